@@ -1,0 +1,13 @@
+use std::process::ExitCode;
+
+use alp_settings::Environment;
+use anyhow::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self, _env: &Environment) -> Result<ExitCode> {
+        match self {}
+    }
+}

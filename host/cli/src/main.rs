@@ -1,0 +1,63 @@
+//! The `alp` command. Each command parses its arguments, calls a library and prints.
+
+mod commands;
+mod output;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use alp_settings::Environment;
+use anyhow::Result;
+use clap::Parser;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::commands::Cli;
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        output::error(&error);
+        ExitCode::from(2)
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    let env = Environment::from_process()?;
+    start_logging(&env);
+    match Cli::try_parse_from(arguments()) {
+        Ok(cli) => cli.run(&env),
+        Err(error) => Ok(output::usage(&error)),
+    }
+}
+
+/// Under the gate's other two names, the arguments belong to a gate command.
+fn arguments() -> Vec<OsString> {
+    let mut given = std::env::args_os();
+    let program = given.next().unwrap_or_default();
+    let start: &[&str] = match Path::new(&program)
+        .file_name()
+        .and_then(|name| name.to_str())
+    {
+        Some("ccs-dispatch-run") => &["alp", "gate", "run"],
+        Some("ccs-dispatch-plan") => &["alp", "gate", "plan"],
+        _ => &["alp"],
+    };
+    start.iter().map(OsString::from).chain(given).collect()
+}
+
+fn start_logging(env: &Environment) {
+    let Some(filter) = env.get("ALP_LOG") else {
+        return;
+    };
+    match filter.parse::<Targets>() {
+        Ok(targets) => {
+            let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+            tracing_subscriber::registry()
+                .with(log)
+                .with(targets)
+                .init();
+        }
+        Err(error) => output::warning(format!("ALP_LOG is ignored: {error}")),
+    }
+}

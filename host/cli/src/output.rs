@@ -1,0 +1,74 @@
+//! Everything the CLI prints passes here, so no agent's text can steer the terminal and no closed
+//! pipe can change an outcome. Stdout carries results only.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use alp_model::Error;
+use alp_model::text::printable;
+use anyhow::{Context, Result};
+use console::style;
+use serde::Serialize;
+
+/// Bytes for a program, such as a patch, exactly as they are.
+pub fn bytes(bytes: &[u8]) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to stdout"),
+    }
+}
+
+pub fn line(text: impl Display) -> Result<()> {
+    bytes(format!("{}\n", printable(&text.to_string())).as_bytes())
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(value)?.chars() {
+        // JSON lets DEL and the C1 controls through unescaped, and terminals obey them.
+        if c.is_control() && c != '\n' {
+            text += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            text.push(c);
+        }
+    }
+    bytes((text + "\n").as_bytes())
+}
+
+fn to_stderr(label: impl Display, text: impl Display) {
+    let line = format!("{label}{}\n", printable(&text.to_string()));
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// Progress and remarks.
+pub fn note(text: impl Display) {
+    to_stderr("", text);
+}
+
+pub fn warning(text: impl Display) {
+    to_stderr(style("WARNING   ").for_stderr().yellow(), text);
+}
+
+pub fn error(error: &anyhow::Error) {
+    let error = Error::of(error.as_ref());
+    to_stderr(style("ERROR     ").for_stderr().red().bold(), &error);
+    if let Some(hint) = error.hint {
+        to_stderr(style("hint: ").for_stderr().cyan(), hint);
+    }
+}
+
+/// Prints help as a result, and a mistake in the arguments like any other error.
+pub fn usage(mistake: &clap::Error) -> ExitCode {
+    if !mistake.use_stderr() {
+        let _ = mistake.print();
+        return ExitCode::SUCCESS;
+    }
+    let text = mistake.render().to_string();
+    match text.strip_prefix("error: ") {
+        Some(message) => error(&Error::new("USAGE", message.trim_end()).into()),
+        None => note(text.trim_end()),
+    }
+    ExitCode::from(2)
+}

@@ -1,0 +1,1 @@
+//! A delegation's evidence, its budget and its trailer.

@@ -1,0 +1,1 @@
+//! The gate's verdicts and the rules that give them.

@@ -1,0 +1,13 @@
+//! alp's rules as plain values and functions. No I/O happens here, and time is passed in.
+
+pub mod error;
+pub mod evaluation;
+pub mod evidence;
+pub mod gate;
+pub mod ids;
+pub mod scope;
+pub mod session;
+pub mod text;
+pub mod usage;
+
+pub use error::Error;

@@ -1,0 +1,1 @@
+//! A session's states, its ceilings, and admission under them.

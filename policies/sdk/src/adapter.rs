@@ -1,0 +1,119 @@
+//! Starting one agent CLI, and reading what it prints.
+
+use crate::Result;
+pub use crate::bindings::adapter::alp::plugin::events::*;
+pub use crate::bindings::adapter::alp::plugin::launching::*;
+
+/// One value serves one run, so it can remember what it has read.
+pub trait Adapter: Default {
+    fn describe() -> Description;
+
+    /// Absolute paths of the text files that `launch` needs.
+    fn wanted_files(_request: &LaunchRequest) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// `files` holds the wanted files that exist. An error refuses the launch.
+    fn launch(&mut self, request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan>;
+
+    /// Where an adapter reports no answer, the host takes the end of stdout for one.
+    fn read(&mut self, _source: Source, _line: &str) -> Vec<Event> {
+        Vec::new()
+    }
+
+    /// The exit code is `None` if the host stopped the process.
+    fn finish(&mut self, _exit_code: Option<i32>) -> Vec<Event> {
+        Vec::new()
+    }
+}
+
+impl Description {
+    /// A description of nothing but the program, to fill in with `..Description::of("x")`.
+    pub fn of(executable: &str) -> Self {
+        Self {
+            executable: executable.to_owned(),
+            version_arguments: Vec::new(),
+            tested_version: None,
+            install_hint: format!("put `{executable}` on PATH"),
+            variables: Vec::new(),
+            secret_variables: Vec::new(),
+            login_paths: Vec::new(),
+            runs_commands: false,
+        }
+    }
+}
+
+impl LaunchPlan {
+    /// A plan of nothing but arguments and stdin, to fill in with `..LaunchPlan::new(…)`.
+    pub fn new(arguments: Vec<String>, stdin: Option<String>) -> Self {
+        Self {
+            arguments,
+            stdin,
+            set_variables: Vec::new(),
+            unset_variables: Vec::new(),
+            state_files: Vec::new(),
+            login: None,
+            masked_paths: Vec::new(),
+            transcript_glob: None,
+            warnings: Vec::new(),
+        }
+    }
+}
+
+impl LaunchRequest {
+    /// One of the user's variables. An empty one counts as unset.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        let found = self
+            .variables
+            .iter()
+            .find(|variable| variable.name == name)?;
+        Some(found.value.as_str()).filter(|value| !value.is_empty())
+    }
+}
+
+/// Makes an [`Adapter`] this component's export.
+#[macro_export]
+macro_rules! export_adapter {
+    ($plugin:ty) => {
+        #[cfg(target_arch = "wasm32")]
+        #[allow(unsafe_code)]
+        const _: () = {
+            use $crate::adapter::{
+                Adapter, Description, Event, LaunchPlan, LaunchRequest, Source, UserFile,
+            };
+    ::std::thread_local!(static RUN: ::std::cell::RefCell<$plugin> = Default::default());
+            struct Export;
+            impl $crate::bindings::adapter::Guest for Export {
+                fn describe() -> Description {
+                    <$plugin as Adapter>::describe()
+                }
+
+                fn wanted_files(request: LaunchRequest) -> Vec<String> {
+                    <$plugin as Adapter>::wanted_files(&request)
+                }
+
+                fn launch(
+                    request: LaunchRequest,
+                    files: Vec<UserFile>,
+                ) -> ::core::result::Result<LaunchPlan, String> {
+                    RUN.with_borrow_mut(|run| Adapter::launch(run, &request, &files))
+                        .map_err(|error| error.to_string())
+                }
+
+                fn read(source: Source, lines: Vec<String>) -> Vec<Event> {
+                    RUN.with_borrow_mut(|run| {
+                        let lines = lines.iter();
+                        lines
+                            .flat_map(|line| Adapter::read(run, source, line))
+                            .collect()
+                    })
+                }
+
+                fn finish(exit_code: Option<i32>) -> Vec<Event> {
+                    RUN.with_borrow_mut(|run| Adapter::finish(run, exit_code))
+                }
+            }
+            $crate::bindings::adapter::raw_adapter!(Export);
+        };
+    };
+}

@@ -1,0 +1,109 @@
+//! Judging one criterion or requirement from what the host saw.
+
+use serde::de::DeserializeOwned;
+
+use crate::Result;
+use crate::bindings::evaluator::alp::plugin::facts as host;
+pub use crate::bindings::evaluator::alp::plugin::judging::*;
+pub use host::{Change, ChangeKind, Check, CheckOutcome, DiffLine, FileDiff, Side};
+
+mod fake;
+pub use fake::FakeFacts;
+
+pub trait Evaluator {
+    type Config: DeserializeOwned;
+
+    /// An error counts as `unknown`, which never passes.
+    fn evaluate(config: Self::Config, facts: &dyn Facts) -> Result<Judgement>;
+}
+
+/// What the host saw. Paths are relative to the workspace. Tests use [`FakeFacts`].
+pub trait Facts {
+    fn changes(&self) -> Result<Vec<Change>>;
+    fn files(&self, side: Side) -> Result<Vec<String>>;
+    fn read(&self, path: &str, side: Side) -> Result<Option<Vec<u8>>>;
+    fn diff(&self, path: &str) -> Result<FileDiff>;
+    fn checks(&self) -> Vec<Check>;
+
+    /// The file as text, empty where it is absent.
+    fn text(&self, path: &str, side: Side) -> Result<String> {
+        let bytes = self.read(path, side)?.unwrap_or_default();
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+#[doc(hidden)]
+pub struct HostFacts;
+
+impl Facts for HostFacts {
+    fn changes(&self) -> Result<Vec<Change>> {
+        Ok(host::changes()?)
+    }
+
+    fn files(&self, side: Side) -> Result<Vec<String>> {
+        Ok(host::files(side)?)
+    }
+
+    fn read(&self, path: &str, side: Side) -> Result<Option<Vec<u8>>> {
+        Ok(host::read(path, side)?)
+    }
+
+    fn diff(&self, path: &str) -> Result<FileDiff> {
+        Ok(host::diff(path)?)
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        host::checks()
+    }
+}
+
+impl Judgement {
+    /// A pass if there are no findings, else a failure.
+    pub fn from_findings(findings: Vec<Finding>) -> Self {
+        let verdict = if findings.is_empty() {
+            Verdict::Pass
+        } else {
+            Verdict::Fail
+        };
+        Self { verdict, findings }
+    }
+}
+
+impl Finding {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self {
+            path: None,
+            line: None,
+            message: message.into(),
+        }
+    }
+
+    pub fn at(path: &str, line: Option<u32>, message: impl Into<String>) -> Self {
+        Self {
+            path: Some(path.to_owned()),
+            line,
+            message: message.into(),
+        }
+    }
+}
+
+/// Makes an [`Evaluator`] this component's export.
+#[macro_export]
+macro_rules! export_evaluator {
+    ($plugin:ty) => {
+        #[cfg(target_arch = "wasm32")]
+        #[allow(unsafe_code)]
+        const _: () = {
+            use $crate::evaluator::{Evaluator, HostFacts, Judgement};
+            struct Export;
+            impl $crate::bindings::evaluator::Guest for Export {
+                fn evaluate(config: String) -> ::core::result::Result<Judgement, String> {
+                    $crate::parse_config(&config)
+                        .and_then(|config| <$plugin as Evaluator>::evaluate(config, &HostFacts))
+                        .map_err(|error| error.to_string())
+                }
+            }
+            $crate::bindings::evaluator::raw_evaluator!(Export);
+        };
+    };
+}

@@ -1,0 +1,1 @@
+//! The real agent CLIs, cut off from everything but the mock.
