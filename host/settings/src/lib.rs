@@ -2,6 +2,7 @@
 
 mod environment;
 mod state_home;
+pub mod yaml;
 
 pub use environment::Environment;
 pub use state_home::StateHome;

@@ -1,0 +1,186 @@
+//! Builds the tree from the parser's events, counting as it goes.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use alp_model::Error;
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
+
+use super::{Entry, MAX_BYTES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, Node, Value, invalid};
+
+const QUOTE_IT: &str =
+    "put the value in quotes if it holds `: ` or ` #`, or starts with one of ! & * [ { % @ `";
+
+/// Reads one YAML document. `file` only names the source.
+pub fn parse(file: &Path, bytes: &[u8]) -> Result<Node, Error> {
+    if bytes.len() > MAX_BYTES {
+        return Err(too_large(
+            file,
+            1,
+            format!("the file is over {} MiB", MAX_BYTES >> 20),
+        ));
+    }
+    let text = str::from_utf8(bytes).map_err(|error| {
+        let line = bytes[..error.valid_up_to()]
+            .split(|&byte| byte == b'\n')
+            .count();
+        invalid(file, line, "this is not UTF-8 text").hint("save the file as UTF-8")
+    })?;
+    let parser = Parser::new_from_str(text.trim_start_matches('\u{feff}'));
+    let mut builder = Builder {
+        file,
+        parser,
+        anchors: HashMap::new(),
+        nodes: 0,
+        bytes: 0,
+    };
+    let mut root = Node {
+        line: 1,
+        value: Value::Null,
+    };
+    while let Some(node) = builder.node(0)? {
+        if root.is_null() {
+            root = node;
+        } else if !node.is_null() {
+            let error = invalid(file, node.line, "a second document starts here");
+            return Err(error.hint("keep one document in each file"));
+        }
+    }
+    Ok(root)
+}
+
+fn too_large(file: &Path, line: usize, message: String) -> Error {
+    let error = invalid(file, line, message);
+    Error::new("YAML_TOO_LARGE", error.message).hint("split the file, or use fewer aliases")
+}
+
+struct Builder<'a> {
+    file: &'a Path,
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Node>,
+    nodes: usize,
+    bytes: usize,
+}
+
+impl Builder<'_> {
+    /// The next value; `None` at the end of a collection or of the file.
+    fn node(&mut self, depth: usize) -> Result<Option<Node>, Error> {
+        while let Some(next) = self.parser.next() {
+            let (event, span) = next.map_err(|error| {
+                invalid(self.file, error.marker().line(), error.info()).hint(QUOTE_IT)
+            })?;
+            let line = span.start.line();
+            // YAML would drop the `!` of `cmd: ! grep x`, and so turn the check around.
+            if let Some(tag) = event.tag().filter(|tag| !tag.is_yaml_core_schema()) {
+                let message = format!("YAML reads `{}` as a tag, not as text", tag.original());
+                return Err(invalid(self.file, line, message).hint("put the whole value in quotes"));
+            }
+            let value = match &event {
+                Event::Scalar {
+                    value, style, tag, ..
+                } => {
+                    let forced_text = tag
+                        .as_ref()
+                        .is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                    let plain = matches!(style, ScalarStyle::Plain { .. }) && !forced_text;
+                    self.spend(line, depth, value.len())?;
+                    match &**value {
+                        "" | "~" | "null" | "Null" | "NULL" if plain => Value::Null,
+                        text => Value::Scalar {
+                            text: text.to_owned(),
+                            plain,
+                        },
+                    }
+                }
+                Event::SequenceStart { .. } => {
+                    self.spend(line, depth, 0)?;
+                    let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
+                    Value::List(items.collect::<Result<_, _>>()?)
+                }
+                Event::MappingStart { .. } => {
+                    self.spend(line, depth, 0)?;
+                    Value::Map(self.entries(depth + 1)?)
+                }
+                Event::Alias { anchor_id, .. } => {
+                    let inside_itself =
+                        || invalid(self.file, line, "this alias is inside its own anchor");
+                    let node = self
+                        .anchors
+                        .get(anchor_id)
+                        .ok_or_else(inside_itself)?
+                        .clone();
+                    self.spend_on_copy(&node, line, depth)?;
+                    return Ok(Some(node));
+                }
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(None),
+                _ => continue,
+            };
+            let node = Node { line, value };
+            if let Some(anchor) = event.anchor_id() {
+                self.spend_on_copy(&node, line, depth)?;
+                self.anchors.insert(anchor, node.clone());
+            }
+            return Ok(Some(node));
+        }
+        Ok(None)
+    }
+
+    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Error> {
+        let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        while let Some(key) = self.node(depth)? {
+            let line = key.line;
+            let Some(node) = self.node(depth)? else { break };
+            if key.as_plain() == Some("<<") {
+                for source in node.as_list().unwrap_or(std::slice::from_ref(&node)) {
+                    let not_a_map =
+                        || invalid(self.file, line, "`<<` needs a mapping, or a list of them");
+                    merged.extend_from_slice(source.as_map().ok_or_else(not_a_map)?);
+                }
+                continue;
+            }
+            let not_text = || invalid(self.file, line, "a key must be text").hint(QUOTE_IT);
+            let key = key.as_text().ok_or_else(not_text)?.to_owned();
+            if !seen.insert(key.clone()) {
+                let error = invalid(self.file, line, format!("{key}: this key is given twice"));
+                return Err(error.hint("keep one of the two"));
+            }
+            entries.push(Entry { key, line, node });
+        }
+        entries.extend(
+            merged
+                .into_iter()
+                .filter(|entry| seen.insert(entry.key.clone())),
+        );
+        Ok(entries)
+    }
+
+    fn spend(&mut self, line: usize, depth: usize, bytes: usize) -> Result<(), Error> {
+        self.nodes += 1;
+        self.bytes += bytes;
+        let excess = if depth > MAX_DEPTH {
+            format!("values are nested over {MAX_DEPTH} deep")
+        } else if self.nodes > MAX_NODES {
+            format!("the file holds over {MAX_NODES} values, with its aliases expanded")
+        } else if self.bytes > MAX_EXPANDED_BYTES {
+            format!(
+                "the file holds over {} MiB, with its aliases expanded",
+                MAX_EXPANDED_BYTES >> 20
+            )
+        } else {
+            return Ok(());
+        };
+        Err(too_large(self.file, line, excess))
+    }
+
+    fn spend_on_copy(&mut self, node: &Node, line: usize, depth: usize) -> Result<(), Error> {
+        self.spend(line, depth, node.as_text().map_or(0, str::len))?;
+        for item in node.as_list().unwrap_or_default() {
+            self.spend_on_copy(item, line, depth + 1)?;
+        }
+        for entry in node.as_map().unwrap_or_default() {
+            self.spend(line, depth + 1, entry.key.len())?;
+            self.spend_on_copy(&entry.node, line, depth + 1)?;
+        }
+        Ok(())
+    }
+}
