@@ -1,0 +1,210 @@
+//! The facts in a report, each with where it came from.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Budget, BudgetStatus, Outcome, words};
+use crate::ids::ExecutionId;
+use crate::usage::Usage;
+
+pub const TOOL_TAIL_BYTES: usize = 2048;
+pub const VERIFY_TAIL_BYTES: usize = 4096;
+
+words! {
+    Provenance {
+        /// alp saw it, and nothing else could have caused it.
+        Observed = "observed",
+        /// alp saw it, but cannot rule out another cause or a gap.
+        Derived = "derived",
+        SelfReported = "self-reported",
+        Unknown = "unknown",
+    }
+}
+
+words! {
+    Source {
+        Git = "git",
+        Transcript = "history-bridge",
+        Verifier = "alp-verifier",
+        AgentOutput = "agent-output",
+        RuntimeEvent = "runtime-event",
+    }
+}
+
+words! {
+    /// How much of the run its transcript holds.
+    Completeness {
+        Complete = "complete",
+        Partial = "partial",
+        FinalOnly = "final-only",
+        Unsupported = "unsupported",
+    }
+}
+
+words! {
+    SkipReason {
+        Untrusted = "untrusted",
+        NotConfigured = "not-configured",
+        Timeout = "timeout",
+        /// The sandbox or the command's directory could not be set up.
+        NotStarted = "not-started",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Item {
+    #[serde(flatten)]
+    pub fact: Fact,
+    pub source: Source,
+    pub provenance: Provenance,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Fact {
+    Change(Change),
+    ToolCall {
+        #[serde(rename = "ref")]
+        call: ToolCall,
+    },
+    Usage {
+        usage: Usage,
+        budget: Budget,
+        status: BudgetStatus,
+    },
+    Verify(Verify),
+    VerifySkipped(VerifySkipped),
+    Output {
+        digest: String,
+    },
+    Boundary {
+        #[serde(rename = "ref")]
+        boundary: Boundary,
+    },
+}
+
+impl Fact {
+    pub fn seen(self, source: Source, provenance: Provenance) -> Item {
+        Item {
+            fact: self,
+            source,
+            provenance,
+        }
+    }
+}
+
+/// Paths are relative to the workspace.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    #[serde(with = "crate::text::paths")]
+    pub paths: Vec<PathBuf>,
+    /// The new HEAD, if the child moved it.
+    pub commit: Option<String>,
+    /// Changed during the run, outside the scope, where no other execution could write.
+    #[serde(with = "crate::text::paths")]
+    pub outside_scope: Vec<PathBuf>,
+    /// The kernel held the scope throughout, so the child wrote none of those.
+    pub outside_scope_verified: bool,
+    pub ambiguous_with: Vec<ExecutionId>,
+    /// The git tree of the workspace as the child left it.
+    pub tree: Option<String>,
+    /// Output that the child newly ignored, which the patch leaves out.
+    #[serde(with = "crate::text::paths")]
+    pub ignored_directories: Vec<PathBuf>,
+    /// Why the provenance is less than `observed`.
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    pub name: String,
+    pub summary: String,
+    pub is_error: bool,
+    /// None if the run ended first.
+    pub result: Option<ToolResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub digest: String,
+    pub bytes: u64,
+    pub tail: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Verify {
+    pub command_id: String,
+    pub command: String,
+    pub command_digest: String,
+    pub exit_code: i32,
+    pub duration_ms: u64,
+    pub tail: String,
+    pub ambiguous_with: Vec<ExecutionId>,
+    /// The git tree of the workspace when the command started.
+    pub tree: Option<String>,
+    /// Whether that is no longer the tree that the child left. None without git.
+    pub tree_changed: Option<bool>,
+    pub denials: Vec<Denial>,
+}
+
+/// A write that the sandbox refused, as the command's output shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Denial {
+    pub path: String,
+    /// The toolchain preset that would open the path.
+    pub preset: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct VerifySkipped {
+    pub command_id: String,
+    pub reason: SkipReason,
+    /// What happened, and how to get the command run.
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Boundary {
+    /// The execution's final status.
+    pub outcome: String,
+    pub history_completeness: Completeness,
+    /// The child's own trailer.
+    pub report: Outcome,
+}
+
+impl Verify {
+    /// What a reader must know beyond the exit code.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if self.tree_changed == Some(true) {
+            let tree = self.tree.as_deref().unwrap_or("?");
+            warnings.push(format!(
+                "ran on tree {tree}, which is no longer the tree that the child left"
+            ));
+        }
+        if !self.ambiguous_with.is_empty() {
+            let others: Vec<_> = self
+                .ambiguous_with
+                .iter()
+                .map(ExecutionId::as_str)
+                .collect();
+            warnings.push(format!(
+                "{} could write the workspace while it ran",
+                others.join(", ")
+            ));
+        }
+        warnings.extend(self.denials.iter().map(|Denial { path, preset }| match preset {
+            Some(preset) => format!(
+                "the sandbox denied {path}; the preset `{preset}` in the machine's toolchain.presets would open it"
+            ),
+            None => format!("the sandbox denied {path}; no preset opens it"),
+        }));
+        warnings
+    }
+}

@@ -1,0 +1,271 @@
+//! The evaluators' answers, combined.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::{Acceptance, Completeness, Fact, Item, Provenance, Requirement, Source, words};
+use crate::evaluation::{Finding, Judgement, Verdict};
+use crate::ids::{ExecutionId, RequestId};
+use crate::text::sha256;
+
+const TOOL_ERRORS_IN_SUMMARY: usize = 5;
+const FINDINGS_IN_SUMMARY: usize = 5;
+
+words! {
+    Presence { Present = "present", Missing = "missing", Unknown = "unknown" }
+}
+
+words! {
+    Evaluation {
+        Unevaluated = "unevaluated",
+        Unsatisfied = "unsatisfied",
+        Unknown = "unknown",
+        /// The only pass.
+        Satisfied = "satisfied",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Judged {
+    pub name: Requirement,
+    pub status: Presence,
+    pub findings: Vec<Finding>,
+}
+
+impl Judged {
+    pub fn new(name: Requirement, judgement: Judgement) -> Self {
+        let status = match judgement.verdict {
+            Verdict::Pass => Presence::Present,
+            Verdict::Fail | Verdict::HardStop => Presence::Missing,
+            Verdict::Unknown => Presence::Unknown,
+        };
+        Self {
+            name,
+            status,
+            findings: judgement.findings,
+        }
+    }
+}
+
+impl Evaluation {
+    pub fn of(requirements: &[Judged]) -> Self {
+        let any = |status| requirements.iter().any(|judged| judged.status == status);
+        if requirements.is_empty() {
+            Self::Unevaluated
+        } else if any(Presence::Missing) {
+            Self::Unsatisfied
+        } else if any(Presence::Unknown) {
+            Self::Unknown
+        } else {
+            Self::Satisfied
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub execution_id: ExecutionId,
+    pub request_id: Option<RequestId>,
+    /// Covers the requirements and the items, and not the time of collection.
+    pub digest: String,
+    pub evaluation: Evaluation,
+    pub required: Vec<Requirement>,
+    pub missing: Vec<Requirement>,
+    pub requirements: Vec<Judged>,
+    pub completeness: Completeness,
+    #[serde(serialize_with = "milliseconds")]
+    pub collected_at: Timestamp,
+    pub items: Vec<Item>,
+    pub acceptance: Option<Acceptance>,
+}
+
+pub(super) fn milliseconds<S: Serializer>(time: &Timestamp, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(&format_args!("{time:.3}"))
+}
+
+/// A report as a tree node shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EvidenceMark {
+    pub digest: String,
+    pub evaluation: Evaluation,
+}
+
+/// A report as `wait` shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub digest: String,
+    pub evaluation: Evaluation,
+    pub missing: Vec<Requirement>,
+    pub changes: Vec<ChangeSummary>,
+    pub tool_calls: usize,
+    pub tool_errors: Vec<ToolError>,
+    /// Why a requirement is not met, and anything that weakens one that is.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChangeSummary {
+    pub provenance: Provenance,
+    pub source: Source,
+    pub commit: Option<String>,
+    pub path_count: usize,
+    pub outside_scope_count: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolError {
+    pub name: String,
+    pub summary: String,
+    pub tail: String,
+}
+
+impl Report {
+    pub fn new(
+        execution_id: ExecutionId,
+        request_id: Option<RequestId>,
+        requirements: Vec<Judged>,
+        items: Vec<Item>,
+        completeness: Completeness,
+        now: Timestamp,
+    ) -> Self {
+        let missing = requirements
+            .iter()
+            .filter(|judged| judged.status == Presence::Missing);
+        Self {
+            digest: sha256(serde_json::json!([execution_id, requirements, items]).to_string()),
+            execution_id,
+            request_id,
+            evaluation: Evaluation::of(&requirements),
+            required: requirements
+                .iter()
+                .map(|judged| judged.name.clone())
+                .collect(),
+            missing: missing.map(|judged| judged.name.clone()).collect(),
+            requirements,
+            completeness,
+            collected_at: now,
+            items,
+            acceptance: None,
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        let mut summary = Summary {
+            digest: self.digest.clone(),
+            evaluation: self.evaluation,
+            missing: self.missing.clone(),
+            changes: Vec::new(),
+            tool_calls: 0,
+            tool_errors: Vec::new(),
+            notes: Vec::new(),
+        };
+        for judged in self
+            .requirements
+            .iter()
+            .filter(|judged| judged.status != Presence::Present)
+        {
+            let findings = judged.findings.iter().take(FINDINGS_IN_SUMMARY);
+            summary
+                .notes
+                .extend(findings.map(|finding| format!("{}: {finding}", judged.name)));
+        }
+        for item in &self.items {
+            summary.count(item);
+        }
+        summary
+    }
+}
+
+impl Summary {
+    fn count(&mut self, item: &Item) {
+        match &item.fact {
+            Fact::Change(change) => self.changes.push(ChangeSummary {
+                provenance: item.provenance,
+                source: item.source,
+                commit: change.commit.clone(),
+                path_count: change.paths.len(),
+                outside_scope_count: change.outside_scope.len(),
+            }),
+            Fact::ToolCall { call } => {
+                self.tool_calls += 1;
+                if call.is_error && self.tool_errors.len() < TOOL_ERRORS_IN_SUMMARY {
+                    self.tool_errors.push(ToolError {
+                        name: call.name.clone(),
+                        summary: call.summary.clone(),
+                        tail: call
+                            .result
+                            .iter()
+                            .map(|result| result.tail.as_str())
+                            .collect(),
+                    });
+                }
+            }
+            Fact::Verify(verify) => {
+                let id = &verify.command_id;
+                let warnings = verify.warnings().into_iter();
+                self.notes
+                    .extend(warnings.map(|warning| format!("verify:{id}: {warning}")));
+            }
+            Fact::Usage { .. }
+            | Fact::VerifySkipped(_)
+            | Fact::Output { .. }
+            | Fact::Boundary { .. } => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report(verdicts: &[Verdict], second: i64) -> Report {
+        let judged = verdicts.iter().map(|&verdict| {
+            Judged::new(
+                Requirement::Change,
+                Judgement {
+                    verdict,
+                    findings: Vec::new(),
+                },
+            )
+        });
+        let now = Timestamp::from_second(second).unwrap();
+        let id = ExecutionId::from_random([0; 10]);
+        Report::new(
+            id,
+            None,
+            judged.collect(),
+            Vec::new(),
+            Completeness::Complete,
+            now,
+        )
+    }
+
+    #[test]
+    fn only_all_passes_satisfy() {
+        use Verdict::*;
+        for (verdicts, expected) in [
+            (&[][..], Evaluation::Unevaluated),
+            (&[Pass, Pass], Evaluation::Satisfied),
+            (&[Pass, Unknown], Evaluation::Unknown),
+            (&[Unknown, Fail, Pass], Evaluation::Unsatisfied),
+            (&[Pass, HardStop], Evaluation::Unsatisfied),
+        ] {
+            assert_eq!(report(verdicts, 0).evaluation, expected);
+        }
+    }
+
+    #[test]
+    fn the_digest_follows_the_facts_and_not_the_clock() {
+        assert_eq!(
+            report(&[Verdict::Pass], 1).digest,
+            report(&[Verdict::Pass], 2).digest
+        );
+        assert_ne!(
+            report(&[Verdict::Pass], 1).digest,
+            report(&[Verdict::Fail], 1).digest
+        );
+    }
+}

@@ -1,0 +1,34 @@
+//! A parent's decision about a child's work.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Disposition, Evaluation, words};
+use crate::ids::{ExecutionId, RequestId};
+
+words! {
+    Decision { Accepted = "accepted", Rejected = "rejected" }
+}
+
+/// A verdict as a tree node and a report show it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Acceptance {
+    pub decision: Decision,
+    pub evidence_digest: String,
+    #[serde(serialize_with = "super::report::milliseconds")]
+    pub decided_at: Timestamp,
+}
+
+/// A verdict in full, as `accept` and `reject` answer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ruling {
+    pub request_id: RequestId,
+    pub execution_id: ExecutionId,
+    #[serde(flatten)]
+    pub acceptance: Acceptance,
+    pub evaluation: Evaluation,
+    pub disposition: Disposition,
+    pub reasons: Vec<String>,
+}
