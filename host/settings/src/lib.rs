@@ -1,8 +1,23 @@
 //! Where alp's files are, and what the layered settings say.
 
 mod environment;
+pub mod files;
+mod format;
+mod json;
+pub mod mode;
+mod nearest;
+mod project;
+pub mod roles;
+mod settings;
 mod state_home;
+pub mod trust;
+mod verify;
 pub mod yaml;
 
 pub use environment::Environment;
+pub use nearest::nearest;
+pub use project::Project;
+pub use settings::{Layer, Settings};
 pub use state_home::StateHome;
+pub use trust::verify_is_trusted;
+pub use verify::{VerifyCommand, is_id};

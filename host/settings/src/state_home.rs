@@ -13,6 +13,8 @@ use crate::Environment;
 pub struct StateHome {
     root: PathBuf,
     memory: PathBuf,
+    /// `~/.alp`, which is no project's even when `ALP_STATE_HOME` points elsewhere.
+    usual: Option<PathBuf>,
 }
 
 impl StateHome {
@@ -38,7 +40,20 @@ impl StateHome {
         let memory = env
             .path("ALP_MEMORY_ROOT")
             .unwrap_or_else(|| root.join("memory"));
-        Ok(Self { root, memory })
+        let usual = env
+            .expand("~/.alp")
+            .and_then(|path| path.canonicalize().ok());
+        Ok(Self {
+            root,
+            memory,
+            usual,
+        })
+    }
+
+    /// Whether `path` is this state home or the usual one.
+    pub(crate) fn is_at(&self, path: &Path) -> bool {
+        path.canonicalize()
+            .is_ok_and(|path| path == self.root || Some(path) == self.usual)
     }
 
     pub fn root(&self) -> &Path {
@@ -51,6 +66,10 @@ impl StateHome {
 
     pub fn settings_file(&self) -> PathBuf {
         self.root.join("settings.json")
+    }
+
+    pub fn mode_file(&self) -> PathBuf {
+        self.root.join("mode.json")
     }
 
     pub fn database(&self) -> PathBuf {

@@ -1,0 +1,101 @@
+//! `agent.yaml`, as written. The router gets it as JSON with every default filled in.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use crate::format::Effort;
+
+/// A custom role: a read-only specialist that `main` may call.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(title = "alp custom role")]
+pub struct Definition {
+    #[schemars(range(min = 1, max = 1))]
+    pub schema_version: u32,
+    /// The name of the directory that holds this file.
+    #[schemars(extend("type" = ["string", "integer"]))]
+    pub id: String,
+    pub display_name: String,
+    pub model: ByRuntime<String>,
+    pub reasoning_effort: ByRuntime<Effort>,
+    pub instructions: Instructions,
+    pub capabilities: Capabilities,
+    /// Ordered steps, given to the agent as instructions.
+    #[serde(default)]
+    pub workflow: Vec<Step>,
+    #[serde(default)]
+    pub output: Output,
+}
+
+/// The role runs on the runtime that `worker` has.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ByRuntime<T> {
+    pub claude: T,
+    pub codex: T,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Instructions {
+    /// Who the agent is.
+    pub role: String,
+    /// What it is for. `main` reads this when it picks a role.
+    pub purpose: String,
+    /// The name of a set of common rules.
+    #[serde(default)]
+    pub house_rules: Option<String>,
+    #[serde(default)]
+    pub rules: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Capabilities {
+    /// At most the tools of `main`: Read, Glob, Grep, Bash, WebSearch, WebFetch, Skill.
+    pub tools: Vec<String>,
+    #[serde(default)]
+    pub memory: Memory,
+    #[serde(default)]
+    pub workspace: Workspace,
+}
+
+/// Areas such as `shared`, `project:*` and `private:<id>`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Memory {
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Workspace {
+    /// `["."]` to read the workspace. With none, the role sees an empty directory.
+    pub read_roots: Vec<String>,
+    /// Must be empty: only `worker` writes.
+    pub write_roots: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Step {
+    #[schemars(extend("type" = ["string", "integer"]))]
+    pub id: String,
+    /// A subset of `capabilities.tools`.
+    #[serde(default)]
+    pub allowed_tools: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Output {
+    pub kind: OutputKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OutputKind {
+    #[default]
+    Text,
+}
