@@ -1,0 +1,247 @@
+//! One run of a role. These records are stored as JSON, so a new field needs a default.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+use crate::Error;
+use crate::ids::{ExecutionId, RequestId};
+use crate::scope::WriteScope;
+use crate::usage::Usage;
+
+/// Shows an enum as JSON spells it.
+macro_rules! display_as_serialized {
+    ($($name:ident),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+
+display_as_serialized!(Status, CancelReason, BudgetStatus);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// Holds a slot, and has no process yet.
+    Preparing,
+    Queued,
+    Running,
+    Cancelling,
+    Completed,
+    Failed,
+    Cancelled,
+    /// Its supervisor vanished.
+    Interrupted,
+}
+
+impl Status {
+    pub fn is_live(self) -> bool {
+        matches!(
+            self,
+            Self::Preparing | Self::Queued | Self::Running | Self::Cancelling
+        )
+    }
+
+    /// Live, and not on its way out.
+    pub fn is_active(self) -> bool {
+        self.is_live() && self != Self::Cancelling
+    }
+
+    /// As every command but `tree` shows it.
+    #[must_use]
+    pub fn simplified(self) -> Self {
+        match self {
+            Self::Preparing => Self::Queued,
+            Self::Cancelling => Self::Running,
+            Self::Interrupted => Self::Failed,
+            Self::Queued | Self::Running | Self::Completed | Self::Failed | Self::Cancelled => self,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum CancelReason {
+    UserRequest,
+    ParentCancelled,
+    ParentFailed,
+    WallClockExceeded,
+    BudgetExceeded,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cancellation {
+    pub reason: CancelReason,
+    /// `principal`, `deadline`, `budget` or an execution's id.
+    pub requested_by: String,
+    pub requested_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Budget {
+    pub tokens: Option<u64>,
+    pub tool_calls: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BudgetStatus {
+    Within,
+    Unknown,
+    Exceeded,
+}
+
+impl Budget {
+    pub fn is_set(self) -> bool {
+        self != Self::default()
+    }
+
+    /// What was counted can exceed a budget even when the rest is uncounted.
+    pub fn status(self, usage: Option<Usage>) -> BudgetStatus {
+        let usage = usage.unwrap_or_default();
+        let compare = |limit: Option<u64>, counts: &[Option<u64>]| {
+            let counted = counts
+                .iter()
+                .flatten()
+                .fold(0, |sum: u64, n| sum.saturating_add(*n));
+            match limit {
+                Some(limit) if counted > limit => BudgetStatus::Exceeded,
+                Some(_) if counts.contains(&None) => BudgetStatus::Unknown,
+                _ => BudgetStatus::Within,
+            }
+        };
+        let tokens = [
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cache_read_tokens,
+            usage.cache_write_tokens,
+        ];
+        compare(self.tokens, &tokens).max(compare(self.tool_calls, &[usage.tool_calls]))
+    }
+}
+
+/// What the agent said of its own work. It proves nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub disposition: String,
+    pub reason: Option<String>,
+    pub evidence_refs: Vec<String>,
+}
+
+impl Default for Outcome {
+    fn default() -> Self {
+        Self {
+            disposition: "unknown".into(),
+            reason: None,
+            evidence_refs: Vec::new(),
+        }
+    }
+}
+
+/// The evidence that was last collected.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EvidenceMark {
+    pub digest: String,
+    pub evaluation: String,
+}
+
+/// The parent's verdict.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Acceptance {
+    pub decision: String,
+    pub evidence_digest: String,
+    pub decided_at: Time,
+}
+
+/// How a process ended. It completed if it exited 0 with no error.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ending {
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    pub error: Option<Error>,
+    pub usage: Option<Usage>,
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Execution {
+    pub id: ExecutionId,
+    /// The id of the root.
+    pub session: ExecutionId,
+    pub parent: Option<ExecutionId>,
+    pub request_id: Option<RequestId>,
+    pub role: String,
+    pub depth: usize,
+    pub status: Status,
+    #[serde(with = "crate::text::path")]
+    pub workspace: PathBuf,
+    pub scope: WriteScope,
+    pub runtime: String,
+    pub model: Option<String>,
+    /// The start of the task, on one line.
+    pub excerpt: String,
+    pub required_evidence: Vec<String>,
+    pub budget: Budget,
+    pub enforce_budget: bool,
+    pub background: bool,
+    pub created_at: Time,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    pub cancellation: Option<Cancellation>,
+    pub error: Option<Error>,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    pub usage: Option<Usage>,
+    pub outcome: Option<Outcome>,
+    pub evidence: Option<EvidenceMark>,
+    pub acceptance: Option<Acceptance>,
+}
+
+impl Execution {
+    /// A root that writes nothing. [`super::Tree::admit`] makes it someone's child.
+    pub fn new(id: ExecutionId, role: &str, workspace: PathBuf, now: Time) -> Self {
+        Self {
+            session: id.clone(),
+            id,
+            parent: None,
+            request_id: None,
+            role: role.to_owned(),
+            depth: 0,
+            status: Status::Preparing,
+            workspace,
+            scope: WriteScope::default(),
+            runtime: String::new(),
+            model: None,
+            excerpt: String::new(),
+            required_evidence: Vec::new(),
+            budget: Budget::default(),
+            enforce_budget: false,
+            background: false,
+            created_at: now,
+            started_at: None,
+            ended_at: None,
+            cancellation: None,
+            error: None,
+            exit_code: None,
+            signal: None,
+            usage: None,
+            outcome: None,
+            evidence: None,
+            acceptance: None,
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.status.is_live()
+    }
+}

@@ -1,0 +1,129 @@
+//! The connection, its transactions, and what its failures mean to a user.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use alp_model::Error;
+use alp_settings::StateHome;
+use anyhow::Result;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+
+use crate::schema;
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Clones share one connection, and any thread may use it.
+#[derive(Clone)]
+pub struct Store {
+    connection: Arc<Mutex<Connection>>,
+    pub(crate) file: PathBuf,
+    pub(crate) lifelines: PathBuf,
+}
+
+impl Store {
+    /// Creates the database if it is missing. One that is damaged or newer is left as it is.
+    pub fn open(home: &StateHome) -> Result<Self> {
+        let file = home.database();
+        let connection = connect(home).map_err(|error| explain(error, &file))?;
+        let connection = Arc::new(Mutex::new(connection));
+        Ok(Self {
+            connection,
+            file,
+            lifelines: home.root().join("live"),
+        })
+    }
+
+    /// Every query in `work` sees the same moment.
+    pub(crate) fn read<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        self.transact(TransactionBehavior::Deferred, work)
+    }
+
+    /// Nothing is written unless `work` succeeds.
+    pub(crate) fn write<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        self.transact(TransactionBehavior::Immediate, work)
+    }
+
+    fn transact<T>(
+        &self,
+        behavior: TransactionBehavior,
+        work: impl FnOnce(&Transaction) -> Result<T>,
+    ) -> Result<T> {
+        // A panic rolls its transaction back, so the connection is still good.
+        let mut connection = self
+            .connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let run = || {
+            let transaction = connection.transaction_with_behavior(behavior)?;
+            let value = work(&transaction)?;
+            transaction.commit()?;
+            Ok(value)
+        };
+        run().map_err(|error| explain(error, &self.file))
+    }
+
+    /// A commit outlives any process; after this it also outlives a power cut.
+    pub fn flush(&self) -> Result<()> {
+        let mut log = self.file.clone().into_os_string();
+        log.push("-wal");
+        // SQLite keeps no lock on this file, so closing it here drops none.
+        Ok(File::open(log)?.sync_data()?)
+    }
+}
+
+fn connect(home: &StateHome) -> Result<Connection> {
+    let mut connection = Connection::open(home.database())?;
+    connection.busy_timeout(LOCK_TIMEOUT)?;
+    // A checkpoint syncs the disk twice, which would cost a short command most of its time.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let current = schema::version(&connection)? == schema::VERSION;
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 256")?;
+    if !current {
+        // SQLite does not wait for the lock that a change of journal mode needs.
+        let turn = File::open(home.root())?;
+        turn.lock()?;
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        schema::migrate(&transaction)?;
+        transaction.commit()?;
+    }
+    Ok(connection)
+}
+
+pub(crate) fn corrupt(file: &std::path::Path, cause: impl std::fmt::Display) -> Error {
+    let message = format!("{} is damaged: {cause}", file.display());
+    Error::new("EXECUTION_GRAPH_CORRUPT", message).hint(
+        "restore it from a backup, or move it and its -wal and -shm files aside to start with no history",
+    )
+}
+
+fn explain(error: anyhow::Error, file: &std::path::Path) -> anyhow::Error {
+    let Some(cause) = error.downcast_ref::<rusqlite::Error>() else {
+        return error;
+    };
+    let failure = |code, what: &str, hint: &str| {
+        Error::new(code, format!("{} {what}: {cause}", file.display())).hint(hint)
+    };
+    match cause.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => failure(
+            "EXECUTION_GRAPH_LOCK_TIMEOUT",
+            "stayed locked",
+            "another program is holding it, or a stopped alp: end or resume that, and try again",
+        ),
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => failure(
+            "STATE_HOME_FULL",
+            "cannot be written, so its disk is full or failing",
+            "free some space; `alp gc` removes old logs",
+        ),
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => failure(
+            "STATE_HOME_UNUSABLE",
+            "cannot be opened for writing",
+            "make its directory writable, or set ALP_STATE_HOME to one that is",
+        ),
+        _ => corrupt(file, cause),
+    }
+    .into()
+}

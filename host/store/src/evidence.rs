@@ -1,0 +1,3 @@
+//! Evidence and verdicts.
+
+pub(crate) const SCHEMA: &str = "";

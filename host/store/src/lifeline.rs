@@ -1,0 +1,132 @@
+//! How other processes reach the one that runs an execution, without polling.
+//!
+//! Each live execution has a named pipe, and its owner is the only reader. The kernel closes that
+//! end however the owner dies, so a pipe with no reader means a dead execution, also after a
+//! reboot and from another PID namespace. A byte in the pipe tells the owner to read its record.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use alp_model::Error;
+use alp_model::ids::ExecutionId;
+use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{CWD, Mode, OFlags};
+use rustix::io::Errno;
+
+use crate::Store;
+
+/// The owner's end. Dropping it wakes everyone who waits for the execution.
+pub struct Lifeline {
+    pipe: OwnedFd,
+    path: PathBuf,
+}
+
+impl Lifeline {
+    /// Sleeps until someone nudges, or for `timeout`.
+    pub fn listen(&self, timeout: Option<Duration>) -> Result<()> {
+        sleep(&mut [PollFd::new(&self.pipe, PollFlags::IN)], timeout)?;
+        let _ = rustix::io::read(&self.pipe, &mut [0; 256]);
+        Ok(())
+    }
+
+    pub fn nudge(&self) {
+        nudge(&self.pipe);
+    }
+}
+
+impl Drop for Lifeline {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+fn nudge(pipe: &OwnedFd) {
+    // A full pipe holds nudges already, and a closed one has nobody to tell.
+    let _ = rustix::io::write(pipe, b".");
+}
+
+fn sleep(watched: &mut [PollFd], timeout: Option<Duration>) -> Result<()> {
+    let end = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    loop {
+        let left = end.map(|end| end.saturating_duration_since(Instant::now()));
+        match poll(watched, left.map(Timespec::try_from).transpose()?.as_ref()) {
+            Err(Errno::INTR) => {}
+            woken => return Ok(woken.map(drop)?),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waited {
+    Ended,
+    TimedOut,
+    /// The other end of `hangup` was closed.
+    Abandoned,
+}
+
+impl Store {
+    /// Made before the record is committed, so that no live record is ever without one.
+    pub(crate) fn hold(&self, id: &ExecutionId) -> Result<Lifeline> {
+        let path = self.lifelines.join(id.as_str());
+        let create = || -> std::io::Result<OwnedFd> {
+            std::fs::create_dir_all(&self.lifelines)?;
+            rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR)?;
+            let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
+            Ok(rustix::fs::open(&path, flags, Mode::empty())?)
+        };
+        let pipe = create().map_err(|error| {
+            let message = format!(
+                "cannot make a pipe in {}: {error}",
+                self.lifelines.display()
+            );
+            Error::new("STATE_HOME_UNUSABLE", message).hint(
+                "set ALP_STATE_HOME to a writable directory on a Linux file system with free space",
+            )
+        })?;
+        Ok(Lifeline { pipe, path })
+    }
+
+    /// None if the owner is gone.
+    pub(crate) fn reach(&self, id: &ExecutionId) -> Result<Option<OwnedFd>> {
+        let path = self.lifelines.join(id.as_str());
+        let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        match rustix::fs::open(&path, flags, Mode::empty()) {
+            Err(Errno::NXIO | Errno::NOENT) => Ok(None),
+            opened => opened
+                .map(Some)
+                .with_context(|| format!("cannot open {}", path.display())),
+        }
+    }
+
+    pub(crate) fn nudge(&self, id: &ExecutionId) -> Result<()> {
+        self.reach(id)?.iter().for_each(nudge);
+        Ok(())
+    }
+
+    /// Sleeps until a stored execution has ended, or its owner has.
+    pub fn wait(
+        &self,
+        id: &ExecutionId,
+        timeout: Option<Duration>,
+        hangup: Option<BorrowedFd>,
+    ) -> Result<Waited> {
+        let Some(pipe) = self.reach(id)? else {
+            return Ok(Waited::Ended);
+        };
+        // With no events asked for, only a closed other end wakes the poll.
+        let ends = [Some(pipe.as_fd()), hangup].into_iter().flatten();
+        let mut watched: Vec<_> = ends
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::empty()))
+            .collect();
+        sleep(&mut watched, timeout)?;
+        Ok(
+            match watched.iter().position(|end| !end.revents().is_empty()) {
+                Some(0) => Waited::Ended,
+                Some(_) => Waited::Abandoned,
+                None => Waited::TimedOut,
+            },
+        )
+    }
+}

@@ -1,0 +1,106 @@
+//! A writer outside any session, such as a gate attempt from a plain terminal. It has no ceilings,
+//! but it holds its scope against other writers, is listed, and can be cancelled.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
+
+use alp_model::ids::ExecutionId;
+use alp_model::scope::WriteScope;
+use alp_model::session::{Ending, Execution, Status, Tree, WORKER};
+use alp_model::text::excerpt;
+use anyhow::Result;
+
+use crate::{Lifeline, Store, now, random};
+
+#[derive(Clone, Debug)]
+pub struct RootSpec {
+    pub workspace: PathBuf,
+    pub scope: WriteScope,
+    pub runtime: String,
+    pub model: Option<String>,
+    pub task: String,
+}
+
+/// Dropped without [`Self::finish`], it is found `interrupted`.
+pub struct RootExecution {
+    store: Store,
+    id: ExecutionId,
+    lifeline: Arc<Lifeline>,
+    over: Arc<AtomicBool>,
+    listener: Option<JoinHandle<()>>,
+}
+
+impl Store {
+    /// Fails with `WRITE_SCOPE_OVERLAP`, leaving nothing, if a live writer holds part of the scope.
+    /// `on_cancel` runs on another thread when someone cancels the execution.
+    pub fn admit_root(
+        &self,
+        spec: RootSpec,
+        on_cancel: impl FnOnce() + Send + 'static,
+    ) -> Result<RootExecution> {
+        let id = ExecutionId::from_random(random()?);
+        let mut tree = Tree::open(Execution {
+            scope: spec.scope,
+            runtime: spec.runtime,
+            model: spec.model,
+            excerpt: excerpt(&spec.task, 200),
+            ..Execution::new(id.clone(), WORKER, spec.workspace, now())
+        });
+        tree.session.deadline = None;
+        tree.start(&id, now())?;
+        let lifeline = Arc::new(self.open_session(&tree)?);
+        let over = Arc::new(AtomicBool::new(false));
+        let listener = {
+            let (store, id, lifeline, over) =
+                (self.clone(), id.clone(), lifeline.clone(), over.clone());
+            std::thread::Builder::new().spawn(move || {
+                while lifeline.listen(None).is_ok() && !over.load(Ordering::SeqCst) {
+                    // A nudge is only ever sent to cancel, so it stands if the record is unreadable.
+                    let status = store.update(&id, |tree| Ok(tree.root().status));
+                    if status.unwrap_or(Status::Cancelling) == Status::Cancelling {
+                        return on_cancel();
+                    }
+                }
+            })?
+        };
+        Ok(RootExecution {
+            store: self.clone(),
+            id,
+            lifeline,
+            over,
+            listener: Some(listener),
+        })
+    }
+}
+
+impl RootExecution {
+    pub fn id(&self) -> &ExecutionId {
+        &self.id
+    }
+
+    /// Records a cancellation that came another way, such as Ctrl-C.
+    pub fn mark_cancelled(&self) -> Result<()> {
+        use alp_model::session::{CancelReason, PRINCIPAL};
+        self.store.update(&self.id, |tree| {
+            Ok(tree.cancel(&self.id, CancelReason::UserRequest, PRINCIPAL, now())?)
+        })
+    }
+
+    /// Frees the scope, and gives the final status.
+    pub fn finish(self, ending: Ending) -> Result<Status> {
+        self.store.update(&self.id, |tree| {
+            tree.finish(&self.id, ending, now())?;
+            Ok(tree.root().status)
+        })
+    }
+}
+
+impl Drop for RootExecution {
+    fn drop(&mut self) {
+        self.over.store(true, Ordering::SeqCst);
+        self.lifeline.nudge();
+        let _ = self.listener.take().map(JoinHandle::join);
+    }
+}
