@@ -1,1 +1,7 @@
-//! The gate's verdicts and the rules that give them.
+//! The gate's rules: what a set of results means, and which criteria look mistaken.
+
+pub mod lint;
+pub mod review;
+mod verdict;
+
+pub use verdict::{AttemptFacts, CriterionVerdict, OnTamper, Outcome, StopReason, Verdict};

@@ -1,0 +1,221 @@
+//! From what the host saw of an attempt to what happens next.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::evaluation;
+
+/// An enum whose stored and shown names are the same.
+macro_rules! named {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        pub enum $name {
+            $(#[serde(rename = $text)] $variant),+
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self {
+                    $(Self::$variant => $text),+
+                })
+            }
+        }
+    };
+}
+
+named!(CriterionVerdict {
+    Pass = "PASS",
+    Fail = "FAIL",
+    Error = "ERROR",
+    HardStop = "HARD_STOP",
+    Guidance = "SKIPPED_FOR_LLM",
+});
+
+named!(Verdict {
+    Pass = "PASS",
+    Retry = "RETRY",
+    Escalate = "ESCALATE",
+    HardStop = "HARD_STOP",
+    Cancelled = "CANCELLED",
+});
+
+named!(
+    /// No file holds `running` or `interrupted`: they describe a run that has written no outcome.
+    Outcome {
+        Accepted = "accepted",
+        Escalated = "escalated",
+        HardStop = "hard_stop",
+        Cancelled = "cancelled",
+        Running = "running",
+        Interrupted = "interrupted",
+    }
+);
+
+named!(StopReason {
+    Escalate = "ESCALATE",
+    HardStop = "HARD_STOP",
+    Cancelled = "cancelled",
+    EmptyNext = "empty-next",
+    Depth = "depth",
+    Cycle = "cycle",
+    Failed = "failed",
+});
+
+named!(OnTamper { Warn = "warn", Retry = "retry", Stop = "stop" });
+
+impl From<evaluation::Verdict> for CriterionVerdict {
+    fn from(verdict: evaluation::Verdict) -> Self {
+        match verdict {
+            evaluation::Verdict::Pass => Self::Pass,
+            evaluation::Verdict::Fail => Self::Fail,
+            evaluation::Verdict::HardStop => Self::HardStop,
+            evaluation::Verdict::Unknown => Self::Error,
+        }
+    }
+}
+
+pub struct AttemptFacts<'a> {
+    pub criteria: &'a [CriterionVerdict],
+    pub worker_error: bool,
+    /// The worker changed a path that it may not, or planted a way to run code.
+    pub overstepped: bool,
+    pub tamper: evaluation::Verdict,
+    pub on_tamper: OnTamper,
+    pub cancelled: bool,
+    pub may_retry: bool,
+}
+
+impl AttemptFacts<'_> {
+    pub fn verdict(&self) -> Verdict {
+        use CriterionVerdict::{Error, Fail, HardStop, Pass};
+        let tamper = match (self.on_tamper, self.tamper.into()) {
+            (OnTamper::Warn, _) => Pass,
+            (OnTamper::Stop, Fail) => HardStop,
+            (_, verdict) => verdict,
+        };
+        let any = |verdict| tamper == verdict || self.criteria.contains(&verdict);
+        if self.overstepped || any(HardStop) {
+            Verdict::HardStop
+        } else if self.cancelled {
+            Verdict::Cancelled
+        } else if self.worker_error || any(Error) {
+            Verdict::Escalate
+        } else if any(Fail) && self.may_retry {
+            Verdict::Retry
+        } else if any(Fail) || !self.criteria.contains(&Pass) {
+            Verdict::Escalate
+        } else {
+            Verdict::Pass
+        }
+    }
+}
+
+impl Verdict {
+    /// `None` while the hop goes on.
+    pub fn outcome(self) -> Option<Outcome> {
+        match self {
+            Self::Pass => Some(Outcome::Accepted),
+            Self::Retry => None,
+            Self::Escalate => Some(Outcome::Escalated),
+            Self::HardStop => Some(Outcome::HardStop),
+            Self::Cancelled => Some(Outcome::Cancelled),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Accepted => 0,
+            Self::Escalated => 10,
+            Self::HardStop => 11,
+            Self::Running => 12,
+            Self::Interrupted => 13,
+            Self::Cancelled => 130,
+        }
+    }
+
+    /// Why a chain ends at a hop with this outcome; `None` if it goes on.
+    pub fn stop_reason(self) -> Option<StopReason> {
+        match self {
+            Self::Accepted => None,
+            Self::Escalated => Some(StopReason::Escalate),
+            Self::HardStop => Some(StopReason::HardStop),
+            Self::Cancelled | Self::Running | Self::Interrupted => Some(StopReason::Cancelled),
+        }
+    }
+}
+
+impl StopReason {
+    pub fn outcome(self, strict: bool) -> Outcome {
+        match self {
+            Self::Escalate => Outcome::Escalated,
+            Self::HardStop => Outcome::HardStop,
+            Self::Cancelled => Outcome::Cancelled,
+            Self::Depth | Self::Cycle | Self::Failed if strict => Outcome::Escalated,
+            Self::EmptyNext | Self::Depth | Self::Cycle | Self::Failed => Outcome::Accepted,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CriterionVerdict::{Error, Fail, Guidance, HardStop, Pass};
+    use super::*;
+
+    fn verdict(criteria: &[CriterionVerdict], change: impl Fn(&mut AttemptFacts)) -> Verdict {
+        let mut facts = AttemptFacts {
+            criteria,
+            worker_error: false,
+            overstepped: false,
+            tamper: evaluation::Verdict::Pass,
+            on_tamper: OnTamper::Warn,
+            cancelled: false,
+            may_retry: true,
+        };
+        change(&mut facts);
+        facts.verdict()
+    }
+
+    #[test]
+    fn the_first_matching_rule_wins() {
+        assert_eq!(verdict(&[Pass, Guidance], |_| ()), Verdict::Pass);
+        assert_eq!(verdict(&[Guidance], |_| ()), Verdict::Escalate);
+        assert_eq!(verdict(&[Pass, Fail], |_| ()), Verdict::Retry);
+        assert_eq!(verdict(&[Fail], |f| f.may_retry = false), Verdict::Escalate);
+        assert_eq!(verdict(&[Fail, Error], |_| ()), Verdict::Escalate);
+        assert_eq!(
+            verdict(&[Pass], |f| f.worker_error = true),
+            Verdict::Escalate
+        );
+        assert_eq!(verdict(&[Pass], |f| f.cancelled = true), Verdict::Cancelled);
+        assert_eq!(
+            verdict(&[HardStop], |f| f.worker_error = true),
+            Verdict::HardStop
+        );
+        assert_eq!(
+            verdict(&[Pass], |f| f.overstepped = true),
+            Verdict::HardStop
+        );
+    }
+
+    #[test]
+    fn tampering_counts_only_when_the_task_says_so() {
+        let under = |tamper| {
+            [OnTamper::Warn, OnTamper::Retry, OnTamper::Stop]
+                .map(|policy| verdict(&[Pass], |f| (f.tamper, f.on_tamper) = (tamper, policy)))
+        };
+        assert_eq!(under(evaluation::Verdict::Pass), [Verdict::Pass; 3]);
+        assert_eq!(
+            under(evaluation::Verdict::Fail),
+            [Verdict::Pass, Verdict::Retry, Verdict::HardStop]
+        );
+        assert_eq!(
+            under(evaluation::Verdict::Unknown),
+            [Verdict::Pass, Verdict::Escalate, Verdict::Escalate]
+        );
+    }
+}
