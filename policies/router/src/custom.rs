@@ -1,15 +1,26 @@
-//! A project's own roles: read-only leaves under main. The host has checked the file's keys.
+//! A project's own roles: read-only leaves under main. The host has checked the file's shape.
 
 use std::collections::BTreeMap;
 
 use alp_sdk::router::{Candidate, CustomRole, Refusal, Role, WorkflowStep};
 use alp_sdk::{Access, MemoryGrant, Tool};
 use serde::Deserialize;
-use serde_json::Value;
 
-use crate::models::{EFFORTS, full_name};
+use crate::models::full_name;
 use crate::refusal;
 use crate::roles::private_memory;
+
+const HOUSE_RULES: [(&str, &str); 3] = [
+    ("none", ""),
+    (
+        "code-native",
+        "- Read the code before you speak of it, and cite `path:line`. Keep what you verified apart from what you suppose.\n",
+    ),
+    (
+        "craft",
+        "- Stay within the task. State your assumptions, and prefer the simplest answer that holds.\n",
+    ),
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -21,7 +32,6 @@ pub struct Custom {
     instructions: Instructions,
     capabilities: Capabilities,
     workflow: Vec<Step>,
-    output: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -29,8 +39,8 @@ pub struct Custom {
 struct Instructions {
     role: String,
     purpose: String,
-    house_rules: Value,
-    rules: Value,
+    house_rules: Option<String>,
+    rules: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -38,7 +48,7 @@ struct Instructions {
 struct Capabilities {
     tools: Vec<String>,
     memory: Memory,
-    workspace: Option<Workspace>,
+    workspace: Workspace,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,8 +61,7 @@ struct Memory {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Workspace {
-    read_roots: Option<Vec<String>>,
-    write_roots: Vec<String>,
+    read_roots: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -71,32 +80,9 @@ fn invalid(id: &str, problem: String, hint: &str) -> Refusal {
     )
 }
 
-/// The sentences in a text or a list of texts.
-fn sentences(value: &Value) -> Vec<&str> {
-    match value {
-        Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),
-        other => other.as_str().into_iter().collect(),
-    }
-}
-
-/// An explicit null means the same as leaving the key out.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
-}
-
 impl Custom {
     pub fn parse(role: &CustomRole) -> Result<Self, Refusal> {
-        let parsed = serde_json::from_str(&role.definition).and_then(|mut value| {
-            drop_nulls(&mut value);
-            serde_json::from_value(value)
-        });
+        let parsed = serde_json::from_str(&role.definition);
         let parsed = parsed.map_err(|error| {
             invalid(
                 &role.id,
@@ -126,7 +112,7 @@ impl Custom {
             purpose: self.purpose().to_owned(),
             access: self.access()?,
             tools: self.tools(&self.capabilities.tools)?,
-            instructions: self.instructions(),
+            instructions: self.instructions()?,
             may_call: Vec::new(),
             memory: self.memory()?,
             workflow: steps.collect::<Result<_, _>>()?,
@@ -134,19 +120,7 @@ impl Custom {
     }
 
     /// The worker's runtimes, with this role's own model and effort where it names them.
-    pub fn candidates(&self, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>, Refusal> {
-        if let Some(effort) = self
-            .reasoning_effort
-            .values()
-            .find(|effort| !EFFORTS.contains(&effort.as_str()))
-        {
-            let hint = format!("the efforts are {}", EFFORTS.join(", "));
-            return Err(invalid(
-                &self.id,
-                format!("reasoningEffort: `{effort}` is not an effort"),
-                &hint,
-            ));
-        }
+    pub fn candidates(&self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
         for candidate in &mut candidates {
             if let Some(model) = self.model.get(&candidate.runtime) {
                 candidate.model = Some(full_name(model).to_owned());
@@ -155,26 +129,15 @@ impl Custom {
                 candidate.effort = Some(effort.clone());
             }
         }
-        Ok(candidates)
+        candidates
     }
 
     fn access(&self) -> Result<Access, Refusal> {
-        let Some(workspace) = &self.capabilities.workspace else {
-            return Ok(Access::Read);
-        };
-        if !workspace.write_roots.is_empty() {
-            let problem =
-                "capabilities.workspace.writeRoots: a custom role cannot write".to_owned();
-            return Err(invalid(
-                &self.id,
-                problem,
-                "leave it empty; every edit goes through worker",
-            ));
-        }
-        match workspace.read_roots.as_deref() {
-            Some([]) => Ok(Access::Hidden),
+        let workspace = &self.capabilities.workspace;
+        match workspace.read_roots.as_slice() {
+            [] => Ok(Access::Hidden),
             // Nothing could enforce a narrower root, so it is refused and not ignored.
-            Some(roots) if !roots.iter().any(|root| root == "." || root == "./") => Err(refusal(
+            roots if !roots.iter().any(|root| root == "." || root == "./") => Err(refusal(
                 "WORKSPACE_NOT_GRANTED",
                 format!(
                     "{} may read only {}, and not the workspace",
@@ -246,7 +209,7 @@ impl Custom {
         Ok(grants)
     }
 
-    fn instructions(&self) -> String {
+    fn instructions(&self) -> Result<String, Refusal> {
         let Instructions {
             role,
             house_rules,
@@ -259,21 +222,22 @@ impl Custom {
             role.trim(),
             self.purpose()
         );
-        for (title, value) in [("House rules", house_rules), ("Rules", rules)] {
-            let lines = sentences(value);
-            if !lines.is_empty() && lines != ["none"] {
-                text += &format!("\n{title}:\n- {}\n", lines.join("\n- "));
-            }
+        for name in house_rules
+            .iter()
+            .flat_map(|names| names.split('+'))
+            .map(str::trim)
+        {
+            let Some((_, rule)) = HOUSE_RULES.iter().find(|(known, _)| *known == name) else {
+                let problem = format!("instructions.houseRules: there is no set `{name}`");
+                return Err(invalid(
+                    &self.id,
+                    problem,
+                    "use none, code-native, craft or code-native+craft; your own go in `rules`",
+                ));
+            };
+            text += rule;
         }
-        match &self.output {
-            Value::String(form) => text += &format!("\nThe form of your answer: {form}\n"),
-            Value::Object(form)
-                if form.len() > 1 || form.get("kind").is_some_and(|kind| kind != "text") =>
-            {
-                text += &format!("\nThe form of your answer: {}\n", self.output);
-            }
-            _ => {}
-        }
-        text
+        text.extend(rules.iter().map(|rule| format!("- {rule}\n")));
+        Ok(text)
     }
 }

@@ -77,7 +77,7 @@ fn grant(request: &RouteRequest) -> Result<Grant, Refusal> {
             let custom = Custom::parse(custom)?;
             let worker = Override::read(&request.settings, mode, WORKER.name)?;
             let runtimes = worker.apply(WORKER.seat(mode).candidates())?;
-            (custom.role()?, chosen.apply(custom.candidates(runtimes)?)?)
+            (custom.role()?, chosen.apply(custom.candidates(runtimes))?)
         }
         (None, None) => {
             let builtin = BUILTINS.iter().map(|role| role.name);

@@ -1,11 +1,11 @@
 //! The evaluators' answers, combined.
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::{Acceptance, Completeness, Fact, Item, Provenance, Requirement, Source, words};
 use crate::evaluation::{Finding, Judgement, Verdict};
 use crate::ids::{ExecutionId, RequestId};
+use crate::session::Time;
 use crate::text::sha256;
 
 const TOOL_ERRORS_IN_SUMMARY: usize = 5;
@@ -74,14 +74,9 @@ pub struct Report {
     pub missing: Vec<Requirement>,
     pub requirements: Vec<Judged>,
     pub completeness: Completeness,
-    #[serde(serialize_with = "milliseconds")]
-    pub collected_at: Timestamp,
+    pub collected_at: Time,
     pub items: Vec<Item>,
     pub acceptance: Option<Acceptance>,
-}
-
-pub(super) fn milliseconds<S: Serializer>(time: &Timestamp, out: S) -> Result<S::Ok, S::Error> {
-    out.collect_str(&format_args!("{time:.3}"))
 }
 
 /// A report as a tree node shows it.
@@ -129,7 +124,7 @@ impl Report {
         requirements: Vec<Judged>,
         items: Vec<Item>,
         completeness: Completeness,
-        now: Timestamp,
+        now: Time,
     ) -> Self {
         let missing = requirements
             .iter()
@@ -231,7 +226,7 @@ mod tests {
                 },
             )
         });
-        let now = Timestamp::from_second(second).unwrap();
+        let now = jiff::Timestamp::from_second(second).unwrap().into();
         let id = ExecutionId::from_random([0; 10]);
         Report::new(
             id,

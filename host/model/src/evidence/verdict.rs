@@ -1,10 +1,10 @@
 //! A parent's decision about a child's work.
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Disposition, Evaluation, words};
 use crate::ids::{ExecutionId, RequestId};
+use crate::session::Time;
 
 words! {
     Decision { Accepted = "accepted", Rejected = "rejected" }
@@ -16,8 +16,7 @@ words! {
 pub struct Acceptance {
     pub decision: Decision,
     pub evidence_digest: String,
-    #[serde(serialize_with = "super::report::milliseconds")]
-    pub decided_at: Timestamp,
+    pub decided_at: Time,
 }
 
 /// A verdict in full, as `accept` and `reject` answer.
