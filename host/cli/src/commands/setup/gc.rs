@@ -1,0 +1,84 @@
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use alp_model::text::path_to_text;
+use alp_settings::{Environment, StateHome};
+use alp_store::Store;
+use anyhow::{Context, Result};
+use indicatif::HumanBytes;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+use walkdir::WalkDir;
+
+use crate::output;
+
+/// Remove old logs and snapshots
+///
+/// Verdicts, results, collected evidence, unapplied work and everything in a live session stay.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Remove only what ended more than this many days ago
+    #[arg(long, value_name = "DAYS", default_value_t = 30)]
+    older_than: u16,
+    /// List what would go, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
+    alp_settings::trust::refuse_inside_sandbox()?;
+    let home = StateHome::open(env)?;
+    let before = Timestamp::now() - SignedDuration::from_hours(24 * i64::from(args.older_than));
+    let garbage = old_execution_files(&home, before)?;
+    let bytes = garbage.iter().map(|path| size(path)).sum();
+    if !args.dry_run {
+        for path in &garbage {
+            remove(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+    }
+    let paths: Vec<_> = garbage.iter().map(|path| path_to_text(path)).collect();
+    if args.json {
+        output::json(&json!({ "dryRun": args.dry_run, "bytes": bytes, "paths": paths }))?;
+    } else if args.dry_run {
+        paths.iter().try_for_each(output::line)?;
+        output::line(format!("Would free {}.", HumanBytes(bytes)))?;
+    } else {
+        output::line(format!("Freed {}.", HumanBytes(bytes)))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A live session may still ask for the evidence of a child that has ended.
+fn old_execution_files(home: &StateHome, before: Timestamp) -> Result<Vec<PathBuf>> {
+    let store = Store::open(home)?;
+    store.detect_dead()?;
+    let mut ended = store.ended_before(before.into())?;
+    let live: BTreeSet<_> = store
+        .live()?
+        .into_iter()
+        .map(|execution| execution.session)
+        .collect();
+    ended.retain(|execution| !live.contains(&execution.session));
+    let directories = ended.iter().map(|execution| home.execution(&execution.id));
+    Ok(directories.filter(|path| path.exists()).collect())
+}
+
+fn size(path: &Path) -> u64 {
+    let entries = WalkDir::new(path).into_iter().flatten();
+    let files = entries
+        .flat_map(|entry| entry.metadata())
+        .filter(|found| found.is_file());
+    files.map(|file| file.len()).sum()
+}
+
+fn remove(path: &Path) -> std::io::Result<()> {
+    if path.is_dir() {
+        std::fs::remove_dir_all(path)
+    } else {
+        std::fs::remove_file(path)
+    }
+}

@@ -1,0 +1,37 @@
+use std::process::ExitCode;
+
+use alp_settings::Settings;
+use alp_settings::roles::Definition;
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::output;
+
+/// Print the JSON Schema of a file format, for an editor to check and complete it
+#[derive(clap::Args)]
+pub struct Args {
+    /// The kind of file
+    format: Format,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Format {
+    /// settings.json
+    Settings,
+    /// A custom role's agent.yaml
+    Agent,
+}
+
+impl Format {
+    pub fn schema(self) -> Value {
+        match self {
+            Self::Settings => Settings::json_schema().into(),
+            Self::Agent => schemars::schema_for!(Definition).into(),
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    output::json(&args.format.schema())?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,20 @@
+mod verify;
+
+use std::process::ExitCode;
+
+use alp_settings::Environment;
+use anyhow::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Verify(verify::Args),
+}
+
+impl Command {
+    pub fn run(self, env: &Environment) -> Result<ExitCode> {
+        alp_settings::trust::refuse_inside_sandbox()?;
+        match self {
+            Self::Verify(args) => verify::run(args, env),
+        }
+    }
+}
