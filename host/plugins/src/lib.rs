@@ -1,1 +1,23 @@
+//! Finds plugins, runs them within limits, and checks their answers. Only this crate knows Wasmtime.
 
+mod adapter;
+mod catalog;
+pub mod contract;
+mod evaluator;
+mod installed;
+mod manifest;
+mod plugin;
+mod repository;
+mod router;
+mod toolchain;
+mod wasm;
+
+pub use adapter::Adapter;
+pub use catalog::Plugins;
+pub use evaluator::Facts;
+pub use installed::{Health, Inspection};
+pub use manifest::{Kind, Manifest};
+pub use plugin::{Origin, Plugin};
+pub use repository::Shipped;
+pub use router::Routed;
+pub use toolchain::NamedPreset;

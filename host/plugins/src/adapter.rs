@@ -1,0 +1,169 @@
+//! Asking a runtime adapter, and refusing a launch plan that reaches outside the run.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::contract::{
+    Description, Event, LaunchPlan, LaunchRequest, Source, StateContent, UserFile,
+};
+use crate::plugin::{is_variable_name, names_nothing, stays_inside};
+use crate::wasm::Guest;
+use crate::{Kind, Plugins};
+
+const MAX_STATE_FILES: usize = 1000;
+
+/// Serves one run.
+pub struct Adapter {
+    pub(crate) guest: Guest,
+    pub(crate) config: String,
+}
+
+impl Plugins {
+    pub fn adapter_names(&self) -> Vec<String> {
+        self.machine(Kind::RuntimeAdapter)
+            .map(|plugin| plugin.manifest.name)
+            .collect()
+    }
+
+    pub fn describe(&self, name: &str) -> Result<Description> {
+        let plugin = self.find(Kind::RuntimeAdapter, name)?;
+        self.loader.remembered(&plugin, "describe", || {
+            describe(&mut self.loader.start(&plugin, None)?)
+        })
+    }
+
+    pub fn adapter(&self, name: &str) -> Result<Adapter> {
+        let plugin = self.find(Kind::RuntimeAdapter, name)?;
+        Ok(Adapter {
+            guest: self.loader.start(&plugin, None)?,
+            config: plugin.config(&Value::Null),
+        })
+    }
+}
+
+pub(crate) fn describe(guest: &mut Guest) -> Result<Description> {
+    let description: Description = guest.call("describe", ())?;
+    if description.executable.is_empty() {
+        return Err(guest.plugin.bad_answer("names no executable"));
+    }
+    Ok(description)
+}
+
+impl Adapter {
+    pub fn wanted_files(&mut self, request: &LaunchRequest) -> Result<Vec<String>> {
+        let files: Vec<String> = self
+            .guest
+            .call("wanted-files", (self.configured(request),))?;
+        match files.iter().find(|path| !path.starts_with('/')) {
+            Some(path) => Err(self
+                .guest
+                .plugin
+                .bad_answer(format!("wants `{path}`, which is not an absolute path"))),
+            None => Ok(files),
+        }
+    }
+
+    pub fn launch(&mut self, request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
+        let answer: Result<LaunchPlan, String> = self
+            .guest
+            .call("launch", (self.configured(request), files.to_vec()))?;
+        let plugin = &self.guest.plugin;
+        let plan = answer.map_err(|message| {
+            plugin.error("LAUNCH_REFUSED", format!("refuses the launch: {message}"))
+        })?;
+        let problem = problem_with_state(&plan).or_else(|| problem_with_process(&plan, request));
+        problem.map_or(Ok(plan), |problem| Err(plugin.bad_answer(problem)))
+    }
+
+    pub fn read(&mut self, source: Source, lines: &[String]) -> Result<Vec<Event>> {
+        self.guest.call("read", (source, lines.to_vec()))
+    }
+
+    pub fn finish(&mut self, exit_code: Option<i32>) -> Result<Vec<Event>> {
+        self.guest.call("finish", (exit_code,))
+    }
+
+    fn configured(&self, request: &LaunchRequest) -> LaunchRequest {
+        LaunchRequest {
+            config: self.config.clone(),
+            ..request.clone()
+        }
+    }
+}
+
+/// The host writes these files outside any sandbox.
+fn problem_with_state(plan: &LaunchPlan) -> Option<String> {
+    let files = &plan.state_files;
+    if files.len() > MAX_STATE_FILES {
+        return Some(format!("gave more than {MAX_STATE_FILES} state files"));
+    }
+    if let Some(file) = files
+        .iter()
+        .find(|file| !stays_inside(&file.path) || names_nothing(&file.path))
+    {
+        return Some(format!(
+            "gave the state file `{}`, which is not inside the state directory",
+            file.path
+        ));
+    }
+    let paths: Vec<PathBuf> = files
+        .iter()
+        .map(|file| Path::new(".").join(&file.path))
+        .collect();
+    for (index, link) in files.iter().enumerate() {
+        if !matches!(link.content, StateContent::Link(_)) {
+            continue;
+        }
+        if let Some(other) = (0..files.len())
+            .find(|&other| other != index && paths[other].starts_with(&paths[index]))
+        {
+            let (file, link) = (&files[other].path, &link.path);
+            return Some(format!(
+                "gave the state file `{file}`, which would be written through the link `{link}`"
+            ));
+        }
+    }
+    let glob = plan
+        .transcript_glob
+        .as_ref()
+        .filter(|glob| !stays_inside(glob))?;
+    Some(format!(
+        "reads transcripts from `{glob}`, which is not inside the state directory"
+    ))
+}
+
+fn problem_with_process(plan: &LaunchPlan, request: &LaunchRequest) -> Option<String> {
+    let set = plan.set_variables.iter().map(|variable| &variable.name);
+    if let Some(name) = set
+        .chain(&plan.unset_variables)
+        .find(|name| !is_variable_name(name))
+    {
+        return Some(format!(
+            "names the variable `{name}`, which no environment can hold"
+        ));
+    }
+    let login = plan.login.iter().map(|login| &login.directory);
+    if let Some(path) = login
+        .chain(&plan.masked_paths)
+        .find(|path| !path.starts_with('/'))
+    {
+        return Some(format!("names `{path}`, which is not an absolute path"));
+    }
+    let login = plan.login.as_ref()?;
+    let directory = &login.directory;
+    if [&request.home, &request.workspace]
+        .iter()
+        .any(|inner| Path::new(inner).starts_with(directory))
+    {
+        return Some(format!(
+            "would open `{directory}` as its login directory, and the home or the workspace with it"
+        ));
+    }
+    let mut entries = login.writable.iter().chain(&login.executable_config);
+    let entry = entries.find(|entry| !stays_inside(entry) || names_nothing(entry))?;
+    Some(format!(
+        "names `{entry}`, which is not inside its login directory"
+    ))
+}

@@ -1,0 +1,119 @@
+//! Which plugin a name means: a built-in, else an installed one, else the repository's.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use alp_model::Error;
+use alp_settings::trust::Trust;
+use alp_settings::{Project, Settings, StateHome, nearest};
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::wasm::Loader;
+use crate::{Kind, Plugin};
+
+/// Reads nothing until it is asked, and then what is on disk at that time.
+#[derive(Clone, Debug)]
+pub struct Plugins {
+    pub(crate) loader: Loader,
+    pub(crate) installed_directory: PathBuf,
+    /// `.alp/plugins`, unless the project's `.alp` is the state home.
+    pub(crate) repository_directory: Option<PathBuf>,
+    pub(crate) trust: Trust,
+    pub(crate) router: Option<String>,
+    settings: BTreeMap<String, Value>,
+}
+
+impl Plugins {
+    pub fn open(home: &StateHome, project: &Project, settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            loader: Loader::new(home.cache().join("plugins")),
+            installed_directory: home.plugins(),
+            repository_directory: project.directory(home).map(|alp| alp.join("plugins")),
+            trust: Trust::open(home, project),
+            router: settings.router.clone(),
+            settings: settings.plugin_config.clone(),
+        })
+    }
+
+    pub fn builtins(&self) -> impl Iterator<Item = Plugin> {
+        Plugin::builtins().map(|plugin| self.configured(plugin))
+    }
+
+    /// The built-in plugins of a kind, then the installed ones whose records can be read.
+    pub(crate) fn machine(&self, kind: Kind) -> impl Iterator<Item = Plugin> {
+        let installed = std::iter::once_with(|| self.installed()).flatten();
+        let all = self
+            .builtins()
+            .chain(installed.filter_map(|(_, plugin)| plugin.ok()));
+        all.filter(move |plugin| plugin.manifest.kind == kind)
+    }
+
+    /// A built-in or installed plugin.
+    pub fn on_machine(&self, name: &str) -> Result<Option<Plugin>> {
+        match self.builtins().find(|plugin| plugin.name() == name) {
+            Some(builtin) => Ok(Some(builtin)),
+            None => self.installed_named(name),
+        }
+    }
+
+    /// The plugin, if it is of this kind and may run.
+    pub(crate) fn find(&self, kind: Kind, name: &str) -> Result<Plugin> {
+        let plugin = match self.on_machine(name)? {
+            Some(plugin) => plugin,
+            None => match self.shipped_named(name) {
+                Some(shipped) => shipped?.if_trusted()?,
+                None => return Err(self.not_found(kind, name).into()),
+            },
+        };
+        let actual = plugin.manifest.kind;
+        if actual != kind {
+            let wrong = plugin.error(
+                "PLUGIN_WRONG_KIND",
+                format!("is of the kind `{actual}`, not `{kind}`"),
+            );
+            return Err(wrong
+                .hint("`alp plugin list` shows each plugin's kind")
+                .into());
+        }
+        Ok(plugin)
+    }
+
+    fn not_found(&self, kind: Kind, name: &str) -> Error {
+        let known: Vec<_> = self
+            .machine(kind)
+            .map(|plugin| plugin.manifest.name)
+            .collect();
+        let hint = format!("{}; `alp plugin install` adds one", choices(name, &known));
+        Error::new(
+            "PLUGIN_NOT_FOUND",
+            format!("there is no {kind} plugin `{name}`"),
+        )
+        .hint(hint)
+    }
+
+    pub(crate) fn configured(&self, mut plugin: Plugin) -> Plugin {
+        if let Some(Value::Object(settings)) = self.settings.get(plugin.name()) {
+            plugin.settings = settings.clone();
+        }
+        plugin
+    }
+}
+
+pub(crate) fn choices(wanted: &str, known: &[String]) -> String {
+    match nearest(wanted, known) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("choose from {}", known.join(", ")),
+    }
+}
+
+/// The names in `directory`, in order, less hidden ones. A missing directory has none.
+pub(crate) fn entries(directory: &std::path::Path) -> Vec<String> {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .collect();
+    names.retain(|name| !name.starts_with('.'));
+    names.sort();
+    names
+}

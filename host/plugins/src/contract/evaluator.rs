@@ -1,0 +1,102 @@
+//! The types of `wit/evaluator.wit`, which documents them.
+
+enumeration! {
+    pub enum ChangeKind {
+        #[component(name = "added")]
+        Added,
+        #[component(name = "modified")]
+        Modified,
+        #[component(name = "deleted")]
+        Deleted,
+        #[component(name = "committed")]
+        Committed,
+    }
+}
+
+record! {
+    pub struct Change {
+        pub path: String,
+        pub kind: ChangeKind,
+    }
+}
+
+enumeration! {
+    pub enum Side {
+        #[component(name = "before")]
+        Before,
+        #[component(name = "after")]
+        After,
+    }
+}
+
+record! {
+    pub struct DiffLine {
+        pub number: u32,
+        pub text: String,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct FileDiff {
+        pub binary: bool,
+        pub added: Vec<DiffLine>,
+        pub removed: Vec<DiffLine>,
+    }
+}
+
+variant! {
+    pub enum CheckOutcome {
+        #[component(name = "exited")]
+        Exited(i32),
+        #[component(name = "timed-out")]
+        TimedOut,
+        #[component(name = "skipped")]
+        Skipped(String),
+    }
+}
+
+record! {
+    pub struct Check {
+        pub id: String,
+        #[serde(default)]
+        pub command: String,
+        pub outcome: CheckOutcome,
+        #[component(name = "stdout-tail")]
+        #[serde(default)]
+        pub stdout_tail: String,
+        #[component(name = "stderr-tail")]
+        #[serde(default)]
+        pub stderr_tail: String,
+    }
+}
+
+enumeration! {
+    pub enum Verdict {
+        #[component(name = "pass")]
+        Pass,
+        #[component(name = "fail")]
+        Fail,
+        #[component(name = "hard-stop")]
+        HardStop,
+        #[component(name = "unknown")]
+        Unknown,
+    }
+}
+
+record! {
+    pub struct Finding {
+        pub path: Option<String>,
+        pub line: Option<u32>,
+        pub message: String,
+    }
+}
+
+record! {
+    pub struct Judgement {
+        pub verdict: Verdict,
+        #[serde(default)]
+        pub findings: Vec<Finding>,
+    }
+}

@@ -1,0 +1,78 @@
+//! Asking an evaluator. Whatever goes wrong, the answer is `unknown`.
+
+use std::sync::Arc;
+
+use alp_model::Error;
+use alp_model::evaluation::{Finding, Judgement, Verdict};
+use alp_model::text::head;
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::contract::{self, Change, Check, FileDiff, Side};
+use crate::wasm::Guest;
+use crate::{Kind, Plugins};
+
+/// Findings go into evidence files and prompts.
+const MAX_FINDINGS: usize = 1000;
+const MAX_FINDING_BYTES: usize = 4096;
+
+/// The contract's `facts` interface. The text of an error is shown to the plugin.
+pub trait Facts: Send + Sync {
+    fn changes(&self) -> Result<Vec<Change>>;
+    fn files(&self, side: Side) -> Result<Vec<String>>;
+    fn read(&self, path: &str, side: Side) -> Result<Option<Vec<u8>>>;
+    fn diff(&self, path: &str) -> Result<FileDiff>;
+    fn checks(&self) -> Result<Vec<Check>>;
+}
+
+impl Plugins {
+    /// Whether `name` is an evaluator that may run, and if not, why.
+    pub fn has_evaluator(&self, name: &str) -> Result<()> {
+        self.find(Kind::Evaluator, name)?.wasm().map(drop)
+    }
+
+    pub fn evaluate(&self, name: &str, config: &Value, facts: Arc<dyn Facts>) -> Judgement {
+        let plugin = self.find(Kind::Evaluator, name);
+        let guest = plugin.and_then(|plugin| self.loader.start(&plugin, Some(facts)));
+        let answer = guest.and_then(|mut guest| evaluate(&mut guest, config));
+        answer.unwrap_or_else(|error| {
+            let error = Error::of(error.as_ref());
+            Judgement::unknown(match &error.hint {
+                Some(hint) => format!("{error} ({hint})"),
+                None => error.to_string(),
+            })
+        })
+    }
+}
+
+pub(crate) fn evaluate(guest: &mut Guest, config: &Value) -> Result<Judgement> {
+    let answer: Result<contract::Judgement, String> =
+        guest.call("evaluate", (guest.plugin.config(config),))?;
+    let answer = answer.map_err(|message| guest.plugin.failed(&message))?;
+    let cut = |text: &str| head(text, MAX_FINDING_BYTES).to_owned();
+    let kept = answer
+        .findings
+        .iter()
+        .take(MAX_FINDINGS)
+        .map(|finding| Finding {
+            path: finding.path.as_deref().map(cut),
+            line: finding.line,
+            message: cut(&finding.message),
+        });
+    let left_out = answer.findings.len().saturating_sub(MAX_FINDINGS);
+    let rest = (left_out > 0).then(|| Finding {
+        path: None,
+        line: None,
+        message: format!("and {left_out} more findings"),
+    });
+    let verdict = match answer.verdict {
+        contract::Verdict::Pass => Verdict::Pass,
+        contract::Verdict::Fail => Verdict::Fail,
+        contract::Verdict::HardStop => Verdict::HardStop,
+        contract::Verdict::Unknown => Verdict::Unknown,
+    };
+    Ok(Judgement {
+        verdict,
+        findings: kept.chain(rest).collect(),
+    })
+}

@@ -1,0 +1,184 @@
+//! One plugin: its manifest, its digest, and where its component is.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use alp_model::Error;
+use alp_model::text::{head, sha256};
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::{Kind, Manifest};
+
+const MAX_COMPONENT_BYTES: u64 = 128 << 20;
+
+struct Builtin {
+    kind: Kind,
+    name: &'static str,
+    sha256: &'static str,
+    wasm: &'static [u8],
+}
+
+static BUILTINS: &[Builtin] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    BuiltIn,
+    Installed,
+    Repository,
+    /// Named by its path, to be tested, inspected or installed.
+    File,
+}
+
+impl Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::BuiltIn => "built-in",
+            Self::Installed => "installed",
+            Self::Repository => "repository",
+            Self::File => "file",
+        })
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Code {
+    Embedded(&'static [u8]),
+    /// Read once, so that what runs is what was hashed.
+    Read(Arc<Vec<u8>>),
+    /// Read when it is needed, and compared with the digest then.
+    Pinned(PathBuf),
+}
+
+#[derive(Clone)]
+pub struct Plugin {
+    pub manifest: Manifest,
+    pub origin: Origin,
+    /// Of the component.
+    pub sha256: String,
+    /// The user's settings for it.
+    pub(crate) settings: Map<String, Value>,
+    pub(crate) code: Code,
+}
+
+impl Plugin {
+    /// Where `alp plugin build` puts the component, beside the manifest.
+    pub const COMPONENT: &str = "plugin.wasm";
+
+    pub(crate) fn builtins() -> impl Iterator<Item = Self> {
+        BUILTINS.iter().map(|builtin| Self {
+            manifest: Manifest {
+                // They read whole diffs, on machines that agents keep busy.
+                timeout_ms: Some(120_000),
+                ..Manifest::new(builtin.name, env!("CARGO_PKG_VERSION"), builtin.kind)
+            },
+            origin: Origin::BuiltIn,
+            sha256: builtin.sha256.to_owned(),
+            settings: Map::new(),
+            code: Code::Embedded(builtin.wasm),
+        })
+    }
+
+    pub(crate) fn read(manifest: Manifest, file: &Path, origin: Origin) -> Result<Self> {
+        let wasm = read_component(file).map_err(|error| {
+            let message = format!(
+                "plugin `{}`: cannot read {}: {error}",
+                manifest.name,
+                file.display()
+            );
+            Error::new("PLUGIN_INVALID", message).hint("build it with `alp plugin build`")
+        })?;
+        Ok(Self {
+            manifest,
+            origin,
+            sha256: sha256(&wasm),
+            settings: Map::new(),
+            code: Code::Read(Arc::new(wasm)),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.manifest.name
+    }
+
+    pub(crate) fn wasm(&self) -> Result<Cow<'_, [u8]>> {
+        let file = match &self.code {
+            Code::Embedded(wasm) => return Ok(Cow::Borrowed(wasm)),
+            Code::Read(wasm) => return Ok(Cow::Borrowed(wasm)),
+            Code::Pinned(file) => file,
+        };
+        let problem = match read_component(file) {
+            Ok(wasm) if sha256(&wasm) == self.sha256 => return Ok(Cow::Owned(wasm)),
+            Ok(_) => "no longer has the SHA-256 that was pinned when it was installed".to_owned(),
+            Err(error) => format!("cannot be read from {}: {error}", file.display()),
+        };
+        let changed = self.error("PLUGIN_CHANGED", problem);
+        Err(changed
+            .hint("install it again with `alp plugin install`")
+            .into())
+    }
+
+    /// The manifest's defaults, under the user's settings, under `given`, key by key.
+    pub(crate) fn config(&self, given: &Value) -> String {
+        let mut config = self.manifest.config.clone();
+        config.extend(self.settings.clone());
+        match given {
+            Value::Object(given) => config.extend(given.clone()),
+            Value::Null => {}
+            other => return other.to_string(),
+        }
+        Value::Object(config).to_string()
+    }
+
+    /// `problem` continues a sentence that starts with the plugin.
+    pub(crate) fn error(&self, code: &str, problem: impl Display) -> Error {
+        let message = format!("plugin `{}` {problem}", self.name());
+        Error::new(code, head(&message, 4000))
+    }
+
+    pub(crate) fn bad_answer(&self, problem: impl Display) -> anyhow::Error {
+        self.error("PLUGIN_BAD_ANSWER", problem).into()
+    }
+
+    /// The plugin's own error.
+    pub(crate) fn failed(&self, message: &str) -> anyhow::Error {
+        self.error("PLUGIN_FAILED", format!("reports: {message}"))
+            .into()
+    }
+}
+
+fn read_component(path: &Path) -> io::Result<Vec<u8>> {
+    // A repository could make it a link to a pipe, and opening one blocks.
+    let metadata = path.metadata()?;
+    if !metadata.is_file() || metadata.len() > MAX_COMPONENT_BYTES {
+        let limit = MAX_COMPONENT_BYTES >> 20;
+        return Err(io::Error::other(format!(
+            "it is not a file of at most {limit} MiB"
+        )));
+    }
+    let mut wasm = Vec::with_capacity(metadata.len() as usize);
+    File::open(path)?
+        .take(MAX_COMPONENT_BYTES)
+        .read_to_end(&mut wasm)?;
+    Ok(wasm)
+}
+
+/// Whether `path` is relative and stays below where it starts.
+pub(crate) fn stays_inside(path: &str) -> bool {
+    !path.starts_with('/') && !path.contains('\0') && path.split('/').all(|part| part != "..")
+}
+
+/// Whether `path` is `.`, or another spelling of it.
+pub(crate) fn names_nothing(path: &str) -> bool {
+    path.split('/').all(|part| matches!(part, "" | "."))
+}
+
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && !name.contains(['=', '\0'])
+}

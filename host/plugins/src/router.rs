@@ -1,0 +1,125 @@
+//! Asking the routers in turn, and refusing an answer that no router may give.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::contract::{Access, Decision, Grant, RouteRequest};
+use crate::plugin::stays_inside;
+use crate::wasm::Guest;
+use crate::{Kind, Plugins};
+
+const DEFAULT: &str = "default";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Routed {
+    pub decision: Decision,
+    /// The last router that changed the answer.
+    pub plugin: String,
+    /// Routers of the repository that were not asked, and why.
+    pub warnings: Vec<String>,
+}
+
+impl Plugins {
+    /// Asks the default router, then the one in `plugins.router`, then the repository's by name.
+    pub fn route(&self, request: RouteRequest) -> Result<Routed> {
+        let mut routers = Vec::new();
+        if let Some(name) = self.router.as_deref().filter(|name| *name != DEFAULT) {
+            routers.push(self.find(Kind::Router, name)?);
+        }
+        let (shipped, warnings) = self.repository_routers()?;
+        routers.extend(
+            shipped
+                .into_iter()
+                .filter(|router| Some(router.name()) != self.router.as_deref()),
+        );
+
+        let mut routed = Routed {
+            decision: self.default_route(&request)?,
+            plugin: DEFAULT.to_owned(),
+            warnings,
+        };
+        for router in routers {
+            let mut guest = self.loader.start(&router, None)?;
+            let decision = route(
+                &mut guest,
+                &request,
+                Some(routed.decision.clone()),
+                &Value::Null,
+            )?;
+            if decision != routed.decision {
+                routed.decision = decision;
+                routed.plugin = router.manifest.name;
+                // Only the default's refusal is open to review: no repository overrules the user's policy.
+                if matches!(routed.decision, Decision::Refuse(_)) {
+                    break;
+                }
+            }
+        }
+        Ok(routed)
+    }
+
+    pub(crate) fn default_route(&self, request: &RouteRequest) -> Result<Decision> {
+        let mut guest = self
+            .loader
+            .start(&self.find(Kind::Router, DEFAULT)?, None)?;
+        route(&mut guest, request, None, &Value::Null)
+    }
+}
+
+pub(crate) fn route(
+    guest: &mut Guest,
+    request: &RouteRequest,
+    previous: Option<Decision>,
+    config: &Value,
+) -> Result<Decision> {
+    let asked = RouteRequest {
+        config: guest.plugin.config(config),
+        ..request.clone()
+    };
+    let answer: Result<Decision, String> = guest.call("route", (asked, previous))?;
+    let decision = answer.map_err(|message| guest.plugin.failed(&message))?;
+    let problem = match &decision {
+        Decision::Allow(grant) => problem_with(grant, &request.role),
+        Decision::Refuse(refusal) => {
+            let allowed = |c: char| matches!(c, 'A'..='Z' | '0'..='9' | '_');
+            let code = &refusal.code;
+            (code.is_empty() || !code.chars().all(allowed)).then(|| {
+                format!("refused with the code `{code}`, which is not in upper snake case")
+            })
+        }
+    };
+    problem.map_or(Ok(decision), |problem| {
+        Err(guest.plugin.bad_answer(problem))
+    })
+}
+
+fn problem_with(grant: &Grant, asked: &str) -> Option<String> {
+    let role = &grant.role;
+    if role.name != asked {
+        return Some(format!(
+            "answered with the role `{}` when asked for `{asked}`",
+            role.name
+        ));
+    }
+    if role.access == Access::Write && asked != "worker" {
+        return Some(format!(
+            "made `{asked}` writable, and only `worker` may write"
+        ));
+    }
+    if grant.candidates.is_empty() {
+        return Some(format!("named no runtime for `{asked}`"));
+    }
+    if let Some(path) = grant.exclude_scope.iter().find(|path| !stays_inside(path)) {
+        return Some(format!(
+            "excluded `{path}`, which is not inside the workspace"
+        ));
+    }
+    let memory = role
+        .memory
+        .iter()
+        .find(|grant| !stays_inside(&grant.path))?;
+    Some(format!(
+        "granted `{}`, which is not inside the memory root",
+        memory.path
+    ))
+}

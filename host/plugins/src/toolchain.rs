@@ -1,0 +1,118 @@
+//! Asking toolchain plugins for presets. Paths are checked here as text, and again once resolved.
+
+use alp_model::Error;
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::contract::Preset;
+use crate::plugin::{is_variable_name, names_nothing, stays_inside};
+use crate::wasm::Guest;
+use crate::{Kind, Origin, Plugin, Plugins};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NamedPreset {
+    pub preset: Preset,
+    pub plugin: String,
+}
+
+impl Plugins {
+    pub fn builtin_presets(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for plugin in self
+            .machine(Kind::Toolchain)
+            .filter(|plugin| plugin.origin == Origin::BuiltIn)
+        {
+            names.extend(self.names_in(&plugin)?);
+        }
+        Ok(names)
+    }
+
+    pub fn preset_names(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for plugin in self.machine(Kind::Toolchain) {
+            names.extend(self.names_in(&plugin)?);
+        }
+        Ok(names)
+    }
+
+    pub fn preset(&self, name: &str) -> Result<NamedPreset> {
+        for plugin in self.machine(Kind::Toolchain) {
+            if self.names_in(&plugin)?.iter().any(|known| known == name) {
+                let question = format!("resolve {name:?} {}", plugin.config(&Value::Null));
+                let preset = self.loader.remembered(&plugin, &question, || {
+                    resolve(&mut self.loader.start(&plugin, None)?, name, &Value::Null)
+                })?;
+                return Ok(NamedPreset {
+                    preset,
+                    plugin: plugin.manifest.name,
+                });
+            }
+        }
+        let unknown = Error::new(
+            "PRESET_UNKNOWN",
+            format!("there is no toolchain preset `{name}`"),
+        );
+        Err(unknown
+            .hint(crate::catalog::choices(name, &self.preset_names()?))
+            .into())
+    }
+
+    pub(crate) fn names_in(&self, plugin: &Plugin) -> Result<Vec<String>> {
+        let config = plugin.config(&Value::Null);
+        self.loader
+            .remembered(plugin, &format!("names {config}"), || {
+                self.loader
+                    .start(plugin, None)?
+                    .call("names", (config.clone(),))
+            })
+    }
+}
+
+pub(crate) fn resolve(guest: &mut Guest, name: &str, config: &Value) -> Result<Preset> {
+    let answer: Result<Preset, String> =
+        guest.call("resolve", (name.to_owned(), guest.plugin.config(config)))?;
+    let preset = answer.map_err(|message| guest.plugin.failed(&message))?;
+    match problem_with(&preset) {
+        Some(problem) => Err(guest
+            .plugin
+            .bad_answer(format!("gave a preset `{name}` that {problem}"))),
+        None => Ok(preset),
+    }
+}
+
+fn problem_with(preset: &Preset) -> Option<String> {
+    for path in preset.caches.iter().chain(&preset.read_only) {
+        let (base, rest) = path.split_once('/').unwrap_or((path, ""));
+        let rest = rest.trim_start_matches('/');
+        if !(matches!(base, "" | "~") || base.starts_with('$')) || !stays_inside(rest) {
+            return Some(format!(
+                "names `{path}`; a path is absolute, `~/…` or `$VARIABLE/…`, with no `..`"
+            ));
+        }
+        if matches!(base, "" | "~" | "$HOME") && names_nothing(rest) {
+            return Some(format!(
+                "names `{path}`; no preset may open the root or the home directory"
+            ));
+        }
+    }
+    let mut builds = preset
+        .build_directories
+        .iter()
+        .map(|directory| &directory.path);
+    if let Some(path) = builds.find(|path| !stays_inside(path) || names_nothing(path)) {
+        return Some(format!(
+            "builds in `{path}`, which is not a directory inside the workspace"
+        ));
+    }
+    let redirects = preset
+        .build_directories
+        .iter()
+        .flat_map(|directory| &directory.redirect);
+    let mut variables = preset.variables.iter().chain(redirects);
+    let bad = variables
+        .find(|variable| !is_variable_name(&variable.name) || variable.value.contains('\0'))?;
+    Some(format!(
+        "sets `{}`, which no environment can hold",
+        bad.name
+    ))
+}

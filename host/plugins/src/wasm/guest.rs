@@ -1,0 +1,229 @@
+//! One instance of a plugin, on a thread of its own.
+//!
+//! The caller waits for each answer no longer than the deadline, whatever the guest is blocked in.
+//! The thread also keeps WASI's blocking calls out of any async runtime that the caller is in.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::Instant;
+
+use alp_model::Error;
+use alp_model::text::{excerpt, tail};
+use anyhow::Result;
+use wasmtime::component::{Component, ComponentNamedList, Instance, InstancePre, Lift, Lower};
+use wasmtime::{Store, Trap};
+use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
+
+use super::state::{self, MAX_ANSWER_BYTES, MAX_MEMORY_BYTES, State};
+use super::{ENGINE, Loader, REBUILD};
+use crate::{Facts, Kind, Plugin, contract};
+
+const MAX_PRINTED_BYTES: usize = 1 << 20;
+
+type Job = Box<dyn FnOnce(&mut Running) + Send>;
+
+pub struct Guest {
+    pub plugin: Plugin,
+    jobs: Sender<Job>,
+    printed: MemoryOutputPipe,
+    /// After a fault the instance's state means nothing, so every later call repeats it.
+    fault: Option<Error>,
+}
+
+struct Running {
+    linked: InstancePre<State>,
+    store: Store<State>,
+    instance: Option<Instance>,
+}
+
+enum Fault {
+    WrongType(wasmtime::Error),
+    Time,
+    Memory,
+    Size,
+    Crash(String),
+}
+
+pub fn kind_of(component: &Component) -> Option<Kind> {
+    let exports = |kind: &Kind| match kind {
+        Kind::Router => &["route"][..],
+        Kind::Toolchain => &["names", "resolve"],
+        Kind::Evaluator => &["evaluate"],
+        Kind::RuntimeAdapter => &["describe", "wanted-files", "launch", "read", "finish"],
+    };
+    let has = |name: &&str| component.get_export_index(None, *name).is_some();
+    Kind::ALL
+        .into_iter()
+        .find(|kind| exports(kind).iter().all(has))
+}
+
+impl Loader {
+    pub fn start(&self, plugin: &Plugin, facts: Option<Arc<dyn Facts>>) -> Result<Guest> {
+        let linked = self.linked(plugin)?;
+        let problem = match kind_of(linked.component()) {
+            Some(kind) if kind == plugin.manifest.kind => None,
+            Some(other) => Some(format!("is built for the world `{other}`")),
+            None => Some(format!("exports no world of {}", contract::VERSION)),
+        };
+        if let Some(problem) = problem {
+            return Err(plugin
+                .error("PLUGIN_WRONG_WORLD", problem)
+                .hint(REBUILD)
+                .into());
+        }
+        let printed = MemoryOutputPipe::new(MAX_PRINTED_BYTES);
+        let store = state::store(facts, printed.clone());
+        let mut running = Running {
+            linked,
+            store,
+            instance: None,
+        };
+        let (jobs, queue) = mpsc::channel::<Job>();
+        std::thread::Builder::new()
+            .name("plugin".into())
+            .spawn(move || queue.into_iter().for_each(|job| job(&mut running)))?;
+        Ok(Guest {
+            plugin: plugin.clone(),
+            jobs,
+            printed,
+            fault: None,
+        })
+    }
+}
+
+impl Guest {
+    pub fn call<P, R>(&mut self, export: &'static str, arguments: P) -> Result<R>
+    where
+        P: ComponentNamedList + Lower + Send + 'static,
+        R: Lift + Send + 'static,
+    {
+        self.on_thread(move |running| {
+            let function = running.function::<P, R>(export)?;
+            let answer = function.call(&mut running.store, arguments);
+            Ok(answer.map_err(|error| running.fault(&error))?.0)
+        })
+    }
+
+    /// Checks an export's type without calling it.
+    pub fn expect<P, R>(&mut self, export: &'static str) -> Result<()>
+    where
+        P: ComponentNamedList + Lower + 'static,
+        R: Lift + 'static,
+    {
+        self.on_thread(move |running| running.function::<P, R>(export).map(drop))
+    }
+
+    /// What the plugin has written to stdout and stderr.
+    pub fn printed(&self) -> String {
+        String::from_utf8_lossy(&self.printed.contents()).into_owned()
+    }
+
+    fn on_thread<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Running) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T> {
+        if let Some(fault) = &self.fault {
+            return Err(fault.clone().into());
+        }
+        let timeout = self.plugin.manifest.timeout();
+        let deadline = Instant::now() + timeout;
+        let (reply, answer) = mpsc::sync_channel(1);
+        // If the thread has died, the job is dropped and `answer` says so.
+        let _ = self.jobs.send(Box::new(move |running| {
+            running.store.data_mut().deadline = deadline;
+            // Zero makes the guest look at the clock first, in case its time went by in the queue.
+            running.store.set_epoch_deadline(0);
+            let _ = reply.send(work(running));
+        }));
+        let fault = match answer.recv_timeout(timeout) {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(fault)) => fault,
+            Err(RecvTimeoutError::Timeout) => {
+                ENGINE.increment_epoch();
+                Fault::Time
+            }
+            Err(RecvTimeoutError::Disconnected) => Fault::Crash("its thread ended".into()),
+        };
+        let error = self.explain(fault);
+        Err(self.fault.insert(error).clone().into())
+    }
+
+    fn explain(&self, fault: Fault) -> Error {
+        let plugin = &self.plugin;
+        match fault {
+            Fault::WrongType(error) => {
+                let problem = format!("does not match {}: {error:#}", contract::VERSION);
+                plugin.error("PLUGIN_WRONG_WORLD", problem).hint(REBUILD)
+            }
+            Fault::Time => {
+                let limit = plugin.manifest.timeout().as_millis();
+                plugin
+                    .error(
+                        "PLUGIN_TIMEOUT",
+                        format!("gives no answer within {limit} ms"),
+                    )
+                    .hint("if it needs longer, raise timeout_ms in its plugin.toml")
+            }
+            Fault::Memory => {
+                let limit = MAX_MEMORY_BYTES >> 20;
+                plugin.error(
+                    "PLUGIN_OUT_OF_MEMORY",
+                    format!("asked for more than {limit} MiB of memory"),
+                )
+            }
+            Fault::Size => {
+                let limit = MAX_ANSWER_BYTES >> 20;
+                plugin.error(
+                    "PLUGIN_BAD_ANSWER",
+                    format!("gave an answer of more than {limit} MiB"),
+                )
+            }
+            Fault::Crash(cause) => {
+                let printed = self.printed();
+                let problem = format!(
+                    "crashed: {}\n{}",
+                    excerpt(&cause, 300),
+                    tail(&printed, 2000)
+                );
+                plugin.error("PLUGIN_CRASHED", problem.trim_end())
+            }
+        }
+    }
+}
+
+impl Running {
+    fn function<P, R>(
+        &mut self,
+        export: &str,
+    ) -> Result<wasmtime::component::TypedFunc<P, (R,)>, Fault>
+    where
+        P: ComponentNamedList + Lower + 'static,
+        R: Lift + 'static,
+    {
+        let instance = match self.instance {
+            Some(instance) => instance,
+            None => {
+                let made = self.linked.instantiate(&mut self.store);
+                let made = made.map_err(|error| self.fault(&error))?;
+                *self.instance.insert(made)
+            }
+        };
+        instance
+            .get_typed_func(&mut self.store, export)
+            .map_err(Fault::WrongType)
+    }
+
+    fn fault(&self, error: &wasmtime::Error) -> Fault {
+        let cause = error.root_cause().to_string();
+        if self.store.data().ran_out_of_memory {
+            Fault::Memory
+        } else if error.downcast_ref() == Some(&Trap::Interrupt) {
+            Fault::Time
+        } else if cause.contains("fuel") {
+            // Wasmtime keeps this error's type private. Only the cap on answers uses fuel.
+            Fault::Size
+        } else {
+            Fault::Crash(cause)
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Compiling components and calling them within limits.
+
+mod cache;
+mod guest;
+mod state;
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wasmtime::component::{Component, InstancePre};
+use wasmtime::{Config, Engine};
+
+use self::cache::Cache;
+pub use self::guest::Guest;
+use self::state::State;
+use crate::{Kind, Plugin};
+
+static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+    let mut config = Config::new();
+    config.epoch_interruption(true);
+    // Each of these costs time at every load, and serves only backtraces or many instances.
+    config
+        .native_unwind_info(false)
+        .generate_address_map(false)
+        .memory_init_cow(false);
+    config.wasm_backtrace_max_frames(None);
+    Engine::new(&config).expect("the configuration is fixed, and valid")
+});
+
+/// Components that this process has linked, by digest.
+static LINKED: LazyLock<Mutex<HashMap<String, InstancePre<State>>>> = LazyLock::new(Mutex::default);
+
+#[derive(Clone, Debug)]
+pub struct Loader {
+    cache: Cache,
+}
+
+impl Loader {
+    pub fn new(cache_directory: PathBuf) -> Self {
+        Self {
+            cache: Cache::new(cache_directory),
+        }
+    }
+
+    fn linked(&self, plugin: &Plugin) -> Result<InstancePre<State>> {
+        let linked = || LINKED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = linked().get(&plugin.sha256) {
+            return Ok(known.clone());
+        }
+        let ready = state::link(&self.component(plugin)?).map_err(|error| {
+            let problem = format!("needs something that alp does not give plugins: {error:#}");
+            plugin.error("PLUGIN_WRONG_WORLD", problem).hint(REBUILD)
+        })?;
+        linked().insert(plugin.sha256.clone(), ready.clone());
+        Ok(ready)
+    }
+
+    fn component(&self, plugin: &Plugin) -> Result<Component> {
+        let wasm = plugin.wasm()?;
+        let mut compiler = DefaultHasher::new();
+        ENGINE.precompile_compatibility_hash().hash(&mut compiler);
+        let key = format!("{}-{:016x}.cwasm", plugin.sha256, compiler.finish());
+        if let Some(component) = self.cache.component(&key) {
+            return Ok(component);
+        }
+        // Whoever comes second waits for the first one's result.
+        let _compiling = self.cache.lock(&key);
+        if let Some(component) = self.cache.component(&key) {
+            return Ok(component);
+        }
+        let component = compile(plugin, &wasm)?;
+        if let Ok(native) = component.serialize() {
+            self.cache.put(&key, &native);
+        }
+        Ok(component)
+    }
+
+    /// The world that the component's exports belong to, and the interfaces that it imports.
+    pub fn world(&self, plugin: &Plugin) -> Result<(Option<Kind>, Vec<String>)> {
+        let linked = self.linked(plugin)?;
+        let shape = linked.component().component_type();
+        let imports = shape.imports(&ENGINE).map(|(name, _)| name.to_owned());
+        let imports = imports.filter(|name| name.contains(':')).collect();
+        Ok((guest::kind_of(linked.component()), imports))
+    }
+
+    /// The answer to a question that depends on nothing but the component and `question`. Once it
+    /// is stored, asking loads no Wasm.
+    pub fn remembered<T: Serialize + DeserializeOwned>(
+        &self,
+        plugin: &Plugin,
+        question: &str,
+        ask: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let question = alp_model::text::sha256(question);
+        let key = format!("{}-{}.json", plugin.sha256, &question[..32]);
+        let stored = self.cache.get(&key);
+        if let Some(answer) = stored.and_then(|json| serde_json::from_slice(&json).ok()) {
+            return Ok(answer);
+        }
+        let answer = ask()?;
+        self.cache.put(&key, &serde_json::to_vec(&answer)?);
+        Ok(answer)
+    }
+
+    pub fn forget(&self, sha256: &str) {
+        self.cache.remove_starting_with(sha256);
+    }
+}
+
+const REBUILD: &str = "build it for one world of alp:plugin@0.1.0 with `alp plugin build`";
+
+fn compile(plugin: &Plugin, wasm: &[u8]) -> Result<Component> {
+    let problem = if wasm.starts_with(b"\0asm\x01\0\0\0") {
+        "is a core WebAssembly module, not a component".to_owned()
+    } else if !wasm.starts_with(b"\0asm") {
+        "is not WebAssembly".to_owned()
+    } else {
+        match Component::from_binary(&ENGINE, wasm) {
+            Ok(component) => return Ok(component),
+            Err(error) => format!("is damaged or cut short: {}", error.root_cause()),
+        }
+    };
+    Err(plugin.error("PLUGIN_INVALID", problem).hint(REBUILD).into())
+}
