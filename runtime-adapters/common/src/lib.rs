@@ -1,1 +1,11 @@
+//! What the built-in runtime adapters share.
 
+pub mod events;
+pub mod failure;
+pub mod json;
+pub mod messages;
+pub mod plan;
+pub mod request;
+pub mod testing;
+pub mod usage;
+pub mod user_files;

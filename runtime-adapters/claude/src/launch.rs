@@ -1,0 +1,243 @@
+//! Starting Claude Code in a configuration directory of its own.
+
+use alp_adapter_common::failure::RETRIES;
+use alp_adapter_common::json::{merge, pick};
+use alp_adapter_common::plan::Plan;
+use alp_adapter_common::request::{Request, tool_names};
+use alp_adapter_common::user_files::{find, json_settings};
+use alp_sdk::adapter::{LaunchPlan, LaunchRequest, UserFile};
+use alp_sdk::{Result, Tool};
+use serde_json::{Map, Value, json};
+
+/// A list of what is allowed, so that sub-agents and whatever a new version adds stay off.
+const TOOLS: &[(Tool, &[&str])] = &[
+    (Tool::Shell, &["Bash"]),
+    (Tool::Read, &["Read", "Glob", "Grep"]),
+    (Tool::Edit, &["Edit", "Write", "NotebookEdit"]),
+    (Tool::Web, &["WebFetch", "WebSearch"]),
+];
+
+/// What carries over from the user's `settings.json`.
+const USER_SETTINGS: &[&str] = &[
+    "env",
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+    "forceLoginMethod",
+    "forceLoginOrgUUID",
+    "model",
+    "modelOverrides",
+    "effortLevel",
+    "alwaysThinkingEnabled",
+    "permissions.deny",
+    "attribution",
+    "includeCoAuthoredBy",
+    "language",
+    "theme",
+    "editorMode",
+];
+
+/// What carries over from the user's `.claude.json`.
+const USER_STATE: &[&str] = &[
+    "oauthAccount",
+    "primaryApiKey",
+    "customApiKeyResponses",
+    "userID",
+    "theme",
+    "editorMode",
+];
+
+const INSTRUCTION_FILES: &[&str] = &[
+    "AGENTS.md",
+    "CLAUDE.md",
+    ".claude/CLAUDE.md",
+    ".claude/rules",
+    "CLAUDE.local.md",
+];
+
+const CREDENTIALS: &str = ".credentials.json";
+
+const EXECUTABLE_CONFIG: &[&str] = &[
+    ".claude.json",
+    ".config.json",
+    "settings.json",
+    "settings.local.json",
+    "CLAUDE.md",
+    "agents",
+    "commands",
+    "hooks",
+    "output-styles",
+    "plugins",
+    "projects",
+    "rm-guard",
+    "rules",
+    "session-env",
+    "shell-snapshots",
+    "skills",
+    "workflows",
+];
+
+/// Left by a Claude Code that alp itself was started from.
+const OUTER_SESSION: &[&str] = &[
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+];
+
+struct UserPaths {
+    config: String,
+    settings: String,
+    state: String,
+    login: String,
+    credentials: String,
+}
+
+impl UserPaths {
+    fn of(request: &LaunchRequest) -> Self {
+        let config = request.user_directory("CLAUDE_CONFIG_DIR", ".claude");
+        let login = request.user_directory("CLAUDE_SECURESTORAGE_CONFIG_DIR", &config);
+        Self {
+            settings: format!("{config}/settings.json"),
+            state: request.user_directory("CLAUDE_CONFIG_DIR", "") + "/.claude.json",
+            credentials: format!("{login}/{CREDENTIALS}"),
+            config,
+            login,
+        }
+    }
+}
+
+pub fn wanted_files(request: &LaunchRequest) -> Vec<String> {
+    let user = UserPaths::of(request);
+    vec![user.settings, user.state, user.credentials]
+}
+
+pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
+    let user = UserPaths::of(request);
+    let mut plan = LaunchPlan::new(Vec::new(), None);
+    add_arguments(&mut plan, request);
+    add_variables(&mut plan, request);
+
+    // The refresh token is single-use, so the CLI must replace the user's own copy.
+    let logged_in = find(files, &user.credentials).is_some();
+    if logged_in {
+        plan.set("CLAUDE_SECURESTORAGE_CONFIG_DIR", &user.login);
+        plan.share_login(&user.login, &[CREDENTIALS], EXECUTABLE_CONFIG);
+    }
+
+    let mut settings = pick(&json_settings(files, &user.settings)?, USER_SETTINGS);
+    // The CLI lets these outrank its environment.
+    if let Some(variables) = settings.get_mut("env").and_then(Value::as_object_mut) {
+        let ours = plan.set_variables.iter().map(|variable| &variable.name);
+        for name in ours.chain(&plan.unset_variables) {
+            if name != "CLAUDE_CODE_MAX_RETRIES" {
+                variables.remove(name);
+            }
+        }
+    }
+    let key = settings["env"]["ANTHROPIC_API_KEY"].as_str();
+    let key = key.or(request.variable("ANTHROPIC_API_KEY"));
+    // The CLI rewrites this file all the time, and starts afresh when it is damaged.
+    let user_state = json_settings(files, &user.state).unwrap_or_default();
+    let state = seeded_state(request, &user_state, key.filter(|_| !logged_in));
+    plan.working_file(".claude.json", state);
+    let ours = json!({"sandbox": {"enabled": false}, "skipDangerousModePermissionPrompt": true});
+    merge(&mut settings, ours);
+    plan.fixed_file("settings.json", settings);
+
+    plan.fixed_file("instructions.md", &request.instructions);
+    plan.link("CLAUDE.md", format!("{}/CLAUDE.md", user.config));
+    plan.link("rules/00-user", format!("{}/rules", user.config));
+    // Project settings are off, and instruction files with them. As user rules they load, imports and all.
+    for (index, path) in request.project_paths(INSTRUCTION_FILES).iter().enumerate() {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        plan.link(&format!("rules/{:02}-{name}", index + 1), path);
+    }
+    plan.transcript_glob = Some("projects/*/*.jsonl".into());
+    Ok(plan)
+}
+
+fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
+    if !request.interactive {
+        plan.arguments(&["-p", "--output-format", "stream-json", "--verbose"]);
+    }
+    plan.option("--model", request.model.as_deref());
+    let effort = request.effort.as_deref();
+    plan.option(
+        "--effort",
+        effort.map(|e| if e == "ultra" { "max" } else { e }),
+    );
+    plan.arguments(&["--tools", &tool_names(request, TOOLS, true).join(",")]);
+    for grant in &request.memory {
+        plan.arguments(&["--add-dir", &grant.path]);
+    }
+    let servers = request.mcp_servers.iter().map(|server| {
+        let entry = json!({"command": server.command, "args": server.arguments});
+        (server.name.clone(), entry)
+    });
+    let servers = json!({"mcpServers": Map::from_iter(servers)});
+    plan.arguments(&["--mcp-config", &servers.to_string(), "--strict-mcp-config"]);
+    let instructions = request.in_state("instructions.md");
+    plan.arguments(&["--append-system-prompt-file", &instructions]);
+    plan.arguments(&[
+        "--setting-sources",
+        "user",
+        "--dangerously-skip-permissions",
+    ]);
+    if !request.interactive {
+        plan.stdin = Some(request.task());
+    } else if !request.prompt.is_empty() {
+        plan.arguments(&["--", &request.task()]);
+    }
+}
+
+fn add_variables(plan: &mut LaunchPlan, request: &LaunchRequest) {
+    plan.set("CLAUDE_CONFIG_DIR", &request.state_directory);
+    // Without it the CLI will not skip permission prompts for root.
+    plan.set("IS_SANDBOX", 1);
+    plan.set("DISABLE_AUTOUPDATER", 1);
+    plan.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", 1);
+    plan.set("CLAUDE_CODE_DISABLE_AUTO_MEMORY", 1);
+    for timeout in [
+        "BASH_DEFAULT_TIMEOUT_MS",
+        "BASH_MAX_TIMEOUT_MS",
+        "MCP_TOOL_TIMEOUT",
+        "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT",
+    ] {
+        plan.set(timeout, request.timeout_ms());
+    }
+    plan.unset(OUTER_SESSION);
+    // Usage is read from the session file, which this would turn off.
+    plan.unset(&["CLAUDE_CODE_SKIP_PROMPT_HISTORY"]);
+    if request.effort.is_some() {
+        plan.unset(&["CLAUDE_CODE_EFFORT_LEVEL"]);
+    }
+    if !request.interactive {
+        // A background task would start a second turn after the result.
+        plan.set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
+        // `@file` in a task stays text.
+        plan.set("CLAUDE_CODE_DISABLE_ATTACHMENTS", 1);
+        if request.variable("CLAUDE_CODE_MAX_RETRIES").is_none() {
+            plan.set("CLAUDE_CODE_MAX_RETRIES", RETRIES);
+        }
+    }
+}
+
+/// Answers the first-run questions, which a new directory would ask every time.
+fn seeded_state(request: &LaunchRequest, user_state: &Value, only_key: Option<&str>) -> Value {
+    let mut state = pick(user_state, USER_STATE);
+    let trusted = json!({"hasTrustDialogAccepted": true});
+    let projects = json!({&request.project_root: trusted, &request.workspace: trusted});
+    merge(
+        &mut state,
+        json!({"hasCompletedOnboarding": true, "projects": projects}),
+    );
+    if let Some(key) = only_key {
+        // The CLI knows a key by its last 20 characters.
+        let tail = &key[key.ceil_char_boundary(key.len().saturating_sub(20))..];
+        state["customApiKeyResponses"] = json!({"approved": [tail], "rejected": []});
+    }
+    state
+}

@@ -1,0 +1,110 @@
+//! The stream of Anthropic Messages that Claude Code and Grok print, and Claude Code's session file.
+
+use alp_sdk::adapter::{Event, FailureKind, Source};
+use serde_json::Value;
+
+use crate::events::{said, tool_call, tool_result};
+use crate::failure::{Markers, Trouble, kind_of_status};
+use crate::json::{Fields, record};
+use crate::usage::{Counts, Ledger, sum};
+
+const MESSAGE_USAGE: [&str; 4] = [
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+];
+const MODEL_USAGE: [&str; 4] = [
+    "inputTokens",
+    "outputTokens",
+    "cacheReadInputTokens",
+    "cacheCreationInputTokens",
+];
+
+#[derive(Default)]
+pub struct MessageStream {
+    /// There is no stream then, and the session file stands in for it.
+    pub interactive: bool,
+    pub trouble: Trouble,
+    ledger: Ledger,
+}
+
+impl MessageStream {
+    pub fn read(&mut self, markers: &Markers, source: Source, line: &str) -> Vec<Event> {
+        match (source, record(line)) {
+            (Source::Transcript, Some(record)) => self.message(&record, self.interactive),
+            (Source::Transcript, None) => Vec::new(),
+            (Source::Stdout, Some(record)) => match record["type"].text() {
+                "result" => self.result(markers, &record),
+                "system" => self.retry(&record).into_iter().collect(),
+                _ => self.message(&record, true),
+            },
+            _ => {
+                self.trouble.plain_line(line);
+                Vec::new()
+            }
+        }
+    }
+
+    fn message(&mut self, record: &Value, with_content: bool) -> Vec<Event> {
+        let message = &record["message"];
+        let from_model = record["type"] == "assistant";
+        // The CLI words its own errors as a message of this model.
+        if !(from_model || record["type"] == "user") || message["model"] == "<synthetic>" {
+            return Vec::new();
+        }
+        let mut events = Vec::new();
+        for block in message["content"].items().iter().filter(|_| with_content) {
+            match block["type"].text() {
+                "text" if from_model => events.extend(said(block["text"].text())),
+                "tool_use" | "server_tool_use" => {
+                    let (id, name) = (block["id"].text(), block["name"].text());
+                    events.push(tool_call(id, name, &block["input"]));
+                }
+                "tool_result" => events.push(tool_result(
+                    block["tool_use_id"].text(),
+                    block["is_error"] == true,
+                    block["content"].content(),
+                )),
+                _ => {}
+            }
+        }
+        // The stream repeats the usage for each block, with the output count that the response
+        // began with. The session file has the true one.
+        let counts = MESSAGE_USAGE.map(|key| message["usage"][key].as_u64());
+        events.extend(self.ledger.part(message["id"].text(), counts));
+        events
+    }
+
+    /// One refusal may be a token that is about to be refreshed. Waiting cures no second one.
+    fn retry(&mut self, record: &Value) -> Option<Event> {
+        let status = record["error_status"].as_u64()?;
+        let refused_again = record["subtype"] == "api_retry"
+            && kind_of_status(status) == Some(FailureKind::Auth)
+            && record["attempt"].as_u64() >= Some(2);
+        let message = format!("the API refused the login or key (status {status})");
+        refused_again.then(|| self.trouble.report(FailureKind::Auth, &message))?
+    }
+
+    fn result(&mut self, markers: &Markers, record: &Value) -> Vec<Event> {
+        let models = || record["modelUsage"].as_object().into_iter().flatten();
+        let of_models: Counts =
+            MODEL_USAGE.map(|key| sum(models().map(|(_, usage)| usage[key].as_u64())));
+        // `usage` covers only the last turn, so it can raise nothing where both are given.
+        let total = std::array::from_fn(|kind| {
+            of_models[kind].max(record["usage"][MESSAGE_USAGE[kind]].as_u64())
+        });
+        let mut events: Vec<_> = self.ledger.total(total).into_iter().collect();
+        let text = record["result"].as_str();
+        if record["is_error"] != true {
+            events.extend(text.map(|text| Event::Answer(text.to_owned())));
+        } else if !record["subtype"].text().starts_with("error_max_") {
+            let message = text.or(record["errors"][0].as_str());
+            let message = message.unwrap_or("the CLI reported an error");
+            let status = record["api_error_status"].as_u64();
+            events.extend(self.trouble.error(markers, status, message));
+        }
+        events.push(Event::Done);
+        events
+    }
+}

@@ -1,0 +1,84 @@
+//! Token totals from records that repeat, and that arrive from two sources in any order.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use alp_sdk::adapter::{Event, Usage};
+
+/// Input, output, cache reads and cache writes.
+pub type Counts = [Option<u64>; 4];
+
+/// Far more than a real run has, and small beside a plugin's memory.
+const REMEMBERED: usize = 50_000;
+
+/// A value for each recent id.
+#[derive(Default)]
+pub struct ById<T>(BTreeMap<u64, T>);
+
+impl<T: Default> ById<T> {
+    pub fn entry(&mut self, id: &str) -> &mut T {
+        if self.0.len() >= REMEMBERED {
+            self.0.clear();
+        }
+        let mut hasher = DefaultHasher::new();
+        id.hash(&mut hasher);
+        self.0.entry(hasher.finish()).or_default()
+    }
+}
+
+impl ById<bool> {
+    /// True the first time only.
+    pub fn is_new(&mut self, id: &str) -> bool {
+        !std::mem::replace(self.entry(id), true)
+    }
+}
+
+/// Counts only ever rise: an agent can write its CLI's session file, but gains nothing by it.
+#[derive(Default)]
+pub struct Ledger {
+    by_id: ById<Counts>,
+    sum: Counts,
+    reported: Counts,
+}
+
+impl Ledger {
+    /// Counts that belong to `id`, such as one model response, however often they are seen.
+    /// An empty id is new every time.
+    pub fn part(&mut self, id: &str, counts: Counts) -> Option<Event> {
+        let mut unnamed = Counts::default();
+        let known = if id.is_empty() {
+            &mut unnamed
+        } else {
+            self.by_id.entry(id)
+        };
+        for ((sum, known), count) in self.sum.iter_mut().zip(known).zip(counts) {
+            if count > *known {
+                let rise = count.unwrap_or(0) - known.unwrap_or(0);
+                *sum = Some(sum.unwrap_or(0).saturating_add(rise));
+                *known = count;
+            }
+        }
+        self.total(self.sum)
+    }
+
+    /// The CLI's own total so far. Gives an event if that is news.
+    pub fn total(&mut self, counts: Counts) -> Option<Event> {
+        let raised: Counts = std::array::from_fn(|kind| self.reported[kind].max(counts[kind]));
+        let [input, output, cache_read, cache_write] = raised;
+        (std::mem::replace(&mut self.reported, raised) != raised).then_some(Event::Usage(Usage {
+            input,
+            output,
+            cache_read,
+            cache_write,
+        }))
+    }
+}
+
+/// `None` only if nothing was counted.
+pub fn sum(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
+    counts.into_iter().flatten().reduce(u64::saturating_add)
+}
+
+pub fn less(whole: Option<u64>, part: Option<u64>) -> Option<u64> {
+    Some(whole?.saturating_sub(part.unwrap_or(0)))
+}

@@ -1,0 +1,90 @@
+//! The user's own settings for a CLI.
+
+use alp_sdk::Result;
+use alp_sdk::adapter::UserFile;
+use serde_json::{Value, json};
+
+pub fn find<'a>(files: &'a [UserFile], path: &str) -> Option<&'a str> {
+    let file = files.iter().find(|file| file.path == path)?;
+    Some(file.content.trim_start_matches('\u{feff}'))
+}
+
+/// A settings object, comments and trailing commas allowed. A missing or empty file is `{}`.
+///
+/// A broken one refuses the launch: without it, the work could go to another provider.
+pub fn json_settings(files: &[UserFile], path: &str) -> Result<Value> {
+    let text = strict_json(find(files, path).unwrap_or_default());
+    if text.trim_ascii().is_empty() {
+        return Ok(json!({}));
+    }
+    let object = serde_json::from_slice(&text).map_err(|error| format!("{path}: {error}"))?;
+    Ok(Value::Object(object))
+}
+
+/// Blanks out what JSON forbids, which keeps the line and column of any error.
+fn strict_json(text: &str) -> Vec<u8> {
+    let source = text.as_bytes();
+    let mut strict = source.to_vec();
+    let mut open_comma = None;
+    let mut at = 0;
+    while let Some(&byte) = source.get(at) {
+        let rest = &source[at..];
+        let mut length = 1;
+        if let Some(comment) = comment_length(rest) {
+            length = comment;
+            let blanked = strict[at..at + length].iter_mut();
+            blanked
+                .filter(|byte| **byte != b'\n')
+                .for_each(|byte| *byte = b' ');
+        } else if !byte.is_ascii_whitespace() {
+            if let (b']' | b'}', Some(comma)) = (byte, open_comma) {
+                strict[comma] = b' ';
+            }
+            open_comma = (byte == b',').then_some(at);
+            if byte == b'"' {
+                while let Some(&inner) = rest.get(length).filter(|&&inner| inner != b'"') {
+                    length += if inner == b'\\' { 2 } else { 1 };
+                }
+                length += 1;
+            }
+        }
+        at += length;
+    }
+    strict
+}
+
+fn comment_length(text: &[u8]) -> Option<usize> {
+    if text.starts_with(b"//") {
+        let line_end = text.iter().position(|&byte| byte == b'\n');
+        return Some(line_end.unwrap_or(text.len()));
+    }
+    let inside = text.strip_prefix(b"/*")?;
+    let end = inside.windows(2).position(|pair| pair == b"*/");
+    Some(end.map_or(text.len(), |end| end + 4))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::files;
+
+    fn read(text: &str) -> Result<Value> {
+        json_settings(&files(&[("/s.json", text)]), "/s.json")
+    }
+
+    #[test]
+    fn settings_are_read_as_people_save_them() {
+        let clean = json!({"url": "http://a/*b*/", "quote": "\",]", "list": [1]});
+        let saved = "\u{feff}{ // mine\r\n\"url\": \"http://a/*b*/\", /* é\n */ \"quote\": \"\\\",]\",\r\n\"list\": [1, ], // end\n}";
+        assert_eq!(read(saved).unwrap(), clean);
+        assert_eq!(read(" // nothing yet").unwrap(), json!({}));
+    }
+
+    #[test]
+    fn broken_settings_name_the_file_and_line() {
+        let error = read("/* a\n */ {\n\"a\" 1}").unwrap_err().to_string();
+        assert_eq!(error, "/s.json: expected `:` at line 3 column 5");
+        assert!(read("[]").is_err());
+        assert!(read("{\"a\\").is_err());
+    }
+}
