@@ -1,1 +1,17 @@
+//! Sessions: the supervisor that owns a tree of executions, and the client that talks to it.
+//!
+//! A [`Client`] inside a sandbox sends each [`Request`] to its execution's socket. On a plain
+//! terminal it answers the request itself, from the database. Either way one [`Service`] does it.
 
+mod client;
+mod engines;
+pub mod evidence;
+mod protocol;
+mod service;
+pub mod threads;
+pub mod views;
+mod wire;
+
+pub use client::{Client, inside_session};
+pub use protocol::{Delegation, Event, Peer, Request};
+pub use service::Service;

@@ -5,12 +5,10 @@
 
 mod database;
 mod documents;
-pub mod evidence;
 mod executions;
 mod lifeline;
 mod roots;
 mod schema;
-pub mod threads;
 mod trees;
 mod upkeep;
 

@@ -31,7 +31,7 @@ CREATE TABLE documents (
 );
 ";
 
-const MIGRATIONS: &[&[&str]] = &[&[SESSIONS, crate::evidence::SCHEMA, crate::threads::SCHEMA]];
+const MIGRATIONS: &[&str] = &[SESSIONS];
 
 pub(crate) const VERSION: u32 = MIGRATIONS.len() as u32;
 
@@ -52,7 +52,7 @@ pub(crate) fn version(connection: &Connection) -> Result<u32> {
 
 pub(crate) fn migrate(transaction: &Connection) -> Result<()> {
     for migration in &MIGRATIONS[version(transaction)? as usize..] {
-        transaction.execute_batch(&migration.concat())?;
+        transaction.execute_batch(migration)?;
     }
     Ok(transaction.pragma_update(None, "user_version", VERSION)?)
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Time;
 use crate::Error;
+use crate::evidence::{Acceptance, Budget, EvidenceMark, Outcome, Requirement};
 use crate::ids::{ExecutionId, RequestId};
 use crate::scope::WriteScope;
 use crate::usage::Usage;
@@ -22,7 +23,7 @@ macro_rules! display_as_serialized {
     )*};
 }
 
-display_as_serialized!(Status, CancelReason, BudgetStatus);
+display_as_serialized!(Status, CancelReason);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -83,85 +84,6 @@ pub struct Cancellation {
     pub requested_at: Time,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Budget {
-    pub tokens: Option<u64>,
-    pub tool_calls: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum BudgetStatus {
-    Within,
-    Unknown,
-    Exceeded,
-}
-
-impl Budget {
-    pub fn is_set(self) -> bool {
-        self != Self::default()
-    }
-
-    /// What was counted can exceed a budget even when the rest is uncounted.
-    pub fn status(self, usage: Option<Usage>) -> BudgetStatus {
-        let usage = usage.unwrap_or_default();
-        let compare = |limit: Option<u64>, counts: &[Option<u64>]| {
-            let counted = counts
-                .iter()
-                .flatten()
-                .fold(0, |sum: u64, n| sum.saturating_add(*n));
-            match limit {
-                Some(limit) if counted > limit => BudgetStatus::Exceeded,
-                Some(_) if counts.contains(&None) => BudgetStatus::Unknown,
-                _ => BudgetStatus::Within,
-            }
-        };
-        let tokens = [
-            usage.input_tokens,
-            usage.output_tokens,
-            usage.cache_read_tokens,
-            usage.cache_write_tokens,
-        ];
-        compare(self.tokens, &tokens).max(compare(self.tool_calls, &[usage.tool_calls]))
-    }
-}
-
-/// What the agent said of its own work. It proves nothing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Outcome {
-    pub disposition: String,
-    pub reason: Option<String>,
-    pub evidence_refs: Vec<String>,
-}
-
-impl Default for Outcome {
-    fn default() -> Self {
-        Self {
-            disposition: "unknown".into(),
-            reason: None,
-            evidence_refs: Vec::new(),
-        }
-    }
-}
-
-/// The evidence that was last collected.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct EvidenceMark {
-    pub digest: String,
-    pub evaluation: String,
-}
-
-/// The parent's verdict.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Acceptance {
-    pub decision: String,
-    pub evidence_digest: String,
-    pub decided_at: Time,
-}
-
 /// How a process ended. It completed if it exited 0 with no error.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ending {
@@ -190,7 +112,7 @@ pub struct Execution {
     pub model: Option<String>,
     /// The start of the task, on one line.
     pub excerpt: String,
-    pub required_evidence: Vec<String>,
+    pub required_evidence: Vec<Requirement>,
     pub budget: Budget,
     pub enforce_budget: bool,
     pub background: bool,

@@ -9,10 +9,7 @@ mod transitions;
 mod tree;
 
 pub use admission::check_overlap;
-pub use execution::{
-    Acceptance, Budget, BudgetStatus, CancelReason, Cancellation, Ending, EvidenceMark, Execution,
-    Outcome, Status,
-};
+pub use execution::{CancelReason, Cancellation, Ending, Execution, Status};
 pub use scoping::{ScopeRequest, check_workspace};
 pub use time::Time;
 pub use tree::{Allowance, Session, Tree};

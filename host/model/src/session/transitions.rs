@@ -67,7 +67,7 @@ impl Tree {
             return Ok(());
         }
         node.usage = Some(usage);
-        if node.enforce_budget && node.budget.status(node.usage) == super::BudgetStatus::Exceeded {
+        if node.enforce_budget && node.budget.overrun(&usage).is_some() {
             self.cancel(id, CancelReason::BudgetExceeded, "budget", now)?;
         }
         Ok(())

@@ -1,0 +1,87 @@
+//! The one way to ask about executions, from inside a session or from a plain terminal.
+
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use alp_model::ids::ExecutionId;
+use alp_settings::Environment;
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+
+use crate::protocol::OnEvent;
+use crate::views::{Listed, ResultView, TreeView};
+use crate::{Delegation, Peer, Request, Service, wire};
+
+/// The only thing that tells a supervisor who is asking.
+const SOCKET: &str = "/run/alp/socket";
+
+pub fn inside_session() -> bool {
+    Path::new(SOCKET).exists()
+}
+
+/// Each call blocks, and any number of threads may call at once.
+#[derive(Clone)]
+pub struct Client {
+    /// None inside a session.
+    local: Option<Service>,
+}
+
+impl Client {
+    pub fn connect(env: &Environment) -> Result<Self> {
+        let local = (!inside_session())
+            .then(|| Service::open(env))
+            .transpose()?;
+        Ok(Self { local })
+    }
+
+    pub fn in_session(&self) -> bool {
+        self.local.is_none()
+    }
+
+    pub fn call<T: DeserializeOwned>(&self, request: Request, on_event: OnEvent) -> Result<T> {
+        let answer = match &self.local {
+            Some(service) => service.answer(request, &Peer::new(on_event, None))?,
+            None => {
+                let stream = UnixStream::connect(SOCKET).map_err(wire::supervisor_gone)?;
+                wire::exchange(&stream, &request, on_event)?
+            }
+        };
+        Ok(serde_json::from_value(answer)?)
+    }
+
+    pub fn delegate(&self, delegation: Delegation, on_event: OnEvent) -> Result<ResultView> {
+        self.call(Request::Delegate(Box::new(delegation)), on_event)
+    }
+
+    /// Oldest first; with a limit, only the newest so many.
+    pub fn list(&self, limit: Option<u32>) -> Result<Vec<Listed>> {
+        self.call(Request::List { limit }, &mut drop)
+    }
+
+    pub fn status(&self, id: ExecutionId) -> Result<ResultView> {
+        self.call(Request::Status(id), &mut drop)
+    }
+
+    pub fn wait(
+        &self,
+        id: ExecutionId,
+        timeout_ms: Option<u64>,
+        on_event: OnEvent,
+    ) -> Result<ResultView> {
+        self.call(Request::Wait { id, timeout_ms }, on_event)
+    }
+
+    /// With no id: the caller's own session, or on a plain terminal the newest one.
+    pub fn tree(&self, id: Option<ExecutionId>) -> Result<TreeView> {
+        self.call(Request::Tree(id), &mut drop)
+    }
+
+    /// Returns once the execution and its descendants have ended.
+    pub fn cancel(&self, id: ExecutionId) -> Result<ResultView> {
+        self.call(Request::Cancel(id), &mut drop)
+    }
+
+    pub fn cleanup(&self, id: ExecutionId) -> Result<ResultView> {
+        self.call(Request::Cleanup(id), &mut drop)
+    }
+}

@@ -1,0 +1,1 @@
+//! The engines that one process has opened.

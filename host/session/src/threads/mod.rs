@@ -1,0 +1,1 @@
+//! Threads, and the memory that outlives a session.

@@ -1,3 +1,0 @@
-//! Evidence and verdicts.
-
-pub(crate) const SCHEMA: &str = "";

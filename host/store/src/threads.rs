@@ -1,3 +1,0 @@
-//! Threads.
-
-pub(crate) const SCHEMA: &str = "";
