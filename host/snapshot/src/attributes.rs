@@ -1,0 +1,134 @@
+//! Turning a file into what git would store, by the attributes that held at launch.
+//!
+//! An agent that could add `ident` or a filter would choose what the evidence shows. So the
+//! launch-time attribute files are copied to a directory of their own, and libgit2 reads those.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use git2::{AttrCheckFlags, AttrValue, Index, IndexEntry, IndexTime, Oid};
+
+use crate::files::{self, as_bytes};
+use crate::objects::Store;
+use crate::tree::Blob;
+
+/// Paths are relative to the working tree.
+#[derive(Default)]
+pub struct Attributes {
+    files: Vec<(PathBuf, Vec<u8>)>,
+    /// From `info/attributes`.
+    overrides: Vec<u8>,
+    autocrlf: bool,
+    /// Some attribute may call for git itself.
+    pub names_filters: bool,
+    laid_out: bool,
+}
+
+impl Attributes {
+    pub fn new(common_dir: &Path, autocrlf: bool) -> Self {
+        let overrides = files::read(&common_dir.join("info/attributes")).unwrap_or_default();
+        Self {
+            names_filters: names_filters(&overrides),
+            overrides,
+            autocrlf,
+            ..Self::default()
+        }
+    }
+
+    /// A later text for the same path outranks an earlier one.
+    pub fn add(&mut self, path: &Path, text: Vec<u8>) {
+        if !text.is_empty() {
+            self.names_filters |= names_filters(&text);
+            self.files.push((path.to_owned(), text));
+        }
+    }
+
+    /// Whether line ends or `$Id$` could make the stored form differ from `content`.
+    pub fn may_convert(&self, content: &[u8]) -> bool {
+        (self.autocrlf || !self.files.is_empty() || !self.overrides.is_empty())
+            && (content.contains(&b'\r') || content.windows(4).any(|part| part == b"$Id:"))
+    }
+
+    /// Whether only git can convert the file: it has a filter, such as LFS, or an encoding.
+    pub fn needs_git(&mut self, store: &mut Store, path: &Path) -> Result<bool> {
+        if !self.names_filters {
+            return Ok(false);
+        }
+        self.lay_out(store)?;
+        for name in ["filter", "working-tree-encoding"] {
+            let value =
+                store
+                    .repository
+                    .get_attr_bytes(path, name, AttrCheckFlags::FILE_THEN_INDEX)?;
+            if matches!(AttrValue::always_bytes(value), AttrValue::Bytes(_)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Stores the converted content. `previous` matters because git leaves alone the line ends of
+    /// a file that it already holds with CRLF.
+    pub fn convert(
+        &mut self,
+        store: &mut Store,
+        path: &Path,
+        content: &[u8],
+        previous: Option<(Blob, Vec<u8>)>,
+    ) -> Result<Oid> {
+        self.lay_out(store)?;
+        let mut index = Index::new_ext(store.format)?;
+        store.repository.set_index(&mut index)?;
+        if let Some((blob, text)) = previous.filter(|(_, text)| text.contains(&b'\r')) {
+            // It fails for a name that git would not track, and then there is nothing to match.
+            let _ = index.add_frombuffer(&entry(path, blob), &text);
+        }
+        let mut writer = store.repository.blob_writer(Some(path))?;
+        writer.write_all(content)?;
+        Ok(writer.commit()?)
+    }
+
+    fn lay_out(&mut self, store: &mut Store) -> Result<()> {
+        if self.laid_out {
+            return Ok(());
+        }
+        let root = store.path.join("attributes");
+        let _ = fs::remove_dir_all(&root);
+        fs::create_dir_all(&root)?;
+        for (path, text) in &self.files {
+            let copy = root.join(path);
+            fs::create_dir_all(copy.parent().unwrap_or(&root))?;
+            let mut file = fs::File::options().create(true).append(true).open(copy)?;
+            file.write_all(&[text, &b"\n"[..]].concat())?;
+        }
+        fs::create_dir_all(store.path.join("info"))?;
+        fs::write(store.path.join("info/attributes"), &self.overrides)?;
+        store.repository.set_workdir(&root, false)?;
+        self.laid_out = true;
+        Ok(())
+    }
+}
+
+fn names_filters(text: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(text);
+    text.contains("filter=") || text.contains("working-tree-encoding=")
+}
+
+fn entry(path: &Path, blob: Blob) -> IndexEntry {
+    IndexEntry {
+        ctime: IndexTime::new(0, 0),
+        mtime: IndexTime::new(0, 0),
+        dev: 0,
+        ino: 0,
+        mode: 0o100_644,
+        uid: 0,
+        gid: 0,
+        file_size: 0,
+        id: blob.id,
+        flags: 0,
+        flags_extended: 0,
+        path: as_bytes(path).to_vec(),
+    }
+}

@@ -1,0 +1,82 @@
+//! Asking git itself, which runs whatever the repository's config names.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+use std::sync::Arc;
+
+use alp_model::text::excerpt;
+use anyhow::{Result, ensure};
+
+use crate::Repository;
+
+/// One run of `git`. Only `writable` may be written.
+#[derive(Clone, Debug)]
+pub struct GitCall {
+    /// What follows `git`.
+    pub arguments: Vec<OsString>,
+    pub variables: Vec<(OsString, OsString)>,
+    pub cwd: PathBuf,
+    pub stdin: Vec<u8>,
+    pub writable: Vec<PathBuf>,
+}
+
+/// Runs git in a sandbox.
+pub type GitRunner = Arc<dyn Fn(GitCall) -> Result<Output> + Send + Sync>;
+
+impl GitCall {
+    /// A call that stays with `repository`, whatever `.git` has come to point at.
+    pub(crate) fn new(repository: &Repository, arguments: &[&str]) -> Self {
+        let quiet = [
+            "-c",
+            "core.fsmonitor=false",
+            "-c",
+            "core.hooksPath=/dev/null",
+        ];
+        let call = Self {
+            arguments: quiet.iter().chain(arguments).map(OsString::from).collect(),
+            variables: Vec::new(),
+            cwd: repository.work_tree.clone(),
+            stdin: Vec::new(),
+            writable: Vec::new(),
+        };
+        call.variable("GIT_DIR", &repository.git_dir)
+            .variable("GIT_WORK_TREE", &repository.work_tree)
+            .variable("GIT_OPTIONAL_LOCKS", "0")
+            .variable("GIT_NO_LAZY_FETCH", "1")
+    }
+
+    pub(crate) fn variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Lets git write in `store`, and makes Git LFS keep its copies there.
+    pub(crate) fn writing(mut self, store: &Path) -> Self {
+        let mut storage = OsString::from("lfs.storage=");
+        storage.push(store.join("lfs"));
+        self.arguments.splice(..0, ["-c".into(), storage]);
+        self.writable.push(store.to_owned());
+        self
+    }
+
+    pub(crate) fn run(self, git: &GitRunner) -> Result<Vec<u8>> {
+        let output = git(self)?;
+        let complaint = excerpt(&String::from_utf8_lossy(&output.stderr), 400);
+        ensure!(output.status.success(), "git failed: {complaint}");
+        Ok(output.stdout)
+    }
+}
+
+/// A path as git writes it in a patch and reads it from a list.
+pub(crate) fn quoted(path: &[u8]) -> String {
+    let plain = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+    if path.iter().all(plain) {
+        return String::from_utf8_lossy(path).into_owned();
+    }
+    let spell = |byte: &u8| match plain(byte) {
+        true => char::from(*byte).to_string(),
+        false => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", path.iter().map(spell).collect::<String>())
+}

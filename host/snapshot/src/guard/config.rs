@@ -1,0 +1,102 @@
+//! Which git settings run a program, or lead to settings that may.
+
+use anyhow::Result;
+use git2::Config;
+
+/// A `*` stands for any text. Keys are compared in lower case.
+const PROGRAM_KEYS: &[&str] = &[
+    // By their last word, which also covers tools that keep their settings in git's config.
+    "*cmd",
+    "*command",
+    "*program",
+    "*helper",
+    "*editor",
+    "*pager",
+    "*browser",
+    "*hook",
+    "*askpass",
+    "*.driver",
+    "*.textconv",
+    "*.tool",
+    "*.guitool",
+    "*.viewer",
+    "alias.*",
+    "browser.*",
+    "difftool.*.path",
+    "filter.*.clean",
+    "filter.*.process",
+    "filter.*.smudge",
+    "hook.*",
+    "include.path",
+    "includeif.*.path",
+    "man.*.path",
+    "mergetool.*.path",
+    "pager.*",
+    "protocol.*allow",
+    "lfs.customtransfer.*",
+    "lfs.extension.*",
+    "core.fsmonitor",
+    "core.gitproxy",
+    "core.hookspath",
+    "diff.external",
+    "imap.tunnel",
+    "init.templatedir",
+    "instaweb.httpd",
+    "instaweb.modulepath",
+    "interactive.difffilter",
+    "remote.*.receivepack",
+    "remote.*.uploadpack",
+    "remote.*.vcs",
+    "sendemail.*smtpserver",
+];
+
+fn matches(pattern: &str, key: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => key
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == key,
+    }
+}
+
+pub fn runs_code(key: &str, value: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    // These take a command, but also a plain yes or no.
+    if key == "core.fsmonitor" || key.starts_with("pager.") {
+        return Config::parse_bool(value).is_err();
+    }
+    PROGRAM_KEYS.iter().any(|pattern| matches(pattern, &key))
+        || matches("submodule.*.update", &key) && value.starts_with('!')
+        || key.starts_with("url.ext::")
+        || value.starts_with("ext::")
+}
+
+pub fn is_include(key: &str) -> bool {
+    key == "include.path" || matches("includeif.*.path", key)
+}
+
+/// One file's settings in order. Includes are not followed.
+pub fn entries(text: &[u8]) -> Result<Vec<(String, String)>> {
+    let config = Config::create_from_str(&String::from_utf8_lossy(text))?;
+    let mut entries = Vec::new();
+    config.entries(None)?.for_each(|entry| {
+        let value = if entry.has_value() {
+            entry.value_bytes()
+        } else {
+            b"true"
+        };
+        let [key, value] =
+            [entry.name_bytes(), value].map(|text| String::from_utf8_lossy(text).into_owned());
+        entries.push((key, value));
+    })?;
+    Ok(entries)
+}
+
+/// A value as git reads a path, with `~` expanded.
+pub fn expand(value: &str) -> std::path::PathBuf {
+    let lookup = || {
+        let escaped = value.replace('\\', "\\\\").replace('"', "\\\"");
+        Config::create_from_str(&format!("[alp]\npath = \"{escaped}\"\n"))?.get_path("alp.path")
+    };
+    lookup().unwrap_or_else(|_| value.into())
+}

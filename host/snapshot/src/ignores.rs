@@ -1,0 +1,113 @@
+//! Git's ignore rules, held in memory so that a later edit to them changes nothing.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{OnceLock, PoisonError, RwLock};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rustix::fs::OFlags;
+
+use crate::repository::user_file;
+use crate::{Repository, files};
+
+/// Paths are absolute.
+#[derive(Default)]
+pub struct Ignores {
+    /// By the directory of each `.gitignore`.
+    files: RwLock<HashMap<PathBuf, Patterns>>,
+    /// By working tree: the user's own patterns, then `info/exclude`.
+    excludes: HashMap<PathBuf, Patterns>,
+}
+
+struct Patterns {
+    text: Vec<u8>,
+    /// A tree with nothing untracked never pays for compiling.
+    compiled: OnceLock<Gitignore>,
+}
+
+impl Ignores {
+    pub fn of(repository: &Repository, config: &git2::Config) -> Self {
+        let mut ignores = Self::default();
+        ignores.add_repository(
+            repository,
+            &user_file(config, "core.excludesFile", "ignore"),
+        );
+        ignores
+    }
+
+    pub fn add_repository(&mut self, repository: &Repository, user_patterns: &[u8]) {
+        let exclude = files::read(&repository.common_dir.join("info/exclude")).unwrap_or_default();
+        let patterns = Patterns::new([user_patterns, b"\n", &exclude].concat());
+        self.excludes.insert(repository.work_tree.clone(), patterns);
+    }
+
+    /// Reads the directory's `.gitignore`, once.
+    pub fn learn(&self, directory: &Path) {
+        let mut known = self.files.write().unwrap_or_else(PoisonError::into_inner);
+        known.entry(directory.to_owned()).or_insert_with(|| {
+            let file = files::open_regular(&directory.join(".gitignore"), OFlags::NOFOLLOW);
+            Patterns::new(file.and_then(files::read_bounded).unwrap_or_default())
+        });
+    }
+
+    /// Reads every `.gitignore` from `directory` up to its working tree.
+    pub fn learn_upwards(&self, directory: &Path) {
+        for directory in directory.ancestors() {
+            self.learn(directory);
+            if self.excludes.contains_key(directory) {
+                break;
+            }
+        }
+    }
+
+    /// Whether a rule names `path` itself. Its parents are the caller's concern.
+    pub fn ignores(&self, path: &Path, is_directory: bool) -> bool {
+        let known = self.files.read().unwrap_or_else(PoisonError::into_inner);
+        for directory in path.ancestors().skip(1) {
+            let relative = path.strip_prefix(directory).unwrap_or(path);
+            let excludes = self.excludes.get(directory);
+            let mut lists = known.get(directory).into_iter().chain(excludes);
+            if let Some(ignored) = lists.find_map(|list| list.decide(relative, is_directory)) {
+                return ignored;
+            }
+            if excludes.is_some() {
+                break;
+            }
+        }
+        false
+    }
+}
+
+impl Patterns {
+    fn new(text: Vec<u8>) -> Self {
+        Self {
+            text,
+            compiled: OnceLock::new(),
+        }
+    }
+
+    fn decide(&self, path: &Path, is_directory: bool) -> Option<bool> {
+        if self.text.is_empty() {
+            return None;
+        }
+        let found = self
+            .compiled
+            .get_or_init(|| self.compile())
+            .matched(path, is_directory);
+        (!found.is_none()).then(|| found.is_ignore())
+    }
+
+    /// A pattern that does not compile ignores nothing, so its files stay in the evidence.
+    fn compile(&self) -> Gitignore {
+        let mut builder = GitignoreBuilder::new(".");
+        for line in String::from_utf8_lossy(&self.text).lines() {
+            // To git, braces are ordinary characters.
+            let line = line
+                .trim_start_matches('\u{feff}')
+                .replace("\\{", "{")
+                .replace("\\}", "}");
+            let _ = builder.add_line(None, &line.replace('{', "\\{").replace('}', "\\}"));
+        }
+        builder.build().unwrap_or_else(|_| Gitignore::empty())
+    }
+}

@@ -1,0 +1,202 @@
+//! The host's own object store, which borrows unchanged objects from the user's repositories.
+
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use git2::{ObjectFormat, ObjectType, Odb, OdbLookupFlags, Oid};
+
+use crate::files::{MAX_FILE_BYTES, as_bytes, as_path};
+use crate::repository::parse_id;
+use crate::tree::{Blob, Mode};
+
+/// A bare repository with no alternates, so that what is written is really here, and no time
+/// stamp in the user's repository is refreshed.
+pub struct Store {
+    pub path: PathBuf,
+    pub format: ObjectFormat,
+    pub repository: git2::Repository,
+}
+
+impl Store {
+    pub fn create(path: &Path, format: ObjectFormat, autocrlf: &str) -> Result<Self> {
+        fs::create_dir_all(path.join("objects"))?;
+        fs::create_dir_all(path.join("refs"))?;
+        fs::write(path.join("HEAD"), "ref: refs/heads/none\n")?;
+        let config = format!(
+            "[core]\nrepositoryformatversion = 1\nbare = true\nsafecrlf = false\n\
+             autocrlf = {autocrlf}\n[extensions]\nobjectformat = {}\n",
+            format.str()
+        );
+        fs::write(path.join("config"), config)?;
+        let path = path.canonicalize()?;
+        let repository = git2::Repository::open_bare(&path)?;
+        Ok(Self {
+            path,
+            format,
+            repository,
+        })
+    }
+}
+
+/// Reads from several object directories. libgit2 checks each object against its id, so one that
+/// an agent forged is an error.
+pub struct Objects {
+    odb: Odb<'static>,
+    format: ObjectFormat,
+    held_open: Vec<File>,
+}
+
+pub struct Commit {
+    pub tree: Oid,
+    pub first_parent: Option<Oid>,
+}
+
+impl Objects {
+    pub fn open(format: ObjectFormat, directories: &[PathBuf]) -> Result<Self> {
+        let mut objects = Self {
+            odb: Odb::new_ext(format)?,
+            format,
+            held_open: Vec::new(),
+        };
+        for directory in directories.iter().filter(|directory| directory.is_dir()) {
+            match directory.to_str() {
+                Some(text) => objects.odb.add_disk_alternate(text)?,
+                None => {
+                    // git2 takes this one path as UTF-8 only.
+                    let handle = File::open(directory)?;
+                    let alias = format!("/proc/self/fd/{}", handle.as_raw_fd());
+                    objects.odb.add_disk_alternate(&alias)?;
+                    objects.held_open.push(handle);
+                }
+            }
+        }
+        Ok(objects)
+    }
+
+    pub fn has(&self, id: Oid) -> bool {
+        self.odb.exists_ext(id, OdbLookupFlags::NO_REFRESH)
+    }
+
+    pub fn is_too_large(&self, id: Oid) -> bool {
+        self.odb
+            .read_header(id)
+            .is_ok_and(|(size, _)| size as u64 > MAX_FILE_BYTES)
+    }
+
+    pub fn read(&self, id: Oid) -> Result<Vec<u8>> {
+        ensure!(
+            !self.is_too_large(id),
+            "it is larger than {} MiB",
+            MAX_FILE_BYTES >> 20
+        );
+        let object = self
+            .odb
+            .read(id)
+            .with_context(|| format!("git object {id} is lost"))?;
+        Ok(object.data().to_vec())
+    }
+
+    pub fn commit(&self, id: Oid) -> Result<Commit> {
+        let text = self.read(id)?;
+        let mut lines = text.split(|&byte| byte == b'\n');
+        let mut field = |name: &[u8]| parse_id(lines.next()?.strip_prefix(name)?);
+        Ok(Commit {
+            tree: field(b"tree ").with_context(|| format!("{id} is not a commit"))?,
+            first_parent: field(b"parent "),
+        })
+    }
+
+    /// The names in one tree.
+    pub fn entries(&self, tree: Oid) -> Result<Vec<(PathBuf, Blob)>> {
+        let id_bytes = tree.as_bytes().len();
+        if tree == Oid::hash_object_ext(ObjectType::Tree, b"", self.format)? {
+            return Ok(Vec::new());
+        }
+        let data = self.read(tree)?;
+        let mut rest = data.as_slice();
+        let mut entries = Vec::new();
+        while !rest.is_empty() {
+            let mut next = || {
+                let (label, tail) = rest.split_at(rest.iter().position(|&byte| byte == 0)?);
+                let (mode, name) = label.split_at(label.iter().position(|&byte| byte == b' ')?);
+                let (id, tail) = tail[1..].split_at_checked(id_bytes)?;
+                rest = tail;
+                let mode = Mode::of(u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok()?);
+                let name = &name[1..];
+                let is_one_step = !name.contains(&b'/') && !matches!(name, b"" | b"." | b"..");
+                let blob = Blob::new(mode, Oid::from_bytes(id).ok()?);
+                is_one_step.then(|| (as_path(name).to_owned(), blob))
+            };
+            entries.push(next().with_context(|| format!("git tree {tree} is malformed"))?);
+        }
+        Ok(entries)
+    }
+
+    pub fn find(&self, tree: Oid, path: &Path) -> Result<Option<Blob>> {
+        let mut found = Blob::new(Mode::Directory, tree);
+        for step in path {
+            if found.mode != Mode::Directory {
+                return Ok(None);
+            }
+            let mut entries = self.entries(found.id)?.into_iter();
+            match entries.find(|(name, _)| as_bytes(name) == step.as_encoded_bytes()) {
+                Some((_, blob)) => found = blob,
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(found))
+    }
+
+    /// Every file that differs between two trees; none stands for an empty one.
+    pub fn compare(&self, before: Option<Oid>, after: Option<Oid>) -> Result<Vec<Edit>> {
+        /// A few forged trees can name more paths than memory holds.
+        const MAX_STEPS: usize = 5_000_000;
+        let mut edits = Vec::new();
+        let mut pending = vec![(PathBuf::new(), [before, after])];
+        let mut steps = 0;
+        while let Some((directory, trees)) = pending.pop() {
+            let mut names = std::collections::BTreeMap::<_, [Option<Blob>; 2]>::new();
+            for (side, tree) in trees.into_iter().enumerate() {
+                for (name, blob) in tree
+                    .map(|id| self.entries(id))
+                    .transpose()?
+                    .unwrap_or_default()
+                {
+                    names.entry(name).or_default()[side] = Some(blob);
+                }
+            }
+            steps += names.len();
+            ensure!(
+                steps < MAX_STEPS,
+                "a git tree holds more than {MAX_STEPS} paths"
+            );
+            for (name, sides) in names.into_iter().filter(|(_, [old, new])| old != new) {
+                let path = directory.join(name);
+                let is_tree = |blob: &Blob| blob.mode == Mode::Directory;
+                let trees = sides.map(|side| side.filter(is_tree).map(|blob| blob.id));
+                let [before, after] = sides.map(|side| side.filter(|blob| !is_tree(blob)));
+                if trees != [None, None] {
+                    pending.push((path.clone(), trees));
+                }
+                if before != after {
+                    edits.push(Edit {
+                        path,
+                        before,
+                        after,
+                    });
+                }
+            }
+        }
+        Ok(edits)
+    }
+}
+
+/// One path's content at two moments.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub path: PathBuf,
+    pub before: Option<Blob>,
+    pub after: Option<Blob>,
+}

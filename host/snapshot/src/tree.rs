@@ -1,0 +1,217 @@
+//! The latest snapshot, in memory, with what spares the next one from reading every file.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use git2::{ObjectFormat, ObjectType, Odb, Oid};
+use serde::{Deserialize, Serialize};
+
+use crate::files::{as_bytes, as_path};
+use crate::objects::Objects;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    File,
+    Executable,
+    Symlink,
+    Directory,
+    Submodule,
+    /// Too large or unreadable. Its blob describes it, starting with [`OPAQUE_MARK`].
+    Opaque,
+}
+
+pub const OPAQUE_MARK: &str = "\0alp kept no content for this path: ";
+
+impl Mode {
+    /// From git's mode bits, which are also those of `stat`.
+    pub fn of(bits: u32) -> Self {
+        match bits & 0o170_000 {
+            0o040_000 => Self::Directory,
+            0o120_000 => Self::Symlink,
+            0o160_000 => Self::Submodule,
+            _ if bits & 0o100 != 0 => Self::Executable,
+            _ => Self::File,
+        }
+    }
+
+    pub fn octal(self) -> &'static str {
+        match self {
+            Self::File | Self::Opaque => "100644",
+            Self::Executable => "100755",
+            Self::Symlink => "120000",
+            Self::Directory => "40000",
+            Self::Submodule => "160000",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blob {
+    pub mode: Mode,
+    #[serde(with = "hex_id")]
+    pub id: Oid,
+}
+
+impl Blob {
+    pub fn new(mode: Mode, id: Oid) -> Self {
+        Self { mode, id }
+    }
+}
+
+pub mod hex_id {
+    use git2::Oid;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(id: &Oid, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(id)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Oid, D::Error> {
+        let id = crate::repository::parse_id(String::deserialize(input)?.as_bytes());
+        id.ok_or_else(|| D::Error::custom("not a git object id"))
+    }
+}
+
+/// Seconds and nanoseconds, cut to the index's 32 bits.
+pub type Time = (u32, u32);
+
+/// While this stays the same, so does the content: no process can set `changed` back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub changed: Time,
+    pub modified: Time,
+    pub inode: u32,
+    pub size: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum File {
+    /// With no stamp, it has to be read again.
+    Present(Blob, Option<Stamp>),
+    /// Outside a sparse checkout at launch, and not seen since.
+    Sparse(Blob),
+    /// Remembered because no ignore rule applies to it should it come back.
+    Gone,
+}
+
+impl File {
+    pub fn blob(self) -> Option<Blob> {
+        match self {
+            Self::Present(blob, _) | Self::Sparse(blob) => Some(blob),
+            Self::Gone => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Directory {
+    pub files: BTreeMap<Box<[u8]>, File>,
+    pub directories: BTreeMap<Box<[u8]>, Directory>,
+    /// The git tree and its id, until something below changes.
+    encoded: Option<(Oid, Vec<u8>)>,
+}
+
+impl Directory {
+    pub fn directory(&self, path: &Path) -> Option<&Self> {
+        path.iter().try_fold(self, |parent, name| {
+            parent.directories.get(name.as_encoded_bytes())
+        })
+    }
+
+    pub fn blob(&self, path: &Path) -> Option<Blob> {
+        let parent = self.directory(path.parent()?)?;
+        parent
+            .files
+            .get(path.file_name()?.as_encoded_bytes())?
+            .blob()
+    }
+
+    /// Gives what was there before.
+    pub fn set(&mut self, path: &Path, file: File) -> Option<Blob> {
+        let mut names = as_bytes(path).split(|&byte| byte == b'/');
+        let file_name = names.next_back()?;
+        let mut directory = self;
+        directory.encoded = None;
+        for name in names {
+            if !directory.directories.contains_key(name) {
+                directory.directories.insert(name.into(), Self::default());
+            }
+            directory = directory.directories.get_mut(name)?;
+            directory.encoded = None;
+        }
+        directory.files.insert(file_name.into(), file)?.blob()
+    }
+
+    /// The files below, but for those of a sparse checkout.
+    pub fn present_files(&self, path: &Path, found: &mut Vec<PathBuf>) {
+        let present = self
+            .files
+            .iter()
+            .filter(|(_, file)| matches!(file, File::Present(..)));
+        found.extend(present.map(|(name, _)| path.join(as_path(name))));
+        for (name, directory) in &self.directories {
+            directory.present_files(&path.join(as_path(name)), found);
+        }
+    }
+
+    /// The id that git would give this tree, or none if it holds no file.
+    pub fn id(&mut self, format: ObjectFormat) -> Result<Option<Oid>> {
+        if self.encoded.is_none() {
+            let data = self.encode(format)?;
+            self.encoded = Some((Oid::hash_object_ext(ObjectType::Tree, &data, format)?, data));
+        }
+        let filled = self.encoded.as_ref().filter(|(_, data)| !data.is_empty());
+        Ok(filled.map(|(id, _)| *id))
+    }
+
+    fn encode(&mut self, format: ObjectFormat) -> Result<Vec<u8>> {
+        let files = self.files.iter();
+        let mut entries: Vec<_> = files
+            .filter_map(|(name, file)| Some((name, file.blob()?)))
+            .collect();
+        for (name, directory) in &mut self.directories {
+            entries.extend(
+                directory
+                    .id(format)?
+                    .map(|id| (name, Blob::new(Mode::Directory, id))),
+            );
+        }
+        // Git sorts a directory as if its name ended in a slash.
+        let slash = |blob: &Blob| (blob.mode == Mode::Directory).then_some(&b'/');
+        entries.sort_by(|(a, a_blob), (b, b_blob)| {
+            a.iter()
+                .chain(slash(a_blob))
+                .cmp(b.iter().chain(slash(b_blob)))
+        });
+        let mut data = Vec::new();
+        for (name, blob) in entries {
+            for part in [
+                blob.mode.octal().as_bytes(),
+                b" ",
+                name,
+                b"\0",
+                blob.id.as_bytes(),
+            ] {
+                data.write_all(part)?;
+            }
+        }
+        Ok(data)
+    }
+
+    /// Writes the trees that [`Self::id`] computed and that cannot be borrowed.
+    pub fn store(&self, borrowed: &Objects, store: &Odb) -> Result<()> {
+        let Some((id, data)) = &self.encoded else {
+            return Ok(());
+        };
+        if !data.is_empty() && !borrowed.has(*id) {
+            for directory in self.directories.values() {
+                directory.store(borrowed, store)?;
+            }
+            store.write(ObjectType::Tree, data)?;
+        }
+        Ok(())
+    }
+}
