@@ -34,7 +34,14 @@ impl<'a> Document<'a> {
             content: Value::Null,
         };
         document.content = serde_json::from_str(text).map_err(|error| {
-            document.error_on_line(error.line(), "", reason(&error)).hint(
+            let found = text
+                .as_bytes()
+                .get(offset_of(&error, text).saturating_sub(1));
+            let reason = match found {
+                Some(b'/' | b'#') => "JSON has no comments".to_owned(),
+                _ => reason(&error),
+            };
+            document.error_on_line(error.line(), "", reason).hint(
                 "write plain JSON: straight double quotes, no comments, no comma before `}` or `]`",
             )
         })?;
@@ -47,11 +54,7 @@ impl<'a> Document<'a> {
 
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, Error> {
         serde_json::from_str(self.text).map_err(|error| {
-            let lines_before = self
-                .text
-                .split_inclusive('\n')
-                .take(error.line().saturating_sub(1));
-            let offset = lines_before.map(str::len).sum::<usize>() + error.column();
+            let offset = offset_of(&error, self.text);
             let mut enclosing = self.places.iter().rev();
             let place = enclosing.find(|(_, span)| span.start <= offset && offset <= span.end);
             let key = place.map_or("", |(key, _)| key);
@@ -99,6 +102,14 @@ impl<'a> Document<'a> {
         }
         Ok(())
     }
+}
+
+/// Just past the last byte that the parser read.
+fn offset_of(error: &serde_json::Error, text: &str) -> usize {
+    let lines_before = text
+        .split_inclusive('\n')
+        .take(error.line().saturating_sub(1));
+    lines_before.map(str::len).sum::<usize>() + error.column()
 }
 
 /// The message without the position that serde_json appends.

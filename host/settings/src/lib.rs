@@ -10,6 +10,8 @@ mod project;
 pub mod roles;
 mod settings;
 mod state_home;
+#[cfg(test)]
+mod tests;
 pub mod trust;
 mod verify;
 pub mod yaml;

@@ -43,7 +43,7 @@ fn saved(home: &StateHome) -> Result<Option<String>> {
         return Ok(None);
     };
     let saved: Saved = serde_json::from_str(&text).map_err(|error| {
-        Error::new("SETTINGS_INVALID", format!("{}: {error}", file.display()))
+        Error::new("INVALID_SETTINGS", format!("{}: {error}", file.display()))
             .hint("run `alp mode set <mode>` to write it again")
     })?;
     Ok(Some(saved.mode))

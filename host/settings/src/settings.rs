@@ -51,7 +51,7 @@ impl Settings {
             let Some(text) = files::read_optional_text(&file, MAX_FILE_BYTES)? else {
                 continue;
             };
-            let document = Document::parse(&file, &text, "SETTINGS_INVALID")?;
+            let document = Document::parse(&file, &text, "INVALID_SETTINGS")?;
             if file == machine_file {
                 settings.take_machine(&document, env, home)?;
             } else {

@@ -21,10 +21,10 @@ pub struct Definition {
     pub instructions: Instructions,
     pub capabilities: Capabilities,
     /// Ordered steps, given to the agent as instructions.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub workflow: Vec<Step>,
     #[serde(default)]
-    pub output: Output,
+    pub output: Option<Output>,
 }
 
 /// The role runs on the runtime that `worker` has.
@@ -45,7 +45,7 @@ pub struct Instructions {
     /// The name of a set of common rules.
     #[serde(default)]
     pub house_rules: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub rules: Vec<String>,
 }
 
@@ -54,26 +54,30 @@ pub struct Instructions {
 pub struct Capabilities {
     /// At most the tools of `main`: Read, Glob, Grep, Bash, WebSearch, WebFetch, Skill.
     pub tools: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub memory: Memory,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub workspace: Workspace,
 }
 
 /// Areas such as `shared`, `project:*` and `private:<id>`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct Memory {
+    #[serde(default, deserialize_with = "or_default")]
     pub read: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
     pub write: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Workspace {
     /// `["."]` to read the workspace. With none, the role sees an empty directory.
+    #[serde(default, deserialize_with = "or_default")]
     pub read_roots: Vec<String>,
     /// Must be empty: only `worker` writes.
+    #[serde(default, deserialize_with = "or_default")]
     pub write_roots: Vec<String>,
 }
 
@@ -83,19 +87,33 @@ pub struct Step {
     #[schemars(extend("type" = ["string", "integer"]))]
     pub id: String,
     /// A subset of `capabilities.tools`.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub allowed_tools: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Output {
-    pub kind: OutputKind,
+/// The form of the role's answer. Text is the only one.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected `text` or `{kind: text}`"
+)]
+pub enum Output {
+    Long { kind: OutputKind },
+    Short(OutputKind),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OutputKind {
-    #[default]
     Text,
+}
+
+/// A key with nothing after it, as when all its items are commented out, counts as absent.
+fn or_default<'de, D, T>(input: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: Deserialize<'de> + Default,
+{
+    Ok(Option::deserialize(input)?.unwrap_or_default())
 }

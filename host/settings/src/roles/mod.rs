@@ -19,7 +19,8 @@ pub struct CustomRole {
     pub id: String,
     pub file: PathBuf,
     pub definition: Definition,
-    /// Of the very text that `definition` was read from.
+    /// What `definition` was read from, and what `digest` covers.
+    pub text: String,
     pub digest: String,
     pub trust: TrustState,
 }
@@ -63,6 +64,7 @@ pub fn load(home: &StateHome, project: &Project, id: &str) -> Result<Option<Cust
         definition: parse(&file, &text, id)?,
         trust: Trust::open(home, project).state(&trust_subject(id), &digest),
         file,
+        text,
         digest,
     }))
 }
@@ -116,7 +118,7 @@ fn parse(file: &Path, text: &str, id: &str) -> Result<Definition, Error> {
     let node = key.split('.').try_fold(&root, |node, step| node.get(step));
     let line = node.map_or(1, |node| node.line);
     let error = Error::new(
-        "AGENT_INVALID",
+        "INVALID_AGENT",
         format!("{}:{line}: {key}: {message}", file.display()),
     );
     Err(error.hint("correct the file, then run `alp agent add` again"))
