@@ -1,1 +1,73 @@
+//! One execution: plan, launch, stream, stop, check, evaluate.
+//!
+//! A delegation and a gate attempt both come down to [`Engine::run_agent`], then
+//! [`Checker::run`] for each command, then [`Engine::evaluate`] for each criterion.
 
+mod agent;
+mod cell;
+mod check;
+mod confinement;
+mod denials;
+mod evaluate;
+mod git;
+mod launcher;
+mod logs;
+mod runtime;
+mod toolchain;
+mod utility;
+mod watch;
+
+use std::path::{Path, PathBuf};
+
+use alp_plugins::Plugins;
+pub use alp_sandbox::{Mount, SandboxPlan, Stop};
+use alp_settings::{Environment, Project, Settings, StateHome};
+use anyhow::Result;
+
+pub use agent::{AgentRun, AgentSpec, Completeness, Ending, Progress, ToolUse, WorkerError};
+pub use check::{CheckRun, CheckSpec, Checker};
+pub use confinement::{Confinement, MemoryMount};
+pub use denials::Denial;
+pub use evaluate::RecordedFacts;
+pub use runtime::Runtime;
+pub use toolchain::Toolchain;
+pub use watch::Violation;
+
+/// Exists inside every sandbox, and nowhere else.
+pub const SANDBOX_DIRECTORY: &str = "/run/alp";
+/// The execution's own socket, and so its identity.
+pub const SANDBOX_SOCKET: &str = "/run/alp/socket";
+/// The running `alp` under its three names, first on an agent's `PATH`.
+pub const SANDBOX_BIN: &str = "/run/alp/bin";
+
+/// The machine and the project, as one process of alp sees them.
+pub struct Engine {
+    pub env: Environment,
+    pub home: StateHome,
+    pub project: Project,
+    pub settings: Settings,
+    pub plugins: Plugins,
+    alp: PathBuf,
+    launcher: launcher::Launcher,
+}
+
+impl Engine {
+    /// Settings and plugins are those of the project that holds `directory`.
+    pub fn open(env: &Environment, directory: &Path) -> Result<Self> {
+        let home = StateHome::open(env)?;
+        let project = Project::discover(directory, &home);
+        let settings = Settings::load(env, &home, &project)?;
+        let plugins = Plugins::open(&home, &project, &settings)?;
+        let launcher = launcher::Launcher::new(env, &project);
+        let alp = std::env::current_exe()?;
+        Ok(Self {
+            env: env.clone(),
+            home,
+            project,
+            settings,
+            plugins,
+            alp,
+            launcher,
+        })
+    }
+}

@@ -1,0 +1,228 @@
+//! Running one agent in its sandbox, from launch to the snapshot after it.
+
+mod launch;
+mod lines;
+mod reader;
+mod session_files;
+mod tally;
+
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use alp_model::text::excerpt;
+use alp_model::usage::Usage;
+use alp_plugins::contract::{McpServer, Tool};
+use alp_sandbox::Stop;
+use alp_snapshot::{Changes, Recorder};
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use self::reader::Reader;
+use crate::{Confinement, Engine, Runtime, Violation};
+
+pub struct AgentSpec {
+    pub runtime: Runtime,
+    pub confinement: Confinement,
+    /// In the state home. The run's scratch files are kept here while it lasts, and `transcript.txt` afterwards.
+    pub directory: PathBuf,
+    /// Where stdout and stderr go, as they came.
+    pub log: PathBuf,
+    pub prompt: String,
+    pub instructions: String,
+    pub command: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub tools: Vec<Tool>,
+    pub mcp_servers: Vec<McpServer>,
+    pub timeout: Option<Duration>,
+    /// The execution's own socket, which the agent finds at [`crate::SANDBOX_SOCKET`].
+    pub socket: Option<PathBuf>,
+    /// A pty's slave side, for an interactive run.
+    pub terminal: Option<OwnedFd>,
+    /// Besides the user's own.
+    pub variables: Vec<(String, String)>,
+}
+
+impl AgentSpec {
+    /// The readable account of a run, in its directory. It grows while the run lasts.
+    pub const TRANSCRIPT: &str = "transcript.txt";
+
+    /// A headless run with no time limit, and every tool that its scope has a use for.
+    pub fn new(
+        runtime: Runtime,
+        confinement: Confinement,
+        directory: PathBuf,
+        prompt: String,
+    ) -> Self {
+        let mut tools = vec![Tool::Read, Tool::Shell, Tool::Web];
+        tools.extend(confinement.scope.is_writer().then_some(Tool::Edit));
+        Self {
+            runtime,
+            confinement,
+            log: directory.join("output.log"),
+            directory,
+            prompt,
+            instructions: String::new(),
+            command: None,
+            model: None,
+            effort: None,
+            tools,
+            mcp_servers: Vec::new(),
+            timeout: None,
+            socket: None,
+            terminal: None,
+            variables: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// As a shell reports it: 128 and up for a signal, 127 for a missing program.
+    Exited(i32),
+    TimedOut,
+    /// By the [`Stop`].
+    Stopped,
+}
+
+impl Ending {
+    /// 124 for a time-out, as `timeout` has it, and SIGTERM's 143 for a stop.
+    pub fn exit_code(self) -> i32 {
+        match self {
+            Self::Exited(code) => code,
+            Self::TimedOut => 124,
+            Self::Stopped => 143,
+        }
+    }
+}
+
+impl From<alp_sandbox::Ending> for Ending {
+    fn from(ending: alp_sandbox::Ending) -> Self {
+        match ending {
+            alp_sandbox::Ending::Exited(code) => Self::Exited(code),
+            alp_sandbox::Ending::TimedOut => Self::TimedOut,
+            alp_sandbox::Ending::Stopped | alp_sandbox::Ending::Dismissed => Self::Stopped,
+        }
+    }
+}
+
+/// The runtime could not work, which says nothing about the work.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkerError {
+    /// `auth`, `rate-limit`, `model-not-found`, `api`, `adapter`, or `exit-125` to `exit-127`.
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolUse {
+    pub name: String,
+    pub summary: String,
+    pub is_error: bool,
+    /// The SHA-256, size and last 2 KB of what the tool returned. No digest if it never did.
+    pub result_digest: Option<String>,
+    pub result_bytes: u64,
+    pub result_tail: String,
+}
+
+/// How much of what the agent did its stream told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Completeness {
+    Complete,
+    /// It broke off, or passed a limit.
+    Partial,
+    /// Plain text, with no events.
+    FinalOnly,
+    /// Nothing at all.
+    Unsupported,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Progress<'a> {
+    /// The process exists.
+    Started,
+    Warning(&'a str),
+    Text(&'a str),
+    ToolCall {
+        name: &'a str,
+        summary: &'a str,
+    },
+    /// Totals so far, after every change in tokens or tool calls.
+    Usage(Usage),
+}
+
+#[derive(Clone, Debug)]
+pub struct AgentRun {
+    pub ending: Ending,
+    pub duration: Duration,
+    pub error: Option<WorkerError>,
+    /// The agent's own words. They prove nothing.
+    pub answer: String,
+    pub usage: Usage,
+    /// The first thousand; `usage` counts all.
+    pub tool_calls: Vec<ToolUse>,
+    pub completeness: Completeness,
+    /// Or why they are unknown.
+    pub changes: Result<Changes, String>,
+    /// Any of these fails the run.
+    pub violations: Vec<Violation>,
+    /// The kernel held the write scope from start to end.
+    pub isolated: bool,
+}
+
+impl Engine {
+    /// Returns when all the agent's processes are dead. They also die with the calling thread.
+    /// A runtime that is not installed gives a run with the error `exit-127`.
+    pub fn run_agent(
+        &self,
+        mut spec: AgentSpec,
+        mut recorder: Option<&mut Recorder>,
+        stop: &Stop,
+        on_progress: &mut dyn FnMut(Progress),
+    ) -> Result<AgentRun> {
+        let mut adapter = self.plugins.adapter(&spec.runtime.name)?;
+        let prepared = launch::prepare(self, &spec, &mut adapter)?;
+        for warning in &prepared.warnings {
+            on_progress(Progress::Warning(warning));
+        }
+        let sandbox = self
+            .launcher
+            .sandbox(prepared.cell.plan.clone(), spec.confinement.sandboxed)?;
+        let watch = prepared.cell.watch(&spec.confinement)?;
+        let mut reader = Reader::new(&spec, adapter, &prepared, on_progress)?;
+        if let Some(recorder) = &mut recorder {
+            recorder.begin()?;
+        }
+        let started = Instant::now();
+        let terminal = spec.terminal.take();
+        let ending = prepared.run(&spec, &sandbox, terminal, stop, &mut reader)?;
+        let duration = started.elapsed();
+        let violations = watch.violations();
+        let changes = match recorder {
+            Some(recorder) => recorder.end().map_err(|error| format!("{error:#}")),
+            None => Err("the workspace is not in a git repository".to_owned()),
+        };
+        let told = reader.finish(ending)?;
+        let could_not_start = match told.ending {
+            Ending::Exited(code @ 125..=127) => Some(WorkerError {
+                code: format!("exit-{code}"),
+                message: excerpt(&told.stderr_tail, 400),
+            }),
+            _ => None,
+        };
+        Ok(AgentRun {
+            ending: told.ending,
+            duration,
+            error: could_not_start.or(told.error),
+            answer: told.answer,
+            usage: told.usage,
+            tool_calls: told.tool_calls,
+            completeness: told.completeness,
+            changes,
+            violations,
+            isolated: spec.confinement.sandboxed && watch.mounts_held(),
+        })
+    }
+}

@@ -1,0 +1,207 @@
+//! One sandbox made ready: its plan, its variables, and the directories that live as long as it does.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use alp_plugins::contract::BuildDirectory;
+use alp_sandbox::{Mount, Placeholder, SandboxPlan};
+use alp_snapshot::Repository;
+use anyhow::{Context, Result};
+
+use crate::watch::Watch;
+use crate::{Confinement, Engine};
+
+pub type Variables = BTreeMap<OsString, OsString>;
+
+/// They name sockets and directories that a sandbox does not have.
+const OUTSIDE_VARIABLES: [&str; 7] = [
+    "SSH_AUTH_SOCK",
+    "TMUX",
+    "TMUX_PANE",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "TMPDIR",
+    "OLDPWD",
+];
+
+/// Whether joining `path` to a directory names something strictly inside it.
+pub fn stays_inside(path: &Path) -> bool {
+    let mut parts = path.components().peekable();
+    parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)))
+}
+
+/// A directory in the state home that one sandbox may write, removed with it.
+pub struct Scratch(pub PathBuf);
+
+impl Scratch {
+    fn create(parent: &Path) -> Result<Self> {
+        let create = || {
+            fs::create_dir_all(parent)?;
+            tempfile::Builder::new()
+                .prefix("scratch-")
+                .tempdir_in(parent)?
+                .keep()
+                .canonicalize()
+        };
+        Ok(Self(create().with_context(|| {
+            format!("cannot write in {}", parent.display())
+        })?))
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if fs::remove_dir_all(&self.0).is_ok() {
+            return;
+        }
+        // Go, for one, leaves directories read-only.
+        for entry in walkdir::WalkDir::new(&self.0).into_iter().flatten() {
+            if entry.file_type().is_dir() {
+                let _ = fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700));
+            }
+        }
+        let _ = fs::remove_dir_all(&self.0);
+    }
+}
+
+pub struct Cell {
+    pub plan: SandboxPlan,
+    pub variables: Variables,
+    pub repository: Option<Repository>,
+    pub executable_places: Vec<PathBuf>,
+    pub scratch: Scratch,
+    placeholders: Vec<Placeholder>,
+}
+
+impl Cell {
+    /// `variables` are those of the user's that this sandbox may have.
+    pub fn prepare(
+        engine: &Engine,
+        confinement: &Confinement,
+        directory: &Path,
+        variables: Variables,
+    ) -> Result<Self> {
+        let repository = Repository::discover(&confinement.workspace)?;
+        let mut cell = Self {
+            plan: engine.workspace_plan(confinement, repository.as_ref())?,
+            variables,
+            executable_places: engine.executable_places(confinement, repository.as_ref()),
+            repository,
+            scratch: Scratch::create(directory)?,
+            placeholders: Vec::new(),
+        };
+        cell.plan.mount(&cell.scratch.0, Mount::Writable);
+        if confinement.sandboxed {
+            settle_in(&mut cell.plan, &mut cell.variables);
+        }
+        let presets = &confinement.toolchain.presets;
+        for variable in presets.iter().flat_map(|preset| &preset.variables) {
+            cell.set(&variable.name, &variable.value);
+        }
+        if confinement.sandboxed && !confinement.hide_workspace {
+            let builds = presets.iter().flat_map(|preset| {
+                // A mount on `build/` for one language must not cover another's files.
+                let in_use = preset
+                    .markers
+                    .iter()
+                    .any(|marker| confinement.workspace.join(marker).exists());
+                preset
+                    .build_directories
+                    .iter()
+                    .filter(move |build| in_use || !build.redirect.is_empty())
+            });
+            for (index, build) in builds.enumerate() {
+                cell.make_room(confinement, build, &format!("build-{index}"))?;
+            }
+        }
+        Ok(cell)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.variables.insert(name.into(), value.into());
+    }
+
+    /// Gives a tool somewhere else for its output, if the usual place is not writable.
+    fn make_room(
+        &mut self,
+        confinement: &Confinement,
+        build: &BuildDirectory,
+        name: &str,
+    ) -> Result<()> {
+        let moved_by = build
+            .redirect
+            .iter()
+            .find(|variable| variable.value == "{dir}");
+        let moved_to =
+            moved_by.and_then(|variable| self.variables.get(&OsString::from(&variable.name)));
+        let usual = confinement
+            .workspace
+            .join(moved_to.map_or(Path::new(&build.path), Path::new));
+        if matches!(
+            self.plan.mount_over(&usual).1,
+            Mount::Writable | Mount::Temporary
+        ) {
+            return Ok(());
+        }
+        if build.redirect.is_empty() {
+            let inside = stays_inside(Path::new(&build.path));
+            if inside
+                && self
+                    .repository
+                    .as_ref()
+                    .is_some_and(|repository| repository.ignores_directory(&usual))
+                && let Some(placeholder) = Placeholder::hold(&usual)
+            {
+                self.placeholders.push(placeholder);
+                self.plan.mount(usual, Mount::Temporary);
+            }
+            return Ok(());
+        }
+        let directory = self.scratch.0.join(name);
+        fs::create_dir_all(&directory)?;
+        for variable in &build.redirect {
+            self.set(
+                &variable.name,
+                variable
+                    .value
+                    .replace("{dir}", &directory.to_string_lossy()),
+            );
+        }
+        Ok(())
+    }
+
+    pub fn watch(&self, confinement: &Confinement) -> Result<Watch> {
+        Watch::start(
+            self.repository.as_ref(),
+            &confinement.scope,
+            &self.plan,
+            &self.executable_places,
+        )
+    }
+}
+
+/// Makes the user's variables true inside the sandbox.
+pub fn settle_in(plan: &mut SandboxPlan, variables: &mut Variables) {
+    for name in OUTSIDE_VARIABLES {
+        variables.remove(&OsString::from(name));
+    }
+    let Some(search_path) = variables.get_mut(&OsString::from("PATH")) else {
+        return;
+    };
+    let entries = std::env::split_paths(search_path).map(|entry| {
+        let replaced = entry.starts_with("/tmp") || entry.starts_with("/run");
+        match replaced.then(|| entry.canonicalize()) {
+            Some(Ok(real)) => {
+                plan.show(&real);
+                real
+            }
+            _ => entry,
+        }
+    });
+    if let Ok(joined) = std::env::join_paths(entries.collect::<Vec<_>>()) {
+        *search_path = joined;
+    }
+}

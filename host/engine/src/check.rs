@@ -1,0 +1,172 @@
+//! Running a command that judges work. It runs code that an agent wrote, so it is confined too.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use alp_plugins::contract::{Check, CheckOutcome};
+use alp_sandbox::{Launch, Listener, Stop, Stream, Streams};
+use anyhow::Result;
+
+use crate::cell::Cell;
+use crate::confinement::hide;
+use crate::denials::DenialScanner;
+use crate::logs::Tail;
+use crate::watch::Watch;
+use crate::{Confinement, Denial, Ending, Engine, Violation};
+
+#[derive(Clone, Debug)]
+pub struct CheckSpec {
+    pub id: String,
+    /// For `bash -c`.
+    pub command: String,
+    pub cwd: PathBuf,
+    pub timeout: Option<Duration>,
+    /// Without it, the command has only a loopback of its own.
+    pub network: bool,
+    pub tail_bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct CheckRun {
+    pub ending: Ending,
+    pub duration: Duration,
+    /// What evaluators are shown: id, command, outcome and the tail of each stream.
+    pub check: Check,
+    /// Both streams, as they came.
+    pub tail: String,
+    /// From anywhere in the output, whatever the exit code.
+    pub denials: Vec<Denial>,
+    /// Left by this check, or by an earlier one of the same checker.
+    pub violations: Vec<Violation>,
+}
+
+/// Runs checks one after another. They share redirected build output with each other, and with nothing else.
+pub struct Checker<'a> {
+    engine: &'a Engine,
+    confinement: &'a Confinement,
+    cell: Cell,
+    watch: Watch,
+}
+
+struct Capture {
+    stdout: Tail,
+    stderr: Tail,
+    both: Tail,
+    denials: DenialScanner,
+}
+
+impl Listener for Capture {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        match stream {
+            Stream::Stdout => self.stdout.push(bytes),
+            Stream::Stderr => self.stderr.push(bytes),
+        }
+        self.both.push(bytes);
+        self.denials.push(bytes);
+    }
+}
+
+impl Engine {
+    /// Checks get `PATH`, `HOME` and the presets' variables; with `inherit_variables`, all the user's
+    /// others too. They never get a login, a socket or memory. `directory` holds their scratch files.
+    pub fn checker<'a>(
+        &'a self,
+        confinement: &'a Confinement,
+        directory: &Path,
+        inherit_variables: bool,
+    ) -> Result<Checker<'a>> {
+        let mut variables = self.env.variables.clone();
+        let presets = confinement.toolchain.presets.iter();
+        let kept: Vec<_> = presets.flat_map(|preset| &preset.kept_variables).collect();
+        variables.retain(|name, _| {
+            inherit_variables
+                || name == "PATH"
+                || name == "HOME"
+                || kept.iter().any(|kept| name == kept.as_str())
+        });
+        let mut cell = Cell::prepare(self, confinement, directory, variables)?;
+        for name in self.plugins.adapter_names() {
+            let description = self.plugins.describe(&name)?;
+            for secret in description.secret_variables {
+                cell.variables.remove(&OsString::from(secret));
+            }
+            for login in description
+                .login_paths
+                .iter()
+                .filter_map(|path| self.env.expand(path))
+            {
+                hide(&mut cell.plan, &login);
+            }
+        }
+        let watch = cell.watch(confinement)?;
+        Ok(Checker {
+            engine: self,
+            confinement,
+            cell,
+            watch,
+        })
+    }
+}
+
+impl Checker<'_> {
+    /// An error means that the command did not run.
+    pub fn run(&self, spec: &CheckSpec, stop: &Stop) -> Result<CheckRun> {
+        if !spec.network && !self.confinement.sandboxed {
+            let message = format!(
+                "`{}` must run without a network, which needs the sandbox",
+                spec.id
+            );
+            let error = alp_model::Error::new("SANDBOX_UNAVAILABLE", message);
+            return Err(error
+                .hint("drop `--no-sandbox`, or `network: false`")
+                .into());
+        }
+        let mut plan = self.cell.plan.clone();
+        plan.network = spec.network;
+        let sandbox = self
+            .engine
+            .launcher
+            .sandbox(plan, self.confinement.sandboxed)?;
+        let tail = || Tail::new(spec.tail_bytes);
+        let mut capture = Capture {
+            stdout: tail(),
+            stderr: tail(),
+            both: tail(),
+            denials: DenialScanner::default(),
+        };
+        let started = Instant::now();
+        let launch = Launch {
+            sandbox: &sandbox,
+            argv: ["bash", "-c", &spec.command].map(OsString::from).into(),
+            cwd: &spec.cwd,
+            variables: &self.cell.variables,
+            streams: Streams::Piped(Vec::new()),
+            timeout: spec.timeout,
+        };
+        let ending = Ending::from(launch.run(stop, &mut capture)?);
+        let outcome = match ending {
+            Ending::Exited(code) => CheckOutcome::Exited(code),
+            Ending::TimedOut => CheckOutcome::TimedOut,
+            Ending::Stopped => CheckOutcome::Skipped("it was stopped".to_owned()),
+        };
+        Ok(CheckRun {
+            ending,
+            duration: started.elapsed(),
+            check: Check {
+                id: spec.id.clone(),
+                command: spec.command.clone(),
+                outcome,
+                stdout_tail: capture.stdout.text(),
+                stderr_tail: capture.stderr.text(),
+            },
+            tail: capture.both.text(),
+            denials: self.engine.explain_denials(
+                capture.denials,
+                &spec.cwd,
+                &self.confinement.toolchain,
+            ),
+            violations: self.watch.violations(),
+        })
+    }
+}

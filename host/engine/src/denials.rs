@@ -1,0 +1,180 @@
+//! Finding the sandbox's refusals in a command's output, and the preset that would lift each.
+
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+
+use crate::{Engine, Toolchain};
+
+/// The end of "Read-only file system", whose first letter Go and Node print small.
+const SIGN: &[u8] = b"ead-only file system";
+/// Cargo names the path a few lines before the cause.
+const BYTES_BEFORE: usize = 600;
+const BYTES_AFTER: usize = 400;
+const MOST_DENIALS: usize = 10;
+const MOST_SIGNS: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Denial {
+    pub path: String,
+    /// The preset that would open it.
+    pub preset: Option<String>,
+}
+
+impl std::fmt::Display for Denial {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the sandbox denied a write to {}; ", self.path)?;
+        match &self.preset {
+            Some(preset) => write!(
+                f,
+                "add \"{preset}\" to toolchain.presets in the machine's settings"
+            ),
+            None => {
+                f.write_str("no preset opens it, but a wider scope or toolchain.writePaths can")
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct DenialScanner {
+    window: Vec<u8>,
+    /// How much of the window has been searched.
+    searched: usize,
+    signs: usize,
+    paths: Vec<String>,
+}
+
+impl DenialScanner {
+    pub fn push(&mut self, bytes: &[u8]) {
+        if self.paths.len() >= MOST_DENIALS || self.signs >= MOST_SIGNS {
+            return;
+        }
+        self.window.extend(bytes);
+        self.search(self.window.len().saturating_sub(BYTES_AFTER));
+        let spent = self.searched.saturating_sub(BYTES_BEFORE);
+        self.window.drain(..spent);
+        self.searched -= spent;
+    }
+
+    fn search(&mut self, until: usize) {
+        let from = self.searched;
+        let signs = memmem::find_iter(&self.window[from..], SIGN).map(|offset| from + offset);
+        for at in signs.take_while(|at| *at < until).take(MOST_SIGNS) {
+            self.signs += 1;
+            let before = String::from_utf8_lossy(&self.window[at.saturating_sub(BYTES_BEFORE)..at]);
+            let after =
+                String::from_utf8_lossy(&self.window[at..self.window.len().min(at + BYTES_AFTER)]);
+            let path = denied_path(&before, after.lines().next().unwrap_or_default());
+            if let Some(path) = path.filter(|path| !self.paths.contains(path)) {
+                self.paths.push(path);
+            }
+        }
+        self.searched = from.max(until);
+    }
+
+    fn finish(mut self) -> Vec<String> {
+        self.search(self.window.len());
+        self.paths.truncate(MOST_DENIALS);
+        self.paths
+    }
+}
+
+fn last_quoted(line: &str) -> Option<&str> {
+    let quotes = ['\'', '"', '`', '‘', '’'];
+    let (rest, _) = line.rsplit_once(quotes)?;
+    Some(rest.rsplit_once(quotes)?.1).filter(|text| !text.is_empty())
+}
+
+fn denied_path(before: &str, after: &str) -> Option<String> {
+    let (earlier, line) = before.rsplit_once('\n').unwrap_or(("", before));
+    let with_slash = |line: &'_ str| {
+        let word = line.split_whitespace().rfind(|word| word.contains('/'))?;
+        Some(word.trim_matches([':', ',', '.', '(', ')']).to_owned())
+    };
+    let named_in = |line: &str| {
+        last_quoted(line)
+            .map(str::to_owned)
+            .or_else(|| with_slash(line))
+    };
+    // A shell's own form: `bash: line 1: out.txt: Read-only file system`.
+    let last_field = || Some(line.rsplit(": ").nth(1)?.rsplit(' ').next()?.to_owned());
+    last_quoted(after)
+        .or_else(|| last_quoted(line))
+        .map(str::to_owned)
+        .or_else(last_field)
+        .or_else(|| earlier.lines().rev().find_map(named_in))
+}
+
+impl Engine {
+    pub(crate) fn explain_denials(
+        &self,
+        scanner: DenialScanner,
+        cwd: &Path,
+        open: &Toolchain,
+    ) -> Vec<Denial> {
+        let paths = scanner.finish();
+        if paths.is_empty() {
+            return Vec::new();
+        }
+        let closed = self.closed_presets(open).unwrap_or_default();
+        let explain = |path: String| {
+            let denied: PathBuf = cwd.join(&path).components().collect();
+            let opens = closed.iter().find(|preset| {
+                let caches = preset
+                    .caches
+                    .iter()
+                    .filter_map(|cache| self.env.expand(cache));
+                let builds = preset
+                    .build_directories
+                    .iter()
+                    .map(|build| cwd.join(&build.path));
+                caches
+                    .chain(builds)
+                    .any(|opened| denied.starts_with(opened))
+            });
+            let preset = opens.map(|preset| preset.name.clone());
+            Denial {
+                path: denied.to_string_lossy().into_owned(),
+                preset,
+            }
+        };
+        paths.into_iter().map(explain).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_tool_names_its_path_wherever_the_chunks_fall() {
+        let output = [
+            "touch: cannot touch '/a b/c': Read-only file system\n",
+            "bash: line 1: out.txt: Read-only file system\n",
+            &"x".repeat(5000),
+            "\nerror: failed to create directory `/h/.cargo/x`\n\nCaused by:\n  Read-only file system (os error 30)\n",
+            "Error: EROFS: read-only file system, open '/h/.npm/y'\n",
+            "OSError: [Errno 30] Read-only file system: '/h/.cache/pip'\n",
+            "go: mkdir /h/go/pkg: read-only file system\nall good\n",
+        ]
+        .concat();
+        for size in [1, 7, 4096, output.len()] {
+            let mut scanner = DenialScanner::default();
+            output
+                .as_bytes()
+                .chunks(size)
+                .for_each(|chunk| scanner.push(chunk));
+            let expected = [
+                "/a b/c",
+                "out.txt",
+                "/h/.cargo/x",
+                "/h/.npm/y",
+                "/h/.cache/pip",
+                "/h/go/pkg",
+            ];
+            assert_eq!(scanner.finish(), expected, "in chunks of {size}");
+        }
+    }
+}

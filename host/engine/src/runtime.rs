@@ -1,0 +1,161 @@
+//! Finding an adapter's CLI on this machine.
+
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use alp_model::text::{excerpt, sha256};
+use alp_plugins::contract::Description;
+use alp_sandbox::SandboxPlan;
+use anyhow::{Result, ensure};
+
+use crate::Engine;
+use crate::utility::Utility;
+
+const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
+/// A version manager's shim stays the same file while the version behind it changes.
+const VERSION_REMEMBERED: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Clone, Debug)]
+pub struct Runtime {
+    /// The adapter's.
+    pub name: String,
+    pub description: Description,
+    /// `None` if it is not installed.
+    pub executable: Option<PathBuf>,
+    /// A file of the right name is on `PATH`, but may not be run.
+    unrunnable: bool,
+}
+
+impl Runtime {
+    /// What a shell would report for the missing program, and the cure.
+    pub(crate) fn absence(&self) -> (i32, String) {
+        let Description {
+            executable,
+            install_hint,
+            ..
+        } = &self.description;
+        if self.unrunnable {
+            (
+                126,
+                format!("`{executable}` is not executable: chmod +x it\n"),
+            )
+        } else {
+            (
+                127,
+                format!("`{executable}` is not on PATH: {install_hint}\n"),
+            )
+        }
+    }
+}
+
+impl Engine {
+    /// Launches nothing. An error means that there is no such adapter, or that it is broken.
+    pub fn runtime(&self, name: &str) -> Result<Runtime> {
+        let description = self.plugins.describe(name)?;
+        let search_path = self.env.get_os("PATH").unwrap_or_default();
+        let found = which::which_in(&description.executable, Some(search_path), &self.env.cwd).ok();
+        // Its directory may be a link under /run, which no sandbox has.
+        let executable = found
+            .and_then(|path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)));
+        let mut candidates =
+            std::env::split_paths(search_path).map(|entry| entry.join(&description.executable));
+        let unrunnable = executable.is_none() && candidates.any(|path| path.is_file());
+        Ok(Runtime {
+            name: name.to_owned(),
+            description,
+            executable,
+            unrunnable,
+        })
+    }
+
+    /// Brings back the prefix of a program that is installed where the sandbox does not look.
+    pub(crate) fn show_program(&self, plan: &mut SandboxPlan, program: &Path) {
+        for file in program
+            .canonicalize()
+            .ok()
+            .as_deref()
+            .into_iter()
+            .chain([program])
+        {
+            if plan.is_visible(file) {
+                continue;
+            }
+            let covered = plan.mount_over(file).0.to_owned();
+            let directory = file
+                .ancestors()
+                .skip(1)
+                .filter(|above| above.ends_with("node_modules"))
+                .last();
+            let prefix = directory
+                .or(file.parent().filter(|parent| parent.ends_with("bin")))
+                .and_then(Path::parent);
+            let choices = [prefix, directory, file.parent(), Some(file)];
+            let narrow = |choice: &&Path| *choice != covered && choice.starts_with(&covered);
+            if let Some(shown) = choices.into_iter().flatten().find(narrow) {
+                plan.show(shown);
+            }
+        }
+    }
+
+    /// The first line that the CLI prints about its version.
+    pub fn version(&self, runtime: &Runtime, sandboxed: bool) -> Option<String> {
+        let executable = runtime.executable.as_ref()?;
+        let arguments = &runtime.description.version_arguments;
+        let file = executable
+            .metadata()
+            .ok()
+            .filter(|_| !arguments.is_empty())?;
+        let identity = format!(
+            "{:?}",
+            (executable, file.ino(), file.ctime(), file.ctime_nsec())
+        );
+        let memo = self.home.cache().join("versions").join(sha256(identity));
+        let age = memo
+            .metadata()
+            .and_then(|found| found.modified())
+            .ok()
+            .and_then(|time| time.elapsed().ok());
+        let remembered = age
+            .filter(|age| *age < VERSION_REMEMBERED)
+            .and_then(|_| std::fs::read_to_string(&memo).ok());
+        let version = remembered.or_else(|| {
+            let mut argv = vec![OsString::from(executable)];
+            argv.extend(arguments.iter().map(OsString::from));
+            let mut utility = Utility::new(self, argv, Path::new("/tmp"), VERSION_TIMEOUT);
+            self.show_program(&mut utility.plan, executable);
+            let output = utility.run(&self.launcher, sandboxed).ok()?;
+            let printed = if output.status.success() {
+                output.stdout
+            } else {
+                Vec::new()
+            };
+            let line = excerpt(
+                String::from_utf8_lossy(&printed)
+                    .lines()
+                    .next()
+                    .unwrap_or_default(),
+                200,
+            );
+            let _ = std::fs::create_dir_all(memo.parent()?);
+            let _ = alp_settings::files::write_atomically(&memo, line.as_bytes());
+            Some(line)
+        });
+        version.filter(|line| !line.is_empty())
+    }
+
+    /// Runs a command in a sandbox, to see that one can be set up and that it denies a write.
+    pub fn try_sandbox(&self) -> Result<()> {
+        let script = "echo >/tmp/allowed && ! test -w \"$HOME\" && ! test -w /run";
+        let argv = ["/bin/sh", "-c", script].map(OsString::from).into();
+        let output =
+            Utility::new(self, argv, Path::new("/"), VERSION_TIMEOUT).run(&self.launcher, true)?;
+        let message = "the sandbox started, but does not confine writes as it should";
+        ensure!(
+            output.status.success(),
+            alp_model::Error::new("SANDBOX_UNAVAILABLE", message).hint("reinstall bubblewrap")
+        );
+        Ok(())
+    }
+}

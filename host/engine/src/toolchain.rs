@@ -1,0 +1,147 @@
+//! Presets, resolved to this machine's paths and held to the host's limits.
+
+use std::path::{Path, PathBuf};
+
+use alp_model::Error;
+use alp_plugins::contract::Preset;
+use anyhow::Result;
+
+use crate::Engine;
+
+/// What every sandbox of a run may write besides its scope.
+#[derive(Clone, Debug, Default)]
+pub struct Toolchain {
+    pub(crate) presets: Vec<Preset>,
+    /// Each with who asked for it.
+    caches: Vec<(PathBuf, String)>,
+    pub(crate) read_only: Vec<PathBuf>,
+}
+
+impl Toolchain {
+    pub fn preset_names(&self) -> impl Iterator<Item = &str> {
+        self.presets.iter().map(|preset| preset.name.as_str())
+    }
+
+    pub fn caches(&self) -> impl Iterator<Item = &Path> {
+        self.caches.iter().map(|(path, _)| path.as_path())
+    }
+}
+
+fn nests(a: &Path, b: &Path) -> bool {
+    a.starts_with(b) || b.starts_with(a)
+}
+
+impl Engine {
+    /// For sessions: only the presets that the machine names.
+    pub fn toolchain(&self) -> Result<Toolchain> {
+        self.resolve_toolchain(self.settings.presets.as_deref().unwrap_or_default())
+    }
+
+    /// For the gate: where the machine names no presets, all the built-in ones.
+    pub fn gate_toolchain(&self, workspace: &Path) -> Result<Toolchain> {
+        if self.settings.presets.is_some() {
+            return self.toolchain();
+        }
+        let mut toolchain = self.resolve_toolchain(&self.plugins.builtin_presets()?)?;
+        let named = |path: &PathBuf| self.settings.write_paths.contains(path);
+        toolchain
+            .caches
+            .retain(|(path, _)| named(path) || !nests(path, workspace));
+        Ok(toolchain)
+    }
+
+    fn resolve_toolchain(&self, names: &[String]) -> Result<Toolchain> {
+        let mut toolchain = Toolchain::default();
+        for name in names {
+            let named = self.plugins.preset(name)?;
+            let owner = format!("preset `{name}` of plugin `{}`", named.plugin);
+            let expand = |path: &String| self.env.expand(path).filter(|path| path.is_absolute());
+            for cache in named.preset.caches.iter().filter_map(expand) {
+                toolchain
+                    .caches
+                    .extend(cache.canonicalize().map(|path| (path, owner.clone())));
+            }
+            toolchain
+                .read_only
+                .extend(named.preset.read_only.iter().filter_map(expand));
+            toolchain.presets.push(named.preset);
+        }
+        for path in self
+            .settings
+            .write_paths
+            .iter()
+            .flat_map(|path| path.canonicalize())
+        {
+            toolchain
+                .caches
+                .push((path, "toolchain.writePaths".to_owned()));
+        }
+        for (path, owner) in &toolchain.caches {
+            self.ensure_grantable(path, owner, "TOOLCHAIN_PATH_INVALID")?;
+        }
+        Ok(toolchain)
+    }
+
+    /// Refuses a directory that no plugin or setting may make writable.
+    pub(crate) fn ensure_grantable(&self, path: &Path, owner: &str, code: &str) -> Result<()> {
+        let home = self.env.home()?;
+        let problem = if home.canonicalize().unwrap_or(home).starts_with(path) {
+            "holds the whole home directory"
+        } else if nests(path, self.home.root()) || nests(path, self.home.memory()) {
+            "overlaps alp's state"
+        } else if ["/tmp", "/run", "/dev", "/proc"]
+            .iter()
+            .any(|own| path == Path::new(own))
+        {
+            "is the sandbox's own"
+        } else {
+            return Ok(());
+        };
+        let message = format!("{owner} asks to write {}, which {problem}", path.display());
+        Err(Error::new(code, message)
+            .hint("name a narrower directory")
+            .into())
+    }
+
+    /// A cache that nests with the workspace would let a reader write there.
+    pub fn ensure_toolchain_outside(&self, toolchain: &Toolchain, workspace: &Path) -> Result<()> {
+        let Some((path, owner)) = toolchain
+            .caches
+            .iter()
+            .find(|(path, _)| nests(path, workspace))
+        else {
+            return Ok(());
+        };
+        let (path, workspace) = (path.display(), workspace.display());
+        let message = format!("{owner} opens {path}, which overlaps the workspace {workspace}");
+        let hint = format!("take it out of {}", self.home.settings_file().display());
+        Err(Error::new("TOOLCHAIN_PATH_OVERLAPS_WORKSPACE", message)
+            .hint(hint)
+            .into())
+    }
+
+    /// Every preset that `toolchain` lacks.
+    pub(crate) fn closed_presets(&self, toolchain: &Toolchain) -> Result<Vec<Preset>> {
+        let mut names = self.plugins.preset_names()?;
+        names.retain(|name| toolchain.preset_names().all(|open| open != name));
+        names
+            .iter()
+            .map(|name| Ok(self.plugins.preset(name)?.preset))
+            .collect()
+    }
+
+    /// Presets that `toolchain` lacks though the project plainly needs them, each with the file that shows it.
+    pub fn wanted_presets(&self, toolchain: &Toolchain) -> Result<Vec<(String, String)>> {
+        let wanted = self
+            .closed_presets(toolchain)?
+            .into_iter()
+            .filter_map(|preset| {
+                let mut markers = preset.markers.into_iter();
+                Some((
+                    preset.name,
+                    markers.find(|marker| self.project.root.join(marker).exists())?,
+                ))
+            });
+        Ok(wanted.collect())
+    }
+}

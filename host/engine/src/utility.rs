@@ -1,0 +1,87 @@
+//! Short commands of the host's own that may run someone else's code, such as git or `--version`.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Output};
+use std::time::Duration;
+
+use alp_sandbox::{Ending, Launch, Listener, Next, SandboxPlan, Stop, Stream, Streams};
+use anyhow::{Result, bail};
+
+use crate::Engine;
+use crate::cell::{Variables, settle_in};
+use crate::launcher::Launcher;
+
+const OUTPUT_BYTES: usize = 512 << 20;
+
+#[derive(Clone)]
+pub struct Utility {
+    pub plan: SandboxPlan,
+    pub variables: Variables,
+    pub argv: Vec<OsString>,
+    pub cwd: PathBuf,
+    pub stdin: Vec<u8>,
+    timeout: Duration,
+}
+
+struct Collected(Output);
+
+impl Listener for Collected {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        match stream {
+            Stream::Stdout => self.0.stdout.extend(bytes),
+            Stream::Stderr => self.0.stderr.extend(bytes),
+        }
+    }
+
+    fn next(&mut self) -> Next {
+        if self.0.stdout.len() + self.0.stderr.len() > OUTPUT_BYTES {
+            Next::Dismiss
+        } else {
+            Next::Wait
+        }
+    }
+}
+
+impl Utility {
+    /// It starts with nothing writable, and no network.
+    pub fn new(engine: &Engine, argv: Vec<OsString>, cwd: &Path, timeout: Duration) -> Self {
+        let (mut plan, mut variables) = (engine.base_plan(), engine.env.variables.clone());
+        plan.network = false;
+        settle_in(&mut plan, &mut variables);
+        Self {
+            plan,
+            variables,
+            argv,
+            cwd: cwd.to_owned(),
+            stdin: Vec::new(),
+            timeout,
+        }
+    }
+
+    pub fn run(self, launcher: &Launcher, sandboxed: bool) -> Result<Output> {
+        let described = format!("{:?}", self.argv.join(" ".as_ref()));
+        let mut collected = Collected(Output {
+            status: ExitStatus::default(),
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+        });
+        let launch = Launch {
+            sandbox: &launcher.sandbox(self.plan, sandboxed)?,
+            argv: self.argv,
+            cwd: &self.cwd,
+            variables: &self.variables,
+            streams: Streams::Piped(self.stdin),
+            timeout: Some(self.timeout),
+        };
+        match launch.run(&Stop::new()?, &mut collected)? {
+            Ending::Exited(code) => Ok(Output {
+                status: ExitStatus::from_raw(code << 8),
+                ..collected.0
+            }),
+            Ending::Dismissed => bail!("{described} printed over {} MiB", OUTPUT_BYTES >> 20),
+            Ending::TimedOut | Ending::Stopped => bail!("{described} took over {:?}", self.timeout),
+        }
+    }
+}

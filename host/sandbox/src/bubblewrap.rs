@@ -1,0 +1,101 @@
+//! A plan in bubblewrap's words, and what to do when bubblewrap cannot start.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use alp_model::Error;
+use alp_model::text::excerpt;
+use anyhow::{Result, ensure};
+
+use crate::{Mount, SandboxPlan};
+
+const ISOLATION: &str = "--unshare-user --unshare-pid --unshare-ipc --die-with-parent \
+    --new-session --cap-drop ALL --ro-bind / / --dev /dev --proc /proc --ro-bind /proc/sys /proc/sys";
+
+#[derive(Default)]
+struct Options(Vec<u8>);
+
+impl Options {
+    fn add(&mut self, flag: &str, values: &[&dyn AsRef<OsStr>]) -> Result<()> {
+        for word in std::iter::once(OsStr::new(flag)).chain(values.iter().map(|v| v.as_ref())) {
+            // It would end the word, and what follows would be taken for an option.
+            ensure!(
+                !word.as_bytes().contains(&0),
+                "{word:?} holds a NUL character"
+            );
+            self.0.extend(word.as_bytes());
+            self.0.push(0);
+        }
+        Ok(())
+    }
+}
+
+/// The options, for `--args`. Variables go here too, so that none acts on bubblewrap itself.
+pub fn options(
+    plan: &SandboxPlan,
+    cwd: &Path,
+    variables: &BTreeMap<OsString, OsString>,
+) -> Result<Vec<u8>> {
+    let mut options = Options::default();
+    for word in ISOLATION.split_whitespace() {
+        options.add(word, &[])?;
+    }
+    if !plan.network {
+        options.add("--unshare-net", &[])?;
+    }
+    let mut sealed = Vec::new();
+    for (path, mount) in plan.mounts().filter(|(path, _)| path.parent().is_some()) {
+        match mount {
+            // Lock files in a login directory come and go.
+            Mount::ReadOnly => options.add("--ro-bind-try", &[&path, &path])?,
+            Mount::Writable => options.add("--bind", &[&path, &path])?,
+            Mount::Temporary => options.add("--tmpfs", &[&path])?,
+            Mount::From(source) => options.add("--ro-bind", &[source, &path])?,
+            Mount::Link(target) => options.add("--symlink", &[target, &path])?,
+            Mount::Hidden if path.is_dir() => {
+                options.add("--tmpfs", &[&path])?;
+                sealed.push(path);
+            }
+            Mount::Hidden => options.add("--dev-bind", &[&"/dev/null", &path])?,
+        }
+    }
+    // Last, since the mount points inside them had to be made first.
+    for path in sealed {
+        options.add("--remount-ro", &[&path])?;
+    }
+    options.add("--chdir", &[&cwd])?;
+    for (name, value) in variables {
+        options.add("--setenv", &[name, value])?;
+    }
+    Ok(options.0)
+}
+
+pub fn missing() -> Error {
+    Error::new(
+        "SANDBOX_UNAVAILABLE",
+        "bubblewrap (`bwrap`) is not on PATH, so nothing was launched",
+    )
+    .hint("install it: `sudo apt install bubblewrap`, or `sudo dnf install bubblewrap`")
+}
+
+/// From what bubblewrap printed when it gave up.
+pub fn failure(stderr: &str) -> Error {
+    let said = excerpt(stderr, 400);
+    let apparmor = std::fs::read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
+    let cure = if said.contains("No such file") || said.contains("Can't find source") {
+        "a path changed while the sandbox was being set up; try again"
+    } else if apparmor.is_ok_and(|setting| setting.starts_with(b"1")) {
+        "AppArmor restricts user namespaces here, as on Ubuntu 24.04: `sudo apt install \
+         apparmor-profiles && sudo apparmor_parser -r \
+         /usr/share/apparmor/extra-profiles/bwrap-userns-restrict`"
+    } else {
+        "bubblewrap needs unprivileged user namespaces (`sysctl user.max_user_namespaces`). In \
+         Docker, add `--security-opt seccomp=unconfined --security-opt apparmor=unconfined \
+         --security-opt systempaths=unconfined`; in a throwaway CI container the gate also takes \
+         `--no-sandbox`"
+    };
+    let message = format!("the sandbox could not be set up, so nothing was launched: {said}");
+    Error::new("SANDBOX_UNAVAILABLE", message).hint(cure)
+}

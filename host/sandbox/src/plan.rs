@@ -1,0 +1,138 @@
+//! What a sandbox sees, as a value.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mount {
+    ReadOnly,
+    Writable,
+    /// Empty and read-only.
+    Hidden,
+    /// Empty, writable, and gone with the sandbox.
+    Temporary,
+    /// Shows this other path, read-only.
+    From(PathBuf),
+    /// A symbolic link, in a directory that the sandbox made.
+    Link(PathBuf),
+}
+
+/// The deepest mount above a path decides what it is. Paths exist and have no symlinks in them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SandboxPlan {
+    mounts: BTreeMap<PathBuf, Mount>,
+    /// Without it, the sandbox has only a loopback of its own.
+    pub network: bool,
+}
+
+impl Default for SandboxPlan {
+    /// Everything read-only, a private `/tmp`, and none of the sockets in `/run`.
+    fn default() -> Self {
+        let mounts = [
+            ("/", Mount::ReadOnly),
+            ("/tmp", Mount::Temporary),
+            ("/run", Mount::Hidden),
+        ];
+        Self {
+            mounts: mounts.map(|(path, mount)| (path.into(), mount)).into(),
+            network: true,
+        }
+    }
+}
+
+impl SandboxPlan {
+    /// Parents come before their children.
+    pub fn mounts(&self) -> impl Iterator<Item = (&Path, &Mount)> {
+        self.mounts
+            .iter()
+            .map(|(path, mount)| (path.as_path(), mount))
+    }
+
+    /// The mount that decides what `path` is, and where it starts.
+    pub fn mount_over(&self, path: &Path) -> (&Path, &Mount) {
+        let mut above = path.ancestors();
+        let found = above.find_map(|ancestor| self.mounts.get_key_value(ancestor));
+        found.map_or((Path::new("/"), &Mount::ReadOnly), |(root, mount)| {
+            (root, mount)
+        })
+    }
+
+    pub fn is_visible(&self, path: &Path) -> bool {
+        matches!(self.mount_over(path).1, Mount::ReadOnly | Mount::Writable)
+    }
+
+    pub fn is_writable(&self, path: &Path) -> bool {
+        *self.mount_over(path).1 == Mount::Writable
+    }
+
+    pub fn mount(&mut self, path: impl Into<PathBuf>, mount: Mount) {
+        self.mounts.insert(path.into(), mount);
+    }
+
+    /// Makes `path` readable if it is not. It never uncovers the whole of `/tmp` or `/run`.
+    pub fn show(&mut self, path: &Path) {
+        if !self.is_visible(path) && path != Path::new("/tmp") && path != Path::new("/run") {
+            self.mount(path, Mount::ReadOnly);
+        }
+    }
+
+    /// Takes write access away from `path` and all below it. Call it after every grant.
+    pub fn protect(&mut self, path: &Path) {
+        for (root, mount) in &mut self.mounts {
+            if root.starts_with(path) && *mount == Mount::Writable {
+                *mount = Mount::ReadOnly;
+            }
+        }
+        if !self.is_writable(path) {
+            return;
+        }
+        // A mount point cannot be renamed, but a plain directory above it could, and be made anew.
+        let root = self.mount_over(path).0.to_owned();
+        for ancestor in path
+            .ancestors()
+            .skip(1)
+            .take_while(|ancestor| *ancestor != root)
+        {
+            self.mount(ancestor, Mount::Writable);
+        }
+        self.mount(path, Mount::ReadOnly);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn under(plan: &SandboxPlan, root: &str) -> Vec<String> {
+        let mounts = plan.mounts().filter(|(path, _)| path.starts_with(root));
+        mounts
+            .map(|(path, mount)| format!("{} {mount:?}", path.display()))
+            .collect()
+    }
+
+    #[test]
+    fn protection_pins_ancestors_and_beats_deeper_grants() {
+        let mut plan = SandboxPlan::default();
+        plan.mount("/w", Mount::Writable);
+        plan.mount("/w/a/b/c", Mount::Writable);
+        plan.protect(Path::new("/w/a/b"));
+        let expected = [
+            "/w Writable",
+            "/w/a Writable",
+            "/w/a/b ReadOnly",
+            "/w/a/b/c ReadOnly",
+        ];
+        assert_eq!(under(&plan, "/w"), expected);
+    }
+
+    #[test]
+    fn protection_does_not_uncover_what_is_hidden() {
+        let mut plan = SandboxPlan::default();
+        plan.mount("/h", Mount::Hidden);
+        plan.protect(Path::new("/h/config"));
+        plan.show(Path::new("/h/bin"));
+        plan.show(Path::new("/tmp"));
+        assert_eq!(under(&plan, "/h"), ["/h Hidden", "/h/bin ReadOnly"]);
+        assert_eq!(under(&plan, "/tmp"), ["/tmp Temporary"]);
+    }
+}

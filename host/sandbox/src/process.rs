@@ -1,0 +1,244 @@
+//! Starting a command in its sandbox, and ending all that it started.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{BufRead, BufReader, PipeReader, Read, Seek, Write, pipe};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, pidfd_send_signal};
+use serde::Deserialize;
+
+use crate::warden::Warden;
+use crate::{Ending, Listener, SandboxPlan, Stop, bubblewrap};
+
+#[derive(Clone, Debug)]
+pub enum Sandbox {
+    Bubblewrap {
+        program: PathBuf,
+        plan: SandboxPlan,
+    },
+    /// No confinement at all. Stopping reaches only the command's process group.
+    Off,
+}
+
+impl Sandbox {
+    /// `program` is where the caller found bubblewrap, if it did.
+    pub fn bubblewrap(program: Option<PathBuf>, plan: SandboxPlan) -> Result<Self> {
+        let program = program.ok_or_else(bubblewrap::missing)?;
+        Ok(Self::Bubblewrap { program, plan })
+    }
+}
+
+pub enum Streams {
+    /// The command reads these bytes, and the listener gets its output.
+    Piped(Vec<u8>),
+    /// A pty's slave side, which becomes the command's controlling terminal.
+    Terminal(OwnedFd),
+}
+
+pub struct Launch<'a> {
+    pub sandbox: &'a Sandbox,
+    /// The program, then its arguments.
+    pub argv: Vec<OsString>,
+    pub cwd: &'a Path,
+    /// The whole environment.
+    pub variables: &'a BTreeMap<OsString, OsString>,
+    pub streams: Streams,
+    pub timeout: Option<Duration>,
+}
+
+impl Launch<'_> {
+    /// Returns when the command and all its descendants are dead. They also die with this thread.
+    pub fn run(self, stop: &Stop, listener: &mut dyn Listener) -> Result<Ending> {
+        if stop.is_triggered() {
+            return Ok(Ending::Stopped);
+        }
+        let timeout = self.timeout;
+        crate::pump::pump(Process::start(self)?, timeout, stop, listener)
+    }
+}
+
+/// One line of bubblewrap's `--json-status-fd`.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Status {
+    child_pid: Option<i32>,
+    exit_code: Option<i32>,
+}
+
+/// The first process of the sandbox's PID namespace. When it is gone, all of them are.
+struct Init {
+    pid: Pid,
+    handle: OwnedFd,
+}
+
+pub(crate) struct Process {
+    pub child: Child,
+    /// Readable once `child` has exited.
+    pub exited: OwnedFd,
+    status: Option<BufReader<PipeReader>>,
+    init: Option<Init>,
+    warden: Warden,
+}
+
+fn in_memory(bytes: &[u8]) -> Result<File> {
+    let mut file = File::from(memfd_create("alp", MemfdFlags::CLOEXEC)?);
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+#[allow(unsafe_code)]
+fn inherit(command: &mut Command, descriptors: [RawFd; 3]) {
+    // SAFETY: between fork and exec this only calls fcntl, which is async-signal-safe, on
+    // descriptors that the caller keeps open until it has spawned.
+    unsafe {
+        command.pre_exec(move || {
+            for descriptor in descriptors {
+                fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty())?;
+            }
+            Ok(())
+        });
+    }
+}
+
+fn connect(command: &mut Command, streams: Streams) -> Result<()> {
+    match streams {
+        Streams::Piped(input) => command
+            .stdin(in_memory(&input)?)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped()),
+        Streams::Terminal(pty) => command
+            .stdin(pty.try_clone()?)
+            .stdout(pty.try_clone()?)
+            .stderr(Stdio::piped()),
+    };
+    Ok(())
+}
+
+impl Process {
+    fn start(mut launch: Launch) -> Result<Self> {
+        let (latch, mut release) = pipe()?;
+        let warden = Warden::start(release.try_clone()?)?;
+        if matches!(launch.streams, Streams::Terminal(_)) {
+            // Only the command joins the terminal's session, so Ctrl-C never reaches bubblewrap,
+            // whose own complaints stay on the pipe.
+            let attach = ["/bin/sh", "-c", "exec setsid -w -c \"$@\" 2>&1", "sh"];
+            launch.argv.splice(..0, attach.map(OsString::from));
+        }
+        let Sandbox::Bubblewrap { program, plan } = launch.sandbox else {
+            // `env` reports a missing program as a shell would, with 127.
+            let mut command = Command::new("/usr/bin/env");
+            command
+                .args(&launch.argv)
+                .env_clear()
+                .envs(launch.variables)
+                .current_dir(launch.cwd);
+            connect(&mut command, launch.streams)?;
+            return Self::spawn(command, warden);
+        };
+        let options = in_memory(&bubblewrap::options(plan, launch.cwd, launch.variables)?)?;
+        let (status, status_writer) = pipe()?;
+        let passed = [
+            options.as_raw_fd(),
+            status_writer.as_raw_fd(),
+            latch.as_raw_fd(),
+        ];
+        let mut command = Command::new(program);
+        for (flag, descriptor) in ["--args", "--json-status-fd", "--block-fd"]
+            .iter()
+            .zip(passed)
+        {
+            command.arg(flag).arg(descriptor.to_string());
+        }
+        command
+            .arg("--")
+            .args(&launch.argv)
+            .env_clear()
+            .current_dir("/");
+        inherit(&mut command, passed);
+        connect(&mut command, launch.streams)?;
+        let mut process = Self::spawn(command, warden)?;
+        drop(status_writer);
+        process.adopt_init(BufReader::new(status))?;
+        release.write_all(b"\n")?;
+        Ok(process)
+    }
+
+    fn spawn(mut command: Command, warden: Warden) -> Result<Self> {
+        let spawned = command
+            .process_group(warden.group().as_raw_nonzero().get())
+            .spawn();
+        let child = spawned.with_context(|| format!("cannot start {:?}", command.get_program()))?;
+        let exited = pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
+        Ok(Self {
+            child,
+            exited,
+            status: None,
+            init: None,
+            warden,
+        })
+    }
+
+    /// Finds no init if bubblewrap has given up; `exit_code` then says so.
+    fn adopt_init(&mut self, mut status: BufReader<PipeReader>) -> Result<()> {
+        let mut line = String::new();
+        status.read_line(&mut line)?;
+        self.status = Some(status);
+        let reported = serde_json::from_str::<Status>(&line).ok();
+        let Some(pid) = reported.and_then(|status| Pid::from_raw(status.child_pid?)) else {
+            return Ok(());
+        };
+        match pidfd_open(pid, PidfdFlags::empty()) {
+            Ok(handle) => self.init = Some(Init { pid, handle }),
+            Err(Errno::SRCH) => return Ok(()),
+            Err(error) => return Err(error.into()),
+        }
+        self.warden.watch(pid)
+    }
+
+    pub fn ask_to_end(&self) {
+        match &self.init {
+            Some(init) => drop(kill_process_group(init.pid, Signal::TERM)),
+            None => self.warden.signal_group(Signal::TERM),
+        }
+    }
+
+    /// Returns once every process of the sandbox is dead.
+    pub fn kill(&mut self) {
+        if let Some(init) = self.init.take() {
+            let _ = pidfd_send_signal(&init.handle, Signal::KILL);
+            while poll(&mut [PollFd::new(&init.handle, PollFlags::IN)], None) == Err(Errno::INTR) {}
+        }
+        self.warden.signal_group(Signal::KILL);
+        let _ = self.child.wait();
+    }
+
+    /// As a shell reports it. `None` means that the command never started. Call it after `kill`.
+    pub fn exit_code(&mut self) -> Result<Option<i32>> {
+        let ended = self.child.wait()?;
+        let signalled = ended.signal().map(|signal| 128 + signal);
+        let Some(status) = &mut self.status else {
+            return Ok(ended.code().or(signalled));
+        };
+        let mut lines = String::new();
+        status.read_to_string(&mut lines)?;
+        let mut reports = lines.lines().flat_map(serde_json::from_str::<Status>);
+        Ok(reports.find_map(|report| report.exit_code).or(signalled))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

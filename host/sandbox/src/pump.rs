@@ -1,0 +1,188 @@
+//! Waiting for a process: its output, its end, its time limit and a request to stop.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+
+use crate::process::Process;
+use crate::{Stop, bubblewrap};
+
+/// Between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(1);
+const CHUNK_BYTES: usize = 64 << 10;
+/// The most that a pipe can hold. Outside a sandbox, a survivor could write for ever.
+const DRAIN_CHUNKS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// As a shell reports it: 128 and up for a signal, 127 for a missing program.
+    Exited(i32),
+    TimedOut,
+    /// By the [`Stop`].
+    Stopped,
+    /// By the listener.
+    Dismissed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+pub enum Next {
+    Wait,
+    /// Ask again then, even if nothing happens.
+    WakeAt(Instant),
+    Dismiss,
+}
+
+pub trait Listener {
+    /// The sandbox is being set up, and the command will follow.
+    fn launched(&mut self) {}
+
+    fn output(&mut self, stream: Stream, bytes: &[u8]);
+
+    /// Asked before each wait.
+    fn next(&mut self) -> Next {
+        Next::Wait
+    }
+}
+
+struct Pipes<'a> {
+    open: Vec<(Stream, OwnedFd)>,
+    listener: &'a mut dyn Listener,
+    buffer: Vec<u8>,
+    /// Where bubblewrap's own complaint would be.
+    first_stderr: Vec<u8>,
+}
+
+impl Pipes<'_> {
+    /// Reads what is there, once from each pipe, and says whether there was anything.
+    fn read(&mut self) -> bool {
+        let mut any = false;
+        self.open.retain(
+            |(stream, pipe)| match rustix::io::read(pipe, &mut self.buffer[..]) {
+                Ok(0) => false,
+                Ok(count) => {
+                    any = true;
+                    if *stream == Stream::Stderr && self.first_stderr.len() < 1024 {
+                        self.first_stderr.extend(&self.buffer[..count]);
+                    }
+                    self.listener.output(*stream, &self.buffer[..count]);
+                    true
+                }
+                Err(error) => matches!(error, Errno::AGAIN | Errno::INTR),
+            },
+        );
+        any
+    }
+}
+
+pub(crate) fn pump(
+    mut process: Process,
+    timeout: Option<Duration>,
+    stop: &Stop,
+    listener: &mut dyn Listener,
+) -> Result<Ending> {
+    let stdout = process
+        .child
+        .stdout
+        .take()
+        .map(|pipe| (Stream::Stdout, pipe.into()));
+    let stderr = process
+        .child
+        .stderr
+        .take()
+        .map(|pipe| (Stream::Stderr, pipe.into()));
+    let open: Vec<(Stream, OwnedFd)> = stdout.into_iter().chain(stderr).collect();
+    for (_, pipe) in &open {
+        rustix::io::ioctl_fionbio(pipe, true)?;
+    }
+    listener.launched();
+    let mut pipes = Pipes {
+        open,
+        listener,
+        buffer: vec![0; CHUNK_BYTES],
+        first_stderr: Vec::new(),
+    };
+    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let forced = run_until_end(&process, &mut pipes, deadline, stop)?;
+    if forced.is_some() {
+        process.ask_to_end();
+        let kill_at = Instant::now() + GRACE;
+        while Instant::now() < kill_at && !wait(&process, &mut pipes, None, Some(kill_at))? {}
+    }
+    process.kill();
+    for _ in 0..DRAIN_CHUNKS {
+        if !pipes.read() {
+            break;
+        }
+    }
+    if let Some(ending) = forced {
+        return Ok(ending);
+    }
+    let complaint = String::from_utf8_lossy(&pipes.first_stderr);
+    match process.exit_code()? {
+        Some(code) => Ok(Ending::Exited(code)),
+        None if !complaint.starts_with("bwrap: execv") => {
+            Err(bubblewrap::failure(&complaint).into())
+        }
+        None if complaint.contains("No such file") => Ok(Ending::Exited(127)),
+        None => Ok(Ending::Exited(126)),
+    }
+}
+
+/// Gives the reason to end the process, or `None` if it has ended by itself.
+fn run_until_end(
+    process: &Process,
+    pipes: &mut Pipes,
+    deadline: Option<Instant>,
+    stop: &Stop,
+) -> Result<Option<Ending>> {
+    loop {
+        let wake = match pipes.listener.next() {
+            Next::Dismiss => return Ok(Some(Ending::Dismissed)),
+            Next::WakeAt(time) => Some(deadline.map_or(time, |deadline| deadline.min(time))),
+            Next::Wait => deadline,
+        };
+        if wait(process, pipes, Some(stop), wake)? {
+            return Ok(None);
+        }
+        if stop.is_triggered() {
+            return Ok(Some(Ending::Stopped));
+        }
+        if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            return Ok(Some(Ending::TimedOut));
+        }
+    }
+}
+
+/// Sleeps until something happens, passes on any output, and says whether the process has exited.
+fn wait(
+    process: &Process,
+    pipes: &mut Pipes,
+    stop: Option<&Stop>,
+    until: Option<Instant>,
+) -> Result<bool> {
+    let sources = std::iter::once(process.exited.as_fd())
+        .chain(stop.map(Stop::as_fd))
+        .chain(pipes.open.iter().map(|(_, pipe)| pipe.as_fd()));
+    let mut watched: Vec<_> = sources
+        .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+        .collect();
+    let left = until.map(|time| time.saturating_duration_since(Instant::now()));
+    match poll(
+        &mut watched,
+        left.map(Timespec::try_from).transpose()?.as_ref(),
+    ) {
+        Ok(_) | Err(Errno::INTR) => {}
+        Err(error) => return Err(error.into()),
+    }
+    let exited = !watched[0].revents().is_empty();
+    pipes.read();
+    Ok(exited)
+}
