@@ -81,7 +81,7 @@ impl Adapter for Claude {
     }
 
     fn finish(&mut self, exit_code: Option<i32>) -> Vec<Event> {
-        Vec::from_iter(self.0.trouble.at_exit(MARKERS, exit_code))
+        self.0.finish(MARKERS, exit_code)
     }
 }
 

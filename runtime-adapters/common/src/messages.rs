@@ -25,7 +25,7 @@ const MODEL_USAGE: [&str; 4] = [
 pub struct MessageStream {
     /// There is no stream then, and the session file stands in for it.
     pub interactive: bool,
-    pub trouble: Trouble,
+    trouble: Trouble,
     ledger: Ledger,
 }
 
@@ -44,6 +44,14 @@ impl MessageStream {
                 Vec::new()
             }
         }
+    }
+
+    pub fn finish(&mut self, markers: &Markers, exit_code: Option<i32>) -> Vec<Event> {
+        let done = self
+            .ledger
+            .done_at_exit(exit_code)
+            .filter(|_| self.interactive);
+        Vec::from_iter(done.or_else(|| self.trouble.at_exit(markers, exit_code)))
     }
 
     fn message(&mut self, record: &Value, with_content: bool) -> Vec<Event> {

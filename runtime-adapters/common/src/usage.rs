@@ -61,6 +61,11 @@ impl Ledger {
         self.total(self.sum)
     }
 
+    /// For a record with no closing line of its own: it is whole if it was read and the CLI exited well.
+    pub fn done_at_exit(&self, exit_code: Option<i32>) -> Option<Event> {
+        (exit_code == Some(0) && self.reported != Counts::default()).then_some(Event::Done)
+    }
+
     /// The CLI's own total so far. Gives an event if that is news.
     pub fn total(&mut self, counts: Counts) -> Option<Event> {
         let raised: Counts = std::array::from_fn(|kind| self.reported[kind].max(counts[kind]));

@@ -21,6 +21,16 @@ pub fn json_settings(files: &[UserFile], path: &str) -> Result<Value> {
     Ok(Value::Object(object))
 }
 
+/// As [`json_settings`], for TOML.
+pub fn toml_settings(files: &[UserFile], path: &str) -> Result<Value> {
+    let text = find(files, path).unwrap_or_default();
+    toml::from_str(text).map_err(|error| {
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        let line = before.filter(|&byte| byte == b'\n').count() + 1;
+        format!("{path}:{line}: {}", error.message()).into()
+    })
+}
+
 /// Blanks out what JSON forbids, which keeps the line and column of any error.
 fn strict_json(text: &str) -> Vec<u8> {
     let source = text.as_bytes();

@@ -1,1 +1,125 @@
+//! opencode.
 
+mod launch;
+#[cfg(test)]
+mod tests;
+
+use alp_adapter_common::events::{said, tool_call, tool_result};
+use alp_adapter_common::failure::{Markers, Trouble};
+use alp_adapter_common::json::{Fields, record};
+use alp_adapter_common::usage::{Ledger, sum};
+use alp_sdk::adapter::{
+    Adapter, Description, Event, FailureKind, LaunchPlan, LaunchRequest, Source, UserFile,
+};
+use alp_sdk::{Result, strings};
+use serde_json::Value;
+
+const MARKERS: &Markers = &[
+    (
+        "authentication error, no api key passed in",
+        FailureKind::Auth,
+    ),
+    ("providerautherror", FailureKind::Auth),
+    ("providermodelnotfounderror", FailureKind::ModelNotFound),
+];
+
+/// Its sessions are in a database, so only a headless run's stream can be read.
+#[derive(Default)]
+pub struct Opencode {
+    trouble: Trouble,
+    ledger: Ledger,
+    /// Kept until the exit: the CLI recovers from some errors, such as a full context.
+    error: Option<(Option<u64>, String)>,
+}
+
+impl Adapter for Opencode {
+    fn describe() -> Description {
+        Description {
+            version_arguments: strings(&["--version"]),
+            tested_version: Some("1.19.5".into()),
+            install_hint: "npm install -g opencode-ai".into(),
+            variables: strings(&["XDG_*", "OPENCODE_CONFIG*", "BASH_ENV"]),
+            secret_variables: strings(&[
+                "OPENCODE_API_KEY",
+                "OPENCODE_AUTH_CONTENT",
+                "OPENCODE_CONFIG_CONTENT",
+                "OPENROUTER_API_KEY",
+                "GOOGLE_GENERATIVE_AI_API_KEY",
+            ]),
+            login_paths: strings(&[
+                "~/.local/share/opencode/auth.json",
+                "~/.config/opencode",
+                "$XDG_DATA_HOME/opencode/auth.json",
+                "$XDG_CONFIG_HOME/opencode",
+            ]),
+            ..Description::of("opencode")
+        }
+    }
+
+    fn wanted_files(request: &LaunchRequest) -> Vec<String> {
+        launch::wanted_files(request)
+    }
+
+    fn launch(&mut self, request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
+        launch::plan(request, files)
+    }
+
+    fn read(&mut self, source: Source, line: &str) -> Vec<Event> {
+        let Some(record) = record(line).filter(|_| source == Source::Stdout) else {
+            self.trouble.plain_line(line);
+            return Vec::new();
+        };
+        let part = &record["part"];
+        match record["type"].text() {
+            "text" => said(part["text"].text()),
+            "tool_use" => finished_call(part),
+            "step_finish" => Vec::from_iter(self.step(part)),
+            "error" => {
+                let (name, data) = (record["error"]["name"].text(), &record["error"]["data"]);
+                if name != "MessageAbortedError" {
+                    let message = format!("{name}: {}", data["message"].text());
+                    self.error
+                        .get_or_insert((data["statusCode"].as_u64(), message));
+                }
+                Vec::new()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn finish(&mut self, exit_code: Option<i32>) -> Vec<Event> {
+        let marked = self.trouble.at_exit(MARKERS, exit_code);
+        let failure = marked.or_else(|| {
+            let (status, message) = self.error.take()?;
+            self.trouble.error(MARKERS, status, &message)
+        });
+        Vec::from_iter(failure.or(self.ledger.done_at_exit(exit_code)))
+    }
+}
+
+impl Opencode {
+    fn step(&mut self, part: &Value) -> Option<Event> {
+        self.error = None;
+        let tokens = &part["tokens"];
+        let counts = [
+            tokens["input"].as_u64(),
+            sum([tokens["output"].as_u64(), tokens["reasoning"].as_u64()]),
+            tokens["cache"]["read"].as_u64(),
+            tokens["cache"]["write"].as_u64(),
+        ];
+        self.ledger.part(part["id"].text(), counts)
+    }
+}
+
+/// The stream shows a call only once it has ended, and calls a failed command completed.
+fn finished_call(part: &Value) -> Vec<Event> {
+    let (id, state) = (part["callID"].text(), &part["state"]);
+    let bad_exit = state["metadata"].get("exit").is_some_and(|exit| exit != 0);
+    let output = state["error"].as_str().unwrap_or(state["output"].text());
+    vec![
+        tool_call(id, part["tool"].text(), &state["input"]),
+        tool_result(id, state["status"] == "error" || bad_exit, output),
+    ]
+}
+
+alp_sdk::export_adapter!(Opencode);

@@ -1,0 +1,225 @@
+//! Starting Codex in a home of its own.
+
+use std::path::Path;
+
+use alp_adapter_common::json::{Fields, merge, pick};
+use alp_adapter_common::plan::Plan;
+use alp_adapter_common::request::Request;
+use alp_adapter_common::user_files::{find, toml_settings};
+use alp_sdk::adapter::{LaunchPlan, LaunchRequest, UserFile};
+use alp_sdk::{Result, Tool};
+use serde_json::{Value, json};
+
+/// What carries over from the user's `config.toml`.
+const USER_SETTINGS: &[&str] = &[
+    "model",
+    "model_provider",
+    "model_providers",
+    "model_catalog_json",
+    "model_context_window",
+    "model_auto_compact_token_limit",
+    "model_reasoning_effort",
+    "model_reasoning_summary",
+    "model_verbosity",
+    "service_tier",
+    "personality",
+    "openai_base_url",
+    "chatgpt_base_url",
+    "oss_provider",
+    "forced_login_method",
+    "forced_chatgpt_workspace_id",
+    "developer_instructions",
+    "shell_environment_policy",
+    "notice",
+    "tui",
+];
+
+/// In each directory, the first that exists.
+const INSTRUCTION_FILES: &[&str] = &["AGENTS.override.md", "AGENTS.md"];
+
+const CREDENTIALS: &str = "auth.json";
+
+const EXECUTABLE_CONFIG: &[&str] = &[
+    ".env",
+    "config.toml",
+    "managed_config.toml",
+    "hooks.json",
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "agents",
+    "memories",
+    "packages",
+    "plugins",
+    "prompts",
+    "rules",
+    "shell_snapshots",
+    "skills",
+];
+
+/// Codex's shell tool returns after seconds, and an answer ends the run with the command unfinished.
+const LONG_COMMANDS: &str = "A command that returns a session id is still running. Poll it with \
+    write_stdin and a long yield_time_ms until it exits: your final answer ends every process.";
+
+fn user_home(request: &LaunchRequest) -> String {
+    request.user_directory("CODEX_HOME", ".codex")
+}
+
+fn instruction_directories(request: &LaunchRequest) -> Vec<String> {
+    [vec![user_home(request)], request.project_directories()].concat()
+}
+
+fn instruction_files(directory: &str) -> impl Iterator<Item = String> {
+    let names = INSTRUCTION_FILES.iter();
+    names.map(move |name| format!("{directory}/{name}"))
+}
+
+pub fn wanted_files(request: &LaunchRequest) -> Vec<String> {
+    let home = user_home(request);
+    let mut wanted = vec![
+        format!("{home}/config.toml"),
+        format!("{home}/{CREDENTIALS}"),
+    ];
+    for directory in instruction_directories(request) {
+        wanted.extend(instruction_files(&directory));
+    }
+    wanted
+}
+
+pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
+    let home = user_home(request);
+    let mut user = toml_settings(files, &format!("{home}/config.toml"))?;
+    if let Some(profile) = user["profiles"].get(user["profile"].text()).cloned() {
+        merge(&mut user, profile);
+    }
+
+    let mut plan = LaunchPlan::new(Vec::new(), None);
+    add_arguments(&mut plan, request);
+    plan.set("CODEX_HOME", &request.state_directory);
+    let credentials = format!("{home}/{CREDENTIALS}");
+    if find(files, &credentials).is_some() {
+        // The refresh token is single-use, so the CLI must replace the user's own copy.
+        plan.link(CREDENTIALS, credentials);
+        plan.share_login(&home, &[CREDENTIALS], EXECUTABLE_CONFIG);
+    } else if needs_keyring(request, &user) {
+        return Err(format!(
+            "Codex keeps its login in the system keyring, which a sandbox cannot reach. Set \
+             cli_auth_credentials_store = \"file\" in {home}/config.toml and run `codex login` again"
+        )
+        .into());
+    }
+    plan.link(".env", format!("{home}/.env"));
+    plan.fixed_file("config.toml", toml::to_string(&config(request, &user))?);
+    plan.fixed_file("AGENTS.md", project_instructions(request, files));
+    plan.transcript_glob = Some("sessions/*/*/*/rollout-*.jsonl".into());
+    Ok(plan)
+}
+
+fn needs_keyring(request: &LaunchRequest, user: &Value) -> bool {
+    let provider = user["model_provider"].as_str().unwrap_or("openai");
+    let uses_login =
+        provider == "openai" || user["model_providers"][provider]["requires_openai_auth"] == true;
+    let has_key = ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"].map(|name| request.variable(name));
+    matches!(
+        user["cli_auth_credentials_store"].text(),
+        "keyring" | "auto"
+    ) && uses_login
+        && has_key == [None, None]
+}
+
+fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
+    if request.interactive {
+        // The shared server would run outside this sandbox, or outlive it.
+        plan.arguments(&["--no-daemon"]);
+    } else {
+        plan.arguments(&["exec", "--json", "--skip-git-repo-check"]);
+    }
+    plan.arguments(&["--dangerously-bypass-approvals-and-sandbox"]);
+    plan.option("--model", request.model.as_deref());
+    if !request.interactive {
+        plan.arguments(&["-"]);
+        plan.stdin = Some(request.prompt.clone());
+    } else if !request.prompt.is_empty() {
+        plan.arguments(&["--", &request.task()]);
+    }
+}
+
+fn config(request: &LaunchRequest, user: &Value) -> Value {
+    let mut config = pick(user, USER_SETTINGS);
+    if let Some(catalog) = config["model_catalog_json"].as_str()
+        && !catalog.starts_with('~')
+    {
+        config["model_catalog_json"] = json!(Path::new(&user_home(request)).join(catalog));
+    }
+    // The shell is also Codex's only way to read a file.
+    let shell = request.allows(Tool::Shell) || request.allows(Tool::Read);
+    let mut instructions = vec![user["developer_instructions"].text(), &request.instructions];
+    instructions.extend(shell.then_some(LONG_COMMANDS));
+    let mcp_note = mcp_note(request);
+    instructions.push(&mcp_note);
+    instructions.retain(|part| !part.is_empty());
+    let ours = json!({
+        "developer_instructions": instructions.join("\n\n"),
+        "cli_auth_credentials_store": "file",
+        "web_search": if request.allows(Tool::Web) { "live" } else { "disabled" },
+        "agents": {"enabled": false},
+        // A login shell would reset PATH, and lose `alp`.
+        "allow_login_shell": false,
+        "background_terminal_max_timeout": request.timeout_ms(),
+        "check_for_update_on_startup": false,
+        "analytics": {"enabled": false},
+        "skills": {"bundled": {"enabled": false}},
+        "features": {
+            "shell_tool": shell,
+            "view_image": request.allows(Tool::Read),
+            "multi_agent": false,
+            "goals": false,
+            "hooks": false,
+            "plugins": false,
+            "apps": false,
+            "image_generation": false,
+            "unbounded_connection_retries": false,
+        },
+    });
+    merge(&mut config, ours);
+    if let Some(effort) = &request.effort {
+        config["model_reasoning_effort"] = json!(effort);
+    }
+    for server in &request.mcp_servers {
+        config["mcp_servers"][&server.name] = json!({
+            "command": server.command,
+            "args": server.arguments,
+            "startup_timeout_sec": 60,
+            "tool_timeout_sec": request.timeout_seconds(),
+        });
+    }
+    // Left undecided, the CLI would offer to load the project's hooks and MCP servers.
+    for directory in [&request.project_root, &request.workspace] {
+        config["projects"][directory] = json!({"trust_level": "untrusted"});
+    }
+    config
+}
+
+/// Most of Codex's models are not shown MCP tools until they look for them.
+fn mcp_note(request: &LaunchRequest) -> String {
+    let notes = request.mcp_servers.iter().map(|server| {
+        let name = &server.name;
+        format!(
+            "The tools of the MCP server `{name}` are named mcp__{name}__*. Prefer them to shell \
+             commands that do the same: they wait as long as the work takes."
+        )
+    });
+    notes.collect::<Vec<_>>().join("\n")
+}
+
+/// Codex skips the `AGENTS.md` of an untrusted project, so its text joins the user's own.
+fn project_instructions(request: &LaunchRequest, files: &[UserFile]) -> String {
+    let mut text = String::new();
+    for directory in instruction_directories(request) {
+        let found =
+            instruction_files(&directory).find_map(|path| Some((find(files, &path)?, path)));
+        if let Some((content, path)) = found {
+            text += &format!("<!-- {path} -->\n{content}\n\n");
+        }
+    }
+    text
+}

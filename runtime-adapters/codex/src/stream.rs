@@ -1,0 +1,139 @@
+//! The events of `codex exec --json`, and the session file that Codex calls a rollout.
+
+use alp_adapter_common::events::{said, tool_call, tool_result};
+use alp_adapter_common::failure::{Markers, Trouble};
+use alp_adapter_common::json::{Fields, record};
+use alp_adapter_common::usage::{ById, Counts, Ledger, less, sum};
+use alp_sdk::adapter::{Event, FailureKind, Source};
+use serde_json::Value;
+
+const MARKERS: &Markers = &[
+    ("401 unauthorized", FailureKind::Auth),
+    ("error: missing environment variable", FailureKind::Auth),
+    ("please log out and sign in again", FailureKind::Auth),
+    ("you've hit your usage limit", FailureKind::RateLimit),
+    ("429 too many requests", FailureKind::RateLimit),
+    ("model_not_found", FailureKind::ModelNotFound),
+];
+
+/// For the message of a failed turn.
+const TURN_MARKERS: &Markers = &[
+    ("missing environment variable", FailureKind::Auth),
+    ("access token", FailureKind::Auth),
+];
+
+#[derive(Default)]
+pub struct Stream {
+    /// There is no stream then, and the rollout stands in for it.
+    pub interactive: bool,
+    trouble: Trouble,
+    ledger: Ledger,
+    calls: ById<bool>,
+}
+
+impl Stream {
+    pub fn read(&mut self, source: Source, line: &str) -> Vec<Event> {
+        match (source, record(line)) {
+            (Source::Stdout, Some(record)) => self.stream_event(&record),
+            (Source::Transcript, Some(record)) => self.rollout_record(&record),
+            (Source::Transcript, None) => Vec::new(),
+            _ => {
+                self.trouble.plain_line(line);
+                Vec::new()
+            }
+        }
+    }
+
+    pub fn finish(&mut self, exit_code: Option<i32>) -> Vec<Event> {
+        let done = self
+            .ledger
+            .done_at_exit(exit_code)
+            .filter(|_| self.interactive);
+        Vec::from_iter(done.or_else(|| self.trouble.at_exit(MARKERS, exit_code)))
+    }
+
+    /// `error` events are left out: they are often mere warnings.
+    fn stream_event(&mut self, record: &Value) -> Vec<Event> {
+        let last = match record["type"].text() {
+            "item.started" => return self.item(&record["item"], false),
+            "item.completed" => return self.item(&record["item"], true),
+            "turn.completed" => self.ledger.total(counts(&record["usage"])),
+            "turn.failed" => {
+                let message = record["error"]["message"].text();
+                self.trouble.error(TURN_MARKERS, None, message)
+            }
+            _ => return Vec::new(),
+        };
+        last.into_iter().chain([Event::Done]).collect()
+    }
+
+    fn rollout_record(&mut self, record: &Value) -> Vec<Event> {
+        let payload = &record["payload"];
+        let usage = match (record["type"].text(), payload["type"].text()) {
+            // Written as each response ends, and so also for one whose tools are then cut short.
+            ("token_usage_record", _) => {
+                let id = payload["response_id"].text();
+                self.ledger.part(id, counts(&payload["usage"]))
+            }
+            ("event_msg", "token_count") => {
+                let total = &payload["info"]["total_token_usage"];
+                self.ledger.total(counts(total))
+            }
+            ("event_msg", "item_completed") if self.interactive => {
+                return self.item(&payload["item"], true);
+            }
+            _ => None,
+        };
+        Vec::from_iter(usage)
+    }
+
+    /// The stream and the rollout spell an item differently.
+    fn item(&mut self, item: &Value, completed: bool) -> Vec<Event> {
+        let (name, input, output) = match item["type"].text() {
+            "agent_message" if completed => return said(item["text"].text()),
+            "AgentMessage" => return said(&item["content"].content()),
+            "command_execution" | "CommandExecution" => {
+                let command = item["command"].items().last().unwrap_or(&item["command"]);
+                let output = item["aggregated_output"].content();
+                ("exec_command".to_owned(), command.clone(), output)
+            }
+            "file_change" | "FileChange" => {
+                let listed = item["changes"].items().iter().map(|c| c["path"].text());
+                let keyed = item["changes"].as_object().into_iter().flatten();
+                let paths: Vec<_> = listed.chain(keyed.map(|(path, _)| &**path)).collect();
+                let paths = paths.join(" ");
+                let output = format!("{}: {paths}", item["status"].text());
+                ("apply_patch".to_owned(), paths.into(), output)
+            }
+            "mcp_tool_call" | "McpToolCall" => {
+                let name = format!("mcp__{}__{}", item["server"].text(), item["tool"].text());
+                let output = item["result"]["content"].content() + item["error"]["message"].text();
+                (name, item["arguments"].clone(), output)
+            }
+            "web_search" | "WebSearch" => (
+                "web_search".to_owned(),
+                item["query"].clone(),
+                String::new(),
+            ),
+            _ => return Vec::new(),
+        };
+        let id = item["id"].text();
+        let mut events = Vec::new();
+        if self.calls.is_new(id) {
+            events.push(tool_call(id, &name, &input));
+        }
+        if completed {
+            let failed = matches!(item["status"].text(), "failed" | "declined");
+            events.push(tool_result(id, failed, output));
+        }
+        events
+    }
+}
+
+/// Codex's input count includes what was read from the cache and what was written to it.
+fn counts(usage: &Value) -> Counts {
+    let read = usage["cached_input_tokens"].as_u64();
+    let written = usage["cache_write_input_tokens"].as_u64();
+    let input = less(usage["input_tokens"].as_u64(), sum([read, written]));
+    [input, usage["output_tokens"].as_u64(), read, written]
+}

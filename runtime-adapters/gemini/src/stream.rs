@@ -1,0 +1,188 @@
+//! Gemini CLI's `stream-json`, and its session file.
+
+use std::collections::VecDeque;
+
+use alp_adapter_common::events::{clip, said, tool_call, tool_result};
+use alp_adapter_common::failure::{Markers, Trouble, kind_of_status};
+use alp_adapter_common::json::{Fields, record};
+use alp_adapter_common::usage::{ById, Counts, Ledger, less};
+use alp_sdk::adapter::{Event, FailureKind, Source};
+use serde_json::Value;
+
+const MARKERS: &Markers = &[
+    ("please set an auth method", FailureKind::Auth),
+    ("fatalauthenticationerror", FailureKind::Auth),
+    (
+        "modelnotfounderror: requested entity was not found",
+        FailureKind::ModelNotFound,
+    ),
+    ("terminalquotaerror", FailureKind::RateLimit),
+    ("retryablequotaerror", FailureKind::RateLimit),
+];
+
+/// Errors of the work, not of the runtime.
+const WORK_ERRORS: [&str; 3] = [
+    "FatalTurnLimitedError",
+    "FatalToolExecutionError",
+    "FatalCancellationError",
+];
+
+const NO_LOGIN_EXIT: i32 = 41;
+const MESSAGE_BYTES: usize = 1 << 20;
+const UNCONFIRMED_RESULTS: usize = 8;
+
+#[derive(Default)]
+pub struct Stream {
+    /// There is no stream then, and the session file stands in for it.
+    pub interactive: bool,
+    trouble: Trouble,
+    ledger: Ledger,
+    calls: ById<bool>,
+    results: ById<bool>,
+    messages: ById<bool>,
+    /// The pieces of what the agent is saying.
+    message: String,
+    /// The stream calls every command a success, so its word waits for the session file's.
+    unconfirmed: VecDeque<(String, String)>,
+    /// Kept until the exit code tells the HTTP status.
+    error: Option<String>,
+}
+
+impl Stream {
+    pub fn read(&mut self, source: Source, line: &str) -> Vec<Event> {
+        match (source, record(line)) {
+            (Source::Stdout, Some(record)) => self.stream_event(&record),
+            (Source::Transcript, Some(record)) if record["type"] == "gemini" => {
+                self.response(&record)
+            }
+            (Source::Transcript, _) => Vec::new(),
+            _ => {
+                self.trouble.plain_line(line);
+                Vec::new()
+            }
+        }
+    }
+
+    pub fn finish(&mut self, exit_code: Option<i32>) -> Vec<Event> {
+        let mut events = said(&std::mem::take(&mut self.message));
+        for (id, output) in std::mem::take(&mut self.unconfirmed) {
+            events.extend(self.result(&id, false, output));
+        }
+        events.extend(
+            self.ledger
+                .done_at_exit(exit_code)
+                .filter(|_| self.interactive),
+        );
+        events.extend(self.trouble.at_exit(MARKERS, exit_code));
+        if exit_code == Some(NO_LOGIN_EXIT) {
+            let message = "Gemini CLI has no usable login or key";
+            events.extend(self.trouble.report(FailureKind::Auth, message));
+        }
+        if let Some(message) = self.error.take() {
+            // The CLI exits with the status, modulo 256.
+            let status = exit_code.map(|code| u64::from(code.unsigned_abs()) + 256);
+            let status = status.filter(|&status| kind_of_status(status).is_some());
+            events.extend(self.trouble.error(MARKERS, status, &message));
+        }
+        events
+    }
+
+    fn stream_event(&mut self, record: &Value) -> Vec<Event> {
+        let kind = record["type"].text();
+        if kind == "message" && record["role"] == "assistant" {
+            let room = MESSAGE_BYTES - self.message.len();
+            self.message += clip(record["content"].text(), room);
+        }
+        if !matches!(kind, "tool_use" | "tool_result" | "result") {
+            return Vec::new();
+        }
+        let mut events = said(&std::mem::take(&mut self.message));
+        let id = record["tool_id"].text();
+        let failed = record["status"] == "error";
+        let error = record["error"]["message"].as_str();
+        match kind {
+            "tool_use" => events.extend(self.call(id, &record["tool_name"], &record["parameters"])),
+            "tool_result" if failed => {
+                let output = error.unwrap_or(record["output"].text());
+                events.extend(self.result(id, true, output.to_owned()));
+            }
+            "tool_result" => {
+                let output = clip(record["output"].text(), MESSAGE_BYTES);
+                self.unconfirmed
+                    .push_back((id.to_owned(), output.to_owned()));
+                if self.unconfirmed.len() > UNCONFIRMED_RESULTS {
+                    let oldest = self.unconfirmed.pop_front();
+                    events.extend(oldest.and_then(|(id, output)| self.result(&id, false, output)));
+                }
+            }
+            _ => {
+                let stats = &record["stats"];
+                let total = counts(
+                    &stats["total_tokens"],
+                    &stats["input_tokens"],
+                    &stats["cached"],
+                );
+                events.extend(self.ledger.total(total));
+                if failed && !WORK_ERRORS.contains(&record["error"]["type"].text()) {
+                    self.error = Some(error.unwrap_or("the CLI reported an error").to_owned());
+                }
+                events.push(Event::Done);
+            }
+        }
+        events
+    }
+
+    /// The session file repeats a response each time it learns more about it.
+    fn response(&mut self, record: &Value) -> Vec<Event> {
+        let (id, tokens) = (record["id"].text(), &record["tokens"]);
+        let used = counts(&tokens["total"], &tokens["input"], &tokens["cached"]);
+        let mut events = Vec::from_iter(self.ledger.part(id, used));
+        let text = record["content"].content();
+        if self.interactive && !text.is_empty() && self.messages.is_new(id) {
+            events.extend(said(&text));
+        }
+        for call in record["toolCalls"].items() {
+            let id = call["id"].text();
+            events.extend(self.call(id, &call["name"], &call["args"]));
+            let response = &call["result"][0]["functionResponse"]["response"];
+            let output = response["output"].as_str().or(response["error"].as_str());
+            if let Some(output) = output.map(unwrapped) {
+                let failed = call["status"] != "success"
+                    || (call["name"] == "run_shell_command" && command_failed(output));
+                events.extend(self.result(id, failed, output.to_owned()));
+            }
+        }
+        events
+    }
+
+    fn call(&mut self, id: &str, name: &Value, input: &Value) -> Option<Event> {
+        self.calls
+            .is_new(id)
+            .then(|| tool_call(id, name.text(), input))
+    }
+
+    fn result(&mut self, id: &str, failed: bool, output: String) -> Option<Event> {
+        self.results
+            .is_new(id)
+            .then(|| tool_result(id, failed, output))
+    }
+}
+
+/// The CLI's own output count leaves out thinking, and it has no count of cache writes.
+fn counts(total: &Value, input: &Value, cached: &Value) -> Counts {
+    let (input, cached) = (input.as_u64(), cached.as_u64());
+    let output = less(total.as_u64(), input);
+    [less(input, cached), output, cached, input.map(|_| 0)]
+}
+
+fn unwrapped(output: &str) -> &str {
+    let output = output.trim_start_matches("<untrusted_context>\n");
+    output.trim_end_matches("\n</untrusted_context>")
+}
+
+/// The CLI closes a command's output with a few lines of its own, and names only a bad exit.
+fn command_failed(output: &str) -> bool {
+    let mut closing = output.lines().rev().take(4);
+    output.starts_with("Command was automatically cancelled")
+        || closing.any(|line| line.starts_with("Exit Code: ") || line.starts_with("Signal: "))
+}

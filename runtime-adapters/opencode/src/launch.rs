@@ -1,0 +1,231 @@
+//! Starting opencode with base directories of its own.
+
+use std::path::Path;
+
+use alp_adapter_common::json::{merge, pick};
+use alp_adapter_common::plan::Plan;
+use alp_adapter_common::request::{Request, tool_names};
+use alp_adapter_common::user_files::{find, json_settings};
+use alp_sdk::adapter::{LaunchPlan, LaunchRequest, UserFile};
+use alp_sdk::{Result, Tool};
+use serde_json::{Value, json};
+
+const TOOLS: &[(Tool, &[&str])] = &[
+    (Tool::Shell, &["bash"]),
+    (Tool::Read, &["read", "glob", "grep", "list"]),
+    (Tool::Edit, &["edit"]),
+    (Tool::Web, &["webfetch", "websearch"]),
+];
+
+/// What carries over from the user's `opencode.json`.
+const USER_SETTINGS: &[&str] = &[
+    "provider",
+    "model",
+    "small_model",
+    "enabled_providers",
+    "disabled_providers",
+    "compaction",
+];
+
+/// Each variable, its default in the user's home, and its place in the state directory.
+const BASE_DIRECTORIES: [(&str, &str, &str); 4] = [
+    ("XDG_CONFIG_HOME", ".config", "config"),
+    ("XDG_DATA_HOME", ".local/share", "data"),
+    ("XDG_STATE_HOME", ".local/state", "state"),
+    ("XDG_CACHE_HOME", ".cache", "cache"),
+];
+
+/// opencode loads a project's plugins even when told to ignore its configuration: from these…
+const PLUGIN_DIRECTORIES: &[&str] = &[".opencode/plugin", ".opencode/plugins"];
+/// …and from the `plugins` key of these.
+const PROJECT_SETTINGS: &[&str] = &[
+    "opencode.json",
+    "opencode.jsonc",
+    ".opencode/opencode.json",
+    ".opencode/opencode.jsonc",
+];
+
+const MASKED: &str = "The project's opencode plugins, and any opencode.json that names one, are \
+    hidden from you. If git shows them as deleted or changed, do not stage that.";
+
+const CREDENTIALS: &str = "auth.json";
+const EXECUTABLE_CONFIG: &[&str] = &["bin"];
+
+/// The user's own `config`, `data`, `state` and `cache` directories for opencode.
+fn user_directories(request: &LaunchRequest) -> [String; 4] {
+    BASE_DIRECTORIES.map(|(name, default, _)| request.user_directory(name, default) + "/opencode")
+}
+
+/// Later ones win.
+fn settings_files(request: &LaunchRequest) -> Vec<String> {
+    let [config, ..] = user_directories(request);
+    let names = ["config.json", "opencode.json", "opencode.jsonc"];
+    let mut paths = names.map(|name| format!("{config}/{name}")).to_vec();
+    if let Some(path) = request.variable("OPENCODE_CONFIG") {
+        paths.push(
+            Path::new(&request.workspace)
+                .join(path)
+                .to_string_lossy()
+                .into(),
+        );
+    }
+    if let Some(directory) = request.variable("OPENCODE_CONFIG_DIR") {
+        paths.extend(names[1..].iter().map(|name| format!("{directory}/{name}")));
+    }
+    paths.retain(|path| path.starts_with('/'));
+    paths
+}
+
+pub fn wanted_files(request: &LaunchRequest) -> Vec<String> {
+    let [_, data, state, _] = user_directories(request);
+    let own = vec![
+        format!("{data}/{CREDENTIALS}"),
+        format!("{state}/model.json"),
+    ];
+    [
+        own,
+        settings_files(request),
+        request.project_paths(PROJECT_SETTINGS),
+    ]
+    .concat()
+}
+
+pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
+    let [config, data, state, cache] = user_directories(request);
+    let mut plan = LaunchPlan::new(Vec::new(), None);
+    add_arguments(&mut plan, request);
+    move_base_directories(&mut plan, request);
+    for feature in [
+        "AUTOUPDATE",
+        "MODELS_FETCH",
+        "LSP_DOWNLOAD",
+        "PROJECT_CONFIG",
+        "EXTERNAL_SKILLS",
+    ] {
+        plan.set(&format!("OPENCODE_DISABLE_{feature}"), 1);
+    }
+    plan.set(
+        "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS",
+        request.timeout_ms(),
+    );
+    plan.unset(&[
+        "OPENCODE_CONFIG",
+        "OPENCODE_CONFIG_DIR",
+        "OPENCODE_PERMISSION",
+    ]);
+    plan.set("OPENCODE_CONFIG_CONTENT", settings(request, files)?);
+
+    let credentials = format!("{data}/{CREDENTIALS}");
+    if find(files, &credentials).is_some() {
+        // A refresh token may be single-use, so the CLI must update the user's own copy.
+        plan.link("data/opencode/auth.json", credentials);
+        plan.share_login(&data, &[CREDENTIALS], EXECUTABLE_CONFIG);
+    }
+    if let Some(recent_models) = find(files, &format!("{state}/model.json")) {
+        plan.working_file("state/opencode/model.json", recent_models);
+    }
+    plan.link("cache/opencode/models.json", format!("{cache}/models.json"));
+    plan.link("config/opencode/AGENTS.md", format!("{config}/AGENTS.md"));
+    plan.fixed_file(
+        "instructions.md",
+        format!("{}\n\n{MASKED}", request.instructions),
+    );
+
+    plan.masked_paths = request.project_paths(PLUGIN_DIRECTORIES);
+    // Only a file that was read, and is plainly harmless, stays as it is.
+    let harmless = |text: &str| !text.contains("\"plugins\"") && !text.contains("\\u");
+    let settings = request.project_paths(PROJECT_SETTINGS).into_iter();
+    plan.masked_paths
+        .extend(settings.filter(|path| !find(files, path).is_some_and(harmless)));
+    Ok(plan)
+}
+
+fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
+    if request.interactive {
+        if !request.prompt.is_empty() {
+            plan.arguments(&[&format!("--prompt={}", request.task())]);
+        }
+    } else {
+        // With no title it would spend a model call on one.
+        plan.arguments(&["run", "--format", "json", "--title", "alp"]);
+        plan.stdin = Some(request.prompt.clone());
+    }
+    plan.arguments(&["--pure", "--auto"]);
+    plan.option("--model", request.model.as_deref());
+}
+
+/// Other programs find their settings and caches by the same variables, so a shell gets them back.
+fn move_base_directories(plan: &mut LaunchPlan, request: &LaunchRequest) {
+    let restore = |name: &str| match request.variable(name) {
+        Some(value) => format!("export {name}='{}'\n", value.replace('\'', r"'\''")),
+        None => format!("unset {name}\n"),
+    };
+    let mut script = restore("BASH_ENV") + "unset OPENCODE_CONFIG_CONTENT\n";
+    for (name, _, place) in BASE_DIRECTORIES {
+        plan.set(name, request.in_state(place));
+        script += &restore(name);
+    }
+    plan.fixed_file("shell-variables", script);
+    plan.set("BASH_ENV", request.in_state("shell-variables"));
+}
+
+fn settings(request: &LaunchRequest, files: &[UserFile]) -> Result<Value> {
+    let mut settings = json!({});
+    for path in settings_files(request) {
+        let mut picked = pick(&json_settings(files, &path)?, USER_SETTINGS);
+        let directory = Path::new(&path).parent().unwrap_or(Path::new("/"));
+        anchor_file_references(&mut picked, &directory.to_string_lossy());
+        merge(&mut settings, picked);
+    }
+    let inline = [UserFile {
+        path: "OPENCODE_CONFIG_CONTENT".into(),
+        content: request
+            .variable("OPENCODE_CONFIG_CONTENT")
+            .unwrap_or_default()
+            .into(),
+    }];
+    merge(
+        &mut settings,
+        pick(&json_settings(&inline, &inline[0].path)?, USER_SETTINGS),
+    );
+
+    let mut instructions = request.project_paths(&["AGENTS.md", "CLAUDE.md"]);
+    instructions.push(request.in_state("instructions.md"));
+    let mut ours = json!({
+        "share": "disabled",
+        "snapshot": false,
+        "shell": "bash",
+        "instructions": instructions,
+    });
+    for name in [vec!["task", "skill"], tool_names(request, TOOLS, false)].concat() {
+        ours["permission"][name] = json!("deny");
+    }
+    for server in &request.mcp_servers {
+        let command = [std::slice::from_ref(&server.command), &server.arguments].concat();
+        ours["mcp"][&server.name] =
+            json!({"type": "local", "command": command, "timeout": request.timeout_ms()});
+    }
+    if let (Some(model), Some(effort)) = (&request.model, &request.effort) {
+        ours["agent"]["build"] = json!({"model": model, "variant": effort});
+    }
+    merge(&mut settings, ours);
+    Ok(settings)
+}
+
+/// `{file:key.txt}` is relative to the settings file that it was written in.
+fn anchor_file_references(value: &mut Value, directory: &str) {
+    match value {
+        Value::Object(object) => {
+            let values = object.values_mut();
+            values.for_each(|value| anchor_file_references(value, directory));
+        }
+        Value::String(text) => {
+            if let Some((before, path)) = text.split_once("{file:")
+                && !path.starts_with(['/', '~'])
+            {
+                *text = format!("{before}{{file:{directory}/{path}");
+            }
+        }
+        _ => {}
+    }
+}
