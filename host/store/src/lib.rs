@@ -5,10 +5,12 @@
 
 mod database;
 mod documents;
+pub mod evidence;
 mod executions;
 mod lifeline;
 mod roots;
 mod schema;
+mod threads;
 mod trees;
 mod upkeep;
 

@@ -33,6 +33,18 @@ impl Usage {
     }
 }
 
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let show = |count: Option<u64>| count.map_or_else(|| "?".to_owned(), |n| n.to_string());
+        let [input, output, read, write] = self.token_counts().map(show);
+        write!(
+            f,
+            "in {input} out {output} cache {read}/{write} tools {}",
+            show(self.tool_calls)
+        )
+    }
+}
+
 fn add(sum: Option<u64>, count: Option<u64>) -> Option<u64> {
     sum.into_iter().chain(count).reduce(u64::saturating_add)
 }

@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, BudgetStatus, Outcome, words};
+use super::{Budget, BudgetStatus, words};
 use crate::ids::ExecutionId;
 use crate::usage::Usage;
 
-pub const TOOL_TAIL_BYTES: usize = 2048;
 pub const VERIFY_TAIL_BYTES: usize = 4096;
 
 words! {
@@ -39,6 +38,17 @@ words! {
         Partial = "partial",
         FinalOnly = "final-only",
         Unsupported = "unsupported",
+    }
+}
+
+impl Completeness {
+    /// Of what is read from such a transcript.
+    pub fn provenance(self) -> Provenance {
+        match self {
+            Self::Complete => Provenance::Observed,
+            Self::Partial | Self::FinalOnly => Provenance::Derived,
+            Self::Unsupported => Provenance::Unknown,
+        }
     }
 }
 
@@ -174,8 +184,6 @@ pub struct Boundary {
     /// The execution's final status.
     pub outcome: String,
     pub history_completeness: Completeness,
-    /// The child's own trailer.
-    pub report: Outcome,
 }
 
 impl Verify {

@@ -1,0 +1,250 @@
+//! The facts of a run, taken at its end, before anyone else can move the workspace on.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use alp_engine::{AgentRun, Engine, ToolUse};
+use alp_model::Error;
+use alp_model::evidence::{
+    Change, Completeness, Fact, Item, Outcome, Provenance, Source, ToolCall, ToolResult, redact,
+};
+use alp_model::session::{Execution, Status};
+use alp_model::text::sha256;
+use alp_settings::files::write_atomically;
+use alp_snapshot::{ChangeKind, Changes, Recorder};
+use alp_store::Store;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{PATCH, SNAPSHOTS};
+
+const DOCUMENT: &str = "run";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct RunRecord {
+    version: u32,
+    pub items: Vec<Item>,
+    pub completeness: Completeness,
+    /// The child's own, without what others wrote meanwhile.
+    pub changes: Option<Changes>,
+}
+
+impl RunRecord {
+    /// A run that left no record gives one in which nothing is known.
+    pub fn load(store: &Store, execution: &Execution) -> Result<Self> {
+        match store.document::<Self>(&execution.id, DOCUMENT)? {
+            Some(record) if record.version > VERSION => {
+                let error = Error::new(
+                    "DATABASE_TOO_NEW",
+                    format!("{} was recorded by a newer alp", execution.id),
+                );
+                Err(error.hint("upgrade alp").into())
+            }
+            Some(record) => Ok(record),
+            None => Ok(Self {
+                version: VERSION,
+                items: vec![unknown_change(
+                    match (execution.status, execution.started_at) {
+                        (_, None) => "it never started",
+                        (Status::Interrupted, _) => {
+                            "it was interrupted, so no snapshot was taken at its end"
+                        }
+                        _ if execution.parent.is_none() && execution.scope.is_writer() => {
+                            "it is a gate attempt, whose evidence `alp gate show` has"
+                        }
+                        _ => "its end was not recorded",
+                    },
+                )],
+                completeness: Completeness::Unsupported,
+                changes: None,
+            }),
+        }
+    }
+}
+
+/// The kernel keeps a reader from writing, so only a requirement makes its snapshots worth their time.
+fn needs_snapshots(execution: &Execution) -> bool {
+    execution.scope.is_writer() || !execution.required_evidence.is_empty()
+}
+
+/// What to give `run_agent`, and later what names the tree that a verify runs on.
+pub fn recorder(engine: &Engine, execution: &Execution) -> Result<Option<Recorder>> {
+    if !needs_snapshots(execution) {
+        return Ok(None);
+    }
+    engine.recorder(
+        &execution.workspace,
+        &engine.home.execution(&execution.id).join(SNAPSHOTS),
+        true,
+    )
+}
+
+/// Call before the node turns final. Gives the child's own account of how it went.
+pub fn record_end(
+    store: &Store,
+    engine: &Engine,
+    execution: &Execution,
+    run: &AgentRun,
+) -> Result<Outcome> {
+    let (change, changes) = match &run.changes {
+        Ok(all) => {
+            let (item, own) = attribute(
+                execution,
+                all,
+                run.isolated,
+                &store.overlapping_in_time(execution)?,
+            )?;
+            // Now, because the user's `git gc` may prune the objects that it is made from.
+            let patch = engine.home.execution(&execution.id).join(PATCH);
+            if !own.list().is_empty()
+                && let Err(error) = own
+                    .patch()
+                    .and_then(|bytes| write_atomically(&patch, &bytes))
+            {
+                tracing::warn!("cannot save the patch of {}: {error:#}", execution.id);
+            }
+            (item, Some(own))
+        }
+        Err(_) if !needs_snapshots(execution) => {
+            let nothing = Change {
+                outside_scope_verified: true,
+                ..Change::default()
+            };
+            (
+                Fact::Change(nothing).seen(Source::Git, Provenance::Observed),
+                None,
+            )
+        }
+        Err(why) => (unknown_change(why), None),
+    };
+    let completeness = match run.completeness {
+        alp_engine::Completeness::Complete => Completeness::Complete,
+        alp_engine::Completeness::Partial => Completeness::Partial,
+        alp_engine::Completeness::FinalOnly => Completeness::FinalOnly,
+        alp_engine::Completeness::Unsupported => Completeness::Unsupported,
+    };
+    let mut items = vec![change];
+    items.extend(
+        run.tool_calls
+            .iter()
+            .map(|call| tool_call(call).seen(Source::Transcript, completeness.provenance())),
+    );
+    if !run.answer.is_empty() {
+        let digest = sha256(redact(&run.answer).as_bytes());
+        items.push(Fact::Output { digest }.seen(Source::AgentOutput, Provenance::SelfReported));
+    }
+    store.put_document(
+        &execution.id,
+        DOCUMENT,
+        &RunRecord {
+            version: VERSION,
+            items,
+            completeness,
+            changes,
+        },
+    )?;
+    Ok(Outcome::parse(&run.answer))
+}
+
+fn unknown_change(why: &str) -> Item {
+    Fact::Change(Change {
+        note: Some(why.to_owned()),
+        ..Change::default()
+    })
+    .seen(Source::Git, Provenance::Unknown)
+}
+
+fn tool_call(call: &ToolUse) -> Fact {
+    let result = call.result_digest.clone().map(|digest| ToolResult {
+        digest,
+        bytes: call.result_bytes,
+        tail: redact(&call.result_tail).into_owned(),
+    });
+    let summary = redact(&call.summary).into_owned();
+    Fact::ToolCall {
+        call: ToolCall {
+            name: call.name.clone(),
+            summary,
+            is_error: call.is_error,
+            result,
+        },
+    }
+}
+
+/// Splits what changed during a run between the child and whoever else could write.
+fn attribute(
+    execution: &Execution,
+    all: &Changes,
+    isolated: bool,
+    others: &[Execution],
+) -> Result<(Item, Changes)> {
+    let Execution {
+        workspace, scope, ..
+    } = execution;
+    let can_write = |writer: &Execution, path: &Path| writer.scope.allows(&workspace.join(path));
+    let can_commit = scope.roots.contains(workspace);
+    let only_committed = all
+        .list()
+        .iter()
+        .filter(|change| change.kind == ChangeKind::Committed);
+    let only_committed: HashSet<&Path> =
+        only_committed.map(|change| change.path.as_path()).collect();
+    let is_own = |path: &Path| {
+        if only_committed.contains(path) {
+            can_commit
+        } else {
+            can_write(execution, path)
+        }
+    };
+    let own = all.restricted_to(is_own)?;
+    let strays = all.restricted_to(|path| {
+        !is_own(path)
+            && !only_committed.contains(path)
+            && !others.iter().any(|other| can_write(other, path))
+    })?;
+
+    let commit = own.commit().filter(|_| can_commit).map(str::to_owned);
+    let edited: Vec<&PathBuf> = own
+        .list()
+        .iter()
+        .map(|change| &change.path)
+        .filter(|path| !only_committed.contains(path.as_path()))
+        .collect();
+    let rivals = others.iter().filter(|other| {
+        let shares_head = other.scope.roots.contains(&other.workspace)
+            && same_checkout(&other.workspace, workspace);
+        edited.iter().any(|path| can_write(other, path)) || (commit.is_some() && shares_head)
+    });
+    let ambiguous_with: Vec<_> = rivals.map(|other| other.id.clone()).collect();
+    let note = if !isolated {
+        Some(
+            "a scope root or exclusion was replaced during the run, so the kernel did not hold the scope throughout",
+        )
+    } else if !ambiguous_with.is_empty() {
+        Some("another execution could have made some of these changes")
+    } else {
+        None
+    };
+    let change = Change {
+        paths: own.paths(),
+        commit,
+        outside_scope: strays.paths(),
+        outside_scope_verified: isolated,
+        ambiguous_with,
+        tree: Some(all.after_tree().to_owned()),
+        ignored_directories: own.ignored_directories().to_vec(),
+        note: note.map(str::to_owned),
+    };
+    let provenance = if note.is_some() {
+        Provenance::Derived
+    } else {
+        Provenance::Observed
+    };
+    Ok((Fact::Change(change).seen(Source::Git, provenance), own))
+}
+
+fn same_checkout(one: &Path, other: &Path) -> bool {
+    let git_directory = |path| Some(alp_snapshot::Repository::discover(path).ok()??.git_dir);
+    git_directory(one) == git_directory(other)
+}

@@ -1,0 +1,60 @@
+//! Reports and verdicts. Each is written together with the mark on its node, or not at all.
+
+use alp_model::Error;
+use alp_model::evidence::{Acceptance, EvidenceMark, Report, Ruling};
+use alp_model::ids::ExecutionId;
+use anyhow::Result;
+
+use crate::{Store, documents};
+
+const REPORT: &str = "evidence";
+const RULING: &str = "verdict";
+
+/// Refuses a second verdict.
+pub fn ensure_undecided(id: &ExecutionId, acceptance: Option<&Acceptance>) -> Result<(), Error> {
+    let Some(Acceptance {
+        decision,
+        decided_at,
+        ..
+    }) = acceptance
+    else {
+        return Ok(());
+    };
+    let message = format!("{id} was {decision} at {decided_at}");
+    Err(Error::new("ACCEPTANCE_ALREADY_DECIDED", message)
+        .hint("a verdict is final; delegate again to change the work"))
+}
+
+impl Store {
+    pub fn report(&self, id: &ExecutionId) -> Result<Option<Report>> {
+        self.document(id, REPORT)
+    }
+
+    pub fn put_report(&self, report: &Report) -> Result<()> {
+        let id = &report.execution_id;
+        self.update_with(id, |tree, transaction| {
+            let mark = EvidenceMark {
+                digest: report.digest.clone(),
+                evaluation: report.evaluation,
+            };
+            tree.get_mut(id)?.evidence = Some(mark);
+            documents::put(transaction, id, REPORT, report)
+        })
+    }
+
+    pub fn ruling(&self, id: &ExecutionId) -> Result<Option<Ruling>> {
+        self.document(id, RULING)
+    }
+
+    /// On the disk when this returns.
+    pub fn put_ruling(&self, ruling: &Ruling) -> Result<()> {
+        let id = &ruling.execution_id;
+        self.update_with(id, |tree, transaction| {
+            let node = tree.get_mut(id)?;
+            ensure_undecided(id, node.acceptance.as_ref())?;
+            node.acceptance = Some(ruling.acceptance.clone());
+            documents::put(transaction, id, RULING, ruling)
+        })?;
+        self.flush()
+    }
+}
