@@ -15,3 +15,8 @@ mod wire;
 pub use client::{Client, inside_session};
 pub use protocol::{Delegation, Event, Peer, Request};
 pub use service::Service;
+
+/// The readable account of a run, in its execution's directory.
+pub const TRANSCRIPT: &str = alp_engine::AgentSpec::TRANSCRIPT;
+/// What the routers were asked about an execution, as JSON, in its directory.
+pub const ROUTE_REQUEST: &str = "route-request.json";

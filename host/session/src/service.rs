@@ -10,6 +10,7 @@ use alp_store::{Store, Waited, now};
 use anyhow::{Context, Result};
 use serde_json::{Value, to_value};
 
+use crate::engines::Engines;
 use crate::views::{Listed, ResultView, TreeView};
 use crate::{Event, Peer, Request, evidence};
 
@@ -27,6 +28,7 @@ pub struct Service {
     pub store: Store,
     /// The execution whose socket the request came through. None on a plain terminal.
     pub caller: Option<ExecutionId>,
+    pub(crate) engines: Engines,
 }
 
 impl Service {
@@ -38,6 +40,7 @@ impl Service {
             home,
             store,
             caller: None,
+            engines: Engines::default(),
         })
     }
 

@@ -1,0 +1,45 @@
+use std::process::ExitCode;
+
+use alp_session::{Client, Opening};
+use alp_settings::Environment;
+use anyhow::Result;
+
+use super::delegate::read_task;
+use super::{open, show};
+use crate::output;
+
+/// Give one task to `main` with no screen, wait for all the work, and print the answer
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    session: open::Args,
+    /// Print the object that `alp delegation wait` prints
+    #[arg(long)]
+    json: bool,
+    /// The task; `-` reads it from stdin
+    #[arg(required = true)]
+    task: Vec<String>,
+}
+
+pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
+    alp_session::refuse_nesting()?;
+    let open::Args { mode, title } = args.session;
+    let opening = Opening {
+        mode,
+        title,
+        thread: None,
+        task: Some(read_task(&args.task)?),
+    };
+    headless(opening, args.json, env)
+}
+
+pub fn headless(opening: Opening, json: bool, env: &Environment) -> Result<ExitCode> {
+    let id = opening.run(env, &mut show::event)?;
+    let main = Client::connect(env)?.wait(id, None, &mut show::event)?;
+    match &main.output {
+        _ if json => output::json(&main)?,
+        Some(answer) if !answer.is_empty() => output::line(answer.trim_end())?,
+        _ => {}
+    }
+    Ok(show::session_end(&main))
+}

@@ -1,0 +1,208 @@
+//! Every check on a delegation that comes before a slot is taken. Nothing here probes a runtime's
+//! process, launches one or writes a file, and the first failure wins.
+
+mod paths;
+mod prompt;
+mod request;
+mod runtimes;
+
+use std::path::Path;
+
+use alp_engine::{Confinement, Engine};
+use alp_model::Error;
+use alp_model::evidence::Requirement;
+use alp_model::session::{Execution, MAIN, ScopeRequest, check_workspace};
+use alp_model::text::path_to_text;
+use alp_plugins::contract::{Access, CustomRole, Decision, Grant, RouteRequest, SettingsLayer};
+use alp_settings::{mode, roles};
+use anyhow::Result;
+
+use self::paths::Paths;
+use crate::{Delegation, evidence, threads};
+
+pub(crate) use prompt::instructions;
+pub use request::{check_task_size, is_blank};
+pub use runtimes::{Choice, choose_runtime};
+
+/// What policy allows a delegation.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub grant: Grant,
+    /// The router that decided.
+    pub plugin: String,
+    /// What the routers were asked.
+    pub route_request: RouteRequest,
+    /// Holds the resolved workspace and scope; `Engine::sandbox_plan` turns it into mounts.
+    pub confinement: Confinement,
+    pub requirements: Vec<Requirement>,
+    pub prompt: String,
+    pub warnings: Vec<String>,
+}
+
+/// The execution that delegates.
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    pub execution: &'a Execution,
+    /// The roles that it was granted at its launch.
+    pub may_call: &'a [String],
+}
+
+/// A request about `role` in the engine's project, with no caller and no task.
+pub fn route_request(engine: &Engine, role: &str, mode: Option<&str>) -> RouteRequest {
+    let layers = engine.settings.layers.iter();
+    let custom = roles::trusted(&engine.home, &engine.project).into_iter();
+    RouteRequest {
+        role: role.to_owned(),
+        mode: mode.map(str::to_owned),
+        workspace: path_to_text(&engine.project.root),
+        settings: layers
+            .map(|layer| SettingsLayer {
+                file: path_to_text(&layer.file),
+                content: layer.content.to_string(),
+            })
+            .collect(),
+        custom_roles: custom
+            .map(|role| CustomRole {
+                definition: role.definition_json().to_string(),
+                id: role.id,
+            })
+            .collect(),
+        ..RouteRequest::default()
+    }
+}
+
+/// The root of a session in the current directory. `task` is empty for an interactive one.
+pub fn plan_main(engine: &Engine, mode_flag: Option<&str>, task: &str) -> Result<Plan> {
+    let mode = mode::choose(mode_flag, &engine.env, &engine.home)?.map(|choice| choice.name);
+    let (role, task, workspace) = (MAIN.to_owned(), task.to_owned(), engine.env.cwd.clone());
+    plan(
+        engine,
+        None,
+        mode.as_deref(),
+        &Delegation {
+            role,
+            task,
+            workspace,
+            ..Delegation::default()
+        },
+    )
+}
+
+/// `engine` is that of the session's project, so no choice of workspace escapes its policy.
+/// With no caller, this tells what the role would get. The task may be empty then.
+pub fn plan(
+    engine: &Engine,
+    caller: Option<Caller>,
+    mode: Option<&str>,
+    delegation: &Delegation,
+) -> Result<Plan> {
+    let parent = caller.map(|caller| caller.execution);
+    roles::require_trust(&engine.home, &engine.project, &delegation.role)?;
+    request::check(delegation, caller.is_some())?;
+    let requirements = evidence::check_requirements(engine, &delegation.required_evidence)?;
+
+    let paths = Paths::resolve(delegation);
+    let route_request = RouteRequest {
+        caller: parent.map(|parent| parent.role.clone()),
+        task: delegation.task.clone(),
+        objective: delegation.objective.clone(),
+        verification: delegation.verification.clone(),
+        workspace: path_to_text(&paths.workspace),
+        write_scope: paths.relative(&paths.roots),
+        exclude_scope: paths.relative(&paths.exclusions),
+        required_evidence: requirements.iter().map(ToString::to_string).collect(),
+        ..route_request(engine, &delegation.role, mode)
+    };
+    let routed = engine.plugins.route(route_request.clone())?;
+    let grant = match routed.decision {
+        Decision::Allow(grant) => grant,
+        Decision::Refuse(refusal) => {
+            return Err(Error {
+                code: refusal.code,
+                message: refusal.message,
+                hint: refusal.hint,
+            }
+            .into());
+        }
+    };
+    if let Some(caller) = caller {
+        check_edge(caller, &route_request)?;
+    }
+    let memory = threads::memory_grants(engine, &grant.role)?;
+
+    paths.check_found()?;
+    let toolchain = engine.toolchain()?;
+    engine.ensure_toolchain_outside(&toolchain, &paths.workspace)?;
+    check_granted(engine, &paths.workspace)?;
+
+    let may_write = grant.role.access == Access::Write;
+    let mut exclusions = paths.exclusions.clone();
+    if may_write {
+        exclusions.extend(paths.bearing_on_scope(&grant.exclude_scope));
+    }
+    let scope = ScopeRequest {
+        role: &delegation.role,
+        may_write,
+        workspace: &paths.workspace,
+        roots: &paths.roots,
+        exclusions: &exclusions,
+        protected: engine.home.root(),
+        parent,
+    }
+    .grant()?;
+    if let Some(parent) = parent {
+        check_workspace(&paths.workspace, parent)?;
+    }
+
+    let confinement = Confinement {
+        hide_workspace: grant.role.access == Access::Hidden,
+        memory,
+        ..Confinement::new(&paths.workspace, scope, toolchain)
+    };
+    let prompt = prompt::task(delegation, &confinement);
+    let (plugin, warnings) = (routed.plugin, routed.warnings);
+    Ok(Plan {
+        grant,
+        plugin,
+        route_request,
+        confinement,
+        requirements,
+        prompt,
+        warnings,
+    })
+}
+
+/// A custom role may have been trusted since the caller's launch, so the router alone decides on it.
+fn check_edge(caller: Caller, request: &RouteRequest) -> Result<(), Error> {
+    let role = &request.role;
+    let custom = request.custom_roles.iter().any(|custom| custom.id == *role);
+    if role != MAIN && (custom || caller.may_call.contains(role)) {
+        return Ok(());
+    }
+    let name = &caller.execution.role;
+    let hint = match caller.may_call {
+        [] => "do the work yourself, or report what you need".to_owned(),
+        roles => format!("{name} may delegate to {}", roles.join(", ")),
+    };
+    Err(Error::new(
+        "DELEGATION_NOT_ALLOWED",
+        format!("{name} may not delegate to {role}"),
+    )
+    .hint(hint))
+}
+
+/// A sandbox shows its workspace, so naming one must not uncover what is hidden.
+fn check_granted(engine: &Engine, workspace: &Path) -> Result<(), Error> {
+    let own = [engine.home.root(), engine.home.memory()].into_iter();
+    let hidden = own.chain(engine.settings.hide.iter().map(AsRef::as_ref));
+    let mut hidden = hidden.flat_map(Path::canonicalize);
+    let Some(hidden) = hidden.find(|path| workspace.starts_with(path)) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} is in {}, which no agent may see",
+        workspace.display(),
+        hidden.display()
+    );
+    Err(Error::new("WORKSPACE_NOT_GRANTED", message).hint("work in a project's directory"))
+}

@@ -1,0 +1,83 @@
+//! A delegation's paths, with symlinks resolved.
+
+use std::path::{Path, PathBuf};
+
+use alp_model::Error;
+use alp_model::text::path_to_text;
+
+use crate::Delegation;
+
+pub struct Paths {
+    pub workspace: PathBuf,
+    pub roots: Vec<PathBuf>,
+    pub exclusions: Vec<PathBuf>,
+    /// The first path that is missing. The router is asked before it is reported.
+    missing: Option<Error>,
+}
+
+impl Paths {
+    pub fn resolve(delegation: &Delegation) -> Self {
+        let mut missing = None;
+        let mut resolve = |path: PathBuf, code: &str, hint: &str| {
+            path.canonicalize().unwrap_or_else(|error| {
+                missing.get_or_insert(
+                    Error::new(code, format!("{}: {error}", path.display())).hint(hint),
+                );
+                path
+            })
+        };
+        // The final slash refuses a file.
+        let workspace = resolve(
+            delegation.workspace.join(""),
+            "WORKSPACE_NOT_FOUND",
+            "name a directory that exists",
+        );
+        let hint = "name a path that exists; for a new file, name the directory that will hold it";
+        let mut all = |paths: &[PathBuf], code| {
+            paths
+                .iter()
+                .map(|path| resolve(workspace.join(path), code, hint))
+                .collect()
+        };
+        let roots = all(&delegation.write_scope, "WRITE_SCOPE_NOT_FOUND");
+        let exclusions = all(&delegation.exclude_scope, "EXCLUDE_SCOPE_NOT_FOUND");
+        Self {
+            workspace,
+            roots,
+            exclusions,
+            missing,
+        }
+    }
+
+    pub fn check_found(&self) -> Result<(), Error> {
+        self.missing.clone().map_or(Ok(()), Err)
+    }
+
+    /// As routers get them.
+    pub fn relative(&self, paths: &[PathBuf]) -> Vec<String> {
+        let relative = |path: &PathBuf| match path.strip_prefix(&self.workspace) {
+            Ok(inside) if inside == Path::new("") => ".".to_owned(),
+            inside => path_to_text(inside.unwrap_or(path)),
+        };
+        paths.iter().map(relative).collect()
+    }
+
+    /// Those of a router's exclusions that nest with a writable root. They need not exist.
+    pub fn bearing_on_scope(&self, exclusions: &[String]) -> Vec<PathBuf> {
+        let roots = if self.roots.is_empty() {
+            std::slice::from_ref(&self.workspace)
+        } else {
+            &self.roots
+        };
+        let mut bearing = Vec::new();
+        for exclusion in exclusions {
+            let path = self.workspace.join(exclusion);
+            let path = path.canonicalize().unwrap_or(path);
+            bearing.extend(roots.iter().filter(|root| root.starts_with(&path)).cloned());
+            if roots.iter().any(|root| path.starts_with(root)) {
+                bearing.push(path);
+            }
+        }
+        bearing
+    }
+}

@@ -1,0 +1,94 @@
+//! From a caller's request to a running child.
+
+use std::sync::{Arc, PoisonError};
+
+use alp_engine::Progress;
+use alp_model::ids::RequestId;
+use alp_model::session::Execution;
+use alp_store::{now, random};
+use anyhow::Result;
+
+use super::run::{Job, draft};
+use super::{Identity, Supervisor};
+use crate::policy::{self, Caller, Plan};
+use crate::views::ResultView;
+use crate::{Delegation, Event, Peer};
+
+impl Supervisor {
+    pub fn delegate(
+        self: &Arc<Self>,
+        caller: &Identity,
+        delegation: &Delegation,
+        peer: &Peer,
+    ) -> Result<ResultView> {
+        let plan = self.plan(caller, delegation)?;
+        let job = self.admit(caller, plan, delegation)?;
+        let Execution {
+            id,
+            request_id,
+            role,
+            ..
+        } = job.execution.clone();
+        let supervisor = self.clone();
+        // The child dies with the thread that launched it, so this one cannot be the caller's.
+        std::thread::Builder::new().spawn(move || {
+            let _ = supervisor.run(job, None, &mut |progress| {
+                if let Progress::Warning(text) = progress {
+                    tracing::warn!("{text}");
+                }
+            });
+        })?;
+        let service = self.service_for(caller);
+        match request_id {
+            Some(request) if !delegation.background => {
+                peer.send(Event::Admitted {
+                    id: id.clone(),
+                    request,
+                    role,
+                });
+                service.wait(&id, delegation.timeout_ms, peer)
+            }
+            _ => service.status(&id),
+        }
+    }
+
+    pub fn plan(&self, caller: &Identity, delegation: &Delegation) -> Result<Plan> {
+        let engine = self.engine()?;
+        let tree = self.service.store.tree(&caller.id)?;
+        let caller = Caller {
+            execution: tree.active_caller(&caller.id)?,
+            may_call: &caller.may_call,
+        };
+        policy::plan(&engine, Some(caller), Some(&self.mode), delegation)
+    }
+
+    /// The ceilings and overlap are checked before the runtime, and again as the slot is taken.
+    pub fn admit(&self, caller: &Identity, plan: Plan, delegation: &Delegation) -> Result<Job> {
+        let store = &self.service.store;
+        let engine = self.service.engine(&plan.confinement.workspace)?;
+        let tree = store.tree(&caller.id)?;
+        tree.check_room(&caller.id, &plan.confinement.scope, &store.live()?, now())?;
+        let logged_out = self
+            .logged_out
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        let choice = policy::choose_runtime(&engine, &plan.grant, &logged_out)?;
+        let child = Execution {
+            request_id: Some(RequestId::from_random(random()?)),
+            budget: delegation.budget,
+            enforce_budget: delegation.enforce_budget,
+            background: delegation.background,
+            ..draft(&plan, &choice)?
+        };
+        let (child, lifeline) = store.admit(&caller.id, child)?;
+        Ok(Job::new(
+            engine,
+            plan,
+            choice,
+            &tree.session,
+            child,
+            lifeline,
+        ))
+    }
+}

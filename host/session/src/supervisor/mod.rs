@@ -1,0 +1,61 @@
+//! The process that owns a session. It launches every execution, from outside any sandbox, and
+//! lives until the last one ends. Its agents die with it.
+
+mod delegate;
+mod root;
+mod run;
+mod socket;
+mod warden;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, mpsc};
+
+use alp_engine::Engine;
+use alp_model::ids::ExecutionId;
+use anyhow::Result;
+use serde_json::{Value, to_value};
+
+use crate::{Peer, Request, Service};
+
+pub use root::supervise;
+
+struct Supervisor {
+    service: Service,
+    /// The root's.
+    workspace: PathBuf,
+    mode: String,
+    /// Runtimes that failed to log in.
+    logged_out: Mutex<Vec<String>>,
+    /// Never sent on. The process ends when the last thread that has work lets go of it.
+    _working: mpsc::Sender<()>,
+}
+
+/// Who is behind a socket.
+#[derive(Clone)]
+struct Identity {
+    id: ExecutionId,
+    may_call: Vec<String>,
+}
+
+impl Supervisor {
+    fn answer(self: &Arc<Self>, caller: &Identity, request: Request, peer: &Peer) -> Result<Value> {
+        match request {
+            Request::Delegate(delegation) => {
+                Ok(to_value(self.delegate(caller, &delegation, peer)?)?)
+            }
+            request => self.service_for(caller).answer(request, peer),
+        }
+    }
+
+    fn service_for(&self, caller: &Identity) -> Service {
+        Service {
+            caller: Some(caller.id.clone()),
+            ..self.service.clone()
+        }
+    }
+
+    /// The engine whose settings and routers rule the session.
+    fn engine(&self) -> Result<Arc<Engine>> {
+        self.service.engine(&self.workspace)
+    }
+}

@@ -1,0 +1,252 @@
+//! One execution, from its slot to its final record.
+
+use std::os::unix::fs::DirBuilderExt;
+use std::sync::{Arc, PoisonError};
+
+use alp_engine::{AgentRun, AgentSpec, Engine, Progress, SANDBOX_BIN};
+use alp_model::Error;
+use alp_model::evidence::redact;
+use alp_model::ids::ExecutionId;
+use alp_model::session::{Ending, Execution, Session};
+use alp_model::text::{excerpt, head};
+use alp_plugins::contract::{McpServer, RouteRequest};
+use alp_snapshot::Recorder;
+use alp_store::{Lifeline, now, random};
+use anyhow::{Context, Result};
+
+use super::socket::Socket;
+use super::warden::Warden;
+use super::{Identity, Supervisor};
+use crate::evidence;
+use crate::policy::{self, Choice, Plan};
+use crate::service::OUTPUT;
+
+/// An admitted execution. Dropped without being run, it is found `interrupted`.
+pub struct Job {
+    pub engine: Arc<Engine>,
+    pub execution: Execution,
+    pub spec: AgentSpec,
+    may_call: Vec<String>,
+    route_request: RouteRequest,
+    lifeline: Lifeline,
+}
+
+/// The record of an execution that has no place in a tree yet.
+pub fn draft(plan: &Plan, choice: &Choice) -> Result<Execution> {
+    let (id, confinement) = (ExecutionId::from_random(random()?), &plan.confinement);
+    Ok(Execution {
+        scope: confinement.scope.clone(),
+        runtime: choice.runtime.name.clone(),
+        model: choice.model.clone(),
+        excerpt: excerpt(
+            &redact(head(plan.route_request.task.trim_start(), 8 << 10)),
+            200,
+        ),
+        required_evidence: plan.requirements.clone(),
+        ..Execution::new(
+            id,
+            &plan.grant.role.name,
+            confinement.workspace.clone(),
+            now(),
+        )
+    })
+}
+
+impl Job {
+    pub fn new(
+        engine: Arc<Engine>,
+        plan: Plan,
+        choice: Choice,
+        session: &Session,
+        execution: Execution,
+        lifeline: Lifeline,
+    ) -> Self {
+        let instructions = policy::instructions(&engine, &plan, session, &execution);
+        let role = plan.grant.role;
+        let alp = McpServer {
+            name: "alp".into(),
+            command: format!("{SANDBOX_BIN}/alp"),
+            arguments: vec!["mcp".into()],
+        };
+        let directory = engine.home.execution(&execution.id);
+        let spec = AgentSpec {
+            instructions,
+            model: choice.model,
+            effort: choice.effort,
+            tools: role.tools,
+            mcp_servers: (!role.may_call.is_empty())
+                .then_some(alp)
+                .into_iter()
+                .collect(),
+            ..AgentSpec::new(choice.runtime, plan.confinement, directory, plan.prompt)
+        };
+        Self {
+            engine,
+            execution,
+            spec,
+            may_call: role.may_call,
+            route_request: plan.route_request,
+            lifeline,
+        }
+    }
+}
+
+impl Supervisor {
+    /// Blocks until the agent is dead and its end is recorded. The agent dies with this thread.
+    /// A gate lends the `recorder` that spans its attempts.
+    pub fn run(
+        self: &Arc<Self>,
+        job: Job,
+        recorder: Option<&mut Recorder>,
+        on_progress: &mut dyn FnMut(Progress),
+    ) -> Result<AgentRun> {
+        let Job {
+            engine,
+            execution,
+            mut spec,
+            may_call,
+            route_request,
+            lifeline,
+        } = job;
+        let (store, id) = (&self.service.store, &execution.id);
+        let unmountable: Vec<_> = execution
+            .scope
+            .exclusions
+            .iter()
+            .filter(|path| !path.exists())
+            .collect();
+        let run = Warden::watch(store, id, &lifeline, |warden| {
+            let directory = &spec.directory;
+            let created = std::fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(directory);
+            created.with_context(|| format!("cannot create {}", directory.display()))?;
+            alp_settings::files::write_json(&directory.join(crate::ROUTE_REQUEST), &route_request)?;
+            let (supervisor, identity) = (
+                self.clone(),
+                Identity {
+                    id: id.clone(),
+                    may_call,
+                },
+            );
+            let socket = Socket::serve(directory, move |request, peer| {
+                supervisor.answer(&identity, request, peer)
+            })?;
+            spec.socket = Some(socket.path.clone());
+            store.update(id, |tree| Ok(tree.queue(id)?))?;
+            let mut own_recorder;
+            let recorder = match recorder {
+                Some(lent) => Some(lent),
+                None => {
+                    own_recorder = evidence::recorder(&engine, &execution)?;
+                    own_recorder.as_mut()
+                }
+            };
+            engine.run_agent(spec, recorder, &warden.stop, &mut |progress| {
+                warden.note(progress);
+                on_progress(progress);
+            })
+        });
+        let ending = match &run {
+            Ok(run) => {
+                let mut ending = self.ending(&engine, &execution, run);
+                if let Some(path) = unmountable
+                    .iter()
+                    .find(|path| path.symlink_metadata().is_ok())
+                {
+                    ending.error = Some(violation(format!(
+                        "{}: it is excluded, and was created",
+                        path.display()
+                    )));
+                }
+                ending
+            }
+            Err(error) => Ending {
+                error: Some(execution.start_failed(&Error::of(error.as_ref()))),
+                ..Ending::default()
+            },
+        };
+        store.update(id, |tree| Ok(tree.finish(id, ending, now())?))?;
+        run
+    }
+
+    fn ending(&self, engine: &Engine, execution: &Execution, run: &AgentRun) -> Ending {
+        let store = &self.service.store;
+        if run.error.as_ref().is_some_and(|error| error.code == "auth") {
+            let mut logged_out = self
+                .logged_out
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            logged_out.push(execution.runtime.clone());
+        }
+        let recorded = store
+            .put_document(&execution.id, OUTPUT, &redact(&run.answer))
+            .and_then(|()| evidence::record_end(store, engine, execution, run));
+        let unrecorded = recorded
+            .as_ref()
+            .err()
+            .map(|error| Error::of(error.as_ref()));
+        let exit_code = match run.ending {
+            alp_engine::Ending::Exited(code) => Some(code),
+            alp_engine::Ending::TimedOut | alp_engine::Ending::Stopped => None,
+        };
+        Ending {
+            exit_code,
+            // A sandbox reports a signal as a shell does.
+            signal: exit_code.map_or(Some(signal_hook::consts::SIGKILL), |code| {
+                (129..160).contains(&code).then_some(code - 128)
+            }),
+            error: failure(execution, run).or(unrecorded),
+            usage: Some(run.usage).filter(|usage| *usage != alp_model::usage::Usage::default()),
+            outcome: recorded.ok(),
+        }
+    }
+}
+
+fn violation(message: String) -> Error {
+    Error::new("SANDBOX_VIOLATION", message)
+        .hint("look at that path, and undo the change before you run git or alp there")
+}
+
+fn failure(execution: &Execution, run: &AgentRun) -> Option<Error> {
+    if !run.violations.is_empty() {
+        let all: Vec<_> = run.violations.iter().map(ToString::to_string).collect();
+        return Some(violation(head(&all.join("; "), 4000).to_owned()));
+    }
+    let runtime = &execution.runtime;
+    if run.ending == alp_engine::Ending::TimedOut {
+        return Some(Error::new(
+            "EXECUTION_TIMEOUT",
+            format!("{runtime} passed its time limit"),
+        ));
+    }
+    let error = run.error.as_ref()?;
+    let hint = match error.code.as_str() {
+        "auth" if execution.parent.is_none() => {
+            format!("log in to {runtime}, or put another CLI first in the `runtimes` setting")
+        }
+        "auth" => format!(
+            "the session now skips {runtime}: delegate again to use another CLI, or ask the user to log in"
+        ),
+        "rate-limit" => "try again later".to_owned(),
+        "model-not-found" => {
+            "choose another model under `modes` in the settings; `alp mode show` lists them"
+                .to_owned()
+        }
+        _ => format!(
+            "`alp delegation logs {}` shows what it printed, and `alp doctor` checks the CLI",
+            execution.id
+        ),
+    };
+    let failure = Error::new(
+        "RUNTIME_FAILED",
+        format!("{runtime}: {}: {}", error.code, redact(&error.message)),
+    )
+    .hint(hint);
+    Some(if error.code.starts_with("exit-") {
+        execution.start_failed(&failure)
+    } else {
+        failure
+    })
+}
