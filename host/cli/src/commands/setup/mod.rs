@@ -4,9 +4,11 @@ mod completions;
 pub mod confirm;
 mod gc;
 mod generate;
+mod mcp;
 pub mod project;
 mod schema;
 mod trust;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -18,6 +20,8 @@ pub enum Command {
     /// Approve code that a repository asks alp to run
     #[command(subcommand)]
     Trust(trust::Command),
+    Watch(watch::Args),
+    Mcp(mcp::Args),
     Gc(gc::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -29,6 +33,8 @@ impl Command {
     pub fn run(self, env: &Environment) -> Result<ExitCode> {
         match self {
             Self::Trust(command) => command.run(env),
+            Self::Watch(args) => watch::run(args, env),
+            Self::Mcp(args) => mcp::run(args, env),
             Self::Gc(args) => gc::run(args, env),
             Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args),
