@@ -1,6 +1,100 @@
-#[derive(clap::Args)]
-pub struct Args {}
+//! alp beside its baselines, printed as the table in docs/performance.md.
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet in {}", crate::project_root().display())
+mod gate;
+mod lab;
+mod plugins;
+mod session;
+mod snapshot;
+mod store;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+use self::lab::Lab;
+use crate::project_root;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Benchmark {
+    Gate,
+    Delegation,
+    Wait,
+    Snapshot,
+    Plugins,
+    Store,
+    Supervisor,
+    Flood,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only these
+    only: Vec<Benchmark>,
+    /// Measure the release build in this directory, and build nothing
+    #[arg(long, value_name = "DIRECTORY")]
+    built: Option<PathBuf>,
+}
+
+/// One line of the table.
+fn report(work: &str, measured: &str, beside: &str, goal: &str, met: bool) {
+    let verdict = if met { "met" } else { "**missed**" };
+    println!("| {work} | {measured} | {beside} | {goal} | {verdict} |");
+}
+
+/// Times are in milliseconds.
+fn report_ratio(work: &str, ours: f64, (baseline, theirs): (&str, f64), most: f64) {
+    let measured = format!("{ours:.1} ms, {:.2}x", ours / theirs);
+    let beside = format!("{baseline}: {theirs:.1} ms");
+    report(
+        work,
+        &measured,
+        &beside,
+        &format!("at most {most}x"),
+        ours / theirs <= most,
+    );
+}
+
+fn build() -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(
+        "build --release --locked --bins --examples -p alp -p alp-snapshot -p alp-engine"
+            .split(' '),
+    );
+    ensure!(
+        cargo.current_dir(project_root()).status()?.success(),
+        "the release build failed"
+    );
+    let xtask = std::env::current_exe()?;
+    Ok(xtask
+        .ancestors()
+        .nth(2)
+        .context("xtask is not in a target directory")?
+        .join("release"))
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let setup = Command::new(project_root().join("scripts/setup-bench")).status()?;
+    ensure!(
+        setup.success(),
+        "the benchmarks' tools could not be installed"
+    );
+    let built = args.built.map_or_else(build, Ok)?.canonicalize()?;
+    println!("| Work | Measured | Beside | Goal | |\n|---|---|---|---|---|");
+    let chosen = |benchmark: &&Benchmark| args.only.is_empty() || args.only.contains(benchmark);
+    for benchmark in Benchmark::value_variants().iter().filter(chosen) {
+        let lab = Lab::new(&built)?;
+        match benchmark {
+            Benchmark::Gate => gate::speed(&lab),
+            Benchmark::Delegation => session::delegation(&lab),
+            Benchmark::Wait => session::wait(&lab),
+            Benchmark::Snapshot => snapshot::speed(&lab),
+            Benchmark::Plugins => plugins::speed(&lab),
+            Benchmark::Store => store::speed(&lab),
+            Benchmark::Supervisor => session::supervisor(&lab),
+            Benchmark::Flood => gate::flood(&lab),
+        }?;
+    }
+    Ok(())
 }
