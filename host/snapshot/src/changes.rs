@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use git2::Oid;
 use serde::{Deserialize, Serialize};
 
+use crate::journal::unite;
 use crate::objects::Objects;
 use crate::patch::{self, FileDiff};
 use crate::tree::{Blob, Mode, OPAQUE_MARK, hex_id};
@@ -44,7 +45,33 @@ pub struct Change {
     pub(crate) committed: bool,
 }
 
+impl ChangeKind {
+    pub(crate) fn of(before: Option<Blob>, after: Option<Blob>) -> Self {
+        match (before, after) {
+            _ if before == after => Self::Committed,
+            (None, _) => Self::Added,
+            (_, None) => Self::Deleted,
+            _ => Self::Modified,
+        }
+    }
+}
+
 impl Change {
+    pub(crate) fn new(
+        path: &Path,
+        kind: ChangeKind,
+        (before, after): (Option<Blob>, Option<Blob>),
+        committed: bool,
+    ) -> Self {
+        Self {
+            path: path.to_owned(),
+            kind,
+            before,
+            after,
+            committed,
+        }
+    }
+
     fn side(&self, side: Side) -> Option<Blob> {
         let blob = match side {
             Side::Before => self.before,
@@ -130,6 +157,54 @@ impl Changes {
             kept.commit = None;
         }
         Ok(kept)
+    }
+
+    /// The sum of this run and a later one in the same workspace.
+    pub fn followed_by(&self, later: &Self) -> Result<Self> {
+        ensure!(
+            self.prefix == later.prefix,
+            "the two runs had different workspaces"
+        );
+        let mut sum = self.clone();
+        sum.changes
+            .retain(|change| later.change(&change.path).is_none());
+        for last in &later.changes {
+            sum.changes.push(match self.change(&last.path) {
+                Some(first) if last.kind == ChangeKind::Committed => Change {
+                    committed: true,
+                    ..first.clone()
+                },
+                Some(first) if first.kind != ChangeKind::Committed => {
+                    let kind = ChangeKind::of(first.before, last.after);
+                    Change::new(
+                        &last.path,
+                        kind,
+                        (first.before, last.after),
+                        first.committed || last.committed,
+                    )
+                }
+                first => Change {
+                    committed: first.is_some() || last.committed,
+                    ..last.clone()
+                },
+            });
+        }
+        sum.changes
+            .retain(|change| change.committed || change.kind != ChangeKind::Committed);
+        sum.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        unite(
+            &mut sum.object_directories,
+            later.object_directories.clone(),
+        );
+        unite(&mut sum.nested, later.nested.clone());
+        unite(
+            &mut sum.ignored_directories,
+            later.ignored_directories.clone(),
+        );
+        sum.after_tree.clone_from(&later.after_tree);
+        sum.commit = later.commit.clone().or(sum.commit);
+        sum.objects = OpenedOnce::default();
+        Ok(sum)
     }
 
     /// Every file on one side, changed or not.

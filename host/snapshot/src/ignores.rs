@@ -6,7 +6,9 @@ use std::sync::{OnceLock, PoisonError, RwLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::OFlags;
+use serde::{Deserialize, Serialize};
 
+use crate::journal::ByPath;
 use crate::repository::user_file;
 use crate::{Repository, files};
 
@@ -17,10 +19,18 @@ pub struct Ignores {
     files: RwLock<HashMap<PathBuf, Patterns>>,
     /// By working tree: the user's own patterns, then `info/exclude`.
     excludes: HashMap<PathBuf, Patterns>,
+    /// These came from an earlier process, and what is on disk now may be an agent's.
+    restored: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedRules {
+    files: ByPath<String>,
+    excludes: ByPath<String>,
 }
 
 struct Patterns {
-    text: Vec<u8>,
+    text: String,
     /// A tree with nothing untracked never pays for compiling.
     compiled: OnceLock<Gitignore>,
 }
@@ -35,7 +45,40 @@ impl Ignores {
         ignores
     }
 
+    pub fn save(&self) -> SavedRules {
+        let texts = |lists: &HashMap<PathBuf, Patterns>| {
+            ByPath(
+                lists
+                    .iter()
+                    .map(|(path, list)| (path.clone(), list.text.clone()))
+                    .collect(),
+            )
+        };
+        SavedRules {
+            files: texts(&self.files.read().unwrap_or_else(PoisonError::into_inner)),
+            excludes: texts(&self.excludes),
+        }
+    }
+
+    pub fn restore(saved: &SavedRules) -> Self {
+        let lists = |texts: &ByPath<String>| -> HashMap<_, _> {
+            texts
+                .0
+                .iter()
+                .map(|(path, text)| (path.clone(), Patterns::new(text)))
+                .collect()
+        };
+        Self {
+            files: lists(&saved.files).into(),
+            excludes: lists(&saved.excludes),
+            restored: true,
+        }
+    }
+
     pub fn add_repository(&mut self, repository: &Repository, user_patterns: &[u8]) {
+        if self.restored {
+            return;
+        }
         let exclude = files::read(&repository.common_dir.join("info/exclude")).unwrap_or_default();
         let patterns = Patterns::new([user_patterns, b"\n", &exclude].concat());
         self.excludes.insert(repository.work_tree.clone(), patterns);
@@ -43,6 +86,9 @@ impl Ignores {
 
     /// Reads the directory's `.gitignore`, once.
     pub fn learn(&self, directory: &Path) {
+        if self.restored {
+            return;
+        }
         let mut known = self.files.write().unwrap_or_else(PoisonError::into_inner);
         known.entry(directory.to_owned()).or_insert_with(|| {
             let file = files::open_regular(&directory.join(".gitignore"), OFlags::NOFOLLOW);
@@ -79,9 +125,9 @@ impl Ignores {
 }
 
 impl Patterns {
-    fn new(text: Vec<u8>) -> Self {
+    fn new(text: impl AsRef<[u8]>) -> Self {
         Self {
-            text,
+            text: String::from_utf8_lossy(text.as_ref()).into_owned(),
             compiled: OnceLock::new(),
         }
     }
@@ -100,7 +146,7 @@ impl Patterns {
     /// A pattern that does not compile ignores nothing, so its files stay in the evidence.
     fn compile(&self) -> Gitignore {
         let mut builder = GitignoreBuilder::new(".");
-        for line in String::from_utf8_lossy(&self.text).lines() {
+        for line in self.text.lines() {
             // To git, braces are ordinary characters.
             let line = line
                 .trim_start_matches('\u{feff}')

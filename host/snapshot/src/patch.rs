@@ -26,7 +26,8 @@ pub struct FileDiff {
     pub removed: Vec<DiffLine>,
 }
 
-pub(crate) fn lines(before: &[u8], after: &[u8]) -> Result<FileDiff> {
+/// The lines that differ, as evaluators see them.
+pub fn lines(before: &[u8], after: &[u8]) -> Result<FileDiff> {
     let mut patch = Patch::from_buffers(
         before,
         None,
@@ -91,7 +92,9 @@ pub(crate) fn write(
         after.map(|blob| blob.mode.octal()),
     ) {
         (None, Some(mode)) => writeln!(out, "new file mode {mode}")?,
-        (Some(mode), None) => writeln!(out, "deleted file mode {mode}")?,
+        (Some(mode @ "100644"), None) => writeln!(out, "deleted file mode {mode}")?,
+        // Without the second line, git 2.47 brings back a link or a script as a plain file.
+        (Some(mode), None) => writeln!(out, "deleted file mode {mode}\nnew mode {mode}")?,
         (Some(old), Some(new)) if old != new => writeln!(out, "old mode {old}\nnew mode {new}")?,
         (mode, _) => unchanged_mode = format!(" {}", mode.unwrap_or_default()),
     }

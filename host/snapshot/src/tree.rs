@@ -61,6 +61,9 @@ impl Blob {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Id(#[serde(with = "hex_id")] pub Oid);
+
 pub mod hex_id {
     use git2::Oid;
     use serde::{Deserialize, Deserializer, Serializer, de::Error};

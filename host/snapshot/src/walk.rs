@@ -55,8 +55,10 @@ pub struct Walk<'a> {
     pub workspace: &'a Path,
     pub store: &'a Path,
     pub launch_rules: &'a Ignores,
-    /// None during the first snapshot, which is the one that learns the rules.
+    /// None while they are the rules of launch.
     pub current_rules: Option<&'a Ignores>,
+    /// This is the first walk, which learns the rules.
+    pub at_launch: bool,
     pub parallel: bool,
 }
 
@@ -171,7 +173,7 @@ impl Walk<'_> {
                 .is_ok()
         };
         let absolute = self.workspace.join(&visit.path);
-        let at_launch = self.current_rules.is_none();
+        let at_launch = self.at_launch;
         let mut found = Found::default();
         if !is_start && has(b".git") && Repository::at(&absolute).is_some() {
             found.nested.insert(visit.path.clone());

@@ -1,26 +1,25 @@
 //! Keeps a snapshot of the workspace, and brings it up to date.
 
+mod hashing;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use git2::{Config, ObjectType, Oid};
 use rustix::fs::OFlags;
 
 use crate::Repository;
 use crate::attributes::Attributes;
 use crate::files::{self, as_bytes};
-use crate::git::{GitCall, GitRunner, quoted};
-use crate::ignores::Ignores;
+use crate::git::GitRunner;
+use crate::ignores::{Ignores, SavedRules};
 use crate::index::Tracked;
 use crate::objects::{Edit, Objects, Store};
-use crate::repository::{object_format, parse_id, user_file};
-use crate::tree::{Blob, Directory, File, Mode, OPAQUE_MARK, Stamp};
-use crate::walk::{Found, MAX_DEPTH, Sighting, Walk};
+use crate::repository::{object_format, user_file};
+use crate::tree::{Directory, File, Mode, Stamp};
+use crate::walk::{Found, MAX_DEPTH, Walk};
 
 /// Below this many files, starting threads costs more than it saves.
 const MANY_FILES: usize = 2000;
@@ -50,6 +49,8 @@ pub struct Scanner {
     tracked_files: usize,
     has_sparse_files: bool,
     launched: bool,
+    /// The launch was an earlier process's.
+    resumed: bool,
 }
 
 impl Scanner {
@@ -58,6 +59,7 @@ impl Scanner {
         workspace: &Path,
         store: &Path,
         git: GitRunner,
+        launch_rules: Option<&SavedRules>,
     ) -> Result<Self> {
         let workspace = workspace.canonicalize()?;
         let prefix = workspace.strip_prefix(&repository.work_tree);
@@ -83,7 +85,8 @@ impl Scanner {
             submodules: BTreeMap::new(),
             build_output: BTreeSet::new(),
             launch_repositories: Vec::new(),
-            ignores: Ignores::default(),
+            ignores: launch_rules.map(Ignores::restore).unwrap_or_default(),
+            resumed: launch_rules.is_some(),
             user_ignores: user_file(&config, "core.excludesFile", "ignore"),
             attributes,
             trusts_file_mode: config.get_bool("core.fileMode").unwrap_or(true),
@@ -114,11 +117,27 @@ impl Scanner {
         Ok(self.tree.id(format)?.unwrap_or(empty))
     }
 
+    /// Makes the snapshot readable from the store.
+    pub fn store_tree(&mut self) -> Result<Oid> {
+        let id = self.tree_id()?;
+        self.tree
+            .store(&self.objects()?, &self.store.repository.odb()?)?;
+        Ok(id)
+    }
+
+    pub fn has_scanned(&self) -> bool {
+        self.launched
+    }
+
+    pub fn launch_rules(&self) -> SavedRules {
+        self.ignores.save()
+    }
+
     /// Gives what changed since the last scan. After an error the snapshot is as it was.
     pub fn scan(&mut self) -> Result<Vec<Edit>> {
         let started = SystemTime::now();
         let found = match self.launched {
-            true => self.walk_again()?,
+            true => self.walk(Path::new(""))?,
             false => self.walk_at_launch()?,
         };
         let mut updates: Vec<_> = found
@@ -151,36 +170,38 @@ impl Scanner {
             .collect())
     }
 
-    fn walk(&self, path: &Path, current_rules: Option<&Ignores>) -> Result<Found> {
+    fn walk(&self, path: &Path) -> Result<Found> {
+        let current_rules = (self.launched || self.resumed).then(|| self.current_rules());
         let walk = Walk {
             workspace: &self.workspace,
             store: &self.store.path,
             launch_rules: &self.ignores,
-            current_rules,
+            current_rules: current_rules.as_ref(),
+            at_launch: !self.launched,
             parallel: self.tracked_files >= MANY_FILES,
         };
         walk.run(path, self.tree.directory(path))
     }
 
-    fn walk_again(&self) -> Result<Found> {
+    fn current_rules(&self) -> Ignores {
         let mut current_rules = Ignores::default();
         for repository in &self.launch_repositories {
             current_rules.add_repository(repository, &self.user_ignores);
         }
-        self.walk(Path::new(""), Some(&current_rules))
+        current_rules
     }
 
     fn walk_at_launch(&mut self) -> Result<Found> {
         self.adopt(self.repository.clone())?;
         self.ignores.learn_upwards(&self.workspace);
-        let mut found = self.walk(Path::new(""), None)?;
+        let mut found = self.walk(Path::new(""))?;
         let mut pending: Vec<_> = found.nested.iter().cloned().collect();
         while let Some(path) = pending.pop() {
             if let Some(repository) = Repository::at(&self.workspace.join(&path)) {
                 self.adopt(repository)?;
             }
             if self.workspace.join(&path).is_dir() {
-                let inside = self.walk(&path, None)?;
+                let inside = self.walk(&path)?;
                 pending.extend(inside.nested.iter().cloned());
                 found.absorb(inside);
             }
@@ -249,158 +270,6 @@ impl Scanner {
         self.ignores.add_repository(&repository, &self.user_ignores);
         self.launch_repositories.push(repository);
         Ok(())
-    }
-
-    /// Stores the content of each file; none for one that has vanished.
-    fn hash(&mut self, sightings: Vec<Sighting>) -> Result<Vec<(Sighting, Option<Blob>)>> {
-        let mut hashed = Vec::new();
-        let mut for_git = BTreeMap::<usize, Vec<Sighting>>::new();
-        let mut objects = None;
-        for mut sighting in sightings {
-            let previous = self.tree.blob(&sighting.path);
-            let is_file = matches!(sighting.mode, Mode::File | Mode::Executable);
-            if is_file && !self.trusts_file_mode {
-                let was_executable = previous.is_some_and(|blob| blob.mode == Mode::Executable);
-                sighting.mode = if was_executable {
-                    Mode::Executable
-                } else {
-                    Mode::File
-                };
-            }
-            let path = self.prefix.join(&sighting.path);
-            if is_file && self.attributes.needs_git(&mut self.store, &path)? {
-                let absolute = self.workspace.join(&sighting.path);
-                let mut repositories = self.launch_repositories.iter();
-                let owner = repositories.rposition(|inner| absolute.starts_with(&inner.work_tree));
-                for_git
-                    .entry(owner.unwrap_or(0))
-                    .or_default()
-                    .push(sighting);
-                continue;
-            }
-            let blob = match self.read(&sighting) {
-                Ok(content) if is_file && self.attributes.may_convert(&content) => {
-                    let objects = match &mut objects {
-                        Some(objects) => objects,
-                        None => objects.insert(self.objects()?),
-                    };
-                    let previous =
-                        previous.and_then(|blob| Some((blob, objects.read(blob.id).ok()?)));
-                    let id = self
-                        .attributes
-                        .convert(&mut self.store, &path, &content, previous)?;
-                    Some(Blob::new(sighting.mode, id))
-                }
-                Ok(content) => Some(self.keep(sighting.mode, &content, previous)?),
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-                    ) =>
-                {
-                    None
-                }
-                Err(_) => Some(self.keep_opaque(&sighting)?),
-            };
-            hashed.push((sighting, blob));
-        }
-        for (owner, sightings) in for_git {
-            let blobs = self.hash_with_git(&self.launch_repositories[owner], &sightings)?;
-            hashed.extend(sightings.into_iter().zip(blobs));
-        }
-        Ok(hashed)
-    }
-
-    fn read(&self, sighting: &Sighting) -> io::Result<Vec<u8>> {
-        let path = self.workspace.join(&sighting.path);
-        if sighting.mode == Mode::Symlink {
-            return Ok(path.read_link()?.into_os_string().into_vec());
-        }
-        let file = files::open_regular(&path, OFlags::NOFOLLOW)?;
-        // Either it was saved by rename just now, or a parent became a link to somewhere else.
-        if file.metadata()?.ino() as u32 != sighting.stamp.inode {
-            return Err(io::Error::other("replaced during the snapshot"));
-        }
-        files::read_bounded(file)
-    }
-
-    fn keep(&self, mode: Mode, content: &[u8], previous: Option<Blob>) -> Result<Blob> {
-        if let Some(previous) = previous
-            && previous.id == Oid::hash_object_ext(ObjectType::Blob, content, self.store.format)?
-        {
-            return Ok(Blob::new(mode, previous.id));
-        }
-        Ok(Blob::new(
-            mode,
-            self.store
-                .repository
-                .odb()?
-                .write(ObjectType::Blob, content)?,
-        ))
-    }
-
-    fn keep_opaque(&self, sighting: &Sighting) -> Result<Blob> {
-        let (size, (seconds, nanoseconds)) = (sighting.size, sighting.stamp.changed);
-        let description =
-            format!("{OPAQUE_MARK}{size} bytes, changed at {seconds}.{nanoseconds:09}\n");
-        self.keep(Mode::Opaque, description.as_bytes(), None)
-    }
-
-    fn hash_with_git(
-        &self,
-        owner: &Repository,
-        sightings: &[Sighting],
-    ) -> Result<Vec<Option<Blob>>> {
-        let mut call = GitCall::new(
-            owner,
-            &[
-                "-c",
-                "core.safecrlf=false",
-                "hash-object",
-                "-w",
-                "--stdin-paths",
-            ],
-        )
-        .variable("GIT_OBJECT_DIRECTORY", self.store.path.join("objects"))
-        .writing(&self.store.path);
-        for sighting in sightings {
-            let absolute = self.workspace.join(&sighting.path);
-            call.stdin
-                .extend(quoted(as_bytes(absolute.strip_prefix(&owner.work_tree)?)).bytes());
-            call.stdin.push(b'\n');
-        }
-        let listing = match (call.run(&self.git), sightings) {
-            (Ok(listing), _) => listing,
-            (Err(error), [only]) => {
-                return match self.read(only) {
-                    Ok(_) => Err(error.context(format!("cannot filter {}", only.path.display()))),
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(vec![None]),
-                    Err(_) => Ok(vec![Some(self.keep_opaque(only)?)]),
-                };
-            }
-            // Git gives up at the first file that another worker has removed meanwhile.
-            (Err(_), _) => {
-                let (left, right) = sightings.split_at(sightings.len() / 2);
-                return Ok([
-                    self.hash_with_git(owner, left)?,
-                    self.hash_with_git(owner, right)?,
-                ]
-                .concat());
-            }
-        };
-        let ids = listing.split(|&byte| byte == b'\n').filter_map(parse_id);
-        let ids: Vec<_> = ids
-            .filter(|id| id.object_format() == self.store.format)
-            .collect();
-        ensure!(
-            ids.len() == sightings.len(),
-            "git gave no usable id for a filtered file"
-        );
-        Ok(sightings
-            .iter()
-            .zip(ids)
-            .map(|(seen, id)| Some(Blob::new(seen.mode, id)))
-            .collect())
     }
 }
 
