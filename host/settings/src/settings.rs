@@ -51,6 +51,7 @@ impl Settings {
             let Some(text) = files::read_optional_text(&file, MAX_FILE_BYTES)? else {
                 continue;
             };
+            tracing::debug!(?file, "reading settings");
             let document = Document::parse(&file, &text, "INVALID_SETTINGS")?;
             if file == machine_file {
                 settings.take_machine(&document, env, home)?;

@@ -1,0 +1,38 @@
+use std::process::ExitCode;
+
+use alp_engine::Engine;
+use alp_settings::trust::Trust;
+use alp_settings::{Environment, roles};
+use anyhow::Result;
+
+use crate::commands::setup::project::ProjectArg;
+use crate::commands::setup::{confirm, routing};
+use crate::output;
+
+/// Trust a custom role, so that `main` may call it
+///
+/// Prints the role's file and asks for `yes` on a terminal. Any edit voids the trust. Exits 1 if
+/// it is refused.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The role in `.alp/agents/<ID>/agent.yaml`
+    id: String,
+    #[command(flatten)]
+    project: ProjectArg,
+}
+
+pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
+    let (home, project) = args.project.open(env)?;
+    let role = super::find(&home, &project, &args.id)?;
+    let engine = Engine::open(env, &project.root)?;
+    routing::grant(&engine, &role.id, None, std::slice::from_ref(&role))?;
+    super::print(&role)?;
+    if !confirm::ask(
+        "main will be able to call this role, which reads but never writes the workspace.",
+    )? {
+        return Ok(ExitCode::FAILURE);
+    }
+    Trust::open(&home, &project).grant(&roles::trust_subject(&role.id), &role.digest)?;
+    output::line("Trusted, until the file changes.")?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,98 @@
+use std::path::PathBuf;
+
+use alp_tests::{RunExt, World, binary, project_root};
+
+#[test]
+fn an_unprivileged_user_runs_the_gate_and_a_session_from_the_tarball() {
+    let mut world = World::empty();
+    let mut dist = world.command(binary("xtask"));
+    dist.args(["dist", "--level", "1", "--out", ".", "--binary"])
+        .arg(binary("alp"))
+        .run()
+        .ok();
+    world
+        .sh("sha256sum -c SHA256SUMS && tar -xf alp-*.tar.gz && chmod 755 . ..")
+        .ok();
+
+    world
+        .sh("dpkg-deb --field alp_*.deb Depends")
+        .ok()
+        .prints("bubblewrap, git, libc6 (>= 2.");
+    world
+        .sh("dpkg-deb --extract alp_*.deb deb && diff -r --no-dereference deb/usr alp-*-linux")
+        .ok();
+    world.sh("cd deb/usr && test -f share/man/man1/alp.1 && test -f share/bash-completion/completions/alp").ok();
+
+    world.set("CHECK", project_root().join("scripts/check-installed"));
+    world
+        .sh(r#""$CHECK" alp-*-linux/bin"#)
+        .ok()
+        .prints("The gate and a session work");
+}
+
+#[test]
+fn the_github_actions_example_passes_actionlint() {
+    let cache = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty());
+    let cache = cache.map_or(std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
+    let world = World::empty();
+    let lint = |workflow: &str| {
+        let file = world.write("workflow.yml", workflow);
+        world
+            .command(cache.join("alp-dev/actionlint/bin/actionlint"))
+            .arg(file)
+            .run()
+    };
+    let example = world.read(project_root().join("examples/ci/gate.yml"));
+    lint(&example).ok();
+    lint(&example.replace("needs.plan.", "needs.nothing.")).exits(1);
+}
+
+/// The shell script of the workflow's step with this name.
+fn step(workflow: &str, name: &str) -> String {
+    let (_, rest) = workflow.split_once(&format!("name: {name}\n")).unwrap();
+    let (_, rest) = rest.split_once("run: |\n").unwrap();
+    let lines = rest
+        .lines()
+        .map_while(|line| line.strip_prefix("          "));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn the_steps_of_the_github_actions_example_publish_a_pass_and_a_failure() {
+    let mut world = World::new();
+    let workflow = world.read(project_root().join("examples/ci/gate.yml"));
+    let tasks = [
+        (".alp/tasks/a good.yaml", "true", 0),
+        (".alp/tasks/bad.yaml", "false", 10),
+    ];
+    for (file, command, _) in tasks {
+        world.write(
+            file,
+            format!(
+                "id: t\ngoal: g\nacceptance_criteria: [{{id: c, verify: {{cmd: '{command}'}}}}]\n"
+            ),
+        );
+    }
+    for name in ["GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"] {
+        world.set(name, world.root.join(name));
+    }
+    world.sh(&step(&workflow, "List the tasks")).ok();
+    assert_eq!(
+        world.read("../GITHUB_OUTPUT"),
+        format!("tasks={}\n", serde_json::json!(tasks.map(|task| task.0)))
+    );
+    for (file, _, code) in tasks {
+        let temporary = world.root.join(code.to_string());
+        world.set("RUNNER_TEMP", &temporary);
+        world.set("TASK", file);
+        world.sh(&step(&workflow, "Run the gate")).exits(code);
+        assert_eq!(
+            world
+                .read(temporary.join("gate/junit.xml"))
+                .contains("<failure"),
+            code != 0
+        );
+        assert!(world.exists(temporary.join("gate/report.html")));
+        assert!(world.exists(temporary.join("gate/evidence/chain.json")));
+    }
+}

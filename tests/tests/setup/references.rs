@@ -1,0 +1,143 @@
+//! Pages and files that must keep up with the code.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use alp_tests::{RunExt, World, project_root};
+use regex::Regex;
+use walkdir::WalkDir;
+
+pub fn files_under(directory: &Path, extension: &str) -> Vec<PathBuf> {
+    let walk = WalkDir::new(directory).sort_by_file_name().into_iter();
+    let entries = walk.filter_entry(|entry| {
+        !["target", "node_modules"]
+            .iter()
+            .any(|name| entry.file_name() == *name)
+    });
+    let paths = entries.map(|entry| entry.unwrap().into_path());
+    paths
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .collect()
+}
+
+fn captures(pattern: &str, text: &str) -> BTreeSet<String> {
+    let pattern = Regex::new(pattern).unwrap();
+    pattern
+        .captures_iter(text)
+        .map(|found| found[1].to_owned())
+        .collect()
+}
+
+#[test]
+fn the_generated_files_are_current() {
+    let world = World::empty();
+    world.alp(&["generate", "."]).ok();
+    for path in ["schemas", "share", "docs/cli.md"] {
+        let difference = world
+            .command("diff")
+            .arg("-rq")
+            .arg(project_root().join(path))
+            .arg(path)
+            .run();
+        assert_eq!(
+            difference.code,
+            Some(0),
+            "stale: run `cargo run -- generate .`\n{difference}"
+        );
+    }
+}
+
+#[test]
+fn the_completions_and_man_pages_work() {
+    let world = World::empty();
+    world.alp(&["generate", "."]).ok();
+    let complete = "source share/bash-completion/completions/alp; set +e
+        COMP_WORDS=(alp trust ver); COMP_CWORD=2; _alp alp ver trust; echo ${COMPREPLY[*]}";
+    assert_eq!(world.sh(complete).stdout, "verify\n");
+    assert!(
+        world
+            .read("share/man/man1/alp-trust-verify.1")
+            .contains(r"\-\-revoke")
+    );
+    let reference = world.read("docs/cli.md");
+    let unexplained: Vec<_> = reference
+        .lines()
+        .filter(|line| line.contains("` | ."))
+        .collect();
+    assert_eq!(unexplained, [""; 0], "these arguments have no help text");
+}
+
+#[test]
+fn every_error_code_is_explained() {
+    let root = project_root();
+    let pages = files_under(&root.join("docs/errors"), "md");
+    let text: String = pages
+        .iter()
+        .map(|page| fs::read_to_string(page).unwrap())
+        .collect();
+    let first_cells = Vec::from_iter(captures(r"(?m)^\|([^|]+)\|", &text)).concat();
+    let explained = captures(r"`([A-Z][A-Z0-9_]+)`", &first_cells);
+    let mut used = BTreeSet::new();
+    for file in ["host", "policies"]
+        .iter()
+        .flat_map(|crates| files_under(&root.join(crates), "rs"))
+    {
+        if file
+            .strip_prefix(root)
+            .unwrap()
+            .iter()
+            .any(|part| part == "tests" || part == "tests.rs")
+        {
+            continue;
+        }
+        let source = fs::read_to_string(file).unwrap();
+        let source = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        used.extend(
+            captures(r#""([A-Z][A-Z0-9_]{3,})""#, source)
+                .into_iter()
+                .filter(|word| is_code(word, source)),
+        );
+    }
+    assert!(used.len() > 50, "the search for codes has broken: {used:?}");
+    assert_eq!(
+        Vec::from_iter(used.difference(&explained)),
+        [""; 0],
+        "add these to docs/errors/"
+    );
+
+    let index = fs::read_to_string(root.join("docs/errors/README.md")).unwrap();
+    for page in pages
+        .iter()
+        .map(|page| page.file_name().unwrap().to_str().unwrap())
+    {
+        assert!(
+            page == "README.md" || index.contains(&format!("({page})")),
+            "the index lacks {page}"
+        );
+    }
+}
+
+/// Tells a code from the name of a variable or a verdict.
+fn is_code(word: &str, source: &str) -> bool {
+    word.contains('_') || source.contains(&format!("Error::new(\"{word}\""))
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let root = project_root();
+    let mut pages = files_under(&root.join("docs"), "md");
+    pages.extend(["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md"].map(|name| root.join(name)));
+    let mut broken = Vec::new();
+    for page in pages {
+        let links = captures(
+            r"\]\(([^):#]+)(?:#[^)]*)?\)",
+            &fs::read_to_string(&page).unwrap(),
+        );
+        let lost = links
+            .into_iter()
+            .filter(|link| !page.with_file_name(link).exists());
+        broken.extend(lost.map(|link| format!("{}: {link}", page.display())));
+    }
+    assert_eq!(broken, [""; 0]);
+}
