@@ -6,17 +6,21 @@
 mod client;
 mod engines;
 pub mod evidence;
+mod opening;
+pub mod policy;
 mod protocol;
 mod service;
+mod supervisor;
+mod terminal;
 pub mod threads;
 pub mod views;
 mod wire;
 
 pub use client::{Client, inside_session};
+pub use opening::{Opening, SUPERVISE, refuse_nesting};
 pub use protocol::{Delegation, Event, Peer, Request};
 pub use service::Service;
+pub use supervisor::supervise;
 
-/// The readable account of a run, in its execution's directory.
-pub const TRANSCRIPT: &str = alp_engine::AgentSpec::TRANSCRIPT;
 /// What the routers were asked about an execution, as JSON, in its directory.
 pub const ROUTE_REQUEST: &str = "route-request.json";

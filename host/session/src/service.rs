@@ -17,7 +17,7 @@ use crate::{Event, Peer, Request, evidence};
 const FIRST_HEARTBEAT: Duration = Duration::from_secs(5);
 const HEARTBEAT: Duration = Duration::from_secs(30);
 /// What `cleanup` leaves in an execution's directory, since evidence rests on it.
-const KEPT_FILES: [&str; 2] = ["changes.patch", "snapshots"];
+const KEPT_FILES: [&str; 2] = [evidence::PATCH, evidence::SNAPSHOTS];
 /// The name of the document that holds an execution's answer.
 pub(crate) const OUTPUT: &str = "output";
 

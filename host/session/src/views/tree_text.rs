@@ -99,17 +99,6 @@ fn segments(node: &NodeView) -> Vec<String> {
         Some(acceptance) => Some(acceptance.decision.as_str()),
         None => completed_child.then_some("undecided"),
     };
-    let usage = node.usage.map(|usage| {
-        let count = |count: Option<u64>| count.map_or_else(|| "?".to_owned(), |n| n.to_string());
-        format!(
-            "usage in {} out {} cache {}/{} tools {}",
-            count(usage.input_tokens),
-            count(usage.output_tokens),
-            count(usage.cache_read_tokens),
-            count(usage.cache_write_tokens),
-            count(usage.tool_calls),
-        )
-    });
     let budget = node
         .budget
         .map(|budget| budget.status(&node.usage.unwrap_or_default()));
@@ -126,7 +115,7 @@ fn segments(node: &NodeView) -> Vec<String> {
             .then(|| format!("disposition {disposition}")),
         evidence.map(|evaluation| format!("evidence {evaluation}")),
         decision.map(|decision| format!("decision {decision}")),
-        usage,
+        node.usage.map(|usage| format!("usage {usage}")),
         budget.map(|status| format!("budget {status}")),
     ]
     .into_iter()

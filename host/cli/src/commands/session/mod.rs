@@ -1,20 +1,43 @@
+//! Sessions, and the delegations inside them.
+
+pub mod delegate;
+mod delegation;
+pub mod evidence;
+pub mod open;
+mod run;
+mod show;
+mod supervise;
+mod thread;
+
 use std::process::ExitCode;
 
 use alp_settings::Environment;
 use anyhow::Result;
 
-#[derive(clap::Subcommand)]
-pub enum Command {}
+pub use open::{Args as OpenArgs, run as open};
 
-impl Command {
-    pub fn run(self, _env: &Environment) -> Result<ExitCode> {
-        match self {}
-    }
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(run::Args),
+    Delegate(Box<delegate::Args>),
+    /// Follow, stop and judge delegated work
+    #[command(subcommand)]
+    Delegation(delegation::Command),
+    /// Find earlier work, and go on with it
+    #[command(subcommand)]
+    Thread(thread::Command),
+    #[command(name = alp_session::SUPERVISE, hide = true)]
+    Supervise,
 }
 
-#[derive(clap::Args)]
-pub struct OpenArgs {}
-
-pub fn open(_args: OpenArgs, _env: &Environment) -> Result<ExitCode> {
-    anyhow::bail!("sessions are not built yet")
+impl Command {
+    pub fn run(self, env: &Environment) -> Result<ExitCode> {
+        match self {
+            Self::Run(args) => run::run(args, env),
+            Self::Delegate(args) => delegate::run(*args, env),
+            Self::Delegation(command) => command.run(env),
+            Self::Thread(command) => command.run(env),
+            Self::Supervise => supervise::run(env),
+        }
+    }
 }

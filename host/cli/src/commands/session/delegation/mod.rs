@@ -24,6 +24,8 @@ pub enum Command {
     Cancel(Target),
     /// Delete an ended execution's logs and temporary files; its result stays
     Cleanup(Target),
+    #[command(flatten)]
+    Evidence(super::evidence::Command),
 }
 
 #[derive(clap::Args)]
@@ -44,6 +46,7 @@ impl Command {
             Self::Tree(args) => tree::run(args, env),
             Self::Cancel(target) => cancel::run(target, env),
             Self::Cleanup(target) => cleanup::run(target, env),
+            Self::Evidence(command) => command.run(env),
         }
     }
 }
