@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use alp_model::denial::Denial;
 use memchr::memmem;
-use serde::{Deserialize, Serialize};
 
 use crate::{Engine, Toolchain};
 
@@ -14,28 +14,6 @@ const BYTES_BEFORE: usize = 600;
 const BYTES_AFTER: usize = 400;
 const MOST_DENIALS: usize = 10;
 const MOST_SIGNS: usize = 1000;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Denial {
-    pub path: String,
-    /// The preset that would open it.
-    pub preset: Option<String>,
-}
-
-impl std::fmt::Display for Denial {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "the sandbox denied a write to {}; ", self.path)?;
-        match &self.preset {
-            Some(preset) => write!(
-                f,
-                "add \"{preset}\" to toolchain.presets in the machine's settings"
-            ),
-            None => {
-                f.write_str("no preset opens it, but a wider scope or toolchain.writePaths can")
-            }
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct DenialScanner {

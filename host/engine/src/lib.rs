@@ -19,15 +19,16 @@ mod watch;
 
 use std::path::{Path, PathBuf};
 
+pub use alp_model::denial::Denial;
+pub use alp_model::evidence::Completeness;
 use alp_plugins::Plugins;
 pub use alp_sandbox::{Mount, SandboxPlan, Stop};
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::Result;
 
-pub use agent::{AgentRun, AgentSpec, Completeness, Ending, Progress, ToolUse, WorkerError};
+pub use agent::{AgentRun, AgentSpec, Ending, Progress, ToolUse, WorkerError};
 pub use check::{CheckRun, CheckSpec, Checker};
 pub use confinement::{Confinement, MemoryMount};
-pub use denials::Denial;
 pub use evaluate::RecordedFacts;
 pub use runtime::Runtime;
 pub use toolchain::Toolchain;

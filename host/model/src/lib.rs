@@ -1,5 +1,6 @@
 //! alp's rules as plain values and functions. No I/O happens here, and time is passed in.
 
+pub mod denial;
 pub mod error;
 pub mod evaluation;
 pub mod evidence;

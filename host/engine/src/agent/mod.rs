@@ -10,6 +10,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use alp_model::evidence::Completeness;
 use alp_model::text::excerpt;
 use alp_model::usage::Usage;
 use alp_plugins::contract::{McpServer, Tool};
@@ -124,19 +125,6 @@ pub struct ToolUse {
     pub result_digest: Option<String>,
     pub result_bytes: u64,
     pub result_tail: String,
-}
-
-/// How much of what the agent did its stream told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Completeness {
-    Complete,
-    /// It broke off, or passed a limit.
-    Partial,
-    /// Plain text, with no events.
-    FinalOnly,
-    /// Nothing at all.
-    Unsupported,
 }
 
 #[derive(Clone, Copy, Debug)]

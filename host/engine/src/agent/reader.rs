@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use alp_model::evidence::Completeness;
 use alp_model::usage::Usage;
 use alp_plugins::Adapter;
 use alp_plugins::contract::{Event, Source};
@@ -12,7 +13,7 @@ use super::launch::Prepared;
 use super::lines::Lines;
 use super::session_files::SessionFiles;
 use super::tally::{ANSWER_BYTES, Tally};
-use super::{AgentSpec, Completeness, Ending, Progress, ToolUse, WorkerError};
+use super::{AgentSpec, Ending, Progress, ToolUse, WorkerError};
 use crate::logs::{CappedLog, Tail};
 
 /// Past either, the rest is logged but not interpreted, so a flood costs little.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 
+use alp_model::evidence::redact;
 use alp_model::text::{excerpt, head, sha256, tail};
 use alp_model::usage::Usage;
 use alp_plugins::contract::{Event, FailureKind, ToolCall, ToolResult};
@@ -140,7 +141,9 @@ impl<'a> Tally<'a> {
     }
 
     fn add_result(&mut self, result: &ToolResult) {
-        let end = tail(&result.output, RESULT_TAIL_BYTES);
+        // Before the cut, which could leave half a secret that nothing recognises.
+        let redacted = redact(tail(&result.output, 2 * RESULT_TAIL_BYTES));
+        let end = tail(&redacted, RESULT_TAIL_BYTES);
         let margin = if result.is_error { "  ! " } else { "  | " };
         let shown: Vec<_> = end
             .lines()

@@ -1,0 +1,25 @@
+//! A write that the sandbox refused, as a command's output shows it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Denial {
+    pub path: String,
+    /// The preset that would open it.
+    pub preset: Option<String>,
+}
+
+impl std::fmt::Display for Denial {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the sandbox denied a write to {}; ", self.path)?;
+        match &self.preset {
+            Some(preset) => write!(
+                f,
+                "add \"{preset}\" to toolchain.presets in the machine's settings"
+            ),
+            None => {
+                f.write_str("no preset opens it, but a wider scope or toolchain.writePaths can")
+            }
+        }
+    }
+}
