@@ -13,6 +13,7 @@ use alp_model::Error;
 use alp_model::evidence::Requirement;
 use alp_model::session::{Execution, MAIN, ScopeRequest, check_workspace};
 use alp_model::text::path_to_text;
+use alp_plugins::Routed;
 use alp_plugins::contract::{Access, CustomRole, Decision, Grant, RouteRequest, SettingsLayer};
 use alp_settings::{mode, roles};
 use anyhow::Result;
@@ -102,18 +103,7 @@ pub fn plan(
     let requirements = evidence::check_requirements(engine, &delegation.required_evidence)?;
 
     let paths = Paths::resolve(delegation);
-    let route_request = RouteRequest {
-        caller: parent.map(|parent| parent.role.clone()),
-        task: delegation.task.clone(),
-        objective: delegation.objective.clone(),
-        verification: delegation.verification.clone(),
-        workspace: path_to_text(&paths.workspace),
-        write_scope: paths.relative(&paths.roots),
-        exclude_scope: paths.relative(&paths.exclusions),
-        required_evidence: requirements.iter().map(ToString::to_string).collect(),
-        ..route_request(engine, &delegation.role, mode)
-    };
-    let routed = engine.plugins.route(route_request.clone())?;
+    let (route_request, routed) = route(engine, parent, mode, delegation, &paths)?;
     let grant = match routed.decision {
         Decision::Allow(grant) => grant,
         Decision::Refuse(refusal) => {
@@ -170,6 +160,45 @@ pub fn plan(
         prompt,
         warnings,
     })
+}
+
+/// What the routers are asked, and their answer, be it a refusal.
+pub fn routed(
+    engine: &Engine,
+    caller: Option<Caller>,
+    mode: Option<&str>,
+    delegation: &Delegation,
+) -> Result<(RouteRequest, Routed)> {
+    let parent = caller.map(|caller| caller.execution);
+    route(
+        engine,
+        parent,
+        mode,
+        delegation,
+        &Paths::resolve(delegation),
+    )
+}
+
+fn route(
+    engine: &Engine,
+    parent: Option<&Execution>,
+    mode: Option<&str>,
+    delegation: &Delegation,
+    paths: &Paths,
+) -> Result<(RouteRequest, Routed)> {
+    let route_request = RouteRequest {
+        caller: parent.map(|parent| parent.role.clone()),
+        task: delegation.task.clone(),
+        objective: delegation.objective.clone(),
+        verification: delegation.verification.clone(),
+        workspace: path_to_text(&paths.workspace),
+        write_scope: paths.relative(&paths.roots),
+        exclude_scope: paths.relative(&paths.exclusions),
+        required_evidence: delegation.required_evidence.clone(),
+        ..route_request(engine, &delegation.role, mode)
+    };
+    let routed = engine.plugins.route(route_request.clone())?;
+    Ok((route_request, routed))
 }
 
 /// A custom role may have been trusted since the caller's launch, so the router alone decides on it.

@@ -104,6 +104,23 @@ pub struct NodeView {
 }
 
 impl TreeView {
+    /// Whether a cancellation of the whole session, or its deadline, stopped any of its work.
+    pub fn was_cut_short(&self) -> bool {
+        let mut cancellations = self
+            .rows()
+            .into_iter()
+            .filter_map(|(_, node)| node.cancellation.as_ref());
+        cancellations.any(|cancellation| match cancellation.reason {
+            CancelReason::WallClockExceeded => true,
+            CancelReason::ParentCancelled => {
+                cancellation.requested_by == self.root_execution_id.as_str()
+            }
+            CancelReason::UserRequest
+            | CancelReason::ParentFailed
+            | CancelReason::BudgetExceeded => false,
+        })
+    }
+
     pub fn new(tree: &Tree, asked: ExecutionId) -> Self {
         let session = tree.session.clone();
         let mut by_status = BTreeMap::new();

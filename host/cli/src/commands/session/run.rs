@@ -1,5 +1,6 @@
 use std::process::ExitCode;
 
+use alp_model::session::Status;
 use alp_session::{Client, Opening};
 use alp_settings::Environment;
 use anyhow::Result;
@@ -35,11 +36,16 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 
 pub fn headless(opening: Opening, json: bool, env: &Environment) -> Result<ExitCode> {
     let id = opening.run(env, &mut show::event)?;
-    let main = Client::connect(env)?.wait(id, None, &mut show::event)?;
+    let client = Client::connect(env)?;
+    let main = client.wait(id.clone(), None, &mut show::event)?;
     match &main.output {
         _ if json => output::json(&main)?,
         Some(answer) if !answer.is_empty() => output::line(answer.trim_end())?,
         _ => {}
+    }
+    if main.status == Status::Completed && client.tree(Some(id))?.was_cut_short() {
+        output::note("main completed, but the session was cancelled before its other work ended");
+        return Ok(ExitCode::from(show::CANCELLED));
     }
     Ok(show::session_end(&main))
 }

@@ -9,6 +9,9 @@ use anyhow::Result;
 
 use crate::output;
 
+/// The exit code of a cancelled session.
+pub const CANCELLED: u8 = 130;
+
 pub fn event(event: Event) {
     match event {
         Event::Opened { id, thread } => output::note(format!("{thread}  ·  session {id}")),
@@ -51,7 +54,7 @@ pub fn session_end(main: &ResultView) -> ExitCode {
     }
     ExitCode::from(match main.status {
         Status::Completed => 0,
-        Status::Cancelled => 130,
+        Status::Cancelled => CANCELLED,
         _ => 1,
     })
 }
