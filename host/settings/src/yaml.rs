@@ -161,7 +161,18 @@ pub fn deserialize<T: DeserializeOwned>(file: &Path, bytes: &[u8]) -> Result<T, 
         let message = message
             .rsplit_once(" at line ")
             .map_or(&*message, |parts| parts.0);
-        match key_on_line(&root, line) {
+        let mut key = key_on_line(&root, line);
+        // The place of a missing field is its mapping's first key, which is not at fault.
+        if message.starts_with("missing field") {
+            key = key.and_then(|key| Some(key.rsplit_once('.')?.0.to_owned()));
+        }
+        let message = match message {
+            "invalid u8" | "invalid u16" | "invalid u32" | "invalid u64" => {
+                "expected a whole number"
+            }
+            other => other,
+        };
+        match key {
             Some(key) => invalid(file, line, format!("{key}: {message}")),
             None => invalid(file, line, message),
         }

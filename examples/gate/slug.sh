@@ -1,0 +1,3 @@
+#!/bin/bash
+# Prints a title as a URL slug.
+echo "$1" | tr ' ' '-'

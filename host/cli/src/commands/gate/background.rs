@@ -1,0 +1,66 @@
+//! `--background`: the same command again, in a process that outlives this one.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+
+use alp_gate::evidence::BACKGROUND_LOG;
+use anyhow::{Context, Result};
+
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Placement {
+    /// Print the run's directory once its worker has started, and return; see `alp gate wait`
+    #[arg(long)]
+    background: bool,
+    /// This is the process that `--background` started
+    #[arg(long, hide = true)]
+    pub detached: bool,
+}
+
+impl Placement {
+    pub fn must_detach(&self) -> bool {
+        self.background && !self.detached
+    }
+
+    /// The other process shares our stderr until its run has started, so an error before that is
+    /// told, and exits, as it would in the foreground.
+    pub fn detach(&self) -> Result<ExitCode> {
+        let mut arguments = crate::arguments();
+        // After `alp gate <command>`.
+        arguments.insert(3, "--detached".into());
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .args(&arguments[1..])
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped());
+        let mut child = command.spawn().context("cannot start the background run")?;
+        let mut announcement = Vec::new();
+        child
+            .stdout
+            .take()
+            .context("no pipe")?
+            .read_to_end(&mut announcement)?;
+        if announcement.is_empty() {
+            return Ok(ExitCode::from(
+                child.wait()?.code().map_or(2, |code| code as u8),
+            ));
+        }
+        output::bytes(&announcement)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Lets go of the caller's pipes and terminal.
+pub fn leave_caller(run: &Path) -> Result<()> {
+    // Inside a session the run's directory is read-only.
+    let log = File::options()
+        .create(true)
+        .append(true)
+        .open(run.join(BACKGROUND_LOG))
+        .or_else(|_| File::create("/dev/null"))?;
+    rustix::stdio::dup2_stderr(&log)?;
+    Ok(rustix::stdio::dup2_stdout(&log)?)
+}

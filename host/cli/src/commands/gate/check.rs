@@ -1,0 +1,116 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use alp_gate::evidence::CriterionFile;
+use alp_gate::report::duration;
+use alp_gate::{BaselineHop, Request, Standalone};
+use alp_model::gate::CriterionVerdict;
+use alp_model::text::excerpt;
+use alp_settings::Environment;
+use anyhow::Result;
+
+use super::interrupt::Interrupt;
+use super::progress::Progress;
+use crate::output;
+
+/// Validate a chain, and run its criteria before any work to show which prove nothing
+///
+/// Exits 0 if it is ready to run, 1 if a criterion with `before: fail` passes already, and 2 if a
+/// task does not load.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The task file; the first, for a chain
+    #[arg(value_name = "task.yaml")]
+    task: PathBuf,
+    /// Make an unknown key an error
+    #[arg(long)]
+    strict: bool,
+    /// Run the criteria unconfined
+    #[arg(long)]
+    no_sandbox: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
+    let mut request = Request::new(env, &args.task)?;
+    (request.strict, request.no_sandbox) = (args.strict, args.no_sandbox);
+    let (interrupt, mut progress) = (Interrupt::catch()?, Progress::warnings_only());
+    let on_event = &mut |event| progress.show(event);
+    let baseline = alp_gate::check(
+        env,
+        &request,
+        &Standalone::new(env),
+        &interrupt.stop,
+        on_event,
+    )?;
+    if args.json {
+        output::json(&baseline)?;
+    } else {
+        baseline.hops.iter().try_for_each(print_hop)?;
+        output::line(if baseline.ready {
+            "Ready to run."
+        } else {
+            "Not ready to run."
+        })?;
+    }
+    Ok(if baseline.ready {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn print_hop(hop: &BaselineHop) -> Result<()> {
+    output::line(&hop.task_id)?;
+    let width = hop
+        .criteria
+        .iter()
+        .map(|result| result.ac_id.len())
+        .max()
+        .unwrap_or(0);
+    for result in &hop.criteria {
+        output::line(format!(
+            "  {:width$}  {}",
+            result.ac_id,
+            describe(hop, result)
+        ))?;
+    }
+    if !hop.criteria.is_empty() && hop.already_passing.len() == hop.criteria.len() {
+        output::line(
+            "  Every command passes already, so a worker that does nothing would pass them too.",
+        )?;
+    }
+    Ok(())
+}
+
+fn describe(hop: &BaselineHop, result: &CriterionFile) -> String {
+    let time = duration(result.duration_ms.unwrap_or(0));
+    match (result.verdict, result.exit_code) {
+        (CriterionVerdict::Pass, _) if hop.must_fail_first.contains(&result.ac_id) => {
+            "passes already, but has `before: fail`: a run would refuse to start".to_owned()
+        }
+        (CriterionVerdict::Pass, _) => {
+            format!("passes already, so it proves nothing about the change ({time})")
+        }
+        (CriterionVerdict::Fail, _) if result.timed_out => format!("timed out ({time})"),
+        (CriterionVerdict::Fail, Some(code)) => {
+            let said = result
+                .stderr_tail
+                .lines()
+                .last()
+                .map(|line| format!(": {}", excerpt(line, 100)));
+            format!(
+                "fails now (exit {code}, {time}){}",
+                said.unwrap_or_default()
+            )
+        }
+        (verdict, _) => result
+            .findings
+            .iter()
+            .fold(verdict.to_string(), |text, finding| {
+                format!("{text}: {finding}")
+            }),
+    }
+}

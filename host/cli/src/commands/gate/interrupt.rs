@@ -1,0 +1,46 @@
+//! Ctrl-C and SIGTERM stop a run, which then ends with valid evidence.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use alp_engine::Stop;
+use alp_model::gate::Outcome;
+use anyhow::Result;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+pub struct Interrupt {
+    pub stop: Stop,
+    signal: Arc<AtomicU8>,
+}
+
+impl Interrupt {
+    pub fn catch() -> Result<Self> {
+        let interrupt = Self {
+            stop: Stop::new()?,
+            signal: Arc::new(AtomicU8::new(SIGINT as u8)),
+        };
+        // Inside a session the supervisor stops the run when this process is gone.
+        if alp_session::inside_session() {
+            return Ok(interrupt);
+        }
+        let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        let (stop, signal) = (interrupt.stop.clone(), interrupt.signal.clone());
+        std::thread::Builder::new().spawn(move || {
+            for caught in signals.forever() {
+                signal.store(caught as u8, Ordering::SeqCst);
+                stop.trigger();
+            }
+        })?;
+        Ok(interrupt)
+    }
+
+    /// A cancelled run exits as a shell would report its signal.
+    pub fn exit_code(&self, outcome: Outcome) -> ExitCode {
+        ExitCode::from(match outcome {
+            Outcome::Cancelled => 128 + self.signal.load(Ordering::SeqCst),
+            outcome => outcome.exit_code(),
+        })
+    }
+}

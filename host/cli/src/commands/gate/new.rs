@@ -1,0 +1,47 @@
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use alp_gate::task::starter;
+use alp_model::Error;
+use alp_settings::Environment;
+use anyhow::{Context, Result};
+
+use crate::output;
+
+/// Write a commented task to start from
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file to create; its name gives the task's id
+    #[arg(default_value = "task.yaml")]
+    file: PathBuf,
+}
+
+pub fn run(mut args: Args, env: &Environment) -> Result<ExitCode> {
+    if args.file.extension().is_none() {
+        args.file.set_extension("yaml");
+    }
+    let name = args.file.display();
+    let id = args
+        .file
+        .file_prefix()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let test_command = None;
+    match File::create_new(env.cwd.join(&args.file)) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            return Err(Error::new("TASK_EXISTS", format!("{name} exists already"))
+                .hint("give another name")
+                .into());
+        }
+        file => file
+            .and_then(|mut file| file.write_all(starter(&id, test_command).as_bytes()))
+            .with_context(|| format!("cannot write {name}"))?,
+    }
+    output::line(&name)?;
+    output::note(format!(
+        "Fill in its goal and criteria, then run `alp gate check {name}`."
+    ));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,48 @@
+use std::process::ExitCode;
+
+use alp_gate::Resumption;
+use alp_settings::Environment;
+use anyhow::Result;
+
+use super::RunName;
+use super::background::Placement;
+use super::ending::Reporting;
+use super::interrupt::Interrupt;
+use super::progress::Progress;
+
+/// Go on with a run from its first hop that is not accepted
+///
+/// That hop gets a fresh retry budget. What its earlier attempts changed still counts against it.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    name: RunName,
+    /// Read that hop's task file again, in place of the copy frozen when it began
+    #[arg(long)]
+    reload: bool,
+    /// Run the worker and the criteria unconfined
+    #[arg(long)]
+    no_sandbox: bool,
+    #[command(flatten)]
+    placement: Placement,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
+    let run = args.name.find_as_user(env)?;
+    if args.placement.must_detach() {
+        return args.placement.detach();
+    }
+    let mut progress = Progress::new(&args.placement, args.reporting.json)?;
+    let interrupt = Interrupt::catch()?;
+    let how = Resumption {
+        reload: args.reload,
+        no_sandbox: args.no_sandbox,
+    };
+    let summary = alp_gate::resume(env, &run, how, &interrupt.stop, &mut |event| {
+        progress.show(event)
+    })?;
+    drop(progress);
+    Ok(interrupt.exit_code(args.reporting.tell(&summary, env)?))
+}

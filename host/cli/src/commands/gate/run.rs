@@ -1,0 +1,124 @@
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use alp_gate::task::load_failure;
+use alp_gate::{Request, Standalone, Summary};
+use alp_model::Error;
+use alp_settings::Environment;
+use anyhow::Result;
+
+use super::background::Placement;
+use super::ending::Reporting;
+use super::interrupt::Interrupt;
+use super::progress::Progress;
+use crate::output;
+
+/// Have an agent do a task, and accept its work only if the task's criteria pass
+///
+/// Exits 0 accepted, 10 escalated, 11 hard stop, 2 if nothing could start, 1 with no task, and 130
+/// or 143 when cancelled.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The task file; the first, for a chain
+    #[arg(value_name = "task.yaml")]
+    task: Option<PathBuf>,
+    /// Make an unknown key a load error, and a chain that stops early exit 10
+    #[arg(long)]
+    strict: bool,
+    /// Run the worker and the criteria unconfined, for a CI container that cannot have a sandbox
+    #[arg(long)]
+    no_sandbox: bool,
+    #[command(flatten)]
+    placement: Placement,
+    #[command(flatten)]
+    reporting: Reporting,
+    /// Ignored
+    #[arg(hide = true, allow_hyphen_values = true)]
+    extra: Vec<OsString>,
+}
+
+pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
+    let Some(task) = &args.task else {
+        return super::usage::<Args>("ccs-dispatch-run");
+    };
+    refuse_swallowed_flags(&args.extra)?;
+    if args.placement.must_detach() {
+        return args.placement.detach();
+    }
+    for extra in &args.extra {
+        output::warning(format!(
+            "the extra argument `{}` is ignored",
+            extra.display()
+        ));
+    }
+    let mut request = Request::new(env, task)?;
+    (request.strict, request.no_sandbox) = (args.strict, args.no_sandbox);
+    let mut progress = Progress::new(&args.placement, args.reporting.json)?;
+    let interrupt = Interrupt::catch()?;
+    let ended = start(env, request, &interrupt, &mut progress);
+    drop(progress);
+    match ended {
+        Ok(summary) => args
+            .reporting
+            .tell(&summary, env)
+            .map(|code| interrupt.exit_code(code)),
+        Err(error) => not_loaded(env, task, error),
+    }
+}
+
+fn start(
+    env: &Environment,
+    request: Request,
+    interrupt: &Interrupt,
+    progress: &mut Progress,
+) -> Result<Summary> {
+    let on_event = &mut |event| progress.show(event);
+    alp_gate::run(
+        env,
+        &request,
+        &Standalone::new(env),
+        &interrupt.stop,
+        on_event,
+    )
+}
+
+/// Clap hands over everything after the first extra argument, and a lost `--strict` must not go unnoticed.
+fn refuse_swallowed_flags(extra: &[OsString]) -> Result<(), Error> {
+    let command = <Args as clap::Args>::augment_args(clap::Command::new("run"));
+    let is_flag = |argument: &&OsString| {
+        let name = argument
+            .to_str()
+            .and_then(|text| text.strip_prefix("--")?.split('=').next());
+        name.is_some()
+            && command
+                .get_arguments()
+                .any(|known| known.get_long() == name)
+    };
+    match extra.iter().find(is_flag) {
+        Some(flag) => Err(Error::new(
+            "USAGE",
+            format!(
+                "`{}` comes after the extra argument `{}`",
+                flag.display(),
+                extra[0].display()
+            ),
+        )
+        .hint("give one task file; use `next` to run several")),
+        None => Ok(()),
+    }
+}
+
+fn not_loaded(env: &Environment, task: &Path, error: anyhow::Error) -> Result<ExitCode> {
+    let absolute: PathBuf = env.cwd.join(task).components().collect();
+    let Some(failure) = load_failure(&Error::of(error.as_ref()), &absolute) else {
+        return Err(error);
+    };
+    output::note(failure);
+    output::error(&error);
+    output::note(format!(
+        "ccs-dispatch-run: could not load task: {}",
+        task.display()
+    ));
+    Ok(ExitCode::from(2))
+}

@@ -1,0 +1,47 @@
+//! What a run tells its caller on the way. Any text in it may come from an agent or a repository.
+
+use std::path::PathBuf;
+
+use alp_model::gate::{CriterionVerdict, Verdict};
+use serde::{Deserialize, Serialize};
+
+pub type OnEvent<'a> = &'a mut dyn FnMut(Event);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    /// Sent once. From here on the run has a directory, and ends with an outcome.
+    Started(#[serde(with = "alp_model::text::path")] PathBuf),
+    Warning(String),
+    /// A whole line of the criterion lint.
+    Lint(String),
+    Attempt {
+        hop: usize,
+        task_id: String,
+        attempt: u32,
+        last_attempt: u32,
+        worker: String,
+    },
+    Tool {
+        name: String,
+        summary: String,
+    },
+    WorkerEnded {
+        exit_code: i32,
+        duration_ms: u64,
+        error: Option<String>,
+    },
+    CriterionStarted {
+        id: String,
+    },
+    CriterionEnded {
+        id: String,
+        verdict: CriterionVerdict,
+        exit_code: Option<i32>,
+        duration_ms: Option<u64>,
+    },
+    Verdict(Verdict),
+    Review {
+        reviewer: String,
+    },
+}

@@ -1,0 +1,163 @@
+//! Expands a chain spec into linked task files.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use alp_engine::Engine;
+use alp_model::Error;
+use alp_settings::Environment;
+use alp_settings::yaml::{self, Entry, Node, Value};
+use anyhow::{Context, Result};
+
+use crate::lint::Lint;
+use crate::task::keys::CHAIN_SPEC;
+use crate::task::shapes::{Checker, FREE_PREFIX};
+use crate::task::{self, Defaults, TaskFile, is_plain_id};
+
+const MAX_HOPS: usize = 1000;
+
+pub struct Plan {
+    pub first: PathBuf,
+    pub hops: usize,
+    pub warnings: Vec<String>,
+    pub lint: Vec<String>,
+}
+
+/// Writes nothing unless every hop is a valid task.
+pub fn plan(env: &Environment, spec: &Path, out: Option<&Path>, strict: bool) -> Result<Plan> {
+    let spec = TaskFile::read(env, spec);
+    let root = spec.tree()?;
+    let mut checker = Checker {
+        file: &spec.path,
+        strict,
+        warnings: Vec::new(),
+    };
+    let hops = merged_hops(&mut checker, &root)?;
+    let defaults = Defaults::from_variables(env)?;
+    // Inside a session the installed plugins are out of sight; the run checks their names.
+    let engine = match alp_settings::trust::refuse_inside_sandbox() {
+        Ok(()) => Some(Engine::open(env, &env.cwd)?),
+        Err(_) => None,
+    };
+    let (mut warnings, mut lint) = (checker.warnings, Vec::new());
+    for (_, hop) in &hops {
+        let task = task::read(&spec.path, hop, &defaults, strict)?;
+        if let Some(engine) = &engine {
+            task.require_plugins(&engine.plugins)?;
+        }
+        lint.extend(Lint::of(env, &task).lines());
+        warnings.extend(task.warnings);
+    }
+    let mut seen = HashSet::new();
+    warnings.retain(|warning| seen.insert(warning.clone()));
+    if hops.len() > defaults.max_depth as usize + 1 {
+        let links = hops.len() - 1;
+        warnings.push(format!(
+            "a run stops after {} links; set CCS_DISPATCH_CHAIN_MAX_DEPTH={links} to run them all",
+            defaults.max_depth
+        ));
+    }
+    let out = out.map_or_else(
+        || spec.path.with_file_name("chain"),
+        |out| env.cwd.join(out).components().collect(),
+    );
+    replace_hop_files(&out, &hops).with_context(|| format!("cannot write to {}", out.display()))?;
+    Ok(Plan {
+        first: out.join(&hops[0].0),
+        hops: hops.len(),
+        warnings,
+        lint,
+    })
+}
+
+/// Each hop's file name and whole task; at least one.
+fn merged_hops(checker: &mut Checker, root: &Node) -> Result<Vec<(String, Node)>, Error> {
+    let hops = root
+        .get("hops")
+        .and_then(Node::as_list)
+        .filter(|hops| (1..=MAX_HOPS).contains(&hops.len()));
+    let Some(hops) = hops else {
+        let line = root.get("hops").unwrap_or(root).line;
+        return Err(checker.fault(
+            line,
+            "hops",
+            format!("must be a list of 1 to {MAX_HOPS} tasks"),
+        ));
+    };
+    for entry in root.as_map().unwrap_or_default() {
+        if !matches!(&*entry.key, "defaults" | "hops") && !entry.key.starts_with(FREE_PREFIX) {
+            checker.unknown(entry.line, &entry.key, &entry.key, &CHAIN_SPEC)?;
+        }
+    }
+    let defaults = match root.get("defaults") {
+        Some(node) => node
+            .as_map()
+            .ok_or_else(|| checker.fault(node.line, "defaults", "must be a mapping"))?,
+        None => &[],
+    };
+    let mut names = Vec::new();
+    for (index, hop) in hops.iter().enumerate() {
+        let id = hop
+            .get("id")
+            .and_then(Node::as_text)
+            .filter(|id| is_plain_id(id))
+            .ok_or_else(|| {
+                let message = "each hop needs its own id, of letters, digits, `_`, `.` and `-`";
+                checker.fault(
+                    hop.get("id").unwrap_or(hop).line,
+                    &format!("hops[{index}].id"),
+                    message,
+                )
+            })?;
+        names.push(format!("hop-{:02}-{id}.task.yaml", index + 1));
+    }
+    let merge = |(index, hop): (usize, &Node)| {
+        let own = hop.as_map().unwrap_or_default();
+        let inherited = defaults
+            .iter()
+            .filter(|default| own.iter().all(|entry| entry.key != default.key));
+        let mut entries: Vec<_> = own
+            .iter()
+            .chain(inherited)
+            .filter(|entry| entry.key != "next")
+            .cloned()
+            .collect();
+        entries.extend(names.get(index + 1).map(|next| Entry {
+            key: "next".into(),
+            line: hop.line,
+            node: Node::text(next),
+        }));
+        (
+            names[index].clone(),
+            Node {
+                line: hop.line,
+                value: Value::Map(entries),
+            },
+        )
+    };
+    Ok(hops.iter().enumerate().map(merge).collect())
+}
+
+/// The old files go only once all the new ones are written.
+fn replace_hop_files(out: &Path, hops: &[(String, Node)]) -> std::io::Result<()> {
+    fs::create_dir_all(out)?;
+    let drafts = tempfile::tempdir_in(out)?;
+    for (name, task) in hops {
+        fs::write(drafts.path().join(name), yaml::to_text(task))?;
+    }
+    for (name, _) in hops {
+        fs::rename(drafts.path().join(name), out.join(name))?;
+    }
+    for entry in fs::read_dir(out)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.starts_with("hop-")
+            && name.ends_with(".task.yaml")
+            && hops.iter().all(|hop| hop.0 != name)
+        {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,205 @@
+//! Running a task's criteria, and having each one judged by its evaluator.
+
+use std::time::{Duration, Instant};
+
+use alp_engine::{CheckRun, CheckSpec, Ending, Violation};
+use alp_model::Error;
+use alp_model::evaluation::{Finding, Judgement};
+use alp_model::gate::CriterionVerdict;
+use alp_model::scope::WriteScope;
+use alp_model::text::path_to_text;
+use alp_plugins::contract::Check;
+use alp_snapshot::Changes;
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Bench, Context};
+use crate::Event;
+use crate::evidence::{CriterionFile, Track};
+use crate::launcher::scratch_directory;
+use crate::task::{Criterion, Verify};
+
+const COMMAND_EVALUATOR: &str = "check";
+const MAX_TAIL_BYTES: usize = 1 << 20;
+
+pub fn milliseconds(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+impl Bench<'_> {
+    /// Before any work. A criterion that cannot run is an error here, not a result.
+    pub fn try_criteria(
+        &self,
+        context: &mut Context,
+        criteria: &[&Criterion],
+    ) -> Result<Vec<CriterionFile>> {
+        let (results, trouble) = self.judge(context, criteria, self.rules.confine().scope, None);
+        trouble.map_or(Ok(results), |error| Err(error.into()))
+    }
+
+    /// One result for each criterion, in order, and the first error that kept a command from
+    /// running. Commands go first, so that every evaluator can read all of their results.
+    pub(super) fn judge(
+        &self,
+        context: &mut Context,
+        criteria: &[&Criterion],
+        worker_scope: WriteScope,
+        changes: Option<&Changes>,
+    ) -> (Vec<CriterionFile>, Option<Error>) {
+        // A criterion is its author's command, and inside a session the author may not write.
+        let in_session = context.launcher.in_session();
+        let confinement = self.confinement(
+            context,
+            if in_session {
+                WriteScope::default()
+            } else {
+                worker_scope
+            },
+        );
+        let checker = scratch_directory(self.engine)
+            .and_then(|scratch| {
+                Ok((
+                    self.engine
+                        .checker(&confinement, scratch.path(), !in_session)?,
+                    scratch,
+                ))
+            })
+            .map_err(|error| Error::of(error.as_ref()));
+        let mut results: Vec<_> = criteria.iter().map(|criterion| blank(criterion)).collect();
+        let (mut checks, mut trouble) = (Vec::new(), None);
+        let mut order: Vec<_> = criteria.iter().zip(&mut results).collect();
+        order.sort_by_key(|(criterion, _)| criterion.command().is_none());
+        for (criterion, result) in order {
+            let id = &criterion.id;
+            context.tell(Event::CriterionStarted { id: id.clone() });
+            match &criterion.verify {
+                Verify::Guidance(_) => {}
+                _ if context.stop.is_triggered() => {
+                    result.take(Judgement::unknown("the run was cancelled before this ran"))
+                }
+                Verify::Command {
+                    command, network, ..
+                } => {
+                    let spec = CheckSpec {
+                        id: id.clone(),
+                        command: command.clone(),
+                        cwd: self.workspace.clone(),
+                        timeout: self.task.criterion_timeout,
+                        network: *network,
+                        tail_bytes: MAX_TAIL_BYTES
+                            .min(context.request.defaults.tail_bytes as usize),
+                    };
+                    let checker = checker.as_ref().map_err(Error::clone);
+                    match checker.and_then(|(checker, _)| {
+                        checker
+                            .run(&spec, context.stop)
+                            .map_err(|error| Error::of(error.as_ref()))
+                    }) {
+                        Ok(run) => checks.push(self.record(context, run, result)),
+                        Err(error) => {
+                            result.take(Judgement::unknown(error.to_string()));
+                            trouble.get_or_insert(error);
+                        }
+                    }
+                }
+                Verify::Plugin { name, config } => {
+                    let started = Instant::now();
+                    result.take(self.engine.evaluate(name, config, changes, &checks));
+                    result.duration_ms = Some(milliseconds(started.elapsed()));
+                }
+            }
+            let CriterionFile {
+                verdict,
+                exit_code,
+                duration_ms,
+                ..
+            } = *result;
+            context.tell(Event::CriterionEnded {
+                id: id.clone(),
+                verdict,
+                exit_code,
+                duration_ms,
+            });
+        }
+        (results, trouble)
+    }
+
+    fn record(&self, context: &mut Context, run: CheckRun, result: &mut CriterionFile) -> Check {
+        let config = json!({"id": result.ac_id});
+        result.take(self.engine.evaluate(
+            COMMAND_EVALUATOR,
+            &config,
+            None,
+            std::slice::from_ref(&run.check),
+        ));
+        result.exit_code = Some(run.ending.exit_code());
+        result.timed_out = run.ending == Ending::TimedOut;
+        result.duration_ms = Some(milliseconds(run.duration));
+        result.stdout_tail = run.check.stdout_tail.trim_end_matches('\n').to_owned();
+        result.stderr_tail = run.check.stderr_tail.trim_end_matches('\n').to_owned();
+        if result.verdict == CriterionVerdict::Fail {
+            // The exit code says it all already.
+            result.findings.clear();
+            for denial in &run.denials {
+                context.warn(format!("{}: {denial}", result.ac_id));
+            }
+        }
+        if !run.violations.is_empty() {
+            result.verdict = CriterionVerdict::HardStop;
+            result.findings = run
+                .violations
+                .iter()
+                .map(|violation| self.finding(violation))
+                .collect();
+        }
+        run.check
+    }
+
+    pub(super) fn finding(&self, violation: &Violation) -> Finding {
+        let path = violation
+            .path
+            .strip_prefix(&self.workspace)
+            .unwrap_or(&violation.path);
+        Finding {
+            path: Some(path_to_text(path)),
+            line: None,
+            message: violation.message.clone(),
+        }
+    }
+}
+
+impl CriterionFile {
+    fn take(&mut self, judgement: Judgement) {
+        self.verdict = judgement.verdict.into();
+        self.findings = judgement.findings;
+    }
+}
+
+fn blank(criterion: &Criterion) -> CriterionFile {
+    let (track, plugin, guidance) = match &criterion.verify {
+        Verify::Command { .. } => (Track::Cmd, None, None),
+        Verify::Plugin { name, .. } => (Track::Plugin, Some(name.clone()), None),
+        Verify::Guidance(guidance) => (Track::Guidance, None, Some(guidance.clone())),
+    };
+    CriterionFile {
+        ac_id: criterion.id.clone(),
+        track,
+        cmd: criterion.command().map(str::to_owned),
+        verdict: if guidance.is_some() {
+            CriterionVerdict::Guidance
+        } else {
+            CriterionVerdict::Error
+        },
+        exit_code: None,
+        stdout_tail: String::new(),
+        stderr_tail: String::new(),
+        duration_ms: None,
+        na_reason: None,
+        stage2_note: None,
+        text: criterion.text.clone(),
+        guidance,
+        plugin,
+        timed_out: false,
+        findings: Vec::new(),
+    }
+}
