@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use alp_plugins::contract::BuildDirectory;
 use alp_sandbox::{Mount, Placeholder, SandboxPlan};
 use alp_snapshot::Repository;
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use crate::scratch::Scratch;
 use crate::watch::Watch;
 use crate::{Confinement, Engine};
 
@@ -31,40 +31,6 @@ const OUTSIDE_VARIABLES: [&str; 7] = [
 pub fn stays_inside(path: &Path) -> bool {
     let mut parts = path.components().peekable();
     parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)))
-}
-
-/// A directory in the state home that one sandbox may write, removed with it.
-pub struct Scratch(pub PathBuf);
-
-impl Scratch {
-    fn create(parent: &Path) -> Result<Self> {
-        let create = || {
-            fs::create_dir_all(parent)?;
-            tempfile::Builder::new()
-                .prefix("scratch-")
-                .tempdir_in(parent)?
-                .keep()
-                .canonicalize()
-        };
-        Ok(Self(create().with_context(|| {
-            format!("cannot write in {}", parent.display())
-        })?))
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        if fs::remove_dir_all(&self.0).is_ok() {
-            return;
-        }
-        // Go, for one, leaves directories read-only.
-        for entry in walkdir::WalkDir::new(&self.0).into_iter().flatten() {
-            if entry.file_type().is_dir() {
-                let _ = fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700));
-            }
-        }
-        let _ = fs::remove_dir_all(&self.0);
-    }
 }
 
 pub struct Cell {

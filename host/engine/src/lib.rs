@@ -13,6 +13,7 @@ mod git;
 mod launcher;
 mod logs;
 mod runtime;
+mod scratch;
 mod toolchain;
 mod utility;
 mod watch;
@@ -31,6 +32,7 @@ pub use check::{CheckRun, CheckSpec, Checker};
 pub use confinement::{Confinement, MemoryMount};
 pub use evaluate::RecordedFacts;
 pub use runtime::Runtime;
+pub use scratch::remove_tree;
 pub use toolchain::Toolchain;
 pub use watch::Violation;
 
