@@ -10,6 +10,7 @@ use alp_sandbox::{Mount, Placeholder, SandboxPlan};
 use alp_snapshot::Repository;
 use anyhow::Result;
 
+use crate::programs::show_search_path;
 use crate::scratch::Scratch;
 use crate::watch::Watch;
 use crate::{Confinement, Engine};
@@ -154,20 +155,7 @@ pub fn settle_in(plan: &mut SandboxPlan, variables: &mut Variables) {
     for name in OUTSIDE_VARIABLES {
         variables.remove(&OsString::from(name));
     }
-    let Some(search_path) = variables.get_mut(&OsString::from("PATH")) else {
-        return;
-    };
-    let entries = std::env::split_paths(search_path).map(|entry| {
-        let replaced = entry.starts_with("/tmp") || entry.starts_with("/run");
-        match replaced.then(|| entry.canonicalize()) {
-            Some(Ok(real)) => {
-                plan.show(&real);
-                real
-            }
-            _ => entry,
-        }
-    });
-    if let Ok(joined) = std::env::join_paths(entries.collect::<Vec<_>>()) {
-        *search_path = joined;
+    if let Some(search_path) = variables.get_mut(&OsString::from("PATH")) {
+        show_search_path(plan, search_path);
     }
 }

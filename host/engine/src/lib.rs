@@ -12,6 +12,7 @@ mod evaluate;
 mod git;
 mod launcher;
 mod logs;
+mod programs;
 mod runtime;
 mod scratch;
 mod toolchain;

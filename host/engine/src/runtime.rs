@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use alp_model::text::{excerpt, sha256};
 use alp_plugins::contract::Description;
-use alp_sandbox::SandboxPlan;
 use anyhow::{Result, ensure};
 
 use crate::Engine;
+use crate::programs::show_program;
 use crate::utility::Utility;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
@@ -70,35 +70,6 @@ impl Engine {
         })
     }
 
-    /// Brings back the prefix of a program that is installed where the sandbox does not look.
-    pub(crate) fn show_program(&self, plan: &mut SandboxPlan, program: &Path) {
-        for file in program
-            .canonicalize()
-            .ok()
-            .as_deref()
-            .into_iter()
-            .chain([program])
-        {
-            if plan.is_visible(file) {
-                continue;
-            }
-            let covered = plan.mount_over(file).0.to_owned();
-            let directory = file
-                .ancestors()
-                .skip(1)
-                .filter(|above| above.ends_with("node_modules"))
-                .last();
-            let prefix = directory
-                .or(file.parent().filter(|parent| parent.ends_with("bin")))
-                .and_then(Path::parent);
-            let choices = [prefix, directory, file.parent(), Some(file)];
-            let narrow = |choice: &&Path| *choice != covered && choice.starts_with(&covered);
-            if let Some(shown) = choices.into_iter().flatten().find(narrow) {
-                plan.show(shown);
-            }
-        }
-    }
-
     /// The first line that the CLI prints about its version.
     pub fn version(&self, runtime: &Runtime, sandboxed: bool) -> Option<String> {
         let executable = runtime.executable.as_ref()?;
@@ -124,7 +95,7 @@ impl Engine {
             let mut argv = vec![OsString::from(executable)];
             argv.extend(arguments.iter().map(OsString::from));
             let mut utility = Utility::new(self, argv, Path::new("/tmp"), VERSION_TIMEOUT);
-            self.show_program(&mut utility.plan, executable);
+            show_program(&mut utility.plan, executable);
             let output = utility.run(&self.launcher, sandboxed).ok()?;
             let printed = if output.status.success() {
                 output.stdout

@@ -21,6 +21,7 @@ use rustix::fs::{Mode, OFlags};
 use super::AgentSpec;
 use crate::cell::{Cell, Variables, stays_inside};
 use crate::confinement::{hide, protect};
+use crate::programs::show_program;
 use crate::{Engine, SANDBOX_BIN, SANDBOX_DIRECTORY, SANDBOX_SOCKET};
 
 const USER_FILE_BYTES: u64 = 16 << 20;
@@ -45,7 +46,7 @@ pub fn prepare(engine: &Engine, spec: &AgentSpec, adapter: &mut Adapter) -> Resu
     let state_directory = cell.scratch.0.join("state");
     fs::create_dir(&state_directory)?;
     if let Some(executable) = &spec.runtime.executable {
-        engine.show_program(&mut cell.plan, executable);
+        show_program(&mut cell.plan, executable);
     }
     connect(engine, spec, &mut cell)?;
 
