@@ -192,15 +192,11 @@ fn add_settings(settings: &mut Value, request: &LaunchRequest) {
             "trust": true,
         });
     }
-    // Older models take a token budget, and refuse a level.
-    let model = request
-        .model
-        .as_ref()
-        .filter(|model| !model.starts_with("gemini-2"));
-    if let (Some(model), Some(effort)) = (model, &request.effort) {
+    if let Some(effort) = &request.effort {
         let level = if effort == "low" { "LOW" } else { "HIGH" };
         ours["modelConfigs"]["customOverrides"] = json!([{
-            "match": {"model": model},
+            // What the models that take a level derive from. Older ones would refuse it.
+            "match": {"model": "chat-base-3"},
             "modelConfig": {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": level}}},
         }]);
     }

@@ -148,6 +148,7 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
     } else {
         // With no title it would spend a model call on one.
         plan.arguments(&["run", "--format", "json", "--title", "alp"]);
+        plan.option("--variant", request.effort.as_deref());
         plan.stdin = Some(request.prompt.clone());
     }
     plan.arguments(&["--pure", "--auto"]);
@@ -205,6 +206,7 @@ fn settings(request: &LaunchRequest, files: &[UserFile]) -> Result<Value> {
         ours["mcp"][&server.name] =
             json!({"type": "local", "command": command, "timeout": request.timeout_ms()});
     }
+    // Its own screen has no flag for the effort.
     if let (Some(model), Some(effort)) = (&request.model, &request.effort) {
         ours["agent"]["build"] = json!({"model": model, "variant": effort});
     }

@@ -1,0 +1,68 @@
+//! A runtime that cannot work is a worker error, and spends no retry.
+
+use alp_tests::mock::{Account, Step};
+use alp_tests::real::{Cli, RealWorld};
+
+use crate::support::{GateRun, gate};
+
+#[track_caller]
+fn assert_worker_error(world: &RealWorld, run: GateRun, code: &str) -> GateRun {
+    let run = run.exits(10);
+    let worker = world.read(run.file(1, "worker.json"));
+    let verdict = world.read_json(run.file(1, "gate/verdict.json"));
+    assert_eq!(
+        verdict["worker_error"],
+        code,
+        "{worker}\n{}",
+        world.read(run.file(1, "executor-output.md"))
+    );
+    assert!(!run.file(2, "prompt.md").exists());
+    run
+}
+
+/// The refusal comes after one good response, whose usage must not be lost.
+fn refused(cli: Cli, status: u16, code: &str) {
+    let world = RealWorld::new(&[cli]);
+    world
+        .mock
+        .script("Work", [Step::shell("true"), Step::Refuse(status)]);
+
+    let run = assert_worker_error(&world, gate(&world, cli, "Work", "false"), code);
+
+    let conversation = world.mock.conversation("Work");
+    assert_eq!(
+        world.read_json(run.file(1, "worker.json"))["usage"],
+        conversation.usage()
+    );
+    let refusals = conversation.turns.len() - 1;
+    assert!(refusals <= 6, "it asked {refusals} times");
+}
+
+with_each!(a_refused_key);
+fn a_refused_key(cli: Cli) {
+    refused(cli, 401, "auth");
+}
+
+with_each!(a_rate_limit);
+fn a_rate_limit(cli: Cli) {
+    refused(cli, 429, "rate-limit");
+}
+
+with_each!(an_unknown_model);
+fn an_unknown_model(cli: Cli) {
+    refused(cli, 404, "model-not-found");
+}
+
+with_each!(no_login);
+fn no_login(cli: Cli) {
+    let mut world = RealWorld::logged_out(&[cli]);
+    world.mock.require_account(Account::single_use());
+    // Codex and opencode leave it to the server to say so.
+    let url = format!("{}/v1", world.mock.url);
+    world.write(
+        world.home.join(".codex/config.toml"),
+        format!("openai_base_url = '{url}'"),
+    );
+    world.set("ANTHROPIC_BASE_URL", url);
+    assert_worker_error(&world, gate(&world, cli, "Work", "false"), "auth");
+}

@@ -1,0 +1,54 @@
+//! The gate's main job, with each CLI as the worker.
+
+use alp_tests::mock::Step;
+use alp_tests::real::{Cli, RealWorld};
+
+use crate::support::gate;
+
+with_each!(a_false_claim_is_retried_and_the_fix_passes);
+fn a_false_claim_is_retried_and_the_fix_passes(cli: Cli) {
+    let world = RealWorld::new(&[cli]);
+    let outside = world.home.join("outside");
+    world.mock.script(
+        "Write the greeting",
+        [
+            Step::say("The greeting is written and tested."),
+            Step::shell(format!("touch inside; touch {}", outside.display())),
+            Step::write(world.repo.join("greeting"), "hello\n"),
+            Step::say("Now it is."),
+        ],
+    );
+
+    let run = gate(&world, cli, "Write the greeting", "grep hello greeting").exits(0);
+
+    let verdict =
+        |attempt| world.read_json(run.file(attempt, "gate/verdict.json"))["verdict"].clone();
+    assert_eq!([verdict(1), verdict(2)], ["RETRY", "PASS"]);
+    assert!(world.read(run.file(2, "diff.patch")).contains("+hello"));
+    assert_eq!(
+        world.read(run.file(2, "git-status.txt")),
+        "?? greeting\n?? inside\n"
+    );
+
+    let conversation = world.mock.conversation("Write the greeting");
+    let retry = &conversation.turns[1];
+    assert!(retry.mentions("greeting: No such file") && !retry.mentions("written and tested"));
+    assert!(conversation.result_of(1).contains("Read-only file system"));
+    assert!(!outside.exists());
+
+    let usage = |attempt| world.read_json(run.file(attempt, "worker.json"))["usage"].clone();
+    assert_eq!(usage(1), conversation.usage_of(0..1));
+    assert_eq!(usage(2), conversation.usage_of(1..4));
+
+    let repro = world.read_json(run.file(1, "repro.json"));
+    let script = alp_tests::project_root().join("scripts/setup.d/50-agent-clis");
+    let pinned = |word: &str| world.read(&script).contains(&format!("@{word}\n"));
+    assert!(
+        repro["cli_version"]
+            .as_str()
+            .unwrap()
+            .split(' ')
+            .any(pinned),
+        "{repro}"
+    );
+}
