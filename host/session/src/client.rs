@@ -1,22 +1,22 @@
 //! The one way to ask about executions, from inside a session or from a plain terminal.
 
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
+use alp_engine::{SANDBOX_SOCKET, Stop};
 use alp_model::ids::ExecutionId;
 use alp_settings::Environment;
 use anyhow::Result;
+use rustix::event::PollFlags;
 use serde::de::DeserializeOwned;
 
 use crate::protocol::OnEvent;
 use crate::views::{Listed, ResultView, TreeView};
-use crate::{Delegation, Peer, Request, Service, wire};
-
-/// The only thing that tells a supervisor who is asking.
-const SOCKET: &str = "/run/alp/socket";
+use crate::{Delegation, Event, Peer, Request, Service, meanwhile, wire};
 
 pub fn inside_session() -> bool {
-    Path::new(SOCKET).exists()
+    Path::new(SANDBOX_SOCKET).exists()
 }
 
 /// Each call blocks, and any number of threads may call at once.
@@ -42,7 +42,7 @@ impl Client {
         let answer = match &self.local {
             Some(service) => service.answer(request, &Peer::new(on_event, None))?,
             None => {
-                let stream = UnixStream::connect(SOCKET).map_err(wire::supervisor_gone)?;
+                let stream = UnixStream::connect(SANDBOX_SOCKET).map_err(wire::supervisor_gone)?;
                 wire::exchange(&stream, &request, on_event)?
             }
         };
@@ -84,4 +84,40 @@ impl Client {
     pub fn cleanup(&self, id: ExecutionId) -> Result<ResultView> {
         self.call(Request::Cleanup(id), &mut drop)
     }
+}
+
+/// Has the session's supervisor run a gate for this process. `stop` cancels it.
+pub fn gate_run(
+    request: alp_gate::Request,
+    stop: &Stop,
+    on_event: alp_gate::OnEvent,
+) -> Result<alp_gate::Summary> {
+    relay_gate(&Request::GateRun(request), stop, on_event)
+}
+
+/// Like [`gate_run`], for `alp gate check`.
+pub fn gate_check(
+    request: alp_gate::Request,
+    stop: &Stop,
+    on_event: alp_gate::OnEvent,
+) -> Result<alp_gate::Baseline> {
+    relay_gate(&Request::GateCheck(request), stop, on_event)
+}
+
+fn relay_gate<T: DeserializeOwned>(
+    request: &Request,
+    stop: &Stop,
+    on_event: alp_gate::OnEvent,
+) -> Result<T> {
+    let stream = UnixStream::connect(SANDBOX_SOCKET).map_err(wire::supervisor_gone)?;
+    let mut on_event = |event| {
+        if let Event::Gate(event) = event {
+            on_event(event);
+        }
+    };
+    let cancel = || drop(stream.shutdown(Shutdown::Write));
+    let answer = meanwhile(stop, PollFlags::IN, cancel, || {
+        wire::exchange(&stream, request, &mut on_event)
+    })?;
+    Ok(serde_json::from_value(answer)?)
 }

@@ -6,6 +6,7 @@
 mod client;
 mod engines;
 pub mod evidence;
+mod meanwhile;
 mod opening;
 pub mod policy;
 mod protocol;
@@ -16,7 +17,9 @@ pub mod threads;
 pub mod views;
 mod wire;
 
-pub use client::{Client, inside_session};
+use meanwhile::meanwhile;
+
+pub use client::{Client, gate_check, gate_run, inside_session};
 pub use opening::{Opening, SUPERVISE, refuse_nesting};
 pub use protocol::{Delegation, Event, Peer, Request};
 pub use service::Service;

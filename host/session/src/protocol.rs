@@ -4,12 +4,8 @@ use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use alp_engine::Stop;
 use alp_model::evidence::Budget;
 use alp_model::ids::{ExecutionId, RequestId, ThreadId};
-use anyhow::Result;
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,6 +25,8 @@ pub enum Request {
     Cancel(ExecutionId),
     Cleanup(ExecutionId),
     Evidence(crate::evidence::Request),
+    GateRun(alp_gate::Request),
+    GateCheck(alp_gate::Request),
 }
 
 /// The arguments of `alp delegate`, as the caller gave them.
@@ -78,6 +76,7 @@ pub enum Event {
     Warning(String),
     /// A part of a result that comes as a stream.
     Stdout(Vec<u8>),
+    Gate(alp_gate::Event),
 }
 
 /// Where the events of one request go.
@@ -104,32 +103,5 @@ impl<'a> Peer<'a> {
     /// Polls as hung up once the peer is gone. None if the peer is this process.
     pub fn hangup(&self) -> Option<BorrowedFd<'a>> {
         self.hangup
-    }
-
-    /// Gives `work` a stop that fires if the peer goes away meanwhile.
-    pub fn stop_on_hangup<T>(&self, work: impl FnOnce(&Stop) -> Result<T>) -> Result<T> {
-        /// Ends the watching thread, also when `work` panics.
-        struct Over(Stop);
-        impl Drop for Over {
-            fn drop(&mut self) {
-                self.0.trigger();
-            }
-        }
-        let stop = Stop::new()?;
-        let Some(hangup) = self.hangup else {
-            return work(&stop);
-        };
-        std::thread::scope(|scope| {
-            let over = Over(stop.clone());
-            scope.spawn(|| {
-                let mut watched = [
-                    PollFd::new(&hangup, PollFlags::empty()),
-                    PollFd::new(&stop, PollFlags::IN),
-                ];
-                while poll(&mut watched, None) == Err(Errno::INTR) {}
-                stop.trigger();
-            });
-            work(&over.0)
-        })
     }
 }

@@ -46,7 +46,9 @@ impl Service {
 
     pub(crate) fn answer(&self, request: Request, peer: &Peer) -> Result<Value> {
         Ok(match request {
-            Request::Delegate(_) => return Err(Self::parent_required().into()),
+            Request::Delegate(_) | Request::GateRun(_) | Request::GateCheck(_) => {
+                return Err(Self::parent_required().into());
+            }
             Request::List { limit } => to_value(self.list(limit)?)?,
             Request::Status(id) => to_value(self.status(&id)?)?,
             Request::Wait { id, timeout_ms } => to_value(self.wait(&id, timeout_ms, peer)?)?,
@@ -228,11 +230,8 @@ impl Service {
             entries.filter(|entry| !KEPT_FILES.iter().any(|kept| entry.file_name() == *kept))
         {
             let path = entry.path();
-            let removed = if entry.file_type()?.is_dir() {
-                std::fs::remove_dir_all(&path)
-            } else {
-                std::fs::remove_file(&path)
-            };
+            let removed = alp_engine::remove_tree(&path);
+            // Another cleanup may have been quicker.
             if path.symlink_metadata().is_ok() {
                 removed.with_context(|| format!("cannot remove {}", path.display()))?;
             }

@@ -10,7 +10,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Event;
-use crate::protocol::OnEvent;
 
 /// Room for the longest task, however JSON has to escape it.
 pub const MAX_REQUEST_BYTES: usize = 8 << 20;
@@ -83,7 +82,7 @@ pub fn supervisor_gone(cause: impl std::fmt::Display) -> Error {
 pub fn exchange(
     mut stream: &UnixStream,
     request: &impl Serialize,
-    on_event: OnEvent,
+    on_event: &mut dyn FnMut(Event),
 ) -> Result<serde_json::Value> {
     let bytes = encode(request)?;
     check_size(bytes.len() - 4)?;

@@ -9,6 +9,11 @@ use serde::de::DeserializeOwned;
 
 use crate::Store;
 
+pub(crate) const LIVE: &str = "SELECT record FROM executions WHERE ended_at IS NULL";
+pub(crate) const NEWEST: &str = "SELECT record FROM executions ORDER BY rowid DESC LIMIT ?";
+pub(crate) const ENDED_SINCE: &str =
+    "SELECT record FROM executions WHERE ended_at IS NULL OR ended_at >= ?";
+
 /// The first column, from JSON. What does not parse is an error of the database.
 pub(crate) fn record<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(0)?.as_str()?)
@@ -27,11 +32,7 @@ pub(crate) fn records<T: DeserializeOwned>(
 }
 
 pub(crate) fn live(connection: &Connection) -> Result<Vec<Execution>> {
-    records(
-        connection,
-        "SELECT record FROM executions WHERE ended_at IS NULL",
-        [],
-    )
+    records(connection, LIVE, [])
 }
 
 impl Store {
@@ -64,9 +65,8 @@ impl Store {
     /// Oldest first; with a limit, only the newest so many.
     pub fn all(&self, limit: Option<u32>) -> Result<Vec<Execution>> {
         self.detect_dead()?;
-        let query = "SELECT record FROM executions ORDER BY rowid DESC LIMIT ?";
         let mut all =
-            self.read(|connection| records(connection, query, [limit.map_or(-1, i64::from)]))?;
+            self.read(|connection| records(connection, NEWEST, [limit.map_or(-1, i64::from)]))?;
         all.reverse();
         Ok(all)
     }
@@ -81,10 +81,9 @@ impl Store {
 
     /// The other writers, of any session, that were live at some moment while `execution` was.
     pub fn overlapping_in_time(&self, execution: &Execution) -> Result<Vec<Execution>> {
-        let query = "SELECT record FROM executions WHERE ended_at IS NULL OR ended_at >= ?";
         let since = [execution.created_at.milliseconds()];
         let mut others: Vec<Execution> =
-            self.read(|connection| records(connection, query, since))?;
+            self.read(|connection| records(connection, ENDED_SINCE, since))?;
         others.retain(|other| {
             let in_time = execution.ended_at.is_none_or(|end| other.created_at <= end);
             other.id != execution.id && other.scope.is_writer() && in_time

@@ -10,6 +10,8 @@ mod executions;
 mod lifeline;
 mod roots;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod trees;
 mod upkeep;

@@ -9,9 +9,12 @@ use rusqlite::{Connection, Transaction, params};
 use crate::executions::{live, records};
 use crate::{Lifeline, Store};
 
+pub(crate) const MEMBERS: &str = "SELECT record FROM executions WHERE session = ? ORDER BY rowid";
+pub(crate) const SESSION_OF: &str =
+    "SELECT record FROM sessions WHERE id = (SELECT session FROM executions WHERE id = ?)";
+
 fn fill(connection: &Connection, session: Session) -> Result<Tree> {
-    let query = "SELECT record FROM executions WHERE session = ? ORDER BY rowid";
-    let executions: Vec<_> = records(connection, query, [session.id.as_str()])?;
+    let executions: Vec<_> = records(connection, MEMBERS, [session.id.as_str()])?;
     if executions.is_empty() {
         return Err(rusqlite::Error::QueryReturnedNoRows.into());
     }
@@ -23,9 +26,7 @@ fn fill(connection: &Connection, session: Session) -> Result<Tree> {
 
 /// The tree that holds `id`.
 pub(crate) fn load(connection: &Connection, id: &ExecutionId) -> Result<Tree> {
-    let query =
-        "SELECT record FROM sessions WHERE id = (SELECT session FROM executions WHERE id = ?)";
-    let session = records(connection, query, [id.as_str()])?.pop();
+    let session = records(connection, SESSION_OF, [id.as_str()])?.pop();
     fill(
         connection,
         session.ok_or_else(|| Tree::not_found(id.as_str()))?,

@@ -5,6 +5,7 @@ mod ceilings;
 mod commands;
 mod database;
 mod faults;
+mod gate;
 mod identity;
 mod interactive;
 mod lifecycle;

@@ -221,7 +221,7 @@ fn check_edge(caller: Caller, request: &RouteRequest) -> Result<(), Error> {
 }
 
 /// A sandbox shows its workspace, so naming one must not uncover what is hidden.
-fn check_granted(engine: &Engine, workspace: &Path) -> Result<(), Error> {
+pub(crate) fn check_granted(engine: &Engine, workspace: &Path) -> Result<(), Error> {
     let own = [engine.home.root(), engine.home.memory()].into_iter();
     let hidden = own.chain(engine.settings.hide.iter().map(AsRef::as_ref));
     let mut hidden = hidden.flat_map(Path::canonicalize);

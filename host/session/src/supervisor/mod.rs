@@ -2,6 +2,7 @@
 //! lives until the last one ends. Its agents die with it.
 
 mod delegate;
+mod gate;
 mod root;
 mod run;
 mod socket;
@@ -35,6 +36,7 @@ struct Supervisor {
 struct Identity {
     id: ExecutionId,
     may_call: Vec<String>,
+    sees_workspace: bool,
 }
 
 impl Supervisor {
@@ -43,6 +45,8 @@ impl Supervisor {
             Request::Delegate(delegation) => {
                 Ok(to_value(self.delegate(caller, &delegation, peer)?)?)
             }
+            Request::GateRun(request) => self.gate(alp_gate::run, caller, &request, peer),
+            Request::GateCheck(request) => self.gate(alp_gate::check, caller, &request, peer),
             request => self.service_for(caller).answer(request, peer),
         }
     }

@@ -93,11 +93,11 @@ impl Job {
 
 impl Supervisor {
     /// Blocks until the agent is dead and its end is recorded. The agent dies with this thread.
-    /// A gate lends the `recorder` that spans its attempts.
+    /// A gate lends the recorder that spans its attempts, and gets that one's changes back.
     pub fn run(
         self: &Arc<Self>,
         job: Job,
-        recorder: Option<&mut Recorder>,
+        mut spanning: Option<&mut Recorder>,
         on_progress: &mut dyn FnMut(Progress),
     ) -> Result<AgentRun> {
         let Job {
@@ -128,6 +128,7 @@ impl Supervisor {
                 Identity {
                     id: id.clone(),
                     may_call,
+                    sees_workspace: !spec.confinement.hide_workspace,
                 },
             );
             let socket = Socket::serve(directory, move |request, peer| {
@@ -135,19 +136,19 @@ impl Supervisor {
             })?;
             spec.socket = Some(socket.path.clone());
             store.update(id, |tree| Ok(tree.queue(id)?))?;
-            let mut own_recorder;
-            let recorder = match recorder {
-                Some(lent) => Some(lent),
-                None => {
-                    own_recorder = evidence::recorder(&engine, &execution)?;
-                    own_recorder.as_mut()
-                }
-            };
-            engine.run_agent(spec, recorder, &warden.stop, &mut |progress| {
+            let mut recorder = evidence::recorder(&engine, &execution)?;
+            spanning
+                .as_mut()
+                .map(|recorder| recorder.begin())
+                .transpose()?;
+            engine.run_agent(spec, recorder.as_mut(), &warden.stop, &mut |progress| {
                 warden.note(progress);
                 on_progress(progress);
             })
         });
+        let spanned = spanning
+            .filter(|_| run.is_ok())
+            .map(|recorder| recorder.end().map_err(|error| format!("{error:#}")));
         let ending = match &run {
             Ok(run) => {
                 let mut ending = self.ending(&engine, &execution, run);
@@ -168,7 +169,10 @@ impl Supervisor {
             },
         };
         store.update(id, |tree| Ok(tree.finish(id, ending, now())?))?;
-        run
+        run.map(|run| AgentRun {
+            changes: spanned.unwrap_or(run.changes),
+            ..run
+        })
     }
 
     fn ending(&self, engine: &Engine, execution: &Execution, run: &AgentRun) -> Ending {

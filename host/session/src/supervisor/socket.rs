@@ -92,8 +92,14 @@ where
 impl<F: Fn(Request, &Peer) -> Result<Value>> Handler<F> {
     fn serve(&self, stream: &UnixStream) -> Result<Value> {
         stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_write_timeout(Some(PATIENCE))?;
         let request = self.read(stream)?;
-        let mut on_event = |event| drop(wire::send(stream, &Reply::Event(event)));
+        let mut on_event = |event| {
+            // A client that stops reading counts as gone, or it could hold up a run that reports to it.
+            if wire::send(stream, &Reply::Event(event)).is_err() {
+                let _ = stream.shutdown(std::net::Shutdown::Both);
+            }
+        };
         (self.answer)(request, &Peer::new(&mut on_event, Some(stream.as_fd())))
     }
 

@@ -15,7 +15,7 @@ pub const CANCELLED: u8 = 130;
 pub fn event(event: Event) {
     match event {
         Event::Opened { id, thread } => output::note(format!("{thread}  ·  session {id}")),
-        Event::Started => {}
+        Event::Started | Event::Gate(_) => {}
         Event::Admitted { id, request, role } => output::note(format!(
             "delegated to {role}: {id} ({request}); if this command is cut off, `alp delegation wait {id}` re-attaches"
         )),
