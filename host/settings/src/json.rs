@@ -118,7 +118,7 @@ fn reason(error: &serde_json::Error) -> String {
     let reason = text
         .rsplit_once(" at line ")
         .map_or(&*text, |(start, _)| start);
-    alp_model::text::excerpt(reason, 400)
+    alp_model::text::excerpt(reason, 400).replace("expected u64", "expected a whole number")
 }
 
 /// The members of an object or the items of a list, each with the step that leads to it.

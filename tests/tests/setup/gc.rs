@@ -64,3 +64,28 @@ fn a_live_session_keeps_the_files_of_its_finished_children() {
     });
     assert_ne!(garbage(&world, "0"), json!([]));
 }
+
+#[test]
+fn a_gate_run_keeps_its_verdict_and_its_unapplied_work() {
+    let world = World::new();
+    let task = "id: t\ngoal: g\nexecutor: command\ncommand: echo 1 | tee new\nscope: {isolation: worktree}\n\
+        acceptance_criteria: [{id: c, verify: {cmd: test -f new}}]\n";
+    world.write("../task.yaml", task);
+    world.alp(&["gate", "run", "../task.yaml"]).ok();
+    let attempt = world
+        .home
+        .join(".local/share/ccs-dashboard/dispatch/runs/t-chain-01/hop-01-t/attempt-01");
+    let kept = || {
+        ["executor-output.md", "diff.patch", "gate/verdict.json"]
+            .map(|name| attempt.join(name).exists())
+    };
+    world.alp(&["gc", "--older-than", "0"]).ok();
+    assert_eq!(kept(), [true, true, true]);
+    world.alp(&["gate", "apply", "last"]).ok();
+    assert_eq!(world.read("new"), "1\n");
+    world.alp(&["gc", "--older-than", "0"]).ok();
+    assert_eq!(kept(), [false, true, true]);
+    world
+        .alp(&["gate", "report", "last", "--out", "../report.html"])
+        .ok();
+}

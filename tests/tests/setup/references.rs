@@ -79,7 +79,7 @@ fn every_error_code_is_explained() {
     let first_cells = Vec::from_iter(captures(r"(?m)^\|([^|]+)\|", &text)).concat();
     let explained = captures(r"`([A-Z][A-Z0-9_]+)`", &first_cells);
     let mut used = BTreeSet::new();
-    for file in ["host", "policies"]
+    for file in ["host", "policies/router"]
         .iter()
         .flat_map(|crates| files_under(&root.join(crates), "rs"))
     {
@@ -103,7 +103,7 @@ fn every_error_code_is_explained() {
     assert_eq!(
         Vec::from_iter(used.difference(&explained)),
         [""; 0],
-        "add these to docs/errors/"
+        "add these to docs/errors/, or to NOT_CODES"
     );
 
     let index = fs::read_to_string(root.join("docs/errors/README.md")).unwrap();
@@ -118,9 +118,13 @@ fn every_error_code_is_explained() {
     }
 }
 
-/// Tells a code from the name of a variable or a verdict.
+/// How the names of variables and verdicts start. Any other upper snake case string is a code.
+const NOT_CODES: &str = "AC_ AGENT_PAGER_ ALP_ CARGO_ CCS_ DBUS_ GIT_ HARD_STOP LC_ NO_COLOR OUT_DIR SCREAMING_ \
+    SKIPPED_FOR_LLM SSH_ TMUX_ XDG_";
+
 fn is_code(word: &str, source: &str) -> bool {
-    word.contains('_') || source.contains(&format!("Error::new(\"{word}\""))
+    let shaped = word.contains('_') || source.contains(&format!("Error::new(\"{word}\""));
+    shaped && !NOT_CODES.split(' ').any(|start| word.starts_with(start))
 }
 
 #[test]

@@ -1,13 +1,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::{Duration, SystemTime};
 
 use alp_model::text::path_to_text;
 use alp_settings::{Environment, StateHome};
 use alp_store::Store;
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::json;
 use walkdir::WalkDir;
 
@@ -32,8 +33,9 @@ pub struct Args {
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     alp_settings::trust::refuse_inside_sandbox()?;
     let home = StateHome::open(env)?;
-    let before = Timestamp::now() - SignedDuration::from_hours(24 * i64::from(args.older_than));
-    let garbage = old_execution_files(&home, before)?;
+    let age = Duration::from_hours(24 * u64::from(args.older_than));
+    let mut garbage = old_execution_files(&home, Timestamp::now().checked_sub(age)?)?;
+    garbage.extend(alp_gate::garbage(env, SystemTime::now() - age)?);
     let bytes = garbage.iter().map(|path| size(path)).sum();
     if !args.dry_run {
         for path in &garbage {

@@ -16,6 +16,10 @@ pub struct Args {
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Format {
+    /// A gate task
+    Task,
+    /// A chain spec, for `alp gate plan`
+    Chain,
     /// settings.json
     Settings,
     /// A custom role's agent.yaml
@@ -25,6 +29,8 @@ pub enum Format {
 impl Format {
     pub fn schema(self) -> Value {
         match self {
+            Self::Task => alp_gate::task_schema(),
+            Self::Chain => alp_gate::chain_schema(),
             Self::Settings => Settings::json_schema().into(),
             Self::Agent => schemars::schema_for!(Definition).into(),
         }

@@ -1,6 +1,8 @@
 use std::process::ExitCode;
 
 use alp_engine::Engine;
+use alp_plugins::contract::CustomRole;
+use alp_session::policy::route_request;
 use alp_settings::trust::Trust;
 use alp_settings::{Environment, roles};
 use anyhow::Result;
@@ -25,7 +27,13 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let (home, project) = args.project.open(env)?;
     let role = super::find(&home, &project, &args.id)?;
     let engine = Engine::open(env, &project.root)?;
-    routing::grant(&engine, &role.id, None, std::slice::from_ref(&role))?;
+    // A role that the router would refuse is not worth the question.
+    let mut request = route_request(&engine, &role.id, None);
+    request.custom_roles = vec![CustomRole {
+        id: role.id.clone(),
+        definition: role.definition_json().to_string(),
+    }];
+    routing::grant(&engine, request)?;
     super::print(&role)?;
     if !confirm::ask(
         "main will be able to call this role, which reads but never writes the workspace.",

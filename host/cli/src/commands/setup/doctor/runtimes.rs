@@ -61,10 +61,11 @@ fn compare_version(runtime: &Runtime, printed: Option<String>, report: &mut Repo
         let message = format!("{name} is installed, but its adapter was never tested against it");
         return report.add(Status::Note, AREA, message, "try it on a small task first");
     };
-    let install = format!("install {tested}: {}", description.install_hint);
+    let install = format!("install its version {tested}");
+    let update = &description.install_hint;
     let Some(printed) = printed else {
         let message = format!("{name} is installed, but printed no version in the sandbox");
-        return report.add(Status::Finding, AREA, message, install);
+        return report.add(Status::Finding, AREA, message, update);
     };
     let message = |relation| format!("{name} `{printed}` {relation} the tested {tested}");
     match (numbers(&printed), numbers(tested)) {
@@ -72,7 +73,7 @@ fn compare_version(runtime: &Runtime, printed: Option<String>, report: &mut Repo
             report.ok(AREA, format!("{name} {tested}, as tested"))
         }
         (Some(found), Some(known)) if found < known => {
-            report.add(Status::Finding, AREA, message("is older than"), install)
+            report.add(Status::Finding, AREA, message("is older than"), update)
         }
         (Some(found), Some(known)) if found.first() == known.first() => {
             report.add(

@@ -18,7 +18,7 @@ pub struct Args {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let engine = Engine::open(env, &env.cwd)?;
-    routing::grant(&engine, "main", Some(&args.mode), &[])?;
+    routing::team(&engine, Some(&args.mode))?;
     mode::save(&engine.home, &args.mode)?;
     output::line(format!("mode {}", args.mode))?;
     if let Some(other) = env.get("ALP_MODE").filter(|other| *other != args.mode) {

@@ -3,7 +3,8 @@ use std::process::ExitCode;
 use alp_engine::Engine;
 use alp_model::Error;
 use alp_model::text::path_to_text;
-use alp_plugins::contract::{Candidate, Grant};
+use alp_plugins::contract::Grant;
+use alp_session::policy::choose_runtime;
 use alp_settings::mode::{self, Source};
 use alp_settings::{Environment, Settings};
 use anyhow::Result;
@@ -25,7 +26,7 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Seat {
     role: String,
@@ -96,35 +97,32 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The candidate that would run, or the first one where none is installed.
+/// The candidate that would run, or the first one where none can.
 fn seat(engine: &Engine, role: String, grant: Result<Grant>) -> Seat {
-    let candidates = match grant {
-        Ok(grant) => grant.candidates,
-        Err(error) => {
-            return Seat {
-                role,
-                error: Some(Error::of(error.as_ref())),
-                ..Seat::default()
-            };
-        }
-    };
-    let (candidate, error) = match pick(engine, &candidates) {
-        Ok(candidate) => (Some(candidate), None),
-        Err(error) => (candidates.first().cloned(), Some(Error::of(error.as_ref()))),
-    };
-    let Some(candidate) = candidate else {
-        return Seat {
+    let first = grant
+        .as_ref()
+        .ok()
+        .and_then(|grant| grant.candidates.first().cloned());
+    match grant.and_then(|grant| choose_runtime(engine, &grant, &[])) {
+        Ok(choice) => Seat {
             role,
-            error,
-            ..Seat::default()
-        };
-    };
-    Seat {
-        role,
-        runtime: Some(candidate.runtime),
-        model: candidate.model,
-        reasoning_effort: candidate.effort,
-        error,
+            runtime: Some(choice.runtime.name),
+            model: choice.model,
+            reasoning_effort: choice.effort,
+            error: None,
+        },
+        Err(error) => {
+            let (runtime, model, reasoning_effort) = first
+                .map(|first| (Some(first.runtime), first.model, first.effort))
+                .unwrap_or_default();
+            Seat {
+                role,
+                runtime,
+                model,
+                reasoning_effort,
+                error: Some(Error::of(error.as_ref())),
+            }
+        }
     }
 }
 
@@ -144,17 +142,4 @@ fn overrides(settings: &Settings, mode: &str) -> Vec<Override> {
         }
     }
     found
-}
-
-fn pick(engine: &Engine, candidates: &[Candidate]) -> Result<Candidate> {
-    for candidate in candidates {
-        if engine.runtime(&candidate.runtime)?.executable.is_some() {
-            return Ok(candidate.clone());
-        }
-    }
-    Err(Error::new(
-        "RUNTIME_UNAVAILABLE",
-        "none of the role's runtimes is installed",
-    )
-    .into())
 }

@@ -1,0 +1,212 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_alp_global_optspecs
+    string join \n mode= title= h/help V/version
+end
+
+function __fish_alp_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_alp_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_alp_using_subcommand
+    set -l cmd (__fish_alp_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c alp -n "__fish_alp_needs_command" -l mode -d 'How much model to spend; `alp mode show` lists the modes' -r
+complete -c alp -n "__fish_alp_needs_command" -l title -d 'A name for the thread, shown by `alp thread list`' -r
+complete -c alp -n "__fish_alp_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_needs_command" -s V -l version -d 'Print version'
+complete -c alp -n "__fish_alp_needs_command" -f -a "run" -d 'Give one task to `main` with no screen, wait for all the work, and print the answer'
+complete -c alp -n "__fish_alp_needs_command" -f -a "delegate" -d 'Hand a task to another role, and wait for the result (inside a session)'
+complete -c alp -n "__fish_alp_needs_command" -f -a "delegation" -d 'Follow, stop and judge delegated work'
+complete -c alp -n "__fish_alp_needs_command" -f -a "thread" -d 'Find earlier work, and go on with it'
+complete -c alp -n "__fish_alp_needs_command" -f -a "supervise"
+complete -c alp -n "__fish_alp_needs_command" -f -a "gate" -d 'Run a task until its acceptance criteria pass, and keep the evidence'
+complete -c alp -n "__fish_alp_needs_command" -f -a "init" -d 'Write `.alp/settings.json` with the project\'s test command, and suggest toolchain presets'
+complete -c alp -n "__fish_alp_needs_command" -f -a "doctor" -d 'Check the sandbox, the agent CLIs, settings, plugins, trust and the database'
+complete -c alp -n "__fish_alp_needs_command" -f -a "mode" -d 'Show or save the mode, which decides the model for each role'
+complete -c alp -n "__fish_alp_needs_command" -f -a "agent" -d 'Manage the project\'s custom roles'
+complete -c alp -n "__fish_alp_needs_command" -f -a "skill" -d 'Teach the agent that you already use to work with alp'
+complete -c alp -n "__fish_alp_needs_command" -f -a "trust" -d 'Approve code that a repository asks alp to run'
+complete -c alp -n "__fish_alp_needs_command" -f -a "watch" -d 'Watch a session\'s tree and output live, and cancel what you select'
+complete -c alp -n "__fish_alp_needs_command" -f -a "mcp" -d 'Serve alp\'s tools over MCP, on stdin and stdout'
+complete -c alp -n "__fish_alp_needs_command" -f -a "gc" -d 'Remove old logs and snapshots'
+complete -c alp -n "__fish_alp_needs_command" -f -a "schema" -d 'Print the JSON Schema of a file format, for an editor to check and complete it'
+complete -c alp -n "__fish_alp_needs_command" -f -a "completions" -d 'Print the completion script for a shell'
+complete -c alp -n "__fish_alp_needs_command" -f -a "generate" -d 'Write the schemas, the command reference, the completions and the man pages'
+complete -c alp -n "__fish_alp_using_subcommand run" -l mode -d 'How much model to spend; `alp mode show` lists the modes' -r
+complete -c alp -n "__fish_alp_using_subcommand run" -l title -d 'A name for the thread, shown by `alp thread list`' -r
+complete -c alp -n "__fish_alp_using_subcommand run" -l json -d 'Print the object that `alp delegation wait` prints'
+complete -c alp -n "__fish_alp_using_subcommand run" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l workspace -l project -d 'Where the child works [default: the current directory]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l timeout-ms -d 'Cancel a foreground child that takes longer than this' -r
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l write-scope -d 'A path that the child may write; repeatable [default: the whole workspace]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l exclude-scope -d 'A part of the write scope that stays read-only; repeatable' -r -F
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l objective -d 'The goal, in a sentence' -r
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l verification -d 'How the work will be checked' -r
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l require-evidence -d '`change`, `verify:<id>`, `no-tamper` or `plugin:<name>`; repeatable' -r
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l budget-tokens -d 'Tokens that the child should stay within, cached ones included' -r
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l budget-tool-calls -d 'Tool calls that the child should stay within' -r
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l background -d 'Print the ids at once, and let the child go on'
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l enforce-budget -d 'Cancel the child when it crosses a budget'
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l json -d 'Accepted and ignored: the result is always JSON'
+complete -c alp -n "__fish_alp_using_subcommand delegate" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "list" -d 'List executions, oldest first; inside a session, only its own'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "status" -d 'Show one execution, without waiting'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "wait" -d 'Wait until an execution ends, collect its evidence, and show the result'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "tree" -d 'Show a whole session, with what is left of its limits'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "cancel" -d 'Stop an execution and everything below it, deepest first'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "cleanup" -d 'Delete an ended execution\'s logs and temporary files; its result stays'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "evidence" -d 'Show what alp saw of an execution, and try again whatever was unknown'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "diff" -d 'Print an execution\'s exact patch, which `git apply -R` undoes'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "logs" -d 'Print what an execution said and which tools it called'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "accept" -d 'Record that you accept your child\'s work (inside a session)'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "reject" -d 'Record that you reject your child\'s work, and why (inside a session). It undoes nothing'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from list" -l limit -d 'Only the newest N' -r
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from list" -l json -d 'Accepted and ignored: the result is always JSON'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from status" -l json -d 'Accepted and ignored: the result is always JSON'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from status" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from wait" -l timeout-ms -d 'Give up waiting after this long' -r
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from wait" -l json -d 'Accepted and ignored: the result is always JSON'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from wait" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from tree" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from tree" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from cancel" -l json -d 'Accepted and ignored: the result is always JSON'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from cancel" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from cleanup" -l json -d 'Accepted and ignored: the result is always JSON'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from cleanup" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from evidence" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from evidence" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from diff" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from logs" -s f -l follow -d 'Keep printing until it ends'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from logs" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from accept" -l reason -d 'Why; may be repeated, and a rejection needs one' -r
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from accept" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from accept" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from reject" -l reason -d 'Why; may be repeated, and a rejection needs one' -r
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from reject" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from reject" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand thread; and not __fish_seen_subcommand_from list show continue" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand thread; and not __fish_seen_subcommand_from list show continue" -f -a "list" -d 'List this project\'s threads, newest first'
+complete -c alp -n "__fish_alp_using_subcommand thread; and not __fish_seen_subcommand_from list show continue" -f -a "show" -d 'Show a thread\'s runs, their delegations and the verdicts'
+complete -c alp -n "__fish_alp_using_subcommand thread; and not __fish_seen_subcommand_from list show continue" -f -a "continue" -d 'Open a new session in a thread\'s workspace, with fresh limits and the earlier verdicts'
+complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from list" -l all -d 'Those of every project'
+complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from list" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from continue" -l mode -d 'How much model to spend; `alp mode show` lists the modes' -r
+complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from continue" -l title -d 'A name for the thread, shown by `alp thread list`' -r
+complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from continue" -l json -d 'With a task: print the object that `alp delegation wait` prints'
+complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from continue" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand supervise" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "new" -d 'Write a commented task to start from'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "check" -d 'Validate a chain, and run its criteria before any work to show which prove nothing'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "run" -d 'Have an agent do a task, and accept its work only if the task\'s criteria pass'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "plan" -d 'Expand a chain spec into linked task files, and run nothing'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "list" -d 'List runs, newest first'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "show" -d 'Show a run\'s state, with each criterion by attempt'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "wait" -d 'Wait for a run to end, and report it as `alp gate run` does'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "cancel" -d 'Stop a run and all its processes, keeping its evidence'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "resume" -d 'Go on with a run from its first hop that is not accepted'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "report" -d 'Write a run as one self-contained HTML page, and print the page\'s path'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "decide" -d 'Record your own judgment of the hop at which a run stopped'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "apply" -d 'Bring an isolated run\'s accepted work into your checkout, uncommitted'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run plan list show wait cancel resume report decide apply discard" -f -a "discard" -d 'Delete an isolated run\'s worktree, with any work that was not applied'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from new" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -l strict -d 'Make an unknown key an error'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -l no-sandbox -d 'Run the criteria unconfined'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l junit -d 'Also write the result as JUnit XML' -r -F
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l strict -d 'Make an unknown key a load error, and a chain that stops early exit 10'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l no-sandbox -d 'Run the worker and the criteria unconfined, for a CI container that cannot have a sandbox'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l background -d 'Print the run\'s directory once its worker has started, and return; see `alp gate wait`'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l detached -d 'This is the process that `--background` started'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from plan" -l out -d 'Where the files go; by default `chain` beside the spec' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from plan" -l strict -d 'Make an unknown key an error'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from plan" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from list" -l all -d 'Show every run, not only the newest 20'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from list" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from show" -l junit -d 'Also write the result as JUnit XML' -r -F
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from show" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -l timeout-ms -d 'Give up waiting after this long; the run goes on' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -l junit -d 'Also write the result as JUnit XML' -r -F
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from cancel" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l junit -d 'Also write the result as JUnit XML' -r -F
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l reload -d 'Read that hop\'s task file again, in place of the copy frozen when it began'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l no-sandbox -d 'Run the worker and the criteria unconfined'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l background -d 'Print the run\'s directory once its worker has started, and return; see `alp gate wait`'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l detached -d 'This is the process that `--background` started'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from report" -s o -l out -d 'Where the page goes, or `-` for stdout; by default report.html in the run\'s directory' -r -F
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from report" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from decide" -l reason -d 'Why; required to reject' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from decide" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from apply" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand init" -l project -d 'A directory in the project [default: the current one]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand init" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand doctor" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand doctor" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand mode; and not __fish_seen_subcommand_from show set" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand mode; and not __fish_seen_subcommand_from show set" -f -a "show" -d 'Show the mode, what runs each role in it, and the settings that override it'
+complete -c alp -n "__fish_alp_using_subcommand mode; and not __fish_seen_subcommand_from show set" -f -a "set" -d 'Save the mode for new sessions on this machine'
+complete -c alp -n "__fish_alp_using_subcommand mode; and __fish_seen_subcommand_from show" -l mode -d 'Show this mode, and not the current one' -r
+complete -c alp -n "__fish_alp_using_subcommand mode; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand mode; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand mode; and __fish_seen_subcommand_from set" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand agent; and not __fish_seen_subcommand_from add list show untrust" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand agent; and not __fish_seen_subcommand_from add list show untrust" -f -a "add" -d 'Trust a custom role, so that `main` may call it'
+complete -c alp -n "__fish_alp_using_subcommand agent; and not __fish_seen_subcommand_from add list show untrust" -f -a "list" -d 'List the project\'s custom roles, and whether each is trusted'
+complete -c alp -n "__fish_alp_using_subcommand agent; and not __fish_seen_subcommand_from add list show untrust" -f -a "show" -d 'Show a custom role\'s definition, and whether it is trusted'
+complete -c alp -n "__fish_alp_using_subcommand agent; and not __fish_seen_subcommand_from add list show untrust" -f -a "untrust" -d 'Take back the trust in a custom role'
+complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from add" -l project -d 'A directory in the project [default: the current one]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from list" -l project -d 'A directory in the project [default: the current one]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from list" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from show" -l project -d 'A directory in the project [default: the current one]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from untrust" -l project -d 'A directory in the project [default: the current one]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from untrust" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand skill; and not __fish_seen_subcommand_from print" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand skill; and not __fish_seen_subcommand_from print" -f -a "print" -d 'Print a SKILL.md that teaches an agent to write a gate task and read its result'
+complete -c alp -n "__fish_alp_using_subcommand skill; and __fish_seen_subcommand_from print" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify" -f -a "verify" -d 'Approve the project\'s verify commands, so that alp may run them'
+complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -l project -d 'A directory in the project [default: the current one]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -l revoke -d 'Take the approval back'
+complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand watch" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand mcp" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gc" -l older-than -d 'Remove only what ended more than this many days ago' -r
+complete -c alp -n "__fish_alp_using_subcommand gc" -l dry-run -d 'List what would go, and remove nothing'
+complete -c alp -n "__fish_alp_using_subcommand gc" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand gc" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand schema" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand completions" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand generate" -s h -l help -d 'Print help'
