@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Budget, BudgetStatus, words};
+use crate::denial::Denial;
 use crate::ids::ExecutionId;
 use crate::usage::Usage;
 
@@ -161,14 +162,6 @@ pub struct Verify {
     pub denials: Vec<Denial>,
 }
 
-/// A write that the sandbox refused, as the command's output shows it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Denial {
-    pub path: String,
-    /// The toolchain preset that would open the path.
-    pub preset: Option<String>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct VerifySkipped {
@@ -207,12 +200,7 @@ impl Verify {
                 others.join(", ")
             ));
         }
-        warnings.extend(self.denials.iter().map(|Denial { path, preset }| match preset {
-            Some(preset) => format!(
-                "the sandbox denied {path}; the preset `{preset}` in the machine's toolchain.presets would open it"
-            ),
-            None => format!("the sandbox denied {path}; no preset opens it"),
-        }));
+        warnings.extend(self.denials.iter().map(Denial::to_string));
         warnings
     }
 }

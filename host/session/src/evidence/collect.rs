@@ -88,8 +88,7 @@ fn assemble(
     let mut verified = Vec::new();
     let mut requirements = Vec::new();
     if !execution.required_evidence.is_empty() {
-        // Opened anew: the user may have mended the settings since the session began.
-        let engine = Engine::open(&service.env, &execution.workspace);
+        let engine = open_engine(service, execution);
         for name in verify::required(execution) {
             verified.extend(match &engine {
                 Ok(engine) => {
@@ -136,6 +135,20 @@ fn assemble(
         completeness,
         now(),
     ))
+}
+
+/// Opened anew each time: the user may have mended the settings since the session began.
+fn open_engine(service: &Service, execution: &Execution) -> Result<Engine> {
+    let workspace = &execution.workspace;
+    // Discovery would otherwise settle on whatever project lies above it.
+    if !workspace.is_dir() {
+        return Err(Error::new(
+            "WORKSPACE_NOT_FOUND",
+            format!("{} is gone", workspace.display()),
+        )
+        .into());
+    }
+    Engine::open(&service.env, workspace)
 }
 
 fn closing_items(

@@ -118,12 +118,7 @@ pub fn record_end(
         }
         Err(why) => (unknown_change(why), None),
     };
-    let completeness = match run.completeness {
-        alp_engine::Completeness::Complete => Completeness::Complete,
-        alp_engine::Completeness::Partial => Completeness::Partial,
-        alp_engine::Completeness::FinalOnly => Completeness::FinalOnly,
-        alp_engine::Completeness::Unsupported => Completeness::Unsupported,
-    };
+    let completeness = run.completeness;
     let mut items = vec![change];
     items.extend(
         run.tool_calls

@@ -5,7 +5,7 @@ use std::time::Duration;
 use alp_engine::{CheckRun, CheckSpec, Confinement, Ending, Engine, Stop};
 use alp_model::Error;
 use alp_model::evidence::{
-    Denial, Fact, Item, Provenance, Requirement, SkipReason, Source, VERIFY_TAIL_BYTES, Verify,
+    Fact, Item, Provenance, Requirement, SkipReason, Source, VERIFY_TAIL_BYTES, Verify,
     VerifySkipped, redact,
 };
 use alp_model::ids::ExecutionId;
@@ -187,10 +187,6 @@ impl Verifier<'_> {
         };
         let mut writers = self.service.store.overlapping_in_time(&span)?;
         writers.retain(|other| other.scope.overlap(&WriteScope::whole(workspace)).is_some());
-        let denials = run.denials.iter().map(|denial| Denial {
-            path: denial.path.clone(),
-            preset: denial.preset.clone(),
-        });
         let verify = Verify {
             command_id: command.id.clone(),
             command: redact(&command.run).into_owned(),
@@ -201,7 +197,7 @@ impl Verifier<'_> {
             ambiguous_with: writers.into_iter().map(|other| other.id).collect(),
             tree_changed: self.left.map(|left| tree.as_deref() != Some(left)),
             tree,
-            denials: denials.collect(),
+            denials: run.denials.clone(),
         };
         let undisturbed = verify.ambiguous_with.is_empty() && verify.tree_changed != Some(true);
         let provenance = if undisturbed {

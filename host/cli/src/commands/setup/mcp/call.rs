@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use alp_model::text::tail;
 use alp_settings::Environment;
@@ -17,12 +18,15 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::time::timeout;
 
 use super::tool::Invocation;
 
 /// More than this would only crowd a model's context.
 const MAX_RESULT_BYTES: u64 = 256 << 10;
 const MAX_REMARK_BYTES: usize = 8 << 10;
+/// Clients restart their time-outs at each notification, and those are often a minute.
+const HEARTBEAT: Duration = Duration::from_secs(20);
 /// The exit code of every error, as against an outcome such as a failed child.
 const ERROR_EXIT: i32 = 2;
 
@@ -88,16 +92,26 @@ impl Runner {
         let runner = self.clone();
         let ended = tokio::task::spawn_blocking(move || runner.attend(child, &call.stdin, remark));
 
-        let (mut said, mut count) = (String::new(), 0.0);
-        while let Some(next) = context.ct.run_until_cancelled(remarks.recv()).await {
-            let Some(line) = next else {
-                let (code, stdout) = ended.await??;
-                return Ok(result(code, stdout, &said));
+        let (began, mut said, mut count) = (Instant::now(), String::new(), 0.0);
+        while let Some(next) = context
+            .ct
+            .run_until_cancelled(timeout(HEARTBEAT, remarks.recv()))
+            .await
+        {
+            let message = match next {
+                Ok(Some(line)) => {
+                    said = tail(&format!("{said}{line}\n"), MAX_REMARK_BYTES).to_owned();
+                    line
+                }
+                Ok(None) => {
+                    let (code, stdout) = ended.await??;
+                    return Ok(result(code, stdout, &said));
+                }
+                Err(_) => format!("still running: {} s", began.elapsed().as_secs()),
             };
-            said = tail(&format!("{said}{line}\n"), MAX_REMARK_BYTES).to_owned();
             count += 1.0;
             if let Some(token) = context.meta.get_progress_token() {
-                let progress = ProgressNotificationParam::new(token, count).with_message(line);
+                let progress = ProgressNotificationParam::new(token, count).with_message(message);
                 let _ = context.peer.notify_progress(progress).await;
             }
         }

@@ -205,11 +205,7 @@ pub const GATE: Catalog = Catalog {
             name: "gate_show",
             about: "A gate run's state and outcome, with each criterion by attempt.",
             command: &["gate", "show", "--json"],
-            fields: &[field(
-                "run",
-                Operand,
-                "A run's name or directory, as gate_run gave it",
-            )],
+            fields: &[field("run", Operand, "The chain_id that gate_run gave")],
             read_only: true,
         },
     ],

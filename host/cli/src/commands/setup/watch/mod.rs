@@ -15,7 +15,7 @@ use alp_settings::Environment;
 use anyhow::Result;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use self::board::Board;
 
@@ -38,9 +38,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             .into());
     }
     let signalled = Arc::new(AtomicBool::new(false));
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
-        // The second one ends a process that a lost terminal has left stuck.
-        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, signalled.clone())?;
+    // SIGHUP keeps its default: no terminal is left to restore, and crossterm spins on a lost one.
+    for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, signalled.clone())?;
     }
     let colour = env.get("NO_COLOR").is_none();
