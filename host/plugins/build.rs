@@ -1,10 +1,12 @@
-//! Lists the components in `builtin/<kind>/<name>.wasm` with their digests, so that no run hashes them.
+//! Writes the tables of embedded files: the built-in components, with their digests so that no run
+//! hashes them, and what `alp plugin new` copies.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 const KINDS: [(&str, &str); 4] = [
     ("router", "Router"),
@@ -13,30 +15,63 @@ const KINDS: [(&str, &str); 4] = [
     ("runtime-adapter", "RuntimeAdapter"),
 ];
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-changed=builtin");
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> Result<()> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("builtin.rs"), builtins()?)?;
+    fs::write(out.join("templates.rs"), texts("templates")?)?;
+    fs::write(out.join("sdk.rs"), texts("../../policies/sdk/src")?)?;
+    fs::write(out.join("wit.rs"), texts("../../wit")?)?;
+    Ok(())
+}
+
+fn files(directory: &str) -> Result<Vec<PathBuf>> {
+    println!("cargo::rerun-if-changed={directory}");
+    let mut files = Vec::new();
+    let is_ours = |entry: &walkdir::DirEntry| entry.file_name() != "__pycache__";
+    for entry in WalkDir::new(directory)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_ours)
+    {
+        files.push(entry?.into_path());
+    }
+    files.retain(|path| path.is_file());
+    Ok(files)
+}
+
+fn absolute(file: &Path) -> String {
+    format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {file:?})")
+}
+
+fn builtins() -> Result<String> {
     let mut table = String::from("&[\n");
-    for (directory, kind) in KINDS {
-        let entries = fs::read_dir(Path::new("builtin").join(directory)).into_iter();
-        let mut files: Vec<_> = entries
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect();
-        files.retain(|file| file.extension().is_some_and(|ending| ending == "wasm"));
-        files.sort();
-        for file in files {
-            let name = file.file_stem().ok_or("a component has no name")?;
-            let sha256 = hex::encode(Sha256::digest(fs::read(&file)?));
+    for file in files("builtin")? {
+        let kind = KINDS
+            .iter()
+            .find(|(directory, _)| file.with_file_name("").ends_with(directory));
+        if let (Some((_, kind)), Some(name)) = (kind, file.file_stem())
+            && file.extension().is_some_and(|ending| ending == "wasm")
+        {
+            let (sha256, path) = (
+                hex::encode(Sha256::digest(fs::read(&file)?)),
+                absolute(&file),
+            );
             writeln!(
                 table,
-                "Builtin {{ kind: Kind::{kind}, name: {name:?}, sha256: {sha256:?}, \
-                 wasm: include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {file:?})) }},"
+                "Builtin {{ kind: Kind::{kind}, name: {name:?}, sha256: {sha256:?}, wasm: include_bytes!({path}) }},"
             )?;
         }
     }
-    Ok(fs::write(
-        Path::new(&env::var("OUT_DIR")?).join("builtin.rs"),
-        table + "]",
-    )?)
+    Ok(table + "]")
+}
+
+fn texts(directory: &str) -> Result<String> {
+    let mut table = String::from("&[\n");
+    for file in files(directory)? {
+        let name = file.strip_prefix(directory)?;
+        writeln!(table, "({name:?}, include_str!({})),", absolute(&file))?;
+    }
+    Ok(table + "]")
 }

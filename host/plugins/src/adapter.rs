@@ -16,8 +16,7 @@ const MAX_STATE_FILES: usize = 1000;
 
 /// Serves one run.
 pub struct Adapter {
-    pub(crate) guest: Guest,
-    pub(crate) config: String,
+    guest: Guest,
 }
 
 impl Plugins {
@@ -38,7 +37,6 @@ impl Plugins {
         let plugin = self.find(Kind::RuntimeAdapter, name)?;
         Ok(Adapter {
             guest: self.loader.start(&plugin, None)?,
-            config: plugin.config(&Value::Null),
         })
     }
 }
@@ -51,43 +49,62 @@ pub(crate) fn describe(guest: &mut Guest) -> Result<Description> {
     Ok(description)
 }
 
+pub(crate) fn wanted_files(guest: &mut Guest, request: LaunchRequest) -> Result<Vec<String>> {
+    let files: Vec<String> = guest.call("wanted-files", (request,))?;
+    match files.iter().find(|path| !path.starts_with('/')) {
+        Some(path) => Err(guest
+            .plugin
+            .bad_answer(format!("wants `{path}`, which is not an absolute path"))),
+        None => Ok(files),
+    }
+}
+
+pub(crate) fn launch(
+    guest: &mut Guest,
+    request: LaunchRequest,
+    files: Vec<UserFile>,
+) -> Result<LaunchPlan> {
+    let home_and_workspace = [request.home.clone(), request.workspace.clone()];
+    let answer: Result<LaunchPlan, String> = guest.call("launch", (request, files))?;
+    let plugin = &guest.plugin;
+    let plan = answer.map_err(|message| {
+        plugin.error("LAUNCH_REFUSED", format!("refuses the launch: {message}"))
+    })?;
+    let problem =
+        problem_with_state(&plan).or_else(|| problem_with_process(&plan, &home_and_workspace));
+    problem.map_or(Ok(plan), |problem| Err(plugin.bad_answer(problem)))
+}
+
+pub(crate) fn read(guest: &mut Guest, source: Source, lines: Vec<String>) -> Result<Vec<Event>> {
+    guest.call("read", (source, lines))
+}
+
+pub(crate) fn finish(guest: &mut Guest, exit_code: Option<i32>) -> Result<Vec<Event>> {
+    guest.call("finish", (exit_code,))
+}
+
 impl Adapter {
     pub fn wanted_files(&mut self, request: &LaunchRequest) -> Result<Vec<String>> {
-        let files: Vec<String> = self
-            .guest
-            .call("wanted-files", (self.configured(request),))?;
-        match files.iter().find(|path| !path.starts_with('/')) {
-            Some(path) => Err(self
-                .guest
-                .plugin
-                .bad_answer(format!("wants `{path}`, which is not an absolute path"))),
-            None => Ok(files),
-        }
+        let request = self.configured(request);
+        wanted_files(&mut self.guest, request)
     }
 
     pub fn launch(&mut self, request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
-        let answer: Result<LaunchPlan, String> = self
-            .guest
-            .call("launch", (self.configured(request), files.to_vec()))?;
-        let plugin = &self.guest.plugin;
-        let plan = answer.map_err(|message| {
-            plugin.error("LAUNCH_REFUSED", format!("refuses the launch: {message}"))
-        })?;
-        let problem = problem_with_state(&plan).or_else(|| problem_with_process(&plan, request));
-        problem.map_or(Ok(plan), |problem| Err(plugin.bad_answer(problem)))
+        let request = self.configured(request);
+        launch(&mut self.guest, request, files.to_vec())
     }
 
     pub fn read(&mut self, source: Source, lines: &[String]) -> Result<Vec<Event>> {
-        self.guest.call("read", (source, lines.to_vec()))
+        read(&mut self.guest, source, lines.to_vec())
     }
 
     pub fn finish(&mut self, exit_code: Option<i32>) -> Result<Vec<Event>> {
-        self.guest.call("finish", (exit_code,))
+        finish(&mut self.guest, exit_code)
     }
 
     fn configured(&self, request: &LaunchRequest) -> LaunchRequest {
         LaunchRequest {
-            config: self.config.clone(),
+            config: self.guest.plugin.config(&Value::Null),
             ..request.clone()
         }
     }
@@ -134,7 +151,7 @@ fn problem_with_state(plan: &LaunchPlan) -> Option<String> {
     ))
 }
 
-fn problem_with_process(plan: &LaunchPlan, request: &LaunchRequest) -> Option<String> {
+fn problem_with_process(plan: &LaunchPlan, home_and_workspace: &[String]) -> Option<String> {
     let set = plan.set_variables.iter().map(|variable| &variable.name);
     if let Some(name) = set
         .chain(&plan.unset_variables)
@@ -153,7 +170,7 @@ fn problem_with_process(plan: &LaunchPlan, request: &LaunchRequest) -> Option<St
     }
     let login = plan.login.as_ref()?;
     let directory = &login.directory;
-    if [&request.home, &request.workspace]
+    if home_and_workspace
         .iter()
         .any(|inner| Path::new(inner).starts_with(directory))
     {

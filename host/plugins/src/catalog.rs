@@ -57,15 +57,32 @@ impl Plugins {
         }
     }
 
+    /// What `plugins.router` names.
+    pub fn configured_router(&self) -> Option<&str> {
+        self.router.as_deref()
+    }
+
+    /// The plugin of any kind, if it may run.
+    pub fn named(&self, name: &str) -> Result<Plugin> {
+        self.lookup(name)?
+            .ok_or_else(|| self.not_found(&Kind::ALL, name).into())
+    }
+
+    fn lookup(&self, name: &str) -> Result<Option<Plugin>> {
+        match self.on_machine(name)? {
+            Some(plugin) => Ok(Some(plugin)),
+            None => self
+                .shipped_named(name)
+                .map(|shipped| shipped?.if_trusted())
+                .transpose(),
+        }
+    }
+
     /// The plugin, if it is of this kind and may run.
     pub(crate) fn find(&self, kind: Kind, name: &str) -> Result<Plugin> {
-        let plugin = match self.on_machine(name)? {
-            Some(plugin) => plugin,
-            None => match self.shipped_named(name) {
-                Some(shipped) => shipped?.if_trusted()?,
-                None => return Err(self.not_found(kind, name).into()),
-            },
-        };
+        let plugin = self
+            .lookup(name)?
+            .ok_or_else(|| self.not_found(&[kind], name))?;
         let actual = plugin.manifest.kind;
         if actual != kind {
             let wrong = plugin.error(
@@ -79,17 +96,14 @@ impl Plugins {
         Ok(plugin)
     }
 
-    fn not_found(&self, kind: Kind, name: &str) -> Error {
-        let known: Vec<_> = self
-            .machine(kind)
-            .map(|plugin| plugin.manifest.name)
-            .collect();
-        let hint = format!("{}; `alp plugin install` adds one", choices(name, &known));
-        Error::new(
-            "PLUGIN_NOT_FOUND",
-            format!("there is no {kind} plugin `{name}`"),
-        )
-        .hint(hint)
+    fn not_found(&self, kinds: &[Kind], name: &str) -> Error {
+        let known = kinds.iter().flat_map(|&kind| self.machine(kind));
+        let known: Vec<_> = known.map(|plugin| plugin.manifest.name).collect();
+        let message = match kinds {
+            [kind] => format!("there is no {kind} plugin `{name}`"),
+            _ => format!("there is no plugin `{name}`"),
+        };
+        Error::new("PLUGIN_NOT_FOUND", message).hint(choices(name, &known))
     }
 
     pub(crate) fn configured(&self, mut plugin: Plugin) -> Plugin {
@@ -103,7 +117,10 @@ impl Plugins {
 pub(crate) fn choices(wanted: &str, known: &[String]) -> String {
     match nearest(wanted, known) {
         Some(near) => format!("did you mean `{near}`?"),
-        None => format!("choose from {}", known.join(", ")),
+        None => format!(
+            "choose from {}, or add one with `alp plugin install`",
+            known.join(", ")
+        ),
     }
 }
 

@@ -8,7 +8,7 @@ use alp_model::text::head;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::contract::{self, Change, Check, FileDiff, Side};
+use crate::contract::{self, Change, Check, DiffLine, FileDiff, Side};
 use crate::wasm::Guest;
 use crate::{Kind, Plugins};
 
@@ -25,10 +25,24 @@ pub trait Facts: Send + Sync {
     fn checks(&self) -> Result<Vec<Check>>;
 }
 
+impl From<alp_snapshot::FileDiff> for FileDiff {
+    fn from(diff: alp_snapshot::FileDiff) -> Self {
+        let line = |line: alp_snapshot::DiffLine| DiffLine {
+            number: line.number,
+            text: line.text,
+        };
+        Self {
+            binary: diff.binary,
+            added: diff.added.into_iter().map(line).collect(),
+            removed: diff.removed.into_iter().map(line).collect(),
+        }
+    }
+}
+
 impl Plugins {
     /// Whether `name` is an evaluator that may run, and if not, why.
     pub fn has_evaluator(&self, name: &str) -> Result<()> {
-        self.find(Kind::Evaluator, name)?.wasm().map(drop)
+        self.find(Kind::Evaluator, name)?.verify()
     }
 
     pub fn evaluate(&self, name: &str, config: &Value, facts: Arc<dyn Facts>) -> Judgement {

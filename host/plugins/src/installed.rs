@@ -103,11 +103,7 @@ impl Plugins {
         let beside = path.with_file_name("");
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let plugin = if path.is_dir() {
-            Plugin::read(
-                Manifest::read(path)?,
-                &path.join(Plugin::COMPONENT),
-                Origin::File,
-            )?
+            self.at_directory(path)?
         } else if beside.join(Manifest::FILE).exists()
             && let manifest = Manifest::read(&beside)?
             && (path.ends_with(Plugin::COMPONENT)
@@ -124,6 +120,14 @@ impl Plugins {
             plugin
         };
         Ok(plugin)
+    }
+
+    pub fn at_directory(&self, directory: &Path) -> Result<Plugin> {
+        Plugin::read(
+            Manifest::read(directory)?,
+            &directory.join(Plugin::COMPONENT),
+            Origin::File,
+        )
     }
 
     /// Compiles and starts the plugin, checks the type of each export, and asks what needs no input.
@@ -166,7 +170,7 @@ impl Plugins {
     /// Checks, precompiles and pins a plugin, in place of any installed under its name.
     pub fn install(&self, plugin: &Plugin) -> Result<Inspection> {
         Manifest::check_name(plugin.name())?;
-        self.check_name_is_free(plugin.name())?;
+        Plugin::check_name_is_free(plugin.name())?;
         let inspection = self.inspect(&self.configured(plugin.clone()))?;
         for preset in &inspection.presets {
             if let Ok(taken) = self.preset(&preset.name)
@@ -247,17 +251,6 @@ impl Plugins {
             )
         });
         installed.chain(shipped).collect()
-    }
-
-    pub(crate) fn check_name_is_free(&self, name: &str) -> Result<()> {
-        if self.builtins().any(|builtin| builtin.name() == name) {
-            let taken = Error::new(
-                "PLUGIN_NAME_TAKEN",
-                format!("plugin `{name}` has the name of a built-in"),
-            );
-            return Err(taken.hint("choose another name").into());
-        }
-        Ok(())
     }
 }
 

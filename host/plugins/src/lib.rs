@@ -1,9 +1,11 @@
 //! Finds plugins, runs them within limits, and checks their answers. Only this crate knows Wasmtime.
 
 mod adapter;
+pub mod authoring;
 mod catalog;
 pub mod contract;
 mod evaluator;
+pub mod fixture;
 mod installed;
 mod manifest;
 mod plugin;

@@ -103,8 +103,24 @@ impl Plugin {
         })
     }
 
+    pub(crate) fn check_name_is_free(name: &str) -> Result<()> {
+        if BUILTINS.iter().any(|builtin| builtin.name == name) {
+            let taken = Error::new(
+                "PLUGIN_NAME_TAKEN",
+                format!("plugin `{name}` has the name of a built-in"),
+            );
+            return Err(taken.hint("choose another name").into());
+        }
+        Ok(())
+    }
+
     pub fn name(&self) -> &str {
         &self.manifest.name
+    }
+
+    /// Whether the component still has its digest.
+    pub fn verify(&self) -> Result<()> {
+        self.wasm().map(drop)
     }
 
     pub(crate) fn wasm(&self) -> Result<Cow<'_, [u8]>> {

@@ -66,6 +66,7 @@ impl Plugins {
 
     /// Copies a plugin into the repository, untrusted, and says where it is.
     pub fn ship(&self, plugin: &Plugin) -> Result<PathBuf> {
+        Manifest::check_name(plugin.name())?;
         self.check_may_be_shipped(&plugin.manifest)?;
         self.inspect(plugin)?;
         let homeless = || {
@@ -163,6 +164,6 @@ impl Plugins {
                 .hint("review it, and install it on this machine with `alp plugin install`")
                 .into());
         }
-        self.check_name_is_free(name)
+        Plugin::check_name_is_free(name)
     }
 }

@@ -50,7 +50,8 @@ impl Plugins {
                 routed.decision = decision;
                 routed.plugin = router.manifest.name;
                 // Only the default's refusal is open to review: no repository overrules the user's policy.
-                if matches!(routed.decision, Decision::Refuse(_)) {
+                if let Decision::Refuse(refusal) = &mut routed.decision {
+                    refusal.message += &format!(" (plugin `{}`)", routed.plugin);
                     break;
                 }
             }

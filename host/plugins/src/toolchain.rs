@@ -61,9 +61,13 @@ impl Plugins {
         let config = plugin.config(&Value::Null);
         self.loader
             .remembered(plugin, &format!("names {config}"), || {
-                self.loader
-                    .start(plugin, None)?
-                    .call("names", (config.clone(),))
+                let mut guest = self.loader.start(plugin, None)?;
+                let names: Vec<String> = guest.call("names", (config.clone(),))?;
+                if names.is_empty() {
+                    // `names` cannot fail, so it takes `resolve` to learn of a bad config.
+                    resolve(&mut guest, "", &Value::Null)?;
+                }
+                Ok(names)
             })
     }
 }

@@ -60,6 +60,31 @@ impl LaunchPlan {
     }
 }
 
+/// A headless reader's request with no task, to fill in for a test.
+impl Default for LaunchRequest {
+    fn default() -> Self {
+        Self {
+            prompt: String::new(),
+            instructions: String::new(),
+            command: None,
+            model: None,
+            effort: None,
+            interactive: false,
+            access: crate::Access::Read,
+            tools: Vec::new(),
+            mcp_servers: Vec::new(),
+            shell_timeout_ms: 0,
+            memory: Vec::new(),
+            workspace: "/workspace".to_owned(),
+            project_root: "/workspace".to_owned(),
+            home: "/home/user".to_owned(),
+            state_directory: "/state".to_owned(),
+            variables: Vec::new(),
+            config: "{}".to_owned(),
+        }
+    }
+}
+
 impl LaunchRequest {
     /// One of the user's variables. An empty one counts as unset.
     pub fn variable(&self, name: &str) -> Option<&str> {

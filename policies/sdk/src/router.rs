@@ -16,6 +16,27 @@ pub trait Router {
     ) -> Result<Decision>;
 }
 
+/// An empty request, to fill in for a test.
+impl Default for RouteRequest {
+    fn default() -> Self {
+        Self {
+            caller: None,
+            role: String::new(),
+            mode: None,
+            task: String::new(),
+            objective: None,
+            verification: None,
+            workspace: "/workspace".to_owned(),
+            write_scope: Vec::new(),
+            exclude_scope: Vec::new(),
+            required_evidence: Vec::new(),
+            settings: Vec::new(),
+            custom_roles: Vec::new(),
+            config: "{}".to_owned(),
+        }
+    }
+}
+
 impl Decision {
     pub fn refuse(code: &str, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Refuse(Refusal {

@@ -14,7 +14,9 @@ pub struct Cache {
     directory: PathBuf,
 }
 
-fn seal(key: &str, content: &[u8]) -> [u8; 32] {
+type Seal = [u8; 32];
+
+fn seal(key: &str, content: &[u8]) -> Seal {
     Sha256::new()
         .chain_update(key)
         .chain_update(content)
@@ -27,20 +29,24 @@ impl Cache {
         Self { directory }
     }
 
-    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+    /// `plugin` is only for the log.
+    pub fn get(&self, plugin: &str, key: &str) -> Option<Vec<u8>> {
         let mut entry = fs::read(self.directory.join(key)).ok()?;
-        let (content, stored) = entry.split_last_chunk()?;
-        if seal(key, content) != *stored {
-            tracing::warn!(key, "a damaged cache entry is ignored");
+        let stored = entry.split_off(entry.len().saturating_sub(size_of::<Seal>()));
+        if seal(key, &entry) != *stored {
+            tracing::warn!(
+                key,
+                "a cache entry of plugin `{plugin}` is damaged, and is made again"
+            );
+            let _ = fs::remove_file(self.directory.join(key));
             return None;
         }
-        entry.truncate(content.len());
         Some(entry)
     }
 
     #[allow(unsafe_code)]
-    pub fn component(&self, key: &str) -> Option<Component> {
-        let native = self.get(key)?;
+    pub fn component(&self, plugin: &str, key: &str) -> Option<Component> {
+        let native = self.get(plugin, key)?;
         // SAFETY: the seal shows that these are the bytes that `Component::serialize` gave for this
         // key, and no sandbox can reach the cache to forge one. They are a private copy, not a
         // mapping, so a later change to the file cannot alter running code.

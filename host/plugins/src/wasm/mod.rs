@@ -65,12 +65,12 @@ impl Loader {
         let mut compiler = DefaultHasher::new();
         ENGINE.precompile_compatibility_hash().hash(&mut compiler);
         let key = format!("{}-{:016x}.cwasm", plugin.sha256, compiler.finish());
-        if let Some(component) = self.cache.component(&key) {
+        if let Some(component) = self.cache.component(plugin.name(), &key) {
             return Ok(component);
         }
         // Whoever comes second waits for the first one's result.
         let _compiling = self.cache.lock(&key);
-        if let Some(component) = self.cache.component(&key) {
+        if let Some(component) = self.cache.component(plugin.name(), &key) {
             return Ok(component);
         }
         let component = compile(plugin, &wasm)?;
@@ -99,7 +99,7 @@ impl Loader {
     ) -> Result<T> {
         let question = alp_model::text::sha256(question);
         let key = format!("{}-{}.json", plugin.sha256, &question[..32]);
-        let stored = self.cache.get(&key);
+        let stored = self.cache.get(plugin.name(), &key);
         if let Some(answer) = stored.and_then(|json| serde_json::from_slice(&json).ok()) {
             return Ok(answer);
         }

@@ -5,9 +5,12 @@ use std::process::ExitCode;
 use alp_settings::Environment;
 use anyhow::Result;
 
+use crate::commands::plugin;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     Verify(verify::Args),
+    Plugins(plugin::trust::Args),
 }
 
 impl Command {
@@ -15,6 +18,7 @@ impl Command {
         alp_settings::trust::refuse_inside_sandbox()?;
         match self {
             Self::Verify(args) => verify::run(args, env),
+            Self::Plugins(args) => plugin::trust::run(args, env),
         }
     }
 }

@@ -1,0 +1,204 @@
+//! `alp plugin test --from`: what a plugin would have been given in a real run, as a fixture.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use alp_engine::RecordedFacts;
+use alp_gate::evidence::{AttemptSummary, WORKER_OUTPUT};
+use alp_gate::{Runs, attempt_facts};
+use alp_model::Error;
+use alp_model::evidence::redact;
+use alp_model::ids::ExecutionId;
+use alp_plugins::contract::{Access, LaunchRequest, RouteRequest};
+use alp_plugins::fixture::{self, AdapterCase, RouterCase};
+use alp_plugins::{Kind, Manifest, Plugin, Plugins};
+use alp_settings::{Environment, StateHome, files};
+use alp_store::Store;
+use anyhow::Result;
+use serde_json::Value;
+
+const MAX_BYTES: u64 = 32 << 20;
+
+/// One delegation or gate attempt.
+struct Source {
+    name: String,
+    facts: RecordedFacts,
+    route_request: Option<RouteRequest>,
+    launch: LaunchRequest,
+    log: PathBuf,
+    exit_code: Option<i32>,
+}
+
+fn invalid(message: String, hint: &str) -> anyhow::Error {
+    Error::new("FIXTURE_SOURCE_INVALID", message)
+        .hint(hint)
+        .into()
+}
+
+/// Writes the fixture into the project in `directory`, and gives its path.
+pub fn record(
+    plugins: &Plugins,
+    plugin: &Plugin,
+    directory: &Path,
+    from: &Path,
+    name: Option<&str>,
+    env: &Environment,
+) -> Result<PathBuf> {
+    name.map(Manifest::check_name).transpose()?;
+    let source = match from
+        .to_str()
+        .filter(|id| id.starts_with("exec_") && !id.contains('/'))
+    {
+        Some(id) => execution(&id.to_owned().into(), env)?,
+        None => gate_run(from, env)?,
+    };
+    let file = directory
+        .join(fixture::DIRECTORY)
+        .join(format!("{}.json", name.unwrap_or(&source.name)));
+    let lacks = |what: &str, hint| invalid(format!("{} has no {what}", from.display()), hint);
+    match plugin.manifest.kind {
+        Kind::Evaluator => {
+            if source.facts.changes.is_none() {
+                return Err(lacks(
+                    "snapshots",
+                    "name a writer's run in a git repository",
+                ));
+            }
+            let case = plugins.record(plugin, Value::Null, Arc::new(source.facts))?;
+            plugins.save_fixture(plugin, &file, case)
+        }
+        Kind::Router => {
+            let hint = "name an execution of a session that has not been cleaned up";
+            let request = source
+                .route_request
+                .ok_or_else(|| lacks("request to a router", hint))?;
+            plugins.save_fixture(
+                plugin,
+                &file,
+                RouterCase {
+                    request,
+                    ..RouterCase::default()
+                },
+            )
+        }
+        Kind::RuntimeAdapter => {
+            let hint = "name a headless run that has not been cleaned up";
+            let log = std::fs::read(&source.log).map_err(|_| lacks("log", hint))?;
+            let case = AdapterCase {
+                request: source.launch,
+                stdout: redact(&String::from_utf8_lossy(&log)).into_owned(),
+                exit_code: source.exit_code.unwrap_or_default(),
+                stopped: source.exit_code.is_none(),
+                ..AdapterCase::default()
+            };
+            plugins.save_fixture(plugin, &file, case)
+        }
+        Kind::Toolchain => {
+            let hint = "write the fixture by hand: it needs only `preset` and `expect`";
+            Err(invalid("a preset does not depend on any run".into(), hint))
+        }
+    }?;
+    Ok(file)
+}
+
+fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {
+    let home = StateHome::open(env)?;
+    let tree = Store::open(&home)?.tree(id)?;
+    let (execution, directory) = (tree.get(id)?, home.execution(id));
+    let facts = alp_session::evidence::facts(env, id)?;
+    let asked = files::read_optional_text(&directory.join(alp_session::ROUTE_REQUEST), MAX_BYTES)?;
+    let route_request: Option<RouteRequest> =
+        asked.as_deref().map(serde_json::from_str).transpose()?;
+    if facts.changes.is_none() {
+        // A gate keeps an attempt's snapshots and log in its own directory.
+        let is_this = |attempt: &AttemptSummary| {
+            attempt
+                .worker
+                .as_ref()
+                .is_some_and(|worker| worker.execution_id.as_ref() == Some(id))
+        };
+        let runs = Runs::open(env)?.all()?;
+        let hops = runs
+            .iter()
+            .flat_map(|run| run.summary())
+            .flat_map(|summary| summary.hops);
+        if let Some(found) = hops.flat_map(|hop| hop.attempts).find(is_this) {
+            return Ok(Source {
+                route_request,
+                ..attempt(id.to_string(), found, env)?
+            });
+        }
+    }
+    let launch = LaunchRequest {
+        prompt: route_request
+            .as_ref()
+            .map_or(&execution.excerpt, |request| &request.task)
+            .clone(),
+        model: execution.model.clone(),
+        access: if execution.scope.is_writer() {
+            Access::Write
+        } else {
+            Access::Read
+        },
+        ..LaunchRequest::default()
+    };
+    let (log, exit_code) = (directory.join("output.log"), execution.exit_code);
+    Ok(Source {
+        name: id.to_string(),
+        facts,
+        route_request,
+        launch,
+        log,
+        exit_code,
+    })
+}
+
+/// The last attempt in a run, or in one of its hop or attempt directories.
+fn gate_run(from: &Path, env: &Environment) -> Result<Source> {
+    let runs = Runs::open(env)?;
+    let inside = env.cwd.join(from).canonicalize().ok();
+    let mut places = inside
+        .iter()
+        .flat_map(|path| path.ancestors().take(3))
+        .chain([from]);
+    let hint = "name an execution's id, or a gate run's id or directory";
+    let missing = || {
+        invalid(
+            format!("{} is no run in which a worker ran", from.display()),
+            hint,
+        )
+    };
+    let run = places
+        .find_map(|place| runs.find(place).ok())
+        .ok_or_else(missing)?;
+    let is_meant = |attempt: &AttemptSummary| {
+        let directory = attempt.dir.canonicalize().unwrap_or_default();
+        attempt.worker.is_some()
+            && inside
+                .as_ref()
+                .is_none_or(|inside| directory.starts_with(inside))
+    };
+    let attempts = run.summary()?.hops.into_iter().flat_map(|hop| hop.attempts);
+    attempt(
+        run.id(),
+        attempts.filter(is_meant).last().ok_or_else(missing)?,
+        env,
+    )
+}
+
+fn attempt(name: String, attempt: AttemptSummary, env: &Environment) -> Result<Source> {
+    let launch = LaunchRequest {
+        prompt: files::read_text(&attempt.dir.join("prompt.md"), MAX_BYTES)?,
+        model: attempt.repro.and_then(|repro| repro.model),
+        access: Access::Write,
+        ..LaunchRequest::default()
+    };
+    Ok(Source {
+        name,
+        facts: attempt_facts(env, &attempt.dir)?,
+        route_request: None,
+        launch,
+        log: attempt.dir.join(WORKER_OUTPUT),
+        exit_code: attempt.worker.map(|worker| worker.exit_code),
+    })
+}

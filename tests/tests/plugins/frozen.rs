@@ -1,0 +1,62 @@
+//! What was built for `alp:plugin@0.1.0` must work in every later alp. Never rebuild these fixtures.
+
+use alp_tests::{World, project_root};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::support::{copy, frozen, gate, install, judged_by};
+
+#[test]
+fn a_component_of_each_kind_still_loads_and_answers() {
+    let world = World::new();
+    for kind in ["router", "toolchain", "evaluator", "runtime-adapter"] {
+        let project = frozen(&world, kind);
+        world
+            .alp(&["plugin", "test", &project])
+            .ok()
+            .prints("passed, 0 failed");
+        install(&world, &project);
+    }
+}
+
+#[test]
+fn what_the_first_release_installed_still_runs() {
+    let world = World::new();
+    let (record, project) = (
+        copy(&world, "tests/fixtures/plugins-0.1.0/installed"),
+        frozen(&world, "evaluator"),
+    );
+    let place = "~/.alp/plugins/frozen-evaluator";
+    let digest = world.read_json(format!("{record}/installed.json"))["sha256"].clone();
+    world.sh(&format!("mkdir ~/.alp/plugins; mv {record} {place}; cp {project}/plugin.wasm {place}/{digest}.wasm")).ok();
+    let criteria = judged_by("frozen-evaluator");
+    gate(&world, json!({"acceptance_criteria": criteria})).ok();
+    gate(
+        &world,
+        json!({"command": "echo TODO > a", "acceptance_criteria": criteria}),
+    )
+    .exits(10);
+}
+
+/// A change belongs in a new version of the package, beside this one. Comments may change.
+#[test]
+fn the_contract_is_unchanged() {
+    let mut contract = String::new();
+    for name in [
+        "types",
+        "router",
+        "toolchain",
+        "evaluator",
+        "runtime-adapter",
+    ] {
+        let wit = std::fs::read_to_string(project_root().join(format!("wit/{name}.wit"))).unwrap();
+        let code = wit
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("//"));
+        contract.extend(code.flat_map(str::split_whitespace));
+    }
+    assert_eq!(
+        hex::encode(Sha256::digest(contract)),
+        "c8b9185847695fbce159d280c92f3fb7009f28e5e2a5a97fc46f28c426d1402f"
+    );
+}

@@ -1,0 +1,13 @@
+//! Writing, installing and using plugins.
+
+mod authoring;
+mod examples;
+mod explain;
+mod fixtures;
+mod frozen;
+mod install;
+mod misbehaving;
+mod repository;
+mod support;
+mod tutorial;
+mod wat;
