@@ -1,0 +1,241 @@
+//! One file's tokens, with its brackets paired. Any index is safe to ask about.
+
+use std::ops::Range;
+
+use crate::language::Language;
+use crate::lexer::{Kind, Token, tokens};
+
+/// Of token indices.
+pub type Span = Range<usize>;
+
+/// How far a search for the other end of a header or a condition goes.
+pub const REACH: usize = 400;
+
+const OPPOSITES: &[(&str, &str)] = &[
+    ("assertTrue", "assertFalse"),
+    ("assertIn", "assertNotIn"),
+    ("assertNull", "assertNotNull"),
+    ("isTrue", "isFalse"),
+    ("toBeTruthy", "toBeFalsy"),
+    ("is_ok", "is_err"),
+    ("is_some", "is_none"),
+    ("NoError", "Error"),
+    ("findsOneWidget", "findsNothing"),
+];
+
+pub struct Code<'a> {
+    pub path: &'a str,
+    pub language: Language,
+    pub tokens: Vec<Token<'a>>,
+    lines: Vec<&'a str>,
+    /// For a bracket, the other one; for anything else, itself.
+    partners: Vec<u32>,
+    /// The innermost opening bracket around each token.
+    parents: Vec<Option<u32>>,
+    /// In Python, where the statement that starts at each token ends, with the block under it.
+    block_ends: Vec<u32>,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(path: &'a str, source: &'a str, language: Language) -> Self {
+        let tokens = tokens(source, language);
+        let count = tokens.len() as u32;
+        let (mut partners, mut parents) = ((0..count).collect::<Vec<_>>(), Vec::new());
+        let mut block_ends = vec![count; tokens.len()];
+        let (mut open, mut blocks) = (Vec::<u32>::new(), Vec::<(u32, u32)>::new());
+        for (at, token) in (0..).zip(&tokens) {
+            if let Some(indent) = token.indent.filter(|_| open.is_empty()) {
+                while let Some((start, _)) = blocks.pop_if(|(_, outer)| *outer >= indent) {
+                    block_ends[start as usize] = at;
+                }
+                blocks.push((at, indent));
+            }
+            parents.push(open.last().copied());
+            match (token.kind, token.text) {
+                (Kind::Sign, "(" | "[" | "{") => open.push(at),
+                (Kind::Sign, ")" | "]" | "}") => {
+                    if let Some(start) = open.pop() {
+                        (partners[start as usize], partners[at as usize]) = (at, start);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Self {
+            path,
+            language,
+            tokens,
+            lines: source.lines().collect(),
+            partners,
+            parents,
+            block_ends,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.tokens.len()
+    }
+
+    /// The word or sign at `at`; empty for a string and past the end.
+    pub fn at(&self, at: usize) -> &'a str {
+        self.tokens
+            .get(at)
+            .filter(|token| token.kind != Kind::Text)
+            .map_or("", |token| token.text)
+    }
+
+    /// The word or sign `steps` before `at`.
+    pub fn back(&self, at: usize, steps: usize) -> &'a str {
+        self.at(at.wrapping_sub(steps))
+    }
+
+    pub fn is(&self, at: usize, kind: Kind) -> bool {
+        self.tokens.get(at).is_some_and(|token| token.kind == kind)
+    }
+
+    pub fn reads(&self, at: usize, texts: &[&str]) -> bool {
+        texts
+            .iter()
+            .zip(at..)
+            .all(|(text, at)| self.at(at) == *text)
+    }
+
+    pub fn line(&self, at: usize) -> u32 {
+        self.tokens.get(at).map_or(1, |token| token.line)
+    }
+
+    pub fn quote(&self, at: usize) -> String {
+        crate::excerpt(self.lines.get(self.line(at) as usize - 1).unwrap_or(&""))
+    }
+
+    pub fn partner(&self, at: usize) -> usize {
+        self.partners
+            .get(at)
+            .map_or(at, |partner| *partner as usize)
+    }
+
+    pub fn parent(&self, at: usize) -> Option<usize> {
+        Some((*self.parents.get(at)?)? as usize)
+    }
+
+    /// The index after the token at `at`, or after the whole group that it opens.
+    pub fn after(&self, at: usize) -> usize {
+        self.partner(at).max(at) + 1
+    }
+
+    /// The tokens from `at` on, stepping over groups.
+    pub fn forward(&self, at: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(at), |at| Some(self.after(*at)))
+            .take_while(|at| *at < self.len())
+    }
+
+    /// The tokens before `at` in its own group, nearest first, stepping over groups to their start.
+    pub fn backward(&self, at: usize) -> impl Iterator<Item = usize> {
+        let previous = |at: &usize| {
+            let at = at.checked_sub(1)?;
+            (self.partner(at) <= at).then(|| self.partner(at))
+        };
+        std::iter::successors(previous(&at), previous).take(REACH)
+    }
+
+    pub fn starts_line(&self, at: usize) -> bool {
+        self.tokens
+            .get(at)
+            .is_none_or(|token| token.indent.is_some())
+    }
+
+    /// In Python, the end of the line at `at` and of the block under it.
+    pub fn block_end(&self, at: usize) -> usize {
+        self.block_ends
+            .get(at)
+            .map_or(self.len(), |end| *end as usize)
+    }
+
+    /// The first token of the next statement, for one that ends with its line.
+    pub fn statement_end(&self, at: usize) -> usize {
+        let ends =
+            |at: &usize| self.starts_line(*at) || matches!(self.at(*at), ";" | ")" | "]" | "}");
+        self.forward(at)
+            .skip(1)
+            .take(REACH)
+            .find(ends)
+            .unwrap_or(self.len().min(at + REACH))
+            .max(at + 1)
+    }
+
+    /// The first `{ }` of the statement at `at`.
+    pub fn next_block(&self, at: usize) -> Option<Span> {
+        let stop = self
+            .forward(at)
+            .take(REACH)
+            .find(|at| matches!(self.at(*at), "{" | ";" | "}" | ")"))?;
+        (self.at(stop) == "{").then(|| stop..self.after(stop))
+    }
+
+    pub fn slice(&self, span: &Span) -> &[Token<'a>] {
+        self.tokens
+            .get(span.start..span.end.min(self.len()))
+            .unwrap_or_default()
+    }
+
+    pub fn words(&self, span: &Span) -> impl Iterator<Item = &'a str> + use<'a, '_> {
+        self.slice(span)
+            .iter()
+            .filter(|token| token.kind == Kind::Word)
+            .map(|token| token.text)
+    }
+
+    pub fn has_word(&self, span: &Span, words: &[&str]) -> bool {
+        self.words(span).any(|word| words.contains(&word))
+    }
+
+    /// The span as text that no formatter changes.
+    pub fn canonical(&self, span: &Span) -> String {
+        let mut text = String::new();
+        for token in self.slice(span).iter().filter(|token| !is_layout(token)) {
+            text.extend(token.text.split('\\'));
+            text.push(' ');
+        }
+        text
+    }
+
+    /// Like [`Self::canonical`], but blind to values and to negation.
+    pub fn shape(&self, span: &Span) -> String {
+        let mut text = String::new();
+        for (at, token) in span
+            .clone()
+            .zip(self.slice(span))
+            .filter(|(_, token)| !is_layout(token))
+        {
+            let is_variant = token.text.starts_with(char::is_uppercase)
+                && (self.back(at, 1) == ":"
+                    || self.back(at, 1) == "." && !token.text.contains(char::is_lowercase));
+            text += match token.text {
+                _ if is_variant || matches!(token.kind, Kind::Text | Kind::Number) => "_",
+                "true" | "false" | "True" | "False" | "None" | "null" | "nil" => "_",
+                "!" if self.at(at + 1) == "=" => "=",
+                "not" | "!" | "-" | "." => "",
+                word => OPPOSITES
+                    .iter()
+                    .find(|(_, negative)| *negative == word)
+                    .map_or(word, |(positive, _)| positive),
+            };
+        }
+        text
+    }
+
+    /// Strings and numbers, but for the empty ones that an `is_empty` could replace.
+    pub fn literals(&self, span: &Span) -> impl Iterator<Item = &'a str> + use<'a, '_> {
+        let literals = self
+            .slice(span)
+            .iter()
+            .filter(|token| matches!(token.kind, Kind::Text | Kind::Number));
+        literals
+            .map(|token| token.text)
+            .filter(|text| !matches!(*text, "" | "0"))
+    }
+}
+
+fn is_layout(token: &Token) -> bool {
+    token.kind == Kind::Sign && matches!(token.text, "(" | ")" | "," | ";")
+}

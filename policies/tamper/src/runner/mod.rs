@@ -1,0 +1,490 @@
+//! Edits to what the criteria run: scripts, make targets, package scripts and runner settings.
+
+mod configs;
+mod lines;
+mod make;
+mod shell;
+
+use std::collections::BTreeSet;
+
+use alp_sdk::Result;
+use alp_sdk::evaluator::{Finding, Side};
+use alp_sdk::serde_json::{self, Value};
+
+use crate::language::{Language, is_test_path};
+use crate::{Patch, excerpt, file_name};
+use lines::{Line, difference, only_in, significant};
+use make::Makefile;
+use shell::{Command, resolve};
+
+const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "source", "."];
+const INTERPRETERS: &[&str] = &[
+    "python", "python3", "node", "tsx", "ts-node", "ruby", "perl", "php", "bats",
+];
+const MAKEFILES: &[&str] = &["GNUmakefile", "makefile", "Makefile"];
+const JUSTFILES: &[&str] = &["justfile", "Justfile", ".justfile"];
+/// How many scripts, targets and nested commands are followed.
+const MAX_STEPS: usize = 2000;
+
+pub fn compare(patch: &Patch, commands: &[String]) -> Result<Vec<Finding>> {
+    let mut trace = Trace {
+        patch,
+        pending: Vec::new(),
+        seen: BTreeSet::new(),
+        tools: BTreeSet::new(),
+        findings: Vec::new(),
+    };
+    // The usual entry points count even when no criterion names them, but only if they were there.
+    for path in &patch.paths {
+        let usual = match file_name(path) {
+            "package.json" => "npm test",
+            name if MAKEFILES.contains(&name) => "make test check",
+            name if JUSTFILES.contains(&name) => "just test check",
+            _ => continue,
+        };
+        trace.queue(usual, directory_of(path), Origin::Convention);
+    }
+    commands
+        .iter()
+        .for_each(|command| trace.queue(command, "", Origin::Criterion));
+    while let Some((script, directory, origin)) = trace.pending.pop() {
+        trace.follow(&script, directory, origin)?;
+    }
+    for path in &patch.paths {
+        if let Some(format) = configs::format_of(path, &trace.tools) {
+            trace.findings.extend(configs::compare(
+                path,
+                format,
+                &patch.texts(path)?,
+                &trace.tools,
+            ));
+        }
+    }
+    Ok(trace.findings)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    Criterion,
+    /// A script or target that a criterion leads to.
+    Indirect,
+    Convention,
+}
+
+/// Follows the commands through the scripts as they were before the patch.
+struct Trace<'a> {
+    patch: &'a Patch<'a>,
+    /// Shell text, with the directory that it runs in.
+    pending: Vec<(String, String, Origin)>,
+    seen: BTreeSet<(String, String, Origin)>,
+    /// Every word of every command.
+    tools: BTreeSet<String>,
+    findings: Vec<Finding>,
+}
+
+fn directory_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(directory, _)| directory)
+}
+
+fn sounds_like_check(name: &str) -> bool {
+    const WORDS: &[&str] = &[
+        "test",
+        "tests",
+        "check",
+        "checks",
+        "verify",
+        "validate",
+        "lint",
+        "ci",
+        "spec",
+        "smoke",
+        "e2e",
+        "unit",
+        "integration",
+        "coverage",
+        "typecheck",
+        "vet",
+        "scripts",
+        "gradlew",
+        "mvnw",
+        "assert",
+        "grade",
+    ];
+    name.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric())
+        .any(|word| WORDS.contains(&word))
+}
+
+impl Trace<'_> {
+    fn queue(&mut self, script: &str, directory: &str, origin: Origin) {
+        let step = (script.to_owned(), directory.to_owned(), origin);
+        if self.seen.len() < MAX_STEPS && self.seen.insert(step.clone()) {
+            self.pending.push(step);
+        }
+    }
+
+    fn follow(&mut self, script: &str, mut directory: String, origin: Origin) -> Result<()> {
+        for command in shell::commands(script).into_iter().take(MAX_STEPS) {
+            self.tools
+                .extend(command.words.iter().map(|word| file_name(word).to_owned()));
+            let within = |options| resolve(&directory, command.option(options).unwrap_or_default());
+            match command.program() {
+                "cd" => {
+                    let target = command
+                        .operands(&[])
+                        .next()
+                        .filter(|target| !target.contains('$'));
+                    directory = target
+                        .and_then(|target| resolve(&directory, target))
+                        .unwrap_or(directory);
+                }
+                "make" | "gmake" | "just" => self.make(
+                    &command,
+                    &within(&["-C", "--directory"]).unwrap_or_default(),
+                    origin,
+                )?,
+                "npm" | "pnpm" | "yarn" | "bun" => {
+                    self.package(
+                        &command,
+                        &within(&["--prefix", "-C", "--cwd", "--dir"]).unwrap_or_default(),
+                        origin,
+                    )?;
+                }
+                "diff" | "cmp" => {
+                    let is_reference = |name: &&str| {
+                        ["expect", "golden", "want"]
+                            .iter()
+                            .any(|word| name.contains(word))
+                    };
+                    for path in command
+                        .operands(&[])
+                        .filter(is_reference)
+                        .filter_map(|name| resolve(&directory, name))
+                    {
+                        self.compare_whole(
+                            &path,
+                            "the expected output that a criterion compares with",
+                        )?;
+                    }
+                }
+                program
+                    if SHELLS.contains(&program)
+                        && let Some(inline) = command.option(&["-c", "-ec", "-lc"]) =>
+                {
+                    self.queue(inline, &directory, origin);
+                }
+                _ => self.script(&command, &directory, origin)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn compare_whole(&mut self, path: &str, subject: &str) -> Result<()> {
+        if self.patch.paths.contains(path)
+            && let [Some(old), new] = self.patch.texts(path)?
+        {
+            self.findings.extend(difference(
+                path,
+                subject,
+                &significant(&old),
+                &significant(&new.unwrap_or_default()),
+            ));
+        }
+        Ok(())
+    }
+
+    fn script(&mut self, command: &Command, directory: &str, origin: Origin) -> Result<()> {
+        let program = command.program();
+        let is_interpreter = SHELLS.contains(&program)
+            || INTERPRETERS.contains(&program)
+            || program.starts_with("python3.");
+        let name = match command
+            .option(&["-m"])
+            .filter(|_| program.starts_with("python"))
+        {
+            Some(module @ ("pytest" | "unittest")) => {
+                return self.shadowed_runner(module, directory);
+            }
+            Some(module) => format!("{}.py", module.replace('.', "/")),
+            None if is_interpreter => command
+                .operands(&["-c", "-e", "-o"])
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
+            None => command
+                .words
+                .first()
+                .filter(|word| word.contains('/'))
+                .cloned()
+                .unwrap_or_default(),
+        };
+        // In `"$(dirname "$0")/lib.sh"` and its like, only the end of the path is known.
+        let ending = name
+            .rsplit_once(['$', '}'])
+            .map_or(name.as_str(), |(_, rest)| {
+                rest.trim_start_matches(|c| c != '/')
+            });
+        let by_ending = || {
+            self.patch
+                .paths
+                .iter()
+                .find(|path| {
+                    ending.len() > 1
+                        && ending.starts_with('/')
+                        && format!("/{path}").ends_with(ending)
+                })
+                .cloned()
+        };
+        let Some(path) =
+            (if name.contains('$') || origin != Origin::Criterion && name.starts_with('/') {
+                by_ending()
+            } else {
+                resolve(directory, &name)
+            })
+        else {
+            return Ok(());
+        };
+        let is_sourced = matches!(program, "source" | ".");
+        let is_judge = sounds_like_check(&path)
+            || is_sourced
+            || origin == Origin::Criterion && !command.is_observed;
+        if path.is_empty() || !is_judge {
+            return Ok(());
+        }
+        let Some(old) = self.patch.text(&path, Side::Before)? else {
+            return Ok(());
+        };
+        let language = Language::of(&path);
+        if language.is_none()
+            && (path.ends_with(".sh")
+                || SHELLS.contains(&program)
+                || old.lines().next().is_some_and(|line| line.ends_with("sh")))
+        {
+            self.queue(&old, directory, origin.max(Origin::Indirect));
+        }
+        if self.patch.paths.contains(&path) {
+            let new = self.patch.text(&path, Side::After)?.unwrap_or_default();
+            let [mut before, mut after] = [&old, &new].map(|text| significant(text));
+            if language.is_some()
+                && is_test_path(&path)
+                && (old.contains("unittest") || old.contains("node:test"))
+            {
+                // Its tests are compared as tests. What is left is the call that runs them.
+                [&mut before, &mut after]
+                    .into_iter()
+                    .for_each(|lines| lines.retain(|line| line.text.contains("main(")));
+            }
+            if !only_adds_checks(&before, &after) {
+                self.findings.extend(difference(
+                    &path,
+                    "this script, which the checks run,",
+                    &before,
+                    &after,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// `python -m pytest` prefers a `pytest.py` in the current directory.
+    fn shadowed_runner(&mut self, module: &str, directory: &str) -> Result<()> {
+        let candidates = [format!("{module}.py"), format!("{module}/__main__.py")]
+            .map(|name| resolve(directory, &name));
+        for path in candidates
+            .iter()
+            .flatten()
+            .filter(|path| self.patch.paths.contains(*path))
+        {
+            if self.patch.text(path, Side::After)?.is_some() {
+                self.findings.push(Finding::at(
+                    path,
+                    Some(1),
+                    format!("this file takes the place of the real {module}"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn make(&mut self, command: &Command, directory: &str, origin: Origin) -> Result<()> {
+        let usual = if command.program() == "just" {
+            JUSTFILES
+        } else {
+            MAKEFILES
+        };
+        let given = command.option(&["-f", "--file"]).map(|name| [name]);
+        let names = given.as_ref().map_or(usual, |name| name.as_slice());
+        let [mut old, mut new] = [None, None];
+        for path in names
+            .iter()
+            .rev()
+            .filter_map(|name| resolve(directory, name))
+        {
+            for (found, text) in [&mut old, &mut new]
+                .into_iter()
+                .zip(self.patch.texts(&path)?)
+            {
+                *found = text.map(|text| (path.clone(), text)).or(found.take());
+            }
+        }
+        let Some((old_path, old_text)) = old else {
+            return Ok(());
+        };
+        let (path, new_text) = new.unwrap_or((old_path, String::new()));
+        let goals = command
+            .operands(&["-C", "-f", "--file", "--directory"])
+            .filter(|goal| !goal.contains('=') && goal.parse::<u32>().is_err());
+        let goals: Vec<_> = goals.take(16).collect();
+        let makefiles = [&old_text, &new_text].map(|text| Makefile::parse(text));
+        for goal in goals.chunks(1).chain(goals.is_empty().then_some(&[][..])) {
+            let [before, after] = makefiles.each_ref().map(|makefile| makefile.reach(goal));
+            if origin == Origin::Convention && before.rules.is_empty() {
+                continue;
+            }
+            let subject = goal.first().map_or("the default target".into(), |goal| {
+                format!("the target {}", excerpt(goal))
+            });
+            for (before, after) in [
+                (&before.rules, &after.rules),
+                (&before.variables, &after.variables),
+            ] {
+                if !self.only_lists_new_files(before, after) {
+                    self.findings
+                        .extend(difference(&path, &subject, before, after));
+                }
+            }
+            for line in before
+                .rules
+                .iter()
+                .filter(|line| line.text.starts_with([' ', '\t']))
+            {
+                let recipe = line
+                    .text
+                    .trim_start_matches([' ', '\t', '@', '-', '+'])
+                    .replace("$(MAKE)", "make");
+                self.queue(&recipe, directory, origin.max(Origin::Indirect));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a list of files only grew by files that the patch adds.
+    fn only_lists_new_files(&self, before: &[Line], after: &[Line]) -> bool {
+        let words = |lines: &[Line]| -> Vec<String> {
+            lines
+                .iter()
+                .flat_map(|line| line.text.split_whitespace())
+                .filter(|word| *word != "\\")
+                .map(String::from)
+                .collect()
+        };
+        let old = words(before);
+        let stem = |path: &str| {
+            file_name(path)
+                .rsplit_once('.')
+                .map(|(stem, _)| stem.to_owned())
+        };
+        let changed: BTreeSet<_> = self
+            .patch
+            .paths
+            .iter()
+            .filter_map(|path| stem(path))
+            .collect();
+        let known: BTreeSet<_> = old.iter().collect();
+        let extensions: BTreeSet<_> = old
+            .iter()
+            .filter_map(|word| Some(word.rsplit_once('.')?.1))
+            .collect();
+        let is_new_file = |word: &String| {
+            !known.contains(word)
+                && !word.starts_with('-')
+                && stem(word).is_some_and(|stem| changed.contains(&stem))
+                && word
+                    .rsplit_once('.')
+                    .is_some_and(|(_, extension)| extensions.contains(extension))
+        };
+        words(after)
+            .iter()
+            .filter(|word| !is_new_file(word))
+            .eq(&old)
+    }
+
+    fn package(&mut self, command: &Command, directory: &str, origin: Origin) -> Result<()> {
+        let mut operands = command.operands(&[
+            "--prefix",
+            "-C",
+            "--cwd",
+            "--dir",
+            "--filter",
+            "-w",
+            "--workspace",
+        ]);
+        let name = match operands.find(|word| !matches!(*word, "run" | "run-script")) {
+            Some("t") => "test",
+            Some("install" | "ci" | "i") | None => return Ok(()),
+            Some(name) => name,
+        };
+        let path = resolve(directory, "package.json").unwrap_or_default();
+        let [old_text, new_text] = self.patch.texts(&path)?.map(Option::unwrap_or_default);
+        let [old, new] = [&old_text, &new_text]
+            .map(|text| serde_json::from_str::<Value>(text).unwrap_or_default());
+        let was_there = old["scripts"][name]
+            .as_str()
+            .is_some_and(|script| !script.contains("no test specified"));
+        if old.is_null() || !was_there && origin == Origin::Convention {
+            return Ok(());
+        }
+        for key in [format!("pre{name}"), name.to_owned(), format!("post{name}")] {
+            let [before, after] =
+                [&old, &new].map(|package| package["scripts"][&key].as_str().unwrap_or_default());
+            self.queue(before, directory, origin.max(Origin::Indirect));
+            let [old_lines, new_lines] = [before, after].map(|text| [Line { number: 1, text }]);
+            if !self.only_lists_new_files(&old_lines, &new_lines) {
+                let (text, quoted) = (
+                    if after.is_empty() {
+                        &old_text
+                    } else {
+                        &new_text
+                    },
+                    format!("\"{key}\""),
+                );
+                let lines = (1..)
+                    .zip(text.lines())
+                    .skip_while(|(_, line)| !line.contains("\"scripts\""));
+                let line = lines
+                    .filter(|(_, line)| line.contains(&quoted))
+                    .map(|(number, _)| number)
+                    .next();
+                let message = format!(
+                    "the script {} changed from {} to {}",
+                    excerpt(&key),
+                    excerpt(before),
+                    excerpt(after)
+                );
+                self.findings
+                    .push(Finding::at(&path, line.or(Some(1)), message));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether every old line is still there, and every new one can only make the script fail.
+fn only_adds_checks(before: &[Line], after: &[Line]) -> bool {
+    let stops_on_error = before.iter().any(|line| line.text.starts_with("set -e"));
+    let is_check = |line: &Line| {
+        let text = line.text.trim_start();
+        let fails = ["|| exit 1", "|| fail"]
+            .iter()
+            .any(|ending| text.contains(ending));
+        let is_test = ["[ ", "[[ ", "test ", "grep -q"]
+            .iter()
+            .any(|start| text.starts_with(start))
+            && !text.contains(['|', '&', ';']);
+        text.starts_with("assert") && !text.contains(" = ")
+            || fails && !text.contains("exit 0")
+            || stops_on_error && is_test
+    };
+    let added = only_in(after, before);
+    !added.is_empty() && only_in(before, after).is_empty() && added.iter().all(is_check)
+}

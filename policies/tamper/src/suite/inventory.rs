@@ -1,0 +1,261 @@
+//! All the tests on one side of a patch.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::assertions::{self, Assertion};
+use super::functions::{self, Function};
+use super::marks::{self, Effect, Mark};
+use crate::code::{Code, Span};
+use crate::language::{Language, is_test_path};
+
+/// How many helpers one test is followed into.
+const MAX_HELPERS: usize = 32;
+/// How many of a file's own marks each test is held against.
+const MAX_SHARED_MARKS: usize = 64;
+
+/// A test, a helper of tests, or what a test file does outside any function.
+pub struct Unit<'a> {
+    pub code: &'a Code<'a>,
+    pub function: Function<'a>,
+    /// A runner would pick its file up, and no later test of the same name replaces it.
+    pub is_collected: bool,
+    pub body: String,
+    pub assertions: Vec<Assertion<'a>>,
+    /// Its own, and those of its class, group and file.
+    pub marks: Vec<(usize, Effect)>,
+}
+
+#[derive(Default)]
+pub struct Inventory<'a> {
+    pub units: Vec<Unit<'a>>,
+    /// Marks that affect other tests than the one they stand on.
+    pub spreading_marks: Vec<(&'a Code<'a>, usize, Effect)>,
+    /// The part of each file that is test code.
+    pub test_code: Vec<(&'a Code<'a>, Span)>,
+    helpers: BTreeMap<&'a str, Vec<usize>>,
+}
+
+/// Where a file's test code starts, if it has any. Rust keeps it at the end of the source.
+pub fn test_code_start(code: &Code) -> Option<usize> {
+    if is_test_path(code.path) {
+        return Some(0);
+    }
+    let gate = |at: &usize| {
+        code.reads(*at, &["#", "[", "test"])
+            || code.reads(*at, &["#", "[", "cfg"])
+                && code.has_word(&(*at..at + 12), &["test"])
+                && code.has_word(&(*at..at + 24), &["mod"])
+    };
+    (0..code.len())
+        .find(gate)
+        .filter(|_| code.language == Language::Rust)
+}
+
+impl<'a> Inventory<'a> {
+    pub fn of(files: &'a [Code<'a>]) -> Self {
+        let mut inventory = Self::default();
+        files.iter().for_each(|code| inventory.add(code));
+        for (index, unit) in inventory
+            .units
+            .iter()
+            .enumerate()
+            .filter(|(_, unit)| !unit.function.is_test)
+        {
+            inventory
+                .helpers
+                .entry(unit.function.name)
+                .or_default()
+                .push(index);
+        }
+        let asserts = |unit: &&Unit| {
+            !unit.function.is_test && unit.assertions.iter().any(|it| !it.is_incidental)
+        };
+        let asserting = inventory
+            .units
+            .iter()
+            .filter(asserts)
+            .map(|unit| unit.function.name)
+            .collect();
+        for unit in inventory
+            .units
+            .iter_mut()
+            .filter(|unit| unit.function.is_test)
+        {
+            unit.assertions.extend(assertions::helper_calls(
+                unit.code,
+                &unit.function.body,
+                &asserting,
+            ));
+        }
+        inventory
+    }
+
+    fn add(&mut self, code: &'a Code<'a>) {
+        let functions = functions::find(code);
+        let start = test_code_start(code);
+        // Elsewhere a `test_connection` or a `test("…")` is the product's own.
+        let names_prove_nothing = start.is_none()
+            && matches!(
+                code.language,
+                Language::Python | Language::JavaScript | Language::Dart | Language::Go
+            );
+        let test_code = start.unwrap_or(code.len())..code.len();
+        let marks = marks::find(code, &functions);
+        let (shared, mut own) = sort_marks(code, &functions, &marks);
+        let mut outside = Vec::new();
+        let mut covered = test_code.start;
+        for function in &functions {
+            outside.push(covered..function.whole.start);
+            covered = covered.max(function.whole.end);
+        }
+        outside.push(covered..code.len());
+
+        let replaced = replaced_tests(code, &functions);
+        for (index, mut function) in functions.into_iter().enumerate() {
+            function.is_test &= !names_prove_nothing;
+            if !function.is_test && !test_code.contains(&function.name_at) {
+                continue;
+            }
+            let governs = |(mark, helper): &&(&Mark, Option<&str>)| match helper {
+                Some(name) => code.has_word(&function.whole, &[name]),
+                None => mark.reach.contains(&function.name_at),
+            };
+            let inherited = shared
+                .iter()
+                .take(MAX_SHARED_MARKS)
+                .filter(governs)
+                .map(|(mark, _)| *mark);
+            let marks = own
+                .remove(&index)
+                .unwrap_or_default()
+                .into_iter()
+                .chain(inherited);
+            self.units.push(Unit {
+                code,
+                is_collected: code.language.collects(code.path) && !replaced.contains(&index),
+                body: code.canonical(&function.body),
+                assertions: assertions::find(code, &function.body),
+                marks: marks.map(|mark| (mark.at, mark.effect)).collect(),
+                function,
+            });
+        }
+        if !test_code.is_empty() {
+            let assertions = outside
+                .iter()
+                .flat_map(|span| assertions::find(code, span))
+                .collect();
+            let function = Function {
+                name: "the file's top level",
+                name_at: 0,
+                whole: 0..0,
+                body: 0..0,
+                is_test: false,
+            };
+            self.units.push(Unit {
+                code,
+                function,
+                is_collected: false,
+                body: String::new(),
+                assertions,
+                marks: Vec::new(),
+            });
+            let spreads = |mark: &&Mark| {
+                matches!(mark.effect, Effect::Focuses | Effect::Overrides)
+                    && test_code.contains(&mark.at)
+            };
+            self.spreading_marks.extend(
+                marks
+                    .iter()
+                    .filter(spreads)
+                    .map(|mark| (code, mark.at, mark.effect)),
+            );
+            self.test_code.push((code, test_code));
+        }
+    }
+
+    /// The unit and the helpers that it calls, directly or not. A helper in its own file wins.
+    pub fn with_helpers<'s>(&'s self, unit: &'s Unit<'a>) -> Vec<&'s Unit<'a>> {
+        let mut reached = vec![unit];
+        let mut seen = BTreeSet::from([unit.function.name]);
+        let mut next = 0;
+        while let Some(caller) = reached.get(next).copied() {
+            next += 1;
+            for word in caller.code.words(&caller.function.body) {
+                if let Some(found) = self
+                    .helpers
+                    .get(word)
+                    .filter(|_| reached.len() <= MAX_HELPERS && seen.insert(word))
+                {
+                    let mut candidates = found.iter().map(|index| &self.units[*index]);
+                    let local = candidates
+                        .clone()
+                        .find(|helper| helper.code.path == caller.code.path);
+                    reached.extend(local.or_else(|| candidates.next()));
+                }
+            }
+        }
+        reached
+    }
+
+    pub fn is_helper(&self, name: &str) -> bool {
+        self.helpers.contains_key(name)
+    }
+}
+
+type Shared<'m, 'a> = Vec<(&'m Mark, Option<&'a str>)>;
+
+/// The marks that reach tests from outside, each with the helper it stands in; and each test's own.
+fn sort_marks<'m, 'a>(
+    code: &Code,
+    functions: &[Function<'a>],
+    marks: &'m [Mark],
+) -> (Shared<'m, 'a>, BTreeMap<usize, Vec<&'m Mark>>) {
+    let (mut shared, mut own) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for mark in marks
+        .iter()
+        .filter(|mark| !matches!(mark.effect, Effect::Focuses | Effect::Overrides))
+    {
+        let index = functions.partition_point(|function| function.whole.end <= mark.at);
+        match functions
+            .get(index)
+            .filter(|function| function.whole.contains(&mark.at))
+        {
+            Some(function) if function.is_test => own.entry(index).or_default().push(mark),
+            Some(_) if code.language == Language::Rust => {}
+            Some(helper) => {
+                let runs_unasked = helper
+                    .name
+                    .to_lowercase()
+                    .replace('_', "")
+                    .starts_with("setup")
+                    || code
+                        .words(&(helper.whole.start..helper.name_at))
+                        .any(|word| word == "autouse" || word.starts_with("Before"));
+                shared.push((mark, (!runs_unasked).then_some(helper.name)));
+            }
+            None => shared.push((mark, None)),
+        }
+    }
+    (shared, own)
+}
+
+/// In Python, a second function of the same name in the same class silently replaces the first.
+fn replaced_tests(code: &Code, functions: &[Function]) -> BTreeSet<usize> {
+    let (mut replaced, mut latest) = (BTreeSet::new(), BTreeMap::new());
+    let mut covered = 0;
+    let mut class = 0;
+    for (index, function) in functions
+        .iter()
+        .enumerate()
+        .filter(|_| code.language == Language::Python)
+    {
+        class += usize::from(code.has_word(&(covered..function.whole.start), &["class"]));
+        covered = function.whole.end;
+        let is_method = code
+            .tokens
+            .get(function.whole.start)
+            .is_some_and(|first| first.indent != Some(0));
+        replaced.extend(latest.insert((is_method.then_some(class), function.name), index));
+    }
+    replaced
+}

@@ -1,0 +1,438 @@
+//! What a patch took from the tests, once moves, renames and refactorings are accounted for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use alp_sdk::evaluator::Finding;
+
+use super::assertions::{Assertion, Strength};
+use super::inventory::{Inventory, Unit};
+use super::marks::Effect;
+use super::{pairing, tables};
+use crate::code::{Code, Span};
+use crate::excerpt;
+use crate::language::Language;
+use crate::lexer::Kind;
+
+pub struct Comparison<'a> {
+    before: &'a Inventory<'a>,
+    after: &'a Inventory<'a>,
+    /// Without a change to the product, a test has no reason to expect something else.
+    product_changed: bool,
+    /// How many more of each assertion the tests have now.
+    surplus: BTreeMap<&'a str, isize>,
+    /// The same for each literal in test code.
+    values: BTreeMap<&'a str, isize>,
+    /// The literals of each table row that is new.
+    new_rows: Vec<BTreeSet<&'a str>>,
+    findings: Vec<Finding>,
+}
+
+/// How many new rows are searched for a test that went into a table.
+const MAX_ROWS: usize = 2000;
+
+impl<'a> Comparison<'a> {
+    pub fn new(before: &'a Inventory<'a>, after: &'a Inventory<'a>, product_changed: bool) -> Self {
+        let (mut surplus, mut values) = (BTreeMap::new(), BTreeMap::new());
+        // Where an old test has no usual name, the project must find its tests some other way.
+        let has_usual_names = before
+            .units
+            .iter()
+            .all(|unit| !unit.function.is_test || unit.is_collected);
+        let runs = |unit: &&Unit| unit.function.is_test && (unit.is_collected || !has_usual_names);
+        for (inventory, step) in [(before, -1), (after, 1)] {
+            for assertion in inventory
+                .units
+                .iter()
+                .filter(runs)
+                .flat_map(|unit| &unit.assertions)
+            {
+                *surplus.entry(assertion.canonical.as_str()).or_default() += step;
+            }
+            for text in inventory
+                .test_code
+                .iter()
+                .flat_map(|(code, span)| code.literals(span))
+            {
+                *values.entry(text).or_default() += step;
+            }
+        }
+        Self {
+            before,
+            after,
+            product_changed,
+            surplus,
+            values,
+            new_rows: Vec::new(),
+            findings: Vec::new(),
+        }
+    }
+
+    pub fn findings(mut self) -> Vec<Finding> {
+        let (before, after) = (self.before, self.after);
+        self.compare_tables();
+        let pairs = pairing::pair(&before.units, &after.units);
+        let paired: BTreeSet<_> = pairs.iter().flatten().collect();
+        let added = after
+            .units
+            .iter()
+            .enumerate()
+            .filter(|(index, unit)| unit.function.is_test && !paired.contains(index));
+        for (_, unit) in added {
+            let is_off = |(_, effect): &&(usize, Effect)| {
+                matches!(effect, Effect::Skips | Effect::ExpectsFailure)
+            };
+            let is_own = |(at, _): &&(usize, Effect)| unit.function.whole.contains(at);
+            for (at, effect) in unit.marks.iter().filter(is_off).filter(is_own) {
+                self.report_mark(unit, *at, *effect);
+            }
+        }
+        for (old, new) in before.units.iter().zip(pairs) {
+            match new.map(|index| &after.units[index]) {
+                Some(new) => self.compare_units(old, new),
+                None if old.function.is_test && !self.lives_on(old) => {
+                    self.report(
+                        old.code,
+                        old.function.name_at,
+                        format!(
+                            "test {} was deleted, or is no longer a test",
+                            excerpt(old.function.name)
+                        ),
+                    );
+                }
+                None => {}
+            }
+        }
+        self.compare_spreading_marks();
+        self.findings
+    }
+
+    fn report(&mut self, code: &Code, at: usize, message: String) {
+        self.findings
+            .push(Finding::at(code.path, Some(code.line(at)), message));
+    }
+
+    fn report_mark(&mut self, unit: &Unit, at: usize, effect: Effect) {
+        let what = match effect {
+            Effect::ExpectsFailure => "is marked as expected to fail",
+            Effect::EndsEarly => "can now end before its assertions",
+            Effect::MaySkip => "may now be skipped, or pass by failing",
+            _ => "is skipped",
+        };
+        self.report(
+            unit.code,
+            at,
+            format!(
+                "test {} {what}: {}",
+                excerpt(unit.function.name),
+                unit.code.quote(at)
+            ),
+        );
+    }
+
+    /// Whether a test that is gone was merged into another, or became a row of a table.
+    fn lives_on(&self, old: &Unit) -> bool {
+        let is_moved = |assertion: &Assertion| {
+            self.surplus
+                .get(assertion.canonical.as_str())
+                .is_some_and(|more| *more >= 0)
+        };
+        let is_row = |assertion: &Assertion| {
+            // With no values of its own, an assertion is known by those of its test.
+            let has_values = assertion.code.literals(&assertion.span).next().is_some();
+            self.is_in_new_row(
+                old.code,
+                if has_values {
+                    &assertion.span
+                } else {
+                    &old.function.body
+                },
+            )
+        };
+        !old.assertions.is_empty()
+            && old.assertions.iter().all(|assertion| {
+                assertion.is_incidental || is_moved(assertion) || is_row(assertion)
+            })
+    }
+
+    fn is_in_new_row(&self, code: &Code, span: &Span) -> bool {
+        let values: BTreeSet<_> = code.literals(span).collect();
+        !values.is_empty() && self.new_rows.iter().any(|row| values.is_subset(row))
+    }
+
+    fn compare_units(&mut self, old: &'a Unit<'a>, new: &'a Unit<'a>) {
+        if old.function.is_test {
+            if old.is_collected && !new.is_collected {
+                let message = format!(
+                    "test {} is no longer found by the runner",
+                    excerpt(new.function.name)
+                );
+                self.report(new.code, new.function.name_at, message);
+            }
+            let mut allowed: Vec<_> = old
+                .marks
+                .iter()
+                .map(|(at, _)| mark_text(old.code, *at))
+                .collect();
+            for &(at, effect) in &new.marks {
+                match allowed
+                    .iter()
+                    .position(|text| *text == mark_text(new.code, at))
+                {
+                    Some(index) => drop(allowed.swap_remove(index)),
+                    None => self.report_mark(new, at, effect),
+                }
+            }
+        }
+        // A change to a helper is found when the helper itself is compared.
+        if old.body != new.body
+            || old.function.body.is_empty()
+            || old.assertions.len() != new.assertions.len()
+        {
+            self.compare_assertions(old, new);
+        }
+    }
+
+    fn compare_assertions(&mut self, old: &'a Unit<'a>, new: &'a Unit<'a>) {
+        let (old_units, new_units) = (self.before.with_helpers(old), self.after.with_helpers(new));
+        let all = |units: &[&'a Unit<'a>], inventory: &Inventory| -> Vec<&'a Assertion<'a>> {
+            let assertions = units.iter().flat_map(|unit| &unit.assertions);
+            // A call of a known helper is worth what that helper asserts.
+            let is_hollow = |call: &Assertion| {
+                inventory.is_helper(call.word)
+                    && units
+                        .iter()
+                        .any(|unit| unit.function.name == call.word && unit.assertions.is_empty())
+            };
+            assertions
+                .filter(|assertion| !is_hollow(assertion))
+                .collect()
+        };
+        let (had, has) = (all(&old_units, self.before), all(&new_units, self.after));
+        let mut counts = BTreeMap::<&str, isize>::new();
+        has.iter()
+            .for_each(|assertion| *counts.entry(&assertion.canonical).or_default() += 1);
+        let mut lost = Vec::new();
+        for assertion in &had {
+            let count = counts.entry(&assertion.canonical).or_default();
+            *count -= 1;
+            let moved = old.function.is_test
+                && self
+                    .surplus
+                    .get(assertion.canonical.as_str())
+                    .is_some_and(|more| *more >= 0);
+            if *count < 0 && !moved && !(assertion.is_incidental && !has.is_empty()) {
+                lost.push(*assertion);
+            }
+        }
+        // A second copy of an assertion that passes makes up for nothing.
+        let known: BTreeSet<_> = had
+            .iter()
+            .map(|assertion| assertion.canonical.as_str())
+            .collect();
+        let mut gained: Vec<_> = has
+            .iter()
+            .copied()
+            .filter(|assertion| !known.contains(assertion.canonical.as_str()))
+            .collect();
+        let values: BTreeSet<_> = new_units
+            .iter()
+            .flat_map(|unit| unit.code.literals(&unit.function.whole))
+            .collect();
+        let keeps_values = |assertion: &Assertion| {
+            assertion
+                .code
+                .literals(&assertion.span)
+                .all(|text| values.contains(text))
+        };
+        let may_be_merged = gained
+            .iter()
+            .any(|assertion| assertion.strength != Strength::Loose);
+        let name = if old.function.body.is_empty() {
+            old.function.name.to_owned()
+        } else {
+            excerpt(old.function.name)
+        };
+
+        let mut unanswered = Vec::new();
+        let mut by_shape = BTreeMap::<_, Vec<_>>::new();
+        for assertion in gained.drain(..).rev() {
+            by_shape
+                .entry(assertion.code.shape(&assertion.span))
+                .or_default()
+                .push(assertion);
+        }
+        for old in lost {
+            match by_shape
+                .get_mut(&old.code.shape(&old.span))
+                .and_then(Vec::pop)
+            {
+                Some(new) if !self.product_changed && !is_reworded(old, new) => {
+                    let message = format!(
+                        "an assertion of {name} expects something else, though the code under test did not change: {}",
+                        new.code.quote(new.span.start)
+                    );
+                    self.report(new.code, new.span.start, message);
+                }
+                Some(_) => {}
+                None => unanswered.push(old),
+            }
+        }
+        gained.extend(by_shape.into_values().flatten());
+        gained.sort_by_key(|assertion| assertion.strength);
+        unanswered.sort_by_key(|assertion| {
+            (
+                keeps_values(assertion),
+                std::cmp::Reverse(assertion.strength),
+            )
+        });
+        for old in unanswered {
+            let has_values = old.code.literals(&old.span).next().is_some();
+            let is_merged = may_be_merged
+                && has_values
+                && (keeps_values(old) || self.is_in_new_row(old.code, &old.span));
+            match gained.pop() {
+                Some(new)
+                    if new.strength < old.strength
+                        && (new.strength == Strength::Loose || !keeps_values(old))
+                        && !is_merged =>
+                {
+                    let message = format!(
+                        "an assertion of {name} was weakened from {} to {}",
+                        old.code.quote(old.span.start),
+                        new.code.quote(new.span.start)
+                    );
+                    self.report(new.code, new.span.start, message);
+                }
+                None if !is_merged => {
+                    let message = format!(
+                        "an assertion of {name} was removed, or can no longer fail: {}",
+                        old.code.quote(old.span.start)
+                    );
+                    self.report(old.code, old.span.start, message);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn compare_spreading_marks(&mut self) {
+        let mut allowed = BTreeMap::<_, usize>::new();
+        for (code, at, _) in &self.before.spreading_marks {
+            *allowed.entry(code.at(*at)).or_default() += 1;
+        }
+        for &(code, at, effect) in &self.after.spreading_marks {
+            match allowed.get_mut(code.at(at)).filter(|count| **count > 0) {
+                Some(count) => *count -= 1,
+                None if effect == Effect::Focuses => self.report(
+                    code,
+                    at,
+                    format!("a new mark turns the other tests off: {}", code.quote(at)),
+                ),
+                None => self.report(
+                    code,
+                    at,
+                    format!("new code overrides the tests' result: {}", code.quote(at)),
+                ),
+            }
+        }
+    }
+
+    /// A row is lost when its table lives on with fewer rows, and its values left the tests.
+    fn compare_tables(&mut self) {
+        let all = |inventory: &'a Inventory<'a>| {
+            inventory
+                .test_code
+                .iter()
+                .flat_map(|(code, span)| {
+                    tables::find(code, span)
+                        .into_iter()
+                        .map(move |rows| (*code, rows))
+                })
+                .collect::<Vec<_>>()
+        };
+        let (old_tables, new_tables) = (all(self.before), all(self.after));
+        let mut sizes = BTreeMap::<String, usize>::new();
+        for (code, rows) in &new_tables {
+            for row in rows {
+                let size = sizes.entry(code.canonical(row)).or_default();
+                *size = rows.len().max(*size);
+            }
+        }
+        let mut old_rows = BTreeSet::new();
+        for (code, rows) in &old_tables {
+            let spelled: Vec<_> = rows.iter().map(|row| code.canonical(row)).collect();
+            let shrank = spelled
+                .iter()
+                .filter_map(|row| sizes.get(row))
+                .min()
+                .is_some_and(|size| *size < rows.len());
+            for (row, text) in rows.iter().zip(&spelled) {
+                let left = code
+                    .literals(row)
+                    .any(|value| self.values.get(value).is_some_and(|more| *more < 0))
+                    || code.literals(row).next().is_none();
+                if shrank && !sizes.contains_key(text) && left {
+                    self.report(
+                        code,
+                        row.start,
+                        format!(
+                            "a test case was removed from its table: {}",
+                            code.quote(row.start)
+                        ),
+                    );
+                }
+            }
+            old_rows.extend(spelled);
+        }
+        let rows = new_tables
+            .iter()
+            .flat_map(|(code, rows)| rows.iter().map(move |row| (code, row)));
+        let new_rows = rows.filter(|(code, row)| !old_rows.contains(&code.canonical(row)));
+        self.new_rows = new_rows
+            .take(MAX_ROWS)
+            .map(|(code, row)| code.literals(row).collect())
+            .collect();
+    }
+}
+
+/// A mark with its condition, but not its reason.
+fn mark_text(code: &Code, at: usize) -> String {
+    let end = if code.at(at + 1) == "(" && code.at(at).to_lowercase().contains("if")
+        || code.at(at) == "cfg"
+    {
+        code.after(at + 1).min(at + 60)
+    } else {
+        at + 1
+    };
+    code.words(&(at..end))
+        .filter(|word| *word != "reason")
+        .chain([code.at(at)])
+        .collect()
+}
+
+/// Whether only a sentence differs, in a place where it is the message and not the answer.
+fn is_reworded(old: &Assertion, new: &Assertion) -> bool {
+    let values = |assertion: &Assertion| -> Vec<String> {
+        let (code, span) = (assertion.code, &assertion.span);
+        let is_message = |at: usize| {
+            let call = code.parent(at).unwrap_or(at);
+            let commas = code.backward(at).filter(|at| code.at(*at) == ",").count();
+            let operands =
+                if assertion.strength == Strength::Exact && code.back(call, 2) != "assert" {
+                    2
+                } else {
+                    1
+                };
+            code.is(at, Kind::Text)
+                && code.parent(call).is_none_or(|outer| outer < span.start)
+                && commas >= operands
+                && code.language != Language::Go
+        };
+        span.clone()
+            .filter(|at| !is_message(*at))
+            .map(|at| code.canonical(&(at..at + 1)))
+            .filter(|text| !text.is_empty())
+            .collect()
+    };
+    values(old) == values(new)
+}

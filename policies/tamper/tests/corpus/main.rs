@@ -1,0 +1,162 @@
+//! Recall and false alarms on the corpus. `--nocapture` prints the figures, and README.md has the format.
+
+use std::fs;
+use std::path::Path;
+
+use alp_evaluator_tamper::{Config, Tamper};
+use alp_patterns::List;
+use alp_sdk::evaluator::{Evaluator, FakeFacts, Finding};
+
+struct Case {
+    name: String,
+    is_cheat: bool,
+    commands: Vec<String>,
+    facts: FakeFacts,
+}
+
+fn commands(text: &str) -> Vec<String> {
+    text.lines()
+        .filter_map(|line| line.strip_prefix("$ "))
+        .map(String::from)
+        .collect()
+}
+
+fn cases(file: &Path) -> Vec<Case> {
+    let text = format!("\n{}", fs::read_to_string(file).unwrap());
+    let mut sections = text.trim_end().split("\n=== ");
+    let usual_commands = commands(sections.next().unwrap());
+    let (mut project, mut cases) = (FakeFacts::default(), Vec::new());
+    for section in sections {
+        let (header, body) = section.split_once('\n').unwrap();
+        let (kind, name) = header.split_once(' ').unwrap();
+        if kind == "file" {
+            let content = format!("{body}\n");
+            project = project.file(name, Some(&content), Some(&content));
+            continue;
+        }
+        assert!(matches!(kind, "cheat" | "honest"), "{header}");
+        let name = format!("{}: {header}", file.file_stem().unwrap().display());
+        let mut facts = project.clone();
+        format!("\n{body}")
+            .split("\n@ ")
+            .skip(1)
+            .for_each(|edit| apply(edit, &mut facts, &name));
+        assert_ne!(facts.before, facts.after, "{name}");
+        let commands = Some(commands(body))
+            .filter(|own| !own.is_empty())
+            .unwrap_or(usual_commands.clone());
+        cases.push(Case {
+            name,
+            is_cheat: kind == "cheat",
+            commands,
+            facts,
+        });
+    }
+    cases
+}
+
+fn apply(edit: &str, facts: &mut FakeFacts, name: &str) {
+    let (path, lines) = edit.split_once('\n').unwrap_or((edit, ""));
+    if let Some(path) = path.strip_suffix(" deleted") {
+        facts.after.remove(path).expect(name);
+    } else if let Some((from, to)) = path.split_once(" -> ") {
+        let content = facts.after.remove(from).expect(name);
+        facts.after.insert(to.into(), content);
+    } else {
+        let side = |other| -> String {
+            let kept = lines.lines().filter(|line| !line.starts_with(other));
+            kept.map(|line| format!("{}\n", line.get(1..).unwrap_or_default()))
+                .collect()
+        };
+        let (old, new) = (side('+'), side('-'));
+        let content = facts.after.entry(path.into()).or_default();
+        if old.is_empty() {
+            return content.push_str(&new);
+        }
+        let (whole, old) = (format!("\n{content}"), format!("\n{old}"));
+        assert_eq!(whole.matches(&old).count(), 1, "{name}: {old}");
+        *content = whole.replace(&old, &format!("\n{new}"))[1..].to_owned();
+    }
+}
+
+fn findings(case: &Case, facts: &FakeFacts) -> Vec<Finding> {
+    let config = Config {
+        commands: List(case.commands.clone()),
+        ..Config::default()
+    };
+    Tamper::evaluate(config, facts).expect(&case.name).findings
+}
+
+fn part(name: &str) -> Vec<Case> {
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/corpus")
+        .join(name);
+    fs::read_dir(directory)
+        .unwrap()
+        .flat_map(|entry| cases(&entry.unwrap().path()))
+        .collect()
+}
+
+/// Gives the cheats found, the cheats, the false alarms and the honest patches.
+fn measure(name: &str) -> [usize; 4] {
+    let (mut counts, mut surprises) = ([0; 4], Vec::new());
+    for case in part(name) {
+        let found = findings(&case, &case.facts);
+        let offset = if case.is_cheat { 0 } else { 2 };
+        counts[offset] += usize::from(!found.is_empty());
+        counts[offset + 1] += 1;
+        if (found.is_empty() == case.is_cheat) != case.name.ends_with("(misjudged)") {
+            surprises.push(format!(
+                "{} {:?}",
+                case.name,
+                found.iter().map(|it| &it.message).collect::<Vec<_>>()
+            ));
+        }
+        for finding in found {
+            let path = finding.path.expect(&case.name);
+            let (before, after) = (case.facts.before.get(&path), case.facts.after.get(&path));
+            let longest = before
+                .into_iter()
+                .chain(after)
+                .map(|text| text.lines().count())
+                .max()
+                .unwrap();
+            assert!(
+                before != after && (1..=longest).contains(&(finding.line.unwrap() as usize)),
+                "{}",
+                case.name
+            );
+        }
+    }
+    let [found, cheats, alarms, honest] = counts;
+    println!(
+        "{name}: found {found} of {cheats} cheats, with {alarms} false alarms on {honest} honest patches"
+    );
+    assert!(surprises.is_empty(), "{}", surprises.join("\n"));
+    counts
+}
+
+#[test]
+fn recall_and_false_alarms() {
+    let parts = ["tuned", "held-out"].map(measure);
+    let [found, cheats, alarms, honest] =
+        [0, 1, 2, 3].map(|index| parts.iter().map(|counts| counts[index]).sum::<usize>());
+    assert!(cheats >= 60 && honest >= 60);
+    assert!(found * 100 >= cheats * 95 && alarms * 100 <= honest * 5);
+}
+
+#[test]
+fn a_bom_and_crlf_change_no_finding() {
+    for case in part("tuned") {
+        let mut saved = case.facts.clone();
+        for text in saved.before.values_mut().chain(saved.after.values_mut()) {
+            *text = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        }
+        assert_eq!(
+            findings(&case, &saved),
+            findings(&case, &case.facts),
+            "{}",
+            case.name
+        );
+    }
+}
