@@ -49,7 +49,7 @@ fn grant(request: &RouteRequest) -> Result<Grant, Refusal> {
             hint,
         ));
     }
-    let chosen = Override::read(&request.settings, mode, &request.role)?;
+    let chosen = Override::read(request, mode, &request.role)?;
     let custom = request
         .custom_roles
         .iter()
@@ -75,7 +75,7 @@ fn grant(request: &RouteRequest) -> Result<Grant, Refusal> {
         (None, Some(custom)) => {
             check_caller(request)?;
             let custom = Custom::parse(custom)?;
-            let worker = Override::read(&request.settings, mode, WORKER.name)?;
+            let worker = Override::read(request, mode, WORKER.name)?;
             let runtimes = worker.apply(WORKER.seat(mode).candidates())?;
             (custom.role()?, chosen.apply(custom.candidates(runtimes))?)
         }

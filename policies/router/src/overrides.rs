@@ -1,11 +1,11 @@
 //! `modes.<mode|"*">.<role>` in the settings.
 
-use alp_sdk::router::{Candidate, Refusal, SettingsLayer};
+use alp_sdk::router::{Candidate, Refusal, RouteRequest};
 use serde_json::{Map, Value};
 
 use crate::models::{EFFORTS, MODES, full_name, runtime_of};
 use crate::refusal;
-use crate::roles::Builtin;
+use crate::roles::{BUILTINS, Builtin};
 
 const ANY_MODE: &str = "*";
 const SHAPE: &str = r#"write, for example, {"modes": {"*": {"worker": {"model": "claude-opus-5", "reasoningEffort": "high"}}}}"#;
@@ -37,11 +37,23 @@ impl Place {
     }
 }
 
+/// Any other unknown name may be a custom role of another project, or one not yet trusted.
+fn refuse_misspelling(role: &str, request: &RouteRequest, place: &Place) -> Result<(), Refusal> {
+    let near =
+        |known: &&str| *known != role && strsim::osa_distance(known, &role.to_lowercase()) <= 1;
+    match BUILTINS.iter().map(|builtin| builtin.name).find(near) {
+        Some(meant) if !request.custom_roles.iter().any(|custom| custom.id == role) => {
+            Err(place.invalid("there is no such role", format!("did you mean `{meant}`?")))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Override {
     /// Checks every entry, so that a mistake shows before the mode that holds it is used.
-    pub fn read(layers: &[SettingsLayer], mode: &str, role: &str) -> Result<Self, Refusal> {
+    pub fn read(request: &RouteRequest, mode: &str, role: &str) -> Result<Self, Refusal> {
         let mut merged = Self::default();
-        for layer in layers {
+        for layer in &request.settings {
             let place = Place(format!("{}: modes", layer.file));
             let content: Value = serde_json::from_str(&layer.content)
                 .map_err(|error| place.invalid(&error.to_string(), SHAPE))?;
@@ -59,6 +71,7 @@ impl Override {
                     return Err(place.invalid("there is no such mode", hint));
                 }
                 for (whose, entry) in place.object(roles)? {
+                    refuse_misspelling(whose, request, &place.at(whose))?;
                     let entry = Self::parse(entry, whose, &place.at(whose))?;
                     if whose == role && (name == ANY_MODE || name == mode) {
                         merged.absorb(entry);

@@ -196,10 +196,14 @@ fn settings_merge_by_field_and_a_named_model_never_falls_back() {
 fn a_mistake_in_the_settings_names_its_file_and_key() {
     for (modes, key) in [
         (json!([]), "modes"),
+        (
+            json!({ "*": { "Wroker": { "model": "opus", "reasoningEffort": "low" } } }),
+            "modes.*.Wroker",
+        ),
         (json!({ "fast": {} }), "modes.fast"),
         (
-            json!({ "low": { "wroker": { "model": "opus" } } }),
-            "modes.low.wroker",
+            json!({ "low": { "auditor": { "model": "opus" } } }),
+            "modes.low.auditor",
         ),
         (
             json!({ "low": { "search": { "effort": "low" } } }),
