@@ -4,7 +4,7 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use alp_engine::{SANDBOX_SOCKET, Stop};
+use alp_engine::{SANDBOX_DIRECTORY, SANDBOX_SOCKET, Stop};
 use alp_model::ids::ExecutionId;
 use alp_settings::Environment;
 use anyhow::Result;
@@ -28,10 +28,18 @@ pub struct Client {
 
 impl Client {
     pub fn connect(env: &Environment) -> Result<Self> {
-        let local = (!inside_session())
-            .then(|| Service::open(env))
-            .transpose()?;
-        Ok(Self { local })
+        if inside_session() {
+            return Ok(Self { local: None });
+        }
+        match Service::open(env) {
+            // A check or a gate's worker has neither a socket nor the state home.
+            Err(_) if Path::new(SANDBOX_DIRECTORY).exists() => {
+                Err(Service::parent_required().into())
+            }
+            service => Ok(Self {
+                local: Some(service?),
+            }),
+        }
     }
 
     pub fn in_session(&self) -> bool {

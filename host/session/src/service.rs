@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use alp_model::Error;
 use alp_model::ids::ExecutionId;
 use alp_model::session::{CancelReason, Execution, PRINCIPAL, Tree};
-use alp_settings::{Environment, StateHome};
+use alp_settings::{Environment, StateHome, roles};
 use alp_store::{Store, Waited, now};
 use anyhow::{Context, Result};
 use serde_json::{Value, to_value};
@@ -18,8 +18,9 @@ const FIRST_HEARTBEAT: Duration = Duration::from_secs(5);
 const HEARTBEAT: Duration = Duration::from_secs(30);
 /// What `cleanup` leaves in an execution's directory, since evidence rests on it.
 const KEPT_FILES: [&str; 2] = [evidence::PATCH, evidence::SNAPSHOTS];
-/// The name of the document that holds an execution's answer.
+/// The names of the documents that hold an execution's answer, and what its launch warned of.
 pub(crate) const OUTPUT: &str = "output";
+pub(crate) const WARNINGS: &str = "warnings";
 
 #[derive(Clone)]
 pub struct Service {
@@ -46,7 +47,13 @@ impl Service {
 
     pub(crate) fn answer(&self, request: Request, peer: &Peer) -> Result<Value> {
         Ok(match request {
-            Request::Delegate(_) | Request::GateRun(_) | Request::GateCheck(_) => {
+            Request::Delegate(delegation) => {
+                // Bad settings and an untrusted role are the earlier check.
+                let engine = self.engine(&self.env.cwd)?;
+                roles::require_trust(&self.home, &engine.project, &delegation.role)?;
+                return Err(Self::parent_required().into());
+            }
+            Request::GateRun(_) | Request::GateCheck(_) => {
                 return Err(Self::parent_required().into());
             }
             Request::List { limit } => to_value(self.list(limit)?)?,
@@ -101,6 +108,7 @@ impl Service {
 
     fn result(&self, tree: &Tree, id: &ExecutionId) -> Result<ResultView> {
         let mut view = ResultView::new(tree.get(id)?, self.store.document(id, OUTPUT)?);
+        view.warnings = self.store.document(id, WARNINGS)?.unwrap_or_default();
         if let Some(caller) = &self.caller {
             view.allowance = Some(tree.allowance(tree.get(caller)?));
         }

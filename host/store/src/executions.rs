@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use crate::Store;
 
+pub(crate) const LIVE_IDS: &str = "SELECT id FROM executions WHERE ended_at IS NULL";
 pub(crate) const LIVE: &str = "SELECT record FROM executions WHERE ended_at IS NULL";
 pub(crate) const NEWEST: &str = "SELECT record FROM executions ORDER BY rowid DESC LIMIT ?";
 pub(crate) const ENDED_SINCE: &str =
@@ -38,12 +39,18 @@ pub(crate) fn live(connection: &Connection) -> Result<Vec<Execution>> {
 impl Store {
     /// Marks every execution whose owner is gone as interrupted.
     pub fn detect_dead(&self) -> Result<()> {
-        for execution in self.read(|connection| live(connection))? {
-            if self.reach(&execution.id)?.is_some() {
+        let ids = self.read(|connection| {
+            let mut statement = connection.prepare_cached(LIVE_IDS)?;
+            let ids =
+                statement.query_map([], |row| row.get::<_, String>(0).map(ExecutionId::from))?;
+            Ok(ids.collect::<Result<Vec<_>, _>>()?)
+        })?;
+        for id in ids {
+            if self.reach(&id)?.is_some() {
                 continue;
             }
             // An owner records the end before it lets go, so this changes nothing that ended well.
-            self.update(&execution.id, |tree| {
+            self.update(&id, |tree| {
                 for node in tree.executions.clone().iter().rev() {
                     if node.is_live() && self.reach(&node.id)?.is_none() {
                         tree.interrupt(&node.id, crate::now())?;
@@ -51,7 +58,7 @@ impl Store {
                 }
                 Ok(())
             })?;
-            let _ = std::fs::remove_file(self.lifelines.join(execution.id.as_str()));
+            let _ = std::fs::remove_file(self.lifelines.join(id.as_str()));
         }
         Ok(())
     }

@@ -124,7 +124,7 @@ fn no_look_up_reads_the_whole_history() {
         .overlapping_in_time(store.tree(&id).unwrap().root())
         .unwrap();
     for query in [
-        executions::LIVE,
+        executions::LIVE_IDS,
         executions::ENDED_SINCE,
         trees::SESSION_OF,
         trees::MEMBERS,

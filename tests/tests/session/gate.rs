@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use alp_tests::{Output, World, eventually};
+use alp_tests::{Output, RunExt, World, eventually};
 use serde_json::{Value, json};
 
 use crate::puppet::{Puppet, Session, list, quote, refused, text, world};
@@ -222,4 +222,19 @@ fn from_a_terminal_an_attempt_is_a_root_that_holds_its_scope_and_can_be_cancelle
     Output::from(gate.wait_with_output().unwrap()).prints("outcome: cancelled");
     world.alp(&["delegation", "wait", &id]).ok();
     main.delegate("worker", "true").ok();
+}
+
+#[test]
+fn a_worker_of_a_gate_outside_a_session_cannot_delegate() {
+    let world = world();
+    let task = task_file(
+        "alp delegate search -- x 2>said",
+        "grep PARENT_EXECUTION_REQUIRED said",
+        json!({}),
+    );
+    world
+        .command("ccs-dispatch-run")
+        .arg(world.write(world.root.join("task.yaml"), task))
+        .run()
+        .ok();
 }

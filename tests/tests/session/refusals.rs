@@ -182,5 +182,10 @@ fn a_plain_terminal_cannot_delegate() {
     .says(
         "delegation requires an authenticated parent execution; run it from inside an ALP session",
     );
+    world.write(".alp/settings.json", "{ broken");
+    refused(
+        world.alp(&["delegate", "worker", "--", "x"]),
+        "INVALID_SETTINGS",
+    );
     assert_eq!(list(&world).len(), 0);
 }

@@ -5,12 +5,14 @@ use std::sync::{Arc, PoisonError};
 use alp_engine::Progress;
 use alp_model::ids::RequestId;
 use alp_model::session::Execution;
+use alp_model::text::excerpt;
 use alp_store::{now, random};
 use anyhow::Result;
 
 use super::run::{Job, draft};
 use super::{Identity, Supervisor};
 use crate::policy::{self, Caller, Plan};
+use crate::service::WARNINGS;
 use crate::views::ResultView;
 use crate::{Delegation, Event, Peer};
 
@@ -32,9 +34,15 @@ impl Supervisor {
         let supervisor = self.clone();
         // The child dies with the thread that launched it, so this one cannot be the caller's.
         std::thread::Builder::new().spawn(move || {
+            let (id, mut warnings) = (job.execution.id.clone(), Vec::new());
+            // The record tells the caller of a failure.
             let _ = supervisor.run(job, None, &mut |progress| {
                 if let Progress::Warning(text) = progress {
-                    tracing::warn!("{text}");
+                    warnings.push(excerpt(text, 1000));
+                    let _ = supervisor
+                        .service
+                        .store
+                        .put_document(&id, WARNINGS, &warnings);
                 }
             });
         })?;
@@ -62,18 +70,21 @@ impl Supervisor {
         policy::plan(&engine, Some(caller), Some(&self.mode), delegation)
     }
 
-    /// The ceilings and overlap are checked before the runtime, and again as the slot is taken.
     pub fn admit(&self, caller: &Identity, plan: Plan, delegation: &Delegation) -> Result<Job> {
         let store = &self.service.store;
         let engine = self.service.engine(&plan.confinement.workspace)?;
         let tree = store.tree(&caller.id)?;
-        tree.check_room(&caller.id, &plan.confinement.scope, &store.live()?, now())?;
         let logged_out = self
             .logged_out
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone();
-        let choice = policy::choose_runtime(&engine, &plan.grant, &logged_out)?;
+        let choice =
+            policy::choose_runtime(&engine, &plan.grant, &logged_out).or_else(|unavailable| {
+                // A ceiling or an overlap is the earlier check, and so the one to report.
+                tree.check_room(&caller.id, &plan.confinement.scope, &store.live()?, now())?;
+                Err(unavailable)
+            })?;
         let child = Execution {
             request_id: Some(RequestId::from_random(random()?)),
             budget: delegation.budget,

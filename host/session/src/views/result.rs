@@ -29,6 +29,8 @@ pub struct ResultView {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exclude_scope: Vec<String>,
     pub metadata: Metadata,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,6 +74,7 @@ impl ResultView {
                 role: node.role.clone(),
             },
             outcome: (!node.is_live()).then(|| node.outcome.clone().unwrap_or_default()),
+            warnings: Vec::new(),
             usage: None,
             budget_status: None,
             evidence: None,

@@ -37,7 +37,11 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 pub fn headless(opening: Opening, json: bool, env: &Environment) -> Result<ExitCode> {
     let id = opening.run(env, &mut show::event)?;
     let client = Client::connect(env)?;
-    let main = client.wait(id.clone(), None, &mut show::event)?;
+    let main = if json {
+        client.wait(id.clone(), None, &mut show::event)?
+    } else {
+        client.status(id.clone())?
+    };
     match &main.output {
         _ if json => output::json(&main)?,
         Some(answer) if !answer.is_empty() => output::line(answer.trim_end())?,
