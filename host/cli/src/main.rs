@@ -24,6 +24,7 @@ fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode> {
     let env = Environment::from_process()?;
+    output::choose_colours(&env);
     start_logging(&env);
     match Cli::try_parse_from(arguments()) {
         Ok(cli) => cli.run(&env),

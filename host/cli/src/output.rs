@@ -2,14 +2,24 @@
 //! pipe can change an outcome. Stdout carries results only.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 use alp_model::Error;
 use alp_model::text::printable;
+use alp_settings::Environment;
 use anyhow::{Context, Result};
 use console::style;
 use serde::Serialize;
+
+/// The `console` crate takes an empty `NO_COLOR` for a set one.
+pub fn choose_colours(env: &Environment) {
+    let capable =
+        std::io::stderr().is_terminal() && env.get("TERM").is_some_and(|term| term != "dumb");
+    if capable && env.get_os("NO_COLOR").is_none() {
+        console::set_colors_enabled_stderr(true);
+    }
+}
 
 /// Bytes for a program, such as a patch, exactly as they are.
 pub fn bytes(bytes: &[u8]) -> Result<()> {

@@ -96,12 +96,14 @@ impl Engine {
             argv.extend(arguments.iter().map(OsString::from));
             let mut utility = Utility::new(self, argv, Path::new("/tmp"), VERSION_TIMEOUT);
             show_program(&mut utility.plan, executable);
+            // Some CLIs make their directories even for this.
+            for kind in ["CONFIG", "DATA", "STATE", "CACHE"] {
+                utility
+                    .variables
+                    .insert(format!("XDG_{kind}_HOME").into(), "/tmp".into());
+            }
             let output = utility.run(&self.launcher, sandboxed).ok()?;
-            let printed = if output.status.success() {
-                output.stdout
-            } else {
-                Vec::new()
-            };
+            let printed = output.status.success().then_some(output.stdout)?;
             let line = excerpt(
                 String::from_utf8_lossy(&printed)
                     .lines()

@@ -62,8 +62,11 @@ impl Launch<'_> {
         if stop.is_triggered() {
             return Ok(Ending::Stopped);
         }
-        let timeout = self.timeout;
-        crate::pump::pump(Process::start(self)?, timeout, stop, listener)
+        let (timeout, argv, cwd) = (self.timeout, &self.argv, self.cwd);
+        tracing::debug!(?argv, ?cwd, ?timeout, sandbox = ?self.sandbox, "launching");
+        let ending = crate::pump::pump(Process::start(self)?, timeout, stop, listener);
+        tracing::debug!(?ending, "ended");
+        ending
     }
 }
 
