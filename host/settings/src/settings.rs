@@ -11,7 +11,7 @@ use crate::format::{MACHINE_KEYS, OTHER_KEYS, SettingsFile};
 use crate::json::Document;
 use crate::{Environment, Project, StateHome, VerifyCommand, files, nearest};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layer {

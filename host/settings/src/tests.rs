@@ -308,7 +308,7 @@ fn a_file_as_an_editor_saves_it_gives_the_same_settings() {
 
 #[test]
 fn input_past_the_limits_is_refused() {
-    refused(SHARED, " ".repeat((1 << 20) + 1), "FILE_TOO_LARGE");
+    refused(SHARED, " ".repeat((256 << 10) + 1), "FILE_TOO_LARGE");
     refused(
         SHARED,
         format!("{{\"a\": {}", "[".repeat(100_000)),

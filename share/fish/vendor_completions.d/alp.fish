@@ -34,6 +34,8 @@ complete -c alp -n "__fish_alp_needs_command" -f -a "delegation" -d 'Follow, sto
 complete -c alp -n "__fish_alp_needs_command" -f -a "thread" -d 'Find earlier work, and go on with it'
 complete -c alp -n "__fish_alp_needs_command" -f -a "supervise"
 complete -c alp -n "__fish_alp_needs_command" -f -a "gate" -d 'Run a task until its acceptance criteria pass, and keep the evidence'
+complete -c alp -n "__fish_alp_needs_command" -f -a "plugin" -d 'Write, test and install routers, toolchain presets, evaluators and runtime adapters'
+complete -c alp -n "__fish_alp_needs_command" -f -a "policy" -d 'See what the routers and the sandbox would do'
 complete -c alp -n "__fish_alp_needs_command" -f -a "init" -d 'Write `.alp/settings.json` with the project\'s test command, and suggest toolchain presets'
 complete -c alp -n "__fish_alp_needs_command" -f -a "doctor" -d 'Check the sandbox, the agent CLIs, settings, plugins, trust and the database'
 complete -c alp -n "__fish_alp_needs_command" -f -a "mode" -d 'Show or save the mode, which decides the model for each role'
@@ -167,6 +169,53 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from decide" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from apply" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -f -a "new" -d 'Start a plugin in a new directory'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -f -a "build" -d 'Compile a plugin to plugin.wasm'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -f -a "test" -d 'Run a plugin\'s fixtures through the real host'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -f -a "inspect" -d 'Load a plugin, and show what it is and what it can reach'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -f -a "install" -d 'Check, precompile and pin a plugin'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -f -a "list" -d 'List the built-in and installed plugins, and those that this repository ships'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -f -a "remove" -d 'Remove an installed plugin'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from new" -l kind -d 'What it decides' -r -f -a "router\t''
+toolchain\t''
+evaluator\t''
+runtime-adapter\t''"
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from new" -l lang -d 'The language to write it in' -r -f -a "rust\t''
+python\t''
+js\t''"
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from new" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from build" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from test" -l from -d 'First make a fixture of a real run: an execution\'s id, or a gate run\'s id or directory' -r -F
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from test" -l name -d 'The new fixture\'s name [default: the run\'s id]' -r
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from test" -l no-build -d 'Use plugin.wasm as it is'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from test" -l json -d 'Print each fixture\'s result and the plugin\'s whole answer as JSON'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from test" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from inspect" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from inspect" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from install" -l name -d 'The name to install it under [default: the manifest\'s, else the file\'s]' -r
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from install" -l project -d 'Copy an evaluator or a router to this project\'s .alp/plugins/, to be committed'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from install" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from list" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand policy; and not __fish_seen_subcommand_from explain" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand policy; and not __fish_seen_subcommand_from explain" -f -a "explain" -d 'Show what a delegation would get, and launch nothing'
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l caller -d 'The role that would delegate [default: the first that may]' -r
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l mode -d 'The session\'s mode [default: ALP_MODE, else the saved one]' -r
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l workspace -l project -d 'Where the child works [default: the current directory]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l timeout-ms -d 'Cancel a foreground child that takes longer than this' -r
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l write-scope -d 'A path that the child may write; repeatable [default: the whole workspace]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l exclude-scope -d 'A part of the write scope that stays read-only; repeatable' -r -F
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l objective -d 'The goal, in a sentence' -r
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l verification -d 'How the work will be checked' -r
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l require-evidence -d '`change`, `verify:<id>`, `no-tamper` or `plugin:<name>`; repeatable' -r
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l budget-tokens -d 'Tokens that the child should stay within, cached ones included' -r
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l budget-tool-calls -d 'Tool calls that the child should stay within' -r
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l background -d 'Print the ids at once, and let the child go on'
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l enforce-budget -d 'Cancel the child when it crosses a budget'
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand init" -l project -d 'A directory in the project [default: the current one]' -r -F
 complete -c alp -n "__fish_alp_using_subcommand init" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand doctor" -l json -d 'Print JSON'
@@ -196,11 +245,15 @@ complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand skill; and not __fish_seen_subcommand_from print" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand skill; and not __fish_seen_subcommand_from print" -f -a "print" -d 'Print a SKILL.md that teaches an agent to write a gate task and read its result'
 complete -c alp -n "__fish_alp_using_subcommand skill; and __fish_seen_subcommand_from print" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify" -f -a "verify" -d 'Approve the project\'s verify commands, so that alp may run them'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify plugins" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify plugins" -f -a "verify" -d 'Approve the project\'s verify commands, so that alp may run them'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify plugins" -f -a "plugins" -d 'Approve the evaluators and routers in the project\'s .alp/plugins/, so that alp may run them'
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -l project -d 'A directory in the project [default: the current one]' -r -F
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -l revoke -d 'Take the approval back'
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from plugins" -l project -d 'A directory in the project [default: the current one]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from plugins" -l revoke -d 'Take the approval back'
+complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from plugins" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand watch" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand mcp" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gc" -l older-than -d 'Remove only what ended more than this many days ago' -r

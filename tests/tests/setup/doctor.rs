@@ -120,7 +120,7 @@ fn one_fault_does_not_hide_the_next() {
             "sandbox: SANDBOX_UNAVAILABLE",
         ],
     );
-    world.alp(&["doctor"]).exits(1).prints("AppArmor");
+    world.alp(&["doctor"]).exits(1).prints("user namespaces");
     assert_eq!(world.read(database), "not a database ".repeat(100));
 }
 

@@ -5,6 +5,7 @@ mod conventions;
 mod doctor;
 mod gc;
 mod init;
+mod limits;
 mod manual;
 mod mode;
 mod packages;

@@ -48,7 +48,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
                 Status::Note,
                 "settings",
                 "plugins and trust were not checked",
-                "cure the findings, and run `alp doctor` again",
+                "deal with the findings, then run `alp doctor` again",
             );
         }
     }

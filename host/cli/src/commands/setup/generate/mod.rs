@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use alp_settings::{Environment, files};
 use anyhow::Result;
-use clap::{CommandFactory, ValueEnum};
+use clap::{Command, CommandFactory, ValueEnum};
 use clap_complete::Shell;
+use clap_mangen::Man;
 
 use crate::commands::Cli;
 use crate::commands::setup::{completions, schema::Format};
@@ -35,7 +36,25 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     }
     let manual = root.join("share/man/man1");
     std::fs::create_dir_all(&manual)?;
-    clap_mangen::generate_to(Cli::command(), &manual)?;
-    files::write_atomically(&root.join("docs/cli.md"), reference::page(Cli::command()))?;
+    let mut alp = Cli::command().disable_help_subcommand(true);
+    alp.build();
+    let commands = documented(&alp);
+    for &command in &commands {
+        Man::new(command.clone())
+            .source("alp")
+            .generate_to(&manual)?;
+    }
+    files::write_atomically(&root.join("docs/cli.md"), reference::page(commands))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// `command` and everything below it that is not hidden.
+fn documented(command: &Command) -> Vec<&Command> {
+    let shown = command
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
+    [command]
+        .into_iter()
+        .chain(shown.flat_map(documented))
+        .collect()
 }

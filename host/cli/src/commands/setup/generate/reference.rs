@@ -16,10 +16,9 @@ the command says otherwise. `ccs-dispatch-run` and `ccs-dispatch-plan` are other
 |---|---|
 ";
 
-pub fn page(root: Command) -> String {
-    let mut root = root.disable_help_subcommand(true);
-    root.build();
-    let commands = runnable(&root);
+pub fn page(mut commands: Vec<&Command>) -> String {
+    // A group such as `alp gate` has no entry of its own.
+    commands.retain(|command| !command.is_subcommand_required_set());
     let mut page = OPENING.to_owned();
     for command in &commands {
         let (name, about) = (name(command), cell(command.get_about()));
@@ -27,15 +26,6 @@ pub fn page(root: Command) -> String {
     }
     page.extend(commands.into_iter().map(section));
     page
-}
-
-/// A group such as `alp gate` has no entry of its own.
-fn runnable(command: &Command) -> Vec<&Command> {
-    let own = Some(command).filter(|command| !command.is_subcommand_required_set());
-    let shown = command
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set());
-    own.into_iter().chain(shown.flat_map(runnable)).collect()
 }
 
 fn name(command: &Command) -> &str {
@@ -87,7 +77,8 @@ fn row(argument: &Arg) -> String {
         "Also",
         aliases.iter().map(|alias| format!("--{alias}")).collect(),
     );
-    if matches!(argument.get_action(), ArgAction::Append) && !argument.is_positional() {
+    let repeats = matches!(argument.get_action(), ArgAction::Append) && !argument.is_positional();
+    if repeats && !sentences[0].to_lowercase().contains("repeat") {
         sentences.push("Repeatable".to_owned());
     }
     let sentences: Vec<_> = sentences
