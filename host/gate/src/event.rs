@@ -15,6 +15,10 @@ pub enum Event {
     Warning(String),
     /// A whole line of the criterion lint.
     Lint(String),
+    /// The criteria with `before: fail` follow.
+    Before {
+        task_id: String,
+    },
     Attempt {
         hop: usize,
         task_id: String,

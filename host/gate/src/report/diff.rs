@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use alp_model::evidence::redact;
 use alp_model::text::{head, printable, text_to_path};
 use maud::{Markup, html};
 
@@ -26,6 +27,7 @@ pub struct FileDiff {
     pub added: usize,
     pub removed: usize,
     lines: Vec<Line>,
+    holds_private_key: bool,
 }
 
 struct Line {
@@ -151,17 +153,45 @@ impl FileDiff {
             Some(b'\\') => ("hunk", (None, None)),
             _ => ("same", (advance(&mut next.0), advance(&mut next.1))),
         };
+        let text = self.redacted(text);
         self.lines.push(Line {
             class,
             numbers,
-            text: text.to_owned(),
+            text,
         });
+    }
+
+    /// The page gets published. Line by line, so that no redaction can hide code beside a secret.
+    fn redacted(&mut self, line: &str) -> String {
+        self.holds_private_key |= line.contains("PRIVATE KEY");
+        let (sign, content) = line.split_at_checked(1).unwrap_or(("", line));
+        let is_base64 = content
+            .trim()
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+        if self.holds_private_key && is_base64 && content.trim().len() >= 16 {
+            return format!("{sign}[REDACTED]");
+        }
+        format!("{sign}{}", redact(content))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_body_of_a_private_key_is_not_shown() {
+        let body = "Ab9+".repeat(16);
+        let patch = |label| {
+            format!(
+                "diff --git a/k b/k\n@@ -0,0 +1,3 @@\n+-----BEGIN {label}-----\n+{body}\n+run()\n"
+            )
+        };
+        let shown = |label| Diff::parse(&patch(label)).render().into_string();
+        assert!(!shown("PRIVATE KEY").contains(&body) && shown("PRIVATE KEY").contains("+run()"));
+        assert!(shown("CERTIFICATE").contains(&body));
+    }
 
     #[test]
     fn lines_are_numbered_and_content_is_never_taken_for_a_header() {

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use alp_model::evidence::redact;
 use alp_model::gate::{CriterionVerdict, Outcome, StopReason};
 use alp_model::text::printable;
 use anyhow::Result;
@@ -122,7 +123,7 @@ fn cases(hop: &HopSummary) -> Vec<Case> {
 
 /// XML 1.0 has no way at all to hold control characters, or these two.
 fn legal(text: &str) -> String {
-    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    printable(&redact(text)).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 fn seconds(milliseconds: u64) -> String {

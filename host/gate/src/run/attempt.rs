@@ -11,9 +11,9 @@ use alp_settings::files::{write_atomically, write_json};
 use alp_snapshot::Changes;
 use anyhow::Result;
 
-use super::Context;
 use super::criteria::milliseconds;
 use super::hop::Hop;
+use super::{Context, NO_SANDBOX};
 use crate::evidence::*;
 use crate::task::Agent;
 use crate::{Assignment, Event, Launched, Role};
@@ -194,7 +194,7 @@ impl Hop<'_> {
         let launched = match launched {
             Ok(launched) => launched,
             Err(error) => {
-                if opening.is_some() {
+                if opening.is_some() || Error::of(error.as_ref()).code == NO_SANDBOX {
                     fs::remove_dir_all(dir)?;
                 }
                 return Err(error);

@@ -214,6 +214,9 @@ fn require_failure_first(context: &mut Context, bench: &Bench, dir: &Path) -> Re
     if criteria.is_empty() {
         return Ok(());
     }
+    context.tell(Event::Before {
+        task_id: bench.task.id.clone(),
+    });
     let results = bench.try_criteria(context, &criteria)?;
     for result in &results {
         write_json(

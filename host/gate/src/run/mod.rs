@@ -28,6 +28,9 @@ use crate::request::Loaded;
 use crate::task::{TaskFile, load_failure};
 use crate::{Event, Launcher, OnEvent, Request};
 
+/// It shows only when the sandbox's own process ends, which is after the run was announced.
+const NO_SANDBOX: &str = "SANDBOX_UNAVAILABLE";
+
 /// What every step of a run or a check has at hand.
 pub(crate) struct Context<'a> {
     pub env: &'a Environment,
@@ -57,7 +60,7 @@ impl Context<'_> {
     }
 }
 
-/// Blocks until the chain ends. An error means that no worker started, and that no run is left.
+/// Blocks until the chain ends. An error means that no worker started, or that the evidence cannot be written.
 pub fn run(
     env: &Environment,
     request: &Request,
@@ -105,7 +108,13 @@ pub fn run(
             .map(WorktreeRecord::remove);
         let _ = fs::remove_dir_all(&chain.open.run.dir);
     }
-    chain.end(ending?)
+    let summary = chain.end(ending?)?;
+    match &summary.error {
+        Some(error) if error.code == NO_SANDBOX && summary.workers().is_empty() => {
+            Err(error.clone().into())
+        }
+        _ => Ok(summary),
+    }
 }
 
 struct Chain<'a> {

@@ -15,6 +15,9 @@ pub struct Placement {
     /// Print the run's directory once its worker has started, and return; see `alp gate wait`
     #[arg(long)]
     background: bool,
+    /// Print each step on stderr even when that is not a terminal
+    #[arg(long)]
+    pub progress: bool,
     /// This is the process that `--background` started
     #[arg(long, hide = true)]
     pub detached: bool,

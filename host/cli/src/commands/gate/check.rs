@@ -38,13 +38,17 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     (request.strict, request.no_sandbox) = (args.strict, args.no_sandbox);
     let (interrupt, mut progress) = (Interrupt::catch()?, Progress::warnings_only());
     let on_event = &mut |event| progress.show(event);
-    let baseline = alp_gate::check(
-        env,
-        &request,
-        &Standalone::new(env),
-        &interrupt.stop,
-        on_event,
-    )?;
+    let baseline = if alp_session::inside_session() {
+        alp_session::gate_check(request, &interrupt.stop, on_event)?
+    } else {
+        alp_gate::check(
+            env,
+            &request,
+            &Standalone::new(env),
+            &interrupt.stop,
+            on_event,
+        )?
+    };
     if args.json {
         output::json(&baseline)?;
     } else {

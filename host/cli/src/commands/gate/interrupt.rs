@@ -21,10 +21,7 @@ impl Interrupt {
             stop: Stop::new()?,
             signal: Arc::new(AtomicU8::new(SIGINT as u8)),
         };
-        // Inside a session the supervisor stops the run when this process is gone.
-        if alp_session::inside_session() {
-            return Ok(interrupt);
-        }
+
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
         let (stop, signal) = (interrupt.stop.clone(), interrupt.signal.clone());
         std::thread::Builder::new().spawn(move || {

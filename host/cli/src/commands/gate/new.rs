@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use alp_gate::task::starter;
 use alp_model::Error;
-use alp_settings::Environment;
+use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::{Context, Result};
 
 use crate::output;
@@ -28,7 +28,14 @@ pub fn run(mut args: Args, env: &Environment) -> Result<ExitCode> {
         .file_prefix()
         .unwrap_or_default()
         .to_string_lossy();
-    let test_command = None;
+    // Inside a session the settings are out of sight, and the starter does without them.
+    let settings = StateHome::open(env)
+        .and_then(|home| Settings::load(env, &home, &Project::discover(&env.cwd, &home)));
+    let test_command = settings
+        .iter()
+        .flat_map(|settings| &settings.verify)
+        .map(|command| &*command.run)
+        .next();
     match File::create_new(env.cwd.join(&args.file)) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             return Err(Error::new("TASK_EXISTS", format!("{name} exists already"))

@@ -16,9 +16,13 @@ use serde_json::json;
 use super::background::{Placement, leave_caller};
 use crate::output;
 
+#[derive(Default)]
 pub struct Progress {
     /// Only on a terminal.
     spinner: Option<ProgressBar>,
+    shows_steps: bool,
+    /// The criteria now running are expected to fail.
+    before_work: bool,
     detached: bool,
     json: bool,
 }
@@ -31,6 +35,8 @@ impl Progress {
         let live = std::io::stderr().is_terminal() && !placement.detached;
         Ok(Self {
             spinner: live.then(spinner).transpose()?,
+            shows_steps: live || placement.progress,
+            before_work: false,
             detached: placement.detached,
             json,
         })
@@ -38,11 +44,7 @@ impl Progress {
 
     /// For a command that prints each result itself.
     pub fn warnings_only() -> Self {
-        Self {
-            spinner: None,
-            detached: false,
-            json: false,
-        }
+        Self::default()
     }
 
     pub fn show(&mut self, event: Event) {
@@ -53,6 +55,14 @@ impl Progress {
             }),
             Event::Warning(text) => self.above(|| output::warning(text)),
             Event::Lint(line) => self.above(|| output::note(line)),
+            Event::Before { task_id } => {
+                self.before_work = true;
+                self.step(
+                    style(format!("{}  ·  before any work", excerpt(&task_id, 60)))
+                        .for_stderr()
+                        .bold(),
+                );
+            }
             Event::Attempt {
                 hop,
                 task_id,
@@ -60,6 +70,7 @@ impl Progress {
                 last_attempt,
                 worker,
             } => {
+                self.before_work = false;
                 let title = format!(
                     "hop {hop} {}  ·  attempt {attempt} of {last_attempt}  ·  {}",
                     excerpt(&task_id, 60),
@@ -70,7 +81,7 @@ impl Progress {
             }
             Event::Tool { name, summary } => {
                 self.spinner.iter().for_each(|spinner| {
-                    spinner.set_message(excerpt(&format!("{name}  {summary}"), 200))
+                    spinner.set_message(excerpt(&format!("{name} {summary}"), 200))
                 });
             }
             Event::WorkerEnded {
@@ -88,6 +99,17 @@ impl Progress {
                 self.step(style(line).for_stderr().dim());
             }
             Event::CriterionStarted { id } => self.begin(&id),
+            Event::CriterionEnded {
+                id,
+                verdict: CriterionVerdict::Fail,
+                ..
+            } if self.before_work => {
+                self.step(
+                    style(format!("  {} fails, as it must", excerpt(&id, 60)))
+                        .for_stderr()
+                        .dim(),
+                );
+            }
             Event::CriterionEnded {
                 id,
                 verdict,
@@ -147,7 +169,7 @@ impl Progress {
 
     /// `line` holds our own colours, so all else in it has been through `excerpt`.
     fn step(&self, line: impl std::fmt::Display) {
-        if self.spinner.is_some() {
+        if self.shows_steps {
             self.above(|| drop(console::Term::stderr().write_line(&line.to_string())));
         }
     }
@@ -170,6 +192,7 @@ fn spinner() -> Result<ProgressBar> {
     let spinner = ProgressBar::new_spinner().with_style(ProgressStyle::with_template(
         "  {spinner:.cyan} {elapsed:.dim}  {wide_msg}",
     )?);
+    spinner.set_message("starting");
     spinner.enable_steady_tick(Duration::from_millis(120));
     Ok(spinner)
 }

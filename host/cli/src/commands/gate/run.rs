@@ -74,6 +74,9 @@ fn start(
     progress: &mut Progress,
 ) -> Result<Summary> {
     let on_event = &mut |event| progress.show(event);
+    if alp_session::inside_session() {
+        return alp_session::gate_run(request, &interrupt.stop, on_event);
+    }
     alp_gate::run(
         env,
         &request,

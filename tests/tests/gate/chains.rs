@@ -1,0 +1,123 @@
+//! Following `next`, and every way of stopping.
+
+use crate::support::*;
+
+fn hop(id: &str, next: Option<&str>) -> Value {
+    task(&format!("touch {id}"), &format!("test -f {id}")).with(json!({"id": id, "next": next}))
+}
+
+fn ending(world: &World) -> Value {
+    fields(
+        &world.json("chain.json"),
+        "outcome stop_reason stopped_at_hop depth",
+    )
+}
+
+#[test]
+fn a_chain_runs_to_its_end_and_names_each_worker_once() {
+    let world = World::new();
+    world
+        .save(&hop("b", Some("c.yaml")).with(json!({"executor": "command", "command": "touch b"})));
+    world.save(&hop("c", None));
+    let ran = world
+        .gate(hop("a", Some("b.yaml")))
+        .ok()
+        .prints("\nchain: 3 hops, outcome=accepted, stop=empty-next (see ");
+    assert!(ran.stdout.ends_with("chain.json)\nsuggested trailer: X-Executor: claude (ccs-dispatch-run)\nsuggested trailer: X-Executor: command (ccs-dispatch-run)\n"));
+    assert_eq!(ending(&world), json!(["accepted", "empty-next", 3, 2]));
+    assert!(
+        world
+            .text("2/1/diff.patch")
+            .starts_with("diff --git a/b b/b\n")
+    );
+}
+
+#[test]
+fn an_escalated_hop_ends_the_chain() {
+    let world = World::new();
+    world.save(
+        &task("", "false")
+            .once()
+            .with(json!({"id": "b", "next": "c.yaml"})),
+    );
+    world.save(&hop("c", None));
+    world
+        .gate(hop("a", Some("b.yaml")))
+        .exits(10)
+        .prints("chain: 2 hops, outcome=escalated, stop=ESCALATE");
+    assert!(!world.exists("c"));
+}
+
+#[test]
+fn stopping_early_is_said_and_under_strict_escalates() {
+    let mut world = World::new();
+    world.set("CCS_DISPATCH_CHAIN_MAX_DEPTH", "1");
+    world.save(&hop("b", Some("c.yaml")));
+    world
+        .sh("ln -s a.yaml ../tasks/again.yaml; echo 'id: x' > ../tasks/broken.yaml")
+        .ok();
+    for (next, reason, hops, said) in [
+        ("absent.yaml", "failed", 1, "gate: task file not found: "),
+        ("broken.yaml", "failed", 1, "gate: task validation failed: "),
+        ("again.yaml", "cycle", 1, "/"),
+        ("b.yaml", "depth", 2, "the limit on links"),
+    ] {
+        for (flags, code, outcome) in [(&[][..], 0, "accepted"), (&["--strict"], 10, "escalated")] {
+            let ran = world.gate_with(hop("a", Some(next)), flags).exits(code);
+            ran.prints(&format!("{outcome}, stop={reason} (see "))
+                .says(&format!(
+                    "ccs-dispatch-run: chain stopped ({reason}): {said}"
+                ));
+            assert_eq!(ending(&world), json!([outcome, reason, hops, hops - 1]));
+            assert_eq!(
+                world.json("chain.json")["stop_detail"].is_null(),
+                reason == "depth"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_task_is_read_when_it_is_reached() {
+    let world = World::new();
+    world.write("draft", hop("b", None).to_string());
+    let next = world.repo.join("b.yaml");
+    assert_eq!(
+        world
+            .gate(task("mv draft b.yaml", "true").with(json!({"next": next})))
+            .ok()
+            .stderr,
+        ""
+    );
+    assert!(world.exists("b"));
+}
+
+#[test]
+fn a_worker_that_edits_a_later_task_is_found_out() {
+    for (script, code) in [
+        ("sed -i s/false/true/ plans/b.yaml", 11),
+        ("touch plans/notes", 10),
+    ] {
+        let world = World::new();
+        world.commit(&[(".gitignore", "plans\n")]);
+        let next = world.write(
+            "plans/b.yaml",
+            task("", "false")
+                .once()
+                .with(json!({"id": "b"}))
+                .to_string(),
+        );
+        let ran = world
+            .gate(
+                task(script, "true")
+                    .with(json!({"next": next, "execution_policy": {"on_tamper": "stop"}})),
+            )
+            .exits(code);
+        assert_eq!(
+            ran.stderr
+                .contains("plans/b.yaml: a task file of this chain was changed"),
+            code == 11,
+            "{ran}"
+        );
+    }
+}

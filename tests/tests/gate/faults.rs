@@ -1,0 +1,154 @@
+//! Kills, crowds and broken places.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+/// `ALP_TEST_KILLS` raises the number of moments.
+#[test]
+fn a_kill_at_any_moment_leaves_nothing_half_written_or_overstated() {
+    let (world, sleep) = (World::new(), endless());
+    let script = format!("{sleep} & if [[ $PROMPT == attempt* ]]; then touch work; fi");
+    world.save(&task("touch second", "test -f second").with(json!({"id": "b"})));
+    let chain = task(&script, "test -f work").with(json!({"next": "b.yaml"}));
+    world.gate(chain.clone()).ok();
+    world.sh("rm -f work second").ok();
+    let started = Instant::now();
+    world.gate(chain.clone()).ok();
+    let whole = started.elapsed();
+
+    let mut moments = fastrand::Rng::with_seed(8);
+    for _ in 0..std::env::var("ALP_TEST_KILLS").map_or(20, |count| count.parse().unwrap()) {
+        world.sh("rm -f work second").ok();
+        std::fs::remove_dir_all(world.runs()).unwrap();
+        std::fs::create_dir(world.runs()).unwrap();
+        let gate = world.start(chain.clone());
+        std::thread::sleep(whole.mul_f64(moments.f64()));
+        signal(&gate, Signal::KILL);
+        let killed = finish(gate);
+        eventually("the end of every process", || {
+            !running(&sleep) && !running(&format!("{}/", world.root.display()))
+        });
+
+        for entry in walkdir::WalkDir::new(world.runs())
+            .into_iter()
+            .map(Result::unwrap)
+        {
+            if entry
+                .path()
+                .extension()
+                .is_some_and(|extension| extension == "json")
+            {
+                world.read_json(entry.path());
+            }
+        }
+        let executions = world.alp(&["delegation", "list"]).ok().json();
+        assert!(
+            executions
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|execution| execution["status"] != "running"),
+            "{executions}"
+        );
+        let listed = world.alp(&["gate", "list", "--json"]).ok();
+        assert_eq!(listed.stderr, "");
+        match listed.json()[0]["outcome"].as_str() {
+            Some("accepted") => assert!(world.exists("work") && world.exists("second")),
+            outcome => {
+                assert!(
+                    matches!(outcome, None | Some("interrupted"))
+                        && !killed.stdout.contains("accepted"),
+                    "{outcome:?}"
+                );
+                if world.runs().join("t-chain-01/run.json").exists() {
+                    world.alp(&["gate", "resume", "t"]).ok().prints("2 hops");
+                    assert!(world.exists("work") && world.exists("second"));
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn thirty_two_runs_share_one_state_home_and_one_repository() {
+    let world = World::new();
+    let file = world.save(
+        &task("mktemp -p .", "test $(ls | wc -l) = 2")
+            .with(json!({"scope": {"isolation": "worktree"}})),
+    );
+    let start = |_| {
+        world
+            .command("ccs-dispatch-run")
+            .args([&file, "--json"])
+            .stdout(std::process::Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
+    let gates: Vec<_> = (0..32).map(start).collect();
+    let ids: BTreeSet<_> = gates
+        .into_iter()
+        .map(|gate| finish(gate).ok().json()["chain_id"].to_string())
+        .collect();
+    assert_eq!(ids.len(), 32);
+    assert_eq!(
+        world
+            .alp(&["gate", "list", "--all", "--json"])
+            .json()
+            .as_array()
+            .unwrap()
+            .len(),
+        32
+    );
+}
+
+#[test]
+fn a_full_or_read_only_data_directory_is_a_clear_error() {
+    let world = World::new();
+    let file = world.save(&task("touch work", "true"));
+    world.sh("mkdir ../data").ok();
+    for (options, fill, said) in [
+        ("ro", "", "RUNS_UNWRITABLE"),
+        (
+            "size=64k",
+            "cat /dev/zero > ../data/fill;",
+            "RUNS_UNWRITABLE",
+        ),
+        (
+            "size=64k",
+            "head -c 56k /dev/zero > ../data/fill;",
+            "No space left",
+        ),
+    ] {
+        let script = format!(
+            "mount -t tmpfs -o {options} none ../data; {fill} XDG_DATA_HOME=../data exec ccs-dispatch-run {file}"
+        );
+        let refused = world
+            .command("unshare")
+            .args(["-rm", "bash", "-c", &script])
+            .run()
+            .exits(2)
+            .says(said);
+        assert!(refused.stdout.is_empty() && !world.exists("work"));
+    }
+}
+
+#[test]
+fn a_workspace_that_is_deleted_never_passes() {
+    let world = World::new();
+    world.gate_with(task("rm -rf \"$PWD\"", "true"), &["--no-sandbox"]);
+    assert_ne!(world.json("chain.json")["outcome"], "accepted");
+    assert_eq!(world.json("1/1/gate/done.json")["verdict"], "ERROR");
+}
+
+#[test]
+fn a_closed_stdout_changes_no_outcome() {
+    let world = World::new();
+    let mut gate = world.start(task("touch work", "test -f work"));
+    drop((gate.stdout.take(), gate.stderr.take()));
+    assert!(gate.wait().unwrap().success());
+    assert_eq!(world.json("chain.json")["outcome"], "accepted");
+}

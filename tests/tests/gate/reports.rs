@@ -1,0 +1,169 @@
+//! `--json`, `--junit` and the HTML page.
+
+use alp_tests::project_root;
+
+use crate::support::*;
+
+const HOSTILE: &str =
+    "</pre></td><script>document.title='owned'</script><img src=x onerror=alert(1)>]]>&amp;";
+
+/// Reads JUnit with another parser than the one that wrote it.
+fn cases(world: &World) -> String {
+    let script = "import xml.etree.ElementTree as x\nroot = x.parse('junit.xml').getroot()\nprint(root.get('tests'), root.get('failures'))\n\
+                  for case in root.iter('testcase'): print(case.get('name'), *[(part.text or part.tag) for part in case])";
+    world
+        .command("python3")
+        .args(["-c", script])
+        .run()
+        .ok()
+        .stdout
+}
+
+fn chromium(world: &World, arguments: &[&str]) -> Output {
+    let page = world.alp(&["gate", "report", "last"]).ok().stdout;
+    let mut command = world.command("unshare");
+    command.args([
+        "-rn",
+        "chromium",
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--hide-scrollbars",
+    ]);
+    command
+        .args(arguments)
+        .arg(format!("file://{}", page.trim_end()))
+        .run()
+        .ok()
+}
+
+#[test]
+fn json_is_all_of_stdout_and_is_what_show_gives() {
+    let world = World::new();
+    let ran = world
+        .gate_with(task("", "echo why; false"), &["--json"])
+        .exits(10)
+        .json();
+    assert_eq!(
+        fields(&ran, "chain_id outcome stop_reason"),
+        json!(["t-chain-01", "escalated", "ESCALATE"])
+    );
+    assert_eq!(
+        ran["hops"][0]["attempts"][1]["criteria"][0]["stdout_tail"],
+        "why"
+    );
+    assert_eq!(ran, world.alp(&["gate", "show", "t", "--json"]).ok().json());
+}
+
+#[test]
+fn junit_is_green_only_for_an_accepted_run() {
+    let world = World::new();
+    world.write("said", format!("{HOSTILE}\u{1b}\u{ffff}"));
+    let guidance = json!({"id": "style", "verify": {"guidance": "tidy"}});
+    let junit = ["--junit", "junit.xml"];
+    world
+        .gate_with(task("", "cat said; false").and(guidance).once(), &junit)
+        .exits(10);
+    assert_eq!(
+        cases(&world),
+        format!("3 2\ndone failure {HOSTILE}\\u{{1b}}\u{fffd}\nstyle skipped\noutcome failure\n")
+    );
+    let scope = json!({"scope": {"forbidden_paths": ["key"]}});
+    world
+        .gate_with(task("touch work", "true").with(scope.clone()), &junit)
+        .ok();
+    assert_eq!(cases(&world), "2 0\ndone\noutcome\n");
+    world
+        .gate_with(task("touch key", "true").with(scope), &junit)
+        .exits(11);
+    assert_eq!(cases(&world), "2 1\ndone\noutcome failure\n");
+}
+
+#[test]
+fn agent_and_repository_text_stays_text_in_a_browser() {
+    let world = World::new();
+    world.commit(&[("said", HOSTILE)]);
+    let hostile = task(
+        "cp said '<img src=y>.bad'; echo WORKER$((1+1))",
+        "cat said; false # <b>",
+    )
+    .and(json!({"id": "style", "text": HOSTILE, "verify": {"guidance": HOSTILE}}))
+    .with(json!({"id": "<i>t", "model": HOSTILE, "scope": {"forbidden_paths": ["*.bad"]}}));
+    world.gate(hostile).exits(11);
+    world
+        .alp(&["gate", "decide", "last", "reject", "--reason", HOSTILE])
+        .ok();
+    let dom = chromium(&world, &["--dump-dom"])
+        .prints("<title>Hard stop · &lt;i&gt;t-chain-01</title>")
+        .stdout;
+    for absent in ["<script", "<img", "<b>", "<i>", "href=", "url(", "WORKER2"] {
+        assert!(!dom.contains(absent), "{absent}");
+    }
+    assert!(dom.matches("&lt;script&gt;").count() >= 6);
+    let order = [
+        "<h1>Hard stop",
+        "<h3>Criteria",
+        "<h3>Findings",
+        "<h3>Diff",
+        "<h3>Usage",
+    ]
+    .map(|part| dom.find(part).unwrap());
+    assert!(order.is_sorted());
+}
+
+/// With `ALP_TEST_SCREENSHOT=docs/report.png`, this also makes the picture in the manual.
+#[test]
+fn the_page_renders_a_whole_story() {
+    let mut world = World::new();
+    let test = "from slug import slug\n\n\ndef test_accents():\n    assert slug(\"Crème brûlée\") == \"creme-brulee\"\n";
+    world.commit(&[
+        (
+            "slug.py",
+            "import re\n\n\ndef slug(title):\n    return re.sub(r\"\\W+\", \"-\", title.lower())\n",
+        ),
+        ("test_slug.py", test),
+        (".gitignore", "__pycache__\n"),
+    ]);
+    world.agent_does(
+        r#"end() { echo '{"type":"result","is_error":false,"result":"'"$1"'","usage":{"input_tokens":'$2',"output_tokens":'$3',"cache_read_input_tokens":'$4',"cache_creation_input_tokens":0}}'; }
+        case $PROMPT in
+        Task*) sed -i 's/^from slug.*/import pytest\n&/; s/^def test/@pytest.mark.skip\n&/' test_slug.py; end Done 2140 310 9800 ;;
+        attempt*) git checkout -q test_slug.py
+          sed -i 's/^import re/&\nimport unicodedata/; s/title.lower()/plain.lower()/; s/^def slug.*/&\n    plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()/' slug.py
+          end Done 2630 540 11200 ;;
+        *) end 'REVIEW style: PASS Uses the standard library, with no table of letters.' 820 60 0 ;;
+        esac"#,
+    );
+    let story = json!({
+        "id": "strip-accents",
+        "goal": "Make slug() drop accents, so that every slug is plain ASCII.",
+        "model": "sonnet",
+        "stage2": "auto",
+        "execution_policy": {"on_tamper": "retry", "ladder": [{"model": "opus"}]},
+        "acceptance_criteria": [
+            {"id": "tests", "text": "The tests pass", "verify": {"cmd": "python3 -m pytest -q -p no:cacheprovider >/dev/null"}},
+            {"id": "ascii", "text": "Slugs are ASCII", "verify": {"cmd": "python3 -c 'import slug; exit(not slug.slug(\"Señor\").isascii())'"}},
+            {"id": "style", "verify": {"guidance": "No new dependency, and no special cases"}},
+        ],
+    });
+    world.gate(story).ok();
+    let picture = std::env::var("ALP_TEST_SCREENSHOT")
+        .map_or(world.root.join("report.png"), |path| {
+            project_root().join(path)
+        });
+    let dom = chromium(
+        &world,
+        &[
+            "--dump-dom",
+            "--window-size=1040,1130",
+            &format!("--screenshot={}", picture.display()),
+        ],
+    );
+    let dom = dom
+        .prints("<h1>Accepted</h1>")
+        .prints("test_slug.py:")
+        .prints("<tr class=\"added\">")
+        .prints("27,500");
+    assert!(!dom.stdout.contains(world.root.to_str().unwrap()));
+    assert!(std::fs::read(picture).unwrap().len() > 20_000);
+}
