@@ -3,9 +3,6 @@
 import ast
 import json
 
-# `ast` loads this on first use, which is too late inside a component.
-import _ast_unparse  # noqa: F401
-
 import wit_world
 from wit_world.imports import facts
 from wit_world.imports.judging import Finding, Judgement, Verdict
@@ -16,11 +13,12 @@ def findings_in(path: str, source: bytes, forbidden: list[str]) -> list[Finding]
         tree = ast.parse(source)
     except SyntaxError as error:
         return [Finding(path, error.lineno, error.msg)]
-    return [
-        Finding(path, node.lineno, f"calls {ast.unparse(node.func)}()")
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and ast.unparse(node.func) in forbidden
-    ]
+    findings = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name(name) | ast.Attribute(_, name)) if name in forbidden:
+                findings.append(Finding(path, node.lineno, f"calls {name}()"))
+    return findings
 
 
 class WitWorld(wit_world.WitWorld):

@@ -17,6 +17,12 @@ fn the_router_keeps_every_worker_out_of_migrations() {
     session(&world, "alp delegate worker -- work")
         .ok()
         .prints(r#""status": "completed""#);
+    session(
+        &world,
+        "alp delegate worker -- '#!sh\nmkdir migrations; touch migrations/0.sql'",
+    )
+    .ok()
+    .prints("SANDBOX_VIOLATION");
     world.write("migrations/1.sql", "");
     let script = "alp delegate worker --write-scope migrations -- work\n\
                   alp delegate worker -- '#!sh\ntouch migrations/2.sql; touch allowed'";

@@ -305,6 +305,38 @@ fn a_router_cannot_widen_or_hang_a_session() {
 }
 
 #[test]
+fn a_router_that_opens_an_edge_lifts_no_ceiling_and_widens_no_scope() {
+    let world = author();
+    let project = generate(&world, "nesting", "router", "js");
+    let code = r#"export function route({ role }) {
+        const access = role === "worker" ? "write" : "read";
+        const granted = { name: role, purpose: "", access, tools: ["shell"], instructions: "", mayCall: ["worker"], memory: [], workflow: [] };
+        const candidates = [{ runtime: "claude", pinned: false }];
+        return { tag: "allow", val: { role: granted, candidates, mode: "only", modes: ["only"], excludeScope: [] } };
+    }"#;
+    world.write(format!("{project}/plugin.js"), code);
+    world.alp(&["plugin", "build", &project]).ok();
+    install(&world, &project);
+    world.machine_settings(json!({"plugins": {"router": "nesting"}}));
+    world.write("src/first", "#!sh\nalp delegate worker -- work 2> src/wide\nalp delegate worker --write-scope src -- - < src/second");
+    world.write(
+        "src/second",
+        "#!sh\nalp delegate worker --write-scope src -- work 2> src/deep",
+    );
+    session(
+        &world,
+        "alp delegate worker --write-scope src -- - < src/first",
+    )
+    .ok();
+    assert!(
+        world
+            .read("src/wide")
+            .contains("WRITE_SCOPE_EXCEEDS_PARENT")
+    );
+    assert!(world.read("src/deep").contains("DEPTH_LIMIT_EXCEEDED"));
+}
+
+#[test]
 fn a_preset_cannot_open_the_root_the_home_the_state_or_the_workspace() {
     let world = World::new();
     let directory = frozen(&world, "toolchain");
