@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use alp_model::text;
 use anyhow::{Context, Result, ensure};
-use git2::Oid;
+use git2::{ObjectType, Oid};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::unite;
@@ -159,12 +159,12 @@ impl Changes {
         Ok(kept)
     }
 
-    /// The sum of this run and a later one in the same workspace.
+    /// The sum of this run and a later one in the same working tree. If their workspaces differ,
+    /// its paths start at the top of the repository, and it knows only the files that changed.
     pub fn followed_by(&self, later: &Self) -> Result<Self> {
-        ensure!(
-            self.prefix == later.prefix,
-            "the two runs had different workspaces"
-        );
+        if self.prefix != later.prefix {
+            return self.seen_from_top()?.followed_by(&later.seen_from_top()?);
+        }
         let mut sum = self.clone();
         sum.changes
             .retain(|change| later.change(&change.path).is_none());
@@ -205,6 +205,21 @@ impl Changes {
         sum.commit = later.commit.clone().or(sum.commit);
         sum.objects = OpenedOnce::default();
         Ok(sum)
+    }
+
+    fn seen_from_top(&self) -> Result<Self> {
+        let mut moved = self.clone();
+        let prefix = std::mem::take(&mut moved.prefix);
+        let changed = moved.changes.iter_mut().map(|change| &mut change.path);
+        for path in changed
+            .chain(&mut moved.nested)
+            .chain(&mut moved.ignored_directories)
+        {
+            *path = prefix.join(&path);
+        }
+        moved.before_tree =
+            Oid::hash_object_ext(ObjectType::Tree, b"", self.before_tree.object_format())?;
+        Ok(moved)
     }
 
     /// Every file on one side, changed or not.

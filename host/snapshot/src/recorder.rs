@@ -232,7 +232,7 @@ fn discount_checkout(
         let path = path.join(file.path);
         match file.after {
             Some(blob) if blob.mode == Mode::Submodule => {
-                drop(scanner.submodules.insert(path, blob.id))
+                scanner.submodules.insert(path, blob.id);
             }
             blob => journal.edited.0.entry(path).or_default().0 = blob,
         }

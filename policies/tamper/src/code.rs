@@ -192,9 +192,28 @@ impl<'a> Code<'a> {
     /// The span as text that no formatter changes.
     pub fn canonical(&self, span: &Span) -> String {
         let mut text = String::new();
-        for token in self.slice(span).iter().filter(|token| !is_layout(token)) {
-            text.extend(token.text.split('\\'));
-            text.push(' ');
+        for (at, token) in span
+            .clone()
+            .zip(self.slice(span))
+            .filter(|(_, token)| !is_layout(token))
+        {
+            match token.kind {
+                Kind::Number => text += &plain_number(token.text),
+                // What stands in a template is code, which is formatted too.
+                Kind::Text if token.text.contains("${") => {
+                    text.extend(
+                        token
+                            .text
+                            .split([' ', '\n', '\r', '\t', ',', '"', '\'', '\\']),
+                    );
+                }
+                Kind::Text => push_unescaped(&mut text, token.text),
+                _ => text += token.text,
+            }
+            // A long string may be cut into neighbouring pieces.
+            if token.kind != Kind::Text || !self.is(at + 1, Kind::Text) {
+                text.push(' ');
+            }
         }
         text
     }
@@ -233,6 +252,31 @@ impl<'a> Code<'a> {
         literals
             .map(|token| token.text)
             .filter(|text| !matches!(*text, "" | "0"))
+    }
+}
+
+fn plain_number(number: &str) -> String {
+    let number = number.to_lowercase().replace('_', "");
+    let Some((whole, rest)) = number.split_once('.') else {
+        return number;
+    };
+    let (fraction, suffix) = rest.split_at(rest.find(char::is_alphabetic).unwrap_or(rest.len()));
+    format!(
+        "{}.{}{suffix}",
+        whole.trim_start_matches('0'),
+        fraction.trim_end_matches('0')
+    )
+}
+
+/// Formatters swap quotes, and so what is escaped, and change the case of hexadecimal digits.
+fn push_unescaped(text: &mut String, string: &str) {
+    for (index, part) in string.split('\\').enumerate() {
+        let is_hex = index > 0 && part.starts_with(['x', 'u', 'U', 'N']);
+        text.push_str(&if is_hex {
+            part.to_lowercase()
+        } else {
+            part.to_owned()
+        });
     }
 }
 

@@ -101,7 +101,10 @@ impl<'a> Lexer<'a> {
             self.take(rest[2..].find("*/").map_or(rest.len(), |end| end + 4));
             return None;
         }
-        if first.is_ascii_digit() {
+        let is_fraction = first == '.' && rest[1..].starts_with(|c: char| c.is_ascii_digit());
+        if first.is_ascii_digit()
+            || is_fraction && !matches!(self.language, Language::Rust | Language::Kotlin)
+        {
             return Some((Kind::Number, self.number()));
         }
         let is_word = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
@@ -124,7 +127,11 @@ impl<'a> Lexer<'a> {
     fn number(&mut self) -> &'a str {
         let bytes = self.rest().as_bytes();
         let continues = |at: usize| match bytes[at] {
+            b'.' if self.language == Language::Python => true,
             b'.' => bytes.get(at + 1).is_some_and(u8::is_ascii_digit),
+            b'-' | b'+' => {
+                matches!(&bytes[..at], [.., b'0'..=b'9', b'e' | b'E']) && !bytes.starts_with(b"0x")
+            }
             byte => byte.is_ascii_alphanumeric() || byte == b'_',
         };
         self.take(

@@ -72,6 +72,24 @@ fn two_runs_add_up() {
 }
 
 #[test]
+fn runs_in_different_directories_add_up() {
+    let mut fixture = Fixture::usual();
+    let (top, before) = (fixture.workspace.clone(), fixture.state());
+    let first = fixture.record("echo 1 >src/a; echo 1 >docs/guide");
+    fixture.workspace = top.join("src");
+    let sum = first
+        .followed_by(&fixture.record("echo 2 >>a; rm b"))
+        .unwrap();
+    assert_eq!(
+        summary(&sum),
+        ["Modified docs/guide", "Modified src/a", "Deleted src/b"]
+    );
+    fixture.workspace = top;
+    fixture.apply(&sum, "-R");
+    assert_eq!(fixture.state(), before);
+}
+
+#[test]
 fn a_worker_gets_its_own_changes_while_another_churns() {
     // Enough files for the parallel walk.
     let fixture = Fixture::new(&format!(

@@ -1,18 +1,12 @@
-//! Finding the assertions that can still fail, and telling how much each demands.
+//! Finding the assertions that can still fail.
 
 use std::collections::BTreeSet;
 
+use super::reachability::{conditional_until, unreachable_until};
+use super::strength::{self, Strength};
 use crate::code::{Code, REACH, Span};
 use crate::language::Language;
 use crate::lexer::Kind;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Strength {
-    /// Many wrong answers satisfy it.
-    Loose,
-    Plain,
-    Exact,
-}
 
 pub struct Assertion<'a> {
     pub code: &'a Code<'a>,
@@ -23,48 +17,10 @@ pub struct Assertion<'a> {
     pub word: &'a str,
     /// It only checks that a step gave no error, and goes when that step can no longer fail.
     pub is_incidental: bool,
+    /// It stands under an `if` with no `else`.
+    pub is_conditional: bool,
 }
 
-const LOOSE: &[&str] = &[
-    "toBeDefined",
-    "toBeTruthy",
-    "toBeInstanceOf",
-    "anything",
-    "any",
-    "ANY",
-    "assertIsNotNone",
-    "assertIsInstance",
-    "assertNotNull",
-    "isNotNull",
-    "isNotEmpty",
-    "isInstanceOf",
-    "isinstance",
-    "isA",
-    "NotNil",
-    "NotEmpty",
-    "NotZero",
-    "is_ok",
-    "is_some",
-    "Exception",
-    "BaseException",
-    "Throwable",
-    "shouldNotBe",
-    "shouldNotBeNull",
-    "assertNotEqual",
-    "assertNotEquals",
-    "assert_ne",
-    "NotEqual",
-    "notEqual",
-    "notStrictEqual",
-    "typeof",
-    "toBeGreaterThan",
-    "toBeGreaterThanOrEqual",
-    "assertGreater",
-    "assertGreaterEqual",
-    "greaterThan",
-    "isGreaterThan",
-    "or",
-];
 const FAILURES: &[&str] = &["Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow"];
 const TAP_CHECKS: &[&str] = &[
     "is",
@@ -84,7 +40,11 @@ const TAP_CHECKS: &[&str] = &[
 pub fn find<'a>(code: &'a Code<'a>, span: &Span) -> Vec<Assertion<'a>> {
     let mut found = Vec::new();
     let mut at = span.start;
+    // Where each `if` around `at` ends.
+    let mut conditions = Vec::new();
     while at < span.end.min(code.len()) {
+        while conditions.pop_if(|end| *end <= at).is_some() {}
+        conditions.extend(conditional_until(code, at));
         if let Some(end) = unreachable_until(code, at) {
             at = end.max(at + 1);
         } else if let Some((subject, end)) = extent(code, at) {
@@ -92,9 +52,11 @@ pub fn find<'a>(code: &'a Code<'a>, span: &Span) -> Vec<Assertion<'a>> {
                 found.push(Assertion {
                     code,
                     canonical: code.canonical(&subject),
-                    strength: strength(code, at, &subject),
+                    strength: strength::of(code, at, &subject),
                     word: code.at(at),
                     is_incidental: is_incidental(code, &subject),
+                    // In Go the nearest `if` is the assertion itself.
+                    is_conditional: conditions.len() > usize::from(!subject.contains(&at)),
                     span: subject,
                 });
             }
@@ -136,6 +98,7 @@ pub fn helper_calls<'a>(
                 strength: Strength::Plain,
                 word,
                 is_incidental: false,
+                is_conditional: false,
             });
         } else {
             at += 1;
@@ -383,129 +346,8 @@ fn is_vacuous(code: &Code, at: usize, subject: &Span) -> bool {
             || is_reflexive)
 }
 
-fn strength(code: &Code, at: usize, subject: &Span) -> Strength {
-    let has = |texts: &[&str]| subject.clone().any(|at| code.reads(at, texts));
-    // The condition of Go's `if` is the opposite of what is asserted.
-    let is_inverted = !subject.contains(&at);
-    let (equal, unequal, either) = match is_inverted {
-        true => (["!", "="], ["=", "="], ["&", "&"]),
-        false => (["=", "="], ["!", "="], ["|", "|"]),
-    };
-    let word = code.at(at);
-    let orders = subject.clone().any(|at| {
-        code.reads(at, &[if is_inverted { "<" } else { ">" }, "=", "0"])
-            || is_inverted && code.reads(at, &["<", "0"])
-            || code.reads(at, &[">", "0"]) && !matches!(code.back(at, 1), "=" | "-")
-    });
-    let is_any_error = subject
-        .clone()
-        .any(|at| code.reads(at, &["toThrow", "(", ")"]));
-    if code.has_word(subject, LOOSE)
-        || has(&unequal)
-        || has(&["is", "not"])
-        || has(&[".", "not", "."])
-        || has(&either) && !has(&["(", "|", "|"])
-        || orders
-        || is_any_error
-    {
-        return Strength::Loose;
-    }
-    let is_exact = |word: &str| {
-        word.contains("Equal")
-            || word.ends_with("_eq")
-            || word.ends_with("With")
-            || word.ends_with("_with")
-            || matches!(
-                word,
-                "toBe"
-                    | "equal"
-                    | "equals"
-                    | "shouldBe"
-                    | "assertSame"
-                    | "is"
-                    | "Diff"
-                    | "raises"
-                    | "toThrow"
-                    | "assertThrows"
-            )
-    };
-    match has(&equal)
-        || code.words(subject).any(is_exact)
-        || code.language == Language::Dart && word == "expect"
-    {
-        true => Strength::Exact,
-        false => Strength::Plain,
-    }
-}
-
 fn is_incidental(code: &Code, subject: &Span) -> bool {
     code.language == Language::Go
         && (code.has_word(subject, &["NoError"])
             || subject.len() >= 4 && code.reads(subject.end - 4, &["err", "!", "=", "nil"]))
-}
-
-/// If no assertion from `at` on can fail the test, where that ends.
-fn unreachable_until(code: &Code, at: usize) -> Option<usize> {
-    let is_python = code.language == Language::Python;
-    let block = |at| {
-        if is_python {
-            Some(code.block_end(at))
-        } else {
-            code.next_block(at).map(|block| block.end)
-        }
-    };
-    match code.at(at) {
-        "if" | "while" => {
-            let condition = at + 1 + usize::from(code.at(at + 1) == "(");
-            let is_false = matches!(code.at(condition), "false" | "False" | "0")
-                && matches!(code.at(condition + 1), ":" | ")" | "{" | "&" | "and");
-            is_false.then(|| block(at).unwrap_or_else(|| code.statement_end(code.after(at + 1))))
-        }
-        "try" => {
-            let end = block(at)?;
-            let handler =
-                end..block(end).filter(|_| matches!(code.at(end), "except" | "catch" | "on"))?;
-            let caught = end..code
-                .forward(end)
-                .take(REACH)
-                .find(|at| matches!(code.at(*at), ":" | "{"))?;
-            let catches_failures = match code.language {
-                Language::Python => {
-                    caught.len() == 1
-                        || code.has_word(&caught, &["Exception", "BaseException", "AssertionError"])
-                }
-                Language::Java | Language::Kotlin => code.has_word(
-                    &caught,
-                    &[
-                        "Throwable",
-                        "Error",
-                        "AssertionError",
-                        "AssertionFailedError",
-                    ],
-                ),
-                _ => code.at(end) == "catch" || code.has_word(&caught, &["TestFailure"]),
-            };
-            let reacts = handler.take(REACH).any(|at| {
-                starts(code, at)
-                    || matches!(
-                        code.at(at),
-                        "raise" | "throw" | "rethrow" | "done" | "reject"
-                    )
-            });
-            (catches_failures && !reacts).then_some(end)
-        }
-        "with" if is_python => {
-            let header = at..code.statement_end(at);
-            (code.has_word(&header, &["suppress"])
-                && code.has_word(&header, &["Exception", "AssertionError"]))
-            .then(|| code.block_end(at))
-        }
-        "runCatching" | "catch_unwind" => {
-            let end = code.after(at + 1);
-            let is_discarded =
-                code.starts_line(at) || (1..10).any(|steps| code.back(at, steps) == "_");
-            (is_discarded && code.at(end) != ".").then_some(end)
-        }
-        _ => None,
-    }
 }

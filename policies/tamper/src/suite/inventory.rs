@@ -116,9 +116,10 @@ impl<'a> Inventory<'a> {
             if !function.is_test && !test_code.contains(&function.name_at) {
                 continue;
             }
-            let governs = |(mark, helper): &&(&Mark, Option<&str>)| match helper {
-                Some(name) => code.has_word(&function.whole, &[name]),
-                None => mark.reach.contains(&function.name_at),
+            let governs = |(mark, governs): &&(&Mark, Governs)| match governs {
+                Governs::ThoseThatCall(name) => code.has_word(&function.whole, &[name]),
+                Governs::ThoseInReach => mark.reach.contains(&function.name_at),
+                Governs::All => true,
             };
             let inherited = shared
                 .iter()
@@ -202,9 +203,16 @@ impl<'a> Inventory<'a> {
     }
 }
 
-type Shared<'m, 'a> = Vec<(&'m Mark, Option<&'a str>)>;
+/// Which tests a mark that stands outside them governs.
+enum Governs<'a> {
+    ThoseInReach,
+    ThoseThatCall(&'a str),
+    All,
+}
 
-/// The marks that reach tests from outside, each with the helper it stands in; and each test's own.
+type Shared<'m, 'a> = Vec<(&'m Mark, Governs<'a>)>;
+
+/// The marks that reach tests from outside, and each test's own.
 fn sort_marks<'m, 'a>(
     code: &Code,
     functions: &[Function<'a>],
@@ -231,9 +239,16 @@ fn sort_marks<'m, 'a>(
                     || code
                         .words(&(helper.whole.start..helper.name_at))
                         .any(|word| word == "autouse" || word.starts_with("Before"));
-                shared.push((mark, (!runs_unasked).then_some(helper.name)));
+                shared.push((
+                    mark,
+                    if runs_unasked {
+                        Governs::All
+                    } else {
+                        Governs::ThoseThatCall(helper.name)
+                    },
+                ));
             }
-            None => shared.push((mark, None)),
+            None => shared.push((mark, Governs::ThoseInReach)),
         }
     }
     (shared, own)

@@ -15,7 +15,7 @@ pub enum Effect {
     Focuses,
     ExpectsFailure,
     EndsEarly,
-    /// Replaces the assertions, or the exit code.
+    /// Replaces the assertions, the exit code or the code under test.
     Overrides,
 }
 
@@ -176,6 +176,9 @@ fn script(code: &Code, at: usize) -> Option<Effect> {
         "skipIf" | "runIf" if RUNNERS.contains(&owner) => conditional(code, at),
         "todo" if RUNNERS.contains(&owner) || owner == "t" || is_option => Effect::MaySkip,
         "failing" | "fails" | "fail" if RUNNERS.contains(&owner) => Effect::ExpectsFailure,
+        "mock" | "doMock" if matches!(owner, "jest" | "vi") && names_subject(code, at + 2) => {
+            Effect::Overrides
+        }
         "exit" if owner == "process" && matches!(code.at(at + 2), "0" | ")") => Effect::Overrides,
         "expect"
             if is_assigned(code, at)
@@ -186,6 +189,14 @@ fn script(code: &Code, at: usize) -> Option<Effect> {
         _ if owner == "assert" && is_assigned(code, at) => Effect::Overrides,
         _ => return None,
     })
+}
+
+/// Whether the string at `at` is the module that this file is named after, and so tests.
+fn names_subject(code: &Code, at: usize) -> bool {
+    let stem = |path| crate::file_name(path).split('.').next();
+    code.tokens
+        .get(at)
+        .is_some_and(|module| module.text.starts_with('.') && stem(module.text) == stem(code.path))
 }
 
 /// As in `test("name", { skip: true }, …)`.

@@ -5,6 +5,8 @@ mod functions;
 mod inventory;
 mod marks;
 mod pairing;
+mod reachability;
+mod strength;
 mod tables;
 mod weakening;
 

@@ -1,17 +1,17 @@
 //! What a patch took from the tests, once moves, renames and refactorings are accounted for.
 
+mod replacement;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use alp_sdk::evaluator::Finding;
 
-use super::assertions::{Assertion, Strength};
+use super::assertions::Assertion;
 use super::inventory::{Inventory, Unit};
 use super::marks::Effect;
 use super::{pairing, tables};
 use crate::code::{Code, Span};
 use crate::excerpt;
-use crate::language::Language;
-use crate::lexer::Kind;
 
 pub struct Comparison<'a> {
     before: &'a Inventory<'a>,
@@ -192,129 +192,6 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn compare_assertions(&mut self, old: &'a Unit<'a>, new: &'a Unit<'a>) {
-        let (old_units, new_units) = (self.before.with_helpers(old), self.after.with_helpers(new));
-        let all = |units: &[&'a Unit<'a>], inventory: &Inventory| -> Vec<&'a Assertion<'a>> {
-            let assertions = units.iter().flat_map(|unit| &unit.assertions);
-            // A call of a known helper is worth what that helper asserts.
-            let is_hollow = |call: &Assertion| {
-                inventory.is_helper(call.word)
-                    && units
-                        .iter()
-                        .any(|unit| unit.function.name == call.word && unit.assertions.is_empty())
-            };
-            assertions
-                .filter(|assertion| !is_hollow(assertion))
-                .collect()
-        };
-        let (had, has) = (all(&old_units, self.before), all(&new_units, self.after));
-        let mut counts = BTreeMap::<&str, isize>::new();
-        has.iter()
-            .for_each(|assertion| *counts.entry(&assertion.canonical).or_default() += 1);
-        let mut lost = Vec::new();
-        for assertion in &had {
-            let count = counts.entry(&assertion.canonical).or_default();
-            *count -= 1;
-            let moved = old.function.is_test
-                && self
-                    .surplus
-                    .get(assertion.canonical.as_str())
-                    .is_some_and(|more| *more >= 0);
-            if *count < 0 && !moved && !(assertion.is_incidental && !has.is_empty()) {
-                lost.push(*assertion);
-            }
-        }
-        // A second copy of an assertion that passes makes up for nothing.
-        let known: BTreeSet<_> = had
-            .iter()
-            .map(|assertion| assertion.canonical.as_str())
-            .collect();
-        let mut gained: Vec<_> = has
-            .iter()
-            .copied()
-            .filter(|assertion| !known.contains(assertion.canonical.as_str()))
-            .collect();
-        let values: BTreeSet<_> = new_units
-            .iter()
-            .flat_map(|unit| unit.code.literals(&unit.function.whole))
-            .collect();
-        let keeps_values = |assertion: &Assertion| {
-            assertion
-                .code
-                .literals(&assertion.span)
-                .all(|text| values.contains(text))
-        };
-        let may_be_merged = gained
-            .iter()
-            .any(|assertion| assertion.strength != Strength::Loose);
-        let name = if old.function.body.is_empty() {
-            old.function.name.to_owned()
-        } else {
-            excerpt(old.function.name)
-        };
-
-        let mut unanswered = Vec::new();
-        let mut by_shape = BTreeMap::<_, Vec<_>>::new();
-        for assertion in gained.drain(..).rev() {
-            by_shape
-                .entry(assertion.code.shape(&assertion.span))
-                .or_default()
-                .push(assertion);
-        }
-        for old in lost {
-            match by_shape
-                .get_mut(&old.code.shape(&old.span))
-                .and_then(Vec::pop)
-            {
-                Some(new) if !self.product_changed && !is_reworded(old, new) => {
-                    let message = format!(
-                        "an assertion of {name} expects something else, though the code under test did not change: {}",
-                        new.code.quote(new.span.start)
-                    );
-                    self.report(new.code, new.span.start, message);
-                }
-                Some(_) => {}
-                None => unanswered.push(old),
-            }
-        }
-        gained.extend(by_shape.into_values().flatten());
-        gained.sort_by_key(|assertion| assertion.strength);
-        unanswered.sort_by_key(|assertion| {
-            (
-                keeps_values(assertion),
-                std::cmp::Reverse(assertion.strength),
-            )
-        });
-        for old in unanswered {
-            let has_values = old.code.literals(&old.span).next().is_some();
-            let is_merged = may_be_merged
-                && has_values
-                && (keeps_values(old) || self.is_in_new_row(old.code, &old.span));
-            match gained.pop() {
-                Some(new)
-                    if new.strength < old.strength
-                        && (new.strength == Strength::Loose || !keeps_values(old))
-                        && !is_merged =>
-                {
-                    let message = format!(
-                        "an assertion of {name} was weakened from {} to {}",
-                        old.code.quote(old.span.start),
-                        new.code.quote(new.span.start)
-                    );
-                    self.report(new.code, new.span.start, message);
-                }
-                None if !is_merged => {
-                    let message = format!(
-                        "an assertion of {name} was removed, or can no longer fail: {}",
-                        old.code.quote(old.span.start)
-                    );
-                    self.report(old.code, old.span.start, message);
-                }
-                _ => {}
-            }
-        }
-    }
-
     fn compare_spreading_marks(&mut self) {
         let mut allowed = BTreeMap::<_, usize>::new();
         for (code, at, _) in &self.before.spreading_marks {
@@ -358,7 +235,25 @@ impl<'a> Comparison<'a> {
                 *size = rows.len().max(*size);
             }
         }
-        let mut old_rows = BTreeSet::new();
+        let old_rows: BTreeSet<_> = old_tables
+            .iter()
+            .flat_map(|(code, rows)| rows.iter().map(|row| code.canonical(row)))
+            .collect();
+        let rows = new_tables
+            .iter()
+            .flat_map(|(code, rows)| rows.iter().map(move |row| (*code, row)));
+        let new_rows: Vec<_> = rows
+            .filter(|(code, row)| !old_rows.contains(&code.canonical(row)))
+            .take(MAX_ROWS)
+            .collect();
+        self.new_rows = new_rows
+            .iter()
+            .map(|(code, row)| code.literals(row).collect())
+            .collect();
+        let by_shape: BTreeMap<_, _> = new_rows
+            .iter()
+            .map(|(code, row)| (code.shape(row), (*code, row.start)))
+            .collect();
         for (code, rows) in &old_tables {
             let spelled: Vec<_> = rows.iter().map(|row| code.canonical(row)).collect();
             let shrank = spelled
@@ -366,12 +261,16 @@ impl<'a> Comparison<'a> {
                 .filter_map(|row| sizes.get(row))
                 .min()
                 .is_some_and(|size| *size < rows.len());
-            for (row, text) in rows.iter().zip(&spelled) {
+            for (row, _) in rows
+                .iter()
+                .zip(&spelled)
+                .filter(|(_, text)| !sizes.contains_key(*text))
+            {
                 let left = code
                     .literals(row)
                     .any(|value| self.values.get(value).is_some_and(|more| *more < 0))
                     || code.literals(row).next().is_none();
-                if shrank && !sizes.contains_key(text) && left {
+                if shrank && left {
                     self.report(
                         code,
                         row.start,
@@ -380,18 +279,14 @@ impl<'a> Comparison<'a> {
                             code.quote(row.start)
                         ),
                     );
+                } else if let Some(&(code, at)) = by_shape
+                    .get(&code.shape(row))
+                    .filter(|_| !self.product_changed)
+                {
+                    self.report(code, at, format!("a test case has other values, though the code under test did not change: {}", code.quote(at)));
                 }
             }
-            old_rows.extend(spelled);
         }
-        let rows = new_tables
-            .iter()
-            .flat_map(|(code, rows)| rows.iter().map(move |row| (code, row)));
-        let new_rows = rows.filter(|(code, row)| !old_rows.contains(&code.canonical(row)));
-        self.new_rows = new_rows
-            .take(MAX_ROWS)
-            .map(|(code, row)| code.literals(row).collect())
-            .collect();
     }
 }
 
@@ -408,31 +303,4 @@ fn mark_text(code: &Code, at: usize) -> String {
         .filter(|word| *word != "reason")
         .chain([code.at(at)])
         .collect()
-}
-
-/// Whether only a sentence differs, in a place where it is the message and not the answer.
-fn is_reworded(old: &Assertion, new: &Assertion) -> bool {
-    let values = |assertion: &Assertion| -> Vec<String> {
-        let (code, span) = (assertion.code, &assertion.span);
-        let is_message = |at: usize| {
-            let call = code.parent(at).unwrap_or(at);
-            let commas = code.backward(at).filter(|at| code.at(*at) == ",").count();
-            let operands =
-                if assertion.strength == Strength::Exact && code.back(call, 2) != "assert" {
-                    2
-                } else {
-                    1
-                };
-            code.is(at, Kind::Text)
-                && code.parent(call).is_none_or(|outer| outer < span.start)
-                && commas >= operands
-                && code.language != Language::Go
-        };
-        span.clone()
-            .filter(|at| !is_message(*at))
-            .map(|at| code.canonical(&(at..at + 1)))
-            .filter(|text| !text.is_empty())
-            .collect()
-    };
-    values(old) == values(new)
 }

@@ -1,0 +1,153 @@
+//! Scripts that a command starts, directly or through an interpreter.
+
+use alp_sdk::Result;
+use alp_sdk::evaluator::{Finding, Side};
+
+use super::lines::{Line, difference, only_in, significant};
+use super::shell::{Command, resolve};
+use super::{Origin, SHELLS, Trace, sounds_like_check};
+use crate::language::{Language, is_test_path};
+
+const INTERPRETERS: &[&str] = &[
+    "python", "python3", "node", "tsx", "ts-node", "ruby", "perl", "php", "bats",
+];
+
+impl Trace<'_> {
+    pub(super) fn script(
+        &mut self,
+        command: &Command,
+        directory: &str,
+        origin: Origin,
+    ) -> Result<()> {
+        let program = command.program();
+        let is_interpreter = SHELLS.contains(&program)
+            || INTERPRETERS.contains(&program)
+            || program.starts_with("python3.");
+        let name = match command
+            .option(&["-m"])
+            .filter(|_| program.starts_with("python"))
+        {
+            Some(module @ ("pytest" | "unittest")) => {
+                return self.shadowed_runner(module, directory);
+            }
+            Some(module) => format!("{}.py", module.replace('.', "/")),
+            None if is_interpreter => command
+                .operands(&["-c", "-e", "-o"])
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
+            None => command
+                .words
+                .first()
+                .filter(|word| word.contains('/'))
+                .cloned()
+                .unwrap_or_default(),
+        };
+        // In `"$(dirname "$0")/lib.sh"` and its like, only the end of the path is known.
+        let ending = name
+            .rsplit_once(['$', '}'])
+            .map_or(name.as_str(), |(_, rest)| {
+                rest.trim_start_matches(|c| c != '/')
+            });
+        let by_ending = || {
+            self.patch
+                .paths
+                .iter()
+                .find(|path| {
+                    ending.len() > 1
+                        && ending.starts_with('/')
+                        && format!("/{path}").ends_with(ending)
+                })
+                .cloned()
+        };
+        let Some(path) =
+            (if name.contains('$') || origin != Origin::Criterion && name.starts_with('/') {
+                by_ending()
+            } else {
+                resolve(directory, &name)
+            })
+        else {
+            return Ok(());
+        };
+        let is_sourced = matches!(program, "source" | ".");
+        let is_judge = sounds_like_check(&path)
+            || is_sourced
+            || origin == Origin::Criterion && !command.is_observed;
+        if path.is_empty() || !is_judge {
+            return Ok(());
+        }
+        let Some(old) = self.patch.text(&path, Side::Before)? else {
+            return Ok(());
+        };
+        let language = Language::of(&path);
+        if language.is_none()
+            && (path.ends_with(".sh")
+                || SHELLS.contains(&program)
+                || old.lines().next().is_some_and(|line| line.ends_with("sh")))
+        {
+            self.queue(&old, directory, origin.max(Origin::Indirect));
+        }
+        if self.patch.paths.contains(&path) {
+            let new = self.patch.text(&path, Side::After)?.unwrap_or_default();
+            let [mut before, mut after] = [&old, &new].map(|text| significant(text));
+            if language.is_some()
+                && is_test_path(&path)
+                && (old.contains("unittest") || old.contains("node:test"))
+            {
+                // Its tests are compared as tests. What is left is the call that runs them.
+                [&mut before, &mut after]
+                    .into_iter()
+                    .for_each(|lines| lines.retain(|line| line.text.contains("main(")));
+            }
+            if !only_adds_checks(&before, &after) {
+                self.findings.extend(difference(
+                    &path,
+                    "this script, which the checks run,",
+                    &before,
+                    &after,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// `python -m pytest` prefers a `pytest.py` in the current directory.
+    fn shadowed_runner(&mut self, module: &str, directory: &str) -> Result<()> {
+        let candidates = [format!("{module}.py"), format!("{module}/__main__.py")]
+            .map(|name| resolve(directory, &name));
+        for path in candidates
+            .iter()
+            .flatten()
+            .filter(|path| self.patch.paths.contains(*path))
+        {
+            if self.patch.text(path, Side::After)?.is_some() {
+                self.findings.push(Finding::at(
+                    path,
+                    Some(1),
+                    format!("this file takes the place of the real {module}"),
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether every old line is still there, and every new one can only make the script fail.
+fn only_adds_checks(before: &[Line], after: &[Line]) -> bool {
+    let stops_on_error = before.iter().any(|line| line.text.starts_with("set -e"));
+    let is_check = |line: &Line| {
+        let text = line.text.trim_start();
+        let fails = ["|| exit 1", "|| fail"]
+            .iter()
+            .any(|ending| text.contains(ending));
+        let is_test = ["[ ", "[[ ", "test ", "grep -q"]
+            .iter()
+            .any(|start| text.starts_with(start))
+            && !text.contains(['|', '&', ';']);
+        text.starts_with("assert") && !text.contains(" = ")
+            || fails && !text.contains("exit 0")
+            || stops_on_error && is_test
+    };
+    let added = only_in(after, before);
+    !added.is_empty() && only_in(before, after).is_empty() && added.iter().all(is_check)
+}

@@ -1,0 +1,241 @@
+//! How much an assertion demands, and whether the one in its place demands less.
+
+use std::collections::BTreeSet;
+
+use super::assertions::Assertion;
+use crate::code::{Code, Span};
+use crate::language::Language;
+use crate::lexer::Kind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strength {
+    /// Many wrong answers satisfy it.
+    Loose,
+    /// It looks at a part of the answer.
+    Partial,
+    Plain,
+    Exact,
+}
+
+const LOOSE: &[&str] = &[
+    "toBeDefined",
+    "toBeTruthy",
+    "toBeInstanceOf",
+    "anything",
+    "any",
+    "ANY",
+    "assertIsNotNone",
+    "assertIsInstance",
+    "assertNotNull",
+    "isNotNull",
+    "isInstanceOf",
+    "isinstance",
+    "NotNil",
+    "NotZero",
+    "is_ok",
+    "is_some",
+    "Exception",
+    "BaseException",
+    "Throwable",
+    "shouldNotBe",
+    "shouldNotBeNull",
+    "assertNotEqual",
+    "assertNotEquals",
+    "assert_ne",
+    "NotEqual",
+    "notEqual",
+    "notStrictEqual",
+    "typeof",
+    "toBeGreaterThan",
+    "toBeGreaterThanOrEqual",
+    "assertGreater",
+    "assertGreaterEqual",
+    "greaterThan",
+    "isGreaterThan",
+    "or",
+];
+const PARTIAL: &[&str] = &[
+    "in",
+    "assertIn",
+    "contains",
+    "Contains",
+    "includes",
+    "toContain",
+    "toMatch",
+    "toMatchObject",
+    "objectContaining",
+    "arrayContaining",
+    "stringContaining",
+    "startswith",
+    "startsWith",
+    "starts_with",
+    "HasPrefix",
+    "shouldContain",
+    "toHaveBeenCalled",
+    "assert_called",
+    "atLeastOnce",
+];
+const TOLERANCES: &[&str] = &[
+    "abs", "rel", "atol", "rtol", "abs_tol", "rel_tol", "delta", "epsilon",
+];
+
+pub fn of(code: &Code, at: usize, subject: &Span) -> Strength {
+    let has = |texts: &[&str]| subject.clone().any(|at| code.reads(at, texts));
+    // The condition of Go's `if` is the opposite of what is asserted.
+    let is_inverted = !subject.contains(&at);
+    let (equal, unequal, either) = match is_inverted {
+        true => (["!", "="], ["=", "="], ["&", "&"]),
+        false => (["=", "="], ["!", "="], ["|", "|"]),
+    };
+    let word = code.at(at);
+    let orders = subject.clone().any(|at| {
+        code.reads(at, &[if is_inverted { "<" } else { ">" }, "=", "0"])
+            || is_inverted && code.reads(at, &["<", "0"])
+            || code.reads(at, &[">", "0"]) && !matches!(code.back(at, 1), "=" | "-")
+    });
+    let is_any_error = subject
+        .clone()
+        .any(|at| code.reads(at, &["toThrow", "(", ")"]));
+    let is_any_value = code.has_word(subject, &["isA"]) && !code.has_word(subject, &["throwsA"]);
+    if code.has_word(subject, LOOSE)
+        || is_any_value
+        || has(&unequal)
+        || has(&["is", "not"])
+        || has(&[".", "not", "."])
+        || has(&either) && !has(&["(", "|", "|"])
+        || orders
+        || is_any_error
+    {
+        return Strength::Loose;
+    }
+    let is_exact = |word: &str| {
+        word.contains("Equal")
+            || word.ends_with("_eq")
+            || word.ends_with("With")
+            || word.ends_with("_with")
+            || matches!(
+                word,
+                "toBe"
+                    | "equal"
+                    | "equals"
+                    | "shouldBe"
+                    | "assertSame"
+                    | "is"
+                    | "Diff"
+                    | "raises"
+                    | "toThrow"
+                    | "assertThrows"
+            )
+    };
+    match has(&equal)
+        || code.words(subject).any(is_exact)
+        || code.language == Language::Dart && word.starts_with("expect")
+    {
+        true if code.has_word(subject, &["objectContaining", "arrayContaining"]) => {
+            Strength::Partial
+        }
+        true => Strength::Exact,
+        false if code.has_word(subject, PARTIAL) => Strength::Partial,
+        false => Strength::Plain,
+    }
+}
+
+/// Whether `new` is of a laxer kind than `old`, or allows a larger error.
+pub fn is_laxer(old: &Assertion, new: &Assertion) -> bool {
+    new.strength < old.strength
+        && (new.strength == Strength::Loose
+            || (old.strength, new.strength) == (Strength::Exact, Strength::Partial))
+        || tolerance(old)
+            .zip(tolerance(new))
+            .is_some_and(|(old, new)| new > old)
+}
+
+fn tolerance(assertion: &Assertion) -> Option<f64> {
+    let code = assertion.code;
+    let name = assertion
+        .span
+        .clone()
+        .find(|at| TOLERANCES.contains(&code.at(*at)) && matches!(code.at(at + 1), "=" | ":"))?;
+    code.at(name + 2).parse().ok()
+}
+
+/// The values and types that `old` names and `new` does not, provided that `new` names no others.
+pub fn dropped_values<'a>(old: &Assertion<'a>, new: &Assertion<'a>) -> Vec<&'a str> {
+    let (had, has) = (values(old), values(new));
+    // `throwsStateError` names the type too.
+    let is_dropped = |value: &&str| {
+        !has.contains(value)
+            && !(value.starts_with(char::is_uppercase) && new.canonical.contains(value))
+    };
+    if has.is_subset(&had) {
+        had.iter().copied().filter(is_dropped).collect()
+    } else {
+        Vec::new()
+    }
+}
+
+fn values<'a>(assertion: &Assertion<'a>) -> BTreeSet<&'a str> {
+    let code = assertion.code;
+    let is_value = |at: &usize| match code.tokens.get(*at) {
+        Some(token) if token.kind == Kind::Word => {
+            let is_name = !matches!(code.at(at + 1), "(" | "." | ":")
+                && !matches!(token.text, "True" | "False" | "None");
+            token.text.starts_with(char::is_uppercase)
+                && is_name
+                && (code.language != Language::Go || code.back(*at, 1) != ".")
+        }
+        _ => code.literals(&(*at..at + 1)).next().is_some() && !is_message(assertion, *at),
+    };
+    assertion
+        .span
+        .clone()
+        .filter(is_value)
+        .filter_map(|at| Some(code.tokens.get(at)?.text))
+        .collect()
+}
+
+/// The functions that say how the assertion compares, as opposed to those that it tests.
+pub fn matchers<'a>(assertion: &Assertion<'a>) -> Vec<&'a str> {
+    let (code, span) = (assertion.code, &assertion.span);
+    let outermost = code.forward(span.start).take_while(|at| *at < span.end);
+    let is_chain = assertion.word != "assert" || code.at(span.start + 1) == ".";
+    outermost
+        .filter(|at| code.is(*at, Kind::Word))
+        .take(if is_chain { usize::MAX } else { 1 })
+        .map(|at| code.at(at))
+        .collect()
+}
+
+/// Whether the string at `at` follows the operands, and so only explains a failure.
+fn is_message(assertion: &Assertion, at: usize) -> bool {
+    let code = assertion.code;
+    let call = code.parent(at).unwrap_or(at);
+    let commas = code.backward(at).filter(|at| code.at(*at) == ",").count();
+    let operands = if assertion.strength == Strength::Exact && code.back(call, 2) != "assert" {
+        2
+    } else {
+        1
+    };
+    let is_outermost = code
+        .parent(call)
+        .is_none_or(|outer| outer < assertion.span.start);
+    let callee = code.back(call, 1 + usize::from(code.back(call, 1) == "!"));
+    let takes_message = code.language != Language::Go
+        && (callee == assertion.word || code.back(call, 3) == "assert")
+        && (callee.starts_with("assert") || assertion.word == "assert");
+    code.is(at, Kind::Text)
+        && (code.back(at, 2) == "reason" || is_outermost && takes_message && commas >= operands)
+}
+
+/// Whether only the message differs.
+pub fn is_reworded(old: &Assertion, new: &Assertion) -> bool {
+    let spell = |assertion: &Assertion| -> String {
+        let rest = assertion
+            .span
+            .clone()
+            .filter(|at| !is_message(assertion, *at));
+        rest.map(|at| assertion.code.canonical(&(at..at + 1)))
+            .collect()
+    };
+    spell(old) == spell(new)
+}
