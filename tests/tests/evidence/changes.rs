@@ -329,3 +329,32 @@ fn any_evaluator_can_be_required_and_a_missing_one_spends_nothing() {
         json!(["plugin:secrets"])
     );
 }
+
+#[test]
+fn a_commit_that_either_of_two_workers_could_have_made_is_derived() {
+    let world = project();
+    let main = Session::open(&world);
+    let idle = main.delegate(
+        &format!("{CHANGE} --background --workspace docs"),
+        &hold(&world, "end"),
+    );
+    eventually("it runs", || {
+        world.alp(&["delegation", "status", &idle.id]).json()["status"] == "running"
+    });
+    let busy = main.delegate(
+        &format!("{CHANGE} --workspace src"),
+        "echo new >a; git commit -qm a a",
+    );
+    release(&world, "end");
+    let change = busy.item(&world, "change");
+    assert_eq!(
+        (&change["provenance"], &change["ambiguousWith"]),
+        (&json!("derived"), &json!([idle.id]))
+    );
+    assert_eq!(
+        (busy.evaluation(), &change["paths"]),
+        ("satisfied", &json!(["a"]))
+    );
+    let result = world.alp(&["delegation", "wait", &idle.id]).ok().json();
+    assert_eq!(result["evidence"]["evaluation"], "unsatisfied");
+}

@@ -143,7 +143,10 @@ fn outside_a_session_it_offers_the_gate_and_no_delegation() {
         assert_has(result, is_error, text);
     }
     assert!(
-        results[6]["thrown"].is_string() && results[2]["progress"][0].is_string(),
+        results[6]["thrown"].is_string()
+            && results[2]["progress"]
+                .to_string()
+                .contains("attempt 1 of 2"),
         "{seen:#}"
     );
 }

@@ -185,7 +185,7 @@ pub const GATE: Catalog = Catalog {
         Tool {
             name: "gate_run",
             about: "Run a task file's worker, then its criteria, with retries. The outcome is accepted, escalated or hard_stop.",
-            command: &["gate", "run", "--json"],
+            command: &["gate", "run", "--json", "--progress"],
             fields: &[
                 field(
                     "strict",
