@@ -7,7 +7,7 @@
 //! | `tested: terminal` | Runs it on a terminal, and types `yes` |
 //! | `file: PATH` | Saves it |
 //! | `agent: SCRIPT` | From here on, the scripted agent runs this |
-//! | `untested: WHY` | Excuses a shell block of the README, where all others run |
+//! | `untested: WHY` | Excuses a shell block of the README, where all others run on a terminal |
 
 use std::path::{Path, PathBuf};
 
@@ -87,6 +87,8 @@ impl Reader {
     fn new() -> Self {
         let mut world = World::new();
         world.set("ALP_BIN", binary("alp").parent().unwrap());
+        world.set("NO_COLOR", "1");
+        world.set("TMPDIR", world.root.clone());
         let sources = ["examples", "scripts"].map(|name| project_root().join(name));
         let copy = r#"tar -c -C "$0" --exclude target --exclude node_modules "${@##*/}" | tar -x"#;
         world
@@ -121,7 +123,7 @@ impl Reader {
                 .comment("untested")
                 .or(block.comment("file"))
                 .is_none();
-        match block.comment("tested").or(unmarked.then_some("")) {
+        match block.comment("tested").or(unmarked.then_some("terminal")) {
             Some(how) => self.run(block, how),
             None => Ok(()),
         }

@@ -83,12 +83,11 @@ fn every_error_code_is_explained() {
         .iter()
         .flat_map(|crates| files_under(&root.join(crates), "rs"))
     {
-        if file
-            .strip_prefix(root)
-            .unwrap()
-            .iter()
-            .any(|part| part == "tests" || part == "tests.rs")
-        {
+        if file.strip_prefix(root).unwrap().iter().any(|part| {
+            ["tests", "tests.rs", "templates"]
+                .iter()
+                .any(|name| part == *name)
+        }) {
             continue;
         }
         let source = fs::read_to_string(file).unwrap();
