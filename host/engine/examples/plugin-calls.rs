@@ -8,7 +8,14 @@ use serde_json::json;
 
 fn run_adapter(engine: &Engine) -> Result<()> {
     engine.runtime("claude")?;
-    let request = LaunchRequest::default();
+    let directory = || engine.env.cwd.display().to_string();
+    let request = LaunchRequest {
+        home: directory(),
+        workspace: directory(),
+        project_root: directory(),
+        state_directory: directory(),
+        ..LaunchRequest::default()
+    };
     let mut adapter = engine.plugins.adapter("claude")?;
     adapter.wanted_files(&request)?;
     adapter.launch(&request, &[])?;

@@ -14,7 +14,7 @@ use alp_model::evidence::Completeness;
 use alp_model::text::excerpt;
 use alp_model::usage::Usage;
 use alp_plugins::contract::{McpServer, Tool};
-use alp_sandbox::Stop;
+use alp_sandbox::{SandboxPlan, Stop};
 use alp_snapshot::{Changes, Recorder};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -161,6 +161,12 @@ pub struct AgentRun {
 }
 
 impl Engine {
+    /// Every mount that a run would get. It creates `spec.directory` and the granted memory, and launches nothing.
+    pub fn launch_plan(&self, spec: &AgentSpec) -> Result<SandboxPlan> {
+        let mut adapter = self.plugins.adapter(&spec.runtime.name)?;
+        Ok(launch::prepare(self, spec, &mut adapter)?.cell.plan)
+    }
+
     /// Returns when all the agent's processes are dead. They also die with the calling thread.
     /// A runtime that is not installed gives a run with the error `exit-127`.
     pub fn run_agent(
