@@ -48,4 +48,7 @@ pub enum Event {
     Review {
         reviewer: String,
     },
+    Reviewed {
+        approved: bool,
+    },
 }

@@ -119,5 +119,6 @@ fn a_worker_that_edits_a_later_task_is_found_out() {
             code == 11,
             "{ran}"
         );
+        world.alp(&["gate", "resume", "t"]).exits(code);
     }
 }

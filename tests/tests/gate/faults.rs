@@ -1,6 +1,7 @@
 //! Kills, crowds and broken places.
 
 use std::collections::BTreeSet;
+use std::process::Stdio;
 use std::time::Instant;
 
 use rustix::process::Signal;
@@ -84,7 +85,8 @@ fn thirty_two_runs_share_one_state_home_and_one_repository() {
         world
             .command("ccs-dispatch-run")
             .args([&file, "--json"])
-            .stdout(std::process::Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
             .spawn()
             .unwrap()
     };

@@ -75,6 +75,26 @@ fn a_signal_ends_every_process_and_leaves_valid_evidence() {
 }
 
 #[test]
+fn ctrl_c_on_a_terminal_cancels_even_before_any_work() {
+    let (world, sleep) = (World::new(), endless());
+    let slow =
+        json!({"id": "slow", "before": "fail", "verify": {"cmd": format!("touch begun; {sleep}")}});
+    let file = world.save(&task("touch work", "true").and(slow));
+    let typist = "until test -e begun; do sleep 0.05; done; printf '\\003'";
+    world
+        .sh(&format!(
+            "({typist}) | TERM=xterm script -qec 'exec ccs-dispatch-run {file}' /dev/null"
+        ))
+        .exits(130)
+        .prints("outcome: cancelled");
+    assert!(!running(&sleep) && !world.exists("work"));
+    assert_eq!(
+        fields(&world.json("1/final.json"), "outcome attempts"),
+        json!(["cancelled", 0])
+    );
+}
+
+#[test]
 fn worker_and_criteria_write_only_in_scope_cwd() {
     let world = World::new();
     world.commit(&[("app/keep", "")]);

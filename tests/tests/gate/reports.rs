@@ -155,7 +155,7 @@ fn the_page_renders_a_whole_story() {
         &world,
         &[
             "--dump-dom",
-            "--window-size=1040,1130",
+            "--window-size=1040,1250",
             &format!("--screenshot={}", picture.display()),
         ],
     );
@@ -163,7 +163,8 @@ fn the_page_renders_a_whole_story() {
         .prints("<h1>Accepted</h1>")
         .prints("test_slug.py:")
         .prints("<tr class=\"added\">")
-        .prints("27,500");
+        .prints("27,500")
+        .prints("since undone");
     assert!(!dom.stdout.contains(world.root.to_str().unwrap()));
     assert!(std::fs::read(picture).unwrap().len() > 20_000);
 }

@@ -15,6 +15,7 @@ pub const RUN: &str = "run.json";
 pub const CHAIN: &str = "chain.json";
 pub const BACKGROUND_LOG: &str = "gate.log";
 pub const TASK: &str = "task.yaml";
+pub const WATCHED_TASKS: &str = "watched-tasks.json";
 pub const FINAL: &str = "final.json";
 pub const SNAPSHOTS: &str = "snapshots";
 pub const REVIEW: &str = "stage2";

@@ -116,7 +116,7 @@ impl PathRules {
                 let forms = relative_forms(&named.join(expand_home(env, typed)), named);
                 if forms.is_empty() {
                     let file = task.file.display();
-                    warnings.push(format!("{file}: scope.{key}: `{typed}` is outside scope.cwd, which alone is writable"));
+                    warnings.push(format!("{file}: scope.{key}: `{typed}` is outside scope.cwd, so only the sandbox governs it"));
                 }
                 patterns.extend(forms.into_iter().map(|form| Pattern::new(typed, form)));
             }

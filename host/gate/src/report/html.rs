@@ -32,7 +32,7 @@ pub fn html(summary: &Summary) -> String {
             body { main {
                 (banner(summary, &diffs))
                 @for (hop, diff) in summary.hops.iter().zip(&diffs) { (hop_section(hop, diff.as_ref(), summary.hops.len())) }
-                footer { "Made by alp from what it saw for itself. Nothing that the worker said is on this page." }
+                footer { "Made by alp from what it saw for itself. No claim of the worker's is on this page." }
             } }
         }
     };
@@ -41,6 +41,15 @@ pub fn html(summary: &Summary) -> String {
 
 fn text(text: &str) -> String {
     printable(&redact(text)).into_owned()
+}
+
+/// A message, with its backquoted parts set as code.
+fn prose(message: &str) -> Markup {
+    let message = text(message);
+    if message.matches('`').count() % 2 == 1 {
+        return html! { (message) };
+    }
+    html! { @for (index, part) in message.split('`').enumerate() { @if index % 2 == 1 { code.quoted { (part) } } @else { (part) } } }
 }
 
 /// Its colour, sign and name.
@@ -141,7 +150,7 @@ fn banner(summary: &Summary, diffs: &[Option<Diff>]) -> Markup {
                 }
             }
             ul.reasons {
-                @for reason in reasons(summary).iter().chain(&summary.stop_detail) { li { (text(reason)) } }
+                @for reason in reasons(summary).iter().chain(&summary.stop_detail) { li { (prose(reason)) } }
                 @if summary.outcome == Outcome::Accepted && open_findings > 0 {
                     li { "The criteria passed, but the checks may have been weakened: read the findings." }
                 }
@@ -177,6 +186,16 @@ fn hop_section(hop: &HopSummary, diff: Option<&Diff>, hops: usize) -> Markup {
                 .map(|found| (attempt.attempt, found))
         })
         .collect();
+    let open = hop
+        .attempts
+        .iter()
+        .rfind(|attempt| attempt.verdict.is_some())
+        .map(findings_of)
+        .unwrap_or_default();
+    let is_open = |finding: &Finding| {
+        open.iter()
+            .any(|(_, _, still)| (&still.path, &still.message) == (&finding.path, &finding.message))
+    };
     html! {
         section.hop {
             h2 { @if hops > 1 { span.muted { "Hop " (hop.hop) " " } } (text(&hop.task_id)) @if hops > 1 { span.pill.(colour) { (name) } } }
@@ -191,9 +210,9 @@ fn hop_section(hop: &HopSummary, diff: Option<&Diff>, hops: usize) -> Markup {
                     span.pill.(colour) { (text(source)) }
                     span.message {
                         @if let Some(path) = &finding.path { code { (text(path)) @if let Some(line) = finding.line { ":" (line) } } " " }
-                        (text(&finding.message))
+                        (prose(&finding.message))
                     }
-                    span.muted { "attempt " (attempt) }
+                    span.muted { "attempt " (attempt) @if !is_open(finding) { " · since undone" } }
                 } } }
             }
             @if let Some(diff) = diff {

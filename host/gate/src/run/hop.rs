@@ -9,12 +9,12 @@ use alp_settings::files::{write_atomically, write_json};
 use alp_snapshot::{Recorder, Repository};
 use anyhow::{Context as _, Result};
 
+use super::task_files::TaskFiles;
 use super::{Bench, Context, prompt};
 use crate::Event;
 use crate::evidence::*;
 use crate::lint::Lint;
 use crate::request::Loaded;
-use crate::task::TaskFile;
 
 pub struct Hop<'a> {
     pub bench: Bench<'a>,
@@ -24,8 +24,7 @@ pub struct Hop<'a> {
     pub recorder: Recorder,
     /// Made before this process resumed the hop. The budget and the ladder start afresh after them.
     pub earlier_attempts: u32,
-    /// The chain's task files that the worker could reach, as they were when the hop began.
-    pub task_files: Vec<TaskFile>,
+    pub task_files: TaskFiles,
 }
 
 impl<'a> Hop<'a> {
@@ -57,13 +56,16 @@ impl<'a> Hop<'a> {
             dir.clone(),
             earlier_attempts,
         )
-        .and_then(|mut hop| hop.work(context, rejection, &mut ending));
+        .and_then(|mut hop| {
+            hop.work(context, rejection, &mut ending)
+                .and_then(|()| hop.task_files.release(context.env))
+        });
         let error = match worked {
-            Err(error) if context.unannounced.is_some() => return Err(error),
             Err(_) if context.stop.is_triggered() => {
                 ending.outcome = Outcome::Cancelled;
                 None
             }
+            Err(error) if context.unannounced.is_some() => return Err(error),
             Err(error) => {
                 ending.escalate(EscalationReason::Refused);
                 Some(Error::of(error.as_ref()))
@@ -105,14 +107,7 @@ impl<'a> Hop<'a> {
             .engine
             .git_runner(&repository, !context.request.no_sandbox);
         let recorder = Recorder::new(&repository, &bench.workspace, &dir.join(SNAPSHOTS), git)?;
-        let mut task_files = Vec::new();
-        if !context.launcher.in_session() {
-            let first = TaskFile::read(context.env, &loaded.file.path);
-            task_files = TaskFile::chain(context.env, first, context.request.defaults.max_depth);
-            task_files.retain(|file| {
-                file.content.is_ok() && file.real_path.starts_with(&bench.workspace)
-            });
-        }
+        let task_files = TaskFiles::watch(context, &loaded.file.path, &bench.workspace, &dir)?;
         Ok(Self {
             bench,
             number,

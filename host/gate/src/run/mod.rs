@@ -8,6 +8,7 @@ mod prompt;
 mod resume;
 mod review;
 mod scrutiny;
+mod task_files;
 
 use std::fs;
 use std::path::PathBuf;

@@ -53,6 +53,14 @@ pub fn resume(
         .into());
     }
     let accepted = summary.accepted_hops();
+    if open
+        .record
+        .worktree
+        .as_ref()
+        .is_some_and(|worktree| worktree.applied_hops > accepted)
+    {
+        return Err(refuse("was rejected after its work was applied", "start a new run").into());
+    }
     let unfinished = summary.hops.get(accepted);
     if unfinished.is_some_and(|hop| {
         hop.attempts.iter().any(|attempt| attempt.worker.is_some())
@@ -135,6 +143,12 @@ pub fn resume(
     }
     if summary.stop_reason.is_some() {
         fs::remove_file(run.dir.join(CHAIN))?;
+    }
+    if let Some(watched) = unfinished
+        .map(|hop| hop.dir.join(WATCHED_TASKS))
+        .filter(|path| how.reload && path.exists())
+    {
+        fs::remove_file(watched)?;
     }
     chain.context.announce();
     let ending = match loaded.map_or_else(|| chain.after(&file), Ok) {

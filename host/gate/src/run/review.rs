@@ -93,6 +93,9 @@ impl Hop<'_> {
         } else if !any(CriterionVerdict::Error) {
             review.verdict = ReviewVerdict::Approved;
         }
+        context.tell(Event::Reviewed {
+            approved: review.verdict == ReviewVerdict::Approved,
+        });
         Ok(Some(review))
     }
 

@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 
 use alp_engine::Violation;
 use alp_model::evaluation::{Finding, Judgement, Verdict};
-use alp_model::text::path_to_text;
 use alp_snapshot::Changes;
 use serde_json::json;
 
 use super::Context;
 use super::hop::Hop;
 use crate::paths::Confinement;
-use crate::task::{Criterion, TaskFile};
+use crate::task::Criterion;
 
 const TAMPER_EVALUATOR: &str = "tamper";
 const MAX_VIOLATIONS: usize = 1000;
@@ -70,24 +69,11 @@ impl Hop<'_> {
                 &[],
             )
         };
-        // Compared by content, because git may well ignore these files.
-        for file in &self.task_files {
-            if TaskFile::read(context.env, &file.path).content != file.content {
-                let path = file
-                    .real_path
-                    .strip_prefix(&self.bench.workspace)
-                    .unwrap_or(&file.real_path);
-                let message = "a task file of this chain was changed".to_owned();
-                judgement.findings.push(Finding {
-                    path: Some(path_to_text(path)),
-                    line: None,
-                    message,
-                });
-                if judgement.verdict == Verdict::Pass {
-                    judgement.verdict = Verdict::Fail;
-                }
-            }
+        let edited = self.task_files.findings(context.env);
+        if !edited.is_empty() && judgement.verdict == Verdict::Pass {
+            judgement.verdict = Verdict::Fail;
         }
+        judgement.findings.extend(edited);
         judgement
     }
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use alp_gate::evidence::CriterionFile;
 use alp_gate::report::duration;
 use alp_gate::{BaselineHop, Request, Standalone};
-use alp_model::gate::CriterionVerdict;
+use alp_model::gate::{CriterionVerdict, Outcome};
 use alp_model::text::excerpt;
 use alp_settings::Environment;
 use anyhow::Result;
@@ -49,6 +49,9 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             on_event,
         )?
     };
+    if interrupt.stop.is_triggered() {
+        return Ok(interrupt.exit_code(Outcome::Cancelled));
+    }
     if args.json {
         output::json(&baseline)?;
     } else {

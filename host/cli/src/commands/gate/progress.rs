@@ -135,6 +135,11 @@ impl Progress {
             Event::Verdict(verdict) => {
                 self.step(format!("  verdict {}", style(verdict).for_stderr().bold()))
             }
+            Event::Reviewed { approved } => self.step(if approved {
+                "  approved"
+            } else {
+                "  not approved"
+            }),
             Event::Review { reviewer } => {
                 self.step(
                     style(format!("stage 2  ·  {}", excerpt(&reviewer, 60)))
