@@ -79,7 +79,7 @@ fn pytest_runs() {
     reader_and_scoped_worker_run(
         &world,
         "python",
-        "PYTHONDONTWRITEBYTECODE=1 python3 -m pytest -q -W error",
+        "python3 -m pytest -q -W error",
         "1 passed",
     );
 }

@@ -1,6 +1,7 @@
 //! Kills, crowds, and agents that misuse their socket.
 
-use std::process::Stdio;
+use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use alp_tests::{Output, World, eventually};
@@ -112,33 +113,52 @@ fn a_kill_at_any_moment_loses_nothing_and_leaves_nothing() {
 }
 
 #[test]
-fn thirty_two_sessions_share_a_new_state_home() {
+fn thirty_two_sessions_and_thirty_two_gates_share_a_new_state_home() {
     let world = world();
+    world.write(
+        "../task.yaml",
+        "{id: same, goal: work, acceptance_criteria: [{id: ok, verify: {cmd: 'true'}}]}",
+    );
+    world
+        .sh("for n in $(seq 32); do cp -r . ../copy-$n; done")
+        .ok();
     let script = format!(
         "#!sh\nalp delegate search -- {} | jq -r .output",
         task("echo found")
     );
-    let start = |_| {
-        let mut command = world.command("alp");
+    let start = |command: &mut Command| {
         command
-            .args(["run", "--", &script])
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .unwrap()
     };
-    for client in (0..32).map(start).collect::<Vec<_>>() {
-        assert_eq!(
-            Output::from(client.wait_with_output().unwrap()).ok().stdout,
-            "found\n"
-        );
+    let start_both = |number| {
+        let copy = world.root.join(format!("copy-{number}"));
+        [
+            start(world.command("alp").args(["run", "--", &script])),
+            start(
+                world
+                    .command("ccs-dispatch-run")
+                    .arg("../task.yaml")
+                    .current_dir(copy),
+            ),
+        ]
+    };
+    let mut run_directories = BTreeSet::new();
+    for pair in (1..=32).map(start_both).collect::<Vec<_>>() {
+        let [session, gate] =
+            pair.map(|client| Output::from(client.wait_with_output().unwrap()).ok());
+        assert_eq!(session.stdout, "found\n", "{session}");
+        run_directories.extend(gate.stdout.lines().next().map(str::to_owned));
     }
+    assert_eq!(run_directories.len(), 32);
     assert_eq!(
         list(&world)
             .iter()
             .filter(|row| row["status"] == "completed")
             .count(),
-        64
+        96
     );
 }
 

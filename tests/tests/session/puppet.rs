@@ -1,7 +1,7 @@
 //! An agent that does what the test tells it, when the test tells it, inside its real sandbox.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
@@ -187,12 +187,13 @@ impl Session {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let bytes = client.stderr.as_mut().unwrap().bytes().map(Result::unwrap);
-        let first_line: Vec<_> = bytes.take_while(|byte| *byte != b'\n').collect();
-        let first_line = String::from_utf8(first_line).unwrap();
+        // With no buffer to speak of, so that the rest is still there for `end`.
+        let mut stderr = BufReader::with_capacity(1, client.stderr.as_mut().unwrap());
+        let mut first_line = String::new();
+        stderr.read_line(&mut first_line).unwrap();
         main.id = first_line
             .split_once("session exec_")
-            .map(|(_, id)| format!("exec_{id}"))
+            .map(|(_, id)| format!("exec_{}", id.trim_end()))
             .expect(&first_line);
         let session = Self {
             main,
