@@ -49,20 +49,25 @@ impl Confinement {
     }
 }
 
+/// Most of the paths that presets name are missing, which one system call can tell.
+pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
+    path.exists().then(|| path.canonicalize().ok())?
+}
+
 pub(crate) fn hide(plan: &mut SandboxPlan, path: &Path) {
-    if let Ok(path) = path.canonicalize() {
+    if let Some(path) = resolved(path) {
         plan.mount(path, Mount::Hidden);
     }
 }
 
 pub(crate) fn show(plan: &mut SandboxPlan, path: &Path) {
-    if let Ok(path) = path.canonicalize() {
+    if let Some(path) = resolved(path) {
         plan.show(&path);
     }
 }
 
 pub(crate) fn protect(plan: &mut SandboxPlan, path: &Path) {
-    if let Ok(path) = path.canonicalize() {
+    if let Some(path) = resolved(path) {
         plan.protect(&path);
     }
 }

@@ -9,6 +9,8 @@ use alp_snapshot::{Guard, Repository};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::confinement::resolved;
+
 /// A new way to run code outside the sandbox. It fails the run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Violation {
@@ -63,10 +65,7 @@ impl Watch {
             .transpose()?;
         let places = executable_places.iter().filter_map(|path| {
             let state = unmountable(path)?;
-            let directory = path
-                .ancestors()
-                .skip(1)
-                .find_map(|above| above.canonicalize().ok())?;
+            let directory = path.ancestors().skip(1).find_map(resolved)?;
             plan.is_writable(&directory).then(|| (path.clone(), state))
         });
         let scope_paths = scope.roots.iter().chain(&scope.exclusions);

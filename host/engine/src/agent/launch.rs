@@ -251,7 +251,7 @@ fn write_state_file(file: &StateFile, state_directory: &Path, owner: &str) -> Re
             "{owner} names the state file {:?}, which is outside its directory",
             file.path
         );
-        return Err(Error::new("PLUGIN_INVALID_ANSWER", message)
+        return Err(Error::new("PLUGIN_BAD_ANSWER", message)
             .hint("fix or remove the plugin")
             .into());
     }
@@ -282,7 +282,7 @@ fn open_login(
     let Ok(directory) = Path::new(&login.directory).canonicalize() else {
         return Ok(());
     };
-    engine.ensure_grantable(&directory, owner, "PLUGIN_INVALID_ANSWER")?;
+    engine.ensure_grantable(&directory, owner, "PLUGIN_BAD_ANSWER")?;
     let workspace = &spec.confinement.workspace;
     if directory.starts_with(workspace) || workspace.starts_with(&directory) {
         let message = format!(
