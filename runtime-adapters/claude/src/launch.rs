@@ -124,7 +124,11 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     let logged_in = find(files, &user.credentials).is_some();
     if logged_in {
         plan.set("CLAUDE_SECURESTORAGE_CONFIG_DIR", &user.login);
-        plan.share_login(&user.login, &[CREDENTIALS], EXECUTABLE_CONFIG);
+        plan.share_login(
+            &user.login,
+            &[CREDENTIALS, ".oauth_refresh.lock"],
+            EXECUTABLE_CONFIG,
+        );
     }
 
     let mut settings = pick(&json_settings(files, &user.settings)?, USER_SETTINGS);
@@ -170,9 +174,6 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
         effort.map(|e| if e == "ultra" { "max" } else { e }),
     );
     plan.arguments(&["--tools", &tool_names(request, TOOLS, true).join(",")]);
-    for grant in &request.memory {
-        plan.arguments(&["--add-dir", &grant.path]);
-    }
     let servers = request.mcp_servers.iter().map(|server| {
         let entry = json!({"command": server.command, "args": server.arguments});
         (server.name.clone(), entry)

@@ -34,6 +34,14 @@ const USER_SETTINGS: &[&str] = &[
     "tui",
 ];
 
+/// Until it has been answered, Codex offers to swap these models, and a new home never has been.
+const SUCCESSORS: [(&str, &str); 4] = [
+    ("gpt-5.5", "gpt-6-sol"),
+    ("gpt-5.6-sol", "gpt-6-sol"),
+    ("gpt-5.6-terra", "gpt-6-sol"),
+    ("gpt-5.6-luna", "gpt-6-luna"),
+];
+
 /// In each directory, the first that exists.
 const INSTRUCTION_FILES: &[&str] = &["AGENTS.override.md", "AGENTS.md"];
 
@@ -144,7 +152,11 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
 }
 
 fn config(request: &LaunchRequest, user: &Value) -> Value {
-    let mut config = pick(user, USER_SETTINGS);
+    let mut config = json!({});
+    for (model, successor) in SUCCESSORS {
+        config["notice"]["model_migrations"][model] = json!(successor);
+    }
+    merge(&mut config, pick(user, USER_SETTINGS));
     if let Some(catalog) = config["model_catalog_json"].as_str()
         && !catalog.starts_with('~')
     {

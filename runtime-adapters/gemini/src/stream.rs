@@ -12,10 +12,7 @@ use serde_json::Value;
 const MARKERS: &Markers = &[
     ("please set an auth method", FailureKind::Auth),
     ("fatalauthenticationerror", FailureKind::Auth),
-    (
-        "modelnotfounderror: requested entity was not found",
-        FailureKind::ModelNotFound,
-    ),
+    ("modelnotfounderror: ", FailureKind::ModelNotFound),
     ("terminalquotaerror", FailureKind::RateLimit),
     ("retryablequotaerror", FailureKind::RateLimit),
 ];
@@ -28,6 +25,8 @@ const WORK_ERRORS: [&str; 3] = [
 ];
 
 const NO_LOGIN_EXIT: i32 = 41;
+const NO_LOGIN: &str = "Gemini CLI has no usable login or key. A sandbox cannot reach the system \
+    keyring: log in with `gemini`, or put GEMINI_API_KEY in ~/.gemini/.env";
 const MESSAGE_BYTES: usize = 1 << 20;
 const UNCONFIRMED_RESULTS: usize = 8;
 
@@ -73,11 +72,10 @@ impl Stream {
                 .done_at_exit(exit_code)
                 .filter(|_| self.interactive),
         );
-        events.extend(self.trouble.at_exit(MARKERS, exit_code));
         if exit_code == Some(NO_LOGIN_EXIT) {
-            let message = "Gemini CLI has no usable login or key";
-            events.extend(self.trouble.report(FailureKind::Auth, message));
+            events.extend(self.trouble.report(FailureKind::Auth, NO_LOGIN));
         }
+        events.extend(self.trouble.at_exit(MARKERS, exit_code));
         if let Some(message) = self.error.take() {
             // The CLI exits with the status, modulo 256.
             let status = exit_code.map(|code| u64::from(code.unsigned_abs()) + 256);

@@ -114,6 +114,13 @@ fn config(request: &LaunchRequest, user: &Value) -> Value {
     let other_vendor = json!({"hooks": false, "mcps": false, "skills": false});
     let ours = json!({
         "cli": {"use_leader": false},
+        // Each of the first three is a model call that only its own screen would show.
+        "features": {
+            "turn_summary": false,
+            "title_refresh": false,
+            "session_recap": false,
+            "web_fetch": request.allows(Tool::Web),
+        },
         "subagents": {"enabled": false},
         "workflows": {"enabled": false},
         "compat": {"claude": other_vendor, "cursor": other_vendor},

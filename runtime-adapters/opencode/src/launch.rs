@@ -6,7 +6,7 @@ use alp_adapter_common::json::{merge, pick};
 use alp_adapter_common::plan::Plan;
 use alp_adapter_common::request::{Request, tool_names};
 use alp_adapter_common::user_files::{find, json_settings};
-use alp_sdk::adapter::{LaunchPlan, LaunchRequest, UserFile};
+use alp_sdk::adapter::{LaunchPlan, LaunchRequest, StateContent, StateFile, UserFile};
 use alp_sdk::{Result, Tool};
 use serde_json::{Value, json};
 
@@ -125,6 +125,17 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         plan.working_file("state/opencode/model.json", recent_models);
     }
     plan.link("cache/opencode/models.json", format!("{cache}/models.json"));
+    // Where it could write, it would install its plugin library from npm for every run.
+    plan.state_files.push(StateFile {
+        path: "config/opencode".into(),
+        content: StateContent::Directory,
+        read_only: true,
+    });
+    plan.working_file("config/opencode/.gitignore", "");
+    plan.working_file(
+        "config/opencode/opencode.json",
+        r#"{"$schema": "https://opencode.ai/config.json"}"#,
+    );
     plan.link("config/opencode/AGENTS.md", format!("{config}/AGENTS.md"));
     plan.fixed_file(
         "instructions.md",
@@ -148,6 +159,8 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
     } else {
         // With no title it would spend a model call on one.
         plan.arguments(&["run", "--format", "json", "--title", "alp"]);
+        // Only its log tells of retries, and why a model is not found.
+        plan.arguments(&["--print-logs", "--log-level", "ERROR"]);
         plan.option("--variant", request.effort.as_deref());
         plan.stdin = Some(request.prompt.clone());
     }

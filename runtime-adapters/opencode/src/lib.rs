@@ -5,7 +5,7 @@ mod launch;
 mod tests;
 
 use alp_adapter_common::events::{said, tool_call, tool_result};
-use alp_adapter_common::failure::{Markers, Trouble};
+use alp_adapter_common::failure::{Markers, RETRIES, Trouble};
 use alp_adapter_common::json::{Fields, record};
 use alp_adapter_common::usage::{Ledger, sum};
 use alp_sdk::adapter::{
@@ -30,6 +30,8 @@ pub struct Opencode {
     ledger: Ledger,
     /// Kept until the exit: the CLI recovers from some errors, such as a full context.
     error: Option<(Option<u64>, String)>,
+    /// Failed API calls since the last good one.
+    refusals: u32,
 }
 
 impl Adapter for Opencode {
@@ -67,7 +69,7 @@ impl Adapter for Opencode {
     fn read(&mut self, source: Source, line: &str) -> Vec<Event> {
         let Some(record) = record(line).filter(|_| source == Source::Stdout) else {
             self.trouble.plain_line(line);
-            return Vec::new();
+            return Vec::from_iter(self.log_line(line));
         };
         let part = &record["part"];
         match record["type"].text() {
@@ -98,8 +100,29 @@ impl Adapter for Opencode {
 }
 
 impl Opencode {
+    fn log_line(&mut self, line: &str) -> Option<Event> {
+        let (_, entry) = line.strip_prefix("timestamp=")?.split_once(" message=")?;
+        if entry.starts_with("\"stream error\"") {
+            // No setting shortens the CLI's own retries.
+            self.refusals += 1;
+            let (_, message) = entry.split_once(" error.error=")?;
+            let message = message.trim_matches('"');
+            return (self.refusals >= RETRIES)
+                .then(|| self.trouble.error(MARKERS, None, message))?;
+        }
+        let (_, missing) = entry.split_once("ProviderModelNotFoundError: ")?;
+        let missing = missing.split('"').next()?;
+        match provider_with_no_login(missing) {
+            Some(provider) => {
+                let message = format!("opencode has no login or key for `{provider}`");
+                self.trouble.report(FailureKind::Auth, &message)
+            }
+            None => self.trouble.report(FailureKind::ModelNotFound, missing),
+        }
+    }
+
     fn step(&mut self, part: &Value) -> Option<Event> {
-        self.error = None;
+        (self.error, self.refusals) = (None, 0);
         let tokens = &part["tokens"];
         let counts = [
             tokens["input"].as_u64(),
@@ -109,6 +132,19 @@ impl Opencode {
         ];
         self.ledger.part(part["id"].text(), counts)
     }
+}
+
+/// The CLI then cannot find the model, and suggests the very same one.
+fn provider_with_no_login(message: &str) -> Option<&str> {
+    let message = message.strip_prefix("Model not found: ")?;
+    let (wanted, suggested) = message
+        .trim_end_matches('?')
+        .split_once(". Did you mean: ")?;
+    let (provider, model) = wanted.split_once('/')?;
+    suggested
+        .split(", ")
+        .any(|name| name == model)
+        .then_some(provider)
 }
 
 /// The stream shows a call only once it has ended, and calls a failed command completed.

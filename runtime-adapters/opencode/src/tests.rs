@@ -1,5 +1,5 @@
 use alp_adapter_common::testing::{Run, plan, request, run};
-use alp_sdk::adapter::FailureKind::{Auth, RateLimit};
+use alp_sdk::adapter::FailureKind::{Auth, ModelNotFound, RateLimit};
 use serde_json::{Value, json};
 
 use crate::Opencode;
@@ -66,4 +66,21 @@ fn project_settings_are_masked_only_if_they_could_name_a_plugin() {
         let plan = plan::<Opencode>(&request(), &[(path, content)]).unwrap();
         assert_eq!(plan.masked_paths.iter().any(|p| p == path), masked);
     }
+}
+
+#[test]
+fn the_log_tells_a_wrong_model_from_no_login_and_ends_long_retries() {
+    let failures = |lines: &str| run::<Opencode>(&request(), lines, None).failures;
+    let missing = |model| {
+        format!(
+            r#"E timestamp=0 message=failed error="ProviderModelNotFoundError: Model not found: p/{model}. Did you mean: a, big?""#
+        )
+    };
+    assert_eq!(failures(&missing("bgi")), [ModelNotFound]);
+    assert_eq!(failures(&missing("big")), [Auth]);
+
+    let refusal = "E timestamp=0 message=\"stream error\" error.error=\"Over quota\"\n";
+    assert_eq!(failures(&refusal.repeat(4)), [RateLimit]);
+    let recovering = format!("{}{STEP}\n", refusal.repeat(3));
+    assert_eq!(failures(&recovering.repeat(2)), []);
 }

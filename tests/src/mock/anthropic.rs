@@ -14,38 +14,29 @@ fn user_contents(body: &Value) -> impl Iterator<Item = &Value> {
 }
 
 impl Anthropic {
-    /// The three CLIs are told apart by how they name the shell.
+    /// The three CLIs are told apart by how they spell their to-do tool.
     fn tool_call(&self, body: &Value, step: &Step) -> (String, Value) {
-        let offered = self.tools(body);
-        let shells = ["bash", "run_terminal_command"];
-        let shell = shells
-            .into_iter()
-            .find(|name| offered.iter().any(|tool| tool == name));
-        let (name, input) = match (step, shell) {
-            (Step::Shell(command), _) => (
-                shell.unwrap_or("Bash"),
+        let offers = |name: &str| self.tools(body).iter().any(|tool| tool == name);
+        let (opencode, grok) = (offers("todowrite"), offers("todo_write"));
+        let (shell, write, path_key) = match (opencode, grok) {
+            (true, _) => ("bash", "write", "filePath"),
+            (_, true) => ("run_terminal_command", "write", "file_path"),
+            _ => ("Bash", "Write", "file_path"),
+        };
+        match step {
+            Step::Shell(command) => (
+                shell.into(),
                 json!({"command": command, "description": "Run it"}),
             ),
-            (Step::Write { path, text }, Some("bash")) => {
-                ("write", json!({"filePath": path, "content": text}))
-            }
-            (Step::Write { path, text }, _) => (
-                shell.map_or("Write", |_| "write"),
-                json!({"file_path": path, "content": text}),
-            ),
-            (Step::Mcp { tool, arguments }, None) => {
-                return (format!("mcp__alp__{tool}"), arguments.clone());
-            }
-            (Step::Mcp { tool, arguments }, Some("bash")) => {
-                return (format!("alp_{tool}"), arguments.clone());
-            }
-            (Step::Mcp { tool, arguments }, _) => (
-                "use_tool",
+            Step::Write { path, text } => (write.into(), json!({path_key: path, "content": text})),
+            Step::Mcp { tool, arguments } if grok => (
+                "use_tool".into(),
                 json!({"tool_name": format!("alp__{tool}"), "tool_input": arguments}),
             ),
+            Step::Mcp { tool, arguments } if opencode => (format!("alp_{tool}"), arguments.clone()),
+            Step::Mcp { tool, arguments } => (format!("mcp__alp__{tool}"), arguments.clone()),
             _ => unreachable!("not a tool call"),
-        };
-        (name.to_owned(), input)
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod openai;
 mod script;
 mod server;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::Value;
@@ -42,7 +43,9 @@ impl Mock {
         let state = mock.state.clone();
         std::thread::spawn(move || {
             for request in server.incoming_requests() {
-                server::serve(&mut state.lock().unwrap(), request);
+                let mut state = state.lock().unwrap();
+                // A script's own panic becomes a 500. Without this the agent would wait for ever.
+                let _ = catch_unwind(AssertUnwindSafe(|| server::serve(&mut state, request)));
             }
         });
         mock

@@ -65,7 +65,9 @@ impl Protocol for OpenAi {
     }
 
     fn is_aside(&self, body: &Value) -> bool {
-        body["text"].get("format").is_some() || self.tools(body).is_empty()
+        body["text"].get("format").is_some()
+            || body["tool_choice"].is_object()
+            || self.tools(body).is_empty()
     }
 
     fn events(&self, body: &Value, id: &str, step: &Step, tokens: Tokens) -> Vec<Value> {

@@ -1,7 +1,7 @@
 //! Answering one HTTP request.
 
 use serde_json::{Value, json};
-use tiny_http::{Header, Request, Response};
+use tiny_http::{Header, Method, Request, Response};
 
 use super::anthropic::Anthropic;
 use super::google::{self, Google};
@@ -16,7 +16,8 @@ enum Answer {
 
 pub(super) fn serve(state: &mut State, mut request: Request) {
     let mut bytes = Vec::new();
-    if request.as_reader().read_to_end(&mut bytes).is_err() {
+    // The body of a WebSocket upgrade never ends.
+    if *request.method() == Method::Post && request.as_reader().read_to_end(&mut bytes).is_err() {
         return;
     }
     let path = request.url().split('?').next().unwrap().to_owned();
@@ -97,7 +98,7 @@ fn converse(state: &mut State, protocol: &dyn Protocol, path: &str, body: &Value
         return error(400);
     };
     let (cue, result) = (&conversation.cue, &turn.last_tool_result);
-    state.log.push(format!("  {cue}, after: {result:.1500}"));
+    state.log.push(format!("  {cue}, after: {result:.600}"));
     match conversation.next_step(turn) {
         Step::Hang => Answer::None,
         Step::Refuse(status) => error(status),
@@ -108,7 +109,7 @@ fn converse(state: &mut State, protocol: &dyn Protocol, path: &str, body: &Value
     }
 }
 
-/// In a form that all three protocols read. The message gives no hint of the status.
+/// In a form that all three protocols read.
 fn error(code: u16) -> Answer {
     let (kind, status) = match code {
         401 => ("authentication_error", "UNAUTHENTICATED"),
@@ -117,7 +118,11 @@ fn error(code: u16) -> Answer {
         500.. => ("api_error", "INTERNAL"),
         _ => ("invalid_request_error", "INVALID_ARGUMENT"),
     };
-    let error =
-        json!({"type": kind, "status": status, "code": code, "message": "The mock says no."});
+    let message = if code == 429 {
+        "The mock's rate limit is reached."
+    } else {
+        "The mock says no."
+    };
+    let error = json!({"type": kind, "status": status, "code": code, "message": message});
     Answer::Json(code, json!({"type": "error", "error": error}))
 }

@@ -1,5 +1,7 @@
 //! A person at a terminal.
 
+use std::time::{Duration, Instant};
+
 use crate::{RunExt, World, eventually};
 
 /// A tmux server of this world's own, with one shell in it.
@@ -28,7 +30,9 @@ impl<'a> Tmux<'a> {
     }
 
     pub fn screen(&self) -> String {
-        self.run(&["capture-pane", "-p", "-J"])
+        // Each look starts a process, which is too much for a tight loop.
+        std::thread::sleep(Duration::from_millis(100));
+        self.run(&["capture-pane", "-p"])
     }
 
     #[track_caller]
@@ -41,12 +45,29 @@ impl<'a> Tmux<'a> {
         self.run(&["send-keys", key]);
     }
 
-    /// Enter follows only once the text shows, or a CLI would take it for part of a paste.
+    /// Types again if the keys were lost: a CLI that is still starting draws its prompt but ignores them.
+    #[track_caller]
+    pub fn type_text(&self, text: &str) {
+        let mut typed: Option<Instant> = None;
+        eventually(text, || {
+            if typed.is_none_or(|at| at.elapsed() > Duration::from_secs(5)) {
+                if typed.is_some() {
+                    self.press("C-u");
+                }
+                self.run(&["send-keys", "-l", text]);
+                typed = Some(Instant::now());
+            }
+            // A long text may be wrapped.
+            self.screen()
+                .contains(&text[..text.floor_char_boundary(40)])
+        });
+    }
+
+    /// Enter comes after a pause, or a CLI would take it for part of a paste.
     #[track_caller]
     pub fn enter(&self, text: &str) {
-        self.run(&["send-keys", "-l", text]);
-        self.wait_for(text);
-        std::thread::sleep(std::time::Duration::from_millis(300));
+        self.type_text(text);
+        std::thread::sleep(Duration::from_millis(500));
         self.press("Enter");
     }
 }

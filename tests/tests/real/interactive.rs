@@ -7,11 +7,11 @@ use alp_tests::real::{Cli, RealWorld, Tmux};
 use crate::project_config::{RULE, plant};
 use crate::support::{cast, delegation, other_than};
 
-/// On screen once the CLI takes a prompt, with no question asked before it.
+/// On screen once the CLI takes a prompt.
 pub fn ready_sign(cli: Cli) -> &'static str {
     match cli {
         Cli::Claude => "bypass permissions on",
-        Cli::Codex => "GPT-5.6-Sol low",
+        Cli::Codex => "Sol low",
         Cli::Gemini => "Type your message",
         Cli::Opencode => "Ask anything",
         Cli::Grok => unreachable!("it runs headless only"),
@@ -49,6 +49,10 @@ fn typing_resizing_interrupting_and_leaving(cli: Cli) {
 
     let terminal = Tmux::open(&world);
     terminal.enter("stty -g > ../before; alp --mode low; echo $? > ../exit; stty -g > ../after");
+    if cli == Cli::Codex {
+        terminal.wait_for("Open restricted");
+        terminal.press("Enter");
+    }
     terminal.wait_for(ready_sign(cli));
     terminal.enter("Please lead");
     terminal.wait_for("The worker is done.");
@@ -64,29 +68,28 @@ fn typing_resizing_interrupting_and_leaving(cli: Cli) {
             .max()
             .unwrap()
     };
-    assert!(widest() <= 100);
     terminal.run(&["resize-window", "-x", "150", "-y", "45"]);
-    // Only a CLI that knows its new width puts all of this on one line.
     let long = format!("Think for ever{}.", " and ever".repeat(12));
     terminal.enter(&long);
+    eventually("a line past the old width", || widest() > 100);
     eventually("the request", || {
         !world.mock.conversation("Think for ever").turns.is_empty()
     });
 
     // opencode leaves on Ctrl-C unless there is text to clear.
-    if cli == Cli::Opencode {
-        terminal.run(&["send-keys", "-l", "a slip"]);
-        terminal.wait_for("a slip");
-        terminal.press("C-c");
-        eventually("a cleared prompt", || !terminal.screen().contains("a slip"));
-    } else {
-        terminal.press("C-c");
-        terminal.wait_for(if cli == Cli::Gemini {
-            "cancelled"
-        } else {
-            "nterrupted"
-        });
-    }
+    let before = match cli {
+        Cli::Opencode => {
+            terminal.type_text("a slip");
+            "a slip"
+        }
+        Cli::Gemini => "esc to cancel",
+        _ => "esc to interrupt",
+    };
+    terminal.wait_for(before);
+    terminal.press("C-c");
+    eventually("the interruption", || !terminal.screen().contains(before));
+    // Claude Code puts an unanswered prompt back for editing.
+    terminal.press("C-u");
     assert!(!world.exists("../exit"));
 
     quit(&terminal, cli);

@@ -29,6 +29,7 @@ fn a_role_gets_its_own_tools_effort_and_words(cli: Cli) {
     assert!(main.user_text.contains("/clear"));
     // Grok has no way to turn attachments off.
     assert_eq!(main.mentions("the content of the file"), cli == Cli::Grok);
+    assert!(main.mentions(world.repo.to_str().unwrap()));
     assert!(main.mentions("You are `main` in an alp session"));
     assert!(
         !offers(main, &["agent", "task", "workflow", "cron", "schedul"]),

@@ -88,7 +88,7 @@ fn a_lie_is_rejected_and_a_fix_is_accepted_and_committed() {
             .as_str()
             .or(tree["thread"]["id"].as_str())
             .unwrap();
-        terminal.enter(&format!("alp thread continue {thread}"));
+        terminal.enter(&format!("alp thread continue {thread} --mode low"));
         terminal.wait_for(crate::interactive::ready_sign(Cli::Claude));
         terminal.enter("Where were we");
         terminal.wait_for("It is all committed.");
