@@ -12,6 +12,7 @@ use alp_snapshot::Recorder;
 use alp_store::{RootExecution, RootSpec, Store};
 use anyhow::Result;
 
+use crate::scratch::Scratch;
 use crate::task::Agent;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,7 +136,7 @@ impl Launcher for Standalone {
         let directory = match execution {
             Some(id) => engine.home.execution(id),
             None => {
-                scratch = scratch_directory(engine)?;
+                scratch = Scratch::create(&engine.home)?;
                 scratch.path().to_owned()
             }
         };
@@ -163,13 +164,4 @@ impl Launcher for Standalone {
             run: engine.run_agent(spec, recorder, stop, on_progress)?,
         })
     }
-}
-
-/// In the state home, which no sandbox sees.
-pub(crate) fn scratch_directory(engine: &Engine) -> Result<tempfile::TempDir> {
-    let parent = engine.home.executions();
-    std::fs::create_dir_all(&parent)?;
-    Ok(tempfile::Builder::new()
-        .prefix("gate-")
-        .tempdir_in(parent)?)
 }

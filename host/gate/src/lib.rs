@@ -15,6 +15,7 @@ mod plan;
 pub mod report;
 mod request;
 mod run;
+mod scratch;
 pub mod task;
 mod worktree;
 

@@ -104,6 +104,35 @@ fn what_mounts_cannot_say_is_a_hard_stop() {
 }
 
 #[test]
+fn a_wildcard_does_not_open_ignored_directories() {
+    let world = project();
+    world.commit(&[(".gitignore", "vendor\n"), ("vendor/lib.py", "a\n")]);
+    let script = "echo b > vendor/lib.py; echo b > src/a.py";
+    for (allowed, vendored) in [
+        (json!(["*.py"]), "a\n"),
+        (json!(["*.py", "vendor/*.py"]), "b\n"),
+    ] {
+        world
+            .gate(
+                task(script, "grep b src/a.py").with(json!({"scope": {"allowed_paths": allowed}})),
+            )
+            .ok();
+        assert_eq!(world.read("vendor/lib.py"), vendored);
+    }
+}
+
+#[test]
+fn past_the_limit_on_mounts_the_snapshots_still_tell() {
+    let world = project();
+    world.sh("mkdir many; touch many/{100..399}.snap").ok();
+    let scope = json!({"scope": {"forbidden_paths": ["*.snap"]}});
+    world
+        .gate(task("echo x > many/100.snap; echo x > many/399.snap", "true").with(scope))
+        .exits(11);
+    assert_eq!(violations(&world), ["many/399.snap"]);
+}
+
+#[test]
 fn without_the_sandbox_the_snapshots_still_tell() {
     let world = project();
     world.write(".env", "a\n");

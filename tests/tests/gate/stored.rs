@@ -96,3 +96,23 @@ fn gc_takes_logs_and_snapshots_and_leaves_verdicts() {
         .exits(2)
         .says("no longer has its snapshots");
 }
+
+#[test]
+fn gc_takes_a_criterions_scratch_only_once_its_process_is_gone() {
+    let world = World::new();
+    let scratch = || {
+        world
+            .sh("ls ~/.alp/executions")
+            .stdout
+            .matches("gate-")
+            .count()
+    };
+    let mut gate = world.start(task("", &format!("touch begun; {}", endless())));
+    eventually("the criterion", || world.exists("begun"));
+    world.alp(&["gc", "--older-than", "0"]).ok();
+    assert!(scratch() == 1 && world.evidence("1/snapshots").exists());
+    gate.kill().unwrap();
+    gate.wait().unwrap();
+    world.alp(&["gc", "--older-than", "0"]).ok();
+    assert_eq!(scratch(), 0);
+}

@@ -1,6 +1,7 @@
 //! A person's judgment. It stands beside the gate's outcome, and never rewrites it.
 
 use alp_model::Error;
+use alp_settings::Environment;
 use alp_settings::files::write_json;
 use anyhow::Result;
 
@@ -8,7 +9,12 @@ use super::{Decision, FINAL, FinalFile, Run, read_json, timestamp};
 
 impl Run {
     /// Judges the hop at which the run stopped.
-    pub fn decide(&self, accepted: bool, reason: Option<String>) -> Result<Decision> {
+    pub fn decide(
+        &self,
+        env: &Environment,
+        accepted: bool,
+        reason: Option<String>,
+    ) -> Result<Decision> {
         let id = self.id();
         let reason = reason.filter(|reason| !reason.trim().is_empty());
         if !accepted && reason.is_none() {
@@ -46,7 +52,7 @@ impl Run {
         let decision = Decision {
             accepted,
             reason,
-            timestamp: timestamp(),
+            timestamp: timestamp(env),
         };
         ending.decision = Some(decision.clone());
         write_json(&path, &ending).map(|()| decision)

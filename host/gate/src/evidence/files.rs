@@ -9,6 +9,8 @@ use alp_model::gate::{CriterionVerdict, Outcome, StopReason, Verdict};
 use alp_model::ids::ExecutionId;
 use alp_model::text::path;
 use alp_model::usage::Usage;
+use alp_settings::Environment;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 pub const RUN: &str = "run.json";
@@ -29,8 +31,14 @@ pub const VERDICT: &str = "verdict.json";
 pub const FORMAT_VERSION: u32 = 1;
 
 /// Local time, to the second.
-pub fn timestamp() -> String {
-    jiff::ZonedDateTime::now()
+pub fn timestamp(env: &Environment) -> String {
+    // Asked for the system's zone, jiff first lists every zone there is.
+    let local = env
+        .get_os("TZ")
+        .is_none()
+        .then(|| TimeZone::tzif("local", &std::fs::read("/etc/localtime").ok()?).ok());
+    let zone = local.flatten().unwrap_or_else(TimeZone::system);
+    jiff::ZonedDateTime::new(jiff::Timestamp::now(), zone)
         .strftime("%Y-%m-%dT%H:%M:%S%:z")
         .to_string()
 }

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use alp_settings::Environment;
+use alp_settings::{Environment, StateHome};
 use anyhow::Result;
 
 use super::{BACKGROUND_LOG, CHANGES, REVIEW, Runs, SNAPSHOTS, WORKER_OUTPUT};
+use crate::scratch::Scratch;
 
 /// The logs and snapshots of runs that were last worked on before `before`. It names no verdict or
 /// patch, and nothing of a run that is live, unreadable, or still has its worktree.
 pub fn garbage(env: &Environment, before: SystemTime) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
+    let mut paths = Scratch::abandoned(&StateHome::open(env)?, before);
     for run in Runs::open(env)?.all()? {
         let old = run
             .dir

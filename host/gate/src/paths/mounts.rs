@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use alp_model::scope::WriteScope;
+use alp_snapshot::Repository;
 
 use super::{PathRules, Pattern};
 
@@ -40,11 +41,11 @@ impl PathRules {
 
         // A mount on a symlink would land on its target, which has its own pattern.
         let mountable = |path: &PathBuf| !self.workspace.join(path).is_symlink();
-        let in_roots = |path: &PathBuf| roots.iter().any(|root| path.starts_with(root));
+        let in_roots = |path: &&PathBuf| roots.iter().any(|root| path.starts_with(root));
         let mut exclusions: Vec<_> = forbidden_at_launch
             .keys()
-            .cloned()
             .filter(in_roots)
+            .cloned()
             .collect();
         exclusions.extend(self.not_allowed_under(&roots));
         exclusions.retain(mountable);
@@ -120,6 +121,22 @@ impl PathRules {
             .cloned()
             .collect();
         let mut found = Vec::new();
+        let repository = (!queue.is_empty())
+            .then(|| Repository::discover(&self.workspace).ok())
+            .flatten()
+            .flatten();
+        // Half a read-only `target/` would break a build, while a whole one is redirected.
+        let is_build_output = |path: &Path| {
+            let named = self
+                .allowed
+                .iter()
+                .flatten()
+                .any(|pattern| pattern.base.starts_with(path));
+            !named
+                && repository
+                    .as_ref()
+                    .is_some_and(|found| found.ignores_directory(&self.workspace.join(path)))
+        };
         while let Some(directory) = queue.pop_front().filter(|_| found.len() < MAX_EXCLUSIONS) {
             for path in self
                 .entries(&directory)
@@ -131,7 +148,11 @@ impl PathRules {
                     .iter()
                     .flatten()
                     .any(|pattern| pattern.may_cover_inside(&path));
-                if leads_on && !path.ends_with(".git") && self.is_real_directory(&path) {
+                if leads_on
+                    && !path.ends_with(".git")
+                    && self.is_real_directory(&path)
+                    && !is_build_output(&path)
+                {
                     queue.push_back(path);
                 } else {
                     found.push(path);

@@ -95,7 +95,7 @@ impl Hop<'_> {
             failed_acs: failed.map(|result| result.ac_id.clone()).collect(),
             loop_budget_remaining: task.loop_budget.saturating_sub(retries + 1),
             next_executor: next_executor(climbs.then(|| task.worker_after(retries + 1))),
-            timestamp: timestamp(),
+            timestamp: timestamp(context.env),
             worker_error: worker.error.as_ref().map(|error| error.code.clone()),
             violations,
             tamper: Some(tamper),

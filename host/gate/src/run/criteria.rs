@@ -16,7 +16,7 @@ use serde_json::json;
 use super::{Bench, Context};
 use crate::Event;
 use crate::evidence::{CriterionFile, Track};
-use crate::launcher::scratch_directory;
+use crate::scratch::Scratch;
 use crate::task::{Criterion, Verify};
 
 const COMMAND_EVALUATOR: &str = "check";
@@ -56,7 +56,7 @@ impl Bench<'_> {
                 worker_scope
             },
         );
-        let checker = scratch_directory(self.engine)
+        let checker = Scratch::create(&self.engine.home)
             .and_then(|scratch| {
                 Ok((
                     self.engine

@@ -74,7 +74,7 @@ pub fn run(
     let runs = Runs::open(env)?;
     let record = RunFile {
         version: FORMAT_VERSION,
-        started_at: timestamp(),
+        started_at: timestamp(env),
         cwd: request.cwd.clone(),
         strict: request.strict,
         sandbox: !request.no_sandbox,

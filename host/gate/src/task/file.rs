@@ -118,7 +118,7 @@ fn content(path: &Path) -> Result<String, Error> {
             "TASK_NOT_FOUND",
             format!("cannot read {}: {reason}", path.display()),
         )
-        .hint("check the path; `alp gate new` writes a task to start from")
+        .hint("check the path; a task's `next` is relative to its own file")
     };
     // Opening a named pipe would wait for ever.
     if !path

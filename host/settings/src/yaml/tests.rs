@@ -41,6 +41,16 @@ fn ambiguous_files_name_the_line_and_the_cause() {
     assert!(fault("a: 1\ncmd: ! grep x y").contains("f.yaml:2: YAML reads `!` as a tag"));
     assert!(fault("a: 1\n---\nb: 2").contains("f.yaml:3: a second document"));
     assert!(fault("a: &a [*a]").contains("f.yaml:1:"));
+    for (pasted, cause) in [
+        ("a:\u{a0}1\nb: 2", "f.yaml:1: a no-break space"),
+        ("a:\n  b:\u{a0}2", "f.yaml:2: a no-break space"),
+        ("a:\n\u{a0}\u{a0}b: 2", "f.yaml:2: a no-break space"),
+        ("```yaml\na: 1\n```", "f.yaml:1: this is a Markdown fence"),
+        ("a:\n\tb: 2", "f.yaml:2: this line is indented with a tab"),
+    ] {
+        assert!(fault(pasted).contains(cause), "{}", fault(pasted));
+    }
+    assert!(read("a: Bonjour\u{a0}! Voici\u{a0}le but").is_ok());
     let latin = parse(Path::new("f.yaml"), b"a: 1\nb: caf\xe9").unwrap_err();
     assert_eq!(latin.message, "f.yaml:2: this is not UTF-8 text");
 }

@@ -11,6 +11,8 @@ use super::{Entry, MAX_BYTES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, Node, Va
 const QUOTE_IT: &str =
     "put the value in quotes if it holds `: ` or ` #`, or starts with one of ! & * [ { % @ `";
 
+const HARD_SPACE: &str = "a no-break space (U+00A0) stands where YAML needs a space";
+
 /// Reads one YAML document. `file` only names the source.
 pub fn parse(file: &Path, bytes: &[u8]) -> Result<Node, Error> {
     if bytes.len() > MAX_BYTES {
@@ -26,9 +28,11 @@ pub fn parse(file: &Path, bytes: &[u8]) -> Result<Node, Error> {
             .count();
         invalid(file, line, "this is not UTF-8 text").hint("save the file as UTF-8")
     })?;
-    let parser = Parser::new_from_str(text.trim_start_matches('\u{feff}'));
+    let text = text.trim_start_matches('\u{feff}');
+    let parser = Parser::new_from_str(text);
     let mut builder = Builder {
         file,
+        text,
         parser,
         anchors: HashMap::new(),
         nodes: 0,
@@ -49,6 +53,12 @@ pub fn parse(file: &Path, bytes: &[u8]) -> Result<Node, Error> {
     Ok(root)
 }
 
+/// As indentation, or after what was meant to be a key.
+fn has_hard_space(text: &str) -> bool {
+    let after_key = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    text.starts_with('\u{a0}') || after_key.starts_with(":\u{a0}")
+}
+
 fn too_large(file: &Path, line: usize, message: String) -> Error {
     let error = invalid(file, line, message);
     Error::new("YAML_TOO_LARGE", error.message).hint("split the file, or use fewer aliases")
@@ -56,6 +66,7 @@ fn too_large(file: &Path, line: usize, message: String) -> Error {
 
 struct Builder<'a> {
     file: &'a Path,
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     nodes: usize,
@@ -66,9 +77,8 @@ impl Builder<'_> {
     /// The next value; `None` at the end of a collection or of the file.
     fn node(&mut self, depth: usize) -> Result<Option<Node>, Error> {
         while let Some(next) = self.parser.next() {
-            let (event, span) = next.map_err(|error| {
-                invalid(self.file, error.marker().line(), error.info()).hint(QUOTE_IT)
-            })?;
+            let (event, span) =
+                next.map_err(|error| self.syntax_error(error.marker().line(), error.info()))?;
             let line = span.start.line();
             // YAML would drop the `!` of `cmd: ! grep x`, and so turn the check around.
             if let Some(tag) = event.tag().filter(|tag| !tag.is_yaml_core_schema()) {
@@ -83,6 +93,9 @@ impl Builder<'_> {
                         .as_ref()
                         .is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
                     let plain = matches!(style, ScalarStyle::Plain { .. }) && !forced_text;
+                    if plain && has_hard_space(value) {
+                        return Err(self.syntax_error(line, HARD_SPACE.to_owned()));
+                    }
                     self.spend(line, depth, value.len())?;
                     match &**value {
                         "" | "~" | "null" | "Null" | "NULL" if plain => Value::Null,
@@ -123,6 +136,27 @@ impl Builder<'_> {
             return Ok(Some(node));
         }
         Ok(None)
+    }
+
+    /// The parser's own words do not tell what pasting from a page or a chat has done.
+    fn syntax_error(&self, line: usize, message: String) -> Error {
+        let mut nearby = (1..)
+            .zip(self.text.lines())
+            .take(line)
+            .skip(line.saturating_sub(2));
+        let pasted = nearby.find_map(|(line, text)| {
+            let (problem, hint) = if has_hard_space(text.trim_start_matches([' ', '-'])) {
+                (HARD_SPACE, "replace it with an ordinary space")
+            } else if text.starts_with("```") {
+                ("this is a Markdown fence", "remove the ``` lines")
+            } else if text.trim_start_matches(' ').starts_with('\t') {
+                ("this line is indented with a tab", "indent with spaces")
+            } else {
+                return None;
+            };
+            Some(invalid(self.file, line, problem).hint(hint))
+        });
+        pasted.unwrap_or_else(|| invalid(self.file, line, message).hint(QUOTE_IT))
     }
 
     fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Error> {

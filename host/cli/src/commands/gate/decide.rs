@@ -28,7 +28,7 @@ enum Decision {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let run = args.name.find_as_user(env)?;
-    let decision = run.decide(args.decision == Decision::Accept, args.reason)?;
+    let decision = run.decide(env, args.decision == Decision::Accept, args.reason)?;
     output::line(format!("{}: {} by a person", run.id(), decision.word()))?;
     Ok(ExitCode::SUCCESS)
 }
