@@ -14,9 +14,7 @@ const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
  */
 function dependencies(path, side) {
   const bytes = read(path, side);
-  // QuickJS has no TextDecoder. Package names and versions are ASCII.
-  const text = bytes && Array.from(bytes, (byte) => String.fromCharCode(byte)).join("");
-  const manifest = text ? JSON.parse(text.slice(text.indexOf("{"))) : {};
+  const manifest = bytes ? JSON.parse(new TextDecoder().decode(bytes)) : {};
   return Object.assign({}, ...SECTIONS.map((section) => manifest[section]));
 }
 

@@ -129,6 +129,42 @@ fn every_kind_works_in_javascript() {
 }
 
 #[test]
+fn javascript_can_import_print_and_decode() {
+    let world = author();
+    let project = generate(&world, "echo", "evaluator", "js");
+    world
+        .sh(&format!(
+            "mv {project} '../tệp 文件' && rm '../tệp 文件'/fixtures/*"
+        ))
+        .ok();
+    let project = "../tệp 文件";
+    world.write(format!("{project}/path.js"), "export const path = 'a';");
+    let code = r#"import { read } from "alp:plugin/facts@0.1.0";
+        import { path } from "./path.js";
+        export function evaluate() {
+          const message = new TextDecoder().decode(read(path, "after"));
+          console.log("saw", { message });
+          return { verdict: "pass", findings: [{ message }] };
+        }"#;
+    world.write(format!("{project}/plugin.js"), code);
+    let bytes = ["\u{feff}tệp 文件 🙂 100%\n".as_bytes(), b"\xff."].concat();
+    let content = json!({"base64": base64::Engine::encode(&base64::engine::general_purpose::STANDARD, bytes)});
+    let expect = json!({"findings": [{"message": "tệp 文件 🙂 100%\n\u{fffd}."}]});
+    world.write(
+        format!("{project}/fixtures/a.json"),
+        json!({"files": {"a": {"after": content}}, "expect": expect}).to_string(),
+    );
+    let results = world
+        .alp(&["plugin", "test", project, "--json"])
+        .ok()
+        .json();
+    assert_eq!(
+        results[0]["printed"],
+        "saw {\"message\":\"tệp 文件 🙂 100%\\n\u{fffd}.\"}\n"
+    );
+}
+
+#[test]
 fn a_failed_build_keeps_the_old_component() {
     let world = author();
     let project = generate(&world, "fragile", "toolchain", "js");

@@ -12,7 +12,7 @@ use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Language;
-use super::scaffold::supply_contract;
+use super::scaffold::{supply_contract, write_templates};
 use crate::{Manifest, Plugin};
 
 const TARGET: &str = "wasm32-unknown-unknown";
@@ -173,21 +173,27 @@ impl Builder<'_> {
             )?;
         }
         let built = self.scratch.join(Plugin::COMPONENT);
-        // Else the bundler warns that it cannot find the host's interfaces.
-        let bundling = self.scratch.join("bundle.mjs");
-        fs::write(&bundling, "export default { external: [/^alp:/] };")?;
+        // The bundle gains a `console`, and the world gains stderr for it.
+        let fill = |text: &str| text.replace("{{kind}}", self.manifest.kind.as_str());
+        write_templates(&["js-host/".into()], self.scratch, fill)?;
+        for file in fs::read_dir(self.directory.join("wit"))? {
+            let file = file?;
+            write_atomically(
+                &self.scratch.join("wit/deps/alp").join(file.file_name()),
+                fs::read(file.path())?,
+            )?;
+        }
         self.output(
             self.command(&jco)
                 .args([
                     "componentize",
                     Language::Js.source(),
-                    "--wit",
-                    "wit",
                     "--bundle",
                     "--bundle-config",
                 ])
-                .arg(&bundling)
-                .args(world)
+                .arg(self.scratch.join("bundle.mjs"))
+                .arg("--wit")
+                .arg(self.scratch.join("wit"))
                 .args([
                     "--backend",
                     "quickjs",

@@ -38,16 +38,29 @@ pub fn scaffold(directory: &Path, name: &str, kind: Kind, language: Language) ->
         format!("{language}/all/"),
         format!("{language}/{kind}/"),
     ];
+    write_templates(&layers, directory, |text| {
+        let text = text
+            .replace("{{name}}", name)
+            .replace("{{kind}}", kind.as_str());
+        text.replace("{{source}}", language.source())
+    })?;
+    supply_contract(directory, language)
+}
+
+pub fn write_templates(
+    layers: &[String],
+    directory: &Path,
+    fill: impl Fn(&str) -> String,
+) -> Result<()> {
     for (path, text) in TEMPLATES {
         if let Some(path) = layers.iter().find_map(|layer| path.strip_prefix(layer)) {
-            let text = text
-                .replace("{{name}}", name)
-                .replace("{{kind}}", kind.as_str());
-            let file = directory.join(path.strip_suffix(".in").unwrap_or(path));
-            write_atomically(&file, text.replace("{{source}}", language.source()))?;
+            write_atomically(
+                &directory.join(path.strip_suffix(".in").unwrap_or(path)),
+                fill(text),
+            )?;
         }
     }
-    supply_contract(directory, language)
+    Ok(())
 }
 
 /// Writes `sdk/` or `wit/` unless the project has one: its copy fixes the version it is built for.

@@ -1,27 +1,39 @@
 //! Precompiled components and remembered answers. The cache only saves time: trouble here is a miss.
 //!
-//! An entry is its content, then a SHA-256 over its key and content.
+//! An entry is its content, then a CRC-32 over its key and content. That finds damage at a tenth
+//! of a hash's cost; forgery is stopped by keeping the cache out of every sandbox.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
+
+const SEAL_BYTES: u64 = 4;
 
 #[derive(Clone, Debug)]
 pub struct Cache {
     directory: PathBuf,
 }
 
-type Seal = [u8; 32];
+/// Reads through a small buffer: faulting in a large one would cost more than the checksum.
+fn seal(key: &str, mut content: impl Read) -> io::Result<[u8; SEAL_BYTES as usize]> {
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(key.as_bytes());
+    let mut buffer = [0; 32 << 10];
+    while let count @ 1.. = content.read(&mut buffer)? {
+        checksum.update(&buffer[..count]);
+    }
+    Ok(checksum.finalize().to_le_bytes())
+}
 
-fn seal(key: &str, content: &[u8]) -> Seal {
-    Sha256::new()
-        .chain_update(key)
-        .chain_update(content)
-        .finalize()
-        .into()
+/// The length of the content, if the seal holds.
+fn sound_length(key: &str, entry: &File) -> Option<u64> {
+    let length = entry.metadata().ok()?.len().checked_sub(SEAL_BYTES)?;
+    let mut stored = [0; SEAL_BYTES as usize];
+    entry.read_exact_at(&mut stored, length).ok()?;
+    (seal(key, entry.take(length)).ok()? == stored).then_some(length)
 }
 
 impl Cache {
@@ -30,27 +42,34 @@ impl Cache {
     }
 
     /// `plugin` is only for the log.
-    pub fn get(&self, plugin: &str, key: &str) -> Option<Vec<u8>> {
-        let mut entry = fs::read(self.directory.join(key)).ok()?;
-        let stored = entry.split_off(entry.len().saturating_sub(size_of::<Seal>()));
-        if seal(key, &entry) != *stored {
+    fn open(&self, plugin: &str, key: &str) -> Option<(File, u64)> {
+        let path = self.directory.join(key);
+        let entry = File::open(&path).ok()?;
+        let length = sound_length(key, &entry);
+        if length.is_none() {
             tracing::warn!(
                 key,
                 "a cache entry of plugin `{plugin}` is damaged, and is made again"
             );
-            let _ = fs::remove_file(self.directory.join(key));
-            return None;
+            let _ = fs::remove_file(path);
         }
-        Some(entry)
+        Some((entry, length?))
+    }
+
+    pub fn get(&self, plugin: &str, key: &str) -> Option<Vec<u8>> {
+        let (entry, length) = self.open(plugin, key)?;
+        let mut content = vec![0; length.try_into().ok()?];
+        entry.read_exact_at(&mut content, 0).ok()?;
+        Some(content)
     }
 
     #[allow(unsafe_code)]
     pub fn component(&self, plugin: &str, key: &str) -> Option<Component> {
-        let native = self.get(plugin, key)?;
-        // SAFETY: the seal shows that these are the bytes that `Component::serialize` gave for this
-        // key, and no sandbox can reach the cache to forge one. They are a private copy, not a
-        // mapping, so a later change to the file cannot alter running code.
-        unsafe { Component::deserialize(&super::ENGINE, native) }.ok()
+        self.open(plugin, key)?;
+        // SAFETY: the seal shows that the file holds what `Component::serialize` gave for this
+        // key, and no sandbox can reach the cache to forge one. An entry is only ever removed, or
+        // replaced by rename with another such one, so the mapped file does not change.
+        unsafe { Component::deserialize_file(&super::ENGINE, self.directory.join(key)) }.ok()
     }
 
     pub fn put(&self, key: &str, content: &[u8]) {
@@ -58,7 +77,7 @@ impl Cache {
             fs::create_dir_all(&self.directory)?;
             let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
             file.write_all(content)?;
-            file.write_all(&seal(key, content))?;
+            file.write_all(&seal(key, content)?)?;
             file.persist(self.directory.join(key))?;
             Ok(())
         };

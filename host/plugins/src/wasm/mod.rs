@@ -23,17 +23,17 @@ use crate::{Kind, Plugin};
 static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let mut config = Config::new();
     config.epoch_interruption(true);
-    // Each of these costs time at every load, and serves only backtraces or many instances.
-    config
-        .native_unwind_info(false)
-        .generate_address_map(false)
-        .memory_init_cow(false);
+    // Each of these costs time at every load, and serves only backtraces.
+    config.native_unwind_info(false).generate_address_map(false);
     config.wasm_backtrace_max_frames(None);
     Engine::new(&config).expect("the configuration is fixed, and valid")
 });
 
 /// Components that this process has linked, by digest.
 static LINKED: LazyLock<Mutex<HashMap<String, InstancePre<State>>>> = LazyLock::new(Mutex::default);
+
+/// Remembered answers that this process has used, by cache key.
+static ANSWERS: LazyLock<Mutex<HashMap<String, Vec<u8>>>> = LazyLock::new(Mutex::default);
 
 #[derive(Clone, Debug)]
 pub struct Loader {
@@ -99,12 +99,20 @@ impl Loader {
     ) -> Result<T> {
         let question = alp_model::text::sha256(question);
         let key = format!("{}-{}.json", plugin.sha256, &question[..32]);
-        let stored = self.cache.get(plugin.name(), &key);
-        if let Some(answer) = stored.and_then(|json| serde_json::from_slice(&json).ok()) {
-            return Ok(answer);
-        }
-        let answer = ask()?;
-        self.cache.put(&key, &serde_json::to_vec(&answer)?);
+        let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = answers().get(&key).cloned();
+        let stored = known.or_else(|| self.cache.get(plugin.name(), &key));
+        let read = stored.and_then(|json| Some((serde_json::from_slice(&json).ok()?, json)));
+        let (answer, json) = match read {
+            Some(both) => both,
+            None => {
+                let answer = ask()?;
+                let json = serde_json::to_vec(&answer)?;
+                self.cache.put(&key, &json);
+                (answer, json)
+            }
+        };
+        answers().insert(key, json);
         Ok(answer)
     }
 

@@ -179,10 +179,7 @@ impl Explanation {
                 prompt,
             )
         };
-        self.take_mounts(
-            &engine.sandbox_plan(&spec.confinement)?,
-            Some(directory.path()),
-        );
+        self.take_mounts(&engine.launch_plan(&spec)?, Some(directory.path()));
         Ok(())
     }
 
