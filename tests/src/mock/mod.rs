@@ -15,6 +15,9 @@ use serde_json::Value;
 pub use account::Account;
 pub use script::{Conversation, Step, Turn};
 
+/// The answer to a request with no tools, which is how the CLIs ask for a session's title.
+pub const TITLE: &str = r#"{"title": "A title"}"#;
+
 #[derive(Default)]
 struct State {
     conversations: Vec<Conversation>,

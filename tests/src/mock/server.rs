@@ -6,7 +6,7 @@ use tiny_http::{Header, Method, Request, Response};
 use super::anthropic::Anthropic;
 use super::google::{self, Google};
 use super::openai::OpenAi;
-use super::{Protocol, State, Step, Tokens, Turn};
+use super::{Protocol, State, Step, TITLE, Tokens, Turn};
 
 enum Answer {
     Json(u16, Value),
@@ -78,7 +78,7 @@ fn answer(state: &mut State, path: &str, authorization: &str, body: &str) -> Ans
 fn converse(state: &mut State, protocol: &dyn Protocol, path: &str, body: &Value) -> Answer {
     let id = format!("n{}", state.log.len());
     if protocol.is_aside(body) {
-        let title = Step::say(r#"{"title": "A title"}"#);
+        let title = Step::say(TITLE);
         return Answer::Events(protocol.events(body, &id, &title, Tokens::default()));
     }
     let turn = Turn {

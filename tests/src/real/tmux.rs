@@ -18,6 +18,7 @@ impl<'a> Tmux<'a> {
 
     fn command(&self) -> std::process::Command {
         let mut command = self.0.command("tmux");
+        command.env("SHELL", "/bin/bash");
         command
             .args(["-u", "-f", "/dev/null", "-S"])
             .arg(self.0.root.join("tmux"));

@@ -2,8 +2,9 @@
 
 use alp_tests::mock::{Account, Step};
 use alp_tests::real::{Cli, RealWorld};
+use serde_json::json;
 
-use crate::support::{GateRun, gate};
+use crate::support::{GateRun, gate, gate_with};
 
 #[track_caller]
 fn assert_worker_error(world: &RealWorld, run: GateRun, code: &str) -> GateRun {
@@ -65,4 +66,15 @@ fn no_login(cli: Cli) {
     );
     world.set("ANTHROPIC_BASE_URL", url);
     assert_worker_error(&world, gate(&world, cli, "Work", "false"), "auth");
+}
+
+with_each!(a_time_out_is_no_worker_error: claude = Claude, codex = Codex, grok = Grok);
+fn a_time_out_is_no_worker_error(cli: Cli) {
+    let world = RealWorld::new(&[cli]);
+    world.mock.script("Work", [Step::Hang]);
+    let limit = json!({"execution_policy": {"worker_timeout_sec": 4}});
+
+    let run = gate_with(&world, cli, "Work", "true", limit).exits(0);
+
+    assert_eq!(world.read(run.file(1, "executor-exit-code")), "124\n");
 }

@@ -1,9 +1,9 @@
 //! What a role's model is given.
 
-use alp_tests::mock::{Step, Turn};
-use alp_tests::real::{Cli, RealWorld};
+use alp_tests::mock::{Step, TITLE, Turn};
+use alp_tests::real::{Cli, RealWorld, offline};
 
-use crate::support::{cast, delegation, other_than, session};
+use crate::support::{cast, delegation, object_in, other_than, session};
 
 fn offers(turn: &Turn, parts: &[&str]) -> bool {
     let mut names = turn.tools.iter().map(|name| name.to_lowercase());
@@ -105,4 +105,21 @@ fn a_role_with_no_shell_keeps_notes_in_its_own_memory(cli: Cli) {
         "{:?}",
         first.tools
     );
+}
+
+/// An empty list of tools must not mean the default ones.
+#[test]
+fn claude_offers_no_tool_to_a_role_with_none() {
+    offline(|| {
+        let world = RealWorld::new(&[Cli::Claude]);
+        let delegate = Step::shell("alp delegate titling -- Name this");
+        world
+            .mock
+            .script("Lead the work", [delegate, Step::say("Led.")]);
+
+        session(&world, "Lead the work");
+
+        let result = object_in(world.mock.conversation("Lead the work").result_of(0));
+        assert_eq!(result["output"], TITLE);
+    });
 }
