@@ -178,12 +178,8 @@ fn gate_run(from: &Path, env: &Environment) -> Result<Source> {
                 .as_ref()
                 .is_none_or(|inside| directory.starts_with(inside))
     };
-    let attempts = run.summary()?.hops.into_iter().flat_map(|hop| hop.attempts);
-    attempt(
-        run.id(),
-        attempts.filter(is_meant).last().ok_or_else(missing)?,
-        env,
-    )
+    let mut attempts = run.summary()?.hops.into_iter().flat_map(|hop| hop.attempts);
+    attempt(run.id(), attempts.rfind(is_meant).ok_or_else(missing)?, env)
 }
 
 fn attempt(name: String, attempt: AttemptSummary, env: &Environment) -> Result<Source> {
