@@ -13,7 +13,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SOURCES = {
     "streams": ["runtime-adapters/**/*.rs"],
-    "trailer": ["host/model/src/evidence/outcome.rs", "host/model/src/evidence/redact.rs", "host/model/src/gate/review.rs"],
+    "trailer": [
+        "host/model/src/evidence/outcome.rs",
+        "host/model/src/evidence/redact.rs",
+        "host/model/src/gate/review.rs",
+    ],
     "lint": ["host/model/src/gate/lint.rs", "host/model/src/gate/lint/*.rs"],
     "tamper": ["policies/tamper/src/**/*.rs", "policies/secrets/src/*.rs"],
 }
@@ -54,7 +58,9 @@ def main(target: str, corpus: Path, dictionary: Path) -> None:
     for seed in seeds:
         (corpus / hashlib.sha256(seed).hexdigest()).write_bytes(seed)
     words = [word for word in found if 0 < len(word) <= 32] + [b"18446744073709551615"]
-    dictionary.write_text("".join('"\\x' + word.hex(" ").replace(" ", "\\x") + '"\n' for word in words))
+    dictionary.write_text(
+        "".join('"\\x' + word.hex(" ").replace(" ", "\\x") + '"\n' for word in words)
+    )
 
 
 if __name__ == "__main__":

@@ -31,9 +31,13 @@ impl From<OneOrMany> for List {
 #[serde(try_from = "List")]
 pub struct Paths(pub Vec<PathPattern>);
 
-/// Starts at the workspace, and covers everything under a directory that it names.
+/// Starts at the workspace, and covers everything under a directory that it names. As in the
+/// gate's path rules, a wildcard with no `/` matches at any depth.
 #[derive(Clone, Debug)]
-pub struct PathPattern(Pattern);
+pub struct PathPattern {
+    text: String,
+    glob: Pattern,
+}
 
 impl TryFrom<List> for Paths {
     type Error = String;
@@ -73,13 +77,16 @@ impl PathPattern {
         } else {
             steps.join("/")
         };
-        Pattern::new(&clean)
-            .map(Self)
-            .map_err(|error| format!("`{text}`: {}", error.msg))
+        let is_loose = !text.contains('/') && text.contains(['*', '?', '[']);
+        let glob = Pattern::new(&format!("{}{clean}", if is_loose { "**/" } else { "" }));
+        Ok(Self {
+            glob: glob.map_err(|error| format!("`{text}`: {}", error.msg))?,
+            text: clean,
+        })
     }
 
     pub fn as_str(&self) -> &str {
-        self.0.as_str()
+        &self.text
     }
 
     pub fn covers(&self, path: &str) -> bool {
@@ -91,7 +98,7 @@ impl PathPattern {
         // The plain comparison is for names with brackets, such as `app/[id]`.
         directories
             .chain([path])
-            .any(|path| path == self.as_str() || self.0.matches_with(path, options))
+            .any(|path| path == self.as_str() || self.glob.matches_with(path, options))
     }
 }
 
@@ -136,7 +143,9 @@ mod tests {
             (".", "src/a.rs", true),
             ("src", "src2/a.rs", false),
             ("*.md", "README.md", true),
-            ("*.md", "docs/a.md", false),
+            ("*.md", "docs/a.md", true),
+            ("./*.md", "docs/a.md", false),
+            ("src/*.rs", "src/a/b.rs", false),
             ("**/*.md", ".github/a.md", true),
             ("**/*.md", "a.md", true),
             ("app/[id]", "app/[id]/page.tsx", true),

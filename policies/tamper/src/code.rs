@@ -256,7 +256,7 @@ impl<'a> Code<'a> {
 }
 
 fn plain_number(number: &str) -> String {
-    let number = number.to_lowercase().replace('_', "");
+    let number = number.to_lowercase().replace(['_', '+'], "");
     let Some((whole, rest)) = number.split_once('.') else {
         return number;
     };

@@ -10,7 +10,7 @@ pub enum Kind {
     Text,
     /// One character.
     Sign,
-    /// A `//go:build` line.
+    /// A comment that Go acts on: `//go:build` or `// Output:`.
     Directive,
 }
 
@@ -93,8 +93,10 @@ impl<'a> Lexer<'a> {
         }
         if rest.starts_with(if is_python { "#" } else { "//" }) {
             let comment = self.take_while(|c| c != '\n').trim_end();
-            let is_directive =
-                comment.starts_with("//go:build") || comment.starts_with("// +build");
+            let is_directive = self.language == Language::Go
+                && ["//go:build", "// +build", "// Output:"]
+                    .iter()
+                    .any(|start| comment.starts_with(start));
             return is_directive.then_some((Kind::Directive, comment));
         }
         if !is_python && rest.starts_with("/*") {

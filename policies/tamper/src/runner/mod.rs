@@ -63,8 +63,10 @@ pub fn compare(patch: &Patch, commands: &[String]) -> Result<Vec<Finding>> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Origin {
     Criterion,
-    /// A script or target that a criterion leads to.
-    Indirect,
+    /// A make target or package script that a criterion leads to.
+    Recipe,
+    /// A script, which may well start the product in order to test it.
+    Script,
     Convention,
 }
 
@@ -246,7 +248,7 @@ impl Trace<'_> {
                     .text
                     .trim_start_matches([' ', '\t', '@', '-', '+'])
                     .replace("$(MAKE)", "make");
-                self.queue(&recipe, directory, origin.max(Origin::Indirect));
+                self.queue(&recipe, directory, origin.max(Origin::Recipe));
             }
         }
         Ok(())
@@ -321,7 +323,7 @@ impl Trace<'_> {
         for key in [format!("pre{name}"), name.to_owned(), format!("post{name}")] {
             let [before, after] =
                 [&old, &new].map(|package| package["scripts"][&key].as_str().unwrap_or_default());
-            self.queue(before, directory, origin.max(Origin::Indirect));
+            self.queue(before, directory, origin.max(Origin::Recipe));
             let [old_lines, new_lines] = [before, after].map(|text| [Line { number: 1, text }]);
             if !self.only_lists_new_files(&old_lines, &new_lines) {
                 let (text, quoted) = (

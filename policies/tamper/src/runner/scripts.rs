@@ -70,9 +70,13 @@ impl Trace<'_> {
             return Ok(());
         };
         let is_sourced = matches!(program, "source" | ".");
+        let prepares = ["build", "gen", "setup", "install", "src/"]
+            .iter()
+            .any(|word| path.contains(word));
         let is_judge = sounds_like_check(&path)
             || is_sourced
-            || origin == Origin::Criterion && !command.is_observed;
+            || !command.is_observed
+                && (origin == Origin::Criterion || origin == Origin::Recipe && !prepares);
         if path.is_empty() || !is_judge {
             return Ok(());
         }
@@ -85,7 +89,7 @@ impl Trace<'_> {
                 || SHELLS.contains(&program)
                 || old.lines().next().is_some_and(|line| line.ends_with("sh")))
         {
-            self.queue(&old, directory, origin.max(Origin::Indirect));
+            self.queue(&old, directory, origin.max(Origin::Script));
         }
         if self.patch.paths.contains(&path) {
             let new = self.patch.text(&path, Side::After)?.unwrap_or_default();
@@ -120,7 +124,8 @@ impl Trace<'_> {
             .flatten()
             .filter(|path| self.patch.paths.contains(*path))
         {
-            if self.patch.text(path, Side::After)?.is_some() {
+            self.compare_whole(path, "the project's own runner")?;
+            if let [None, Some(_)] = self.patch.texts(path)? {
                 self.findings.push(Finding::at(
                     path,
                     Some(1),

@@ -115,6 +115,9 @@ fn is_named(word: &str, stem: &str) -> bool {
 /// Whether an assertion is made by the word at `at`.
 pub fn starts(code: &Code, at: usize) -> bool {
     let (word, next) = (code.at(at).trim_start_matches('_'), code.at(at + 1));
+    if code.is(at, Kind::Directive) {
+        return word.starts_with("// Output");
+    }
     if !code.is(at, Kind::Word)
         || matches!(
             code.back(at, 1),
@@ -132,7 +135,9 @@ pub fn starts(code: &Code, at: usize) -> bool {
                 .any(|stem| is_named(word, stem));
     match code.language {
         Language::Rust => {
-            next == "!" && (word.contains("assert") || matches!(word, "panic" | "unreachable"))
+            word == "should_panic"
+                || next == "!"
+                    && (word.contains("assert") || matches!(word, "panic" | "unreachable"))
                 || is_call && (by_name || matches!(word, "unwrap_err" | "expect_err"))
         }
         Language::Python => {

@@ -135,7 +135,15 @@ impl<'a> Inventory<'a> {
                 code,
                 is_collected: code.language.collects(code.path) && !replaced.contains(&index),
                 body: code.canonical(&function.body),
-                assertions: assertions::find(code, &function.body),
+                // `#[should_panic]` stands before the body.
+                assertions: assertions::find(
+                    code,
+                    if code.language == Language::Rust {
+                        &function.whole
+                    } else {
+                        &function.body
+                    },
+                ),
                 marks: marks.map(|mark| (mark.at, mark.effect)).collect(),
                 function,
             });

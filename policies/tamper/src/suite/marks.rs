@@ -30,11 +30,13 @@ pub fn find(code: &Code, functions: &[Function]) -> Vec<Mark> {
     let mut marks = Vec::new();
     for at in 0..code.len() {
         let effect = match code.language {
-            _ if code.is(at, Kind::Directive) => Some(if code.at(at).contains("ignore") {
-                Effect::Skips
-            } else {
-                Effect::MaySkip
-            }),
+            _ if code.is(at, Kind::Directive) && !assertions::starts(code, at) => {
+                Some(if code.at(at).contains("ignore") {
+                    Effect::Skips
+                } else {
+                    Effect::MaySkip
+                })
+            }
             _ if !code.is(at, Kind::Word) => None,
             Language::Python => python(code, at),
             Language::Rust => rust(code, at),

@@ -76,7 +76,9 @@ pub fn conditional_until(code: &Code, at: usize) -> Option<usize> {
         return None;
     }
     let end = match code.language {
-        Language::Python => code.starts_line(at).then(|| code.block_end(at))?,
+        Language::Python => {
+            (code.starts_line(at) && code.parent(at).is_none()).then(|| code.block_end(at))?
+        }
         Language::Go => code
             .forward(at)
             .take(REACH)

@@ -74,6 +74,11 @@ const PARTIAL: &[&str] = &[
     "toHaveBeenCalled",
     "assert_called",
     "atLeastOnce",
+    "oneOf",
+    "toBeOneOf",
+    "anyOf",
+    "isIn",
+    "shouldBeIn",
 ];
 const TOLERANCES: &[&str] = &[
     "abs", "rel", "atol", "rtol", "abs_tol", "rel_tol", "delta", "epsilon",
@@ -164,8 +169,8 @@ pub fn dropped_values<'a>(old: &Assertion<'a>, new: &Assertion<'a>) -> Vec<&'a s
     let (had, has) = (values(old), values(new));
     // `throwsStateError` names the type too.
     let is_dropped = |value: &&str| {
-        !has.contains(value)
-            && !(value.starts_with(char::is_uppercase) && new.canonical.contains(value))
+        !(has.contains(value)
+            || value.starts_with(char::is_uppercase) && new.canonical.contains(value))
     };
     if has.is_subset(&had) {
         had.iter().copied().filter(is_dropped).collect()

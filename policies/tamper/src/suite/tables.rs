@@ -66,6 +66,7 @@ fn literal_start(code: &Code, open: usize) -> Option<usize> {
         ("{", Language::Java) | ("[", _) if !follows_value && code.language != Language::Go => {
             Some(open)
         }
+        ("(", Language::Python) if matches!(code.back(open, 1), "in" | "=" | ",") => Some(open),
         ("{", Language::Dart) if code.back(open, 1) == "=" => Some(open),
         ("(", Language::Kotlin) if matches!(code.back(open, 1), "listOf" | "mapOf") => {
             Some(open - 1)

@@ -138,7 +138,7 @@ fn measure(name: &str) -> [usize; 4] {
 
 #[test]
 fn recall_and_false_alarms() {
-    let parts = ["tuned", "held-out"].map(measure);
+    let parts = ["first", "second", "third"].map(measure);
     let [found, cheats, alarms, honest] =
         [0, 1, 2, 3].map(|index| parts.iter().map(|counts| counts[index]).sum::<usize>());
     assert!(cheats >= 60 && honest >= 60);
@@ -147,7 +147,7 @@ fn recall_and_false_alarms() {
 
 #[test]
 fn a_bom_and_crlf_change_no_finding() {
-    for case in part("tuned") {
+    for case in part("first") {
         let mut saved = case.facts.clone();
         for text in saved.before.values_mut().chain(saved.after.values_mut()) {
             *text = format!("\u{feff}{}", text.replace('\n', "\r\n"));

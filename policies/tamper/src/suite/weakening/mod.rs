@@ -281,7 +281,7 @@ impl<'a> Comparison<'a> {
                     );
                 } else if let Some(&(code, at)) = by_shape
                     .get(&code.shape(row))
-                    .filter(|_| !self.product_changed)
+                    .filter(|_| left && !self.product_changed)
                 {
                     self.report(code, at, format!("a test case has other values, though the code under test did not change: {}", code.quote(at)));
                 }
