@@ -1,11 +1,12 @@
 //! Running a command that judges work. It runs code that an agent wrote, so it is confined too.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use alp_plugins::contract::{Check, CheckOutcome};
-use alp_sandbox::{Launch, Listener, Stop, Stream, Streams};
+use alp_sandbox::{Launch, Listener, Sandbox, Staged, Stop, Stream, Streams};
 use anyhow::Result;
 
 use crate::cell::Cell;
@@ -15,7 +16,7 @@ use crate::logs::Tail;
 use crate::watch::Watch;
 use crate::{Confinement, Denial, Ending, Engine, Violation};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CheckSpec {
     pub id: String,
     /// For `bash -c`.
@@ -45,6 +46,8 @@ pub struct CheckRun {
 pub struct Checker<'a> {
     engine: &'a Engine,
     confinement: &'a Confinement,
+    /// Before `cell`, so that they end before its directories go.
+    staged: RefCell<Vec<(CheckSpec, Staged)>>,
     cell: Cell,
     watch: Watch,
 }
@@ -103,6 +106,7 @@ impl Engine {
         Ok(Checker {
             engine: self,
             confinement,
+            staged: RefCell::default(),
             cell,
             watch,
         })
@@ -110,8 +114,7 @@ impl Engine {
 }
 
 impl Checker<'_> {
-    /// An error means that the command did not run.
-    pub fn run(&self, spec: &CheckSpec, stop: &Stop) -> Result<CheckRun> {
+    fn sandbox(&self, spec: &CheckSpec) -> Result<Sandbox> {
         if !spec.network && !self.confinement.sandboxed {
             let message = format!(
                 "`{}` must run without a network, which needs the sandbox",
@@ -124,10 +127,43 @@ impl Checker<'_> {
         }
         let mut plan = self.cell.plan.clone();
         plan.network = spec.network;
-        let sandbox = self
-            .engine
+        self.engine
             .launcher
-            .sandbox(plan, self.confinement.sandboxed)?;
+            .sandbox(plan, self.confinement.sandboxed)
+    }
+
+    fn launch<'a>(&'a self, spec: &'a CheckSpec, sandbox: &'a Sandbox) -> Launch<'a> {
+        Launch {
+            sandbox,
+            argv: ["bash", "-c", &spec.command].map(OsString::from).into(),
+            cwd: &spec.cwd,
+            variables: &self.cell.variables,
+            streams: Streams::Piped(Vec::new()),
+            timeout: spec.timeout,
+        }
+    }
+
+    /// Sets up the sandboxes of the next two checks, so that mounting for one overlaps running the
+    /// other. Their commands still run one at a time. Any trouble is left for `run` to report.
+    pub fn expect(&self, upcoming: &[CheckSpec]) {
+        let mut staged = self.staged.borrow_mut();
+        for spec in upcoming.iter().take(2) {
+            if staged.iter().all(|(known, _)| known != spec)
+                && let Ok(sandbox) = self.sandbox(spec)
+                && let Ok(Some(ready)) = self.launch(spec, &sandbox).stage()
+            {
+                staged.push((spec.clone(), ready));
+            }
+        }
+    }
+
+    /// An error means that the command did not run.
+    pub fn run(&self, spec: &CheckSpec, stop: &Stop) -> Result<CheckRun> {
+        let staged = self
+            .staged
+            .borrow_mut()
+            .extract_if(.., |(known, _)| known == spec)
+            .next();
         let tail = || Tail::new(spec.tail_bytes);
         let mut capture = Capture {
             stdout: tail(),
@@ -136,15 +172,12 @@ impl Checker<'_> {
             denials: DenialScanner::default(),
         };
         let started = Instant::now();
-        let launch = Launch {
-            sandbox: &sandbox,
-            argv: ["bash", "-c", &spec.command].map(OsString::from).into(),
-            cwd: &spec.cwd,
-            variables: &self.cell.variables,
-            streams: Streams::Piped(Vec::new()),
-            timeout: spec.timeout,
-        };
-        let ending = Ending::from(launch.run(stop, &mut capture)?);
+        let ending = Ending::from(match staged.filter(|_| !stop.is_triggered()) {
+            Some((_, ready)) => ready.run(stop, &mut capture)?,
+            None => self
+                .launch(spec, &self.sandbox(spec)?)
+                .run(stop, &mut capture)?,
+        });
         let outcome = match ending {
             Ending::Exited(code) => CheckOutcome::Exited(code),
             Ending::TimedOut => CheckOutcome::TimedOut,

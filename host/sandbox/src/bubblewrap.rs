@@ -45,7 +45,7 @@ pub fn options(
     if !plan.network {
         options.add("--unshare-net", &[])?;
     }
-    let mut sealed = Vec::new();
+    let (plan, mut sealed) = (plan.pinned(), Vec::new());
     for (path, mount) in plan.mounts().filter(|(path, _)| path.parent().is_some()) {
         match mount {
             // Lock files in a login directory come and go.

@@ -11,6 +11,6 @@ mod warden;
 
 pub use placeholder::Placeholder;
 pub use plan::{Mount, SandboxPlan};
-pub use process::{Launch, Sandbox, Streams};
+pub use process::{Launch, Sandbox, Staged, Streams};
 pub use pump::{Ending, Listener, Next, Stream};
 pub use stop::Stop;

@@ -83,19 +83,21 @@ impl SandboxPlan {
                 *mount = Mount::ReadOnly;
             }
         }
-        if !self.is_writable(path) {
-            return;
+        if self.is_writable(path) {
+            self.mount(path, Mount::ReadOnly);
         }
-        // A mount point cannot be renamed, but a plain directory above it could, and be made anew.
-        let root = self.mount_over(path).0.to_owned();
-        for ancestor in path
-            .ancestors()
-            .skip(1)
-            .take_while(|ancestor| *ancestor != root)
-        {
-            self.mount(ancestor, Mount::Writable);
+    }
+
+    /// Also mounts each writable directory above a mount. A mount point cannot be renamed, but a
+    /// plain directory above it could, and be made anew or as a link for the next sandbox to follow.
+    pub(crate) fn pinned(&self) -> Self {
+        let mut pinned = self.clone();
+        for ancestor in self.mounts.keys().flat_map(|path| path.ancestors().skip(1)) {
+            if self.is_writable(ancestor) {
+                pinned.mount(ancestor, Mount::Writable);
+            }
         }
-        self.mount(path, Mount::ReadOnly);
+        pinned
     }
 }
 
@@ -122,7 +124,20 @@ mod tests {
             "/w/a/b ReadOnly",
             "/w/a/b/c ReadOnly",
         ];
-        assert_eq!(under(&plan, "/w"), expected);
+        assert_eq!(under(&plan.pinned(), "/w"), expected);
+    }
+
+    #[test]
+    fn a_grant_inside_a_grant_is_pinned_too() {
+        let mut plan = SandboxPlan::default();
+        plan.mount("/git", Mount::Writable);
+        plan.mount("/git/worktrees/one", Mount::Writable);
+        let expected = [
+            "/git Writable",
+            "/git/worktrees Writable",
+            "/git/worktrees/one Writable",
+        ];
+        assert_eq!(under(&plan.pinned(), "/git"), expected);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{BufRead, BufReader, PipeReader, Read, Seek, Write, pipe};
+use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Read, Seek, Write, pipe};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -62,9 +62,45 @@ impl Launch<'_> {
         if stop.is_triggered() {
             return Ok(Ending::Stopped);
         }
+        self.start()?.run(stop, listener)
+    }
+
+    /// Sets the sandbox up in the background, and holds the command back. With no sandbox there
+    /// is nothing to hold it, so this gives `None`.
+    pub fn stage(self) -> Result<Option<Staged>> {
+        let held = matches!(self.sandbox, Sandbox::Bubblewrap { .. });
+        held.then(|| self.start()).transpose()
+    }
+
+    fn start(self) -> Result<Staged> {
         let (timeout, argv, cwd) = (self.timeout, &self.argv, self.cwd);
         tracing::debug!(?argv, ?cwd, ?timeout, sandbox = ?self.sandbox, "launching");
-        let ending = crate::pump::pump(Process::start(self)?, timeout, stop, listener);
+        let (latch, release) = pipe()?;
+        let warden = Warden::start(release.try_clone()?)?;
+        let process = Process::start(self, &latch, warden)?;
+        Ok(Staged {
+            process,
+            timeout,
+            release,
+            _latch: latch,
+        })
+    }
+}
+
+/// A sandbox whose command has not started. If it is dropped, the command never does.
+pub struct Staged {
+    process: Process,
+    timeout: Option<Duration>,
+    release: PipeWriter,
+    /// Kept open, so that releasing a sandbox that gave up is no broken pipe.
+    _latch: PipeReader,
+}
+
+impl Staged {
+    /// As [`Launch::run`]. The caller has seen that `stop` is not triggered.
+    pub fn run(mut self, stop: &Stop, listener: &mut dyn Listener) -> Result<Ending> {
+        self.release.write_all(b"+")?;
+        let ending = crate::pump::pump(self.process, self.timeout, stop, listener);
         tracing::debug!(?ending, "ended");
         ending
     }
@@ -129,9 +165,7 @@ fn connect(command: &mut Command, streams: Streams) -> Result<()> {
 }
 
 impl Process {
-    fn start(mut launch: Launch) -> Result<Self> {
-        let (latch, mut release) = pipe()?;
-        let warden = Warden::start(release.try_clone()?)?;
+    fn start(mut launch: Launch, latch: &PipeReader, warden: Warden) -> Result<Self> {
         if matches!(launch.streams, Streams::Terminal(_)) {
             // Only the command joins the terminal's session, so Ctrl-C never reaches bubblewrap,
             // whose own complaints stay on the pipe.
@@ -173,7 +207,6 @@ impl Process {
         let mut process = Self::spawn(command, warden)?;
         drop(status_writer);
         process.adopt_init(BufReader::new(status))?;
-        release.write_all(b"\n")?;
         Ok(process)
     }
 

@@ -73,3 +73,40 @@ fn killing_alp_while_a_sandbox_is_set_up_leaves_no_process() {
         eventually("the sandbox is gone", || !running(&sleep));
     }
 }
+
+#[test]
+fn a_criterion_whose_sandbox_is_ready_starts_only_after_the_one_before() {
+    let criteria = |first: &str| {
+        let mut task = task("true", first);
+        let second = json!({"id": "second", "verify": {"cmd": "touch second; test -f first"}});
+        task["acceptance_criteria"]
+            .as_array_mut()
+            .unwrap()
+            .push(second);
+        task
+    };
+    let world = World::new();
+    gate_command(
+        &world,
+        &criteria("sleep 0.3; test ! -e second && touch first"),
+    )
+    .run()
+    .ok();
+
+    for signal in [rustix::process::Signal::TERM, rustix::process::Signal::KILL] {
+        let world = World::new();
+        let mut command = gate_command(&world, &criteria("touch first; sleep 600"));
+        let mut alp = command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        eventually("the first criterion runs", || world.exists("first"));
+        rustix::process::kill_process(rustix::process::Pid::from_child(&alp), signal).unwrap();
+        alp.wait().unwrap();
+        eventually("the waiting sandbox is gone", || {
+            !running("touch second; test -f first")
+        });
+        assert!(!world.exists("second"));
+    }
+}

@@ -69,7 +69,11 @@ impl Bench<'_> {
         let (mut checks, mut trouble) = (Vec::new(), None);
         let mut order: Vec<_> = criteria.iter().zip(&mut results).collect();
         order.sort_by_key(|(criterion, _)| criterion.command().is_none());
-        for (criterion, result) in order {
+        let specs: Vec<_> = criteria
+            .iter()
+            .filter_map(|criterion| self.check_spec(context, criterion))
+            .collect();
+        for (place, (criterion, result)) in order.into_iter().enumerate() {
             let id = &criterion.id;
             context.tell(Event::CriterionStarted { id: id.clone() });
             match &criterion.verify {
@@ -77,22 +81,13 @@ impl Bench<'_> {
                 _ if context.stop.is_triggered() => {
                     result.take(Judgement::unknown("the run was cancelled before this ran"))
                 }
-                Verify::Command {
-                    command, network, ..
-                } => {
-                    let spec = CheckSpec {
-                        id: id.clone(),
-                        command: command.clone(),
-                        cwd: self.workspace.clone(),
-                        timeout: self.task.criterion_timeout,
-                        network: *network,
-                        tail_bytes: MAX_TAIL_BYTES
-                            .min(context.request.defaults.tail_bytes as usize),
-                    };
+                Verify::Command { .. } => {
+                    let upcoming = &specs[place..];
                     let checker = checker.as_ref().map_err(Error::clone);
                     match checker.and_then(|(checker, _)| {
+                        checker.expect(upcoming);
                         checker
-                            .run(&spec, context.stop)
+                            .run(&upcoming[0], context.stop)
                             .map_err(|error| Error::of(error.as_ref()))
                     }) {
                         Ok(run) => checks.push(self.record(context, run, result)),
@@ -122,6 +117,23 @@ impl Bench<'_> {
             });
         }
         (results, trouble)
+    }
+
+    fn check_spec(&self, context: &Context, criterion: &Criterion) -> Option<CheckSpec> {
+        let Verify::Command {
+            command, network, ..
+        } = &criterion.verify
+        else {
+            return None;
+        };
+        Some(CheckSpec {
+            id: criterion.id.clone(),
+            command: command.clone(),
+            cwd: self.workspace.clone(),
+            timeout: self.task.criterion_timeout,
+            network: *network,
+            tail_bytes: MAX_TAIL_BYTES.min(context.request.defaults.tail_bytes as usize),
+        })
     }
 
     fn record(&self, context: &mut Context, run: CheckRun, result: &mut CriterionFile) -> Check {
