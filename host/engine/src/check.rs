@@ -16,6 +16,8 @@ use crate::logs::Tail;
 use crate::watch::Watch;
 use crate::{Confinement, Denial, Ending, Engine, Violation};
 
+const STAGED_CHECKS: usize = 3;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckSpec {
     pub id: String,
@@ -143,11 +145,11 @@ impl Checker<'_> {
         }
     }
 
-    /// Sets up the sandboxes of the next two checks, so that mounting for one overlaps running the
-    /// other. Their commands still run one at a time. Any trouble is left for `run` to report.
+    /// Sets up the sandboxes of the next few checks, so that mounting for one overlaps running
+    /// another. Their commands still run one at a time. Any trouble is left for `run` to report.
     pub fn expect(&self, upcoming: &[CheckSpec]) {
         let mut staged = self.staged.borrow_mut();
-        for spec in upcoming.iter().take(2) {
+        for spec in upcoming.iter().take(STAGED_CHECKS) {
             if staged.iter().all(|(known, _)| known != spec)
                 && let Ok(sandbox) = self.sandbox(spec)
                 && let Ok(Some(ready)) = self.launch(spec, &sandbox).stage()

@@ -134,7 +134,9 @@ pub fn supervisor(lab: &Lab) -> Result<()> {
         let worker = lab.task(part, &(search.repeat(searches) + "sleep 600"))?;
         main += &format!("alp delegate worker --background --write-scope {part} -- {worker}\n");
     }
-    lab.sh("alp run -- warm the plugin cache")?;
+    // Other roles try other adapters first, and compiling those is not what is measured.
+    let warm = "alp delegate worker -- nothing; alp delegate search -- nothing";
+    lab.sh(&format!("alp run -- {}", lab.task("warm", warm)?))?;
     let task = lab.task("main", &(main + "sleep 600"))?;
     let mut session = lab
         .command("alp")
