@@ -206,9 +206,8 @@ fn what_is_not_a_component_of_its_kind_is_refused() {
 
 #[test]
 fn a_damaged_cache_entry_is_never_run() {
-    let mut world = World::new();
+    let world = World::new();
     world.own_cache();
-    world.set("ALP_LOG", "alp_plugins=warn");
     let strict = frozen(&world, "evaluator");
     install(
         &world,
@@ -235,11 +234,19 @@ fn a_damaged_cache_entry_is_never_run() {
         std::fs::read(&lenient).unwrap(),
     ] {
         std::fs::write(&entry, damaged).unwrap();
+        let judged = || {
+            gate(
+                &world,
+                json!({"acceptance_criteria": judged_by("frozen-evaluator")}),
+            )
+        };
+        judged()
+            .exits(10)
+            .says("PLUGIN_CACHE_DAMAGED: plugin `frozen-evaluator`");
         world
             .alp(&["plugin", "test", &strict])
             .ok()
-            .prints("2 passed")
-            .says("plugin `frozen-evaluator`");
+            .prints("2 passed");
         assert!(
             std::fs::read(&entry).unwrap() == sound,
             "the entry is made again"

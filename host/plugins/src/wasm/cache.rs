@@ -1,4 +1,4 @@
-//! Precompiled components and remembered answers. The cache only saves time: trouble here is a miss.
+//! Precompiled components and remembered answers. An entry that cannot be stored is a miss.
 //!
 //! An entry is its content, then a CRC-32 over its key and content. That finds damage at a tenth
 //! of a hash's cost; forgery is stopped by keeping the cache out of every sandbox.
@@ -6,9 +6,12 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use wasmtime::component::Component;
+
+use crate::Plugin;
 
 const SEAL_BYTES: u64 = 4;
 
@@ -41,35 +44,39 @@ impl Cache {
         Self { directory }
     }
 
-    /// `plugin` is only for the log.
-    fn open(&self, plugin: &str, key: &str) -> Option<(File, u64)> {
-        let path = self.directory.join(key);
-        let entry = File::open(&path).ok()?;
-        let length = sound_length(key, &entry);
-        if length.is_none() {
-            tracing::warn!(
-                key,
-                "a cache entry of plugin `{plugin}` is damaged, and is made again"
-            );
-            let _ = fs::remove_file(path);
+    fn open(&self, plugin: &Plugin, key: &str) -> Result<Option<(File, u64)>> {
+        let Ok(entry) = File::open(self.directory.join(key)) else {
+            return Ok(None);
+        };
+        if let Some(length) = sound_length(key, &entry) {
+            return Ok(Some((entry, length)));
         }
-        Some((entry, length?))
+        // Whatever harmed this one may have harmed others, and one error is enough.
+        self.remove(|key, path| {
+            (key.ends_with(".cwasm") || key.ends_with(".json"))
+                && File::open(path).is_ok_and(|entry| sound_length(key, &entry).is_none())
+        });
+        let problem = format!("has a damaged entry in {}", self.directory.display());
+        let error = plugin.error("PLUGIN_CACHE_DAMAGED", problem);
+        Err(error.hint("try again: alp makes the entry anew").into())
     }
 
-    pub fn get(&self, plugin: &str, key: &str) -> Option<Vec<u8>> {
-        let (entry, length) = self.open(plugin, key)?;
-        let mut content = vec![0; length.try_into().ok()?];
-        entry.read_exact_at(&mut content, 0).ok()?;
-        Some(content)
+    pub fn get(&self, plugin: &Plugin, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.open(plugin, key)?.and_then(|(entry, length)| {
+            let mut content = vec![0; length.try_into().ok()?];
+            entry.read_exact_at(&mut content, 0).ok()?;
+            Some(content)
+        }))
     }
 
     #[allow(unsafe_code)]
-    pub fn component(&self, plugin: &str, key: &str) -> Option<Component> {
-        self.open(plugin, key)?;
-        // SAFETY: the seal shows that the file holds what `Component::serialize` gave for this
-        // key, and no sandbox can reach the cache to forge one. An entry is only ever removed, or
-        // replaced by rename with another such one, so the mapped file does not change.
-        unsafe { Component::deserialize_file(&super::ENGINE, self.directory.join(key)) }.ok()
+    pub fn component(&self, plugin: &Plugin, key: &str) -> Result<Option<Component>> {
+        Ok(self.open(plugin, key)?.and_then(|_| {
+            // SAFETY: the seal shows that the file holds what `Component::serialize` gave for this
+            // key, and no sandbox can reach the cache to forge one. An entry is only ever removed,
+            // or replaced by rename with another such one, so the mapped file does not change.
+            unsafe { Component::deserialize_file(&super::ENGINE, self.directory.join(key)) }.ok()
+        }))
     }
 
     pub fn put(&self, key: &str, content: &[u8]) {
@@ -78,6 +85,8 @@ impl Cache {
             let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
             file.write_all(content)?;
             file.write_all(&seal(key, content)?)?;
+            // Or a power cut could leave the name without the content.
+            file.as_file().sync_data()?;
             file.persist(self.directory.join(key))?;
             Ok(())
         };
@@ -94,13 +103,13 @@ impl Cache {
         Some(file)
     }
 
-    pub fn remove_starting_with(&self, prefix: &str) {
+    pub fn remove(&self, unwanted: impl Fn(&str, &Path) -> bool) {
         for entry in fs::read_dir(&self.directory)
             .into_iter()
             .flatten()
             .flatten()
         {
-            if entry.file_name().to_string_lossy().starts_with(prefix) {
+            if unwanted(&entry.file_name().to_string_lossy(), &entry.path()) {
                 let _ = fs::remove_file(entry.path());
             }
         }

@@ -65,12 +65,12 @@ impl Loader {
         let mut compiler = DefaultHasher::new();
         ENGINE.precompile_compatibility_hash().hash(&mut compiler);
         let key = format!("{}-{:016x}.cwasm", plugin.sha256, compiler.finish());
-        if let Some(component) = self.cache.component(plugin.name(), &key) {
+        if let Some(component) = self.cache.component(plugin, &key)? {
             return Ok(component);
         }
         // Whoever comes second waits for the first one's result.
         let _compiling = self.cache.lock(&key);
-        if let Some(component) = self.cache.component(plugin.name(), &key) {
+        if let Some(component) = self.cache.component(plugin, &key)? {
             return Ok(component);
         }
         let component = compile(plugin, &wasm)?;
@@ -101,7 +101,10 @@ impl Loader {
         let key = format!("{}-{}.json", plugin.sha256, &question[..32]);
         let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
         let known = answers().get(&key).cloned();
-        let stored = known.or_else(|| self.cache.get(plugin.name(), &key));
+        let stored = match known {
+            None => self.cache.get(plugin, &key)?,
+            known => known,
+        };
         let read = stored.and_then(|json| Some((serde_json::from_slice(&json).ok()?, json)));
         let (answer, json) = match read {
             Some(both) => both,
@@ -117,7 +120,7 @@ impl Loader {
     }
 
     pub fn forget(&self, sha256: &str) {
-        self.cache.remove_starting_with(sha256);
+        self.cache.remove(|key, _| key.starts_with(sha256));
     }
 }
 
