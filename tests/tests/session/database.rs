@@ -119,6 +119,33 @@ fn a_full_disk_opens_no_session_and_loses_nothing() {
 }
 
 #[test]
+fn a_disk_that_fills_during_a_session_completes_nothing_and_loses_nothing() {
+    let (world, _) = used();
+    let small = world.root.join("small");
+    fs::create_dir(&small).unwrap();
+    world.write(
+        "../child",
+        "#!sh\ntouch begun; until test -e go; do sleep 0.02; done\n#!end",
+    );
+    let script = "export ALP_STATE_HOME=../small; cp -a ~/.alp/{alp.db,cache} ../small
+        timeout 60 alp run -- $'#!sh\nalp delegate worker -- - < ../child\n#!end' >&2 &
+        until test -e begun; do sleep 0.02; done
+        cat /dev/zero >../small/filler 2>/dev/null || touch go
+        wait $! || echo failed $?
+        rm ../small/filler; alp delegation list | jq -r '.[].status' | sort";
+    let output = with_mounts(
+        &world,
+        &["--size", "4000000", "--tmpfs", small.to_str().unwrap()],
+        script,
+    );
+    let output = output.says("STATE_HOME_FULL").ok();
+    assert_eq!(
+        output.stdout, "failed 2\ncompleted\ncompleted\nfailed\nfailed\n",
+        "{output}"
+    );
+}
+
+#[test]
 fn a_state_directory_of_version_0_1_0_opens() {
     let world = world();
     let fixture = project_root().join("tests/fixtures/state-0.1.0/.");
