@@ -102,8 +102,15 @@ impl Manifest {
                 .take(start)
                 .filter(|&byte| byte == b'\n')
                 .count();
-            let line = alp_model::text::excerpt(text.lines().nth(index).unwrap_or_default(), 60);
-            match error.message() {
+            let line = text.lines().nth(index).unwrap_or_default();
+            let unquoted = line.split(['"', '\'', '#']).next().unwrap_or_default();
+            let problem = if unquoted.contains('\u{a0}') {
+                "a no-break space (U+00A0) stands where TOML needs a space"
+            } else {
+                error.message()
+            };
+            let line = alp_model::text::excerpt(line, 60);
+            match problem {
                 missing if missing.starts_with("missing field") => invalid(String::new(), missing),
                 problem => invalid(
                     format!(":{}", index + 1),

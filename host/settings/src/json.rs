@@ -36,9 +36,12 @@ impl<'a> Document<'a> {
         document.content = serde_json::from_str(text).map_err(|error| {
             let found = text
                 .as_bytes()
-                .get(offset_of(&error, text).saturating_sub(1));
+                .get(offset_of(&error, text).saturating_sub(1)..);
             let reason = match found {
-                Some(b'/' | b'#') => "JSON has no comments".to_owned(),
+                Some([b'/' | b'#', ..]) => "JSON has no comments".to_owned(),
+                Some([0xc2, 0xa0, ..]) => {
+                    "a no-break space (U+00A0) stands where JSON needs a space".to_owned()
+                }
                 _ => reason(&error),
             };
             document.error_on_line(error.line(), "", reason).hint(

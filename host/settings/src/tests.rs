@@ -260,6 +260,7 @@ fn a_fault_is_named_by_line_and_key() {
         ),
         (r#""run": "x","#, ":5: trailing comma"),
         (r#"// "run": "x""#, ":4: JSON has no comments"),
+        ("\"run\":\u{a0}\"x\"", ":4: a no-break space"),
     ] {
         refused(SHARED, command(fields), expected);
     }

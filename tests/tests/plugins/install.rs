@@ -138,6 +138,7 @@ fn a_manifest_is_read_as_people_save_it() {
             "\"judge\"",
             "plugin.toml:3: unknown variant `judge`",
         ),
+        ("kind = ", "kind =\u{a0}", "plugin.toml:3: a no-break space"),
         (
             "[config]",
             "[konfig]",
