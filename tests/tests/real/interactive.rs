@@ -51,7 +51,11 @@ fn typing_resizing_interrupting_and_leaving(cli: Cli) {
     terminal.enter("stty -g > ../before; alp --mode low; echo $? > ../exit; stty -g > ../after");
     if cli == Cli::Codex {
         terminal.wait_for("Open restricted");
-        terminal.press("Enter");
+        // A key that comes just as the dialog opens is dropped.
+        eventually("the dialog's end", || {
+            terminal.press("Enter");
+            !terminal.screen().contains("Open restricted")
+        });
     }
     terminal.wait_for(ready_sign(cli));
     terminal.enter("Please lead");
