@@ -4,7 +4,7 @@ use alp_tests::project_root;
 
 use crate::support::*;
 
-/// Each directory in `stored/` was made by a released version. Never edit one.
+/// Everything in `stored/` was made by a released version. Never edit it.
 #[test]
 fn a_run_of_version_0_1_always_opens() {
     let world = World::empty();
@@ -37,6 +37,31 @@ fn a_run_of_version_0_1_always_opens() {
         .ok()
         .prints("Hard stop")
         .prints("[:lower:]");
+}
+
+/// The archive holds an escalated run with its snapshots, its task and its repository.
+#[test]
+fn a_run_of_version_0_1_can_always_be_resumed() {
+    let world = World::empty();
+    let archive = project_root().join("tests/tests/gate/stored/steps-0.1.0.tar.gz");
+    let (archive, runs) = (archive.display(), world.runs());
+    let (runs, root) = (runs.display(), world.root.display());
+    world
+        .sh(&format!(
+            "cd {root} && tar --no-same-owner -xf {archive} && mkdir -p {runs} && mv steps-chain-01 {runs} &&
+            find {runs} -name '*.json' -exec sed -i 's|/tmp/example|{root}|g' {{}} +"
+        ))
+        .ok();
+    world.alp(&["gate", "resume", "steps"]).ok();
+    let attempt = world.runs().join("steps-chain-01/hop-01-steps/attempt-02");
+    let patch = world.read(attempt.join("diff.patch"));
+    let changed = patch
+        .lines()
+        .filter(|line| line.starts_with(['+', '-']) && !line.contains('/'));
+    assert_eq!(
+        changed.collect::<Vec<_>>(),
+        ["-unsaved", "+edited", "+one", "+two"]
+    );
 }
 
 #[test]
