@@ -16,10 +16,12 @@ use tracing_subscriber::prelude::*;
 use crate::commands::Cli;
 
 fn main() -> ExitCode {
-    run().unwrap_or_else(|error| {
+    let code = run().unwrap_or_else(|error| {
         output::error(&error);
         ExitCode::from(2)
-    })
+    });
+    alp_engine::finish_removals();
+    code
 }
 
 fn run() -> Result<ExitCode> {

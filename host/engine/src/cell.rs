@@ -52,15 +52,15 @@ impl Cell {
         variables: Variables,
     ) -> Result<Self> {
         let repository = Repository::discover(&confinement.workspace)?;
+        let executable_places = engine.executable_places(confinement, repository.as_ref());
         let mut cell = Self {
-            plan: engine.workspace_plan(confinement, repository.as_ref())?,
+            plan: engine.workspace_plan(confinement, repository.as_ref(), &executable_places)?,
             variables,
-            executable_places: engine.executable_places(confinement, repository.as_ref()),
+            executable_places,
             repository,
             scratch: Scratch::create(directory)?,
             placeholders: Vec::new(),
         };
-        cell.plan.mount(&cell.scratch.0, Mount::Writable);
         if confinement.sandboxed {
             settle_in(&mut cell.plan, &mut cell.variables);
         }
@@ -85,6 +85,10 @@ impl Cell {
             }
         }
         Ok(cell)
+    }
+
+    pub fn open_scratch(&mut self) {
+        self.plan.mount(&self.scratch.0, Mount::Writable);
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -129,6 +133,7 @@ impl Cell {
         }
         let directory = self.scratch.0.join(name);
         fs::create_dir_all(&directory)?;
+        self.open_scratch();
         for variable in &build.redirect {
             self.set(
                 &variable.name,

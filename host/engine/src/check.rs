@@ -1,12 +1,11 @@
 //! Running a command that judges work. It runs code that an agent wrote, so it is confined too.
 
-use std::cell::RefCell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use alp_plugins::contract::{Check, CheckOutcome};
-use alp_sandbox::{Launch, Listener, Sandbox, Staged, Stop, Stream, Streams};
+use alp_sandbox::{Launch, Listener, Sandbox, Staged, Stop, Stream, Streams, Warden};
 use anyhow::Result;
 
 use crate::cell::Cell;
@@ -47,11 +46,13 @@ pub struct CheckRun {
 /// Runs checks one after another. They share redirected build output with each other, and with nothing else.
 pub struct Checker<'a> {
     engine: &'a Engine,
-    confinement: &'a Confinement,
+    confinement: Confinement,
     /// Before `cell`, so that they end before its directories go.
-    staged: RefCell<Vec<(CheckSpec, Staged)>>,
+    staged: Vec<(CheckSpec, Staged)>,
     cell: Cell,
-    watch: Watch,
+    first_warden: Option<Warden>,
+    /// From just before the first check.
+    watch: Option<Watch>,
 }
 
 struct Capture {
@@ -75,12 +76,13 @@ impl Listener for Capture {
 impl Engine {
     /// Checks get `PATH`, `HOME` and the presets' variables; with `inherit_variables`, all the user's
     /// others too. They never get a login, a socket or memory. `directory` holds their scratch files.
-    pub fn checker<'a>(
-        &'a self,
-        confinement: &'a Confinement,
+    pub fn checker(
+        &self,
+        confinement: Confinement,
         directory: &Path,
         inherit_variables: bool,
-    ) -> Result<Checker<'a>> {
+    ) -> Result<Checker<'_>> {
+        let first_warden = Some(Warden::start()?);
         let mut variables = self.env.variables.clone();
         let presets = confinement.toolchain.presets.iter();
         let kept: Vec<_> = presets.flat_map(|preset| &preset.kept_variables).collect();
@@ -90,7 +92,7 @@ impl Engine {
                 || name == "HOME"
                 || kept.iter().any(|kept| name == kept.as_str())
         });
-        let mut cell = Cell::prepare(self, confinement, directory, variables)?;
+        let mut cell = Cell::prepare(self, &confinement, directory, variables)?;
         for name in self.plugins.adapter_names() {
             let description = self.plugins.describe(&name)?;
             for secret in description.secret_variables {
@@ -104,13 +106,13 @@ impl Engine {
                 hide(&mut cell.plan, &login);
             }
         }
-        let watch = cell.watch(confinement)?;
         Ok(Checker {
             engine: self,
             confinement,
-            staged: RefCell::default(),
+            staged: Vec::new(),
             cell,
-            watch,
+            first_warden,
+            watch: None,
         })
     }
 }
@@ -134,7 +136,7 @@ impl Checker<'_> {
             .sandbox(plan, self.confinement.sandboxed)
     }
 
-    fn launch<'a>(&'a self, spec: &'a CheckSpec, sandbox: &'a Sandbox) -> Launch<'a> {
+    fn launch<'a>(&'a mut self, spec: &'a CheckSpec, sandbox: &'a Sandbox) -> Launch<'a> {
         Launch {
             sandbox,
             argv: ["bash", "-c", &spec.command].map(OsString::from).into(),
@@ -142,28 +144,30 @@ impl Checker<'_> {
             variables: &self.cell.variables,
             streams: Streams::Piped(Vec::new()),
             timeout: spec.timeout,
+            warden: self.first_warden.take(),
         }
     }
 
     /// Sets up the sandboxes of the next few checks, so that mounting for one overlaps running
     /// another. Their commands still run one at a time. Any trouble is left for `run` to report.
-    pub fn expect(&self, upcoming: &[CheckSpec]) {
-        let mut staged = self.staged.borrow_mut();
+    pub fn expect(&mut self, upcoming: &[CheckSpec]) {
         for spec in upcoming.iter().take(STAGED_CHECKS) {
-            if staged.iter().all(|(known, _)| known != spec)
+            if self.staged.iter().all(|(known, _)| known != spec)
                 && let Ok(sandbox) = self.sandbox(spec)
                 && let Ok(Some(ready)) = self.launch(spec, &sandbox).stage()
             {
-                staged.push((spec.clone(), ready));
+                self.staged.push((spec.clone(), ready));
             }
         }
     }
 
     /// An error means that the command did not run.
-    pub fn run(&self, spec: &CheckSpec, stop: &Stop) -> Result<CheckRun> {
+    pub fn run(&mut self, spec: &CheckSpec, stop: &Stop) -> Result<CheckRun> {
+        if self.watch.is_none() {
+            self.watch = Some(self.cell.watch(&self.confinement)?);
+        }
         let staged = self
             .staged
-            .borrow_mut()
             .extract_if(.., |(known, _)| known == spec)
             .next();
         let tail = || Tail::new(spec.tail_bytes);
@@ -174,11 +178,12 @@ impl Checker<'_> {
             denials: DenialScanner::default(),
         };
         let started = Instant::now();
-        let ending = Ending::from(match staged.filter(|_| !stop.is_triggered()) {
+        let ending = Ending::from(match staged {
             Some((_, ready)) => ready.run(stop, &mut capture)?,
-            None => self
-                .launch(spec, &self.sandbox(spec)?)
-                .run(stop, &mut capture)?,
+            None => {
+                let sandbox = self.sandbox(spec)?;
+                self.launch(spec, &sandbox).run(stop, &mut capture)?
+            }
         });
         let outcome = match ending {
             Ending::Exited(code) => CheckOutcome::Exited(code),
@@ -201,7 +206,7 @@ impl Checker<'_> {
                 &spec.cwd,
                 &self.confinement.toolchain,
             ),
-            violations: self.watch.violations(),
+            violations: self.watch.iter().flat_map(Watch::violations).collect(),
         })
     }
 }

@@ -103,8 +103,8 @@ impl Engine {
             show(&mut plan, &home);
             hide(&mut plan, &home.join(".alp"));
         }
+        // Only an agent gets `alp` itself. The links alone make the directory that marks a sandbox.
         let bin = Path::new(SANDBOX_BIN);
-        plan.mount(bin.join("alp"), Mount::From(self.alp.clone()));
         for name in ["ccs-dispatch-run", "ccs-dispatch-plan"] {
             plan.mount(bin.join(name), Mount::Link("alp".into()));
         }
@@ -150,7 +150,8 @@ impl Engine {
     /// its sockets and its runtime's login. Nothing is created.
     pub fn sandbox_plan(&self, confinement: &Confinement) -> Result<SandboxPlan> {
         let repository = Repository::discover(&confinement.workspace)?;
-        let mut plan = self.workspace_plan(confinement, repository.as_ref())?;
+        let places = self.executable_places(confinement, repository.as_ref());
+        let mut plan = self.workspace_plan(confinement, repository.as_ref(), &places)?;
         let memory = self.home.memory();
         self.mount_memory(
             &mut plan,
@@ -164,6 +165,7 @@ impl Engine {
         &self,
         confinement: &Confinement,
         repository: Option<&Repository>,
+        executable_places: &[PathBuf],
     ) -> Result<SandboxPlan> {
         let Confinement {
             workspace,
@@ -208,11 +210,7 @@ impl Engine {
                 plan.mount(directory, Mount::Writable);
             }
         }
-        for path in scope
-            .exclusions
-            .iter()
-            .chain(&self.executable_places(confinement, repository))
-        {
+        for path in scope.exclusions.iter().chain(executable_places) {
             protect(&mut plan, path);
         }
         Ok(plan)

@@ -33,7 +33,7 @@ pub use check::{CheckRun, CheckSpec, Checker};
 pub use confinement::{Confinement, MemoryMount};
 pub use evaluate::RecordedFacts;
 pub use runtime::Runtime;
-pub use scratch::remove_tree;
+pub use scratch::{finish_removals, remove_tree};
 pub use toolchain::Toolchain;
 pub use watch::Violation;
 

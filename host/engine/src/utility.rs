@@ -74,6 +74,7 @@ impl Utility {
             variables: &self.variables,
             streams: Streams::Piped(self.stdin),
             timeout: Some(self.timeout),
+            warden: None,
         };
         match launch.run(&Stop::new()?, &mut collected)? {
             Ending::Exited(code) => Ok(Output {

@@ -49,7 +49,6 @@ fn inode(path: &Path) -> Option<(u64, u64)> {
 pub struct Watch {
     git: Option<Guard>,
     places: Vec<(PathBuf, Unmountable)>,
-    mount_points: Vec<(PathBuf, (u64, u64))>,
 }
 
 impl Watch {
@@ -68,12 +67,9 @@ impl Watch {
             let directory = path.ancestors().skip(1).find_map(resolved)?;
             plan.is_writable(&directory).then(|| (path.clone(), state))
         });
-        let scope_paths = scope.roots.iter().chain(&scope.exclusions);
-        let mount_points = scope_paths.filter_map(|path| Some((path.clone(), inode(path)?)));
         Ok(Self {
             git,
             places: places.collect(),
-            mount_points: mount_points.collect(),
         })
     }
 
@@ -99,10 +95,24 @@ impl Watch {
         }
         found
     }
+}
 
-    /// A root or exclusion that is replaced from outside loses its mount.
-    pub fn mounts_held(&self) -> bool {
-        self.mount_points
+/// A root or exclusion that is replaced from outside loses its mount.
+pub struct MountPoints(Vec<(PathBuf, (u64, u64))>);
+
+impl MountPoints {
+    /// Call before the sandbox is set up.
+    pub fn note(scope: &WriteScope) -> Self {
+        let paths = scope.roots.iter().chain(&scope.exclusions);
+        Self(
+            paths
+                .filter_map(|path| Some((path.clone(), inode(path)?)))
+                .collect(),
+        )
+    }
+
+    pub fn held(&self) -> bool {
+        self.0
             .iter()
             .all(|(path, before)| inode(path) == Some(*before))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use alp_engine::{AgentRun, AgentSpec, Confinement, Engine, Progress, Stop};
@@ -50,6 +50,9 @@ pub trait Launcher {
     /// The settings and plugins for `workspace`. An error if the caller may not work there.
     fn engine(&self, workspace: &Path) -> Result<Arc<Engine>>;
 
+    /// A worker will soon be launched. Nothing depends on what this does.
+    fn warm_up(&self, _engine: &Engine) {}
+
     /// Holds a worker's scope against other writers until its criteria have run too. A launcher
     /// that admits each agent as it starts needs none.
     fn reserve(
@@ -76,6 +79,8 @@ pub trait Launcher {
 pub struct Standalone {
     env: Environment,
     engines: Mutex<HashMap<PathBuf, Arc<Engine>>>,
+    /// None inside if it could not be opened.
+    store: Arc<OnceLock<Option<Store>>>,
 }
 
 impl Standalone {
@@ -83,6 +88,7 @@ impl Standalone {
         Self {
             env: env.clone(),
             engines: Mutex::default(),
+            store: Arc::default(),
         }
     }
 }
@@ -102,6 +108,13 @@ impl Launcher for Standalone {
         Ok(engine)
     }
 
+    fn warm_up(&self, engine: &Engine) {
+        let (store, home) = (self.store.clone(), engine.home.clone());
+        let _ = std::thread::Builder::new().spawn(move || {
+            store.get_or_init(|| Store::open(&home).ok());
+        });
+    }
+
     fn reserve(
         &self,
         engine: &Engine,
@@ -116,7 +129,10 @@ impl Launcher for Standalone {
             task: assignment.prompt.to_owned(),
         };
         let stop = stop.clone();
-        Store::open(&engine.home)?
+        let open = || Store::open(&engine.home);
+        let store = self.store.get_or_init(|| open().ok()).clone();
+        store
+            .map_or_else(open, Ok)?
             .admit_root(spec, move || stop.trigger())
             .map(Some)
     }

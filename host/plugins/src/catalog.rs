@@ -68,6 +68,14 @@ impl Plugins {
             .ok_or_else(|| self.not_found(&Kind::ALL, name).into())
     }
 
+    /// Starts to load these on another thread. Any trouble is left for the call that needs one.
+    pub fn preload(&self, names: &[&str]) {
+        let found: Vec<_> = names.iter().flat_map(|name| self.named(name)).collect();
+        let loader = self.loader.clone();
+        let _ = std::thread::Builder::new()
+            .spawn(move || found.iter().for_each(|plugin| loader.preload(plugin)));
+    }
+
     fn lookup(&self, name: &str) -> Result<Option<Plugin>> {
         match self.on_machine(name)? {
             Some(plugin) => Ok(Some(plugin)),

@@ -6,6 +6,7 @@ mod placeholder;
 mod plan;
 mod process;
 mod pump;
+mod spawn;
 mod stop;
 mod warden;
 
@@ -14,3 +15,4 @@ pub use plan::{Mount, SandboxPlan};
 pub use process::{Launch, Sandbox, Staged, Streams};
 pub use pump::{Ending, Listener, Next, Stream};
 pub use stop::Stop;
+pub use warden::Warden;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Read, Seek, Write, pipe};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::io::{BufRead, BufReader, PipeReader, Read, Seek, Write, pipe};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -13,10 +13,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::io::{Errno, FdFlags, fcntl_setfd};
-use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, pidfd_send_signal};
+use rustix::io::Errno;
+use rustix::process::{
+    Pid, PidfdFlags, Signal, getpgid, kill_process_group, pidfd_open, pidfd_send_signal,
+};
 use serde::Deserialize;
 
+use crate::spawn::spawn;
 use crate::warden::Warden;
 use crate::{Ending, Listener, SandboxPlan, Stop, bubblewrap};
 
@@ -54,11 +57,29 @@ pub struct Launch<'a> {
     pub variables: &'a BTreeMap<OsString, OsString>,
     pub streams: Streams,
     pub timeout: Option<Duration>,
+    /// One that was started a little earlier does not compete with bubblewrap for a core.
+    pub warden: Option<Warden>,
 }
 
 impl Launch<'_> {
     /// Returns when the command and all its descendants are dead. They also die with this thread.
     pub fn run(self, stop: &Stop, listener: &mut dyn Listener) -> Result<Ending> {
+        self.run_after(|| Ok(()), stop, listener)
+    }
+
+    /// Does `first` while the sandbox is being set up. The command starts only if that succeeds.
+    pub fn run_after(
+        self,
+        first: impl FnOnce() -> Result<()>,
+        stop: &Stop,
+        listener: &mut dyn Listener,
+    ) -> Result<Ending> {
+        if self.can_hold() && !stop.is_triggered() {
+            let staged = self.start()?;
+            first()?;
+            return staged.run(stop, listener);
+        }
+        first()?;
         if stop.is_triggered() {
             return Ok(Ending::Stopped);
         }
@@ -68,22 +89,18 @@ impl Launch<'_> {
     /// Sets the sandbox up in the background, and holds the command back. With no sandbox there
     /// is nothing to hold it, so this gives `None`.
     pub fn stage(self) -> Result<Option<Staged>> {
-        let held = matches!(self.sandbox, Sandbox::Bubblewrap { .. });
-        held.then(|| self.start()).transpose()
+        self.can_hold().then(|| self.start()).transpose()
+    }
+
+    fn can_hold(&self) -> bool {
+        matches!(self.sandbox, Sandbox::Bubblewrap { .. })
     }
 
     fn start(self) -> Result<Staged> {
         let (timeout, argv, cwd) = (self.timeout, &self.argv, self.cwd);
         tracing::debug!(?argv, ?cwd, ?timeout, sandbox = ?self.sandbox, "launching");
-        let (latch, release) = pipe()?;
-        let warden = Warden::start(release.try_clone()?)?;
-        let process = Process::start(self, &latch, warden)?;
-        Ok(Staged {
-            process,
-            timeout,
-            release,
-            _latch: latch,
-        })
+        let process = Process::start(self)?;
+        Ok(Staged { process, timeout })
     }
 }
 
@@ -91,15 +108,16 @@ impl Launch<'_> {
 pub struct Staged {
     process: Process,
     timeout: Option<Duration>,
-    release: PipeWriter,
-    /// Kept open, so that releasing a sandbox that gave up is no broken pipe.
-    _latch: PipeReader,
 }
 
 impl Staged {
-    /// As [`Launch::run`]. The caller has seen that `stop` is not triggered.
+    /// As [`Launch::run`].
     pub fn run(mut self, stop: &Stop, listener: &mut dyn Listener) -> Result<Ending> {
-        self.release.write_all(b"+")?;
+        if stop.is_triggered() {
+            return Ok(Ending::Stopped);
+        }
+        self.process.adopt_init()?;
+        self.process.warden.release()?;
         let ending = crate::pump::pump(self.process, self.timeout, stop, listener);
         tracing::debug!(?ending, "ended");
         ending
@@ -118,6 +136,8 @@ struct Status {
 struct Init {
     pid: Pid,
     handle: OwnedFd,
+    /// Whoever lets go of the mounts last has to wait for the kernel to take them down.
+    mounts: Option<File>,
 }
 
 pub(crate) struct Process {
@@ -136,20 +156,6 @@ fn in_memory(bytes: &[u8]) -> Result<File> {
     Ok(file)
 }
 
-#[allow(unsafe_code)]
-fn inherit(command: &mut Command, descriptors: [RawFd; 3]) {
-    // SAFETY: between fork and exec this only calls fcntl, which is async-signal-safe, on
-    // descriptors that the caller keeps open until it has spawned.
-    unsafe {
-        command.pre_exec(move || {
-            for descriptor in descriptors {
-                fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty())?;
-            }
-            Ok(())
-        });
-    }
-}
-
 fn connect(command: &mut Command, streams: Streams) -> Result<()> {
     match streams {
         Streams::Piped(input) => command
@@ -165,7 +171,8 @@ fn connect(command: &mut Command, streams: Streams) -> Result<()> {
 }
 
 impl Process {
-    fn start(mut launch: Launch, latch: &PipeReader, warden: Warden) -> Result<Self> {
+    fn start(mut launch: Launch) -> Result<Self> {
+        let warden = launch.warden.map_or_else(Warden::start, Ok)?;
         if matches!(launch.streams, Streams::Terminal(_)) {
             // Only the command joins the terminal's session, so Ctrl-C never reaches bubblewrap,
             // whose own complaints stay on the pipe.
@@ -181,39 +188,33 @@ impl Process {
                 .envs(launch.variables)
                 .current_dir(launch.cwd);
             connect(&mut command, launch.streams)?;
-            return Self::spawn(command, warden);
+            return Self::spawn(command, &[], warden);
         };
         let options = in_memory(&bubblewrap::options(plan, launch.cwd, launch.variables)?)?;
         let (status, status_writer) = pipe()?;
-        let passed = [
-            options.as_raw_fd(),
-            status_writer.as_raw_fd(),
-            latch.as_raw_fd(),
-        ];
+        let latch = warden.latch.try_clone()?;
+        let passed = [options.as_fd(), status_writer.as_fd(), latch.as_fd()];
         let mut command = Command::new(program);
         for (flag, descriptor) in ["--args", "--json-status-fd", "--block-fd"]
             .iter()
             .zip(passed)
         {
-            command.arg(flag).arg(descriptor.to_string());
+            command.arg(flag).arg(descriptor.as_raw_fd().to_string());
         }
         command
             .arg("--")
             .args(&launch.argv)
             .env_clear()
             .current_dir("/");
-        inherit(&mut command, passed);
         connect(&mut command, launch.streams)?;
-        let mut process = Self::spawn(command, warden)?;
-        drop(status_writer);
-        process.adopt_init(BufReader::new(status))?;
+        let mut process = Self::spawn(command, &passed, warden)?;
+        process.status = Some(BufReader::new(status));
         Ok(process)
     }
 
-    fn spawn(mut command: Command, warden: Warden) -> Result<Self> {
-        let spawned = command
-            .process_group(warden.group().as_raw_nonzero().get())
-            .spawn();
+    fn spawn(mut command: Command, passed: &[BorrowedFd], warden: Warden) -> Result<Self> {
+        command.process_group(warden.group().as_raw_nonzero().get());
+        let spawned = spawn(&mut command, passed);
         let child = spawned.with_context(|| format!("cannot start {:?}", command.get_program()))?;
         let exited = pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
         Ok(Self {
@@ -226,19 +227,30 @@ impl Process {
     }
 
     /// Finds no init if bubblewrap has given up; `exit_code` then says so.
-    fn adopt_init(&mut self, mut status: BufReader<PipeReader>) -> Result<()> {
+    fn adopt_init(&mut self) -> Result<()> {
+        let Some(status) = &mut self.status else {
+            return Ok(());
+        };
         let mut line = String::new();
         status.read_line(&mut line)?;
-        self.status = Some(status);
         let reported = serde_json::from_str::<Status>(&line).ok();
         let Some(pid) = reported.and_then(|status| Pid::from_raw(status.child_pid?)) else {
             return Ok(());
         };
-        match pidfd_open(pid, PidfdFlags::empty()) {
-            Ok(handle) => self.init = Some(Init { pid, handle }),
+        let handle = match pidfd_open(pid, PidfdFlags::empty()) {
             Err(Errno::SRCH) => return Ok(()),
-            Err(error) => return Err(error.into()),
+            handle => handle?,
+        };
+        // The report may be old, and its number another process's by now. A held init is still in our group.
+        if getpgid(Some(pid)) != Ok(self.warden.group()) {
+            return Ok(());
         }
+        let mounts = File::open(format!("/proc/{}/ns/mnt", pid.as_raw_nonzero())).ok();
+        self.init = Some(Init {
+            pid,
+            handle,
+            mounts,
+        });
         self.warden.watch(pid)
     }
 
@@ -254,6 +266,7 @@ impl Process {
         if let Some(init) = self.init.take() {
             let _ = pidfd_send_signal(&init.handle, Signal::KILL);
             while poll(&mut [PollFd::new(&init.handle, PollFlags::IN)], None) == Err(Errno::INTR) {}
+            let _ = std::thread::Builder::new().spawn(move || drop(init.mounts));
         }
         self.warden.signal_group(Signal::KILL);
         let _ = self.child.wait();

@@ -255,13 +255,28 @@ fn a_damaged_cache_entry_is_never_run() {
 }
 
 #[test]
+fn damage_to_a_plugin_that_the_gate_loads_ahead_is_still_told() {
+    let world = World::new();
+    world.own_cache();
+    let run = || gate(&world, json!({}));
+    run().ok();
+    world
+        .sh("truncate -s 100 ~/.alp/cache/plugins/*.cwasm")
+        .ok();
+    run()
+        .exits(2)
+        .says("PLUGIN_CACHE_DAMAGED: plugin `command`");
+    run().ok();
+}
+
+#[test]
 fn the_cache_may_be_shared_or_unusable() {
     let world = World::new();
     world.own_cache();
     let project = frozen(&world, "evaluator");
     world
         .sh(&format!(
-            "seq 8 | xargs -P 8 -I N alp plugin test {project}"
+            "seq 8 | xargs -P 8 -I @ alp plugin test {project}"
         ))
         .ok();
     world

@@ -14,7 +14,7 @@ use alp_plugins::contract::{
     Access, LaunchPlan, LaunchRequest, Login, MemoryGrant, StateContent, StateFile, UserFile,
     Variable,
 };
-use alp_sandbox::{Ending, Launch, Listener, Mount, Sandbox, SandboxPlan, Stop, Stream, Streams};
+use alp_sandbox::{Launch, Mount, Sandbox, SandboxPlan, Streams, Warden};
 use anyhow::{Context, Result};
 use rustix::fs::{Mode, OFlags};
 
@@ -45,6 +45,7 @@ pub fn prepare(engine: &Engine, spec: &AgentSpec, adapter: &mut Adapter) -> Resu
     let memory_root = engine.open_memory(&mut cell.plan, confinement)?;
     let state_directory = cell.scratch.0.join("state");
     fs::create_dir(&state_directory)?;
+    cell.open_scratch();
     if let Some(executable) = &spec.runtime.executable {
         show_program(&mut cell.plan, executable);
     }
@@ -68,21 +69,17 @@ pub fn prepare(engine: &Engine, spec: &AgentSpec, adapter: &mut Adapter) -> Resu
 }
 
 impl Prepared {
-    pub fn run(
-        &self,
-        spec: &AgentSpec,
-        sandbox: &Sandbox,
+    /// None if the runtime is not installed.
+    pub fn launch<'a>(
+        &'a self,
+        spec: &'a AgentSpec,
+        sandbox: &'a Sandbox,
         terminal: Option<OwnedFd>,
-        stop: &Stop,
-        listener: &mut dyn Listener,
-    ) -> Result<Ending> {
-        let Some(executable) = &spec.runtime.executable else {
-            let (code, complaint) = spec.runtime.absence();
-            listener.output(Stream::Stderr, complaint.as_bytes());
-            return Ok(Ending::Exited(code));
-        };
+        warden: Warden,
+    ) -> Option<Launch<'a>> {
+        let executable = spec.runtime.executable.as_ref()?;
         let arguments = self.arguments.iter().map(OsString::from);
-        let launch = Launch {
+        Some(Launch {
             sandbox,
             argv: std::iter::once(executable.into())
                 .chain(arguments)
@@ -94,8 +91,8 @@ impl Prepared {
                 Streams::Terminal,
             ),
             timeout: spec.timeout,
-        };
-        launch.run(stop, listener)
+            warden: Some(warden),
+        })
     }
 }
 
@@ -107,6 +104,10 @@ fn connect(engine: &Engine, spec: &AgentSpec, cell: &mut Cell) -> Result<()> {
     if !spec.confinement.sandboxed {
         return Ok(());
     }
+    cell.plan.mount(
+        Path::new(SANDBOX_BIN).join("alp"),
+        Mount::From(engine.alp.clone()),
+    );
     let search_path = cell
         .variables
         .entry("PATH".into())

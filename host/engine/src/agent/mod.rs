@@ -14,12 +14,13 @@ use alp_model::evidence::Completeness;
 use alp_model::text::excerpt;
 use alp_model::usage::Usage;
 use alp_plugins::contract::{McpServer, Tool};
-use alp_sandbox::{SandboxPlan, Stop};
+use alp_sandbox::{Listener, SandboxPlan, Stop, Stream, Warden};
 use alp_snapshot::{Changes, Recorder};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use self::reader::Reader;
+use crate::watch::MountPoints;
 use crate::{Confinement, Engine, Runtime, Violation};
 
 pub struct AgentSpec {
@@ -176,6 +177,7 @@ impl Engine {
         stop: &Stop,
         on_progress: &mut dyn FnMut(Progress),
     ) -> Result<AgentRun> {
+        let warden = Warden::start()?;
         let mut adapter = self.plugins.adapter(&spec.runtime.name)?;
         let prepared = launch::prepare(self, &spec, &mut adapter)?;
         for warning in &prepared.warnings {
@@ -184,14 +186,26 @@ impl Engine {
         let sandbox = self
             .launcher
             .sandbox(prepared.cell.plan.clone(), spec.confinement.sandboxed)?;
-        let watch = prepared.cell.watch(&spec.confinement)?;
+        let mount_points = MountPoints::note(&spec.confinement.scope);
         let mut reader = Reader::new(&spec, adapter, &prepared, on_progress)?;
-        if let Some(recorder) = &mut recorder {
-            recorder.begin()?;
-        }
-        let started = Instant::now();
         let terminal = spec.terminal.take();
-        let ending = prepared.run(&spec, &sandbox, terminal, stop, &mut reader)?;
+        let mut before = None;
+        let mut look_first = || {
+            let watch = prepared.cell.watch(&spec.confinement)?;
+            recorder.as_deref_mut().map(Recorder::begin).transpose()?;
+            before = Some((watch, Instant::now()));
+            Ok(())
+        };
+        let ending = match prepared.launch(&spec, &sandbox, terminal, warden) {
+            Some(launch) => launch.run_after(look_first, stop, &mut reader)?,
+            None => {
+                look_first()?;
+                let (code, complaint) = spec.runtime.absence();
+                reader.output(Stream::Stderr, complaint.as_bytes());
+                alp_sandbox::Ending::Exited(code)
+            }
+        };
+        let (watch, started) = before.context("the agent ran unwatched")?;
         let duration = started.elapsed();
         let violations = watch.violations();
         let changes = match recorder {
@@ -199,6 +213,7 @@ impl Engine {
             None => Err("the workspace is not in a git repository".to_owned()),
         };
         let told = reader.finish(ending)?;
+        prepared.cell.scratch.remove_later();
         let could_not_start = match told.ending {
             Ending::Exited(code @ 125..=127) => Some(WorkerError {
                 code: format!("exit-{code}"),
@@ -216,7 +231,7 @@ impl Engine {
             completeness: told.completeness,
             changes,
             violations,
-            isolated: spec.confinement.sandboxed && watch.mounts_held(),
+            isolated: spec.confinement.sandboxed && mount_points.held(),
         })
     }
 }

@@ -44,6 +44,8 @@ impl Hop<'_> {
             .reserve(engine, &assignment, context.stop)?;
         assignment.execution = reservation.as_ref().map(|reservation| reservation.id());
         let (launched, repro) = self.launch(context, &assignment, number, &dir)?;
+        let all: Vec<_> = task.criteria.iter().collect();
+        let round = self.bench.round(context, &all, launch.scope.clone());
         let worker = record_worker(context, &dir, &launched)?;
         let changes = launched.run.changes.and_then(|changes| {
             match self.record_changes(context, &dir, &changes) {
@@ -53,10 +55,7 @@ impl Hop<'_> {
         });
         let violations = self.violations(&launch, changes.as_ref().ok(), &launched.run.violations);
 
-        let all: Vec<_> = task.criteria.iter().collect();
-        let (criteria, _) = self
-            .bench
-            .judge(context, &all, launch.scope, changes.as_ref().ok());
+        let (criteria, _) = self.bench.judge(context, round, changes.as_ref().ok());
         for result in &criteria {
             write_json(
                 &dir.join(CRITERIA).join(format!("{}.json", result.ac_id)),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use alp_engine::{CheckRun, CheckSpec, Ending, Violation};
+use alp_engine::{CheckRun, CheckSpec, Checker, Ending, Violation};
 use alp_model::Error;
 use alp_model::evaluation::{Finding, Judgement};
 use alp_model::gate::CriterionVerdict;
@@ -19,11 +19,19 @@ use crate::evidence::{CriterionFile, Track};
 use crate::scratch::Scratch;
 use crate::task::{Criterion, Verify};
 
-const COMMAND_EVALUATOR: &str = "check";
+pub(super) const COMMAND_EVALUATOR: &str = "check";
 const MAX_TAIL_BYTES: usize = 1 << 20;
 
 pub fn milliseconds(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+/// Criteria that are about to run, while the first sandboxes are being set up.
+pub(super) struct Round<'a> {
+    criteria: &'a [&'a Criterion],
+    /// One for each command, in order.
+    specs: Vec<CheckSpec>,
+    checker: Result<(Checker<'a>, Scratch), Error>,
 }
 
 impl Bench<'_> {
@@ -33,8 +41,42 @@ impl Bench<'_> {
         context: &mut Context,
         criteria: &[&Criterion],
     ) -> Result<Vec<CriterionFile>> {
-        let (results, trouble) = self.judge(context, criteria, self.rules.confine().scope, None);
+        let round = self.round(context, criteria, self.rules.confine().scope);
+        let (results, trouble) = self.judge(context, round, None);
         trouble.map_or(Ok(results), |error| Err(error.into()))
+    }
+
+    /// Call when no agent is at work: the mounts follow the workspace as it is now.
+    pub(super) fn round<'a>(
+        &'a self,
+        context: &Context,
+        criteria: &'a [&'a Criterion],
+        worker_scope: WriteScope,
+    ) -> Round<'a> {
+        // A criterion is its author's command, and inside a session the author may not write.
+        let in_session = context.launcher.in_session();
+        let scope = if in_session {
+            WriteScope::default()
+        } else {
+            worker_scope
+        };
+        let confinement = self.confinement(context, scope);
+        let specs: Vec<_> = criteria
+            .iter()
+            .filter_map(|criterion| self.check_spec(context, criterion))
+            .collect();
+        let checker = Scratch::create(&self.engine.home).and_then(|scratch| {
+            let mut checker = self
+                .engine
+                .checker(confinement, scratch.path(), !in_session)?;
+            checker.expect(&specs);
+            Ok((checker, scratch))
+        });
+        Round {
+            criteria,
+            specs,
+            checker: checker.map_err(|error| Error::of(error.as_ref())),
+        }
     }
 
     /// One result for each criterion, in order, and the first error that kept a command from
@@ -42,37 +84,18 @@ impl Bench<'_> {
     pub(super) fn judge(
         &self,
         context: &mut Context,
-        criteria: &[&Criterion],
-        worker_scope: WriteScope,
+        round: Round,
         changes: Option<&Changes>,
     ) -> (Vec<CriterionFile>, Option<Error>) {
-        // A criterion is its author's command, and inside a session the author may not write.
-        let in_session = context.launcher.in_session();
-        let confinement = self.confinement(
-            context,
-            if in_session {
-                WriteScope::default()
-            } else {
-                worker_scope
-            },
-        );
-        let checker = Scratch::create(&self.engine.home)
-            .and_then(|scratch| {
-                Ok((
-                    self.engine
-                        .checker(&confinement, scratch.path(), !in_session)?,
-                    scratch,
-                ))
-            })
-            .map_err(|error| Error::of(error.as_ref()));
+        let Round {
+            criteria,
+            specs,
+            mut checker,
+        } = round;
         let mut results: Vec<_> = criteria.iter().map(|criterion| blank(criterion)).collect();
         let (mut checks, mut trouble) = (Vec::new(), None);
         let mut order: Vec<_> = criteria.iter().zip(&mut results).collect();
         order.sort_by_key(|(criterion, _)| criterion.command().is_none());
-        let specs: Vec<_> = criteria
-            .iter()
-            .filter_map(|criterion| self.check_spec(context, criterion))
-            .collect();
         for (place, (criterion, result)) in order.into_iter().enumerate() {
             let id = &criterion.id;
             context.tell(Event::CriterionStarted { id: id.clone() });
@@ -83,7 +106,7 @@ impl Bench<'_> {
                 }
                 Verify::Command { .. } => {
                     let upcoming = &specs[place..];
-                    let checker = checker.as_ref().map_err(Error::clone);
+                    let checker = checker.as_mut().map_err(|error| error.clone());
                     match checker.and_then(|(checker, _)| {
                         checker.expect(upcoming);
                         checker

@@ -71,6 +71,12 @@ pub fn run(
 ) -> Result<Summary> {
     request.ensure_permitted(launcher)?;
     let first = request.load(env, launcher, request.first()?.clone())?;
+    launcher.warm_up(&first.engine);
+    let plugins = &first.engine.plugins;
+    plugins.preload(&[
+        &first.task.worker_after(0).executor,
+        criteria::COMMAND_EVALUATOR,
+    ]);
     let runs = Runs::open(env)?;
     let record = RunFile {
         version: FORMAT_VERSION,

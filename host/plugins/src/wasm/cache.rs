@@ -61,6 +61,10 @@ impl Cache {
         Err(error.hint("try again: alp makes the entry anew").into())
     }
 
+    pub fn is_sound(&self, key: &str) -> bool {
+        File::open(self.directory.join(key)).is_ok_and(|entry| sound_length(key, &entry).is_some())
+    }
+
     pub fn get(&self, plugin: &Plugin, key: &str) -> Result<Option<Vec<u8>>> {
         Ok(self.open(plugin, key)?.and_then(|(entry, length)| {
             let mut content = vec![0; length.try_into().ok()?];

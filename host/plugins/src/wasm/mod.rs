@@ -60,11 +60,16 @@ impl Loader {
         Ok(ready)
     }
 
+    /// Neither compiles nor mends the cache, since nobody waits for this or hears of a fault.
+    pub fn preload(&self, plugin: &Plugin) {
+        if self.cache.is_sound(&native_key(plugin)) {
+            let _ = self.linked(plugin);
+        }
+    }
+
     fn component(&self, plugin: &Plugin) -> Result<Component> {
         let wasm = plugin.wasm()?;
-        let mut compiler = DefaultHasher::new();
-        ENGINE.precompile_compatibility_hash().hash(&mut compiler);
-        let key = format!("{}-{:016x}.cwasm", plugin.sha256, compiler.finish());
+        let key = native_key(plugin);
         if let Some(component) = self.cache.component(plugin, &key)? {
             return Ok(component);
         }
@@ -122,6 +127,12 @@ impl Loader {
     pub fn forget(&self, sha256: &str) {
         self.cache.remove(|key, _| key.starts_with(sha256));
     }
+}
+
+fn native_key(plugin: &Plugin) -> String {
+    let mut compiler = DefaultHasher::new();
+    ENGINE.precompile_compatibility_hash().hash(&mut compiler);
+    format!("{}-{:016x}.cwasm", plugin.sha256, compiler.finish())
 }
 
 const REBUILD: &str = "build it for one world of alp:plugin@0.1.0 with `alp plugin build`";

@@ -178,7 +178,7 @@ impl Verifier<'_> {
             tail_bytes: VERIFY_TAIL_BYTES + MARGIN_BYTES,
         };
         let run = engine
-            .checker(&confinement, &engine.home.execution(&execution.id), false)?
+            .checker(confinement, &engine.home.execution(&execution.id), false)?
             .run(&spec, stop)?;
         let exit_code = match run.ending {
             Ending::Exited(code) => code,

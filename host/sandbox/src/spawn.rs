@@ -1,0 +1,58 @@
+//! Passing descriptors to one child and no other.
+//!
+//! Doing that in `pre_exec` would need a fork, which copies the page tables of the whole host.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::process::{Child, Command};
+use std::sync::{Mutex, PoisonError};
+
+use rustix::io::{FdFlags, fcntl_setfd};
+
+/// Every process of a run starts here, so that none inherits what was meant for another run.
+pub fn spawn(command: &mut Command, passed: &[BorrowedFd]) -> io::Result<Child> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mark = |flags| passed.iter().try_for_each(|fd| fcntl_setfd(fd, flags));
+    let child = mark(FdFlags::empty())
+        .map_err(io::Error::from)
+        .and_then(|()| command.spawn());
+    mark(FdFlags::CLOEXEC)?;
+    child
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::os::fd::AsFd;
+    use std::process::Stdio;
+
+    use super::*;
+
+    #[test]
+    fn a_descriptor_reaches_its_own_child_and_none_that_starts_beside_or_after_it() {
+        let copies_held = |passed: &[BorrowedFd]| {
+            let mut list = Command::new("/bin/ls");
+            list.args(["-l", "/proc/self/fd"]).stdout(Stdio::piped());
+            let output = spawn(&mut list, passed)
+                .unwrap()
+                .wait_with_output()
+                .unwrap();
+            String::from_utf8(output.stdout)
+                .unwrap()
+                .matches("/dev/zero")
+                .count()
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    let file = File::open("/dev/zero").unwrap();
+                    for _ in 0..25 {
+                        assert_eq!(copies_held(&[file.as_fd()]), 1);
+                        assert_eq!(copies_held(&[]), 0);
+                    }
+                });
+            }
+        });
+    }
+}
