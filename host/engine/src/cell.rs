@@ -39,7 +39,9 @@ pub struct Cell {
     pub variables: Variables,
     pub repository: Option<Repository>,
     pub executable_places: Vec<PathBuf>,
-    pub scratch: Scratch,
+    pub scratch: Option<Scratch>,
+    /// Where `scratch` goes.
+    directory: PathBuf,
     placeholders: Vec<Placeholder>,
 }
 
@@ -58,7 +60,8 @@ impl Cell {
             variables,
             executable_places,
             repository,
-            scratch: Scratch::create(directory)?,
+            scratch: None,
+            directory: directory.to_owned(),
             placeholders: Vec::new(),
         };
         if confinement.sandboxed {
@@ -87,8 +90,12 @@ impl Cell {
         Ok(cell)
     }
 
-    pub fn open_scratch(&mut self) {
-        self.plan.mount(&self.scratch.0, Mount::Writable);
+    /// A directory of the sandbox's own. Most checks need none, and each mount costs time.
+    pub fn open_scratch(&mut self) -> Result<PathBuf> {
+        let scratch = self.scratch.take();
+        let scratch = scratch.map_or_else(|| Scratch::create(&self.directory), Ok)?;
+        self.plan.mount(&scratch.0, Mount::Writable);
+        Ok(self.scratch.insert(scratch).0.clone())
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -131,9 +138,8 @@ impl Cell {
             }
             return Ok(());
         }
-        let directory = self.scratch.0.join(name);
+        let directory = self.open_scratch()?.join(name);
         fs::create_dir_all(&directory)?;
-        self.open_scratch();
         for variable in &build.redirect {
             self.set(
                 &variable.name,

@@ -261,14 +261,16 @@ impl Process {
         }
     }
 
-    /// Returns once every process of the sandbox is dead.
+    /// Returns once the command and all that it started are dead.
     pub fn kill(&mut self) {
-        if let Some(init) = self.init.take() {
+        if let Some(init) = &self.init {
             let _ = pidfd_send_signal(&init.handle, Signal::KILL);
+        }
+        self.warden.signal_group(Signal::KILL);
+        if let Some(init) = self.init.take() {
             while poll(&mut [PollFd::new(&init.handle, PollFlags::IN)], None) == Err(Errno::INTR) {}
             let _ = std::thread::Builder::new().spawn(move || drop(init.mounts));
         }
-        self.warden.signal_group(Signal::KILL);
         let _ = self.child.wait();
     }
 

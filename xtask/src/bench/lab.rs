@@ -1,7 +1,7 @@
 //! A scratch home and a small repository to measure in.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -57,6 +57,8 @@ impl Lab {
             built: built.to_owned(),
         };
         lab.write("bin/claude", AGENT)?;
+        // As the packages install it.
+        symlink(built.join("alp"), lab.path("bin/ccs-dispatch-run"))?;
         lab.write(
             "home/.gitconfig",
             "[user]\nname = alp\nemail = alp@example.com\n[gc]\nauto = 0\n",

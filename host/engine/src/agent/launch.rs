@@ -43,9 +43,8 @@ pub fn prepare(engine: &Engine, spec: &AgentSpec, adapter: &mut Adapter) -> Resu
     variables.retain(|name, _| !name.as_encoded_bytes().starts_with(b"AGENT_PAGER_"));
     let mut cell = Cell::prepare(engine, confinement, &spec.directory, variables)?;
     let memory_root = engine.open_memory(&mut cell.plan, confinement)?;
-    let state_directory = cell.scratch.0.join("state");
+    let state_directory = cell.open_scratch()?.join("state");
     fs::create_dir(&state_directory)?;
-    cell.open_scratch();
     if let Some(executable) = &spec.runtime.executable {
         show_program(&mut cell.plan, executable);
     }

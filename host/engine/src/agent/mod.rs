@@ -213,7 +213,9 @@ impl Engine {
             None => Err("the workspace is not in a git repository".to_owned()),
         };
         let told = reader.finish(ending)?;
-        prepared.cell.scratch.remove_later();
+        if let Some(scratch) = prepared.cell.scratch {
+            scratch.remove_later();
+        }
         let could_not_start = match told.ending {
             Ending::Exited(code @ 125..=127) => Some(WorkerError {
                 code: format!("exit-{code}"),
