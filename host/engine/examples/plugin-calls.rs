@@ -32,7 +32,6 @@ fn main() -> Result<()> {
     match std::env::args().nth(1).as_deref() {
         Some("none") => {}
         Some("gate") => {
-            engine.plugins.preload(&["claude", "check"]);
             engine.gate_toolchain(&env.cwd)?;
             run_adapter(&engine)?;
             for name in engine.plugins.adapter_names() {
