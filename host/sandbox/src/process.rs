@@ -14,9 +14,7 @@ use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::Errno;
-use rustix::process::{
-    Pid, PidfdFlags, Signal, getpgid, kill_process_group, pidfd_open, pidfd_send_signal,
-};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, pidfd_send_signal};
 use serde::Deserialize;
 
 use crate::spawn::spawn;
@@ -116,8 +114,9 @@ impl Staged {
         if stop.is_triggered() {
             return Ok(Ending::Stopped);
         }
-        self.process.adopt_init()?;
-        self.process.warden.release()?;
+        if self.process.adopt_init()? {
+            self.process.warden.release()?;
+        }
         let ending = crate::pump::pump(self.process, self.timeout, stop, listener);
         tracing::debug!(?ending, "ended");
         ending
@@ -226,32 +225,29 @@ impl Process {
         })
     }
 
-    /// Finds no init if bubblewrap has given up; `exit_code` then says so.
-    fn adopt_init(&mut self) -> Result<()> {
+    /// False if there is no sandbox, or if bubblewrap has given up; `exit_code` then says so.
+    fn adopt_init(&mut self) -> Result<bool> {
         let Some(status) = &mut self.status else {
-            return Ok(());
+            return Ok(false);
         };
         let mut line = String::new();
         status.read_line(&mut line)?;
         let reported = serde_json::from_str::<Status>(&line).ok();
         let Some(pid) = reported.and_then(|status| Pid::from_raw(status.child_pid?)) else {
-            return Ok(());
+            return Ok(false);
         };
-        let handle = match pidfd_open(pid, PidfdFlags::empty()) {
-            Err(Errno::SRCH) => return Ok(()),
-            handle => handle?,
-        };
-        // The report may be old, and its number another process's by now. A held init is still in our group.
-        if getpgid(Some(pid)) != Ok(self.warden.group()) {
-            return Ok(());
+        let opened = pidfd_open(pid, PidfdFlags::empty());
+        // The report may be old. Once bubblewrap has gone, the number may be another process's.
+        if matches!(opened, Err(Errno::SRCH)) || self.child.try_wait()?.is_some() {
+            return Ok(false);
         }
-        let mounts = File::open(format!("/proc/{}/ns/mnt", pid.as_raw_nonzero())).ok();
         self.init = Some(Init {
             pid,
-            handle,
-            mounts,
+            handle: opened?,
+            mounts: File::open(format!("/proc/{}/ns/mnt", pid.as_raw_nonzero())).ok(),
         });
-        self.warden.watch(pid)
+        self.warden.watch(pid)?;
+        Ok(true)
     }
 
     pub fn ask_to_end(&self) {

@@ -112,6 +112,17 @@ fn a_cache_is_writable_but_its_programs_and_config_are_not() {
 }
 
 #[test]
+fn a_placeholder_is_not_charged_to_the_worker() {
+    let world = World::new();
+    world.write(".gitignore", "coverage/\n");
+    world.write("package.json", "{}");
+    world.write("src/a.js", "");
+    let mut task = task("true", "touch coverage/report");
+    task["scope"] = json!({"allowed_paths": ["src"], "forbidden_paths": ["coverage"]});
+    gate_command(&world, &task).run().ok();
+}
+
+#[test]
 fn a_run_leaves_no_placeholder_and_no_scratch_files() {
     let world = World::new();
     world.write(".gitignore", "node_modules/\ncoverage/\n");

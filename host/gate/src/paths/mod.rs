@@ -11,8 +11,6 @@ use alp_model::text::{excerpt, path_to_text};
 use alp_settings::Environment;
 use globset::{GlobBuilder, GlobMatcher};
 
-pub use mounts::Confinement;
-
 use crate::task::{Task, expand_home};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];

@@ -44,8 +44,10 @@ impl Hop<'_> {
             .reserve(engine, &assignment, context.stop)?;
         assignment.execution = reservation.as_ref().map(|reservation| reservation.id());
         let (launched, repro) = self.launch(context, &assignment, number, &dir)?;
+        // Before the round, which may lend its sandboxes a directory in the workspace.
+        let forbidden = self.bench.rules.forbidden_changes(&launch);
         let all: Vec<_> = task.criteria.iter().collect();
-        let round = self.bench.round(context, &all, launch.scope.clone());
+        let round = self.bench.round(context, &all, launch.scope);
         let worker = record_worker(context, &dir, &launched)?;
         let changes = launched.run.changes.and_then(|changes| {
             match self.record_changes(context, &dir, &changes) {
@@ -53,7 +55,8 @@ impl Hop<'_> {
                 Err(error) => Err(format!("{error:#}")),
             }
         });
-        let violations = self.violations(&launch, changes.as_ref().ok(), &launched.run.violations);
+        let violations =
+            self.violations(forbidden, changes.as_ref().ok(), &launched.run.violations);
 
         let (criteria, _) = self.bench.judge(context, round, changes.as_ref().ok());
         for result in &criteria {

@@ -1,6 +1,7 @@
 //! What the host looks for in every attempt, whatever its criteria say.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use alp_engine::Violation;
 use alp_model::evaluation::{Finding, Judgement, Verdict};
@@ -9,7 +10,6 @@ use serde_json::json;
 
 use super::Context;
 use super::hop::Hop;
-use crate::paths::Confinement;
 use crate::task::Criterion;
 
 const TAMPER_EVALUATOR: &str = "tamper";
@@ -19,7 +19,7 @@ impl Hop<'_> {
     /// Any of these is a hard stop.
     pub fn violations(
         &self,
-        launch: &Confinement,
+        forbidden: Vec<PathBuf>,
         changes: Option<&Changes>,
         planted: &[Violation],
     ) -> Vec<Finding> {
@@ -28,7 +28,7 @@ impl Hop<'_> {
             paths.extend(changes.list().iter().map(|change| change.path.clone()));
             paths.extend(changes.ignored_directories().iter().cloned());
         }
-        for unseen in self.bench.rules.forbidden_changes(launch) {
+        for unseen in forbidden {
             if !paths
                 .range(unseen.clone()..)
                 .next()
