@@ -82,7 +82,7 @@ impl Engine {
         directory: &Path,
         inherit_variables: bool,
     ) -> Result<Checker<'_>> {
-        let first_warden = Some(Warden::start()?);
+        let first_warden = Some(self.warden()?);
         let mut variables = self.env.variables.clone();
         let presets = confinement.toolchain.presets.iter();
         let kept: Vec<_> = presets.flat_map(|preset| &preset.kept_variables).collect();

@@ -20,10 +20,12 @@ mod utility;
 mod watch;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 pub use alp_model::denial::Denial;
 pub use alp_model::evidence::Completeness;
 use alp_plugins::Plugins;
+use alp_sandbox::Warden;
 pub use alp_sandbox::{Mount, SandboxPlan, Stop};
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::Result;
@@ -53,6 +55,7 @@ pub struct Engine {
     pub plugins: Plugins,
     alp: PathBuf,
     launcher: launcher::Launcher,
+    spare_warden: Mutex<Option<Warden>>,
 }
 
 impl Engine {
@@ -72,6 +75,25 @@ impl Engine {
             plugins,
             alp,
             launcher,
+            spare_warden: Mutex::default(),
         })
+    }
+
+    /// Does now the part of a launch that needs no plan. Any trouble is left for the launch to report.
+    pub fn expect_launch(&self) {
+        let mut spare = self
+            .spare_warden
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        *spare = spare.take().or_else(|| Warden::start().ok());
+    }
+
+    fn warden(&self) -> Result<Warden> {
+        let spare = self
+            .spare_warden
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
+        spare.map_or_else(Warden::start, Ok)
     }
 }

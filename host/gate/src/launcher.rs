@@ -51,7 +51,7 @@ pub trait Launcher {
     fn engine(&self, workspace: &Path) -> Result<Arc<Engine>>;
 
     /// A worker will soon be launched. Nothing depends on what this does.
-    fn warm_up(&self, _engine: &Engine) {}
+    fn warm_up(&self, _engine: &Arc<Engine>) {}
 
     /// Holds a worker's scope against other writers until its criteria have run too. A launcher
     /// that admits each agent as it starts needs none.
@@ -108,10 +108,11 @@ impl Launcher for Standalone {
         Ok(engine)
     }
 
-    fn warm_up(&self, engine: &Engine) {
-        let (store, home) = (self.store.clone(), engine.home.clone());
+    fn warm_up(&self, engine: &Arc<Engine>) {
+        let (store, engine) = (self.store.clone(), engine.clone());
         let _ = std::thread::Builder::new().spawn(move || {
-            store.get_or_init(|| Store::open(&home).ok());
+            store.get_or_init(|| Store::open(&engine.home).ok());
+            engine.expect_launch();
         });
     }
 

@@ -14,7 +14,7 @@ use alp_model::evidence::Completeness;
 use alp_model::text::excerpt;
 use alp_model::usage::Usage;
 use alp_plugins::contract::{McpServer, Tool};
-use alp_sandbox::{Listener, SandboxPlan, Stop, Stream, Warden};
+use alp_sandbox::{Listener, SandboxPlan, Stop, Stream};
 use alp_snapshot::{Changes, Recorder};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -177,7 +177,7 @@ impl Engine {
         stop: &Stop,
         on_progress: &mut dyn FnMut(Progress),
     ) -> Result<AgentRun> {
-        let warden = Warden::start()?;
+        let warden = self.warden()?;
         let mut adapter = self.plugins.adapter(&spec.runtime.name)?;
         let prepared = launch::prepare(self, &spec, &mut adapter)?;
         for warning in &prepared.warnings {

@@ -183,6 +183,8 @@ impl Hop<'_> {
             {
                 context.announce();
                 context.tell(opening);
+                // For the criteria.
+                engine.expect_launch();
             }
             relay(context, progress);
         };
