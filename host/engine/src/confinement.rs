@@ -147,7 +147,7 @@ impl Engine {
     }
 
     /// The mounts that `confinement` gives an agent. A launch adds only the run's own directories,
-    /// its sockets and its runtime's login. Nothing is created.
+    /// `alp`, its sockets and its runtime's login. Nothing is created.
     pub fn sandbox_plan(&self, confinement: &Confinement) -> Result<SandboxPlan> {
         let repository = Repository::discover(&confinement.workspace)?;
         let places = self.executable_places(confinement, repository.as_ref());

@@ -20,7 +20,7 @@ mod utility;
 mod watch;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use alp_model::denial::Denial;
 pub use alp_model::evidence::Completeness;
@@ -81,19 +81,18 @@ impl Engine {
 
     /// Does now the part of a launch that needs no plan. Any trouble is left for the launch to report.
     pub fn expect_launch(&self) {
-        let mut spare = self
-            .spare_warden
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut spare = self.spare_warden();
         *spare = spare.take().or_else(|| Warden::start().ok());
     }
 
     fn warden(&self) -> Result<Warden> {
-        let spare = self
-            .spare_warden
+        let spare = self.spare_warden().take();
+        spare.map_or_else(Warden::start, Ok)
+    }
+
+    fn spare_warden(&self) -> MutexGuard<'_, Option<Warden>> {
+        self.spare_warden
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .take();
-        spare.map_or_else(Warden::start, Ok)
     }
 }
