@@ -2,6 +2,7 @@
 
 mod commands;
 mod output;
+mod shared;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -16,12 +17,10 @@ use tracing_subscriber::prelude::*;
 use crate::commands::Cli;
 
 fn main() -> ExitCode {
-    let code = run().unwrap_or_else(|error| {
+    run().unwrap_or_else(|error| {
         output::error(&error);
         ExitCode::from(2)
-    });
-    alp_engine::finish_removals();
-    code
+    })
 }
 
 fn run() -> Result<ExitCode> {

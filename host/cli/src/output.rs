@@ -5,8 +5,8 @@ use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
-use alp_model::Error;
 use alp_model::text::printable;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use anyhow::{Context, Result};
 use console::style;
@@ -77,7 +77,7 @@ pub fn usage(mistake: &clap::Error) -> ExitCode {
     }
     let text = mistake.render().to_string();
     match text.strip_prefix("error: ") {
-        Some(message) => error(&Error::new("USAGE", message.trim_end()).into()),
+        Some(message) => error(&Error::new(Code::Usage, message.trim_end()).into()),
         None => note(text.trim_end()),
     }
     ExitCode::from(2)

@@ -1,21 +1,20 @@
 //! Running a command that judges work. It runs code that an agent wrote, so it is confined too.
 
+use alp_model::Code;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use alp_plugins::contract::{Check, CheckOutcome};
-use alp_sandbox::{Launch, Listener, Sandbox, Staged, Stop, Stream, Streams, Warden};
+use alp_sandbox::{Launch, Listener, Sandbox, Stop, Stream, Streams};
 use anyhow::Result;
 
-use crate::cell::Cell;
 use crate::confinement::hide;
 use crate::denials::DenialScanner;
 use crate::logs::Tail;
+use crate::setup::SandboxSetup;
 use crate::watch::Watch;
 use crate::{Confinement, Denial, Ending, Engine, Violation};
-
-const STAGED_CHECKS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckSpec {
@@ -47,10 +46,7 @@ pub struct CheckRun {
 pub struct Checker<'a> {
     engine: &'a Engine,
     confinement: Confinement,
-    /// Before `cell`, so that they end before its directories go.
-    staged: Vec<(CheckSpec, Staged)>,
-    cell: Cell,
-    first_warden: Option<Warden>,
+    setup: SandboxSetup,
     /// From just before the first check.
     watch: Option<Watch>,
 }
@@ -82,7 +78,6 @@ impl Engine {
         directory: &Path,
         inherit_variables: bool,
     ) -> Result<Checker<'_>> {
-        let first_warden = Some(self.warden()?);
         let mut variables = self.env.variables.clone();
         let presets = confinement.toolchain.presets.iter();
         let kept: Vec<_> = presets.flat_map(|preset| &preset.kept_variables).collect();
@@ -92,26 +87,24 @@ impl Engine {
                 || name == "HOME"
                 || kept.iter().any(|kept| name == kept.as_str())
         });
-        let mut cell = Cell::prepare(self, &confinement, directory, variables)?;
+        let mut setup = SandboxSetup::prepare(self, &confinement, directory, variables)?;
         for name in self.plugins.adapter_names() {
             let description = self.plugins.describe(&name)?;
             for secret in description.secret_variables {
-                cell.variables.remove(&OsString::from(secret));
+                setup.variables.remove(&OsString::from(secret));
             }
             for login in description
                 .login_paths
                 .iter()
                 .filter_map(|path| self.env.expand(path))
             {
-                hide(&mut cell.plan, &login);
+                hide(&mut setup.plan, &login);
             }
         }
         Ok(Checker {
             engine: self,
             confinement,
-            staged: Vec::new(),
-            cell,
-            first_warden,
+            setup,
             watch: None,
         })
     }
@@ -124,52 +117,34 @@ impl Checker<'_> {
                 "`{}` must run without a network, which needs the sandbox",
                 spec.id
             );
-            let error = alp_model::Error::new("SANDBOX_UNAVAILABLE", message);
+            let error = alp_model::Error::new(Code::SandboxUnavailable, message);
             return Err(error
                 .hint("drop `--no-sandbox`, or `network: false`")
                 .into());
         }
-        let mut plan = self.cell.plan.clone();
+        let mut plan = self.setup.plan.clone();
         plan.network = spec.network;
         self.engine
             .launcher
             .sandbox(plan, self.confinement.sandboxed)
     }
 
-    fn launch<'a>(&'a mut self, spec: &'a CheckSpec, sandbox: &'a Sandbox) -> Launch<'a> {
+    fn launch<'a>(&'a self, spec: &'a CheckSpec, sandbox: &'a Sandbox) -> Launch<'a> {
         Launch {
             sandbox,
             argv: ["bash", "-c", &spec.command].map(OsString::from).into(),
             cwd: &spec.cwd,
-            variables: &self.cell.variables,
+            variables: &self.setup.variables,
             streams: Streams::Piped(Vec::new()),
             timeout: spec.timeout,
-            warden: self.first_warden.take(),
-        }
-    }
-
-    /// Sets up the sandboxes of the next few checks, so that mounting for one overlaps running
-    /// another. Their commands still run one at a time. Any trouble is left for `run` to report.
-    pub fn expect(&mut self, upcoming: &[CheckSpec]) {
-        for spec in upcoming.iter().take(STAGED_CHECKS) {
-            if self.staged.iter().all(|(known, _)| known != spec)
-                && let Ok(sandbox) = self.sandbox(spec)
-                && let Ok(Some(ready)) = self.launch(spec, &sandbox).stage()
-            {
-                self.staged.push((spec.clone(), ready));
-            }
         }
     }
 
     /// An error means that the command did not run.
     pub fn run(&mut self, spec: &CheckSpec, stop: &Stop) -> Result<CheckRun> {
         if self.watch.is_none() {
-            self.watch = Some(self.cell.watch(&self.confinement)?);
+            self.watch = Some(self.setup.watch(&self.confinement)?);
         }
-        let staged = self
-            .staged
-            .extract_if(.., |(known, _)| known == spec)
-            .next();
         let tail = || Tail::new(spec.tail_bytes);
         let mut capture = Capture {
             stdout: tail(),
@@ -178,13 +153,8 @@ impl Checker<'_> {
             denials: DenialScanner::default(),
         };
         let started = Instant::now();
-        let ending = Ending::from(match staged {
-            Some((_, ready)) => ready.run(stop, &mut capture)?,
-            None => {
-                let sandbox = self.sandbox(spec)?;
-                self.launch(spec, &sandbox).run(stop, &mut capture)?
-            }
-        });
+        let sandbox = self.sandbox(spec)?;
+        let ending = Ending::from(self.launch(spec, &sandbox).run(stop, &mut capture)?);
         let outcome = match ending {
             Ending::Exited(code) => CheckOutcome::Exited(code),
             Ending::TimedOut => CheckOutcome::TimedOut,

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
 use alp_model::scope::WriteScope;
+use alp_model::{Code, Error};
 use alp_sandbox::{Mount, SandboxPlan};
-use alp_snapshot::Repository;
+use alp_workspace::Repository;
 use anyhow::{Context, Result};
 
 use crate::{Engine, SANDBOX_BIN, Toolchain};
@@ -73,7 +73,7 @@ pub(crate) fn protect(plan: &mut SandboxPlan, path: &Path) {
 }
 
 /// An earlier agent may have put a symlink where a granted path was, to have its target granted.
-fn ensure_unmoved(path: &Path, code: &str) -> Result<()> {
+fn ensure_unmoved(path: &Path, code: Code) -> Result<()> {
     if path.canonicalize().is_ok_and(|real| real == path) {
         return Ok(());
     }
@@ -173,7 +173,7 @@ impl Engine {
             toolchain,
             ..
         } = confinement;
-        ensure_unmoved(workspace, "WORKSPACE_NOT_FOUND")?;
+        ensure_unmoved(workspace, Code::WorkspaceNotFound)?;
         self.ensure_toolchain_outside(toolchain, workspace)?;
         let mut plan = self.base_plan();
         for path in &confinement.hidden {
@@ -199,7 +199,7 @@ impl Engine {
             }
         }
         for root in &scope.roots {
-            ensure_unmoved(root, "WRITE_SCOPE_NOT_FOUND")?;
+            ensure_unmoved(root, Code::WriteScopeNotFound)?;
             self.ensure_state_outside(root)?;
             plan.mount(root, Mount::Writable);
         }
@@ -242,7 +242,7 @@ impl Engine {
             state.display()
         );
         let hint = "work in a narrower directory, or move the state with ALP_STATE_HOME";
-        Err(Error::new("WRITE_SCOPE_PROTECTED_ROOT", message)
+        Err(Error::new(Code::WriteScopeProtectedRoot, message)
             .hint(hint)
             .into())
     }
@@ -254,9 +254,9 @@ impl Engine {
         confinement: &Confinement,
     ) -> Result<()> {
         for grant in &confinement.memory {
-            if !crate::cell::stays_inside(&grant.path) {
+            if !crate::setup::stays_inside(&grant.path) {
                 let message = format!("{} is not inside the memory root", grant.path.display());
-                return Err(Error::new("MEMORY_NOT_GRANTED", message).into());
+                return Err(Error::new(Code::MemoryNotGranted, message).into());
             }
             let mount = if grant.writable {
                 Mount::Writable
@@ -291,7 +291,7 @@ impl Engine {
             for part in &grant.path {
                 path.push(part);
                 create(&path)?;
-                ensure_unmoved(&path, "MEMORY_NOT_GRANTED")?;
+                ensure_unmoved(&path, Code::MemoryNotGranted)?;
             }
         }
         Ok(root)

@@ -6,7 +6,7 @@ use alp_model::evaluation::Judgement;
 use alp_model::text::{path_to_text, text_to_path};
 use alp_plugins::Facts;
 use alp_plugins::contract::{Change, ChangeKind, Check, DiffLine, FileDiff, Side};
-use alp_snapshot::Changes;
+use alp_workspace::Changes;
 use anyhow::{Context, Result};
 
 use crate::Engine;
@@ -24,10 +24,10 @@ impl RecordedFacts {
     }
 }
 
-fn snapshot_side(side: Side) -> alp_snapshot::Side {
+fn snapshot_side(side: Side) -> alp_workspace::Side {
     match side {
-        Side::Before => alp_snapshot::Side::Before,
-        Side::After => alp_snapshot::Side::After,
+        Side::Before => alp_workspace::Side::Before,
+        Side::After => alp_workspace::Side::After,
     }
 }
 
@@ -36,10 +36,10 @@ impl Facts for RecordedFacts {
         let changes = self.recorded()?.list().iter().map(|change| Change {
             path: path_to_text(&change.path),
             kind: match change.kind {
-                alp_snapshot::ChangeKind::Added => ChangeKind::Added,
-                alp_snapshot::ChangeKind::Modified => ChangeKind::Modified,
-                alp_snapshot::ChangeKind::Deleted => ChangeKind::Deleted,
-                alp_snapshot::ChangeKind::Committed => ChangeKind::Committed,
+                alp_workspace::ChangeKind::Added => ChangeKind::Added,
+                alp_workspace::ChangeKind::Modified => ChangeKind::Modified,
+                alp_workspace::ChangeKind::Deleted => ChangeKind::Deleted,
+                alp_workspace::ChangeKind::Committed => ChangeKind::Committed,
             },
         });
         Ok(changes.collect())
@@ -57,7 +57,7 @@ impl Facts for RecordedFacts {
 
     fn diff(&self, path: &str) -> Result<FileDiff> {
         let diff = self.recorded()?.diff(&text_to_path(path))?;
-        let lines = |lines: Vec<alp_snapshot::DiffLine>| {
+        let lines = |lines: Vec<alp_workspace::DiffLine>| {
             lines
                 .into_iter()
                 .map(|line| DiffLine {

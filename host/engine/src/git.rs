@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alp_sandbox::Mount;
-use alp_snapshot::{GitCall, GitRunner, Recorder, Repository};
+use alp_workspace::{GitCall, GitRunner, Recorder, Repository};
 use anyhow::Result;
 
 use crate::Engine;

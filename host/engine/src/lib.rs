@@ -4,7 +4,6 @@
 //! [`Checker::run`] for each command, then [`Engine::evaluate`] for each criterion.
 
 mod agent;
-mod cell;
 mod check;
 mod confinement;
 mod denials;
@@ -15,18 +14,17 @@ mod logs;
 mod programs;
 mod runtime;
 mod scratch;
+mod setup;
 mod toolchain;
 mod utility;
 mod watch;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use alp_model::denial::Denial;
 pub use alp_model::evidence::Completeness;
 use alp_plugins::Plugins;
-use alp_sandbox::Warden;
-pub use alp_sandbox::{Mount, SandboxPlan, Stop};
+pub use alp_sandbox::{Mount, SandboxPlan, Stop, react_during};
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::Result;
 
@@ -35,7 +33,7 @@ pub use check::{CheckRun, CheckSpec, Checker};
 pub use confinement::{Confinement, MemoryMount};
 pub use evaluate::RecordedFacts;
 pub use runtime::Runtime;
-pub use scratch::{finish_removals, remove_tree};
+pub use scratch::remove_tree;
 pub use toolchain::Toolchain;
 pub use watch::Violation;
 
@@ -55,7 +53,6 @@ pub struct Engine {
     pub plugins: Plugins,
     alp: PathBuf,
     launcher: launcher::Launcher,
-    spare_warden: Mutex<Option<Warden>>,
 }
 
 impl Engine {
@@ -75,24 +72,6 @@ impl Engine {
             plugins,
             alp,
             launcher,
-            spare_warden: Mutex::default(),
         })
-    }
-
-    /// Does now the part of a launch that needs no plan. Any trouble is left for the launch to report.
-    pub fn expect_launch(&self) {
-        let mut spare = self.spare_warden();
-        *spare = spare.take().or_else(|| Warden::start().ok());
-    }
-
-    fn warden(&self) -> Result<Warden> {
-        let spare = self.spare_warden().take();
-        spare.map_or_else(Warden::start, Ok)
-    }
-
-    fn spare_warden(&self) -> MutexGuard<'_, Option<Warden>> {
-        self.spare_warden
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
     }
 }

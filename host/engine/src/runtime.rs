@@ -1,5 +1,6 @@
 //! Finding an adapter's CLI on this machine.
 
+use alp_model::Code;
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -127,7 +128,7 @@ impl Engine {
         let message = "the sandbox started, but does not confine writes as it should";
         ensure!(
             output.status.success(),
-            alp_model::Error::new("SANDBOX_UNAVAILABLE", message).hint("reinstall bubblewrap")
+            alp_model::Error::new(Code::SandboxUnavailable, message).hint("reinstall bubblewrap")
         );
         Ok(())
     }

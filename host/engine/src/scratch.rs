@@ -3,12 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
-
-static REMOVALS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
 
 /// A directory in the state home that one sandbox may write, removed with it.
 pub struct Scratch(pub PathBuf);
@@ -26,22 +22,6 @@ impl Scratch {
         Ok(Self(create().with_context(|| {
             format!("cannot write in {}", parent.display())
         })?))
-    }
-
-    /// Nobody waits for a result while a whole build is deleted. See [`finish_removals`].
-    pub fn remove_later(self) {
-        let mut removals = REMOVALS.lock().unwrap_or_else(PoisonError::into_inner);
-        removals.retain(|removal| !removal.is_finished());
-        // With no thread to be had, it is dropped here.
-        removals.extend(std::thread::Builder::new().spawn(|| drop(self)));
-    }
-}
-
-/// Call before the process exits, or the scratch files of its last agents may stay.
-pub fn finish_removals() {
-    let mut removals = REMOVALS.lock().unwrap_or_else(PoisonError::into_inner);
-    for removal in removals.drain(..) {
-        let _ = removal.join();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_plugins::contract::Preset;
 use anyhow::Result;
 
@@ -78,13 +78,13 @@ impl Engine {
                 .push((path, "toolchain.writePaths".to_owned()));
         }
         for (path, owner) in &toolchain.caches {
-            self.ensure_grantable(path, owner, "TOOLCHAIN_PATH_INVALID")?;
+            self.ensure_grantable(path, owner, Code::ToolchainPathInvalid)?;
         }
         Ok(toolchain)
     }
 
     /// Refuses a directory that no plugin or setting may make writable.
-    pub(crate) fn ensure_grantable(&self, path: &Path, owner: &str, code: &str) -> Result<()> {
+    pub(crate) fn ensure_grantable(&self, path: &Path, owner: &str, code: Code) -> Result<()> {
         let home = self.env.home()?;
         let problem = if home.canonicalize().unwrap_or(home).starts_with(path) {
             "holds the whole home directory"
@@ -116,7 +116,7 @@ impl Engine {
         let (path, workspace) = (path.display(), workspace.display());
         let message = format!("{owner} opens {path}, which overlaps the workspace {workspace}");
         let hint = format!("take it out of {}", self.home.settings_file().display());
-        Err(Error::new("TOOLCHAIN_PATH_OVERLAPS_WORKSPACE", message)
+        Err(Error::new(Code::ToolchainPathOverlapsWorkspace, message)
             .hint(hint)
             .into())
     }

@@ -10,8 +10,8 @@ use alp_sandbox::{Ending, Launch, Listener, Next, SandboxPlan, Stop, Stream, Str
 use anyhow::{Result, bail};
 
 use crate::Engine;
-use crate::cell::{Variables, settle_in};
 use crate::launcher::Launcher;
+use crate::setup::{Variables, settle_in};
 
 const OUTPUT_BYTES: usize = 512 << 20;
 
@@ -74,7 +74,6 @@ impl Utility {
             variables: &self.variables,
             streams: Streams::Piped(self.stdin),
             timeout: Some(self.timeout),
-            warden: None,
         };
         match launch.run(&Stop::new()?, &mut collected)? {
             Ending::Exited(code) => Ok(Output {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use alp_model::scope::WriteScope;
 use alp_sandbox::SandboxPlan;
-use alp_snapshot::{Guard, Repository};
+use alp_workspace::{Guard, Repository};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use alp_engine::Engine;
-use alp_model::Error;
 use alp_model::scope::WriteScope;
 use alp_model::session::Ending;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
-use alp_snapshot::{Changes, Repository};
 use alp_store::{RootSpec, Store};
+use alp_workspace::{Changes, Repository};
 use anyhow::{Context, Result};
 
 use crate::evidence::{CHANGES, HopSummary, OpenRun, Run, WorktreeRecord, read_json};
@@ -30,12 +30,12 @@ fn worktree(open: &OpenRun) -> Result<WorktreeRecord, Error> {
     match &open.record.worktree {
         Some(worktree) if !worktree.removed => Ok(worktree.clone()),
         Some(_) => Err(Error::new(
-            "NOTHING_TO_APPLY",
+            Code::NothingToApply,
             format!("{id} was applied or discarded already"),
         )
         .hint("each attempt's diff.patch is still in the run's directory")),
         None => Err(Error::new(
-            "NOTHING_TO_APPLY",
+            Code::NothingToApply,
             format!("{id} has no worktree: it worked in the checkout itself"),
         )
         .hint("`scope.isolation: worktree` gives a run its own")),
@@ -53,7 +53,7 @@ pub fn apply(env: &Environment, run: &Run) -> Result<Applied> {
         .unwrap_or_default();
     if hops.is_empty() {
         let error = Error::new(
-            "NOTHING_TO_APPLY",
+            Code::NothingToApply,
             format!("{id} has no accepted work that is not applied yet"),
         );
         return Err(error.hint(format!("go on with `alp gate resume {id}`, or overrule the gate with `alp gate decide {id} accept`")).into());
@@ -77,7 +77,7 @@ pub fn apply(env: &Environment, run: &Run) -> Result<Applied> {
         )
         .into_owned();
         return Err(Error::new(
-            "APPLY_INCOMPLETE",
+            Code::ApplyIncomplete,
             format!("a patch cannot carry all the work: {note}"),
         )
         .hint(elsewhere)
@@ -113,7 +113,7 @@ pub fn apply(env: &Environment, run: &Run) -> Result<Applied> {
         applied.map_err(|error| match error.downcast::<Error>() {
             Ok(coded) => coded,
             Err(error) => Error::new(
-                "APPLY_CONFLICT",
+                Code::ApplyConflict,
                 format!("the work does not fit {}:\n{error}", checkout.display()),
             )
             .hint(elsewhere),
@@ -145,7 +145,7 @@ fn sum(hops: &[HopSummary]) -> Result<Option<Changes>> {
         let path = attempt.dir.join(CHANGES);
         let changes: Changes = read_json(&path)?.ok_or_else(|| {
             Error::new(
-                "APPLY_INCOMPLETE",
+                Code::ApplyIncomplete,
                 format!("{} has no snapshots", attempt.dir.display()),
             )
             .hint("copy the work from the run's worktree")

@@ -1,8 +1,8 @@
 //! Runs a chain's criteria before any work, to show which of them prove nothing.
 
 use alp_engine::Stop;
-use alp_model::Error;
 use alp_model::gate::CriterionVerdict;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -87,7 +87,7 @@ fn load_chain(
             .any(|earlier| earlier.file.real_path == file.real_path)
         {
             let error = Error::new(
-                "CHAIN_INVALID",
+                Code::ChainInvalid,
                 format!("the chain comes back to {}", file.real_path.display()),
             );
             return Err(error.hint("remove `next` from its last task").into());
@@ -100,7 +100,7 @@ fn load_chain(
             request.defaults.max_depth,
             next.display()
         );
-        return Err(Error::new("CHAIN_INVALID", message)
+        return Err(Error::new(Code::ChainInvalid, message)
             .hint("raise CCS_DISPATCH_CHAIN_MAX_DEPTH")
             .into());
     }

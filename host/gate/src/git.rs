@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use alp_engine::Engine;
-use alp_snapshot::{GitCall, GitRunner, Repository};
+use alp_workspace::{GitCall, GitRunner, Repository};
 use anyhow::{Result, ensure};
 
 pub struct Git<'a> {

@@ -8,8 +8,8 @@ use std::time::Duration;
 use alp_engine::{AgentRun, AgentSpec, Confinement, Engine, Progress, Stop};
 use alp_model::ids::ExecutionId;
 use alp_settings::Environment;
-use alp_snapshot::Recorder;
 use alp_store::{RootExecution, RootSpec, Store};
+use alp_workspace::Recorder;
 use anyhow::Result;
 
 use crate::scratch::Scratch;
@@ -49,9 +49,6 @@ pub trait Launcher {
 
     /// The settings and plugins for `workspace`. An error if the caller may not work there.
     fn engine(&self, workspace: &Path) -> Result<Arc<Engine>>;
-
-    /// A worker will soon be launched. Nothing depends on what this does.
-    fn warm_up(&self, _engine: &Arc<Engine>) {}
 
     /// Holds a worker's scope against other writers until its criteria have run too. A launcher
     /// that admits each agent as it starts needs none.
@@ -106,14 +103,6 @@ impl Launcher for Standalone {
         let engine = Arc::new(Engine::open(&self.env, workspace)?);
         engines.insert(workspace.to_owned(), engine.clone());
         Ok(engine)
-    }
-
-    fn warm_up(&self, engine: &Arc<Engine>) {
-        let (store, engine) = (self.store.clone(), engine.clone());
-        let _ = std::thread::Builder::new().spawn(move || {
-            store.get_or_init(|| Store::open(&engine.home).ok());
-            engine.expect_launch();
-        });
     }
 
     fn reserve(

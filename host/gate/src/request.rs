@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alp_engine::Engine;
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
-use alp_snapshot::Repository;
+use alp_workspace::Repository;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -57,13 +57,13 @@ impl Request {
     pub(crate) fn first(&self) -> Result<&TaskFile, Error> {
         self.files
             .first()
-            .ok_or_else(|| Error::new("INVALID_REQUEST", "the request holds no task"))
+            .ok_or_else(|| Error::new(Code::InvalidRequest, "the request holds no task"))
     }
 
     pub(crate) fn ensure_permitted(&self, launcher: &dyn Launcher) -> Result<(), Error> {
         if self.no_sandbox && launcher.in_session() {
             let error = Error::new(
-                "GATE_NOT_IN_SESSION",
+                Code::GateNotInSession,
                 "--no-sandbox is not available inside a session",
             );
             return Err(error.hint("drop it, or run the gate from a plain terminal"));

@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
-use alp_snapshot::Repository;
+use alp_workspace::Repository;
 use anyhow::{Context, Result};
 
 use crate::evidence::{WorktreeRecord, data_directory};
@@ -65,7 +65,7 @@ impl WorktreeRecord {
         create().map_err(|error| match error.downcast::<Error>() {
             Ok(coded) => coded.into(),
             Err(error) => Error::new(
-                "WORKTREE_FAILED",
+                Code::WorktreeFailed,
                 format!("cannot make a worktree in {}: {error:#}", parent.display()),
             )
             .hint("check that `git worktree add` works in this repository")

@@ -4,19 +4,21 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Code;
+
 /// Travels inside `anyhow::Error`; the CLI finds it there and prints it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error {
-    pub code: String,
+    pub code: Code,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
 }
 
 impl Error {
-    pub fn new(code: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self {
-            code: code.into(),
+            code,
             message: message.into(),
             hint: None,
         }
@@ -32,7 +34,7 @@ impl Error {
     /// general one that tells the whole chain.
     pub fn of(error: &(dyn std::error::Error + 'static)) -> Self {
         let mut story = Vec::new();
-        let mut code = "UNEXPECTED_ERROR";
+        let mut code = Code::UnexpectedError;
         for cause in std::iter::successors(Some(error), |cause| cause.source()) {
             if let Some(coded) = cause.downcast_ref::<Self>() {
                 story.push(coded.message.clone());
@@ -42,7 +44,7 @@ impl Error {
                 };
             }
             if cause.is::<std::io::Error>() {
-                code = "IO_ERROR";
+                code = Code::IoError;
             }
             story.push(cause.to_string());
         }

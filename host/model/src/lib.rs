@@ -1,5 +1,6 @@
 //! alp's rules as plain values and functions. No I/O happens here, and time is passed in.
 
+mod code;
 pub mod denial;
 pub mod error;
 pub mod evaluation;
@@ -11,4 +12,5 @@ pub mod session;
 pub mod text;
 pub mod usage;
 
+pub use code::Code;
 pub use error::Error;

@@ -1,5 +1,6 @@
 //! Asking a runtime adapter, and refusing a launch plan that reaches outside the run.
 
+use alp_model::Code;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -68,7 +69,10 @@ pub(crate) fn launch(
     let answer: Result<LaunchPlan, String> = guest.call("launch", (request, files))?;
     let plugin = &guest.plugin;
     let plan = answer.map_err(|message| {
-        plugin.error("LAUNCH_REFUSED", format!("refuses the launch: {message}"))
+        plugin.error(
+            Code::LaunchRefused,
+            format!("refuses the launch: {message}"),
+        )
     })?;
     let problem =
         problem_with_state(&plan).or_else(|| problem_with_process(&plan, &home_and_workspace));

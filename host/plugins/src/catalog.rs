@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::trust::Trust;
 use alp_settings::{Project, Settings, StateHome, nearest};
 use anyhow::Result;
@@ -68,14 +68,6 @@ impl Plugins {
             .ok_or_else(|| self.not_found(&Kind::ALL, name).into())
     }
 
-    /// Starts to load these on another thread. Any trouble is left for the call that needs one.
-    pub fn preload(&self, names: &[&str]) {
-        let found: Vec<_> = names.iter().flat_map(|name| self.named(name)).collect();
-        let loader = self.loader.clone();
-        let _ = std::thread::Builder::new()
-            .spawn(move || found.iter().for_each(|plugin| loader.preload(plugin)));
-    }
-
     fn lookup(&self, name: &str) -> Result<Option<Plugin>> {
         match self.on_machine(name)? {
             Some(plugin) => Ok(Some(plugin)),
@@ -94,7 +86,7 @@ impl Plugins {
         let actual = plugin.manifest.kind;
         if actual != kind {
             let wrong = plugin.error(
-                "PLUGIN_WRONG_KIND",
+                Code::PluginWrongKind,
                 format!("is of the kind `{actual}`, not `{kind}`"),
             );
             return Err(wrong
@@ -111,7 +103,7 @@ impl Plugins {
             [kind] => format!("there is no {kind} plugin `{name}`"),
             _ => format!("there is no plugin `{name}`"),
         };
-        Error::new("PLUGIN_NOT_FOUND", message).hint(choices(name, &known))
+        Error::new(Code::PluginNotFound, message).hint(choices(name, &known))
     }
 
     pub(crate) fn configured(&self, mut plugin: Plugin) -> Plugin {

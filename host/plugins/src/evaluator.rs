@@ -25,9 +25,9 @@ pub trait Facts: Send + Sync {
     fn checks(&self) -> Result<Vec<Check>>;
 }
 
-impl From<alp_snapshot::FileDiff> for FileDiff {
-    fn from(diff: alp_snapshot::FileDiff) -> Self {
-        let line = |line: alp_snapshot::DiffLine| DiffLine {
+impl From<alp_workspace::FileDiff> for FileDiff {
+    fn from(diff: alp_workspace::FileDiff) -> Self {
+        let line = |line: alp_workspace::DiffLine| DiffLine {
             number: line.number,
             text: line.text,
         };

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::files;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use crate::catalog::entries;
 use crate::contract::{
     self, Decision, Description, Event, LaunchPlan, LaunchRequest, RouteRequest, Source, UserFile,
 };
-use crate::plugin::Code;
+use crate::plugin::Wasm;
 use crate::{Kind, Manifest, Origin, Plugin, Plugins, adapter, toolchain};
 
 const FORMAT: u32 = 1;
@@ -80,7 +80,7 @@ impl Plugins {
                 return Ok(Some(self.configured(Plugin {
                     manifest,
                     origin: Origin::Installed,
-                    code: Code::Pinned(place.join(format!("{sha256}.wasm"))),
+                    code: Wasm::Pinned(place.join(format!("{sha256}.wasm"))),
                     sha256,
                     settings: Map::new(),
                 })));
@@ -89,7 +89,7 @@ impl Plugins {
             _ => "is damaged",
         };
         let error = Error::new(
-            "PLUGIN_CHANGED",
+            Code::PluginChanged,
             format!("plugin `{name}`: {} {problem}", file.display()),
         );
         Err(error
@@ -181,7 +181,7 @@ impl Plugins {
                     preset.name, taken.plugin
                 );
                 return Err(plugin
-                    .error("PLUGIN_NAME_TAKEN", problem)
+                    .error(Code::PluginNameTaken, problem)
                     .hint("rename the preset")
                     .into());
             }
@@ -216,7 +216,7 @@ impl Plugins {
                 "`alp plugin list` shows what is installed".to_owned()
             };
             return Err(Error::new(
-                "PLUGIN_NOT_FOUND",
+                Code::PluginNotFound,
                 format!("no plugin `{name}` is installed"),
             )
             .hint(hint)

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::files;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -85,7 +85,7 @@ impl Manifest {
     pub fn read(directory: &Path) -> Result<Self> {
         let file = directory.join(Self::FILE);
         let invalid = |place: String, problem: &str| {
-            Error::new("PLUGIN_MANIFEST_INVALID", format!("{}{place}: {problem}", file.display()))
+            Error::new(Code::PluginManifestInvalid, format!("{}{place}: {problem}", file.display()))
                 .hint("plugin.toml needs name, version and kind, and may have description, timeout_ms and [config]")
         };
         if !file.exists() {
@@ -147,7 +147,7 @@ impl Manifest {
         }
         let name = alp_model::text::excerpt(name, 80);
         Err(Error::new(
-            "PLUGIN_NAME_INVALID",
+            Code::PluginNameInvalid,
             format!("`{name}` cannot name a plugin"),
         )
         .hint(NAME_RULE))

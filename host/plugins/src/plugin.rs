@@ -7,8 +7,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use alp_model::Error;
 use alp_model::text::{head, sha256};
+use alp_model::{Code, Error};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -48,7 +48,7 @@ impl Display for Origin {
 }
 
 #[derive(Clone)]
-pub(crate) enum Code {
+pub(crate) enum Wasm {
     Embedded(&'static [u8]),
     /// Read once, so that what runs is what was hashed.
     Read(Arc<Vec<u8>>),
@@ -64,7 +64,7 @@ pub struct Plugin {
     pub sha256: String,
     /// The user's settings for it.
     pub(crate) settings: Map<String, Value>,
-    pub(crate) code: Code,
+    pub(crate) code: Wasm,
 }
 
 impl Plugin {
@@ -81,7 +81,7 @@ impl Plugin {
             origin: Origin::BuiltIn,
             sha256: builtin.sha256.to_owned(),
             settings: Map::new(),
-            code: Code::Embedded(builtin.wasm),
+            code: Wasm::Embedded(builtin.wasm),
         })
     }
 
@@ -92,21 +92,21 @@ impl Plugin {
                 manifest.name,
                 file.display()
             );
-            Error::new("PLUGIN_INVALID", message).hint("build it with `alp plugin build`")
+            Error::new(Code::PluginInvalid, message).hint("build it with `alp plugin build`")
         })?;
         Ok(Self {
             manifest,
             origin,
             sha256: sha256(&wasm),
             settings: Map::new(),
-            code: Code::Read(Arc::new(wasm)),
+            code: Wasm::Read(Arc::new(wasm)),
         })
     }
 
     pub(crate) fn check_name_is_free(name: &str) -> Result<()> {
         if BUILTINS.iter().any(|builtin| builtin.name == name) {
             let taken = Error::new(
-                "PLUGIN_NAME_TAKEN",
+                Code::PluginNameTaken,
                 format!("plugin `{name}` has the name of a built-in"),
             );
             return Err(taken.hint("choose another name").into());
@@ -125,16 +125,16 @@ impl Plugin {
 
     pub(crate) fn wasm(&self) -> Result<Cow<'_, [u8]>> {
         let file = match &self.code {
-            Code::Embedded(wasm) => return Ok(Cow::Borrowed(wasm)),
-            Code::Read(wasm) => return Ok(Cow::Borrowed(wasm)),
-            Code::Pinned(file) => file,
+            Wasm::Embedded(wasm) => return Ok(Cow::Borrowed(wasm)),
+            Wasm::Read(wasm) => return Ok(Cow::Borrowed(wasm)),
+            Wasm::Pinned(file) => file,
         };
         let problem = match read_component(file) {
             Ok(wasm) if sha256(&wasm) == self.sha256 => return Ok(Cow::Owned(wasm)),
             Ok(_) => "no longer has the SHA-256 that was pinned when it was installed".to_owned(),
             Err(error) => format!("cannot be read from {}: {error}", file.display()),
         };
-        let changed = self.error("PLUGIN_CHANGED", problem);
+        let changed = self.error(Code::PluginChanged, problem);
         Err(changed
             .hint("install it again with `alp plugin install`")
             .into())
@@ -153,18 +153,18 @@ impl Plugin {
     }
 
     /// `problem` continues a sentence that starts with the plugin.
-    pub(crate) fn error(&self, code: &str, problem: impl Display) -> Error {
+    pub(crate) fn error(&self, code: Code, problem: impl Display) -> Error {
         let message = format!("plugin `{}` {problem}", self.name());
         Error::new(code, head(&message, 4000))
     }
 
     pub(crate) fn bad_answer(&self, problem: impl Display) -> anyhow::Error {
-        self.error("PLUGIN_BAD_ANSWER", problem).into()
+        self.error(Code::PluginBadAnswer, problem).into()
     }
 
     /// The plugin's own error.
     pub(crate) fn failed(&self, message: &str) -> anyhow::Error {
-        self.error("PLUGIN_FAILED", format!("reports: {message}"))
+        self.error(Code::PluginFailed, format!("reports: {message}"))
             .into()
     }
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
 use alp_model::text::sha256;
+use alp_model::{Code, Error};
 use alp_settings::files;
 use alp_settings::trust::TrustState;
 use anyhow::{Context, Result};
@@ -29,7 +29,7 @@ impl Shipped {
             TrustState::Changed => "of this repository has changed since it was trusted",
             TrustState::Untrusted => "comes with this repository and is not trusted",
         };
-        let untrusted = self.plugin.error("PLUGIN_UNTRUSTED", problem);
+        let untrusted = self.plugin.error(Code::PluginUntrusted, problem);
         Err(untrusted
             .hint("review it, then run `alp trust plugins` on a terminal")
             .into())
@@ -71,7 +71,7 @@ impl Plugins {
         self.inspect(plugin)?;
         let homeless = || {
             Error::new(
-                "PROJECT_NOT_FOUND",
+                Code::ProjectNotFound,
                 "the current directory is not in a project",
             )
             .hint("run this inside the repository that is to ship the plugin")
@@ -125,7 +125,7 @@ impl Plugins {
     fn read_shipped(&self, place: &Path) -> Result<Shipped> {
         let misplaced = |problem: String| {
             Error::new(
-                "PLUGIN_MANIFEST_INVALID",
+                Code::PluginManifestInvalid,
                 format!("{} {problem}", place.display()),
             )
             .hint("`alp plugin install --project` lays a plugin out as .alp/plugins/<name>/")
@@ -159,7 +159,7 @@ impl Plugins {
             let message = format!(
                 "plugin `{name}` is a {kind}, and a repository may ship only evaluators and routers"
             );
-            let error = Error::new("PLUGIN_NOT_ALLOWED", message);
+            let error = Error::new(Code::PluginNotAllowed, message);
             return Err(error
                 .hint("review it, and install it on this machine with `alp plugin install`")
                 .into());

@@ -1,6 +1,6 @@
 //! Asking toolchain plugins for presets. Paths are checked here as text, and again once resolved.
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use anyhow::Result;
 use serde_json::Value;
 
@@ -49,7 +49,7 @@ impl Plugins {
             }
         }
         let unknown = Error::new(
-            "PRESET_UNKNOWN",
+            Code::PresetUnknown,
             format!("there is no toolchain preset `{name}`"),
         );
         Err(unknown

@@ -5,8 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use alp_model::Error;
 use alp_model::text::excerpt;
+use alp_model::{Code, Error};
 use anyhow::{Result, ensure};
 
 use crate::{Mount, SandboxPlan};
@@ -74,7 +74,7 @@ pub fn options(
 
 pub fn missing() -> Error {
     Error::new(
-        "SANDBOX_UNAVAILABLE",
+        Code::SandboxUnavailable,
         "bubblewrap (`bwrap`) is not on PATH, so nothing was launched",
     )
     .hint("install it: `sudo apt install bubblewrap`, or `sudo dnf install bubblewrap`")
@@ -97,5 +97,5 @@ pub fn failure(stderr: &str) -> Error {
          `--no-sandbox`"
     };
     let message = format!("the sandbox could not be set up, so nothing was launched: {said}");
-    Error::new("SANDBOX_UNAVAILABLE", message).hint(cure)
+    Error::new(Code::SandboxUnavailable, message).hint(cure)
 }

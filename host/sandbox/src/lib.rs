@@ -6,13 +6,14 @@ mod placeholder;
 mod plan;
 mod process;
 mod pump;
+mod react;
 mod spawn;
 mod stop;
-mod warden;
+mod watchdog;
 
 pub use placeholder::Placeholder;
 pub use plan::{Mount, SandboxPlan};
-pub use process::{Launch, Sandbox, Staged, Streams};
+pub use process::{Launch, Sandbox, Streams};
 pub use pump::{Ending, Listener, Next, Stream};
+pub use react::react_during;
 pub use stop::Stop;
-pub use warden::Warden;

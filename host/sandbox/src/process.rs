@@ -18,8 +18,8 @@ use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, p
 use serde::Deserialize;
 
 use crate::spawn::spawn;
-use crate::warden::Warden;
-use crate::{Ending, Listener, SandboxPlan, Stop, bubblewrap};
+use crate::watchdog::Watchdog;
+use crate::{SandboxPlan, bubblewrap};
 
 #[derive(Clone, Debug)]
 pub enum Sandbox {
@@ -55,72 +55,6 @@ pub struct Launch<'a> {
     pub variables: &'a BTreeMap<OsString, OsString>,
     pub streams: Streams,
     pub timeout: Option<Duration>,
-    /// One that was started a little earlier does not compete with bubblewrap for a core.
-    pub warden: Option<Warden>,
-}
-
-impl Launch<'_> {
-    /// Returns when the command and all its descendants are dead. They also die with this thread.
-    pub fn run(self, stop: &Stop, listener: &mut dyn Listener) -> Result<Ending> {
-        self.run_after(|| Ok(()), stop, listener)
-    }
-
-    /// Does `first` while the sandbox is being set up. The command starts only if that succeeds.
-    pub fn run_after(
-        self,
-        first: impl FnOnce() -> Result<()>,
-        stop: &Stop,
-        listener: &mut dyn Listener,
-    ) -> Result<Ending> {
-        if self.can_hold() && !stop.is_triggered() {
-            let staged = self.start()?;
-            first()?;
-            return staged.run(stop, listener);
-        }
-        first()?;
-        if stop.is_triggered() {
-            return Ok(Ending::Stopped);
-        }
-        self.start()?.run(stop, listener)
-    }
-
-    /// Sets the sandbox up in the background, and holds the command back. With no sandbox there
-    /// is nothing to hold it, so this gives `None`.
-    pub fn stage(self) -> Result<Option<Staged>> {
-        self.can_hold().then(|| self.start()).transpose()
-    }
-
-    fn can_hold(&self) -> bool {
-        matches!(self.sandbox, Sandbox::Bubblewrap { .. })
-    }
-
-    fn start(self) -> Result<Staged> {
-        let (timeout, argv, cwd) = (self.timeout, &self.argv, self.cwd);
-        tracing::debug!(?argv, ?cwd, ?timeout, sandbox = ?self.sandbox, "launching");
-        let process = Process::start(self)?;
-        Ok(Staged { process, timeout })
-    }
-}
-
-/// A sandbox whose command has not started. If it is dropped, the command never does.
-pub struct Staged {
-    process: Process,
-    timeout: Option<Duration>,
-}
-
-impl Staged {
-    /// As [`Launch::run`].
-    pub fn run(mut self, stop: &Stop, listener: &mut dyn Listener) -> Result<Ending> {
-        if stop.is_triggered() {
-            return Ok(Ending::Stopped);
-        }
-        if self.process.adopt_init()? {
-            self.process.warden.release()?;
-        }
-        let ending = crate::pump::pump(self.process, self.timeout, stop, listener);
-        tracing::debug!(?ending, "ended");
-        ending
-    }
 }
 
 /// One line of bubblewrap's `--json-status-fd`.
@@ -135,8 +69,6 @@ struct Status {
 struct Init {
     pid: Pid,
     handle: OwnedFd,
-    /// Whoever lets go of the mounts last has to wait for the kernel to take them down.
-    mounts: Option<File>,
 }
 
 pub(crate) struct Process {
@@ -145,7 +77,7 @@ pub(crate) struct Process {
     pub exited: OwnedFd,
     status: Option<BufReader<PipeReader>>,
     init: Option<Init>,
-    warden: Warden,
+    watchdog: Watchdog,
 }
 
 fn in_memory(bytes: &[u8]) -> Result<File> {
@@ -170,8 +102,8 @@ fn connect(command: &mut Command, streams: Streams) -> Result<()> {
 }
 
 impl Process {
-    fn start(mut launch: Launch) -> Result<Self> {
-        let warden = launch.warden.map_or_else(Warden::start, Ok)?;
+    pub fn start(mut launch: Launch) -> Result<Self> {
+        let watchdog = Watchdog::start(launch.timeout)?;
         if matches!(launch.streams, Streams::Terminal(_)) {
             // Only the command joins the terminal's session, so Ctrl-C never reaches bubblewrap,
             // whose own complaints stay on the pipe.
@@ -187,11 +119,11 @@ impl Process {
                 .envs(launch.variables)
                 .current_dir(launch.cwd);
             connect(&mut command, launch.streams)?;
-            return Self::spawn(command, &[], warden);
+            return Self::spawn(command, &[], watchdog);
         };
         let options = in_memory(&bubblewrap::options(plan, launch.cwd, launch.variables)?)?;
         let (status, status_writer) = pipe()?;
-        let latch = warden.latch.try_clone()?;
+        let latch = watchdog.latch.try_clone()?;
         let passed = [options.as_fd(), status_writer.as_fd(), latch.as_fd()];
         let mut command = Command::new(program);
         for (flag, descriptor) in ["--args", "--json-status-fd", "--block-fd"]
@@ -206,13 +138,13 @@ impl Process {
             .env_clear()
             .current_dir("/");
         connect(&mut command, launch.streams)?;
-        let mut process = Self::spawn(command, &passed, warden)?;
+        let mut process = Self::spawn(command, &passed, watchdog)?;
         process.status = Some(BufReader::new(status));
         Ok(process)
     }
 
-    fn spawn(mut command: Command, passed: &[BorrowedFd], warden: Warden) -> Result<Self> {
-        command.process_group(warden.group().as_raw_nonzero().get());
+    fn spawn(mut command: Command, passed: &[BorrowedFd], watchdog: Watchdog) -> Result<Self> {
+        command.process_group(watchdog.group().as_raw_nonzero().get());
         let spawned = spawn(&mut command, passed);
         let child = spawned.with_context(|| format!("cannot start {:?}", command.get_program()))?;
         let exited = pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
@@ -221,39 +153,38 @@ impl Process {
             exited,
             status: None,
             init: None,
-            warden,
+            watchdog,
         })
     }
 
-    /// False if there is no sandbox, or if bubblewrap has given up; `exit_code` then says so.
-    fn adopt_init(&mut self) -> Result<bool> {
+    /// Lets the command start, unless bubblewrap has given up; `exit_code` then says so.
+    pub fn release(&mut self) -> Result<()> {
         let Some(status) = &mut self.status else {
-            return Ok(false);
+            return Ok(());
         };
         let mut line = String::new();
         status.read_line(&mut line)?;
         let reported = serde_json::from_str::<Status>(&line).ok();
         let Some(pid) = reported.and_then(|status| Pid::from_raw(status.child_pid?)) else {
-            return Ok(false);
+            return Ok(());
         };
         let opened = pidfd_open(pid, PidfdFlags::empty());
         // The report may be old. Once bubblewrap has gone, the number may be another process's.
         if matches!(opened, Err(Errno::SRCH)) || self.child.try_wait()?.is_some() {
-            return Ok(false);
+            return Ok(());
         }
         self.init = Some(Init {
             pid,
             handle: opened?,
-            mounts: File::open(format!("/proc/{}/ns/mnt", pid.as_raw_nonzero())).ok(),
         });
-        self.warden.watch(pid)?;
-        Ok(true)
+        self.watchdog.watch(pid)?;
+        self.watchdog.release()
     }
 
     pub fn ask_to_end(&self) {
         match &self.init {
             Some(init) => drop(kill_process_group(init.pid, Signal::TERM)),
-            None => self.warden.signal_group(Signal::TERM),
+            None => self.watchdog.signal_group(Signal::TERM),
         }
     }
 
@@ -262,10 +193,9 @@ impl Process {
         if let Some(init) = &self.init {
             let _ = pidfd_send_signal(&init.handle, Signal::KILL);
         }
-        self.warden.signal_group(Signal::KILL);
+        self.watchdog.signal_group(Signal::KILL);
         if let Some(init) = self.init.take() {
             while poll(&mut [PollFd::new(&init.handle, PollFlags::IN)], None) == Err(Errno::INTR) {}
-            let _ = std::thread::Builder::new().spawn(move || drop(init.mounts));
         }
         let _ = self.child.wait();
     }

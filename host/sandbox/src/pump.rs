@@ -7,11 +7,12 @@ use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use crate::process::Process;
+use crate::process::{Launch, Process};
 use crate::{Stop, bubblewrap};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
+const KILLED: i32 = 128 + 9;
 const CHUNK_BYTES: usize = 64 << 10;
 /// The most that a pipe can hold. Outside a sandbox, a survivor could write for ever.
 const DRAIN_CHUNKS: usize = 16;
@@ -82,9 +83,26 @@ impl Pipes<'_> {
     }
 }
 
-pub(crate) fn pump(
+impl Launch<'_> {
+    /// Returns when the command and all its descendants are dead. They also die with this thread.
+    pub fn run(self, stop: &Stop, listener: &mut dyn Listener) -> Result<Ending> {
+        if stop.is_triggered() {
+            return Ok(Ending::Stopped);
+        }
+        let (timeout, argv, cwd) = (self.timeout, &self.argv, self.cwd);
+        tracing::debug!(?argv, ?cwd, ?timeout, sandbox = ?self.sandbox, "launching");
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut process = Process::start(self)?;
+        process.release()?;
+        let ending = pump(process, deadline, stop, listener);
+        tracing::debug!(?ending, "ended");
+        ending
+    }
+}
+
+fn pump(
     mut process: Process,
-    timeout: Option<Duration>,
+    deadline: Option<Instant>,
     stop: &Stop,
     listener: &mut dyn Listener,
 ) -> Result<Ending> {
@@ -109,7 +127,6 @@ pub(crate) fn pump(
         buffer: vec![0; CHUNK_BYTES],
         first_stderr: Vec::new(),
     };
-    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let forced = run_until_end(&process, &mut pipes, deadline, stop)?;
     if forced.is_some() {
         process.ask_to_end();
@@ -127,6 +144,10 @@ pub(crate) fn pump(
     }
     let complaint = String::from_utf8_lossy(&pipes.first_stderr);
     match process.exit_code()? {
+        // The watchdog's doing, while alp was suspended.
+        Some(KILLED) if deadline.is_some_and(|deadline| deadline <= Instant::now()) => {
+            Ok(Ending::TimedOut)
+        }
         Some(code) => Ok(Ending::Exited(code)),
         None if !complaint.starts_with("bwrap: execv") => {
             Err(bubblewrap::failure(&complaint).into())

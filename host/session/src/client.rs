@@ -4,7 +4,7 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use alp_engine::{SANDBOX_DIRECTORY, SANDBOX_SOCKET, Stop};
+use alp_engine::{SANDBOX_DIRECTORY, SANDBOX_SOCKET, Stop, react_during};
 use alp_model::ids::ExecutionId;
 use alp_settings::Environment;
 use anyhow::Result;
@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use crate::protocol::OnEvent;
 use crate::views::{Listed, ResultView, TreeView};
-use crate::{Delegation, Event, Peer, Request, Service, meanwhile, wire};
+use crate::{Delegation, Event, Peer, Request, Service, wire};
 
 pub fn inside_session() -> bool {
     Path::new(SANDBOX_SOCKET).exists()
@@ -124,7 +124,7 @@ fn relay_gate<T: DeserializeOwned>(
         }
     };
     let cancel = || drop(stream.shutdown(Shutdown::Write));
-    let answer = meanwhile(stop, PollFlags::IN, cancel, || {
+    let answer = react_during(stop, PollFlags::IN, cancel, || {
         wire::exchange(&stream, request, &mut on_event)
     })?;
     Ok(serde_json::from_value(answer)?)

@@ -6,7 +6,6 @@
 mod client;
 mod engines;
 pub mod evidence;
-mod meanwhile;
 mod opening;
 pub mod policy;
 mod protocol;
@@ -16,8 +15,6 @@ mod terminal;
 pub mod threads;
 pub mod views;
 mod wire;
-
-use meanwhile::meanwhile;
 
 pub use client::{Client, gate_check, gate_run, inside_session};
 pub use opening::{Opening, SUPERVISE, refuse_nesting};

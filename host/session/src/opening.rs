@@ -8,8 +8,8 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
 use alp_engine::Engine;
-use alp_model::Error;
 use alp_model::ids::{ExecutionId, ThreadId};
+use alp_model::{Code, Error};
 use alp_settings::{Environment, StateHome, mode};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -39,7 +39,7 @@ pub fn refuse_nesting() -> Result<(), Error> {
         return Ok(());
     }
     let error = Error::new(
-        "SESSION_NESTED",
+        Code::SessionNested,
         "a session cannot be opened inside another",
     );
     Err(error.hint("hand work on with `alp delegate <role> -- <task>`"))

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use alp_model::Error;
 use alp_model::ids::ExecutionId;
 use alp_model::session::{CancelReason, Execution, PRINCIPAL, Tree};
+use alp_model::{Code, Error};
 use alp_settings::{Environment, StateHome, roles};
 use alp_store::{Store, Waited, now};
 use anyhow::{Context, Result};
@@ -68,7 +68,7 @@ impl Service {
 
     pub fn parent_required() -> Error {
         let message = "delegation requires an authenticated parent execution; run it from inside an ALP session";
-        Error::new("PARENT_EXECUTION_REQUIRED", message)
+        Error::new(Code::ParentExecutionRequired, message)
             .hint("open a session with `alp`, or give a task to `alp run -- <task>`")
     }
 
@@ -93,7 +93,7 @@ impl Service {
             Some(id) => id,
             None => {
                 let none = || {
-                    Error::new("EXECUTION_NOT_FOUND", "nothing has run yet")
+                    Error::new(Code::ExecutionNotFound, "nothing has run yet")
                         .hint("open a session with `alp`")
                 };
                 self.store.all(Some(1))?.pop().ok_or_else(none)?.session
@@ -126,7 +126,7 @@ impl Service {
         let caller_is_below = |caller| tree.lineage(caller).any(|up| up.id == *id);
         if awaited.is_live() && self.caller.as_ref().is_some_and(caller_is_below) {
             let error = Error::new(
-                "INVALID_REQUEST",
+                Code::InvalidRequest,
                 format!("{id} is the caller, or above it"),
             );
             return Err(error.hint("wait only for work that you delegated").into());
@@ -148,7 +148,9 @@ impl Service {
                     "{id} did not end within {} ms",
                     timeout_ms.unwrap_or_default()
                 );
-                Err(Error::new("EXECUTION_TIMEOUT", message).hint(hint).into())
+                Err(Error::new(Code::ExecutionTimeout, message)
+                    .hint(hint)
+                    .into())
             }
             Waited::Abandoned => {
                 if attached()? {
@@ -202,7 +204,9 @@ impl Service {
             Some(caller) if !tree.descendants(caller).any(|node| node.id == *id) => {
                 let message = format!("{caller} cannot {verb} {id}, which is not below it");
                 let hint = format!("the user can {verb} any execution from a plain terminal");
-                Err(Error::new("EXECUTION_NOT_OWNED", message).hint(hint).into())
+                Err(Error::new(Code::ExecutionNotOwned, message)
+                    .hint(hint)
+                    .into())
             }
             _ => Ok(tree),
         }
@@ -224,7 +228,7 @@ impl Service {
     fn cleanup(&self, id: &ExecutionId) -> Result<ResultView> {
         let tree = self.tree_to_change(id, "clean up")?;
         if tree.get(id)?.is_live() {
-            let error = Error::new("INVALID_REQUEST", format!("{id} is still live"));
+            let error = Error::new(Code::InvalidRequest, format!("{id} is still live"));
             return Err(error.hint("wait for it or cancel it first").into());
         }
         let entries = self

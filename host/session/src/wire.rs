@@ -4,7 +4,7 @@
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -66,13 +66,13 @@ pub fn check_size(length: usize) -> Result<(), Error> {
         return Ok(());
     }
     let message = format!("the request has {length} bytes, and the limit is {MAX_REQUEST_BYTES}");
-    Err(Error::new("MESSAGE_TOO_LARGE", message)
+    Err(Error::new(Code::MessageTooLarge, message)
         .hint("put the details in a file, and name it in the task"))
 }
 
 pub fn supervisor_gone(cause: impl std::fmt::Display) -> Error {
     Error::new(
-        "SUPERVISOR_GONE",
+        Code::SupervisorGone,
         format!("the session's supervisor did not answer: {cause}"),
     )
     .hint("`alp delegation list`, on a plain terminal, shows what became of the session")

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use anyhow::Result;
 
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ impl Environment {
     pub fn from_process() -> Result<Self> {
         let cwd = std::env::current_dir().map_err(|error| {
             Error::new(
-                "WORKSPACE_NOT_FOUND",
+                Code::WorkspaceNotFound,
                 format!("the current directory is gone: {error}"),
             )
             .hint("change to a directory that exists")
@@ -42,7 +42,8 @@ impl Environment {
     }
 
     pub fn home(&self) -> Result<PathBuf> {
-        let unset = || Error::new("HOME_NOT_SET", "HOME is not set").hint("set it to a directory");
+        let unset =
+            || Error::new(Code::HomeNotSet, "HOME is not set").hint("set it to a directory");
         Ok(self.path("HOME").ok_or_else(unset)?)
     }
 

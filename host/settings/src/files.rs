@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
@@ -16,7 +16,7 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     // Opening a named pipe would wait for ever.
     if !path.metadata().with_context(unreadable)?.is_file() {
         let message = format!("{name} is not a regular file");
-        let error = Error::new("FILE_NOT_REGULAR", message).hint("put a plain text file there");
+        let error = Error::new(Code::FileNotRegular, message).hint("put a plain text file there");
         return Err(error.into());
     }
     let mut bytes = Vec::new();
@@ -25,7 +25,7 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
         .with_context(unreadable)?;
     if bytes.len() as u64 > max_bytes {
         let message = format!("{name} is larger than the limit of {max_bytes} bytes");
-        return Err(Error::new("FILE_TOO_LARGE", message)
+        return Err(Error::new(Code::FileTooLarge, message)
             .hint("shorten it")
             .into());
     }
@@ -34,7 +34,7 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
             .split(|&byte| byte == b'\n')
             .count();
         Error::new(
-            "FILE_NOT_UTF8",
+            Code::FileNotUtf8,
             format!("{name}:{line}: this is not UTF-8 text"),
         )
         .hint("save the file with the UTF-8 encoding")

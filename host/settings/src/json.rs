@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::ops::Range;
 use std::path::Path;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 pub struct Document<'a> {
     file: &'a Path,
     text: &'a str,
-    code: &'static str,
+    code: Code,
     /// Every value's dotted key and place in the text, parents before their children.
     places: Vec<(String, Range<usize>)>,
     pub content: Value,
@@ -24,7 +24,7 @@ const INDEXED_DEPTH: usize = 5;
 
 impl<'a> Document<'a> {
     /// The file must hold one object; a blank file is an empty one.
-    pub fn parse(file: &'a Path, text: &'a str, code: &'static str) -> Result<Self, Error> {
+    pub fn parse(file: &'a Path, text: &'a str, code: Code) -> Result<Self, Error> {
         let text = if text.trim().is_empty() { "{}" } else { text };
         let mut document = Self {
             file,
@@ -80,7 +80,7 @@ impl<'a> Document<'a> {
         let file = self.file.display();
         let separator = if key.is_empty() { "" } else { ": " };
         Error::new(
-            self.code,
+            self.code.clone(),
             format!("{file}:{line}: {key}{separator}{message}"),
         )
         .hint("correct the file and try again")

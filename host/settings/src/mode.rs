@@ -1,6 +1,6 @@
 //! Which mode was asked for. The router knows which modes exist, and which is the default.
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -43,8 +43,11 @@ fn saved(home: &StateHome) -> Result<Option<String>> {
         return Ok(None);
     };
     let saved: Saved = serde_json::from_str(&text).map_err(|error| {
-        Error::new("INVALID_SETTINGS", format!("{}: {error}", file.display()))
-            .hint("run `alp mode set <mode>` to write it again")
+        Error::new(
+            Code::InvalidSettings,
+            format!("{}: {error}", file.display()),
+        )
+        .hint("run `alp mode set <mode>` to write it again")
     })?;
     Ok(Some(saved.mode))
 }

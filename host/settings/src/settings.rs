@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use anyhow::Result;
 use serde_json::Value;
 
@@ -52,7 +52,7 @@ impl Settings {
                 continue;
             };
             tracing::debug!(?file, "reading settings");
-            let document = Document::parse(&file, &text, "INVALID_SETTINGS")?;
+            let document = Document::parse(&file, &text, Code::InvalidSettings)?;
             if file == machine_file {
                 settings.take_machine(&document, env, home)?;
             } else {

@@ -3,8 +3,8 @@
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
 use alp_model::ids::ExecutionId;
+use alp_model::{Code, Error};
 use anyhow::Result;
 
 use crate::Environment;
@@ -32,7 +32,7 @@ impl StateHome {
             .and_then(|()| named.canonicalize())
             .map_err(|error| {
                 Error::new(
-                    "STATE_HOME_UNUSABLE",
+                    Code::StateHomeUnusable,
                     format!("cannot use {}: {error}", named.display()),
                 )
                 .hint("set ALP_STATE_HOME to a writable directory")

@@ -3,8 +3,8 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
 use alp_model::text::{path_to_text, sha256};
+use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
@@ -109,7 +109,7 @@ impl Trust {
 pub fn refuse_inside_sandbox() -> Result<()> {
     if Path::new("/run/alp").exists() {
         let error = Error::new(
-            "PRINCIPAL_REQUIRED",
+            Code::PrincipalRequired,
             "only the user can do this, and not from inside a session or sandbox",
         );
         return Err(error

@@ -8,7 +8,7 @@ mod write;
 
 use std::path::Path;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
@@ -142,7 +142,7 @@ impl Node {
 
 fn invalid(file: &Path, line: usize, message: impl std::fmt::Display) -> Error {
     Error::new(
-        "YAML_INVALID",
+        Code::YamlInvalid,
         format!("{}:{line}: {message}", file.display()),
     )
 }

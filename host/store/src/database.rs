@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::StateHome;
 use anyhow::Result;
 use rusqlite::config::DbConfig;
@@ -95,7 +95,7 @@ fn connect(home: &StateHome) -> Result<Connection> {
 
 pub(crate) fn corrupt(file: &std::path::Path, cause: impl std::fmt::Display) -> Error {
     let message = format!("{} is damaged: {cause}", file.display());
-    Error::new("EXECUTION_GRAPH_CORRUPT", message).hint(
+    Error::new(Code::ExecutionGraphCorrupt, message).hint(
         "restore it from a backup, or move it and its -wal and -shm files aside to start with no history",
     )
 }
@@ -109,17 +109,17 @@ fn explain(error: anyhow::Error, file: &std::path::Path) -> anyhow::Error {
     };
     match cause.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => failure(
-            "EXECUTION_GRAPH_LOCK_TIMEOUT",
+            Code::ExecutionGraphLockTimeout,
             "stayed locked",
             "another program is holding it, or a stopped alp: end or resume that, and try again",
         ),
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => failure(
-            "STATE_HOME_FULL",
+            Code::StateHomeFull,
             "cannot be written, so its disk is full or failing",
             "free some space; `alp gc` removes old logs",
         ),
         Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => failure(
-            "STATE_HOME_UNUSABLE",
+            Code::StateHomeUnusable,
             "cannot be opened for writing",
             "make its directory writable, or set ALP_STATE_HOME to one that is",
         ),

@@ -1,8 +1,8 @@
 //! Reports and verdicts. Each is written together with the mark on its node, or not at all.
 
-use alp_model::Error;
 use alp_model::evidence::{Acceptance, EvidenceMark, Report, Ruling};
 use alp_model::ids::ExecutionId;
+use alp_model::{Code, Error};
 use anyhow::Result;
 
 use crate::{Store, documents};
@@ -21,7 +21,7 @@ pub fn ensure_undecided(id: &ExecutionId, acceptance: Option<&Acceptance>) -> Re
         return Ok(());
     };
     let message = format!("{id} was {decision} at {decided_at}");
-    Err(Error::new("ACCEPTANCE_ALREADY_DECIDED", message)
+    Err(Error::new(Code::AcceptanceAlreadyDecided, message)
         .hint("a verdict is final; delegate again to change the work"))
 }
 

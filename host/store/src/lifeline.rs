@@ -8,8 +8,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use alp_model::Error;
 use alp_model::ids::ExecutionId;
+use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{CWD, Mode, OFlags};
@@ -81,7 +81,7 @@ impl Store {
                 "cannot make a pipe in {}: {error}",
                 self.lifelines.display()
             );
-            Error::new("STATE_HOME_UNUSABLE", message).hint(
+            Error::new(Code::StateHomeUnusable, message).hint(
                 "set ALP_STATE_HOME to a writable directory on a Linux file system with free space",
             )
         })?;

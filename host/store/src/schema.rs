@@ -1,6 +1,6 @@
 //! The tables. A released migration is never edited: a change is a new one at the end.
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use anyhow::Result;
 use rusqlite::Connection;
 
@@ -42,7 +42,7 @@ pub(crate) fn version(connection: &Connection) -> Result<u32> {
         let file = connection.path().unwrap_or_default();
         let message =
             format!("{file} has schema {version}, from a newer alp; this one knows {VERSION}");
-        let error = Error::new("DATABASE_TOO_NEW", message);
+        let error = Error::new(Code::DatabaseTooNew, message);
         return Err(error
             .hint("upgrade alp, or set ALP_STATE_HOME to another directory")
             .into());

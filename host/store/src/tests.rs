@@ -1,9 +1,9 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use alp_model::Error;
 use alp_model::scope::WriteScope;
 use alp_model::session::{CancelReason, Ending, Execution, Status, Tree};
+use alp_model::{Code, Error};
 use alp_settings::{Environment, StateHome};
 use rusqlite::StatementStatus;
 use tempfile::TempDir;
@@ -62,7 +62,7 @@ fn connections_that_race_fill_exactly_the_free_slots() {
         refusals
             .map(|error| Error::of(error.as_ref()).code)
             .collect::<Vec<_>>(),
-        ["CONCURRENCY_LIMIT_EXCEEDED"; 18]
+        vec![Code::ConcurrencyLimitExceeded; 18]
     );
     assert_eq!(home.root().join("live").read_dir().unwrap().count(), 3);
 }
@@ -83,7 +83,7 @@ fn a_root_hears_of_its_cancellation_and_holds_its_scope_until_it_ends() {
         .unwrap();
     told.recv().unwrap();
     let refusal = store.admit_root(root_spec(), || ()).err().unwrap();
-    assert_eq!(Error::of(refusal.as_ref()).code, "WRITE_SCOPE_OVERLAP");
+    assert_eq!(Error::of(refusal.as_ref()).code, Code::WriteScopeOverlap);
     assert_eq!(
         store
             .wait(&id, Some(Duration::from_millis(1)), None)

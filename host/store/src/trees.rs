@@ -1,8 +1,8 @@
 //! Loading a tree, and changing it in one transaction.
 
-use alp_model::Error;
 use alp_model::ids::{ExecutionId, ThreadId};
 use alp_model::session::{Execution, Session, Status, Tree, check_overlap};
+use alp_model::{Code, Error};
 use anyhow::Result;
 use rusqlite::{Connection, Transaction, params};
 
@@ -64,7 +64,7 @@ fn check_thread_is_free(connection: &Connection, thread: &ThreadId) -> Result<()
     };
     let session = busy.session;
     let error = Error::new(
-        "THREAD_BUSY",
+        Code::ThreadBusy,
         format!("{thread} has a live session, {session}"),
     );
     Err(error

@@ -119,7 +119,7 @@ fn judge_paths(config: &Config, changes: &[Change]) -> Vec<Finding> {
         .iter()
         .filter(|change| config.must_not_change.cover(&change.path));
     untouched
-        .map(|pattern| Finding::new(format!("`{}` must change, and did not", pattern.as_str())))
+        .map(|pattern| Finding::new(format!("`{}` must change, and did not", pattern.typed)))
         .chain(touched.map(|change| Finding::at(&change.path, None, "changed, and must not")))
         .collect()
 }

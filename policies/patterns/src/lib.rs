@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use alp_globs::Pattern;
 use alp_sdk::evaluator::{DiffLine, Facts, FileDiff, Side};
-use glob::{MatchOptions, Pattern};
 use serde::Deserialize;
 
 /// A list of strings, where one string stands for a list of one.
@@ -29,21 +29,13 @@ impl From<OneOrMany> for List {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "List")]
-pub struct Paths(pub Vec<PathPattern>);
-
-/// Starts at the workspace, and covers everything under a directory that it names. As in the
-/// gate's path rules, a wildcard with no `/` matches at any depth.
-#[derive(Clone, Debug)]
-pub struct PathPattern {
-    text: String,
-    glob: Pattern,
-}
+pub struct Paths(pub Vec<Pattern>);
 
 impl TryFrom<List> for Paths {
     type Error = String;
 
     fn try_from(list: List) -> Result<Self, String> {
-        let patterns = list.0.iter().map(|text| PathPattern::new(text));
+        let patterns = list.0.iter().map(|text| inside_workspace(text));
         Ok(Self(patterns.collect::<Result<_, _>>()?))
     }
 }
@@ -54,52 +46,14 @@ impl Paths {
     }
 }
 
-impl PathPattern {
-    fn new(text: &str) -> Result<Self, String> {
-        // Such a pattern would match nothing, and so forbid nothing, without a word.
-        if text.is_empty()
-            || text.starts_with(['/', '~'])
-            || text.split('/').any(|step| step == "..")
-        {
-            return Err(format!("`{text}` is not a path inside the workspace"));
-        }
-        if text.contains('{') && text.contains(',') {
-            return Err(format!(
-                "`{text}`: list each choice by itself, without braces"
-            ));
-        }
-        let steps: Vec<_> = text
-            .split('/')
-            .filter(|step| !matches!(*step, "" | "."))
-            .collect();
-        let clean = if steps.is_empty() {
-            "**".into()
-        } else {
-            steps.join("/")
-        };
-        let is_loose = !text.contains('/') && text.contains(['*', '?', '[']);
-        let glob = Pattern::new(&format!("{}{clean}", if is_loose { "**/" } else { "" }));
-        Ok(Self {
-            glob: glob.map_err(|error| format!("`{text}`: {}", error.msg))?,
-            text: clean,
-        })
+/// Any other pattern would match nothing, and so forbid nothing, without a word.
+fn inside_workspace(text: &str) -> Result<Pattern, String> {
+    if text.is_empty() || text.starts_with(['/', '~']) || text.split('/').any(|step| step == "..") {
+        return Err(format!("`{text}` is not a path inside the workspace"));
     }
-
-    pub fn as_str(&self) -> &str {
-        &self.text
-    }
-
-    pub fn covers(&self, path: &str) -> bool {
-        let options = MatchOptions {
-            require_literal_separator: true,
-            ..MatchOptions::new()
-        };
-        let directories = path.match_indices('/').map(|(end, _)| &path[..end]);
-        // The plain comparison is for names with brackets, such as `app/[id]`.
-        directories
-            .chain([path])
-            .any(|path| path == self.as_str() || self.glob.matches_with(path, options))
-    }
+    alp_globs::problem(text).map_or(Ok(Pattern::new(text)), |problem| {
+        Err(format!("`{text}`: {problem}"))
+    })
 }
 
 /// The lines that `diff` adds. One NUL byte in a comment makes a source file binary, and must not
@@ -136,28 +90,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pattern_covers_whole_names_and_what_is_under_them() {
-        for (pattern, path, covered) in [
-            ("src", "src/a/b.rs", true),
-            ("./src/", "src/a.rs", true),
-            (".", "src/a.rs", true),
-            ("src", "src2/a.rs", false),
-            ("*.md", "README.md", true),
-            ("*.md", "docs/a.md", true),
-            ("./*.md", "docs/a.md", false),
-            ("src/*.rs", "src/a/b.rs", false),
-            ("**/*.md", ".github/a.md", true),
-            ("**/*.md", "a.md", true),
-            ("app/[id]", "app/[id]/page.tsx", true),
-        ] {
-            let paths: Paths = from_value(json!(pattern)).unwrap();
-            assert_eq!(paths.cover(path), covered, "{pattern} {path}");
-        }
-    }
-
-    #[test]
     fn a_pattern_that_could_never_match_is_refused() {
-        for pattern in ["", "/etc", "~/x", "../x", "*.{js,ts}", "a**"] {
+        for pattern in ["", "/etc", "~/x", "../x", "*.{js"] {
             assert!(
                 from_value::<Paths>(json!(["src", pattern])).is_err(),
                 "{pattern}"

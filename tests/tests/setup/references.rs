@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use alp_model::Code;
 use alp_tests::{RunExt, World, project_root};
 use regex::Regex;
+use strum::IntoEnumIterator;
 use walkdir::WalkDir;
 
 pub fn files_under(directory: &Path, extension: &str) -> Vec<PathBuf> {
@@ -77,32 +79,15 @@ fn every_error_code_is_explained() {
         .map(|page| fs::read_to_string(page).unwrap())
         .collect();
     let first_cells = Vec::from_iter(captures(r"(?m)^\|([^|]+)\|", &text)).concat();
-    let explained = captures(r"`([A-Z][A-Z0-9_]+)`", &first_cells);
-    let mut used = BTreeSet::new();
-    for file in ["host", "policies/router"]
-        .iter()
-        .flat_map(|crates| files_under(&root.join(crates), "rs"))
-    {
-        if file.strip_prefix(root).unwrap().iter().any(|part| {
-            ["tests", "tests.rs", "templates"]
-                .iter()
-                .any(|name| part == *name)
-        }) {
-            continue;
-        }
-        let source = fs::read_to_string(file).unwrap();
-        let source = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        used.extend(
-            captures(r#""([A-Z][A-Z0-9_]{3,})""#, source)
-                .into_iter()
-                .filter(|word| is_code(word, source)),
-        );
-    }
-    assert!(used.len() > 50, "the search for codes has broken: {used:?}");
+    let explained = captures(r"`(\w+)`", &first_cells);
+    let codes = Code::iter().filter(|code| !matches!(code, Code::Other(_)));
+    let unexplained = codes
+        .map(String::from)
+        .filter(|code| !explained.contains(code));
     assert_eq!(
-        Vec::from_iter(used.difference(&explained)),
+        Vec::from_iter(unexplained),
         [""; 0],
-        "add these to docs/errors/, or to NOT_CODES"
+        "add these to docs/errors/"
     );
 
     let index = fs::read_to_string(root.join("docs/errors/README.md")).unwrap();
@@ -115,15 +100,6 @@ fn every_error_code_is_explained() {
             "the index lacks {page}"
         );
     }
-}
-
-/// How the names of variables and verdicts start. Any other upper snake case string is a code.
-const NOT_CODES: &str = "AC_ AGENT_PAGER_ ALP_ CARGO_ CCS_ DBUS_ GIT_ HARD_STOP LC_ NO_COLOR OUT_DIR SCREAMING_ \
-    SKIPPED_FOR_LLM SSH_ TMUX_ XDG_";
-
-fn is_code(word: &str, source: &str) -> bool {
-    let shaped = word.contains('_') || source.contains(&format!("Error::new(\"{word}\""));
-    shaped && !NOT_CODES.split(' ').any(|start| word.starts_with(start))
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn report_ratio(work: &str, ours: f64, (baseline, theirs): (&str, f64), most: f6
 fn build() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(
-        "build --release --locked --bins --examples -p alp -p alp-snapshot -p alp-engine"
+        "build --release --locked --bins --examples -p alp -p alp-workspace -p alp-engine"
             .split(' '),
     );
     ensure!(

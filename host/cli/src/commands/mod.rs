@@ -1,9 +1,20 @@
 //! The command tree.
 
-pub mod gate;
-pub mod plugin;
-pub mod session;
-pub mod setup;
+mod agent;
+mod completions;
+mod doctor;
+mod gate;
+mod gc;
+mod generate;
+mod init;
+mod mcp;
+mod mode;
+mod plugin;
+mod schema;
+mod session;
+mod skill;
+mod trust;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -32,18 +43,50 @@ enum Command {
     Gate(gate::Command),
     #[command(flatten)]
     Plugin(plugin::Command),
-    #[command(flatten)]
-    Setup(setup::Command),
+    Init(init::Args),
+    Doctor(doctor::Args),
+    /// Show or save the mode, which decides the model for each role
+    #[command(subcommand)]
+    Mode(mode::Command),
+    /// Manage the project's custom roles
+    #[command(subcommand)]
+    Agent(agent::Command),
+    /// Teach the agent that you already use to work with alp
+    #[command(subcommand)]
+    Skill(skill::Command),
+    /// Approve code that a repository asks alp to run
+    #[command(subcommand)]
+    Trust(trust::Command),
+    Watch(watch::Args),
+    Mcp(mcp::Args),
+    Gc(gc::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
+    #[command(hide = true)]
+    Generate(generate::Args),
 }
 
 impl Cli {
     pub fn run(self, env: &Environment) -> Result<ExitCode> {
-        match self.command {
-            None => session::open(self.open, env),
-            Some(Command::Session(command)) => command.run(env),
-            Some(Command::Gate(command)) => command.run(env),
-            Some(Command::Plugin(command)) => command.run(env),
-            Some(Command::Setup(command)) => command.run(env),
+        let Some(command) = self.command else {
+            return session::open(self.open, env);
+        };
+        match command {
+            Command::Init(args) => init::run(args, env),
+            Command::Doctor(args) => doctor::run(args, env),
+            Command::Watch(args) => watch::run(args, env),
+            Command::Mcp(args) => mcp::run(args, env),
+            Command::Gc(args) => gc::run(args, env),
+            Command::Generate(args) => generate::run(args, env),
+            Command::Session(command) => command.run(env),
+            Command::Gate(command) => command.run(env),
+            Command::Plugin(command) => command.run(env),
+            Command::Mode(command) => command.run(env),
+            Command::Agent(command) => command.run(env),
+            Command::Trust(command) => command.run(env),
+            Command::Skill(command) => command.run(),
+            Command::Schema(args) => schema::run(args),
+            Command::Completions(args) => completions::run(args),
         }
     }
 }

@@ -8,20 +8,20 @@ use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_plugins::Adapter;
 use alp_plugins::contract::{
     Access, LaunchPlan, LaunchRequest, Login, MemoryGrant, StateContent, StateFile, UserFile,
     Variable,
 };
-use alp_sandbox::{Launch, Mount, Sandbox, SandboxPlan, Streams, Warden};
+use alp_sandbox::{Launch, Mount, Sandbox, SandboxPlan, Streams};
 use anyhow::{Context, Result};
 use rustix::fs::{Mode, OFlags};
 
 use super::AgentSpec;
-use crate::cell::{Cell, Variables, stays_inside};
 use crate::confinement::{hide, protect};
 use crate::programs::show_program;
+use crate::setup::{SandboxSetup, Variables, stays_inside};
 use crate::{Engine, SANDBOX_BIN, SANDBOX_DIRECTORY, SANDBOX_SOCKET};
 
 const USER_FILE_BYTES: u64 = 16 << 20;
@@ -29,7 +29,7 @@ const USER_FILE_BYTES: u64 = 16 << 20;
 const SHELL_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
 
 pub struct Prepared {
-    pub cell: Cell,
+    pub setup: SandboxSetup,
     pub state_directory: PathBuf,
     pub transcript_glob: Option<String>,
     pub warnings: Vec<String>,
@@ -41,24 +41,24 @@ pub fn prepare(engine: &Engine, spec: &AgentSpec, adapter: &mut Adapter) -> Resu
     let confinement = &spec.confinement;
     let mut variables = engine.env.variables.clone();
     variables.retain(|name, _| !name.as_encoded_bytes().starts_with(b"AGENT_PAGER_"));
-    let mut cell = Cell::prepare(engine, confinement, &spec.directory, variables)?;
-    let memory_root = engine.open_memory(&mut cell.plan, confinement)?;
-    let state_directory = cell.open_scratch()?.join("state");
+    let mut setup = SandboxSetup::prepare(engine, confinement, &spec.directory, variables)?;
+    let memory_root = engine.open_memory(&mut setup.plan, confinement)?;
+    let state_directory = setup.open_scratch()?.join("state");
     fs::create_dir(&state_directory)?;
     if let Some(executable) = &spec.runtime.executable {
-        show_program(&mut cell.plan, executable);
+        show_program(&mut setup.plan, executable);
     }
-    connect(engine, spec, &mut cell)?;
+    connect(engine, spec, &mut setup)?;
 
-    let request = request(engine, spec, &cell, &state_directory, &memory_root)?;
+    let request = request(engine, spec, &setup, &state_directory, &memory_root)?;
     let wanted = adapter.wanted_files(&request)?;
     let files = wanted
         .into_iter()
-        .filter_map(|path| read_user_file(&cell.plan, path).transpose());
+        .filter_map(|path| read_user_file(&setup.plan, path).transpose());
     let plan = adapter.launch(&request, &files.collect::<Result<Vec<_>>>()?)?;
-    grant(engine, spec, &plan, &mut cell, &state_directory)?;
+    grant(engine, spec, &plan, &mut setup, &state_directory)?;
     Ok(Prepared {
-        cell,
+        setup,
         state_directory,
         transcript_glob: plan.transcript_glob,
         warnings: plan.warnings,
@@ -74,7 +74,6 @@ impl Prepared {
         spec: &'a AgentSpec,
         sandbox: &'a Sandbox,
         terminal: Option<OwnedFd>,
-        warden: Warden,
     ) -> Option<Launch<'a>> {
         let executable = spec.runtime.executable.as_ref()?;
         let arguments = self.arguments.iter().map(OsString::from);
@@ -84,37 +83,38 @@ impl Prepared {
                 .chain(arguments)
                 .collect(),
             cwd: &spec.confinement.workspace,
-            variables: &self.cell.variables,
+            variables: &self.setup.variables,
             streams: terminal.map_or_else(
                 || Streams::Piped(self.stdin.clone().into()),
                 Streams::Terminal,
             ),
             timeout: spec.timeout,
-            warden: Some(warden),
         })
     }
 }
 
 /// Gives the agent `alp`, its own socket and, so that an approved push works, a writer's ssh-agent.
-fn connect(engine: &Engine, spec: &AgentSpec, cell: &mut Cell) -> Result<()> {
+fn connect(engine: &Engine, spec: &AgentSpec, setup: &mut SandboxSetup) -> Result<()> {
     for (name, value) in &spec.variables {
-        cell.set(name, value);
+        setup.set(name, value);
     }
     if !spec.confinement.sandboxed {
         return Ok(());
     }
-    cell.plan.mount(
+    setup.plan.mount(
         Path::new(SANDBOX_BIN).join("alp"),
         Mount::From(engine.alp.clone()),
     );
-    let search_path = cell
+    let search_path = setup
         .variables
         .entry("PATH".into())
         .or_insert("/usr/bin:/bin".into());
     let entries = std::iter::once(SANDBOX_BIN.into()).chain(std::env::split_paths(search_path));
     *search_path = std::env::join_paths(entries)?;
     if let Some(socket) = &spec.socket {
-        cell.plan.mount(SANDBOX_SOCKET, Mount::From(socket.clone()));
+        setup
+            .plan
+            .mount(SANDBOX_SOCKET, Mount::From(socket.clone()));
     }
     let ssh_agent = engine
         .env
@@ -122,8 +122,8 @@ fn connect(engine: &Engine, spec: &AgentSpec, cell: &mut Cell) -> Result<()> {
         .and_then(|path| path.canonicalize().ok());
     if let Some(ssh_agent) = ssh_agent.filter(|_| spec.confinement.scope.is_writer()) {
         let inside = Path::new(SANDBOX_DIRECTORY).join("ssh-agent");
-        cell.plan.mount(&inside, Mount::From(ssh_agent));
-        cell.set("SSH_AUTH_SOCK", inside);
+        setup.plan.mount(&inside, Mount::From(ssh_agent));
+        setup.set("SSH_AUTH_SOCK", inside);
     }
     Ok(())
 }
@@ -146,7 +146,7 @@ fn shown_variables(variables: &Variables, patterns: &[String]) -> Vec<Variable> 
 fn request(
     engine: &Engine,
     spec: &AgentSpec,
-    cell: &Cell,
+    setup: &SandboxSetup,
     state_directory: &Path,
     memory_root: &Path,
 ) -> Result<LaunchRequest> {
@@ -161,7 +161,7 @@ fn request(
         path: text(&memory_root.join(&grant.path)),
         writable: grant.writable,
     });
-    let project_root = cell
+    let project_root = setup
         .repository
         .as_ref()
         .map_or(&confinement.workspace, |r| &r.work_tree);
@@ -181,7 +181,7 @@ fn request(
         project_root: text(project_root),
         home: text(&engine.env.home()?),
         state_directory: text(state_directory),
-        variables: shown_variables(&cell.variables, &spec.runtime.description.variables),
+        variables: shown_variables(&setup.variables, &spec.runtime.description.variables),
         config: "{}".to_owned(),
     })
 }
@@ -199,7 +199,7 @@ fn read_user_file(plan: &SandboxPlan, path: String) -> Result<Option<UserFile>> 
     }
     if found.len() > USER_FILE_BYTES {
         let message = format!("{path} is over the limit of {} MiB", USER_FILE_BYTES >> 20);
-        return Err(Error::new("FILE_TOO_LARGE", message)
+        return Err(Error::new(Code::FileTooLarge, message)
             .hint("shorten it")
             .into());
     }
@@ -217,29 +217,29 @@ fn grant(
     engine: &Engine,
     spec: &AgentSpec,
     plan: &LaunchPlan,
-    cell: &mut Cell,
+    setup: &mut SandboxSetup,
     state_directory: &Path,
 ) -> Result<()> {
     let owner = format!("plugin `{}`", spec.runtime.name);
     for name in &plan.unset_variables {
-        cell.variables.remove(&OsString::from(name));
+        setup.variables.remove(&OsString::from(name));
     }
     for variable in &plan.set_variables {
-        cell.set(&variable.name, &variable.value);
+        setup.set(&variable.name, &variable.value);
     }
     for file in &plan.state_files {
         write_state_file(file, state_directory, &owner)?;
     }
     if let Some(login) = &plan.login {
-        open_login(engine, spec, login, cell, &owner)?;
+        open_login(engine, spec, login, setup, &owner)?;
     }
     for file in &plan.state_files {
         if file.read_only && !matches!(file.content, StateContent::Link(_)) {
-            cell.plan.protect(&state_directory.join(&file.path));
+            setup.plan.protect(&state_directory.join(&file.path));
         }
     }
     for path in &plan.masked_paths {
-        hide(&mut cell.plan, Path::new(path));
+        hide(&mut setup.plan, Path::new(path));
     }
     Ok(())
 }
@@ -251,7 +251,7 @@ fn write_state_file(file: &StateFile, state_directory: &Path, owner: &str) -> Re
             "{owner} names the state file {:?}, which is outside its directory",
             file.path
         );
-        return Err(Error::new("PLUGIN_BAD_ANSWER", message)
+        return Err(Error::new(Code::PluginBadAnswer, message)
             .hint("fix or remove the plugin")
             .into());
     }
@@ -276,13 +276,13 @@ fn open_login(
     engine: &Engine,
     spec: &AgentSpec,
     login: &Login,
-    cell: &mut Cell,
+    setup: &mut SandboxSetup,
     owner: &str,
 ) -> Result<()> {
     let Ok(directory) = Path::new(&login.directory).canonicalize() else {
         return Ok(());
     };
-    engine.ensure_grantable(&directory, owner, "PLUGIN_BAD_ANSWER")?;
+    engine.ensure_grantable(&directory, owner, Code::PluginBadAnswer)?;
     let workspace = &spec.confinement.workspace;
     if directory.starts_with(workspace) || workspace.starts_with(&directory) {
         let message = format!(
@@ -290,11 +290,11 @@ fn open_login(
             directory.display()
         );
         let hint = "work in a directory that is apart from the login, or use an API key";
-        return Err(Error::new("LOGIN_OVERLAPS_WORKSPACE", message)
+        return Err(Error::new(Code::LoginOverlapsWorkspace, message)
             .hint(hint)
             .into());
     }
-    cell.plan.mount(&directory, Mount::Writable);
+    setup.plan.mount(&directory, Mount::Writable);
     for entry in fs::read_dir(&directory)? {
         let entry = entry?;
         if !login
@@ -302,10 +302,10 @@ fn open_login(
             .iter()
             .any(|name| entry.file_name() == name.as_str())
         {
-            protect(&mut cell.plan, &entry.path());
+            protect(&mut setup.plan, &entry.path());
         }
     }
-    cell.executable_places.extend(
+    setup.executable_places.extend(
         login
             .executable_config
             .iter()

@@ -1,10 +1,10 @@
 //! Running one agent in its sandbox, from launch to the snapshot after it.
 
+mod events;
 mod launch;
 mod lines;
 mod reader;
 mod session_files;
-mod tally;
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -15,8 +15,8 @@ use alp_model::text::excerpt;
 use alp_model::usage::Usage;
 use alp_plugins::contract::{McpServer, Tool};
 use alp_sandbox::{Listener, SandboxPlan, Stop, Stream};
-use alp_snapshot::{Changes, Recorder};
-use anyhow::{Context, Result};
+use alp_workspace::{Changes, Recorder};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use self::reader::Reader;
@@ -165,7 +165,7 @@ impl Engine {
     /// Every mount that a run would get. It creates `spec.directory` and the granted memory, and launches nothing.
     pub fn launch_plan(&self, spec: &AgentSpec) -> Result<SandboxPlan> {
         let mut adapter = self.plugins.adapter(&spec.runtime.name)?;
-        Ok(launch::prepare(self, spec, &mut adapter)?.cell.plan)
+        Ok(launch::prepare(self, spec, &mut adapter)?.setup.plan)
     }
 
     /// Returns when all the agent's processes are dead. They also die with the calling thread.
@@ -177,7 +177,6 @@ impl Engine {
         stop: &Stop,
         on_progress: &mut dyn FnMut(Progress),
     ) -> Result<AgentRun> {
-        let warden = self.warden()?;
         let mut adapter = self.plugins.adapter(&spec.runtime.name)?;
         let prepared = launch::prepare(self, &spec, &mut adapter)?;
         for warning in &prepared.warnings {
@@ -185,52 +184,44 @@ impl Engine {
         }
         let sandbox = self
             .launcher
-            .sandbox(prepared.cell.plan.clone(), spec.confinement.sandboxed)?;
+            .sandbox(prepared.setup.plan.clone(), spec.confinement.sandboxed)?;
         let mount_points = MountPoints::note(&spec.confinement.scope);
         let mut reader = Reader::new(&spec, adapter, &prepared, on_progress)?;
         let terminal = spec.terminal.take();
-        let mut before = None;
-        let mut look_first = || {
-            let watch = prepared.cell.watch(&spec.confinement)?;
-            recorder.as_deref_mut().map(Recorder::begin).transpose()?;
-            before = Some((watch, Instant::now()));
-            Ok(())
-        };
-        let ending = match prepared.launch(&spec, &sandbox, terminal, warden) {
-            Some(launch) => launch.run_after(look_first, stop, &mut reader)?,
+        let watch = prepared.setup.watch(&spec.confinement)?;
+        recorder.as_deref_mut().map(Recorder::begin).transpose()?;
+        let started = Instant::now();
+        let ending = match prepared.launch(&spec, &sandbox, terminal) {
+            Some(launch) => launch.run(stop, &mut reader)?,
             None => {
-                look_first()?;
                 let (code, complaint) = spec.runtime.absence();
                 reader.output(Stream::Stderr, complaint.as_bytes());
                 alp_sandbox::Ending::Exited(code)
             }
         };
-        let (watch, started) = before.context("the agent ran unwatched")?;
+
         let duration = started.elapsed();
         let violations = watch.violations();
         let changes = match recorder {
             Some(recorder) => recorder.end().map_err(|error| format!("{error:#}")),
             None => Err("the workspace is not in a git repository".to_owned()),
         };
-        let told = reader.finish(ending)?;
-        if let Some(scratch) = prepared.cell.scratch {
-            scratch.remove_later();
-        }
-        let could_not_start = match told.ending {
+        let output = reader.finish(ending)?;
+        let could_not_start = match output.ending {
             Ending::Exited(code @ 125..=127) => Some(WorkerError {
                 code: format!("exit-{code}"),
-                message: excerpt(&told.stderr_tail, 400),
+                message: excerpt(&output.stderr_tail, 400),
             }),
             _ => None,
         };
         Ok(AgentRun {
-            ending: told.ending,
+            ending: output.ending,
             duration,
-            error: could_not_start.or(told.error),
-            answer: told.answer,
-            usage: told.usage,
-            tool_calls: told.tool_calls,
-            completeness: told.completeness,
+            error: could_not_start.or(output.error),
+            answer: output.answer,
+            usage: output.usage,
+            tool_calls: output.tool_calls,
+            completeness: output.completeness,
             changes,
             violations,
             isolated: spec.confinement.sandboxed && mount_points.held(),

@@ -9,10 +9,10 @@ use alp_plugins::contract::{Event, Source};
 use alp_sandbox::{Listener, Next, Stream};
 use anyhow::{Context, Result};
 
+use super::events::{ANSWER_BYTES, EventRecord};
 use super::launch::Prepared;
 use super::lines::Lines;
 use super::session_files::SessionFiles;
-use super::tally::{ANSWER_BYTES, Tally};
 use super::{AgentSpec, Ending, Progress, ToolUse, WorkerError};
 use crate::logs::{CappedLog, Tail};
 
@@ -25,8 +25,8 @@ const LINGER_AFTER_FAILURE: Duration = Duration::from_secs(3);
 /// A CLI writes its session file about when it prints, so that is when it is read.
 const SESSION_FILE_DELAY: Duration = Duration::from_millis(200);
 
-/// What the agent's output told.
-pub struct Told {
+/// What the agent's output output.
+pub struct AgentOutput {
     pub ending: Ending,
     pub error: Option<WorkerError>,
     pub answer: String,
@@ -39,7 +39,7 @@ pub struct Told {
 struct Interpreter<'a> {
     /// Gone once it has failed.
     adapter: Option<Adapter>,
-    tally: Tally<'a>,
+    record: EventRecord<'a>,
     bytes: usize,
     lines: usize,
 }
@@ -59,10 +59,10 @@ impl Interpreter<'_> {
 
     fn ask(&mut self, call: impl FnOnce(&mut Adapter) -> Result<Vec<Event>>) {
         match self.adapter.as_mut().map(call) {
-            Some(Ok(events)) => events.into_iter().for_each(|event| self.tally.add(event)),
+            Some(Ok(events)) => events.into_iter().for_each(|event| self.record.add(event)),
             Some(Err(error)) => {
                 self.adapter = None;
-                self.tally.fail("adapter", &format!("{error:#}"));
+                self.record.fail("adapter", &format!("{error:#}"));
             }
             None => {}
         }
@@ -90,11 +90,11 @@ impl<'a> Reader<'a> {
         let glob = prepared.transcript_glob.as_deref();
         let session_files = glob.map(|glob| SessionFiles::new(&prepared.state_directory, glob));
         let named = || format!("the transcript glob of plugin `{}`", spec.runtime.name);
-        let tally = Tally::new(transcript, on_progress);
+        let record = EventRecord::new(transcript, on_progress);
         Ok(Self {
             interpreter: Interpreter {
                 adapter: Some(adapter),
-                tally,
+                record,
                 bytes: 0,
                 lines: 0,
             },
@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn finish(mut self, ending: alp_sandbox::Ending) -> Result<Told> {
+    pub fn finish(mut self, ending: alp_sandbox::Ending) -> Result<AgentOutput> {
         self.interpreter
             .read(Source::Stdout, 0, &self.stdout.0.finish());
         self.interpreter
@@ -134,33 +134,33 @@ impl<'a> Reader<'a> {
         self.interpreter.ask(|adapter| adapter.finish(exit_code));
 
         let read_all = self.interpreter.has_room() && !self.stdout.0.dropped;
-        let mut tally = self.interpreter.tally;
+        let mut record = self.interpreter.record;
         let plain_text = self.stdout.1.text();
-        let completeness = match (tally.any_event, plain_text.is_empty()) {
-            (true, _) if tally.done && read_all && tally.kept_every_call() => {
+        let completeness = match (record.any_event, plain_text.is_empty()) {
+            (true, _) if record.done && read_all && record.kept_every_call() => {
                 Completeness::Complete
             }
             (true, _) => Completeness::Partial,
             (false, false) => Completeness::FinalOnly,
             (false, true) => Completeness::Unsupported,
         };
-        let answer = tally
+        let answer = record
             .take_answer()
-            .or((!tally.any_event).then_some(plain_text));
+            .or((!record.any_event).then_some(plain_text));
         if completeness == Completeness::FinalOnly {
-            tally.write(answer.as_deref().unwrap_or_default());
+            record.write(answer.as_deref().unwrap_or_default());
         }
         self.log.finish()?;
-        tally.transcript.finish()?;
-        Ok(Told {
+        record.transcript.finish()?;
+        Ok(AgentOutput {
             ending: match ending {
-                alp_sandbox::Ending::Dismissed => Ending::Exited(tally.error.is_some().into()),
+                alp_sandbox::Ending::Dismissed => Ending::Exited(record.error.is_some().into()),
                 other => other.into(),
             },
-            error: tally.error,
+            error: record.error,
             answer: answer.unwrap_or_default().trim_end().to_owned(),
-            usage: tally.usage,
-            tool_calls: tally.tool_calls,
+            usage: record.usage,
+            tool_calls: record.tool_calls,
             completeness,
             stderr_tail: self.stderr.1.text(),
         })
@@ -169,7 +169,7 @@ impl<'a> Reader<'a> {
 
 impl Listener for Reader<'_> {
     fn launched(&mut self) {
-        (self.interpreter.tally.on_progress)(Progress::Started);
+        (self.interpreter.record.on_progress)(Progress::Started);
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
@@ -198,8 +198,8 @@ impl Listener for Reader<'_> {
         {
             self.read_session_files();
         }
-        let tally = &self.interpreter.tally;
-        let linger = match (&tally.error, tally.done) {
+        let record = &self.interpreter.record;
+        let linger = match (&record.error, record.done) {
             (Some(_), _) => Some(LINGER_AFTER_FAILURE),
             (None, true) => Some(LINGER_AFTER_DONE),
             (None, false) => None,

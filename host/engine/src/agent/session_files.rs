@@ -5,12 +5,13 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use globset::{GlobBuilder, GlobMatcher};
+use alp_globs::Pattern;
+use anyhow::{Result, bail};
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use walkdir::WalkDir;
 
 use super::lines::Lines;
+use crate::setup::stays_inside;
 
 const MOST_FILES: usize = 32;
 const MOST_ENTRIES: usize = 5000;
@@ -18,30 +19,25 @@ const MOST_ENTRIES: usize = 5000;
 pub struct SessionFiles {
     root: PathBuf,
     directory: File,
-    /// The glob's leading directories, where the search starts.
-    start: PathBuf,
-    glob: GlobMatcher,
+    glob: Pattern,
     open: BTreeMap<PathBuf, (File, Lines)>,
 }
 
 impl SessionFiles {
     pub fn new(root: &Path, glob: &str) -> Result<Self> {
-        let literal =
-            |part: &&str| !part.contains(['*', '?', '[', '{']) && !matches!(*part, ".." | "");
+        if !stays_inside(Path::new(glob)) || alp_globs::problem(glob).is_some() {
+            bail!("`{glob}` is no pattern inside the state directory");
+        }
         Ok(Self {
             root: root.to_owned(),
             directory: File::open(root)?,
-            start: root.join(glob.split('/').take_while(literal).collect::<PathBuf>()),
-            glob: GlobBuilder::new(glob)
-                .literal_separator(true)
-                .build()?
-                .compile_matcher(),
+            glob: Pattern::new(glob),
             open: BTreeMap::new(),
         })
     }
 
     fn open_new_files(&mut self) {
-        let entries = WalkDir::new(&self.start)
+        let entries = WalkDir::new(self.root.join(&self.glob.base))
             .into_iter()
             .take(MOST_ENTRIES)
             .flatten();
@@ -52,7 +48,7 @@ impl SessionFiles {
                 .unwrap_or(entry.path());
             if self.open.len() >= MOST_FILES
                 || self.open.contains_key(path)
-                || !self.glob.is_match(path)
+                || !self.glob.covers(path)
             {
                 continue;
             }

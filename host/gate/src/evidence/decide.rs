@@ -1,6 +1,6 @@
 //! A person's judgment. It stands beside the gate's outcome, and never rewrites it.
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use alp_settings::files::write_json;
 use anyhow::Result;
@@ -18,7 +18,7 @@ impl Run {
         let id = self.id();
         let reason = reason.filter(|reason| !reason.trim().is_empty());
         if !accepted && reason.is_none() {
-            let error = Error::new("INVALID_REQUEST", "a rejection needs a reason");
+            let error = Error::new(Code::InvalidRequest, "a rejection needs a reason");
             return Err(error
                 .hint("add --reason; `alp gate resume` tells it to the worker")
                 .into());
@@ -32,7 +32,7 @@ impl Run {
             .unwrap_or_default();
         let Some(mut ending) = read_json::<FinalFile>(&path)? else {
             let error = Error::new(
-                "RUN_NOT_DECIDABLE",
+                Code::RunNotDecidable,
                 format!("{id} was cut off before its last hop had an outcome"),
             );
             return Err(error
@@ -42,7 +42,7 @@ impl Run {
         if let Some(earlier) = ending.decision {
             let word = earlier.word();
             let error = Error::new(
-                "RUN_ALREADY_DECIDED",
+                Code::RunAlreadyDecided,
                 format!("{id} was {word} at {}", earlier.timestamp),
             );
             return Err(error

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use alp_engine::RecordedFacts;
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_plugins::contract::{Check, CheckOutcome};
 use alp_settings::Environment;
 use anyhow::Result;
@@ -29,7 +29,7 @@ pub fn attempt_facts(env: &Environment, name: &Path) -> Result<RecordedFacts> {
     };
     let dir = dir.ok_or_else(|| {
         Error::new(
-            "RUN_NOT_FOUND",
+            Code::RunNotFound,
             format!("{} holds no attempt", name.display()),
         )
         .hint("name a run in which a worker ran")

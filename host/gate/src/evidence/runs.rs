@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::{Environment, files, nearest};
 use anyhow::{Context, Result};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
@@ -102,7 +102,7 @@ impl Runs {
             format!("did you mean `{id}`?")
         });
         Err(Error::new(
-            "RUN_NOT_FOUND",
+            Code::RunNotFound,
             format!("there is no run `{name}` in {}", self.directory.display()),
         )
         .hint(hint)
@@ -148,7 +148,7 @@ impl Runs {
                 self.directory.display(),
                 error.root_cause()
             );
-            Error::new("RUNS_UNWRITABLE", message)
+            Error::new(Code::RunsUnwritable, message)
                 .hint("make room there, or set XDG_DATA_HOME to a writable directory")
                 .into()
         })
@@ -183,7 +183,7 @@ impl Run {
             read_json::<serde_json::Value>(&path)?.and_then(|record| record["version"].as_u64());
         if version > Some(FORMAT_VERSION.into()) {
             let error = Error::new(
-                "RUN_TOO_NEW",
+                Code::RunTooNew,
                 format!("{} was made by a newer alp", self.id()),
             );
             return Err(error.hint("upgrade alp").into());
@@ -197,7 +197,7 @@ impl Run {
         }
         let id = self.id();
         Err(
-            Error::new("RUN_BUSY", format!("{id} is still running")).hint(format!(
+            Error::new(Code::RunBusy, format!("{id} is still running")).hint(format!(
                 "use `alp gate wait {id}` or `alp gate cancel {id}`"
             )),
         )
@@ -215,7 +215,7 @@ impl Run {
         let lock = self.lock()?;
         let record = self.record()?.ok_or_else(|| {
             Error::new(
-                "RUN_NOT_RESUMABLE",
+                Code::RunNotResumable,
                 format!("{} has no {RUN}, so it can only be read", self.id()),
             )
             .hint("start a new run")
@@ -248,7 +248,7 @@ impl Run {
             && self.is_live()
         {
             let error = Error::new(
-                "RUN_BUSY",
+                Code::RunBusy,
                 format!(
                     "{} runs in a session, or in a process that is out of reach",
                     self.id()

@@ -4,9 +4,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
 use alp_model::gate::{Outcome, StopReason};
 use alp_model::text::path;
+use alp_model::{Code, Error};
 use alp_settings::yaml::{self, Node};
 use anyhow::Result;
 use serde::de::DeserializeOwned;
@@ -62,7 +62,7 @@ pub struct AttemptSummary {
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let damaged = |cause: &dyn std::fmt::Display| {
         Error::new(
-            "RUN_DAMAGED",
+            Code::RunDamaged,
             format!("cannot read {}: {cause}", path.display()),
         )
         .hint("restore the file, or start a new run")

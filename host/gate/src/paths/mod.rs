@@ -6,95 +6,12 @@ mod tests;
 
 use std::path::{Component, Path, PathBuf};
 
+use alp_globs::Pattern;
 use alp_model::evaluation::Finding;
-use alp_model::text::{excerpt, path_to_text};
+use alp_model::text::path_to_text;
 use alp_settings::Environment;
-use globset::{GlobBuilder, GlobMatcher};
 
 use crate::task::{Task, expand_home};
-
-const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
-const MAX_PATTERN_BYTES: usize = 4096;
-
-fn compile(pattern: &str) -> Result<GlobMatcher, globset::Error> {
-    let mut builder = GlobBuilder::new(pattern);
-    Ok(builder
-        .literal_separator(true)
-        .allow_unclosed_class(true)
-        .build()?
-        .compile_matcher())
-}
-
-pub fn check_pattern(pattern: &str) -> Result<(), String> {
-    let shown = excerpt(pattern, 60);
-    if pattern.len() > MAX_PATTERN_BYTES {
-        Err(format!(
-            "`{shown}` is longer than the limit of {MAX_PATTERN_BYTES} bytes"
-        ))
-    } else if pattern.starts_with('!') {
-        Err(format!(
-            "`{shown}`: `!` is not supported; put exceptions to allowed_paths in forbidden_paths"
-        ))
-    } else if pattern.contains('\\') && !pattern.contains(WILDCARDS) {
-        Err(format!("`{shown}`: separate directories with `/`"))
-    } else if pattern.contains(WILDCARDS) {
-        compile(pattern)
-            .map(drop)
-            .map_err(|error| format!("`{shown}`: {}", error.kind()))
-    } else {
-        Ok(())
-    }
-}
-
-/// Covers what it matches, and everything under that. All paths here are relative to the workspace.
-struct Pattern {
-    typed: String,
-    /// The pattern as a plain path, since `app/[id]` can be a real name.
-    literal: PathBuf,
-    /// What comes before the first wildcard.
-    base: PathBuf,
-    glob: Option<GlobMatcher>,
-    /// How many components a match has; `None` for any number.
-    depth: Option<usize>,
-}
-
-impl Pattern {
-    fn new(typed: &str, mut literal: PathBuf) -> Self {
-        while literal.ends_with("**") || literal.ends_with("*") {
-            literal.pop();
-        }
-        let is_plain = |part: &Component| !part.as_os_str().to_string_lossy().contains(WILDCARDS);
-        let base: PathBuf = literal.components().take_while(is_plain).collect();
-        let mut text = literal.to_string_lossy().into_owned();
-        // As in .gitignore, `*.lock` means at any depth.
-        if !typed.trim_end_matches('/').contains('/') {
-            text.insert_str(0, "**/");
-        }
-        let glob = (base != literal).then(|| compile(&text).ok()).flatten();
-        let depth =
-            (!text.contains("**") && !text.contains('{')).then(|| literal.components().count());
-        Self {
-            typed: typed.to_owned(),
-            literal,
-            base,
-            glob,
-            depth,
-        }
-    }
-
-    fn covers(&self, path: &Path) -> bool {
-        let matches = |glob: &GlobMatcher| path.ancestors().any(|part| glob.is_match(part));
-        path.starts_with(&self.literal) || self.glob.as_ref().is_some_and(matches)
-    }
-
-    fn may_cover_inside(&self, directory: &Path) -> bool {
-        let shallow = self
-            .depth
-            .is_none_or(|depth| directory.components().count() < depth);
-        self.base.starts_with(directory)
-            || (self.glob.is_some() && shallow && directory.starts_with(&self.base))
-    }
-}
 
 pub struct PathRules {
     workspace: PathBuf,
@@ -116,7 +33,11 @@ impl PathRules {
                     let file = task.file.display();
                     warnings.push(format!("{file}: scope.{key}: `{typed}` is outside scope.cwd, so only the sandbox governs it"));
                 }
-                patterns.extend(forms.into_iter().map(|form| Pattern::new(typed, form)));
+                patterns.extend(
+                    forms
+                        .into_iter()
+                        .map(|form| Pattern::resolved(typed, &form)),
+                );
             }
             patterns
         };

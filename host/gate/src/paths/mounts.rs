@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use alp_model::scope::WriteScope;
-use alp_snapshot::Repository;
+use alp_workspace::Repository;
 
 use super::{PathRules, Pattern};
 
@@ -173,7 +173,7 @@ impl PathRules {
         let globs: Vec<_> = self
             .forbidden
             .iter()
-            .filter(|pattern| pattern.glob.is_some())
+            .filter(|pattern| pattern.has_wildcards())
             .collect();
         let mut bases: Vec<_> = globs.iter().map(|pattern| &pattern.base).collect();
         bases.sort();

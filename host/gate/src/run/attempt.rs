@@ -4,11 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use alp_engine::Progress;
-use alp_model::Error;
 use alp_model::gate::{AttemptFacts, CriterionVerdict, Verdict};
 use alp_model::session::Ending;
+use alp_model::{Code, Error};
 use alp_settings::files::{write_atomically, write_json};
-use alp_snapshot::Changes;
+use alp_workspace::Changes;
 use anyhow::Result;
 
 use super::criteria::milliseconds;
@@ -112,7 +112,7 @@ impl Hop<'_> {
             }
             let error = worker.error.as_ref().map(|error| {
                 Error::new(
-                    "ExecutionFailed",
+                    Code::ExecutionFailed,
                     format!("{}: {}", error.code, error.message),
                 )
             });
@@ -183,8 +183,6 @@ impl Hop<'_> {
             {
                 context.announce();
                 context.tell(opening);
-                // For the criteria.
-                engine.expect_launch();
             }
             relay(context, progress);
         };

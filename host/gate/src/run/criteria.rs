@@ -9,7 +9,7 @@ use alp_model::gate::CriterionVerdict;
 use alp_model::scope::WriteScope;
 use alp_model::text::path_to_text;
 use alp_plugins::contract::Check;
-use alp_snapshot::Changes;
+use alp_workspace::Changes;
 use anyhow::Result;
 use serde_json::json;
 
@@ -66,10 +66,10 @@ impl Bench<'_> {
             .filter_map(|criterion| self.check_spec(context, criterion))
             .collect();
         let checker = Scratch::create(&self.engine.home).and_then(|scratch| {
-            let mut checker = self
+            let checker = self
                 .engine
                 .checker(confinement, scratch.path(), !in_session)?;
-            checker.expect(&specs);
+
             Ok((checker, scratch))
         });
         Round {
@@ -108,7 +108,6 @@ impl Bench<'_> {
                     let upcoming = &specs[place..];
                     let checker = checker.as_mut().map_err(|error| error.clone());
                     match checker.and_then(|(checker, _)| {
-                        checker.expect(upcoming);
                         checker
                             .run(&upcoming[0], context.stop)
                             .map_err(|error| Error::of(error.as_ref()))

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
 use alp_model::gate::{CriterionVerdict, Outcome};
+use alp_model::{Code, Error};
 use alp_settings::files::{write_atomically, write_json};
-use alp_snapshot::{Recorder, Repository};
+use alp_workspace::{Recorder, Repository};
 use anyhow::{Context as _, Result};
 
 use super::task_files::TaskFiles;
@@ -237,7 +237,7 @@ fn require_failure_first(context: &mut Context, bench: &Bench, dir: &Path) -> Re
         &criterion.id,
         format!("has `before: fail`, but {problem}"),
     );
-    Err(Error::new("CRITERION_ALREADY_PASSES", place.message)
+    Err(Error::new(Code::CriterionAlreadyPasses, place.message)
         .hint("make it test the change itself; `alp gate check` runs it")
         .into())
 }

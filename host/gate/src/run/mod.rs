@@ -14,8 +14,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use alp_engine::Stop;
-use alp_model::Error;
 use alp_model::gate::StopReason;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use alp_settings::files::{write_atomically, write_json};
 use anyhow::Result;
@@ -30,7 +30,7 @@ use crate::task::{TaskFile, load_failure};
 use crate::{Event, Launcher, OnEvent, Request};
 
 /// It shows only when the sandbox's own process ends, which is after the run was announced.
-const NO_SANDBOX: &str = "SANDBOX_UNAVAILABLE";
+const NO_SANDBOX: Code = Code::SandboxUnavailable;
 
 /// What every step of a run or a check has at hand.
 pub(crate) struct Context<'a> {
@@ -71,12 +71,6 @@ pub fn run(
 ) -> Result<Summary> {
     request.ensure_permitted(launcher)?;
     let first = request.load(env, launcher, request.first()?.clone())?;
-    launcher.warm_up(&first.engine);
-    let plugins = &first.engine.plugins;
-    plugins.preload(&[
-        &first.task.worker_after(0).executor,
-        criteria::COMMAND_EVALUATOR,
-    ]);
     let runs = Runs::open(env)?;
     let record = RunFile {
         version: FORMAT_VERSION,

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use alp_engine::Stop;
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use anyhow::{Context as _, Result};
 
@@ -31,7 +31,7 @@ pub fn resume(
     let mut open = run.reopen()?;
     let (id, summary) = (run.id(), run.summary()?);
     let refuse = |problem: &str, hint: &str| {
-        Error::new("RUN_NOT_RESUMABLE", format!("{id} {problem}")).hint(hint)
+        Error::new(Code::RunNotResumable, format!("{id} {problem}")).hint(hint)
     };
     if summary.is_complete() && summary.stop_reason.is_some() {
         return Err(refuse(

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use alp_engine::Violation;
 use alp_model::evaluation::{Finding, Judgement, Verdict};
-use alp_snapshot::Changes;
+use alp_workspace::Changes;
 use serde_json::json;
 
 use super::Context;

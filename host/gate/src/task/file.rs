@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use alp_settings::yaml::{self, Node};
 use serde::{Deserialize, Serialize};
@@ -26,10 +26,10 @@ pub struct TaskFile {
 
 /// The original tool's line for a task that does not load, which scripts look for.
 pub fn load_failure(error: &Error, path: &Path) -> Option<String> {
-    let what = match error.code.as_str() {
-        "TASK_NOT_FOUND" => "file not found",
-        "YAML_INVALID" | "YAML_TOO_LARGE" => "YAML parse failed",
-        "TASK_INVALID" => "validation failed",
+    let what = match error.code {
+        Code::TaskNotFound => "file not found",
+        Code::YamlInvalid | Code::YamlTooLarge => "YAML parse failed",
+        Code::TaskInvalid => "validation failed",
         _ => return None,
     };
     Some(format!("gate: task {what}: {}", path.display()))
@@ -60,7 +60,7 @@ impl TaskFile {
 
     pub(crate) fn missing(path: &Path) -> Self {
         let content = Err(Error::new(
-            "TASK_NOT_FOUND",
+            Code::TaskNotFound,
             format!("{} was not sent with the request", path.display()),
         ));
         Self {
@@ -115,7 +115,7 @@ pub(crate) fn expand_home(env: &Environment, path: &str) -> PathBuf {
 fn content(path: &Path) -> Result<String, Error> {
     let unreadable = |reason: &dyn std::fmt::Display| {
         Error::new(
-            "TASK_NOT_FOUND",
+            Code::TaskNotFound,
             format!("cannot read {}: {reason}", path.display()),
         )
         .hint("check the path; a task's `next` is relative to its own file")

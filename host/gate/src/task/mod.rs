@@ -12,8 +12,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use alp_model::Error;
 use alp_model::gate::OnTamper;
+use alp_model::{Code, Error};
 use alp_plugins::Plugins;
 use alp_settings::yaml::{self, Node};
 use alp_settings::{Environment, nearest};
@@ -228,7 +228,7 @@ impl Defaults {
                 )
             };
             let invalid =
-                || Error::new("VARIABLE_INVALID", message()).hint("correct it, or unset it");
+                || Error::new(Code::VariableInvalid, message()).hint("correct it, or unset it");
             Ok(text.to_str().and_then(parse).ok_or_else(invalid)?)
         }
         let usual = Self::default();

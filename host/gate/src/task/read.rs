@@ -12,7 +12,6 @@ use alp_settings::yaml::Node;
 use super::keys::TASK;
 use super::shapes::{Checker, count, seconds};
 use super::{Agent, Criterion, DEFAULT_EXECUTOR, Defaults, Located, Task, Verify};
-use crate::paths::check_pattern;
 
 const MAX_CRITERIA: usize = 1000;
 const MAX_PATHS: usize = 1000;
@@ -225,7 +224,13 @@ fn patterns(checker: &mut Checker, root: &Node, key: &str) -> Result<Vec<String>
     }
     let pattern = |item: &Node| {
         let pattern = item.as_text().unwrap_or_default().trim();
-        check_pattern(pattern).map_err(|problem| checker.fault(item.line, key, problem))?;
+        if let Some(problem) = alp_globs::problem(pattern) {
+            return Err(checker.fault(
+                item.line,
+                key,
+                format!("`{}`: {problem}", excerpt(pattern, 60)),
+            ));
+        }
         Ok(pattern.to_owned())
     };
     items.iter().map(pattern).collect()

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use alp_model::Error;
 use alp_model::text::excerpt;
+use alp_model::{Code, Error};
 use alp_settings::nearest;
 use alp_settings::yaml::{Node, Value};
 
@@ -33,7 +33,7 @@ pub fn seconds(text: &str) -> Option<f64> {
 
 pub fn fault(file: &Path, line: usize, key: &str, message: impl Display) -> Error {
     Error::new(
-        "TASK_INVALID",
+        Code::TaskInvalid,
         format!("{}:{line}: {key}: {message}", file.display()),
     )
 }

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::words;
 use crate::usage::Usage;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,8 +12,13 @@ pub struct Budget {
     pub tool_calls: Option<u64>,
 }
 
-words! {
-    BudgetStatus { Within = "within", Exceeded = "exceeded", Unknown = "unknown" }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum BudgetStatus {
+    Within,
+    Exceeded,
+    Unknown,
 }
 
 impl Usage {

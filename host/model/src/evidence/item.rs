@@ -4,42 +4,49 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, BudgetStatus, words};
+use super::{Budget, BudgetStatus};
 use crate::denial::Denial;
 use crate::ids::ExecutionId;
 use crate::usage::Usage;
 
 pub const VERIFY_TAIL_BYTES: usize = 4096;
 
-words! {
-    Provenance {
-        /// alp saw it, and nothing else could have caused it.
-        Observed = "observed",
-        /// alp saw it, but cannot rule out another cause or a gap.
-        Derived = "derived",
-        SelfReported = "self-reported",
-        Unknown = "unknown",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Provenance {
+    /// alp saw it, and nothing else could have caused it.
+    Observed,
+    /// alp saw it, but cannot rule out another cause or a gap.
+    Derived,
+    SelfReported,
+    Unknown,
 }
 
-words! {
-    Source {
-        Git = "git",
-        Transcript = "history-bridge",
-        Verifier = "alp-verifier",
-        AgentOutput = "agent-output",
-        RuntimeEvent = "runtime-event",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Source {
+    Git,
+    #[serde(rename = "history-bridge")]
+    #[strum(to_string = "history-bridge")]
+    Transcript,
+    #[serde(rename = "alp-verifier")]
+    #[strum(to_string = "alp-verifier")]
+    Verifier,
+    AgentOutput,
+    RuntimeEvent,
 }
 
-words! {
-    /// How much of the run its transcript holds.
-    Completeness {
-        Complete = "complete",
-        Partial = "partial",
-        FinalOnly = "final-only",
-        Unsupported = "unsupported",
-    }
+/// How much of the run its transcript holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Completeness {
+    Complete,
+    Partial,
+    FinalOnly,
+    Unsupported,
 }
 
 impl Completeness {
@@ -53,14 +60,15 @@ impl Completeness {
     }
 }
 
-words! {
-    SkipReason {
-        Untrusted = "untrusted",
-        NotConfigured = "not-configured",
-        Timeout = "timeout",
-        /// The sandbox or the command's directory could not be set up.
-        NotStarted = "not-started",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum SkipReason {
+    Untrusted,
+    NotConfigured,
+    Timeout,
+    /// The sandbox or the command's directory could not be set up.
+    NotStarted,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{redact, words};
+use super::redact;
 use crate::text::head;
 
 const MAX_REASON_BYTES: usize = 2000;
@@ -19,16 +19,16 @@ The words: `done`; `blocked` (an obstacle that you have no authority to remove);
 (the task rests on a false premise, and you changed nothing); `dependency-request` (an input is \
 missing). alp records what you changed and runs its own checks, so report a failure as it is.";
 
-words! {
-    #[derive(Default)]
-    Disposition {
-        Done = "done",
-        Blocked = "blocked",
-        ReopenRequest = "reopen-request",
-        DependencyRequest = "dependency-request",
-        #[default]
-        Unknown = "unknown",
-    }
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Disposition {
+    Done,
+    Blocked,
+    ReopenRequest,
+    DependencyRequest,
+    #[default]
+    Unknown,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ impl Disposition {
             Self::DependencyRequest,
         ]
         .into_iter()
-        .find(|known| known.as_str().eq_ignore_ascii_case(word))
+        .find(|known| known.to_string().eq_ignore_ascii_case(word))
         .unwrap_or_default()
     }
 }

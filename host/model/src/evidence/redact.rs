@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
 
-/// The group `keep` stays, and the rest of a match goes.
+/// Whatever its value, what stands in such a place is hidden. The group `keep` stays, and the rest of a match goes.
 struct Rule {
     /// In lower case; every match holds one. Compiling all the patterns would cost each command
     /// more time than a whole delegation takes, so only those with a clue in the text are compiled.
@@ -17,7 +17,7 @@ const fn rule(clues: &'static [&'static str], pattern: &'static str) -> Rule {
     Rule { clues, pattern }
 }
 
-const RULES: [Rule; 12] = [
+const RULES: [Rule; 5] = [
     rule(
         &["private key"],
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[A-Za-z0-9+/=\s:,\\]|-[A-Za-z0-9])*(?:-----END [A-Z ]*-----)?",
@@ -27,28 +27,6 @@ const RULES: [Rule; 12] = [
         &["private key"],
         r"(?:[A-Za-z0-9+/=]+\r?\n)+-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----",
     ),
-    rule(
-        &["sk-", "xai-", "glpat-", "pypi-ag"],
-        r"\b(?:sk-|xai-|glpat-|pypi-Ag)[\w-]{20,}",
-    ),
-    rule(
-        &[
-            "ghp_",
-            "gho_",
-            "ghu_",
-            "ghs_",
-            "ghr_",
-            "github_pat_",
-            "k_live_",
-            "k_test_",
-        ],
-        r"\b(?:gh[pousr]_|github_pat_|[sr]k_(?:live|test)_)\w{20,}",
-    ),
-    rule(&["npm_", "hf_"], r"\b(?:npm|hf)_[A-Za-z0-9]{30,}"),
-    rule(&["akia", "asia"], r"\bA[KS]IA[0-9A-Z]{16}\b"),
-    rule(&["aiza", "ya29."], r"\b(?:AIza|ya29\.)[\w-]{30,}"),
-    rule(&["xox"], r"\bxox[a-z]-[\w-]{10,}"),
-    rule(&["eyj"], r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*"),
     rule(
         &["://"],
         r"(?<keep>://[\w.%+~-]*:)[\w.%+~!$&*=^-]+(?<after>@)",
@@ -74,10 +52,36 @@ const RULES: [Rule; 12] = [
 
 static COMPILED: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
+/// All that the `secrets` evaluator would find, and placeholders of the same shape.
+fn without_known_secrets(text: &str) -> Cow<'_, str> {
+    /// Each search reads the whole line, which can be megabytes long.
+    const MOST_IN_A_LINE: usize = 100;
+    let mut clean = String::new();
+    for line in text.split_inclusive('\n') {
+        let mut line = Cow::Borrowed(line);
+        for found in 1.. {
+            let issued = alp_credentials::issued(&line).next();
+            let named = || alp_credentials::find(".env", &line, "");
+            let whole_key = |(_, secret): &(&str, &str)| secret.contains("PRIVATE KEY");
+            match issued.or_else(|| named().filter(|found| !whole_key(found))) {
+                Some(_) if found > MOST_IN_A_LINE => line = "[REDACTED]\n".into(),
+                Some((_, secret)) => line = line.replace(secret, "[REDACTED]").into(),
+                None => break,
+            }
+        }
+        clean += &line;
+    }
+    if clean == text {
+        text.into()
+    } else {
+        clean.into()
+    }
+}
+
 /// Redact before cutting a text short, or a cut can leave half a secret unrecognised.
 pub fn redact(text: &str) -> Cow<'_, str> {
     let lower = text.to_ascii_lowercase();
-    let mut text = Cow::Borrowed(text);
+    let mut text = without_known_secrets(text);
     for (rule, compiled) in RULES.iter().zip(&COMPILED) {
         if !rule.clues.iter().any(|clue| lower.contains(clue)) {
             continue;
@@ -105,7 +109,15 @@ mod tests {
         for (text, expected) in [
             (format!("use sk-ant-{body} now"), "use [REDACTED] now"),
             (format!("khóa ghp_{body}."), "khóa [REDACTED]."),
-            (format!("npm_{body}"), "[REDACTED]"),
+            (
+                format!("npm_{body} dckr_pat_{body}"),
+                "[REDACTED] [REDACTED]",
+            ),
+            (
+                "signing_key: q7Zp2Lx9Vb4Nw1Kd".into(),
+                "signing_key: [REDACTED]",
+            ),
+            ("sk_test_a1B2a1B2a1B2a1B2a1B2a1B2".into(), "[REDACTED]"),
             (format!("id AKIA{upper}"), "id [REDACTED]"),
             (format!("?key=AIza{body}&a"), "?key=[REDACTED]&a"),
             (format!("xoxb-{body}"), "[REDACTED]"),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Acceptance, Completeness, Fact, Item, Provenance, Requirement, Source, words};
+use super::{Acceptance, Completeness, Fact, Item, Provenance, Requirement, Source};
 use crate::evaluation::{Finding, Judgement, Verdict};
 use crate::ids::{ExecutionId, RequestId};
 use crate::session::Time;
@@ -11,18 +11,24 @@ use crate::text::sha256;
 const TOOL_ERRORS_IN_SUMMARY: usize = 5;
 const FINDINGS_IN_SUMMARY: usize = 5;
 
-words! {
-    Presence { Present = "present", Missing = "missing", Unknown = "unknown" }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Presence {
+    Present,
+    Missing,
+    Unknown,
 }
 
-words! {
-    Evaluation {
-        Unevaluated = "unevaluated",
-        Unsatisfied = "unsatisfied",
-        Unknown = "unknown",
-        /// The only pass.
-        Satisfied = "satisfied",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Evaluation {
+    Unevaluated,
+    Unsatisfied,
+    Unknown,
+    /// The only pass.
+    Satisfied,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::text::excerpt;
+use crate::{Code, Error};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -33,7 +33,7 @@ impl FromStr for Requirement {
             (_, Some(("plugin", name))) if is_name(name) => Ok(Self::Plugin(name.to_owned())),
             _ => {
                 let message = format!("`{}` is not an evidence requirement", excerpt(text, 80));
-                Err(Error::new("INVALID_REQUEST", message).hint(
+                Err(Error::new(Code::InvalidRequest, message).hint(
                     "give change, verify:<id>, no-tamper or plugin:<name>, with one --require-evidence for each",
                 ))
             }
@@ -86,7 +86,7 @@ mod tests {
         ] {
             assert_eq!(
                 text.parse::<Requirement>().unwrap_err().code,
-                "INVALID_REQUEST"
+                Code::InvalidRequest
             );
         }
     }

@@ -2,12 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Disposition, Evaluation, words};
+use super::{Disposition, Evaluation};
 use crate::ids::{ExecutionId, RequestId};
 use crate::session::Time;
 
-words! {
-    Decision { Accepted = "accepted", Rejected = "rejected" }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Decision {
+    Accepted,
+    Rejected,
 }
 
 /// A verdict as a tree node and a report show it.

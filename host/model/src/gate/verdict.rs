@@ -1,70 +1,71 @@
 //! From what the host saw of an attempt to what happens next.
 
-use std::fmt;
-
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::evaluation;
 
-/// An enum whose stored and shown names are the same.
-macro_rules! named {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-        pub enum $name {
-            $(#[serde(rename = $text)] $variant),+
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(match self {
-                    $(Self::$variant => $text),+
-                })
-            }
-        }
-    };
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum CriterionVerdict {
+    Pass,
+    Fail,
+    Error,
+    HardStop,
+    #[serde(rename = "SKIPPED_FOR_LLM")]
+    #[strum(to_string = "SKIPPED_FOR_LLM")]
+    Guidance,
 }
 
-named!(CriterionVerdict {
-    Pass = "PASS",
-    Fail = "FAIL",
-    Error = "ERROR",
-    HardStop = "HARD_STOP",
-    Guidance = "SKIPPED_FOR_LLM",
-});
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum Verdict {
+    Pass,
+    Retry,
+    Escalate,
+    HardStop,
+    Cancelled,
+}
 
-named!(Verdict {
-    Pass = "PASS",
-    Retry = "RETRY",
-    Escalate = "ESCALATE",
-    HardStop = "HARD_STOP",
-    Cancelled = "CANCELLED",
-});
+/// No file holds `running` or `interrupted`: they describe a run that has written no outcome.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Accepted,
+    Escalated,
+    HardStop,
+    Cancelled,
+    Running,
+    Interrupted,
+}
 
-named!(
-    /// No file holds `running` or `interrupted`: they describe a run that has written no outcome.
-    Outcome {
-        Accepted = "accepted",
-        Escalated = "escalated",
-        HardStop = "hard_stop",
-        Cancelled = "cancelled",
-        Running = "running",
-        Interrupted = "interrupted",
-    }
-);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum StopReason {
+    #[serde(rename = "ESCALATE")]
+    #[strum(to_string = "ESCALATE")]
+    Escalate,
+    #[serde(rename = "HARD_STOP")]
+    #[strum(to_string = "HARD_STOP")]
+    HardStop,
+    Cancelled,
+    EmptyNext,
+    Depth,
+    Cycle,
+    Failed,
+}
 
-named!(StopReason {
-    Escalate = "ESCALATE",
-    HardStop = "HARD_STOP",
-    Cancelled = "cancelled",
-    EmptyNext = "empty-next",
-    Depth = "depth",
-    Cycle = "cycle",
-    Failed = "failed",
-});
-
-named!(OnTamper { Warn = "warn", Retry = "retry", Stop = "stop" });
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum OnTamper {
+    Warn,
+    Retry,
+    Stop,
+}
 
 impl From<evaluation::Verdict> for CriterionVerdict {
     fn from(verdict: evaluation::Verdict) -> Self {

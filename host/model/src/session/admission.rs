@@ -4,9 +4,9 @@ use super::limits::{
     MAX_CHILDREN, MAX_DELEGATIONS, MAX_DEPTH, MAX_LIVE_CHILDREN, MAX_LIVE_EXECUTIONS,
 };
 use super::{Execution, Status, Time, Tree};
-use crate::Error;
 use crate::ids::ExecutionId;
 use crate::scope::WriteScope;
+use crate::{Code, Error};
 
 impl Tree {
     /// The caller, if it may still act.
@@ -16,7 +16,7 @@ impl Tree {
             return Ok(caller);
         }
         let message = format!("the caller, {id}, is {}", caller.status);
-        Err(Error::new("PARENT_NOT_ACTIVE", message).hint("stop working: this run is over"))
+        Err(Error::new(Code::ParentNotActive, message).hint("stop working: this run is over"))
     }
 
     /// `others` are live executions, of any session.
@@ -78,22 +78,22 @@ impl Tree {
         {
             let message = format!("{}, above the caller, is cancelled", ancestor.id);
             return refuse(
-                "EXECUTION_CANCELLED",
+                Code::ExecutionCancelled,
                 message,
                 "stop working: this run is over",
             );
         }
         if let Some(deadline) = self.session.deadline.filter(|deadline| now >= *deadline) {
             let message = format!("the session's deadline, {deadline}, has passed");
-            return refuse("WALL_CLOCK_EXCEEDED", message, &go_on);
+            return refuse(Code::WallClockExceeded, message, &go_on);
         }
         if parent.depth >= MAX_DEPTH {
             let message = format!("the caller is at depth {MAX_DEPTH}, the deepest there is");
-            return refuse("DEPTH_LIMIT_EXCEEDED", message, &go_on);
+            return refuse(Code::DepthLimitExceeded, message, &go_on);
         }
         if self.children(&parent.id).count() >= MAX_CHILDREN {
             let message = format!("the caller has used all its {MAX_CHILDREN} delegations");
-            return refuse("CHILD_LIMIT_EXCEEDED", message, &go_on);
+            return refuse(Code::ChildLimitExceeded, message, &go_on);
         }
         let live: Vec<_> = self
             .children(&parent.id)
@@ -101,15 +101,19 @@ impl Tree {
             .collect();
         if live.len() >= MAX_LIVE_CHILDREN {
             let message = format!("the caller already has {MAX_LIVE_CHILDREN} live children");
-            return refuse("CONCURRENCY_LIMIT_EXCEEDED", message, &wait_for(live));
+            return refuse(Code::ConcurrencyLimitExceeded, message, &wait_for(live));
         }
         if self.live().count() >= MAX_LIVE_EXECUTIONS {
             let message = format!("the session already has {MAX_LIVE_EXECUTIONS} live executions");
-            return refuse("GRAPH_CONCURRENCY_LIMIT_EXCEEDED", message, &wait_for(live));
+            return refuse(
+                Code::GraphConcurrencyLimitExceeded,
+                message,
+                &wait_for(live),
+            );
         }
         if self.delegations() >= MAX_DELEGATIONS {
             let message = format!("the session has used all its {MAX_DELEGATIONS} delegations");
-            return refuse("DELEGATION_LIMIT_EXCEEDED", message, &go_on);
+            return refuse(Code::DelegationLimitExceeded, message, &go_on);
         }
         Ok(())
     }
@@ -136,7 +140,7 @@ pub fn check_overlap<'a>(
             format!("wait for {id}, or add --exclude-scope {path}")
         };
         let message = format!("{id} already owns {path}");
-        return Err(Error::new("WRITE_SCOPE_OVERLAP", message).hint(hint));
+        return Err(Error::new(Code::WriteScopeOverlap, message).hint(hint));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! No order of delegations, ends and cancellations breaks a ceiling.
 
+use crate::Code;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -79,7 +80,7 @@ fn check(before: &Tree, tree: &Tree) {
 }
 
 /// The codes of the refusals that it met.
-fn play(steps: Vec<(Step, Index)>) -> Vec<String> {
+fn play(steps: Vec<(Step, Index)>) -> Vec<Code> {
     let mut now = start();
     let mut tree = Tree::open(node("main", &[], now));
     tree.start(&tree.session.id.clone(), now).unwrap();
@@ -132,14 +133,14 @@ fn no_order_of_events_breaks_a_ceiling_and_the_orders_reach_each_one() {
     assert_eq!(
         Vec::from_iter(met.into_inner()),
         [
-            "CHILD_LIMIT_EXCEEDED",
-            "CONCURRENCY_LIMIT_EXCEEDED",
-            "DELEGATION_LIMIT_EXCEEDED",
-            "DEPTH_LIMIT_EXCEEDED",
-            "GRAPH_CONCURRENCY_LIMIT_EXCEEDED",
-            "PARENT_NOT_ACTIVE",
-            "WALL_CLOCK_EXCEEDED",
-            "WRITE_SCOPE_OVERLAP",
+            Code::ChildLimitExceeded,
+            Code::ConcurrencyLimitExceeded,
+            Code::DelegationLimitExceeded,
+            Code::DepthLimitExceeded,
+            Code::GraphConcurrencyLimitExceeded,
+            Code::ParentNotActive,
+            Code::WallClockExceeded,
+            Code::WriteScopeOverlap,
         ]
     );
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Execution;
-use crate::Error;
 use crate::scope::WriteScope;
+use crate::{Code, Error};
 
 /// Every path is absolute, with symlinks resolved.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +20,7 @@ pub struct ScopeRequest<'a> {
     pub parent: Option<&'a Execution>,
 }
 
-fn refusal(code: &str, path: &Path, what: &str, hint: &str) -> Error {
+fn refusal(code: Code, path: &Path, what: &str, hint: &str) -> Error {
     Error::new(code, format!("{} {what}", path.display())).hint(hint)
 }
 
@@ -29,8 +29,8 @@ impl ScopeRequest<'_> {
         if !self.may_write {
             let (code, flag) = match (self.roots, self.exclusions) {
                 ([], []) => return Ok(WriteScope::default()),
-                ([], _) => ("EXCLUDE_SCOPE_ON_READ_ONLY", "--exclude-scope"),
-                _ => ("WRITE_SCOPE_ON_READ_ONLY", "--write-scope"),
+                ([], _) => (Code::ExcludeScopeOnReadOnly, "--exclude-scope"),
+                _ => (Code::WriteScopeOnReadOnly, "--write-scope"),
             };
             let error = Error::new(code, format!("{} cannot write", self.role));
             return Err(error.hint(format!("drop {flag}, or delegate to worker")));
@@ -66,14 +66,14 @@ impl ScopeRequest<'_> {
         if let Some(root) = roots().find(|root| !root.starts_with(self.workspace)) {
             let what = format!("is outside the workspace, {}", self.workspace.display());
             let hint = "name a path inside it; symbolic links count as what they point to";
-            return Err(refusal("WRITE_SCOPE_OUTSIDE_WORKSPACE", root, &what, hint));
+            return Err(refusal(Code::WriteScopeOutsideWorkspace, root, &what, hint));
         }
         let touches =
             |root: &&PathBuf| root.starts_with(self.protected) || self.protected.starts_with(root);
         if let Some(root) = roots().find(touches) {
             let what = format!("overlaps alp's own state, {}", self.protected.display());
             let hint = "narrow it with --write-scope, or move ALP_STATE_HOME out of the workspace";
-            return Err(refusal("WRITE_SCOPE_PROTECTED_ROOT", root, &what, hint));
+            return Err(refusal(Code::WriteScopeProtectedRoot, root, &what, hint));
         }
         let parent = self
             .parent
@@ -82,7 +82,7 @@ impl ScopeRequest<'_> {
         if let Some(root) = parent.and_then(|parent| roots().find(|root| !parent.allows(root))) {
             let hint = "name a path that the caller may write itself";
             return Err(refusal(
-                "WRITE_SCOPE_EXCEEDS_PARENT",
+                Code::WriteScopeExceedsParent,
                 root,
                 "is beyond the caller's own write scope",
                 hint,
@@ -98,7 +98,7 @@ fn check_exclusions(scope: &WriteScope) -> Result<(), Error> {
     if let Some(path) = exclusions().find(|path| !inside(path)) {
         let hint = "drop it: what lies outside is read-only already";
         return Err(refusal(
-            "EXCLUDE_SCOPE_OUTSIDE_WRITE_SCOPE",
+            Code::ExcludeScopeOutsideWriteScope,
             path,
             "is not inside the write scope",
             hint,
@@ -109,7 +109,7 @@ fn check_exclusions(scope: &WriteScope) -> Result<(), Error> {
     {
         let hint = "exclude only a part of it, or drop that --write-scope";
         return Err(refusal(
-            "EXCLUDE_SCOPE_COVERS_WRITE_SCOPE",
+            Code::ExcludeScopeCoversWriteScope,
             path,
             "covers a whole writable root",
             hint,
@@ -128,5 +128,10 @@ pub fn check_workspace(workspace: &Path, parent: &Execution) -> Result<(), Error
         parent.workspace.display()
     );
     let hint = "work there needs a session of its own: ask the user to open one";
-    Err(refusal("WORKSPACE_SCOPE_MISMATCH", workspace, &what, hint))
+    Err(refusal(
+        Code::WorkspaceScopeMismatch,
+        workspace,
+        &what,
+        hint,
+    ))
 }

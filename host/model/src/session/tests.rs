@@ -3,11 +3,11 @@ use std::time::Duration;
 
 use super::limits::{MAX_QUEUED, WALL_CLOCK};
 use super::*;
-use crate::Error;
 use crate::evidence::Budget;
 use crate::ids::ExecutionId;
 use crate::scope::WriteScope;
 use crate::usage::Usage;
+use crate::{Code, Error};
 
 pub fn start() -> Time {
     "2026-09-11T02:00:00Z"
@@ -67,7 +67,7 @@ fn play(steps: &str) -> Result<Tree, Error> {
 
 /// `before` is allowed, and then `last` is refused.
 #[track_caller]
-fn refused(before: &str, last: &str, code: &str) {
+fn refused(before: &str, last: &str, code: Code) {
     play(before).unwrap();
     let error = play(&format!("{before} {last}")).unwrap_err();
     assert_eq!(error.code, code);
@@ -91,26 +91,26 @@ fn states(tree: &Tree) -> String {
 
 #[test]
 fn each_ceiling_admits_up_to_its_line() {
-    refused("main>a a>b", "b>c", "DEPTH_LIMIT_EXCEEDED");
+    refused("main>a a>b", "b>c", Code::DepthLimitExceeded);
     refused(
         "main>a a=0 main>b b=1 main>c !c c=1 main>d d=0",
         "main>e",
-        "CHILD_LIMIT_EXCEEDED",
+        Code::ChildLimitExceeded,
     );
     refused(
         "main>a main>b a=0 main>c !c",
         "main>d",
-        "CONCURRENCY_LIMIT_EXCEEDED",
+        Code::ConcurrencyLimitExceeded,
     );
     refused(
         "main>a main>b a>c a>d b>e",
         "b>f",
-        "GRAPH_CONCURRENCY_LIMIT_EXCEEDED",
+        Code::GraphConcurrencyLimitExceeded,
     );
     let eight = "main>a a>c c=0 a>d d=0 a>e e=0 a>f f=0 main>b b>g g=0 b>h h=0";
-    refused(eight, "b>i", "DELEGATION_LIMIT_EXCEEDED");
-    refused("main>a a=0", "a>b", "PARENT_NOT_ACTIVE");
-    refused("main>a !a", "a>b", "PARENT_NOT_ACTIVE");
+    refused(eight, "b>i", Code::DelegationLimitExceeded);
+    refused("main>a a=0", "a>b", Code::ParentNotActive);
+    refused("main>a !a", "a>b", Code::ParentNotActive);
 }
 
 #[test]
@@ -118,12 +118,12 @@ fn the_first_failure_wins() {
     refused(
         "main>a a=0 main>b b=0 main>c main>d:/w",
         "main>e:/w",
-        "CHILD_LIMIT_EXCEEDED",
+        Code::ChildLimitExceeded,
     );
     refused(
         "main>a main>b:/w",
         "main>c:/w",
-        "CONCURRENCY_LIMIT_EXCEEDED",
+        Code::ConcurrencyLimitExceeded,
     );
 }
 
@@ -134,7 +134,7 @@ fn a_cancelled_ancestor_stops_delegation_below_it() {
     let refusal = tree
         .admit(&id("a"), node("b", &[], start()), &[])
         .unwrap_err();
-    assert_eq!(refusal.code, "EXECUTION_CANCELLED");
+    assert_eq!(refusal.code, Code::ExecutionCancelled);
 }
 
 #[test]
@@ -142,9 +142,9 @@ fn a_scope_is_held_against_all_but_descendants_until_its_process_is_gone() {
     refused(
         "main>a:/w/src",
         "main>b:/w/src/parser",
-        "WRITE_SCOPE_OVERLAP",
+        Code::WriteScopeOverlap,
     );
-    refused("main>a:/w/src !a", "main>b:/w", "WRITE_SCOPE_OVERLAP");
+    refused("main>a:/w/src !a", "main>b:/w", Code::WriteScopeOverlap);
     play("main>a:/w/src main>b:/w/docs a>c:/w/src/parser").unwrap();
     play("main>a:/w a=0 main>b:/w").unwrap();
 
@@ -196,7 +196,7 @@ fn the_deadline_is_shared_and_cancels_everything() {
     let refusal = tree
         .admit(&id("main"), node("c", &[], deadline), &[])
         .unwrap_err();
-    assert_eq!(refusal.code, "WALL_CLOCK_EXCEEDED");
+    assert_eq!(refusal.code, Code::WallClockExceeded);
     tree.expire(deadline);
     assert_eq!(
         states(&tree),
@@ -216,7 +216,7 @@ fn a_launch_that_stalls_fails_even_if_its_process_then_exits_well() {
     assert_eq!(states(&tree), "main running, a running, b failed");
     assert_eq!(
         tree.executions[2].error.as_ref().unwrap().code,
-        "EXECUTION_NEVER_STARTED"
+        Code::ExecutionNeverStarted
     );
 }
 
@@ -270,51 +270,51 @@ fn scopes_only_narrow() {
             &["/w/src"][..],
             &["/x"][..],
             None,
-            "WRITE_SCOPE_ON_READ_ONLY",
+            Code::WriteScopeOnReadOnly,
         ),
-        (false, &[], &["/w/src"], None, "EXCLUDE_SCOPE_ON_READ_ONLY"),
+        (false, &[], &["/w/src"], None, Code::ExcludeScopeOnReadOnly),
         (
             true,
             &["/w2"],
             &["/x"],
             None,
-            "WRITE_SCOPE_OUTSIDE_WORKSPACE",
+            Code::WriteScopeOutsideWorkspace,
         ),
-        (true, &[], &[], None, "WRITE_SCOPE_PROTECTED_ROOT"),
+        (true, &[], &[], None, Code::WriteScopeProtectedRoot),
         (
             true,
             &["/w/state/alp/x"],
             &[],
             None,
-            "WRITE_SCOPE_PROTECTED_ROOT",
+            Code::WriteScopeProtectedRoot,
         ),
         (
             true,
             &["/w/docs"],
             &[],
             Some(&parent),
-            "WRITE_SCOPE_EXCEEDS_PARENT",
+            Code::WriteScopeExceedsParent,
         ),
         (
             true,
             &["/w/src/a/kept/x"],
             &[],
             Some(&parent),
-            "WRITE_SCOPE_EXCEEDS_PARENT",
+            Code::WriteScopeExceedsParent,
         ),
         (
             true,
             &["/w/src"],
             &["/w/src2"],
             None,
-            "EXCLUDE_SCOPE_OUTSIDE_WRITE_SCOPE",
+            Code::ExcludeScopeOutsideWriteScope,
         ),
         (
             true,
             &["/w/src"],
             &["/w/src"],
             None,
-            "EXCLUDE_SCOPE_COVERS_WRITE_SCOPE",
+            Code::ExcludeScopeCoversWriteScope,
         ),
     ] {
         assert_eq!(

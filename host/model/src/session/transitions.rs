@@ -2,17 +2,17 @@
 
 use super::limits::MAX_QUEUED;
 use super::{CancelReason, Cancellation, Ending, Execution, Status, Time, Tree};
-use crate::Error;
 use crate::ids::ExecutionId;
 use crate::usage::Usage;
+use crate::{Code, Error};
 
 impl Execution {
     /// The code for a launch that failed.
     pub fn start_failed(&self, cause: &Error) -> Error {
         let code = if self.parent.is_some() {
-            "CHILD_START_FAILED"
+            Code::ChildStartFailed
         } else {
-            "ROOT_START_FAILED"
+            Code::RootStartFailed
         };
         Error {
             code: code.into(),
@@ -130,7 +130,7 @@ impl Tree {
                 // It keeps its slot and scope until its owner has stopped the launch.
                 node.status = Status::Cancelling;
                 let message = format!("it had no process after {} s", MAX_QUEUED.as_secs());
-                let error = Error::new("EXECUTION_NEVER_STARTED", message);
+                let error = Error::new(Code::ExecutionNeverStarted, message);
                 node.error = Some(error.hint("`alp doctor` checks the sandbox and each CLI"));
             }
         }
@@ -145,7 +145,7 @@ impl Tree {
         node.status = Status::Interrupted;
         node.ended_at = Some(now);
         let message = "the process that ran it was killed, or the machine restarted";
-        let error = Error::new("EXECUTION_INTERRUPTED", message);
+        let error = Error::new(Code::ExecutionInterrupted, message);
         node.error =
             Some(error.hint("what it wrote is still in the workspace: look, then run it again"));
         self.cancel_below(id, CancelReason::ParentFailed, now)

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_CHILDREN, MAX_DELEGATIONS, MAX_DEPTH, WALL_CLOCK};
 use super::{Execution, Time};
-use crate::Error;
 use crate::ids::{ExecutionId, RequestId, ThreadId};
 use crate::text::excerpt;
+use crate::{Code, Error};
 
 /// Stored as JSON, so a new field needs a default.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +69,7 @@ impl Tree {
     /// The one answer for an id that is unknown and for one that the caller may not see.
     pub fn not_found(id: &str) -> Error {
         Error::new(
-            "EXECUTION_NOT_FOUND",
+            Code::ExecutionNotFound,
             format!("there is no {}", excerpt(id, 60)),
         )
         .hint("`alp delegation list` shows the ids")

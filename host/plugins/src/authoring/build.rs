@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use alp_settings::files::write_atomically;
 use anyhow::{Context, Result};
@@ -28,7 +28,7 @@ pub fn build(directory: &Path, env: &Environment) -> Result<()> {
             "{} has no src/lib.rs, plugin.py or plugin.js",
             directory.display()
         );
-        Error::new("PLUGIN_BUILD_FAILED", message)
+        Error::new(Code::PluginBuildFailed, message)
             .hint("in another language, build plugin.wasm with its own component tools")
     })?;
     supply_contract(directory, language)?;
@@ -96,7 +96,7 @@ impl Builder<'_> {
         ]))?;
         if !Path::new(libraries.trim_end()).exists() {
             let missing = Error::new(
-                "PLUGIN_COMPILER_MISSING",
+                Code::PluginCompilerMissing,
                 format!("{} has no {TARGET} target", rustc.display()),
             );
             let hint = format!(
@@ -215,7 +215,7 @@ impl Builder<'_> {
                 "building plugin `{}` needs `{program}`, which is not on PATH",
                 self.manifest.name
             );
-            Error::new("PLUGIN_COMPILER_MISSING", message).hint(install)
+            Error::new(Code::PluginCompilerMissing, message).hint(install)
         };
         Ok(local
             .into_iter()
@@ -248,7 +248,7 @@ impl Builder<'_> {
 
     fn failed(&self, problem: &str) -> Error {
         Error::new(
-            "PLUGIN_BUILD_FAILED",
+            Code::PluginBuildFailed,
             format!("plugin `{}` was not built: {problem}", self.manifest.name),
         )
     }

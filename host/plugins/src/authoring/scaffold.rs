@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::files::write_atomically;
 use anyhow::Result;
 
@@ -27,7 +27,7 @@ pub fn scaffold(directory: &Path, name: &str, kind: Kind, language: Language) ->
     };
     if directory.symlink_metadata().is_ok() && !is_empty() {
         let exists = Error::new(
-            "PLUGIN_DIRECTORY_EXISTS",
+            Code::PluginDirectoryExists,
             format!("{} already exists", directory.display()),
         );
         return Err(exists.hint("choose another name, or move it away").into());

@@ -3,6 +3,7 @@
 //! An entry is its content, then a CRC-32 over its key and content. That finds damage at a tenth
 //! of a hash's cost; forgery is stopped by keeping the cache out of every sandbox.
 
+use alp_model::Code;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
@@ -57,12 +58,8 @@ impl Cache {
                 && File::open(path).is_ok_and(|entry| sound_length(key, &entry).is_none())
         });
         let problem = format!("has a damaged entry in {}", self.directory.display());
-        let error = plugin.error("PLUGIN_CACHE_DAMAGED", problem);
+        let error = plugin.error(Code::PluginCacheDamaged, problem);
         Err(error.hint("try again: alp makes the entry anew").into())
-    }
-
-    pub fn is_sound(&self, key: &str) -> bool {
-        File::open(self.directory.join(key)).is_ok_and(|entry| sound_length(key, &entry).is_some())
     }
 
     pub fn get(&self, plugin: &Plugin, key: &str) -> Result<Option<Vec<u8>>> {

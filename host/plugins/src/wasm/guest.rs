@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Instant;
 
-use alp_model::Error;
 use alp_model::text::{excerpt, tail};
+use alp_model::{Code, Error};
 use anyhow::Result;
 use wasmtime::component::{Component, ComponentNamedList, Instance, InstancePre, Lift, Lower};
 use wasmtime::{Store, Trap};
@@ -67,7 +67,7 @@ impl Loader {
         };
         if let Some(problem) = problem {
             return Err(plugin
-                .error("PLUGIN_WRONG_WORLD", problem)
+                .error(Code::PluginWrongWorld, problem)
                 .hint(REBUILD)
                 .into());
         }
@@ -153,13 +153,13 @@ impl Guest {
         match fault {
             Fault::WrongType(error) => {
                 let problem = format!("does not match {}: {error:#}", contract::VERSION);
-                plugin.error("PLUGIN_WRONG_WORLD", problem).hint(REBUILD)
+                plugin.error(Code::PluginWrongWorld, problem).hint(REBUILD)
             }
             Fault::Time => {
                 let limit = plugin.manifest.timeout().as_millis();
                 plugin
                     .error(
-                        "PLUGIN_TIMEOUT",
+                        Code::PluginTimeout,
                         format!("gives no answer within {limit} ms"),
                     )
                     .hint("if it needs longer, raise timeout_ms in its plugin.toml")
@@ -167,14 +167,14 @@ impl Guest {
             Fault::Memory => {
                 let limit = MAX_MEMORY_BYTES >> 20;
                 plugin.error(
-                    "PLUGIN_OUT_OF_MEMORY",
+                    Code::PluginOutOfMemory,
                     format!("asked for more than {limit} MiB of memory"),
                 )
             }
             Fault::Size => {
                 let limit = MAX_ANSWER_BYTES >> 20;
                 plugin.error(
-                    "PLUGIN_BAD_ANSWER",
+                    Code::PluginBadAnswer,
                     format!("gave an answer of more than {limit} MiB"),
                 )
             }
@@ -185,7 +185,7 @@ impl Guest {
                     excerpt(&cause, 300),
                     tail(&printed, 2000)
                 );
-                plugin.error("PLUGIN_CRASHED", problem.trim_end())
+                plugin.error(Code::PluginCrashed, problem.trim_end())
             }
         }
     }

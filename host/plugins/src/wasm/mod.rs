@@ -4,6 +4,7 @@ mod cache;
 mod guest;
 mod state;
 
+use alp_model::Code;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
@@ -54,17 +55,10 @@ impl Loader {
         }
         let ready = state::link(&self.component(plugin)?).map_err(|error| {
             let problem = format!("needs something that alp does not give plugins: {error:#}");
-            plugin.error("PLUGIN_WRONG_WORLD", problem).hint(REBUILD)
+            plugin.error(Code::PluginWrongWorld, problem).hint(REBUILD)
         })?;
         linked().insert(plugin.sha256.clone(), ready.clone());
         Ok(ready)
-    }
-
-    /// Neither compiles nor mends the cache, since nobody waits for this or hears of a fault.
-    pub fn preload(&self, plugin: &Plugin) {
-        if self.cache.is_sound(&native_key(plugin)) {
-            let _ = self.linked(plugin);
-        }
     }
 
     fn component(&self, plugin: &Plugin) -> Result<Component> {
@@ -148,5 +142,8 @@ fn compile(plugin: &Plugin, wasm: &[u8]) -> Result<Component> {
             Err(error) => format!("is damaged or cut short: {}", error.root_cause()),
         }
     };
-    Err(plugin.error("PLUGIN_INVALID", problem).hint(REBUILD).into())
+    Err(plugin
+        .error(Code::PluginInvalid, problem)
+        .hint(REBUILD)
+        .into())
 }

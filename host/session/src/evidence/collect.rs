@@ -3,13 +3,13 @@
 use std::fs::File;
 
 use alp_engine::Engine;
-use alp_model::Error;
 use alp_model::evaluation::{Finding, Judgement, Verdict};
 use alp_model::evidence::{
     Boundary, Fact, Item, Judged, Presence, Provenance, Report, Requirement, Source, redact,
 };
 use alp_model::session::Execution;
 use alp_model::text::excerpt;
+use alp_model::{Code, Error};
 use alp_store::now;
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -143,7 +143,7 @@ fn open_engine(service: &Service, execution: &Execution) -> Result<Engine> {
     // Discovery would otherwise settle on whatever project lies above it.
     if !workspace.is_dir() {
         return Err(Error::new(
-            "WORKSPACE_NOT_FOUND",
+            Code::WorkspaceNotFound,
             format!("{} is gone", workspace.display()),
         )
         .into());

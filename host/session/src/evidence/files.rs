@@ -5,9 +5,9 @@ use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use alp_engine::{AgentSpec, Stop};
-use alp_model::Error;
 use alp_model::evidence::{Fact, Provenance, redact};
 use alp_model::session::Execution;
+use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::inotify;
@@ -32,7 +32,7 @@ pub(super) fn diff(service: &Service, execution: &Execution, peer: &Peer) -> Res
     ensure_ended(execution)?;
     let id = &execution.id;
     let unavailable = |why: &str| {
-        let error = Error::new("DIFF_UNAVAILABLE", format!("{id} has no patch: {why}"));
+        let error = Error::new(Code::DiffUnavailable, format!("{id} has no patch: {why}"));
         error.hint(format!(
             "`alp delegation evidence {id}` shows what is known"
         ))
@@ -160,7 +160,7 @@ pub(super) fn logs(
     if reader.file.is_none() && !execution.is_live() {
         let message = format!("{} has no transcript", execution.id);
         let hint = "cleanup and gc remove it, a run that never started has none, and `alp gate show` has a gate's";
-        return Err(Error::new("LOG_NOT_FOUND", message).hint(hint).into());
+        return Err(Error::new(Code::LogNotFound, message).hint(hint).into());
     }
     Ok(())
 }

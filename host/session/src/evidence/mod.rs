@@ -12,10 +12,10 @@ mod verify;
 use std::path::PathBuf;
 
 use alp_engine::{Engine, RecordedFacts};
-use alp_model::Error;
 use alp_model::evidence::{Decision, Report, Requirement};
 use alp_model::ids::{ExecutionId, RequestId, ThreadId};
 use alp_model::session::Execution;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -108,8 +108,10 @@ fn ensure_ended(execution: &Execution) -> Result<(), Error> {
         return Ok(());
     }
     let id = &execution.id;
-    Err(Error::new("INVALID_REQUEST", format!("{id} is still live"))
-        .hint(format!("run `alp delegation wait {id}` first")))
+    Err(
+        Error::new(Code::InvalidRequest, format!("{id} is still live"))
+            .hint(format!("run `alp delegation wait {id}` first")),
+    )
 }
 
 pub(crate) fn collect(service: &Service, execution: &Execution, peer: &Peer) -> Result<Report> {
@@ -121,7 +123,7 @@ pub fn check_requirements(engine: &Engine, given: &[String]) -> Result<Vec<Requi
     if given.len() > MAX_REQUIREMENTS {
         let message =
             format!("a delegation takes at most {MAX_REQUIREMENTS} evidence requirements");
-        return Err(Error::new("INVALID_REQUEST", message)
+        return Err(Error::new(Code::InvalidRequest, message)
             .hint("join several checks in one verify command")
             .into());
     }

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use alp_engine::{AgentRun, Engine, ToolUse};
-use alp_model::Error;
 use alp_model::evidence::{
     Change, Completeness, Fact, Item, Outcome, Provenance, Source, ToolCall, ToolResult, redact,
 };
 use alp_model::session::{Execution, Status};
 use alp_model::text::sha256;
+use alp_model::{Code, Error};
 use alp_settings::files::write_atomically;
-use alp_snapshot::{ChangeKind, Changes, Recorder};
 use alp_store::Store;
+use alp_workspace::{ChangeKind, Changes, Recorder};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +36,7 @@ impl RunRecord {
         match store.document::<Self>(&execution.id, DOCUMENT)? {
             Some(record) if record.version > VERSION => {
                 let error = Error::new(
-                    "DATABASE_TOO_NEW",
+                    Code::DatabaseTooNew,
                     format!("{} was recorded by a newer alp", execution.id),
                 );
                 Err(error.hint("upgrade alp").into())
@@ -240,6 +240,6 @@ fn attribute(
 }
 
 fn same_checkout(one: &Path, other: &Path) -> bool {
-    let git_directory = |path| Some(alp_snapshot::Repository::discover(path).ok()??.git_dir);
+    let git_directory = |path| Some(alp_workspace::Repository::discover(path).ok()??.git_dir);
     git_directory(one) == git_directory(other)
 }

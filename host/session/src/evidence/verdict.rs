@@ -1,8 +1,8 @@
 //! A parent accepts or rejects a child's work, once.
 
-use alp_model::Error;
 use alp_model::evidence::{Acceptance, Decision, Ruling, redact};
 use alp_model::ids::RequestId;
+use alp_model::{Code, Error};
 use alp_store::evidence::ensure_undecided;
 use anyhow::Result;
 
@@ -24,7 +24,7 @@ fn check_reasons(decision: Decision, reasons: &[String]) -> Result<(), Error> {
     } else {
         return Ok(());
     };
-    Err(Error::new("INVALID_REQUEST", problem)
+    Err(Error::new(Code::InvalidRequest, problem)
         .hint("say why in a sentence or two, with --reason <text>"))
 }
 
@@ -43,7 +43,7 @@ pub(super) fn decide(
     let tree = service.tree_of(caller)?;
     if !tree.get(caller)?.status.is_active() {
         let error = Error::new(
-            "PARENT_NOT_ACTIVE",
+            Code::ParentNotActive,
             format!("{caller} has ended or is being cancelled"),
         );
         return Err(error.hint("only a running parent gives a verdict").into());
@@ -54,7 +54,7 @@ pub(super) fn decide(
     let id = &child.id;
     if child.parent.as_ref() != Some(caller) {
         let error = Error::new(
-            "ACCEPTANCE_NOT_PARENT",
+            Code::AcceptanceNotParent,
             format!("{caller} did not delegate {request}"),
         );
         return Err(error
@@ -62,7 +62,10 @@ pub(super) fn decide(
             .into());
     }
     if child.is_live() {
-        let error = Error::new("ACCEPTANCE_SUBJECT_RUNNING", format!("{id} has not ended"));
+        let error = Error::new(
+            Code::AcceptanceSubjectRunning,
+            format!("{id} has not ended"),
+        );
         return Err(error
             .hint(format!("run `alp delegation wait {id}` first"))
             .into());

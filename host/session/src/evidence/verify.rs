@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use alp_engine::{CheckRun, CheckSpec, Confinement, Ending, Engine, Stop};
-use alp_model::Error;
 use alp_model::evidence::{
     Fact, Item, Provenance, Requirement, SkipReason, Source, VERIFY_TAIL_BYTES, Verify,
     VerifySkipped, redact,
@@ -12,6 +11,7 @@ use alp_model::ids::ExecutionId;
 use alp_model::scope::WriteScope;
 use alp_model::session::Execution;
 use alp_model::text::{excerpt, tail};
+use alp_model::{Code, Error};
 use alp_plugins::contract::{Check, CheckOutcome};
 use alp_settings::{VerifyCommand, verify_is_trusted};
 use alp_store::{Store, now};
@@ -156,7 +156,7 @@ impl Verifier<'_> {
                 "{} is missing, or leads out of the workspace",
                 workspace.join(&command.cwd).display()
             );
-            return Err(Error::new("WORKSPACE_NOT_FOUND", message).into());
+            return Err(Error::new(Code::WorkspaceNotFound, message).into());
         };
         let span = Execution {
             created_at: now(),

@@ -9,10 +9,10 @@ mod runtimes;
 use std::path::Path;
 
 use alp_engine::{Confinement, Engine};
-use alp_model::Error;
 use alp_model::evidence::Requirement;
 use alp_model::session::{Execution, MAIN, ScopeRequest, check_workspace};
 use alp_model::text::path_to_text;
+use alp_model::{Code, Error};
 use alp_plugins::Routed;
 use alp_plugins::contract::{Access, CustomRole, Decision, Grant, RouteRequest, SettingsLayer};
 use alp_settings::{mode, roles};
@@ -108,7 +108,7 @@ pub fn plan(
         Decision::Allow(grant) => grant,
         Decision::Refuse(refusal) => {
             return Err(Error {
-                code: refusal.code,
+                code: refusal.code.into(),
                 message: refusal.message,
                 hint: refusal.hint,
             }
@@ -214,7 +214,7 @@ fn check_edge(caller: Caller, request: &RouteRequest) -> Result<(), Error> {
         roles => format!("{name} may delegate to {}", roles.join(", ")),
     };
     Err(Error::new(
-        "DELEGATION_NOT_ALLOWED",
+        Code::DelegationNotAllowed,
         format!("{name} may not delegate to {role}"),
     )
     .hint(hint))
@@ -233,5 +233,5 @@ pub(crate) fn check_granted(engine: &Engine, workspace: &Path) -> Result<(), Err
         workspace.display(),
         hidden.display()
     );
-    Err(Error::new("WORKSPACE_NOT_GRANTED", message).hint("work in a project's directory"))
+    Err(Error::new(Code::WorkspaceNotGranted, message).hint("work in a project's directory"))
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
 use alp_model::text::path_to_text;
+use alp_model::{Code, Error};
 
 use crate::Delegation;
 
@@ -18,7 +18,7 @@ pub struct Paths {
 impl Paths {
     pub fn resolve(delegation: &Delegation) -> Self {
         let mut missing = None;
-        let mut resolve = |path: PathBuf, code: &str, hint: &str| {
+        let mut resolve = |path: PathBuf, code: Code, hint: &str| {
             path.canonicalize().unwrap_or_else(|error| {
                 missing.get_or_insert(
                     Error::new(code, format!("{}: {error}", path.display())).hint(hint),
@@ -29,18 +29,18 @@ impl Paths {
         // The final slash refuses a file.
         let workspace = resolve(
             delegation.workspace.join(""),
-            "WORKSPACE_NOT_FOUND",
+            Code::WorkspaceNotFound,
             "name a directory that exists",
         );
         let hint = "name a path that exists; for a new file, name the directory that will hold it";
-        let mut all = |paths: &[PathBuf], code| {
+        let mut all = |paths: &[PathBuf], code: Code| {
             paths
                 .iter()
-                .map(|path| resolve(workspace.join(path), code, hint))
+                .map(|path| resolve(workspace.join(path), code.clone(), hint))
                 .collect()
         };
-        let roots = all(&delegation.write_scope, "WRITE_SCOPE_NOT_FOUND");
-        let exclusions = all(&delegation.exclude_scope, "EXCLUDE_SCOPE_NOT_FOUND");
+        let roots = all(&delegation.write_scope, Code::WriteScopeNotFound);
+        let exclusions = all(&delegation.exclude_scope, Code::ExcludeScopeNotFound);
         Self {
             workspace,
             roots,

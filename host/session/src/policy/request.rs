@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use alp_model::Error;
 use alp_model::session::limits::{MAX_LIST_ITEMS, MAX_TASK_BYTES};
+use alp_model::{Code, Error};
 
 use crate::Delegation;
 
@@ -16,7 +16,7 @@ pub fn check_task_size(bytes: usize) -> Result<(), Error> {
         return Ok(());
     }
     let message = format!("the task is over the limit of {} MiB", MAX_TASK_BYTES >> 20);
-    Err(Error::new("TASK_TOO_LARGE", message)
+    Err(Error::new(Code::TaskTooLarge, message)
         .hint("put the details in a file, and name it in the task"))
 }
 
@@ -31,7 +31,7 @@ pub(super) fn check(delegation: &Delegation, needs_task: bool) -> Result<(), Err
         ..
     } = delegation;
     let invalid =
-        |message: &str, hint: &str| Err(Error::new("INVALID_REQUEST", message).hint(hint));
+        |message: &str, hint: &str| Err(Error::new(Code::InvalidRequest, message).hint(hint));
     let texts = [
         ("the role", Some(&delegation.role)),
         ("the task", Some(task).filter(|_| needs_task)),

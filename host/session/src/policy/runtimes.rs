@@ -1,7 +1,7 @@
 //! Which of a router's candidates runs the role.
 
 use alp_engine::{Engine, Runtime};
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_plugins::contract::{Candidate, Grant};
 use anyhow::Result;
 
@@ -72,7 +72,7 @@ pub fn choose_runtime(engine: &Engine, grant: &Grant, logged_out: &[String]) -> 
     );
     Err(Error {
         hint: cure,
-        ..Error::new("RUNTIME_UNAVAILABLE", message)
+        ..Error::new(Code::RuntimeUnavailable, message)
     }
     .into())
 }

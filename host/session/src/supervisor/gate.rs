@@ -3,19 +3,19 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use alp_engine::{Engine, Progress, Stop};
+use alp_engine::{Engine, Progress, Stop, react_during};
 use alp_gate::{Assignment, Launched, Launcher, Role};
-use alp_model::Error;
 use alp_model::session::{CancelReason, WORKER, check_workspace};
-use alp_snapshot::Recorder;
+use alp_model::{Code, Error};
 use alp_store::now;
+use alp_workspace::Recorder;
 use anyhow::Result;
 use rustix::event::PollFlags;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{Identity, Supervisor};
-use crate::{Delegation, Event, Peer, meanwhile, policy};
+use crate::{Delegation, Event, Peer, policy};
 
 /// The role that judges a gate's guidance criteria.
 const REVIEWER: &str = "review";
@@ -56,7 +56,7 @@ impl Supervisor {
             })
         };
         let answer = match peer.hangup() {
-            Some(client) => meanwhile(client, PollFlags::RDHUP, || stop.trigger(), work)?,
+            Some(client) => react_during(client, PollFlags::RDHUP, || stop.trigger(), work)?,
             None => work()?,
         };
         Ok(serde_json::to_value(answer)?)
@@ -82,7 +82,7 @@ fn delegation(assignment: &Assignment) -> Result<Delegation, Error> {
     // A delegation with no write scope would get the whole workspace.
     if !scope.is_writer() {
         let error = Error::new(
-            "WRITE_SCOPE_NOT_FOUND",
+            Code::WriteScopeNotFound,
             "the task leaves the worker nothing to write",
         );
         return Err(error.hint("widen scope.allowed_paths"));
@@ -107,7 +107,7 @@ impl Launcher for Delegating<'_> {
         check_workspace(workspace, service.store.tree(id)?.active_caller(id)?)?;
         if !self.caller.sees_workspace {
             let error = Error::new(
-                "WORKSPACE_NOT_GRANTED",
+                Code::WorkspaceNotGranted,
                 "the caller's role has no workspace, so it cannot run criteria there",
             );
             return Err(error.hint("report what you need to your caller").into());
@@ -153,7 +153,7 @@ impl Launcher for Delegating<'_> {
                 tracing::error!("cannot cancel {id}: {error:#}");
             }
         };
-        let run = meanwhile(stop, PollFlags::IN, cancel, || {
+        let run = react_during(stop, PollFlags::IN, cancel, || {
             supervisor.run(job, recorder, on_progress)
         })?;
         Ok(Launched {

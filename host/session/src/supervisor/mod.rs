@@ -3,10 +3,10 @@
 
 mod delegate;
 mod gate;
+mod monitor;
 mod root;
 mod run;
 mod socket;
-mod warden;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};

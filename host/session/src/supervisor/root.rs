@@ -6,10 +6,10 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, mpsc};
 
 use alp_engine::{Engine, Progress};
-use alp_model::Error;
 use alp_model::ids::ExecutionId;
 use alp_model::session::{CancelReason, PRINCIPAL, Tree};
 use alp_model::text::excerpt;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use alp_store::{Store, now};
 use anyhow::Result;
@@ -26,7 +26,7 @@ use crate::{Event, Opening, Service, terminal, threads};
 pub fn supervise(env: &Environment) -> Result<()> {
     let control = UnixStream::from(stdin().as_fd().try_clone_to_owned()?);
     if control.peer_addr().is_err() {
-        return Err(Error::new("USAGE", "only alp itself runs this command")
+        return Err(Error::new(Code::Usage, "only alp itself runs this command")
             .hint("open a session with `alp`")
             .into());
     }
@@ -54,7 +54,7 @@ fn run_root(
     let tell = |event| drop(wire::send(control, &Reply::Event(event)));
     let task = opening.task.as_deref().unwrap_or_default();
     if opening.task.is_some() && task.trim().is_empty() {
-        return Err(Error::new("INVALID_REQUEST", "the task is blank")
+        return Err(Error::new(Code::InvalidRequest, "the task is blank")
             .hint("give it after `--`")
             .into());
     }

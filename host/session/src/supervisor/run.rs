@@ -4,18 +4,18 @@ use std::os::unix::fs::DirBuilderExt;
 use std::sync::{Arc, PoisonError};
 
 use alp_engine::{AgentRun, AgentSpec, Engine, Progress, SANDBOX_BIN};
-use alp_model::Error;
 use alp_model::evidence::redact;
 use alp_model::ids::ExecutionId;
 use alp_model::session::{Ending, Execution, Session};
 use alp_model::text::{excerpt, head};
+use alp_model::{Code, Error};
 use alp_plugins::contract::{McpServer, RouteRequest};
-use alp_snapshot::Recorder;
 use alp_store::{Lifeline, now, random};
+use alp_workspace::Recorder;
 use anyhow::{Context, Result};
 
+use super::monitor::Monitor;
 use super::socket::Socket;
-use super::warden::Warden;
 use super::{Identity, Supervisor};
 use crate::evidence;
 use crate::policy::{self, Choice, Plan};
@@ -115,7 +115,7 @@ impl Supervisor {
             .iter()
             .filter(|path| !path.exists())
             .collect();
-        let run = Warden::watch(store, id, &lifeline, |warden| {
+        let run = Monitor::watch(store, id, &lifeline, |monitor| {
             let directory = &spec.directory;
             let created = std::fs::DirBuilder::new()
                 .recursive(true)
@@ -141,8 +141,8 @@ impl Supervisor {
                 .as_mut()
                 .map(|recorder| recorder.begin())
                 .transpose()?;
-            engine.run_agent(spec, recorder.as_mut(), &warden.stop, &mut |progress| {
-                warden.note(progress);
+            engine.run_agent(spec, recorder.as_mut(), &monitor.stop, &mut |progress| {
+                monitor.note(progress);
                 on_progress(progress);
             })
         });
@@ -209,7 +209,7 @@ impl Supervisor {
 }
 
 fn violation(message: String) -> Error {
-    Error::new("SANDBOX_VIOLATION", message)
+    Error::new(Code::SandboxViolation, message)
         .hint("look at that path, and undo the change before you run git or alp there")
 }
 
@@ -221,7 +221,7 @@ fn failure(execution: &Execution, run: &AgentRun) -> Option<Error> {
     let runtime = &execution.runtime;
     if run.ending == alp_engine::Ending::TimedOut {
         return Some(Error::new(
-            "EXECUTION_TIMEOUT",
+            Code::ExecutionTimeout,
             format!("{runtime} passed its time limit"),
         ));
     }
@@ -244,7 +244,7 @@ fn failure(execution: &Execution, run: &AgentRun) -> Option<Error> {
         ),
     };
     let failure = Error::new(
-        "RUNTIME_FAILED",
+        Code::RuntimeFailed,
         format!("{runtime}: {}: {}", error.code, redact(&error.message)),
     )
     .hint(hint);

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use alp_model::Error;
 use alp_model::text::excerpt;
+use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
@@ -77,7 +77,8 @@ where
         // Each connection's thread holds one reference, and this thread one more.
         if Arc::strong_count(handler) > MAX_CONNECTIONS {
             let message = format!("the caller has {MAX_CONNECTIONS} requests open");
-            let error = Error::new("TOO_MANY_REQUESTS", message).hint("let some of them end first");
+            let error =
+                Error::new(Code::TooManyRequests, message).hint("let some of them end first");
             let _ = wire::send(&stream, &Reply::Refusal(error));
             continue;
         }
@@ -109,7 +110,7 @@ impl<F: Fn(Request, &Peer) -> Result<Value>> Handler<F> {
                 "the request cannot be read: {}",
                 excerpt(&error.to_string(), 200)
             );
-            Error::new("INVALID_REQUEST", message).hint("use the `alp` that is first on PATH")
+            Error::new(Code::InvalidRequest, message).hint("use the `alp` that is first on PATH")
         };
         let length = wire::read_length(stream).map_err(unreadable)?;
         wire::check_size(length)?;

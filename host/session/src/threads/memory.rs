@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use alp_engine::{Engine, MemoryMount};
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_plugins::contract::{Role, Tool};
 use anyhow::Result;
 
@@ -35,12 +35,12 @@ fn check_area(role: &str, path: &str) -> Result<(), Error> {
         ["shared" | "projects", ..] if plain => Ok(()),
         ["private", owner, ..] if plain && owner == role => Ok(()),
         ["private", ..] => Err(Error::new(
-            "PRIVATE_MEMORY_DENIED",
+            Code::PrivateMemoryDenied,
             format!("{role} is granted `{path}`, which is not its own"),
         )
         .hint(format!("{role} may have only private/{role}"))),
         _ => Err(Error::new(
-            "MEMORY_NOT_GRANTED",
+            Code::MemoryNotGranted,
             format!("{role} is granted `{path}`, which is no area of memory"),
         )
         .hint("the areas are shared, projects and private/<role>")),
@@ -75,7 +75,7 @@ fn check_workflow(role: &Role) -> Result<(), Error> {
             index + 1,
             role.name
         );
-        return Err(Error::new("INVALID_WORKFLOW", message)
+        return Err(Error::new(Code::InvalidWorkflow, message)
             .hint("give each step a name of its own, and only tools of the role"));
     }
     Ok(())
@@ -130,18 +130,15 @@ mod tests {
             ("shared", None),
             ("projects/a/refs/", None),
             ("private/main/notes", None),
-            ("private", Some("PRIVATE_MEMORY_DENIED")),
-            ("private/worker", Some("PRIVATE_MEMORY_DENIED")),
-            ("private/main/../worker", Some("PRIVATE_MEMORY_DENIED")),
-            ("shared/../private", Some("MEMORY_NOT_GRANTED")),
-            (".", Some("MEMORY_NOT_GRANTED")),
-            ("", Some("MEMORY_NOT_GRANTED")),
+            ("private", Some(Code::PrivateMemoryDenied)),
+            ("private/worker", Some(Code::PrivateMemoryDenied)),
+            ("private/main/../worker", Some(Code::PrivateMemoryDenied)),
+            ("shared/../private", Some(Code::MemoryNotGranted)),
+            (".", Some(Code::MemoryNotGranted)),
+            ("", Some(Code::MemoryNotGranted)),
         ] {
             assert_eq!(
-                check_area("main", path)
-                    .err()
-                    .map(|error| error.code)
-                    .as_deref(),
+                check_area("main", path).err().map(|error| error.code),
                 code,
                 "{path}"
             );

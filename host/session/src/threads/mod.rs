@@ -6,10 +6,10 @@ mod view;
 use std::fmt::Write;
 use std::path::Path;
 
-use alp_model::Error;
 use alp_model::ids::ThreadId;
 use alp_model::session::Tree;
 use alp_model::text::{excerpt, head};
+use alp_model::{Code, Error};
 use alp_settings::Project;
 use alp_store::Store;
 use anyhow::Result;
@@ -30,7 +30,7 @@ fn sessions(store: &Store, id: &ThreadId) -> Result<Vec<Tree>> {
 }
 
 fn not_found(message: &str) -> Error {
-    Error::new("THREAD_NOT_FOUND", message)
+    Error::new(Code::ThreadNotFound, message)
         .hint("`alp thread list --all` shows the threads, and `alp` starts one")
 }
 

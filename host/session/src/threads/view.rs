@@ -96,9 +96,9 @@ impl DelegationView {
     fn new(store: &Store, child: &Execution) -> Result<Self> {
         let ruling = store.ruling(&child.id)?;
         let decision = match (&ruling, child.status) {
-            (Some(ruling), _) => ruling.acceptance.decision.as_str(),
-            (None, Status::Cancelled) => "cancelled",
-            (None, _) => "undecided",
+            (Some(ruling), _) => ruling.acceptance.decision.to_string(),
+            (None, Status::Cancelled) => "cancelled".to_owned(),
+            (None, _) => "undecided".to_owned(),
         };
         let judged = ruling
             .as_ref()
@@ -117,7 +117,7 @@ impl DelegationView {
             execution_id: child.id.clone(),
             role: child.role.clone(),
             status: child.status,
-            decision: decision.to_owned(),
+            decision,
             reasons: ruling.map(|ruling| ruling.reasons).unwrap_or_default(),
             evaluation,
             evidence_digest,

@@ -1,11 +1,11 @@
 //! The answer of `delegate`, `status`, `wait`, `cancel` and `cleanup`.
 
-use alp_model::Error;
 use alp_model::evidence::{BudgetStatus, Outcome, Summary};
 use alp_model::ids::{ExecutionId, RequestId};
 use alp_model::session::{Allowance, CancelReason, Cancellation, Execution, Status};
 use alp_model::text::path_to_text;
 use alp_model::usage::Usage;
+use alp_model::{Code, Error};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,7 +105,7 @@ fn implied_error(node: &Execution) -> Option<Error> {
             (Some(code), None) => format!("exited with {code}"),
             (None, None) => "ended with no exit code".to_owned(),
         };
-        let error = Error::new("ExecutionFailed", format!("{} {how}", node.runtime));
+        let error = Error::new(Code::ExecutionFailed, format!("{} {how}", node.runtime));
         return Some(error.hint(format!(
             "`alp delegation logs {}` shows what it printed",
             node.id
@@ -113,11 +113,11 @@ fn implied_error(node: &Execution) -> Option<Error> {
     }
     match node.cancellation.as_ref()?.reason {
         CancelReason::BudgetExceeded => {
-            let error = Error::new("BUDGET_EXCEEDED", node.budget.overrun(&node.usage?)?);
+            let error = Error::new(Code::BudgetExceeded, node.budget.overrun(&node.usage?)?);
             Some(error.hint("give a smaller task, or a larger budget"))
         }
         CancelReason::WallClockExceeded => {
-            let error = Error::new("WALL_CLOCK_EXCEEDED", "the session reached its deadline");
+            let error = Error::new(Code::WallClockExceeded, "the session reached its deadline");
             Some(error.hint("`alp thread continue` goes on in a new session"))
         }
         CancelReason::UserRequest | CancelReason::ParentCancelled | CancelReason::ParentFailed => {

@@ -92,12 +92,12 @@ fn segments(node: &NodeView) -> Vec<String> {
             });
     let disposition = node.outcome.clone().unwrap_or_default().disposition;
     let evidence = match &node.evidence {
-        Some(mark) => Some(mark.evaluation.as_str()),
-        None => (!node.required_evidence.is_empty()).then_some("pending"),
+        Some(mark) => Some(mark.evaluation.to_string()),
+        None => (!node.required_evidence.is_empty()).then(|| "pending".to_owned()),
     };
     let decision = match &node.acceptance {
-        Some(acceptance) => Some(acceptance.decision.as_str()),
-        None => completed_child.then_some("undecided"),
+        Some(acceptance) => Some(acceptance.decision.to_string()),
+        None => completed_child.then(|| "undecided".to_owned()),
     };
     let budget = node
         .budget

@@ -4,8 +4,8 @@ pub mod definition;
 
 use std::path::{Path, PathBuf};
 
-use alp_model::Error;
 use alp_model::text::sha256;
+use alp_model::{Code, Error};
 use anyhow::Result;
 
 pub use self::definition::Definition;
@@ -85,7 +85,7 @@ pub fn require_trust(home: &StateHome, project: &Project, id: &str) -> Result<()
         Some(role) if role.trust != TrustState::Trusted => {
             let message = format!("the custom role `{id}` is untrusted ({})", role.trust);
             let hint = format!("the user can approve it with `alp agent add {id}` on a terminal");
-            Err(Error::new("AGENT_UNTRUSTED", message).hint(hint).into())
+            Err(Error::new(Code::AgentUntrusted, message).hint(hint).into())
         }
         _ => Ok(()),
     }
@@ -118,7 +118,7 @@ fn parse(file: &Path, text: &str, id: &str) -> Result<Definition, Error> {
     let node = key.split('.').try_fold(&root, |node, step| node.get(step));
     let line = node.map_or(1, |node| node.line);
     let error = Error::new(
-        "INVALID_AGENT",
+        Code::InvalidAgent,
         format!("{}:{line}: {key}: {message}", file.display()),
     );
     Err(error.hint("correct the file, then run `alp agent add` again"))

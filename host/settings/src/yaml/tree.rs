@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use super::{Entry, MAX_BYTES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, Node, Value, invalid};
@@ -61,7 +61,7 @@ fn has_hard_space(text: &str) -> bool {
 
 fn too_large(file: &Path, line: usize, message: String) -> Error {
     let error = invalid(file, line, message);
-    Error::new("YAML_TOO_LARGE", error.message).hint("split the file, or use fewer aliases")
+    Error::new(Code::YamlTooLarge, error.message).hint("split the file, or use fewer aliases")
 }
 
 struct Builder<'a> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use alp_gate::task::starter;
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::{Context, Result};
 
@@ -38,9 +38,11 @@ pub fn run(mut args: Args, env: &Environment) -> Result<ExitCode> {
         .next();
     match File::create_new(env.cwd.join(&args.file)) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            return Err(Error::new("TASK_EXISTS", format!("{name} exists already"))
-                .hint("give another name")
-                .into());
+            return Err(
+                Error::new(Code::TaskExists, format!("{name} exists already"))
+                    .hint("give another name")
+                    .into(),
+            );
         }
         file => file
             .and_then(|mut file| file.write_all(starter(&id, test_command).as_bytes()))

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -43,7 +43,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 
 fn expand(args: &Args, spec: &Path, env: &Environment) -> Result<()> {
     let mistake = |message: String| {
-        Error::new("USAGE", message).hint("ccs-dispatch-plan <chain-spec.yaml> [--out <dir>]")
+        Error::new(Code::Usage, message).hint("ccs-dispatch-plan <chain-spec.yaml> [--out <dir>]")
     };
     if let Some(extra) = args.extra.first() {
         return Err(mistake(format!("unexpected argument `{}`", extra.display())).into());

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use alp_gate::task::load_failure;
 use alp_gate::{Request, Standalone, Summary};
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -100,7 +100,7 @@ fn refuse_swallowed_flags(extra: &[OsString]) -> Result<(), Error> {
     };
     match extra.iter().find(is_flag) {
         Some(flag) => Err(Error::new(
-            "USAGE",
+            Code::Usage,
             format!(
                 "`{}` comes after the extra argument `{}`",
                 flag.display(),

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use alp_engine::RecordedFacts;
 use alp_gate::evidence::{AttemptSummary, WORKER_OUTPUT};
 use alp_gate::{Runs, attempt_facts};
-use alp_model::Error;
 use alp_model::evidence::redact;
 use alp_model::ids::ExecutionId;
+use alp_model::{Code, Error};
 use alp_plugins::contract::{Access, LaunchRequest, RouteRequest};
 use alp_plugins::fixture::{self, AdapterCase, RouterCase};
 use alp_plugins::{Kind, Manifest, Plugin, Plugins};
@@ -30,7 +30,7 @@ struct Source {
 }
 
 fn invalid(message: String, hint: &str) -> anyhow::Error {
-    Error::new("FIXTURE_SOURCE_INVALID", message)
+    Error::new(Code::FixtureSourceInvalid, message)
         .hint(hint)
         .into()
 }

@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use alp_model::Error;
 use alp_model::text::{head, path_to_text};
+use alp_model::{Code, Error};
 use alp_plugins::authoring;
 use alp_plugins::fixture::{self, Outcome};
 use alp_settings::Environment;
@@ -63,7 +63,7 @@ It expects what the plugin answers now, and holds the run's own data: read it be
             directory.join(fixture::DIRECTORY).display()
         );
         let hint = "write one, or make one from a real run with --from";
-        return Err(Error::new("FIXTURE_NOT_FOUND", message).hint(hint).into());
+        return Err(Error::new(Code::FixtureNotFound, message).hint(hint).into());
     }
     let (mut failed, mut results) = (0, Vec::new());
     for file in &files {

@@ -4,9 +4,9 @@ use alp_plugins::{Kind, Manifest, Plugins};
 use alp_settings::{Environment, Settings};
 use anyhow::Result;
 
-use crate::commands::setup::confirm;
-use crate::commands::setup::project::ProjectArg;
 use crate::output;
+use crate::shared::confirm;
+use crate::shared::project::ProjectArg;
 
 /// Approve the evaluators and routers in the project's .alp/plugins/, so that alp may run them
 ///

@@ -1,3 +1,4 @@
+use alp_model::Code;
 use std::io::Read;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -114,7 +115,7 @@ pub fn read_task(words: &[String]) -> Result<String> {
         .context("cannot read the task from stdin")?;
     policy::check_task_size(bytes.len())?;
     let text = String::from_utf8(bytes).map_err(|_| {
-        alp_model::Error::new("INVALID_REQUEST", "the task on stdin is not UTF-8")
+        alp_model::Error::new(Code::InvalidRequest, "the task on stdin is not UTF-8")
             .hint("save it as UTF-8")
     })?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))

@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use alp_model::Error;
+use alp_model::{Code, Error};
 use alp_session::{Client, Opening};
 use alp_settings::Environment;
 use anyhow::Result;
@@ -36,7 +36,7 @@ pub fn start(mut opening: Opening, env: &Environment) -> Result<ExitCode> {
     alp_session::refuse_nesting()?;
     if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         let error = Error::new(
-            "TERMINAL_REQUIRED",
+            Code::TerminalRequired,
             "an interactive session needs a terminal",
         );
         return Err(error.hint("in a script, use `alp run -- <task>`").into());

@@ -1,3 +1,4 @@
+use alp_model::Code;
 use std::process::ExitCode;
 
 use alp_session::Opening;
@@ -40,7 +41,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             thread.thread_id,
             thread.workspace.display()
         );
-        return Err(alp_model::Error::new("WORKSPACE_NOT_FOUND", message)
+        return Err(alp_model::Error::new(Code::WorkspaceNotFound, message)
             .hint("put it back, or start a new thread with `alp`")
             .into());
     }

@@ -55,7 +55,7 @@ fn lines(thread: &ThreadView) -> Vec<String> {
         for child in &run.delegations {
             let evaluation = child
                 .evaluation
-                .map_or("pending", |evaluation| evaluation.as_str());
+                .map_or("pending".to_owned(), |evaluation| evaluation.to_string());
             lines.push(format!(
                 "- {} → {}: {}{DOT}{}{DOT}{}{DOT}evidence {evaluation}",
                 child.request_id, child.role, child.decision, child.execution_id, child.status

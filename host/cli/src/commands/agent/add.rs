@@ -1,0 +1,46 @@
+use std::process::ExitCode;
+
+use alp_engine::Engine;
+use alp_plugins::contract::CustomRole;
+use alp_session::policy::route_request;
+use alp_settings::trust::Trust;
+use alp_settings::{Environment, roles};
+use anyhow::Result;
+
+use crate::output;
+use crate::shared::project::ProjectArg;
+use crate::shared::{confirm, routing};
+
+/// Trust a custom role, so that `main` may call it
+///
+/// Prints the role's file and asks for `yes` on a terminal. Any edit voids the trust. Exits 1 if
+/// it is refused.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The role in `.alp/agents/<ID>/agent.yaml`
+    id: String,
+    #[command(flatten)]
+    project: ProjectArg,
+}
+
+pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
+    let (home, project) = args.project.open(env)?;
+    let role = super::find(&home, &project, &args.id)?;
+    let engine = Engine::open(env, &project.root)?;
+    // A role that the router would refuse is not worth the question.
+    let mut request = route_request(&engine, &role.id, None);
+    request.custom_roles = vec![CustomRole {
+        id: role.id.clone(),
+        definition: role.definition_json().to_string(),
+    }];
+    routing::grant(&engine, request)?;
+    super::print(&role)?;
+    if !confirm::ask(
+        "main will be able to call this role, which reads but never writes the workspace.",
+    )? {
+        return Ok(ExitCode::FAILURE);
+    }
+    Trust::open(&home, &project).grant(&roles::trust_subject(&role.id), &role.digest)?;
+    output::line("Trusted, until the file changes.")?;
+    Ok(ExitCode::SUCCESS)
+}

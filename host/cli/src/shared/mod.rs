@@ -1,0 +1,7 @@
+//! What several commands need.
+
+pub mod confirm;
+pub mod presets;
+pub mod project;
+pub mod routing;
+pub mod table;

@@ -1,0 +1,126 @@
+//! The thread that stands by a running execution: it records usage, applies the clock, and stops
+//! the process once the record says so.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use alp_engine::{Progress, Stop};
+use alp_model::ids::ExecutionId;
+use alp_model::session::Tree;
+use alp_model::usage::Usage;
+use alp_store::{Lifeline, Store, now};
+use anyhow::Result;
+
+/// A sleep does not count the time that the machine is suspended, and the deadline does.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Monitor<'a> {
+    pub stop: Stop,
+    store: &'a Store,
+    id: &'a ExecutionId,
+    lifeline: &'a Lifeline,
+    /// Only the latest count is written, however fast they come.
+    usage: Mutex<Option<Usage>>,
+    started: AtomicBool,
+    over: AtomicBool,
+}
+
+/// Ends the monitor's thread, also when the work panics.
+struct Dismissal<'a>(&'a Monitor<'a>);
+
+impl Drop for Dismissal<'_> {
+    fn drop(&mut self) {
+        self.0.over.store(true, Ordering::SeqCst);
+        self.0.lifeline.nudge();
+    }
+}
+
+impl<'a> Monitor<'a> {
+    pub fn watch<T>(
+        store: &'a Store,
+        id: &'a ExecutionId,
+        lifeline: &'a Lifeline,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let monitor = Self {
+            stop: Stop::new()?,
+            store,
+            id,
+            lifeline,
+            usage: Mutex::default(),
+            started: AtomicBool::default(),
+            over: AtomicBool::default(),
+        };
+        std::thread::scope(|scope| {
+            let _dismissal = Dismissal(&monitor);
+            std::thread::Builder::new().spawn_scoped(scope, || {
+                // An execution that can no longer be watched must not run on.
+                if let Err(error) = monitor.stand_by() {
+                    tracing::error!("{id} cannot be watched: {error:#}");
+                }
+                monitor.stop.trigger();
+            })?;
+            work(&monitor)
+        })
+    }
+
+    pub fn note(&self, progress: Progress) {
+        match progress {
+            Progress::Started => {
+                self.started.store(true, Ordering::SeqCst);
+                if self.look().is_err() {
+                    self.lifeline.nudge();
+                }
+            }
+            Progress::Usage(usage) => {
+                *self.usage.lock().unwrap_or_else(PoisonError::into_inner) = Some(usage);
+                self.lifeline.nudge();
+            }
+            Progress::Warning(_) | Progress::Text(_) | Progress::ToolCall { .. } => {}
+        }
+    }
+
+    /// Brings the record up to date, and reads it.
+    fn look(&self) -> Result<Tree> {
+        self.store.update(self.id, |tree| {
+            if self.started.load(Ordering::SeqCst) {
+                tree.start(self.id, now())?;
+            }
+            if let Some(usage) = *self.usage.lock().unwrap_or_else(PoisonError::into_inner) {
+                tree.count(self.id, usage, now())?;
+            }
+            tree.expire(now());
+            Ok(tree.clone())
+        })
+    }
+
+    /// Returns when the process must stop, or has.
+    fn stand_by(&self) -> Result<()> {
+        while !self.over.load(Ordering::SeqCst) {
+            let tree = self.look().or_else(|_| {
+                std::thread::sleep(RETRY);
+                self.look()
+            })?;
+            let execution = tree.get(self.id)?;
+            if !execution.status.is_active() {
+                for below in tree
+                    .descendants(self.id)
+                    .filter(|node| !node.status.is_active())
+                {
+                    self.store.wait(&below.id, None, None)?;
+                }
+                break;
+            }
+            let moments = [tree.session.deadline, execution.start_deadline()]
+                .into_iter()
+                .flatten();
+            let sleep = moments
+                .map(|moment| now().until(moment))
+                .fold(LONGEST_SLEEP, Duration::min);
+            self.lifeline.listen(Some(sleep))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,307 @@
+//! One pass over the working tree that finds what may differ from the last snapshot.
+//!
+//! Another worker may be writing meanwhile, so whatever vanishes counts as absent, and directories
+//! are opened through their parent so that a symlink swapped in cannot lead outside.
+
+use std::collections::BTreeSet;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
+use rustix::io::Errno;
+
+use crate::Repository;
+use crate::files::{self, as_path};
+use crate::ignores::Ignores;
+use crate::tree::{Directory, File, Mode, Stamp};
+
+/// A directory deeper than this is recorded as unreadable.
+pub const MAX_DEPTH: usize = 200;
+
+const BUILD_DIRECTORIES: &[&str] = &[
+    "__pycache__",
+    "_build",
+    "bin",
+    "build",
+    "coverage",
+    "dist",
+    "htmlcov",
+    "node_modules",
+    "obj",
+    "out",
+    "target",
+    "vendor",
+    "venv",
+    ".build",
+    ".cache",
+    ".dart_tool",
+    ".gradle",
+    ".hypothesis",
+    ".next",
+    ".nuxt",
+    ".svelte-kit",
+    ".terraform",
+    ".tox",
+    ".turbo",
+    ".venv",
+];
+const BUILD_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+/// More files than this are taken for build output under any name.
+const BUILD_OUTPUT_FILES: usize = 1000;
+
+pub struct Walk<'a> {
+    pub workspace: &'a Path,
+    pub store: &'a Path,
+    pub launch_rules: &'a Ignores,
+    /// None while they are the rules of launch.
+    pub current_rules: Option<&'a Ignores>,
+    /// This is the first walk, which learns the rules.
+    pub at_launch: bool,
+    pub parallel: bool,
+}
+
+/// Paths are relative to the workspace.
+#[derive(Default)]
+pub struct Found {
+    /// New, or perhaps modified.
+    pub unsure: Vec<FoundFile>,
+    pub missing: Vec<PathBuf>,
+    /// Directories with a `.git`. The first snapshot stops at each, to read its index.
+    pub nested: BTreeSet<PathBuf>,
+    pub attribute_files: Vec<PathBuf>,
+    pub build_output: BTreeSet<PathBuf>,
+}
+
+pub struct FoundFile {
+    pub path: PathBuf,
+    pub mode: Mode,
+    pub size: u64,
+    pub stamp: Stamp,
+}
+
+impl Found {
+    pub fn absorb(&mut self, other: Self) {
+        self.unsure.extend(other.unsure);
+        self.missing.extend(other.missing);
+        self.nested.extend(other.nested);
+        self.attribute_files.extend(other.attribute_files);
+        self.build_output.extend(other.build_output);
+    }
+}
+
+impl FoundFile {
+    fn new(path: PathBuf, stat: &Stat) -> Self {
+        let (mode, size) = (Mode::of(stat.st_mode), stat.st_size as u64);
+        Self {
+            path,
+            mode,
+            size,
+            stamp: stamp(stat),
+        }
+    }
+}
+
+fn stamp(stat: &Stat) -> Stamp {
+    Stamp {
+        changed: (stat.st_ctime as u32, stat.st_ctime_nsec as u32),
+        modified: (stat.st_mtime as u32, stat.st_mtime_nsec as u32),
+        inode: stat.st_ino as u32,
+        size: stat.st_size as u32,
+    }
+}
+
+/// A directory to look into.
+struct Visit<'a> {
+    path: PathBuf,
+    known: Option<&'a Directory>,
+    /// Here only what is already tracked counts.
+    ignored: bool,
+}
+
+const DIRECTORY: OFlags = OFlags::DIRECTORY
+    .union(OFlags::NOFOLLOW)
+    .union(OFlags::CLOEXEC);
+
+impl Walk<'_> {
+    /// Walks `path`, which is the workspace or a repository in it.
+    pub fn run(&self, path: &Path, known: Option<&Directory>) -> Result<Found> {
+        let absolute = self.workspace.join(path);
+        let visit = Visit {
+            path: path.to_owned(),
+            known,
+            ignored: false,
+        };
+        rustix::fs::open(&absolute, DIRECTORY, rustix::fs::Mode::empty())
+            .and_then(Dir::new)
+            .and_then(|directory| self.list(directory, &visit, true))
+            .with_context(|| format!("cannot read {}", absolute.display()))
+    }
+
+    fn enter(&self, parent: BorrowedFd, visit: &Visit) -> Result<Found, Errno> {
+        let name = visit.path.file_name().unwrap_or_default();
+        let listed = match visit.path.iter().count() > MAX_DEPTH {
+            true => Err(Errno::ACCESS),
+            false => rustix::fs::openat(parent, name, DIRECTORY, rustix::fs::Mode::empty())
+                .and_then(Dir::new)
+                .and_then(|directory| self.list(directory, visit, false)),
+        };
+        let mut found = Found::default();
+        match listed {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => {}
+            Err(Errno::ACCESS | Errno::PERM) => {
+                let stat = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW);
+                found
+                    .unsure
+                    .extend(stat.map(|stat| FoundFile::new(visit.path.clone(), &stat)));
+            }
+            other => return other,
+        }
+        if let Some(known) = visit.known {
+            known.present_files(&visit.path, &mut found.missing);
+        }
+        Ok(found)
+    }
+
+    fn list(&self, mut directory: Dir, visit: &Visit, is_start: bool) -> Result<Found, Errno> {
+        let mut entries = directory.by_ref().collect::<Result<Vec<_>, _>>()?;
+        entries.sort_unstable_by(|a, b| a.file_name().cmp(b.file_name()));
+        let has = |name: &[u8]| {
+            entries
+                .binary_search_by(|entry| entry.file_name().to_bytes().cmp(name))
+                .is_ok()
+        };
+        let absolute = self.workspace.join(&visit.path);
+        let at_launch = self.at_launch;
+        let mut found = Found::default();
+        if !is_start && has(b".git") && Repository::at(&absolute).is_some() {
+            found.nested.insert(visit.path.clone());
+            if at_launch {
+                return Ok(found);
+            }
+        }
+        if at_launch && has(b".gitignore") {
+            self.launch_rules.learn(&absolute);
+        }
+        if at_launch && has(b".gitattributes") {
+            found.attribute_files.push(absolute.join(".gitattributes"));
+        }
+
+        let empty = Directory::default();
+        let known = visit.known.unwrap_or(&empty);
+        let handle = directory.fd()?;
+        // A repository's own rules start afresh, even under a name that its parent ignores.
+        let inside_ignored = visit.ignored && found.nested.is_empty();
+        let mut below = Vec::new();
+        for entry in &entries {
+            let name = entry.file_name().to_bytes();
+            if matches!(name, b"." | b".." | b".git") {
+                continue;
+            }
+            let path = || visit.path.join(as_path(name));
+            let ignored = |is_directory| {
+                inside_ignored
+                    || self
+                        .launch_rules
+                        .ignores(&absolute.join(as_path(name)), is_directory)
+            };
+            let stat = match entry.file_type() {
+                FileType::Directory => None,
+                _ => match rustix::fs::statat(handle, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW)
+                {
+                    Err(Errno::NOENT) => None,
+                    stat => Some(stat?),
+                },
+            };
+            let kind = match &stat {
+                Some(stat) => FileType::from_raw_mode(stat.st_mode),
+                None if entry.file_type() == FileType::Directory => FileType::Directory,
+                None => FileType::Unknown,
+            };
+            let (file, subdirectory) = (known.files.get(name), known.directories.get(name));
+            if let Some(stat) =
+                stat.filter(|_| matches!(kind, FileType::RegularFile | FileType::Symlink))
+            {
+                let unsure = match file {
+                    Some(File::Present(_, last)) => *last != Some(stamp(&stat)),
+                    Some(_) => true,
+                    None => !ignored(false),
+                };
+                found
+                    .unsure
+                    .extend(unsure.then(|| FoundFile::new(path(), &stat)));
+            } else if let Some(File::Present(..)) = file {
+                found.missing.push(path());
+            }
+            if kind == FileType::Directory {
+                let visit = Visit {
+                    path: path(),
+                    known: subdirectory,
+                    ignored: ignored(true),
+                };
+                if subdirectory.is_some() {
+                    below.push(visit);
+                } else if !visit.ignored && absolute.join(as_path(name)) != self.store {
+                    match self.is_new_build_output(&visit.path) {
+                        true => drop(found.build_output.insert(visit.path)),
+                        false => below.push(visit),
+                    }
+                }
+            } else if let Some(subdirectory) = subdirectory {
+                subdirectory.present_files(&path(), &mut found.missing);
+            }
+        }
+        for (name, file) in &known.files {
+            if matches!(file, File::Present(..)) && !has(name) {
+                found.missing.push(visit.path.join(as_path(name)));
+            }
+        }
+        for (name, subdirectory) in known.directories.iter().filter(|(name, _)| !has(name)) {
+            subdirectory.present_files(&visit.path.join(as_path(name)), &mut found.missing);
+        }
+
+        let enter = |visit| self.enter(handle.as_fd(), visit);
+        let results: Vec<_> = match self.parallel {
+            true => below.par_iter().map(enter).collect(),
+            false => below.iter().map(enter).collect(),
+        };
+        for result in results {
+            found.absorb(result?);
+        }
+        Ok(found)
+    }
+
+    /// Being newly ignored is not enough: that is also how an agent would hide a file.
+    fn is_new_build_output(&self, path: &Path) -> bool {
+        let Some(rules) = self.current_rules else {
+            return false;
+        };
+        let path = self.workspace.join(path);
+        rules.learn_upwards(&path);
+        // Caches such as pytest's ignore themselves from inside.
+        if !rules.ignores(&path, true) && !rules.ignores(&path.join("*"), false) {
+            return false;
+        }
+        BUILD_DIRECTORIES.iter().any(|name| path.ends_with(name))
+            || path
+                .extension()
+                .is_some_and(|extension| extension == "egg-info")
+            || BUILD_MARKERS
+                .iter()
+                .any(|marker| path.join(marker).is_file())
+            || holds_more_than(&path, BUILD_OUTPUT_FILES)
+    }
+}
+
+fn holds_more_than(directory: &Path, limit: usize) -> bool {
+    let mut pending = vec![directory.to_owned()];
+    for _ in 0..=limit {
+        match pending.pop() {
+            Some(path) if path.is_symlink() => {}
+            Some(path) => pending.extend(files::children(&path).take(limit + 1)),
+            None => return false,
+        }
+    }
+    !pending.is_empty()
+}
