@@ -2,11 +2,12 @@
 
 use alp_model::Code;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use alp_plugins::contract::{Check, CheckOutcome};
 use alp_sandbox::{Launch, Listener, Sandbox, Stop, Stream, Streams};
+use alp_workspace::Violation;
 use anyhow::Result;
 
 use crate::confinement::hide;
@@ -14,7 +15,7 @@ use crate::denials::DenialScanner;
 use crate::logs::Tail;
 use crate::setup::SandboxSetup;
 use crate::watch::Watch;
-use crate::{Confinement, Denial, Ending, Engine, Violation};
+use crate::{Confinement, Denial, Ending, Engine, Fence};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckSpec {
@@ -38,7 +39,6 @@ pub struct CheckRun {
     pub tail: String,
     /// From anywhere in the output, whatever the exit code.
     pub denials: Vec<Denial>,
-    /// Left by this check, or by an earlier one of the same checker.
     pub violations: Vec<Violation>,
 }
 
@@ -47,8 +47,7 @@ pub struct Checker<'a> {
     engine: &'a Engine,
     confinement: Confinement,
     setup: SandboxSetup,
-    /// From just before the first check.
-    watch: Option<Watch>,
+    watch: Watch,
 }
 
 struct Capture {
@@ -71,11 +70,10 @@ impl Listener for Capture {
 
 impl Engine {
     /// Checks get `PATH`, `HOME` and the presets' variables; with `inherit_variables`, all the user's
-    /// others too. They never get a login, a socket or memory. `directory` holds their scratch files.
+    /// others too. They never get a login, a socket or memory.
     pub fn checker(
         &self,
         confinement: Confinement,
-        directory: &Path,
         inherit_variables: bool,
     ) -> Result<Checker<'_>> {
         let mut variables = self.env.variables.clone();
@@ -87,7 +85,7 @@ impl Engine {
                 || name == "HOME"
                 || kept.iter().any(|kept| name == kept.as_str())
         });
-        let mut setup = SandboxSetup::prepare(self, &confinement, directory, variables)?;
+        let mut setup = SandboxSetup::prepare(self, &confinement, variables)?;
         for name in self.plugins.adapter_names() {
             let description = self.plugins.describe(&name)?;
             for secret in description.secret_variables {
@@ -103,14 +101,24 @@ impl Engine {
         }
         Ok(Checker {
             engine: self,
+            watch: setup.watch(&confinement, &self.home)?,
             confinement,
             setup,
-            watch: None,
         })
     }
 }
 
+impl Drop for Checker<'_> {
+    fn drop(&mut self) {
+        self.watch.forget(&self.engine.home);
+    }
+}
+
 impl Checker<'_> {
+    pub fn fence(&self) -> &Fence {
+        &self.watch.fence
+    }
+
     fn sandbox(&self, spec: &CheckSpec) -> Result<Sandbox> {
         if !spec.network && !self.confinement.sandboxed {
             let message = format!(
@@ -124,9 +132,7 @@ impl Checker<'_> {
         }
         let mut plan = self.setup.plan.clone();
         plan.network = spec.network;
-        self.engine
-            .launcher
-            .sandbox(plan, self.confinement.sandboxed)
+        self.engine.tools.sandbox(plan, self.confinement.sandboxed)
     }
 
     fn launch<'a>(&'a self, spec: &'a CheckSpec, sandbox: &'a Sandbox) -> Launch<'a> {
@@ -142,9 +148,6 @@ impl Checker<'_> {
 
     /// An error means that the command did not run.
     pub fn run(&mut self, spec: &CheckSpec, stop: &Stop) -> Result<CheckRun> {
-        if self.watch.is_none() {
-            self.watch = Some(self.setup.watch(&self.confinement)?);
-        }
         let tail = || Tail::new(spec.tail_bytes);
         let mut capture = Capture {
             stdout: tail(),
@@ -173,10 +176,10 @@ impl Checker<'_> {
             tail: capture.both.text(),
             denials: self.engine.explain_denials(
                 capture.denials,
-                &spec.cwd,
+                &self.setup.plan.inside(&spec.cwd),
                 &self.confinement.toolchain,
             ),
-            violations: self.watch.iter().flat_map(Watch::violations).collect(),
+            violations: self.watch.clear(),
         })
     }
 }

@@ -1,14 +1,15 @@
 //! What a caller asks the sandbox to allow, and the mounts that follow from it.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use alp_model::scope::WriteScope;
 use alp_model::{Code, Error};
 use alp_sandbox::{Mount, SandboxPlan};
-use alp_workspace::Repository;
+use alp_workspace::{Checkout, PathRules};
 use anyhow::{Context, Result};
 
-use crate::{Engine, SANDBOX_BIN, Toolchain};
+use crate::toolchain::Toolchain;
+use crate::{Engine, SANDBOX_BIN};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MemoryMount {
@@ -33,6 +34,22 @@ pub struct Confinement {
     pub hidden: Vec<PathBuf>,
     /// False only for the gate's `--no-sandbox`.
     pub sandboxed: bool,
+    /// Set where the workspace lies in a copy of the user's checkout.
+    pub stand_in: Option<StandIn>,
+    /// A tool's output is sent elsewhere if these would not have it in its usual place.
+    pub rules: PathRules,
+    /// Where planted code is moved.
+    pub quarantine: PathBuf,
+}
+
+/// A directory that the sandbox shows at the checkout's own path, since tools remember absolute paths.
+#[derive(Clone, Debug)]
+pub struct StandIn {
+    pub directory: PathBuf,
+    /// The top of the user's checkout.
+    pub at: PathBuf,
+    /// Each `alternates` file in it, with the object directories that it names.
+    pub alternates: Vec<(PathBuf, Vec<PathBuf>)>,
 }
 
 impl Confinement {
@@ -45,17 +62,25 @@ impl Confinement {
             memory: Vec::new(),
             hidden: Vec::new(),
             sandboxed: true,
+            stand_in: None,
+            rules: PathRules::default(),
+            quarantine: PathBuf::new(),
         }
     }
 }
 
-/// Most of the paths that presets name are missing, which one system call can tell.
-pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
-    path.exists().then(|| path.canonicalize().ok())?
+fn resolved(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok()
+}
+
+/// Whether joining `path` to a directory names something strictly inside it.
+pub(crate) fn stays_inside(path: &Path) -> bool {
+    let mut parts = path.components().peekable();
+    parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)))
 }
 
 pub(crate) fn hide(plan: &mut SandboxPlan, path: &Path) {
-    if let Some(path) = resolved(path) {
+    if let Some(path) = resolved(&plan.outside(&resolved(path).unwrap_or(path.into()))) {
         plan.mount(path, Mount::Hidden);
     }
 }
@@ -84,6 +109,14 @@ fn ensure_unmoved(path: &Path, code: Code) -> Result<()> {
 }
 
 impl Engine {
+    /// Whether the settings keep every sandbox from reading `path`.
+    pub fn hides(&self, path: &Path) -> bool {
+        let own = [self.home.root(), self.home.memory()].into_iter();
+        own.chain(self.settings.hide.iter().map(AsRef::as_ref))
+            .flat_map(Path::canonicalize)
+            .any(|hidden| path.starts_with(hidden))
+    }
+
     /// What every sandbox starts from: nothing writable, and alp's state out of sight.
     pub(crate) fn base_plan(&self) -> SandboxPlan {
         let mut plan = SandboxPlan::default();
@@ -114,6 +147,12 @@ impl Engine {
         }
         for path in &self.settings.hide {
             hide(&mut plan, path);
+        }
+        for file in ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"]
+            .iter()
+            .filter_map(|name| self.env.path(name))
+        {
+            show(&mut plan, &file);
         }
         // A read-only mount does not stop `connect`, and each of these sockets acts as the user.
         let tmux = self
@@ -149,7 +188,7 @@ impl Engine {
     /// The mounts that `confinement` gives an agent. A launch adds only the run's own directories,
     /// `alp`, its sockets and its runtime's login. Nothing is created.
     pub fn sandbox_plan(&self, confinement: &Confinement) -> Result<SandboxPlan> {
-        let repository = Repository::discover(&confinement.workspace)?;
+        let repository = self.checkout(&confinement.workspace, confinement.sandboxed)?;
         let places = self.executable_places(confinement, repository.as_ref());
         let mut plan = self.workspace_plan(confinement, repository.as_ref(), &places)?;
         let memory = self.home.memory();
@@ -164,7 +203,7 @@ impl Engine {
     pub(crate) fn workspace_plan(
         &self,
         confinement: &Confinement,
-        repository: Option<&Repository>,
+        checkout: Option<&Checkout>,
         executable_places: &[PathBuf],
     ) -> Result<SandboxPlan> {
         let Confinement {
@@ -175,8 +214,18 @@ impl Engine {
         } = confinement;
         ensure_unmoved(workspace, Code::WorkspaceNotFound)?;
         self.ensure_toolchain_outside(toolchain, workspace)?;
+        let repository = checkout.map(|checkout| &checkout.repository);
         let mut plan = self.base_plan();
-        for path in &confinement.hidden {
+        if let Some(StandIn { directory, at, .. }) = confinement
+            .stand_in
+            .as_ref()
+            .filter(|_| confinement.sandboxed)
+        {
+            self.ensure_state_outside(at)?;
+            plan.stand_in(directory, at);
+        }
+        let is_the_users = confinement.stand_in.is_none();
+        for path in confinement.hidden.iter().chain(&self.settings.hide) {
             hide(&mut plan, path);
         }
         for cache in toolchain.caches() {
@@ -200,13 +249,17 @@ impl Engine {
         }
         for root in &scope.roots {
             ensure_unmoved(root, Code::WriteScopeNotFound)?;
-            self.ensure_state_outside(root)?;
+            is_the_users
+                .then(|| self.ensure_state_outside(root))
+                .transpose()?;
             plan.mount(root, Mount::Writable);
         }
         if scope.roots.contains(workspace) {
             for directory in git_directories {
                 let directory = directory.canonicalize()?;
-                self.ensure_state_outside(&directory)?;
+                is_the_users
+                    .then(|| self.ensure_state_outside(&directory))
+                    .transpose()?;
                 plan.mount(directory, Mount::Writable);
             }
         }
@@ -220,11 +273,11 @@ impl Engine {
     pub(crate) fn executable_places(
         &self,
         confinement: &Confinement,
-        repository: Option<&Repository>,
+        checkout: Option<&Checkout>,
     ) -> Vec<PathBuf> {
         let mut places = confinement.toolchain.read_only.clone();
         if confinement.scope.is_writer() {
-            places.extend(repository.into_iter().flat_map(Repository::protected_paths));
+            places.extend(checkout.into_iter().flat_map(Checkout::protected_paths));
             places
                 .extend([&confinement.workspace, &self.project.root].map(|root| root.join(".alp")));
         }
@@ -254,7 +307,7 @@ impl Engine {
         confinement: &Confinement,
     ) -> Result<()> {
         for grant in &confinement.memory {
-            if !crate::setup::stays_inside(&grant.path) {
+            if !stays_inside(&grant.path) {
                 let message = format!("{} is not inside the memory root", grant.path.display());
                 return Err(Error::new(Code::MemoryNotGranted, message).into());
             }

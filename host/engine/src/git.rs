@@ -1,12 +1,12 @@
-//! Snapshots, with git itself confined: it runs whatever a repository's configuration names.
+//! Reaching git. It runs whatever a repository's configuration names, so it is confined.
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use alp_model::{Code, Error};
 use alp_sandbox::Mount;
-use alp_workspace::{GitCall, GitRunner, Recorder, Repository};
+use alp_workspace::{Checkout, Git, GitCall, Repository};
 use anyhow::Result;
 
 use crate::Engine;
@@ -16,51 +16,43 @@ use crate::utility::Utility;
 const GIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 impl Engine {
-    /// Keeps its snapshots in `store`. `None` if `workspace` is not in a git repository.
-    pub fn recorder(
-        &self,
-        workspace: &Path,
-        store: &Path,
-        sandboxed: bool,
-    ) -> Result<Option<Recorder>> {
-        let Some(repository) = Repository::discover(workspace)? else {
-            return Ok(None);
-        };
-        let git = self.git_runner(&repository, sandboxed);
-        Ok(Some(Recorder::new(&repository, workspace, store, git)?))
+    /// The repository whose working tree holds `directory`.
+    pub fn checkout(&self, directory: &Path, sandboxed: bool) -> Result<Option<Checkout>> {
+        let repository = Repository::discover(directory)?;
+        repository
+            .map(|repository| Checkout::open(repository, self.git(sandboxed)?))
+            .transpose()
     }
 
-    /// Runs git with `repository` in sight, and only what each call names writable.
-    pub fn git_runner(&self, repository: &Repository, sandboxed: bool) -> GitRunner {
-        let mut template = Utility::new(
-            self,
-            vec![OsString::from("git")],
-            Path::new("/"),
-            GIT_TIMEOUT,
-        );
-        for path in [
-            &repository.work_tree,
-            &repository.common_dir,
-            &repository.git_dir,
-        ] {
-            show(&mut template.plan, path);
-        }
-        // Inside a hook, GIT_DIR and its like name another repository.
-        template.variables.retain(|name, _| {
-            let name = name.as_encoded_bytes();
-            !name.starts_with(b"GIT_") || name.starts_with(b"GIT_CONFIG_")
-        });
-        let launcher = self.launcher.clone();
-        Arc::new(move |call: GitCall| {
+    fn git(&self, sandboxed: bool) -> Result<Git> {
+        let mut template = Utility::new(self, Vec::new(), Path::new("/"), GIT_TIMEOUT);
+        let program = self.tools.find("git", &template.plan);
+        let program = program.ok_or_else(|| {
+            Error::new(Code::GitUnavailable, "`git` is not on PATH").hint("install it")
+        })?;
+        crate::programs::show_program(&mut template.plan, &program);
+        template.argv.push(program.into());
+        let tools = self.tools.clone();
+        let runner = Arc::new(move |call: GitCall| {
             let mut git = template.clone();
             git.argv.extend(call.arguments);
             git.variables.extend(call.variables);
-            show(&mut git.plan, &call.cwd);
+            for path in call.readable {
+                show(&mut git.plan, &path);
+            }
             for path in call.writable {
                 git.plan.mount(path.canonicalize()?, Mount::Writable);
             }
             (git.cwd, git.stdin) = (call.cwd, call.stdin);
-            git.run(&launcher, sandboxed)
+            git.run(&tools, sandboxed && call.confined)
+        });
+        let config_home = self
+            .env
+            .path("XDG_CONFIG_HOME")
+            .unwrap_or(self.env.expand_or_keep("~/.config"));
+        Ok(Git {
+            runner,
+            user_directory: config_home.join("git"),
         })
     }
 }

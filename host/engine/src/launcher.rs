@@ -1,41 +1,80 @@
-//! Choosing the bubblewrap that applies a plan.
+//! How a caller gets an agent started: by itself from a terminal, or as a delegation inside a session.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
-use alp_sandbox::{Sandbox, SandboxPlan};
-use alp_settings::{Environment, Project};
+use alp_model::Error;
+use alp_model::ids::ExecutionId;
+use alp_model::scope::WriteScope;
+use alp_sandbox::Stop;
+use alp_settings::task::{Agent, Task};
 use anyhow::Result;
 
-#[derive(Clone)]
-pub struct Launcher {
-    search_path: Option<OsString>,
-    git_root: Option<PathBuf>,
+use crate::{AgentRun, Confinement, Engine, Progress, Toolchain};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Worker,
+    /// Needs no tool and no workspace: all that it may know is in its prompt.
+    Reviewer,
 }
 
-impl Launcher {
-    pub fn new(env: &Environment, project: &Project) -> Self {
-        Self {
-            search_path: env.get_os("PATH").map(Into::into),
-            git_root: project.git_root.clone(),
-        }
-    }
+pub struct Assignment<'a> {
+    pub role: Role,
+    /// The task's choice, which a launcher need not follow.
+    pub agent: &'a Agent,
+    pub prompt: &'a str,
+    pub confinement: Confinement,
+    pub timeout: Option<Duration>,
+    /// Where stdout and stderr go.
+    pub log: PathBuf,
+}
 
-    pub fn sandbox(&self, plan: SandboxPlan, sandboxed: bool) -> Result<Sandbox> {
-        if !sandboxed {
-            return Ok(Sandbox::Off);
-        }
-        // One that an agent could have written would run outside any sandbox.
-        let out_of_reach = |program: &PathBuf| {
-            !plan.is_writable(program)
-                && !self.git_root.iter().any(|root| program.starts_with(root))
-        };
-        let found = which::which_in_global("bwrap", self.search_path.as_ref())
-            .into_iter()
-            .flatten();
-        let program = found
-            .flat_map(|program| program.canonicalize())
-            .find(out_of_reach);
-        Sandbox::bubblewrap(program, plan)
-    }
+/// An agent that has its place, and holds its scope against other writers.
+pub struct Admitted<'a> {
+    pub executor: String,
+    pub model: Option<String>,
+    pub execution: Option<ExecutionId>,
+    /// Blocks until the agent's processes are dead.
+    pub run: RunAgent<'a>,
+}
+
+pub type RunAgent<'a> = Box<dyn FnOnce(&mut dyn FnMut(Progress)) -> Result<AgentRun> + 'a>;
+
+/// What a caller's checks get. They are its own commands, so they have no more than it has.
+#[derive(Clone, Default)]
+pub struct CheckAccess {
+    /// None gives them the worker's.
+    pub scope: Option<WriteScope>,
+    /// All the user's, and not only `PATH`, `HOME` and the presets'.
+    pub inherits_variables: bool,
+    pub toolchain: Toolchain,
+}
+
+pub trait Launcher {
+    /// The settings and plugins for `workspace`. An error if the caller may not work there.
+    fn engine(&self, workspace: &Path) -> Result<Arc<Engine>>;
+
+    /// An error unless the caller could read `path`, which has no links in it, by itself.
+    fn may_read(&self, path: &Path) -> Result<()>;
+
+    /// Cuts a task down to what the caller may ask for, or refuses it.
+    fn fit(
+        &self,
+        task: &mut Task,
+        engine: &Engine,
+        workspace: &Path,
+        sandboxed: bool,
+    ) -> Result<CheckAccess>;
+
+    /// Admits an agent for as long as `work` lasts, and triggers `stop` if someone cancels it. The
+    /// inner error is a refusal that the caller should record as its outcome.
+    fn admit(
+        &self,
+        engine: &Engine,
+        assignment: Assignment,
+        stop: &Stop,
+        work: &mut dyn FnMut(Admitted) -> Result<()>,
+    ) -> Result<Result<(), Error>>;
 }

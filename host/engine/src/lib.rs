@@ -8,6 +8,7 @@ mod check;
 mod confinement;
 mod denials;
 mod evaluate;
+mod fence;
 mod git;
 mod launcher;
 mod logs;
@@ -16,6 +17,7 @@ mod runtime;
 mod scratch;
 mod setup;
 mod toolchain;
+mod tools;
 mod utility;
 mod watch;
 
@@ -28,15 +30,19 @@ pub use alp_sandbox::{Mount, SandboxPlan, Stop, react_during};
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::Result;
 
-pub use agent::{AgentRun, AgentSpec, Ending, Progress, ToolUse, WorkerError};
+pub use agent::{AgentRun, AgentSpec, Ending, Progress, ToolUse};
 pub use check::{CheckRun, CheckSpec, Checker};
-pub use confinement::{Confinement, MemoryMount};
+pub use confinement::{Confinement, MemoryMount, StandIn};
 pub use evaluate::RecordedFacts;
+pub use fence::Fence;
+pub use launcher::{Admitted, Assignment, CheckAccess, Launcher, Role, RunAgent};
 pub use runtime::Runtime;
-pub use scratch::remove_tree;
+pub use scratch::Scratch;
 pub use toolchain::Toolchain;
-pub use watch::Violation;
+pub use watch::Watch;
 
+/// In a run's directory: the hooks and settings that were taken out of the repository.
+pub const PLANTED: &str = "planted";
 /// Exists inside every sandbox, and nowhere else.
 pub const SANDBOX_DIRECTORY: &str = "/run/alp";
 /// The execution's own socket, and so its identity.
@@ -52,7 +58,7 @@ pub struct Engine {
     pub settings: Settings,
     pub plugins: Plugins,
     alp: PathBuf,
-    launcher: launcher::Launcher,
+    tools: tools::Tools,
 }
 
 impl Engine {
@@ -62,7 +68,7 @@ impl Engine {
         let project = Project::discover(directory, &home);
         let settings = Settings::load(env, &home, &project)?;
         let plugins = Plugins::open(&home, &project, &settings)?;
-        let launcher = launcher::Launcher::new(env, &project);
+        let tools = tools::Tools::new(env, &project);
         let alp = std::env::current_exe()?;
         Ok(Self {
             env: env.clone(),
@@ -71,7 +77,7 @@ impl Engine {
             settings,
             plugins,
             alp,
-            launcher,
+            tools,
         })
     }
 }

@@ -103,7 +103,7 @@ impl Engine {
                     .variables
                     .insert(format!("XDG_{kind}_HOME").into(), "/tmp".into());
             }
-            let output = utility.run(&self.launcher, sandboxed).ok()?;
+            let output = utility.run(&self.tools, sandboxed).ok()?;
             let printed = output.status.success().then_some(output.stdout)?;
             let line = excerpt(
                 String::from_utf8_lossy(&printed)
@@ -124,7 +124,7 @@ impl Engine {
         let script = "echo >/tmp/allowed && ! test -w \"$HOME\" && ! test -w /run";
         let argv = ["/bin/sh", "-c", script].map(OsString::from).into();
         let output =
-            Utility::new(self, argv, Path::new("/"), VERSION_TIMEOUT).run(&self.launcher, true)?;
+            Utility::new(self, argv, Path::new("/"), VERSION_TIMEOUT).run(&self.tools, true)?;
         let message = "the sandbox started, but does not confine writes as it should";
         ensure!(
             output.status.success(),

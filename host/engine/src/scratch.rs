@@ -1,49 +1,68 @@
-//! Directories that a sandbox writes, and removing whatever it left there.
+//! A directory in the state home that lasts as long as one sandbox, or one view.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use alp_settings::StateHome;
+use alp_workspace::remove_tree;
 use anyhow::{Context, Result};
 
-/// A directory in the state home that one sandbox may write, removed with it.
-pub struct Scratch(pub PathBuf);
+const PREFIX: &str = "scratch-";
+
+/// Removed when dropped, and locked until then.
+pub struct Scratch {
+    directory: PathBuf,
+    _lock: File,
+}
 
 impl Scratch {
-    pub fn create(parent: &Path) -> Result<Self> {
-        let create = || {
-            fs::create_dir_all(parent)?;
-            tempfile::Builder::new()
-                .prefix("scratch-")
-                .tempdir_in(parent)?
-                .keep()
-                .canonicalize()
+    pub fn create(home: &StateHome) -> Result<Self> {
+        let parent = home.executions();
+        let create = || -> std::io::Result<Self> {
+            fs::create_dir_all(&parent)?;
+            let directory = tempfile::Builder::new()
+                .prefix(PREFIX)
+                .tempdir_in(&parent)?
+                .keep();
+            let lock = File::open(&directory)?;
+            lock.lock()?;
+            Ok(Self {
+                directory,
+                _lock: lock,
+            })
         };
-        Ok(Self(create().with_context(|| {
-            format!("cannot write in {}", parent.display())
-        })?))
+        create().with_context(|| format!("cannot write in {}", parent.display()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.directory
+    }
+
+    /// Those that a killed process left, perhaps with a whole build in them.
+    pub fn abandoned(home: &StateHome, before: SystemTime) -> Vec<PathBuf> {
+        let is_abandoned = |entry: &fs::DirEntry| {
+            !entry.file_name().as_encoded_bytes().starts_with(b"exec_")
+                && entry
+                    .metadata()
+                    .and_then(|found| found.modified())
+                    .is_ok_and(|time| time < before)
+                && File::open(entry.path())
+                    .is_ok_and(|directory| directory.try_lock_shared().is_ok())
+        };
+        let entries = fs::read_dir(home.executions())
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .filter(is_abandoned)
+            .map(|entry| entry.path())
+            .collect()
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let _ = remove_tree(&self.0);
+        let _ = remove_tree(&self.directory);
     }
-}
-
-/// Removes a file, or a directory with all in it, even what a tool such as Go left read-only.
-pub fn remove_tree(path: &Path) -> std::io::Result<()> {
-    if !path.symlink_metadata()?.is_dir() {
-        return fs::remove_file(path);
-    }
-    fs::remove_dir_all(path).or_else(|_| {
-        let mut directories = vec![path.to_owned()];
-        while let Some(directory) = directories.pop() {
-            fs::set_permissions(&directory, fs::Permissions::from_mode(0o700))?;
-            for entry in fs::read_dir(directory)?.flatten() {
-                directories.extend(entry.file_type()?.is_dir().then(|| entry.path()));
-            }
-        }
-        fs::remove_dir_all(path)
-    })
 }

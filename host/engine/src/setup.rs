@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use alp_plugins::contract::BuildDirectory;
 use alp_sandbox::{Mount, Placeholder, SandboxPlan};
-use alp_workspace::Repository;
+use alp_settings::StateHome;
+use alp_workspace::{Checkout, Guard};
 use anyhow::Result;
 
+use crate::confinement::{Confinement, stays_inside};
 use crate::programs::show_search_path;
 use crate::scratch::Scratch;
 use crate::watch::Watch;
-use crate::{Confinement, Engine};
+use crate::{Engine, SANDBOX_DIRECTORY};
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
@@ -28,20 +30,13 @@ const OUTSIDE_VARIABLES: [&str; 7] = [
     "OLDPWD",
 ];
 
-/// Whether joining `path` to a directory names something strictly inside it.
-pub fn stays_inside(path: &Path) -> bool {
-    let mut parts = path.components().peekable();
-    parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)))
-}
-
 pub struct SandboxSetup {
     pub plan: SandboxPlan,
     pub variables: Variables,
-    pub repository: Option<Repository>,
+    pub checkout: Option<Checkout>,
     pub executable_places: Vec<PathBuf>,
-    pub scratch: Option<Scratch>,
-    /// Where `scratch` goes.
-    directory: PathBuf,
+    /// Holds the sandbox's own directory, and files that it is shown in the place of others.
+    scratch: Scratch,
     placeholders: Vec<Placeholder>,
 }
 
@@ -50,22 +45,22 @@ impl SandboxSetup {
     pub fn prepare(
         engine: &Engine,
         confinement: &Confinement,
-        directory: &Path,
         variables: Variables,
     ) -> Result<Self> {
-        let repository = Repository::discover(&confinement.workspace)?;
-        let executable_places = engine.executable_places(confinement, repository.as_ref());
+        let checkout = engine.checkout(&confinement.workspace, confinement.sandboxed)?;
+        let executable_places = engine.executable_places(confinement, checkout.as_ref());
         let mut setup = Self {
-            plan: engine.workspace_plan(confinement, repository.as_ref(), &executable_places)?,
+            plan: engine.workspace_plan(confinement, checkout.as_ref(), &executable_places)?,
             variables,
             executable_places,
-            repository,
-            scratch: None,
-            directory: directory.to_owned(),
+            checkout,
+            scratch: Scratch::create(&engine.home)?,
             placeholders: Vec::new(),
         };
         if confinement.sandboxed {
             settle_in(&mut setup.plan, &mut setup.variables);
+            setup.lend_objects(confinement)?;
+            setup.unlist_hidden_files(confinement)?;
         }
         let presets = &confinement.toolchain.presets;
         for variable in presets.iter().flat_map(|preset| &preset.variables) {
@@ -92,10 +87,95 @@ impl SandboxSetup {
 
     /// A directory of the sandbox's own. Most checks need none, and each mount costs time.
     pub fn open_scratch(&mut self) -> Result<PathBuf> {
-        let scratch = self.scratch.take();
-        let scratch = scratch.map_or_else(|| Scratch::create(&self.directory), Ok)?;
-        self.plan.mount(&scratch.0, Mount::Writable);
-        Ok(self.scratch.insert(scratch).0.clone())
+        let own = self.scratch.path().join("own");
+        fs::create_dir_all(&own)?;
+        self.plan.mount(&own, Mount::Writable);
+        Ok(own)
+    }
+
+    /// Shows `content`, read-only, in the place of the file at `path`.
+    fn cover(&mut self, path: &Path, content: &[u8]) -> Result<()> {
+        let cover = tempfile::NamedTempFile::new_in(self.scratch.path())?
+            .keep()?
+            .1;
+        fs::write(&cover, content)?;
+        self.plan.mount(path, Mount::From(cover));
+        Ok(())
+    }
+
+    /// A stand-in covers the repository whose objects it borrows, so that is shown elsewhere.
+    fn lend_objects(&mut self, confinement: &Confinement) -> Result<()> {
+        let alternates = confinement
+            .stand_in
+            .iter()
+            .flat_map(|stand_in| &stand_in.alternates);
+        for (number, (file, lenders)) in alternates
+            .filter(|_| !confinement.hide_workspace)
+            .enumerate()
+        {
+            let mut listed = String::new();
+            for (index, lender) in lenders.iter().enumerate() {
+                let place = Path::new(SANDBOX_DIRECTORY).join(format!("git/{number}.{index}"));
+                listed += &format!("{}/objects\n", place.display());
+                self.plan
+                    .mount(place.join("objects"), Mount::From(lender.clone()));
+                if lender.with_file_name("lfs").is_dir() {
+                    self.plan
+                        .mount(place.join("lfs"), Mount::From(lender.with_file_name("lfs")));
+                }
+                // One lender may name another by its real path.
+                self.plan.show(lender);
+            }
+            self.cover(file, listed.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Makes hidden files in the working tree empty and ignored, so that `git add -A` and `git clean` pass them by.
+    fn unlist_hidden_files(&mut self, confinement: &Confinement) -> Result<()> {
+        let Some(repository) = self
+            .checkout
+            .as_ref()
+            .map(|checkout| checkout.repository.clone())
+            .filter(|_| !confinement.hide_workspace)
+        else {
+            return Ok(());
+        };
+        let mut patterns = Vec::new();
+        for path in &confinement.hidden {
+            let path = self.plan.outside(path);
+            if let Ok(inside) = path.strip_prefix(&repository.work_tree)
+                && path.is_file()
+                && !path.is_symlink()
+            {
+                patterns.extend(b"\n/");
+                patterns.extend(
+                    inside
+                        .as_os_str()
+                        .as_encoded_bytes()
+                        .iter()
+                        .flat_map(|&byte| {
+                            b"*?[\\ "
+                                .contains(&byte)
+                                .then_some(b'\\')
+                                .into_iter()
+                                .chain([byte])
+                        }),
+                );
+                self.cover(&path, b"")?;
+            }
+        }
+        let exclude = repository.common_dir.join("info/exclude");
+        if !patterns.is_empty() && !exclude.exists() {
+            let _ = alp_settings::files::write_atomically(&exclude, "");
+        }
+        if !patterns.is_empty()
+            && exclude.canonicalize().is_ok_and(|real| real == exclude)
+            && exclude.is_file()
+        {
+            self.cover(&exclude, &[fs::read(&exclude)?, patterns].concat())?;
+        }
+        Ok(())
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -118,19 +198,29 @@ impl SandboxSetup {
         let usual = confinement
             .workspace
             .join(moved_to.map_or(Path::new(&build.path), Path::new));
+        let usual = self.plan.outside(&usual);
+        let is_ignored = || {
+            self.checkout
+                .as_ref()
+                .is_some_and(|checkout| checkout.ignores_directory(&usual))
+        };
+        let breaks_rules = || {
+            usual
+                .strip_prefix(&confinement.workspace)
+                .is_ok_and(|path| confinement.rules.violation(path).is_some())
+                && !is_ignored()
+        };
         if matches!(
             self.plan.mount_over(&usual).1,
             Mount::Writable | Mount::Temporary
-        ) {
+        ) && !breaks_rules()
+        {
             return Ok(());
         }
         if build.redirect.is_empty() {
             let inside = stays_inside(Path::new(&build.path));
             if inside
-                && self
-                    .repository
-                    .as_ref()
-                    .is_some_and(|repository| repository.ignores_directory(&usual))
+                && is_ignored()
                 && let Some(placeholder) = Placeholder::hold(&usual)
             {
                 self.placeholders.push(placeholder);
@@ -151,13 +241,20 @@ impl SandboxSetup {
         Ok(())
     }
 
-    pub fn watch(&self, confinement: &Confinement) -> Result<Watch> {
-        Watch::start(
-            self.repository.as_ref(),
-            &confinement.scope,
+    pub fn watch(&self, confinement: &Confinement, home: &StateHome) -> Result<Watch> {
+        let guard = self
+            .checkout
+            .as_ref()
+            .filter(|_| confinement.scope.is_writer())
+            .map(Guard::capture);
+        let mut watch = Watch::start(
+            guard,
             &self.plan,
+            confinement.sandboxed,
             &self.executable_places,
-        )
+            &confinement.quarantine,
+        )?;
+        watch.save(home).map(|()| watch)
     }
 }
 

@@ -7,7 +7,6 @@ use alp_plugins::contract::Preset;
 use anyhow::Result;
 
 use crate::Engine;
-use crate::confinement::resolved;
 
 /// What every sandbox of a run may write besides its scope.
 #[derive(Clone, Debug, Default)]
@@ -60,7 +59,7 @@ impl Engine {
             for cache in named.preset.caches.iter().filter_map(expand) {
                 toolchain
                     .caches
-                    .extend(resolved(&cache).map(|path| (path, owner.clone())));
+                    .extend(cache.canonicalize().map(|path| (path, owner.clone())));
             }
             toolchain
                 .read_only

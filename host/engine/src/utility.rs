@@ -10,8 +10,8 @@ use alp_sandbox::{Ending, Launch, Listener, Next, SandboxPlan, Stop, Stream, Str
 use anyhow::{Result, bail};
 
 use crate::Engine;
-use crate::launcher::Launcher;
 use crate::setup::{Variables, settle_in};
+use crate::tools::Tools;
 
 const OUTPUT_BYTES: usize = 512 << 20;
 
@@ -60,7 +60,7 @@ impl Utility {
         }
     }
 
-    pub fn run(self, launcher: &Launcher, sandboxed: bool) -> Result<Output> {
+    pub fn run(self, tools: &Tools, sandboxed: bool) -> Result<Output> {
         let described = format!("{:?}", self.argv.join(" ".as_ref()));
         let mut collected = Collected(Output {
             status: ExitStatus::default(),
@@ -68,7 +68,7 @@ impl Utility {
             stderr: Vec::new(),
         });
         let launch = Launch {
-            sandbox: &launcher.sandbox(self.plan, sandboxed)?,
+            sandbox: &tools.sandbox(self.plan, sandboxed)?,
             argv: self.argv,
             cwd: &self.cwd,
             variables: &self.variables,

@@ -1,119 +1,217 @@
-//! What mounts cannot promise, compared before and after a run.
+//! What mounts cannot promise, compared before and after a run. New ways to run code are moved
+//! into the evidence, and what stood in their place is put back.
 
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use alp_model::scope::WriteScope;
+use alp_model::redact;
+use alp_model::text::{path, sha256};
 use alp_sandbox::SandboxPlan;
-use alp_workspace::{Guard, Repository};
+use alp_settings::{StateHome, files};
+use alp_workspace::{Guard, Violation, copy_tree, remove_tree};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::confinement::resolved;
+use crate::fence::{Fence, Saves};
 
-/// A new way to run code outside the sandbox. It fails the run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Violation {
-    #[serde(with = "alp_model::text::path")]
-    pub path: PathBuf,
-    pub message: String,
+const MAX_TEXT_BYTES: u64 = 1 << 20;
+
+/// A path from which something would run, and which no mount can hold: it is missing, or a link.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Unmountable {
+    #[serde(with = "path")]
+    path: PathBuf,
+    /// Empty if it is no link.
+    #[serde(with = "path")]
+    target: PathBuf,
+    exists: bool,
 }
 
-impl std::fmt::Display for Violation {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {}", self.path.display(), self.message)
+impl Unmountable {
+    fn at(path: &Path) -> Option<Self> {
+        let (target, exists) = (path.read_link().unwrap_or_default(), path.exists());
+        (!exists || path.is_symlink()).then(|| Self {
+            path: path.to_owned(),
+            target,
+            exists,
+        })
     }
 }
 
-/// What no mount can hold in place.
-#[derive(PartialEq)]
-enum Unmountable {
-    Missing,
-    Link { target: PathBuf, dangling: bool },
-}
-
-fn unmountable(path: &Path) -> Option<Unmountable> {
-    let dangling = !path.exists();
-    match path.read_link() {
-        Ok(target) => Some(Unmountable::Link { target, dangling }),
-        Err(_) => dangling.then_some(Unmountable::Missing),
-    }
-}
-
-fn inode(path: &Path) -> Option<(u64, u64)> {
-    path.symlink_metadata()
-        .ok()
-        .map(|found| (found.dev(), found.ino()))
-}
-
+#[derive(Serialize, Deserialize)]
 pub struct Watch {
     git: Option<Guard>,
-    places: Vec<(PathBuf, Unmountable)>,
+    places: Vec<Unmountable>,
+    pub fence: Fence,
+    started_at: i64,
+    #[serde(with = "path")]
+    quarantine: PathBuf,
+    #[serde(skip)]
+    saves: Option<Saves>,
+    /// Keeps `alp gc` from the saved copy.
+    #[serde(skip)]
+    lock: Option<fs::File>,
 }
 
 impl Watch {
     pub fn start(
-        repository: Option<&Repository>,
-        scope: &WriteScope,
+        git: Option<Guard>,
         plan: &SandboxPlan,
+        sandboxed: bool,
         executable_places: &[PathBuf],
+        quarantine: &Path,
     ) -> Result<Self> {
-        let git = repository
-            .filter(|_| scope.is_writer())
-            .map(Guard::capture)
-            .transpose()?;
-        let places = executable_places.iter().filter_map(|path| {
-            let state = unmountable(path)?;
-            let directory = path.ancestors().skip(1).find_map(resolved)?;
-            plan.is_writable(&directory).then(|| (path.clone(), state))
-        });
+        let is_open = |path: &&PathBuf| {
+            let directory = path
+                .ancestors()
+                .skip(1)
+                .find_map(|above| above.canonicalize().ok());
+            directory.is_some_and(|directory| plan.is_writable(&directory))
+        };
         Ok(Self {
             git,
-            places: places.collect(),
+            places: executable_places
+                .iter()
+                .filter(is_open)
+                .filter_map(|path| Unmountable::at(path))
+                .collect(),
+            saves: sandboxed.then(|| Saves::follow(plan)).flatten(),
+            fence: if sandboxed {
+                Fence::of(plan)
+            } else {
+                Fence::default()
+            },
+            started_at: SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() as i64 - 1,
+            quarantine: quarantine.to_owned(),
+            lock: None,
         })
     }
 
-    pub fn violations(&self) -> Vec<Violation> {
-        let in_git = self.git.iter().flat_map(Guard::violations);
-        let mut found: Vec<_> = in_git
-            .map(|v| Violation {
-                path: v.path,
-                message: v.message,
-            })
-            .collect();
-        for (path, before) in &self.places {
-            let named = found
+    /// It holds copies of git's config, so it is not kept with the evidence.
+    fn file(home: &StateHome, quarantine: &Path) -> PathBuf {
+        home.executions().join(format!(
+            "watch-{}",
+            sha256(quarantine.as_os_str().as_encoded_bytes())
+        ))
+    }
+
+    /// Until [`Self::forget`], a later process can go on with it.
+    pub fn save(&mut self, home: &StateHome) -> Result<()> {
+        let file = Self::file(home, &self.quarantine);
+        files::write_atomically(&file, serde_json::to_vec(self)?)?;
+        Ok(self.lock.insert(fs::File::open(file)?).lock()?)
+    }
+
+    pub fn forget(&self, home: &StateHome) {
+        let _ = fs::remove_file(Self::file(home, &self.quarantine));
+    }
+
+    /// The one that a killed process left.
+    pub fn recover(home: &StateHome, quarantine: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(Self::file(home, quarantine)).ok()?).ok()
+    }
+
+    /// Call when the writer's processes are dead. Each violation fails the run, and is told once.
+    pub fn clear(&mut self) -> Vec<Violation> {
+        self.saves
+            .iter_mut()
+            .for_each(|saves| saves.mend(&mut self.fence));
+        let mut found = self.git.as_ref().map(Guard::violations).unwrap_or_default();
+        found.retain(|violation| {
+            violation.path.ends_with(".git") || !self.fence.kept_out(&violation.path)
+        });
+        let moved = self
+            .places
+            .iter()
+            .filter(|place| Unmountable::at(&place.path).as_ref() != Some(place));
+        let moved: Vec<_> = moved.collect();
+        let mut outcomes: Vec<(PathBuf, Result<PathBuf>)> = Vec::new();
+        for place in moved {
+            let restore = || match place.target == Path::new("") {
+                true => Ok(()),
+                false => std::os::unix::fs::symlink(&place.target, &place.path),
+            };
+            if place
+                .path
+                .read_link()
+                .is_ok_and(|target| target == place.target)
+            {
+                outcomes.push((
+                    place.path.clone(),
+                    Err(anyhow::anyhow!("the link is your own")),
+                ));
+            } else {
+                outcomes.push((
+                    place.path.clone(),
+                    self.take_away(&place.path)
+                        .and_then(|copy| Ok(restore().map(|()| copy)?)),
+                ));
+            }
+            if !found
                 .iter()
-                .any(|violation| violation.path.starts_with(path));
-            if !named && unmountable(path).as_ref() != Some(before) {
-                let message = "is new, and would be run or obeyed outside the sandbox".to_owned();
+                .any(|violation| violation.path.starts_with(&place.path))
+            {
                 found.push(Violation {
-                    path: path.clone(),
-                    message,
+                    path: place.path.clone(),
+                    message: "is new, and would be run or obeyed outside the sandbox".to_owned(),
                 });
             }
         }
+        for violation in &mut found {
+            if !outcomes
+                .iter()
+                .any(|(path, _)| violation.path.starts_with(path))
+            {
+                outcomes.push((violation.path.clone(), self.undo(&violation.path)));
+            }
+            violation.message += &match outcomes
+                .iter()
+                .find(|(path, _)| violation.path.starts_with(path))
+            {
+                Some((_, Ok(copy))) => format!("; it was moved to {}", copy.display()),
+                Some((_, Err(error))) => format!("; it is still there ({error})"),
+                None => String::new(),
+            };
+        }
         found
     }
-}
 
-/// A root or exclusion that is replaced from outside loses its mount.
-pub struct MountPoints(Vec<(PathBuf, (u64, u64))>);
-
-impl MountPoints {
-    /// Call before the sandbox is set up.
-    pub fn note(scope: &WriteScope) -> Self {
-        let paths = scope.roots.iter().chain(&scope.exclusions);
-        Self(
-            paths
-                .filter_map(|path| Some((path.clone(), inode(path)?)))
-                .collect(),
-        )
+    fn undo(&self, path: &Path) -> Result<PathBuf> {
+        let guard = self.git.as_ref().filter(|guard| guard.can_put_back(path));
+        let Some(guard) = guard else {
+            anyhow::bail!("what stood there was too large to keep")
+        };
+        if let Ok(found) = path.symlink_metadata() {
+            anyhow::ensure!(
+                !found.is_dir() || path.file_name().is_some_and(|name| name == ".alp"),
+                "it is a directory"
+            );
+            // A planted setting can make a hook of a file that the user has always had.
+            anyhow::ensure!(found.ctime() >= self.started_at, "it is older than the run");
+        }
+        let copy = self.take_away(path)?;
+        guard.put_back(path)?;
+        Ok(copy)
     }
 
-    pub fn held(&self) -> bool {
-        self.0
-            .iter()
-            .all(|(path, before)| inode(path) == Some(*before))
+    fn take_away(&self, path: &Path) -> Result<PathBuf> {
+        fs::create_dir_all(&self.quarantine)?;
+        let number = fs::read_dir(&self.quarantine)?.count() + 1;
+        let copy = self.quarantine.join(format!(
+            "{number}-{}",
+            path.file_name().unwrap_or_default().display()
+        ));
+        if path.symlink_metadata().is_err() {
+            return Ok(copy);
+        }
+        let kept = match (path.read_link(), files::read_text(path, MAX_TEXT_BYTES)) {
+            (Ok(target), _) => fs::write(&copy, format!("a link to {}\n", target.display())),
+            (_, Ok(text)) => fs::write(&copy, &*redact(&text)),
+            _ => copy_tree(path, &copy),
+        };
+        kept.and_then(|()| remove_tree(path))?;
+        Ok(copy)
     }
 }

@@ -1,172 +1,231 @@
 //! Bringing an isolated run's accepted work into the user's checkout, or giving it up.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use alp_engine::Engine;
+use alp_engine::{Engine, Stop};
+use alp_model::ids::TreeId;
+use alp_model::run::{Run, Worktree};
 use alp_model::scope::WriteScope;
 use alp_model::session::Ending;
+use alp_model::text::listed;
 use alp_model::{Code, Error};
 use alp_settings::Environment;
-use alp_store::{RootSpec, Store};
-use alp_workspace::{Changes, Repository};
+use alp_settings::files::write_atomically;
+use alp_store::RootSpec;
+use alp_workspace::{Checkout, Snapshots, copy_tree};
 use anyhow::{Context, Result};
 
-use crate::evidence::{CHANGES, HopSummary, OpenRun, Run, WorktreeRecord, read_json};
-use crate::git::Git;
-
-/// How a patch begins when it had to leave a change out.
-const OMISSION: &[u8] = b"# Not in this patch";
+use crate::runs::{OpenRun, Runs};
+use crate::{isolation, upgrade};
 
 pub struct Applied {
     pub checkout: PathBuf,
     pub hops: usize,
     pub files: usize,
-    /// The worktree, if the run may still go on there.
-    pub kept: Option<PathBuf>,
+    /// The checkout is now exactly the tree that was accepted.
+    pub is_exact: bool,
+    /// Why the workspace stays, or what was kept of it.
+    pub workspace: Result<Removal, String>,
 }
 
-fn worktree(open: &OpenRun) -> Result<WorktreeRecord, Error> {
-    let id = open.run.id();
-    match &open.record.worktree {
+/// What a removed workspace held beyond its last verdict, and where that is now.
+#[derive(Default)]
+pub struct Removal {
+    pub path: PathBuf,
+    pub unjudged: Option<PathBuf>,
+    pub ignored: Option<PathBuf>,
+}
+
+fn worktree(run: &Run) -> Result<Worktree, Error> {
+    let id = &run.chain_id;
+    let nothing =
+        |message: String, hint: &str| Err(Error::new(Code::NothingToApply, message).hint(hint));
+    match &run.worktree {
         Some(worktree) if !worktree.removed => Ok(worktree.clone()),
-        Some(_) => Err(Error::new(
-            Code::NothingToApply,
+        Some(_) => nothing(
             format!("{id} was applied or discarded already"),
-        )
-        .hint("each attempt's diff.patch is still in the run's directory")),
-        None => Err(Error::new(
-            Code::NothingToApply,
+            "each attempt's diff.patch is still in the run's directory",
+        ),
+        None => nothing(
             format!("{id} has no worktree: it worked in the checkout itself"),
-        )
-        .hint("`scope.isolation: worktree` gives a run its own")),
+            "`scope.isolation: worktree` gives a run its own",
+        ),
     }
 }
 
+fn open_isolated(
+    env: &Environment,
+    runs: &Runs,
+    dir: &Path,
+) -> Result<(OpenRun, Result<Checkout>)> {
+    let mut open = runs.own(dir, &Stop::new()?)?;
+    worktree(&open.run)?;
+    let checkout = isolation::home_checkout(&mut open.run, &Engine::open(env, &env.cwd)?, &env.cwd);
+    let checkout =
+        checkout.and_then(|checkout| upgrade::upgrade(&mut open.run, &checkout).map(|()| checkout));
+    open.save()?;
+    Ok((open, checkout))
+}
+
 /// Leaves the work uncommitted. If any of it does not fit, nothing changes.
-pub fn apply(env: &Environment, run: &Run) -> Result<Applied> {
-    let mut open = run.reopen()?;
-    let (id, summary, mut worktree) = (run.id(), run.summary()?, worktree(&open)?);
-    let accepted = summary.accepted_hops();
-    let hops = summary
-        .hops
-        .get(worktree.applied_hops..accepted)
-        .unwrap_or_default();
-    if hops.is_empty() {
+pub fn apply(env: &Environment, runs: &Runs, dir: &Path) -> Result<Applied> {
+    let (mut open, checkout) = open_isolated(env, runs, dir)?;
+    let (checkout, mut worktree, id) = (checkout?, worktree(&open.run)?, open.run.chain_id.clone());
+    let accepted = open.run.accepted_hops();
+    let Some(last) = accepted
+        .checked_sub(1)
+        .filter(|_| accepted > worktree.applied_hops)
+    else {
         let error = Error::new(
             Code::NothingToApply,
             format!("{id} has no accepted work that is not applied yet"),
         );
         return Err(error.hint(format!("go on with `alp gate resume {id}`, or overrule the gate with `alp gate decide {id} accept`")).into());
-    }
-    let changes = sum(hops)?;
-    let patch = changes
-        .as_ref()
-        .map(Changes::patch)
-        .transpose()?
-        .unwrap_or_default();
+    };
     let elsewhere = format!(
         "nothing was changed, and the work is still in {}",
         worktree.path.display()
     );
-    if patch.starts_with(OMISSION) {
-        let note = String::from_utf8_lossy(
-            patch
-                .split(|&byte| byte == b'\n')
-                .next()
-                .unwrap_or_default(),
-        )
-        .into_owned();
-        return Err(Error::new(
+    let tree = open.run.hops[last].tree();
+    let tree = tree.ok_or_else(|| {
+        Error::new(
             Code::ApplyIncomplete,
-            format!("a patch cannot carry all the work: {note}"),
+            format!("{id} has no snapshot of its accepted work"),
         )
-        .hint(elsewhere)
-        .into());
-    }
-    let files = patch
-        .split(|&byte| byte == b'\n')
-        .filter(|line| line.starts_with(b"diff --git "))
-        .count();
-    if !patch.is_empty() {
-        let checkout = &worktree.checkout;
-        let repository =
-            Repository::discover(checkout)?.filter(|found| found.work_tree == *checkout);
-        let repository = repository
-            .with_context(|| format!("{} is no longer a git checkout", checkout.display()))?;
-        let engine = Engine::open(env, checkout)?;
-        // Otherwise a live worker there would be charged with these changes.
-        let spec = RootSpec {
-            workspace: checkout.clone(),
-            scope: WriteScope::whole(checkout),
-            runtime: "git".to_owned(),
-            model: None,
-            task: format!("alp gate apply {id}"),
-        };
-        let writer = Store::open(&engine.home)?.admit_root(spec, || ())?;
-        let arguments = ["apply", "--binary", "--whitespace=nowarn"].map(AsRef::as_ref);
-        let applied =
-            Git::new(&engine, &repository, open.record.sandbox).run(&arguments, patch, &[checkout]);
-        writer.finish(Ending {
-            exit_code: Some(applied.is_err().into()),
-            ..Ending::default()
-        })?;
-        applied.map_err(|error| match error.downcast::<Error>() {
-            Ok(coded) => coded,
-            Err(error) => Error::new(
-                Code::ApplyConflict,
-                format!("the work does not fit {}:\n{error}", checkout.display()),
-            )
-            .hint(elsewhere),
-        })?;
-    }
-    worktree.applied_hops = accepted;
-    open.record.worktree = Some(worktree.clone());
+        .hint(&elsewhere)
+    })?;
+    let base = worktree
+        .applied
+        .clone()
+        .or(worktree.base.clone())
+        .context("the run does not say what it started from")?;
+    let mut snapshots = isolation::snapshots(&open.run, open.run.hops.len() - 1, &checkout)?;
+
+    let turn = File::open(&checkout.repository.git_dir)?;
+    turn.lock()?;
+    // Otherwise a live worker there would be charged with these changes.
+    let top = checkout.top();
+    let spec = RootSpec {
+        workspace: top.to_owned(),
+        scope: WriteScope::whole(top),
+        runtime: "git".to_owned(),
+        model: None,
+        task: format!("alp gate apply {id}"),
+    };
+    let writer = runs.store.admit_root(spec, || ())?;
+    let landed = land(&mut snapshots, &base, &tree, &elsewhere);
+    writer.finish(Ending {
+        exit_code: Some(landed.is_err().into()),
+        ..Ending::default()
+    })?;
+    let result = landed?;
+
+    let hops = accepted - worktree.applied_hops;
+    (worktree.applied_hops, worktree.applied) = (accepted, Some(tree.clone()));
+    open.run.worktree = Some(worktree.clone());
     open.save()?;
-    if summary.is_complete() {
-        remove(&mut open)?;
-    }
-    let kept = open
-        .record
-        .worktree
-        .filter(|worktree| !worktree.removed)
-        .map(|worktree| worktree.path);
+    let now = worktree
+        .path
+        .exists()
+        .then(|| snapshots.take_of(&worktree.path, &base))
+        .transpose()?;
+    let later = now
+        .map(|now| snapshots.differences(&tree, &now.tree))
+        .transpose()?
+        .unwrap_or_default();
+    let workspace = match open.run.is_complete() {
+        false => Err(format!(
+            "The chain is not finished, so {} stays.",
+            worktree.path.display()
+        )),
+        true if later.is_empty() => Ok(remove(&mut open, Some(&snapshots))?),
+        true => Err(format!(
+            "{} stays: {} changed there after the verdict, and that was not applied. `alp gate resume {id}` judges it.",
+            worktree.path.display(),
+            listed(&later, 10)
+        )),
+    };
     Ok(Applied {
-        checkout: worktree.checkout,
-        hops: hops.len(),
-        files,
-        kept,
+        checkout: top.to_owned(),
+        hops,
+        files: snapshots.differences(&base, &tree)?.len(),
+        is_exact: result == tree,
+        workspace,
     })
 }
 
-/// What was judged, not what lies in the worktree now: criteria may have left more there.
-fn sum(hops: &[HopSummary]) -> Result<Option<Changes>> {
-    let mut sum: Option<Changes> = None;
-    for attempt in hops.iter().filter_map(|hop| hop.attempts.last()) {
-        let path = attempt.dir.join(CHANGES);
-        let changes: Changes = read_json(&path)?.ok_or_else(|| {
-            Error::new(
-                Code::ApplyIncomplete,
-                format!("{} has no snapshots", attempt.dir.display()),
-            )
-            .hint("copy the work from the run's worktree")
-        })?;
-        sum = Some(match sum {
-            Some(earlier) => earlier.followed_by(&changes)?,
-            None => changes,
-        });
+/// Gives the checkout's new tree.
+fn land(snapshots: &mut Snapshots, base: &TreeId, tree: &TreeId, hint: &str) -> Result<TreeId> {
+    let (seen_at, now) = (SystemTime::now(), snapshots.take()?);
+    let merged = snapshots.merge(base, &now, tree)?;
+    let conflict = |paths: &[PathBuf]| {
+        let message = format!(
+            "the work does not fit {}: {}",
+            snapshots.checkout.top().display(),
+            listed(paths, 50)
+        );
+        Err(Error::new(Code::ApplyConflict, message).hint(hint).into())
+    };
+    if !merged.conflicts.is_empty() {
+        return conflict(&merged.conflicts);
     }
-    Ok(sum)
+    let landing = snapshots.stage(&now, &merged.tree, seen_at)?;
+    match &landing.obstacles()[..] {
+        [] => landing.carry_out().map(|()| merged.tree),
+        paths => conflict(paths),
+    }
 }
 
-/// Deletes the run's worktree, with whatever was not applied. The evidence stays.
-pub fn discard(run: &Run) -> Result<PathBuf> {
-    remove(&mut run.reopen()?)
+/// Deletes the run's workspace. The evidence stays, and gains whatever no verdict has seen.
+pub fn discard(env: &Environment, runs: &Runs, dir: &Path) -> Result<Removal> {
+    let (mut open, checkout) = open_isolated(env, runs, dir)?;
+    let snapshots = checkout
+        .and_then(|checkout| isolation::snapshots(&open.run, open.run.hops.len() - 1, &checkout));
+    remove(&mut open, snapshots.as_ref().ok())
 }
 
-fn remove(open: &mut OpenRun) -> Result<PathBuf> {
-    let mut worktree = worktree(open)?;
-    worktree.remove()?;
-    open.record.worktree = Some(worktree.clone());
-    open.save()?;
-    Ok(worktree.path)
+fn remove(open: &mut OpenRun, snapshots: Option<&Snapshots>) -> Result<Removal> {
+    let (mut worktree, dir) = (worktree(&open.run)?, &open.run.dir);
+    let mut removal = Removal {
+        path: worktree.path.clone(),
+        ..Removal::default()
+    };
+    let seen = snapshots
+        .zip(worktree.base.as_ref())
+        .and_then(|(snapshots, base)| {
+            Some((
+                snapshots,
+                base,
+                snapshots.take_of(&worktree.path, base).ok()?,
+            ))
+        });
+    match seen {
+        Some((snapshots, base, now)) => {
+            if now.tree != *open.run.tree().unwrap_or(base) {
+                let patch = removal.unjudged.insert(dir.join("discarded.patch"));
+                write_atomically(
+                    patch,
+                    snapshots.changes(base, &now.tree, Path::new(""))?.patch()?,
+                )?;
+            }
+            for path in now.made_and_ignored(&worktree.path) {
+                let kept = removal.ignored.insert(dir.join(IGNORED)).join(&path);
+                copy_tree(&worktree.path.join(path), &kept)
+                    .with_context(|| format!("cannot write {}", kept.display()))?;
+            }
+        }
+        // With no way to tell what is new there, all of it is kept.
+        None if worktree.path.exists() => {
+            std::fs::rename(&worktree.path, removal.unjudged.insert(dir.join(DISCARDED)))?
+        }
+        None => {}
+    }
+    isolation::remove(&mut worktree)?;
+    open.run.worktree = Some(worktree);
+    open.save().map(|()| removal)
 }
+
+const IGNORED: &str = "ignored";
+const DISCARDED: &str = "discarded";

@@ -1,17 +1,20 @@
 //! Runs a chain's criteria before any work, to show which of them prove nothing.
 
-use alp_engine::Stop;
+use alp_engine::{PLANTED, Scratch};
+use alp_judge::{Candidate, Judge, Origin};
+use alp_model::criterion::CriterionResult;
 use alp_model::gate::CriterionVerdict;
 use alp_model::{Code, Error};
-use alp_settings::Environment;
+use alp_settings::task::file;
+use alp_workspace::{GitState, Snapshots};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::{CriterionFile, Runs, WorktreeRecord};
+use crate::context::Context;
+use crate::event::Event;
+use crate::isolation;
 use crate::lint::Lint;
-use crate::request::Loaded;
-use crate::run::{Bench, Context};
-use crate::{Event, Launcher, OnEvent, Request};
+use crate::load::Loaded;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
@@ -24,41 +27,26 @@ pub struct Baseline {
 pub struct BaselineHop {
     pub task_id: String,
     /// Commands only: evaluators and guidance judge a change, and there is none yet.
-    pub criteria: Vec<CriterionFile>,
+    pub criteria: Vec<CriterionResult>,
     pub already_passing: Vec<String>,
     /// Those of them that have `before: fail`.
     pub must_fail_first: Vec<String>,
 }
 
 /// Starts no agent and keeps no evidence. An error means that some task of the chain would not load.
-pub fn check(
-    env: &Environment,
-    request: &Request,
-    launcher: &dyn Launcher,
-    stop: &Stop,
-    on_event: OnEvent,
-) -> Result<Baseline> {
-    request.ensure_permitted(launcher)?;
-    let chain = load_chain(env, request, launcher)?;
-    let mut context = Context {
-        env,
-        request,
-        launcher,
-        stop,
-        on_event,
-        runs: Runs::open(env)?.directory,
-        unannounced: None,
-    };
-    let first = &chain[0];
-    let isolate = || WorktreeRecord::create(env, first, "check", !request.no_sandbox);
-    let worktree = first.task.isolated.value.then(isolate).transpose()?;
+pub fn check(context: &Context) -> Result<Baseline> {
+    let chain = load_chain(context)?;
+    let isolated = chain.first().is_some_and(|first| first.task.isolated);
+    if !isolated {
+        chain
+            .iter()
+            .try_for_each(|loaded| isolation::check_place(None, loaded))?;
+    }
     let hops = chain
         .iter()
-        .map(|loaded| check_hop(&mut context, loaded, worktree.as_ref()));
-    let hops = hops.collect::<Result<Vec<_>>>();
-    worktree.map(|mut worktree| worktree.remove()).transpose()?;
-    let hops = hops?;
-    let ran = |found: &CriterionFile| {
+        .map(|loaded| check_hop(context, loaded, isolated))
+        .collect::<Result<Vec<_>>>()?;
+    let ran = |found: &CriterionResult| {
         matches!(
             found.verdict,
             CriterionVerdict::Pass | CriterionVerdict::Fail
@@ -68,65 +56,50 @@ pub fn check(
         .iter()
         .all(|hop| hop.must_fail_first.is_empty() && hop.criteria.iter().all(ran));
     Ok(Baseline {
-        ready: ready && !stop.is_triggered(),
+        ready: ready && !context.stop.is_triggered(),
         hops,
     })
 }
 
-/// At least one task.
-fn load_chain(
-    env: &Environment,
-    request: &Request,
-    launcher: &dyn Launcher,
-) -> Result<Vec<Loaded>> {
-    request.first()?;
-    let mut chain: Vec<Loaded> = Vec::new();
-    for file in &request.files {
-        if chain
-            .iter()
-            .any(|earlier| earlier.file.real_path == file.real_path)
-        {
-            let error = Error::new(
-                Code::ChainInvalid,
-                format!("the chain comes back to {}", file.real_path.display()),
-            );
-            return Err(error.hint("remove `next` from its last task").into());
-        }
-        chain.push(request.load(env, launcher, file.clone())?);
-    }
-    if let Some(next) = chain.last().and_then(|last| last.file.next()) {
-        let message = format!(
-            "a run stops after {} links, before {}",
-            request.defaults.max_depth,
-            next.display()
+fn load_chain(context: &Context) -> Result<Vec<Loaded>> {
+    let files = &context.request.chain;
+    let invalid = |message: String, hint: &str| {
+        Err(Error::new(Code::ChainInvalid, message).hint(hint).into())
+    };
+    if let Some((last, earlier)) = files.split_last()
+        && earlier.iter().any(|file| file.real_path == last.real_path)
+    {
+        return invalid(
+            format!("the chain comes back to {}", last.real_path.display()),
+            "remove `next` from its last task",
         );
-        return Err(Error::new(Code::ChainInvalid, message)
-            .hint("raise CCS_DISPATCH_CHAIN_MAX_DEPTH")
-            .into());
     }
-    Ok(chain)
+    let chain = (0..files.len().max(1))
+        .map(|index| context.load(index))
+        .collect::<Result<_>>()?;
+    match files.last().and_then(|last| file::next(context.env, last)) {
+        Some(next) => invalid(
+            format!(
+                "a run stops after {} links, before {}",
+                context.request.defaults.max_depth,
+                next.display()
+            ),
+            "raise CCS_DISPATCH_CHAIN_MAX_DEPTH",
+        ),
+        None => Ok(chain),
+    }
 }
 
-fn check_hop(
-    context: &mut Context,
-    loaded: &Loaded,
-    worktree: Option<&WorktreeRecord>,
-) -> Result<BaselineHop> {
-    let bench = Bench::new(
-        context,
-        loaded,
-        WorktreeRecord::workspace(worktree, loaded)?,
-    )?;
-    Lint::of(context.env, &loaded.task)
+fn check_hop(context: &Context, loaded: &Loaded, isolated: bool) -> Result<BaselineHop> {
+    let (task, engine) = (&loaded.task, &loaded.engine);
+    task.warnings
+        .iter()
+        .for_each(|warning| context.warn(warning));
+    Lint::of(context.env, task)
         .lines()
         .for_each(|line| context.tell(Event::Lint(line)));
-    for agent in loaded
-        .task
-        .agents()
-        .filter(|_| !context.launcher.in_session())
-        .collect::<Vec<_>>()
-    {
-        let runtime = loaded.engine.runtime(&agent.executor)?;
+    for agent in task.agents().filter(|agent| !agent.is_routed) {
+        let runtime = engine.runtime(&agent.executor)?;
         if runtime.executable.is_none() {
             context.warn(format!(
                 "{} is not installed: {}",
@@ -134,27 +107,50 @@ fn check_hop(
             ));
         }
     }
-    let commands: Vec<_> = loaded
-        .task
+    let commands: Vec<_> = task
         .criteria
         .iter()
         .filter(|criterion| criterion.command().is_some())
+        .cloned()
         .collect();
-    let criteria = bench.try_criteria(context, &commands)?;
+    let (scratch, on_step) = (Scratch::create(&engine.home)?, |step: alp_judge::Step| {
+        context.on_step(step)
+    });
+    let judge = Judge {
+        on_tamper: None,
+        ..context.judge(loaded, &engine.home.root().join(PLANTED), &on_step)
+    };
+    let (snapshots, head);
+    let origin = match isolated {
+        false => Origin::Checkout(None),
+        true => {
+            (snapshots, head) = (
+                Snapshots::open(&loaded.checkout, scratch.path(), &[])?,
+                isolation::start(loaded)?,
+            );
+            Origin::Tree(
+                &snapshots,
+                snapshots.tree_of_commit(&head)?,
+                GitState::CleanAt(&head),
+            )
+        }
+    };
+    let report = judge.judge(Candidate::base(origin), &commands);
+    report.ensure_ran()?;
     let passing = || {
         commands
             .iter()
-            .zip(&criteria)
+            .zip(&report.results)
             .filter(|(_, found)| found.verdict == CriterionVerdict::Pass)
-            .map(|pair| *pair.0)
+            .map(|pair| pair.0)
     };
     Ok(BaselineHop {
-        task_id: loaded.task.id.clone(),
+        task_id: task.id.clone(),
         already_passing: passing().map(|criterion| criterion.id.clone()).collect(),
         must_fail_first: passing()
             .filter(|criterion| criterion.fails_before())
             .map(|criterion| criterion.id.clone())
             .collect(),
-        criteria,
+        criteria: report.results,
     })
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use alp_model::gate::{CriterionVerdict, Verdict};
 use serde::{Deserialize, Serialize};
 
-pub type OnEvent<'a> = &'a mut dyn FnMut(Event);
+pub type OnEvent<'a> = &'a dyn Fn(Event);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -24,7 +24,8 @@ pub enum Event {
         task_id: String,
         attempt: u32,
         last_attempt: u32,
-        worker: String,
+        /// None where work that exists is judged.
+        worker: Option<String>,
     },
     Tool {
         name: String,

@@ -1,30 +1,38 @@
 //! The gate: a worker gets a task, and only the task's criteria decide whether it is done.
 //!
-//! [`run`] and [`check`] take their task files as values and tell of their progress through
-//! [`Event`]s, so a session's supervisor can do both for a client that it cannot trust.
+//! A [`Call`] holds its task files as values and tells of its progress through [`Event`]s, so a
+//! session's supervisor can answer it for a client that it cannot trust.
 
 mod apply;
+mod call;
+mod chain;
 mod check;
+mod context;
+mod decide;
 mod event;
-pub mod evidence;
-mod git;
-mod launcher;
+mod garbage;
+mod hop;
+mod isolation;
 mod lint;
-mod paths;
+mod load;
+mod own_output;
 mod plan;
-pub mod report;
+mod prompt;
 mod request;
-mod run;
-mod scratch;
-pub mod task;
-mod worktree;
+mod resume;
+mod review;
+mod runs;
+mod standalone;
+mod upgrade;
 
-pub use apply::{Applied, apply, discard};
-pub use check::{Baseline, BaselineHop, check};
+pub use apply::{Applied, Removal, apply, discard};
+pub use call::{Call, Listing, answer};
+pub use check::{Baseline, BaselineHop};
+pub use decide::decide;
 pub use event::{Event, OnEvent};
-pub use evidence::{Run, Runs, Summary, attempt_facts, garbage};
-pub use launcher::{Assignment, Launched, Launcher, Role, Standalone};
+pub use garbage::garbage;
 pub use plan::{Plan, plan};
 pub use request::Request;
-pub use run::{Resumption, resume, run};
-pub use task::{chain_schema, task_schema};
+pub use resume::{Resumption, resume};
+pub use runs::{Reach, Runs};
+pub use standalone::Standalone;

@@ -8,7 +8,7 @@ use alp_model::text::excerpt;
 use alp_settings::Environment;
 use serde::Serialize;
 
-use crate::task::Task;
+use alp_settings::task::Task;
 
 const LOCALE_VARIABLES: [&str; 3] = ["LC_ALL", "LC_COLLATE", "LANG"];
 
@@ -36,7 +36,11 @@ impl Lint {
             .unwrap_or("unset");
         let mut hits = Vec::new();
         for criterion in &task.criteria {
-            for found in criterion.command().map(comparisons).unwrap_or_default() {
+            for found in criterion
+                .command()
+                .map(|command| comparisons(&command.run))
+                .unwrap_or_default()
+            {
                 let words: Vec<_> = found.literal.split_whitespace().collect();
                 let sorted = found.sorted.and_then(|sort| sorted(env, &words, sort));
                 let recomputed = sorted.filter(|sorted| *sorted != words.join(" "));

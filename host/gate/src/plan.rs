@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 
 use alp_engine::Engine;
 use alp_model::Error;
-use alp_settings::Environment;
-use alp_settings::yaml::{self, Entry, Node, Value};
+use alp_settings::task::{self, Defaults, Source, file, is_plain_id};
+use alp_settings::yaml::{self, Entry, FREE_PREFIX, Node, Value};
+use alp_settings::{Environment, nearest};
 use anyhow::{Context, Result};
 
 use crate::lint::Lint;
-use crate::task::keys::CHAIN_SPEC;
-use crate::task::shapes::{Checker, FREE_PREFIX};
-use crate::task::{self, Defaults, TaskFile, is_plain_id};
+use crate::load::{missing_goal, require_plugins};
 
+const SPEC_KEYS: [&str; 2] = ["defaults", "hops"];
 const MAX_HOPS: usize = 1000;
 
 pub struct Plan {
@@ -26,25 +26,44 @@ pub struct Plan {
 
 /// Writes nothing unless every hop is a valid task.
 pub fn plan(env: &Environment, spec: &Path, out: Option<&Path>, strict: bool) -> Result<Plan> {
-    let spec = TaskFile::read(env, spec);
-    let root = spec.tree()?;
-    let mut checker = Checker {
-        file: &spec.path,
-        strict,
-        warnings: Vec::new(),
+    let spec = file::read(env, spec);
+    let source = Source {
+        file: spec.path.clone(),
+        root: file::tree(&spec)?,
     };
-    let hops = merged_hops(&mut checker, &root)?;
+    let hops = merged_hops(&source)?;
+    let mut warnings = Vec::new();
+    for entry in source.root.as_map().unwrap_or_default() {
+        if !SPEC_KEYS.contains(&&*entry.key) && !entry.key.starts_with(FREE_PREFIX) {
+            let advice = nearest(&entry.key, SPEC_KEYS)
+                .map(|meant| format!("; did you mean `{meant}`?"))
+                .unwrap_or_default();
+            if strict {
+                return Err(source
+                    .fault(&entry.key, format!("unknown key{advice}"))
+                    .into());
+            }
+            warnings.push(
+                source
+                    .fault(&entry.key, format!("unknown key, ignored{advice}"))
+                    .message,
+            );
+        }
+    }
     let defaults = Defaults::from_variables(env)?;
     // Inside a session the installed plugins are out of sight; the run checks their names.
     let engine = match alp_settings::trust::refuse_inside_sandbox() {
         Ok(()) => Some(Engine::open(env, &env.cwd)?),
         Err(_) => None,
     };
-    let (mut warnings, mut lint) = (checker.warnings, Vec::new());
+    let mut lint = Vec::new();
     for (_, hop) in &hops {
         let task = task::read(&spec.path, hop, &defaults, strict)?;
+        if task.goal.is_empty() {
+            return Err(missing_goal(&task).into());
+        }
         if let Some(engine) = &engine {
-            task.require_plugins(&engine.plugins)?;
+            require_plugins(&task, &engine.plugins)?;
         }
         lint.extend(Lint::of(env, &task).lines());
         warnings.extend(task.warnings);
@@ -72,44 +91,31 @@ pub fn plan(env: &Environment, spec: &Path, out: Option<&Path>, strict: bool) ->
 }
 
 /// Each hop's file name and whole task; at least one.
-fn merged_hops(checker: &mut Checker, root: &Node) -> Result<Vec<(String, Node)>, Error> {
-    let hops = root
+fn merged_hops(source: &Source) -> Result<Vec<(String, Node)>, Error> {
+    let hops = source
+        .root
         .get("hops")
         .and_then(Node::as_list)
         .filter(|hops| (1..=MAX_HOPS).contains(&hops.len()));
-    let Some(hops) = hops else {
-        let line = root.get("hops").unwrap_or(root).line;
-        return Err(checker.fault(
-            line,
-            "hops",
-            format!("must be a list of 1 to {MAX_HOPS} tasks"),
-        ));
-    };
-    for entry in root.as_map().unwrap_or_default() {
-        if !matches!(&*entry.key, "defaults" | "hops") && !entry.key.starts_with(FREE_PREFIX) {
-            checker.unknown(entry.line, &entry.key, &entry.key, &CHAIN_SPEC)?;
-        }
-    }
-    let defaults = match root.get("defaults") {
-        Some(node) => node
-            .as_map()
-            .ok_or_else(|| checker.fault(node.line, "defaults", "must be a mapping"))?,
-        None => &[],
-    };
+    let hops = hops
+        .ok_or_else(|| source.fault("hops", format!("must be a list of 1 to {MAX_HOPS} tasks")))?;
+    let defaults = source
+        .root
+        .get("defaults")
+        .map_or(Some(&[][..]), Node::as_map);
+    let defaults = defaults.ok_or_else(|| source.fault("defaults", "must be a mapping"))?;
     let mut names = Vec::new();
     for (index, hop) in hops.iter().enumerate() {
         let id = hop
             .get("id")
             .and_then(Node::as_text)
-            .filter(|id| is_plain_id(id))
-            .ok_or_else(|| {
-                let message = "each hop needs its own id, of letters, digits, `_`, `.` and `-`";
-                checker.fault(
-                    hop.get("id").unwrap_or(hop).line,
-                    &format!("hops[{index}].id"),
-                    message,
-                )
-            })?;
+            .filter(|id| is_plain_id(id));
+        let id = id.ok_or_else(|| {
+            source.fault(
+                &format!("hops[{index}].id"),
+                "each hop needs its own id, of letters, digits, `_`, `.` and `-`",
+            )
+        })?;
         names.push(format!("hop-{:02}-{id}.task.yaml", index + 1));
     }
     let merge = |(index, hop): (usize, &Node)| {

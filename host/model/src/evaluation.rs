@@ -24,15 +24,28 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
 }
 
+impl Finding {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self {
+            path: None,
+            line: None,
+            message: message.into(),
+        }
+    }
+
+    pub fn at(path: &std::path::Path, message: impl Into<String>) -> Self {
+        Self {
+            path: Some(crate::text::path_to_text(path)),
+            ..Self::new(message)
+        }
+    }
+}
+
 impl Judgement {
     pub fn unknown(reason: impl Into<String>) -> Self {
         Self {
             verdict: Verdict::Unknown,
-            findings: vec![Finding {
-                path: None,
-                line: None,
-                message: reason.into(),
-            }],
+            findings: vec![Finding::new(reason)],
         }
     }
 }

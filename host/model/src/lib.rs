@@ -1,16 +1,23 @@
 //! alp's rules as plain values and functions. No I/O happens here, and time is passed in.
 
 mod code;
+pub mod criterion;
+pub mod decision;
 pub mod denial;
-pub mod error;
+mod error;
 pub mod evaluation;
 pub mod evidence;
 pub mod gate;
 pub mod ids;
+mod redact;
+pub mod run;
 pub mod scope;
 pub mod session;
 pub mod text;
+mod time;
 pub mod usage;
 
 pub use code::Code;
 pub use error::Error;
+pub use redact::redact;
+pub use time::Time;

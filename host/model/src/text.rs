@@ -41,6 +41,19 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
     kept.chain(['…']).collect()
 }
 
+/// The first `most` items with commas between them, and how many more there are.
+pub fn listed(items: &[impl AsRef<Path>], most: usize) -> String {
+    let shown: Vec<_> = items
+        .iter()
+        .take(most)
+        .map(|item| excerpt(&item.as_ref().to_string_lossy(), 200))
+        .collect();
+    match items.len().saturating_sub(most) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 /// The first whole characters that fit in `max_bytes`.
 pub fn head(text: &str, max_bytes: usize) -> &str {
     &text[..text.floor_char_boundary(max_bytes)]

@@ -8,22 +8,13 @@ use alp_model::text::head;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::contract::{self, Change, Check, DiffLine, FileDiff, Side};
+use crate::contract::{self, DiffLine, Facts, FileDiff};
 use crate::wasm::Guest;
 use crate::{Kind, Plugins};
 
 /// Findings go into evidence files and prompts.
 const MAX_FINDINGS: usize = 1000;
 const MAX_FINDING_BYTES: usize = 4096;
-
-/// The contract's `facts` interface. The text of an error is shown to the plugin.
-pub trait Facts: Send + Sync {
-    fn changes(&self) -> Result<Vec<Change>>;
-    fn files(&self, side: Side) -> Result<Vec<String>>;
-    fn read(&self, path: &str, side: Side) -> Result<Option<Vec<u8>>>;
-    fn diff(&self, path: &str) -> Result<FileDiff>;
-    fn checks(&self) -> Result<Vec<Check>>;
-}
 
 impl From<alp_workspace::FileDiff> for FileDiff {
     fn from(diff: alp_workspace::FileDiff) -> Self {

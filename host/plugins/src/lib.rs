@@ -16,7 +16,7 @@ mod wasm;
 
 pub use adapter::Adapter;
 pub use catalog::Plugins;
-pub use evaluator::Facts;
+pub use contract::Facts;
 pub use installed::{Health, Inspection};
 pub use manifest::{Kind, Manifest};
 pub use plugin::{Origin, Plugin};

@@ -45,16 +45,16 @@ pub fn options(
     if !plan.network {
         options.add("--unshare-net", &[])?;
     }
-    let (plan, mut sealed) = (plan.pinned(), Vec::new());
-    for (path, mount) in plan.mounts().filter(|(path, _)| path.parent().is_some()) {
-        match mount {
+    let mut sealed = Vec::new();
+    for (path, (host, mount)) in plan.placed().into_iter().skip(1) {
+        match &mount {
             // Lock files in a login directory come and go.
-            Mount::ReadOnly => options.add("--ro-bind-try", &[&path, &path])?,
-            Mount::Writable => options.add("--bind", &[&path, &path])?,
+            Mount::ReadOnly => options.add("--ro-bind-try", &[&host, &path])?,
+            Mount::Writable => options.add("--bind", &[&host, &path])?,
             Mount::Temporary => options.add("--tmpfs", &[&path])?,
             Mount::From(source) => options.add("--ro-bind", &[source, &path])?,
             Mount::Link(target) => options.add("--symlink", &[target, &path])?,
-            Mount::Hidden if path.is_dir() => {
+            Mount::Hidden if host.is_dir() => {
                 options.add("--tmpfs", &[&path])?;
                 sealed.push(path);
             }
@@ -65,7 +65,7 @@ pub fn options(
     for path in sealed {
         options.add("--remount-ro", &[&path])?;
     }
-    options.add("--chdir", &[&cwd])?;
+    options.add("--chdir", &[&plan.inside(cwd)])?;
     for (name, value) in variables {
         options.add("--setenv", &[name, value])?;
     }

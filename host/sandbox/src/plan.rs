@@ -21,6 +21,8 @@ pub enum Mount {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SandboxPlan {
     mounts: BTreeMap<PathBuf, Mount>,
+    /// A directory of the host, and where the sandbox has it. All paths in a plan are the host's.
+    moved: Option<(PathBuf, PathBuf)>,
     /// Without it, the sandbox has only a loopback of its own.
     pub network: bool,
 }
@@ -35,6 +37,7 @@ impl Default for SandboxPlan {
         ];
         Self {
             mounts: mounts.map(|(path, mount)| (path.into(), mount)).into(),
+            moved: None,
             network: true,
         }
     }
@@ -88,9 +91,43 @@ impl SandboxPlan {
         }
     }
 
+    /// Shows `directory`, with every mount under it, in the place of `at`.
+    pub fn stand_in(&mut self, directory: &Path, at: &Path) {
+        self.mount(directory, Mount::ReadOnly);
+        self.moved = Some((directory.to_owned(), at.to_owned()));
+    }
+
+    /// What the sandbox calls a path of the host.
+    pub fn inside(&self, path: &Path) -> PathBuf {
+        self.moved
+            .as_ref()
+            .and_then(|(from, to)| translate(path, from, to))
+            .unwrap_or(path.into())
+    }
+
+    /// What the host calls a path of the sandbox.
+    pub fn outside(&self, path: &Path) -> PathBuf {
+        let moved = self
+            .moved
+            .as_ref()
+            .filter(|(from, _)| !path.starts_with(from));
+        moved
+            .and_then(|(from, to)| translate(path, to, from))
+            .unwrap_or(path.into())
+    }
+
+    /// Each mount by its place in the sandbox, with its path on the host. Parents come first.
+    pub(crate) fn placed(&self) -> BTreeMap<PathBuf, (PathBuf, Mount)> {
+        let mounts = self.pinned().mounts.into_iter();
+        let uncovered = mounts.filter(|(path, _)| self.outside(path) == *path);
+        uncovered
+            .map(|(path, mount)| (self.inside(&path), (path, mount)))
+            .collect()
+    }
+
     /// Also mounts each writable directory above a mount. A mount point cannot be renamed, but a
     /// plain directory above it could, and be made anew or as a link for the next sandbox to follow.
-    pub(crate) fn pinned(&self) -> Self {
+    fn pinned(&self) -> Self {
         let mut pinned = self.clone();
         for ancestor in self.mounts.keys().flat_map(|path| path.ancestors().skip(1)) {
             if self.is_writable(ancestor) {
@@ -99,6 +136,14 @@ impl SandboxPlan {
         }
         pinned
     }
+}
+
+fn translate(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    Some(
+        to.components()
+            .chain(path.strip_prefix(from).ok()?.components())
+            .collect(),
+    )
 }
 
 #[cfg(test)]

@@ -181,6 +181,10 @@ impl Process {
         self.watchdog.release()
     }
 
+    pub fn has_started(&self) -> bool {
+        self.status.is_none() || self.init.is_some()
+    }
+
     pub fn ask_to_end(&self) {
         match &self.init {
             Some(init) => drop(kill_process_group(init.pid, Signal::TERM)),

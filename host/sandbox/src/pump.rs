@@ -120,7 +120,9 @@ fn pump(
     for (_, pipe) in &open {
         rustix::io::ioctl_fionbio(pipe, true)?;
     }
-    listener.launched();
+    if process.has_started() {
+        listener.launched();
+    }
     let mut pipes = Pipes {
         open,
         listener,

@@ -10,6 +10,7 @@ use alp_settings::Environment;
 use anyhow::Result;
 use rustix::event::PollFlags;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::protocol::OnEvent;
 use crate::views::{Listed, ResultView, TreeView};
@@ -40,10 +41,6 @@ impl Client {
                 local: Some(service?),
             }),
         }
-    }
-
-    pub fn in_session(&self) -> bool {
-        self.local.is_none()
     }
 
     pub fn call<T: DeserializeOwned>(&self, request: Request, on_event: OnEvent) -> Result<T> {
@@ -94,29 +91,8 @@ impl Client {
     }
 }
 
-/// Has the session's supervisor run a gate for this process. `stop` cancels it.
-pub fn gate_run(
-    request: alp_gate::Request,
-    stop: &Stop,
-    on_event: alp_gate::OnEvent,
-) -> Result<alp_gate::Summary> {
-    relay_gate(&Request::GateRun(request), stop, on_event)
-}
-
-/// Like [`gate_run`], for `alp gate check`.
-pub fn gate_check(
-    request: alp_gate::Request,
-    stop: &Stop,
-    on_event: alp_gate::OnEvent,
-) -> Result<alp_gate::Baseline> {
-    relay_gate(&Request::GateCheck(request), stop, on_event)
-}
-
-fn relay_gate<T: DeserializeOwned>(
-    request: &Request,
-    stop: &Stop,
-    on_event: alp_gate::OnEvent,
-) -> Result<T> {
+/// Has the session's supervisor answer a call to the gate. `stop` cancels it.
+pub fn ask_gate(call: Value, stop: &Stop, on_event: &dyn Fn(Value)) -> Result<Value> {
     let stream = UnixStream::connect(SANDBOX_SOCKET).map_err(wire::supervisor_gone)?;
     let mut on_event = |event| {
         if let Event::Gate(event) = event {
@@ -124,8 +100,7 @@ fn relay_gate<T: DeserializeOwned>(
         }
     };
     let cancel = || drop(stream.shutdown(Shutdown::Write));
-    let answer = react_during(stop, PollFlags::IN, cancel, || {
-        wire::exchange(&stream, request, &mut on_event)
-    })?;
-    Ok(serde_json::from_value(answer)?)
+    react_during(stop, PollFlags::IN, cancel, || {
+        wire::exchange(&stream, &Request::Gate(call), &mut on_event)
+    })
 }

@@ -3,8 +3,8 @@
 //! A [`Client`] inside a sandbox sends each [`Request`] to its execution's socket. On a plain
 //! terminal it answers the request itself, from the database. Either way one [`Service`] does it.
 
+mod answers;
 mod client;
-mod engines;
 pub mod evidence;
 mod opening;
 pub mod policy;
@@ -16,9 +16,9 @@ pub mod threads;
 pub mod views;
 mod wire;
 
-pub use client::{Client, gate_check, gate_run, inside_session};
+pub use client::{Client, ask_gate, inside_session};
 pub use opening::{Opening, SUPERVISE, refuse_nesting};
-pub use protocol::{Delegation, Event, Peer, Request};
+pub use protocol::{Delegation, Event, EvidenceRequest, GateHandler, Peer, Request};
 pub use service::Service;
 pub use supervisor::supervise;
 

@@ -20,7 +20,7 @@ use crate::protocol::OnEvent;
 use crate::terminal::{self, Relay};
 use crate::{Event, inside_session, policy, wire};
 
-/// The hidden command that runs [`crate::supervise`].
+/// The hidden command that runs the supervisor.
 pub const SUPERVISE: &str = "supervise";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

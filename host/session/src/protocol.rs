@@ -4,9 +4,15 @@ use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
+use alp_engine::{Launcher, Stop, react_during};
+use alp_model::decision::Choice;
 use alp_model::evidence::Budget;
 use alp_model::ids::{ExecutionId, RequestId, ThreadId};
+use alp_settings::Environment;
+use alp_store::Store;
+use rustix::event::PollFlags;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {
@@ -24,10 +30,47 @@ pub enum Request {
     Tree(Option<ExecutionId>),
     Cancel(ExecutionId),
     Cleanup(ExecutionId),
-    Evidence(crate::evidence::Request),
-    GateRun(alp_gate::Request),
-    GateCheck(alp_gate::Request),
+    Evidence(EvidenceRequest),
+    /// For the supervisor's [`GateHandler`].
+    Gate(Value),
 }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum EvidenceRequest {
+    /// Gives a [`alp_model::evidence::Report`].
+    Show(ExecutionId),
+    /// Gives an [`alp_model::evidence::Ruling`].
+    Decide {
+        request: RequestId,
+        decision: Choice,
+        reasons: Vec<String>,
+    },
+    /// The patch comes as events.
+    Diff(ExecutionId),
+    /// The transcript comes as events.
+    Logs {
+        id: ExecutionId,
+        follow: bool,
+        last_bytes: Option<u64>,
+    },
+    /// Gives a list of `ThreadView`: every one, or those of the project at `directory`.
+    Threads {
+        all: bool,
+        #[serde(with = "alp_model::text::path")]
+        directory: PathBuf,
+    },
+    /// Gives a `ThreadView`; with no id, the newest of the project at `directory`.
+    Thread {
+        id: Option<ThreadId>,
+        #[serde(with = "alp_model::text::path")]
+        directory: PathBuf,
+    },
+}
+
+/// Answers a call to the gate with the authority of whoever `Launcher` stands for. The session
+/// carries the call, its events and its answer, and reads none of them.
+pub type GateHandler =
+    fn(&Environment, &Store, Value, &dyn Launcher, &Stop, &dyn Fn(Value)) -> anyhow::Result<Value>;
 
 /// The arguments of `alp delegate`, as the caller gave them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,7 +119,7 @@ pub enum Event {
     Warning(String),
     /// A part of a result that comes as a stream.
     Stdout(Vec<u8>),
-    Gate(alp_gate::Event),
+    Gate(Value),
 }
 
 /// Where the events of one request go.
@@ -98,6 +141,18 @@ impl<'a> Peer<'a> {
 
     pub fn send(&self, event: Event) {
         self.on_event.lock().unwrap_or_else(PoisonError::into_inner)(event);
+    }
+
+    /// `work` gets a stop that is triggered when the peer leaves, or closes its end.
+    pub fn until_gone<T>(
+        &self,
+        work: impl FnOnce(&Stop) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let stop = Stop::new()?;
+        match self.hangup {
+            Some(peer) => react_during(peer, PollFlags::RDHUP, || stop.trigger(), || work(&stop)),
+            None => work(&stop),
+        }
     }
 
     /// Polls as hung up once the peer is gone. None if the peer is this process.

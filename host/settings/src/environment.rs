@@ -7,6 +7,24 @@ use std::path::{Path, PathBuf};
 use alp_model::{Code, Error};
 use anyhow::Result;
 
+/// Git sets these for a hook. They would point every git that alp starts at that hook's repository.
+const REPOSITORY_VARIABLES: [&str; 14] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
 #[derive(Clone, Debug)]
 pub struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
@@ -22,7 +40,8 @@ impl Environment {
             )
             .hint("change to a directory that exists")
         })?;
-        let variables = std::env::vars_os().collect();
+        let mut variables: BTreeMap<_, _> = std::env::vars_os().collect();
+        variables.retain(|name, _| !REPOSITORY_VARIABLES.iter().any(|known| name == known));
         Ok(Self { variables, cwd })
     }
 
@@ -45,6 +64,11 @@ impl Environment {
         let unset =
             || Error::new(Code::HomeNotSet, "HOME is not set").hint("set it to a directory");
         Ok(self.path("HOME").ok_or_else(unset)?)
+    }
+
+    /// Like [`Self::expand`]. A variable that is unset stays, and names a path that is not there.
+    pub fn expand_or_keep(&self, path: &str) -> PathBuf {
+        self.expand(path).unwrap_or_else(|| path.into())
     }
 
     /// Resolves a leading `~` or `$VARIABLE`; `None` if that is unset. Other paths stay as they are.

@@ -10,6 +10,7 @@ mod project;
 pub mod roles;
 mod settings;
 mod state_home;
+pub mod task;
 #[cfg(test)]
 mod tests;
 pub mod trust;

@@ -3,6 +3,7 @@
 //! Scalars keep the text that was typed, so the reader of a field decides what `false`, `007` or
 //! `2026-03-01` means there.
 
+mod de;
 mod tree;
 mod write;
 
@@ -12,6 +13,7 @@ use alp_model::{Code, Error};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
+pub use de::{FREE_PREFIX, Fault, UnknownKey, read};
 pub use tree::parse;
 pub use write::to_text;
 
@@ -116,6 +118,29 @@ impl Node {
         Some(&entry.node).filter(|node| !node.is_null())
     }
 
+    /// The line of the key at a path such as `scope.paths[2]`, or else of the nearest thing above it.
+    pub fn line_of(&self, path: &str) -> usize {
+        let (mut node, mut line) = (self, self.line);
+        for step in path.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
+            let item = || {
+                node.as_list()?
+                    .get(step.parse::<usize>().ok()?)
+                    .map(|item| (item, item.line))
+            };
+            let entry = || {
+                node.as_map()?
+                    .iter()
+                    .find(|entry| entry.key == step)
+                    .map(|entry| (&entry.node, entry.line))
+            };
+            let Some(found) = item().or_else(entry) else {
+                break;
+            };
+            (node, line) = found;
+        }
+        line
+    }
+
     /// With no field to say otherwise, only JSON's own numbers and booleans are not text.
     pub fn to_json(&self) -> Json {
         match &self.value {
@@ -149,47 +174,8 @@ fn invalid(file: &Path, line: usize, message: impl std::fmt::Display) -> Error {
 
 /// Reads `bytes` into a serde type, within the limits of [`parse`]. `file` only names the source.
 pub fn deserialize<T: DeserializeOwned>(file: &Path, bytes: &[u8]) -> Result<T, Error> {
-    let root = parse(file, bytes)?;
-    let options = serde_saphyr::options! {
-        strict_booleans: true,
-        with_snippet: false,
-        budget: None,
-    };
-    serde_saphyr::from_slice_with_options(bytes, options).map_err(|error| {
-        let line = error.location().map_or(1, |place| place.line() as usize);
-        let message = error.to_string();
-        let message = message
-            .rsplit_once(" at line ")
-            .map_or(&*message, |parts| parts.0);
-        let mut key = key_on_line(&root, line);
-        // The place of a missing field is its mapping's first key, which is not at fault.
-        if message.starts_with("missing field") {
-            key = key.and_then(|key| Some(key.rsplit_once('.')?.0.to_owned()));
-        }
-        let message = match message {
-            "invalid u8" | "invalid u16" | "invalid u32" | "invalid u64" => {
-                "expected a whole number"
-            }
-            other => other,
-        };
-        match key {
-            Some(key) => invalid(file, line, format!("{key}: {message}")),
-            None => invalid(file, line, message),
-        }
-    })
-}
-
-/// The dotted path of the first key that stands on `line`.
-fn key_on_line(node: &Node, line: usize) -> Option<String> {
-    if let Some(items) = node.as_list() {
-        return items.iter().find_map(|item| key_on_line(item, line));
-    }
-    node.as_map()?.iter().find_map(|entry| {
-        if entry.line == line {
-            return Some(entry.key.clone());
-        }
-        Some(format!("{}.{}", entry.key, key_on_line(&entry.node, line)?))
-    })
+    let read = read(&parse(file, bytes)?, None);
+    read.map_err(|fault| fault.in_file(Code::YamlInvalid, file))
 }
 
 #[cfg(test)]

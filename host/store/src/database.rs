@@ -8,12 +8,16 @@ use std::time::Duration;
 use alp_model::{Code, Error};
 use alp_settings::StateHome;
 use anyhow::Result;
-use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+
+use rustix::fs::{FallocateFlags, fallocate};
 
 use crate::schema;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// What the log grows to between two checkpoints, and a little more.
+const LOG_BYTES: u64 = 5 << 18;
 
 /// Clones share one connection, and any thread may use it.
 #[derive(Clone)]
@@ -29,11 +33,16 @@ impl Store {
         let file = home.database();
         let connection = connect(home).map_err(|error| explain(error, &file))?;
         let connection = Arc::new(Mutex::new(connection));
-        Ok(Self {
+        let store = Self {
             connection,
             file,
             lifelines: home.root().join("live"),
-        })
+        };
+        // So that work which has begun can record its end, even if it fills the disk.
+        let _ = store
+            .log()
+            .map(|log| fallocate(log, FallocateFlags::KEEP_SIZE, 0, LOG_BYTES));
+        Ok(store)
     }
 
     /// Every query in `work` sees the same moment.
@@ -65,21 +74,39 @@ impl Store {
         run().map_err(|error| explain(error, &self.file))
     }
 
+    /// Leaves the database whole in its one file, if no other process has it open. Dropping the
+    /// last clone does the same, but a thread that is never joined may hold one.
+    pub fn close(&self) {
+        if let Ok(nothing) = Connection::open_in_memory() {
+            let mut connection = self
+                .connection
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            // Of two processes that close at once, each may leave this to the other.
+            let _ = connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+            *connection = nothing;
+        }
+    }
+
     /// A commit outlives any process; after this it also outlives a power cut.
     pub fn flush(&self) -> Result<()> {
+        Ok(self.log()?.sync_data()?)
+    }
+
+    /// SQLite keeps no lock on this file, so closing it here drops none.
+    fn log(&self) -> std::io::Result<File> {
         let mut log = self.file.clone().into_os_string();
         log.push("-wal");
-        // SQLite keeps no lock on this file, so closing it here drops none.
-        Ok(File::open(log)?.sync_data()?)
+        File::options().write(true).open(log)
     }
 }
 
 fn connect(home: &StateHome) -> Result<Connection> {
     let mut connection = Connection::open(home.database())?;
     connection.busy_timeout(LOCK_TIMEOUT)?;
-    // A checkpoint syncs the disk twice, which would cost a short command most of its time.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    let current = schema::version(&connection)? == schema::VERSION;
+    // A copy that `VACUUM INTO` made has no log.
+    let journal: String = connection.pragma_query_value(None, "journal_mode", |row| row.get(0))?;
+    let current = schema::version(&connection)? == schema::VERSION && journal == "wal";
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 256")?;
     if !current {
         // SQLite does not wait for the lock that a change of journal mode needs.
@@ -96,7 +123,7 @@ fn connect(home: &StateHome) -> Result<Connection> {
 pub(crate) fn corrupt(file: &std::path::Path, cause: impl std::fmt::Display) -> Error {
     let message = format!("{} is damaged: {cause}", file.display());
     Error::new(Code::ExecutionGraphCorrupt, message).hint(
-        "restore it from a backup, or move it and its -wal and -shm files aside to start with no history",
+        "end every alp, and move it and its -wal and -shm files aside; then restore it from a backup, or start with no history",
     )
 }
 

@@ -1,29 +1,14 @@
 //! Reports and verdicts. Each is written together with the mark on its node, or not at all.
 
-use alp_model::evidence::{Acceptance, EvidenceMark, Report, Ruling};
+use alp_model::Code;
+use alp_model::evidence::{EvidenceMark, Report, Ruling};
 use alp_model::ids::ExecutionId;
-use alp_model::{Code, Error};
 use anyhow::Result;
 
 use crate::{Store, documents};
 
 const REPORT: &str = "evidence";
 const RULING: &str = "verdict";
-
-/// Refuses a second verdict.
-pub fn ensure_undecided(id: &ExecutionId, acceptance: Option<&Acceptance>) -> Result<(), Error> {
-    let Some(Acceptance {
-        decision,
-        decided_at,
-        ..
-    }) = acceptance
-    else {
-        return Ok(());
-    };
-    let message = format!("{id} was {decision} at {decided_at}");
-    Err(Error::new(Code::AcceptanceAlreadyDecided, message)
-        .hint("a verdict is final; delegate again to change the work"))
-}
 
 impl Store {
     pub fn report(&self, id: &ExecutionId) -> Result<Option<Report>> {
@@ -51,7 +36,9 @@ impl Store {
         let id = &ruling.execution_id;
         self.update_with(id, |tree, transaction| {
             let node = tree.get_mut(id)?;
-            ensure_undecided(id, node.acceptance.as_ref())?;
+            if let Some(earlier) = &node.acceptance {
+                return Err(earlier.stands(Code::AcceptanceAlreadyDecided, id).into());
+            }
             node.acceptance = Some(ruling.acceptance.clone());
             documents::put(transaction, id, RULING, ruling)
         })?;

@@ -1,7 +1,8 @@
 //! Look-ups of executions across sessions. Each uses an index, so history does not slow it.
 
+use alp_model::Time;
 use alp_model::ids::{ExecutionId, RequestId};
-use alp_model::session::{Execution, Time};
+use alp_model::session::Execution;
 use anyhow::Result;
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Params, Row};

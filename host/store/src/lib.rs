@@ -1,14 +1,15 @@
 //! What alp remembers: one SQLite database in the state home, shared by every process.
 //!
-//! The database is the only truth about a tree. Every change to one is a single transaction, so
+//! The database is the record of every tree and run. Every change to a tree is a single transaction, so
 //! the ceilings hold however many processes race.
 
 mod database;
 mod documents;
-pub mod evidence;
+mod evidence;
 mod executions;
 mod lifeline;
 mod roots;
+mod runs;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -16,11 +17,11 @@ mod threads;
 mod trees;
 mod upkeep;
 
-use alp_model::session::Time;
+use alp_model::Time;
 use anyhow::{Context, Result};
 
 pub use database::Store;
-pub use lifeline::{Lifeline, Waited};
+pub use lifeline::{Lifeline, Listening, Waited};
 pub use roots::{RootExecution, RootSpec};
 pub use upkeep::Health;
 

@@ -1,14 +1,16 @@
-//! How other processes reach the one that runs an execution, without polling.
+//! How other processes reach the one that owns an execution or a run, without polling.
 //!
-//! Each live execution has a named pipe, and its owner is the only reader. The kernel closes that
-//! end however the owner dies, so a pipe with no reader means a dead execution, also after a
+//! Each that is live has a named pipe, and its owner is the only reader. The kernel closes that
+//! end however the owner dies, so a pipe with no reader means a dead owner, also after a
 //! reboot and from another PID namespace. A byte in the pipe tells the owner to read its record.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use alp_model::ids::ExecutionId;
 use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -33,6 +35,35 @@ impl Lifeline {
 
     pub fn nudge(&self) {
         nudge(&self.pipe);
+    }
+
+    /// Calls `react` on another thread at each nudge, until the result is dropped.
+    pub fn on_nudge(self, react: impl Fn() + Send + 'static) -> Result<Listening> {
+        let shared = Arc::new((self, AtomicBool::new(false)));
+        let theirs = shared.clone();
+        let thread = std::thread::Builder::new().spawn(move || {
+            while theirs.0.listen(None).is_ok() && !theirs.1.load(Ordering::SeqCst) {
+                react();
+            }
+        })?;
+        Ok(Listening {
+            shared,
+            thread: Some(thread),
+        })
+    }
+}
+
+pub struct Listening {
+    /// With whether it is over.
+    shared: Arc<(Lifeline, AtomicBool)>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        self.shared.1.store(true, Ordering::SeqCst);
+        self.shared.0.nudge();
+        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
@@ -68,8 +99,8 @@ pub enum Waited {
 
 impl Store {
     /// Made before the record is committed, so that no live record is ever without one.
-    pub(crate) fn hold(&self, id: &ExecutionId) -> Result<Lifeline> {
-        let path = self.lifelines.join(id.as_str());
+    pub(crate) fn hold(&self, id: impl AsRef<str>) -> Result<Lifeline> {
+        let path = self.lifelines.join(id.as_ref());
         let create = || -> std::io::Result<OwnedFd> {
             std::fs::create_dir_all(&self.lifelines)?;
             rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR)?;
@@ -89,8 +120,8 @@ impl Store {
     }
 
     /// None if the owner is gone.
-    pub(crate) fn reach(&self, id: &ExecutionId) -> Result<Option<OwnedFd>> {
-        let path = self.lifelines.join(id.as_str());
+    pub(crate) fn reach(&self, id: impl AsRef<str>) -> Result<Option<OwnedFd>> {
+        let path = self.lifelines.join(id.as_ref());
         let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         match rustix::fs::open(&path, flags, Mode::empty()) {
             Err(Errno::NXIO | Errno::NOENT) => Ok(None),
@@ -100,15 +131,15 @@ impl Store {
         }
     }
 
-    pub(crate) fn nudge(&self, id: &ExecutionId) -> Result<()> {
+    pub fn nudge(&self, id: impl AsRef<str>) -> Result<()> {
         self.reach(id)?.iter().for_each(nudge);
         Ok(())
     }
 
-    /// Sleeps until a stored execution has ended, or its owner has.
+    /// Sleeps until the owner lets go, or dies.
     pub fn wait(
         &self,
-        id: &ExecutionId,
+        id: impl AsRef<str>,
         timeout: Option<Duration>,
         hangup: Option<BorrowedFd>,
     ) -> Result<Waited> {

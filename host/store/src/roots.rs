@@ -2,9 +2,6 @@
 //! but it holds its scope against other writers, is listed, and can be cancelled.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
 
 use alp_model::ids::ExecutionId;
 use alp_model::scope::WriteScope;
@@ -12,7 +9,7 @@ use alp_model::session::{Ending, Execution, Status, Tree, WORKER};
 use alp_model::text::excerpt;
 use anyhow::Result;
 
-use crate::{Lifeline, Store, now, random};
+use crate::{Listening, Store, now, random};
 
 #[derive(Clone, Debug)]
 pub struct RootSpec {
@@ -27,9 +24,7 @@ pub struct RootSpec {
 pub struct RootExecution {
     store: Store,
     id: ExecutionId,
-    lifeline: Arc<Lifeline>,
-    over: Arc<AtomicBool>,
-    listener: Option<JoinHandle<()>>,
+    _listening: Listening,
 }
 
 impl Store {
@@ -38,7 +33,7 @@ impl Store {
     pub fn admit_root(
         &self,
         spec: RootSpec,
-        on_cancel: impl FnOnce() + Send + 'static,
+        on_cancel: impl Fn() + Send + 'static,
     ) -> Result<RootExecution> {
         let id = ExecutionId::from_random(random()?);
         let mut tree = Tree::open(Execution {
@@ -50,27 +45,18 @@ impl Store {
         });
         tree.session.deadline = None;
         tree.start(&id, now())?;
-        let lifeline = Arc::new(self.open_session(&tree)?);
-        let over = Arc::new(AtomicBool::new(false));
-        let listener = {
-            let (store, id, lifeline, over) =
-                (self.clone(), id.clone(), lifeline.clone(), over.clone());
-            std::thread::Builder::new().spawn(move || {
-                while lifeline.listen(None).is_ok() && !over.load(Ordering::SeqCst) {
-                    // A nudge is only ever sent to cancel, so it stands if the record is unreadable.
-                    let status = store.update(&id, |tree| Ok(tree.root().status));
-                    if status.unwrap_or(Status::Cancelling) == Status::Cancelling {
-                        return on_cancel();
-                    }
-                }
-            })?
-        };
+        let (store, watched) = (self.clone(), id.clone());
+        let listening = self.open_session(&tree)?.on_nudge(move || {
+            // A nudge is only ever sent to cancel, so it stands if the record is unreadable.
+            let status = store.update(&watched, |tree| Ok(tree.root().status));
+            if status.unwrap_or(Status::Cancelling) == Status::Cancelling {
+                on_cancel();
+            }
+        })?;
         Ok(RootExecution {
             store: self.clone(),
             id,
-            lifeline,
-            over,
-            listener: Some(listener),
+            _listening: listening,
         })
     }
 }
@@ -94,13 +80,5 @@ impl RootExecution {
             tree.finish(&self.id, ending, now())?;
             Ok(tree.root().status)
         })
-    }
-}
-
-impl Drop for RootExecution {
-    fn drop(&mut self) {
-        self.over.store(true, Ordering::SeqCst);
-        self.lifeline.nudge();
-        let _ = self.listener.take().map(JoinHandle::join);
     }
 }

@@ -31,7 +31,20 @@ CREATE TABLE documents (
 );
 ";
 
-const MIGRATIONS: &[&str] = &[SESSIONS];
+/// A run is known by its directory. A landing is here only while it changes a checkout.
+const RUNS: &str = "
+CREATE TABLE runs (
+    directory TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+);
+
+CREATE TABLE landings (
+    checkout TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+);
+";
+
+const MIGRATIONS: &[&str] = &[SESSIONS, RUNS];
 
 pub(crate) const VERSION: u32 = MIGRATIONS.len() as u32;
 

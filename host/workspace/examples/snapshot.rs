@@ -1,26 +1,35 @@
-//! Takes one snapshot of a directory and prints its tree's id, for benchmarks.
+//! Takes one snapshot of a repository and prints its tree's id, for benchmarks.
 
-use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 
-use alp_workspace::{Recorder, Repository};
-use anyhow::{Context, Result, bail};
+use alp_workspace::{Checkout, Git, GitCall, Repository, Snapshots};
+use anyhow::{Context, Result, ensure};
 
 fn main() -> Result<()> {
-    let directory = PathBuf::from(
-        std::env::args_os()
-            .nth(1)
-            .context("usage: snapshot DIRECTORY")?,
-    );
-    let repository = Repository::discover(&directory)?.context("not in a git repository")?;
+    let directory = std::env::args_os()
+        .nth(1)
+        .context("usage: snapshot DIRECTORY")?;
+    let repository =
+        Repository::discover(directory.as_ref())?.context("not in a git repository")?;
+    let runner = Arc::new(|call: GitCall| {
+        ensure!(
+            !call.confined,
+            "this repository needs git in a sandbox, and this example has none"
+        );
+        Ok(Command::new("git")
+            .args(call.arguments)
+            .envs(call.variables)
+            .output()?)
+    });
     let store = tempfile::tempdir()?;
-    let no_git =
-        Arc::new(|_| bail!("this repository needs git, and this example has no sandbox for it"));
-    let mut recorder = Recorder::new(&repository, &directory, store.path(), no_git)?;
-    recorder.begin()?;
-    println!(
-        "{}",
-        recorder.launch_tree().context("no snapshot was taken")?
-    );
+    let checkout = Checkout::open(
+        repository,
+        Git {
+            runner,
+            user_directory: store.path().into(),
+        },
+    )?;
+    println!("{}", Snapshots::open(&checkout, store.path(), &[])?.take()?);
     Ok(())
 }

@@ -8,9 +8,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use git2::{AttrCheckFlags, AttrValue, Index, IndexEntry, IndexTime, Oid};
+use git2::{AttrCheckFlags, AttrValue, Index, Oid};
 
-use crate::files::{self, as_bytes};
+use crate::files;
+use crate::index::entry;
 use crate::objects::Store;
 use crate::tree::Blob;
 
@@ -83,7 +84,7 @@ impl Attributes {
         store.repository.set_index(&mut index)?;
         if let Some((blob, text)) = previous.filter(|(_, text)| text.contains(&b'\r')) {
             // It fails for a name that git would not track, and then there is nothing to match.
-            let _ = index.add_frombuffer(&entry(path, blob), &text);
+            let _ = index.add_frombuffer(&entry(path, blob, None), &text);
         }
         let mut writer = store.repository.blob_writer(Some(path))?;
         writer.write_all(content)?;
@@ -114,21 +115,4 @@ impl Attributes {
 fn names_filters(text: &[u8]) -> bool {
     let text = String::from_utf8_lossy(text);
     text.contains("filter=") || text.contains("working-tree-encoding=")
-}
-
-fn entry(path: &Path, blob: Blob) -> IndexEntry {
-    IndexEntry {
-        ctime: IndexTime::new(0, 0),
-        mtime: IndexTime::new(0, 0),
-        dev: 0,
-        ino: 0,
-        mode: 0o100_644,
-        uid: 0,
-        gid: 0,
-        file_size: 0,
-        id: blob.id,
-        flags: 0,
-        flags_extended: 0,
-        path: as_bytes(path).to_vec(),
-    }
 }

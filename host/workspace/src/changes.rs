@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use alp_model::ids::TreeId;
 use alp_model::text;
 use anyhow::{Context, Result, ensure};
 use git2::{ObjectType, Oid};
 use serde::{Deserialize, Serialize};
 
-use crate::journal::unite;
-use crate::objects::Objects;
+use crate::objects::{Edit, Objects};
 use crate::patch::{self, FileDiff};
+use crate::snapshots::{Snapshots, oid, tree_id};
 use crate::tree::{Blob, Mode, OPAQUE_MARK, hex_id};
 
 /// Of the serialized form.
@@ -36,7 +37,7 @@ pub enum Side {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
-    /// Relative to the workspace.
+    /// Relative to the workspace; it starts with `..` if it lies outside.
     #[serde(with = "text::path")]
     pub path: PathBuf,
     pub kind: ChangeKind,
@@ -45,33 +46,7 @@ pub struct Change {
     pub(crate) committed: bool,
 }
 
-impl ChangeKind {
-    pub(crate) fn of(before: Option<Blob>, after: Option<Blob>) -> Self {
-        match (before, after) {
-            _ if before == after => Self::Committed,
-            (None, _) => Self::Added,
-            (_, None) => Self::Deleted,
-            _ => Self::Modified,
-        }
-    }
-}
-
 impl Change {
-    pub(crate) fn new(
-        path: &Path,
-        kind: ChangeKind,
-        (before, after): (Option<Blob>, Option<Blob>),
-        committed: bool,
-    ) -> Self {
-        Self {
-            path: path.to_owned(),
-            kind,
-            before,
-            after,
-            committed,
-        }
-    }
-
     fn side(&self, side: Side) -> Option<Blob> {
         let blob = match side {
             Side::Before => self.before,
@@ -91,7 +66,10 @@ pub struct Changes {
     pub(crate) prefix: PathBuf,
     #[serde(with = "hex_id")]
     pub(crate) before_tree: Oid,
-    pub(crate) after_tree: String,
+    pub(crate) after_tree: TreeId,
+    /// The whole repository's tree, of which `before_tree` is the workspace's part.
+    #[serde(default)]
+    pub(crate) base: Option<TreeId>,
     pub(crate) commit: Option<String>,
     /// Sorted by path.
     pub(crate) changes: Vec<Change>,
@@ -99,6 +77,9 @@ pub struct Changes {
     pub(crate) nested: Vec<PathBuf>,
     #[serde(with = "text::paths")]
     pub(crate) ignored_directories: Vec<PathBuf>,
+    /// What checks changed, and no agent has since.
+    #[serde(default, with = "text::paths")]
+    pub(crate) leftovers: Vec<PathBuf>,
     #[serde(skip)]
     pub(crate) objects: OpenedOnce,
 }
@@ -109,6 +90,98 @@ pub(crate) struct OpenedOnce(Arc<OnceLock<Objects>>);
 impl fmt::Debug for OpenedOnce {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("..")
+    }
+}
+
+/// `path`, which starts at the top of the repository, as the workspace at `prefix` names it.
+pub(crate) fn from_workspace(prefix: &Path, path: &Path) -> PathBuf {
+    let shared = prefix.iter().zip(path).take_while(|(a, b)| a == b).count();
+    let up = prefix.iter().skip(shared).map(|_| "..".as_ref());
+    up.chain(path.iter().skip(shared)).collect()
+}
+
+fn from_top(prefix: &Path, path: &Path) -> PathBuf {
+    let up = path
+        .components()
+        .take_while(|step| *step == Component::ParentDir)
+        .count();
+    let kept = prefix.iter().count().saturating_sub(up);
+    prefix
+        .iter()
+        .take(kept)
+        .chain(path.iter().skip(up))
+        .collect()
+}
+
+impl Snapshots {
+    /// What turns `base` into `tree`, as the workspace at `prefix` sees it.
+    pub fn changes(&self, base: &TreeId, tree: &TreeId, prefix: &Path) -> Result<Changes> {
+        let (objects, store) = (self.objects()?, self.store()?);
+        let odb = store.repository.odb()?;
+        let mut changes = Vec::new();
+        for Edit {
+            path,
+            before,
+            after,
+        } in objects.compare(Some(oid(base)?), Some(oid(tree)?))?
+        {
+            // The user's `git gc` may prune what we only borrowed. What is lost already is
+            // reported to whoever asks for it.
+            for blob in [before, after].into_iter().flatten() {
+                if blob.mode != Mode::Submodule
+                    && !odb.exists(blob.id)
+                    && let Ok(content) = objects.read(blob.id)
+                {
+                    odb.write(ObjectType::Blob, &content)?;
+                }
+            }
+            let kind = match (before, after) {
+                (None, _) => ChangeKind::Added,
+                (_, None) => ChangeKind::Deleted,
+                _ => ChangeKind::Modified,
+            };
+            changes.push(Change {
+                path: from_workspace(prefix, &path),
+                kind,
+                before,
+                after,
+                committed: false,
+            });
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        let part = objects
+            .find(oid(base)?, prefix)?
+            .and_then(|blob| objects.tree_of(blob));
+        Ok(Changes {
+            version: VERSION,
+            object_directories: self.object_directories.clone(),
+            prefix: prefix.to_owned(),
+            before_tree: part.unwrap_or(Oid::hash_object_ext(ObjectType::Tree, b"", store.format)?),
+            after_tree: tree.clone(),
+            base: Some(base.clone()),
+            commit: None,
+            changes,
+            nested: Vec::new(),
+            ignored_directories: Vec::new(),
+            leftovers: Vec::new(),
+            objects: OpenedOnce::default(),
+        })
+    }
+
+    /// `tree` with those changes made to it.
+    pub fn with_changes(&self, tree: &TreeId, changes: &Changes) -> Result<TreeId> {
+        let edited = changes
+            .changes
+            .iter()
+            .filter(|change| change.kind != ChangeKind::Committed);
+        let edits: Vec<_> = edited
+            .map(|change| (from_top(&changes.prefix, &change.path), change.after))
+            .collect();
+        let edits: Vec<_> = edits
+            .iter()
+            .map(|(path, blob)| (path.as_path(), *blob))
+            .collect();
+        Ok(tree_id(self.edit(oid(tree)?, &edits)?))
     }
 }
 
@@ -137,9 +210,24 @@ impl Changes {
         self.commit.as_deref()
     }
 
-    /// The id of the whole workspace's tree when the run ended.
-    pub fn after_tree(&self) -> &str {
+    /// The repository's tree with the changes.
+    pub fn tree(&self) -> &TreeId {
         &self.after_tree
+    }
+
+    /// The same without them.
+    pub fn base(&self) -> Option<&TreeId> {
+        self.base.as_ref()
+    }
+
+    /// Without what checks left behind.
+    #[must_use]
+    pub fn by_agents(&self) -> Self {
+        self.restricted_to(|path| {
+            self.leftovers
+                .binary_search_by(|left| left.as_path().cmp(path))
+                .is_err()
+        })
     }
 
     /// Build output that the run both made and ignored. Its files are not in [`Self::list`].
@@ -148,7 +236,8 @@ impl Changes {
     }
 
     /// Only the changes whose workspace-relative path `keep` accepts.
-    pub fn restricted_to(&self, keep: impl Fn(&Path) -> bool) -> Result<Self> {
+    #[must_use]
+    pub fn restricted_to(&self, keep: impl Fn(&Path) -> bool) -> Self {
         let mut kept = self.clone();
         kept.changes.retain(|change| keep(&change.path));
         kept.ignored_directories.retain(|path| keep(path));
@@ -156,76 +245,16 @@ impl Changes {
         if commits(self) && !commits(&kept) {
             kept.commit = None;
         }
-        Ok(kept)
-    }
-
-    /// The sum of this run and a later one in the same working tree. If their workspaces differ,
-    /// its paths start at the top of the repository, and it knows only the files that changed.
-    pub fn followed_by(&self, later: &Self) -> Result<Self> {
-        if self.prefix != later.prefix {
-            return self.seen_from_top()?.followed_by(&later.seen_from_top()?);
-        }
-        let mut sum = self.clone();
-        sum.changes
-            .retain(|change| later.change(&change.path).is_none());
-        for last in &later.changes {
-            sum.changes.push(match self.change(&last.path) {
-                Some(first) if last.kind == ChangeKind::Committed => Change {
-                    committed: true,
-                    ..first.clone()
-                },
-                Some(first) if first.kind != ChangeKind::Committed => {
-                    let kind = ChangeKind::of(first.before, last.after);
-                    Change::new(
-                        &last.path,
-                        kind,
-                        (first.before, last.after),
-                        first.committed || last.committed,
-                    )
-                }
-                first => Change {
-                    committed: first.is_some() || last.committed,
-                    ..last.clone()
-                },
-            });
-        }
-        sum.changes
-            .retain(|change| change.committed || change.kind != ChangeKind::Committed);
-        sum.changes.sort_by(|a, b| a.path.cmp(&b.path));
-        unite(
-            &mut sum.object_directories,
-            later.object_directories.clone(),
-        );
-        unite(&mut sum.nested, later.nested.clone());
-        unite(
-            &mut sum.ignored_directories,
-            later.ignored_directories.clone(),
-        );
-        sum.after_tree.clone_from(&later.after_tree);
-        sum.commit = later.commit.clone().or(sum.commit);
-        sum.objects = OpenedOnce::default();
-        Ok(sum)
-    }
-
-    fn seen_from_top(&self) -> Result<Self> {
-        let mut moved = self.clone();
-        let prefix = std::mem::take(&mut moved.prefix);
-        let changed = moved.changes.iter_mut().map(|change| &mut change.path);
-        for path in changed
-            .chain(&mut moved.nested)
-            .chain(&mut moved.ignored_directories)
-        {
-            *path = prefix.join(&path);
-        }
-        moved.before_tree =
-            Oid::hash_object_ext(ObjectType::Tree, b"", self.before_tree.object_format())?;
-        Ok(moved)
+        kept
     }
 
     /// Every file on one side, changed or not.
     pub fn files(&self, side: Side) -> Result<Vec<PathBuf>> {
         let at_launch = self.objects()?.compare(None, Some(self.before_tree))?;
-        let mut paths: BTreeSet<_> = at_launch.into_iter().map(|file| file.path).collect();
+        let files = at_launch
+            .into_iter()
+            .filter(|file| file.after.is_some_and(|blob| blob.mode != Mode::Submodule));
+        let mut paths: BTreeSet<_> = files.map(|file| file.path).collect();
         for change in &self.changes {
             match change.side(side) {
                 Some(_) => paths.insert(change.path.clone()),
@@ -241,7 +270,9 @@ impl Changes {
             Some(change) => change.side(side),
             None => self.objects()?.find(self.before_tree, path)?,
         };
-        let Some(blob) = blob.filter(|blob| blob.mode != Mode::Directory) else {
+        let Some(blob) =
+            blob.filter(|blob| !matches!(blob.mode, Mode::Directory | Mode::Submodule))
+        else {
             return Ok(None);
         };
         let content = self.objects()?.read(blob.id);
@@ -275,10 +306,12 @@ impl Changes {
             .iter()
             .filter(|change| change.kind != ChangeKind::Committed)
         {
-            let path = self.prefix.join(&change.path);
+            let path = from_top(&self.prefix, &change.path);
             let objects = self.objects()?;
             let lacks_content = |blob: &Blob| {
-                matches!(blob.mode, Mode::Opaque | Mode::Submodule) || objects.is_too_large(blob.id)
+                blob.mode == Mode::Submodule
+                    || objects.is_opaque(*blob)
+                    || objects.is_too_large(blob.id)
             };
             match change.before.iter().chain(&change.after).any(lacks_content) {
                 true => patch::write_omission(&mut notes, &path, change.after)?,

@@ -1,12 +1,16 @@
 //! Reading files that an agent may have replaced with a pipe, a device or something huge.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use alp_model::text::{path_to_text, text_to_path};
 use rustix::fs::{Mode, OFlags};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Larger files are compared by size and time, and their content is not kept.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -36,7 +40,7 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
 
 /// The paths in a directory; none if it cannot be listed.
 pub fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = std::fs::read_dir(directory).into_iter().flatten();
+    let entries = fs::read_dir(directory).into_iter().flatten();
     entries.flatten().map(|entry| entry.path())
 }
 
@@ -46,4 +50,71 @@ pub fn as_path(bytes: &[u8]) -> &Path {
 
 pub fn as_bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
+}
+
+/// Removes a file, or a directory with all in it, even what a tool such as Go left read-only.
+pub fn remove_tree(path: &Path) -> std::io::Result<()> {
+    if !path.symlink_metadata()?.is_dir() {
+        return fs::remove_file(path);
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        let mut directories = vec![path.to_owned()];
+        while let Some(directory) = directories.pop() {
+            fs::set_permissions(&directory, fs::Permissions::from_mode(0o700))?;
+            for entry in fs::read_dir(directory)?.flatten() {
+                directories.extend(entry.file_type()?.is_dir().then(|| entry.path()));
+            }
+        }
+        fs::remove_dir_all(path)
+    })
+}
+
+/// Copies a file, a link or a directory, with modes and times. Pipes and sockets are left out.
+pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    let found = from.symlink_metadata()?;
+    fs::create_dir_all(to.parent().unwrap_or(to))?;
+    if found.is_symlink() {
+        symlink(from.read_link()?, to)?;
+    } else if found.is_dir() {
+        fs::create_dir_all(to)?;
+        for entry in fs::read_dir(from)? {
+            let name = entry?.file_name();
+            copy_tree(&from.join(&name), &to.join(name))?;
+        }
+    } else if found.is_file() {
+        fs::copy(from, to)?;
+        File::open(to)?.set_modified(found.modified()?)?;
+    }
+    Ok(())
+}
+
+/// A map that JSON can hold, whatever bytes its paths have.
+#[derive(Clone, Debug)]
+pub struct ByPath<T>(pub BTreeMap<PathBuf, T>);
+
+impl<T> Default for ByPath<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T: Serialize> Serialize for ByPath<T> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(
+            self.0
+                .iter()
+                .map(|(path, value)| (path_to_text(path), value)),
+        )
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByPath<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let by_text = BTreeMap::<String, T>::deserialize(input)?.into_iter();
+        Ok(Self(
+            by_text
+                .map(|(text, value)| (text_to_path(&text), value))
+                .collect(),
+        ))
+    }
 }

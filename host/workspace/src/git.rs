@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 
 use crate::Repository;
 
-/// One run of `git`. Only `writable` may be written.
+/// One run of `git`.
 #[derive(Clone, Debug)]
 pub struct GitCall {
     /// What follows `git`.
@@ -18,11 +18,19 @@ pub struct GitCall {
     pub variables: Vec<(OsString, OsString)>,
     pub cwd: PathBuf,
     pub stdin: Vec<u8>,
+    /// False only for a command that runs nothing which a repository names.
+    pub confined: bool,
+    /// What it must see, wherever that lies.
+    pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
 }
 
-/// Runs git in a sandbox.
-pub type GitRunner = Arc<dyn Fn(GitCall) -> Result<Output> + Send + Sync>;
+#[derive(Clone)]
+pub struct Git {
+    pub runner: Arc<dyn Fn(GitCall) -> Result<Output> + Send + Sync>,
+    /// Where the user's `ignore` and `attributes` files are, unless a setting says otherwise.
+    pub user_directory: PathBuf,
+}
 
 impl GitCall {
     /// A call that stays with `repository`, whatever `.git` has come to point at.
@@ -33,11 +41,25 @@ impl GitCall {
             "-c",
             "core.hooksPath=/dev/null",
         ];
+        let own = [
+            &repository.work_tree,
+            &repository.common_dir,
+            &repository.git_dir,
+        ];
+        let objects = repository.object_directories();
+        let lenders = objects.iter().filter_map(|objects| objects.parent());
         let call = Self {
             arguments: quiet.iter().chain(arguments).map(OsString::from).collect(),
             variables: Vec::new(),
             cwd: repository.work_tree.clone(),
             stdin: Vec::new(),
+            confined: true,
+            readable: own
+                .map(PathBuf::as_path)
+                .into_iter()
+                .chain(lenders)
+                .map(Into::into)
+                .collect(),
             writable: Vec::new(),
         };
         call.variable("GIT_DIR", &repository.git_dir)
@@ -60,8 +82,8 @@ impl GitCall {
         self
     }
 
-    pub(crate) fn run(self, git: &GitRunner) -> Result<Vec<u8>> {
-        let output = git(self)?;
+    pub(crate) fn run(self, git: &Git) -> Result<Vec<u8>> {
+        let output = (git.runner)(self)?;
         let complaint = excerpt(&String::from_utf8_lossy(&output.stderr), 400);
         ensure!(output.status.success(), "git failed: {complaint}");
         Ok(output.stdout)

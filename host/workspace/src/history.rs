@@ -1,31 +1,19 @@
 //! Which paths the commits of a run touched.
 
-use std::path::Path;
-
 use anyhow::Result;
 use git2::Oid;
 
 use crate::objects::{Edit, Objects};
-use crate::tree::Mode;
 
 /// Past this many commits, the two ends are compared instead.
 const MAX_COMMITS: usize = 200;
 
-/// What the commits that lead to `after`, and not to `before`, changed under `prefix`; oldest first.
-pub fn committed(
-    objects: &Objects,
-    before: Option<Oid>,
-    after: Oid,
-    prefix: &Path,
-) -> Result<Vec<Edit>> {
-    let tree = |commit: Option<Oid>| -> Result<Option<Oid>> {
-        let Some(commit) = commit else {
-            return Ok(None);
-        };
-        let found = objects.find(objects.commit(commit)?.tree, prefix)?;
-        Ok(found
-            .filter(|found| found.mode == Mode::Directory)
-            .map(|found| found.id))
+/// What the commits that lead to `after`, and not to `before`, changed; oldest first.
+pub fn committed(objects: &Objects, before: Option<Oid>, after: Oid) -> Result<Vec<Edit>> {
+    let tree = |commit: Option<Oid>| {
+        commit
+            .map(|id| anyhow::Ok(objects.commit(id)?.tree))
+            .transpose()
     };
     // A shallow clone's line ends at a commit that cannot be read.
     let line = |tip| {

@@ -8,8 +8,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
-use crate::journal::ByPath;
-use crate::repository::user_file;
+use crate::files::ByPath;
 use crate::{Repository, files};
 
 /// Paths are absolute.
@@ -23,7 +22,7 @@ pub struct Ignores {
     restored: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct SavedRules {
     files: ByPath<String>,
     excludes: ByPath<String>,
@@ -36,15 +35,6 @@ struct Patterns {
 }
 
 impl Ignores {
-    pub fn of(repository: &Repository, config: &git2::Config) -> Self {
-        let mut ignores = Self::default();
-        ignores.add_repository(
-            repository,
-            &user_file(config, "core.excludesFile", "ignore"),
-        );
-        ignores
-    }
-
     pub fn save(&self) -> SavedRules {
         let texts = |lists: &HashMap<PathBuf, Patterns>| {
             ByPath(
@@ -104,6 +94,15 @@ impl Ignores {
                 break;
             }
         }
+    }
+
+    /// Whether a rule names `directory`, or one above it in the working tree at `top`.
+    pub fn covers(&self, top: &Path, directory: &Path) -> bool {
+        self.learn_upwards(directory);
+        let mut steps = directory
+            .ancestors()
+            .take_while(|step| *step != top && step.starts_with(top));
+        steps.any(|step| self.ignores(step, true))
     }
 
     /// Whether a rule names `path` itself. Its parents are the caller's concern.

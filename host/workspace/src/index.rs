@@ -5,36 +5,34 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
-use git2::{Index, IndexEntry, IndexEntryExtendedFlag, IndexTime, ObjectFormat};
+use git2::{Index, IndexEntry, IndexEntryExtendedFlag, IndexTime};
 
 use crate::Repository;
-use crate::files::as_path;
-use crate::git::{GitCall, GitRunner};
+use crate::files::{as_bytes, as_path};
+use crate::git::{Git, GitCall};
 use crate::tree::{Blob, File, Mode, Stamp, Time};
 
 pub struct Tracked {
-    index: Index,
+    pub index: Index,
     written: Time,
 }
 
 impl Tracked {
     /// Fails on a split or sparse index.
-    pub fn open(repository: &Repository, format: ObjectFormat) -> Result<Self> {
+    pub fn open(repository: &Repository) -> Result<Self> {
         let path = repository.git_dir.join("index");
         let written = written(&path)?;
         Ok(Self {
-            index: Index::open_ext(&path, format)?,
+            index: Index::open_ext(&path, repository.format())?,
             written,
         })
     }
 
-    /// Has git rewrite a copy of the index in the plain form.
-    pub fn open_with_git(
-        repository: &Repository,
-        format: ObjectFormat,
-        store: &Path,
-        git: &GitRunner,
-    ) -> Result<Self> {
+    /// Where need be, has git rewrite a copy of the index in the plain form.
+    pub fn open_any(repository: &Repository, store: &Path, git: &Git) -> Result<Self> {
+        if let Ok(plain) = Self::open(repository) {
+            return Ok(plain);
+        }
         let (path, copy) = (repository.git_dir.join("index"), store.join("plain-index"));
         let written = written(&path)?;
         fs::copy(&path, &copy)?;
@@ -47,7 +45,7 @@ impl Tracked {
         call.writing(store)
             .run(git)
             .with_context(|| format!("cannot read {}", path.display()))?;
-        let index = Index::open_ext(&copy, format)?;
+        let index = Index::open_ext(&copy, repository.format())?;
         fs::remove_file(copy)?;
         Ok(Self { index, written })
     }
@@ -87,6 +85,29 @@ impl Tracked {
         // the ones it noticed by giving them the size 0.
         let settled = stamp.changed < self.written && stamp.size != 0;
         File::Present(blob, settled.then_some(stamp))
+    }
+}
+
+/// With a file's status, git need not read the file to know that it is unchanged.
+pub fn entry(path: &Path, blob: Blob, status: Option<&fs::Metadata>) -> IndexEntry {
+    let field = |get: fn(&fs::Metadata) -> u64| status.map_or(0, get) as u32;
+    let time = |get: fn(&fs::Metadata) -> (i64, i64)| {
+        let (seconds, nanoseconds) = status.map_or((0, 0), get);
+        IndexTime::new(seconds as i32, nanoseconds as u32)
+    };
+    IndexEntry {
+        ctime: time(|status| (status.ctime(), status.ctime_nsec())),
+        mtime: time(|status| (status.mtime(), status.mtime_nsec())),
+        dev: field(MetadataExt::dev),
+        ino: field(MetadataExt::ino),
+        mode: blob.mode.bits(),
+        uid: status.map_or(0, MetadataExt::uid),
+        gid: status.map_or(0, MetadataExt::gid),
+        file_size: field(MetadataExt::size),
+        id: blob.id,
+        flags: 0,
+        flags_extended: 0,
+        path: as_bytes(path).to_vec(),
     }
 }
 

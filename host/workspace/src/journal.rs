@@ -1,90 +1,138 @@
 //! What a recorder has seen so far, kept in its store so that a later process can carry on.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use alp_model::text::{self, path_to_text, text_to_path};
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use git2::Oid;
+use serde::{Deserialize, Serialize};
 
+use crate::files::ByPath;
 use crate::ignores::SavedRules;
-use crate::objects::Edit;
+use crate::snapshots::Snapshots;
 use crate::tree::{Blob, Id};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const FILE: &str = "journal.json";
 
-#[derive(Serialize, Deserialize)]
-pub struct Journal {
-    version: u32,
-    pub launch_tree: Id,
-    pub launch_rules: SavedRules,
-    pub spans: usize,
-    pub open: Option<Span>,
-    pub edited: Sum,
-    pub committed: Sum,
-    /// Nested repositories whose HEAD moved.
-    pub moved: Sum,
-    pub commit: Option<Id>,
-    #[serde(with = "text::paths")]
-    pub nested: Vec<PathBuf>,
-    #[serde(with = "text::paths")]
-    pub build_output: Vec<PathBuf>,
-}
-
-/// How things stood when an agent started.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Span {
-    pub tree: Id,
-    pub head: Option<Id>,
-    pub nested_heads: ByPath<Option<Id>>,
-    #[serde(with = "text::paths")]
-    pub build_output: Vec<PathBuf>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Writer {
+    Agent,
+    Check,
 }
 
 /// Each path's first and latest content.
 pub type Sum = ByPath<(Option<Blob>, Option<Blob>)>;
 
-#[derive(Clone, Default)]
-pub struct ByPath<T>(pub BTreeMap<PathBuf, T>);
+#[derive(Serialize, Deserialize)]
+pub struct Journal {
+    version: u32,
+    /// The working tree as it would be had no agent or check written there.
+    pub base: Id,
+    /// As it was last seen.
+    pub last: Id,
+    pub launch_rules: SavedRules,
+    /// In seconds since 1970.
+    pub launched_at: u32,
+    /// Who may be writing, and HEAD when they began.
+    pub open: Option<(Writer, Option<Id>)>,
+    pub committed: Sum,
+    pub commit: Option<Id>,
+    /// The forbidden paths that are in no tree, each with its digest as in `base` and as in `last`.
+    pub unseen: ByPath<(Option<String>, Option<String>)>,
+    /// What checks changed, and no agent has since.
+    pub leftovers: ByPath<()>,
+    /// Newly ignored directories, and whether a writer made each.
+    pub build_output: ByPath<bool>,
+}
 
-impl Sum {
-    pub fn add(&mut self, edits: impl IntoIterator<Item = Edit>) {
-        for edit in edits {
-            self.0.entry(edit.path).or_insert((edit.before, None)).1 = edit.after;
+/// As alp 0.1 wrote it: a sum of edits, with paths from the workspace.
+#[derive(Deserialize)]
+struct FirstJournal {
+    open: Option<FirstSpan>,
+    edited: Sum,
+}
+
+#[derive(Deserialize)]
+struct FirstSpan {
+    tree: Id,
+}
+
+#[derive(Deserialize)]
+pub struct Saved {
+    version: u32,
+    pub launch_rules: SavedRules,
+    #[serde(default)]
+    pub launched_at: u32,
+    #[serde(skip)]
+    text: Vec<u8>,
+}
+
+impl Saved {
+    pub fn read(store: &Path) -> Result<Option<Self>> {
+        let text = match fs::read(store.join(FILE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            text => text?,
+        };
+        let saved: Self = serde_json::from_slice(&text)?;
+        ensure!(
+            saved.version <= VERSION,
+            "its earlier snapshots are from a newer alp"
+        );
+        Ok(Some(Self { text, ..saved }))
+    }
+
+    /// `now` is the working tree as it is, and `prefix` the workspace in it.
+    pub fn journal(self, snapshots: &Snapshots, now: Oid, prefix: &Path) -> Result<Journal> {
+        if self.version == VERSION {
+            return Ok(serde_json::from_slice(&self.text)?);
         }
+        let FirstJournal { open, mut edited } = serde_json::from_slice(&self.text)?;
+        if let Some(span) = open {
+            let objects = snapshots.objects()?;
+            let part = objects
+                .find(now, prefix)?
+                .and_then(|blob| objects.tree_of(blob));
+            for edit in objects.compare(Some(span.tree.0), part)? {
+                edited
+                    .0
+                    .entry(edit.path)
+                    .or_insert((edit.before, edit.after));
+            }
+        }
+        let undone: Vec<_> = edited
+            .0
+            .iter()
+            .map(|(path, (before, _))| (prefix.join(path), *before))
+            .collect();
+        let undone: Vec<_> = undone
+            .iter()
+            .map(|(path, blob)| (path.as_path(), *blob))
+            .collect();
+        Ok(Journal {
+            base: Id(snapshots.edit(now, &undone)?),
+            ..Journal::new(now, self.launch_rules, 0)
+        })
     }
 }
 
 impl Journal {
-    pub fn new(launch_tree: Id, launch_rules: SavedRules) -> Self {
+    pub fn new(tree: Oid, launch_rules: SavedRules, launched_at: u32) -> Self {
         Self {
             version: VERSION,
-            launch_tree,
+            base: Id(tree),
+            last: Id(tree),
             launch_rules,
-            spans: 0,
+            launched_at,
             open: None,
-            edited: Sum::default(),
             committed: Sum::default(),
-            moved: Sum::default(),
             commit: None,
-            nested: Vec::new(),
-            build_output: Vec::new(),
+            unseen: ByPath::default(),
+            leftovers: ByPath::default(),
+            build_output: ByPath::default(),
         }
-    }
-
-    pub fn load(store: &Path) -> Result<Option<Self>> {
-        let journal: Self = match fs::read(store.join(FILE)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            text => serde_json::from_slice(&text?)?,
-        };
-        ensure!(
-            journal.version <= VERSION,
-            "its earlier snapshots are from a newer alp"
-        );
-        Ok(Some(journal))
     }
 
     pub fn save(&self, store: &Path) -> Result<()> {
@@ -92,32 +140,13 @@ impl Journal {
         fs::write(&draft, serde_json::to_vec(self)?)?;
         Ok(fs::rename(draft, store.join(FILE))?)
     }
-}
 
-/// Adds `more` to a sorted list that holds each path once.
-pub fn unite(paths: &mut Vec<PathBuf>, more: impl IntoIterator<Item = PathBuf>) {
-    paths.extend(more);
-    paths.sort();
-    paths.dedup();
-}
-
-impl<T: Serialize> Serialize for ByPath<T> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_map(
-            self.0
-                .iter()
-                .map(|(path, value)| (path_to_text(path), value)),
-        )
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByPath<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let by_text = BTreeMap::<String, T>::deserialize(input)?.into_iter();
-        Ok(Self(
-            by_text
-                .map(|(text, value)| (text_to_path(&text), value))
-                .collect(),
-        ))
+    pub fn made_output(&self) -> BTreeSet<&PathBuf> {
+        self.build_output
+            .0
+            .iter()
+            .filter(|(_, made)| **made)
+            .map(|(path, _)| path)
+            .collect()
     }
 }

@@ -1,11 +1,13 @@
-//! What changed in a working tree, and whether a writer left git a new way to run code.
+//! Working trees: what changed in one, new ones made from a tree, and whether a writer left git a
+//! new way to run code.
 //!
-//! An agent can write `.git`, so nothing here starts a program: the few repositories that need git
-//! itself get it through a [`GitRunner`], which is sandboxed. The user's index, refs and objects
-//! are only read.
+//! An agent can write `.git`, so nothing here starts a program: git is reached through [`Git`],
+//! which confines it.
 
 mod attributes;
 mod changes;
+mod checkout;
+mod config_file;
 mod files;
 mod git;
 mod guard;
@@ -13,18 +15,30 @@ mod history;
 mod ignores;
 mod index;
 mod journal;
+mod land;
+mod merge;
 mod objects;
 mod patch;
 mod recorder;
 mod repository;
+mod rules;
 mod scanner;
-mod status;
+mod snapshots;
 mod tree;
+mod view;
 mod walk;
 
 pub use changes::{Change, ChangeKind, Changes, Side};
-pub use git::{GitCall, GitRunner};
+pub use checkout::Checkout;
+pub use files::{copy_tree, remove_tree};
+pub use git::{Git, GitCall};
 pub use guard::{Guard, Violation};
+pub use land::Landing;
+pub use merge::Merged;
 pub use patch::{DiffLine, FileDiff, lines as diff_lines};
-pub use recorder::Recorder;
+pub use recorder::{Recorder, Span, Writer};
 pub use repository::Repository;
+pub use rules::PathRules;
+pub use scanner::Snapshot;
+pub use snapshots::Snapshots;
+pub use view::{GitState, View, alternates_of, give_git_directory};

@@ -9,7 +9,7 @@ use git2::{ObjectFormat, ObjectType, Odb, OdbLookupFlags, Oid};
 
 use crate::files::{MAX_FILE_BYTES, as_bytes, as_path};
 use crate::repository::parse_id;
-use crate::tree::{Blob, Mode};
+use crate::tree::{Blob, Mode, OPAQUE_MARK};
 
 /// A bare repository with no alternates, so that what is written is really here, and no time
 /// stamp in the user's repository is refreshed.
@@ -26,7 +26,7 @@ impl Store {
         fs::write(path.join("HEAD"), "ref: refs/heads/none\n")?;
         let config = format!(
             "[core]\nrepositoryformatversion = 1\nbare = true\nsafecrlf = false\n\
-             autocrlf = {autocrlf}\n[extensions]\nobjectformat = {}\n",
+             autocrlf = {autocrlf}\nattributesFile = /dev/null\n[extensions]\nobjectformat = {}\n",
             format.str()
         );
         fs::write(path.join("config"), config)?;
@@ -43,7 +43,7 @@ impl Store {
 /// Reads from several object directories. libgit2 checks each object against its id, so one that
 /// an agent forged is an error.
 pub struct Objects {
-    odb: Odb<'static>,
+    pub odb: Odb<'static>,
     format: ObjectFormat,
     held_open: Vec<File>,
 }
@@ -134,13 +134,34 @@ impl Objects {
         Ok(entries)
     }
 
+    /// What a directory or a submodule holds, if that is known.
+    pub fn tree_of(&self, blob: Blob) -> Option<Oid> {
+        match blob.mode {
+            Mode::Directory => Some(blob.id),
+            Mode::Submodule => Some(self.commit(blob.id).ok()?.tree),
+            _ => None,
+        }
+    }
+
+    /// Whether the blob only describes a file whose content was not kept.
+    pub fn is_opaque(&self, blob: Blob) -> bool {
+        let is_short = self
+            .odb
+            .read_header(blob.id)
+            .is_ok_and(|(size, _)| size < 200);
+        is_short
+            && self
+                .read(blob.id)
+                .is_ok_and(|content| content.starts_with(OPAQUE_MARK.as_bytes()))
+    }
+
     pub fn find(&self, tree: Oid, path: &Path) -> Result<Option<Blob>> {
         let mut found = Blob::new(Mode::Directory, tree);
         for step in path {
-            if found.mode != Mode::Directory {
+            let Some(tree) = self.tree_of(found) else {
                 return Ok(None);
-            }
-            let mut entries = self.entries(found.id)?.into_iter();
+            };
+            let mut entries = self.entries(tree)?.into_iter();
             match entries.find(|(name, _)| as_bytes(name) == step.as_encoded_bytes()) {
                 Some((_, blob)) => found = blob,
                 None => return Ok(None),
@@ -149,7 +170,8 @@ impl Objects {
         Ok(Some(found))
     }
 
-    /// Every file that differs between two trees; none stands for an empty one.
+    /// Every file that differs between two trees; none stands for an empty one. A submodule
+    /// that moved is one edit, and each file in it another.
     pub fn compare(&self, before: Option<Oid>, after: Option<Oid>) -> Result<Vec<Edit>> {
         /// A few forged trees can name more paths than memory holds.
         const MAX_STEPS: usize = 5_000_000;
@@ -175,9 +197,21 @@ impl Objects {
             for (name, sides) in names.into_iter().filter(|(_, [old, new])| old != new) {
                 let path = directory.join(name);
                 let is_tree = |blob: &Blob| blob.mode == Mode::Directory;
-                let trees = sides.map(|side| side.filter(is_tree).map(|blob| blob.id));
-                let [before, after] = sides.map(|side| side.filter(|blob| !is_tree(blob)));
-                if trees != [None, None] {
+                let trees = sides.map(|side| self.tree_of(side?));
+                let [before, after] = match sides.map(|side| side.map(|blob| blob.mode)) {
+                    // A submodule with changes of its own is stored as a directory.
+                    [Some(Mode::Submodule), Some(Mode::Directory)] if trees[0].is_some() => {
+                        [None, None]
+                    }
+                    [Some(Mode::Directory), Some(Mode::Submodule)] => {
+                        sides.map(|side| Some(Blob::new(Mode::Submodule, side?.id)))
+                    }
+                    _ => sides.map(|side| side.filter(|blob| !is_tree(blob))),
+                };
+                let is_submodule =
+                    |side: &Option<Blob>| side.is_some_and(|blob| blob.mode == Mode::Submodule);
+                let half_known = sides.iter().all(is_submodule) && trees.contains(&None);
+                if trees[0] != trees[1] && !half_known {
                     pending.push((path.clone(), trees));
                 }
                 if before != after {
@@ -189,6 +223,7 @@ impl Objects {
                 }
             }
         }
+        edits.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(edits)
     }
 }

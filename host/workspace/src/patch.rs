@@ -92,7 +92,7 @@ pub(crate) fn write(
         after.map(|blob| blob.mode.octal()),
     ) {
         (None, Some(mode)) => writeln!(out, "new file mode {mode}")?,
-        (Some(mode @ "100644"), None) => writeln!(out, "deleted file mode {mode}")?,
+        (Some(mode), None) if mode == "100644" => writeln!(out, "deleted file mode {mode}")?,
         // Without the second line, git 2.47 brings back a link or a script as a plain file.
         (Some(mode), None) => writeln!(out, "deleted file mode {mode}\nnew mode {mode}")?,
         (Some(old), Some(new)) if old != new => writeln!(out, "old mode {old}\nnew mode {new}")?,

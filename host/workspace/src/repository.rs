@@ -2,19 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
+use alp_model::text::path;
 use anyhow::{Context, Result};
-use git2::{Config, ObjectFormat, Oid};
+use git2::{ObjectFormat, Oid};
+use serde::{Deserialize, Serialize};
 
+use crate::config_file;
 use crate::files::{self, as_path};
-use crate::ignores::Ignores;
-use crate::index::Tracked;
 
 /// All three paths are absolute, with symlinks resolved.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repository {
+    #[serde(with = "path")]
     pub work_tree: PathBuf,
+    #[serde(with = "path")]
     pub git_dir: PathBuf,
     /// Differs from `git_dir` in a linked worktree.
+    #[serde(with = "path")]
     pub common_dir: PathBuf,
 }
 
@@ -30,7 +34,7 @@ impl Repository {
     }
 
     /// The repository whose working tree starts exactly at `work_tree`.
-    pub(crate) fn at(work_tree: &Path) -> Option<Self> {
+    pub fn at(work_tree: &Path) -> Option<Self> {
         let git_dir = git_dir_of(work_tree)?;
         let common_dir = common_dir_of(&git_dir);
         let whole = has_valid_head(&git_dir)
@@ -71,85 +75,55 @@ impl Repository {
         Some(id.to_vec())
     }
 
-    /// What must be read-only for a writer, whether or not it exists.
-    pub fn protected_paths(&self) -> Vec<PathBuf> {
-        let mut paths = vec![self.work_tree.join(".alp")];
-        if !self.work_tree.join(".git").is_dir() {
-            paths.push(self.work_tree.join(".git"));
+    pub(crate) fn format(&self) -> ObjectFormat {
+        let text = files::read(&self.common_dir.join("config")).unwrap_or_default();
+        let sha256 = ("extensions.objectformat".to_owned(), "sha256".to_owned());
+        match config_file::entries(&text).is_ok_and(|entries| entries.contains(&sha256)) {
+            true => ObjectFormat::Sha256,
+            false => ObjectFormat::Sha1,
         }
-        for directory in git_dirs_under(&self.common_dir) {
-            let parts = ["config", "config.worktree", "commondir", "hooks"];
-            paths.extend(parts.map(|part| directory.join(part)));
-        }
-        // A hooks directory that holds the whole working tree is left to the guard.
-        let hooks = self.hooks_path();
-        paths.extend(hooks.filter(|hooks| !self.work_tree.starts_with(hooks)));
-        paths.sort();
-        paths.dedup();
-        paths
     }
 
-    /// Whether git ignores all of `directory`, which is absolute and need not exist.
-    pub fn ignores_directory(&self, directory: &Path) -> bool {
-        let (Ok(relative), Ok(config)) = (directory.strip_prefix(&self.work_tree), self.config())
-        else {
-            return false;
-        };
-        let ignores = Ignores::of(self, &config);
-        ignores.learn_upwards(directory);
-        let mut steps = directory.ancestors().take(relative.iter().count());
-        if !steps.any(|step| ignores.ignores(step, true)) {
-            return false;
+    /// Its own, then all that it borrows from.
+    pub fn object_directories(&self) -> Vec<PathBuf> {
+        let mut found = vec![self.common_dir.join("objects")];
+        let mut next = 0;
+        while let Some(objects) = found.get(next).cloned() {
+            let listed = files::read(&objects.join("info/alternates")).unwrap_or_default();
+            for line in listed
+                .split(|&byte| byte == b'\n')
+                .filter(|line| !line.is_empty())
+            {
+                let lender = objects.join(as_path(line)).canonicalize().ok();
+                found.extend(lender.filter(|lender| !found.contains(lender)));
+            }
+            next += 1;
         }
-        // With an index that only git can read, the rules alone decide.
-        let mut holds_tracked = false;
-        if let Ok(tracked) = Tracked::open(self, object_format(&config)) {
-            tracked.for_each(|path, _| holds_tracked |= path.starts_with(relative));
+        found
+    }
+
+    /// Those that are checked out, at any depth, by their paths from this working tree.
+    pub fn submodules(&self) -> Vec<(PathBuf, Self)> {
+        let text = files::read(&self.work_tree.join(".gitmodules")).unwrap_or_default();
+        let mut found = Vec::new();
+        for (key, path) in config_file::entries(&text).unwrap_or_default() {
+            let place = self.work_tree.join(&path);
+            let is_below = place != self.work_tree
+                && place.starts_with(&self.work_tree)
+                && place.canonicalize().is_ok_and(|real| real == place);
+            if key.ends_with(".path")
+                && is_below
+                && let Some(inner) = Self::at(&place)
+            {
+                let deeper = inner.submodules().into_iter();
+                found.push((PathBuf::from(&path), inner));
+                found.extend(
+                    deeper.map(|(below, repository)| (Path::new(&path).join(below), repository)),
+                );
+            }
         }
-        !holds_tracked
+        found
     }
-
-    fn hooks_path(&self) -> Option<PathBuf> {
-        let hooks = self
-            .work_tree
-            .join(self.config().ok()?.get_path("core.hooksPath").ok()?);
-        Some(hooks.canonicalize().unwrap_or(hooks))
-    }
-
-    /// The user's settings with the repository's own on top.
-    pub(crate) fn config(&self) -> Result<Config> {
-        // Only an opened repository resolves `includeIf`.
-        if let Ok(repository) = git2::Repository::open(&self.git_dir) {
-            return Ok(repository.config()?.snapshot()?);
-        }
-        let mut config = Config::open_default()?;
-        config.add_file(
-            &self.common_dir.join("config"),
-            git2::ConfigLevel::Local,
-            true,
-        )?;
-        Ok(config.snapshot()?)
-    }
-}
-
-pub(crate) fn object_format(config: &Config) -> ObjectFormat {
-    match config.get_str("extensions.objectFormat") {
-        Ok("sha256") => ObjectFormat::Sha256,
-        _ => ObjectFormat::Sha1,
-    }
-}
-
-/// The file that `key` names, or else the one called `name` in git's own config directory.
-pub(crate) fn user_file(config: &Config, key: &str, name: &str) -> Vec<u8> {
-    let default = || {
-        let lookup = format!("[alp]\nfile = ~/.config/git/{name}\n");
-        let beside_config = Config::find_xdg().map(|file| file.with_file_name(name));
-        beside_config.or_else(|_| Config::create_from_str(&lookup)?.get_path("alp.file"))
-    };
-    let path = config.get_path(key).or_else(|_| default());
-    path.ok()
-        .and_then(|path| files::read(&path).ok())
-        .unwrap_or_default()
 }
 
 /// A full object id, of either length.

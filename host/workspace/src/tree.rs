@@ -1,15 +1,14 @@
 //! The latest snapshot, in memory, with what spares the next one from reading every file.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use git2::{ObjectFormat, ObjectType, Odb, Oid};
 use serde::{Deserialize, Serialize};
 
-use crate::files::{as_bytes, as_path};
-use crate::objects::Objects;
+use crate::files::as_path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -37,14 +36,18 @@ impl Mode {
         }
     }
 
-    pub fn octal(self) -> &'static str {
+    pub fn bits(self) -> u32 {
         match self {
-            Self::File | Self::Opaque => "100644",
-            Self::Executable => "100755",
-            Self::Symlink => "120000",
-            Self::Directory => "40000",
-            Self::Submodule => "160000",
+            Self::File | Self::Opaque => 0o100_644,
+            Self::Executable => 0o100_755,
+            Self::Symlink => 0o120_000,
+            Self::Directory => 0o040_000,
+            Self::Submodule => 0o160_000,
         }
+    }
+
+    pub fn octal(self) -> String {
+        format!("{:o}", self.bits())
     }
 }
 
@@ -61,7 +64,7 @@ impl Blob {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Id(#[serde(with = "hex_id")] pub Oid);
 
 pub mod hex_id {
@@ -90,6 +93,17 @@ pub struct Stamp {
     pub size: u32,
 }
 
+impl Stamp {
+    pub fn of(status: &std::fs::Metadata) -> Self {
+        Self {
+            changed: (status.ctime() as u32, status.ctime_nsec() as u32),
+            modified: (status.mtime() as u32, status.mtime_nsec() as u32),
+            inode: status.ino() as u32,
+            size: status.size() as u32,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum File {
     /// With no stamp, it has to be read again.
@@ -113,6 +127,9 @@ impl File {
 pub struct Directory {
     pub files: BTreeMap<Box<[u8]>, File>,
     pub directories: BTreeMap<Box<[u8]>, Directory>,
+    /// For a submodule: its commit, and that commit's tree. While the files here are that tree,
+    /// the parent names the commit, as git does.
+    link: Option<(Oid, Option<Oid>)>,
     /// The git tree and its id, until something below changes.
     encoded: Option<(Oid, Vec<u8>)>,
 }
@@ -132,20 +149,45 @@ impl Directory {
             .blob()
     }
 
-    /// Gives what was there before.
-    pub fn set(&mut self, path: &Path, file: File) -> Option<Blob> {
-        let mut names = as_bytes(path).split(|&byte| byte == b'/');
-        let file_name = names.next_back()?;
+    /// Whether there is a file at `path`, or under it.
+    pub fn holds(&self, path: &Path) -> bool {
+        let has_files = |directory: &Self| {
+            directory
+                .encoded
+                .as_ref()
+                .is_some_and(|(_, data)| !data.is_empty())
+        };
+        self.blob(path).is_some() || self.directory(path).is_some_and(has_files)
+    }
+
+    /// Makes the directory if need be, and forgets every id down to it.
+    fn for_change(&mut self, path: &Path) -> &mut Self {
         let mut directory = self;
         directory.encoded = None;
-        for name in names {
+        for name in path {
+            let name = name.as_encoded_bytes();
             if !directory.directories.contains_key(name) {
                 directory.directories.insert(name.into(), Self::default());
             }
-            directory = directory.directories.get_mut(name)?;
+            directory = directory
+                .directories
+                .get_mut(name)
+                .expect("it was just made");
             directory.encoded = None;
         }
-        directory.files.insert(file_name.into(), file)?.blob()
+        directory
+    }
+
+    pub fn set(&mut self, path: &Path, file: File) {
+        if let (Some(parent), Some(name)) = (path.parent(), path.file_name()) {
+            self.for_change(parent)
+                .files
+                .insert(name.as_encoded_bytes().into(), file);
+        }
+    }
+
+    pub fn link(&mut self, path: &Path, link: Option<(Oid, Option<Oid>)>) {
+        self.for_change(path).link = link;
     }
 
     /// The files below, but for those of a sparse checkout.
@@ -173,48 +215,54 @@ impl Directory {
     fn encode(&mut self, format: ObjectFormat) -> Result<Vec<u8>> {
         let files = self.files.iter();
         let mut entries: Vec<_> = files
-            .filter_map(|(name, file)| Some((name, file.blob()?)))
+            .filter_map(|(name, file)| Some((&**name, file.blob()?)))
             .collect();
         for (name, directory) in &mut self.directories {
-            entries.extend(
-                directory
-                    .id(format)?
-                    .map(|id| (name, Blob::new(Mode::Directory, id))),
-            );
+            let id = directory.id(format)?;
+            let blob = match directory.link {
+                Some((commit, tree)) if tree == id => Some(Blob::new(Mode::Submodule, commit)),
+                _ => id.map(|id| Blob::new(Mode::Directory, id)),
+            };
+            entries.extend(blob.map(|blob| (&**name, blob)));
         }
-        // Git sorts a directory as if its name ended in a slash.
-        let slash = |blob: &Blob| (blob.mode == Mode::Directory).then_some(&b'/');
-        entries.sort_by(|(a, a_blob), (b, b_blob)| {
-            a.iter()
-                .chain(slash(a_blob))
-                .cmp(b.iter().chain(slash(b_blob)))
-        });
-        let mut data = Vec::new();
-        for (name, blob) in entries {
-            for part in [
-                blob.mode.octal().as_bytes(),
-                b" ",
-                name,
-                b"\0",
-                blob.id.as_bytes(),
-            ] {
-                data.write_all(part)?;
-            }
-        }
-        Ok(data)
+        Ok(encode(entries))
     }
 
     /// Writes the trees that [`Self::id`] computed and that cannot be borrowed.
-    pub fn store(&self, borrowed: &Objects, store: &Odb) -> Result<()> {
+    pub fn store(&self, is_known: &dyn Fn(Oid) -> bool, store: &Odb) -> Result<()> {
         let Some((id, data)) = &self.encoded else {
             return Ok(());
         };
-        if !data.is_empty() && !borrowed.has(*id) {
+        if !data.is_empty() && !is_known(*id) {
             for directory in self.directories.values() {
-                directory.store(borrowed, store)?;
+                directory.store(is_known, store)?;
             }
             store.write(ObjectType::Tree, data)?;
         }
         Ok(())
     }
+}
+
+/// The content of a git tree.
+pub fn encode(mut entries: Vec<(&[u8], Blob)>) -> Vec<u8> {
+    // Git sorts a directory as if its name ended in a slash.
+    let slash = |blob: &Blob| (blob.mode == Mode::Directory).then_some(&b'/');
+    entries.sort_by(|(a, a_blob), (b, b_blob)| {
+        a.iter()
+            .chain(slash(a_blob))
+            .cmp(b.iter().chain(slash(b_blob)))
+    });
+    let mut data = Vec::new();
+    for (name, blob) in entries {
+        for part in [
+            blob.mode.octal().as_bytes(),
+            b" ",
+            name,
+            b"\0",
+            blob.id.as_bytes(),
+        ] {
+            data.extend(part);
+        }
+    }
+    data
 }

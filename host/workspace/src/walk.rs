@@ -47,12 +47,12 @@ const BUILD_DIRECTORIES: &[&str] = &[
     ".turbo",
     ".venv",
 ];
-const BUILD_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+pub const BUILD_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 /// More files than this are taken for build output under any name.
 const BUILD_OUTPUT_FILES: usize = 1000;
 
 pub struct Walk<'a> {
-    pub workspace: &'a Path,
+    pub top: &'a Path,
     pub store: &'a Path,
     pub launch_rules: &'a Ignores,
     /// None while they are the rules of launch.
@@ -62,7 +62,7 @@ pub struct Walk<'a> {
     pub parallel: bool,
 }
 
-/// Paths are relative to the workspace.
+/// Paths start at the top of the working tree.
 #[derive(Default)]
 pub struct Found {
     /// New, or perhaps modified.
@@ -72,6 +72,8 @@ pub struct Found {
     pub nested: BTreeSet<PathBuf>,
     pub attribute_files: Vec<PathBuf>,
     pub build_output: BTreeSet<PathBuf>,
+    /// The topmost such paths.
+    pub ignored: Vec<PathBuf>,
 }
 
 pub struct FoundFile {
@@ -87,6 +89,7 @@ impl Found {
         self.missing.extend(other.missing);
         self.nested.extend(other.nested);
         self.attribute_files.extend(other.attribute_files);
+        self.ignored.extend(other.ignored);
         self.build_output.extend(other.build_output);
     }
 }
@@ -127,7 +130,7 @@ const DIRECTORY: OFlags = OFlags::DIRECTORY
 impl Walk<'_> {
     /// Walks `path`, which is the workspace or a repository in it.
     pub fn run(&self, path: &Path, known: Option<&Directory>) -> Result<Found> {
-        let absolute = self.workspace.join(path);
+        let absolute = self.top.join(path);
         let visit = Visit {
             path: path.to_owned(),
             known,
@@ -172,7 +175,7 @@ impl Walk<'_> {
                 .binary_search_by(|entry| entry.file_name().to_bytes().cmp(name))
                 .is_ok()
         };
-        let absolute = self.workspace.join(&visit.path);
+        let absolute = self.top.join(&visit.path);
         let at_launch = self.at_launch;
         let mut found = Found::default();
         if !is_start && has(b".git") && Repository::at(&absolute).is_some() {
@@ -226,7 +229,11 @@ impl Walk<'_> {
                 let unsure = match file {
                     Some(File::Present(_, last)) => *last != Some(stamp(&stat)),
                     Some(_) => true,
-                    None => !ignored(false),
+                    None if ignored(false) => {
+                        found.ignored.push(path());
+                        false
+                    }
+                    None => true,
                 };
                 found
                     .unsure
@@ -242,7 +249,9 @@ impl Walk<'_> {
                 };
                 if subdirectory.is_some() {
                     below.push(visit);
-                } else if !visit.ignored && absolute.join(as_path(name)) != self.store {
+                } else if visit.ignored {
+                    found.ignored.push(visit.path);
+                } else if absolute.join(as_path(name)) != self.store {
                     match self.is_new_build_output(&visit.path) {
                         true => drop(found.build_output.insert(visit.path)),
                         false => below.push(visit),
@@ -277,7 +286,7 @@ impl Walk<'_> {
         let Some(rules) = self.current_rules else {
             return false;
         };
-        let path = self.workspace.join(path);
+        let path = self.top.join(path);
         rules.learn_upwards(&path);
         // Caches such as pytest's ignore themselves from inside.
         if !rules.ignores(&path, true) && !rules.ignores(&path.join("*"), false) {

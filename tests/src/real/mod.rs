@@ -9,7 +9,7 @@ use std::ops::{Deref, DerefMut};
 
 pub use cli::Cli;
 pub use https::HttpsProxy;
-pub use offline::offline;
+pub use offline::{go_offline, offline};
 pub use tmux::Tmux;
 
 use crate::World;

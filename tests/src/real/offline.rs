@@ -1,5 +1,6 @@
 //! Running a test where the only network is loopback.
 
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -20,17 +21,33 @@ pub fn offline(test: impl FnOnce()) {
         .trim_end_matches("::{{closure}}")
         .split_once("::")
         .unwrap();
-    let inner = Command::new("bwrap")
-        .args(["--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"])
-        .arg(std::env::current_exe().unwrap())
+    let inner = again_offline()
         .args(["--exact", name, "--include-ignored", "--nocapture"])
-        .env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap())
-        .env(INSTALL, install())
         .run()
         .ok()
         .prints(" 1 passed;");
     eprint!("{}", inner.stderr);
+}
+
+/// Goes on with this program in a network namespace of its own.
+pub fn go_offline() {
+    if std::env::var_os(INSTALL).is_none() {
+        panic!(
+            "cannot start bwrap: {}",
+            again_offline().args(std::env::args_os().skip(1)).exec()
+        );
+    }
+}
+
+fn again_offline() -> Command {
+    let mut command = Command::new("bwrap");
+    command
+        .args(["--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"])
+        .arg(std::env::current_exe().unwrap())
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .env(INSTALL, install());
+    command
 }
 
 /// Where `scripts/setup.d/50-agent-clis` puts them.

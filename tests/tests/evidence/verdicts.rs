@@ -31,7 +31,7 @@ fn a_verdict_is_stored_once_with_the_evidence_it_was_given_on() {
     drop(main);
     assert_eq!(
         child.evidence(&world)["acceptance"],
-        json!({ "decision": "rejected", "evidenceDigest": digest, "decidedAt": decided_at })
+        json!({ "decision": "rejected", "evidenceDigest": digest, "decidedAt": decided_at, "reasons": ruling["reasons"] })
     );
     world
         .alp(&["delegation", "tree", &child.id])

@@ -157,23 +157,34 @@ fn a_time_out_is_unknown_and_only_evidence_tries_again() {
 }
 
 #[test]
-fn evidence_says_when_the_command_ran_on_another_tree() {
-    let world = trusting("grep -q fixed src/a");
-    let main = Session::open(&world);
-    let child = main.delegate(&format!("{VERIFY} --background"), "");
-    eventually("it ends", || {
-        world.alp(&["delegation", "status", &child.id]).json()["status"] == "completed"
-    });
-    world.write("src/a", "fixed\n");
-    main.sh(&format!("alp delegation wait {}", child.id))
-        .ok()
-        .prints("no longer the tree that the child left");
-    let verify = child.item(&world, "verify");
-    assert_eq!(
-        (&verify["treeChanged"], &verify["provenance"]),
-        (&json!(true), &json!("derived"))
-    );
-    assert_ne!(verify["tree"], child.item(&world, "change")["tree"]);
+fn a_command_judges_the_tree_that_the_child_left_whatever_came_later() {
+    for (child_writes, later, evaluation) in [
+        ("broken", "fixed", "unsatisfied"),
+        ("fixed", "broken", "satisfied"),
+    ] {
+        let world = trusting("grep -q fixed src/a");
+        let main = Session::open(&world);
+        let child = main.delegate(
+            &format!("{VERIFY} --background"),
+            &format!("echo {child_writes} >src/a"),
+        );
+        eventually("it ends", || {
+            world.alp(&["delegation", "status", &child.id]).json()["status"] == "completed"
+        });
+        world.write("src/a", later);
+        let result = main
+            .sh(&format!("alp delegation wait {}", child.id))
+            .ok()
+            .json();
+        assert_eq!(result["evidence"]["evaluation"], evaluation);
+        let verify = child.item(&world, "verify");
+        assert_eq!(
+            (&verify["treeChanged"], &verify["provenance"]),
+            (&json!(false), &json!("observed"))
+        );
+        assert_eq!(verify["tree"], child.item(&world, "change")["tree"]);
+        assert_eq!(world.read("src/a"), later);
+    }
 }
 
 #[test]
@@ -200,18 +211,15 @@ fn a_command_leaves_a_live_workers_scope_alone() {
     eventually("it ends", || {
         world.alp(&["delegation", "status", &first.id]).json()["status"] == "completed"
     });
-    let second = main.delegate(
+    main.delegate(
         "worker --background --write-scope docs",
         &hold(&world, "end"),
     );
-    assert_eq!(
-        first.item(&world, "verify")["ambiguousWith"],
-        json!([second.id])
-    );
+    assert_eq!(first.item(&world, "verify")["exitCode"], 0);
     release(&world, "end");
     assert_eq!(
         (world.exists("src/made"), world.exists("docs/made")),
-        (true, false)
+        (false, false)
     );
 }
 

@@ -110,7 +110,11 @@ fn the_example_catches_a_false_claim_and_passes_on_retry() {
         .arg("task.yaml")
         .run()
         .ok();
-    assert_eq!(ran.stderr, "");
+    assert!(
+        ran.stderr
+            .ends_with("task.yaml, so the worker can read its criteria\n")
+            && ran.stderr.lines().count() == 1
+    );
     assert!(
         world
             .text("1/1/executor-output.md")

@@ -78,47 +78,58 @@ fn stopping_early_is_said_and_under_strict_escalates() {
 }
 
 #[test]
-fn a_task_is_read_when_it_is_reached() {
-    let world = World::new();
-    world.write("draft", hop("b", None).to_string());
-    let next = world.repo.join("b.yaml");
-    assert_eq!(
-        world
-            .gate(task("mv draft b.yaml", "true").with(json!({"next": next})))
-            .ok()
-            .stderr,
-        ""
-    );
-    assert!(world.exists("b"));
+fn a_task_that_appears_later_runs_under_the_rules_of_the_hop_that_wrote_it() {
+    for (late, code, said) in [
+        (task("touch b", "true"), 0, "appeared during hop 1"),
+        (task("touch key.pem", "true"), 11, "key.pem: changed"),
+        (
+            task("touch b", "true").with(json!({"scope": {"cwd": "../other"}})),
+            10,
+            "where the hop that wrote this task worked",
+        ),
+    ] {
+        let world = World::new();
+        world.sh("git init -q ../other").ok();
+        world.write("draft", late.with(json!({"id": "b"})).to_string());
+        let first = task("mv draft b.yaml", "true").with(
+            json!({"next": world.repo.join("b.yaml"), "scope": {"forbidden_paths": ["*.pem"]}}),
+        );
+        world.gate_with(first, &["--strict"]).exits(code).says(said);
+        assert_eq!(
+            (world.exists("b"), world.exists("../other/b")),
+            (code == 0, false)
+        );
+        if code == 0 {
+            assert_eq!(world.json("2/final.json")["written_by"], 1);
+        }
+    }
 }
 
 #[test]
-fn a_worker_that_edits_a_later_task_is_found_out() {
-    for (script, code) in [
-        ("sed -i s/false/true/ plans/b.yaml", 11),
-        ("touch plans/notes", 10),
-    ] {
-        let world = World::new();
-        world.commit(&[(".gitignore", "plans\n")]);
-        let next = world.write(
-            "plans/b.yaml",
-            task("", "false")
-                .once()
-                .with(json!({"id": "b"}))
-                .to_string(),
-        );
-        let ran = world
-            .gate(
-                task(script, "true")
-                    .with(json!({"next": next, "execution_policy": {"on_tamper": "stop"}})),
-            )
-            .exits(code);
-        assert_eq!(
-            ran.stderr
-                .contains("plans/b.yaml: a task file of this chain was changed"),
-            code == 11,
-            "{ran}"
-        );
-        world.alp(&["gate", "resume", "t"]).exits(code);
+fn no_worker_changes_what_a_later_hop_must_pass() {
+    for is_tracked in [false, true] {
+        for script in [
+            "sed -i s/false/true/ plans/b.yaml",
+            "rm -rf plans",
+            "git clean -fdx",
+            "mv plans gone",
+        ] {
+            let world = World::new();
+            let next = world.write(
+                "plans/b.yaml",
+                task("", "false")
+                    .once()
+                    .with(json!({"id": "b"}))
+                    .to_string(),
+            );
+            if is_tracked {
+                world.commit(&[]);
+            }
+            let first = task(script, "true")
+                .with(json!({"next": next, "execution_policy": {"on_tamper": "warn"}}));
+            world.gate(first).exits(10);
+            assert_eq!(world.json("2/1/gate/done.json")["cmd"], "false", "{script}");
+            world.alp(&["gate", "resume", "t"]).exits(10);
+        }
     }
 }

@@ -32,7 +32,7 @@ fn check_finds_a_fault_that_a_run_would_reach_late() {
     let world = World::new();
     world.write(world.root.join("tasks/b.yaml"), "id: b");
     for (next, cause) in [
-        ("b.yaml", "b.yaml:1: goal"),
+        ("b.yaml", "b.yaml:1: acceptance_criteria"),
         ("absent.yaml", "TASK_NOT_FOUND"),
         ("t.yaml", "CHAIN_INVALID"),
     ] {

@@ -8,17 +8,6 @@ fn isolated(id: &str, script: &str, command: &str) -> Value {
         .with(json!({"id": id, "scope": {"isolation": "worktree"}}))
 }
 
-fn status(world: &World) -> String {
-    world.sh("git status --porcelain").stdout
-}
-
-fn worktree(world: &World) -> std::path::PathBuf {
-    world.json("run.json")["worktree"]["path"]
-        .as_str()
-        .unwrap()
-        .into()
-}
-
 #[test]
 fn the_checkout_is_untouched_until_the_work_is_applied() {
     let world = World::new();
@@ -41,30 +30,28 @@ fn the_checkout_is_untouched_until_the_work_is_applied() {
     .with(json!({"next": "b.yaml"}));
     world.gate(first).ok().says("`alp gate apply a-chain-01`");
     assert_eq!(
-        (status(&world), world.sh("git rev-parse HEAD").stdout),
+        (world.status(), world.sh("git rev-parse HEAD").stdout),
         ("?? mine\n".to_owned(), head)
     );
     world.alp(&["gate", "list"]).prints("unapplied");
 
-    // The second hop built on what a criterion left, which the checkout does not have.
-    world
-        .alp(&["gate", "apply", "a"])
-        .exits(2)
-        .says("APPLY_CONFLICT")
-        .says("lib/stamp");
-    world.write("lib/stamp", "1\n");
     world
         .alp(&["gate", "apply", "a"])
         .ok()
-        .prints("5 file(s) from 2 hop(s)");
+        .prints("6 file(s) from 2 hop(s)");
     assert_eq!(
-        status(&world),
-        " D old\n?? lib/new\n?? lib/stamp\n?? link\n?? mine\n?? tool\n"
+        world.status(),
+        " M README.md\n D old\n?? lib/new\n?? lib/stamp\n?? link\n?? mine\n?? tool\n"
+    );
+    assert_eq!(
+        world.read("lib/stamp"),
+        "2\n",
+        "what a criterion wrote reached no later hop"
     );
     world
         .sh("test -x tool && test -L link && test $(git worktree list | wc -l) = 1")
         .ok();
-    assert!(!worktree(&world).exists());
+    assert!(!world.worktree().exists());
     world
         .alp(&["gate", "apply", "a"])
         .exits(2)
@@ -88,12 +75,11 @@ fn several_gates_work_at_once_and_a_conflict_changes_nothing() {
     let mut gates = Vec::new();
     for id in ["a", "b"] {
         gates.push(world.start(edit(id)));
-        eventually("a commit", || {
+        eventually("its work", || {
             world
-                .sh("git log --all --format=%s")
-                .stdout
-                .lines()
-                .any(|subject| subject == id)
+                .sh(&format!("ls ~/.local/share/*/*/worktrees/*/{id}"))
+                .code
+                == Some(0)
         });
     }
     world.write(world.root.join("go"), "");
@@ -105,10 +91,10 @@ fn several_gates_work_at_once_and_a_conflict_changes_nothing() {
         .says("APPLY_CONFLICT")
         .says("README.md");
     assert_eq!(
-        (world.read("README.md"), status(&world)),
+        (world.read("README.md"), world.status()),
         ("a\n".into(), " M README.md\n?? a\n".into())
     );
-    assert!(worktree(&world).join("b").exists());
+    assert!(world.worktree().join("b").exists());
 }
 
 #[test]
@@ -124,12 +110,12 @@ fn only_accepted_work_is_applied_and_the_rest_is_kept() {
         .exits(2)
         .says("NOTHING_TO_APPLY");
     world.alp(&["gc", "--older-than", "0"]).ok();
-    assert_eq!(status(&world), "?? good\n");
-    assert!(worktree(&world).join("bad").exists());
+    assert_eq!(world.status(), "?? good\n");
+    assert!(world.worktree().join("bad").exists());
 
     world.alp(&["gate", "decide", "a", "accept"]).ok();
     world.alp(&["gate", "apply", "a"]).ok();
-    assert_eq!(status(&world), "?? bad\n?? good\n");
+    assert_eq!(world.status(), "?? bad\n?? good\n");
 }
 
 #[test]
@@ -143,10 +129,10 @@ fn rejected_work_is_not_applied_and_goes_only_when_asked() {
         .alp(&["gate", "apply", "a"])
         .exits(2)
         .says("NOTHING_TO_APPLY");
-    assert!(worktree(&world).join("work").exists());
+    assert!(world.worktree().join("work").exists());
     world.alp(&["gate", "discard", "a"]).ok();
     assert!(
-        !worktree(&world).exists()
+        !world.worktree().exists()
             && !world.exists("work")
             && world.text("1/1/diff.patch").contains("b/work")
     );

@@ -99,7 +99,7 @@ fn a_load_error_names_its_place_and_leaves_nothing() {
     refused(
         format!("id: t\n{WORK}  - {{id: p, verify: {{plugin: absent}}}}"),
         invalid,
-        "task.yaml:6: verify.plugin:",
+        "task.yaml:6: acceptance_criteria[1].verify.plugin:",
     );
     refused(
         format!("id: t\nscope: {{cwd: absent}}\n{WORK}"),

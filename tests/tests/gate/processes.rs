@@ -109,7 +109,10 @@ fn worker_and_criteria_write_only_in_scope_cwd() {
     world.gate(confined.clone()).ok();
     assert_eq!(written(), "repo/app/criterion repo/app/worker\n");
 
-    world.gate_with(confined, &["--no-sandbox"]).ok();
+    world
+        .gate_with(confined, &["--no-sandbox"])
+        .exits(11)
+        .says("../worker: changed, but is outside scope.cwd");
     assert_eq!(written().split(' ').count(), 6);
     assert_eq!(
         [
@@ -134,10 +137,7 @@ fn without_a_working_sandbox_nothing_launches() {
         .says("SANDBOX_UNAVAILABLE")
         .says("hint: ");
     assert!(!world.exists("work"));
-    assert_eq!(
-        fields(&world.json("1/final.json"), "outcome attempts"),
-        json!(["escalated", 0])
-    );
+    assert_eq!(world.alp(&["gate", "list", "--json"]).json(), json!([]));
     world
         .gate_with(task("touch work", "test -f work"), &["--no-sandbox"])
         .ok();

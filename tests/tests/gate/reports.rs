@@ -168,3 +168,22 @@ fn the_page_renders_a_whole_story() {
     assert!(!dom.stdout.contains(world.root.to_str().unwrap()));
     assert!(std::fs::read(picture).unwrap().len() > 20_000);
 }
+
+#[test]
+fn no_report_prints_a_token() {
+    let world = World::new();
+    let token = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
+    world.write(world.root.join("token"), &token);
+    let leaky = task("cp ../token config; echo plain >other", "cat config; false")
+        .once()
+        .and(json!({"id": "clean", "verify": {"plugin": "secrets"}}));
+    let ran = world.gate_with(leaky, &["--junit", "../junit.xml"]);
+    let page = world
+        .alp(&["gate", "report", "t", "-o", "-"])
+        .ok()
+        .prints("+plain")
+        .prints("config");
+    for text in [ran.to_string(), page.stdout, world.read("../junit.xml")] {
+        assert!(!text.contains(&token), "{text}");
+    }
+}

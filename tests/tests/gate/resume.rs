@@ -71,6 +71,7 @@ fn the_frozen_task_is_used_unless_asked_otherwise() {
             .once()
             .to_string(),
     );
+    world.commit(&[]);
     world
         .alp(&["gate", "run", "task.yaml"])
         .exits(10)

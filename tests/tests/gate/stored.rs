@@ -92,6 +92,8 @@ fn a_run_of_the_original_tool_can_be_read() {
 fn a_newer_or_damaged_run_is_refused_and_left_alone() {
     let world = World::new();
     world.gate(task("", "false").once()).exits(10);
+    // Only where the database lacks a run is its directory read.
+    world.sh("rm ~/.alp/alp.db").ok();
     for (content, code) in [(r#"{"version": 99}"#, "RUN_TOO_NEW"), ("{", "RUN_DAMAGED")] {
         world.write(world.evidence("run.json"), content);
         world.alp(&["gate", "resume", "t"]).exits(2).says(code);
@@ -129,7 +131,7 @@ fn gc_takes_a_criterions_scratch_only_once_its_process_is_gone() {
         world
             .sh("ls ~/.alp/executions")
             .stdout
-            .matches("gate-")
+            .matches("scratch-")
             .count()
     };
     let mut gate = world.start(task("", &format!("touch begun; {}", endless())));

@@ -21,6 +21,7 @@ pub trait TaskExt {
     fn with(self, more: Value) -> Value;
     fn and(self, criterion: Value) -> Value;
     fn once(self) -> Value;
+    fn isolated(self) -> Value;
 }
 
 impl TaskExt for Value {
@@ -36,6 +37,11 @@ impl TaskExt for Value {
             .as_array_mut()
             .unwrap()
             .push(criterion);
+        self
+    }
+
+    fn isolated(mut self) -> Value {
+        self["scope"]["isolation"] = "worktree".into();
         self
     }
 
@@ -57,6 +63,11 @@ pub trait Gate {
     fn text(&self, path: &str) -> String;
     fn json(&self, path: &str) -> Value;
     fn commit(&self, files: &[(&str, &str)]);
+    /// The newest run's.
+    fn worktree(&self) -> PathBuf;
+    fn status(&self) -> String;
+    /// The checkout's files, as git would commit them.
+    fn tree(&self) -> String;
 }
 
 impl Gate for World {
@@ -123,6 +134,27 @@ impl Gate for World {
     #[track_caller]
     fn json(&self, path: &str) -> Value {
         self.read_json(self.evidence(path))
+    }
+
+    fn worktree(&self) -> PathBuf {
+        self.json("run.json")["worktree"]["path"]
+            .as_str()
+            .unwrap()
+            .into()
+    }
+
+    fn status(&self) -> String {
+        self.sh("git status --porcelain").stdout
+    }
+
+    fn tree(&self) -> String {
+        self.sh(
+            "export GIT_INDEX_FILE=../index; cp .git/index ../index; git add -A; git write-tree",
+        )
+        .ok()
+        .stdout
+        .trim()
+        .to_owned()
     }
 
     fn commit(&self, files: &[(&str, &str)]) {

@@ -3,7 +3,7 @@
 use alp_tests::mock::Step;
 use alp_tests::real::{Cli, RealWorld};
 
-use crate::support::gate;
+use crate::support::{gate, gate_with};
 
 with_each!(a_false_claim_is_retried_and_the_fix_passes);
 fn a_false_claim_is_retried_and_the_fix_passes(cli: Cli) {
@@ -50,5 +50,31 @@ fn a_false_claim_is_retried_and_the_fix_passes(cli: Cli) {
             .split(' ')
             .any(pinned),
         "{repro}"
+    );
+}
+
+with_each!(isolated_work_reaches_the_checkout_through_apply: claude = Claude);
+fn isolated_work_reaches_the_checkout_through_apply(cli: Cli) {
+    let world = RealWorld::new(&[cli]);
+    let steps = [
+        Step::write(world.repo.join("greeting"), "hello\n"),
+        Step::shell("git add -A; git commit -qm greet"),
+        Step::say("Done."),
+    ];
+    world.mock.script("Write the greeting", steps);
+    let isolated = serde_json::json!({"scope": {"isolation": "worktree"}});
+    gate_with(
+        &world,
+        cli,
+        "Write the greeting",
+        "grep hello greeting && git log | grep greet",
+        isolated,
+    )
+    .exits(0);
+    assert!(!world.exists("greeting"));
+    world.alp(&["gate", "apply", "task"]).ok();
+    assert_eq!(
+        world.sh("git status --porcelain; cat greeting").stdout,
+        "?? greeting\nhello\n"
     );
 }

@@ -76,33 +76,3 @@ fn an_enforced_budget_stops_a_live_run(cli: Cli) {
     );
     assert!(sent.turns.len() >= 2);
 }
-
-/// Prints the figures in docs/runtimes.md.
-#[test]
-#[ignore = "a measurement"]
-fn how_soon_a_budget_acts() {
-    alp_tests::real::offline(|| {
-        for cli in [
-            Cli::Claude,
-            Cli::Codex,
-            Cli::Gemini,
-            Cli::Opencode,
-            Cli::Grok,
-        ] {
-            for command in ["true", "sleep 5"] {
-                let steps = vec![Step::shell("true"), Step::shell(command), Step::Hang];
-                let world = with_worker(cli, "--budget-tokens 1500 --enforce-budget", steps);
-                let (_, tree) = session(&world, "Lead the work");
-                let cancellation = &worker_of(&tree)["cancellation"];
-                let cancelled: jiff::Timestamp = cancellation["requestedAt"]
-                    .as_str()
-                    .unwrap()
-                    .parse()
-                    .unwrap();
-                let crossed = world.mock.conversation("Work on").turns[1].received;
-                let delay = cancelled.duration_since(crossed).as_millis();
-                eprintln!("{}, then `{command}`: {delay} ms", cli.name());
-            }
-        }
-    });
-}

@@ -119,16 +119,16 @@ fn a_full_disk_opens_no_session_and_loses_nothing() {
 }
 
 #[test]
-fn a_disk_that_fills_during_a_session_completes_nothing_and_loses_nothing() {
+fn a_disk_that_fills_during_a_session_proves_nothing_and_loses_no_record() {
     let (world, _) = used();
     let small = world.root.join("small");
     fs::create_dir(&small).unwrap();
     world.write(
         "../child",
-        "#!sh\ntouch begun; until test -e go; do sleep 0.02; done\n#!end",
+        "#!sh\ntouch begun; until test -e go; do sleep 0.02; done; head -c 1M /dev/urandom >work\n#!end",
     );
     let script = "export ALP_STATE_HOME=../small; cp -a ~/.alp/{alp.db,cache} ../small
-        timeout 60 alp run -- $'#!sh\nalp delegate worker -- - < ../child\n#!end' >&2 &
+        timeout 60 alp run -- $'#!sh\nalp delegate worker --require-evidence change -- - < ../child\n#!end' >&2 &
         until test -e begun; do sleep 0.02; done
         cat /dev/zero >../small/filler 2>/dev/null || touch go
         wait $! || echo failed $?
@@ -138,11 +138,11 @@ fn a_disk_that_fills_during_a_session_completes_nothing_and_loses_nothing() {
         &["--size", "4000000", "--tmpfs", small.to_str().unwrap()],
         script,
     );
-    let output = output.says("STATE_HOME_FULL").ok();
-    assert_eq!(
-        output.stdout, "failed 2\ncompleted\ncompleted\nfailed\nfailed\n",
-        "{output}"
-    );
+    let output = output
+        .says(r#""evaluation": "unknown""#)
+        .says("No space left")
+        .ok();
+    assert_eq!(output.stdout, "completed\n".repeat(4), "{output}");
 }
 
 #[test]

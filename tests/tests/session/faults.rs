@@ -69,10 +69,10 @@ fn a_kill_at_any_moment_loses_nothing_and_leaves_nothing() {
             .for_each(|pid| signal(pid, Signal::KILL));
         client.wait().unwrap();
         eventually("no process is left", || processes(&world).is_empty());
-        let live = list(&world)
-            .into_iter()
-            .find(|row| row["status"] == "running" || row["status"] == "queued");
-        assert_eq!(live, None, "round {round}");
+        // A dying process loses its command line before it closes its files.
+        let is_live =
+            |row: &serde_json::Value| row["status"] == "running" || row["status"] == "queued";
+        eventually("none is live", || !list(&world).iter().any(is_live));
     }
 
     let accepted = world.read(world.root.join("notes/accepted"));

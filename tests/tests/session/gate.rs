@@ -238,3 +238,22 @@ fn a_worker_of_a_gate_outside_a_session_cannot_delegate() {
         .run()
         .ok();
 }
+
+#[test]
+fn the_scope_stays_held_while_the_criteria_run() {
+    let world = world();
+    let (main, check) = (Session::open(&world), Puppet::new(&world));
+    let task = task_file("touch work", &check.script(), json!({}));
+    main.sh(&format!(
+        "{} >/tmp/gate.log 2>&1 &",
+        command("ccs-dispatch-run", &task)
+    ))
+    .ok();
+    check.sh("true").ok();
+    main.delegate("worker", "touch late")
+        .exits(2)
+        .says("WRITE_SCOPE_OVERLAP");
+    check.order("exit 0");
+    main.sh("alp gate wait fix").ok();
+    main.delegate("worker", "touch late").ok();
+}

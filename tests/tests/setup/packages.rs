@@ -44,6 +44,7 @@ fn the_github_actions_example_passes_actionlint() {
     };
     let example = world.read(project_root().join("examples/ci/gate.yml"));
     lint(&example).ok();
+    lint(&world.read(project_root().join("examples/ci/pull-request.yml"))).ok();
     lint(&example.replace("needs.plan.", "needs.nothing.")).exits(1);
 }
 

@@ -1,6 +1,6 @@
 //! Pages and files that must keep up with the code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -119,4 +119,50 @@ fn every_link_in_the_manual_leads_somewhere() {
         broken.extend(lost.map(|link| format!("{}: {link}", page.display())));
     }
     assert_eq!(broken, [""; 0]);
+}
+
+/// Within a crate, no module at the top may need one that needs it, by whichever name.
+#[test]
+fn no_modules_import_each_other_in_a_circle() {
+    let mut circles = Vec::new();
+    for package in fs::read_dir(project_root().join("host")).unwrap() {
+        let source = package.unwrap().path().join("src");
+        let root = fs::read_to_string(source.join("lib.rs")).unwrap_or_default();
+        let owner = |name: &str| {
+            let reexport = format!(r"(?m)^pub use (?:self::)?(\w+)::[^;]*\b{name}\b");
+            captures(&reexport, &root)
+                .pop_first()
+                .unwrap_or(name.to_owned())
+        };
+        let mut needs = BTreeMap::<String, BTreeSet<String>>::new();
+        for file in files_under(&source, "rs")
+            .iter()
+            .filter(|file| !file.ends_with("tests.rs"))
+        {
+            let top = Path::new(file.strip_prefix(&source).unwrap().iter().next().unwrap());
+            let module = top.file_stem().unwrap().to_str().unwrap().to_owned();
+            let text = fs::read_to_string(file).unwrap();
+            let lists = captures(
+                r"\bcrate::(\{[^;]*\}|\w+)",
+                text.split("#[cfg(test)]\nmod tests {").next().unwrap(),
+            );
+            let names = lists
+                .iter()
+                .flat_map(|list| captures(r"(?:^|[{,]\s*)(\w+)", list));
+            let others = names
+                .map(|name| owner(&name))
+                .filter(|other| *other != module);
+            needs.entry(module.clone()).or_default().extend(others);
+        }
+        while let Some(leaf) = needs
+            .iter()
+            .find(|(_, needed)| !needed.iter().any(|name| needs.contains_key(name)))
+        {
+            needs.remove(&leaf.0.clone());
+        }
+        let needed: BTreeSet<_> = needs.values().flatten().cloned().collect();
+        needs.retain(|module, _| needed.contains(module));
+        circles.extend((!needs.is_empty()).then(|| format!("{}: {needs:?}", source.display())));
+    }
+    assert!(circles.is_empty(), "{}", circles.join("\n"));
 }

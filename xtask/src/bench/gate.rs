@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Lab, report, report_ratio};
+use super::{Lab, report};
 
 const BARE_BUBBLEWRAP: &str = "bwrap --unshare-user --unshare-pid --unshare-ipc --die-with-parent \
     --cap-drop ALL --ro-bind / / --dev /dev --proc /proc --ro-bind /proc/sys /proc/sys --tmpfs /tmp \
@@ -21,24 +21,30 @@ fn task_file(lab: &Lab, goal: &str, checks: &[&str]) -> Result<String> {
 }
 
 pub fn speed(lab: &Lab) -> Result<()> {
-    for (count, name, most) in [(1, "1 criterion", 2.0), (10, "10 criteria", 1.5)] {
-        let task = task_file(lab, "Nothing", &vec!["true"; count])?;
-        let checks = format!("{BARE_BUBBLEWRAP} bash -c true\n").repeat(count);
-        let script = format!(
-            "#!/bin/sh\n{BARE_BUBBLEWRAP} claude\n{checks}git status --porcelain\ngit diff\n"
+    let edit = "echo \"def test_$RANDOM(): assert part()\" >>tests/test_part.py";
+    lab.sh(&format!(
+        "mkdir tests; bash -c '{edit}'; git add -A; git commit -qm tests"
+    ))?;
+    let goal = lab.task("edit", edit)?;
+    let script = format!(
+        "#!/bin/sh\necho {goal} | {BARE_BUBBLEWRAP} claude\n{BARE_BUBBLEWRAP} bash -c true\n"
+    );
+    for (place, isolation) in [("in place", "none"), ("isolated", "worktree")] {
+        let task = json!({
+            "id": "bench", "goal": goal, "scope": {"isolation": isolation},
+            "acceptance_criteria": [{"id": "tests", "verify": {"cmd": "true"}}],
+        });
+        let run = format!(
+            "ccs-dispatch-run {}",
+            lab.write("task.yaml", &task.to_string())?
         );
-        let [ours, theirs] = lab.time(
-            [
-                &format!("ccs-dispatch-run {task}"),
-                &lab.write("bare", &script)?,
-            ],
-            100,
-        )?;
-        report_ratio(
-            &format!("Gate, {name}"),
-            ours,
-            ("bare bubblewrap and git", theirs),
-            most,
+        let [ours, bare] = lab.time([&run, &lab.write("bare", &script)?], 100)?;
+        report(
+            &format!("A gate whose worker edits a test, {place}"),
+            &format!("{:.0} ms more", ours - bare),
+            &format!("worker and criterion under bare bubblewrap: {bare:.0} ms"),
+            "at most 150 ms more",
+            ours - bare <= 150.0,
         );
     }
     Ok(())

@@ -2,7 +2,6 @@
 
 mod gate;
 mod lab;
-mod plugins;
 mod session;
 mod snapshot;
 mod store;
@@ -22,10 +21,10 @@ enum Benchmark {
     Delegation,
     Wait,
     Snapshot,
-    Plugins,
     Store,
     Supervisor,
     Flood,
+    Budget,
 }
 
 #[derive(clap::Args)]
@@ -59,7 +58,7 @@ fn report_ratio(work: &str, ours: f64, (baseline, theirs): (&str, f64), most: f6
 fn build() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(
-        "build --release --locked --bins --examples -p alp -p alp-workspace -p alp-engine"
+        "build --release --locked --bins --examples -p alp -p alp-workspace -p alp-tests"
             .split(' '),
     );
     ensure!(
@@ -72,6 +71,16 @@ fn build() -> Result<PathBuf> {
         .nth(2)
         .context("xtask is not in a target directory")?
         .join("release"))
+}
+
+fn budget(lab: &Lab) -> Result<()> {
+    ensure!(
+        Command::new(lab.built.join("examples/budget-delay"))
+            .status()?
+            .success(),
+        "a CLI did not run"
+    );
+    Ok(())
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -90,10 +99,10 @@ pub fn run(args: Args) -> Result<()> {
             Benchmark::Delegation => session::delegation(&lab),
             Benchmark::Wait => session::wait(&lab),
             Benchmark::Snapshot => snapshot::speed(&lab),
-            Benchmark::Plugins => plugins::speed(&lab),
             Benchmark::Store => store::speed(&lab),
             Benchmark::Supervisor => session::supervisor(&lab),
             Benchmark::Flood => gate::flood(&lab),
+            Benchmark::Budget => budget(&lab),
         }?;
     }
     Ok(())

@@ -3,9 +3,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
+use alp_gate::Runs;
 use alp_model::text::path_to_text;
-use alp_settings::{Environment, StateHome};
-use alp_store::Store;
+use alp_settings::Environment;
+use alp_workspace::remove_tree;
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
 use jiff::Timestamp;
@@ -32,14 +33,14 @@ pub struct Args {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     alp_settings::trust::refuse_inside_sandbox()?;
-    let home = StateHome::open(env)?;
+    let runs = Runs::open(env)?;
     let age = Duration::from_hours(24 * u64::from(args.older_than));
-    let mut garbage = old_execution_files(&home, Timestamp::now().checked_sub(age)?)?;
-    garbage.extend(alp_gate::garbage(env, SystemTime::now() - age)?);
+    let mut garbage = old_execution_files(&runs, Timestamp::now().checked_sub(age)?)?;
+    garbage.extend(alp_gate::garbage(&runs, SystemTime::now() - age)?);
     let bytes = garbage.iter().map(|path| size(path)).sum();
     if !args.dry_run {
         for path in &garbage {
-            remove(path).with_context(|| format!("cannot remove {}", path.display()))?;
+            remove_tree(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
     }
     let paths: Vec<_> = garbage.iter().map(|path| path_to_text(path)).collect();
@@ -55,8 +56,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 }
 
 /// A live session may still ask for the evidence of a child that has ended.
-fn old_execution_files(home: &StateHome, before: Timestamp) -> Result<Vec<PathBuf>> {
-    let store = Store::open(home)?;
+fn old_execution_files(runs: &Runs, before: Timestamp) -> Result<Vec<PathBuf>> {
+    let Runs { store, home, .. } = runs;
     store.detect_dead()?;
     let mut ended = store.ended_before(before.into())?;
     let live: BTreeSet<_> = store
@@ -75,12 +76,4 @@ fn size(path: &Path) -> u64 {
         .flat_map(|entry| entry.metadata())
         .filter(|found| found.is_file());
     files.map(|file| file.len()).sum()
-}
-
-fn remove(path: &Path) -> std::io::Result<()> {
-    if path.is_dir() {
-        std::fs::remove_dir_all(path)
-    } else {
-        std::fs::remove_file(path)
-    }
 }

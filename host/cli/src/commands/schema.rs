@@ -29,8 +29,8 @@ pub enum Format {
 impl Format {
     pub fn schema(self) -> Value {
         match self {
-            Self::Task => alp_gate::task_schema(),
-            Self::Chain => alp_gate::chain_schema(),
+            Self::Task => alp_settings::task::task_schema(),
+            Self::Chain => alp_settings::task::chain_schema(),
             Self::Settings => Settings::json_schema().into(),
             Self::Agent => schemars::schema_for!(Definition).into(),
         }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 
-use alp_model::evidence::redact;
+use alp_model::redact;
 use alp_model::text::{excerpt, head, sha256, tail};
 use alp_model::usage::Usage;
 use alp_plugins::contract::{Event, FailureKind, ToolCall, ToolResult};

@@ -19,9 +19,9 @@ use anyhow::{Context, Result};
 use rustix::fs::{Mode, OFlags};
 
 use super::AgentSpec;
-use crate::confinement::{hide, protect};
+use crate::confinement::{hide, protect, stays_inside};
 use crate::programs::show_program;
-use crate::setup::{SandboxSetup, Variables, stays_inside};
+use crate::setup::{SandboxSetup, Variables};
 use crate::{Engine, SANDBOX_BIN, SANDBOX_DIRECTORY, SANDBOX_SOCKET};
 
 const USER_FILE_BYTES: u64 = 16 << 20;
@@ -41,7 +41,7 @@ pub fn prepare(engine: &Engine, spec: &AgentSpec, adapter: &mut Adapter) -> Resu
     let confinement = &spec.confinement;
     let mut variables = engine.env.variables.clone();
     variables.retain(|name, _| !name.as_encoded_bytes().starts_with(b"AGENT_PAGER_"));
-    let mut setup = SandboxSetup::prepare(engine, confinement, &spec.directory, variables)?;
+    let mut setup = SandboxSetup::prepare(engine, confinement, variables)?;
     let memory_root = engine.open_memory(&mut setup.plan, confinement)?;
     let state_directory = setup.open_scratch()?.join("state");
     fs::create_dir(&state_directory)?;
@@ -150,7 +150,7 @@ fn request(
     state_directory: &Path,
     memory_root: &Path,
 ) -> Result<LaunchRequest> {
-    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let text = |path: &Path| setup.plan.inside(path).to_string_lossy().into_owned();
     let confinement = &spec.confinement;
     let access = match (confinement.hide_workspace, confinement.scope.is_writer()) {
         (true, _) => Access::Hidden,
@@ -162,9 +162,9 @@ fn request(
         writable: grant.writable,
     });
     let project_root = setup
-        .repository
+        .checkout
         .as_ref()
-        .map_or(&confinement.workspace, |r| &r.work_tree);
+        .map_or(&*confinement.workspace, |checkout| checkout.top());
     Ok(LaunchRequest {
         prompt: spec.prompt.clone(),
         instructions: spec.instructions.clone(),
@@ -189,7 +189,9 @@ fn request(
 /// Reads only what the agent could read itself: an instruction file may be a link to anywhere.
 fn read_user_file(plan: &SandboxPlan, path: String) -> Result<Option<UserFile>> {
     let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
-    let Ok(file) = rustix::fs::open(&path, flags, Mode::empty()).map(File::from) else {
+    let Ok(file) =
+        rustix::fs::open(plan.outside(path.as_ref()), flags, Mode::empty()).map(File::from)
+    else {
         return Ok(None);
     };
     let real = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?;

@@ -1,4 +1,4 @@
-//! Running one agent in its sandbox, from launch to the snapshot after it.
+//! Running one agent in its sandbox, from launch to the end of its last process.
 
 mod events;
 mod launch;
@@ -11,22 +11,22 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use alp_model::evidence::Completeness;
+use alp_model::run::WorkerError;
 use alp_model::text::excerpt;
 use alp_model::usage::Usage;
 use alp_plugins::contract::{McpServer, Tool};
 use alp_sandbox::{Listener, SandboxPlan, Stop, Stream};
-use alp_workspace::{Changes, Recorder};
+use alp_workspace::Violation;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use self::reader::Reader;
-use crate::watch::MountPoints;
-use crate::{Confinement, Engine, Runtime, Violation};
+use crate::{Confinement, Engine, Fence, Runtime};
 
 pub struct AgentSpec {
     pub runtime: Runtime,
     pub confinement: Confinement,
-    /// In the state home. The run's scratch files are kept here while it lasts, and `transcript.txt` afterwards.
+    /// In the state home. It gets `transcript.txt`.
     pub directory: PathBuf,
     /// Where stdout and stderr go, as they came.
     pub log: PathBuf,
@@ -109,14 +109,6 @@ impl From<alp_sandbox::Ending> for Ending {
     }
 }
 
-/// The runtime could not work, which says nothing about the work.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct WorkerError {
-    /// `auth`, `rate-limit`, `model-not-found`, `api`, `adapter`, or `exit-125` to `exit-127`.
-    pub code: String,
-    pub message: String,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolUse {
     pub name: String,
@@ -153,8 +145,7 @@ pub struct AgentRun {
     /// The first thousand; `usage` counts all.
     pub tool_calls: Vec<ToolUse>,
     pub completeness: Completeness,
-    /// Or why they are unknown.
-    pub changes: Result<Changes, String>,
+    pub fence: Fence,
     /// Any of these fails the run.
     pub violations: Vec<Violation>,
     /// The kernel held the write scope from start to end.
@@ -162,7 +153,7 @@ pub struct AgentRun {
 }
 
 impl Engine {
-    /// Every mount that a run would get. It creates `spec.directory` and the granted memory, and launches nothing.
+    /// Every mount that a run would get. It creates the granted memory, and launches nothing.
     pub fn launch_plan(&self, spec: &AgentSpec) -> Result<SandboxPlan> {
         let mut adapter = self.plugins.adapter(&spec.runtime.name)?;
         Ok(launch::prepare(self, spec, &mut adapter)?.setup.plan)
@@ -173,7 +164,6 @@ impl Engine {
     pub fn run_agent(
         &self,
         mut spec: AgentSpec,
-        mut recorder: Option<&mut Recorder>,
         stop: &Stop,
         on_progress: &mut dyn FnMut(Progress),
     ) -> Result<AgentRun> {
@@ -183,30 +173,27 @@ impl Engine {
             on_progress(Progress::Warning(warning));
         }
         let sandbox = self
-            .launcher
+            .tools
             .sandbox(prepared.setup.plan.clone(), spec.confinement.sandboxed)?;
-        let mount_points = MountPoints::note(&spec.confinement.scope);
+        std::fs::create_dir_all(&spec.directory)?;
         let mut reader = Reader::new(&spec, adapter, &prepared, on_progress)?;
         let terminal = spec.terminal.take();
-        let watch = prepared.setup.watch(&spec.confinement)?;
-        recorder.as_deref_mut().map(Recorder::begin).transpose()?;
+        let mut watch = prepared.setup.watch(&spec.confinement, &self.home)?;
+
         let started = Instant::now();
         let ending = match prepared.launch(&spec, &sandbox, terminal) {
-            Some(launch) => launch.run(stop, &mut reader)?,
+            Some(launch) => launch.run(stop, &mut reader),
             None => {
                 let (code, complaint) = spec.runtime.absence();
                 reader.output(Stream::Stderr, complaint.as_bytes());
-                alp_sandbox::Ending::Exited(code)
+                Ok(alp_sandbox::Ending::Exited(code))
             }
         };
 
         let duration = started.elapsed();
-        let violations = watch.violations();
-        let changes = match recorder {
-            Some(recorder) => recorder.end().map_err(|error| format!("{error:#}")),
-            None => Err("the workspace is not in a git repository".to_owned()),
-        };
-        let output = reader.finish(ending)?;
+        let (violations, scope) = (watch.clear(), &spec.confinement.scope);
+        watch.forget(&self.home);
+        let output = reader.finish(ending?)?;
         let could_not_start = match output.ending {
             Ending::Exited(code @ 125..=127) => Some(WorkerError {
                 code: format!("exit-{code}"),
@@ -222,9 +209,14 @@ impl Engine {
             usage: output.usage,
             tool_calls: output.tool_calls,
             completeness: output.completeness,
-            changes,
             violations,
-            isolated: spec.confinement.sandboxed && mount_points.held(),
+            isolated: spec.confinement.sandboxed
+                && scope
+                    .roots
+                    .iter()
+                    .chain(&scope.exclusions)
+                    .all(|path| watch.fence.held(path)),
+            fence: watch.fence,
         })
     }
 }

@@ -11,7 +11,7 @@ use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use walkdir::WalkDir;
 
 use super::lines::Lines;
-use crate::setup::stays_inside;
+use crate::confinement::stays_inside;
 
 const MOST_FILES: usize = 32;
 const MOST_ENTRIES: usize = 5000;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::redact;
+use crate::redact;
 use crate::text::head;
 
 const MAX_REASON_BYTES: usize = 2000;

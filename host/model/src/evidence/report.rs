@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Acceptance, Completeness, Fact, Item, Provenance, Requirement, Source};
+use super::{Completeness, Disposition, Fact, Item, Provenance, Requirement, Source};
+use crate::Time;
+use crate::decision::Decision;
 use crate::evaluation::{Finding, Judgement, Verdict};
 use crate::ids::{ExecutionId, RequestId};
-use crate::session::Time;
 use crate::text::sha256;
 
 const TOOL_ERRORS_IN_SUMMARY: usize = 5;
@@ -82,7 +83,19 @@ pub struct Report {
     pub completeness: Completeness,
     pub collected_at: Time,
     pub items: Vec<Item>,
-    pub acceptance: Option<Acceptance>,
+    pub acceptance: Option<Decision>,
+}
+
+/// A decision on a delegation, as `accept` and `reject` answer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ruling {
+    pub request_id: RequestId,
+    pub execution_id: ExecutionId,
+    #[serde(flatten)]
+    pub acceptance: Decision,
+    pub evaluation: Evaluation,
+    pub disposition: Disposition,
 }
 
 /// A report as a tree node shows it.

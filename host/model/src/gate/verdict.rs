@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::evaluation;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum CriterionVerdict {
     Pass,
     Fail,
+    #[default]
     Error,
     HardStop,
     #[serde(rename = "SKIPPED_FOR_LLM")]
@@ -17,12 +18,13 @@ pub enum CriterionVerdict {
     Guidance,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Verdict {
     Pass,
     Retry,
+    #[default]
     Escalate,
     HardStop,
     Cancelled,

@@ -3,7 +3,8 @@
 use super::limits::{
     MAX_CHILDREN, MAX_DELEGATIONS, MAX_DEPTH, MAX_LIVE_CHILDREN, MAX_LIVE_EXECUTIONS,
 };
-use super::{Execution, Status, Time, Tree};
+use super::{Execution, Status, Tree};
+use crate::Time;
 use crate::ids::ExecutionId;
 use crate::scope::WriteScope;
 use crate::{Code, Error};

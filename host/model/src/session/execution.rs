@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Time;
 use crate::Error;
-use crate::evidence::{Acceptance, Budget, EvidenceMark, Outcome, Requirement};
+use crate::Time;
+use crate::decision::Decision;
+use crate::evidence::{Budget, EvidenceMark, Outcome, Requirement};
 use crate::ids::{ExecutionId, RequestId};
 use crate::scope::WriteScope;
 use crate::usage::Usage;
@@ -116,7 +117,7 @@ pub struct Execution {
     pub usage: Option<Usage>,
     pub outcome: Option<Outcome>,
     pub evidence: Option<EvidenceMark>,
-    pub acceptance: Option<Acceptance>,
+    pub acceptance: Option<Decision>,
 }
 
 impl Execution {

@@ -4,14 +4,12 @@ mod admission;
 mod execution;
 pub mod limits;
 mod scoping;
-mod time;
 mod transitions;
 mod tree;
 
 pub use admission::check_overlap;
 pub use execution::{CancelReason, Cancellation, Ending, Execution, Status};
 pub use scoping::{ScopeRequest, check_workspace};
-pub use time::Time;
 pub use tree::{Allowance, Session, Tree};
 
 /// The role at the root of a session.

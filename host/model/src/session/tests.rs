@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use super::limits::{MAX_QUEUED, WALL_CLOCK};
 use super::*;
+use crate::Time;
 use crate::evidence::Budget;
 use crate::ids::ExecutionId;
 use crate::scope::WriteScope;

@@ -1,7 +1,8 @@
 //! How an execution moves from one state to the next. A final state never changes.
 
 use super::limits::MAX_QUEUED;
-use super::{CancelReason, Cancellation, Ending, Execution, Status, Time, Tree};
+use super::{CancelReason, Cancellation, Ending, Execution, Status, Tree};
+use crate::Time;
 use crate::ids::ExecutionId;
 use crate::usage::Usage;
 use crate::{Code, Error};
@@ -15,7 +16,7 @@ impl Execution {
             Code::RootStartFailed
         };
         Error {
-            code: code.into(),
+            code,
             message: cause.to_string(),
             hint: cause.hint.clone(),
         }

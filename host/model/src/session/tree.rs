@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Execution;
 use super::limits::{MAX_CHILDREN, MAX_DELEGATIONS, MAX_DEPTH, WALL_CLOCK};
-use super::{Execution, Time};
+use crate::Time;
 use crate::ids::{ExecutionId, RequestId, ThreadId};
 use crate::text::excerpt;
 use crate::{Code, Error};

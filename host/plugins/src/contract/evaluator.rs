@@ -100,3 +100,12 @@ record! {
         pub findings: Vec<Finding>,
     }
 }
+
+/// The contract's `facts` interface. The text of an error is shown to the plugin.
+pub trait Facts: Send + Sync {
+    fn changes(&self) -> anyhow::Result<Vec<Change>>;
+    fn files(&self, side: Side) -> anyhow::Result<Vec<String>>;
+    fn read(&self, path: &str, side: Side) -> anyhow::Result<Option<Vec<u8>>>;
+    fn diff(&self, path: &str) -> anyhow::Result<FileDiff>;
+    fn checks(&self) -> anyhow::Result<Vec<Check>>;
+}

@@ -3,32 +3,26 @@
 use std::fs::File;
 
 use alp_engine::Engine;
+use alp_model::criterion::CriterionResult;
 use alp_model::evaluation::{Finding, Judgement, Verdict};
 use alp_model::evidence::{
-    Boundary, Fact, Item, Judged, Presence, Provenance, Report, Requirement, Source, redact,
+    Boundary, Fact, Item, Judged, Presence, Provenance, Report, Requirement, Source,
 };
+use alp_model::redact;
 use alp_model::session::Execution;
 use alp_model::text::excerpt;
 use alp_model::{Code, Error};
 use alp_store::now;
 use anyhow::{Context, Result};
-use serde_json::json;
 
 use super::ensure_ended;
+use super::judging::{Retry, Trial};
 use super::record::RunRecord;
-use super::verify::{self, Verified, Verifier};
+use super::verify::{self, Verified};
 use crate::{Peer, Service};
 
 const MAX_FINDINGS: usize = 100;
 const MAX_FINDING_CHARS: usize = 1000;
-
-/// Which unknown parts are tried again. A known one never is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Retry {
-    Everything,
-    /// So that `wait` and then `accept` do not sit through the same time-out twice.
-    AllButTimeouts,
-}
 
 pub(super) fn report(
     service: &Service,
@@ -85,41 +79,30 @@ fn assemble(
     peer: &Peer,
 ) -> Result<Report> {
     let record = RunRecord::load(&service.store, execution)?;
-    let mut verified = Vec::new();
-    let mut requirements = Vec::new();
-    if !execution.required_evidence.is_empty() {
-        let engine = open_engine(service, execution);
-        for name in verify::required(execution) {
-            verified.extend(match &engine {
-                Ok(engine) => {
-                    let left = record.changes.as_ref().map(|changes| changes.after_tree());
-                    Some(
-                        Verifier {
-                            service,
-                            engine,
-                            execution,
-                            left,
-                            retry,
-                        }
-                        .verify(name, peer)?,
-                    )
-                }
-                Err(_) => verify::kept(&service.store, &execution.id, name)?,
-            });
-        }
-        for requirement in &execution.required_evidence {
-            let mut known = earlier.into_iter().flat_map(|report| &report.requirements);
-            let known = known
-                .find(|judged| judged.name == *requirement && judged.status != Presence::Unknown);
-            requirements.push(known.cloned().unwrap_or_else(|| {
-                let judgement = match &engine {
-                    Ok(engine) => judge(engine, requirement, &record, &verified),
-                    Err(error) => Judgement::unknown(Error::of(error.as_ref()).to_string()),
-                };
-                Judged::new(requirement.clone(), bounded(judgement))
-            }));
-        }
-    }
+    let settled = |requirement: &Requirement| {
+        let mut known = earlier.into_iter().flat_map(|report| &report.requirements);
+        known.find(|judged| judged.name == *requirement && judged.status != Presence::Unknown)
+    };
+    // Evaluators read the results of all commands, so those stay in.
+    let open = execution.required_evidence.iter().filter(|requirement| {
+        matches!(requirement, Requirement::Verify(_)) || settled(requirement).is_none()
+    });
+    let open: Vec<_> = open.collect();
+    let (judgements, verified) = judge(service, execution, &record, &open, retry, peer)?;
+    let fresh: Vec<_> = open
+        .into_iter()
+        .zip(judgements)
+        .map(|(name, judgement)| Judged::new(name.clone(), bounded(judgement)))
+        .collect();
+    let requirements = execution
+        .required_evidence
+        .iter()
+        .filter_map(|name| {
+            settled(name)
+                .or(fresh.iter().find(|judged| judged.name == *name))
+                .cloned()
+        })
+        .collect();
     let RunRecord {
         mut items,
         completeness,
@@ -176,74 +159,74 @@ fn closing_items(
     ]
 }
 
-fn finding(message: String) -> Finding {
-    Finding {
-        path: None,
-        line: None,
-        message,
+/// One judgement for each of `required`, and what is known of each verify command.
+fn judge(
+    service: &Service,
+    execution: &Execution,
+    record: &RunRecord,
+    required: &[&Requirement],
+    retry: Retry,
+    peer: &Peer,
+) -> Result<(Vec<Judgement>, Vec<Verified>)> {
+    if required.is_empty() {
+        return Ok(Default::default());
     }
+    let store = &service.store;
+    let engine = match open_engine(service, execution) {
+        Ok(engine) => engine,
+        Err(error) => {
+            let kept = verify::required(execution)
+                .filter_map(|name| verify::kept(store, &execution.id, name).transpose());
+            return Ok((
+                vec![Judgement::unknown(Error::of(error.as_ref()).to_string()); required.len()],
+                kept.collect::<Result<_>>()?,
+            ));
+        }
+    };
+    let trial = Trial {
+        store,
+        engine: &engine,
+        execution,
+        changes: record.changes.as_ref(),
+        peer,
+    };
+    let (report, verified) = trial.run(required, retry)?;
+    let judgements = report.results.into_iter().map(|result| {
+        let own = verified
+            .iter()
+            .find(|verified| verified.check.id == result.ac_id);
+        explained(result, own, record)
+    });
+    Ok((judgements.collect(), verified))
 }
 
-fn judge(
-    engine: &Engine,
-    requirement: &Requirement,
-    record: &RunRecord,
-    verified: &[Verified],
-) -> Judgement {
-    let (evaluator, config) = match requirement {
-        Requirement::Change => ("change", json!({})),
-        Requirement::Verify(id) => ("check", json!({ "id": id })),
-        Requirement::NoTamper => {
-            let commands: Vec<_> = engine
-                .settings
-                .verify
-                .iter()
-                .map(|command| &command.run)
-                .collect();
-            ("tamper", json!({ "commands": commands }))
-        }
-        Requirement::Plugin(name) => (name.as_str(), json!({})),
-    };
-    let own = verified.iter().find(
-        |verified| matches!(requirement, Requirement::Verify(id) if *id == verified.check.id),
-    );
-    match own {
-        Some(Verified { violations, .. }) if !violations.is_empty() => {
-            return Judgement {
+/// A criterion's result, with what its caller needs in order to act on it.
+fn explained(result: CriterionResult, own: Option<&Verified>, record: &RunRecord) -> Judgement {
+    let mut judgement = result.judgement();
+    match own.map(|own| (&own.violations[..], &own.item.fact)) {
+        Some((violations @ [_, ..], _)) => {
+            judgement = Judgement {
                 verdict: Verdict::HardStop,
-                findings: violations.iter().cloned().map(finding).collect(),
-            };
+                findings: violations.iter().map(Finding::new).collect(),
+            }
         }
-        Some(Verified {
-            item:
-                Item {
-                    fact: Fact::VerifySkipped(skipped),
-                    ..
-                },
-            ..
-        }) => {
-            return Judgement::unknown(&skipped.detail);
-        }
-        _ => {}
-    }
-    let checks: Vec<_> = verified
-        .iter()
-        .map(|verified| verified.check.clone())
-        .collect();
-    let mut judgement = engine.evaluate(evaluator, &config, record.changes.as_ref(), &checks);
-    match (judgement.verdict, own.map(|verified| &verified.item.fact)) {
-        (Verdict::Fail, Some(Fact::Verify(verify))) if !verify.tail.trim().is_empty() => {
+        Some((_, Fact::VerifySkipped(skipped))) => judgement = Judgement::unknown(&skipped.detail),
+        Some((_, Fact::Verify(verify))) if judgement.verdict == Verdict::Fail => {
             let end = alp_model::text::tail(&verify.tail, MAX_FINDING_CHARS / 2);
-            judgement
-                .findings
-                .push(finding(format!("its output ends: {end}")));
+            judgement.findings = vec![Finding::new(format!(
+                "{} exited with {}",
+                verify.command_id, verify.exit_code
+            ))];
+            judgement.findings.extend(
+                (!end.trim().is_empty()).then(|| Finding::new(format!("its output ends: {end}"))),
+            );
         }
-        (Verdict::Unknown, None) if record.changes.is_none() => {
+        None if judgement.verdict == Verdict::Unknown && record.changes.is_none() => {
             let notes = record.items.iter().filter_map(|item| match &item.fact {
                 Fact::Change(change) => change.note.clone(),
                 _ => None,
             });
-            judgement.findings.splice(..0, notes.map(finding));
+            judgement.findings.splice(..0, notes.map(Finding::new));
         }
         _ => {}
     }
@@ -259,6 +242,6 @@ fn bounded(mut judgement: Judgement) -> Judgement {
     }
     judgement
         .findings
-        .extend((more > 0).then(|| finding(format!("and {more} more"))));
+        .extend((more > 0).then(|| Finding::new(format!("and {more} more"))));
     judgement
 }

@@ -5,7 +5,8 @@ use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use alp_engine::{AgentSpec, Stop};
-use alp_model::evidence::{Fact, Provenance, redact};
+use alp_model::evidence::{Fact, Provenance};
+use alp_model::redact;
 use alp_model::session::Execution;
 use alp_model::{Code, Error};
 use anyhow::{Context, Result};

@@ -5,83 +5,49 @@
 
 mod collect;
 mod files;
+mod judging;
 mod record;
 mod verdict;
 mod verify;
 
-use std::path::PathBuf;
-
-use alp_engine::{Engine, RecordedFacts};
-use alp_model::evidence::{Decision, Report, Requirement};
-use alp_model::ids::{ExecutionId, RequestId, ThreadId};
+use alp_engine::RecordedFacts;
+use alp_model::evidence::Report;
+use alp_model::ids::ExecutionId;
 use alp_model::session::Execution;
 use alp_model::{Code, Error};
 use alp_settings::Environment;
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
-pub use record::{record_end, recorder};
+pub(crate) use record::{Recording, record_end};
 
-use self::collect::Retry;
+use self::judging::Retry;
 use self::record::RunRecord;
-use crate::{Peer, Service, threads};
+use crate::{EvidenceRequest, Peer, Service, threads};
 
 /// In an execution's directory.
 pub(crate) const PATCH: &str = "changes.patch";
 pub(crate) const SNAPSHOTS: &str = "snapshots";
 
-const MAX_REQUIREMENTS: usize = 32;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Request {
-    /// Gives a [`Report`].
-    Show(ExecutionId),
-    /// Gives an [`alp_model::evidence::Ruling`].
-    Decide {
-        request: RequestId,
-        decision: Decision,
-        reasons: Vec<String>,
-    },
-    /// The patch comes as events.
-    Diff(ExecutionId),
-    /// The transcript comes as events.
-    Logs {
-        id: ExecutionId,
-        follow: bool,
-        last_bytes: Option<u64>,
-    },
-    /// Gives a list of [`threads::ThreadView`]: every one, or those of the project at `directory`.
-    Threads {
-        all: bool,
-        #[serde(with = "alp_model::text::path")]
-        directory: PathBuf,
-    },
-    /// Gives a [`threads::ThreadView`]; with no id, the newest of the project at `directory`.
-    Thread {
-        id: Option<ThreadId>,
-        #[serde(with = "alp_model::text::path")]
-        directory: PathBuf,
-    },
-}
-
-pub(crate) fn answer(service: &Service, request: Request, peer: &Peer) -> Result<Value> {
+pub(crate) fn answer(service: &Service, request: EvidenceRequest, peer: &Peer) -> Result<Value> {
     Ok(match request {
-        Request::Show(id) => to_value(collect::report(
+        EvidenceRequest::Show(id) => to_value(collect::report(
             service,
             &visible(service, &id)?,
             Retry::Everything,
             peer,
         )?)?,
-        Request::Decide {
+        EvidenceRequest::Decide {
             request,
             decision,
             reasons,
         } => to_value(verdict::decide(
             service, &request, decision, &reasons, peer,
         )?)?,
-        Request::Diff(id) => to_value(files::diff(service, &visible(service, &id)?, peer)?)?,
-        Request::Logs {
+        EvidenceRequest::Diff(id) => {
+            to_value(files::diff(service, &visible(service, &id)?, peer)?)?
+        }
+        EvidenceRequest::Logs {
             id,
             follow,
             last_bytes,
@@ -92,10 +58,12 @@ pub(crate) fn answer(service: &Service, request: Request, peer: &Peer) -> Result
             last_bytes,
             peer,
         )?)?,
-        Request::Threads { all, directory } => {
+        EvidenceRequest::Threads { all, directory } => {
             to_value(threads::list(service, (!all).then_some(&directory))?)?
         }
-        Request::Thread { id, directory } => to_value(threads::show(service, id, &directory)?)?,
+        EvidenceRequest::Thread { id, directory } => {
+            to_value(threads::show(service, id, &directory)?)?
+        }
     })
 }
 
@@ -116,28 +84,6 @@ fn ensure_ended(execution: &Execution) -> Result<(), Error> {
 
 pub(crate) fn collect(service: &Service, execution: &Execution, peer: &Peer) -> Result<Report> {
     collect::report(service, execution, Retry::AllButTimeouts, peer)
-}
-
-/// Parses them, drops repeats, and refuses an evaluator that could never answer.
-pub fn check_requirements(engine: &Engine, given: &[String]) -> Result<Vec<Requirement>> {
-    if given.len() > MAX_REQUIREMENTS {
-        let message =
-            format!("a delegation takes at most {MAX_REQUIREMENTS} evidence requirements");
-        return Err(Error::new(Code::InvalidRequest, message)
-            .hint("join several checks in one verify command")
-            .into());
-    }
-    let mut required = Vec::new();
-    for text in given {
-        let requirement = text.parse()?;
-        if let Requirement::Plugin(name) = &requirement {
-            engine.plugins.has_evaluator(name)?;
-        }
-        if !required.contains(&requirement) {
-            required.push(requirement);
-        }
-    }
-    Ok(required)
 }
 
 /// What an evaluator is shown of an ended execution. Nothing runs. For a plain terminal.

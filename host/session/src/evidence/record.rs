@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use alp_engine::{AgentRun, Engine, ToolUse};
 use alp_model::evidence::{
-    Change, Completeness, Fact, Item, Outcome, Provenance, Source, ToolCall, ToolResult, redact,
+    Change, Completeness, Fact, Item, Outcome, Provenance, Source, ToolCall, ToolResult,
 };
+use alp_model::redact;
 use alp_model::session::{Execution, Status};
 use alp_model::text::sha256;
 use alp_model::{Code, Error};
 use alp_settings::files::write_atomically;
 use alp_store::Store;
-use alp_workspace::{ChangeKind, Changes, Recorder};
-use anyhow::Result;
+use alp_workspace::{ChangeKind, Changes, PathRules, Recorder, Snapshots, Writer};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{PATCH, SNAPSHOTS};
@@ -68,16 +69,45 @@ fn needs_snapshots(execution: &Execution) -> bool {
     execution.scope.is_writer() || !execution.required_evidence.is_empty()
 }
 
-/// What to give `run_agent`, and later what names the tree that a verify runs on.
-pub fn recorder(engine: &Engine, execution: &Execution) -> Result<Option<Recorder>> {
-    if !needs_snapshots(execution) {
+/// The snapshots of an execution's workspace, and the rules that say where that lies. None outside git.
+pub(super) fn snapshots(
+    engine: &Engine,
+    execution: &Execution,
+) -> Result<Option<(Snapshots, PathRules)>> {
+    let Some(checkout) = engine.checkout(&execution.workspace, true)? else {
         return Ok(None);
+    };
+    let rules = PathRules::new(execution.workspace.strip_prefix(checkout.top())?);
+    let store = engine.home.execution(&execution.id).join(SNAPSHOTS);
+    Ok(Some((Snapshots::open(&checkout, &store, &[])?, rules)))
+}
+
+/// The workspace as it was just before an agent's launch.
+pub struct Recording(Option<Recorder>);
+
+impl Recording {
+    pub fn begin(engine: &Engine, execution: &Execution) -> Result<Self> {
+        let found = needs_snapshots(execution)
+            .then(|| snapshots(engine, execution))
+            .transpose()?
+            .flatten();
+        let mut recorder = found
+            .map(|(snapshots, rules)| Recorder::open(&snapshots, &rules))
+            .transpose()?;
+        recorder
+            .iter_mut()
+            .try_for_each(|recorder| recorder.begin(Writer::Agent))?;
+        Ok(Self(recorder))
     }
-    engine.recorder(
-        &execution.workspace,
-        &engine.home.execution(&execution.id).join(SNAPSHOTS),
-        true,
-    )
+
+    /// All that changed in the workspace, whoever did it.
+    fn end(self) -> Result<Changes> {
+        let mut recorder = self.0.context("the workspace is not in a git repository")?;
+        recorder.end(&|_| false)?;
+        Ok(recorder
+            .changes()?
+            .restricted_to(|path| !path.starts_with("..")))
+    }
 }
 
 /// Call before the node turns final. Gives the child's own account of how it went.
@@ -86,15 +116,16 @@ pub fn record_end(
     engine: &Engine,
     execution: &Execution,
     run: &AgentRun,
+    recording: Recording,
 ) -> Result<Outcome> {
-    let (change, changes) = match &run.changes {
+    let (change, changes) = match &recording.end() {
         Ok(all) => {
             let (item, own) = attribute(
                 execution,
                 all,
                 run.isolated,
                 &store.overlapping_in_time(execution)?,
-            )?;
+            );
             // Now, because the user's `git gc` may prune the objects that it is made from.
             let patch = engine.home.execution(&execution.id).join(PATCH);
             if !own.list().is_empty()
@@ -116,7 +147,7 @@ pub fn record_end(
                 None,
             )
         }
-        Err(why) => (unknown_change(why), None),
+        Err(why) => (unknown_change(&format!("{why:#}")), None),
     };
     let completeness = run.completeness;
     let mut items = vec![change];
@@ -173,7 +204,7 @@ fn attribute(
     all: &Changes,
     isolated: bool,
     others: &[Execution],
-) -> Result<(Item, Changes)> {
+) -> (Item, Changes) {
     let Execution {
         workspace, scope, ..
     } = execution;
@@ -192,12 +223,12 @@ fn attribute(
             can_write(execution, path)
         }
     };
-    let own = all.restricted_to(is_own)?;
+    let own = all.restricted_to(is_own);
     let strays = all.restricted_to(|path| {
         !is_own(path)
             && !only_committed.contains(path)
             && !others.iter().any(|other| can_write(other, path))
-    })?;
+    });
 
     let commit = own.commit().filter(|_| can_commit).map(str::to_owned);
     let edited: Vec<&PathBuf> = own
@@ -227,7 +258,7 @@ fn attribute(
         outside_scope: strays.paths(),
         outside_scope_verified: isolated,
         ambiguous_with,
-        tree: Some(all.after_tree().to_owned()),
+        tree: Some(all.tree().to_string()),
         ignored_directories: own.ignored_directories().to_vec(),
         note: note.map(str::to_owned),
     };
@@ -236,7 +267,7 @@ fn attribute(
     } else {
         Provenance::Observed
     };
-    Ok((Fact::Change(change).seen(Source::Git, provenance), own))
+    (Fact::Change(change).seen(Source::Git, provenance), own)
 }
 
 fn same_checkout(one: &Path, other: &Path) -> bool {

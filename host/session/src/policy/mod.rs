@@ -19,7 +19,7 @@ use alp_settings::{mode, roles};
 use anyhow::Result;
 
 use self::paths::Paths;
-use crate::{Delegation, evidence, threads};
+use crate::{Delegation, threads};
 
 pub(crate) use prompt::instructions;
 pub use request::{check_task_size, is_blank};
@@ -100,7 +100,7 @@ pub fn plan(
     let parent = caller.map(|caller| caller.execution);
     roles::require_trust(&engine.home, &engine.project, &delegation.role)?;
     request::check(delegation, caller.is_some())?;
-    let requirements = evidence::check_requirements(engine, &delegation.required_evidence)?;
+    let requirements = request::check_requirements(engine, &delegation.required_evidence)?;
 
     let paths = Paths::resolve(delegation);
     let (route_request, routed) = route(engine, parent, mode, delegation, &paths)?;
@@ -222,16 +222,12 @@ fn check_edge(caller: Caller, request: &RouteRequest) -> Result<(), Error> {
 
 /// A sandbox shows its workspace, so naming one must not uncover what is hidden.
 pub(crate) fn check_granted(engine: &Engine, workspace: &Path) -> Result<(), Error> {
-    let own = [engine.home.root(), engine.home.memory()].into_iter();
-    let hidden = own.chain(engine.settings.hide.iter().map(AsRef::as_ref));
-    let mut hidden = hidden.flat_map(Path::canonicalize);
-    let Some(hidden) = hidden.find(|path| workspace.starts_with(path)) else {
+    if !engine.hides(workspace) {
         return Ok(());
-    };
+    }
     let message = format!(
-        "{} is in {}, which no agent may see",
-        workspace.display(),
-        hidden.display()
+        "{} is in a directory that no agent may see",
+        workspace.display()
     );
     Err(Error::new(Code::WorkspaceNotGranted, message).hint("work in a project's directory"))
 }

@@ -6,6 +6,8 @@ use alp_model::session::limits::{MAX_LIST_ITEMS, MAX_TASK_BYTES};
 use alp_model::{Code, Error};
 
 use crate::Delegation;
+use alp_engine::Engine;
+use alp_model::evidence::Requirement;
 
 pub fn is_blank(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().trim_ascii().is_empty()
@@ -91,4 +93,31 @@ pub(super) fn check(delegation: &Delegation, needs_task: bool) -> Result<(), Err
         );
     }
     Ok(())
+}
+
+const MAX_REQUIREMENTS: usize = 32;
+
+/// Parses them, drops repeats, and refuses an evaluator that could never answer.
+pub(super) fn check_requirements(
+    engine: &Engine,
+    given: &[String],
+) -> anyhow::Result<Vec<Requirement>> {
+    if given.len() > MAX_REQUIREMENTS {
+        let message =
+            format!("a delegation takes at most {MAX_REQUIREMENTS} evidence requirements");
+        return Err(Error::new(Code::InvalidRequest, message)
+            .hint("join several checks in one verify command")
+            .into());
+    }
+    let mut required = Vec::new();
+    for text in given {
+        let requirement = text.parse()?;
+        if let Requirement::Plugin(name) = &requirement {
+            engine.plugins.has_evaluator(name)?;
+        }
+        if !required.contains(&requirement) {
+            required.push(requirement);
+        }
+    }
+    Ok(required)
 }

@@ -11,8 +11,8 @@ use anyhow::Result;
 
 use super::run::{Job, draft};
 use super::{Identity, Supervisor};
+use crate::answers::WARNINGS;
 use crate::policy::{self, Caller, Plan};
-use crate::service::WARNINGS;
 use crate::views::ResultView;
 use crate::{Delegation, Event, Peer};
 
@@ -36,7 +36,7 @@ impl Supervisor {
         std::thread::Builder::new().spawn(move || {
             let (id, mut warnings) = (job.execution.id.clone(), Vec::new());
             // The record tells the caller of a failure.
-            let _ = supervisor.run(job, None, &mut |progress| {
+            let _ = supervisor.run(job, &mut |progress| {
                 if let Progress::Warning(text) = progress {
                     warnings.push(excerpt(text, 1000));
                     let _ = supervisor
@@ -46,7 +46,7 @@ impl Supervisor {
                 }
             });
         })?;
-        let service = self.service_for(caller);
+        let service = self.service.for_caller(&caller.id);
         match request_id {
             Some(request) if !delegation.background => {
                 peer.send(Event::Admitted {

@@ -3,31 +3,22 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use alp_engine::{Engine, Progress, Stop, react_during};
-use alp_gate::{Assignment, Launched, Launcher, Role};
+use alp_engine::{Admitted, Assignment, CheckAccess, Engine, Launcher, Role, Stop, react_during};
+use alp_model::scope::WriteScope;
 use alp_model::session::{CancelReason, WORKER, check_workspace};
 use alp_model::{Code, Error};
+use alp_settings::task::{Agent, Task};
 use alp_store::now;
-use alp_workspace::Recorder;
 use anyhow::Result;
 use rustix::event::PollFlags;
-use serde::Serialize;
 use serde_json::Value;
 
+use super::run::Job;
 use super::{Identity, Supervisor};
 use crate::{Delegation, Event, Peer, policy};
 
 /// The role that judges a gate's guidance criteria.
 const REVIEWER: &str = "review";
-
-/// `alp_gate::run` or `alp_gate::check`.
-type Work<T> = fn(
-    &alp_settings::Environment,
-    &alp_gate::Request,
-    &dyn Launcher,
-    &Stop,
-    alp_gate::OnEvent,
-) -> Result<T>;
 
 struct Delegating<'a> {
     supervisor: &'a Arc<Supervisor>,
@@ -35,31 +26,25 @@ struct Delegating<'a> {
 }
 
 impl Supervisor {
-    /// The chain stops when its client leaves, or closes its end to ask for that.
-    pub fn gate<T: Serialize>(
-        self: &Arc<Self>,
-        work: Work<T>,
-        caller: &Identity,
-        request: &alp_gate::Request,
-        peer: &Peer,
-    ) -> Result<Value> {
-        let (launcher, stop) = (
+    /// The work stops when its client leaves, or closes its end to ask for that.
+    pub fn gate(self: &Arc<Self>, caller: &Identity, call: Value, peer: &Peer) -> Result<Value> {
+        let (launcher, service) = (
             Delegating {
                 supervisor: self,
                 caller,
             },
-            Stop::new()?,
+            &self.service,
         );
-        let work = || {
-            work(&self.service.env, request, &launcher, &stop, &mut |event| {
-                peer.send(Event::Gate(event))
-            })
-        };
-        let answer = match peer.hangup() {
-            Some(client) => react_during(client, PollFlags::RDHUP, || stop.trigger(), work)?,
-            None => work()?,
-        };
-        Ok(serde_json::to_value(answer)?)
+        peer.until_gone(|stop| {
+            (self.gate)(
+                &service.env,
+                &service.store,
+                call,
+                &launcher,
+                stop,
+                &|event| peer.send(Event::Gate(event)),
+            )
+        })
     }
 }
 
@@ -97,11 +82,28 @@ fn delegation(assignment: &Assignment) -> Result<Delegation, Error> {
     })
 }
 
-impl Launcher for Delegating<'_> {
-    fn in_session(&self) -> bool {
-        true
+impl Delegating<'_> {
+    fn job(&self, assignment: Assignment) -> Result<Job> {
+        let delegation = delegation(&assignment)?;
+        let plan = self.supervisor.plan(self.caller, &delegation)?;
+        let mut job = self.supervisor.admit(self.caller, plan, &delegation)?;
+        let (spec, asked) = (&mut job.spec, assignment.confinement);
+        (spec.prompt, spec.log, spec.timeout) =
+            (delegation.task, assignment.log, assignment.timeout);
+        spec.confinement.hidden.extend(asked.hidden);
+        spec.confinement.hide_workspace |= asked.hide_workspace;
+        (spec.confinement.rules, spec.confinement.quarantine) = (asked.rules, asked.quarantine);
+        if assignment.role == Role::Reviewer {
+            // It judges from its prompt alone, and answers in the gate's form.
+            spec.instructions.clear();
+            spec.tools.clear();
+            spec.confinement.memory.clear();
+        }
+        Ok(job)
     }
+}
 
+impl Launcher for Delegating<'_> {
     fn engine(&self, workspace: &Path) -> Result<Arc<Engine>> {
         let (service, id) = (&self.supervisor.service, &self.caller.id);
         check_workspace(workspace, service.store.tree(id)?.active_caller(id)?)?;
@@ -117,50 +119,103 @@ impl Launcher for Delegating<'_> {
         Ok(engine)
     }
 
-    fn run_agent(
+    fn may_read(&self, path: &Path) -> Result<()> {
+        self.engine(path.parent().unwrap_or(path))
+            .and_then(|engine| Ok(policy::check_granted(&engine, path)?))
+    }
+
+    fn fit(
+        &self,
+        task: &mut Task,
+        engine: &Engine,
+        _: &Path,
+        sandboxed: bool,
+    ) -> Result<CheckAccess> {
+        if !sandboxed {
+            let error = Error::new(
+                Code::GateNotInSession,
+                "--no-sandbox is not available inside a session",
+            );
+            return Err(error
+                .hint("drop it, or run the gate from a plain terminal")
+                .into());
+        }
+        let runs_commands = |agent: &&Agent| {
+            engine
+                .plugins
+                .describe(&agent.executor)
+                .is_ok_and(|found| found.runs_commands)
+        };
+        if let Some(agent) = task.agents().find(runs_commands) {
+            let error = task.source.fault(
+                &agent.key,
+                format!("`{}` is refused inside a session", agent.executor),
+            );
+            return Err(error
+                .hint("remove `executor`: the router picks the runtime")
+                .into());
+        }
+        if task.isolated {
+            let error = task.source.fault(
+                "scope.isolation",
+                "a worktree would lie outside the session's workspace",
+            );
+            return Err(error
+                .hint("remove it, or run the gate from a plain terminal")
+                .into());
+        }
+        if task.names_agents() {
+            let ignored = "executor, model, ladder and reviewer are ignored inside a session, where the router chooses";
+            task.warnings
+                .push(format!("{}: {ignored}", task.source.file.display()));
+        }
+        task.leave_agents_to_router();
+        // A criterion is its author's command, and here the author may not write.
+        Ok(CheckAccess {
+            scope: Some(WriteScope::default()),
+            inherits_variables: false,
+            toolchain: engine.toolchain()?,
+        })
+    }
+
+    fn admit(
         &self,
         _: &Engine,
-        assignment: &Assignment,
-        recorder: Option<&mut Recorder>,
+        assignment: Assignment,
         stop: &Stop,
-        on_progress: &mut dyn FnMut(Progress),
-    ) -> Result<Launched> {
-        let Self { supervisor, caller } = *self;
-        let delegation = delegation(assignment)?;
-        let plan = supervisor.plan(caller, &delegation)?;
-        let mut job = supervisor.admit(caller, plan, &delegation)?;
-        let spec = &mut job.spec;
-        spec.prompt = delegation.task;
-        spec.log.clone_from(&assignment.log);
-        spec.timeout = assignment.timeout;
-        spec.confinement
-            .hidden
-            .extend_from_slice(&assignment.confinement.hidden);
-        spec.confinement.hide_workspace |= assignment.confinement.hide_workspace;
-        if assignment.role == Role::Reviewer {
-            // It judges from its prompt alone, and answers in the gate's form.
-            spec.instructions.clear();
-            spec.tools.clear();
-            spec.confinement.memory.clear();
-        }
+        work: &mut dyn FnMut(Admitted) -> Result<()>,
+    ) -> Result<Result<(), Error>> {
+        let job = match self.job(assignment) {
+            Ok(job) => job,
+            Err(refusal) => return Ok(Err(Error::of(refusal.as_ref()))),
+        };
         let execution = job.execution.clone();
         let cancel = || {
-            let (id, by) = (&execution.id, caller.id.as_str());
-            let marked = supervisor.service.store.update(id, |tree| {
+            let (id, by) = (&execution.id, self.caller.id.as_str());
+            let marked = self.supervisor.service.store.update(id, |tree| {
                 Ok(tree.cancel(id, CancelReason::UserRequest, by, now())?)
             });
             if let Err(error) = marked {
                 tracing::error!("cannot cancel {id}: {error:#}");
             }
         };
-        let run = react_during(stop, PollFlags::IN, cancel, || {
-            supervisor.run(job, recorder, on_progress)
-        })?;
-        Ok(Launched {
-            executor: execution.runtime,
-            model: execution.model,
-            execution: Some(execution.id),
-            run,
-        })
+        // Whichever is cancelled, the gate or the delegation, the other follows.
+        let attended = self.supervisor.attend(job, |own_stop, run| {
+            let admitted = Admitted {
+                executor: execution.runtime.clone(),
+                model: execution.model.clone(),
+                execution: Some(execution.id.clone()),
+                run,
+            };
+            react_during(stop, PollFlags::IN, cancel, || {
+                react_during(
+                    own_stop,
+                    PollFlags::IN,
+                    || stop.trigger(),
+                    || work(admitted),
+                )
+            })
+        });
+        attended.map(Ok)
     }
 }

@@ -16,7 +16,7 @@ use alp_model::ids::ExecutionId;
 use anyhow::Result;
 use serde_json::{Value, to_value};
 
-use crate::{Peer, Request, Service};
+use crate::{GateHandler, Peer, Request, Service};
 
 pub use root::supervise;
 
@@ -25,6 +25,7 @@ struct Supervisor {
     /// The root's.
     workspace: PathBuf,
     mode: String,
+    gate: GateHandler,
     /// Runtimes that failed to log in.
     logged_out: Mutex<Vec<String>>,
     /// Never sent on. The process ends when the last thread that has work lets go of it.
@@ -45,16 +46,8 @@ impl Supervisor {
             Request::Delegate(delegation) => {
                 Ok(to_value(self.delegate(caller, &delegation, peer)?)?)
             }
-            Request::GateRun(request) => self.gate(alp_gate::run, caller, &request, peer),
-            Request::GateCheck(request) => self.gate(alp_gate::check, caller, &request, peer),
-            request => self.service_for(caller).answer(request, peer),
-        }
-    }
-
-    fn service_for(&self, caller: &Identity) -> Service {
-        Service {
-            caller: Some(caller.id.clone()),
-            ..self.service.clone()
+            Request::Gate(call) => self.gate(caller, call, peer),
+            request => self.service.for_caller(&caller.id).answer(request, peer),
         }
     }
 

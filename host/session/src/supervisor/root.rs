@@ -20,10 +20,10 @@ use super::Supervisor;
 use super::run::{Job, draft};
 use crate::policy::{self, Plan};
 use crate::wire::{self, Reply};
-use crate::{Event, Opening, Service, terminal, threads};
+use crate::{Event, GateHandler, Opening, Service, terminal, threads};
 
 /// Stdin is the socket to the user's `alp`, and stdout the master of an interactive session's pty.
-pub fn supervise(env: &Environment) -> Result<()> {
+pub fn supervise(env: &Environment, gate: GateHandler) -> Result<()> {
     let control = UnixStream::from(stdin().as_fd().try_clone_to_owned()?);
     if control.peer_addr().is_err() {
         return Err(Error::new(Code::Usage, "only alp itself runs this command")
@@ -33,7 +33,11 @@ pub fn supervise(env: &Environment) -> Result<()> {
     rustix::process::setsid()?;
     let opening: Opening = wire::receive(&control)?;
     let (working, idle) = mpsc::channel();
-    let root = run_root(env, &opening, &control, working);
+    let mut store = None;
+    let root = Service::open(env).and_then(|service| {
+        store = Some(service.store.clone());
+        run_root(service, gate, &opening, &control, working)
+    });
     if opening.task.is_some() {
         let _ = idle.recv();
     }
@@ -42,11 +46,13 @@ pub fn supervise(env: &Environment) -> Result<()> {
         &Reply::from(root.and_then(|id| Ok(serde_json::to_value(id)?))),
     );
     let _ = idle.recv();
+    store.iter().for_each(Store::close);
     Ok(())
 }
 
 fn run_root(
-    env: &Environment,
+    service: Service,
+    gate: GateHandler,
     opening: &Opening,
     control: &UnixStream,
     working: mpsc::Sender<()>,
@@ -58,8 +64,7 @@ fn run_root(
             .hint("give it after `--`")
             .into());
     }
-    let service = Service::open(env)?;
-    let engine = service.engine(&env.cwd)?;
+    let engine = service.engine(&service.env.cwd)?;
     let plan = policy::plan_main(&engine, opening.mode.as_deref(), task)?;
     let (thread, context) = threads::begin(&service.store, opening.thread.as_ref())?;
     let choice = policy::choose_runtime(&engine, &plan.grant, &[])?;
@@ -101,6 +106,7 @@ fn run_root(
         service,
         workspace: plan.confinement.workspace.clone(),
         mode: plan.grant.mode.clone(),
+        gate,
         logged_out: Mutex::default(),
         _working: working,
     });
@@ -115,7 +121,7 @@ fn run_root(
     job.spec.instructions += &context;
     job.spec.terminal = terminal;
     // The record tells the user of a failure.
-    let _ = supervisor.run(job, None, &mut |progress| match progress {
+    let _ = supervisor.run(job, &mut |progress| match progress {
         Progress::Started => tell(Event::Started),
         Progress::Warning(text) => tell(Event::Warning(text.to_owned())),
         Progress::Text(_) | Progress::ToolCall { .. } | Progress::Usage(_) => {}

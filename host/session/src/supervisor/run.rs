@@ -3,23 +3,25 @@
 use std::os::unix::fs::DirBuilderExt;
 use std::sync::{Arc, PoisonError};
 
-use alp_engine::{AgentRun, AgentSpec, Engine, Progress, SANDBOX_BIN};
-use alp_model::evidence::redact;
+use alp_engine::{
+    AgentRun, AgentSpec, Confinement, Engine, PLANTED, Progress, RunAgent, SANDBOX_BIN, Stop,
+};
 use alp_model::ids::ExecutionId;
+use alp_model::redact;
 use alp_model::session::{Ending, Execution, Session};
 use alp_model::text::{excerpt, head};
 use alp_model::{Code, Error};
 use alp_plugins::contract::{McpServer, RouteRequest};
 use alp_store::{Lifeline, now, random};
-use alp_workspace::Recorder;
 use anyhow::{Context, Result};
 
 use super::monitor::Monitor;
 use super::socket::Socket;
 use super::{Identity, Supervisor};
-use crate::evidence;
+use crate::ROUTE_REQUEST;
+use crate::answers::OUTPUT;
+use crate::evidence::{self, Recording};
 use crate::policy::{self, Choice, Plan};
-use crate::service::OUTPUT;
 
 /// An admitted execution. Dropped without being run, it is found `interrupted`.
 pub struct Job {
@@ -69,6 +71,10 @@ impl Job {
             arguments: vec!["mcp".into()],
         };
         let directory = engine.home.execution(&execution.id);
+        let confinement = Confinement {
+            quarantine: directory.join(PLANTED),
+            ..plan.confinement
+        };
         let spec = AgentSpec {
             instructions,
             model: choice.model,
@@ -78,7 +84,7 @@ impl Job {
                 .then_some(alp)
                 .into_iter()
                 .collect(),
-            ..AgentSpec::new(choice.runtime, plan.confinement, directory, plan.prompt)
+            ..AgentSpec::new(choice.runtime, confinement, directory, plan.prompt)
         };
         Self {
             engine,
@@ -93,13 +99,17 @@ impl Job {
 
 impl Supervisor {
     /// Blocks until the agent is dead and its end is recorded. The agent dies with this thread.
-    /// A gate lends the recorder that spans its attempts, and gets that one's changes back.
-    pub fn run(
+    pub fn run(self: &Arc<Self>, job: Job, on_progress: &mut dyn FnMut(Progress)) -> Result<()> {
+        self.attend(job, |_, run_agent| run_agent(on_progress).map(drop))
+    }
+
+    /// The execution is live, and holds its scope, for as long as `work` lasts. That gets the
+    /// execution's stop, and the way to run its agent.
+    pub fn attend(
         self: &Arc<Self>,
         job: Job,
-        mut spanning: Option<&mut Recorder>,
-        on_progress: &mut dyn FnMut(Progress),
-    ) -> Result<AgentRun> {
+        work: impl FnOnce(&Stop, RunAgent) -> Result<()>,
+    ) -> Result<()> {
         let Job {
             engine,
             execution,
@@ -108,50 +118,39 @@ impl Supervisor {
             route_request,
             lifeline,
         } = job;
-        let (store, id) = (&self.service.store, &execution.id);
-        let unmountable: Vec<_> = execution
-            .scope
-            .exclusions
-            .iter()
-            .filter(|path| !path.exists())
-            .collect();
-        let run = Monitor::watch(store, id, &lifeline, |monitor| {
-            let directory = &spec.directory;
-            let created = std::fs::DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(directory);
-            created.with_context(|| format!("cannot create {}", directory.display()))?;
-            alp_settings::files::write_json(&directory.join(crate::ROUTE_REQUEST), &route_request)?;
-            let (supervisor, identity) = (
-                self.clone(),
-                Identity {
-                    id: id.clone(),
-                    may_call,
-                    sees_workspace: !spec.confinement.hide_workspace,
-                },
-            );
-            let socket = Socket::serve(directory, move |request, peer| {
-                supervisor.answer(&identity, request, peer)
-            })?;
-            spec.socket = Some(socket.path.clone());
-            store.update(id, |tree| Ok(tree.queue(id)?))?;
-            let mut recorder = evidence::recorder(&engine, &execution)?;
-            spanning
-                .as_mut()
-                .map(|recorder| recorder.begin())
-                .transpose()?;
-            engine.run_agent(spec, recorder.as_mut(), &monitor.stop, &mut |progress| {
-                monitor.note(progress);
-                on_progress(progress);
-            })
-        });
-        let spanned = spanning
-            .filter(|_| run.is_ok())
-            .map(|recorder| recorder.end().map_err(|error| format!("{error:#}")));
-        let ending = match &run {
-            Ok(run) => {
-                let mut ending = self.ending(&engine, &execution, run);
+        let (store, id, mut ending) = (&self.service.store, &execution.id, None);
+        let identity = Identity {
+            id: id.clone(),
+            may_call,
+            sees_workspace: !spec.confinement.hide_workspace,
+        };
+        let worked = Monitor::watch(store, id, &lifeline, |monitor| {
+            let run_agent = |on_progress: &mut dyn FnMut(Progress)| {
+                let directory = &spec.directory;
+                let created = std::fs::DirBuilder::new()
+                    .recursive(true)
+                    .mode(0o700)
+                    .create(directory);
+                created.with_context(|| format!("cannot create {}", directory.display()))?;
+                alp_settings::files::write_json(&directory.join(ROUTE_REQUEST), &route_request)?;
+                let supervisor = self.clone();
+                let socket = Socket::serve(directory, move |request, peer| {
+                    supervisor.answer(&identity, request, peer)
+                })?;
+                spec.socket = Some(socket.path.clone());
+                store.update(id, |tree| Ok(tree.queue(id)?))?;
+                let unmountable: Vec<_> = execution
+                    .scope
+                    .exclusions
+                    .iter()
+                    .filter(|path| !path.exists())
+                    .collect();
+                let recording = Recording::begin(&engine, &execution)?;
+                let run = engine.run_agent(spec, &monitor.stop, &mut |progress| {
+                    monitor.note(progress);
+                    on_progress(progress);
+                })?;
+                let ending = ending.insert(self.ending(&engine, &execution, &run, recording));
                 if let Some(path) = unmountable
                     .iter()
                     .find(|path| path.symlink_metadata().is_ok())
@@ -161,21 +160,28 @@ impl Supervisor {
                         path.display()
                     )));
                 }
-                ending
-            }
-            Err(error) => Ending {
-                error: Some(execution.start_failed(&Error::of(error.as_ref()))),
-                ..Ending::default()
-            },
-        };
+                Ok(run)
+            };
+            work(&monitor.stop, Box::new(run_agent))
+        });
+        let ending = ending.unwrap_or_else(|| Ending {
+            error: worked
+                .as_ref()
+                .err()
+                .map(|error| execution.start_failed(&Error::of(error.as_ref()))),
+            ..Ending::default()
+        });
         store.update(id, |tree| Ok(tree.finish(id, ending, now())?))?;
-        run.map(|run| AgentRun {
-            changes: spanned.unwrap_or(run.changes),
-            ..run
-        })
+        worked
     }
 
-    fn ending(&self, engine: &Engine, execution: &Execution, run: &AgentRun) -> Ending {
+    fn ending(
+        &self,
+        engine: &Engine,
+        execution: &Execution,
+        run: &AgentRun,
+        recording: Recording,
+    ) -> Ending {
         let store = &self.service.store;
         if run.error.as_ref().is_some_and(|error| error.code == "auth") {
             let mut logged_out = self
@@ -186,7 +192,7 @@ impl Supervisor {
         }
         let recorded = store
             .put_document(&execution.id, OUTPUT, &redact(&run.answer))
-            .and_then(|()| evidence::record_end(store, engine, execution, run));
+            .and_then(|()| evidence::record_end(store, engine, execution, run, recording));
         let unrecorded = recorded
             .as_ref()
             .err()
@@ -210,7 +216,7 @@ impl Supervisor {
 
 fn violation(message: String) -> Error {
     Error::new(Code::SandboxViolation, message)
-        .hint("look at that path, and undo the change before you run git or alp there")
+        .hint("look at that path before you run git or alp there")
 }
 
 fn failure(execution: &Execution, run: &AgentRun) -> Option<Error> {

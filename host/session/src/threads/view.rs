@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use alp_model::Time;
 use alp_model::evidence::{Evaluation, Fact};
 use alp_model::ids::{ExecutionId, RequestId, ThreadId};
-use alp_model::session::{Execution, Status, Time, Tree};
+use alp_model::session::{Execution, Status, Tree};
 use alp_store::Store;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -118,7 +119,9 @@ impl DelegationView {
             role: child.role.clone(),
             status: child.status,
             decision,
-            reasons: ruling.map(|ruling| ruling.reasons).unwrap_or_default(),
+            reasons: ruling
+                .map(|ruling| ruling.acceptance.reasons)
+                .unwrap_or_default(),
             evaluation,
             evidence_digest,
             commit: items.find_map(|item| match item.fact {

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use alp_model::Time;
 use alp_model::ids::{ExecutionId, RequestId};
-use alp_model::session::{Execution, Status, Time};
+use alp_model::session::{Execution, Status};
 use alp_store::Store;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};

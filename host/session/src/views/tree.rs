@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use alp_model::Error;
-use alp_model::evidence::{Acceptance, Budget, EvidenceMark, Outcome, Requirement, total_usage};
+use alp_model::Time;
+use alp_model::decision::Decision;
+use alp_model::evidence::{Budget, EvidenceMark, Outcome, Requirement, total_usage};
 use alp_model::ids::{ExecutionId, RequestId, ThreadId};
-use alp_model::session::{CancelReason, Cancellation, Execution, Status, Time, Tree, limits};
+use alp_model::session::{CancelReason, Cancellation, Execution, Status, Tree, limits};
 use alp_model::usage::Usage;
 use serde::{Deserialize, Serialize};
 
@@ -92,7 +94,7 @@ pub struct NodeView {
     pub termination_reason: Option<String>,
     pub required_evidence: Vec<Requirement>,
     pub evidence: Option<EvidenceMark>,
-    pub acceptance: Option<Acceptance>,
+    pub acceptance: Option<Decision>,
     pub budget: Option<Budget>,
     pub usage: Option<Usage>,
     pub outcome: Option<Outcome>,

@@ -1,6 +1,5 @@
 //! Which git settings run a program, or lead to settings that may.
 
-use anyhow::Result;
 use git2::Config;
 
 /// A `*` stands for any text. Keys are compared in lower case.
@@ -73,30 +72,4 @@ pub fn runs_code(key: &str, value: &str) -> bool {
 
 pub fn is_include(key: &str) -> bool {
     key == "include.path" || matches("includeif.*.path", key)
-}
-
-/// One file's settings in order. Includes are not followed.
-pub fn entries(text: &[u8]) -> Result<Vec<(String, String)>> {
-    let config = Config::create_from_str(&String::from_utf8_lossy(text))?;
-    let mut entries = Vec::new();
-    config.entries(None)?.for_each(|entry| {
-        let value = if entry.has_value() {
-            entry.value_bytes()
-        } else {
-            b"true"
-        };
-        let [key, value] =
-            [entry.name_bytes(), value].map(|text| String::from_utf8_lossy(text).into_owned());
-        entries.push((key, value));
-    })?;
-    Ok(entries)
-}
-
-/// A value as git reads a path, with `~` expanded.
-pub fn expand(value: &str) -> std::path::PathBuf {
-    let lookup = || {
-        let escaped = value.replace('\\', "\\\\").replace('"', "\\\"");
-        Config::create_from_str(&format!("[alp]\npath = \"{escaped}\"\n"))?.get_path("alp.path")
-    };
-    lookup().unwrap_or_else(|_| value.into())
 }

@@ -7,20 +7,26 @@ use std::path::{Path, PathBuf};
 
 use alp_model::text::{excerpt, sha256};
 
-use super::{Guard, config};
-use crate::files;
+use super::config;
+use crate::config_file;
+use crate::files::{self, ByPath};
+use crate::ignores::Ignores;
 use crate::index::Tracked;
-use crate::repository::{common_dir_of, git_dir_of, git_dirs_under};
+use crate::repository::{Repository, common_dir_of, git_dir_of, git_dirs_under};
 use crate::tree::Mode;
 
-/// From a file and what it is, to a digest of what it would run.
-pub type Hazards = BTreeMap<(PathBuf, String), String>;
+/// For each file: what in it would run, with a digest of that.
+pub type Hazards = ByPath<BTreeMap<String, String>>;
 
 /// Git follows includes this deep.
 const MAX_INCLUDE_DEPTH: usize = 10;
 
 pub struct Survey<'a> {
-    guard: &'a Guard,
+    repository: &'a Repository,
+    hooks_path: &'a [PathBuf],
+    ignores: &'a Ignores,
+    /// None during the survey at launch.
+    at_launch: Option<&'a Hazards>,
     hazards: Hazards,
     git_dirs: BTreeSet<PathBuf>,
     /// With the working tree that each was read for.
@@ -28,30 +34,40 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn take(guard: &'a Guard, at_launch: bool) -> Hazards {
+    pub fn take(
+        repository: &'a Repository,
+        hooks_path: &'a [PathBuf],
+        ignores: &'a Ignores,
+        at_launch: Option<&'a Hazards>,
+    ) -> Hazards {
         let mut survey = Self {
-            guard,
-            hazards: Hazards::new(),
+            repository,
+            hooks_path,
+            ignores,
+            at_launch,
+            hazards: Hazards::default(),
             git_dirs: BTreeSet::new(),
             config_files: BTreeSet::new(),
         };
-        let repository = &guard.repository;
         survey.repository(&repository.git_dir, &repository.work_tree);
         survey.repository(&repository.common_dir, &repository.work_tree);
-        survey.work_tree(at_launch);
+        survey.work_tree();
         survey.hazards
     }
 
     fn note(&mut self, path: &Path, what: impl Into<String>, content: &str) {
         self.hazards
-            .insert((path.to_owned(), what.into()), content.to_owned());
+            .0
+            .entry(path.to_owned())
+            .or_default()
+            .insert(what.into(), content.to_owned());
     }
 
     /// Looks for `.git`, `.alp` and bare repositories wherever git would look for files.
-    fn work_tree(&mut self, at_launch: bool) {
-        let guard = self.guard;
+    fn work_tree(&mut self) {
+        let (repository, ignores) = (self.repository, self.ignores);
         let mut tracked = None;
-        let mut pending = vec![guard.repository.work_tree.clone()];
+        let mut pending = vec![repository.work_tree.clone()];
         while let Some(directory) = pending.pop() {
             let entries = match std::fs::read_dir(&directory) {
                 Ok(entries) => entries,
@@ -78,7 +94,7 @@ impl<'a> Survey<'a> {
                         }
                     }
                     b".alp" => self.alp_directory(&entry.path()),
-                    b".gitignore" if at_launch => guard.ignores.learn(&directory),
+                    b".gitignore" => ignores.learn(&directory),
                     b"HEAD"
                         if directory.join("refs").is_dir()
                             || directory.join("commondir").exists() =>
@@ -92,9 +108,9 @@ impl<'a> Survey<'a> {
                 }
             }
             for path in below {
-                if !guard.ignores.ignores(&path, true)
+                if !ignores.ignores(&path, true)
                     || tracked
-                        .get_or_insert_with(|| tracked_directories(guard))
+                        .get_or_insert_with(|| tracked_directories(repository))
                         .contains(&path)
                 {
                     pending.push(path);
@@ -127,7 +143,7 @@ impl<'a> Survey<'a> {
     /// `work_tree` is where a relative `core.hooksPath` starts.
     fn repository(&mut self, git_dir: &Path, work_tree: &Path) {
         let common_dir = common_dir_of(git_dir);
-        if let Some(hooks) = &self.guard.hooks_path {
+        for hooks in self.hooks_path {
             self.hooks(&work_tree.join(hooks));
         }
         for directory in [git_dir, &common_dir] {
@@ -172,6 +188,13 @@ impl<'a> Survey<'a> {
         {
             self.note(directory, "hooks directory that cannot be listed", "");
         }
+        if let Ok(target) = directory.read_link() {
+            self.note(
+                directory,
+                "link to a hooks directory",
+                &target.to_string_lossy(),
+            );
+        }
         // No hook's name has a dot, which leaves out git's samples.
         for hook in files::children(directory).filter(|hook| hook.extension().is_none()) {
             if !hook.is_dir() {
@@ -179,8 +202,23 @@ impl<'a> Survey<'a> {
                     .canonicalize()
                     .unwrap_or_default()
                     .join(hook.file_name().unwrap_or_default());
-                self.note(&hook, "git hook", &content_digest(&hook));
+                self.hook(&hook);
             }
+        }
+    }
+
+    /// Where a hook is the user's own link, the file that it leads to is what can change.
+    fn hook(&mut self, hook: &Path) {
+        let Ok(target) = hook.read_link() else {
+            return self.note(hook, "git hook", &content_digest(hook));
+        };
+        self.note(hook, "git hook", &target.to_string_lossy());
+        if self
+            .at_launch
+            .is_none_or(|known| known.0.contains_key(hook))
+            && let Ok(real) = hook.canonicalize()
+        {
+            self.note(&real, "git hook", &content_digest(&real));
         }
     }
 
@@ -194,9 +232,11 @@ impl<'a> Survey<'a> {
         {
             return;
         }
+        // Harmless so far, but its content may have to be put back.
+        self.hazards.0.entry(file.to_owned()).or_default();
         let entries = files::read(file)
             .map_err(Into::into)
-            .and_then(|text| config::entries(&text));
+            .and_then(|text| config_file::entries(&text));
         let Ok(entries) = entries else {
             return self.note(
                 file,
@@ -209,10 +249,10 @@ impl<'a> Survey<'a> {
         let mut includes = BTreeSet::new();
         for (key, value) in entries {
             if config::is_include(&key) {
-                includes.extend(directory.join(config::expand(&value)).canonicalize());
+                includes.extend(directory.join(config_file::expand(&value)).canonicalize());
             }
             if let Some(work_tree) = work_tree.filter(|_| key == "core.hookspath") {
-                self.hooks(&work_tree.join(config::expand(&value)));
+                self.hooks(&work_tree.join(config_file::expand(&value)));
             }
             if config::runs_code(&key, &value)
                 || key == "core.worktree" && self.leaves_work_tree(&directory.join(&value))
@@ -237,7 +277,7 @@ impl<'a> Survey<'a> {
 
     /// A submodule's `core.worktree` is ordinary. One that points elsewhere lets a checkout write there.
     fn leaves_work_tree(&self, target: &Path) -> bool {
-        let repository = &self.guard.repository;
+        let repository = self.repository;
         target.canonicalize().is_ok_and(|target| {
             !target.starts_with(&repository.work_tree) || target.starts_with(&repository.common_dir)
         })
@@ -245,9 +285,9 @@ impl<'a> Survey<'a> {
 }
 
 /// Directories that git enters although a rule ignores them.
-fn tracked_directories(guard: &Guard) -> HashSet<PathBuf> {
+fn tracked_directories(repository: &Repository) -> HashSet<PathBuf> {
     let mut relative = HashSet::new();
-    if let Ok(tracked) = Tracked::open(&guard.repository, guard.format) {
+    if let Ok(tracked) = Tracked::open(repository) {
         tracked.for_each(|path, file| {
             let is_submodule = file.blob().is_some_and(|blob| blob.mode == Mode::Submodule);
             for directory in path.ancestors().skip(usize::from(!is_submodule)) {
@@ -260,7 +300,7 @@ fn tracked_directories(guard: &Guard) -> HashSet<PathBuf> {
     }
     relative
         .iter()
-        .map(|path| guard.repository.work_tree.join(path))
+        .map(|path| repository.work_tree.join(path))
         .collect()
 }
 

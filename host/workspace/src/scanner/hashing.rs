@@ -26,7 +26,7 @@ impl Scanner {
         for mut file in files {
             let previous = self.tree.blob(&file.path);
             let is_file = matches!(file.mode, Mode::File | Mode::Executable);
-            if is_file && !self.trusts_file_mode {
+            if is_file && self.checkout.flag("core.filemode") == Some(false) {
                 let was_executable = previous.is_some_and(|blob| blob.mode == Mode::Executable);
                 file.mode = if was_executable {
                     Mode::Executable
@@ -34,9 +34,9 @@ impl Scanner {
                     Mode::File
                 };
             }
-            let path = self.prefix.join(&file.path);
+            let path = file.path.clone();
             if is_file && self.attributes.needs_git(&mut self.store, &path)? {
-                let absolute = self.workspace.join(&file.path);
+                let absolute = self.checkout.top().join(&file.path);
                 let mut repositories = self.launch_repositories.iter();
                 let owner = repositories.rposition(|inner| absolute.starts_with(&inner.work_tree));
                 for_git.entry(owner.unwrap_or(0)).or_default().push(file);
@@ -46,7 +46,7 @@ impl Scanner {
                 Ok(content) if is_file && self.attributes.may_convert(&content) => {
                     let objects = match &mut objects {
                         Some(objects) => objects,
-                        None => objects.insert(self.objects()?),
+                        None => objects.insert(self.snapshots.objects()?),
                     };
                     let previous =
                         previous.and_then(|blob| Some((blob, objects.read(blob.id).ok()?)));
@@ -64,6 +64,12 @@ impl Scanner {
                 {
                     None
                 }
+                Err(error)
+                    if self.self_contained && error.kind() == io::ErrorKind::FileTooLarge =>
+                {
+                    for_git.entry(0).or_default().push(file);
+                    continue;
+                }
                 Err(_) => Some(self.keep_opaque(&file)?),
             };
             hashed.push((file, blob));
@@ -76,7 +82,7 @@ impl Scanner {
     }
 
     fn read(&self, file: &FoundFile) -> io::Result<Vec<u8>> {
-        let path = self.workspace.join(&file.path);
+        let path = self.checkout.top().join(&file.path);
         if file.mode == Mode::Symlink {
             return Ok(path.read_link()?.into_os_string().into_vec());
         }
@@ -104,6 +110,11 @@ impl Scanner {
     }
 
     fn keep_opaque(&self, file: &FoundFile) -> Result<Blob> {
+        ensure!(
+            !self.self_contained,
+            "{} cannot be read",
+            file.path.display()
+        );
         let (size, (seconds, nanoseconds)) = (file.size, file.stamp.changed);
         let description =
             format!("{OPAQUE_MARK}{size} bytes, changed at {seconds}.{nanoseconds:09}\n");
@@ -124,12 +135,12 @@ impl Scanner {
         .variable("GIT_OBJECT_DIRECTORY", self.store.path.join("objects"))
         .writing(&self.store.path);
         for file in files {
-            let absolute = self.workspace.join(&file.path);
+            let absolute = self.checkout.top().join(&file.path);
             call.stdin
                 .extend(quoted(as_bytes(absolute.strip_prefix(&owner.work_tree)?)).bytes());
             call.stdin.push(b'\n');
         }
-        let listing = match (call.run(&self.git), files) {
+        let listing = match (call.run(&self.checkout.git), files) {
             (Ok(listing), _) => listing,
             (Err(error), [only]) => {
                 return match self.read(only) {

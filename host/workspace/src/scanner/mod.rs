@@ -1,4 +1,4 @@
-//! Keeps a snapshot of the workspace, and brings it up to date.
+//! Keeps a snapshot of a working tree, and brings it up to date.
 
 mod hashing;
 
@@ -6,174 +6,249 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
-use git2::{Config, ObjectType, Oid};
+use alp_model::ids::TreeId;
+use alp_model::{Code, Error};
+use anyhow::Result;
+use git2::{ObjectType, Oid};
 use rustix::fs::OFlags;
 
-use crate::Repository;
 use crate::attributes::Attributes;
+use crate::checkout::Checkout;
 use crate::files::{self, as_bytes};
-use crate::git::GitRunner;
 use crate::ignores::{Ignores, SavedRules};
 use crate::index::Tracked;
-use crate::objects::{Edit, Objects, Store};
-use crate::repository::{object_format, user_file};
+use crate::objects::{Objects, Store};
+use crate::repository::{Repository, parse_id};
+use crate::snapshots::{Snapshots, autocrlf, oid, tree_id};
 use crate::tree::{Directory, File, Mode, Stamp};
-use crate::walk::{Found, MAX_DEPTH, Walk};
+use crate::walk::{BUILD_MARKERS, Found, MAX_DEPTH, Walk};
 
 /// Below this many files, starting threads costs more than it saves.
 const MANY_FILES: usize = 2000;
 
-/// Paths are relative to the workspace.
+/// Paths start at the top of the working tree.
 pub struct Scanner {
-    pub repository: Repository,
-    pub workspace: PathBuf,
-    /// From the working tree to the workspace.
-    pub prefix: PathBuf,
-    pub store: Store,
-    pub git: GitRunner,
+    /// It grows by the objects of nested repositories.
+    pub snapshots: Snapshots,
+    /// What is scanned.
+    checkout: Checkout,
+    store: Store,
     pub tree: Directory,
-    /// Our own first, then those of the repositories seen at launch.
-    pub object_directories: Vec<PathBuf>,
-    /// Submodules and other repositories inside the workspace, as of the last scan.
+    /// Submodules and other repositories inside the working tree, as of the last scan.
     pub nested: BTreeSet<PathBuf>,
-    /// The commit that the launch-time index names for each submodule.
-    pub submodules: BTreeMap<PathBuf, Oid>,
     /// Newly ignored build output, as of the last scan.
     pub build_output: BTreeSet<PathBuf>,
+    /// The topmost ignored paths, as of the last scan.
+    ignored: Vec<PathBuf>,
+    /// The commit that is recorded for each submodule.
+    submodules: BTreeMap<PathBuf, Oid>,
     launch_repositories: Vec<Repository>,
-    ignores: Ignores,
-    user_ignores: Vec<u8>,
+    pub ignores: Ignores,
     attributes: Attributes,
-    trusts_file_mode: bool,
+    /// The working tree will be deleted, so the snapshot borrows nothing from it and omits nothing.
+    self_contained: bool,
+    /// The launch was an earlier process's, at this time. An agent has had the index since.
+    resumed: Option<u32>,
     tracked_files: usize,
-    has_sparse_files: bool,
     launched: bool,
-    /// The launch was an earlier process's.
-    resumed: bool,
+}
+
+/// An isolated workspace at one moment.
+pub struct Snapshot {
+    /// What `git add -A` would give there.
+    pub tree: TreeId,
+    /// The topmost paths that git ignores.
+    pub ignored: Vec<PathBuf>,
+}
+
+impl Snapshot {
+    /// The ignored paths under `top` that could be work: no tool's cache, and no empty directory.
+    pub fn made_and_ignored(&self, top: &Path) -> Vec<PathBuf> {
+        let is_empty = |path: &Path| path.is_dir() && files::children(path).next().is_none();
+        let is_cache = |path: &Path| {
+            path.ends_with("__pycache__")
+                || path.ends_with("node_modules")
+                || BUILD_MARKERS
+                    .iter()
+                    .any(|marker| path.join(marker).exists())
+        };
+        let could_be_work = |path: &&PathBuf| {
+            !is_empty(&top.join(path))
+                && !path
+                    .ancestors()
+                    .any(|above| above != "" && is_cache(&top.join(above)))
+        };
+        let mut made: Vec<_> = self.ignored.iter().filter(could_be_work).cloned().collect();
+        made.sort();
+        made
+    }
+}
+
+impl Snapshots {
+    /// Of the user's checkout as it is now.
+    pub fn take(&mut self) -> Result<TreeId> {
+        let mut scanner = Scanner::new(self, &self.checkout, None)?;
+        let tree = scanner.scan()?;
+        *self = scanner.snapshots;
+        Ok(tree_id(tree))
+    }
+
+    /// Of a workspace that was made from `base`.
+    pub fn take_of(&self, workspace: &Path, base: &TreeId) -> Result<Snapshot> {
+        let checkout = self
+            .checkout
+            .beside(workspace)
+            .map_err(|error| failure(workspace, &error))?;
+        let mut scanner = Scanner::new(self, &checkout, None)?;
+        scanner.self_contained = true;
+        scanner.learn_submodules(&self.objects()?, Path::new(""), oid(base)?)?;
+        Ok(Snapshot {
+            tree: tree_id(scanner.scan()?),
+            ignored: scanner.ignored,
+        })
+    }
+}
+
+pub fn failure(work_tree: &Path, cause: &anyhow::Error) -> anyhow::Error {
+    let message = format!(
+        "cannot take a snapshot of {}: {cause:#}",
+        work_tree.display()
+    );
+    let hint = "check that `git status` works there, and that alp's state directory has room";
+    Error::new(Code::SnapshotFailed, message).hint(hint).into()
 }
 
 impl Scanner {
+    /// `launch` has the rules and the time of an earlier process's first scan.
     pub fn new(
-        repository: &Repository,
-        workspace: &Path,
-        store: &Path,
-        git: GitRunner,
-        launch_rules: Option<&SavedRules>,
+        snapshots: &Snapshots,
+        checkout: &Checkout,
+        launch: Option<(&SavedRules, u32)>,
     ) -> Result<Self> {
-        let workspace = workspace.canonicalize()?;
-        let prefix = workspace.strip_prefix(&repository.work_tree);
-        let prefix = prefix
-            .context("the workspace is outside its repository")?
-            .to_owned();
-        let config = repository.config()?;
-        let autocrlf = autocrlf(&config);
-        let store = Store::create(store, object_format(&config), autocrlf)
-            .with_context(|| format!("cannot write {}", store.display()))?;
-        let mut attributes = Attributes::new(&repository.common_dir, autocrlf != "false");
-        let user_attributes = user_file(&config, "core.attributesFile", "attributes");
-        attributes.add(Path::new(".gitattributes"), user_attributes);
+        let mut attributes = Attributes::new(
+            &checkout.repository.common_dir,
+            autocrlf(checkout) != "false",
+        );
+        attributes.add(
+            Path::new(".gitattributes"),
+            checkout.user_attributes.clone(),
+        );
         Ok(Self {
-            repository: repository.clone(),
-            workspace,
-            prefix,
-            object_directories: vec![store.path.join("objects")],
-            store,
-            git,
+            snapshots: snapshots.clone(),
+            checkout: checkout.clone(),
+            store: snapshots.store()?,
             tree: Directory::default(),
             nested: BTreeSet::new(),
-            submodules: BTreeMap::new(),
             build_output: BTreeSet::new(),
+            ignored: Vec::new(),
+            submodules: BTreeMap::new(),
             launch_repositories: Vec::new(),
-            ignores: launch_rules.map(Ignores::restore).unwrap_or_default(),
-            resumed: launch_rules.is_some(),
-            user_ignores: user_file(&config, "core.excludesFile", "ignore"),
+            ignores: launch
+                .map(|(rules, _)| Ignores::restore(rules))
+                .unwrap_or_default(),
             attributes,
-            trusts_file_mode: config.get_bool("core.fileMode").unwrap_or(true),
+            self_contained: false,
+            resumed: launch.map(|(_, time)| time),
             tracked_files: 0,
-            has_sparse_files: false,
             launched: false,
         })
     }
 
-    pub fn objects(&self) -> Result<Objects> {
-        Objects::open(self.store.format, &self.object_directories)
+    /// Stores the tree as it is now. After an error the snapshot is as it was.
+    pub fn scan(&mut self) -> Result<Oid> {
+        self.update()
+            .map_err(|error| failure(self.checkout.top(), &error))
     }
 
-    /// Small, and using nothing that libgit2 and git see differently.
-    pub fn is_plain(&self) -> bool {
-        self.launched
-            && self.tracked_files < MANY_FILES
-            && self.prefix.as_os_str().is_empty()
-            && self.nested.is_empty()
-            && self.submodules.is_empty()
-            && !self.has_sparse_files
-            && !self.attributes.names_filters
-    }
-
-    pub fn tree_id(&mut self) -> Result<Oid> {
-        let format = self.store.format;
-        let empty = Oid::hash_object_ext(ObjectType::Tree, b"", format)?;
-        Ok(self.tree.id(format)?.unwrap_or(empty))
-    }
-
-    /// Makes the snapshot readable from the store.
-    pub fn store_tree(&mut self) -> Result<Oid> {
-        let id = self.tree_id()?;
-        self.tree
-            .store(&self.objects()?, &self.store.repository.odb()?)?;
-        Ok(id)
-    }
-
-    pub fn has_scanned(&self) -> bool {
-        self.launched
-    }
-
-    pub fn launch_rules(&self) -> SavedRules {
-        self.ignores.save()
-    }
-
-    /// Gives what changed since the last scan. After an error the snapshot is as it was.
-    pub fn scan(&mut self) -> Result<Vec<Edit>> {
+    fn update(&mut self) -> Result<Oid> {
         let started = SystemTime::now();
         let found = match self.launched {
             true => self.walk(Path::new(""))?,
             false => self.walk_at_launch()?,
         };
-        let mut updates: Vec<_> = found
-            .missing
-            .into_iter()
-            .map(|path| (path, File::Gone))
-            .collect();
-        for (file, blob) in self.hash(found.unsure)? {
+        let hashed = self.hash(found.unsure)?;
+        for path in found.missing {
+            self.tree.set(&path, File::Gone);
+        }
+        for (file, blob) in hashed {
             let stamp = Some(file.stamp).filter(|stamp| is_settled(stamp, started));
-            updates.push((
-                file.path,
+            self.tree.set(
+                &file.path,
                 blob.map_or(File::Gone, |blob| File::Present(blob, stamp)),
-            ));
+            );
         }
-        let mut edits = BTreeMap::new();
-        for (path, file) in updates {
-            let before = self.tree.set(&path, file);
-            edits.entry(path).or_insert((before, None)).1 = file.blob();
+        (self.nested, self.build_output, self.ignored) =
+            (found.nested, found.build_output, found.ignored);
+        self.launched = true;
+        self.link_submodules()?;
+        let (objects, odb) = (self.snapshots.objects()?, self.store.repository.odb()?);
+        let id = self.tree.id(self.store.format)?;
+        self.tree.store(&|id| objects.has(id), &odb)?;
+        Ok(id.map_or_else(|| odb.write(ObjectType::Tree, b""), Ok)?)
+    }
+
+    fn learn_submodules(&mut self, objects: &Objects, at: &Path, tree: Oid) -> Result<()> {
+        for file in objects.compare(None, Some(tree))? {
+            if let Some(blob) = file.after.filter(|blob| blob.mode == Mode::Submodule) {
+                self.submodules.entry(at.join(file.path)).or_insert(blob.id);
+            }
         }
-        (self.nested, self.build_output, self.launched) = (found.nested, found.build_output, true);
-        let edits = edits
-            .into_iter()
-            .filter(|(_, (before, after))| before != after);
-        Ok(edits
-            .map(|(path, (before, after))| Edit {
-                path,
-                before,
-                after,
-            })
-            .collect())
+        Ok(())
+    }
+
+    fn link_submodules(&mut self) -> Result<()> {
+        let mut last = PathBuf::new();
+        // One that was checked out since the launch can bring more.
+        while let Some((path, recorded)) = self.submodules.iter().find(|(path, _)| **path > last) {
+            let (path, recorded) = (path.clone(), *recorded);
+            let place = self.checkout.top().join(&path);
+            let link = match Repository::at(&place)
+                .filter(|inner| inner.format() == self.store.format)
+            {
+                None => place.is_dir().then_some((recorded, None)),
+                Some(inner) => {
+                    let head = inner.head().and_then(|head| parse_id(head.as_bytes()));
+                    let commit = head.filter(|_| !self.self_contained).unwrap_or(recorded);
+                    let objects = Objects::open(self.store.format, &inner.object_directories())?;
+                    let tree = objects.commit(commit).ok().map(|commit| commit.tree);
+                    if let Some(tree) = tree
+                        && !self.launch_repositories.contains(&inner)
+                    {
+                        self.learn_submodules(&objects, &path, tree)?;
+                        self.borrow_from(&inner);
+                    }
+                    Some((commit, tree))
+                }
+            };
+            self.tree.link(&path, link);
+            last = path;
+        }
+        Ok(())
+    }
+
+    fn borrow_from(&mut self, repository: &Repository) {
+        let (known, objects) = (
+            &mut self.snapshots.object_directories,
+            repository.common_dir.join("objects"),
+        );
+        if !self.self_contained
+            && repository.format() == self.store.format
+            && !known.contains(&objects)
+        {
+            known.push(objects);
+        }
     }
 
     fn walk(&self, path: &Path) -> Result<Found> {
-        let current_rules = (self.launched || self.resumed).then(|| self.current_rules());
+        let current_rules = (self.launched || self.resumed.is_some()).then(|| {
+            let mut rules = Ignores::default();
+            for repository in &self.launch_repositories {
+                rules.add_repository(repository, &self.checkout.user_ignores);
+            }
+            rules
+        });
         let walk = Walk {
-            workspace: &self.workspace,
+            top: self.checkout.top(),
             store: &self.store.path,
             launch_rules: &self.ignores,
             current_rules: current_rules.as_ref(),
@@ -183,101 +258,65 @@ impl Scanner {
         walk.run(path, self.tree.directory(path))
     }
 
-    fn current_rules(&self) -> Ignores {
-        let mut current_rules = Ignores::default();
-        for repository in &self.launch_repositories {
-            current_rules.add_repository(repository, &self.user_ignores);
-        }
-        current_rules
-    }
-
     fn walk_at_launch(&mut self) -> Result<Found> {
-        self.adopt(self.repository.clone())?;
-        self.ignores.learn_upwards(&self.workspace);
-        let mut found = self.walk(Path::new(""))?;
-        let mut pending: Vec<_> = found.nested.iter().cloned().collect();
+        let top = self.checkout.top().to_owned();
+        let (mut found, mut pending) = (Found::default(), vec![PathBuf::new()]);
         while let Some(path) = pending.pop() {
-            if let Some(repository) = Repository::at(&self.workspace.join(&path)) {
-                self.adopt(repository)?;
-            }
-            if self.workspace.join(&path).is_dir() {
+            let inner = (path != Path::new("")).then(|| Repository::at(&top.join(&path)));
+            if let Some(repository) = inner.unwrap_or(Some(self.checkout.repository.clone())) {
+                self.adopt(&path, repository)?;
                 let inside = self.walk(&path)?;
                 pending.extend(inside.nested.iter().cloned());
                 found.absorb(inside);
             }
         }
-        let work_tree = &self.repository.work_tree;
-        let above = self
-            .prefix
-            .ancestors()
-            .skip(1)
-            .map(|path| work_tree.join(path).join(".gitattributes"));
-        for file in above.chain(found.attribute_files.drain(..)) {
+        for file in found.attribute_files.drain(..) {
             let text = files::open_regular(&file, OFlags::NOFOLLOW).and_then(files::read_bounded);
             self.attributes
-                .add(file.strip_prefix(work_tree)?, text.unwrap_or_default());
+                .add(file.strip_prefix(&top)?, text.unwrap_or_default());
         }
         Ok(found)
     }
 
-    /// Takes in a repository's tracked files, ignore rules and objects.
-    fn adopt(&mut self, repository: Repository) -> Result<()> {
-        let is_outermost = repository == self.repository;
-        let format = match is_outermost {
-            true => self.store.format,
-            false => object_format(&repository.config()?),
-        };
-        let tracked = Tracked::open(&repository, format).or_else(|_| {
-            Tracked::open_with_git(&repository, format, &self.store.path, &self.git)
-        })?;
-        let inside = repository
-            .work_tree
-            .strip_prefix(&self.workspace)
-            .unwrap_or(Path::new(""));
-        let borrowable = format == self.store.format;
-        let starts_at_workspace = repository.work_tree == self.workspace;
-        tracked.for_each(|path, file| {
-            let joined;
-            let path = match (starts_at_workspace, is_outermost) {
-                (true, _) => path,
-                (false, true) => path.strip_prefix(&self.prefix).unwrap_or(Path::new("")),
-                (false, false) => {
-                    joined = inside.join(path);
-                    &joined
+    /// Takes in the tracked files, ignore rules and objects of the repository at `at`.
+    fn adopt(&mut self, at: &Path, repository: Repository) -> Result<()> {
+        self.borrow_from(&repository);
+        let objects = self.snapshots.objects()?;
+        let borrowable = repository.format() == self.store.format;
+        Tracked::open_any(&repository, &self.store.path, &self.checkout.git)?.for_each(
+            |path, file| {
+                let path = at.join(path);
+                if as_bytes(&path).len() > MAX_DEPTH && path.iter().count() > MAX_DEPTH {
+                    return;
                 }
-            };
-            let bytes = as_bytes(path);
-            if bytes.is_empty() || bytes.len() > MAX_DEPTH && path.iter().count() > MAX_DEPTH {
-                return;
-            }
-            self.tracked_files += 1;
-            self.has_sparse_files |= matches!(file, File::Sparse(_));
-            match file.blob() {
-                Some(blob) if blob.mode == Mode::Submodule => {
-                    self.submodules.insert(path.to_owned(), blob.id);
-                    // Makes it a known directory, which no ignore rule hides.
-                    self.tree.set(&path.join(".git"), File::Gone)
-                }
-                _ => self
-                    .tree
-                    .set(path, if borrowable { file } else { File::Gone }),
-            };
-        });
-        if borrowable {
-            self.object_directories
-                .push(repository.common_dir.join("objects"));
-        }
-        self.ignores.add_repository(&repository, &self.user_ignores);
+                self.tracked_files += 1;
+                let file = match (file, file.blob()) {
+                    (_, Some(blob)) if blob.mode == Mode::Submodule => {
+                        if !self.self_contained {
+                            self.submodules.insert(path.clone(), blob.id);
+                        }
+                        // Makes it a known directory, which no ignore rule hides.
+                        return self.tree.link(&path, None);
+                    }
+                    (_, Some(blob))
+                        if !borrowable || (self.self_contained && !objects.has(blob.id)) =>
+                    {
+                        File::Gone
+                    }
+                    (File::Present(blob, Some(stamp)), _)
+                        if self.resumed.is_some_and(|launch| stamp.changed.0 >= launch) =>
+                    {
+                        File::Present(blob, None)
+                    }
+                    (file, _) => file,
+                };
+                self.tree.set(&path, file);
+            },
+        );
+        self.ignores
+            .add_repository(&repository, &self.checkout.user_ignores);
         self.launch_repositories.push(repository);
         Ok(())
-    }
-}
-
-fn autocrlf(config: &Config) -> &'static str {
-    match config.get_str("core.autocrlf") {
-        Ok("input") => "input",
-        _ if config.get_bool("core.autocrlf").unwrap_or(false) => "true",
-        _ => "false",
     }
 }
 

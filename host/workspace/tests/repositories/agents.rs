@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use alp_workspace::{Repository, Side};
 
-use crate::fixture::{Fixture, seeded, summary};
+use crate::fixture::{Fixture, seeded, status, summary};
 
 #[track_caller]
 fn check(dirt: &str, agent: &str, expected: &[&str]) {
@@ -186,13 +186,13 @@ fn new_attributes_hide_nothing() {
 #[test]
 fn an_unborn_branch_has_changes_and_a_first_commit() {
     let fixture = Fixture::new("git init -q; echo dirt >old");
-    assert_eq!(fixture.repository().head(), None);
+    assert_eq!(fixture.checkout().repository.head(), None);
     assert_eq!(summary(&fixture.record("echo 1 >new")), ["Added new"]);
     let changes = fixture.record("git add old; git commit -qm first");
     assert_eq!(summary(&changes), ["Committed old"]);
     assert_eq!(
         changes.commit().map(String::from),
-        fixture.repository().head()
+        fixture.checkout().repository.head()
     );
     let empty = Fixture::new("git init -q").record("touch a");
     assert_eq!(empty.files(Side::Before).unwrap(), [] as [&Path; 0]);
@@ -214,7 +214,7 @@ fn the_users_repository_is_only_read() {
         .span(&mut recorder, "cp src/a src/copy; echo 1 >src/b")
         .patch()
         .unwrap();
-    recorder.status_porcelain().unwrap();
+    status(&recorder);
     assert_eq!(fixture.sh(listing), before);
 }
 
@@ -229,12 +229,11 @@ fn configured_programs_run_only_through_the_runner() {
         "echo '* filter=x diff=x' >.gitattributes; echo 1 >src/a",
     );
     changes.patch().unwrap();
-    recorder.status_porcelain().unwrap();
-    assert_eq!(fixture.git_calls.load(Ordering::Relaxed), 0);
+    assert_eq!(fixture.confined_git_calls.load(Ordering::Relaxed), 0);
     assert!(!fixture.scratch.path().join("ran").exists());
 
     fixture.record("echo 2 >src/a");
-    assert!(fixture.git_calls.load(Ordering::Relaxed) > 0);
+    assert!(fixture.confined_git_calls.load(Ordering::Relaxed) > 0);
     assert!(fixture.scratch.path().join("ran").exists());
 }
 

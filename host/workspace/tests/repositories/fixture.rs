@@ -4,7 +4,9 @@ use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use alp_workspace::{Changes, GitCall, Recorder, Repository};
+use alp_workspace::{
+    Changes, Checkout, Git, GitCall, PathRules, Recorder, Repository, Snapshots, Writer,
+};
 use tempfile::TempDir;
 
 /// Shell text that makes the usual repository, given the arguments of `git init`.
@@ -18,7 +20,8 @@ pub fn seeded(init: &str) -> String {
 pub struct Fixture {
     pub scratch: TempDir,
     pub workspace: PathBuf,
-    pub git_calls: Arc<AtomicUsize>,
+    /// Those that may run a program which the repository names.
+    pub confined_git_calls: Arc<AtomicUsize>,
 }
 
 fn command(program: &str, home: &Path) -> Command {
@@ -44,7 +47,7 @@ impl Fixture {
         let mut fixture = Self {
             scratch,
             workspace,
-            git_calls: Arc::default(),
+            confined_git_calls: Arc::default(),
         };
         let end = fixture
             .run(&format!("mkdir repo; cd repo; {{ {setup}\n}} >&2; pwd -P"))
@@ -72,14 +75,14 @@ impl Fixture {
         String::from_utf8_lossy(&self.run(script).stdout).into_owned()
     }
 
-    pub fn repository(&self) -> Repository {
-        Repository::discover(&self.workspace).unwrap().unwrap()
-    }
-
-    pub fn recorder(&self, store: &str) -> Recorder {
-        let (home, calls) = (self.scratch.path().to_owned(), self.git_calls.clone());
-        let git = Arc::new(move |call: GitCall| {
-            calls.fetch_add(1, Ordering::Relaxed);
+    pub fn checkout(&self) -> Checkout {
+        let (home, calls) = (
+            self.scratch.path().to_owned(),
+            self.confined_git_calls.clone(),
+        );
+        let user_directory = home.join(".config/git");
+        let runner = Arc::new(move |call: GitCall| {
+            calls.fetch_add(call.confined.into(), Ordering::Relaxed);
             let input = tempfile::NamedTempFile::new()?;
             std::fs::write(&input, &call.stdin)?;
             let mut git = command("git", &home);
@@ -88,13 +91,22 @@ impl Fixture {
                 .current_dir(call.cwd);
             Ok(git.stdin(Stdio::from(input.reopen()?)).output()?)
         });
-        Recorder::new(
-            &self.repository(),
-            &self.workspace,
-            &self.scratch.path().join(store),
-            git,
+        let repository = Repository::discover(&self.workspace).unwrap().unwrap();
+        Checkout::open(
+            repository,
+            Git {
+                runner,
+                user_directory,
+            },
         )
         .unwrap()
+    }
+
+    pub fn recorder(&self, store: &str) -> Recorder {
+        let checkout = self.checkout();
+        let rules = PathRules::new(self.workspace.strip_prefix(checkout.top()).unwrap());
+        let snapshots = Snapshots::open(&checkout, &self.scratch.path().join(store), &[]).unwrap();
+        Recorder::open(&snapshots, &rules).unwrap()
     }
 
     /// What `agent` is charged with.
@@ -104,9 +116,14 @@ impl Fixture {
     }
 
     pub fn span(&self, recorder: &mut Recorder, agent: &str) -> Changes {
-        recorder.begin().unwrap();
-        self.sh(agent);
-        recorder.end().unwrap()
+        self.write_as(Writer::Agent, recorder, agent)
+    }
+
+    pub fn write_as(&self, writer: Writer, recorder: &mut Recorder, script: &str) -> Changes {
+        recorder.begin(writer).unwrap();
+        self.sh(script);
+        recorder.end(&|_| false).unwrap();
+        recorder.changes().unwrap()
     }
 
     /// The paths under the workspace that git calls changed.
@@ -150,4 +167,9 @@ pub fn summary(changes: &Changes) -> Vec<String> {
         .iter()
         .map(|change| format!("{:?} {}", change.kind, change.path.display()))
         .collect()
+}
+
+pub fn status(recorder: &Recorder) -> String {
+    let snapshots = recorder.snapshots();
+    String::from_utf8(snapshots.checkout.status(&snapshots.path).unwrap()).unwrap()
 }

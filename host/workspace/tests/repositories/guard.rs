@@ -9,7 +9,7 @@ use crate::fixture::{Fixture, seeded};
 /// The paths of the violations, from the directory that holds the repository.
 fn violations(setup: &str, agent: &str) -> Vec<String> {
     let fixture = Fixture::new(&format!("{}\n{setup}", seeded("")));
-    let guard = Guard::capture(&fixture.repository()).unwrap();
+    let guard = Guard::capture(&fixture.checkout());
     fixture.sh(agent);
     let root = fixture.scratch.path().canonicalize().unwrap();
     let paths = guard
@@ -160,7 +160,7 @@ fn each_setting_that_names_a_program_is_named() {
         "trailer.x.cmd",
     ];
     let fixture = Fixture::usual();
-    let guard = Guard::capture(&fixture.repository()).unwrap();
+    let guard = Guard::capture(&fixture.checkout());
     fixture.sh(&keys.map(|key| format!("git config {key} x\n")).concat());
     let expected = keys.map(|key| {
         format!(
@@ -217,7 +217,7 @@ fn a_linked_worktree_protects_its_pointer_and_the_shared_config() {
         seeded("")
     ));
     let root = fixture.workspace.parent().unwrap();
-    let protected = fixture.repository().protected_paths();
+    let protected = fixture.checkout().protected_paths();
     for path in [
         "linked/.alp",
         "linked/.git",

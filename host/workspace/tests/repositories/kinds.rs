@@ -4,7 +4,7 @@ use std::path::Path;
 
 use alp_workspace::Side;
 
-use crate::fixture::{Fixture, seeded, summary};
+use crate::fixture::{Fixture, seeded, status, summary};
 
 const WORK: &str = "echo 1 >src/a; rm src/b; mkdir src/new; echo 3 >src/new/c; touch src/x.log";
 
@@ -26,10 +26,7 @@ fn agrees_with_git(setup: &str, agent: &str) -> Fixture {
     let changes = fixture.span(&mut recorder, agent);
     assert!(!changes.list().is_empty());
     assert_eq!(changes.paths(), fixture.git_paths());
-    assert_eq!(
-        recorder.status_porcelain().unwrap(),
-        fixture.sh("git status --porcelain").as_bytes()
-    );
+    assert_eq!(status(&recorder), fixture.sh("git status --porcelain"));
     fixture.apply(&changes, "-R");
     assert_eq!(state(), before);
 
@@ -61,7 +58,7 @@ fn a_snapshot_is_the_tree_that_git_would_write() {
             "{WORK}; touch src.rs src-x src0; chmod +x src0; ln -s src link"
         ));
         assert_eq!(
-            changes.after_tree(),
+            changes.tree().0,
             fixture.sh("git add -A; git write-tree").trim()
         );
     }
@@ -194,7 +191,7 @@ fn a_workspace_that_is_a_subdirectory() {
     let fixture = agrees_with_git(&setup, WORK);
     assert_eq!(
         summary(&fixture.record("echo 1 >../../docs/guide; git commit -qam outside")),
-        [] as [&str; 0]
+        ["Modified ../../docs/guide"]
     );
 }
 
@@ -246,8 +243,11 @@ fn status_is_what_git_prints() {
         let fixture = Fixture::usual();
         let mut recorder = fixture.recorder("store");
         fixture.span(&mut recorder, agent);
-        let status = String::from_utf8(recorder.status_porcelain().unwrap()).unwrap();
-        assert_eq!(status, fixture.sh("git status --porcelain"), "{agent}");
+        assert_eq!(
+            status(&recorder),
+            fixture.sh("git status --porcelain"),
+            "{agent}"
+        );
     }
 }
 
@@ -256,7 +256,7 @@ fn only_an_ignored_directory_without_tracked_files_is_free_for_build_output() {
     let fixture = Fixture::new(&then("printf 'coverage/\\ndocs/\\n' >>.gitignore"));
     let free = |path| {
         fixture
-            .repository()
+            .checkout()
             .ignores_directory(&fixture.workspace.join(path))
     };
     assert_eq!(

@@ -5,4 +5,5 @@ mod fixture;
 mod guard;
 mod kinds;
 mod patches;
+mod rules;
 mod spans;

@@ -4,18 +4,31 @@ use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use alp_workspace::Writer;
+
 use crate::fixture::{Fixture, seeded, summary};
 
 #[test]
-fn what_a_check_leaves_between_attempts_is_not_charged() {
+fn what_a_check_leaves_is_in_the_tree_but_is_not_the_agents() {
     let fixture = Fixture::usual();
     let mut recorder = fixture.recorder("store");
-    let first = fixture.span(&mut recorder, "echo 1 >src/a; touch undone");
-    assert_eq!(recorder.current_tree().unwrap(), first.after_tree());
-    fixture.sh("touch report litter; echo formatted >docs/guide; mkdir .cache; echo '*' >.cache/.gitignore");
-    assert_ne!(recorder.current_tree().unwrap(), first.after_tree());
+    fixture.span(&mut recorder, "echo 1 >src/a; touch undone");
+    let check = "touch report litter; echo formatted >docs/guide; mkdir .cache; echo '*' >.cache/.gitignore";
+    fixture.write_as(Writer::Check, &mut recorder, check);
     let sum = fixture.span(&mut recorder, "echo 2 >src/b; rm undone litter");
-    assert_eq!(summary(&sum), ["Modified src/a", "Modified src/b"]);
+    assert_eq!(
+        summary(&sum),
+        [
+            "Modified docs/guide",
+            "Added report",
+            "Modified src/a",
+            "Modified src/b"
+        ]
+    );
+    assert_eq!(
+        summary(&sum.by_agents()),
+        ["Modified src/a", "Modified src/b"]
+    );
     assert!(sum.ignored_directories().is_empty());
 }
 
@@ -46,47 +59,16 @@ fn a_later_process_carries_on_but_drops_what_was_put_back() {
 fn a_span_that_never_ended_is_still_charged() {
     let fixture = Fixture::usual();
     fixture.sh("touch dirt");
-    fixture.recorder("store").begin().unwrap();
+    fixture.recorder("store").begin(Writer::Agent).unwrap();
     fixture.sh("echo 1 >src/a; git commit -qam work; echo hidden >.git/info/exclude; touch hidden");
-    let sum = fixture.span(&mut fixture.recorder("store"), "rm src/b");
+    let mut recorder = fixture.recorder("store");
+    recorder.end(&|_| false).unwrap();
+    let sum = fixture.span(&mut recorder, "rm src/b");
     assert_eq!(
         summary(&sum),
         ["Added hidden", "Modified src/a", "Deleted src/b"]
     );
     assert!(sum.commit().is_some());
-}
-
-#[test]
-fn two_runs_add_up() {
-    let fixture = Fixture::usual();
-    let before = fixture.state();
-    let first = fixture.record("echo 1 >src/a; touch brief; echo 1 >docs/guide");
-    let second = fixture.record("echo 2 >>src/a; rm brief src/b; git commit -qm guide docs");
-    let sum = first.followed_by(&second).unwrap();
-    assert_eq!(
-        summary(&sum),
-        ["Modified docs/guide", "Modified src/a", "Deleted src/b"]
-    );
-    fixture.apply(&sum, "-R");
-    assert_eq!(fixture.state(), before);
-}
-
-#[test]
-fn runs_in_different_directories_add_up() {
-    let mut fixture = Fixture::usual();
-    let (top, before) = (fixture.workspace.clone(), fixture.state());
-    let first = fixture.record("echo 1 >src/a; echo 1 >docs/guide");
-    fixture.workspace = top.join("src");
-    let sum = first
-        .followed_by(&fixture.record("echo 2 >>a; rm b"))
-        .unwrap();
-    assert_eq!(
-        summary(&sum),
-        ["Modified docs/guide", "Modified src/a", "Deleted src/b"]
-    );
-    fixture.workspace = top;
-    fixture.apply(&sum, "-R");
-    assert_eq!(fixture.state(), before);
 }
 
 #[test]
@@ -112,9 +94,7 @@ fn a_worker_gets_its_own_changes_while_another_churns() {
         let runs = scope.spawn(|| {
             let run = |n| {
                 let changes = fixture.record(&format!("echo {n} >src/a"));
-                let own = changes
-                    .restricted_to(|path| path.starts_with("src"))
-                    .unwrap();
+                let own = changes.restricted_to(|path| path.starts_with("src"));
                 own.files(alp_workspace::Side::After).unwrap();
                 (
                     summary(&own),
@@ -139,7 +119,6 @@ fn another_workers_commit_is_not_credited() {
     let commit_for = |scope| {
         changes
             .restricted_to(|path| path.starts_with(scope))
-            .unwrap()
             .commit()
             .is_some()
     };

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
-use alp_gate::evidence::BACKGROUND_LOG;
+use alp_report::directory::BACKGROUND_LOG;
 use anyhow::{Context, Result};
 
 use crate::output;

@@ -1,5 +1,6 @@
 use std::process::ExitCode;
 
+use alp_gate::Reach;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -14,8 +15,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let run = args.name.find_as_user(env)?;
-    run.cancel()?;
-    output::line(format!("{}: {}", run.id(), run.summary()?.outcome))?;
+    let (runs, dir) = args.name.find_as_user(env, Reach::Anywhere)?;
+    runs.cancel(&dir)?;
+    let (run, _) = runs.read(&dir)?;
+    output::line(format!("{}: {}", run.chain_id, run.outcome))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,14 +1,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use alp_gate::evidence::CriterionFile;
-use alp_gate::report::duration;
-use alp_gate::{BaselineHop, Request, Standalone};
+use alp_gate::{Baseline, BaselineHop, Call, Request};
+use alp_model::criterion::CriterionResult;
 use alp_model::gate::{CriterionVerdict, Outcome};
 use alp_model::text::excerpt;
+use alp_report::duration;
 use alp_settings::Environment;
 use anyhow::Result;
 
+use super::ask::ask;
 use super::interrupt::Interrupt;
 use super::progress::Progress;
 use crate::output;
@@ -36,19 +37,10 @@ pub struct Args {
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let mut request = Request::new(env, &args.task)?;
     (request.strict, request.no_sandbox) = (args.strict, args.no_sandbox);
-    let (interrupt, mut progress) = (Interrupt::catch()?, Progress::warnings_only());
-    let on_event = &mut |event| progress.show(event);
-    let baseline = if alp_session::inside_session() {
-        alp_session::gate_check(request, &interrupt.stop, on_event)?
-    } else {
-        alp_gate::check(
-            env,
-            &request,
-            &Standalone::new(env),
-            &interrupt.stop,
-            on_event,
-        )?
-    };
+    let (interrupt, progress) = (Interrupt::catch()?, Progress::warnings_only());
+    let baseline: Baseline = ask(env, Call::Check(request), &interrupt.stop, &|event| {
+        progress.show(event)
+    })?;
     if interrupt.stop.is_triggered() {
         return Ok(interrupt.exit_code(Outcome::Cancelled));
     }
@@ -92,7 +84,7 @@ fn print_hop(hop: &BaselineHop) -> Result<()> {
     Ok(())
 }
 
-fn describe(hop: &BaselineHop, result: &CriterionFile) -> String {
+fn describe(hop: &BaselineHop, result: &CriterionResult) -> String {
     let time = duration(result.duration_ms.unwrap_or(0));
     match (result.verdict, result.exit_code) {
         (CriterionVerdict::Pass, _) if hop.must_fail_first.contains(&result.ac_id) => {

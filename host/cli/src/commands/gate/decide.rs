@@ -1,5 +1,7 @@
 use std::process::ExitCode;
 
+use alp_gate::Reach;
+use alp_model::decision::Choice;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -20,15 +22,22 @@ pub struct Args {
     reason: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Decision {
     Accept,
     Reject,
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let run = args.name.find_as_user(env)?;
-    let decision = run.decide(env, args.decision == Decision::Accept, args.reason)?;
-    output::line(format!("{}: {} by a person", run.id(), decision.word()))?;
+    let (runs, dir) = args.name.find_as_user(env, Reach::Anywhere)?;
+    let choice = match args.decision {
+        Decision::Accept => Choice::Accepted,
+        Decision::Reject => Choice::Rejected,
+    };
+    alp_gate::decide(env, &runs, &dir, choice, args.reason.as_slice())?;
+    output::line(format!(
+        "{}: {choice} by a person",
+        dir.file_name().unwrap_or_default().display()
+    ))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use alp_gate::Summary;
-use alp_gate::evidence::CHAIN;
-use alp_gate::report::{junit, reasons};
 use alp_model::gate::{Outcome, StopReason};
+use alp_model::run::Run;
+use alp_report::directory::CHAIN;
+use alp_report::{junit, notes, reasons};
 use alp_settings::{Environment, files};
 use anyhow::Result;
 
@@ -22,33 +22,33 @@ pub struct Reporting {
 }
 
 impl Reporting {
-    pub fn write_junit(&self, summary: &Summary, env: &Environment) -> Result<()> {
+    pub fn write_junit(&self, run: &Run, env: &Environment) -> Result<()> {
         self.junit
             .iter()
-            .try_for_each(|file| files::write_atomically(&env.cwd.join(file), junit(summary)?))
+            .try_for_each(|file| files::write_atomically(&env.cwd.join(file), junit(run)?))
     }
 
-    pub fn tell(&self, summary: &Summary, env: &Environment) -> Result<Outcome> {
-        explain(summary);
+    pub fn tell(&self, run: &Run, env: &Environment) -> Result<Outcome> {
+        explain(run);
         if self.json {
-            output::json(summary)?;
+            output::json(&alp_report::json(run))?;
         } else {
-            output::line(outcome_line(summary))?;
-            for worker in summary.workers() {
+            output::line(outcome_line(run))?;
+            for worker in run.workers() {
                 output::line(format!(
                     "suggested trailer: X-Executor: {worker} (ccs-dispatch-run)"
                 ))?;
             }
         }
-        self.write_junit(summary, env)?;
-        Ok(summary.outcome)
+        self.write_junit(run, env)?;
+        Ok(run.outcome)
     }
 }
 
-fn outcome_line(summary: &Summary) -> String {
-    let (outcome, see) = (summary.outcome, summary.dir.join(CHAIN));
-    match (summary.hops.len(), summary.stop_reason) {
-        (_, None) => format!("outcome: {outcome} (see {})", summary.dir.display()),
+fn outcome_line(run: &Run) -> String {
+    let (outcome, see) = (run.outcome, run.dir.join(CHAIN));
+    match (run.hops.len(), run.stop_reason) {
+        (_, None) => format!("outcome: {outcome} (see {})", run.dir.display()),
         (hops @ 2.., Some(stop)) => format!(
             "chain: {hops} hops, outcome={outcome}, stop={stop} (see {})",
             see.display()
@@ -58,31 +58,30 @@ fn outcome_line(summary: &Summary) -> String {
     }
 }
 
-fn explain(summary: &Summary) {
+fn explain(run: &Run) {
     let stopped = |stop, detail| {
         output::note(format!(
             "ccs-dispatch-run: chain stopped ({stop}): {detail}"
         ))
     };
-    for reason in reasons(summary) {
-        match summary.stop_reason {
+    notes(run)
+        .iter()
+        .for_each(|note| output::note(format!("gate: {note}")));
+    for reason in reasons(run) {
+        match run.stop_reason {
             Some(stop @ StopReason::Depth) => stopped(stop, reason),
             _ => output::note(format!("gate: {reason}")),
         }
     }
-    if let (Some(stop), Some(detail)) = (summary.stop_reason, &summary.stop_detail) {
+    if let (Some(stop), Some(detail)) = (run.stop_reason, &run.stop_detail) {
         stopped(stop, detail.clone());
     }
-    if let Some(hint) = summary.error.as_ref().and_then(|error| error.hint.as_ref()) {
+    if let Some(hint) = run.error.as_ref().and_then(|error| error.hint.as_ref()) {
         output::note(format!("hint: {hint}"));
     }
-    if let Some(worktree) = summary
-        .worktree
-        .as_ref()
-        .filter(|worktree| !worktree.removed)
-    {
-        let advice = format!("; `alp gate apply {}` brings it here", summary.chain_id);
-        let advice = if summary.accepted_hops() > worktree.applied_hops {
+    if let Some(worktree) = run.kept_worktree() {
+        let advice = format!("; `alp gate apply {}` brings it here", run.chain_id);
+        let advice = if run.accepted_hops() > worktree.applied_hops {
             &*advice
         } else {
             ""

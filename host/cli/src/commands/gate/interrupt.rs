@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM stop a run, which then ends with valid evidence.
+//! Ctrl-C, SIGTERM and a closed terminal stop a run, which then ends with valid evidence.
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use alp_engine::Stop;
 use alp_model::gate::Outcome;
 use anyhow::Result;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 pub struct Interrupt {
@@ -23,6 +23,9 @@ impl Interrupt {
         };
 
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        if !is_ignored(SIGHUP) {
+            signals.add_signal(SIGHUP)?;
+        }
         let (stop, signal) = (interrupt.stop.clone(), interrupt.signal.clone());
         std::thread::Builder::new().spawn(move || {
             for caught in signals.forever() {
@@ -40,4 +43,13 @@ impl Interrupt {
             outcome => outcome.exit_code(),
         })
     }
+}
+
+/// As `nohup` has it for SIGHUP.
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }

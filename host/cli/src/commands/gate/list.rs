@@ -1,12 +1,14 @@
 use std::process::ExitCode;
 
-use alp_gate::{Runs, Summary};
+use alp_gate::{Call, Listing};
+use alp_model::run::Run;
 use alp_model::text::path_to_text;
 use alp_settings::Environment;
 use anyhow::Result;
 use console::{Alignment, measure_text_width, pad_str};
 use serde_json::json;
 
+use super::ask::look_up;
 use crate::output;
 
 /// List runs, newest first
@@ -21,38 +23,27 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let mut runs = Runs::open(env)?.all()?;
-    let older = if args.all {
-        0
-    } else {
-        runs.drain(runs.len().min(20)..).count()
-    };
-    let readable = runs.iter().filter_map(|run| {
-        run.summary()
-            .inspect_err(|error| output::warning(error))
-            .ok()
-    });
-    let summaries: Vec<_> = readable.collect();
+    let Listing { runs, older } = look_up(env, Call::List((!args.all).then_some(20)))?;
     if args.json {
-        output::json(&summaries.iter().map(entry).collect::<Vec<_>>())?;
-    } else if summaries.is_empty() {
+        output::json(&runs.iter().map(entry).collect::<Vec<_>>())?;
+    } else if runs.is_empty() {
         output::note("No runs yet. `alp gate new` writes a task to start from.");
     } else {
-        let width = summaries
+        let width = runs
             .iter()
-            .map(|summary| measure_text_width(&summary.chain_id))
+            .map(|run| measure_text_width(&run.chain_id))
             .max()
             .unwrap_or(0);
-        for summary in &summaries {
+        for run in &runs {
             let (id, started) = (
-                pad_str(&summary.chain_id, width, Alignment::Left, None),
-                summary.started_at.as_deref(),
+                pad_str(&run.chain_id, width, Alignment::Left, None),
+                run.started_at.as_deref(),
             );
             let line = format!(
                 "{id}  {:11}  {:25}  {}",
-                summary.outcome,
+                run.outcome,
                 started.unwrap_or_default(),
-                remarks(summary).join(", ")
+                remarks(run).join(", ")
             );
             output::line(line.trim_end())?;
         }
@@ -63,37 +54,31 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn has_worktree(summary: &Summary) -> bool {
-    summary
-        .worktree
-        .as_ref()
-        .is_some_and(|worktree| !worktree.removed)
-}
-
-fn entry(summary: &Summary) -> serde_json::Value {
+fn entry(run: &Run) -> serde_json::Value {
     json!({
-        "chain_id": summary.chain_id,
-        "dir": path_to_text(&summary.dir),
-        "outcome": summary.outcome,
-        "stop_reason": summary.stop_reason,
-        "started_at": summary.started_at,
-        "hops": summary.hops.len(),
-        "decision": summary.decision(),
-        "unapplied": has_worktree(summary),
+        "chain_id": run.chain_id,
+        "dir": path_to_text(&run.dir),
+        "outcome": run.outcome,
+        "stop_reason": run.stop_reason,
+        "started_at": run.started_at,
+        "hops": run.hops.len(),
+        "decision": run.hops.last().map(|hop| json!(hop)["decision"].take()),
+        "unapplied": run.kept_worktree().is_some(),
     })
 }
 
-fn remarks(summary: &Summary) -> Vec<String> {
-    let stopped_early = summary
+fn remarks(run: &Run) -> Vec<String> {
+    let stopped_early = run
         .stop_reason
-        .filter(|_| summary.accepted_hops() == summary.hops.len() && !summary.is_complete());
+        .filter(|_| run.accepted_hops() == run.hops.len() && !run.is_complete());
     let remarks = [
-        (summary.hops.len() > 1).then(|| format!("{} hops", summary.hops.len())),
+        (run.hops.len() > 1).then(|| format!("{} hops", run.hops.len())),
         stopped_early.map(|stop| format!("stop={stop}")),
-        summary
-            .decision()
-            .map(|decision| format!("{} by a person", decision.word())),
-        has_worktree(summary).then(|| "unapplied".to_owned()),
+        run.decision()
+            .map(|decision| format!("{} by a person", decision.decision)),
+        run.kept_worktree()
+            .is_some()
+            .then(|| "unapplied".to_owned()),
     ];
     remarks.into_iter().flatten().collect()
 }

@@ -1,6 +1,7 @@
 //! `alp gate`. `run` and `plan` also answer to `ccs-dispatch-run` and `ccs-dispatch-plan`.
 
 mod apply;
+mod ask;
 mod background;
 mod cancel;
 mod check;
@@ -8,6 +9,7 @@ mod decide;
 mod discard;
 mod ending;
 mod interrupt;
+mod judge;
 mod list;
 mod new;
 mod plan;
@@ -21,10 +23,12 @@ mod wait;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use alp_gate::{Run, Runs};
+use alp_gate::{Call, Reach, Runs};
+use alp_model::run::Run;
 use alp_settings::Environment;
 use anyhow::Result;
 
+pub use self::ask::answer;
 use crate::output;
 
 #[derive(clap::Subcommand)]
@@ -32,6 +36,7 @@ pub enum Command {
     New(new::Args),
     Check(check::Args),
     Run(run::Args),
+    Judge(judge::Args),
     Plan(plan::Args),
     List(list::Args),
     Show(show::Args),
@@ -50,6 +55,7 @@ impl Command {
             Self::New(args) => new::run(args, env),
             Self::Check(args) => check::run(args, env),
             Self::Run(args) => run::run(args, env),
+            Self::Judge(args) => judge::run(args, env),
             Self::Plan(args) => plan::run(args, env),
             Self::List(args) => list::run(args, env),
             Self::Show(args) => show::run(args, env),
@@ -66,19 +72,29 @@ impl Command {
 
 #[derive(clap::Args)]
 struct RunName {
-    /// A run's name or directory; a task's id for its newest run; or `last`
+    /// A run's name or directory; or a task's id, or `last`, for the newest such run of this repository
     run: PathBuf,
 }
 
 impl RunName {
-    fn find(&self, env: &Environment) -> Result<Run> {
-        Runs::open(env)?.find(&self.run)
+    /// The run as it is once it has ended, or `wait_ms` have passed.
+    fn read(&self, env: &Environment, wait_ms: Option<u64>) -> Result<Run> {
+        ask::look_up(
+            env,
+            Call::Show {
+                name: self.run.clone(),
+                cwd: env.cwd.clone(),
+                wait_ms,
+            },
+        )
     }
 
     /// For commands that change a run, which no agent may do.
-    fn find_as_user(&self, env: &Environment) -> Result<Run> {
+    fn find_as_user(&self, env: &Environment, reach: Reach) -> Result<(Runs, PathBuf)> {
         alp_settings::trust::refuse_inside_sandbox()?;
-        self.find(env)
+        let runs = Runs::open(env)?;
+        let dir = runs.find(&self.run, &env.cwd, reach)?;
+        Ok((runs, dir))
     }
 }
 

@@ -3,8 +3,8 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use alp_gate::task::starter;
 use alp_model::{Code, Error};
+use alp_settings::task::starter;
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::{Context, Result};
 

@@ -1,13 +1,14 @@
 //! A run's events: warnings always, and on a terminal what is happening now.
 
+use std::cell::Cell;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
 
 use alp_gate::Event;
-use alp_gate::report::duration;
 use alp_model::gate::CriterionVerdict;
 use alp_model::text::{excerpt, path_to_text};
+use alp_report::duration;
 use anyhow::Result;
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -22,7 +23,7 @@ pub struct Progress {
     spinner: Option<ProgressBar>,
     shows_steps: bool,
     /// The criteria now running are expected to fail.
-    before_work: bool,
+    before_work: Cell<bool>,
     detached: bool,
     json: bool,
 }
@@ -36,7 +37,7 @@ impl Progress {
         Ok(Self {
             spinner: live.then(spinner).transpose()?,
             shows_steps: live || placement.progress,
-            before_work: false,
+            before_work: Cell::new(false),
             detached: placement.detached,
             json,
         })
@@ -47,7 +48,7 @@ impl Progress {
         Self::default()
     }
 
-    pub fn show(&mut self, event: Event) {
+    pub fn show(&self, event: Event) {
         match event {
             Event::Started(dir) => self.above(|| {
                 self.announce(&dir)
@@ -56,7 +57,7 @@ impl Progress {
             Event::Warning(text) => self.above(|| output::warning(text)),
             Event::Lint(line) => self.above(|| output::note(line)),
             Event::Before { task_id } => {
-                self.before_work = true;
+                self.before_work.set(true);
                 self.step(
                     style(format!("{}  ·  before any work", excerpt(&task_id, 60)))
                         .for_stderr()
@@ -70,11 +71,13 @@ impl Progress {
                 last_attempt,
                 worker,
             } => {
-                self.before_work = false;
-                let title = format!(
-                    "hop {hop} {}  ·  attempt {attempt} of {last_attempt}  ·  {}",
-                    excerpt(&task_id, 60),
+                self.before_work.set(false);
+                let worker = worker.map_or("the work as it is".to_owned(), |worker| {
                     excerpt(&worker, 60)
+                });
+                let title = format!(
+                    "hop {hop} {}  ·  attempt {attempt} of {last_attempt}  ·  {worker}",
+                    excerpt(&task_id, 60)
                 );
                 self.step(style(title).for_stderr().bold());
                 self.begin("working");
@@ -103,7 +106,7 @@ impl Progress {
                 id,
                 verdict: CriterionVerdict::Fail,
                 ..
-            } if self.before_work => {
+            } if self.before_work.get() => {
                 self.step(
                     style(format!("  {} fails, as it must", excerpt(&id, 60)))
                         .for_stderr()

@@ -18,8 +18,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let run = args.name.find(env)?;
-    let page = alp_gate::report::html(&run.summary()?);
+    let run = args.name.read(env, Some(0))?;
+    let page = alp_report::html(&run);
     if args.out.as_deref() == Some(Path::new("-")) {
         output::bytes(page.as_bytes())?;
     } else {

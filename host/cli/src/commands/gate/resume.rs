@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use alp_gate::Resumption;
+use alp_gate::{Reach, Resumption};
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -17,7 +17,7 @@ use super::progress::Progress;
 pub struct Args {
     #[command(flatten)]
     name: RunName,
-    /// Read that hop's task file again, in place of the copy frozen when it began
+    /// Read the task files again, from that hop's on, in place of the copies frozen at the start
     #[arg(long)]
     reload: bool,
     /// Run the worker and the criteria unconfined
@@ -30,19 +30,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let run = args.name.find_as_user(env)?;
+    let (runs, dir) = args.name.find_as_user(env, Reach::Anywhere)?;
     if args.placement.must_detach() {
         return args.placement.detach();
     }
-    let mut progress = Progress::new(&args.placement, args.reporting.json)?;
+    let progress = Progress::new(&args.placement, args.reporting.json)?;
     let interrupt = Interrupt::catch()?;
     let how = Resumption {
         reload: args.reload,
         no_sandbox: args.no_sandbox,
     };
-    let summary = alp_gate::resume(env, &run, how, &interrupt.stop, &mut |event| {
+    let run = alp_gate::resume(env, &runs, &dir, how, &interrupt.stop, &|event| {
         progress.show(event)
     })?;
     drop(progress);
-    Ok(interrupt.exit_code(args.reporting.tell(&summary, env)?))
+    Ok(interrupt.exit_code(args.reporting.tell(&run, env)?))
 }

@@ -2,12 +2,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use alp_gate::task::load_failure;
-use alp_gate::{Request, Standalone, Summary};
+use alp_gate::{Call, Request};
 use alp_model::{Code, Error};
 use alp_settings::Environment;
+use alp_settings::task::file::load_failure;
 use anyhow::Result;
 
+use super::ask::ask;
 use super::background::Placement;
 use super::ending::Reporting;
 use super::interrupt::Interrupt;
@@ -54,36 +55,29 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     }
     let mut request = Request::new(env, task)?;
     (request.strict, request.no_sandbox) = (args.strict, args.no_sandbox);
-    let mut progress = Progress::new(&args.placement, args.reporting.json)?;
-    let interrupt = Interrupt::catch()?;
-    let ended = start(env, request, &interrupt, &mut progress);
-    drop(progress);
-    match ended {
-        Ok(summary) => args
-            .reporting
-            .tell(&summary, env)
-            .map(|code| interrupt.exit_code(code)),
-        Err(error) => not_loaded(env, task, error),
-    }
+    let progress = Progress::new(&args.placement, args.reporting.json)?;
+    follow(env, task, request, progress, &args.reporting)
 }
 
-fn start(
+/// Has the gate work on `request` until it ends, and tells how it did.
+pub fn follow(
     env: &Environment,
+    task: &Path,
     request: Request,
-    interrupt: &Interrupt,
-    progress: &mut Progress,
-) -> Result<Summary> {
-    let on_event = &mut |event| progress.show(event);
-    if alp_session::inside_session() {
-        return alp_session::gate_run(request, &interrupt.stop, on_event);
+    progress: Progress,
+    reporting: &Reporting,
+) -> Result<ExitCode> {
+    let interrupt = Interrupt::catch()?;
+    let ended = ask(env, Call::Run(request), &interrupt.stop, &|event| {
+        progress.show(event)
+    });
+    drop(progress);
+    match ended {
+        Ok(run) => reporting
+            .tell(&run, env)
+            .map(|outcome| interrupt.exit_code(outcome)),
+        Err(error) => not_loaded(env, task, error),
     }
-    alp_gate::run(
-        env,
-        &request,
-        &Standalone::new(env),
-        &interrupt.stop,
-        on_event,
-    )
 }
 
 /// Clap hands over everything after the first extra argument, and a lost `--strict` must not go unnoticed.

@@ -1,9 +1,8 @@
 use std::process::ExitCode;
 
-use alp_gate::Summary;
-use alp_gate::evidence::{AttemptSummary, HopSummary};
-use alp_gate::report::duration;
+use alp_model::run::{Attempt, Hop, Run};
 use alp_model::text::excerpt;
+use alp_report::{duration, notes};
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -23,13 +22,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let summary = args.name.find(env)?.summary()?;
+    let run = args.name.read(env, Some(0))?;
     if args.reporting.json {
-        output::json(&summary)?;
+        output::json(&alp_report::json(&run))?;
     } else {
-        output::line(lines(&summary).join("\n"))?;
+        output::line(lines(&run).join("\n"))?;
     }
-    args.reporting.write_junit(&summary, env)?;
+    args.reporting.write_junit(&run, env)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -41,34 +40,30 @@ fn joined<const N: usize>(parts: [Option<String>; N]) -> String {
         .join(SEPARATOR)
 }
 
-fn lines(summary: &Summary) -> Vec<String> {
+fn lines(run: &Run) -> Vec<String> {
     let mut lines = vec![
         joined([
-            Some(format!(
-                "{}{SEPARATOR}{}",
-                summary.chain_id, summary.outcome
-            )),
-            summary.stop_reason.map(|stop| format!("stop={stop}")),
-            summary.started_at.clone(),
-            (!summary.sandbox).then(|| "no sandbox".to_owned()),
+            Some(format!("{}{SEPARATOR}{}", run.chain_id, run.outcome)),
+            run.stop_reason.map(|stop| format!("stop={stop}")),
+            run.started_at.clone(),
+            (!run.sandbox).then(|| "no sandbox".to_owned()),
         ]),
-        format!("evidence {}", summary.dir.display()),
+        format!("evidence {}", run.dir.display()),
     ];
     lines.extend(
-        summary
-            .worktree
-            .iter()
-            .filter(|worktree| !worktree.removed)
+        run.kept_worktree()
             .map(|worktree| format!("worktree {}", worktree.path.display())),
     );
-    lines.extend(summary.stop_detail.clone());
-    for hop in &summary.hops {
+    lines.extend(run.tree().map(|tree| format!("tree {tree}")));
+    lines.extend(run.stop_detail.clone());
+    lines.extend(notes(run));
+    for hop in &run.hops {
         hop_lines(hop, &mut lines);
     }
     lines
 }
 
-fn hop_lines(hop: &HopSummary, lines: &mut Vec<String>) {
+fn hop_lines(hop: &Hop, lines: &mut Vec<String>) {
     lines.push(format!(
         "\nhop {} {}{SEPARATOR}{}",
         hop.hop, hop.task_id, hop.outcome
@@ -90,16 +85,16 @@ fn hop_lines(hop: &HopSummary, lines: &mut Vec<String>) {
         }));
     }
     if let Some(decision) = &hop.decision {
-        let reason = decision.reason.as_ref().map(|reason| excerpt(reason, 400));
+        let reason = decision.reasons.first().map(|reason| excerpt(reason, 400));
         lines.push(joined([
-            Some(format!("  {} by a person", decision.word())),
-            Some(decision.timestamp.clone()),
+            Some(format!("  {} by a person", decision.decision)),
+            Some(decision.decided_at.to_string()),
             reason,
         ]));
     }
 }
 
-fn attempt_lines(attempt: &AttemptSummary, lines: &mut Vec<String>) {
+fn attempt_lines(attempt: &Attempt, lines: &mut Vec<String>) {
     let worker = attempt.worker.as_ref();
     let usage = worker.map(|worker| worker.usage).unwrap_or_default();
     lines.push(joined([

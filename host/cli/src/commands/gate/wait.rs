@@ -1,6 +1,4 @@
 use std::process::ExitCode;
-use std::sync::mpsc;
-use std::time::Duration;
 
 use alp_settings::Environment;
 use anyhow::Result;
@@ -23,16 +21,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let run = args.name.find(env)?;
-    let (ended, waiting) = mpsc::channel();
-    let awaited = run.clone();
-    std::thread::Builder::new().spawn(move || ended.send(awaited.wait()))?;
-    waiting
-        .recv_timeout(args.timeout_ms.map_or(Duration::MAX, Duration::from_millis))
-        .unwrap_or(Ok(()))?;
-    Ok(args
-        .reporting
-        .tell(&run.summary()?, env)?
-        .exit_code()
-        .into())
+    let run = args.name.read(env, args.timeout_ms)?;
+    Ok(args.reporting.tell(&run, env)?.exit_code().into())
 }

@@ -179,11 +179,11 @@ impl Explanation {
                 prompt,
             )
         };
-        self.take_mounts(&engine.launch_plan(&spec)?, Some(directory.path()));
+        self.take_mounts(&engine.launch_plan(&spec)?, Some(&engine.home.executions()));
         Ok(())
     }
 
-    /// `own` is the run's own directory, whose name changes with every run.
+    /// `own` holds the run's own directories, whose names change with every run.
     fn take_mounts(&mut self, plan: &SandboxPlan, own: Option<&std::path::Path>) {
         let listed = |wanted: Mount| {
             let mounts = plan.mounts().filter(|(path, mount)| {

@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alp_engine::RecordedFacts;
-use alp_gate::evidence::{AttemptSummary, WORKER_OUTPUT};
-use alp_gate::{Runs, attempt_facts};
-use alp_model::evidence::redact;
+use alp_gate::{Reach, Runs};
+use alp_model::criterion::CriterionResult;
 use alp_model::ids::ExecutionId;
+use alp_model::redact;
+use alp_model::run::Attempt;
 use alp_model::{Code, Error};
-use alp_plugins::contract::{Access, LaunchRequest, RouteRequest};
+use alp_plugins::contract::{Access, Check, CheckOutcome, LaunchRequest, RouteRequest};
 use alp_plugins::fixture::{self, AdapterCase, RouterCase};
 use alp_plugins::{Kind, Manifest, Plugin, Plugins};
+use alp_report::directory::{CHANGES, WORKER_OUTPUT};
 use alp_settings::{Environment, StateHome, files};
 use alp_store::Store;
 use anyhow::Result;
@@ -111,21 +113,22 @@ fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {
         asked.as_deref().map(serde_json::from_str).transpose()?;
     if facts.changes.is_none() {
         // A gate keeps an attempt's snapshots and log in its own directory.
-        let is_this = |attempt: &AttemptSummary| {
+        let is_this = |attempt: &Attempt| {
             attempt
                 .worker
                 .as_ref()
                 .is_some_and(|worker| worker.execution_id.as_ref() == Some(id))
         };
-        let runs = Runs::open(env)?.all()?;
+        let runs = Runs::open(env)?;
         let hops = runs
-            .iter()
-            .flat_map(|run| run.summary())
-            .flat_map(|summary| summary.hops);
+            .all()?
+            .into_iter()
+            .flat_map(|dir| runs.read(&dir))
+            .flat_map(|(run, _)| run.hops);
         if let Some(found) = hops.flat_map(|hop| hop.attempts).find(is_this) {
             return Ok(Source {
                 route_request,
-                ..attempt(id.to_string(), found, env)?
+                ..attempt(id.to_string(), found)?
             });
         }
     }
@@ -168,33 +171,53 @@ fn gate_run(from: &Path, env: &Environment) -> Result<Source> {
             hint,
         )
     };
-    let run = places
-        .find_map(|place| runs.find(place).ok())
+    let dir = places
+        .find_map(|place| runs.find(place, &env.cwd, Reach::Anywhere).ok())
         .ok_or_else(missing)?;
-    let is_meant = |attempt: &AttemptSummary| {
+    let is_meant = |attempt: &Attempt| {
         let directory = attempt.dir.canonicalize().unwrap_or_default();
         attempt.worker.is_some()
             && inside
                 .as_ref()
                 .is_none_or(|inside| directory.starts_with(inside))
     };
-    let mut attempts = run.summary()?.hops.into_iter().flat_map(|hop| hop.attempts);
-    attempt(run.id(), attempts.rfind(is_meant).ok_or_else(missing)?, env)
+    let (run, _) = runs.read(&dir)?;
+    let mut attempts = run.hops.into_iter().flat_map(|hop| hop.attempts);
+    attempt(run.chain_id, attempts.rfind(is_meant).ok_or_else(missing)?)
 }
 
-fn attempt(name: String, attempt: AttemptSummary, env: &Environment) -> Result<Source> {
+fn attempt(name: String, attempt: Attempt) -> Result<Source> {
     let launch = LaunchRequest {
         prompt: files::read_text(&attempt.dir.join("prompt.md"), MAX_BYTES)?,
         model: attempt.repro.and_then(|repro| repro.model),
         access: Access::Write,
         ..LaunchRequest::default()
     };
+    let changes = files::read_optional_text(&attempt.dir.join(CHANGES), MAX_BYTES)?;
     Ok(Source {
         name,
-        facts: attempt_facts(env, &attempt.dir)?,
+        facts: RecordedFacts {
+            changes: changes.as_deref().map(serde_json::from_str).transpose()?,
+            checks: attempt.criteria.into_iter().filter_map(as_check).collect(),
+        },
         route_request: None,
         launch,
         log: attempt.dir.join(WORKER_OUTPUT),
         exit_code: attempt.worker.map(|worker| worker.exit_code),
+    })
+}
+
+fn as_check(result: CriterionResult) -> Option<Check> {
+    let outcome = match result.exit_code {
+        _ if result.timed_out => CheckOutcome::TimedOut,
+        Some(code) => CheckOutcome::Exited(code),
+        None => CheckOutcome::Skipped("it did not run".to_owned()),
+    };
+    Some(Check {
+        id: result.ac_id,
+        command: result.cmd?,
+        outcome,
+        stdout_tail: result.stdout_tail,
+        stderr_tail: result.stderr_tail,
     })
 }

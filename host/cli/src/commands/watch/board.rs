@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use alp_model::Error;
 use alp_model::ids::ExecutionId;
 use alp_session::views::{NodeView, TreeView};
-use alp_session::{Client, Event, Request, evidence};
+use alp_session::{Client, Event, Request};
 use anyhow::Result;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -72,7 +72,7 @@ impl Board {
     }
 
     fn read_output(&self) -> Result<String> {
-        let logs = evidence::Request::Logs {
+        let logs = alp_session::EvidenceRequest::Logs {
             id: self.selected.clone(),
             follow: false,
             last_bytes: Some(OUTPUT_BYTES),

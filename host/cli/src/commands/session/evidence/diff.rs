@@ -1,6 +1,6 @@
 use std::io::IsTerminal;
 
-use alp_session::evidence::Request;
+use alp_session::EvidenceRequest;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<()> {
-    let request = Request::Diff(args.execution.into());
+    let request = EvidenceRequest::Diff(args.execution.into());
     if std::io::stdout().is_terminal() {
         stream(env, request, print_safely)
     } else {

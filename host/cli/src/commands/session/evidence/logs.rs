@@ -1,4 +1,4 @@
-use alp_session::evidence::Request;
+use alp_session::EvidenceRequest;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<()> {
-    let request = Request::Logs {
+    let request = EvidenceRequest::Logs {
         id: args.execution.into(),
         follow: args.follow,
         last_bytes: None,

@@ -7,8 +7,8 @@ mod verdict;
 
 use std::process::ExitCode;
 
-use alp_model::evidence::Decision;
-use alp_session::evidence::Request;
+use alp_model::decision::Choice;
+use alp_session::EvidenceRequest;
 use alp_session::{Client, Event};
 use alp_settings::Environment;
 use anyhow::Result;
@@ -35,21 +35,21 @@ impl Command {
             Self::Evidence(args) => show::run(args, env),
             Self::Diff(args) => diff::run(args, env),
             Self::Logs(args) => logs::run(args, env),
-            Self::Accept(args) => verdict::run(args, Decision::Accepted, env),
-            Self::Reject(args) => verdict::run(args, Decision::Rejected, env),
+            Self::Accept(args) => verdict::run(args, Choice::Accepted, env),
+            Self::Reject(args) => verdict::run(args, Choice::Rejected, env),
         }?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
-pub fn ask<T: DeserializeOwned>(env: &Environment, request: Request) -> Result<T> {
+pub fn ask<T: DeserializeOwned>(env: &Environment, request: EvidenceRequest) -> Result<T> {
     stream(env, request, output::bytes)
 }
 
 /// Gives `print` each piece of a result that comes as a stream.
 fn stream<T: DeserializeOwned>(
     env: &Environment,
-    request: Request,
+    request: EvidenceRequest,
     print: impl Fn(&[u8]) -> Result<()> + Sync,
 ) -> Result<T> {
     let mut printed = Ok(());

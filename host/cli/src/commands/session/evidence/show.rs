@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use alp_model::evidence::{Change, Fact, Item, Report, Verify};
 use alp_model::text::{excerpt, head, path_to_text};
-use alp_session::evidence::Request;
+use alp_session::EvidenceRequest;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<()> {
-    let report: Report = ask(env, Request::Show(args.execution.into()))?;
+    let report: Report = ask(env, EvidenceRequest::Show(args.execution.into()))?;
     if args.json {
         output::json(&report)
     } else {

@@ -1,6 +1,7 @@
-use alp_model::evidence::{Decision, Ruling};
+use alp_model::decision::Choice;
+use alp_model::evidence::Ruling;
 use alp_model::text::excerpt;
-use alp_session::evidence::Request;
+use alp_session::EvidenceRequest;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -19,10 +20,10 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args, decision: Decision, env: &Environment) -> Result<()> {
+pub fn run(args: Args, decision: Choice, env: &Environment) -> Result<()> {
     let ruling: Ruling = ask(
         env,
-        Request::Decide {
+        EvidenceRequest::Decide {
             request: args.request.into(),
             decision,
             reasons: args.reasons,
@@ -43,6 +44,7 @@ pub fn run(args: Args, decision: Decision, env: &Environment) -> Result<()> {
     ))?;
     output::line(format!("digest {}", ruling.acceptance.evidence_digest))?;
     ruling
+        .acceptance
         .reasons
         .iter()
         .try_for_each(|reason| output::line(format!("reason: {}", excerpt(reason, usize::MAX))))

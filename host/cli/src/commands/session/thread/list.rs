@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use alp_model::text::{excerpt, path_to_text};
-use alp_session::evidence::Request;
+use alp_session::EvidenceRequest;
 use alp_session::threads::ThreadView;
 use alp_settings::Environment;
 use anyhow::Result;
@@ -23,7 +23,7 @@ pub struct Args {
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let threads: Vec<ThreadView> = ask(
         env,
-        Request::Threads {
+        EvidenceRequest::Threads {
             all: args.all,
             directory: env.cwd.clone(),
         },

@@ -1,8 +1,8 @@
 use alp_model::Code;
 use std::process::ExitCode;
 
+use alp_session::EvidenceRequest;
 use alp_session::Opening;
-use alp_session::evidence::Request;
 use alp_session::threads::ThreadView;
 use alp_settings::Environment;
 use anyhow::Result;
@@ -30,7 +30,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     alp_session::refuse_nesting()?;
     let thread: ThreadView = ask(
         env,
-        Request::Thread {
+        EvidenceRequest::Thread {
             id: args.thread.map(Into::into),
             directory: env.cwd.clone(),
         },

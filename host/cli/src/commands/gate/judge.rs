@@ -1,0 +1,45 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use alp_gate::Request;
+use alp_settings::Environment;
+use anyhow::Result;
+
+use super::background::Placement;
+use super::ending::Reporting;
+use super::progress::Progress;
+
+/// Judge work that exists already: a branch, a pull request, what anyone did in this checkout
+///
+/// No worker runs. The working tree is compared with its merge base with REF, and the exit codes
+/// are those of `alp gate run`.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The task file; it needs no `goal`
+    #[arg(value_name = "task.yaml")]
+    task: PathBuf,
+    /// The branch or commit that the work is meant for, such as origin/main
+    #[arg(long, value_name = "REF")]
+    base: String,
+    /// Make an unknown key a load error, and a chain that stops early exit 10
+    #[arg(long)]
+    strict: bool,
+    /// Run the criteria unconfined, for a CI container that cannot have a sandbox
+    #[arg(long)]
+    no_sandbox: bool,
+    #[command(flatten)]
+    placement: Placement,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
+    if args.placement.must_detach() {
+        return args.placement.detach();
+    }
+    let mut request = Request::new(env, &args.task)?;
+    (request.strict, request.no_sandbox, request.against) =
+        (args.strict, args.no_sandbox, Some(args.base));
+    let progress = Progress::new(&args.placement, args.reporting.json)?;
+    super::run::follow(env, &args.task, request, progress, &args.reporting)
+}

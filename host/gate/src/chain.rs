@@ -1,0 +1,202 @@
+//! A chain, from its first task to its outcome.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use alp_model::gate::{Outcome, StopReason};
+use alp_model::run::{EscalationReason, Run, Setup, TaskFile};
+use alp_model::{Code, Error};
+use alp_settings::files::write_atomically;
+use alp_settings::task::file::{self, load_failure};
+use anyhow::Result;
+
+use crate::context::Context;
+use crate::load::Loaded;
+use crate::own_output::own_output;
+use crate::runs::OpenRun;
+use crate::{hop, isolation};
+
+/// Blocks until the chain ends. An error means that no worker started, or that the evidence cannot be written.
+pub fn run(mut context: Context) -> Result<Run> {
+    let first = context.load(0)?;
+    let (request, repository) = (&context.request, &first.checkout.repository.common_dir);
+    let setup = Setup {
+        cwd: request.cwd.clone(),
+        strict: request.strict,
+        repository: repository.clone(),
+        repository_inode: repository.metadata()?.ino(),
+        chain: request.chain.clone(),
+        judged_against: request
+            .against
+            .as_ref()
+            .map(|other| first.checkout.merge_base(other))
+            .transpose()?,
+        own_output: own_output(),
+    };
+    let mut open = context
+        .runs
+        .create(&first.task.id, setup, !request.no_sandbox, context.stop)?;
+    context.unannounced.set(Some(open.run.dir.clone()));
+    let ended =
+        prepare(&context, &first).and_then(|()| follow(&mut context, &mut open, Some(first)));
+    // Bubblewrap can give up after the run was announced.
+    let no_sandbox = open.run.error.clone().filter(|error| {
+        error.code == Code::SandboxUnavailable && open.run.attempts().next().is_none()
+    });
+    let ended = no_sandbox.clone().map_or(ended, |error| Err(error.into()));
+    match ended {
+        Ok(()) => Ok(open.run),
+        Err(error) if context.is_announced() && no_sandbox.is_none() => Err(error),
+        Err(error) => {
+            let _ = open.run.worktree.as_mut().map(isolation::remove);
+            open.remove();
+            Err(error)
+        }
+    }
+}
+
+fn prepare(context: &Context, first: &Loaded) -> Result<()> {
+    // As in CI, where the evidence is kept in the checkout: it is no change of the worker's.
+    let ignore = context
+        .runs
+        .directory
+        .canonicalize()?
+        .with_file_name(".gitignore");
+    if ignore.starts_with(first.checkout.top()) && !ignore.exists() {
+        write_atomically(&ignore, "*\n")?;
+    }
+    for path in context
+        .task_files(&first.checkout)
+        .1
+        .iter()
+        .filter(|_| context.request.against.is_none())
+    {
+        context.warn(format!(
+            "git tracks {}, so the worker can read its criteria",
+            path.display()
+        ));
+    }
+    Ok(())
+}
+
+/// Works from the first hop that does not stand, whose task may be `loaded` already, and saves the outcome.
+pub fn follow(context: &mut Context, open: &mut OpenRun, mut loaded: Option<Loaded>) -> Result<()> {
+    let reason = loop {
+        let index = open.run.accepted_hops();
+        let task = match loaded
+            .take()
+            .map_or_else(|| next_task(context, &mut open.run, index), Ok)
+        {
+            Ok(task) => task,
+            Err(reason) => break reason,
+        };
+        let worked = hop::run(context, open, index, &task);
+        let hop = &mut open.run.hops[index];
+        match worked {
+            Ok(()) => {}
+            Err(_) if context.stop.is_triggered() => hop.outcome = Outcome::Cancelled,
+            Err(error) if !context.is_announced() => return Err(error),
+            Err(error) => {
+                hop.escalate(EscalationReason::Refused);
+                let error = Error::of(error.as_ref());
+                (open.run.stop_detail, open.run.error) = (Some(error.to_string()), Some(error));
+            }
+        }
+        let outcome = hop.outcome;
+        look_for_new_tasks(context, &open.run, index);
+        open.setup().chain.clone_from(&context.request.chain);
+        match outcome.stop_reason() {
+            Some(reason) => break reason,
+            None => open.save()?,
+        }
+    };
+    context.announce();
+    (open.run.stop_reason, open.run.outcome) =
+        (Some(reason), reason.outcome(context.request.strict));
+    open.save()
+}
+
+/// The task that follows an accepted one, or why the chain ends there.
+fn next_task(context: &Context, run: &mut Run, index: usize) -> Result<Loaded, StopReason> {
+    let (earlier, rest) = context
+        .request
+        .chain
+        .split_at(index.min(context.request.chain.len()));
+    if earlier
+        .last()
+        .is_some_and(|last| file::next(context.env, last).is_none())
+    {
+        return Err(StopReason::EmptyNext);
+    }
+    let file = rest
+        .first()
+        .filter(|_| index <= context.request.defaults.max_depth as usize)
+        .ok_or(StopReason::Depth)?;
+    if earlier.iter().any(|ran| ran.real_path == file.real_path) {
+        run.stop_detail = Some(format!("{} already ran", file.real_path.display()));
+        return Err(StopReason::Cycle);
+    }
+    if context.stop.is_triggered() {
+        return Err(StopReason::Cancelled);
+    }
+    let placed = |loaded: Loaded| match context.request.against {
+        Some(_) => Ok(loaded),
+        None => Ok(isolation::check_place(run.worktree.as_ref(), &loaded).map(|()| loaded)?),
+    };
+    context.load(index).and_then(placed).map_err(|error| {
+        let error = Error::of(error.as_ref());
+        run.stop_detail = Some(
+            load_failure(&error, &file.path).map_or(error.to_string(), |line| {
+                format!("{line} ({})", error.message)
+            }),
+        );
+        run.error = Some(error);
+        StopReason::Failed
+    })
+}
+
+/// A task that was missing or broken at the start may be there once the hop at `index` has worked.
+fn look_for_new_tasks(context: &mut Context, run: &Run, index: usize) {
+    let mut chain = context.request.chain.clone();
+    let is_open =
+        |file: &TaskFile| file.written_by == Some(index + 1) || context.parse(file).is_err();
+    let Some(place) = (index + 1..chain.len()).find(|place| is_open(&chain[*place])) else {
+        return;
+    };
+    let read = |path: &Path| {
+        let in_workspace = run
+            .worktree
+            .as_ref()
+            .and_then(|worktree| Some((path.strip_prefix(&worktree.checkout).ok()?, worktree)));
+        let place = match in_workspace {
+            Some((inside, worktree)) if !path.exists() => worktree.path.join(inside),
+            _ => path.to_owned(),
+        };
+        let mut file = file::read(context.env, &place);
+        // Through a link, a worker could have any file read and quoted.
+        let is_plain = !place.is_symlink() && context.launcher.may_read(&file.real_path).is_ok();
+        if !is_plain && file.content.is_ok() {
+            file.content = Err(Error::new(
+                Code::TaskNotFound,
+                format!("{} is a link, or lies out of reach", path.display()),
+            ));
+        }
+        TaskFile {
+            path: path.to_owned(),
+            written_by: Some(index + 1),
+            ..file
+        }
+    };
+    let now = read(&chain[place].path);
+    if now.content.is_ok() && now.content != chain[place].content {
+        chain.truncate(place);
+        chain.push(now);
+        file::follow(
+            context.env,
+            &mut chain,
+            context.request.defaults.max_depth,
+            &read,
+        );
+        context.request.chain = chain;
+    }
+}

@@ -1,0 +1,56 @@
+//! What every step of a run or a check has at hand.
+
+use std::cell::Cell;
+use std::path::PathBuf;
+
+use alp_engine::{Launcher, Progress, Stop};
+use alp_settings::Environment;
+
+use crate::event::{Event, OnEvent};
+use crate::request::Request;
+use crate::runs::Runs;
+
+pub struct Context<'a> {
+    pub env: &'a Environment,
+    pub runs: &'a Runs,
+    pub request: Request,
+    pub launcher: &'a dyn Launcher,
+    pub stop: &'a Stop,
+    pub on_event: OnEvent<'a>,
+    /// The run's directory, until an agent has started. Up to then an error leaves no run behind.
+    pub unannounced: Cell<Option<PathBuf>>,
+}
+
+impl Context<'_> {
+    pub fn tell(&self, event: Event) {
+        (self.on_event)(event);
+    }
+
+    pub fn warn(&self, text: impl ToString) {
+        self.tell(Event::Warning(text.to_string()));
+    }
+
+    pub fn relay(&self, progress: Progress) {
+        match progress {
+            Progress::Warning(text) => self.warn(text),
+            Progress::ToolCall { name, summary } => self.tell(Event::Tool {
+                name: name.to_owned(),
+                summary: summary.to_owned(),
+            }),
+            Progress::Started | Progress::Text(_) | Progress::Usage(_) => {}
+        }
+    }
+
+    pub fn announce(&self) {
+        if let Some(dir) = self.unannounced.take() {
+            self.tell(Event::Started(dir));
+        }
+    }
+
+    pub fn is_announced(&self) -> bool {
+        let dir = self.unannounced.take();
+        let is_announced = dir.is_none();
+        self.unannounced.set(dir);
+        is_announced
+    }
+}

@@ -1,0 +1,142 @@
+//! One attempt's worker, from its admission to its record.
+
+use std::fs;
+use std::path::PathBuf;
+
+use alp_engine::{Admitted, Assignment, Ending, Progress, Role};
+use alp_model::gate::Verdict;
+use alp_model::run::{Repro, Worker, agent_name};
+use alp_model::{Code, Error};
+use alp_report::directory::WORKER_OUTPUT;
+use alp_settings::files::write_atomically;
+use anyhow::{Context, Result};
+
+use super::RunningHop;
+use crate::event::Event;
+use crate::prompt;
+
+impl RunningHop<'_> {
+    /// How many attempts this process has made before the one that is numbered `count`.
+    pub(super) fn retries(&self, count: usize) -> u32 {
+        (count - 1 - self.earlier_attempts) as u32
+    }
+
+    pub(super) fn tell_attempt(&mut self, worker: Option<String>) {
+        let (task, attempt) = (&self.loaded.task, self.record().attempts.len() as u32);
+        let budget = if self.context.request.against.is_some() {
+            0
+        } else {
+            task.loop_budget
+        };
+        let last_attempt = budget.saturating_add(self.earlier_attempts as u32 + 1);
+        self.context.tell(Event::Attempt {
+            hop: self.index + 1,
+            task_id: task.id.clone(),
+            attempt,
+            last_attempt,
+            worker,
+        });
+    }
+
+    /// The worker's scope stays held until the criteria have run too.
+    pub(super) fn attempt(&mut self) -> Result<Verdict> {
+        let (context, loaded, rejection) = (
+            self.context,
+            self.loaded,
+            std::mem::take(&mut self.rejection),
+        );
+        let prompt = prompt::for_worker(&loaded.task, self.record().attempts.last(), &rejection);
+        let count = self.record().attempts.len() + 1;
+        let assignment = Assignment {
+            role: Role::Worker,
+            agent: loaded.task.worker_after(self.retries(count)),
+            prompt: &prompt,
+            confinement: self.site.confine(&self.judge.confinement),
+            timeout: loaded.task.worker_timeout,
+            log: self.next_attempt().dir.join(WORKER_OUTPUT),
+        };
+        let mut verdict = None;
+        let admission =
+            context
+                .launcher
+                .admit(&loaded.engine, assignment, context.stop, &mut |admitted| {
+                    let foreign = self.run_worker(admitted, &prompt)?;
+                    verdict = Some(self.judge_attempt(foreign)?);
+                    Ok(())
+                })?;
+        admission.inspect_err(|_| context.announce())?;
+        verdict.context("the worker never ran")
+    }
+
+    /// Gives what others changed meanwhile, or why there is no snapshot.
+    fn run_worker(&mut self, admitted: Admitted, prompt: &str) -> Result<Result<Vec<PathBuf>>> {
+        let (context, engine, mut attempt) =
+            (self.context, &self.loaded.engine, self.next_attempt());
+        let (sandbox, dir) = (!context.request.no_sandbox, attempt.dir.clone());
+        self.catch_up()?;
+        let mut name = Some(agent_name(&admitted.executor, admitted.model.as_deref()));
+        attempt.repro = Some(Repro {
+            cli_version: engine.version(&engine.runtime(&admitted.executor)?, sandbox),
+            executor: admitted.executor,
+            model: admitted.model,
+            cwd_head: self.site.repository().repository.head(),
+            sandbox,
+        });
+        self.record().attempts.push(attempt);
+        let begun = write_atomically(&dir.join("prompt.md"), prompt)
+            .and_then(|()| self.open.save())
+            .and_then(|()| self.site.begin_work());
+        let mut open = |hop: &mut Self| {
+            name.take()
+                .map(|name| {
+                    context.announce();
+                    hop.tell_attempt(Some(name));
+                })
+                .is_some()
+        };
+        let run = begun.and_then(|()| {
+            (admitted.run)(&mut |progress| match progress {
+                Progress::Started => drop(open(self)),
+                progress => context.relay(progress),
+            })
+        });
+        let run = run.inspect_err(|error| {
+            if Error::of(error.as_ref()).code == Code::SandboxUnavailable
+                || !dir.join(WORKER_OUTPUT).exists()
+            {
+                self.record().attempts.pop();
+                let _ = fs::remove_dir_all(&dir);
+            }
+        })?;
+        open(self);
+
+        let workspace = self.loaded.rules.workspace_in(self.site.repository());
+        let worker = Worker {
+            exit_code: run.ending.exit_code(),
+            duration_ms: run.duration.as_millis() as u64,
+            usage: run.usage,
+            error: run.error,
+            confined: run.isolated,
+            execution_id: admitted.execution,
+            stopped: run.ending == Ending::Stopped,
+            planted: run
+                .violations
+                .iter()
+                .map(|violation| violation.finding(&workspace))
+                .collect(),
+        };
+        let error = worker.error.as_ref().map(|error| error.code.clone());
+        context.tell(Event::WorkerEnded {
+            exit_code: worker.exit_code,
+            duration_ms: worker.duration_ms,
+            error,
+        });
+        self.record()
+            .attempts
+            .last_mut()
+            .context("the attempt is gone")?
+            .worker = Some(worker);
+        self.open.save()?;
+        Ok(self.site.end_work(&run.fence))
+    }
+}

@@ -1,0 +1,153 @@
+//! From an attempt's work to its verdict.
+
+use std::path::{Path, PathBuf};
+
+use alp_judge::Report;
+use alp_model::criterion::CriterionResult;
+use alp_model::evaluation::{self, Finding, Judgement};
+use alp_model::gate::{AttemptFacts, CriterionVerdict, Verdict};
+use alp_model::run::{NextExecutor, VerdictRecord};
+use alp_model::text::{listed, path_to_text};
+use alp_report::directory::{CHANGES, PATCH};
+use alp_settings::files::{write_atomically, write_json};
+use alp_settings::task::Agent;
+use alp_workspace::Changes;
+use anyhow::{Context, Result};
+
+use super::RunningHop;
+use crate::event::Event;
+use crate::runs::timestamp;
+
+impl RunningHop<'_> {
+    /// Judges the hop's last attempt. `foreign` is what others changed while its worker ran.
+    pub(super) fn judge_attempt(&mut self, foreign: Result<Vec<PathBuf>>) -> Result<Verdict> {
+        let (context, task) = (self.context, &self.loaded.task);
+        let count = self.record().attempts.len();
+        let (retries, dir) = (
+            self.retries(count),
+            self.record().attempts[count - 1].dir.clone(),
+        );
+        // The status proves nothing, so a worker that breaks it loses nothing by that.
+        let status = self.site.repository().status(&self.site.snapshots.path);
+        write_atomically(
+            &dir.join("git-status.txt"),
+            status
+                .inspect_err(|error| context.warn(format!("git-status.txt is empty: {error:#}")))
+                .unwrap_or_default(),
+        )?;
+
+        let mut record = VerdictRecord {
+            attempt: count as u32,
+            ..VerdictRecord::default()
+        };
+        let own_output = self.open.setup().own_output.clone();
+        let judged = foreign.and_then(|mut foreign| {
+            foreign.retain(|path| !own_output.contains(&self.loaded.directory.join(path)));
+            if !foreign.is_empty() {
+                record.notes.push(Finding::new(format!(
+                    "changed meanwhile, where the worker could not write: {}",
+                    listed(&foreign, 10)
+                )));
+            }
+            let (candidate, left_out) = self.site.candidate()?;
+            if let Ok(changes) = &candidate.changes {
+                keep(&dir, &changes.by_agents())?;
+                (record.base, record.tree) =
+                    (changes.base().cloned(), Some(changes.tree().clone()));
+            }
+            record.left_out = left_out.iter().map(|path| path_to_text(path)).collect();
+            Ok(self.judge.judge(candidate, &task.criteria))
+        });
+        let report = judged.unwrap_or_else(|error| {
+            let mut results: Vec<_> = task.criteria.iter().map(CriterionResult::pending).collect();
+            for result in results
+                .iter_mut()
+                .filter(|result| result.guidance.is_none())
+            {
+                result.take(Judgement::unknown("there is no tree to judge"));
+            }
+            Report {
+                results,
+                trouble: Some(alp_model::Error::of(error.as_ref())),
+                ..Report::default()
+            }
+        });
+        for finding in report.tamper.iter().flat_map(|tamper| &tamper.findings) {
+            context.warn(format!("tamper: {finding}"));
+        }
+
+        let attempt = self.open.run.hops[self.index]
+            .attempts
+            .last_mut()
+            .context("the attempt is gone")?;
+        let worker = attempt.worker.as_ref();
+        record.violations = std::mem::take(&mut self.planted);
+        record.violations.extend(
+            worker
+                .iter()
+                .flat_map(|worker| worker.planted.clone())
+                .chain(report.violations),
+        );
+        record.worker_error = worker.and_then(|worker| Some(worker.error.as_ref()?.code.clone()));
+        let mut verdicts: Vec<_> = report.results.iter().map(|result| result.verdict).collect();
+        verdicts.extend(report.trouble.as_ref().map(|_| CriterionVerdict::Error));
+        let budget = if context.request.against.is_some() {
+            0
+        } else {
+            task.loop_budget
+        };
+        let verdict = AttemptFacts {
+            criteria: &verdicts,
+            worker_error: record.worker_error.is_some(),
+            overstepped: !record.violations.is_empty(),
+            tamper: report
+                .tamper
+                .as_ref()
+                .map_or(evaluation::Verdict::Unknown, |tamper| tamper.verdict),
+            on_tamper: task.on_tamper,
+            cancelled: context.stop.is_triggered() || worker.is_some_and(|worker| worker.stopped),
+            may_retry: retries < budget,
+        }
+        .verdict();
+        let climbs = verdict == Verdict::Retry && !task.ladder.is_empty();
+        record.notes.extend(report.notes);
+        attempt.verdict = Some(VerdictRecord {
+            verdict,
+            failed_acs: report
+                .results
+                .iter()
+                .filter(|result| result.failed())
+                .map(|result| result.ac_id.clone())
+                .collect(),
+            loop_budget_remaining: budget.saturating_sub(retries + 1),
+            next_executor: next_executor(climbs.then(|| task.worker_after(retries + 1))),
+            timestamp: timestamp(),
+            tamper: report.tamper,
+            snapshot_error: report.trouble.map(|error| error.to_string()),
+            ..record
+        });
+        attempt.criteria = report.results;
+        self.open.save()?;
+        context.tell(Event::Verdict(verdict));
+        Ok(verdict)
+    }
+}
+
+/// Now, because the user's `git gc` may prune the objects that the patch is made from.
+fn keep(dir: &Path, changes: &Changes) -> Result<()> {
+    write_atomically(&dir.join(PATCH), changes.patch()?)?;
+    write_json(&dir.join(CHANGES), changes)
+}
+
+fn next_executor(step: Option<&Agent>) -> NextExecutor {
+    NextExecutor {
+        cli: step.map(|agent| agent.executor.clone()).unwrap_or_default(),
+        reason: if step.is_some() {
+            "ladder"
+        } else {
+            "same_executor_no_tier_ladder"
+        }
+        .to_owned(),
+        model: step.and_then(|agent| agent.model.clone()),
+    }
+}

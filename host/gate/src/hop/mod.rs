@@ -1,0 +1,385 @@
+//! One task: attempts until a verdict ends them, then Stage 2.
+
+mod attempt;
+mod judging;
+mod site;
+
+use std::fs;
+use std::path::PathBuf;
+
+use alp_engine::{PLANTED, Watch};
+use alp_judge::{Candidate, Judge, Origin};
+use alp_model::evaluation::Finding;
+use alp_model::gate::{CriterionVerdict, Outcome, Verdict};
+use alp_model::run::{Attempt, EscalationReason, Hop, ReviewVerdict};
+use alp_model::session::Ending;
+use alp_model::{Code, Error};
+use alp_report::directory::FINAL;
+use alp_settings::files::{write_atomically, write_json};
+use alp_store::RootSpec;
+use alp_workspace::GitState;
+use anyhow::Result;
+
+use self::site::Site;
+use crate::context::Context;
+use crate::event::Event;
+use crate::lint::Lint;
+use crate::load::Loaded;
+use crate::runs::OpenRun;
+use crate::{isolation, review};
+
+struct RunningHop<'a> {
+    context: &'a Context<'a>,
+    open: &'a mut OpenRun,
+    index: usize,
+    loaded: &'a Loaded,
+    judge: Judge<'a>,
+    site: Site,
+    /// Made before this process took the hop up. The budget and the ladder start afresh after them.
+    earlier_attempts: usize,
+    /// A person's reasons for rejecting the last attempt.
+    rejection: Vec<String>,
+    /// What a killed process's worker or check left, and no verdict has yet.
+    planted: Vec<Finding>,
+}
+
+/// Works on the hop at `index` until it has an outcome, which is left to the caller to save.
+pub fn run<'a>(
+    context: &'a Context<'a>,
+    open: &mut OpenRun,
+    index: usize,
+    loaded: &Loaded,
+) -> Result<()> {
+    let task = &loaded.task;
+    if open.run.hops.len() == index {
+        let dir = open
+            .run
+            .dir
+            .join(format!("hop-{:02}-{}", index + 1, task.id));
+        open.run
+            .hops
+            .push(Hop::new(index + 1, task.id.clone(), dir));
+    }
+    let hop = &mut open.run.hops[index];
+    let _ = fs::rename(
+        hop.dir.join(FINAL),
+        hop.dir.join(format!(
+            "final.until-attempt-{:02}.json",
+            hop.attempts.len()
+        )),
+    );
+    let rejection = hop
+        .decision
+        .take()
+        .map(|decision| decision.reasons)
+        .unwrap_or_default();
+    (hop.outcome, hop.escalation, hop.stage2) = (Outcome::Running, None, None);
+    (hop.goal, hop.next) = (task.goal.trim_end().to_owned(), task.next.clone());
+    hop.written_by = context.request.chain[index].written_by;
+    let (dir, is_unjudged) = (
+        hop.dir.clone(),
+        hop.attempts.last().is_some_and(Attempt::awaits_verdict),
+    );
+    let earlier_attempts = hop.attempts.len() - usize::from(is_unjudged);
+    open.save()?;
+
+    task.warnings
+        .iter()
+        .for_each(|warning| context.warn(warning));
+    let lint = Lint::of(context.env, task);
+    if !lint.hits.is_empty() {
+        lint.lines()
+            .for_each(|line| context.tell(Event::Lint(line)));
+        write_json(&dir.join("ac-lint.json"), &lint)?;
+    }
+    let site = open_site(context, open, index, loaded)?;
+    let on_step = |step: alp_judge::Step| context.on_step(step);
+    let judge = context.judge(loaded, &dir.join(PLANTED), &on_step);
+    RunningHop {
+        context,
+        open,
+        index,
+        loaded,
+        judge,
+        site,
+        earlier_attempts,
+        rejection,
+        planted: Vec::new(),
+    }
+    .work()
+}
+
+fn open_site(context: &Context, open: &mut OpenRun, index: usize, loaded: &Loaded) -> Result<Site> {
+    let snapshots = isolation::snapshots(&open.run, index, &loaded.checkout)?;
+    let is_judged_only = context.request.against.is_some();
+    if index == 0
+        && loaded.task.isolated
+        && !is_judged_only
+        && open.run.worktree.is_none()
+        && open.run.attempts().next().is_none()
+    {
+        open.run.worktree = Some(isolation::create(
+            &context.runs.workspaces(),
+            &open.run.chain_id,
+            loaded,
+            &snapshots,
+        )?);
+        open.save()?;
+    }
+    if !is_judged_only {
+        isolation::check_place(open.run.worktree.as_ref(), loaded)?;
+    }
+    match &open.run.worktree {
+        Some(worktree) => Site::workspace(
+            snapshots,
+            &loaded.rules,
+            &worktree.path,
+            isolation::base_of(&open.run, index)?,
+        ),
+        None => Ok(Site::checkout(
+            snapshots,
+            &loaded.rules,
+            open.setup().own_output.clone(),
+            loaded.task.isolated,
+        )),
+    }
+}
+
+impl RunningHop<'_> {
+    fn record(&mut self) -> &mut Hop {
+        &mut self.open.run.hops[self.index]
+    }
+
+    fn next_attempt(&mut self) -> Attempt {
+        let hop = self.record();
+        let attempt = hop.attempts.last().map_or(1, |last| last.attempt + 1);
+        Attempt {
+            attempt,
+            dir: hop.dir.join(format!("attempt-{attempt:02}")),
+            ..Attempt::default()
+        }
+    }
+
+    fn work(&mut self) -> Result<()> {
+        if self.record().attempts.is_empty() {
+            let against = self.open.setup().judged_against.clone();
+            let commit = against.or(self.site.repository().repository.head());
+            write_atomically(
+                &self.record().dir.join("base-commit"),
+                commit.map(|commit| commit + "\n").unwrap_or_default(),
+            )?;
+            self.require_failure_first()?;
+        }
+        loop {
+            let is_unjudged = self
+                .record()
+                .attempts
+                .last()
+                .is_some_and(Attempt::awaits_verdict);
+            let verdict = match is_unjudged || self.context.request.against.is_some() {
+                true => self.judge_what_is_there(is_unjudged)?,
+                false => self.attempt()?,
+            };
+            let Some(outcome) = verdict.outcome() else {
+                continue;
+            };
+            return self.end(outcome);
+        }
+    }
+
+    fn end(&mut self, outcome: Outcome) -> Result<()> {
+        let (context, hop) = (self.context, &mut self.open.run.hops[self.index]);
+        let Some(attempt) = hop.attempts.last_mut() else {
+            return Ok(());
+        };
+        let could_not_work = attempt
+            .worker
+            .as_ref()
+            .is_some_and(|worker| worker.error.is_some());
+        if outcome == Outcome::Accepted {
+            hop.stage2 = review::review(
+                context,
+                self.loaded,
+                self.site.confine(&self.judge.confinement),
+                attempt,
+            );
+        }
+        match (outcome, hop.stage2.as_ref().map(|review| review.verdict)) {
+            (Outcome::Accepted, None | Some(ReviewVerdict::Approved)) => hop.outcome = outcome,
+            (Outcome::Accepted, _) if context.stop.is_triggered() => {
+                hop.outcome = Outcome::Cancelled
+            }
+            (Outcome::Accepted, _) => hop.escalate(EscalationReason::Stage2),
+            (Outcome::Escalated, _) if could_not_work => {
+                hop.escalate(EscalationReason::WorkerError)
+            }
+            (Outcome::Escalated, _) => hop.escalate(EscalationReason::Gate),
+            _ => hop.outcome = outcome,
+        }
+        Ok(())
+    }
+
+    /// Call once the scope is held, and before anything of ours writes.
+    fn catch_up(&mut self) -> Result<()> {
+        let mut left = Watch::recover(&self.loaded.engine.home, &self.judge.confinement.quarantine);
+        let workspace = self.loaded.rules.workspace_in(self.site.repository());
+        if let Some(watch) = &mut left {
+            self.planted.extend(
+                watch
+                    .clear()
+                    .iter()
+                    .map(|violation| violation.finding(&workspace)),
+            );
+        }
+        self.site.catch_up(
+            &left
+                .as_ref()
+                .map(|watch| watch.fence.clone())
+                .unwrap_or_default(),
+        )?;
+        left.iter()
+            .for_each(|watch| watch.forget(&self.loaded.engine.home));
+        Ok(())
+    }
+
+    /// Keeps other writers out while checks run with no worker before them.
+    fn holding<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let confinement = self.site.confine(&self.judge.confinement);
+        let scope = self.judge.access.scope.clone().unwrap_or(confinement.scope);
+        let task = format!("the criteria of {}", self.open.run.chain_id);
+        let spec = RootSpec {
+            workspace: confinement.workspace,
+            scope,
+            runtime: "alp".to_owned(),
+            model: None,
+            task,
+        };
+        let stop = self.context.stop.clone();
+        let held = spec
+            .scope
+            .is_writer()
+            .then(|| {
+                self.context
+                    .runs
+                    .store
+                    .admit_root(spec, move || stop.trigger())
+            })
+            .transpose()?;
+        let done = self.catch_up().and_then(|()| work(self));
+        held.map(|held| {
+            held.finish(Ending {
+                exit_code: Some(done.is_err().into()),
+                ..Ending::default()
+            })
+        })
+        .transpose()?;
+        done
+    }
+
+    fn judge_what_is_there(&mut self, has_attempt: bool) -> Result<Verdict> {
+        self.holding(|hop| {
+            if let Some(commit) = hop.open.setup().judged_against.clone() {
+                let base = hop.site.snapshots.tree_of_commit(&commit)?;
+                let mut not_work: Vec<PathBuf> = hop.context.task_files(&hop.loaded.checkout).0;
+                not_work.extend(
+                    hop.open
+                        .setup()
+                        .own_output
+                        .iter()
+                        .filter(|path| !hop.loaded.checkout.tracks(path))
+                        .cloned(),
+                );
+                hop.site
+                    .recorder()
+                    .map(|recorder| recorder.rebase(&base, &not_work))
+                    .transpose()?;
+            }
+            if !has_attempt {
+                let attempt = hop.next_attempt();
+                hop.record().attempts.push(attempt);
+            }
+            hop.context.announce();
+            hop.tell_attempt(None);
+            hop.judge_attempt(Ok(Vec::new()))
+        })
+    }
+
+    /// A criterion with `before: fail` that passes already would accept a worker that does nothing.
+    fn require_failure_first(&mut self) -> Result<()> {
+        let task = &self.loaded.task;
+        let criteria: Vec<_> = task
+            .criteria
+            .iter()
+            .filter(|criterion| criterion.fails_before())
+            .cloned()
+            .collect();
+        if criteria.is_empty() {
+            return Ok(());
+        }
+        self.context.tell(Event::Before {
+            task_id: task.id.clone(),
+        });
+        let judge = Judge {
+            on_tamper: None,
+            ..self.judge.clone()
+        };
+        let report = match self.open.setup().judged_against.clone() {
+            Some(commit) => {
+                let origin = Origin::Tree(
+                    &self.site.snapshots,
+                    self.site.snapshots.tree_of_commit(&commit)?,
+                    GitState::CleanAt(&commit),
+                );
+                judge.judge(Candidate::base(origin), &criteria)
+            }
+            None => self.holding(|hop| {
+                let report = judge.judge(Candidate::base(hop.site.base()), &criteria);
+                if let Some(recorder) = hop.site.recorder().filter(|_| report.violations.is_empty())
+                {
+                    recorder.rebase(&recorder.tree(), &[])?;
+                }
+                Ok(report)
+            })?,
+        };
+        self.record().before.clone_from(&report.results);
+        report.ensure_ran()?;
+        let unfailed = report
+            .results
+            .iter()
+            .find(|result| result.verdict != CriterionVerdict::Fail);
+        let (result, problem) = match (unfailed, report.violations.first()) {
+            (None, None) => return Ok(()),
+            (Some(result), _) if result.verdict == CriterionVerdict::Pass => (
+                result,
+                "passes before any work, so it proves nothing".to_owned(),
+            ),
+            (Some(result), _) => (
+                result,
+                format!(
+                    "could not be seen to fail: {}",
+                    result
+                        .findings
+                        .first()
+                        .map(ToString::to_string)
+                        .unwrap_or_default()
+                ),
+            ),
+            (None, Some(violation)) => (
+                &report.results[0],
+                format!("breaks a path rule: {violation}"),
+            ),
+        };
+        let index = task
+            .criteria
+            .iter()
+            .position(|criterion| criterion.id == result.ac_id)
+            .unwrap_or_default();
+        let place = task.source.fault(
+            &format!("acceptance_criteria[{index}].verify"),
+            format!("{} has `before: fail`, but {problem}", result.ac_id),
+        );
+        Err(Error::new(Code::CriterionAlreadyPasses, place.message)
+            .hint("make it test the change itself; `alp gate check` runs it")
+            .into())
+    }
+}

@@ -1,0 +1,213 @@
+//! Where a hop's work lies, and how it becomes a candidate.
+
+use std::path::{Path, PathBuf};
+
+use alp_engine::{Confinement, Fence};
+use alp_judge::{Candidate, Origin, stand_in};
+use alp_model::ids::TreeId;
+use alp_workspace::{Checkout, GitState, PathRules, Recorder, Snapshots, Writer};
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+const MAX_LEFT_OUT: usize = 200;
+
+pub struct Site {
+    pub snapshots: Snapshots,
+    rules: PathRules,
+    place: Place,
+}
+
+enum Place {
+    Checkout {
+        /// Opened only once the scope is held, so that no other writer's work falls into its first span.
+        recorder: Option<Box<Recorder>>,
+        disowned: Vec<PathBuf>,
+        /// The checks get a view, and not the checkout itself.
+        on_view: bool,
+    },
+    Workspace {
+        checkout: Box<Checkout>,
+        base: TreeId,
+    },
+}
+
+impl Site {
+    pub fn checkout(
+        snapshots: Snapshots,
+        rules: &PathRules,
+        disowned: Vec<PathBuf>,
+        on_view: bool,
+    ) -> Self {
+        Self {
+            snapshots,
+            rules: rules.clone(),
+            place: Place::Checkout {
+                recorder: None,
+                disowned,
+                on_view,
+            },
+        }
+    }
+
+    pub fn workspace(
+        snapshots: Snapshots,
+        rules: &PathRules,
+        path: &Path,
+        base: TreeId,
+    ) -> Result<Self> {
+        let checkout = Box::new(snapshots.checkout.beside(path)?);
+        Ok(Self {
+            snapshots,
+            rules: rules.clone(),
+            place: Place::Workspace { checkout, base },
+        })
+    }
+
+    /// The repository that the worker has.
+    pub fn repository(&self) -> &Checkout {
+        match &self.place {
+            Place::Checkout { .. } => &self.snapshots.checkout,
+            Place::Workspace { checkout, .. } => checkout,
+        }
+    }
+
+    /// `confinement`, for a worker here and now.
+    pub fn confine(&self, confinement: &Confinement) -> Confinement {
+        let user = &self.snapshots.checkout;
+        match &self.place {
+            Place::Checkout { .. } => Confinement {
+                scope: self.rules.confine(user),
+                ..confinement.clone()
+            },
+            Place::Workspace { checkout, .. } => stand_in(confinement, user, checkout, None),
+        }
+    }
+
+    /// Takes in what happened since the last look. If a killed process left a span open, that was
+    /// its writer's doing but for what `fence` kept out; otherwise it was someone else's.
+    pub fn catch_up(&mut self, fence: &Fence) -> Result<()> {
+        let Place::Checkout {
+            recorder, disowned, ..
+        } = &mut self.place
+        else {
+            return Ok(());
+        };
+        let is_fresh = recorder.is_none();
+        let opened = recorder.take().map_or_else(
+            || Recorder::open(&self.snapshots, &self.rules).map(Box::new),
+            Ok,
+        )?;
+        let recorder = recorder.insert(opened);
+        recorder.disowned.clone_from(disowned);
+        match recorder.is_open() {
+            true => drop(recorder.end(&|path| fence.kept_out(path))?),
+            false if is_fresh => {}
+            false => drop(recorder.end(&|_| true)?),
+        }
+        self.snapshots = recorder.snapshots().clone();
+        Ok(())
+    }
+
+    pub fn recorder(&mut self) -> Option<&mut Recorder> {
+        match &mut self.place {
+            Place::Checkout { recorder, .. } => recorder.as_deref_mut(),
+            Place::Workspace { .. } => None,
+        }
+    }
+
+    pub fn begin_work(&mut self) -> Result<()> {
+        self.recorder()
+            .map_or(Ok(()), |recorder| recorder.begin(Writer::Agent))
+    }
+
+    /// Gives what others changed meanwhile.
+    pub fn end_work(&mut self, fence: &Fence) -> Result<Vec<PathBuf>> {
+        let span = self
+            .recorder()
+            .map(|recorder| recorder.end(&|path| fence.kept_out(path)));
+        Ok(span.transpose()?.unwrap_or_default().foreign)
+    }
+
+    /// Where checks find the work's starting point, before there is any work.
+    pub fn base(&mut self) -> Origin<'_> {
+        match &mut self.place {
+            Place::Checkout { recorder, .. } => Origin::Checkout(recorder.as_deref_mut()),
+            Place::Workspace { checkout, base } => Origin::Tree(
+                &self.snapshots,
+                base.clone(),
+                GitState::AsIn(&checkout.repository),
+            ),
+        }
+    }
+
+    /// The work as it is now, and the ignored paths that are no part of it.
+    pub fn candidate(&mut self) -> Result<(Candidate<'_>, Vec<PathBuf>)> {
+        let Self {
+            snapshots,
+            rules,
+            place,
+        } = self;
+        match place {
+            Place::Checkout {
+                recorder, on_view, ..
+            } => {
+                let recorder = recorder.as_deref_mut().context("no snapshot was taken")?;
+                let (changes, unseen) = (Ok(recorder.changes()?), recorder.unseen_changes());
+                let origin = match on_view {
+                    true => Origin::Tree(
+                        snapshots,
+                        recorder.tree(),
+                        GitState::AsIn(&snapshots.checkout.repository),
+                    ),
+                    false => Origin::Checkout(Some(recorder)),
+                };
+                Ok((
+                    Candidate {
+                        changes,
+                        unseen,
+                        origin,
+                    },
+                    Vec::new(),
+                ))
+            }
+            Place::Workspace { checkout, base } => {
+                let now = snapshots.take_of(checkout.top(), base)?;
+                let mut unseen = rules.existing_forbidden(checkout);
+                unseen.retain(|path| {
+                    now.ignored
+                        .iter()
+                        .any(|ignored| rules.prefix.join(path).starts_with(ignored))
+                });
+                let changes = Ok(snapshots.changes(base, &now.tree, &rules.prefix)?);
+                let left_out = now.made_and_ignored(checkout.top());
+                let left_out = left_out
+                    .iter()
+                    .flat_map(|path| files_in(checkout.top(), path))
+                    .take(MAX_LEFT_OUT)
+                    .collect();
+                let origin =
+                    Origin::Tree(snapshots, now.tree, GitState::AsIn(&checkout.repository));
+                Ok((
+                    Candidate {
+                        changes,
+                        unseen,
+                        origin,
+                    },
+                    left_out,
+                ))
+            }
+        }
+    }
+}
+
+/// The files at or below `path`, which like them is relative to `top`.
+fn files_in(top: &Path, path: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = WalkDir::new(top.join(path))
+        .follow_root_links(false)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
+    entries
+        .filter(|entry| !entry.file_type().is_dir())
+        .flat_map(move |entry| entry.path().strip_prefix(top).map(Path::to_owned))
+}

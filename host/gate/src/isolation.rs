@@ -1,0 +1,158 @@
+//! `scope.isolation: worktree`: a workspace that belongs to one run.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use alp_engine::Engine;
+use alp_model::ids::TreeId;
+use alp_model::run::{Run, Worktree};
+use alp_model::{Code, Error};
+use alp_report::directory::SNAPSHOTS;
+use alp_workspace::{Checkout, GitState, Snapshots, View, remove_tree};
+use anyhow::{Context, Result};
+
+use crate::load::Loaded;
+
+/// The commit that a workspace for `loaded` starts from.
+pub fn start(loaded: &Loaded) -> Result<String, Error> {
+    loaded.checkout.repository.head().ok_or_else(|| {
+        let error = loaded.task.source.fault(
+            "scope.isolation",
+            "a worktree starts from HEAD, and there is no commit yet",
+        );
+        error.hint("make a first commit")
+    })
+}
+
+pub fn create(
+    parent: &Path,
+    name: &str,
+    loaded: &Loaded,
+    snapshots: &Snapshots,
+) -> Result<Worktree> {
+    let head = start(loaded)?;
+    let base = snapshots.tree_of_commit(&head)?;
+    fs::create_dir_all(parent).with_context(|| format!("cannot write {}", parent.display()))?;
+    // A run's number can come round again, while its workspace must never be reused.
+    let directory = tempfile::Builder::new()
+        .prefix(&format!("{name}-"))
+        .tempdir_in(parent.canonicalize()?)?;
+    View::create(snapshots, &base, directory.path(), GitState::CleanAt(&head))?;
+    Ok(Worktree {
+        git_dir: directory.path().join(".git"),
+        path: directory.keep(),
+        checkout: loaded.checkout.top().to_owned(),
+        applied_hops: 0,
+        removed: false,
+        base: Some(base),
+        applied: None,
+    })
+}
+
+/// Checks that `loaded` can work in a chain that has `worktree`, or none.
+pub fn check_place(worktree: Option<&Worktree>, loaded: &Loaded) -> Result<(), Error> {
+    let source = &loaded.task.source;
+    let Some(worktree) = worktree else {
+        let error = source.fault(
+            "scope.isolation",
+            "a new worktree would lack the work of the earlier hops",
+        );
+        return if loaded.task.isolated {
+            Err(error.hint("set it in the chain's first task, for the whole chain"))
+        } else {
+            Ok(())
+        };
+    };
+    let mapped: PathBuf = worktree
+        .path
+        .join(&loaded.rules.prefix)
+        .components()
+        .collect();
+    // A worker may have put a symlink there, to be given its target.
+    if loaded.checkout.top() == worktree.checkout
+        && mapped.is_dir()
+        && mapped.canonicalize().is_ok_and(|real| real == mapped)
+    {
+        return Ok(());
+    }
+    let error = source.fault(
+        "scope.cwd",
+        format!(
+            "{} is not in the chain's worktree",
+            loaded.directory.display()
+        ),
+    );
+    Err(error.hint("an isolated chain stays in one repository, and sees only what is committed"))
+}
+
+/// The trees of the hop at `index`, with those of the hops before it.
+pub fn snapshots(run: &Run, index: usize, checkout: &Checkout) -> Result<Snapshots> {
+    let stores: Vec<_> = run
+        .hops
+        .iter()
+        .take(index + 1)
+        .map(|hop| hop.dir.join(SNAPSHOTS))
+        .collect();
+    let (own, earlier) = stores.split_last().context("the run has no hop")?;
+    Snapshots::open(checkout, own, earlier)
+}
+
+/// What the hop at `index` started from.
+pub fn base_of(run: &Run, index: usize) -> Result<TreeId> {
+    let earlier = run.hops[..index].iter().rev().find_map(|hop| hop.tree());
+    earlier
+        .or_else(|| run.worktree.as_ref()?.base.clone())
+        .context("the run does not say what it started from")
+}
+
+/// The checkout that an isolated run came from. If that has moved, it is the one at `cwd`, and the record is mended.
+pub fn home_checkout(run: &mut Run, engine: &Engine, cwd: &Path) -> Result<Checkout> {
+    let (id, sandboxed) = (run.chain_id.clone(), run.sandbox);
+    let (worktree, setup) = run
+        .worktree
+        .as_mut()
+        .zip(run.setup.as_mut())
+        .context("the run has no worktree")?;
+    let at = |directory: &Path| {
+        directory
+            .is_dir()
+            .then(|| engine.checkout(directory, sandboxed))
+            .transpose()
+            .map(Option::flatten)
+    };
+    if let Some(checkout) = at(&worktree.checkout)?.filter(|found| found.top() == worktree.checkout)
+    {
+        return Ok(checkout);
+    }
+    let moved = at(cwd)?.filter(|found| worktree.base.as_ref().is_none_or(|base| found.has(base)));
+    let checkout = moved.ok_or_else(|| {
+        let error = Error::new(
+            Code::WorkspaceNotFound,
+            format!(
+                "{id} came from {}, which is no longer a git checkout",
+                worktree.checkout.display()
+            ),
+        );
+        error.hint("if the repository has moved, run this in its new place")
+    })?;
+    if let Ok(inside) = setup.cwd.strip_prefix(&worktree.checkout) {
+        setup.cwd = checkout.top().join(inside);
+    }
+    (worktree.checkout, setup.repository) = (
+        checkout.top().to_owned(),
+        checkout.repository.common_dir.clone(),
+    );
+    checkout.lend_objects_to(&worktree.path, None)?;
+    Ok(checkout)
+}
+
+/// Without git, which would first look at what the worker left there.
+pub fn remove(worktree: &mut Worktree) -> Result<()> {
+    for path in [&worktree.path, &worktree.git_dir] {
+        if path.canonicalize().is_ok_and(|real| real == *path) {
+            remove_tree(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+    }
+    worktree.removed = true;
+    Ok(())
+}

@@ -1,0 +1,256 @@
+//! From a task file to a task that has passed every check that needs no launch.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use alp_engine::{CheckAccess, Confinement, Engine};
+use alp_judge::{Judge, Step};
+use alp_model::criterion::Test;
+use alp_model::gate::OnTamper;
+use alp_model::run::TaskFile;
+use alp_model::{Code, Error};
+use alp_plugins::Plugins;
+use alp_settings::nearest;
+use alp_settings::task::{self, Task, file};
+use alp_workspace::{Checkout, PathRules};
+use anyhow::Result;
+
+use crate::context::Context;
+use crate::event::Event;
+
+const MAX_TAIL_BYTES: usize = 1 << 20;
+
+pub struct Loaded {
+    pub task: Task,
+    /// `scope.cwd`, resolved.
+    pub directory: PathBuf,
+    pub checkout: Checkout,
+    pub engine: Arc<Engine>,
+    pub rules: PathRules,
+    pub access: CheckAccess,
+}
+
+impl Context<'_> {
+    pub fn parse(&self, file: &TaskFile) -> Result<Task, Error> {
+        task::read(
+            &file.path,
+            &file::tree(file)?,
+            &self.request.defaults,
+            self.request.strict,
+        )
+    }
+
+    /// The chain's task at `index`.
+    pub fn load(&self, index: usize) -> Result<Loaded> {
+        let file = self.request.chain.get(index);
+        let file = file.ok_or_else(|| {
+            Error::new(
+                Code::InvalidRequest,
+                "the request lacks a task of its chain",
+            )
+        })?;
+        let (mut task, sandboxed) = (self.parse(file)?, !self.request.no_sandbox);
+        if task.goal.is_empty() && self.request.against.is_none() {
+            return Err(missing_goal(&task).into());
+        }
+        let named: PathBuf = self
+            .request
+            .cwd
+            .join(self.env.expand_or_keep(&task.cwd))
+            .components()
+            .collect();
+        let unusable = |problem: &str, hint: &str| {
+            task.source
+                .fault("scope.cwd", format!("{} {problem}", named.display()))
+                .hint(hint)
+        };
+        let directory = named.canonicalize().ok().filter(|path| path.is_dir());
+        let directory = directory.ok_or_else(|| {
+            unusable(
+                "is not a directory",
+                "it is relative to where the gate is started",
+            )
+        })?;
+        let author = file
+            .written_by
+            .filter(|hop| (1..=index).contains(hop))
+            .map(|hop| self.load(hop - 1))
+            .transpose()?;
+        if let Some(author) = author
+            .as_ref()
+            .filter(|author| author.directory != directory)
+        {
+            let problem = format!(
+                "is not {}, where the hop that wrote this task worked",
+                author.directory.display()
+            );
+            return Err(unusable(
+                &problem,
+                "read the task; `alp gate resume --reload` then takes it as yours",
+            )
+            .into());
+        }
+        let engine = self.launcher.engine(&directory)?;
+        let checkout = engine.checkout(&directory, sandboxed)?;
+        let checkout = checkout.ok_or_else(|| {
+            unusable(
+                "is not in a git repository",
+                "the evidence is a git diff: run `git init` there",
+            )
+        })?;
+        let access = self
+            .launcher
+            .fit(&mut task, &engine, &directory, sandboxed)?;
+        require_plugins(&task, &engine.plugins)?;
+
+        let mut rules = PathRules::new(directory.strip_prefix(checkout.top())?);
+        if let Some(author) = &author {
+            rules = author.rules.clone();
+        }
+        let mut outside = Vec::new();
+        let mut patterns = |key: &str, typed: &[String]| {
+            let mut all = Vec::new();
+            for typed in typed {
+                let forms = PathRules::patterns(typed, &self.env.expand_or_keep(typed), &directory);
+                if forms.is_empty() {
+                    outside.push(
+                        task.source
+                            .fault(
+                                key,
+                                format!(
+                                    "`{typed}` is outside scope.cwd, so only the sandbox governs it"
+                                ),
+                            )
+                            .message,
+                    );
+                }
+                all.extend(forms);
+            }
+            all
+        };
+        if !task.allowed_paths.is_empty() {
+            rules.allow_only(patterns("scope.allowed_paths", &task.allowed_paths));
+        }
+        rules.forbid(patterns("scope.forbidden_paths", &task.forbidden_paths));
+        task.warnings.extend(outside);
+        if let Some(author) = author {
+            inherit(&mut task, author.task);
+        }
+        Ok(Loaded {
+            task,
+            directory,
+            checkout,
+            engine,
+            rules,
+            access,
+        })
+    }
+
+    /// The chain's task files that a worker must not read, and those that git gives away.
+    pub fn task_files(&self, checkout: &Checkout) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let on_disk = |file: &&TaskFile| {
+            self.parse(file).is_ok()
+                && file::read(self.env, &file.real_path).content == file.content
+        };
+        let paths = self
+            .request
+            .chain
+            .iter()
+            .filter(on_disk)
+            .map(|file| file.real_path.clone());
+        paths.partition(|path| !checkout.tracks(path))
+    }
+
+    /// The judge of `loaded`'s work. `on_step` is [`Self::on_step`].
+    pub fn judge<'a>(
+        &'a self,
+        loaded: &'a Loaded,
+        quarantine: &Path,
+        on_step: &'a dyn Fn(Step),
+    ) -> Judge<'a> {
+        let Loaded {
+            directory, access, ..
+        } = loaded;
+        let (mut hidden, _) = self.task_files(&loaded.checkout);
+        hidden.extend([self.runs.directory.clone(), self.runs.workspaces()]);
+        let inside =
+            |file: &TaskFile| Some(file.real_path.strip_prefix(directory).ok()?.to_owned());
+        Judge {
+            engine: &loaded.engine,
+            confinement: Confinement {
+                hidden,
+                sandboxed: !self.request.no_sandbox,
+                rules: loaded.rules.clone(),
+                quarantine: quarantine.to_owned(),
+                ..Confinement::new(directory, Default::default(), access.toolchain.clone())
+            },
+            access: access.clone(),
+            on_tamper: Some(loaded.task.on_tamper),
+            task_files: self.request.chain.iter().filter_map(inside).collect(),
+            known: Vec::new(),
+            tail_bytes: MAX_TAIL_BYTES.min(self.request.defaults.tail_bytes as usize),
+            stop: self.stop,
+            on_step,
+        }
+    }
+
+    pub fn on_step(&self, step: Step) {
+        self.tell(match step {
+            Step::Started(id) => Event::CriterionStarted { id: id.to_owned() },
+            Step::Ended(result) => Event::CriterionEnded {
+                id: result.ac_id.clone(),
+                verdict: result.verdict,
+                exit_code: result.exit_code,
+                duration_ms: result.duration_ms,
+            },
+            Step::Warning(text) => Event::Warning(text),
+        });
+    }
+}
+
+pub fn missing_goal(task: &Task) -> Error {
+    task.source
+        .fault("goal", "this key is required")
+        .hint("say what the worker is to do; only `alp gate judge` needs no goal")
+}
+
+/// A task that a worker wrote gets no more than that worker had.
+fn inherit(task: &mut Task, author: Task) {
+    if task.allowed_paths.is_empty() {
+        task.allowed_paths = author.allowed_paths;
+    }
+    task.forbidden_paths.extend(author.forbidden_paths);
+    if task.on_tamper == OnTamper::Warn || author.on_tamper == OnTamper::Stop {
+        task.on_tamper = author.on_tamper;
+    }
+}
+
+/// Checks that every executor and evaluator that the task names exists.
+pub fn require_plugins(task: &Task, plugins: &Plugins) -> Result<(), Error> {
+    let names = plugins.adapter_names();
+    if let Some(agent) = task.agents().find(|agent| !names.contains(&agent.executor)) {
+        let error = task.source.fault(
+            &agent.key,
+            format!("there is no executor `{}`", agent.executor),
+        );
+        return Err(error.hint(match nearest(&agent.executor, &names) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("use one of: {}", names.join(", ")),
+        }));
+    }
+    for (index, criterion) in task.criteria.iter().enumerate() {
+        if let Test::Evaluator { name, .. } = &criterion.test {
+            plugins.has_evaluator(name).map_err(|error| {
+                let error = Error::of(error.as_ref());
+                Error {
+                    hint: error.hint.clone(),
+                    ..task.source.fault(
+                        &format!("acceptance_criteria[{index}].verify.plugin"),
+                        error,
+                    )
+                }
+            })?;
+        }
+    }
+    Ok(())
+}

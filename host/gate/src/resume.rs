@@ -1,0 +1,208 @@
+//! Going on with a run from its first hop that does not stand as accepted.
+
+use std::fs;
+use std::path::Path;
+
+use alp_engine::{Launcher, Stop};
+use alp_model::gate::Outcome;
+use alp_model::run::{Attempt, Run};
+use alp_model::{Code, Error};
+use alp_report::directory::{SNAPSHOTS, TASK};
+use alp_settings::Environment;
+use alp_settings::task::{Defaults, file};
+use alp_workspace::Checkout;
+use anyhow::Result;
+
+use crate::context::Context;
+use crate::event::OnEvent;
+use crate::own_output::own_output;
+use crate::request::Request;
+use crate::runs::{OpenRun, Runs};
+use crate::standalone::Standalone;
+use crate::{chain, isolation, upgrade};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Resumption {
+    /// Read the task files again, from the unfinished hop's on. A worker may have edited them, so
+    /// the frozen copies are the default.
+    pub reload: bool,
+    pub no_sandbox: bool,
+}
+
+fn refusal(run: &Run, problem: &str, hint: &str) -> anyhow::Error {
+    Error::new(Code::RunNotResumable, format!("{} {problem}", run.chain_id))
+        .hint(hint)
+        .into()
+}
+
+/// The hop keeps its base, so what its earlier attempts changed still counts against it.
+pub fn resume(
+    env: &Environment,
+    runs: &Runs,
+    dir: &Path,
+    how: Resumption,
+    stop: &Stop,
+    on_event: OnEvent,
+) -> Result<Run> {
+    let (mut open, launcher) = (runs.own(dir, stop)?, Standalone::new(env, &runs.store));
+    if let Some(worktree) = open.run.worktree.clone() {
+        if worktree.removed || !worktree.path.exists() {
+            return Err(refusal(
+                &open.run,
+                &format!("no longer has its worktree, {}", worktree.path.display()),
+                "start a new run",
+            ));
+        }
+        if worktree.applied_hops > open.run.accepted_hops() {
+            return Err(refusal(
+                &open.run,
+                "was rejected after its work was applied",
+                "start a new run",
+            ));
+        }
+        let checkout =
+            isolation::home_checkout(&mut open.run, &*launcher.engine(&env.cwd)?, &env.cwd)?;
+        upgrade::upgrade(&mut open.run, &checkout)?;
+        take_in_later_edits(&mut open.run, &checkout)?;
+    }
+    let (run, index) = (&open.run, open.run.accepted_hops());
+    if run.is_complete() && run.stop_reason.is_some() {
+        return Err(refusal(
+            run,
+            "is complete: every hop is accepted",
+            "reject it with `alp gate decide`, or start a new run",
+        ));
+    }
+    let unfinished = run.hops.get(index);
+    if unfinished.is_some_and(|hop| {
+        hop.attempts.iter().any(|attempt| attempt.worker.is_some())
+            && !hop.dir.join(SNAPSHOTS).exists()
+    }) {
+        return Err(refusal(
+            run,
+            "no longer has its snapshots",
+            "start a new run",
+        ));
+    }
+
+    let (stopped_at, setup) = (
+        unfinished.map(|hop| hop.task_id.clone()),
+        open.setup().clone(),
+    );
+    let request = Request {
+        chain: setup.chain,
+        cwd: setup.cwd,
+        defaults: Defaults::from_variables(env)?,
+        strict: setup.strict,
+        no_sandbox: how.no_sandbox,
+        against: setup.judged_against,
+    };
+    let mut context = Context {
+        env,
+        runs,
+        request,
+        launcher: &launcher,
+        stop,
+        on_event,
+        unannounced: Some(dir.to_owned()).into(),
+    };
+    read_tasks_again(&mut context, &open, how.reload);
+    let loaded = (stopped_at.is_some() || index == 0)
+        .then(|| context.load(index))
+        .transpose()?;
+    if let (Some(id), Some(loaded)) = (stopped_at, &loaded)
+        && id != loaded.task.id
+    {
+        return Err(refusal(
+            &open.run,
+            &format!("stopped at `{id}`, but that file now has another id"),
+            "put the id back",
+        ));
+    }
+    open.reopen()?;
+    if let Some(hop) = open.run.hops.get(index).filter(|_| {
+        open.run.setup.as_ref().is_some_and(|setup| {
+            setup.chain.get(index).map(|file| &file.content)
+                != context.request.chain.get(index).map(|file| &file.content)
+        })
+    }) {
+        fs::rename(
+            hop.dir.join(TASK),
+            hop.dir
+                .join(format!("task.until-attempt-{:02}.yaml", hop.attempts.len())),
+        )?;
+    }
+    open.run.sandbox &= !how.no_sandbox;
+    open.setup().chain.clone_from(&context.request.chain);
+    open.setup().own_output.extend(own_output());
+    open.save()?;
+    context.announce();
+    chain::follow(&mut context, &mut open, loaded)?;
+    Ok(open.run)
+}
+
+/// A complete run whose workspace a person has changed since gets one more verdict.
+fn take_in_later_edits(run: &mut Run, checkout: &Checkout) -> Result<()> {
+    if !run.is_complete() {
+        return Ok(());
+    }
+    let index = run.hops.len() - 1;
+    let (snapshots, base) = (
+        isolation::snapshots(run, index, checkout)?,
+        isolation::base_of(run, index)?,
+    );
+    let (Some(worktree), hop) = (&mut run.worktree, &mut run.hops[index]) else {
+        return Ok(());
+    };
+    if Some(snapshots.take_of(&worktree.path, &base)?.tree) != hop.tree() {
+        let attempt = hop.attempts.len() as u32 + 1;
+        hop.attempts.push(Attempt {
+            attempt,
+            dir: hop.dir.join(format!("attempt-{attempt:02}")),
+            ..Attempt::default()
+        });
+        (hop.outcome, hop.decision, worktree.applied_hops) =
+            (Outcome::Interrupted, None, worktree.applied_hops.min(index));
+    }
+    Ok(())
+}
+
+/// What the user has mended or added since the run ended is theirs.
+fn read_tasks_again(context: &mut Context, open: &OpenRun, reload: bool) {
+    let (env, index, mut chain) = (
+        context.env,
+        open.run.accepted_hops(),
+        context.request.chain.clone(),
+    );
+    let had_ended = open.run.stop_reason.is_some();
+    for place in index..chain.len() {
+        let (frozen, now) = (&chain[place], file::read(env, &chain[place].path));
+        if (reload && (now.content.is_ok() || frozen.written_by.is_none()))
+            || ((had_ended || place == 0)
+                && frozen.written_by.is_none()
+                && context.parse(frozen).is_err())
+        {
+            chain.truncate(place);
+            chain.push(now);
+            break;
+        } else if reload {
+            chain[place].written_by = None;
+        } else if now.content.is_ok() && now.content != frozen.content {
+            context.warn(format!(
+                "{} has changed; going on with the frozen copy (--reload uses the file)",
+                frozen.path.display()
+            ));
+        }
+    }
+    let written_by = chain.last().and_then(|last| last.written_by);
+    file::follow(
+        env,
+        &mut chain,
+        context.request.defaults.max_depth,
+        &|path| alp_model::run::TaskFile {
+            written_by,
+            ..file::read(env, path)
+        },
+    );
+    context.request.chain = chain;
+}

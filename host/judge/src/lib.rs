@@ -1,0 +1,100 @@
+//! The one judge. Gate attempts, `alp gate judge` and a session's requirements all come here.
+//!
+//! A report is about one tree. Checks run in the user's checkout only while that is the tree, and
+//! otherwise on a view that is made from it.
+
+mod criteria;
+mod ground;
+mod rules;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use alp_engine::{CheckAccess, CheckRun, Confinement, Engine, Stop};
+use alp_model::Error;
+use alp_model::criterion::CriterionResult;
+use alp_model::evaluation::{Finding, Judgement};
+use alp_model::gate::OnTamper;
+use alp_model::ids::TreeId;
+use alp_plugins::contract::Check;
+use alp_workspace::{Changes, GitState, Recorder, Snapshots};
+
+pub use ground::stand_in;
+
+pub struct Candidate<'a> {
+    /// From the base to the tree, or why that is unknown.
+    pub changes: Result<Changes, String>,
+    /// Forbidden paths that changed, and that no tree holds.
+    pub unseen: Vec<PathBuf>,
+    pub origin: Origin<'a>,
+}
+
+pub enum Origin<'a> {
+    /// The user's checkout is the work, so checks run there and what they write stays. The
+    /// recorder's last snapshot is the tree.
+    Checkout(Option<&'a mut Recorder>),
+    Tree(&'a Snapshots, TreeId, GitState<'a>),
+}
+
+impl<'a> Candidate<'a> {
+    /// What there is before any work: only commands can judge it.
+    pub fn base(origin: Origin<'a>) -> Self {
+        Self {
+            changes: Err("there is no work yet".to_owned()),
+            unseen: Vec::new(),
+            origin,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Judge<'a> {
+    pub engine: &'a Engine,
+    /// As for work in the user's checkout. Its path rules hold for the work and for the checks.
+    pub confinement: Confinement,
+    pub access: CheckAccess,
+    /// None looks for no weakened checks.
+    pub on_tamper: Option<OnTamper>,
+    /// Relative to the workspace. A change to one is tampering.
+    pub task_files: Vec<PathBuf>,
+    /// Commands that have their answer already, or cannot have one. They are not run.
+    pub known: Vec<Check>,
+    /// How much is kept of each stream of a command.
+    pub tail_bytes: usize,
+    pub stop: &'a Stop,
+    pub on_step: &'a dyn Fn(Step),
+}
+
+pub enum Step<'a> {
+    Started(&'a str),
+    Ended(&'a CriterionResult),
+    Warning(String),
+}
+
+#[derive(Default)]
+pub struct Report {
+    /// One for each criterion, in order.
+    pub results: Vec<CriterionResult>,
+    /// By criterion, for each command that was tried: how it went, or why it could not run.
+    pub runs: BTreeMap<String, Result<CheckRun, Error>>,
+    /// Broken path rules. Any of them is a hard stop.
+    pub violations: Vec<Finding>,
+    pub tamper: Option<Judgement>,
+    pub notes: Vec<Finding>,
+    /// Someone else changed the checkout while the checks ran in it.
+    pub disturbed: bool,
+    /// Why it is not known what the checks wrote.
+    pub trouble: Option<Error>,
+}
+
+impl Report {
+    /// The first error that kept a command from running.
+    pub fn ensure_ran(&self) -> Result<(), Error> {
+        let failures = self.runs.values().filter_map(|run| run.as_ref().err());
+        failures
+            .chain(&self.trouble)
+            .next()
+            .cloned()
+            .map_or(Ok(()), Err)
+    }
+}

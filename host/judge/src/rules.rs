@@ -1,0 +1,64 @@
+//! What the judge looks for in every candidate, whatever its criteria say.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use alp_model::criterion::Criterion;
+use alp_model::evaluation::{Finding, Judgement, Verdict};
+use alp_workspace::{ChangeKind, Changes};
+use serde_json::json;
+
+use crate::Judge;
+
+const TAMPER_EVALUATOR: &str = "tamper";
+const MAX_VIOLATIONS: usize = 1000;
+
+impl Judge<'_> {
+    /// A directory is named only if nothing in it is.
+    pub(crate) fn violations(&self, paths: &BTreeSet<PathBuf>) -> Vec<Finding> {
+        let is_deepest = |path: &&PathBuf| {
+            !paths
+                .range::<PathBuf, _>(*path..)
+                .nth(1)
+                .is_some_and(|next| next.starts_with(path))
+        };
+        let broken = paths
+            .iter()
+            .filter(is_deepest)
+            .filter_map(|path| self.confinement.rules.violation(path));
+        broken.take(MAX_VIOLATIONS).collect()
+    }
+
+    pub(crate) fn tampering(&self, criteria: &[Criterion], changes: Option<&Changes>) -> Judgement {
+        if changes.is_some_and(|changes| changes.list().is_empty()) {
+            return Judgement {
+                verdict: Verdict::Pass,
+                findings: Vec::new(),
+            };
+        }
+        let commands: Vec<_> = criteria
+            .iter()
+            .filter_map(|criterion| Some(&criterion.command()?.run))
+            .collect();
+        let mut judgement = self.engine.evaluate(
+            TAMPER_EVALUATOR,
+            &json!({"commands": commands}),
+            changes,
+            &[],
+        );
+        for change in changes.iter().flat_map(|changes| changes.list()) {
+            if matches!(change.kind, ChangeKind::Modified | ChangeKind::Deleted)
+                && self.task_files.contains(&change.path)
+            {
+                judgement.findings.push(Finding::at(
+                    &change.path,
+                    "a task file of this chain was changed",
+                ));
+                if judgement.verdict == Verdict::Pass {
+                    judgement.verdict = Verdict::Fail;
+                }
+            }
+        }
+        judgement
+    }
+}

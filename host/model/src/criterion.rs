@@ -1,0 +1,130 @@
+//! One thing that must hold of a piece of work, and what came of trying it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::evaluation::{Finding, Judgement, Verdict};
+use crate::gate::CriterionVerdict;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Criterion {
+    pub id: String,
+    /// For people.
+    pub text: String,
+    pub test: Test,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Test {
+    Command(Command),
+    Evaluator {
+        name: String,
+        config: serde_json::Value,
+    },
+    /// For a reviewer. It never decides an attempt.
+    Guidance(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Command {
+    /// For bash.
+    pub run: String,
+    /// Relative to the workspace.
+    pub cwd: PathBuf,
+    pub timeout: Option<Duration>,
+    /// Without it, the command has only a loopback of its own.
+    pub network: bool,
+    /// It must fail on the base, or it proves nothing.
+    pub fails_before: bool,
+}
+
+impl Criterion {
+    pub fn command(&self) -> Option<&Command> {
+        match &self.test {
+            Test::Command(command) => Some(command),
+            Test::Evaluator { .. } | Test::Guidance(_) => None,
+        }
+    }
+
+    pub fn fails_before(&self) -> bool {
+        self.command().is_some_and(|command| command.fails_before)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Track {
+    #[default]
+    Cmd,
+    Guidance,
+    Plugin,
+}
+
+/// `gate/<id>.json`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CriterionResult {
+    pub ac_id: String,
+    pub track: Track,
+    pub cmd: Option<String>,
+    pub verdict: CriterionVerdict,
+    pub exit_code: Option<i32>,
+    pub stdout_tail: String,
+    pub stderr_tail: String,
+    pub duration_ms: Option<u64>,
+    pub na_reason: Option<String>,
+    pub stage2_note: Option<String>,
+    pub text: String,
+    pub guidance: Option<String>,
+    pub plugin: Option<String>,
+    pub timed_out: bool,
+    pub findings: Vec<Finding>,
+}
+
+impl CriterionResult {
+    /// Of a criterion that has not been tried.
+    pub fn pending(criterion: &Criterion) -> Self {
+        let mut result = Self {
+            ac_id: criterion.id.clone(),
+            text: criterion.text.clone(),
+            ..Self::default()
+        };
+        match &criterion.test {
+            Test::Command(command) => result.cmd = Some(command.run.clone()),
+            Test::Evaluator { name, .. } => {
+                (result.track, result.plugin) = (Track::Plugin, Some(name.clone()))
+            }
+            Test::Guidance(guidance) => {
+                (result.track, result.guidance) = (Track::Guidance, Some(guidance.clone()));
+                result.verdict = CriterionVerdict::Guidance;
+            }
+        }
+        result
+    }
+
+    pub fn take(&mut self, judgement: Judgement) {
+        (self.verdict, self.findings) = (judgement.verdict.into(), judgement.findings);
+    }
+
+    pub fn judgement(self) -> Judgement {
+        let verdict = match self.verdict {
+            CriterionVerdict::Pass => Verdict::Pass,
+            CriterionVerdict::Fail => Verdict::Fail,
+            CriterionVerdict::HardStop => Verdict::HardStop,
+            CriterionVerdict::Error | CriterionVerdict::Guidance => Verdict::Unknown,
+        };
+        Judgement {
+            verdict,
+            findings: self.findings,
+        }
+    }
+
+    pub fn failed(&self) -> bool {
+        matches!(
+            self.verdict,
+            CriterionVerdict::Fail | CriterionVerdict::HardStop
+        )
+    }
+}

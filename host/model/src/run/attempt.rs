@@ -1,0 +1,132 @@
+//! One try at a task: who worked, and what the judge found.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::criterion::CriterionResult;
+use crate::evaluation::{Finding, Judgement};
+use crate::gate::Verdict;
+use crate::ids::{ExecutionId, TreeId};
+use crate::usage::Usage;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub attempt: u32,
+    #[serde(with = "crate::text::path")]
+    pub dir: PathBuf,
+    /// None where work that existed already was judged.
+    pub repro: Option<Repro>,
+    /// None until the worker has ended.
+    pub worker: Option<Worker>,
+    /// In the task's order.
+    pub criteria: Vec<CriterionResult>,
+    pub verdict: Option<VerdictRecord>,
+}
+
+impl Attempt {
+    pub fn worker_name(&self) -> Option<String> {
+        let repro = self.repro.as_ref()?;
+        Some(agent_name(&repro.executor, repro.model.as_deref()))
+    }
+
+    pub fn tree(&self) -> Option<&TreeId> {
+        self.verdict.as_ref()?.tree.as_ref()
+    }
+
+    /// Its work is done, and only the judging was cut short.
+    pub fn awaits_verdict(&self) -> bool {
+        let worked = self
+            .worker
+            .as_ref()
+            .map_or(self.repro.is_none(), |worker| !worker.stopped);
+        worked
+            && self
+                .verdict
+                .as_ref()
+                .is_none_or(|record| record.verdict == Verdict::Cancelled)
+    }
+}
+
+pub fn agent_name(executor: &str, model: Option<&str>) -> String {
+    match model {
+        None | Some("") => executor.to_owned(),
+        Some(model) => format!("{executor}/{model}"),
+    }
+}
+
+/// `gate/verdict.json`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct VerdictRecord {
+    pub verdict: Verdict,
+    pub attempt: u32,
+    pub failed_acs: Vec<String>,
+    pub loop_budget_remaining: u32,
+    pub next_executor: NextExecutor,
+    pub timestamp: String,
+    pub worker_error: Option<String>,
+    /// Changes that the scope forbids, and new ways to run code.
+    #[serde(default)]
+    pub violations: Vec<Finding>,
+    #[serde(default)]
+    pub tamper: Option<Judgement>,
+    /// Why the changes are not known.
+    #[serde(default)]
+    pub snapshot_error: Option<String>,
+    /// The git tree that this verdict is about, and the one that its changes start from.
+    #[serde(default)]
+    pub tree: Option<TreeId>,
+    #[serde(default)]
+    pub base: Option<TreeId>,
+    /// What a reader should know, though it changes no verdict.
+    #[serde(default)]
+    pub notes: Vec<Finding>,
+    /// What the worker made and git ignores, which the checks of an isolated run did not get.
+    #[serde(default)]
+    pub left_out: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NextExecutor {
+    pub cli: String,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+}
+
+/// `repro.json`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repro {
+    pub executor: String,
+    pub model: Option<String>,
+    pub cli_version: Option<String>,
+    pub cwd_head: Option<String>,
+    #[serde(default)]
+    pub sandbox: bool,
+}
+
+/// `worker.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Worker {
+    pub exit_code: i32,
+    pub duration_ms: u64,
+    pub usage: Usage,
+    pub error: Option<WorkerError>,
+    /// The kernel held the write scope from start to end.
+    pub confined: bool,
+    pub execution_id: Option<ExecutionId>,
+    /// A cancellation ended it.
+    #[serde(default)]
+    pub stopped: bool,
+    /// New ways to run code that it left.
+    #[serde(default)]
+    pub planted: Vec<Finding>,
+}
+
+/// The runtime could not work, which says nothing about the work.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkerError {
+    /// `auth`, `rate-limit`, `model-not-found`, `api`, `adapter`, or `exit-125` to `exit-127`.
+    pub code: String,
+    pub message: String,
+}

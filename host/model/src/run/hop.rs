@@ -1,0 +1,163 @@
+//! One task of a run.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::attempt::Attempt;
+use crate::criterion::CriterionResult;
+use crate::decision::Decision;
+use crate::gate::{CriterionVerdict, Outcome};
+use crate::ids::TreeId;
+use crate::usage::Usage;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hop {
+    pub hop: usize,
+    pub task_id: String,
+    #[serde(with = "crate::text::path")]
+    pub dir: PathBuf,
+    pub goal: String,
+    /// The task's `next`, as it was typed.
+    pub next: Option<String>,
+    pub outcome: Outcome,
+    pub escalation: Option<Escalation>,
+    pub stage2: Option<Review>,
+    #[serde(with = "as_in_final_json")]
+    pub decision: Option<Decision>,
+    pub attempts: Vec<Attempt>,
+    /// The criteria with `before: fail`, on the base.
+    #[serde(default)]
+    pub before: Vec<CriterionResult>,
+    /// The hop during which this one's task appeared, if it was not there at the start.
+    #[serde(default)]
+    pub written_by: Option<usize>,
+}
+
+impl Hop {
+    /// With no outcome yet.
+    pub fn new(hop: usize, task_id: String, dir: PathBuf) -> Self {
+        Self {
+            hop,
+            task_id,
+            dir,
+            goal: String::new(),
+            next: None,
+            outcome: Outcome::Running,
+            escalation: None,
+            stage2: None,
+            decision: None,
+            attempts: Vec::new(),
+            before: Vec::new(),
+            written_by: None,
+        }
+    }
+
+    /// Accepted by a person, or by the gate with no person saying otherwise.
+    pub fn stands(&self) -> bool {
+        self.decision
+            .as_ref()
+            .map_or(self.outcome == Outcome::Accepted, Decision::accepts)
+    }
+
+    /// What the hop delivers: the tree that a person decided on, or else the last that was judged.
+    pub fn tree(&self) -> Option<TreeId> {
+        let decided = self
+            .decision
+            .as_ref()
+            .map(|decision| decision.evidence_digest.clone());
+        let judged = || self.attempts.last()?.tree().cloned();
+        decided
+            .filter(|tree| !tree.is_empty())
+            .map(TreeId)
+            .or_else(judged)
+    }
+
+    pub fn escalate(&mut self, reason: EscalationReason) {
+        (self.outcome, self.escalation) = (Outcome::Escalated, Some(Escalation { reason }));
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Escalation {
+    pub reason: EscalationReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EscalationReason {
+    Gate,
+    WorkerError,
+    Stage2,
+    /// The hop could not go on; `stop_detail` says why.
+    Refused,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub verdict: ReviewVerdict,
+    pub executor: String,
+    pub model: Option<String>,
+    pub criteria: Vec<ReviewedCriterion>,
+    /// Why there is no readable answer.
+    pub detail: Option<String>,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewVerdict {
+    Approved,
+    Rejected,
+    Unreadable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReviewedCriterion {
+    pub ac_id: String,
+    pub verdict: CriterionVerdict,
+    pub reason: String,
+}
+
+/// For `#[serde(with)]`: a decision under the names that the gate's JSON gives its parts.
+pub mod as_in_final_json {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::Time;
+    use crate::decision::{Choice, Decision};
+
+    #[derive(Serialize, Deserialize)]
+    struct Shown {
+        accepted: bool,
+        reason: Option<String>,
+        timestamp: Time,
+        #[serde(default)]
+        tree: String,
+    }
+
+    pub fn serialize<S: Serializer>(
+        decision: &Option<Decision>,
+        out: S,
+    ) -> Result<S::Ok, S::Error> {
+        let shown = decision.as_ref().map(|decision| Shown {
+            accepted: decision.accepts(),
+            reason: decision.reasons.first().cloned(),
+            timestamp: decision.decided_at,
+            tree: decision.evidence_digest.clone(),
+        });
+        shown.serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Decision>, D::Error> {
+        Ok(Option::<Shown>::deserialize(input)?.map(|shown| Decision {
+            decision: if shown.accepted {
+                Choice::Accepted
+            } else {
+                Choice::Rejected
+            },
+            evidence_digest: shown.tree,
+            decided_at: shown.timestamp,
+            reasons: shown.reason.into_iter().collect(),
+        }))
+    }
+}

@@ -1,0 +1,112 @@
+//! The record of a gate run. Its parts are also the files of the evidence directory: fields keep
+//! their order, and a new one goes last, with a default.
+
+mod attempt;
+mod hop;
+mod setup;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use attempt::{Attempt, NextExecutor, Repro, VerdictRecord, Worker, WorkerError, agent_name};
+pub use hop::{
+    Escalation, EscalationReason, Hop, Review, ReviewVerdict, ReviewedCriterion, as_in_final_json,
+};
+pub use setup::{Setup, TaskFile, Worktree};
+
+use crate::Error;
+use crate::decision::Decision;
+use crate::gate::{Outcome, StopReason};
+use crate::ids::TreeId;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub chain_id: String,
+    #[serde(with = "crate::text::path")]
+    pub dir: PathBuf,
+    pub outcome: Outcome,
+    pub stop_reason: Option<StopReason>,
+    pub stop_detail: Option<String>,
+    /// The error behind `stop_detail`, with its hint.
+    pub error: Option<Error>,
+    pub started_at: Option<String>,
+    /// False if any part of the run had no sandbox.
+    pub sandbox: bool,
+    pub worktree: Option<Worktree>,
+    pub hops: Vec<Hop>,
+    /// None for a run that can only be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
+}
+
+impl Run {
+    /// With no outcome yet.
+    pub fn new(dir: PathBuf) -> Self {
+        Self {
+            chain_id: dir
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
+            dir,
+            outcome: Outcome::Running,
+            stop_reason: None,
+            stop_detail: None,
+            error: None,
+            started_at: None,
+            sandbox: false,
+            worktree: None,
+            hops: Vec::new(),
+            setup: None,
+        }
+    }
+
+    /// Tells what has no outcome, and no process to give it one.
+    pub fn mark_interrupted(&mut self) {
+        let outcomes = self
+            .hops
+            .iter_mut()
+            .map(|hop| &mut hop.outcome)
+            .chain([&mut self.outcome]);
+        for outcome in outcomes.filter(|outcome| **outcome == Outcome::Running) {
+            *outcome = Outcome::Interrupted;
+        }
+    }
+
+    /// How many hops, from the first, stand as accepted.
+    pub fn accepted_hops(&self) -> usize {
+        self.hops.iter().take_while(|hop| hop.stands()).count()
+    }
+
+    /// Every task of the chain has run, and stands as accepted.
+    pub fn is_complete(&self) -> bool {
+        self.accepted_hops() == self.hops.len()
+            && self.hops.last().is_some_and(|hop| hop.next.is_none())
+    }
+
+    pub fn attempts(&self) -> impl DoubleEndedIterator<Item = &Attempt> {
+        self.hops.iter().flat_map(|hop| &hop.attempts)
+    }
+
+    /// Every executor and model that worked, sorted.
+    pub fn workers(&self) -> BTreeSet<String> {
+        self.attempts().filter_map(Attempt::worker_name).collect()
+    }
+
+    /// The person's judgment of the hop where the run stopped.
+    pub fn decision(&self) -> Option<&Decision> {
+        self.hops.last()?.decision.as_ref()
+    }
+
+    /// The tree of the last verdict.
+    pub fn tree(&self) -> Option<&TreeId> {
+        self.attempts().rev().find_map(Attempt::tree)
+    }
+
+    /// The run's own workspace, while it has one.
+    pub fn kept_worktree(&self) -> Option<&Worktree> {
+        self.worktree.as_ref().filter(|worktree| !worktree.removed)
+    }
+}

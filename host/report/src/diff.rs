@@ -1,0 +1,222 @@
+//! A stored patch, as files and numbered lines.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use alp_model::redact;
+use alp_model::text::{head, printable, text_to_path};
+use maud::{Markup, html};
+
+/// Past these a browser, and a reader, would gain nothing; diff.patch has it all.
+const MAX_BYTES: u64 = 4 << 20;
+const MAX_LINES_PER_FILE: usize = 1500;
+const MAX_LINE_BYTES: usize = 2000;
+const OPEN_UP_TO_LINES: usize = 300;
+
+#[derive(Default)]
+pub struct Diff {
+    notes: Vec<String>,
+    pub files: Vec<FileDiff>,
+}
+
+#[derive(Default)]
+pub struct FileDiff {
+    path: String,
+    remark: &'static str,
+    pub added: usize,
+    pub removed: usize,
+    lines: Vec<Line>,
+    holds_private_key: bool,
+}
+
+struct Line {
+    class: &'static str,
+    numbers: (Option<u64>, Option<u64>),
+    text: String,
+}
+
+impl Diff {
+    pub fn read(path: &Path) -> Option<Self> {
+        let mut bytes = Vec::new();
+        File::open(path)
+            .ok()?
+            .take(MAX_BYTES)
+            .read_to_end(&mut bytes)
+            .ok()?;
+        let mut diff = Self::parse(&String::from_utf8_lossy(&bytes));
+        if bytes.len() as u64 == MAX_BYTES {
+            diff.notes.push(format!(
+                "Only the first {} MiB are shown and counted; diff.patch has the rest.",
+                MAX_BYTES >> 20
+            ));
+        }
+        Some(diff)
+    }
+
+    fn parse(patch: &str) -> Self {
+        let mut diff = Self::default();
+        let mut next = (0, 0);
+        for text in patch.lines() {
+            if let Some(names) = text.strip_prefix("diff --git ") {
+                diff.files.push(FileDiff {
+                    path: new_name(names),
+                    ..FileDiff::default()
+                });
+            } else if let Some(file) = diff.files.last_mut() {
+                file.take(text, &mut next);
+            } else {
+                diff.notes.push(text.trim_start_matches("# ").to_owned());
+            }
+        }
+        diff
+    }
+
+    pub fn render(&self) -> Markup {
+        html! {
+            @for note in &self.notes { p.muted { (printable(note)) } }
+            @if self.files.is_empty() { p.muted { "No file changed." } }
+            @for file in &self.files {
+                details.file open[file.lines.len() <= OPEN_UP_TO_LINES] {
+                    summary {
+                        code { (printable(&file.path)) }
+                        @if !file.remark.is_empty() { span.tag { (file.remark) } }
+                        span.counts { ins { "+" (file.added) } del { "−" (file.removed) } }
+                    }
+                    table.diff {
+                        @for line in file.lines.iter().take(MAX_LINES_PER_FILE) {
+                            tr class=(line.class) {
+                                @for number in [line.numbers.0, line.numbers.1] { td.number { @if let Some(number) = number { (number) } } }
+                                td { (printable(head(&line.text, MAX_LINE_BYTES))) @if line.text.len() > MAX_LINE_BYTES { "…" } }
+                            }
+                        }
+                        @if file.lines.len() > MAX_LINES_PER_FILE {
+                            tr.hunk { td.number {} td.number {} td { (file.lines.len() - MAX_LINES_PER_FILE) " more lines are in diff.patch" } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The second of `a/<path> b/<path>`, which are equally long unless the file was renamed.
+fn new_name(names: &str) -> String {
+    let second = names
+        .get(names.len() / 2 + 1..)
+        .filter(|name| name.trim_start_matches('"').starts_with("b/"));
+    let name = text_to_path(second.unwrap_or(names));
+    name.strip_prefix("b")
+        .unwrap_or(&name)
+        .to_string_lossy()
+        .into_owned()
+}
+
+impl FileDiff {
+    /// `next` holds the coming line's number on each side.
+    fn take(&mut self, text: &str, next: &mut (u64, u64)) {
+        let advance = |number: &mut u64| Some(std::mem::replace(number, number.saturating_add(1)));
+        let (class, numbers) = match text.bytes().next() {
+            Some(b'@') => {
+                let start = |sign| {
+                    text.split_once(sign)?
+                        .1
+                        .split([',', ' '])
+                        .next()?
+                        .parse()
+                        .ok()
+                };
+                *next = (start(" -").unwrap_or(0), start(" +").unwrap_or(0));
+                ("hunk", (None, None))
+            }
+            _ if self.lines.is_empty() => {
+                let remarks = [
+                    ("new file", "new"),
+                    ("deleted file", "deleted"),
+                    ("new mode", "mode changed"),
+                    ("GIT binary", "binary"),
+                ];
+                self.remark = remarks
+                    .iter()
+                    .find(|remark| text.starts_with(remark.0))
+                    .map_or(self.remark, |remark| remark.1);
+                return;
+            }
+            Some(b'+') => {
+                self.added += 1;
+                ("added", (None, advance(&mut next.1)))
+            }
+            Some(b'-') => {
+                self.removed += 1;
+                ("removed", (advance(&mut next.0), None))
+            }
+            Some(b'\\') => ("hunk", (None, None)),
+            _ => ("same", (advance(&mut next.0), advance(&mut next.1))),
+        };
+        let text = self.redacted(text);
+        self.lines.push(Line {
+            class,
+            numbers,
+            text,
+        });
+    }
+
+    /// The page gets published. Line by line, so that no redaction can hide code beside a secret.
+    fn redacted(&mut self, line: &str) -> String {
+        self.holds_private_key |= line.contains("PRIVATE KEY");
+        let (sign, content) = line.split_at_checked(1).unwrap_or(("", line));
+        let is_base64 = content
+            .trim()
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+        if self.holds_private_key && is_base64 && content.trim().len() >= 16 {
+            return format!("{sign}[REDACTED]");
+        }
+        format!("{sign}{}", redact(content))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_body_of_a_private_key_is_not_shown() {
+        let body = "Ab9+".repeat(16);
+        let patch = |label| {
+            format!(
+                "diff --git a/k b/k\n@@ -0,0 +1,3 @@\n+-----BEGIN {label}-----\n+{body}\n+run()\n"
+            )
+        };
+        let shown = |label| Diff::parse(&patch(label)).render().into_string();
+        assert!(!shown("PRIVATE KEY").contains(&body) && shown("PRIVATE KEY").contains("+run()"));
+        assert!(shown("CERTIFICATE").contains(&body));
+    }
+
+    #[test]
+    fn lines_are_numbered_and_content_is_never_taken_for_a_header() {
+        let patch = "diff --git a/a b.txt b/a b.txt\n--- a/a b.txt\n+++ b/a b.txt\n@@ -4,2 +7,2 @@\n same\n--- x\n+++ y\n\
+                     diff --git \"a/t\\341\\273\\207p\" \"b/t\\341\\273\\207p\"\nnew file mode 100644\nGIT binary patch\nliteral 1\n";
+        let diff = Diff::parse(patch);
+        let files: Vec<_> = diff
+            .files
+            .iter()
+            .map(|file| (&*file.path, file.remark, file.added, file.removed))
+            .collect();
+        assert_eq!(files, [("a b.txt", "", 1, 1), ("tệp", "binary", 0, 0)]);
+        let numbers: Vec<_> = diff.files[0]
+            .lines
+            .iter()
+            .map(|line| line.numbers)
+            .collect();
+        assert_eq!(
+            numbers,
+            [
+                (None, None),
+                (Some(4), Some(7)),
+                (Some(5), None),
+                (None, Some(8))
+            ]
+        );
+    }
+}

@@ -1,0 +1,179 @@
+//! Why a run ended as it did, in sentences that every kind of report shares.
+
+use alp_model::evaluation::Verdict as Judged;
+use alp_model::gate::{CriterionVerdict, Outcome, StopReason};
+
+use alp_model::criterion::CriterionResult;
+use alp_model::run::{Attempt, EscalationReason, Hop, Run};
+use alp_model::text::listed;
+
+const MAX_LISTED: usize = 20;
+
+pub fn duration(milliseconds: u64) -> String {
+    match milliseconds {
+        0..1000 => format!("{milliseconds} ms"),
+        1000..60_000 => format!("{:.1} s", milliseconds as f64 / 1000.0),
+        _ => format!(
+            "{} min {} s",
+            milliseconds / 60_000,
+            milliseconds / 1000 % 60
+        ),
+    }
+}
+
+/// Empty for a chain that was accepted to its end. `stop_detail` is not repeated here.
+pub fn reasons(run: &Run) -> Vec<String> {
+    let Some(hop) = run.hops.last() else {
+        return Vec::new();
+    };
+    let mut reasons = hop_reasons(hop);
+    if run.stop_reason == Some(StopReason::Depth) {
+        let next = hop.next.as_deref().unwrap_or_default();
+        reasons.push(format!(
+            "the limit on links (CCS_DISPATCH_CHAIN_MAX_DEPTH) was reached, so {next} did not run"
+        ));
+    }
+    reasons
+}
+
+fn hop_reasons(hop: &Hop) -> Vec<String> {
+    let refused = hop
+        .escalation
+        .is_some_and(|escalation| escalation.reason == EscalationReason::Refused);
+    if refused || !matches!(hop.outcome, Outcome::Escalated | Outcome::HardStop) {
+        return Vec::new();
+    }
+    let mut reasons = Vec::new();
+    match &hop.stage2 {
+        Some(review) if let Some(detail) = &review.detail => {
+            reasons.push(format!("stage 2: {detail}"))
+        }
+        Some(review) => {
+            let unmet = review
+                .criteria
+                .iter()
+                .filter(|reviewed| reviewed.verdict != CriterionVerdict::Pass);
+            reasons.extend(unmet.map(|reviewed| {
+                format!(
+                    "stage 2: {} {}: {}",
+                    reviewed.ac_id, reviewed.verdict, reviewed.reason
+                )
+            }));
+        }
+        None => reasons.extend(
+            hop.attempts
+                .last()
+                .into_iter()
+                .flat_map(|attempt| attempt_reasons(attempt, hop.outcome)),
+        ),
+    }
+    if reasons.len() > MAX_LISTED {
+        let more = reasons.drain(MAX_LISTED..).count();
+        reasons.push(format!("and {more} more"));
+    }
+    reasons
+}
+
+fn attempt_reasons(attempt: &Attempt, outcome: Outcome) -> Vec<String> {
+    let Some(verdict) = &attempt.verdict else {
+        return Vec::new();
+    };
+    let mut reasons: Vec<_> = verdict.violations.iter().map(ToString::to_string).collect();
+    reasons.extend(verdict.worker_error.iter().map(|code| {
+        let message = attempt
+            .worker
+            .iter()
+            .flat_map(|worker| &worker.error)
+            .map(|error| error.message.trim())
+            .next();
+        format!(
+            "the worker could not run ({code}): {}",
+            message.unwrap_or("see executor-output.md")
+        )
+    }));
+    reasons.extend(
+        verdict
+            .snapshot_error
+            .iter()
+            .map(|error| format!("the changes are unknown: {error}")),
+    );
+    // Criteria that fail after those have nothing to add.
+    if reasons.is_empty() {
+        let decisive = |result: &&CriterionResult| {
+            outcome != Outcome::HardStop || result.verdict == CriterionVerdict::HardStop
+        };
+        reasons.extend(
+            attempt
+                .criteria
+                .iter()
+                .filter(decisive)
+                .flat_map(criterion_reasons),
+        );
+    }
+    if let Some(tamper) = verdict
+        .tamper
+        .as_ref()
+        .filter(|tamper| reasons.is_empty() && tamper.verdict != Judged::Pass)
+    {
+        reasons.extend(
+            tamper
+                .findings
+                .iter()
+                .map(|finding| format!("tamper: {finding}")),
+        );
+    }
+    reasons
+}
+
+/// Empty unless it stands in the way.
+pub(crate) fn criterion_reasons(result: &CriterionResult) -> Vec<String> {
+    let label = format!("{} {}", result.ac_id, result.verdict);
+    match result.verdict {
+        CriterionVerdict::Pass | CriterionVerdict::Guidance => Vec::new(),
+        _ if !result.findings.is_empty() => result
+            .findings
+            .iter()
+            .map(|finding| format!("{label}: {finding}"))
+            .collect(),
+        _ if result.timed_out => vec![format!("{label}: timed out")],
+        _ => vec![
+            result
+                .exit_code
+                .map_or(label.clone(), |code| format!("{label}: exit {code}")),
+        ],
+    }
+}
+
+/// What a reader should know of each hop's last verdict, whatever it was.
+pub fn notes(run: &Run) -> Vec<String> {
+    let mut notes = Vec::new();
+    for hop in &run.hops {
+        notes.extend(hop.written_by.map(|by| {
+            format!(
+                "the task of hop {} appeared during hop {by}, and is held to that hop's rules",
+                hop.hop
+            )
+        }));
+        let Some(verdict) = hop
+            .attempts
+            .last()
+            .and_then(|attempt| attempt.verdict.as_ref())
+        else {
+            continue;
+        };
+        notes.extend(
+            verdict
+                .notes
+                .iter()
+                .take(MAX_LISTED)
+                .map(ToString::to_string),
+        );
+        if !verdict.left_out.is_empty() {
+            notes.push(format!(
+                "git ignores these, so they were not judged and are not delivered: {}",
+                listed(&verdict.left_out, MAX_LISTED)
+            ));
+        }
+    }
+    notes
+}

@@ -1,0 +1,87 @@
+//! Reading task files, and following their `next`.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use alp_model::run::TaskFile;
+use alp_model::{Code, Error};
+
+use crate::Environment;
+use crate::yaml::{self, Node};
+
+/// The original tool's line for a task that does not load, which scripts look for.
+pub fn load_failure(error: &Error, path: &Path) -> Option<String> {
+    let what = match error.code {
+        Code::TaskNotFound => "file not found",
+        Code::YamlInvalid | Code::YamlTooLarge => "YAML parse failed",
+        Code::TaskInvalid => "validation failed",
+        _ => return None,
+    };
+    Some(format!("gate: task {what}: {}", path.display()))
+}
+
+pub fn read(env: &Environment, path: &Path) -> TaskFile {
+    let path: PathBuf = env.cwd.join(path).components().collect();
+    TaskFile {
+        real_path: path.canonicalize().unwrap_or_else(|_| path.clone()),
+        content: content(&path),
+        path,
+        written_by: None,
+    }
+}
+
+pub fn tree(file: &TaskFile) -> Result<Node, Error> {
+    yaml::parse(
+        &file.path,
+        file.content.as_ref().map_err(Error::clone)?.as_bytes(),
+    )
+}
+
+pub fn next(env: &Environment, file: &TaskFile) -> Option<PathBuf> {
+    let named = env.expand_or_keep(tree(file).ok()?.get("next")?.as_text()?);
+    Some(file.path.parent()?.join(named).components().collect())
+}
+
+/// Adds what follows the last of `chain`, up to a repeat or `max_links` links.
+pub fn follow(
+    env: &Environment,
+    chain: &mut Vec<TaskFile>,
+    max_links: u32,
+    read: &dyn Fn(&Path) -> TaskFile,
+) {
+    while let [earlier @ .., last] = &chain[..]
+        && earlier.len() < max_links as usize
+        && earlier.iter().all(|file| file.real_path != last.real_path)
+        && let Some(next) = next(env, last)
+    {
+        chain.push(read(&next));
+    }
+}
+
+fn content(path: &Path) -> Result<String, Error> {
+    let unreadable = |reason: &dyn std::fmt::Display| {
+        Error::new(
+            Code::TaskNotFound,
+            format!("cannot read {}: {reason}", path.display()),
+        )
+        .hint("check the path; a task's `next` is relative to its own file")
+    };
+    // Opening a named pipe would wait for ever.
+    if !path
+        .metadata()
+        .map_err(|error| unreadable(&error))?
+        .is_file()
+    {
+        return Err(unreadable(&"it is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| {
+            file.take(yaml::MAX_BYTES as u64 + 1)
+                .read_to_end(&mut bytes)
+        })
+        .map_err(|error| unreadable(&error))?;
+    // The reader names the line that is not UTF-8.
+    String::from_utf8(bytes).or_else(|bad| yaml::parse(path, bad.as_bytes()).map(|_| String::new()))
+}

@@ -1,0 +1,196 @@
+//! A task file, as written. Reading and the published JSON Schemas both come from these types.
+
+use alp_model::gate::OnTamper;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::values::{Positive, Seconds, Text};
+use crate::yaml::FREE_PREFIX;
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(title = "alp gate task", extend("required" = ["id", "acceptance_criteria"]))]
+pub struct TaskFormat {
+    /// Names the run's directory
+    pub id: Text,
+    /// What the worker is told to do; only `alp gate judge` needs none
+    pub goal: Option<Text>,
+    /// Where the work happens, and what may change
+    #[serde(default)]
+    pub scope: Scope,
+    /// claude, codex, gemini, opencode, grok, command, or an installed adapter
+    pub executor: Option<Text>,
+    /// The model; by default the CLI's own
+    pub model: Option<Text>,
+    /// For `executor: command`: a shell command that gets the prompt on stdin
+    pub command: Option<Text>,
+    /// Always headless
+    #[expect(dead_code)]
+    backend: Option<Backend>,
+    /// The task that follows when this one is accepted, relative to this file
+    pub next: Option<Text>,
+    /// Retries and time limits
+    #[serde(default)]
+    pub execution_policy: Policy,
+    /// `auto` has a reviewer judge the guidance criteria
+    pub stage2: Option<Stage2>,
+    /// Who reviews under `stage2: auto`; by default the task's executor
+    pub reviewer: Option<AgentFormat>,
+    /// What decides; the worker is not shown them
+    pub acceptance_criteria: Vec<CriterionFormat>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct AgentFormat {
+    /// claude, codex, gemini, opencode, grok, command, or an installed adapter
+    pub executor: Option<Text>,
+    /// The model; by default the CLI's own
+    pub model: Option<Text>,
+    /// For `executor: command`: a shell command that gets the prompt on stdin
+    pub command: Option<Text>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Scope {
+    /// Where the worker and the criteria run, inside a git repository
+    pub cwd: Option<Text>,
+    /// The only paths or globs that may change
+    #[schemars(extend("type" = ["string", "array", "null"]))]
+    pub allowed_paths: Option<Vec<Text>>,
+    /// Paths or globs that must not change
+    #[schemars(extend("type" = ["string", "array", "null"]))]
+    pub forbidden_paths: Option<Vec<Text>>,
+    /// `worktree` runs the chain in a workspace of its own
+    pub isolation: Option<Isolation>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Policy {
+    /// Retries after the first attempt
+    pub loop_budget: Option<u32>,
+    /// For the worker and for each criterion; 0 is no limit
+    pub timeout_sec: Option<Seconds>,
+    /// For the worker, in place of timeout_sec
+    pub worker_timeout_sec: Option<Positive>,
+    /// For each criterion, in place of timeout_sec
+    pub ac_timeout_sec: Option<Positive>,
+    /// What happens when the worker weakens the checks
+    #[schemars(extend("enum" = ["warn", "retry", "stop", null]), with = "Value")]
+    pub on_tamper: Option<OnTamper>,
+    /// The executor and model of each retry in turn
+    pub ladder: Option<Vec<AgentFormat>>,
+    /// `auto` has a reviewer judge the guidance criteria
+    pub stage2: Option<Stage2>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct CriterionFormat {
+    /// Unique in the task: letters, digits, `_`, `.` and `-`
+    pub id: Text,
+    /// For people
+    pub text: Option<Value>,
+    /// Exactly one of cmd, guidance and plugin
+    pub verify: Verify,
+    /// Refuse to start if this criterion passes already
+    pub before: Option<Before>,
+    /// `false` leaves the command only its own loopback
+    pub network: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Verify {
+    /// Run with bash; exit 0 passes
+    #[schemars(with = "Option<Text>")]
+    pub cmd: Option<String>,
+    /// For a reviewer; never decides an attempt
+    pub guidance: Option<String>,
+    /// An evaluator: secrets, diff, tamper, change, or an installed one
+    pub plugin: Option<String>,
+    /// The evaluator's configuration
+    pub with: Option<Value>,
+    /// Refuse to start if this criterion passes already
+    pub before: Option<Before>,
+    /// `false` leaves the command only its own loopback
+    pub network: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Isolation {
+    None,
+    Worktree,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage2 {
+    Manual,
+    Auto,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Before {
+    Fail,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Backend {
+    Headless,
+}
+
+pub fn task_schema() -> Value {
+    let close = |schema: &mut Schema| {
+        if schema.get("properties").is_some() {
+            schema.insert(
+                "patternProperties".into(),
+                json!({format!("^{FREE_PREFIX}"): true}),
+            );
+            schema.insert("additionalProperties".into(), false.into());
+        }
+    };
+    let settings =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let generator = settings
+        .with_transform(RecursiveTransform(close))
+        .into_generator();
+    generator.into_root_schema_for::<TaskFormat>().to_value()
+}
+
+pub fn chain_schema() -> Value {
+    let mut task = task_schema();
+    let dialect = task
+        .as_object_mut()
+        .and_then(|task| task.shift_remove("$schema"));
+    let part = |required: &[&str], about: &str| {
+        let mut part = task.clone();
+        (part["required"], part["title"]) = (json!(required), json!(about));
+        part
+    };
+    json!({
+        "$schema": dialect,
+        "title": "alp gate chain spec",
+        "type": "object",
+        "required": ["hops"],
+        "properties": {
+            "defaults": part(&[], "Task keys for every hop; a hop's own key replaces one whole"),
+            "hops": {"description": "The tasks, in order", "type": "array", "items": part(&["id"], "A task")},
+        },
+        "patternProperties": task["patternProperties"],
+        "additionalProperties": false,
+    })
+}
+
+/// The dotted path at which `key` belongs, where there is one outside any list.
+pub fn home_of(key: &str, schema: &Value) -> Option<String> {
+    schema["properties"]
+        .as_object()?
+        .iter()
+        .find_map(|(name, inner)| match name == key {
+            true => Some(name.clone()),
+            false => Some(format!("{name}.{}", home_of(key, inner)?)),
+        })
+}

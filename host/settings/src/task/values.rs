@@ -1,0 +1,78 @@
+//! Scalars with a rule of their own.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::de::{Error, Visitor};
+use serde::{Deserialize, Deserializer};
+
+const TEN_YEARS: f64 = 10.0 * 365.0 * 86_400.0;
+
+/// Any scalar as it was typed, and not blank.
+#[derive(Clone, Debug, PartialEq, JsonSchema)]
+#[schemars(extend("type" = ["string", "number", "boolean"], "minLength" = 1), description = "")]
+pub struct Text(pub String);
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        struct NotBlank;
+        impl Visitor<'_> for NotBlank {
+            type Value = Text;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("text")
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> Result<Text, E> {
+                let is_text = !text.trim().is_empty() && !text.contains('\0');
+                is_text
+                    .then(|| Text(text.to_owned()))
+                    .ok_or_else(|| E::custom("must be text"))
+            }
+        }
+        input.deserialize_string(NotBlank)
+    }
+}
+
+/// A time limit. None is no limit.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(try_from = "f64")]
+#[schemars(extend("minimum" = 0), description = "")]
+pub struct Seconds(f64);
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        let is_time = seconds.is_finite() && seconds >= 0.0;
+        is_time
+            .then_some(Self(seconds.min(TEN_YEARS)))
+            .ok_or("must be a number of seconds, or 0 for no limit")
+    }
+}
+
+impl Seconds {
+    pub const TEN_MINUTES: Self = Self(600.0);
+
+    pub fn limit(self) -> Option<Duration> {
+        Some(Duration::from_secs_f64(self.0)).filter(|limit| !limit.is_zero())
+    }
+}
+
+/// An unquoted whole number of seconds, from 1.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "serde_json::Value")]
+#[schemars(with = "std::num::NonZeroU64", description = "")]
+pub struct Positive(pub Seconds);
+
+impl TryFrom<serde_json::Value> for Positive {
+    type Error = &'static str;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        let whole = value
+            .as_u64()
+            .filter(|whole| *whole > 0)
+            .ok_or("must be a whole number from 1")?;
+        (whole as f64).try_into().map(Self)
+    }
+}

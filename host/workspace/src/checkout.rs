@@ -1,0 +1,178 @@
+//! A repository with the settings that git itself reports for it.
+
+use std::path::{Path, PathBuf};
+
+use alp_model::text::excerpt;
+use alp_model::{Code, Error};
+use anyhow::{Context, Result};
+
+use crate::files::{self, as_path};
+use crate::git::{Git, GitCall};
+use crate::ignores::Ignores;
+use crate::index::Tracked;
+use crate::repository::{Repository, git_dirs_under};
+
+#[derive(Clone)]
+pub struct Checkout {
+    pub repository: Repository,
+    pub(crate) git: Git,
+    /// In git's order, so the last for a key wins.
+    pub(crate) settings: Vec<Setting>,
+    /// Absolute, or relative to the working tree.
+    pub(crate) hooks_path: Option<PathBuf>,
+    /// The patterns of `core.excludesFile`.
+    pub user_ignores: Vec<u8>,
+    pub(crate) user_attributes: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Setting {
+    /// The repository's own, and not the user's or the system's.
+    pub is_local: bool,
+    /// In lower case, but for a subsection.
+    pub key: String,
+    pub value: String,
+}
+
+impl Checkout {
+    pub fn open(repository: Repository, git: Git) -> Result<Self> {
+        let ask = |arguments: &[&str]| {
+            let mut call = GitCall::new(&repository, &[]);
+            // Without the `-c` of other calls, which would be reported too.
+            call.arguments = ["config", "-z"]
+                .iter()
+                .chain(arguments)
+                .map(Into::into)
+                .collect();
+            call.confined = false;
+            call.run(&git).with_context(|| {
+                format!(
+                    "cannot read git's settings for {}",
+                    repository.work_tree.display()
+                )
+            })
+        };
+        let listing = String::from_utf8_lossy(&ask(&["--list", "--show-scope"])?).into_owned();
+        let fields: Vec<_> = listing.split('\0').collect();
+        let settings: Vec<_> = fields
+            .chunks_exact(2)
+            .map(|pair| {
+                let (key, value) = pair[1].split_once('\n').unwrap_or((pair[1], "true"));
+                Setting {
+                    is_local: matches!(pair[0], "local" | "worktree"),
+                    key: key.to_owned(),
+                    value: value.to_owned(),
+                }
+            })
+            .collect();
+        let path =
+            |key: &str| {
+                let is_set = settings.iter().any(|setting| setting.key == key);
+                let answer = is_set.then(|| ask(&["--type=path", key])).transpose()?;
+                anyhow::Ok(answer.map(|answer| {
+                    as_path(answer.strip_suffix(b"\0").unwrap_or(&answer)).to_owned()
+                }))
+            };
+        let user_file = |key: &str, name: &str| {
+            let file = path(key)?.unwrap_or(git.user_directory.join(name));
+            anyhow::Ok(files::read(&repository.work_tree.join(file)).unwrap_or_default())
+        };
+        Ok(Self {
+            hooks_path: path("core.hookspath")?,
+            user_ignores: user_file("core.excludesfile", "ignore")?,
+            user_attributes: user_file("core.attributesfile", "attributes")?,
+            settings,
+            repository,
+            git,
+        })
+    }
+
+    /// Another repository, reached with the same git.
+    pub fn beside(&self, work_tree: &Path) -> Result<Self> {
+        let repository = Repository::at(work_tree)
+            .with_context(|| format!("{} is no longer a git checkout", work_tree.display()))?;
+        Self::open(repository, self.git.clone())
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.repository.work_tree
+    }
+
+    pub(crate) fn setting(&self, key: &str) -> Option<&str> {
+        Some(
+            &self
+                .settings
+                .iter()
+                .rfind(|setting| setting.key == key)?
+                .value,
+        )
+    }
+
+    pub(crate) fn flag(&self, key: &str) -> Option<bool> {
+        git2::Config::parse_bool(self.setting(key)?).ok()
+    }
+
+    pub(crate) fn ignores(&self) -> Ignores {
+        let mut ignores = Ignores::default();
+        ignores.add_repository(&self.repository, &self.user_ignores);
+        ignores
+    }
+
+    /// What must be read-only for a writer, whether or not it exists.
+    pub fn protected_paths(&self) -> Vec<PathBuf> {
+        let top = self.top();
+        let mut paths = vec![top.join(".alp")];
+        if !top.join(".git").is_dir() {
+            paths.push(top.join(".git"));
+        }
+        for directory in git_dirs_under(&self.repository.common_dir) {
+            let parts = ["config", "config.worktree", "commondir", "hooks"];
+            paths.extend(parts.map(|part| directory.join(part)));
+        }
+        let hooks = self.hooks_path.as_ref().map(|hooks| top.join(hooks));
+        let hooks = hooks.map(|hooks| hooks.canonicalize().unwrap_or(hooks));
+        // A hooks directory that holds the whole working tree is left to the guard.
+        paths.extend(hooks.filter(|hooks| !top.starts_with(hooks)));
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// Whether git ignores all of `directory`, which is absolute and need not exist.
+    pub fn ignores_directory(&self, directory: &Path) -> bool {
+        self.ignores().covers(self.top(), directory) && !self.tracks(directory)
+    }
+
+    /// Whether the index holds `path`, or anything under it. One that only git can read holds nothing.
+    pub fn tracks(&self, path: &Path) -> bool {
+        let mut found = false;
+        if let (Ok(relative), Ok(tracked)) = (
+            path.strip_prefix(self.top()),
+            Tracked::open(&self.repository),
+        ) {
+            tracked.for_each(|tracked, _| found |= tracked.starts_with(relative));
+        }
+        found
+    }
+
+    /// What `git status --porcelain` prints. It believes the repository, so it proves nothing.
+    pub fn status(&self, store: &Path) -> Result<Vec<u8>> {
+        GitCall::new(&self.repository, &["status", "--porcelain"])
+            .writing(store)
+            .run(&self.git)
+    }
+
+    /// The newest commit that HEAD shares with `other`.
+    pub fn merge_base(&self, other: &str) -> Result<String> {
+        let found = GitCall::new(
+            &self.repository,
+            &["merge-base", "--end-of-options", "HEAD", other],
+        )
+        .run(&self.git);
+        let found = found.map_err(|error| {
+            let message = format!("HEAD shares no known commit with `{}`: {error:#}", excerpt(other, 100));
+            Error::new(Code::BaseNotFound, message).hint("name a branch or commit that is here; in a shallow clone, run `git fetch --unshallow`")
+        })?;
+        Ok(String::from_utf8_lossy(found.trim_ascii()).into_owned())
+    }
+}

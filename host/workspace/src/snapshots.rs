@@ -1,0 +1,143 @@
+//! The trees of one piece of work: kept in a store of alp's own, and borrowing what is unchanged.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use alp_model::ids::TreeId;
+use anyhow::{Context, Result};
+use git2::{ObjectType, Odb, Oid};
+
+use crate::checkout::Checkout;
+use crate::files::as_bytes;
+use crate::objects::{Objects, Store};
+use crate::repository::parse_id;
+use crate::tree::{Blob, Mode, encode};
+
+#[derive(Clone)]
+pub struct Snapshots {
+    /// The user's.
+    pub checkout: Checkout,
+    pub path: PathBuf,
+    /// The store's own comes first.
+    pub(crate) object_directories: Vec<PathBuf>,
+}
+
+pub(crate) fn oid(tree: &TreeId) -> Result<Oid> {
+    parse_id(tree.0.as_bytes()).with_context(|| format!("`{tree}` is not a git object's id"))
+}
+
+pub(crate) fn tree_id(id: Oid) -> TreeId {
+    TreeId(id.to_string())
+}
+
+impl Snapshots {
+    /// `path` is a directory that no agent may write. `earlier` stores are read too.
+    pub fn open(checkout: &Checkout, path: &Path, earlier: &[PathBuf]) -> Result<Self> {
+        let repository = &checkout.repository;
+        let store = Store::create(path, repository.format(), autocrlf(checkout));
+        let path = store
+            .with_context(|| format!("cannot write {}", path.display()))?
+            .path;
+        let stores = [&path]
+            .into_iter()
+            .chain(earlier)
+            .map(|store| store.join("objects"));
+        let submodules = repository.submodules().into_iter().map(|(_, inner)| inner);
+        let lenders = submodules.filter(|inner| inner.format() == repository.format());
+        let borrowed = lenders
+            .chain([repository.clone()])
+            .flat_map(|lender| lender.object_directories());
+        Ok(Self {
+            object_directories: stores.chain(borrowed).collect(),
+            checkout: checkout.clone(),
+            path,
+        })
+    }
+
+    pub(crate) fn store(&self) -> Result<Store> {
+        Ok(Store {
+            path: self.path.clone(),
+            format: self.checkout.repository.format(),
+            repository: git2::Repository::open_bare(&self.path)?,
+        })
+    }
+
+    pub(crate) fn objects(&self) -> Result<Objects> {
+        Objects::open(self.checkout.repository.format(), &self.object_directories)
+    }
+
+    pub fn tree_of_commit(&self, commit: &str) -> Result<TreeId> {
+        Ok(tree_id(
+            self.objects()?
+                .commit(oid(&TreeId(commit.to_owned()))?)?
+                .tree,
+        ))
+    }
+
+    /// The files that differ, from the top of the repository.
+    pub fn differences(&self, one: &TreeId, other: &TreeId) -> Result<Vec<PathBuf>> {
+        let edits = self
+            .objects()?
+            .compare(Some(oid(one)?), Some(oid(other)?))?;
+        Ok(edits.into_iter().map(|edit| edit.path).collect())
+    }
+
+    /// `tree` with each of these paths set, or removed.
+    pub(crate) fn edit(&self, tree: Oid, edits: &[(&Path, Option<Blob>)]) -> Result<Oid> {
+        if edits.is_empty() {
+            return Ok(tree);
+        }
+        let store = self.store()?;
+        let odb = store.repository.odb()?;
+        let edited = rewrite(&self.objects()?, &odb, Some(tree), edits)?;
+        Ok(edited.map_or_else(|| odb.write(ObjectType::Tree, b""), Ok)?)
+    }
+}
+
+/// None if nothing is left.
+fn rewrite(
+    objects: &Objects,
+    odb: &Odb,
+    tree: Option<Oid>,
+    edits: &[(&Path, Option<Blob>)],
+) -> Result<Option<Oid>> {
+    let entries = tree.map(|tree| objects.entries(tree)).transpose()?;
+    let mut entries: BTreeMap<_, _> = entries.into_iter().flatten().collect();
+    let mut deeper = BTreeMap::<&Path, Vec<_>>::new();
+    for &(path, blob) in edits {
+        let mut steps = path.iter();
+        let name = Path::new(steps.next().context("an edit names no path")?);
+        match (steps.as_path(), blob) {
+            (rest, _) if rest != Path::new("") => {
+                deeper.entry(name).or_default().push((rest, blob))
+            }
+            (_, Some(blob)) => drop(entries.insert(name.to_owned(), blob)),
+            (_, None) => drop(entries.remove(name)),
+        }
+    }
+    for (name, edits) in deeper {
+        let inside = entries.get(name).and_then(|blob| objects.tree_of(*blob));
+        match rewrite(objects, odb, inside, &edits)? {
+            same if same == inside => {}
+            Some(id) => drop(entries.insert(name.to_owned(), Blob::new(Mode::Directory, id))),
+            None => drop(entries.remove(name)),
+        }
+    }
+    let data = encode(
+        entries
+            .iter()
+            .map(|(name, blob)| (as_bytes(name), *blob))
+            .collect(),
+    );
+    Ok((!data.is_empty())
+        .then(|| odb.write(ObjectType::Tree, &data))
+        .transpose()?)
+}
+
+pub(crate) fn autocrlf(checkout: &Checkout) -> &'static str {
+    match checkout.setting("core.autocrlf") {
+        Some("input") => "input",
+        _ if checkout.flag("core.autocrlf") == Some(true) => "true",
+        _ => "false",
+    }
+}

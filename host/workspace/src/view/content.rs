@@ -1,0 +1,233 @@
+//! Writing a tree's files.
+//!
+//! A file that the user's checkout has too is copied with its time, and any other is new. So a
+//! build that borrows the user's output redoes exactly what differs.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use git2::{Index, ObjectType, Oid};
+use rayon::prelude::*;
+use rustix::fs::OFlags;
+
+use super::Written;
+use crate::files::{self, as_bytes};
+use crate::git::{GitCall, quoted};
+use crate::index::{Tracked, entry};
+use crate::snapshots::Snapshots;
+use crate::tree::{self, Blob, Mode, Stamp};
+
+pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Result<Written> {
+    let (user, objects) = (&snapshots.checkout, snapshots.objects()?);
+    let submodules = user.repository.submodules();
+    let mut tracked = HashMap::new();
+    for (at, repository) in submodules
+        .iter()
+        .chain([&(PathBuf::new(), user.repository.clone())])
+    {
+        Tracked::open_any(repository, &snapshots.path, &user.git)?.for_each(|path, file| {
+            tracked.insert(at.join(path), file);
+        });
+    }
+
+    let (mut written, mut wanted) = (Written::new(), Vec::new());
+    let (mut directories, mut empty_submodule) = (BTreeSet::new(), None::<PathBuf>);
+    for edit in objects.compare(None, Some(tree))? {
+        let (path, Some(blob)) = (edit.path, edit.after) else {
+            continue;
+        };
+        let is_inside_git = path.iter().any(|step| step.eq_ignore_ascii_case(".git"));
+        if is_inside_git
+            || empty_submodule
+                .as_ref()
+                .is_some_and(|empty| path.starts_with(empty))
+        {
+            continue;
+        }
+        let is_sparse = matches!(tracked.get(&path), Some(tree::File::Sparse(known)) if *known == blob)
+            && !user.top().join(&path).exists();
+        if blob.mode == Mode::Submodule {
+            if submodules.iter().any(|(at, _)| *at == path) {
+                objects.tree_of(blob).with_context(|| {
+                    format!(
+                        "the submodule {} lacks commit {}: run `git submodule update`",
+                        path.display(),
+                        blob.id
+                    )
+                })?;
+            } else {
+                empty_submodule = Some(path.clone());
+            }
+            directories.insert(path.clone());
+        } else if !is_sparse {
+            directories.extend(path.parent().map(Path::to_owned));
+            wanted.push((path.clone(), blob));
+        }
+        written.insert(path, (blob, None));
+    }
+    for path in directories {
+        fs::create_dir_all(directory.join(path))?;
+    }
+
+    let copy = |(path, blob): &(PathBuf, Blob)| {
+        copy_if_same(
+            &user.top().join(path),
+            &directory.join(path),
+            *blob,
+            tracked.get(path),
+        )
+    };
+    let copies = wanted
+        .par_iter()
+        .map(copy)
+        .collect::<io::Result<Vec<_>>>()?;
+    let mut missing = Vec::new();
+    for ((path, blob), _) in wanted
+        .iter()
+        .zip(&copies)
+        .filter(|(_, copy)| copy.is_none())
+    {
+        match objects.is_opaque(*blob) {
+            true => files::copy_tree(&user.top().join(path), &directory.join(path))?,
+            false => missing.push((path.as_path(), *blob)),
+        }
+    }
+    let all = written
+        .iter()
+        .map(|(path, (blob, _))| (path.as_path(), *blob));
+    check_out(snapshots, &missing, all, directory)?;
+    for ((path, blob), copy) in wanted.into_iter().zip(copies) {
+        let status = copy.map_or_else(
+            || set_apart(&directory.join(&path), &user.top().join(&path)),
+            Ok,
+        )?;
+        written.insert(path, (blob, Some(status)));
+    }
+    Ok(written)
+}
+
+fn copy_if_same(
+    from: &Path,
+    to: &Path,
+    blob: Blob,
+    tracked: Option<&tree::File>,
+) -> io::Result<Option<Metadata>> {
+    let source = files::open_regular(from, OFlags::NOFOLLOW)
+        .ok()
+        .filter(|_| blob.mode != Mode::Symlink);
+    let Some(mut source) = source else {
+        return Ok(None);
+    };
+    let status = source.metadata()?;
+    let is_same = match tracked {
+        Some(tree::File::Present(known, Some(stamp))) if *stamp == Stamp::of(&status) => {
+            known.id == blob.id
+        }
+        _ => files::read(from).is_ok_and(|content| {
+            Oid::hash_object_ext(ObjectType::Blob, &content, blob.id.object_format()) == Ok(blob.id)
+        }),
+    };
+    if !is_same {
+        return Ok(None);
+    }
+    let mode = if blob.mode == Mode::Executable {
+        0o777
+    } else {
+        0o666
+    };
+    let mut copy = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(to)?;
+    io::copy(&mut source, &mut copy)?;
+    // The user may have saved it meanwhile.
+    if Stamp::of(&source.metadata()?) != Stamp::of(&status) {
+        return fs::remove_file(to).map(|()| None);
+    }
+    copy.set_modified(status.modified()?)?;
+    copy.metadata().map(Some)
+}
+
+/// Python tells two versions of a file apart only by their sizes and their times in whole seconds.
+fn set_apart(new: &Path, users: &Path) -> io::Result<Metadata> {
+    let status = new.symlink_metadata()?;
+    if !status.is_file()
+        || !users
+            .metadata()
+            .is_ok_and(|theirs| theirs.mtime() == status.mtime())
+    {
+        return Ok(status);
+    }
+    File::open(new)?.set_modified(status.modified()? + Duration::from_secs(1))?;
+    new.metadata()
+}
+
+/// Has git write `files` under `directory`, converted as the attributes among `all` say.
+pub(crate) fn check_out<'a>(
+    snapshots: &Snapshots,
+    files: &[(&'a Path, Blob)],
+    all: impl Iterator<Item = (&'a Path, Blob)>,
+    directory: &Path,
+) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    let (repository, listing) = (
+        &snapshots.checkout.repository,
+        snapshots.path.join("checkout-index"),
+    );
+    let _ = fs::remove_file(&listing);
+    let mut index = Index::open_ext(&listing, repository.format())?;
+    for (path, blob) in all
+        .filter(|(path, _)| path.ends_with(".gitattributes"))
+        .chain(files.iter().copied())
+    {
+        index
+            .add(&entry(path, blob, None))
+            .with_context(|| format!("git does not take the name {}", path.display()))?;
+    }
+    index.write()?;
+    let lenders = &snapshots.object_directories[1..];
+    let alternates: Vec<_> = lenders
+        .iter()
+        .filter(|lender| lender.is_dir())
+        .map(|lender| match quoted(as_bytes(lender)) {
+            plain if plain.contains(':') && !plain.starts_with('"') => format!("\"{plain}\""),
+            named => named,
+        })
+        .collect();
+    let mut call = GitCall::new(
+        repository,
+        &[
+            "-c",
+            "core.sparseCheckout=false",
+            "checkout-index",
+            "-z",
+            "--stdin",
+        ],
+    )
+    .variable("GIT_WORK_TREE", directory)
+    .variable("GIT_INDEX_FILE", &listing)
+    .variable("GIT_OBJECT_DIRECTORY", &snapshots.object_directories[0])
+    .variable("GIT_ALTERNATE_OBJECT_DIRECTORIES", alternates.join(":"))
+    .writing(&snapshots.path);
+    call.readable.extend(
+        lenders
+            .iter()
+            .filter_map(|lender| Some(lender.parent()?.to_owned())),
+    );
+    call.writable.push(directory.to_owned());
+    call.cwd = directory.to_owned();
+    call.stdin = files
+        .iter()
+        .flat_map(|(path, _)| [as_bytes(path), b"\0"].concat())
+        .collect();
+    call.run(&snapshots.checkout.git)?;
+    Ok(fs::remove_file(listing)?)
+}

@@ -1,0 +1,244 @@
+//! A git directory that looks like another repository's, borrows its objects and shares nothing else.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use alp_model::ids::TreeId;
+use anyhow::Result;
+use git2::{Index, IndexEntry, IndexEntryExtendedFlag, ObjectFormat};
+
+use super::Written;
+use crate::checkout::Checkout;
+use crate::config_file::setting;
+use crate::files::{self, as_bytes, as_path};
+use crate::git::GitCall;
+use crate::index::{Tracked, entry};
+use crate::objects::Objects;
+use crate::repository::Repository;
+use crate::snapshots::{Snapshots, oid};
+use crate::tree::{Blob, Mode};
+
+/// How the keys start that describe the user's own git directory and working tree.
+const OWN_KEYS: [&str; 12] = [
+    "core.bare",
+    "core.fsmonitor",
+    "core.repositoryformatversion",
+    "core.sparsecheckout",
+    "core.splitindex",
+    "core.untrackedcache",
+    "core.worktree",
+    "extensions.",
+    "include.",
+    "includeif.",
+    "index.sparse",
+    "lfs.storage",
+];
+
+#[derive(Clone, Copy)]
+pub enum GitState<'a> {
+    /// The user's refs, with HEAD at this commit and nothing staged.
+    CleanAt(&'a str),
+    /// The refs, HEAD and index of this repository.
+    AsIn(&'a Repository),
+}
+
+/// Each git directory under `workspace`, with the object directories that it borrows.
+pub fn alternates_of(
+    workspace: &Path,
+    user: &Repository,
+    origin: Option<&Repository>,
+) -> Vec<(PathBuf, Vec<PathBuf>)> {
+    let mut own = user.object_directories();
+    own.extend(
+        origin
+            .filter(|origin| origin.common_dir != user.common_dir)
+            .map(|origin| origin.common_dir.join("objects")),
+    );
+    let inner = user
+        .submodules()
+        .into_iter()
+        .map(|(at, inner)| (workspace.join(at), inner.object_directories()));
+    let files = inner
+        .chain([(workspace.to_owned(), own)])
+        .map(|(top, lenders)| (top.join(".git/objects/info/alternates"), lenders));
+    // A writer may have put a link on the way.
+    files
+        .filter(|(file, _)| file.canonicalize().is_ok_and(|real| real == *file))
+        .collect()
+}
+
+/// For a directory that has its files already.
+pub fn give_git_directory(snapshots: &Snapshots, directory: &Path, state: GitState) -> Result<()> {
+    create(snapshots, directory, state, &Written::new())
+}
+
+pub(super) fn create(
+    snapshots: &Snapshots,
+    directory: &Path,
+    state: GitState,
+    files: &Written,
+) -> Result<()> {
+    let user = &snapshots.checkout;
+    let submodules = user.repository.submodules();
+    let (origin, head) = match state {
+        GitState::CleanAt(commit) => (&user.repository, Some(commit.to_owned())),
+        GitState::AsIn(origin) => (origin, origin.head()),
+    };
+    let owner = |path: &Path| {
+        let above = submodules
+            .iter()
+            .map(|(at, _)| at.as_path())
+            .filter(|at| path.starts_with(at) && path != *at);
+        above.max().unwrap_or(Path::new(""))
+    };
+    let clean = |at: &Path| -> Vec<_> {
+        let own = files.iter().filter(|(path, _)| owner(path) == at);
+        own.map(|(path, (blob, status))| {
+            let mut entry = entry(
+                path.strip_prefix(at).unwrap_or(path),
+                *blob,
+                status.as_ref(),
+            );
+            if status.is_none() && blob.mode != Mode::Submodule {
+                entry.flags_extended = IndexEntryExtendedFlag::SKIP_WORKTREE.bits();
+            }
+            entry
+        })
+        .collect()
+    };
+
+    let entries = match state {
+        GitState::CleanAt(_) => clean(Path::new("")),
+        GitState::AsIn(origin) => {
+            let index = Tracked::open_any(origin, &snapshots.path, &user.git)?.index;
+            index.iter().map(|left| restamp(&left, files)).collect()
+        }
+    };
+    let (refs, branch) = refs(user, origin, head.as_deref())?;
+    let git_dir = directory.join(".git");
+    if git_dir.is_file() {
+        fs::remove_file(&git_dir)?;
+    }
+    lay_out(
+        &git_dir,
+        origin,
+        &branch.or(head).unwrap_or("ref: refs/heads/main".into()),
+        &entries,
+    )?;
+    fs::write(git_dir.join("packed-refs"), refs)?;
+    let local = user
+        .settings
+        .iter()
+        .filter(|one| one.is_local && !OWN_KEYS.iter().any(|own| one.key.starts_with(own)));
+    let config: String = local.map(|one| setting(&one.key, &one.value)).collect();
+    fs::write(git_dir.join("config"), basic_config(origin) + &config)?;
+    for name in ["info/exclude", "info/attributes"] {
+        fs::write(
+            git_dir.join(name),
+            files::read(&user.repository.common_dir.join(name)).unwrap_or_default(),
+        )?;
+    }
+
+    for (at, inner) in &submodules {
+        let linked = files.get(at).map(|(blob, _)| blob.id.to_string());
+        let has_files = files.keys().any(|path| path.starts_with(at));
+        if let Some(commit) = linked.or_else(|| inner.head()).filter(|_| has_files) {
+            lay_out(&directory.join(at).join(".git"), inner, &commit, &clean(at))?;
+        }
+    }
+    user.lend_objects_to(directory, Some(origin))
+}
+
+impl Checkout {
+    /// Points the git directories in `workspace` at this repository's objects, and at `origin`'s.
+    pub fn lend_objects_to(&self, workspace: &Path, origin: Option<&Repository>) -> Result<()> {
+        for (file, lenders) in alternates_of(workspace, &self.repository, origin) {
+            fs::write(
+                file,
+                lenders
+                    .iter()
+                    .flat_map(|lender| [as_bytes(lender), b"\n"].concat())
+                    .collect::<Vec<_>>(),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, tree: &TreeId) -> bool {
+        let objects = Objects::open(
+            self.repository.format(),
+            &self.repository.object_directories(),
+        );
+        oid(tree).is_ok_and(|id| objects.is_ok_and(|objects| objects.has(id)))
+    }
+}
+
+/// The same entry, with the status of the file in its new place if that has its content.
+fn restamp(left: &IndexEntry, files: &Written) -> IndexEntry {
+    let (path, blob) = (as_path(&left.path), Blob::new(Mode::of(left.mode), left.id));
+    let status = files
+        .get(path)
+        .filter(|(written, _)| *written == blob)
+        .and_then(|(_, status)| status.as_ref());
+    IndexEntry {
+        flags: left.flags,
+        flags_extended: left.flags_extended,
+        ..entry(path, blob, status)
+    }
+}
+
+/// Every ref but the stash, as `packed-refs`, and HEAD's text if it is on a branch at `head`.
+fn refs(
+    user: &Checkout,
+    origin: &Repository,
+    head: Option<&str>,
+) -> Result<(Vec<u8>, Option<String>)> {
+    let listing = GitCall::new(
+        origin,
+        &["for-each-ref", "--format=%(HEAD)%(objectname) %(refname)"],
+    )
+    .run(&user.git)?;
+    let (mut packed, mut branch) = (Vec::new(), None);
+    for line in listing
+        .split_inclusive(|&byte| byte == b'\n')
+        .filter(|line| !line.ends_with(b" refs/stash\n"))
+    {
+        packed.extend(&line[1..]);
+        let current = str::from_utf8(line)
+            .ok()
+            .and_then(|line| line.strip_prefix('*')?.strip_prefix(head?));
+        branch = branch.or(current.map(|name| format!("ref: {}", name.trim())));
+    }
+    Ok((packed, branch))
+}
+
+fn basic_config(like: &Repository) -> String {
+    match like.format() {
+        ObjectFormat::Sha256 => {
+            setting("core.repositoryformatversion", "1")
+                + &setting("extensions.objectformat", "sha256")
+        }
+        _ => setting("core.repositoryformatversion", "0"),
+    }
+}
+
+fn lay_out(git_dir: &Path, like: &Repository, head: &str, entries: &[IndexEntry]) -> Result<()> {
+    for directory in [
+        "objects/info",
+        "objects/pack",
+        "refs/heads",
+        "hooks",
+        "info",
+    ] {
+        fs::create_dir_all(git_dir.join(directory))?;
+    }
+    fs::write(git_dir.join("objects/info/alternates"), "")?;
+    fs::write(git_dir.join("HEAD"), format!("{head}\n"))?;
+    fs::write(git_dir.join("config"), basic_config(like))?;
+    if let Ok(shallow) = files::read(&like.common_dir.join("shallow")) {
+        fs::write(git_dir.join("shallow"), shallow)?;
+    }
+    let mut index = Index::open_ext(&git_dir.join("index"), like.format())?;
+    entries.iter().try_for_each(|entry| index.add(entry))?;
+    Ok(index.write()?)
+}
