@@ -17,6 +17,7 @@ use tracing_subscriber::prelude::*;
 use crate::commands::Cli;
 
 fn main() -> ExitCode {
+    alp_sandbox::stage_if_asked();
     run().unwrap_or_else(|error| {
         output::error(&error);
         ExitCode::from(2)

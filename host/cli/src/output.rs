@@ -4,6 +4,7 @@
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use alp_model::text::printable;
 use alp_model::{Code, Error};
@@ -30,7 +31,18 @@ pub fn bytes(bytes: &[u8]) -> Result<()> {
     }
 }
 
+static STDOUT_IS_KEPT: AtomicBool = AtomicBool::new(false);
+
+/// After the JSON has been printed, lines go to stderr.
+pub fn keep_stdout() {
+    STDOUT_IS_KEPT.store(true, Ordering::Relaxed);
+}
+
 pub fn line(text: impl Display) -> Result<()> {
+    if STDOUT_IS_KEPT.load(Ordering::Relaxed) {
+        note(text);
+        return Ok(());
+    }
     bytes(format!("{}\n", printable(&text.to_string())).as_bytes())
 }
 

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use alp_model::scope::WriteScope;
 use alp_model::{Code, Error};
-use alp_sandbox::{Mount, SandboxPlan};
+use alp_sandbox::{Mount, Overlay, SandboxPlan};
 use alp_workspace::{Checkout, PathRules};
 use anyhow::{Context, Result};
 
@@ -50,6 +50,9 @@ pub struct StandIn {
     pub at: PathBuf,
     /// Each `alternates` file in it, with the object directories that it names.
     pub alternates: Vec<(PathBuf, Vec<PathBuf>)>,
+    /// Directories in it that are no part of the work, and that any run may write.
+    pub open: Vec<PathBuf>,
+    pub overlays: Vec<Overlay>,
 }
 
 impl Confinement {
@@ -263,9 +266,31 @@ impl Engine {
                 plan.mount(directory, Mount::Writable);
             }
         }
-        for path in scope.exclusions.iter().chain(executable_places) {
-            protect(&mut plan, path);
+        scope
+            .exclusions
+            .iter()
+            .for_each(|path| protect(&mut plan, path));
+        if let Some(stand_in) = confinement
+            .stand_in
+            .as_ref()
+            .filter(|_| !confinement.hide_workspace)
+        {
+            for path in stand_in
+                .open
+                .iter()
+                .chain(stand_in.overlays.iter().map(|overlay| &overlay.at))
+            {
+                ensure_unmoved(path, Code::WorkspaceNotFound)?;
+                plan.mount(path, Mount::Writable);
+            }
+            stand_in
+                .overlays
+                .iter()
+                .for_each(|overlay| plan.overlay(overlay.clone()));
         }
+        executable_places
+            .iter()
+            .for_each(|path| protect(&mut plan, path));
         Ok(plan)
     }
 

@@ -1,6 +1,8 @@
 //! Reaching git. It runs whatever a repository's configuration names, so it is confined.
 
+use std::io::{Seek, Write};
 use std::path::Path;
+use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,9 +10,11 @@ use alp_model::{Code, Error};
 use alp_sandbox::Mount;
 use alp_workspace::{Checkout, Git, GitCall, Repository};
 use anyhow::Result;
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::Engine;
 use crate::confinement::show;
+use crate::setup::Variables;
 use crate::utility::Utility;
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -31,9 +35,13 @@ impl Engine {
             Error::new(Code::GitUnavailable, "`git` is not on PATH").hint("install it")
         })?;
         crate::programs::show_program(&mut template.plan, &program);
-        template.argv.push(program.into());
+        template.argv.push(program.clone().into());
         let tools = self.tools.clone();
+        let variables = self.env.variables.clone();
         let runner = Arc::new(move |call: GitCall| {
+            if !call.confined {
+                return as_user(&program, &variables, call);
+            }
             let mut git = template.clone();
             git.argv.extend(call.arguments);
             git.variables.extend(call.variables);
@@ -44,7 +52,7 @@ impl Engine {
                 git.plan.mount(path.canonicalize()?, Mount::Writable);
             }
             (git.cwd, git.stdin) = (call.cwd, call.stdin);
-            git.run(&tools, sandboxed && call.confined)
+            git.run(&tools, sandboxed)
         });
         let config_home = self
             .env
@@ -55,4 +63,20 @@ impl Engine {
             user_directory: config_home.join("git"),
         })
     }
+}
+
+/// With the user's own agents and terminal, which signing needs.
+fn as_user(program: &Path, variables: &Variables, call: GitCall) -> Result<Output> {
+    let mut stdin = std::fs::File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
+    stdin.write_all(&call.stdin).and_then(|()| stdin.rewind())?;
+    let mut git = Command::new(program);
+    git.args(call.arguments)
+        .env_clear()
+        .envs(variables)
+        .envs(call.variables)
+        .current_dir(call.cwd);
+    git.stdin(stdin)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    Ok(alp_sandbox::spawn(&mut git, &[])?.wait_with_output()?)
 }

@@ -12,10 +12,12 @@ mod fence;
 mod git;
 mod launcher;
 mod logs;
+mod overlay;
 mod programs;
 mod runtime;
 mod scratch;
 mod setup;
+mod shell;
 mod toolchain;
 mod tools;
 mod utility;
@@ -26,7 +28,8 @@ use std::path::{Path, PathBuf};
 pub use alp_model::denial::Denial;
 pub use alp_model::evidence::Completeness;
 use alp_plugins::Plugins;
-pub use alp_sandbox::{Mount, SandboxPlan, Stop, react_during};
+pub use alp_sandbox::{Mount, Overlay, SandboxPlan, Stop, react_during};
+use alp_settings::task::Options;
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::Result;
 
@@ -62,6 +65,11 @@ pub struct Engine {
 }
 
 impl Engine {
+    /// The task defaults that count, and a warning if the project's do not.
+    pub fn task_defaults(&self) -> (Options, Option<String>) {
+        alp_settings::trust::task_defaults(&self.home, &self.project, &self.settings)
+    }
+
     /// Settings and plugins are those of the project that holds `directory`.
     pub fn open(env: &Environment, directory: &Path) -> Result<Self> {
         let home = StateHome::open(env)?;

@@ -35,6 +35,11 @@ impl Scratch {
         create().with_context(|| format!("cannot write in {}", parent.display()))
     }
 
+    /// Leaves it at `place`, in the same directory, until `alp gc` finds it old and unlocked.
+    pub fn keep_as(self, place: &Path) -> std::io::Result<()> {
+        fs::rename(&self.directory, place)
+    }
+
     pub fn path(&self) -> &Path {
         &self.directory
     }
@@ -47,8 +52,7 @@ impl Scratch {
                     .metadata()
                     .and_then(|found| found.modified())
                     .is_ok_and(|time| time < before)
-                && File::open(entry.path())
-                    .is_ok_and(|directory| directory.try_lock_shared().is_ok())
+                && File::open(entry.path()).is_ok_and(|directory| directory.try_lock().is_ok())
         };
         let entries = fs::read_dir(home.executions())
             .into_iter()

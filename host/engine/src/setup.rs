@@ -11,7 +11,7 @@ use alp_settings::StateHome;
 use alp_workspace::{Checkout, Guard};
 use anyhow::Result;
 
-use crate::confinement::{Confinement, stays_inside};
+use crate::confinement::{Confinement, StandIn, stays_inside};
 use crate::programs::show_search_path;
 use crate::scratch::Scratch;
 use crate::watch::Watch;
@@ -61,6 +61,11 @@ impl SandboxSetup {
             settle_in(&mut setup.plan, &mut setup.variables);
             setup.lend_objects(confinement)?;
             setup.unlist_hidden_files(confinement)?;
+        } else if let Some(stand_in) = &confinement.stand_in {
+            setup
+                .variables
+                .values_mut()
+                .for_each(|value| point_into(stand_in, value));
         }
         let presets = &confinement.toolchain.presets;
         for variable in presets.iter().flat_map(|preset| &preset.variables) {
@@ -148,20 +153,7 @@ impl SandboxSetup {
                 && path.is_file()
                 && !path.is_symlink()
             {
-                patterns.extend(b"\n/");
-                patterns.extend(
-                    inside
-                        .as_os_str()
-                        .as_encoded_bytes()
-                        .iter()
-                        .flat_map(|&byte| {
-                            b"*?[\\ "
-                                .contains(&byte)
-                                .then_some(b'\\')
-                                .into_iter()
-                                .chain([byte])
-                        }),
-                );
+                patterns.extend(alp_workspace::exclusion(inside));
                 self.cover(&path, b"")?;
             }
         }
@@ -255,6 +247,17 @@ impl SandboxSetup {
             &confinement.quarantine,
         )?;
         watch.save(home).map(|()| watch)
+    }
+}
+
+/// With no sandbox a stand-in keeps its own path, so a variable such as `PATH` has to follow it.
+fn point_into(stand_in: &StandIn, value: &mut OsString) {
+    let moved = std::env::split_paths(value).map(|path| match path.strip_prefix(&stand_in.at) {
+        Ok(inside) => stand_in.directory.join(inside).components().collect(),
+        Err(_) => path,
+    });
+    if let Ok(moved) = std::env::join_paths(moved) {
+        *value = moved;
     }
 }
 

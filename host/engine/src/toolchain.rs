@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use alp_model::{Code, Error};
-use alp_plugins::contract::Preset;
+use alp_plugins::contract::{Needs, Preset};
 use anyhow::Result;
 
 use crate::Engine;
@@ -12,6 +12,7 @@ use crate::Engine;
 #[derive(Clone, Debug, Default)]
 pub struct Toolchain {
     pub(crate) presets: Vec<Preset>,
+    pub needs: Vec<Needs>,
     /// Each with who asked for it.
     caches: Vec<(PathBuf, String)>,
     pub(crate) read_only: Vec<PathBuf>,
@@ -65,6 +66,7 @@ impl Engine {
                 .read_only
                 .extend(named.preset.read_only.iter().filter_map(expand));
             toolchain.presets.push(named.preset);
+            toolchain.needs.push(named.needs);
         }
         for path in self
             .settings

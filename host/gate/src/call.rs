@@ -50,15 +50,7 @@ pub fn answer(
     stop: &Stop,
     on_event: OnEvent,
 ) -> Result<Value> {
-    let context = |request| Context {
-        env,
-        runs,
-        request,
-        launcher,
-        stop,
-        on_event,
-        unannounced: None.into(),
-    };
+    let context = |request| Context::new(env, runs, request, launcher, stop, on_event);
     let warn = |error: Error| on_event(Event::Warning(error.to_string()));
     // The setup holds the criteria of hops that have not run.
     let shown = |run: Run| Run { setup: None, ..run };

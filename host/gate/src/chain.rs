@@ -23,6 +23,7 @@ pub fn run(mut context: Context) -> Result<Run> {
     let setup = Setup {
         cwd: request.cwd.clone(),
         strict: request.strict,
+        top: first.checkout.top().to_owned(),
         repository: repository.clone(),
         repository_inode: repository.metadata()?.ino(),
         chain: request.chain.clone(),
@@ -32,6 +33,7 @@ pub fn run(mut context: Context) -> Result<Run> {
             .map(|other| first.checkout.merge_base(other))
             .transpose()?,
         own_output: own_output(),
+        rebase: None,
     };
     let mut open = context
         .runs

@@ -19,6 +19,30 @@ pub struct Context<'a> {
     pub on_event: OnEvent<'a>,
     /// The run's directory, until an agent has started. Up to then an error leaves no run behind.
     pub unannounced: Cell<Option<PathBuf>>,
+    /// What the next worker is told besides its task.
+    pub advice: Cell<Vec<String>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        env: &'a Environment,
+        runs: &'a Runs,
+        request: Request,
+        launcher: &'a dyn Launcher,
+        stop: &'a Stop,
+        on_event: OnEvent<'a>,
+    ) -> Self {
+        Self {
+            env,
+            runs,
+            request,
+            launcher,
+            stop,
+            on_event,
+            unannounced: Cell::default(),
+            advice: Cell::default(),
+        }
+    }
 }
 
 impl Context<'_> {

@@ -36,6 +36,13 @@ pub enum Event {
         duration_ms: u64,
         error: Option<String>,
     },
+    Installing {
+        command: String,
+    },
+    /// The criteria follow, on a merge with a branch that has moved.
+    Merged {
+        task_id: String,
+    },
     CriterionStarted {
         id: String,
     },

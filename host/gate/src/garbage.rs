@@ -7,6 +7,7 @@ use alp_engine::Scratch;
 use alp_report::directory::{BACKGROUND_LOG, CHANGES, REVIEW, SNAPSHOTS, WORKER_OUTPUT};
 use anyhow::Result;
 
+use crate::isolation;
 use crate::runs::Runs;
 
 /// The logs and snapshots of runs that were last worked on before `before`. It names no verdict or
@@ -26,6 +27,13 @@ pub fn garbage(runs: &Runs, before: SystemTime) -> Result<Vec<PathBuf>> {
         else {
             continue;
         };
+        // Its removal may have been cut short.
+        paths.extend(
+            run.worktree
+                .iter()
+                .flat_map(|worktree| [worktree.path.clone(), isolation::layers(&worktree.path)])
+                .filter(|path| path.starts_with(runs.workspaces())),
+        );
         paths.push(dir.join(BACKGROUND_LOG));
         paths.extend(run.hops.iter().map(|hop| hop.dir.join(SNAPSHOTS)));
         for attempt in run.attempts() {

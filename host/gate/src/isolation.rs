@@ -24,28 +24,31 @@ pub fn start(loaded: &Loaded) -> Result<String, Error> {
     })
 }
 
+/// It has the files of `tree`, and HEAD at `head`.
 pub fn create(
     parent: &Path,
     name: &str,
-    loaded: &Loaded,
     snapshots: &Snapshots,
+    head: &str,
+    tree: &TreeId,
 ) -> Result<Worktree> {
-    let head = start(loaded)?;
-    let base = snapshots.tree_of_commit(&head)?;
     fs::create_dir_all(parent).with_context(|| format!("cannot write {}", parent.display()))?;
     // A run's number can come round again, while its workspace must never be reused.
     let directory = tempfile::Builder::new()
         .prefix(&format!("{name}-"))
         .tempdir_in(parent.canonicalize()?)?;
-    View::create(snapshots, &base, directory.path(), GitState::CleanAt(&head))?;
+    View::create(snapshots, tree, directory.path(), GitState::CleanAt(head))?;
     Ok(Worktree {
         git_dir: directory.path().join(".git"),
         path: directory.keep(),
-        checkout: loaded.checkout.top().to_owned(),
+        checkout: snapshots.checkout.top().to_owned(),
         applied_hops: 0,
         removed: false,
-        base: Some(base),
+        base: Some(tree.clone()),
         applied: None,
+        commit: Some(head.to_owned()),
+        deliveries: Vec::new(),
+        undone: false,
     })
 }
 
@@ -99,7 +102,10 @@ pub fn snapshots(run: &Run, index: usize, checkout: &Checkout) -> Result<Snapsho
 
 /// What the hop at `index` started from.
 pub fn base_of(run: &Run, index: usize) -> Result<TreeId> {
-    let earlier = run.hops[..index].iter().rev().find_map(|hop| hop.tree());
+    let earlier = run.hops[run.first_own_hop().min(index)..index]
+        .iter()
+        .rev()
+        .find_map(|hop| hop.tree());
     earlier
         .or_else(|| run.worktree.as_ref()?.base.clone())
         .context("the run does not say what it started from")
@@ -146,9 +152,14 @@ pub fn home_checkout(run: &mut Run, engine: &Engine, cwd: &Path) -> Result<Check
     Ok(checkout)
 }
 
+/// What the worker wrote to the directories that it borrowed.
+pub fn layers(workspace: &Path) -> PathBuf {
+    workspace.with_added_extension("layers")
+}
+
 /// Without git, which would first look at what the worker left there.
 pub fn remove(worktree: &mut Worktree) -> Result<()> {
-    for path in [&worktree.path, &worktree.git_dir] {
+    for path in [&worktree.path, &worktree.git_dir, &layers(&worktree.path)] {
         if path.canonicalize().is_ok_and(|real| real == *path) {
             remove_tree(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }

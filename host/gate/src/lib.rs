@@ -3,12 +3,12 @@
 //! A [`Call`] holds its task files as values and tells of its progress through [`Event`]s, so a
 //! session's supervisor can answer it for a client that it cannot trust.
 
-mod apply;
 mod call;
 mod chain;
 mod check;
 mod context;
 mod decide;
+mod delivery;
 mod event;
 mod garbage;
 mod hop;
@@ -18,21 +18,26 @@ mod load;
 mod own_output;
 mod plan;
 mod prompt;
+mod rebase;
 mod request;
 mod resume;
 mod review;
 mod runs;
+mod shell;
 mod standalone;
 mod upgrade;
 
-pub use apply::{Applied, Removal, apply, discard};
 pub use call::{Call, Listing, answer};
 pub use check::{Baseline, BaselineHop};
 pub use decide::decide;
+pub use delivery::{
+    Applied, Removal, Target, Undone, apply, discard, finish_landings, patch, undo,
+};
 pub use event::{Event, OnEvent};
 pub use garbage::garbage;
 pub use plan::{Plan, plan};
 pub use request::Request;
 pub use resume::{Resumption, resume};
 pub use runs::{Reach, Runs};
+pub use shell::shell;
 pub use standalone::Standalone;

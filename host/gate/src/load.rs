@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use alp_engine::{CheckAccess, Confinement, Engine};
 use alp_judge::{Judge, Step};
-use alp_model::criterion::Test;
+use alp_model::criterion::{Command, Criterion, Test};
 use alp_model::gate::OnTamper;
 use alp_model::run::TaskFile;
 use alp_model::{Code, Error};
 use alp_plugins::Plugins;
 use alp_settings::nearest;
 use alp_settings::task::{self, Task, file};
-use alp_workspace::{Checkout, PathRules};
+use alp_workspace::{Checkout, OURS, PathRules, THEIRS};
 use anyhow::Result;
 
 use crate::context::Context;
@@ -102,6 +102,9 @@ impl Context<'_> {
             .launcher
             .fit(&mut task, &engine, &directory, sandboxed)?;
         require_plugins(&task, &engine.plugins)?;
+        let (defaults, ignored) = engine.task_defaults();
+        task.warnings.extend(ignored);
+        task.options = task.options.or(&defaults);
 
         let mut rules = PathRules::new(directory.strip_prefix(checkout.top())?);
         if let Some(author) = &author {
@@ -135,6 +138,16 @@ impl Context<'_> {
         task.warnings.extend(outside);
         if let Some(author) = author {
             inherit(&mut task, author.task);
+        }
+        if let Some(rebase) = self
+            .request
+            .rebase
+            .as_ref()
+            .filter(|rebase| rebase.hop == index)
+        {
+            rules.exempt(&rebase.carried);
+            task.criteria
+                .extend(conflicts_are_resolved(&rebase.conflicts, &rules.prefix));
         }
         Ok(Loaded {
             task,
@@ -185,6 +198,8 @@ impl Context<'_> {
                 ..Confinement::new(directory, Default::default(), access.toolchain.clone())
             },
             access: access.clone(),
+            options: loaded.task.options.clone(),
+            timeout: loaded.task.check_timeout,
             on_tamper: Some(loaded.task.on_tamper),
             task_files: self.request.chain.iter().filter_map(inside).collect(),
             known: Vec::new(),
@@ -196,6 +211,9 @@ impl Context<'_> {
 
     pub fn on_step(&self, step: Step) {
         self.tell(match step {
+            Step::Installing(command) => Event::Installing {
+                command: command.to_owned(),
+            },
             Step::Started(id) => Event::CriterionStarted { id: id.to_owned() },
             Step::Ended(result) => Event::CriterionEnded {
                 id: result.ac_id.clone(),
@@ -206,6 +224,29 @@ impl Context<'_> {
             Step::Warning(text) => Event::Warning(text),
         });
     }
+}
+
+/// `conflicts` start at the top of the repository, and the criterion at `prefix`.
+fn conflicts_are_resolved(conflicts: &[PathBuf], prefix: &Path) -> Option<Criterion> {
+    let top: PathBuf = prefix.iter().map(|_| "..").collect();
+    let paths: Vec<_> = conflicts
+        .iter()
+        .map(|path| top.join(path).to_string_lossy().into_owned())
+        .collect();
+    let paths = shlex::try_join(paths.iter().map(String::as_str))
+        .ok()
+        .filter(|paths| !paths.is_empty())?;
+    let run =
+        format!("! grep -sHn -e '^<<<<<<< {OURS}' -e '^>>>>>>> {THEIRS}' -- {paths} | grep .");
+    Some(Criterion {
+        id: "alp-conflicts".to_owned(),
+        text: "No conflict marker is left".to_owned(),
+        test: Test::Command(Command {
+            run,
+            network: true,
+            ..Command::default()
+        }),
+    })
 }
 
 pub fn missing_goal(task: &Task) -> Error {
@@ -220,6 +261,7 @@ fn inherit(task: &mut Task, author: Task) {
         task.allowed_paths = author.allowed_paths;
     }
     task.forbidden_paths.extend(author.forbidden_paths);
+    task.options = author.options;
     if task.on_tamper == OnTamper::Warn || author.on_tamper == OnTamper::Stop {
         task.on_tamper = author.on_tamper;
     }

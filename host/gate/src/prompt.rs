@@ -13,7 +13,12 @@ const STREAM_BYTES: usize = 2000;
 const OUTPUT_BYTES: usize = 24_000;
 const MAX_FINDINGS: usize = 20;
 
-pub fn for_worker(task: &Task, previous: Option<&Attempt>, rejection: &[String]) -> String {
+pub fn for_worker(
+    task: &Task,
+    previous: Option<&Attempt>,
+    rejection: &[String],
+    advice: &[String],
+) -> String {
     let mut prompt = String::new();
     if let Some(previous) = previous {
         let facts = failures(task, previous, rejection);
@@ -33,6 +38,7 @@ pub fn for_worker(task: &Task, previous: Option<&Attempt>, rejection: &[String])
             prompt += &format!("\n\n{label}: `{}`", patterns.join("`, `"));
         }
     }
+    prompt.extend(advice.iter().map(|advice| format!("\n\n{advice}")));
     prompt
 }
 
@@ -51,10 +57,10 @@ fn failures(task: &Task, previous: &Attempt, rejection: &[String]) -> String {
             (Some(command), Some(code)) => {
                 format!("- {id} FAIL: `{}` → exit {code}\n", command.trim_end())
             }
-            _ => format!(
-                "- {id} FAIL: the `{}` evaluator\n",
-                result.plugin.as_deref().unwrap_or_default()
-            ),
+            _ if let Some(plugin) = &result.plugin => {
+                format!("- {id} FAIL: the `{plugin}` evaluator\n")
+            }
+            _ => format!("- {id} FAIL\n"),
         };
         if result.timed_out {
             text += "    (it ran out of time)\n";
@@ -116,7 +122,7 @@ fn findings(findings: &[Finding]) -> String {
     let shown = findings
         .iter()
         .take(MAX_FINDINGS)
-        .map(|finding| indented(&excerpt(&redact(&finding.to_string()), 400)));
+        .map(|finding| indented(&excerpt(&redact(&finding.to_string()), 4000)));
     let more = findings
         .len()
         .checked_sub(MAX_FINDINGS + 1)

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_model::run::TaskFile;
+use alp_model::run::{Rebase, Setup, TaskFile};
 use alp_settings::Environment;
 use alp_settings::task::{Defaults, file};
 use anyhow::Result;
@@ -21,22 +21,56 @@ pub struct Request {
     pub no_sandbox: bool,
     /// No worker runs: the working tree is judged against its merge base with this.
     pub against: Option<String>,
+    pub(crate) rebase: Option<Rebase>,
 }
 
 impl Request {
     /// Reads `task` and the files that follow it. What is wrong with them is told by the run.
     pub fn new(env: &Environment, task: &Path) -> Result<Self> {
-        let (defaults, mut chain) = (Defaults::from_variables(env)?, vec![file::read(env, task)]);
-        file::follow(env, &mut chain, defaults.max_depth, &|path| {
-            file::read(env, path)
-        });
+        Self::starting_with(env, file::read(env, task))
+    }
+
+    /// For a task that is in no file.
+    pub fn of_text(env: &Environment, name: &str, task: String) -> Result<Self> {
+        let path = PathBuf::from(format!("<{name}>"));
+        Self::starting_with(
+            env,
+            TaskFile {
+                real_path: path.clone(),
+                path,
+                content: Ok(task),
+                written_by: None,
+            },
+        )
+    }
+
+    fn starting_with(env: &Environment, first: TaskFile) -> Result<Self> {
+        let mut request = Self::of_run(
+            env,
+            Setup {
+                cwd: env.cwd.clone(),
+                chain: vec![first],
+                ..Setup::default()
+            },
+        )?;
+        file::follow(
+            env,
+            &mut request.chain,
+            request.defaults.max_depth,
+            &|path| file::read(env, path),
+        );
+        Ok(request)
+    }
+
+    pub(crate) fn of_run(env: &Environment, setup: Setup) -> Result<Self> {
         Ok(Self {
-            chain,
-            cwd: env.cwd.clone(),
-            defaults,
-            strict: false,
+            chain: setup.chain,
+            cwd: setup.cwd,
+            defaults: Defaults::from_variables(env)?,
+            strict: setup.strict,
             no_sandbox: false,
-            against: None,
+            against: setup.judged_against,
+            rebase: setup.rebase,
         })
     }
 }

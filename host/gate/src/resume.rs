@@ -5,11 +5,11 @@ use std::path::Path;
 
 use alp_engine::{Launcher, Stop};
 use alp_model::gate::Outcome;
-use alp_model::run::{Attempt, Run};
+use alp_model::run::Run;
 use alp_model::{Code, Error};
 use alp_report::directory::{SNAPSHOTS, TASK};
 use alp_settings::Environment;
-use alp_settings::task::{Defaults, file};
+use alp_settings::task::file;
 use alp_workspace::Checkout;
 use anyhow::Result;
 
@@ -19,14 +19,18 @@ use crate::own_output::own_output;
 use crate::request::Request;
 use crate::runs::{OpenRun, Runs};
 use crate::standalone::Standalone;
-use crate::{chain, isolation, upgrade};
+use crate::{chain, isolation, rebase, upgrade};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Resumption {
     /// Read the task files again, from the unfinished hop's on. A worker may have edited them, so
     /// the frozen copies are the default.
     pub reload: bool,
     pub no_sandbox: bool,
+    /// Carry the work to the checkout as it is now, or to this commit.
+    pub rebase: Option<Option<String>>,
+    /// For the worker, which then runs even if its work stands.
+    pub hint: Option<String>,
 }
 
 fn refusal(run: &Run, problem: &str, hint: &str) -> anyhow::Error {
@@ -45,6 +49,7 @@ pub fn resume(
     on_event: OnEvent,
 ) -> Result<Run> {
     let (mut open, launcher) = (runs.own(dir, stop)?, Standalone::new(env, &runs.store));
+    let mut advice = Vec::new();
     if let Some(worktree) = open.run.worktree.clone() {
         if worktree.removed || !worktree.path.exists() {
             return Err(refusal(
@@ -63,7 +68,26 @@ pub fn resume(
         let checkout =
             isolation::home_checkout(&mut open.run, &*launcher.engine(&env.cwd)?, &env.cwd)?;
         upgrade::upgrade(&mut open.run, &checkout)?;
-        take_in_later_edits(&mut open.run, &checkout)?;
+        match &how.rebase {
+            Some(onto) => {
+                advice.extend(rebase::rebase(runs, &mut open, &checkout, onto.as_deref())?)
+            }
+            None => take_in_later_edits(&mut open.run, &checkout)?,
+        }
+    } else if how.rebase.is_some() {
+        return Err(refusal(
+            &open.run,
+            "has no worktree, so there is nothing to rebase",
+            "drop --rebase",
+        ));
+    }
+    advice.extend(
+        how.hint
+            .iter()
+            .map(|hint| format!("The person who gave you this task adds: {hint}")),
+    );
+    if !advice.is_empty() {
+        want_worker(&mut open.run);
     }
     let (run, index) = (&open.run, open.run.accepted_hops());
     if run.is_complete() && run.stop_reason.is_some() {
@@ -90,22 +114,12 @@ pub fn resume(
         open.setup().clone(),
     );
     let request = Request {
-        chain: setup.chain,
-        cwd: setup.cwd,
-        defaults: Defaults::from_variables(env)?,
-        strict: setup.strict,
         no_sandbox: how.no_sandbox,
-        against: setup.judged_against,
+        ..Request::of_run(env, setup)?
     };
-    let mut context = Context {
-        env,
-        runs,
-        request,
-        launcher: &launcher,
-        stop,
-        on_event,
-        unannounced: Some(dir.to_owned()).into(),
-    };
+    let mut context = Context::new(env, runs, request, &launcher, stop, on_event);
+    context.unannounced.set(Some(dir.to_owned()));
+    context.advice.set(advice);
     read_tasks_again(&mut context, &open, how.reload);
     let loaded = (stopped_at.is_some() || index == 0)
         .then(|| context.load(index))
@@ -141,6 +155,30 @@ pub fn resume(
     Ok(open.run)
 }
 
+/// Makes a worker the next step, whatever the last hop has come to.
+fn want_worker(run: &mut Run) {
+    let is_complete = run.is_complete();
+    let Some(hop) = run.hops.last_mut() else {
+        return;
+    };
+    if is_complete {
+        (hop.outcome, hop.decision) = (Outcome::Interrupted, None);
+        run.worktree
+            .iter_mut()
+            .for_each(|worktree| worktree.applied_hops = worktree.applied_hops.min(hop.hop - 1));
+    }
+    if let Some(attempt) = hop
+        .attempts
+        .last_mut()
+        .filter(|attempt| attempt.awaits_verdict())
+    {
+        match &mut attempt.worker {
+            Some(worker) => worker.stopped = true,
+            None => drop(hop.attempts.pop()),
+        }
+    }
+}
+
 /// A complete run whose workspace a person has changed since gets one more verdict.
 fn take_in_later_edits(run: &mut Run, checkout: &Checkout) -> Result<()> {
     if !run.is_complete() {
@@ -155,12 +193,7 @@ fn take_in_later_edits(run: &mut Run, checkout: &Checkout) -> Result<()> {
         return Ok(());
     };
     if Some(snapshots.take_of(&worktree.path, &base)?.tree) != hop.tree() {
-        let attempt = hop.attempts.len() as u32 + 1;
-        hop.attempts.push(Attempt {
-            attempt,
-            dir: hop.dir.join(format!("attempt-{attempt:02}")),
-            ..Attempt::default()
-        });
+        hop.await_verdict();
         (hop.outcome, hop.decision, worktree.applied_hops) =
             (Outcome::Interrupted, None, worktree.applied_hops.min(index));
     }

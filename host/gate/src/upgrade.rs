@@ -22,7 +22,7 @@ pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
         .context("the run does not say what it started from")?;
     let snapshots = snapshots(run, run.hops.len() - 1, checkout)?;
     let mut tree = snapshots.tree_of_commit(commit.trim())?;
-    worktree.base = Some(tree.clone());
+    (worktree.base, worktree.commit) = (Some(tree.clone()), Some(commit.trim().to_owned()));
     for hop in &mut run.hops {
         let base = tree.clone();
         for attempt in &mut hop.attempts {

@@ -33,7 +33,22 @@ impl<'a> Judge<'a> {
         }
         report.violations = self.violations(&changed);
 
-        let (checks, mut written) = self.run_commands(candidate.origin, criteria, &mut report);
+        let (again, is_work) = (candidate.origin.again(), changes.is_some());
+        let (mut checks, mut written) =
+            self.run_commands(candidate.origin, criteria, true, &mut report);
+        if let Some(origin) = again.filter(|_| report.disturbed) {
+            (self.on_step)(Step::Warning("you built in the checkout meanwhile, so the criteria run again without your build output".to_owned()));
+            (checks, written) = self.run_commands(origin, criteria, false, &mut report);
+        }
+        // It is the work that does not install, so the worker is to mend that.
+        for result in report.results.iter_mut().filter(|_| is_work) {
+            if report.runs.get(&result.ac_id).is_some_and(|run| {
+                run.as_ref()
+                    .is_err_and(|error| error.code == Code::SetupFailed)
+            }) {
+                result.verdict = CriterionVerdict::Fail;
+            }
+        }
         written.retain(|path| !changed.contains(path));
         report.violations.extend(
             self.violations(&written)
@@ -75,6 +90,7 @@ impl<'a> Judge<'a> {
         &self,
         origin: Origin<'a>,
         criteria: &[Criterion],
+        warm: bool,
         report: &mut Report,
     ) -> (Vec<Check>, BTreeSet<std::path::PathBuf>) {
         let (mut checks, mut origin, mut ground) = (Vec::new(), Some(origin), None);
@@ -88,8 +104,9 @@ impl<'a> Judge<'a> {
                     return checks.push(known.clone());
                 }
                 if let Some(origin) = origin.take() {
-                    ground =
-                        Some(Ground::open(self, origin).map_err(|error| Error::of(error.as_ref())));
+                    ground = Some(
+                        Ground::open(self, origin, warm).map_err(|error| Error::of(error.as_ref())),
+                    );
                 }
                 let Some(ground) = &mut ground else { return };
                 let run = ground

@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_engine::{Checker, Confinement, Scratch, StandIn};
+use alp_engine::{Checker, Scratch};
 use alp_model::scope::WriteScope;
-use alp_workspace::{
-    Checkout, GitState, Recorder, Repository, Snapshots, Span, View, Writer, alternates_of,
-};
+use alp_workspace::{GitState, Recorder, Snapshots, Span, View, Writer};
 use anyhow::Result;
 
-use crate::{Judge, Origin};
+use crate::{Furnishing, Judge, Origin, Room};
 
 pub struct Ground<'a> {
     pub checker: Checker<'a>,
@@ -23,27 +21,9 @@ enum Place<'a> {
         view: Box<View>,
         snapshots: &'a Snapshots,
         forbidden: Vec<PathBuf>,
+        furnishing: Furnishing,
         _directory: Scratch,
     },
-}
-
-/// `confinement`, moved from the user's checkout to `copy`, whose git state came from `origin`.
-pub fn stand_in(
-    confinement: &Confinement,
-    user: &Checkout,
-    copy: &Checkout,
-    origin: Option<&Repository>,
-) -> Confinement {
-    Confinement {
-        workspace: confinement.rules.workspace_in(copy),
-        scope: confinement.rules.confine(copy),
-        stand_in: Some(StandIn {
-            directory: copy.top().to_owned(),
-            at: user.top().to_owned(),
-            alternates: alternates_of(copy.top(), &user.repository, origin),
-        }),
-        ..confinement.clone()
-    }
 }
 
 fn moved(scope: &WriteScope, from: &Path, to: &Path) -> WriteScope {
@@ -66,7 +46,7 @@ fn moved(scope: &WriteScope, from: &Path, to: &Path) -> WriteScope {
 }
 
 impl<'a> Ground<'a> {
-    pub fn open(judge: &Judge<'a>, origin: Origin<'a>) -> Result<Self> {
+    pub fn open(judge: &Judge<'a>, origin: Origin<'a>, warm: bool) -> Result<Self> {
         let (engine, rules) = (judge.engine, &judge.confinement.rules);
         let mut confinement = judge.confinement.clone();
         let mut place = match origin {
@@ -92,7 +72,15 @@ impl<'a> Ground<'a> {
                     GitState::AsIn(origin) => Some(origin),
                     GitState::CleanAt(_) => None,
                 };
-                confinement = stand_in(&confinement, user, &view.checkout, origin);
+                let furnishing = judge.furnish(Room {
+                    snapshots,
+                    tree: &tree,
+                    checkout: &view.checkout,
+                    layers: &directory.path().join("layers"),
+                    workers: origin.map(|origin| &*origin.work_tree),
+                    warm,
+                })?;
+                confinement = furnishing.stand_in(&confinement, user, &view.checkout, origin);
                 if let Some(scope) = &judge.access.scope {
                     confinement.scope = moved(scope, user.top(), view.checkout.top());
                 }
@@ -101,6 +89,7 @@ impl<'a> Ground<'a> {
                     view: Box::new(view),
                     snapshots,
                     forbidden,
+                    furnishing,
                     _directory: directory,
                 }
             }
@@ -133,6 +122,7 @@ impl<'a> Ground<'a> {
                 view,
                 snapshots,
                 forbidden,
+                furnishing,
                 _directory,
             } => {
                 let rewritten = view.rewritten(snapshots, rules)?;
@@ -142,7 +132,11 @@ impl<'a> Ground<'a> {
                 Ok(Span {
                     written,
                     rewritten,
-                    foreign: Vec::new(),
+                    foreign: furnishing
+                        .may_be_stale()
+                        .then(PathBuf::new)
+                        .into_iter()
+                        .collect(),
                 })
             }
         }

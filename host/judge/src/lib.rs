@@ -6,9 +6,11 @@
 mod criteria;
 mod ground;
 mod rules;
+mod supplies;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use alp_engine::{CheckAccess, CheckRun, Confinement, Engine, Stop};
 use alp_model::Error;
@@ -17,9 +19,10 @@ use alp_model::evaluation::{Finding, Judgement};
 use alp_model::gate::OnTamper;
 use alp_model::ids::TreeId;
 use alp_plugins::contract::Check;
+use alp_settings::task::Options;
 use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 
-pub use ground::stand_in;
+pub use supplies::{Furnishing, Room};
 
 pub struct Candidate<'a> {
     /// From the base to the tree, or why that is unknown.
@@ -34,6 +37,16 @@ pub enum Origin<'a> {
     /// recorder's last snapshot is the tree.
     Checkout(Option<&'a mut Recorder>),
     Tree(&'a Snapshots, TreeId, GitState<'a>),
+}
+
+impl<'a> Origin<'a> {
+    /// None for the checkout, which commands change.
+    fn again(&self) -> Option<Self> {
+        match self {
+            Self::Checkout(_) => None,
+            Self::Tree(snapshots, tree, state) => Some(Self::Tree(snapshots, tree.clone(), *state)),
+        }
+    }
 }
 
 impl<'a> Candidate<'a> {
@@ -53,6 +66,9 @@ pub struct Judge<'a> {
     /// As for work in the user's checkout. Its path rules hold for the work and for the checks.
     pub confinement: Confinement,
     pub access: CheckAccess,
+    pub options: Options,
+    /// For an install of dependencies.
+    pub timeout: Option<Duration>,
     /// None looks for no weakened checks.
     pub on_tamper: Option<OnTamper>,
     /// Relative to the workspace. A change to one is tampering.
@@ -66,6 +82,7 @@ pub struct Judge<'a> {
 }
 
 pub enum Step<'a> {
+    Installing(&'a str),
     Started(&'a str),
     Ended(&'a CriterionResult),
     Warning(String),
@@ -81,7 +98,7 @@ pub struct Report {
     pub violations: Vec<Finding>,
     pub tamper: Option<Judgement>,
     pub notes: Vec<Finding>,
-    /// Someone else changed the checkout while the checks ran in it.
+    /// Someone else changed what the checks ran on, while they ran.
     pub disturbed: bool,
     /// Why it is not known what the checks wrote.
     pub trouble: Option<Error>,

@@ -4,7 +4,7 @@ use alp_model::{Code, Error};
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::contract::Preset;
+use crate::contract::{Needs, Preset};
 use crate::plugin::{is_variable_name, names_nothing, stays_inside};
 use crate::wasm::Guest;
 use crate::{Kind, Origin, Plugin, Plugins};
@@ -12,6 +12,7 @@ use crate::{Kind, Origin, Plugin, Plugins};
 #[derive(Clone, Debug, PartialEq)]
 pub struct NamedPreset {
     pub preset: Preset,
+    pub needs: Needs,
     pub plugin: String,
 }
 
@@ -38,12 +39,17 @@ impl Plugins {
     pub fn preset(&self, name: &str) -> Result<NamedPreset> {
         for plugin in self.machine(Kind::Toolchain) {
             if self.names_in(&plugin)?.iter().any(|known| known == name) {
-                let question = format!("resolve {name:?} {}", plugin.config(&Value::Null));
-                let preset = self.loader.remembered(&plugin, &question, || {
-                    resolve(&mut self.loader.start(&plugin, None)?, name, &Value::Null)
+                let question = format!("preset {name:?} {}", plugin.config(&Value::Null));
+                let (preset, needs) = self.loader.remembered(&plugin, &question, || {
+                    let guest = &mut self.loader.start(&plugin, None)?;
+                    Ok((
+                        resolve(guest, name, &Value::Null)?,
+                        needs(guest, name, &Value::Null)?,
+                    ))
                 })?;
                 return Ok(NamedPreset {
                     preset,
+                    needs,
                     plugin: plugin.manifest.name,
                 });
             }
@@ -81,6 +87,26 @@ pub(crate) fn resolve(guest: &mut Guest, name: &str, config: &Value) -> Result<P
             .plugin
             .bad_answer(format!("gave a preset `{name}` that {problem}"))),
         None => Ok(preset),
+    }
+}
+
+pub(crate) fn needs(guest: &mut Guest, name: &str, config: &Value) -> Result<Needs> {
+    if !guest.has("needs-of") {
+        return Ok(Needs::default());
+    }
+    let answer: Result<Needs, String> =
+        guest.call("needs-of", (name.to_owned(), guest.plugin.config(config)))?;
+    let needs = answer.map_err(|message| guest.plugin.failed(&message))?;
+    match needs
+        .directories
+        .iter()
+        .chain(&needs.build_caches)
+        .find(|path| !stays_inside(path) || names_nothing(path))
+    {
+        Some(path) => Err(guest.plugin.bad_answer(format!(
+            "gave a preset `{name}` that needs `{path}`, which is not inside the project"
+        ))),
+        None => Ok(needs),
     }
 }
 

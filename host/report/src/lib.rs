@@ -9,9 +9,10 @@ mod reasons;
 use alp_model::run::Run;
 use serde_json::{Value, json};
 
+pub use diff::diffstat;
 pub use html::html;
 pub use junit::junit;
-pub use reasons::{duration, notes, reasons};
+pub use reasons::{criterion_reasons, duration, notes, reasons};
 
 /// What `--json` prints.
 pub fn json(run: &Run) -> Value {

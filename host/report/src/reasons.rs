@@ -126,7 +126,7 @@ fn attempt_reasons(attempt: &Attempt, outcome: Outcome) -> Vec<String> {
 }
 
 /// Empty unless it stands in the way.
-pub(crate) fn criterion_reasons(result: &CriterionResult) -> Vec<String> {
+pub fn criterion_reasons(result: &CriterionResult) -> Vec<String> {
     let label = format!("{} {}", result.ac_id, result.verdict);
     match result.verdict {
         CriterionVerdict::Pass | CriterionVerdict::Guidance => Vec::new(),

@@ -8,12 +8,16 @@ mod process;
 mod pump;
 mod react;
 mod spawn;
+mod stage;
 mod stop;
+pub mod terminal;
 mod watchdog;
 
 pub use placeholder::Placeholder;
-pub use plan::{Mount, SandboxPlan};
+pub use plan::{Mount, Overlay, SandboxPlan};
 pub use process::{Launch, Sandbox, Streams};
 pub use pump::{Ending, Listener, Next, Stream};
 pub use react::react_during;
+pub use spawn::spawn;
+pub use stage::stage_if_asked;
 pub use stop::Stop;

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use alp_model::text;
+use serde::{Deserialize, Serialize};
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mount {
     ReadOnly,
@@ -17,12 +20,25 @@ pub enum Mount {
     Link(PathBuf),
 }
 
+/// A directory that has the content of `lower`, while what is written there goes to `layer`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overlay {
+    #[serde(with = "text::path")]
+    pub at: PathBuf,
+    #[serde(with = "text::path")]
+    pub lower: PathBuf,
+    /// One sandbox at a time may use it.
+    #[serde(with = "text::path")]
+    pub layer: PathBuf,
+}
+
 /// The deepest mount above a path decides what it is. Paths exist and have no symlinks in them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SandboxPlan {
     mounts: BTreeMap<PathBuf, Mount>,
     /// A directory of the host, and where the sandbox has it. All paths in a plan are the host's.
     moved: Option<(PathBuf, PathBuf)>,
+    pub(crate) overlays: Vec<Overlay>,
     /// Without it, the sandbox has only a loopback of its own.
     pub network: bool,
 }
@@ -38,6 +54,7 @@ impl Default for SandboxPlan {
         Self {
             mounts: mounts.map(|(path, mount)| (path.into(), mount)).into(),
             moved: None,
+            overlays: Vec::new(),
             network: true,
         }
     }
@@ -70,6 +87,11 @@ impl SandboxPlan {
 
     pub fn mount(&mut self, path: impl Into<PathBuf>, mount: Mount) {
         self.mounts.insert(path.into(), mount);
+    }
+
+    pub fn overlay(&mut self, overlay: Overlay) {
+        self.mount(&overlay.at, Mount::Writable);
+        self.overlays.push(overlay);
     }
 
     /// Makes `path` readable if it is not. It never uncovers the whole of `/tmp` or `/run`.

@@ -19,7 +19,7 @@ use serde::Deserialize;
 
 use crate::spawn::spawn;
 use crate::watchdog::Watchdog;
-use crate::{SandboxPlan, bubblewrap};
+use crate::{SandboxPlan, bubblewrap, stage};
 
 #[derive(Clone, Debug)]
 pub enum Sandbox {
@@ -42,6 +42,8 @@ impl Sandbox {
 pub enum Streams {
     /// The command reads these bytes, and the listener gets its output.
     Piped(Vec<u8>),
+    /// The command reads this process's stdin, and the listener gets its output.
+    Relayed,
     /// A pty's slave side, which becomes the command's controlling terminal.
     Terminal(OwnedFd),
 }
@@ -93,6 +95,7 @@ fn connect(command: &mut Command, streams: Streams) -> Result<()> {
             .stdin(in_memory(&input)?)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped()),
+        Streams::Relayed => command.stdout(Stdio::piped()).stderr(Stdio::piped()),
         Streams::Terminal(pty) => command
             .stdin(pty.try_clone()?)
             .stdout(pty.try_clone()?)
@@ -125,7 +128,7 @@ impl Process {
         let (status, status_writer) = pipe()?;
         let latch = watchdog.latch.try_clone()?;
         let passed = [options.as_fd(), status_writer.as_fd(), latch.as_fd()];
-        let mut command = Command::new(program);
+        let mut command = stage::command(program, plan)?;
         for (flag, descriptor) in ["--args", "--json-status-fd", "--block-fd"]
             .iter()
             .zip(passed)

@@ -11,7 +11,6 @@ pub mod policy;
 mod protocol;
 mod service;
 mod supervisor;
-mod terminal;
 pub mod threads;
 pub mod views;
 mod wire;

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use alp_engine::Engine;
 use alp_model::ids::{ExecutionId, ThreadId};
 use alp_model::{Code, Error};
+use alp_sandbox::terminal::{self, Relay};
 use alp_settings::{Environment, StateHome, mode};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,6 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
 use crate::protocol::OnEvent;
-use crate::terminal::{self, Relay};
 use crate::{Event, inside_session, policy, wire};
 
 /// The hidden command that runs the supervisor.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::VerifyCommand;
+use crate::task::Options;
 
 /// alp's settings: `~/.alp/settings.json`, then a project's `.alp/settings.json` and
 /// `.alp/settings.local.json`. Other top-level keys are ignored.
@@ -18,6 +19,8 @@ pub struct SettingsFile {
     pub modes: BTreeMap<String, BTreeMap<String, RoleOverride>>,
     /// Commands that prove work. Project files only.
     pub verify: Verify,
+    #[serde(rename = "taskDefaults")]
+    pub task_defaults: Options,
     /// Caches that every sandbox may write. Machine file only.
     pub toolchain: Toolchain,
     /// What sandboxes see. Machine file only.
@@ -29,7 +32,7 @@ pub struct SettingsFile {
 }
 
 pub const MACHINE_KEYS: [&str; 4] = ["toolchain", "sandbox", "runtimes", "plugins"];
-pub const OTHER_KEYS: [&str; 2] = ["modes", "verify"];
+pub const OTHER_KEYS: [&str; 3] = ["modes", "verify", "taskDefaults"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(
@@ -88,6 +91,8 @@ pub struct Sandbox {
     pub hide: Vec<String>,
     /// Paths under a hidden place, such as `/run` or `/tmp`, that sandboxes see read-only.
     pub expose: Vec<String>,
+    /// `false` gives a workspace copies of the dependency directories, in place of overlays.
+    pub overlay: Option<bool>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::format::{MACHINE_KEYS, OTHER_KEYS, SettingsFile};
 use crate::json::Document;
+use crate::task::Options;
 use crate::{Environment, Project, StateHome, VerifyCommand, files, nearest};
 
 const MAX_FILE_BYTES: u64 = 256 << 10;
@@ -34,6 +35,11 @@ pub struct Settings {
     pub router: Option<String>,
     pub plugin_config: BTreeMap<String, Value>,
     pub verify: Vec<VerifyCommand>,
+    /// The machine's.
+    pub task_defaults: Options,
+    /// They count only once they are trusted.
+    pub project_defaults: Options,
+    pub avoids_overlays: bool,
     /// Keys that were ignored but look meant for alp.
     pub warnings: Vec<String>,
 }
@@ -113,6 +119,8 @@ impl Settings {
             &file.sandbox.expose,
             touches_state,
         )?;
+        self.task_defaults = file.task_defaults;
+        self.avoids_overlays = file.sandbox.overlay == Some(false);
         self.presets = file.toolchain.presets;
         self.runtimes = file.runtimes;
         self.router = file.plugins.router;
@@ -135,7 +143,9 @@ impl Settings {
             return Err(refusal.hint(format!("move it to {}", machine_file.display())));
         }
         let mut declared = BTreeMap::new();
-        for (index, command) in read(document)?.verify.commands.into_iter().enumerate() {
+        let file = read(document)?;
+        self.project_defaults = file.task_defaults.or(&self.project_defaults);
+        for (index, command) in file.verify.commands.into_iter().enumerate() {
             let key = format!("verify.commands[{index}]");
             command.validate(document, &key)?;
             if let Some(first) = declared.insert(command.id.clone(), index) {

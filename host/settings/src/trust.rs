@@ -8,10 +8,14 @@ use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::task::Options;
 use crate::{Project, Settings, StateHome, VerifyCommand, files};
 
 /// The subject under which a project's verify commands are trusted, all together.
 pub const VERIFY: &str = "verify";
+
+/// The same for its `taskDefaults`.
+pub const TASK_DEFAULTS: &str = "task-defaults";
 
 const FORMAT: u32 = 1;
 
@@ -133,4 +137,27 @@ pub fn verify_state(home: &StateHome, project: &Project, settings: &Settings) ->
 /// Whether exactly the commands in `settings` were approved.
 pub fn verify_is_trusted(home: &StateHome, project: &Project, settings: &Settings) -> bool {
     verify_state(home, project, settings) == TrustState::Trusted
+}
+
+pub fn defaults_digest(settings: &Settings) -> String {
+    sha256(settings.project_defaults.to_text())
+}
+
+/// The task defaults that count, and a warning if the project's do not.
+pub fn task_defaults(
+    home: &StateHome,
+    project: &Project,
+    settings: &Settings,
+) -> (Options, Option<String>) {
+    let (own, machine) = (&settings.project_defaults, &settings.task_defaults);
+    match Trust::open(home, project).state(TASK_DEFAULTS, &defaults_digest(settings)) {
+        TrustState::Trusted => (own.clone().or(machine), None),
+        _ if *own == Options::default() => (machine.clone(), None),
+        state => (
+            machine.clone(),
+            Some(format!(
+                "the project's taskDefaults are {state}, and so are ignored; `alp trust verify` lets them in"
+            )),
+        ),
+    }
 }

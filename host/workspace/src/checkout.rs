@@ -1,5 +1,6 @@
 //! A repository with the settings that git itself reports for it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use alp_model::text::excerpt;
@@ -153,6 +154,15 @@ impl Checkout {
             tracked.for_each(|tracked, _| found |= tracked.starts_with(relative));
         }
         found
+    }
+
+    /// What the index holds, from the top.
+    pub fn tracked(&self, store: &Path) -> Result<BTreeSet<PathBuf>> {
+        let mut paths = BTreeSet::new();
+        Tracked::open_any(&self.repository, store, &self.git)?.for_each(|path, _| {
+            paths.insert(path.to_owned());
+        });
+        Ok(paths)
     }
 
     /// What `git status --porcelain` prints. It believes the repository, so it proves nothing.

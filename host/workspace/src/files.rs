@@ -118,3 +118,17 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByPath<T> {
         ))
     }
 }
+
+/// Whether every file at or under `copy` is at its place under `original` too, with the same content.
+pub fn is_copy_of(copy: &Path, original: &Path) -> bool {
+    match copy.symlink_metadata() {
+        Ok(found) if found.is_dir() => children(copy).all(|inner| {
+            is_copy_of(
+                &inner,
+                &original.join(inner.file_name().unwrap_or_default()),
+            )
+        }),
+        Ok(found) if found.is_symlink() => copy.read_link().ok() == original.read_link().ok(),
+        _ => read(copy).is_ok_and(|content| read(original).is_ok_and(|theirs| theirs == content)),
+    }
+}

@@ -18,7 +18,7 @@ pub struct GitCall {
     pub variables: Vec<(OsString, OsString)>,
     pub cwd: PathBuf,
     pub stdin: Vec<u8>,
-    /// False only for a command that runs nothing which a repository names.
+    /// False only for a command that runs nothing but what the user set up, such as a signer.
     pub confined: bool,
     /// What it must see, wherever that lies.
     pub readable: Vec<PathBuf>,

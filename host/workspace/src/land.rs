@@ -146,7 +146,8 @@ impl Landing {
             .collect()
     }
 
-    pub fn carry_out(self) -> Result<()> {
+    /// After the inner error the checkout is as it was, and after the outer one it is not.
+    pub fn carry_out(self) -> Result<Result<()>> {
         let mut done = Vec::new();
         let (gone, kept): (Vec<_>, Vec<_>) =
             self.edits.iter().partition(|edit| edit.after.is_none());
@@ -156,12 +157,12 @@ impl Landing {
                     .rev()
                     .try_for_each(Step::take_back)
                     .context("cannot put the checkout back as it was")?;
-                return Err(error).with_context(|| {
+                return Ok(Err(error).with_context(|| {
                     format!(
                         "cannot write {}, so nothing was changed",
                         edit.path.display()
                     )
-                });
+                }));
             }
         }
         for edit in gone {
@@ -172,7 +173,7 @@ impl Landing {
                 .filter(|above| *above != Path::new(""));
             let _ = above.try_for_each(|above| fs::remove_dir(self.top.join(above)));
         }
-        Ok(())
+        Ok(Ok(()))
     }
 
     fn replace(&self, edit: &Edit, done: &mut Vec<Step>) -> io::Result<()> {

@@ -11,6 +11,10 @@ use crate::index::entry;
 use crate::snapshots::{Snapshots, oid, tree_id};
 use crate::tree::{Blob, Mode};
 
+/// What the markers of a conflict call its two sides.
+pub const OURS: &str = "the repository now";
+pub const THEIRS: &str = "your work";
+
 pub struct Merged {
     /// A file with a conflict has git's markers where it can, and else the content of `theirs`.
     pub tree: TreeId,
@@ -75,9 +79,7 @@ impl Snapshots {
                 );
                 let ancestor: &IndexEntry = conflict.ancestor.as_ref().unwrap_or(&nothing);
                 let mut labels = MergeFileOptions::new();
-                labels
-                    .our_label("the repository now")?
-                    .their_label("your work")?;
+                labels.our_label(OURS)?.their_label(THEIRS)?;
                 let marked = merger.merge_file_from_index(ancestor, our, their, Some(&mut labels));
                 if let Some(marked) = marked
                     .ok()

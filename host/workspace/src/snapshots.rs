@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use git2::{ObjectType, Odb, Oid};
 
 use crate::checkout::Checkout;
-use crate::files::as_bytes;
+use crate::files::{self, as_bytes};
 use crate::objects::{Objects, Store};
 use crate::repository::parse_id;
 use crate::tree::{Blob, Mode, encode};
@@ -80,6 +80,57 @@ impl Snapshots {
             .objects()?
             .compare(Some(oid(one)?), Some(oid(other)?))?;
         Ok(edits.into_iter().map(|edit| edit.path).collect())
+    }
+
+    /// Every file of `tree`, with the id of its content.
+    pub fn files(&self, tree: &TreeId) -> Result<BTreeMap<PathBuf, String>> {
+        let all = self.objects()?.compare(None, Some(oid(tree)?))?;
+        Ok(all
+            .into_iter()
+            .filter_map(|edit| Some((edit.path, edit.after?.id.to_string())))
+            .collect())
+    }
+
+    /// Those of `paths` that the user's checkout does not have as `tree` has them, line ends aside.
+    pub fn unlike_checkout<'a>(
+        &self,
+        tree: &TreeId,
+        paths: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<Vec<&'a PathBuf>> {
+        let (objects, tree) = (self.objects()?, oid(tree)?);
+        let plain = |mut content: Vec<u8>| {
+            content.retain(|byte| *byte != b'\r');
+            content
+        };
+        let stored = |path: &Path| {
+            objects
+                .read(objects.find(tree, path).ok()??.id)
+                .ok()
+                .map(plain)
+        };
+        Ok(paths
+            .filter(|path| {
+                stored(path) != files::read(&self.checkout.top().join(path)).ok().map(plain)
+            })
+            .collect())
+    }
+
+    /// `tree`, but with these paths as `other` has them.
+    pub fn with_paths_of(
+        &self,
+        tree: &TreeId,
+        other: &TreeId,
+        paths: &[PathBuf],
+    ) -> Result<TreeId> {
+        let mut edits = self
+            .objects()?
+            .compare(Some(oid(tree)?), Some(oid(other)?))?;
+        edits.retain(|edit| paths.contains(&edit.path));
+        let edits: Vec<_> = edits
+            .iter()
+            .map(|edit| (edit.path.as_path(), edit.after))
+            .collect();
+        Ok(tree_id(self.edit(oid(tree)?, &edits)?))
     }
 
     /// `tree` with each of these paths set, or removed.

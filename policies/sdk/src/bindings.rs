@@ -28,12 +28,12 @@ world!(
     "alp_sdk::bindings::router",
     {}
 );
-world!(toolchain, "toolchain", "raw_toolchain", "alp_sdk::bindings::toolchain", {
-    "alp:plugin/types@0.1.0": crate::bindings::types
+world!(toolchain, "project-toolchain", "raw_toolchain", "alp_sdk::bindings::toolchain", {
+    "alp:plugin/types@0.1.1": crate::bindings::types
 });
 world!(evaluator, "evaluator", "raw_evaluator", "alp_sdk::bindings::evaluator", {
-    "alp:plugin/types@0.1.0": crate::bindings::types
+    "alp:plugin/types@0.1.1": crate::bindings::types
 });
 world!(adapter, "runtime-adapter", "raw_adapter", "alp_sdk::bindings::adapter", {
-    "alp:plugin/types@0.1.0": crate::bindings::types
+    "alp:plugin/types@0.1.1": crate::bindings::types
 });

@@ -1,9 +1,10 @@
 //! The built-in toolchain presets: what each language's tools must be able to write.
 
+mod needs;
 mod parts;
 mod presets;
 
-use alp_sdk::toolchain::{Preset, Toolchain};
+use alp_sdk::toolchain::{Needs, Preset, Toolchain};
 use serde::de::IgnoredAny;
 
 pub struct Builtin;
@@ -14,6 +15,10 @@ impl Toolchain for Builtin {
     fn presets(_: IgnoredAny) -> Vec<Preset> {
         use presets::{flutter, go, jvm, node, python, rust, xcode};
         vec![flutter(), go(), jvm(), node(), python(), rust(), xcode()]
+    }
+
+    fn needs(name: &str, _: IgnoredAny) -> Needs {
+        needs::of(name)
     }
 }
 

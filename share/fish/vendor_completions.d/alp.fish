@@ -28,6 +28,7 @@ complete -c alp -n "__fish_alp_needs_command" -l mode -d 'How much model to spen
 complete -c alp -n "__fish_alp_needs_command" -l title -d 'A name for the thread, shown by `alp thread list`' -r
 complete -c alp -n "__fish_alp_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_needs_command" -s V -l version -d 'Print version'
+complete -c alp -n "__fish_alp_needs_command" -f -a "do" -d 'Have an agent reach a goal in a workspace of its own, and accept that only if the checks pass'
 complete -c alp -n "__fish_alp_needs_command" -f -a "run" -d 'Give one task to `main` with no screen, wait for all the work, and print the answer'
 complete -c alp -n "__fish_alp_needs_command" -f -a "delegate" -d 'Hand a task to another role, and wait for the result (inside a session)'
 complete -c alp -n "__fish_alp_needs_command" -f -a "delegation" -d 'Follow, stop and judge delegated work'
@@ -36,7 +37,7 @@ complete -c alp -n "__fish_alp_needs_command" -f -a "supervise"
 complete -c alp -n "__fish_alp_needs_command" -f -a "gate" -d 'Run a task until its acceptance criteria pass, and keep the evidence'
 complete -c alp -n "__fish_alp_needs_command" -f -a "plugin" -d 'Write, test and install routers, toolchain presets, evaluators and runtime adapters'
 complete -c alp -n "__fish_alp_needs_command" -f -a "policy" -d 'See what the routers and the sandbox would do'
-complete -c alp -n "__fish_alp_needs_command" -f -a "init" -d 'Write `.alp/settings.json` with the project\'s test command, and suggest toolchain presets'
+complete -c alp -n "__fish_alp_needs_command" -f -a "init" -d 'Write `.alp/settings.json` with the project\'s test and set-up commands, and suggest toolchain presets'
 complete -c alp -n "__fish_alp_needs_command" -f -a "doctor" -d 'Check the sandbox, the agent CLIs, settings, plugins, trust and the database'
 complete -c alp -n "__fish_alp_needs_command" -f -a "mode" -d 'Show or save the mode, which decides the model for each role'
 complete -c alp -n "__fish_alp_needs_command" -f -a "agent" -d 'Manage the project\'s custom roles'
@@ -48,6 +49,20 @@ complete -c alp -n "__fish_alp_needs_command" -f -a "gc" -d 'Remove old logs and
 complete -c alp -n "__fish_alp_needs_command" -f -a "schema" -d 'Print the JSON Schema of a file format, for an editor to check and complete it'
 complete -c alp -n "__fish_alp_needs_command" -f -a "completions" -d 'Print the completion script for a shell'
 complete -c alp -n "__fish_alp_needs_command" -f -a "generate" -d 'Write the schemas, the command reference, the completions and the man pages'
+complete -c alp -n "__fish_alp_using_subcommand do" -l check -d 'A command that must pass afterwards; by default the project\'s verify commands' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l allow -d 'Only these paths or globs may change' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l forbid -d 'These paths or globs must not change' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l executor -d 'claude, codex, gemini, opencode, grok, or an installed adapter' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l model -d 'By default the CLI\'s own' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l command -d 'A shell command that does the work, with the prompt on stdin' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l junit -d 'Also write the result as JUnit XML' -r -F
+complete -c alp -n "__fish_alp_using_subcommand do" -l commit -d 'Commit accepted work on the current branch'
+complete -c alp -n "__fish_alp_using_subcommand do" -l no-sandbox -d 'Run the worker and the checks unconfined, for a CI container that cannot have a sandbox'
+complete -c alp -n "__fish_alp_using_subcommand do" -l background -d 'Print the run\'s directory once its worker has started, and return; see `alp gate wait`'
+complete -c alp -n "__fish_alp_using_subcommand do" -l progress -d 'Print each step on stderr even when that is not a terminal'
+complete -c alp -n "__fish_alp_using_subcommand do" -l detached -d 'This is the process that `--background` started'
+complete -c alp -n "__fish_alp_using_subcommand do" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
+complete -c alp -n "__fish_alp_using_subcommand do" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand run" -l mode -d 'How much model to spend; `alp mode show` lists the modes' -r
 complete -c alp -n "__fish_alp_using_subcommand run" -l title -d 'A name for the thread, shown by `alp thread list`' -r
 complete -c alp -n "__fish_alp_using_subcommand run" -l json -d 'Print the object that `alp delegation wait` prints'
@@ -116,21 +131,25 @@ complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcomma
 complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from continue" -l json -d 'With a task: print the object that `alp delegation wait` prints'
 complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from continue" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand supervise" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "new" -d 'Write a commented task to start from'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "check" -d 'Validate a chain, and run its criteria before any work to show which prove nothing'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "run" -d 'Have an agent do a task, and accept its work only if the task\'s criteria pass'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "judge" -d 'Judge work that exists already: a branch, a pull request, what anyone did in this checkout'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "plan" -d 'Expand a chain spec into linked task files, and run nothing'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "list" -d 'List runs, newest first'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "show" -d 'Show a run\'s state, with each criterion by attempt'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "wait" -d 'Wait for a run to end, and report it as `alp gate run` does'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "cancel" -d 'Stop a run and all its processes, keeping its evidence'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "resume" -d 'Go on with a run from its first hop that is not accepted'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "report" -d 'Write a run as one self-contained HTML page, and print the page\'s path'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "decide" -d 'Record your own judgment of the hop at which a run stopped'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "apply" -d 'Bring an isolated run\'s accepted work into your checkout, uncommitted'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show wait cancel resume report decide apply discard" -f -a "discard" -d 'Delete an isolated run\'s worktree, with any work that was not applied'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "new" -d 'Write a commented task to start from'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "check" -d 'Validate a chain, and run its criteria before any work to show which prove nothing'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "run" -d 'Have an agent do a task, and accept its work only if the task\'s criteria pass'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "judge" -d 'Judge work that exists already: a branch, a pull request, what anyone did in this checkout'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "plan" -d 'Expand a chain spec into linked task files, and run nothing'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "list" -d 'List runs, newest first'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "show" -d 'Show a run\'s state, with each criterion by attempt'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "diff" -d 'Print all that a run has changed, as a patch'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "logs" -d 'Print each worker\'s steps as readable text'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "shell" -d 'Open a shell in an isolated run\'s workspace, as its worker sees it'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "wait" -d 'Wait for a run to end, and report it as `alp gate run` does'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "cancel" -d 'Stop a run and all its processes, keeping its evidence'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "resume" -d 'Go on with a run from its first hop that is not accepted'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "report" -d 'Write a run as one self-contained HTML page, and print the page\'s path'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "decide" -d 'Record your own judgment of the hop at which a run stopped'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "apply" -d 'Bring an isolated run\'s accepted work into your checkout, or onto a branch'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "undo" -d 'Take back a run\'s last apply, or all that it did in place, and keep what you have changed since'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "discard" -d 'Delete an isolated run\'s worktree, with any work that was not applied'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from new" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -l strict -d 'Make an unknown key an error'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -l no-sandbox -d 'Run the criteria unconfined'
@@ -162,13 +181,20 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from show" -l junit -d 'Also write the result as JUnit XML' -r -F
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from show" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from diff" -l stat -d 'Print only how many lines changed in each file'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from diff" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from logs" -s f -l follow -d 'Go on printing until the run ends'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from logs" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from shell" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -l timeout-ms -d 'Give up waiting after this long; the run goes on' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -l junit -d 'Also write the result as JUnit XML' -r -F
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from cancel" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l hint -d 'Tell the worker this; it then works on even if it was accepted' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l junit -d 'Also write the result as JUnit XML' -r -F
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l reload -d 'Read the task files again, from that hop\'s on, in place of the copies frozen at the start'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l rebase -d 'First merge the work with your checkout as it is now, and give any conflict to the worker'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l no-sandbox -d 'Run the worker and the criteria unconfined'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l background -d 'Print the run\'s directory once its worker has started, and return; see `alp gate wait`'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l progress -d 'Print each step on stderr even when that is not a terminal'
@@ -179,7 +205,10 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from report" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from decide" -l reason -d 'Why; required to reject' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from decide" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from apply" -l branch -d 'Commit it on a new branch, and leave the checkout alone' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from apply" -l commit -d 'Commit it on the current branch'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from apply" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from undo" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -f -a "new" -d 'Start a plugin in a new directory'
@@ -258,7 +287,7 @@ complete -c alp -n "__fish_alp_using_subcommand skill; and not __fish_seen_subco
 complete -c alp -n "__fish_alp_using_subcommand skill; and not __fish_seen_subcommand_from print" -f -a "print" -d 'Print a SKILL.md that teaches an agent to write a gate task and read its result'
 complete -c alp -n "__fish_alp_using_subcommand skill; and __fish_seen_subcommand_from print" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify plugins" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify plugins" -f -a "verify" -d 'Approve the project\'s verify commands, so that alp may run them'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify plugins" -f -a "verify" -d 'Approve the project\'s verify commands and task defaults, so that alp may use them'
 complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify plugins" -f -a "plugins" -d 'Approve the evaluators and routers in the project\'s .alp/plugins/, so that alp may run them'
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -l project -d 'A directory in the project [default: the current one]' -r -F
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -l revoke -d 'Take the approval back'

@@ -52,16 +52,10 @@ fn again_offline() -> Command {
 
 /// Where `scripts/setup.d/50-agent-clis` puts them.
 pub(super) fn install() -> PathBuf {
-    let variable = |name| {
-        std::env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    variable(INSTALL).unwrap_or_else(|| {
-        let cache =
-            variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
-        cache.join("alp-dev/agent-clis")
-    })
+    std::env::var_os(INSTALL).map_or_else(
+        || crate::development_directory().join("agent-clis"),
+        PathBuf::from,
+    )
 }
 
 pub(super) fn assert_offline() {

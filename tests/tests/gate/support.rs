@@ -148,13 +148,11 @@ impl Gate for World {
     }
 
     fn tree(&self) -> String {
-        self.sh(
-            "export GIT_INDEX_FILE=../index; cp .git/index ../index; git add -A; git write-tree",
-        )
-        .ok()
-        .stdout
-        .trim()
-        .to_owned()
+        self.sh("export GIT_INDEX_FILE=../index; rm -f ../index; git add -A; git write-tree")
+            .ok()
+            .stdout
+            .trim()
+            .to_owned()
     }
 
     fn commit(&self, files: &[(&str, &str)]) {

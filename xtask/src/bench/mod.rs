@@ -5,6 +5,7 @@ mod lab;
 mod session;
 mod snapshot;
 mod store;
+mod workspace;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -18,6 +19,7 @@ use crate::project_root;
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Benchmark {
     Gate,
+    Workspace,
     Delegation,
     Wait,
     Snapshot,
@@ -96,6 +98,7 @@ pub fn run(args: Args) -> Result<()> {
         let lab = Lab::new(&built)?;
         match benchmark {
             Benchmark::Gate => gate::speed(&lab),
+            Benchmark::Workspace => workspace::cost(&lab),
             Benchmark::Delegation => session::delegation(&lab),
             Benchmark::Wait => session::wait(&lab),
             Benchmark::Snapshot => snapshot::speed(&lab),

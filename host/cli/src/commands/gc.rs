@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     alp_settings::trust::refuse_inside_sandbox()?;
-    let runs = Runs::open(env)?;
+    let runs = super::gate::open_runs(env)?;
     let age = Duration::from_hours(24 * u64::from(args.older_than));
     let mut garbage = old_execution_files(&runs, Timestamp::now().checked_sub(age)?)?;
     garbage.extend(alp_gate::garbage(&runs, SystemTime::now() - age)?);

@@ -36,6 +36,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Do(gate::do_goal::Args),
     #[command(flatten)]
     Session(session::Command),
     /// Run a task until its acceptance criteria pass, and keep the evidence
@@ -72,6 +73,7 @@ impl Cli {
             return session::open(self.open, env);
         };
         match command {
+            Command::Do(args) => gate::do_goal::run(args, env),
             Command::Init(args) => init::run(args, env),
             Command::Doctor(args) => doctor::run(args, env),
             Command::Watch(args) => watch::run(args, env),

@@ -1,6 +1,7 @@
 //! What several commands need.
 
 pub mod confirm;
+pub mod goal;
 pub mod presets;
 pub mod project;
 pub mod routing;

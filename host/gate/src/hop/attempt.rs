@@ -45,7 +45,12 @@ impl RunningHop<'_> {
             self.loaded,
             std::mem::take(&mut self.rejection),
         );
-        let prompt = prompt::for_worker(&loaded.task, self.record().attempts.last(), &rejection);
+        let prompt = prompt::for_worker(
+            &loaded.task,
+            self.record().attempts.last(),
+            &rejection,
+            &context.advice.take(),
+        );
         let count = self.record().attempts.len() + 1;
         let assignment = Assignment {
             role: Role::Worker,
@@ -53,7 +58,7 @@ impl RunningHop<'_> {
             prompt: &prompt,
             confinement: self.site.confine(&self.judge.confinement),
             timeout: loaded.task.worker_timeout,
-            log: self.next_attempt().dir.join(WORKER_OUTPUT),
+            log: self.record().next_attempt().dir.join(WORKER_OUTPUT),
         };
         let mut verdict = None;
         let admission =
@@ -70,8 +75,11 @@ impl RunningHop<'_> {
 
     /// Gives what others changed meanwhile, or why there is no snapshot.
     fn run_worker(&mut self, admitted: Admitted, prompt: &str) -> Result<Result<Vec<PathBuf>>> {
-        let (context, engine, mut attempt) =
-            (self.context, &self.loaded.engine, self.next_attempt());
+        let (context, engine, mut attempt) = (
+            self.context,
+            &self.loaded.engine,
+            self.record().next_attempt(),
+        );
         let (sandbox, dir) = (!context.request.no_sandbox, attempt.dir.clone());
         self.catch_up()?;
         let mut name = Some(agent_name(&admitted.executor, admitted.model.as_deref()));
@@ -81,6 +89,7 @@ impl RunningHop<'_> {
             model: admitted.model,
             cwd_head: self.site.repository().repository.head(),
             sandbox,
+            execution_id: admitted.execution.clone(),
         });
         self.record().attempts.push(attempt);
         let begun = write_atomically(&dir.join("prompt.md"), prompt)

@@ -6,7 +6,7 @@ use alp_judge::Report;
 use alp_model::criterion::CriterionResult;
 use alp_model::evaluation::{self, Finding, Judgement};
 use alp_model::gate::{AttemptFacts, CriterionVerdict, Verdict};
-use alp_model::run::{NextExecutor, VerdictRecord};
+use alp_model::run::{NextExecutor, VerdictRecord, Worker};
 use alp_model::text::{listed, path_to_text};
 use alp_report::directory::{CHANGES, PATCH};
 use alp_settings::files::{write_atomically, write_json};
@@ -38,6 +38,7 @@ impl RunningHop<'_> {
 
         let mut record = VerdictRecord {
             attempt: count as u32,
+            head: self.site.repository().repository.head(),
             ..VerdictRecord::default()
         };
         let own_output = self.open.setup().own_output.clone();
@@ -58,7 +59,7 @@ impl RunningHop<'_> {
             record.left_out = left_out.iter().map(|path| path_to_text(path)).collect();
             Ok(self.judge.judge(candidate, &task.criteria))
         });
-        let report = judged.unwrap_or_else(|error| {
+        let mut report = judged.unwrap_or_else(|error| {
             let mut results: Vec<_> = task.criteria.iter().map(CriterionResult::pending).collect();
             for result in results
                 .iter_mut()
@@ -81,6 +82,11 @@ impl RunningHop<'_> {
             .last_mut()
             .context("the attempt is gone")?;
         let worker = attempt.worker.as_ref();
+        report.results.extend(
+            worker
+                .filter(|worker| task.needs_clean_exit && worker.exit_code != 0 && !worker.stopped)
+                .map(unfinished),
+        );
         record.violations = std::mem::take(&mut self.planted);
         record.violations.extend(
             worker
@@ -137,6 +143,20 @@ impl RunningHop<'_> {
 fn keep(dir: &Path, changes: &Changes) -> Result<()> {
     write_atomically(&dir.join(PATCH), changes.patch()?)?;
     write_json(&dir.join(CHANGES), changes)
+}
+
+fn unfinished(worker: &Worker) -> CriterionResult {
+    let message = match worker.exit_code {
+        124 => "the worker ran out of time".to_owned(),
+        code => format!("the worker exited with {code}"),
+    };
+    CriterionResult {
+        ac_id: "alp-worker".to_owned(),
+        text: "The worker finished".to_owned(),
+        verdict: CriterionVerdict::Fail,
+        findings: vec![Finding::new(message)],
+        ..CriterionResult::default()
+    }
 }
 
 fn next_executor(step: Option<&Agent>) -> NextExecutor {

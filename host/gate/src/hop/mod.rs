@@ -20,7 +20,7 @@ use alp_store::RootSpec;
 use alp_workspace::GitState;
 use anyhow::Result;
 
-use self::site::Site;
+pub use self::site::Site;
 use crate::context::Context;
 use crate::event::Event;
 use crate::lint::Lint;
@@ -92,9 +92,9 @@ pub fn run<'a>(
             .for_each(|line| context.tell(Event::Lint(line)));
         write_json(&dir.join("ac-lint.json"), &lint)?;
     }
-    let site = open_site(context, open, index, loaded)?;
     let on_step = |step: alp_judge::Step| context.on_step(step);
     let judge = context.judge(loaded, &dir.join(PLANTED), &on_step);
+    let site = open_site(context, open, index, loaded, &judge)?;
     RunningHop {
         context,
         open,
@@ -109,7 +109,13 @@ pub fn run<'a>(
     .work()
 }
 
-fn open_site(context: &Context, open: &mut OpenRun, index: usize, loaded: &Loaded) -> Result<Site> {
+fn open_site(
+    context: &Context,
+    open: &mut OpenRun,
+    index: usize,
+    loaded: &Loaded,
+    judge: &Judge,
+) -> Result<Site> {
     let snapshots = isolation::snapshots(&open.run, index, &loaded.checkout)?;
     let is_judged_only = context.request.against.is_some();
     if index == 0
@@ -118,11 +124,13 @@ fn open_site(context: &Context, open: &mut OpenRun, index: usize, loaded: &Loade
         && open.run.worktree.is_none()
         && open.run.attempts().next().is_none()
     {
+        let head = isolation::start(loaded)?;
         open.run.worktree = Some(isolation::create(
             &context.runs.workspaces(),
             &open.run.chain_id,
-            loaded,
             &snapshots,
+            &head,
+            &snapshots.tree_of_commit(&head)?,
         )?);
         open.save()?;
     }
@@ -132,7 +140,7 @@ fn open_site(context: &Context, open: &mut OpenRun, index: usize, loaded: &Loade
     match &open.run.worktree {
         Some(worktree) => Site::workspace(
             snapshots,
-            &loaded.rules,
+            judge,
             &worktree.path,
             isolation::base_of(&open.run, index)?,
         ),
@@ -140,7 +148,7 @@ fn open_site(context: &Context, open: &mut OpenRun, index: usize, loaded: &Loade
             snapshots,
             &loaded.rules,
             open.setup().own_output.clone(),
-            loaded.task.isolated,
+            loaded.task.isolated || (is_judged_only && loaded.task.options.setup.is_some()),
         )),
     }
 }
@@ -148,16 +156,6 @@ fn open_site(context: &Context, open: &mut OpenRun, index: usize, loaded: &Loade
 impl RunningHop<'_> {
     fn record(&mut self) -> &mut Hop {
         &mut self.open.run.hops[self.index]
-    }
-
-    fn next_attempt(&mut self) -> Attempt {
-        let hop = self.record();
-        let attempt = hop.attempts.last().map_or(1, |last| last.attempt + 1);
-        Attempt {
-            attempt,
-            dir: hop.dir.join(format!("attempt-{attempt:02}")),
-            ..Attempt::default()
-        }
     }
 
     fn work(&mut self) -> Result<()> {
@@ -295,8 +293,7 @@ impl RunningHop<'_> {
                     .transpose()?;
             }
             if !has_attempt {
-                let attempt = hop.next_attempt();
-                hop.record().attempts.push(attempt);
+                hop.record().await_verdict();
             }
             hop.context.announce();
             hop.tell_attempt(None);

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use alp_engine::{Confinement, Fence};
-use alp_judge::{Candidate, Origin, stand_in};
+use alp_judge::{Candidate, Furnishing, Judge, Origin, Room};
 use alp_model::ids::TreeId;
 use alp_workspace::{Checkout, GitState, PathRules, Recorder, Snapshots, Writer};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
+
+use crate::isolation;
 
 const MAX_LEFT_OUT: usize = 200;
 
@@ -28,6 +30,7 @@ enum Place {
     Workspace {
         checkout: Box<Checkout>,
         base: TreeId,
+        furnishing: Furnishing,
     },
 }
 
@@ -51,15 +54,27 @@ impl Site {
 
     pub fn workspace(
         snapshots: Snapshots,
-        rules: &PathRules,
+        judge: &Judge,
         path: &Path,
         base: TreeId,
     ) -> Result<Self> {
         let checkout = Box::new(snapshots.checkout.beside(path)?);
+        let furnishing = judge.furnish(Room {
+            snapshots: &snapshots,
+            tree: &base,
+            checkout: &checkout,
+            layers: &isolation::layers(path),
+            workers: None,
+            warm: true,
+        })?;
         Ok(Self {
             snapshots,
-            rules: rules.clone(),
-            place: Place::Workspace { checkout, base },
+            rules: judge.confinement.rules.clone(),
+            place: Place::Workspace {
+                checkout,
+                base,
+                furnishing,
+            },
         })
     }
 
@@ -79,7 +94,11 @@ impl Site {
                 scope: self.rules.confine(user),
                 ..confinement.clone()
             },
-            Place::Workspace { checkout, .. } => stand_in(confinement, user, checkout, None),
+            Place::Workspace {
+                checkout,
+                furnishing,
+                ..
+            } => furnishing.stand_in(confinement, user, checkout, None),
         }
     }
 
@@ -132,7 +151,7 @@ impl Site {
     pub fn base(&mut self) -> Origin<'_> {
         match &mut self.place {
             Place::Checkout { recorder, .. } => Origin::Checkout(recorder.as_deref_mut()),
-            Place::Workspace { checkout, base } => Origin::Tree(
+            Place::Workspace { checkout, base, .. } => Origin::Tree(
                 &self.snapshots,
                 base.clone(),
                 GitState::AsIn(&checkout.repository),
@@ -170,7 +189,11 @@ impl Site {
                     Vec::new(),
                 ))
             }
-            Place::Workspace { checkout, base } => {
+            Place::Workspace {
+                checkout,
+                base,
+                furnishing,
+            } => {
                 let now = snapshots.take_of(checkout.top(), base)?;
                 let mut unseen = rules.existing_forbidden(checkout);
                 unseen.retain(|path| {
@@ -178,8 +201,12 @@ impl Site {
                         .iter()
                         .any(|ignored| rules.prefix.join(path).starts_with(ignored))
                 });
+                unseen.retain(|path| {
+                    !furnishing.accounts_for(checkout.top(), &rules.prefix.join(path))
+                });
                 let changes = Ok(snapshots.changes(base, &now.tree, &rules.prefix)?);
-                let left_out = now.made_and_ignored(checkout.top());
+                let mut left_out = now.made_and_ignored(checkout.top(), &snapshots.checkout);
+                left_out.retain(|path| !furnishing.accounts_for(checkout.top(), path));
                 let left_out = left_out
                     .iter()
                     .flat_map(|path| files_in(checkout.top(), path))

@@ -30,6 +30,14 @@ impl Attempt {
         Some(agent_name(&repro.executor, repro.model.as_deref()))
     }
 
+    pub fn execution(&self) -> Option<&ExecutionId> {
+        let at_start = self
+            .repro
+            .as_ref()
+            .and_then(|repro| repro.execution_id.as_ref());
+        at_start.or_else(|| self.worker.as_ref()?.execution_id.as_ref())
+    }
+
     pub fn tree(&self) -> Option<&TreeId> {
         self.verdict.as_ref()?.tree.as_ref()
     }
@@ -84,6 +92,9 @@ pub struct VerdictRecord {
     /// What the worker made and git ignores, which the checks of an isolated run did not get.
     #[serde(default)]
     pub left_out: Vec<String>,
+    /// The commit at which the worker left HEAD.
+    #[serde(default)]
+    pub head: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +114,8 @@ pub struct Repro {
     pub cwd_head: Option<String>,
     #[serde(default)]
     pub sandbox: bool,
+    #[serde(default)]
+    pub execution_id: Option<ExecutionId>,
 }
 
 /// `worker.json`.

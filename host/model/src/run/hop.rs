@@ -32,6 +32,9 @@ pub struct Hop {
     /// The hop during which this one's task appeared, if it was not there at the start.
     #[serde(default)]
     pub written_by: Option<usize>,
+    /// The criteria, on the work as it was last merged with a branch that had moved.
+    #[serde(default)]
+    pub merged: Vec<CriterionResult>,
 }
 
 impl Hop {
@@ -50,6 +53,7 @@ impl Hop {
             attempts: Vec::new(),
             before: Vec::new(),
             written_by: None,
+            merged: Vec::new(),
         }
     }
 
@@ -71,6 +75,23 @@ impl Hop {
             .filter(|tree| !tree.is_empty())
             .map(TreeId)
             .or_else(judged)
+    }
+
+    /// The next attempt, not yet begun.
+    pub fn next_attempt(&self) -> Attempt {
+        let attempt = self.attempts.last().map_or(1, |last| last.attempt + 1);
+        Attempt {
+            attempt,
+            dir: self.dir.join(format!("attempt-{attempt:02}")),
+            ..Attempt::default()
+        }
+    }
+
+    /// Has the work judged as it is, before any worker runs again.
+    pub fn await_verdict(&mut self) {
+        if !self.attempts.last().is_some_and(Attempt::awaits_verdict) {
+            self.attempts.push(self.next_attempt());
+        }
     }
 
     pub fn escalate(&mut self, reason: EscalationReason) {

@@ -14,7 +14,7 @@ pub use attempt::{Attempt, NextExecutor, Repro, VerdictRecord, Worker, WorkerErr
 pub use hop::{
     Escalation, EscalationReason, Hop, Review, ReviewVerdict, ReviewedCriterion, as_in_final_json,
 };
-pub use setup::{Setup, TaskFile, Worktree};
+pub use setup::{Delivery, Move, Rebase, Setup, TaskFile, Worktree};
 
 use crate::Error;
 use crate::decision::Decision;
@@ -103,6 +103,14 @@ impl Run {
     /// The tree of the last verdict.
     pub fn tree(&self) -> Option<&TreeId> {
         self.attempts().rev().find_map(Attempt::tree)
+    }
+
+    /// The hop that answers for all before it: the first, until the work is rebased.
+    pub fn first_own_hop(&self) -> usize {
+        self.setup
+            .as_ref()
+            .and_then(|setup| setup.rebase.as_ref())
+            .map_or(0, |rebase| rebase.hop)
     }
 
     /// The run's own workspace, while it has one.

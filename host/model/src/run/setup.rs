@@ -15,6 +15,9 @@ pub struct Setup {
     #[serde(with = "path")]
     pub cwd: PathBuf,
     pub strict: bool,
+    /// The checkout in which it started.
+    #[serde(with = "path")]
+    pub top: PathBuf,
     /// The repository's git directory, and its inode, which a rename keeps.
     #[serde(with = "path")]
     pub repository: PathBuf,
@@ -26,6 +29,55 @@ pub struct Setup {
     /// Where alp's own output goes, which is no change of a worker's.
     #[serde(with = "paths")]
     pub own_output: Vec<PathBuf>,
+    pub rebase: Option<Rebase>,
+}
+
+/// The last time that an isolated run's work was carried to a newer base.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rebase {
+    /// From 0. That hop answers for the work of those before it.
+    pub hop: usize,
+    /// From the top of the repository: where the two did not merge, and all that earlier hops changed.
+    #[serde(with = "paths")]
+    pub conflicts: Vec<PathBuf>,
+    #[serde(with = "paths")]
+    pub carried: Vec<PathBuf>,
+}
+
+/// A branch going from one commit to another. None means that it does not exist.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Move {
+    /// Its full name.
+    pub branch: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+impl Move {
+    #[must_use]
+    pub fn back(&self) -> Self {
+        Self {
+            branch: self.branch.clone(),
+            from: self.to.clone(),
+            to: self.from.clone(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.branch
+            .strip_prefix("refs/heads/")
+            .unwrap_or(&self.branch)
+    }
+}
+
+/// One `apply`, with what it takes to undo it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    /// The checkout before and after, if it was touched.
+    pub files: Option<(TreeId, TreeId)>,
+    pub commits: Option<Move>,
+    /// The worktree's `applied_hops` and `applied` before.
+    pub earlier: (usize, Option<TreeId>),
 }
 
 /// A task file as a value, so that it can be read in one process and run in another.
@@ -60,4 +112,12 @@ pub struct Worktree {
     /// The last tree that was applied.
     #[serde(default)]
     pub applied: Option<TreeId>,
+    /// The commit that it was made from.
+    #[serde(default)]
+    pub commit: Option<String>,
+    #[serde(default)]
+    pub deliveries: Vec<Delivery>,
+    /// It was removed once it was applied, and that has been taken back.
+    #[serde(default)]
+    pub undone: bool,
 }

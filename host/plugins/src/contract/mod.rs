@@ -1,4 +1,4 @@
-//! `alp:plugin@0.1.0` as Rust types.
+//! `alp:plugin@0.1.1` as Rust types.
 //!
 //! They are written out, not generated, because their serde form is the format of fixtures: fields
 //! in snake case, cases in kebab case, and defaults. Wasmtime checks them against every component.
@@ -47,7 +47,7 @@ pub use router::*;
 pub use toolchain::*;
 pub use types::*;
 
-pub const VERSION: &str = "alp:plugin@0.1.0";
+pub const VERSION: &str = "alp:plugin@0.1.1";
 
 /// Shows the contract's JSON-in-a-string as the value itself.
 mod embedded_json {

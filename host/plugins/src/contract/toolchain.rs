@@ -26,3 +26,25 @@ record! {
         pub markers: Vec<String>,
     }
 }
+
+record! {
+    pub struct Install {
+        pub marker: String,
+        pub locked: bool,
+        pub command: String,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Needs {
+        pub directories: Vec<String>,
+        pub manifests: Vec<String>,
+        pub installs: Vec<Install>,
+        pub relocatable: bool,
+        #[component(name = "build-caches")]
+        pub build_caches: Vec<String>,
+        pub hosts: Vec<String>,
+    }
+}

@@ -26,6 +26,7 @@ pub struct Guest {
     pub plugin: Plugin,
     jobs: Sender<Job>,
     printed: MemoryOutputPipe,
+    component: Component,
     /// After a fault the instance's state means nothing, so every later call repeats it.
     fault: Option<Error>,
 }
@@ -73,6 +74,7 @@ impl Loader {
         }
         let printed = MemoryOutputPipe::new(MAX_PRINTED_BYTES);
         let store = state::store(facts, printed.clone());
+        let component = linked.component().clone();
         let mut running = Running {
             linked,
             store,
@@ -86,6 +88,7 @@ impl Loader {
             plugin: plugin.clone(),
             jobs,
             printed,
+            component,
             fault: None,
         })
     }
@@ -102,6 +105,11 @@ impl Guest {
             let answer = function.call(&mut running.store, arguments);
             Ok(answer.map_err(|error| running.fault(&error))?.0)
         })
+    }
+
+    /// Whether it has an export that the contract leaves optional.
+    pub fn has(&self, export: &str) -> bool {
+        self.component.get_export_index(None, export).is_some()
     }
 
     /// Checks an export's type without calling it.

@@ -64,7 +64,7 @@ pub fn link(component: &Component) -> wasmtime::Result<InstancePre<State>> {
         linker.allow_shadowing(true);
         monotonic_clock::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
     }
-    let mut facts = linker.instance("alp:plugin/facts@0.1.0")?;
+    let mut facts = linker.instance("alp:plugin/facts@0.1.1")?;
     facts.func_wrap("changes", |store, ()| {
         answer(store, |facts| facts.changes())
     })?;

@@ -102,6 +102,7 @@ impl Files {
 
     fn hop(&mut self, hop: &Hop) -> Result<()> {
         self.criteria(hop.dir.join(BEFORE), &hop.before)?;
+        self.criteria(hop.dir.join("merged"), &hop.merged)?;
         hop.attempts
             .iter()
             .try_for_each(|attempt| self.attempt(attempt))?;

@@ -19,6 +19,8 @@ use super::record;
 use super::verify::{self, Verified};
 use crate::{Event, Peer};
 
+const INSTALL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(600);
+
 /// Which unknown parts are tried again. A known one never is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Retry {
@@ -185,6 +187,8 @@ impl Trial<'_, '_> {
                 scope: Some(scope.clone()),
                 ..CheckAccess::default()
             },
+            options: self.engine.task_defaults().0,
+            timeout: Some(INSTALL_TIMEOUT),
             on_tamper: None,
             task_files: Vec::new(),
             known: known.iter().map(|known| known.check.clone()).collect(),

@@ -10,6 +10,7 @@ use alp_model::ids::ExecutionId;
 use alp_model::session::{CancelReason, PRINCIPAL, Tree};
 use alp_model::text::excerpt;
 use alp_model::{Code, Error};
+use alp_sandbox::terminal;
 use alp_settings::Environment;
 use alp_store::{Store, now};
 use anyhow::Result;
@@ -20,7 +21,7 @@ use super::Supervisor;
 use super::run::{Job, draft};
 use crate::policy::{self, Plan};
 use crate::wire::{self, Reply};
-use crate::{Event, GateHandler, Opening, Service, terminal, threads};
+use crate::{Event, GateHandler, Opening, Service, threads};
 
 /// Stdin is the socket to the user's `alp`, and stdout the master of an interactive session's pty.
 pub fn supervise(env: &Environment, gate: GateHandler) -> Result<()> {

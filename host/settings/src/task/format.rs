@@ -64,6 +64,11 @@ pub struct Scope {
     pub forbidden_paths: Option<Vec<Text>>,
     /// `worktree` runs the chain in a workspace of its own
     pub isolation: Option<Isolation>,
+    /// A command that installs the dependencies of that workspace
+    pub setup: Option<Text>,
+    /// Files that git does not track and that the workspace gets from the checkout, such as `.env`
+    #[schemars(extend("type" = ["string", "array", "null"]))]
+    pub include: Option<Vec<Text>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -79,6 +84,8 @@ pub struct Policy {
     /// What happens when the worker weakens the checks
     #[schemars(extend("enum" = ["warn", "retry", "stop", null]), with = "Value")]
     pub on_tamper: Option<OnTamper>,
+    /// `true` fails an attempt whose worker does not exit 0 in time
+    pub require_exit_zero: Option<bool>,
     /// The executor and model of each retry in turn
     pub ladder: Option<Vec<AgentFormat>>,
     /// `auto` has a reviewer judge the guidance criteria

@@ -3,6 +3,7 @@
 mod defaults;
 pub mod file;
 mod format;
+mod options;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use alp_model::{Code, Error};
 
 pub use defaults::Defaults;
 pub use format::{chain_schema, task_schema};
+pub use options::Options;
 pub use read::{is_plain_id, read};
 
 use crate::yaml::{self, Node};
@@ -49,6 +51,10 @@ pub struct Task {
     pub loop_budget: u32,
     pub worker_timeout: Option<Duration>,
     pub on_tamper: OnTamper,
+    /// A worker that fails or runs out of time fails its attempt.
+    pub needs_clean_exit: bool,
+    pub check_timeout: Option<Duration>,
+    pub options: Options,
     pub criteria: Vec<Criterion>,
     /// As it was typed.
     pub next: Option<String>,

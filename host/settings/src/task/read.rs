@@ -14,7 +14,7 @@ use super::format::{
     AgentFormat, CriterionFormat, Isolation, Stage2, TaskFormat, home_of, task_schema,
 };
 use super::values::{Positive, Text};
-use super::{Agent, Defaults, Source, Task};
+use super::{Agent, Defaults, Options, Source, Task};
 use crate::nearest;
 use crate::yaml::{self, FREE_PREFIX, Node, UnknownKey};
 
@@ -218,6 +218,18 @@ impl Reading {
             reviewer,
             loop_budget,
             worker_timeout: timeout(policy.worker_timeout_sec),
+            needs_clean_exit: policy.require_exit_zero.unwrap_or(false),
+            check_timeout: timeout(policy.ac_timeout_sec),
+            options: Options {
+                setup: scope
+                    .setup
+                    .map(|setup| self.bounded("scope.setup", setup.0, MAX_COMMAND_BYTES))
+                    .transpose()?,
+                include: scope
+                    .include
+                    .map(|include| self.patterns("scope.include", Some(include)))
+                    .transpose()?,
+            },
             on_tamper: policy.on_tamper.unwrap_or(OnTamper::Warn),
             criteria: self.criteria(format.acceptance_criteria, timeout(policy.ac_timeout_sec))?,
             next: format.next.map(|next| next.0),

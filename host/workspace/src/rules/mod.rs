@@ -7,6 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use alp_globs::Pattern;
 use alp_model::evaluation::Finding;
 
+use crate::changes::from_workspace;
+
 /// The paths that it takes and gives are relative to the workspace.
 #[derive(Clone, Debug, Default)]
 pub struct PathRules {
@@ -15,6 +17,7 @@ pub struct PathRules {
     /// A path must be in each of these lists.
     allowed: Vec<Vec<Pattern>>,
     forbidden: Vec<Pattern>,
+    exempt: Vec<PathBuf>,
 }
 
 impl PathRules {
@@ -43,6 +46,23 @@ impl PathRules {
         self.forbidden.extend(patterns);
     }
 
+    /// Lifts whatever keeps these paths, which start at the top of the repository, from changing.
+    pub fn exempt(&mut self, paths: &[PathBuf]) {
+        self.exempt
+            .extend(paths.iter().map(|path| from_workspace(&self.prefix, path)));
+        let inside = self.exempt.iter().filter(|path| !path.starts_with(".."));
+        let patterns: Vec<_> = inside
+            .map(|path| Pattern::resolved(&format!("./{}", path.display()), path))
+            .collect();
+        self.allowed
+            .iter_mut()
+            .for_each(|list| list.extend(patterns.clone()));
+    }
+
+    fn is_exempt(&self, path: &Path) -> bool {
+        self.exempt.iter().any(|exempt| exempt.starts_with(path))
+    }
+
     fn allows(&self, path: &Path) -> bool {
         self.allowed
             .iter()
@@ -50,12 +70,13 @@ impl PathRules {
     }
 
     pub fn forbids(&self, path: &Path) -> bool {
-        self.forbidden.iter().any(|pattern| pattern.covers(path))
+        !self.is_exempt(path) && self.forbidden.iter().any(|pattern| pattern.covers(path))
     }
 
     /// Why `path` may not change, if it may not.
     pub fn violation(&self, path: &Path) -> Option<Finding> {
         let message = match self.forbidden.iter().find(|pattern| pattern.covers(path)) {
+            _ if self.is_exempt(path) => return None,
             _ if path.starts_with("..") => "changed, but is outside scope.cwd".to_owned(),
             Some(pattern) => format!("changed, but scope.forbidden_paths has `{}`", pattern.typed),
             None if !self.allows(path) => "changed, but is not in scope.allowed_paths".to_owned(),

@@ -62,9 +62,8 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The ignored paths under `top` that could be work: no tool's cache, and no empty directory.
-    pub fn made_and_ignored(&self, top: &Path) -> Vec<PathBuf> {
-        let is_empty = |path: &Path| path.is_dir() && files::children(path).next().is_none();
+    /// The ignored paths under `top` that could be work: no tool's cache, and no copy of what `user` has.
+    pub fn made_and_ignored(&self, top: &Path, user: &Checkout) -> Vec<PathBuf> {
         let is_cache = |path: &Path| {
             path.ends_with("__pycache__")
                 || path.ends_with("node_modules")
@@ -73,10 +72,10 @@ impl Snapshot {
                     .any(|marker| path.join(marker).exists())
         };
         let could_be_work = |path: &&PathBuf| {
-            !is_empty(&top.join(path))
-                && !path
-                    .ancestors()
-                    .any(|above| above != "" && is_cache(&top.join(above)))
+            !path
+                .ancestors()
+                .any(|above| above != "" && is_cache(&top.join(above)))
+                && !files::is_copy_of(&top.join(path), &user.top().join(path))
         };
         let mut made: Vec<_> = self.ignored.iter().filter(could_be_work).cloned().collect();
         made.sort();

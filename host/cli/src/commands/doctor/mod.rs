@@ -91,6 +91,10 @@ fn machine(engine: &Engine, report: &mut Report) {
             "sandbox",
             "a command ran in it, with the home directory read-only",
         );
+        match engine.try_any_overlay() {
+    Ok(()) => report.ok("workspaces", "dependency directories are mounted copy-on-write, by overlayfs"),
+    Err(error) => report.add(Status::Note, "workspaces", format!("dependency directories are copied, which is slower: {}", alp_model::Error::of(error.as_ref()).message), "overlays need Linux 5.11, user namespaces for alp itself, and a home that is not on an overlay or a network"),
+}
     }
     match which::which_in("git", engine.env.get_os("PATH"), &engine.env.cwd) {
         Ok(git) => report.ok("git", git.display()),

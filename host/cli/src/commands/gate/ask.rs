@@ -19,7 +19,7 @@ pub fn ask<T: DeserializeOwned>(
             from_value(event).into_iter().for_each(on_event)
         })?
     } else {
-        let runs = Runs::open(env)?;
+        let runs = open_runs(env)?;
         alp_gate::answer(
             env,
             &runs,
@@ -30,6 +30,15 @@ pub fn ask<T: DeserializeOwned>(
         )?
     };
     Ok(from_value(answer)?)
+}
+
+/// Before anything else, this finishes an apply that was cut off.
+pub fn open_runs(env: &Environment) -> Result<Runs> {
+    let runs = Runs::open(env)?;
+    alp_gate::finish_landings(env, &runs)?
+        .iter()
+        .for_each(crate::output::warning);
+    Ok(runs)
 }
 
 /// For a call that only reads, and has nothing to tell but warnings.

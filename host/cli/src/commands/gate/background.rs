@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use crate::output;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Placement {
     /// Print the run's directory once its worker has started, and return; see `alp gate wait`
     #[arg(long)]
@@ -32,8 +32,10 @@ impl Placement {
     /// told, and exits, as it would in the foreground.
     pub fn detach(&self) -> Result<ExitCode> {
         let mut arguments = crate::arguments();
-        // After `alp gate <command>`.
-        arguments.insert(3, "--detached".into());
+        let flag = arguments
+            .iter()
+            .position(|argument| argument == "--background");
+        arguments.insert(flag.context("the flag is gone")?, "--detached".into());
         let mut command = Command::new(std::env::current_exe()?);
         command
             .args(&arguments[1..])

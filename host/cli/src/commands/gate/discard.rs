@@ -1,6 +1,7 @@
+use std::path::Path;
 use std::process::ExitCode;
 
-use alp_gate::{Reach, Removal};
+use alp_gate::{Reach, Removal, Runs};
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -18,10 +19,13 @@ pub struct Args {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let (runs, dir) = args.name.find_as_user(env, Reach::ThisRepository)?;
-    let removal = alp_gate::discard(env, &runs, &dir)?;
-    output::line(format!("Removed {}", removal.path.display()))?;
+    discard(env, &runs, &dir).map(|()| ExitCode::SUCCESS)
+}
+
+pub fn discard(env: &Environment, runs: &Runs, dir: &Path) -> Result<()> {
+    let removal = alp_gate::discard(env, runs, dir)?;
     tell_what_was_kept(&removal);
-    Ok(ExitCode::SUCCESS)
+    output::line(format!("Removed {}", removal.path.display()))
 }
 
 pub fn tell_what_was_kept(removal: &Removal) {

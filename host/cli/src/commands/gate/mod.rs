@@ -6,18 +6,23 @@ mod background;
 mod cancel;
 mod check;
 mod decide;
+mod diff;
 mod discard;
+pub mod do_goal;
 mod ending;
 mod interrupt;
 mod judge;
 mod list;
+mod logs;
 mod new;
 mod plan;
 mod progress;
 mod report;
 mod resume;
 mod run;
+mod shell;
 mod show;
+mod undo;
 mod wait;
 
 use std::path::PathBuf;
@@ -28,7 +33,7 @@ use alp_model::run::Run;
 use alp_settings::Environment;
 use anyhow::Result;
 
-pub use self::ask::answer;
+pub use self::ask::{answer, open_runs};
 use crate::output;
 
 #[derive(clap::Subcommand)]
@@ -40,12 +45,16 @@ pub enum Command {
     Plan(plan::Args),
     List(list::Args),
     Show(show::Args),
+    Diff(diff::Args),
+    Logs(logs::Args),
+    Shell(shell::Args),
     Wait(wait::Args),
     Cancel(cancel::Args),
     Resume(resume::Args),
     Report(report::Args),
     Decide(decide::Args),
     Apply(apply::Args),
+    Undo(undo::Args),
     Discard(discard::Args),
 }
 
@@ -59,6 +68,10 @@ impl Command {
             Self::Plan(args) => plan::run(args, env),
             Self::List(args) => list::run(args, env),
             Self::Show(args) => show::run(args, env),
+            Self::Diff(args) => diff::run(args, env),
+            Self::Logs(args) => logs::run(args, env),
+            Self::Shell(args) => shell::run(args, env),
+            Self::Undo(args) => undo::run(args, env),
             Self::Wait(args) => wait::run(args, env),
             Self::Cancel(args) => cancel::run(args, env),
             Self::Resume(args) => resume::run(args, env),
@@ -92,7 +105,7 @@ impl RunName {
     /// For commands that change a run, which no agent may do.
     fn find_as_user(&self, env: &Environment, reach: Reach) -> Result<(Runs, PathBuf)> {
         alp_settings::trust::refuse_inside_sandbox()?;
-        let runs = Runs::open(env)?;
+        let runs = open_runs(env)?;
         let dir = runs.find(&self.run, &env.cwd, reach)?;
         Ok((runs, dir))
     }

@@ -101,6 +101,22 @@ impl Progress {
                 );
                 self.step(style(line).for_stderr().dim());
             }
+            Event::Installing { command } => {
+                self.step(
+                    style(format!("  installing dependencies  ·  {command}"))
+                        .for_stderr()
+                        .dim(),
+                );
+                self.begin("installing");
+            }
+            Event::Merged { task_id } => self.step(
+                style(format!(
+                    "{}  ·  merged with the branch, which has moved",
+                    excerpt(&task_id, 60)
+                ))
+                .for_stderr()
+                .bold(),
+            ),
             Event::CriterionStarted { id } => self.begin(&id),
             Event::CriterionEnded {
                 id,

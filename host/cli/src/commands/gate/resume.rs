@@ -20,6 +20,12 @@ pub struct Args {
     /// Read the task files again, from that hop's on, in place of the copies frozen at the start
     #[arg(long)]
     reload: bool,
+    /// First merge the work with your checkout as it is now, and give any conflict to the worker
+    #[arg(long)]
+    rebase: bool,
+    /// Tell the worker this; it then works on even if it was accepted
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    hint: Option<String>,
     /// Run the worker and the criteria unconfined
     #[arg(long)]
     no_sandbox: bool,
@@ -39,6 +45,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let how = Resumption {
         reload: args.reload,
         no_sandbox: args.no_sandbox,
+        rebase: args.rebase.then_some(None),
+        hint: args.hint,
     };
     let run = alp_gate::resume(env, &runs, &dir, how, &interrupt.stop, &|event| {
         progress.show(event)

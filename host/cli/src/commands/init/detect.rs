@@ -114,3 +114,24 @@ pub fn test_commands(root: &Path) -> Vec<(&'static str, &'static str)> {
     }
     found
 }
+
+/// One command for the dependencies of every language found, if any keeps them in the project.
+pub fn setup_command(root: &Path) -> Option<String> {
+    let root = Root(root);
+    let node = root.first(&[
+        ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
+        ("yarn.lock", "yarn install --frozen-lockfile"),
+        ("bun.lock", "bun install --frozen-lockfile"),
+        ("package-lock.json", "npm ci"),
+        ("package.json", "npm install --no-package-lock"),
+    ]);
+    let python = root.first(&[
+        ("uv.lock", "uv sync --locked"),
+        (
+            "poetry.lock",
+            "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install",
+        ),
+    ]);
+    let commands: Vec<_> = node.into_iter().chain(python).collect();
+    (!commands.is_empty()).then(|| commands.join(" && "))
+}

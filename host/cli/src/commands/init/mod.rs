@@ -13,7 +13,7 @@ use crate::output;
 use crate::shared::presets;
 use crate::shared::project::ProjectArg;
 
-/// Write `.alp/settings.json` with the project's test command, and suggest toolchain presets
+/// Write `.alp/settings.json` with the project's test and set-up commands, and suggest toolchain presets
 ///
 /// Keeps whatever the file already holds, and trusts nothing.
 #[derive(clap::Args)]
@@ -71,6 +71,11 @@ fn write_settings(engine: &Engine, directory: &Path) -> Result<()> {
         .map(|(id, run)| json!({ "id": id, "run": run }))
         .collect();
     content["verify"] = json!({ "commands": entries });
+    let setup = detect::setup_command(&engine.project.root)
+        .filter(|_| engine.settings.project_defaults.setup.is_none());
+    if let Some(setup) = &setup {
+        content["taskDefaults"]["setup"] = json!(setup);
+    }
     files::write_json(&file, &content)?;
     if !directory.join(".gitignore").exists() {
         files::write_atomically(&directory.join(".gitignore"), "settings.local.json\n")?;
@@ -79,6 +84,9 @@ fn write_settings(engine: &Engine, directory: &Path) -> Result<()> {
     for (id, run) in &commands {
         output::line(format!("  verify:{id}  {run}"))?;
     }
+    setup
+        .iter()
+        .try_for_each(|setup| output::line(format!("  setup  {setup}")))?;
     if commands.is_empty() {
         output::line(
             r#"Found no test command. Add one to verify.commands, such as {"id": "test", "run": "make check"}."#,

@@ -1,4 +1,4 @@
-//! The relay between the user's terminal and the pty that an interactive `main` runs on. No agent
+//! The relay between the user's terminal and the pty that an interactive sandbox runs on. No agent
 //! holds the user's own terminal, so none can type into it or read it after the session.
 
 use std::fs::File;
@@ -6,12 +6,13 @@ use std::io::{Read, Write, stdin, stdout};
 use std::os::fd::{AsFd, OwnedFd};
 use std::thread::JoinHandle;
 
-use alp_engine::Stop;
 use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize};
+
+use crate::Stop;
 
 const FLAGS: OpenptFlags = OpenptFlags::RDWR
     .union(OpenptFlags::NOCTTY)
@@ -60,17 +61,17 @@ impl Relay {
         raw.make_raw();
         tcsetattr(stdin(), OptionalActions::Now, &raw)?;
 
-        let (mut to_main, over) = (master.try_clone()?, relay.over.clone());
+        let (mut inward, over) = (master.try_clone()?, relay.over.clone());
         let keyboard = File::from(stdin().as_fd().try_clone_to_owned()?);
         // Never joined: it may be stuck writing to a program that reads nothing.
         std::thread::Builder::new().spawn(move || {
-            copy(&keyboard, &over, 0, |keys| to_main.write_all(keys));
+            copy(&keyboard, &over, 0, |keys| inward.write_all(keys));
             if !over.is_triggered() {
                 on_loss();
             }
         })?;
-        let (from_main, over) = (master.try_clone()?, relay.over.clone());
-        relay.screen = Some(std::thread::Builder::new().spawn(move || show(&from_main, &over))?);
+        let (outward, over) = (master.try_clone()?, relay.over.clone());
+        relay.screen = Some(std::thread::Builder::new().spawn(move || show(&outward, &over))?);
         Ok(relay)
     }
 }

@@ -1,0 +1,35 @@
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use alp_gate::Reach;
+use alp_settings::Environment;
+use anyhow::Result;
+
+use super::RunName;
+use super::interrupt::Interrupt;
+use super::progress::Progress;
+
+/// Open a shell in an isolated run's workspace, as its worker sees it
+///
+/// What you change there is judged by `alp gate resume`. Exits as the shell does.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    name: RunName,
+    /// A command to run in the shell's place
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(mut args: Args, env: &Environment) -> Result<ExitCode> {
+    let (runs, dir) = args.name.find_as_user(env, Reach::Anywhere)?;
+    if args.command.is_empty() {
+        args.command
+            .push(env.get_os("SHELL").unwrap_or("bash".as_ref()).into());
+    }
+    let (interrupt, progress) = (Interrupt::catch()?, Progress::warnings_only());
+    let code = alp_gate::shell(env, &runs, &dir, args.command, &interrupt.stop, &|event| {
+        progress.show(event)
+    })?;
+    Ok(ExitCode::from(code as u8))
+}

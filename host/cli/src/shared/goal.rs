@@ -1,0 +1,131 @@
+//! A task made of a goal and flags, with no file.
+
+use std::path::Path;
+
+use alp_engine::Engine;
+use alp_model::{Code, Error};
+use alp_settings::{Environment, VerifyCommand, verify_is_trusted};
+use anyhow::Result;
+use serde_json::{Value, json};
+
+const MAX_ID_CHARS: usize = 32;
+
+#[derive(clap::Args)]
+pub struct GoalFlags {
+    /// A command that must pass afterwards; by default the project's verify commands
+    #[arg(long, value_name = "CMD")]
+    check: Vec<String>,
+    /// Only these paths or globs may change
+    #[arg(long, value_name = "PATH")]
+    allow: Vec<String>,
+    /// These paths or globs must not change
+    #[arg(long, value_name = "PATH")]
+    forbid: Vec<String>,
+    /// claude, codex, gemini, opencode, grok, or an installed adapter
+    #[arg(long, value_name = "NAME")]
+    executor: Option<String>,
+    /// By default the CLI's own
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// A shell command that does the work, with the prompt on stdin
+    #[arg(long, value_name = "CMD")]
+    command: Option<String>,
+}
+
+/// The first words of `goal`.
+pub fn id_for(goal: &str) -> String {
+    let mut id = String::new();
+    for word in goal
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+    {
+        if id.chars().count() + word.chars().count() >= MAX_ID_CHARS {
+            break;
+        }
+        id += &format!(
+            "{}{}",
+            if id.is_empty() { "" } else { "-" },
+            word.to_lowercase()
+        );
+    }
+    if id.is_empty() { "task".to_owned() } else { id }
+}
+
+impl GoalFlags {
+    /// All of a task but its `id` and `goal`.
+    pub fn task(&self, env: &Environment) -> Result<Value> {
+        let list = |items: &[String]| (!items.is_empty()).then(|| json!(items));
+        let mut task = json!({
+            "executor": self.executor.as_deref().or(self.command.as_ref().map(|_| "command")),
+            "model": self.model,
+            "command": self.command,
+            "scope": {"isolation": "worktree", "allowed_paths": list(&self.allow), "forbidden_paths": list(&self.forbid)},
+            "execution_policy": {},
+        });
+        let numbered = |(index, command)| json!({"id": if index == 0 { "check".to_owned() } else { format!("check-{}", index + 1) }, "verify": {"cmd": command}});
+        let mut criteria: Vec<_> = self.check.iter().enumerate().map(numbered).collect();
+        if criteria.is_empty() {
+            let engine = Engine::open(env, &env.cwd)?;
+            let commands = trusted_commands(&engine)?;
+            let here = env.cwd.canonicalize()?;
+            criteria.extend(
+                commands
+                    .iter()
+                    .map(|command| criterion(command, &here, &engine.project.root)),
+            );
+            // These passed before the work too, so they cannot show that any was done.
+            criteria.push(json!({"id": "alp-change", "text": "Something changed", "verify": {"plugin": "change"}}));
+            task["execution_policy"]["require_exit_zero"] = true.into();
+            task["execution_policy"]["ac_timeout_sec"] = commands
+                .iter()
+                .map(|command| command.timeout_ms.div_ceil(1000))
+                .max()
+                .into();
+        }
+        task["acceptance_criteria"] = criteria.into();
+        Ok(task)
+    }
+}
+
+fn trusted_commands(engine: &Engine) -> Result<&[VerifyCommand], Error> {
+    let (problem, hint) = match &engine.settings.verify[..] {
+        [] => (
+            "the project has no verify command",
+            "give one with --check CMD, or run `alp init` and then `alp trust verify`",
+        ),
+        commands if verify_is_trusted(&engine.home, &engine.project, &engine.settings) => {
+            return Ok(commands);
+        }
+        _ => (
+            "the project's verify commands are not trusted",
+            "run `alp trust verify`, or give a command with --check CMD",
+        ),
+    };
+    Err(Error::new(
+        Code::CheckMissing,
+        format!("nothing could check the work: {problem}"),
+    )
+    .hint(hint))
+}
+
+fn criterion(command: &VerifyCommand, here: &Path, root: &Path) -> Value {
+    let up = here
+        .strip_prefix(root)
+        .iter()
+        .flat_map(|below| below.iter())
+        .map(|_| "../")
+        .collect::<String>();
+    let place = format!("./{up}{}", command.cwd.display());
+    let run = match Path::new(&place).components().count() {
+        1 => command.run.clone(),
+        _ => format!(
+            "cd {} || exit\n{}",
+            shlex::try_quote(&place).unwrap_or_default(),
+            command.run
+        ),
+    };
+    json!({"id": command.id, "verify": {"cmd": run}})
+}

@@ -1,0 +1,66 @@
+//! A person's own command in a worker's sandbox.
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
+
+use alp_sandbox::terminal::{self, Relay};
+use alp_sandbox::{Launch, Listener, Stop, Stream, Streams};
+use alp_workspace::Violation;
+use anyhow::Result;
+
+use crate::setup::SandboxSetup;
+use crate::{Confinement, Ending, Engine};
+
+struct PassedOn;
+
+impl Listener for PassedOn {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        let _ = match stream {
+            Stream::Stdout => std::io::stdout()
+                .write_all(bytes)
+                .and_then(|()| std::io::stdout().flush()),
+            Stream::Stderr => std::io::stderr().write_all(bytes),
+        };
+    }
+}
+
+impl Engine {
+    /// It has this process's streams, and on a terminal a pty in between.
+    pub fn shell(
+        &self,
+        confinement: &Confinement,
+        argv: Vec<OsString>,
+        stop: &Stop,
+    ) -> Result<(Ending, Vec<Violation>)> {
+        let setup = SandboxSetup::prepare(self, confinement, self.env.variables.clone())?;
+        let sandbox = self
+            .tools
+            .sandbox(setup.plan.clone(), confinement.sandboxed)?;
+        let mut watch = setup.watch(confinement, &self.home)?;
+        let is_interactive = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+        let pty = is_interactive.then(terminal::open_pty).transpose()?;
+        let slave = pty.as_ref().map(terminal::slave_of).transpose()?;
+        let on_loss = stop.clone();
+        let _relay = pty
+            .as_ref()
+            .map(|pty| Relay::start(pty, move || on_loss.trigger()))
+            .transpose()?;
+        let streams = slave
+            .as_ref()
+            .map(|slave| slave.try_clone())
+            .transpose()?
+            .map_or(Streams::Relayed, Streams::Terminal);
+        let launch = Launch {
+            sandbox: &sandbox,
+            argv,
+            cwd: &confinement.workspace,
+            variables: &setup.variables,
+            streams,
+            timeout: None,
+        };
+        let ending = launch.run(stop, &mut PassedOn);
+        let violations = watch.clear();
+        watch.forget(&self.home);
+        Ok((ending?.into(), violations))
+    }
+}

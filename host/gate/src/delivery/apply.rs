@@ -1,0 +1,272 @@
+//! `alp gate apply`: a three-way merge, all or nothing.
+
+use std::path::{Path, PathBuf};
+
+use alp_engine::Stop;
+use alp_model::ids::TreeId;
+use alp_model::run::{Delivery, Move, Run, Worktree};
+use alp_model::text::{excerpt, listed};
+use alp_model::{Code, Error};
+use alp_settings::Environment;
+use alp_workspace::{Checkout, Snapshots};
+use anyhow::{Context as _, Result};
+
+use super::commits::{Committer, Refusal};
+use super::discard::{Removal, remove_workspace};
+use super::landing::{Landing, Turn, conflict};
+use crate::context::Context;
+use crate::event::OnEvent;
+use crate::isolation;
+use crate::request::Request;
+use crate::runs::{OpenRun, Runs};
+use crate::standalone::Standalone;
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    /// The checkout, with nothing committed.
+    Files,
+    /// The current branch, and the checkout with it.
+    Commit,
+    NewBranch(String),
+}
+
+pub struct Applied {
+    pub checkout: PathBuf,
+    pub hops: usize,
+    pub files: usize,
+    pub commits: Option<(Move, usize)>,
+    /// What was delivered is exactly a tree that was judged.
+    pub is_exact: bool,
+    /// Why the workspace stays, or what was kept of it.
+    pub workspace: Result<Removal, String>,
+}
+
+/// The inner error says why the work, once merged with a branch that has moved, did not pass.
+pub fn apply(
+    env: &Environment,
+    runs: &Runs,
+    dir: &Path,
+    target: &Target,
+    stop: &Stop,
+    on_event: OnEvent,
+) -> Result<Result<Applied, Vec<String>>> {
+    let (mut open, checkout) = super::open_isolated(env, runs, dir, stop)?;
+    let (checkout, mut worktree, id) = (
+        checkout?,
+        super::worktree(&open.run)?,
+        open.run.chain_id.clone(),
+    );
+    let accepted = open.run.accepted_hops();
+    let is_new = accepted > worktree.applied_hops.max(open.run.first_own_hop());
+    if !is_new && !open.run.is_complete() {
+        let error = Error::new(
+            Code::NothingToApply,
+            format!("{id} has no accepted work that is not applied yet"),
+        );
+        return Err(error.hint(format!("go on with `alp gate resume {id}`, or overrule the gate with `alp gate decide {id} accept`")).into());
+    }
+    let tree = open.run.hops[accepted - 1].tree().ok_or_else(|| {
+        Error::new(
+            Code::ApplyIncomplete,
+            format!("{id} has no snapshot of its accepted work"),
+        )
+        .hint(format!("the work is still in {}", worktree.path.display()))
+    })?;
+    let base = worktree
+        .applied
+        .clone()
+        .or(worktree.base.clone())
+        .context("the run does not say what it started from")?;
+    let mut snapshots = isolation::snapshots(&open.run, open.run.hops.len() - 1, &checkout)?;
+    let (hops, mut commits, mut is_exact) = (accepted - worktree.applied_hops, None, true);
+    if is_new {
+        let hint = format!("`alp gate resume {id} --rebase` gives the conflict to the worker");
+        let turn = Turn::wait_for(runs, &checkout)?;
+        let mut change = Some((base.clone(), tree.clone()));
+        if let Some((branch, from, parent)) = destination(target, &checkout, &worktree)? {
+            let launcher = Standalone::new(env, &runs.store);
+            let request = Request {
+                no_sandbox: !open.run.sandbox,
+                ..Request::of_run(env, open.setup().clone())?
+            };
+            let context = Context::new(env, runs, request, &launcher, stop, on_event);
+            let made = Committer {
+                context: &context,
+                snapshots: &snapshots.borrowing(&worktree.path),
+            }
+            .commit(&mut open.run, &parent);
+            open.save()?;
+            let (tip, count) = match made? {
+                Ok(made) => made,
+                Err(Refusal::Conflict(paths)) => return Err(conflict(&checkout, &paths, &hint)),
+                Err(Refusal::Failed(reasons)) => return Ok(Err(reasons)),
+            };
+            change = matches!(target, Target::Commit)
+                .then(|| {
+                    anyhow::Ok((
+                        snapshots.tree_of_commit(&parent)?,
+                        snapshots.tree_of_commit(&tip)?,
+                    ))
+                })
+                .transpose()?;
+            commits = Some((
+                Move {
+                    branch,
+                    from,
+                    to: Some(tip),
+                },
+                count,
+            ));
+        }
+        let files = change
+            .map(|(from, to)| {
+                merged_with_checkout(&mut snapshots, &from, &to, commits.is_some(), &hint)
+            })
+            .transpose()?;
+        is_exact = commits.is_some() || files.as_ref().is_some_and(|(_, after)| *after == tree);
+        let step = commits.clone().map(|(step, _)| step);
+        worktree.deliveries.push(Delivery {
+            files: files.clone(),
+            commits: step.clone(),
+            earlier: (worktree.applied_hops, worktree.applied.take()),
+        });
+        (worktree.applied_hops, worktree.applied, worktree.undone) =
+            (accepted, Some(tree.clone()), false);
+        let record = Run {
+            worktree: Some(worktree.clone()),
+            ..open.run.clone()
+        };
+        turn.land(
+            runs,
+            &mut open,
+            &snapshots,
+            Landing {
+                checkout: checkout.top().to_owned(),
+                files,
+                commits: step,
+                record,
+            },
+        )?;
+    }
+    Ok(Ok(Applied {
+        checkout: checkout.top().to_owned(),
+        hops,
+        files: snapshots.differences(&base, &tree)?.len(),
+        commits,
+        is_exact,
+        workspace: tidy(&mut open, &snapshots, &worktree, &tree)?,
+    }))
+}
+
+/// The branch that gets commits, where it is now, and the commit that they follow.
+fn destination(
+    target: &Target,
+    checkout: &Checkout,
+    worktree: &Worktree,
+) -> Result<Option<(String, Option<String>, String)>> {
+    let unusable =
+        |message: String, hint: &str| Error::new(Code::BranchUnusable, message).hint(hint);
+    match target {
+        Target::Files => Ok(None),
+        Target::Commit => {
+            if let Some(mark) = checkout.busy_with() {
+                return Err(unusable(
+                    format!("git is in the middle of something here: it has {mark}"),
+                    "finish that, or use --branch",
+                )
+                .into());
+            }
+            let head = checkout.repository.head().ok_or_else(|| {
+                unusable(
+                    "the current branch has no commit".to_owned(),
+                    "use --branch",
+                )
+            })?;
+            Ok(Some((checkout.branch(), Some(head.clone()), head)))
+        }
+        Target::NewBranch(name) => {
+            let branch = checkout.branch_named(name).ok_or_else(|| {
+                unusable(
+                    format!("git takes no branch called `{}`", excerpt(name, 100)),
+                    "choose another name",
+                )
+            })?;
+            let tip = checkout.tip(&branch);
+            let is_ours = worktree
+                .deliveries
+                .iter()
+                .flat_map(|delivery| &delivery.commits)
+                .any(|step| step.branch == branch && step.to == tip);
+            if (tip.is_some() && !is_ours) || checkout.is_checked_out(&branch)? {
+                return Err(unusable(
+                    format!("the branch `{name}` exists already"),
+                    "choose another name, or switch to it and use --commit",
+                )
+                .into());
+            }
+            let parent = tip
+                .clone()
+                .or(worktree.commit.clone())
+                .context("the run does not say what it started from")?;
+            Ok(Some((branch, tip, parent)))
+        }
+    }
+}
+
+/// The checkout as it is, and as it is with the changes from `from` to `to`.
+pub(super) fn merged_with_checkout(
+    snapshots: &mut Snapshots,
+    from: &TreeId,
+    to: &TreeId,
+    moves_index: bool,
+    hint: &str,
+) -> Result<(TreeId, TreeId)> {
+    let now = snapshots.take()?;
+    let merged = snapshots.merge(from, &now, to)?;
+    if !merged.conflicts.is_empty() {
+        return Err(conflict(&snapshots.checkout, &merged.conflicts, hint));
+    }
+    let mut staged = moves_index
+        .then(|| snapshots.checkout.staged())
+        .transpose()?
+        .unwrap_or_default();
+    let touched = snapshots.differences(from, to)?;
+    staged.retain(|path| touched.contains(path));
+    match staged[..] {
+        [] => Ok((now, merged.tree)),
+        _ => Err(conflict(
+            &snapshots.checkout,
+            &staged,
+            "you have staged changes there: commit or unstage them",
+        )),
+    }
+}
+
+/// Removes the workspace, if it holds nothing that is not delivered.
+fn tidy(
+    open: &mut OpenRun,
+    snapshots: &Snapshots,
+    worktree: &Worktree,
+    tree: &TreeId,
+) -> Result<Result<Removal, String>> {
+    let (path, id) = (worktree.path.display(), &open.run.chain_id);
+    if !open.run.is_complete() {
+        return Ok(Err(format!("The chain is not finished, so {path} stays.")));
+    }
+    let now = worktree
+        .path
+        .exists()
+        .then(|| snapshots.take_of(&worktree.path, tree))
+        .transpose()?;
+    let later = now
+        .map(|now| snapshots.differences(tree, &now.tree))
+        .transpose()?
+        .unwrap_or_default();
+    match later[..] {
+        [] => remove_workspace(open, Some(snapshots)).map(Ok),
+        _ => Ok(Err(format!(
+            "{path} stays: {} changed there after the verdict, and that was not applied. `alp gate resume {id}` judges it.",
+            listed(&later, 10)
+        ))),
+    }
+}

@@ -1,0 +1,78 @@
+//! Removing a workspace, without losing what no verdict has seen.
+
+use std::path::{Path, PathBuf};
+
+use alp_engine::Stop;
+use alp_settings::Environment;
+use alp_settings::files::write_atomically;
+use alp_workspace::{Snapshots, copy_tree, remove_tree};
+use anyhow::{Context, Result};
+
+use crate::isolation;
+use crate::runs::{OpenRun, Runs};
+
+/// What a removed workspace held beyond its last verdict, and where that is now.
+#[derive(Default)]
+pub struct Removal {
+    pub path: PathBuf,
+    pub unjudged: Option<PathBuf>,
+    pub ignored: Option<PathBuf>,
+}
+
+pub fn discard(env: &Environment, runs: &Runs, dir: &Path) -> Result<Removal> {
+    let (mut open, checkout) = super::open_isolated(env, runs, dir, &Stop::new()?)?;
+    let snapshots = checkout
+        .and_then(|checkout| isolation::snapshots(&open.run, open.run.hops.len() - 1, &checkout));
+    remove_workspace(&mut open, snapshots.as_ref().ok())
+}
+
+pub fn remove_workspace(open: &mut OpenRun, snapshots: Option<&Snapshots>) -> Result<Removal> {
+    let dir = open.run.dir.clone();
+    let last = open.run.hops.iter().rev().find_map(|hop| hop.tree());
+    let worktree = open
+        .run
+        .worktree
+        .as_mut()
+        .context("the run has no worktree")?;
+    let mut removal = Removal {
+        path: worktree.path.clone(),
+        ..Removal::default()
+    };
+    let seen = snapshots
+        .zip(worktree.base.as_ref())
+        .and_then(|(snapshots, base)| {
+            Some((
+                snapshots,
+                base,
+                snapshots.take_of(&worktree.path, base).ok()?,
+            ))
+        });
+    match seen {
+        Some((snapshots, base, now)) => {
+            if now.tree != *last.as_ref().unwrap_or(base) {
+                let patch = removal.unjudged.insert(dir.join("discarded.patch"));
+                write_atomically(
+                    patch,
+                    snapshots.changes(base, &now.tree, Path::new(""))?.patch()?,
+                )?;
+            }
+            for path in now.made_and_ignored(&worktree.path, &snapshots.checkout) {
+                let kept = removal.ignored.insert(dir.join("ignored")).join(&path);
+                let _ = remove_tree(&kept);
+                copy_tree(&worktree.path.join(path), &kept)
+                    .with_context(|| format!("cannot write {}", kept.display()))?;
+            }
+        }
+        // With no way to tell what is new there, all of it is kept.
+        None if worktree.path.exists() => std::fs::rename(
+            &worktree.path,
+            removal.unjudged.insert(dir.join("discarded")),
+        )?,
+        None => {}
+    }
+    // The record goes first: half a workspace must not be taken for work.
+    (worktree.removed, worktree.undone) = (true, false);
+    let mut worktree = worktree.clone();
+    open.save()?;
+    isolation::remove(&mut worktree).map(|()| removal)
+}

@@ -1,0 +1,229 @@
+//! Changing the user's checkout and branch as one step. If alp is killed half way, its next command finishes it.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use alp_engine::{Engine, Stop};
+use alp_model::ids::TreeId;
+use alp_model::run::{Move, Run};
+use alp_model::scope::WriteScope;
+use alp_model::session::Ending;
+use alp_model::text::listed;
+use alp_model::{Code, Error};
+use alp_settings::Environment;
+use alp_store::RootSpec;
+use alp_workspace::{Checkout, Snapshots};
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::isolation;
+use crate::runs::{OpenRun, Runs};
+
+#[derive(Serialize, Deserialize)]
+pub struct Landing {
+    #[serde(with = "alp_model::text::path")]
+    pub checkout: PathBuf,
+    /// The checkout's files go from the first tree to the second.
+    pub files: Option<(TreeId, TreeId)>,
+    /// It goes first, so it tells whether the landing had begun.
+    pub commits: Option<Move>,
+    /// The run's record, as it is afterwards.
+    pub record: Run,
+}
+
+/// While it lasts, no other landing changes the checkout.
+pub struct Turn {
+    _lock: File,
+    /// When `now` was taken.
+    pub seen_at: SystemTime,
+}
+
+pub fn conflict(checkout: &Checkout, paths: &[PathBuf], hint: &str) -> anyhow::Error {
+    let message = format!(
+        "nothing was changed, as this does not fit {}: {}",
+        checkout.top().display(),
+        listed(paths, 50)
+    );
+    Error::new(Code::ApplyConflict, message).hint(hint).into()
+}
+
+impl Turn {
+    pub fn wait_for(runs: &Runs, checkout: &Checkout) -> Result<Self> {
+        let lock = File::open(&checkout.repository.git_dir)?;
+        lock.lock()?;
+        let turn = Self {
+            _lock: lock,
+            seen_at: SystemTime::now(),
+        };
+        for landing in runs
+            .store
+            .landings::<Landing>()?
+            .into_iter()
+            .filter(|landing| landing.checkout == checkout.top())
+        {
+            landing.finish(runs, checkout)?;
+        }
+        Ok(Self {
+            seen_at: SystemTime::now(),
+            ..turn
+        })
+    }
+
+    pub fn land(
+        &self,
+        runs: &Runs,
+        open: &mut OpenRun,
+        snapshots: &Snapshots,
+        landing: Landing,
+    ) -> Result<()> {
+        let (checkout, reason) = (&snapshots.checkout, format!("alp: {}", open.run.chain_id));
+        let mut change = || {
+            let staged = landing
+                .files
+                .as_ref()
+                .map(|(from, to)| snapshots.stage(from, to, self.seen_at))
+                .transpose()
+                .context("nothing was changed")?;
+            let obstacles: Vec<_> = staged
+                .iter()
+                .flat_map(|staged| staged.obstacles())
+                .collect();
+            if !obstacles.is_empty() {
+                return Err(conflict(checkout, &obstacles, "move those files away"));
+            }
+            runs.store.begin_landing(&landing.checkout, &landing)?;
+            let abandon = |error| runs.store.end_landing(&landing.checkout).and(Err(error));
+            if let Err(error) = landing
+                .commits
+                .iter()
+                .try_for_each(|step| checkout.move_branch(step, &reason))
+            {
+                return abandon(error.context("the branch did not move, so nothing was changed"));
+            }
+            if let Some(staged) = staged
+                && let Err(error) = staged.carry_out()?
+            {
+                landing
+                    .commits
+                    .iter()
+                    .try_for_each(|step| checkout.move_branch(&step.back(), &reason))?;
+                return abandon(error);
+            }
+            landing
+                .conclude(runs, open, snapshots)
+                .context("the files are in place, and the next `alp gate` command does the rest")
+        };
+        if landing.files.is_none() {
+            return change();
+        }
+        // Otherwise a live worker there would be charged with these changes.
+        let top = checkout.top();
+        let spec = RootSpec {
+            workspace: top.to_owned(),
+            scope: WriteScope::whole(top),
+            runtime: "git".to_owned(),
+            model: None,
+            task: reason.clone(),
+        };
+        let writer = runs.store.admit_root(spec, || ())?;
+        let changed = change();
+        let released = writer.finish(Ending {
+            exit_code: Some(changed.is_err().into()),
+            ..Ending::default()
+        });
+        changed.and(released.map(drop))
+    }
+}
+
+impl Landing {
+    fn conclude(&self, runs: &Runs, open: &mut OpenRun, snapshots: &Snapshots) -> Result<()> {
+        if let Some(Move {
+            branch,
+            from: Some(from),
+            to: Some(to),
+        }) = &self.commits
+            && *branch == snapshots.checkout.branch()
+            && snapshots.checkout.tip(branch).as_ref() == Some(to)
+        {
+            snapshots.update_index(
+                &snapshots.tree_of_commit(from)?,
+                &snapshots.tree_of_commit(to)?,
+            )?;
+        }
+        open.run = self.record.clone();
+        open.save()?;
+        runs.store.end_landing(&self.checkout)
+    }
+
+    /// Gives the files that the user has changed since, and that stay as they are. None if it had not begun.
+    fn finish(&self, runs: &Runs, checkout: &Checkout) -> Result<Option<Vec<PathBuf>>> {
+        let has_moved = |step: &Move| match (&step.to, checkout.tip(&step.branch)) {
+            (_, tip) if tip == step.from => false,
+            (Some(to), Some(_)) => checkout.contains(&step.branch, to),
+            (to, tip) => *to == tip,
+        };
+        if !self.commits.iter().all(has_moved) || !self.record.dir.exists() {
+            return runs.store.end_landing(&self.checkout).map(|()| None);
+        }
+        let mut open = runs.own(&self.record.dir, &Stop::new()?)?;
+        let mut snapshots =
+            isolation::snapshots(&self.record, self.record.hops.len() - 1, checkout)?;
+        let mut kept = Vec::new();
+        if let Some((from, to)) = &self.files {
+            let (seen_at, now, rest);
+            (seen_at, now) = (SystemTime::now(), snapshots.take()?);
+            (rest, kept) = snapshots.rest_of_landing(from, to, &now)?;
+            snapshots.stage(&now, &rest, seen_at)?.carry_out()??;
+        }
+        self.conclude(runs, &mut open, &snapshots)
+            .map(|()| Some(kept))
+    }
+}
+
+/// Finishes those that a killed process left, and says what became of each.
+pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
+    let finish = |landing: &Landing| -> Result<Option<Vec<PathBuf>>> {
+        let top: &Path = &landing.checkout;
+        let Some(checkout) = Engine::open(env, top)?.checkout(top, landing.record.sandbox)? else {
+            return Ok(None);
+        };
+        let lock = File::open(&checkout.repository.git_dir)?;
+        let is_abandoned = || {
+            anyhow::Ok(
+                lock.try_lock().is_ok()
+                    && runs
+                        .store
+                        .landings::<Landing>()?
+                        .iter()
+                        .any(|still| still.record == landing.record),
+            )
+        };
+        if is_abandoned()? {
+            landing.finish(runs, &checkout)
+        } else {
+            Ok(None)
+        }
+    };
+    let outcomes = runs
+        .store
+        .landings::<Landing>()?
+        .into_iter()
+        .filter(|landing| landing.checkout.is_dir())
+        .filter_map(|landing| {
+            let cut_off = format!(
+                "{} was cut off while it changed {}",
+                landing.record.chain_id,
+                landing.checkout.display()
+            );
+            Some(match finish(&landing).transpose()? {
+                Ok(kept) if kept.is_empty() => format!("{cut_off}; that is now finished"),
+                Ok(kept) => format!(
+                    "{cut_off}; that is now finished, but for what you have changed since: {}",
+                    listed(&kept, 50)
+                ),
+                Err(error) => format!("{cut_off}, and that cannot be finished yet: {error:#}"),
+            })
+        });
+    Ok(outcomes.collect())
+}

@@ -1,0 +1,93 @@
+//! Carrying an isolated run's work to a newer base, so that a worker can resolve what does not merge.
+
+use alp_model::gate::Outcome;
+use alp_model::run::{Rebase, Worktree};
+use alp_model::text::listed;
+use alp_workspace::Checkout;
+use anyhow::{Context, Result};
+
+use crate::isolation;
+use crate::runs::{OpenRun, Runs};
+
+/// The new base is `onto`, or else HEAD with the user's uncommitted changes to the files that the
+/// work touches. The last hop is then open again. Gives what its worker must be told, if anything.
+pub fn rebase(
+    runs: &Runs,
+    open: &mut OpenRun,
+    checkout: &Checkout,
+    onto: Option<&str>,
+) -> Result<Option<String>> {
+    let (old, index) = (
+        open.run
+            .worktree
+            .clone()
+            .context("the run has no worktree")?,
+        open.run.hops.len() - 1,
+    );
+    let mut snapshots = isolation::snapshots(&open.run, index, checkout)?;
+    let from = old
+        .applied
+        .clone()
+        .or(old.base.clone())
+        .context("the run does not say what it started from")?;
+    let work = snapshots.take_of(&old.path, &from)?.tree;
+    let head = onto
+        .map(str::to_owned)
+        .or(checkout.repository.head())
+        .context("the current branch has no commit")?;
+    let mut base = snapshots.tree_of_commit(&head)?;
+    if onto.is_none() {
+        let now = snapshots.take()?;
+        base = snapshots.with_paths_of(
+            &base,
+            &now,
+            &snapshots.differences(old.base.as_ref().unwrap_or(&from), &work)?,
+        )?;
+    }
+    let merged = snapshots.merge(&from, &base, &work)?;
+    let mut carried = snapshots.differences(&from, &isolation::base_of(&open.run, index)?)?;
+    carried.extend(
+        open.setup()
+            .rebase
+            .take()
+            .into_iter()
+            .flat_map(|earlier| earlier.carried),
+    );
+
+    let new = isolation::create(
+        &runs.workspaces(),
+        &open.run.chain_id,
+        &snapshots,
+        &head,
+        &merged.tree,
+    )?;
+    let mut replaced = open.run.worktree.replace(Worktree {
+        base: Some(base),
+        applied_hops: old.applied_hops.min(index),
+        deliveries: old.deliveries.clone(),
+        ..new.clone()
+    });
+    open.setup().rebase = Some(Rebase {
+        hop: index,
+        conflicts: merged.conflicts.clone(),
+        carried,
+    });
+    let hop = &mut open.run.hops[index];
+    (hop.outcome, hop.decision) = (Outcome::Interrupted, None);
+    if merged.conflicts.is_empty() {
+        hop.await_verdict();
+    }
+    // What git ignores is in no tree, and may be the only copy.
+    for path in snapshots
+        .take_of(&old.path, &from)?
+        .made_and_ignored(&old.path, checkout)
+    {
+        alp_workspace::copy_tree(&old.path.join(&path), &new.path.join(path))?;
+    }
+    open.save()?;
+    replaced.iter_mut().try_for_each(isolation::remove)?;
+    Ok((!merged.conflicts.is_empty()).then(|| format!(
+        "The repository has moved on since this work was done, and the two have been merged. They conflict in: {}. Resolve each conflict so that both sides keep their meaning, and leave no marker.",
+        listed(&merged.conflicts, 50)
+    )))
+}

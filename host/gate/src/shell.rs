@@ -1,0 +1,71 @@
+//! A person's shell in a run's workspace, as its worker sees it.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use alp_engine::{Launcher, PLANTED, Stop};
+use alp_model::{Code, Error};
+use alp_settings::Environment;
+use anyhow::Result;
+
+use crate::context::Context;
+use crate::event::OnEvent;
+use crate::hop::Site;
+use crate::request::Request;
+use crate::runs::Runs;
+use crate::standalone::Standalone;
+use crate::{isolation, upgrade};
+
+/// Gives the command's exit code.
+pub fn shell(
+    env: &Environment,
+    runs: &Runs,
+    dir: &Path,
+    argv: Vec<OsString>,
+    stop: &Stop,
+    on_event: OnEvent,
+) -> Result<i32> {
+    let (mut open, launcher) = (runs.own(dir, stop)?, Standalone::new(env, &runs.store));
+    let Some(path) = open
+        .run
+        .kept_worktree()
+        .map(|worktree| worktree.path.clone())
+    else {
+        let error = Error::new(
+            Code::WorkspaceNotFound,
+            format!("{} has no worktree", open.run.chain_id),
+        );
+        return Err(error
+            .hint("it worked in the checkout itself, or was applied or discarded")
+            .into());
+    };
+    let checkout = isolation::home_checkout(&mut open.run, &*launcher.engine(&env.cwd)?, &env.cwd)?;
+    upgrade::upgrade(&mut open.run, &checkout)?;
+    open.save()?;
+    let request = Request {
+        no_sandbox: !open.run.sandbox,
+        ..Request::of_run(env, open.setup().clone())?
+    };
+    let (context, index) = (
+        Context::new(env, runs, request, &launcher, stop, on_event),
+        open.run.hops.len() - 1,
+    );
+    let (loaded, on_step) = (context.load(index)?, |step: alp_judge::Step| {
+        context.on_step(step)
+    });
+    let judge = context.judge(&loaded, &open.run.hops[index].dir.join(PLANTED), &on_step);
+    let site = Site::workspace(
+        isolation::snapshots(&open.run, index, &checkout)?,
+        &judge,
+        &path,
+        isolation::base_of(&open.run, index)?,
+    )?;
+    let (ending, violations) =
+        loaded
+            .engine
+            .shell(&site.confine(&judge.confinement), argv, stop)?;
+    violations
+        .iter()
+        .for_each(|violation| context.warn(violation));
+    Ok(ending.exit_code())
+}
