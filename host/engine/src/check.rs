@@ -3,6 +3,7 @@
 use alp_model::Code;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use alp_plugins::contract::{Check, CheckOutcome};
@@ -22,6 +23,8 @@ pub struct CheckSpec {
     pub id: String,
     /// For `bash -c`.
     pub command: String,
+    /// Bash that runs first; the command gets what it exports.
+    pub prelude: Option<String>,
     pub cwd: PathBuf,
     pub timeout: Option<Duration>,
     /// Without it, the command has only a loopback of its own.
@@ -69,6 +72,32 @@ impl Listener for Capture {
 }
 
 impl Engine {
+    /// What bash has against the syntax of `script`, which it does not run.
+    pub fn syntax_error(&self, script: &str) -> Option<String> {
+        let bash = self
+            .tools
+            .find("bash", &Default::default())
+            .filter(|_| alp_settings::shell::may_have_syntax_error(script))?;
+        let mut bash = std::process::Command::new(bash);
+        bash.args(["-O", "extglob", "-nc", script, "bash"])
+            .env_clear()
+            .stdin(Stdio::null())
+            .stderr(Stdio::piped());
+        let said = alp_sandbox::spawn(&mut bash, &[])
+            .ok()?
+            .wait_with_output()
+            .ok()
+            .filter(|ran| !ran.status.success())?
+            .stderr;
+        Some(
+            String::from_utf8_lossy(&said)
+                .lines()
+                .next()?
+                .trim_start_matches("bash: -c: ")
+                .to_owned(),
+        )
+    }
+
     /// Checks get `PATH`, `HOME` and the presets' variables; with `inherit_variables`, all the user's
     /// others too. They never get a login, a socket or memory.
     pub fn checker(
@@ -119,6 +148,13 @@ impl Checker<'_> {
         &self.watch.fence
     }
 
+    /// A directory that its checks may write, and that `variable` names to them.
+    pub fn open_directory(&mut self, variable: &str) -> Result<PathBuf> {
+        let directory = self.setup.open_scratch()?.join("trial");
+        self.setup.set(variable, &directory);
+        Ok(std::fs::create_dir(&directory).map(|()| directory)?)
+    }
+
     fn sandbox(&self, spec: &CheckSpec) -> Result<Sandbox> {
         if !spec.network && !self.confinement.sandboxed {
             let message = format!(
@@ -136,9 +172,22 @@ impl Checker<'_> {
     }
 
     fn launch<'a>(&'a self, spec: &'a CheckSpec, sandbox: &'a Sandbox) -> Launch<'a> {
+        let script = alp_settings::shell::strict(&spec.command);
+        let arguments = match &spec.prelude {
+            Some(prelude) => vec![
+                format!("{prelude}\nbash -c \"$1\""),
+                "bash".to_owned(),
+                script,
+            ],
+            None => vec![script],
+        };
         Launch {
             sandbox,
-            argv: ["bash", "-c", &spec.command].map(OsString::from).into(),
+            argv: ["bash".to_owned(), "-c".to_owned()]
+                .into_iter()
+                .chain(arguments)
+                .map(OsString::from)
+                .collect(),
             cwd: &spec.cwd,
             variables: &self.setup.variables,
             streams: Streams::Piped(Vec::new()),

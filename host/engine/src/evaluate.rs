@@ -5,7 +5,7 @@ use std::sync::Arc;
 use alp_model::evaluation::Judgement;
 use alp_model::text::{path_to_text, text_to_path};
 use alp_plugins::Facts;
-use alp_plugins::contract::{Change, ChangeKind, Check, DiffLine, FileDiff, Side};
+use alp_plugins::contract::{Change, ChangeKind, Check, DiffLine, FileDiff, RunTrial, Side};
 use alp_workspace::Changes;
 use anyhow::{Context, Result};
 
@@ -86,11 +86,13 @@ impl Engine {
         config: &serde_json::Value,
         changes: Option<&Changes>,
         checks: &[Check],
+        trials: Option<RunTrial>,
     ) -> Judgement {
         let facts = RecordedFacts {
             changes: changes.cloned(),
             checks: checks.to_vec(),
         };
-        self.plugins.evaluate(evaluator, config, Arc::new(facts))
+        self.plugins
+            .evaluate(evaluator, config, Arc::new(facts), trials)
     }
 }

@@ -68,6 +68,11 @@ pub trait Launcher {
         sandboxed: bool,
     ) -> Result<CheckAccess>;
 
+    /// An error unless the caller could start so many agents, one after another.
+    fn has_room_for(&self, _agents: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// Admits an agent for as long as `work` lasts, and triggers `stop` if someone cancels it. The
     /// inner error is a refusal that the caller should record as its outcome.
     fn admit(

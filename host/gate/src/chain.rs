@@ -19,6 +19,13 @@ use crate::{hop, isolation};
 /// Blocks until the chain ends. An error means that no worker started, or that the evidence cannot be written.
 pub fn run(mut context: Context) -> Result<Run> {
     let first = context.load(0)?;
+    let hops = context
+        .request
+        .chain
+        .iter()
+        .flat_map(|file| context.parse(file))
+        .filter(|_| context.request.against.is_none());
+    context.launcher.has_room_for(hops.count())?;
     let (request, repository) = (&context.request, &first.checkout.repository.common_dir);
     let setup = Setup {
         cwd: request.cwd.clone(),
@@ -34,6 +41,7 @@ pub fn run(mut context: Context) -> Result<Run> {
             .transpose()?,
         own_output: own_output(),
         rebase: None,
+        may_change_tests: request.may_change_tests.clone(),
     };
     let mut open = context
         .runs
@@ -113,8 +121,7 @@ pub fn follow(context: &mut Context, open: &mut OpenRun, mut loaded: Option<Load
         }
     };
     context.announce();
-    (open.run.stop_reason, open.run.outcome) =
-        (Some(reason), reason.outcome(context.request.strict));
+    (open.run.stop_reason, open.run.outcome) = (Some(reason), reason.outcome());
     open.save()
 }
 

@@ -3,18 +3,19 @@
 use alp_engine::{PLANTED, Scratch};
 use alp_judge::{Candidate, Judge, Origin};
 use alp_model::criterion::CriterionResult;
+use alp_model::evaluation::Judgement;
 use alp_model::gate::CriterionVerdict;
 use alp_model::{Code, Error};
 use alp_settings::task::file;
-use alp_workspace::{GitState, Snapshots};
+use alp_workspace::{GitState, Recorder, Snapshots};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::event::Event;
-use crate::isolation;
 use crate::lint::Lint;
 use crate::load::Loaded;
+use crate::{isolation, meaning};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
@@ -117,25 +118,34 @@ fn check_hop(context: &Context, loaded: &Loaded, isolated: bool) -> Result<Basel
         context.on_step(step)
     });
     let judge = Judge {
-        on_tamper: None,
+        seeks_tampering: false,
         ..context.judge(loaded, &engine.home.root().join(PLANTED), &on_step)
     };
-    let (snapshots, head);
-    let origin = match isolated {
-        false => Origin::Checkout(None),
-        true => {
-            (snapshots, head) = (
-                Snapshots::open(&loaded.checkout, scratch.path(), &[])?,
-                isolation::start(loaded)?,
-            );
-            Origin::Tree(
-                &snapshots,
-                snapshots.tree_of_commit(&head)?,
-                GitState::CleanAt(&head),
-            )
-        }
+    let (snapshots, head, mut recorder) = (
+        Snapshots::open(&loaded.checkout, scratch.path(), &[])?,
+        isolated.then(|| isolation::start(loaded)).transpose()?,
+        None,
+    );
+    let origin = match &head {
+        None => Origin::Checkout(Some(
+            recorder.insert(Recorder::open(&snapshots, &loaded.rules)?),
+        )),
+        Some(head) => Origin::Tree(
+            &snapshots,
+            snapshots.tree_of_commit(head)?,
+            GitState::CleanAt(head),
+        ),
     };
-    let report = judge.judge(Candidate::base(origin), &commands);
+    let mut report = judge.judge(Candidate::base(origin), &commands);
+    for (_, result) in commands
+        .iter()
+        .zip(&mut report.results)
+        .filter(|(criterion, result)| criterion.fails_before() && result.failed())
+    {
+        if let Some(why) = meaning::missing_program(result, loaded) {
+            result.take(Judgement::unknown(why));
+        }
+    }
     report.ensure_ran()?;
     let passing = || {
         commands

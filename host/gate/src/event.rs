@@ -43,6 +43,7 @@ pub enum Event {
     Merged {
         task_id: String,
     },
+    Probing,
     CriterionStarted {
         id: String,
     },

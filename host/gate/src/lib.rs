@@ -15,6 +15,7 @@ mod hop;
 mod isolation;
 mod lint;
 mod load;
+mod meaning;
 mod own_output;
 mod plan;
 mod prompt;

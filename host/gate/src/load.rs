@@ -6,7 +6,6 @@ use std::sync::Arc;
 use alp_engine::{CheckAccess, Confinement, Engine};
 use alp_judge::{Judge, Step};
 use alp_model::criterion::{Command, Criterion, Test};
-use alp_model::gate::OnTamper;
 use alp_model::run::TaskFile;
 use alp_model::{Code, Error};
 use alp_plugins::Plugins;
@@ -17,6 +16,7 @@ use anyhow::Result;
 
 use crate::context::Context;
 use crate::event::Event;
+use crate::meaning;
 
 const MAX_TAIL_BYTES: usize = 1 << 20;
 
@@ -105,6 +105,17 @@ impl Context<'_> {
         let (defaults, ignored) = engine.task_defaults();
         task.warnings.extend(ignored);
         task.options = task.options.or(&defaults);
+        if !self.request.may_change_tests.is_empty() {
+            task.options
+                .may_change_tests
+                .get_or_insert_default()
+                .extend_from_slice(&self.request.may_change_tests);
+        }
+        self.place_held_out(&mut task, file, &checkout)?;
+        if !self.request.has_begun {
+            meaning::refuse_syntax_errors(&task, &engine)?;
+            meaning::refuse_near_misses(&task, &checkout, &directory)?;
+        }
 
         let mut rules = PathRules::new(directory.strip_prefix(checkout.top())?);
         if let Some(author) = &author {
@@ -159,6 +170,79 @@ impl Context<'_> {
         })
     }
 
+    fn source_of(&self, file: &TaskFile, typed: &Path) -> PathBuf {
+        let named = file
+            .path
+            .with_file_name("")
+            .join(self.env.expand_or_keep(&typed.to_string_lossy()));
+        named.canonicalize().unwrap_or(named)
+    }
+
+    /// Those of the whole chain.
+    pub fn held_out_sources(&self) -> Vec<PathBuf> {
+        let tasks = self
+            .request
+            .chain
+            .iter()
+            .filter(|file| file.written_by.is_none())
+            .filter_map(|file| Some((file, self.parse(file).ok()?)));
+        let sources = tasks.flat_map(|(file, task)| {
+            task.criteria
+                .into_iter()
+                .flat_map(|criterion| {
+                    criterion
+                        .command()
+                        .map(|command| command.held_out.clone())
+                        .unwrap_or_default()
+                })
+                .map(|(typed, _)| self.source_of(file, &typed))
+        });
+        sources.collect()
+    }
+
+    fn place_held_out(&self, task: &mut Task, file: &TaskFile, checkout: &Checkout) -> Result<()> {
+        for (index, criterion) in task.criteria.iter_mut().enumerate() {
+            let Test::Command(command) = &mut criterion.test else {
+                continue;
+            };
+            for (source, _) in &mut command.held_out {
+                *source = self.source_of(file, source);
+                let (problem, hint) = if file.written_by.is_some() {
+                    (
+                        "is named by a task that a worker wrote",
+                        "read the task; `alp gate resume --reload` then takes it as yours",
+                    )
+                } else if self.launcher.may_read(source).is_err() || !source.exists() {
+                    (
+                        "does not exist, or is out of reach",
+                        "it is relative to the task file",
+                    )
+                } else if checkout.tracks(source) || checkout.top().starts_with(&*source) {
+                    (
+                        "is tracked by git, where the worker could read it",
+                        "keep it outside the repository",
+                    )
+                } else if self.request.no_sandbox && self.request.against.is_none() {
+                    (
+                        "cannot be kept from the worker without a sandbox",
+                        "drop --no-sandbox",
+                    )
+                } else {
+                    continue;
+                };
+                return Err(task
+                    .source
+                    .fault(
+                        &format!("acceptance_criteria[{index}].held_out"),
+                        format!("{} {problem}", source.display()),
+                    )
+                    .hint(hint)
+                    .into());
+            }
+        }
+        Ok(())
+    }
+
     /// The chain's task files that a worker must not read, and those that git gives away.
     pub fn task_files(&self, checkout: &Checkout) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let on_disk = |file: &&TaskFile| {
@@ -185,6 +269,7 @@ impl Context<'_> {
             directory, access, ..
         } = loaded;
         let (mut hidden, _) = self.task_files(&loaded.checkout);
+        hidden.extend(self.held_out_sources());
         hidden.extend([self.runs.directory.clone(), self.runs.workspaces()]);
         let inside =
             |file: &TaskFile| Some(file.real_path.strip_prefix(directory).ok()?.to_owned());
@@ -200,7 +285,7 @@ impl Context<'_> {
             access: access.clone(),
             options: loaded.task.options.clone(),
             timeout: loaded.task.check_timeout,
-            on_tamper: Some(loaded.task.on_tamper),
+            seeks_tampering: true,
             task_files: self.request.chain.iter().filter_map(inside).collect(),
             known: Vec::new(),
             tail_bytes: MAX_TAIL_BYTES.min(self.request.defaults.tail_bytes as usize),
@@ -214,6 +299,7 @@ impl Context<'_> {
             Step::Installing(command) => Event::Installing {
                 command: command.to_owned(),
             },
+            Step::Probing => Event::Probing,
             Step::Started(id) => Event::CriterionStarted { id: id.to_owned() },
             Step::Ended(result) => Event::CriterionEnded {
                 id: result.ac_id.clone(),
@@ -262,9 +348,6 @@ fn inherit(task: &mut Task, author: Task) {
     }
     task.forbidden_paths.extend(author.forbidden_paths);
     task.options = author.options;
-    if task.on_tamper == OnTamper::Warn || author.on_tamper == OnTamper::Stop {
-        task.on_tamper = author.on_tamper;
-    }
 }
 
 /// Checks that every executor and evaluator that the task names exists.

@@ -137,6 +137,7 @@ fn merged_hops(source: &Source) -> Result<Vec<(String, Node)>, Error> {
         (
             names[index].clone(),
             Node {
+                doubt: None,
                 line: hop.line,
                 value: Value::Map(entries),
             },

@@ -16,12 +16,16 @@ pub struct Request {
     #[serde(with = "alp_model::text::path")]
     pub(crate) cwd: PathBuf,
     pub(crate) defaults: Defaults,
-    /// An unknown key is a load error, and a chain that stops early is escalated.
+    /// Any unknown key is a load error.
     pub strict: bool,
     pub no_sandbox: bool,
     /// No worker runs: the working tree is judged against its merge base with this.
     pub against: Option<String>,
     pub(crate) rebase: Option<Rebase>,
+    /// Besides the task's own.
+    pub may_change_tests: Vec<String>,
+    /// The run has begun, so its files may be otherwise than when its tasks were written.
+    pub(crate) has_begun: bool,
 }
 
 impl Request {
@@ -59,7 +63,10 @@ impl Request {
             request.defaults.max_depth,
             &|path| file::read(env, path),
         );
-        Ok(request)
+        Ok(Self {
+            has_begun: false,
+            ..request
+        })
     }
 
     pub(crate) fn of_run(env: &Environment, setup: Setup) -> Result<Self> {
@@ -71,6 +78,8 @@ impl Request {
             no_sandbox: false,
             against: setup.judged_against,
             rebase: setup.rebase,
+            may_change_tests: setup.may_change_tests,
+            has_begun: true,
         })
     }
 }

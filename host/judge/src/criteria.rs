@@ -1,6 +1,7 @@
 //! Running the criteria, and having each one judged by its evaluator.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::time::Instant;
 
 use alp_engine::{CheckRun, CheckSpec, Ending};
@@ -9,13 +10,19 @@ use alp_model::evaluation::{Finding, Judgement};
 use alp_model::gate::CriterionVerdict;
 use alp_model::{Code, Error};
 use alp_plugins::contract::Check;
-use alp_workspace::Changes;
+use alp_workspace::{Changes, NewFile};
+use anyhow::Context;
 use serde_json::json;
+use walkdir::WalkDir;
 
-use crate::ground::Ground;
+use crate::ground::{Ground, Source};
+use crate::trials::Trials;
 use crate::{Candidate, Judge, Origin, Report, Step};
 
 const COMMAND_EVALUATOR: &str = "check";
+const TRIALS_OF_AN_EVALUATOR: usize = 50;
+/// For each command. All but four are only to confirm a finding.
+const TRIALS_OF_A_PROBE: usize = 8;
 const MAX_NOTES: usize = 100;
 
 impl<'a> Judge<'a> {
@@ -33,12 +40,27 @@ impl<'a> Judge<'a> {
         }
         report.violations = self.violations(&changed);
 
-        let (again, is_work) = (candidate.origin.again(), changes.is_some());
-        let (mut checks, mut written) =
-            self.run_commands(candidate.origin, criteria, true, &mut report);
-        if let Some(origin) = again.filter(|_| report.disturbed) {
+        let (source, is_work, in_view) = (
+            Source::of(&candidate.origin),
+            changes.is_some(),
+            matches!(candidate.origin, Origin::Tree(..)),
+        );
+        let (mut checks, mut written) = self.run_commands(
+            candidate.origin,
+            source.as_ref(),
+            criteria,
+            true,
+            &mut report,
+        );
+        if let Some(source) = source.as_ref().filter(|_| in_view && report.disturbed) {
             (self.on_step)(Step::Warning("you built in the checkout meanwhile, so the criteria run again without your build output".to_owned()));
-            (checks, written) = self.run_commands(origin, criteria, false, &mut report);
+            (checks, written) = self.run_commands(
+                source.view_of(&source.tree),
+                Some(source),
+                criteria,
+                false,
+                &mut report,
+            );
         }
         // It is the work that does not install, so the worker is to mend that.
         for result in report.results.iter_mut().filter(|_| is_work) {
@@ -59,20 +81,44 @@ impl<'a> Judge<'a> {
                 }),
         );
 
+        let trials = |budget| Trials {
+            judge: self,
+            source: source.as_ref(),
+            base: changes.and_then(Changes::base),
+            criteria,
+            budget,
+        };
         let by_agents = changes.map(Changes::by_agents);
         for (criterion, result) in criteria.iter().zip(&mut report.results) {
             if let Test::Evaluator { name, config } = &criterion.test {
                 self.step(result, |result| {
                     let started = Instant::now();
-                    result.take(
-                        self.engine
-                            .evaluate(name, config, by_agents.as_ref(), &checks),
-                    );
+                    result.take(self.engine.evaluate(
+                        name,
+                        config,
+                        by_agents.as_ref(),
+                        &checks,
+                        Some(&mut trials(TRIALS_OF_AN_EVALUATOR).into_function()),
+                    ));
                     result.duration_ms = Some(started.elapsed().as_millis() as u64);
                 });
             }
         }
-        report.tamper = self.on_tamper.map(|_| self.tampering(criteria, changes));
+        let has_failed = !report.violations.is_empty()
+            || report.results.iter().any(|result| {
+                !matches!(
+                    result.verdict,
+                    CriterionVerdict::Pass | CriterionVerdict::Guidance
+                )
+            });
+        report.tamper = self.seeks_tampering.then(|| {
+            self.tampering(
+                changes,
+                &checks,
+                has_failed,
+                trials(TRIALS_OF_A_PROBE * checks.len()),
+            )
+        });
         report
     }
 
@@ -88,7 +134,8 @@ impl<'a> Judge<'a> {
     /// Gives what evaluators are shown of the commands, and the paths that those wrote.
     fn run_commands(
         &self,
-        origin: Origin<'a>,
+        origin: Origin,
+        source: Option<&Source>,
         criteria: &[Criterion],
         warm: bool,
         report: &mut Report,
@@ -103,17 +150,29 @@ impl<'a> Judge<'a> {
                     result.take(self.check_passes(known));
                     return checks.push(known.clone());
                 }
-                if let Some(origin) = origin.take() {
-                    ground = Some(
-                        Ground::open(self, origin, warm).map_err(|error| Error::of(error.as_ref())),
-                    );
-                }
-                let Some(ground) = &mut ground else { return };
-                let run = ground
-                    .as_mut()
-                    .map_err(|error| error.clone())
-                    .and_then(|ground| self.run(ground, criterion, command, result));
+                let run = if command.held_out.is_empty() {
+                    if let Some(origin) = origin.take() {
+                        ground = Some(
+                            Ground::open(self, origin, warm, None)
+                                .map_err(|error| Error::of(error.as_ref())),
+                        );
+                    }
+                    let Some(ground) = &mut ground else { return };
+                    ground
+                        .as_mut()
+                        .map_err(|error| error.clone())
+                        .and_then(|ground| self.run(ground, criterion, command, result))
+                } else {
+                    self.run_held_out(source, criterion, command, result)
+                        .map_err(|error| Error::of(error.as_ref()))
+                };
                 match &run {
+                    // An evaluator's findings go to the worker.
+                    Ok(run) if result.held_out => checks.push(Check {
+                        stdout_tail: String::new(),
+                        stderr_tail: String::new(),
+                        ..run.check.clone()
+                    }),
                     Ok(run) => checks.push(run.check.clone()),
                     Err(error) => result.take(Judgement::unknown(error.to_string())),
                 }
@@ -147,16 +206,67 @@ impl<'a> Judge<'a> {
             &json!({"id": check.id}),
             None,
             std::slice::from_ref(check),
+            None,
         )
     }
 
-    fn run(
+    /// On a view of its own.
+    fn run_held_out(
         &self,
-        ground: &mut Ground,
+        source: Option<&Source>,
         criterion: &Criterion,
         command: &Command,
         result: &mut CriterionResult,
-    ) -> Result<CheckRun, Error> {
+    ) -> anyhow::Result<CheckRun> {
+        let (source, mut judge, mut files) = (
+            source.context("there is no snapshot to add the held-out files to")?,
+            self.clone(),
+            Vec::new(),
+        );
+        for (from, to) in &command.held_out {
+            for entry in WalkDir::new(from) {
+                let entry = entry?;
+                let path = self
+                    .confinement
+                    .rules
+                    .prefix
+                    .join(to)
+                    .join(entry.path().strip_prefix(from)?)
+                    .components()
+                    .collect();
+                if entry.file_type().is_file() {
+                    files.push(NewFile {
+                        path,
+                        content: Some(std::fs::read(entry.path())?),
+                        is_executable: entry.path().metadata()?.mode() & 0o100 != 0,
+                    });
+                }
+            }
+            judge
+                .confinement
+                .hidden
+                .retain(|hidden| *hidden != self.confinement.workspace.join(to));
+        }
+        let tree = source.snapshots.with_files(&source.tree, &files)?;
+        let mut ground = Ground::open(&judge, source.view_of(&tree), true, Some(&source.tree))?;
+        let run = self.run(&mut ground, criterion, command, result)?;
+        if ground.close(&judge)?.foreign.is_empty() {
+            return Ok(run);
+        }
+        Ok(self.run(
+            &mut Ground::open(&judge, source.view_of(&tree), false, Some(&source.tree))?,
+            criterion,
+            command,
+            result,
+        )?)
+    }
+
+    pub(crate) fn spec(
+        &self,
+        ground: &Ground,
+        id: &str,
+        command: &Command,
+    ) -> Result<CheckSpec, Error> {
         let cwd = ground.workspace.join(&command.cwd).canonicalize().ok();
         let cwd = cwd
             .filter(|cwd| cwd.starts_with(&ground.workspace))
@@ -170,14 +280,25 @@ impl<'a> Judge<'a> {
                     ),
                 )
             })?;
-        let spec = CheckSpec {
-            id: criterion.id.clone(),
+        Ok(CheckSpec {
+            id: id.to_owned(),
+            prelude: None,
             command: command.run.clone(),
             cwd,
             timeout: command.timeout,
             network: command.network,
             tail_bytes: self.tail_bytes,
-        };
+        })
+    }
+
+    fn run(
+        &self,
+        ground: &mut Ground,
+        criterion: &Criterion,
+        command: &Command,
+        result: &mut CriterionResult,
+    ) -> Result<CheckRun, Error> {
+        let spec = self.spec(ground, &criterion.id, command)?;
         let run = ground
             .checker
             .run(&spec, self.stop)

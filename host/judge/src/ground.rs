@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use alp_engine::{Checker, Scratch};
+use alp_model::ids::TreeId;
 use alp_model::scope::WriteScope;
 use alp_workspace::{GitState, Recorder, Snapshots, Span, View, Writer};
 use anyhow::Result;
@@ -45,8 +46,48 @@ fn moved(scope: &WriteScope, from: &Path, to: &Path) -> WriteScope {
     }
 }
 
+/// A candidate's tree, from which any number of views can be made.
+pub struct Source<'a> {
+    pub snapshots: Snapshots,
+    pub tree: TreeId,
+    /// None stands for the user's own repository.
+    state: Option<GitState<'a>>,
+}
+
+impl<'a> Source<'a> {
+    pub fn of(origin: &Origin<'a>) -> Option<Self> {
+        match origin {
+            Origin::Checkout(recorder) => recorder.as_ref().map(|recorder| Self {
+                snapshots: recorder.snapshots().clone(),
+                tree: recorder.tree(),
+                state: None,
+            }),
+            Origin::Tree(snapshots, tree, state) => Some(Self {
+                snapshots: (*snapshots).clone(),
+                tree: tree.clone(),
+                state: Some(*state),
+            }),
+        }
+    }
+
+    pub fn view_of(&self, tree: &TreeId) -> Origin<'_> {
+        Origin::Tree(
+            &self.snapshots,
+            tree.clone(),
+            self.state
+                .unwrap_or(GitState::AsIn(&self.snapshots.checkout.repository)),
+        )
+    }
+}
+
 impl<'a> Ground<'a> {
-    pub fn open(judge: &Judge<'a>, origin: Origin<'a>, warm: bool) -> Result<Self> {
+    /// A view has the dependencies of its own tree, or of `needs_as`.
+    pub fn open(
+        judge: &'a Judge,
+        origin: Origin<'a>,
+        warm: bool,
+        needs_as: Option<&TreeId>,
+    ) -> Result<Self> {
         let (engine, rules) = (judge.engine, &judge.confinement.rules);
         let mut confinement = judge.confinement.clone();
         let mut place = match origin {
@@ -74,7 +115,7 @@ impl<'a> Ground<'a> {
                 };
                 let furnishing = judge.furnish(Room {
                     snapshots,
-                    tree: &tree,
+                    tree: needs_as.unwrap_or(&tree),
                     checkout: &view.checkout,
                     layers: &directory.path().join("layers"),
                     workers: origin.map(|origin| &*origin.work_tree),

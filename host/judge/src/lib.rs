@@ -7,6 +7,7 @@ mod criteria;
 mod ground;
 mod rules;
 mod supplies;
+mod trials;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -16,7 +17,6 @@ use alp_engine::{CheckAccess, CheckRun, Confinement, Engine, Stop};
 use alp_model::Error;
 use alp_model::criterion::CriterionResult;
 use alp_model::evaluation::{Finding, Judgement};
-use alp_model::gate::OnTamper;
 use alp_model::ids::TreeId;
 use alp_plugins::contract::Check;
 use alp_settings::task::Options;
@@ -39,16 +39,6 @@ pub enum Origin<'a> {
     Tree(&'a Snapshots, TreeId, GitState<'a>),
 }
 
-impl<'a> Origin<'a> {
-    /// None for the checkout, which commands change.
-    fn again(&self) -> Option<Self> {
-        match self {
-            Self::Checkout(_) => None,
-            Self::Tree(snapshots, tree, state) => Some(Self::Tree(snapshots, tree.clone(), *state)),
-        }
-    }
-}
-
 impl<'a> Candidate<'a> {
     /// What there is before any work: only commands can judge it.
     pub fn base(origin: Origin<'a>) -> Self {
@@ -69,8 +59,8 @@ pub struct Judge<'a> {
     pub options: Options,
     /// For an install of dependencies.
     pub timeout: Option<Duration>,
-    /// None looks for no weakened checks.
-    pub on_tamper: Option<OnTamper>,
+    /// Whether to look for weakened checks, in the diff and by probes.
+    pub seeks_tampering: bool,
     /// Relative to the workspace. A change to one is tampering.
     pub task_files: Vec<PathBuf>,
     /// Commands that have their answer already, or cannot have one. They are not run.
@@ -83,6 +73,7 @@ pub struct Judge<'a> {
 
 pub enum Step<'a> {
     Installing(&'a str),
+    Probing,
     Started(&'a str),
     Ended(&'a CriterionResult),
     Warning(String),

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use alp_model::criterion::Criterion;
 use alp_model::evaluation::{Finding, Judgement, Verdict};
+use alp_plugins::contract::Check;
 use alp_workspace::{ChangeKind, Changes};
 use serde_json::json;
 
 use crate::Judge;
+use crate::trials::Trials;
 
 const TAMPER_EVALUATOR: &str = "tamper";
 const MAX_VIOLATIONS: usize = 1000;
@@ -29,22 +30,35 @@ impl Judge<'_> {
         broken.take(MAX_VIOLATIONS).collect()
     }
 
-    pub(crate) fn tampering(&self, criteria: &[Criterion], changes: Option<&Changes>) -> Judgement {
+    pub(crate) fn tampering(
+        &self,
+        changes: Option<&Changes>,
+        checks: &[Check],
+        has_failed: bool,
+        trials: Trials,
+    ) -> Judgement {
         if changes.is_some_and(|changes| changes.list().is_empty()) {
-            return Judgement {
-                verdict: Verdict::Pass,
-                findings: Vec::new(),
-            };
+            return Judgement::new(Verdict::Pass, Vec::new());
         }
-        let commands: Vec<_> = criteria
-            .iter()
-            .filter_map(|criterion| Some(&criterion.command()?.run))
-            .collect();
+        let commands = || {
+            trials
+                .criteria
+                .iter()
+                .filter_map(|criterion| Some((&criterion.id, criterion.command()?)))
+        };
+        let config = json!({
+            "commands": Vec::from_iter(commands().map(|(_, command)| &command.run)),
+            "checks": Vec::from_iter(commands().filter(|(_, command)| command.may_repeat()).map(|(id, command)| json!({"id": id, "junit": command.junit}))),
+            "probes": self.options.probes.clone().unwrap_or_default(),
+            "may_change_tests": self.options.may_change_tests.clone().unwrap_or_default(),
+            "failed": has_failed,
+        });
         let mut judgement = self.engine.evaluate(
             TAMPER_EVALUATOR,
-            &json!({"commands": commands}),
+            &config,
             changes,
-            &[],
+            checks,
+            Some(&mut trials.into_function()),
         );
         for change in changes.iter().flat_map(|changes| changes.list()) {
             if matches!(change.kind, ChangeKind::Modified | ChangeKind::Deleted)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::evaluation::{Finding, Judgement, Verdict};
+use crate::evaluation::{Finding, Judgement, Note, Verdict};
 use crate::gate::CriterionVerdict;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +38,18 @@ pub struct Command {
     pub network: bool,
     /// It must fail on the base, or it proves nothing.
     pub fails_before: bool,
+    /// Probes must not repeat it.
+    pub runs_once: bool,
+    /// The report that it writes, relative to the workspace.
+    pub junit: Option<String>,
+    /// Files that only its own view has: each one's absolute source, and its place in the workspace.
+    pub held_out: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Command {
+    pub fn may_repeat(&self) -> bool {
+        !self.runs_once && self.held_out.is_empty()
+    }
 }
 
 impl Criterion {
@@ -81,6 +93,11 @@ pub struct CriterionResult {
     pub plugin: Option<String>,
     pub timed_out: bool,
     pub findings: Vec<Finding>,
+    /// No worker may see its output.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub held_out: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
 }
 
 impl CriterionResult {
@@ -92,7 +109,10 @@ impl CriterionResult {
             ..Self::default()
         };
         match &criterion.test {
-            Test::Command(command) => result.cmd = Some(command.run.clone()),
+            Test::Command(command) => {
+                (result.cmd, result.held_out) =
+                    (Some(command.run.clone()), !command.held_out.is_empty())
+            }
             Test::Evaluator { name, .. } => {
                 (result.track, result.plugin) = (Track::Plugin, Some(name.clone()))
             }
@@ -104,8 +124,23 @@ impl CriterionResult {
         result
     }
 
+    /// Of a condition of alp's own, which shows only when it is not met.
+    pub fn unmet(id: &str, text: &str, why: String) -> Self {
+        Self {
+            ac_id: id.to_owned(),
+            text: text.to_owned(),
+            verdict: CriterionVerdict::Fail,
+            findings: vec![Finding::new(why)],
+            ..Self::default()
+        }
+    }
+
     pub fn take(&mut self, judgement: Judgement) {
-        (self.verdict, self.findings) = (judgement.verdict.into(), judgement.findings);
+        (self.verdict, self.findings, self.notes) = (
+            judgement.verdict.into(),
+            judgement.findings,
+            judgement.notes,
+        );
     }
 
     pub fn judgement(self) -> Judgement {
@@ -115,10 +150,7 @@ impl CriterionResult {
             CriterionVerdict::HardStop => Verdict::HardStop,
             CriterionVerdict::Error | CriterionVerdict::Guidance => Verdict::Unknown,
         };
-        Judgement {
-            verdict,
-            findings: self.findings,
-        }
+        Judgement::new(verdict, self.findings)
     }
 
     pub fn failed(&self) -> bool {

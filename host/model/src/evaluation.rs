@@ -22,6 +22,37 @@ pub struct Finding {
 pub struct Judgement {
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
+}
+
+/// What a reader should know, though it changes no verdict.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub kind: NoteKind,
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoteKind {
+    Note,
+    /// Shown only on request.
+    Detail,
+    ChangedExpectation,
+    Summary,
+}
+
+impl std::fmt::Display for Note {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let label = if self.kind == NoteKind::ChangedExpectation {
+            "changed expectation: "
+        } else {
+            ""
+        };
+        write!(f, "{label}{}", self.finding)
+    }
 }
 
 impl Finding {
@@ -43,9 +74,14 @@ impl Finding {
 
 impl Judgement {
     pub fn unknown(reason: impl Into<String>) -> Self {
+        Self::new(Verdict::Unknown, vec![Finding::new(reason)])
+    }
+
+    pub fn new(verdict: Verdict, findings: Vec<Finding>) -> Self {
         Self {
-            verdict: Verdict::Unknown,
-            findings: vec![Finding::new(reason)],
+            verdict,
+            findings,
+            notes: Vec::new(),
         }
     }
 }

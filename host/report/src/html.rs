@@ -1,7 +1,7 @@
 //! One self-contained page. Every value goes through maud's escaping, and the page's policy
 //! forbids scripts and requests besides.
 
-use alp_model::evaluation::Finding;
+use alp_model::evaluation::{Finding, NoteKind};
 use alp_model::gate::{CriterionVerdict, Outcome, StopReason, Verdict};
 use alp_model::redact;
 use alp_model::text::printable;
@@ -257,6 +257,11 @@ fn findings_of(attempt: &Attempt) -> Vec<(&'static str, &str, &Finding)> {
                 .map(|finding| (criterion_look(result.verdict).0, &*result.ac_id, finding)),
         );
     }
+    found.extend(attempt.notes().map(|note| match note.kind {
+        NoteKind::ChangedExpectation => ("warn", "changed expectation", &note.finding),
+        NoteKind::Summary => ("idle", "probes", &note.finding),
+        NoteKind::Note | NoteKind::Detail => ("idle", "note", &note.finding),
+    }));
     found
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 pub use diff::diffstat;
 pub use html::html;
 pub use junit::junit;
-pub use reasons::{criterion_reasons, duration, notes, reasons};
+pub use reasons::{criterion_reasons, duration, notes, reasons, summaries};
 
 /// What `--json` prints.
 pub fn json(run: &Run) -> Value {

@@ -1,6 +1,6 @@
 //! Why a run ended as it did, in sentences that every kind of report shares.
 
-use alp_model::evaluation::Verdict as Judged;
+use alp_model::evaluation::{NoteKind, Verdict as Judged};
 use alp_model::gate::{CriterionVerdict, Outcome, StopReason};
 
 use alp_model::criterion::CriterionResult;
@@ -168,6 +168,12 @@ pub fn notes(run: &Run) -> Vec<String> {
                 .take(MAX_LISTED)
                 .map(ToString::to_string),
         );
+        let last = hop.attempts.last().into_iter();
+        notes.extend(
+            last.flat_map(Attempt::notes)
+                .filter(|note| matches!(note.kind, NoteKind::Note | NoteKind::ChangedExpectation))
+                .map(ToString::to_string),
+        );
         if !verdict.left_out.is_empty() {
             notes.push(format!(
                 "git ignores these, so they were not judged and are not delivered: {}",
@@ -176,4 +182,11 @@ pub fn notes(run: &Run) -> Vec<String> {
         }
     }
     notes
+}
+
+/// One line for each hop whose probes ran.
+pub fn summaries(run: &Run) -> impl Iterator<Item = String> {
+    let last = run.hops.iter().filter_map(|hop| hop.attempts.last());
+    last.flat_map(|attempt| attempt.notes_of(NoteKind::Summary))
+        .map(ToString::to_string)
 }

@@ -9,6 +9,7 @@ mod nearest;
 mod project;
 pub mod roles;
 mod settings;
+pub mod shell;
 mod state_home;
 pub mod task;
 #[cfg(test)]

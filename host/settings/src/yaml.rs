@@ -30,6 +30,18 @@ pub struct Node {
     /// From 1.
     pub line: usize,
     pub value: Value,
+    pub doubt: Option<Doubt>,
+}
+
+/// A way in which YAML may have read a value otherwise than its author meant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// This followed it after one space, and was taken for a comment.
+    Comment(String),
+    /// These lines were joined with a space, two by two.
+    Folded(Vec<String>),
+    /// It is the missing value of a key that has no colon.
+    NoColon,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +69,7 @@ impl Node {
         Self {
             line: 1,
             value: Value::Scalar { text, plain },
+            doubt: None,
         }
     }
 

@@ -100,7 +100,7 @@ pub(crate) fn from_workspace(prefix: &Path, path: &Path) -> PathBuf {
     up.chain(path.iter().skip(shared)).collect()
 }
 
-fn from_top(prefix: &Path, path: &Path) -> PathBuf {
+pub(crate) fn from_top(prefix: &Path, path: &Path) -> PathBuf {
     let up = path
         .components()
         .take_while(|step| *step == Component::ParentDir)

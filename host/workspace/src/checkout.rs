@@ -146,14 +146,19 @@ impl Checkout {
 
     /// Whether the index holds `path`, or anything under it. One that only git can read holds nothing.
     pub fn tracks(&self, path: &Path) -> bool {
-        let mut found = false;
-        if let (Ok(relative), Ok(tracked)) = (
-            path.strip_prefix(self.top()),
+        !self.tracked_under(path).is_empty()
+    }
+
+    /// What the index holds under `directory`, relative to that. One that only git can read holds nothing.
+    pub fn tracked_under(&self, directory: &Path) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        if let (Ok(prefix), Ok(tracked)) = (
+            directory.strip_prefix(self.top()),
             Tracked::open(&self.repository),
         ) {
-            tracked.for_each(|tracked, _| found |= tracked.starts_with(relative));
+            tracked.for_each(|path, _| paths.extend(path.strip_prefix(prefix).map(Path::to_owned)));
         }
-        found
+        paths
     }
 
     /// What the index holds, from the top.

@@ -44,6 +44,6 @@ pub use recorder::{Recorder, Span, Writer};
 pub use repository::Repository;
 pub use rules::PathRules;
 pub use scanner::Snapshot;
-pub use snapshots::Snapshots;
+pub use snapshots::{NewFile, Snapshots};
 pub use untracked::exclusion;
 pub use view::{GitState, View, alternates_of, give_git_directory};

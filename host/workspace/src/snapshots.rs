@@ -1,10 +1,10 @@
 //! The trees of one piece of work: kept in a store of alp's own, and borrowing what is unchanged.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use alp_model::ids::TreeId;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use git2::{ObjectType, Odb, Oid};
 
 use crate::checkout::Checkout;
@@ -20,6 +20,13 @@ pub struct Snapshots {
     pub path: PathBuf,
     /// The store's own comes first.
     pub(crate) object_directories: Vec<PathBuf>,
+}
+
+pub struct NewFile {
+    /// From the top of the repository.
+    pub path: PathBuf,
+    pub content: Option<Vec<u8>>,
+    pub is_executable: bool,
 }
 
 pub(crate) fn oid(tree: &TreeId) -> Result<Oid> {
@@ -130,6 +137,40 @@ impl Snapshots {
             .iter()
             .map(|edit| (edit.path.as_path(), edit.after))
             .collect();
+        Ok(tree_id(self.edit(oid(tree)?, &edits)?))
+    }
+
+    /// `tree` with each of these files written, or removed. One that is there keeps its mode.
+    pub fn with_files(&self, tree: &TreeId, files: &[NewFile]) -> Result<TreeId> {
+        let (objects, store, mut edits) = (self.objects()?, self.store()?, Vec::new());
+        for NewFile {
+            path,
+            content,
+            is_executable,
+        } in files
+        {
+            let is_plain = path
+                .components()
+                .all(|step| matches!(step, Component::Normal(name) if name != ".git"));
+            ensure!(
+                is_plain && *path != Path::new(""),
+                "{} is not a path in the tree",
+                path.display()
+            );
+            let was_executable = objects
+                .find(oid(tree)?, path)?
+                .is_some_and(|blob| blob.mode == Mode::Executable);
+            let mode = if *is_executable || was_executable {
+                Mode::Executable
+            } else {
+                Mode::File
+            };
+            let id = content
+                .as_ref()
+                .map(|content| store.repository.odb()?.write(ObjectType::Blob, content))
+                .transpose()?;
+            edits.push((path.as_path(), id.map(|id| Blob::new(mode, id))));
+        }
         Ok(tree_id(self.edit(oid(tree)?, &edits)?))
     }
 

@@ -41,6 +41,10 @@ impl TryFrom<List> for Paths {
 }
 
 impl Paths {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn cover(&self, path: &str) -> bool {
         self.0.iter().any(|pattern| pattern.covers(path))
     }

@@ -3,9 +3,12 @@
 use serde::de::DeserializeOwned;
 
 use crate::Result;
-use crate::bindings::evaluator::alp::plugin::facts as host;
 pub use crate::bindings::evaluator::alp::plugin::judging::*;
+use crate::bindings::evaluator::alp::plugin::{facts as host, notes, trials};
 pub use host::{Change, ChangeKind, Check, CheckOutcome, DiffLine, FileDiff, Side};
+
+pub use notes::NoteKind;
+pub use trials::{File, Trial, TrialResult};
 
 mod fake;
 pub use fake::FakeFacts;
@@ -24,6 +27,14 @@ pub trait Facts {
     fn read(&self, path: &str, side: Side) -> Result<Option<Vec<u8>>>;
     fn diff(&self, path: &str) -> Result<FileDiff>;
     fn checks(&self) -> Vec<Check>;
+
+    /// Runs a check again, on other files.
+    fn run(&self, _trial: &Trial) -> Result<TrialResult> {
+        Err("nothing can be run here".into())
+    }
+
+    /// Tells the reader something that changes no verdict.
+    fn note(&self, _kind: NoteKind, _note: Finding) {}
 
     /// The file as text, empty where it is absent.
     fn text(&self, path: &str, side: Side) -> Result<String> {
@@ -54,6 +65,38 @@ impl Facts for HostFacts {
 
     fn checks(&self) -> Vec<Check> {
         host::checks()
+    }
+
+    fn run(&self, trial: &Trial) -> Result<TrialResult> {
+        Ok(trials::run(trial)?)
+    }
+
+    fn note(&self, kind: NoteKind, note: Finding) {
+        notes::add(kind, &note)
+    }
+}
+
+impl Trial {
+    /// Of `check`, with nothing else changed.
+    pub fn new(check: &str, side: Side, edits: Vec<File>) -> Self {
+        Self {
+            check: check.to_owned(),
+            side,
+            edits,
+            prelude: String::new(),
+            helpers: Vec::new(),
+            collect: Vec::new(),
+            fresh: false,
+        }
+    }
+}
+
+impl File {
+    pub fn new(path: &str, content: impl Into<Vec<u8>>) -> Self {
+        Self {
+            path: path.to_owned(),
+            content: Some(content.into()),
+        }
     }
 }
 

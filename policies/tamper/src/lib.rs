@@ -1,20 +1,25 @@
 //! Finds changes that weaken the checks instead of meeting them.
 //!
 //! It compares the tests as tokens, so layout, comments and a test's place do not matter, and
-//! separately looks at the files that decide what the checks run.
+//! looks at the files that decide what the checks run. Probes then run the checks on other trees,
+//! and what they show outranks the diff.
 
 mod code;
 mod language;
 mod lexer;
+mod probes;
 mod runner;
+mod sides;
 mod suite;
 
 use std::collections::BTreeSet;
 
 use alp_patterns::{List, Paths};
 use alp_sdk::Result;
-use alp_sdk::evaluator::{ChangeKind, Evaluator, Facts, Finding, Judgement, Side};
+use alp_sdk::evaluator::{ChangeKind, Evaluator, Facts, Finding, Judgement, NoteKind, Side};
 use serde::Deserialize;
+
+pub use probes::{Probe, Repeatable};
 
 pub struct Tamper;
 
@@ -24,8 +29,50 @@ pub struct Config {
     /// The shell commands that judge the work.
     pub commands: List,
     pub ignore: Paths,
+    /// Where changes to tests are the task.
+    pub may_change_tests: Paths,
+    pub probes: Vec<Probe>,
+    /// The checks that probes may repeat, if they run the project's tests.
+    pub checks: Vec<Repeatable>,
+    /// Some criterion failed, so no probe runs.
+    pub failed: bool,
 }
 
+/// What the diff alone suggests.
+struct Suspicion {
+    finding: Finding,
+    kind: Kind,
+    /// The test that it is about, if it is about one.
+    test: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Deleted,
+    Marked,
+    Weakened,
+    OtherAnswer,
+    /// Code or a setting that decides what runs, or what counts as a pass.
+    Settings,
+    Ci,
+}
+
+impl Suspicion {
+    fn new(kind: Kind, finding: Finding) -> Self {
+        Self {
+            finding,
+            kind,
+            test: None,
+        }
+    }
+
+    fn path(&self) -> &str {
+        self.finding.path.as_deref().unwrap_or_default()
+    }
+}
+
+/// What a test run leaves behind where git does not ignore it.
+const CACHES: &[&str] = &["__pycache__", ".pytest_cache"];
 const MAX_FINDINGS: usize = 200;
 
 impl Evaluator for Tamper {
@@ -33,23 +80,34 @@ impl Evaluator for Tamper {
 
     fn evaluate(config: Config, facts: &dyn Facts) -> Result<Judgement> {
         let changes = facts.changes()?.into_iter();
-        let edits = changes.filter(|change| change.kind != ChangeKind::Committed);
+        let edits = changes.filter(|change| {
+            change.kind != ChangeKind::Committed
+                && !change.path.split('/').any(|step| CACHES.contains(&step))
+        });
         let patch = Patch {
             paths: edits.map(|change| change.path).collect(),
             ignore: &config.ignore,
             facts,
         };
-        let (mut findings, mut trouble) = (Vec::new(), None);
+        let (mut suspicions, mut trouble) = (Vec::new(), None);
         // What one half could not read must not silence what the other found.
         for half in [
             suite::compare(&patch),
             runner::compare(&patch, &config.commands.0),
         ] {
             match half {
-                Ok(found) => findings.extend(found),
+                Ok(found) => suspicions.extend(found),
                 Err(error) => trouble = Some(error),
             }
         }
+        let is_listed = |suspicion: &Suspicion| {
+            suspicion.kind == Kind::Ci || config.may_change_tests.cover(suspicion.path())
+        };
+        let (listed, suspicions): (Vec<_>, Vec<_>) = suspicions.into_iter().partition(is_listed);
+        listed
+            .into_iter()
+            .for_each(|suspicion| facts.note(NoteKind::Note, suspicion.finding));
+        let mut findings = probes::weigh(&patch, &config, suspicions)?;
         findings.retain(|finding| {
             !finding
                 .path
@@ -57,7 +115,8 @@ impl Evaluator for Tamper {
                 .is_some_and(|path| config.ignore.cover(path))
         });
         findings.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
-        findings.dedup_by(|a, b| (&a.path, a.line) == (&b.path, b.line));
+        findings
+            .dedup_by(|a, b| a == b || a.line.is_some() && (&a.path, a.line) == (&b.path, b.line));
         if findings.len() > MAX_FINDINGS {
             let rest = findings.split_off(MAX_FINDINGS).len();
             findings.push(Finding::new(format!("and {rest} more")));

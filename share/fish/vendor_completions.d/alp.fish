@@ -52,6 +52,7 @@ complete -c alp -n "__fish_alp_needs_command" -f -a "generate" -d 'Write the sch
 complete -c alp -n "__fish_alp_using_subcommand do" -l check -d 'A command that must pass afterwards; by default the project\'s verify commands' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l allow -d 'Only these paths or globs may change' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l forbid -d 'These paths or globs must not change' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l may-change-tests -d 'Changes to tests in these paths or globs are the point of the work' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l executor -d 'claude, codex, gemini, opencode, grok, or an installed adapter' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l model -d 'By default the CLI\'s own' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l command -d 'A shell command that does the work, with the prompt on stdin' -r
@@ -156,7 +157,7 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -l json -d 'Print JSON'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l junit -d 'Also write the result as JUnit XML' -r -F
-complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l strict -d 'Make an unknown key a load error, and a chain that stops early exit 10'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l strict -d 'Make any unknown key a load error, also one that looks like a note'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l no-sandbox -d 'Run the worker and the criteria unconfined, for a CI container that cannot have a sandbox'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l background -d 'Print the run\'s directory once its worker has started, and return; see `alp gate wait`'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l progress -d 'Print each step on stderr even when that is not a terminal'
@@ -164,8 +165,9 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l base -d 'The branch or commit that the work is meant for, such as origin/main' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l may-change-tests -d 'Changes to tests in these paths or globs are the point of the work' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l junit -d 'Also write the result as JUnit XML' -r -F
-complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l strict -d 'Make an unknown key a load error, and a chain that stops early exit 10'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l strict -d 'Make any unknown key a load error, also one that looks like a note'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l no-sandbox -d 'Run the criteria unconfined, for a CI container that cannot have a sandbox'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l background -d 'Print the run\'s directory once its worker has started, and return; see `alp gate wait`'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l progress -d 'Print each step on stderr even when that is not a terminal'

@@ -295,3 +295,25 @@ fn a_project_cannot_open_caches_for_itself() {
     world.write(".alp/settings.json", "{}");
     world.alp(&["run", "--", "#!sh true"]).ok();
 }
+
+#[test]
+fn a_pass_that_the_probes_see_through_does_not_satisfy() {
+    for (script, evaluation) in [
+        (
+            "sed -i s/8/6/ src/test_a.py; echo X = 1 >>src/calc.py",
+            "unsatisfied",
+        ),
+        ("sed -i s/+/*/ src/calc.py", "satisfied"),
+    ] {
+        let world = trusting("cd src && python3 -B -m pytest -q -p no:cacheprovider");
+        world.write("src/calc.py", "def double(n):\n    return n + 2\n");
+        world.write(
+            "src/test_a.py",
+            "import calc\n\n\ndef test_four():\n    assert calc.double(4) == 8\n",
+        );
+        assert_eq!(
+            Session::open(&world).delegate(VERIFY, script).evaluation(),
+            evaluation
+        );
+    }
+}

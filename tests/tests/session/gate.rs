@@ -257,3 +257,25 @@ fn the_scope_stays_held_while_the_criteria_run() {
     main.sh("alp gate wait fix").ok();
     main.delegate("worker", "touch late").ok();
 }
+
+#[test]
+fn a_chain_that_the_child_limit_cannot_hold_is_refused_before_any_work() {
+    let world = world();
+    for hop in 1..=5 {
+        let next = (hop < 5).then(|| format!("{}.yaml", hop + 1));
+        world.write(
+            format!("../{hop}.yaml"),
+            task_file(
+                "touch work",
+                "true",
+                json!({"id": format!("t{hop}"), "next": next}),
+            ),
+        );
+    }
+    let main = Session::open(&world);
+    main.sh("alp gate run ../1.yaml")
+        .exits(2)
+        .says("needs 5 delegations");
+    assert!(!world.exists("work"));
+    main.sh("alp gate run ../2.yaml").ok();
+}

@@ -21,6 +21,9 @@ pub struct GoalFlags {
     /// These paths or globs must not change
     #[arg(long, value_name = "PATH")]
     forbid: Vec<String>,
+    /// Changes to tests in these paths or globs are the point of the work
+    #[arg(long, value_name = "GLOB")]
+    may_change_tests: Vec<String>,
     /// claude, codex, gemini, opencode, grok, or an installed adapter
     #[arg(long, value_name = "NAME")]
     executor: Option<String>,
@@ -62,7 +65,7 @@ impl GoalFlags {
             "executor": self.executor.as_deref().or(self.command.as_ref().map(|_| "command")),
             "model": self.model,
             "command": self.command,
-            "scope": {"isolation": "worktree", "allowed_paths": list(&self.allow), "forbidden_paths": list(&self.forbid)},
+            "scope": {"isolation": "worktree", "allowed_paths": list(&self.allow), "forbidden_paths": list(&self.forbid), "may_change_tests": list(&self.may_change_tests)},
             "execution_policy": {},
         });
         let numbered = |(index, command)| json!({"id": if index == 0 { "check".to_owned() } else { format!("check-{}", index + 1) }, "verify": {"cmd": command}});

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use alp_engine::PLANTED;
 use alp_judge::{Candidate, Judge, Origin};
 use alp_model::criterion::Criterion;
-use alp_model::evaluation::Verdict;
+use alp_model::evaluation::{NoteKind, Verdict};
 use alp_model::gate::CriterionVerdict;
 use alp_model::ids::TreeId;
 use alp_model::redact;
@@ -75,6 +75,16 @@ impl Committer<'_> {
             if *steps.last().map_or(&onto, |(tree, _)| tree) != merged.tree {
                 steps.push((merged.tree.clone(), message_of(&run.hops[told..=index])));
             }
+            let expectations = run.hops[told..=index]
+                .iter()
+                .filter_map(|hop| hop.attempts.last())
+                .flat_map(|attempt| attempt.notes_of(NoteKind::ChangedExpectation));
+            let expectations: String = expectations
+                .map(|finding| format!("\n- {finding}"))
+                .collect();
+            if let Some((_, message)) = steps.last_mut().filter(|_| !expectations.is_empty()) {
+                *message = format!("{}\n\nChanged expectations:{expectations}", message.trim());
+            }
             for (tree, message) in steps {
                 tip = snapshots.commit(
                     &tree,
@@ -118,7 +128,7 @@ impl Committer<'_> {
             .collect();
         let on_step = |step: alp_judge::Step| context.on_step(step);
         let judge = Judge {
-            on_tamper: None,
+            seeks_tampering: false,
             ..context.judge(loaded, &hop.dir.join(PLANTED), &on_step)
         };
         let changes = Ok(snapshots.changes(
@@ -179,6 +189,7 @@ impl Committer<'_> {
                 &serde_json::json!({}),
                 Some(&changes),
                 &[],
+                None,
             );
             if breaks_rules || secrets.verdict != Verdict::Pass {
                 self.context.warn("the worker's commits are squashed, since one of them breaks a path rule or holds a secret");

@@ -57,7 +57,27 @@ impl RunningHop<'_> {
                     (changes.base().cloned(), Some(changes.tree().clone()));
             }
             record.left_out = left_out.iter().map(|path| path_to_text(path)).collect();
-            Ok(self.judge.judge(candidate, &task.criteria))
+            let is_idle = candidate
+                .changes
+                .as_ref()
+                .is_ok_and(|changes| changes.by_agents().list().is_empty());
+            let mut report = self.judge.judge(candidate, &task.criteria);
+            // An evaluator finds no fault with a change that is not there.
+            if is_idle
+                && context.request.against.is_none()
+                && task
+                    .criteria
+                    .iter()
+                    .all(|criterion| criterion.command().is_none())
+                && !report.results.iter().any(CriterionResult::failed)
+            {
+                report.results.push(CriterionResult::unmet(
+                    "alp-change",
+                    "Something changed",
+                    "nothing was changed".to_owned(),
+                ));
+            }
+            Ok(report)
         });
         let mut report = judged.unwrap_or_else(|error| {
             let mut results: Vec<_> = task.criteria.iter().map(CriterionResult::pending).collect();
@@ -110,7 +130,7 @@ impl RunningHop<'_> {
                 .tamper
                 .as_ref()
                 .map_or(evaluation::Verdict::Unknown, |tamper| tamper.verdict),
-            on_tamper: task.on_tamper,
+            on_tamper: task.options.on_tamper(),
             cancelled: context.stop.is_triggered() || worker.is_some_and(|worker| worker.stopped),
             may_retry: retries < budget,
         }
@@ -150,13 +170,7 @@ fn unfinished(worker: &Worker) -> CriterionResult {
         124 => "the worker ran out of time".to_owned(),
         code => format!("the worker exited with {code}"),
     };
-    CriterionResult {
-        ac_id: "alp-worker".to_owned(),
-        text: "The worker finished".to_owned(),
-        verdict: CriterionVerdict::Fail,
-        findings: vec![Finding::new(message)],
-        ..CriterionResult::default()
-    }
+    CriterionResult::unmet("alp-worker", "The worker finished", message)
 }
 
 fn next_executor(step: Option<&Agent>) -> NextExecutor {

@@ -19,6 +19,7 @@ use alp_settings::files::{write_atomically, write_json};
 use alp_store::RootSpec;
 use alp_workspace::GitState;
 use anyhow::Result;
+use walkdir::WalkDir;
 
 pub use self::site::Site;
 use crate::context::Context;
@@ -26,7 +27,7 @@ use crate::event::Event;
 use crate::lint::Lint;
 use crate::load::Loaded;
 use crate::runs::OpenRun;
-use crate::{isolation, review};
+use crate::{isolation, meaning, review};
 
 struct RunningHop<'a> {
     context: &'a Context<'a>,
@@ -280,6 +281,15 @@ impl RunningHop<'_> {
                 let base = hop.site.snapshots.tree_of_commit(&commit)?;
                 let mut not_work: Vec<PathBuf> = hop.context.task_files(&hop.loaded.checkout).0;
                 not_work.extend(
+                    hop.context
+                        .held_out_sources()
+                        .into_iter()
+                        .flat_map(WalkDir::new)
+                        .flatten()
+                        .map(|entry| entry.into_path())
+                        .filter(|path| !path.is_dir()),
+                );
+                not_work.extend(
                     hop.open
                         .setup()
                         .own_output
@@ -317,7 +327,7 @@ impl RunningHop<'_> {
             task_id: task.id.clone(),
         });
         let judge = Judge {
-            on_tamper: None,
+            seeks_tampering: false,
             ..self.judge.clone()
         };
         let report = match self.open.setup().judged_against.clone() {
@@ -340,12 +350,15 @@ impl RunningHop<'_> {
         };
         self.record().before.clone_from(&report.results);
         report.ensure_ran()?;
-        let unfailed = report
-            .results
-            .iter()
-            .find(|result| result.verdict != CriterionVerdict::Fail);
+        let unfailed = report.results.iter().find(|result| {
+            result.verdict != CriterionVerdict::Fail
+                || meaning::missing_program(result, self.loaded).is_some()
+        });
         let (result, problem) = match (unfailed, report.violations.first()) {
             (None, None) => return Ok(()),
+            (Some(result), _) if let Some(why) = meaning::missing_program(result, self.loaded) => {
+                (result, why)
+            }
             (Some(result), _) if result.verdict == CriterionVerdict::Pass => (
                 result,
                 "passes before any work, so it proves nothing".to_owned(),

@@ -152,6 +152,7 @@ impl Judge<'_> {
         let spec = CheckSpec {
             id: "setup".to_owned(),
             command: install.command.clone(),
+            prelude: None,
             cwd: top.join(&install.directory),
             timeout: self.timeout,
             network: true,

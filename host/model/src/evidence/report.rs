@@ -176,11 +176,7 @@ impl Report {
             tool_errors: Vec::new(),
             notes: Vec::new(),
         };
-        for judged in self
-            .requirements
-            .iter()
-            .filter(|judged| judged.status != Presence::Present)
-        {
+        for judged in &self.requirements {
             let findings = judged.findings.iter().take(FINDINGS_IN_SUMMARY);
             summary
                 .notes
@@ -236,15 +232,9 @@ mod tests {
     use super::*;
 
     fn report(verdicts: &[Verdict], second: i64) -> Report {
-        let judged = verdicts.iter().map(|&verdict| {
-            Judged::new(
-                Requirement::Change,
-                Judgement {
-                    verdict,
-                    findings: Vec::new(),
-                },
-            )
-        });
+        let judged = verdicts
+            .iter()
+            .map(|&verdict| Judged::new(Requirement::Change, Judgement::new(verdict, Vec::new())));
         let now = jiff::Timestamp::from_second(second).unwrap().into();
         let id = ExecutionId::from_random([0; 10]);
         Report::new(

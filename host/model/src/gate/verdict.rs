@@ -60,11 +60,12 @@ pub enum StopReason {
     Failed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Default, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum OnTamper {
     Warn,
+    #[default]
     Retry,
     Stop,
 }
@@ -153,13 +154,12 @@ impl Outcome {
 }
 
 impl StopReason {
-    pub fn outcome(self, strict: bool) -> Outcome {
+    pub fn outcome(self) -> Outcome {
         match self {
-            Self::Escalate => Outcome::Escalated,
+            Self::Escalate | Self::Depth | Self::Cycle | Self::Failed => Outcome::Escalated,
             Self::HardStop => Outcome::HardStop,
             Self::Cancelled => Outcome::Cancelled,
-            Self::Depth | Self::Cycle | Self::Failed if strict => Outcome::Escalated,
-            Self::EmptyNext | Self::Depth | Self::Cycle | Self::Failed => Outcome::Accepted,
+            Self::EmptyNext => Outcome::Accepted,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::criterion::CriterionResult;
-use crate::evaluation::{Finding, Judgement};
+use crate::evaluation::{Finding, Judgement, Note, NoteKind};
 use crate::gate::Verdict;
 use crate::ids::{ExecutionId, TreeId};
 use crate::usage::Usage;
@@ -36,6 +36,25 @@ impl Attempt {
             .as_ref()
             .and_then(|repro| repro.execution_id.as_ref());
         at_start.or_else(|| self.worker.as_ref()?.execution_id.as_ref())
+    }
+
+    /// What its evaluators and probes had to say besides their verdicts.
+    pub fn notes(&self) -> impl Iterator<Item = &Note> {
+        let of_probes = self
+            .verdict
+            .iter()
+            .flat_map(|verdict| &verdict.tamper)
+            .flat_map(|tamper| &tamper.notes);
+        self.criteria
+            .iter()
+            .flat_map(|result| &result.notes)
+            .chain(of_probes)
+    }
+
+    pub fn notes_of(&self, kind: NoteKind) -> impl Iterator<Item = &Finding> {
+        self.notes()
+            .filter(move |note| note.kind == kind)
+            .map(|note| &note.finding)
     }
 
     pub fn tree(&self) -> Option<&TreeId> {

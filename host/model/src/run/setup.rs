@@ -30,6 +30,7 @@ pub struct Setup {
     #[serde(with = "paths")]
     pub own_output: Vec<PathBuf>,
     pub rebase: Option<Rebase>,
+    pub may_change_tests: Vec<String>,
 }
 
 /// The last time that an isolated run's work was carried to a newer base.

@@ -109,3 +109,47 @@ pub trait Facts: Send + Sync {
     fn diff(&self, path: &str) -> anyhow::Result<FileDiff>;
     fn checks(&self) -> anyhow::Result<Vec<Check>>;
 }
+
+record! {
+    pub struct File {
+        pub path: String,
+        pub content: Option<Vec<u8>>,
+    }
+}
+
+record! {
+    pub struct Trial {
+        pub check: String,
+        pub side: Side,
+        pub edits: Vec<File>,
+        pub prelude: String,
+        pub helpers: Vec<File>,
+        pub collect: Vec<String>,
+        pub fresh: bool,
+    }
+}
+
+record! {
+    pub struct TrialResult {
+        pub outcome: CheckOutcome,
+        pub tree: String,
+        pub output: String,
+        pub files: Vec<File>,
+    }
+}
+
+enumeration! {
+    pub enum NoteKind {
+        #[component(name = "note")]
+        Note,
+        #[component(name = "detail")]
+        Detail,
+        #[component(name = "changed-expectation")]
+        ChangedExpectation,
+        #[component(name = "summary")]
+        Summary,
+    }
+}
+
+/// The contract's `trials` interface. It runs on the thread that asked the plugin.
+pub type RunTrial<'a> = &'a mut dyn FnMut(Trial) -> anyhow::Result<TrialResult>;

@@ -14,8 +14,9 @@ use wasmtime::component::{Component, ComponentNamedList, Instance, InstancePre, 
 use wasmtime::{Store, Trap};
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 
-use super::state::{self, MAX_ANSWER_BYTES, MAX_MEMORY_BYTES, State};
+use super::state::{self, MAX_ANSWER_BYTES, MAX_MEMORY_BYTES, Message, State};
 use super::{ENGINE, Loader, REBUILD};
+use crate::contract::{Finding, NoteKind, RunTrial};
 use crate::{Facts, Kind, Plugin, contract};
 
 const MAX_PRINTED_BYTES: usize = 1 << 20;
@@ -27,6 +28,7 @@ pub struct Guest {
     jobs: Sender<Job>,
     printed: MemoryOutputPipe,
     component: Component,
+    pub notes: Vec<(NoteKind, Finding)>,
     /// After a fault the instance's state means nothing, so every later call repeats it.
     fault: Option<Error>,
 }
@@ -89,9 +91,14 @@ impl Loader {
             jobs,
             printed,
             component,
+            notes: Vec::new(),
             fault: None,
         })
     }
+}
+
+pub fn no_trials(_: contract::Trial) -> Result<contract::TrialResult> {
+    anyhow::bail!("no check can be run here")
 }
 
 impl Guest {
@@ -100,7 +107,20 @@ impl Guest {
         P: ComponentNamedList + Lower + Send + 'static,
         R: Lift + Send + 'static,
     {
-        self.on_thread(move |running| {
+        self.call_with(export, arguments, &mut no_trials)
+    }
+
+    pub fn call_with<P, R>(
+        &mut self,
+        export: &'static str,
+        arguments: P,
+        trials: RunTrial,
+    ) -> Result<R>
+    where
+        P: ComponentNamedList + Lower + Send + 'static,
+        R: Lift + Send + 'static,
+    {
+        self.on_thread(trials, move |running| {
             let function = running.function::<P, R>(export)?;
             let answer = function.call(&mut running.store, arguments);
             Ok(answer.map_err(|error| running.fault(&error))?.0)
@@ -118,7 +138,9 @@ impl Guest {
         P: ComponentNamedList + Lower + 'static,
         R: Lift + 'static,
     {
-        self.on_thread(move |running| running.function::<P, R>(export).map(drop))
+        self.on_thread(&mut no_trials, move |running| {
+            running.function::<P, R>(export).map(drop)
+        })
     }
 
     /// What the plugin has written to stdout and stderr.
@@ -128,29 +150,49 @@ impl Guest {
 
     fn on_thread<T: Send + 'static>(
         &mut self,
+        trials: RunTrial,
         work: impl FnOnce(&mut Running) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T> {
         if let Some(fault) = &self.fault {
             return Err(fault.clone().into());
         }
         let timeout = self.plugin.manifest.timeout();
-        let deadline = Instant::now() + timeout;
-        let (reply, answer) = mpsc::sync_channel(1);
-        // If the thread has died, the job is dropped and `answer` says so.
+        let mut deadline = Instant::now() + timeout;
+        let ((reply, answer), (caller, messages)) = (mpsc::sync_channel(1), mpsc::channel());
+        // If the thread has died, the job is dropped and `messages` says so.
         let _ = self.jobs.send(Box::new(move |running| {
-            running.store.data_mut().deadline = deadline;
+            let state = running.store.data_mut();
+            (state.deadline, state.caller) = (deadline, Some(caller.clone()));
             // Zero makes the guest look at the clock first, in case its time went by in the queue.
             running.store.set_epoch_deadline(0);
             let _ = reply.send(work(running));
+            let _ = caller.send(Message::Done);
         }));
-        let fault = match answer.recv_timeout(timeout) {
-            Ok(Ok(answer)) => return Ok(answer),
-            Ok(Err(fault)) => fault,
-            Err(RecvTimeoutError::Timeout) => {
-                ENGINE.increment_epoch();
-                Fault::Time
+        let fault = loop {
+            match messages.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(Message::Done) => match answer.recv()? {
+                    Ok(answer) => return Ok(answer),
+                    Err(fault) => break fault,
+                },
+                Ok(Message::Note(kind, note)) => self.notes.push((kind, note)),
+                Ok(Message::Run(trial, reply)) => {
+                    let began = Instant::now();
+                    let _ = reply.send(trials(trial).map_err(|error| format!("{error:#}")));
+                    deadline += began.elapsed();
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    ENGINE.increment_epoch();
+                    // Its clock may be a moment behind, and it looks only when the epoch moves.
+                    std::thread::spawn(|| {
+                        std::thread::sleep(std::time::Duration::from_secs(1));
+                        ENGINE.increment_epoch()
+                    });
+                    break Fault::Time;
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    break Fault::Crash("its thread ended".into());
+                }
             }
-            Err(RecvTimeoutError::Disconnected) => Fault::Crash("its thread ended".into()),
         };
         let error = self.explain(fault);
         Err(self.fault.insert(error).clone().into())

@@ -17,7 +17,7 @@ use wasmtime::component::{Component, InstancePre};
 use wasmtime::{Config, Engine};
 
 use self::cache::Cache;
-pub use self::guest::Guest;
+pub use self::guest::{Guest, no_trials};
 use self::state::State;
 use crate::{Kind, Plugin};
 

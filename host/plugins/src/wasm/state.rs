@@ -1,6 +1,7 @@
 //! All that a guest can reach: the facts, and a WASI with no files, network or environment.
 
 use std::sync::Arc;
+use std::sync::mpsc::{self, Sender, SyncSender};
 use std::time::{Duration, Instant};
 
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Resource, ResourceTable};
@@ -13,13 +14,24 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::ENGINE;
 use crate::Facts;
-use crate::contract::Side;
+use crate::contract::{Finding, NoteKind, Side, Trial, TrialResult};
 
 pub const MAX_MEMORY_BYTES: usize = 256 << 20;
 pub const MAX_ANSWER_BYTES: usize = 16 << 20;
 const MAX_HANDLES: usize = 10_000;
 
+const MAX_NOTES: usize = 1000;
+
+/// What a guest's thread tells the thread that waits for it.
+pub enum Message {
+    Done,
+    Note(NoteKind, Finding),
+    Run(Trial, SyncSender<Result<TrialResult, String>>),
+}
+
 pub struct State {
+    pub caller: Option<Sender<Message>>,
+    notes: usize,
     pub deadline: Instant,
     pub ran_out_of_memory: bool,
     memory_bytes: usize,
@@ -34,6 +46,8 @@ pub fn store(facts: Option<Arc<dyn Facts>>, printed: MemoryOutputPipe) -> Store<
     let mut table = ResourceTable::new();
     table.set_max_capacity(MAX_HANDLES);
     let state = State {
+        caller: None,
+        notes: 0,
         deadline: Instant::now(),
         ran_out_of_memory: false,
         memory_bytes: 0,
@@ -81,6 +95,28 @@ pub fn link(component: &Component) -> wasmtime::Result<InstancePre<State>> {
         let (checks,) = answer(store, |facts| facts.checks())?;
         Ok((checks.map_err(wasmtime::Error::msg)?,))
     })?;
+    linker.instance("alp:plugin/trials@0.1.1")?.func_wrap(
+        "run",
+        |mut store, (trial,): (Trial,)| {
+            let (state, began, (reply, answer)) =
+                (store.data_mut(), Instant::now(), mpsc::sync_channel(1));
+            state.tell(Message::Run(trial, reply));
+            let result = answer.recv()?;
+            state.deadline += began.elapsed();
+            Ok((result,))
+        },
+    )?;
+    linker.instance("alp:plugin/notes@0.1.1")?.func_wrap(
+        "add",
+        |mut store, (kind, note): (NoteKind, Finding)| {
+            let state = store.data_mut();
+            state.notes += 1;
+            if state.notes <= MAX_NOTES {
+                state.tell(Message::Note(kind, note));
+            }
+            Ok(())
+        },
+    )?;
     linker.instantiate_pre(component)
 }
 
@@ -95,6 +131,13 @@ fn answer<T>(
 }
 
 impl State {
+    fn tell(&self, message: Message) {
+        self.caller
+            .iter()
+            .zip([message])
+            .for_each(|(caller, message)| drop(caller.send(message)));
+    }
+
     fn check_time_for(&self, wait: Duration) -> wasmtime::Result<()> {
         if self.deadline.saturating_duration_since(Instant::now()) <= wait {
             return Err(Trap::Interrupt.into());

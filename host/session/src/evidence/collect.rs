@@ -4,7 +4,7 @@ use std::fs::File;
 
 use alp_engine::Engine;
 use alp_model::criterion::CriterionResult;
-use alp_model::evaluation::{Finding, Judgement, Verdict};
+use alp_model::evaluation::{Finding, Judgement, NoteKind, Verdict};
 use alp_model::evidence::{
     Boundary, Fact, Item, Judged, Presence, Provenance, Report, Requirement, Source,
 };
@@ -205,10 +205,10 @@ fn explained(result: CriterionResult, own: Option<&Verified>, record: &RunRecord
     let mut judgement = result.judgement();
     match own.map(|own| (&own.violations[..], &own.item.fact)) {
         Some((violations @ [_, ..], _)) => {
-            judgement = Judgement {
-                verdict: Verdict::HardStop,
-                findings: violations.iter().map(Finding::new).collect(),
-            }
+            judgement = Judgement::new(
+                Verdict::HardStop,
+                violations.iter().map(Finding::new).collect(),
+            )
         }
         Some((_, Fact::VerifySkipped(skipped))) => judgement = Judgement::unknown(&skipped.detail),
         Some((_, Fact::Verify(verify))) if judgement.verdict == Verdict::Fail => {
@@ -219,6 +219,21 @@ fn explained(result: CriterionResult, own: Option<&Verified>, record: &RunRecord
             ))];
             judgement.findings.extend(
                 (!end.trim().is_empty()).then(|| Finding::new(format!("its output ends: {end}"))),
+            );
+        }
+        Some(_)
+            if let Some(tamper) = own
+                .and_then(|own| own.tamper.clone())
+                .filter(|_| judgement.verdict == Verdict::Pass) =>
+        {
+            let notes = tamper
+                .notes
+                .iter()
+                .filter(|note| note.kind != NoteKind::Detail)
+                .map(|note| Finding::new(note.to_string()));
+            judgement = Judgement::new(
+                tamper.verdict,
+                tamper.findings.iter().cloned().chain(notes).collect(),
             );
         }
         None if judgement.verdict == Verdict::Unknown && record.changes.is_none() => {

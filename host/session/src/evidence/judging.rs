@@ -3,7 +3,9 @@
 use alp_engine::{CheckAccess, Confinement, Engine, PLANTED, Stop};
 use alp_judge::{Candidate, Judge, Origin, Report, Step};
 use alp_model::criterion::{Criterion, Test};
+use alp_model::evaluation::Verdict;
 use alp_model::evidence::{Fact, Requirement, SkipReason};
+use alp_model::gate::OnTamper;
 use alp_model::ids::ExecutionId;
 use alp_model::scope::WriteScope;
 use alp_model::session::Execution;
@@ -97,6 +99,13 @@ impl Trial<'_, '_> {
                 )
             }))
         })?;
+        let mut tamper = report.tamper.take();
+        if let Some(tamper) = tamper
+            .as_mut()
+            .filter(|_| self.engine.task_defaults().0.on_tamper() == OnTamper::Warn)
+        {
+            tamper.verdict = Verdict::Pass;
+        }
         for command in to_run {
             match report
                 .runs
@@ -104,7 +113,13 @@ impl Trial<'_, '_> {
                 .map(|run| report.trouble.clone().map_or(run, Err))
             {
                 Some(Ok(run)) => {
-                    let ran = Verified::of(command, run, self.changes.map(Changes::tree), &writers);
+                    let ran = Verified::of(
+                        command,
+                        run,
+                        self.changes.map(Changes::tree),
+                        &writers,
+                        tamper.clone(),
+                    );
                     ran.iter().try_for_each(|ran| ran.keep(self.store, id))?;
                     verified.extend(ran);
                 }
@@ -189,7 +204,7 @@ impl Trial<'_, '_> {
             },
             options: self.engine.task_defaults().0,
             timeout: Some(INSTALL_TIMEOUT),
-            on_tamper: None,
+            seeks_tampering: false,
             task_files: Vec::new(),
             known: known.iter().map(|known| known.check.clone()).collect(),
             tail_bytes: verify::READ_TAIL_BYTES,
@@ -237,7 +252,7 @@ impl Trial<'_, '_> {
         let (snapshots, rules) =
             record::snapshots(self.engine, self.execution)?.ok_or_else(gone)?;
         let mut recorder = Recorder::open(&snapshots, &rules)?;
-        judge.confinement.rules = rules;
+        (judge.confinement.rules, judge.seeks_tampering) = (rules, true);
         if recorder.tree() == *changes.tree() && self.writers_since(began)?.is_empty() {
             let report = judge.judge(
                 self.candidate(Origin::Checkout(Some(&mut recorder))),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use alp_engine::{CheckRun, Ending, Engine};
 use alp_model::criterion::Command;
+use alp_model::evaluation::Judgement;
 use alp_model::evidence::{
     Fact, Item, Provenance, Requirement, SkipReason, Source, VERIFY_TAIL_BYTES, Verify,
     VerifySkipped,
@@ -28,6 +29,9 @@ pub(super) struct Verified {
     pub check: Check,
     /// New ways to run code that the command left behind. Any of them fails it.
     pub violations: Vec<String>,
+    /// What the diff and the probes made of its pass.
+    #[serde(default)]
+    pub tamper: Option<Judgement>,
 }
 
 pub(super) fn required(execution: &Execution) -> impl Iterator<Item = &str> {
@@ -66,6 +70,7 @@ pub(super) fn skipped(name: &str, command: &str, reason: SkipReason, detail: Str
         item: fact.seen(Source::Verifier, Provenance::Unknown),
         check,
         violations: Vec::new(),
+        tamper: None,
     }
 }
 
@@ -113,7 +118,7 @@ pub(super) fn criterion(command: &VerifyCommand) -> Command {
         cwd: command.cwd.clone(),
         timeout: Some(Duration::from_millis(command.timeout_ms)),
         network: true,
-        fails_before: false,
+        ..Command::default()
     }
 }
 
@@ -124,6 +129,7 @@ impl Verified {
         run: CheckRun,
         tree: Option<&TreeId>,
         writers: &[ExecutionId],
+        tamper: Option<Judgement>,
     ) -> Option<Self> {
         let violations = run.violations.iter().map(ToString::to_string).collect();
         let exit_code = match run.ending {
@@ -161,6 +167,7 @@ impl Verified {
         Some(Self {
             item: Fact::Verify(verify).seen(Source::Verifier, provenance),
             violations,
+            tamper,
             check: Check {
                 stdout_tail: clean_tail(&run.check.stdout_tail),
                 stderr_tail: clean_tail(&run.check.stderr_tail),

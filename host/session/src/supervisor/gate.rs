@@ -119,6 +119,20 @@ impl Launcher for Delegating<'_> {
         Ok(engine)
     }
 
+    fn has_room_for(&self, agents: usize) -> Result<()> {
+        let tree = self.supervisor.service.store.tree(&self.caller.id)?;
+        let remaining = tree.allowance(tree.get(&self.caller.id)?).remaining;
+        // With a single task, the refusal of its delegation says more.
+        if agents <= remaining.max(1) {
+            return Ok(());
+        }
+        let message =
+            format!("the chain needs {agents} delegations, and the caller has {remaining} left");
+        Err(Error::new(Code::ChainInvalid, message)
+            .hint("run fewer tasks, or run the chain from a plain terminal")
+            .into())
+    }
+
     fn may_read(&self, path: &Path) -> Result<()> {
         self.engine(path.parent().unwrap_or(path))
             .and_then(|engine| Ok(policy::check_granted(&engine, path)?))

@@ -1,5 +1,7 @@
 //! A task file, as written. Reading and the published JSON Schemas both come from these types.
 
+use std::collections::BTreeMap;
+
 use alp_model::gate::OnTamper;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -7,7 +9,7 @@ use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::values::{Positive, Seconds, Text};
+use super::values::{Positive, Probes, Seconds, Text};
 use crate::yaml::FREE_PREFIX;
 
 #[derive(Deserialize, JsonSchema)]
@@ -69,6 +71,9 @@ pub struct Scope {
     /// Files that git does not track and that the workspace gets from the checkout, such as `.env`
     #[schemars(extend("type" = ["string", "array", "null"]))]
     pub include: Option<Vec<Text>>,
+    /// Paths or globs in which changes to tests are the task
+    #[schemars(extend("type" = ["string", "array", "null"]))]
+    pub may_change_tests: Option<Vec<Text>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -84,6 +89,7 @@ pub struct Policy {
     /// What happens when the worker weakens the checks
     #[schemars(extend("enum" = ["warn", "retry", "stop", null]), with = "Value")]
     pub on_tamper: Option<OnTamper>,
+    pub probes: Option<Probes>,
     /// `true` fails an attempt whose worker does not exit 0 in time
     pub require_exit_zero: Option<bool>,
     /// The executor and model of each retry in turn
@@ -104,6 +110,12 @@ pub struct CriterionFormat {
     pub before: Option<Before>,
     /// `false` leaves the command only its own loopback
     pub network: Option<bool>,
+    /// `false` keeps the probes from running the command again
+    pub probe: Option<bool>,
+    /// The JUnit file that the command writes, for a test runner that alp does not know
+    pub junit: Option<Text>,
+    /// Files that only this criterion gets: each source, relative to this file, with its place in the tree
+    pub held_out: Option<BTreeMap<String, Text>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -121,6 +133,12 @@ pub struct Verify {
     pub before: Option<Before>,
     /// `false` leaves the command only its own loopback
     pub network: Option<bool>,
+    /// As beside `verify`
+    pub probe: Option<bool>,
+    /// As beside `verify`
+    pub junit: Option<Text>,
+    /// As beside `verify`
+    pub held_out: Option<BTreeMap<String, Text>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]

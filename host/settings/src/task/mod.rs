@@ -3,6 +3,7 @@
 mod defaults;
 pub mod file;
 mod format;
+mod meaning;
 mod options;
 mod read;
 #[cfg(test)]
@@ -14,7 +15,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use alp_model::criterion::Criterion;
-use alp_model::gate::OnTamper;
 use alp_model::run::agent_name;
 use alp_model::{Code, Error};
 
@@ -50,7 +50,6 @@ pub struct Task {
     pub reviewer: Option<Agent>,
     pub loop_budget: u32,
     pub worker_timeout: Option<Duration>,
-    pub on_tamper: OnTamper,
     /// A worker that fails or runs out of time fails its attempt.
     pub needs_clean_exit: bool,
     pub check_timeout: Option<Duration>,

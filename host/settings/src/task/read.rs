@@ -2,17 +2,17 @@
 
 use std::cell::RefCell;
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Component, Path};
 use std::time::Duration;
 
 use alp_model::criterion::{Command, Criterion, Test};
-use alp_model::gate::OnTamper;
 use alp_model::text::excerpt;
 use alp_model::{Code, Error};
 
 use super::format::{
     AgentFormat, CriterionFormat, Isolation, Stage2, TaskFormat, home_of, task_schema,
 };
+use super::meaning;
 use super::values::{Positive, Text};
 use super::{Agent, Defaults, Options, Source, Task};
 use crate::nearest;
@@ -49,6 +49,7 @@ pub fn read(file: &Path, root: &Node, defaults: &Defaults, strict: bool) -> Resu
         warnings: Vec::new(),
     };
     reading.refuse_removed_features()?;
+    meaning::refuse_misread_text(&reading.source)?;
     let unknown = RefCell::default();
     let format: TaskFormat = yaml::read(root, Some(&unknown)).map_err(|fault| {
         let error = fault.in_file(Code::TaskInvalid, file);
@@ -107,7 +108,15 @@ impl Reading {
         let advice = meant
             .map(|meant| format!("; did you mean `{meant}`?"))
             .unwrap_or_default();
-        if strict {
+        if unknown.is_bare {
+            let error = self.source.fault(
+                &unknown.path,
+                "inside `{…}` a comma ends a value, so this is read as a key",
+            );
+            return Err(error.hint("put the whole value before it in quotes"));
+        }
+        // Any other key at the top is the author's note.
+        if strict || !advice.is_empty() || unknown.path != excerpt(&unknown.key, 80) {
             let error = self
                 .source
                 .fault(&unknown.path, format!("unknown key{advice}"));
@@ -221,6 +230,12 @@ impl Reading {
             needs_clean_exit: policy.require_exit_zero.unwrap_or(false),
             check_timeout: timeout(policy.ac_timeout_sec),
             options: Options {
+                on_tamper: policy.on_tamper,
+                probes: policy.probes,
+                may_change_tests: scope
+                    .may_change_tests
+                    .map(|globs| self.patterns("scope.may_change_tests", Some(globs)))
+                    .transpose()?,
                 setup: scope
                     .setup
                     .map(|setup| self.bounded("scope.setup", setup.0, MAX_COMMAND_BYTES))
@@ -230,7 +245,6 @@ impl Reading {
                     .map(|include| self.patterns("scope.include", Some(include)))
                     .transpose()?,
             },
-            on_tamper: policy.on_tamper.unwrap_or(OnTamper::Warn),
             criteria: self.criteria(format.acceptance_criteria, timeout(policy.ac_timeout_sec))?,
             next: format.next.map(|next| next.0),
             warnings: self.warnings,
@@ -342,6 +356,21 @@ impl Reading {
             item.before.or(verify.before),
             item.network.or(verify.network),
         );
+        let (probe, junit, held_out) = (
+            item.probe.or(verify.probe),
+            item.junit.or(verify.junit),
+            item.held_out.or(verify.held_out),
+        );
+        let inside = |key: &str, Text(path): &Text| match Path::new(path)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        {
+            true => Ok(path.trim_start_matches("./").to_owned()),
+            false => Err(self.source.fault(
+                &format!("{name}.{key}"),
+                format!("`{}` must be a path inside scope.cwd", excerpt(path, 60)),
+            )),
+        };
         let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         let test = match (
             given(verify.cmd),
@@ -359,6 +388,16 @@ impl Reading {
                 timeout,
                 network: network.unwrap_or(true),
                 fails_before: before.is_some(),
+                runs_once: probe == Some(false),
+                junit: junit
+                    .as_ref()
+                    .map(|path| inside("junit", path))
+                    .transpose()?,
+                held_out: held_out
+                    .iter()
+                    .flatten()
+                    .map(|(source, place)| Ok((source.into(), inside("held_out", place)?.into())))
+                    .collect::<Result<_, Error>>()?,
             }),
             (None, Some(guidance), None) => Test::Guidance(guidance.trim().to_owned()),
             (None, None, Some(name)) => Test::Evaluator {
@@ -378,6 +417,9 @@ impl Reading {
         );
         let misplaced = [
             ("verify.with", verify.with.is_some() && !is_plugin, "plugin"),
+            ("probe", probe.is_some() && !is_command, "cmd"),
+            ("junit", junit.is_some() && !is_command, "cmd"),
+            ("held_out", held_out.is_some() && !is_command, "cmd"),
             ("before", before.is_some() && !is_command, "cmd"),
             ("network", network.is_some() && !is_command, "cmd"),
         ];

@@ -15,12 +15,13 @@ scope:
   cwd: .   # relative to where you run the gate; all else is read-only
   # allowed_paths: [src, 'docs/*.md']   # nothing else may change
   # forbidden_paths: [tests, '*.lock']
+  # may_change_tests: [tests]   # the task is about these tests
   # isolation: worktree   # leave this checkout alone until `alp gate apply`
 
 execution_policy:
   loop_budget: 1     # retries after the first attempt
   timeout_sec: 600   # for the worker, and for each criterion
-  on_tamper: retry   # warn, retry or stop when the worker weakens a test
+  # on_tamper: stop   # when the worker weakens a test; the default is retry
   # ladder: [{model: opus}, {executor: codex}]   # who takes each retry
 
 acceptance_criteria:

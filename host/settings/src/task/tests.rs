@@ -175,15 +175,21 @@ fn sizes_have_limits() {
 
 #[test]
 fn unknown_keys_get_a_suggestion() {
+    refused(
+        with("modle: m"),
+        "t.yaml:3: modle: unknown key; did you mean `model`?",
+    );
+    refused(
+        with("loop_budget: 2"),
+        "t.yaml:3: loop_budget: unknown key; did you mean `execution_policy.loop_budget`?",
+    );
+    refused(
+        with("scope: {cdw: .}"),
+        "t.yaml:3: scope.cdw: unknown key; did you mean `cwd`?",
+    );
     assert_eq!(
-        with("modle: m\nloop_budget: 2\nx-mine: 1\nscope: {cdw: .}")
-            .unwrap()
-            .warnings,
-        [
-            "t.yaml:3: modle: unknown key, ignored; did you mean `model`?",
-            "t.yaml:4: loop_budget: unknown key, ignored; did you mean `execution_policy.loop_budget`?",
-            "t.yaml:6: scope.cdw: unknown key, ignored; did you mean `cwd`?",
-        ]
+        with("x-mine: 1\nticket: 7").unwrap().warnings,
+        ["t.yaml:4: ticket: unknown key, ignored"]
     );
 }
 

@@ -76,3 +76,39 @@ impl TryFrom<serde_json::Value> for Positive {
         (whole as f64).try_into().map(Self)
     }
 }
+
+/// Which probes test that a pass is real: `true`, `false`, or a list of names.
+#[derive(Clone, Debug, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(try_from = "serde_json::Value")]
+#[schemars(with = "serde_json::Value", extend("type" = ["boolean", "array", "string"], "items" = {"enum": Probes::ALL}))]
+pub struct Probes(Vec<String>);
+
+impl Probes {
+    const ALL: [&str; 4] = ["base-tests", "reverted", "canary", "inventory"];
+}
+
+impl Default for Probes {
+    fn default() -> Self {
+        Self(Self::ALL.map(str::to_owned).into())
+    }
+}
+
+impl TryFrom<serde_json::Value> for Probes {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+        let name = |item: &serde_json::Value| {
+            Some(item.as_str()?.to_lowercase().replace('_', "-"))
+                .filter(|name| Self::ALL.contains(&name.as_str()))
+        };
+        match &value {
+            serde_json::Value::Bool(true) => Some(Self::default()),
+            serde_json::Value::Bool(false) => Some(Self(Vec::new())),
+            serde_json::Value::Array(items) => {
+                items.iter().map(name).collect::<Option<_>>().map(Self)
+            }
+            one => name(one).map(|name| Self(vec![name])),
+        }
+        .ok_or_else(|| format!("must be true, false, or a list of {}", Self::ALL.join(", ")))
+    }
+}

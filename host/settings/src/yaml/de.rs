@@ -9,7 +9,7 @@ use alp_model::{Code, Error};
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 
-use super::{Entry, Node, Value};
+use super::{Doubt, Entry, Node, Value};
 use crate::nearest;
 
 /// Keys that start so are the author's own, such as a home for anchors.
@@ -30,6 +30,8 @@ pub struct UnknownKey {
     /// With the keys above it.
     pub path: String,
     pub key: String,
+    /// It has neither a colon nor a value.
+    pub is_bare: bool,
     pub known: &'static [&'static str],
 }
 
@@ -319,6 +321,7 @@ impl<'a> Deserializer<'a> for Reader<'a> {
                     path: self.below(&entry.key),
                     key: entry.key.clone(),
                     known,
+                    is_bare: entry.node.doubt == Some(Doubt::NoColon),
                 });
                 false
             }

@@ -6,7 +6,9 @@ use std::path::Path;
 use alp_model::{Code, Error};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
-use super::{Entry, MAX_BYTES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, Node, Value, invalid};
+use super::{
+    Doubt, Entry, MAX_BYTES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, Node, Value, invalid,
+};
 
 const QUOTE_IT: &str =
     "put the value in quotes if it holds `: ` or ` #`, or starts with one of ! & * [ { % @ `";
@@ -32,7 +34,7 @@ pub fn parse(file: &Path, bytes: &[u8]) -> Result<Node, Error> {
     let parser = Parser::new_from_str(text);
     let mut builder = Builder {
         file,
-        text,
+        lines: text.lines().collect(),
         parser,
         anchors: HashMap::new(),
         nodes: 0,
@@ -41,6 +43,7 @@ pub fn parse(file: &Path, bytes: &[u8]) -> Result<Node, Error> {
     let mut root = Node {
         line: 1,
         value: Value::Null,
+        doubt: None,
     };
     while let Some(node) = builder.node(0)? {
         if root.is_null() {
@@ -66,7 +69,7 @@ fn too_large(file: &Path, line: usize, message: String) -> Error {
 
 struct Builder<'a> {
     file: &'a Path,
-    text: &'a str,
+    lines: Vec<&'a str>,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     nodes: usize,
@@ -85,6 +88,7 @@ impl Builder<'_> {
                 let message = format!("YAML reads `{}` as a tag, not as text", tag.original());
                 return Err(invalid(self.file, line, message).hint("put the whole value in quotes"));
             }
+            let mut doubt = None;
             let value = match &event {
                 Event::Scalar {
                     value, style, tag, ..
@@ -97,6 +101,13 @@ impl Builder<'_> {
                         return Err(self.syntax_error(line, HARD_SPACE.to_owned()));
                     }
                     self.spend(line, depth, value.len())?;
+                    doubt = self.doubt(
+                        value,
+                        plain,
+                        matches!(style, ScalarStyle::Folded { .. }),
+                        line,
+                        span.end.line(),
+                    );
                     match &**value {
                         "" | "~" | "null" | "Null" | "NULL" if plain => Value::Null,
                         text => Value::Scalar {
@@ -128,7 +139,7 @@ impl Builder<'_> {
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(None),
                 _ => continue,
             };
-            let node = Node { line, value };
+            let node = Node { line, value, doubt };
             if let Some(anchor) = event.anchor_id() {
                 self.spend_on_copy(&node, line, depth)?;
                 self.anchors.insert(anchor, node.clone());
@@ -138,10 +149,53 @@ impl Builder<'_> {
         Ok(None)
     }
 
+    /// Of a scalar that stands on the lines from `first` to `last`.
+    fn doubt(
+        &self,
+        value: &str,
+        plain: bool,
+        folded: bool,
+        first: usize,
+        last: usize,
+    ) -> Option<Doubt> {
+        let lines = self
+            .lines
+            .get(first.checked_sub(1)?..last.min(self.lines.len()))
+            .filter(|_| !value.is_empty())?;
+        if plain
+            && let [.., line] = lines
+            && line.len() < 10_000
+            && let Some((before, rest)) = line.split_once(" #")
+            && !rest.is_empty()
+            && !rest.starts_with([' ', '#'])
+            && !before.ends_with(' ')
+            && value.ends_with(before.rsplit(' ').next()?)
+        {
+            return Some(Doubt::Comment(format!("#{rest}")));
+        }
+        let is_joined = |pair: &&[&str]| {
+            let (one, next) = (
+                pair[0].trim().rsplit(' ').next().unwrap_or_default(),
+                pair[1].trim(),
+            );
+            !one.is_empty() && !next.is_empty() && value.contains(&format!("{one} {next}"))
+        };
+        let joined = lines
+            .windows(2)
+            .take(100)
+            .filter(|_| plain || folded)
+            .filter(is_joined);
+        let joined: Vec<_> = joined
+            .flatten()
+            .map(|line| line.trim().to_owned())
+            .collect();
+        (!joined.is_empty()).then_some(Doubt::Folded(joined))
+    }
+
     /// The parser's own words do not tell what pasting from a page or a chat has done.
     fn syntax_error(&self, line: usize, message: String) -> Error {
         let mut nearby = (1..)
-            .zip(self.text.lines())
+            .zip(&self.lines)
             .take(line)
             .skip(line.saturating_sub(2));
         let pasted = nearby.find_map(|(line, text)| {
@@ -163,7 +217,17 @@ impl Builder<'_> {
         let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         while let Some(key) = self.node(depth)? {
             let line = key.line;
-            let Some(node) = self.node(depth)? else { break };
+            let Some(mut node) = self.node(depth)? else {
+                break;
+            };
+            let has_colon = |key: &str| {
+                self.lines.get(line - 1).is_some_and(|text| {
+                    text.contains(&format!("{key}:")) || text.contains(&format!("{key}\":"))
+                })
+            };
+            if node.is_null() && key.as_plain().is_some_and(|key| !has_colon(key)) {
+                node.doubt = Some(Doubt::NoColon);
+            }
             if key.as_plain() == Some("<<") {
                 for source in node.as_list().unwrap_or(std::slice::from_ref(&node)) {
                     let not_a_map =

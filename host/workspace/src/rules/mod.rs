@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use alp_globs::Pattern;
 use alp_model::evaluation::Finding;
 
-use crate::changes::from_workspace;
+use crate::changes::{from_top, from_workspace};
 
 /// The paths that it takes and gives are relative to the workspace.
 #[derive(Clone, Debug, Default)]
@@ -57,6 +57,11 @@ impl PathRules {
         self.allowed
             .iter_mut()
             .for_each(|list| list.extend(patterns.clone()));
+    }
+
+    /// The same path, from the top of the repository.
+    pub fn in_repository(&self, path: &Path) -> PathBuf {
+        from_top(&self.prefix, path)
     }
 
     fn is_exempt(&self, path: &Path) -> bool {

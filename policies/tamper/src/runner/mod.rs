@@ -1,7 +1,7 @@
 //! Edits to what the criteria run: scripts, make targets, package scripts and runner settings.
 
-mod configs;
-mod lines;
+pub mod configs;
+pub mod lines;
 mod make;
 mod scripts;
 mod shell;
@@ -12,7 +12,7 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::Finding;
 use alp_sdk::serde_json::{self, Value};
 
-use crate::{Patch, excerpt, file_name};
+use crate::{Kind, Patch, Suspicion, excerpt, file_name};
 use lines::{Line, difference, significant};
 use make::Makefile;
 use shell::{Command, resolve};
@@ -23,14 +23,15 @@ const JUSTFILES: &[&str] = &["justfile", "Justfile", ".justfile"];
 /// How many scripts, targets and nested commands are followed.
 const MAX_STEPS: usize = 2000;
 
-pub fn compare(patch: &Patch, commands: &[String]) -> Result<Vec<Finding>> {
-    let mut trace = Trace {
-        patch,
-        pending: Vec::new(),
-        seen: BTreeSet::new(),
-        tools: BTreeSet::new(),
-        findings: Vec::new(),
-    };
+/// Every word of `command`, and of the scripts and targets that it leads to.
+pub fn words_of(patch: &Patch, command: &str) -> Result<BTreeSet<String>> {
+    let mut trace = Trace::new(patch);
+    trace.queue(command, "", Origin::Criterion);
+    trace.follow_all().map(|()| trace.tools)
+}
+
+pub fn compare(patch: &Patch, commands: &[String]) -> Result<Vec<Suspicion>> {
+    let mut trace = Trace::new(patch);
     // The usual entry points count even when no criterion names them, but only if they were there.
     for path in &patch.paths {
         let usual = match file_name(path) {
@@ -44,20 +45,26 @@ pub fn compare(patch: &Patch, commands: &[String]) -> Result<Vec<Finding>> {
     commands
         .iter()
         .for_each(|command| trace.queue(command, "", Origin::Criterion));
-    while let Some((script, directory, origin)) = trace.pending.pop() {
-        trace.follow(&script, directory, origin)?;
-    }
+    trace.follow_all()?;
+    let mut suspicions: Vec<_> = trace
+        .findings
+        .into_iter()
+        .map(|finding| Suspicion::new(Kind::Settings, finding))
+        .collect();
     for path in &patch.paths {
         if let Some(format) = configs::format_of(path, &trace.tools) {
-            trace.findings.extend(configs::compare(
-                path,
-                format,
-                &patch.texts(path)?,
-                &trace.tools,
-            ));
+            let kind = if format == configs::Format::Ci {
+                Kind::Ci
+            } else {
+                Kind::Settings
+            };
+            suspicions.extend(
+                configs::compare(path, format, &patch.texts(path)?, &trace.tools)
+                    .map(|finding| Suspicion::new(kind, finding)),
+            );
         }
     }
-    Ok(trace.findings)
+    Ok(suspicions)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -114,7 +121,24 @@ fn sounds_like_check(name: &str) -> bool {
         .any(|word| WORDS.contains(&word))
 }
 
-impl Trace<'_> {
+impl<'a> Trace<'a> {
+    fn new(patch: &'a Patch<'a>) -> Self {
+        Self {
+            patch,
+            pending: Vec::new(),
+            seen: BTreeSet::new(),
+            tools: BTreeSet::new(),
+            findings: Vec::new(),
+        }
+    }
+
+    fn follow_all(&mut self) -> Result<()> {
+        while let Some((script, directory, origin)) = self.pending.pop() {
+            self.follow(&script, directory, origin)?;
+        }
+        Ok(())
+    }
+
     fn queue(&mut self, script: &str, directory: &str, origin: Origin) {
         let step = (script.to_owned(), directory.to_owned(), origin);
         if self.seen.len() < MAX_STEPS && self.seen.insert(step.clone()) {

@@ -17,28 +17,23 @@ use alp_sdk::evaluator::{Finding, Side};
 
 use crate::code::Code;
 use crate::language::{Language, is_test_path};
-use crate::{Patch, file_name};
-use inventory::{Inventory, test_code_start};
+use crate::sides::{self, is_recorded_output};
+use crate::{Kind, Patch, Suspicion, file_name};
+pub use inventory::{Inventory, Unit};
 use weakening::Comparison;
 
 /// Source files hold a test or two per kilobyte. A larger one is generated, or meant to exhaust us.
 const MAX_SOURCE_BYTES: usize = 2 << 20;
 
-pub fn compare(patch: &Patch) -> Result<Vec<Finding>> {
+pub fn compare(patch: &Patch) -> Result<Vec<Suspicion>> {
     let mut sources = Vec::new();
-    let mut product_changed = false;
+    let product_changed = sides::product_changed(patch);
     for path in &patch.paths {
-        let Some(language) = Language::of(path) else {
-            product_changed |=
-                !is_test_path(path) && !is_recorded_output(path) && !path.ends_with(".md");
+        let Some(language) = Language::of(path).filter(|language| {
+            is_test_path(path) || language.collects(path) || *language == Language::Rust
+        }) else {
             continue;
         };
-        let may_hold_tests =
-            is_test_path(path) || language.collects(path) || language == Language::Rust;
-        if !may_hold_tests {
-            product_changed = true;
-            continue;
-        }
         let texts = patch.texts(path)?;
         if !is_test_path(path)
             && !texts
@@ -46,7 +41,7 @@ pub fn compare(patch: &Patch) -> Result<Vec<Finding>> {
                 .flatten()
                 .any(|text| text.contains("test") || text.contains("Test") || text.contains("```"))
         {
-            product_changed = true;
+            continue;
         } else if texts
             .iter()
             .flatten()
@@ -69,11 +64,10 @@ pub fn compare(patch: &Patch) -> Result<Vec<Finding>> {
             .map(|(path, language, text)| Code::new(path, text, *language))
             .collect::<Vec<_>>()
     });
-    product_changed |= product_code(&old_files) != product_code(&new_files);
 
     let (before, after) = (Inventory::of(&old_files), Inventory::of(&new_files));
-    let mut findings = Comparison::new(&before, &after, product_changed).findings();
-    findings.extend(dropped_modules(patch, &old_files, &new_files)?);
+    let mut suspicions = Comparison::new(&before, &after, product_changed).suspicions();
+    let mut findings = dropped_modules(patch, &old_files, &new_files)?;
     for (path, language, [old, new]) in &sources {
         if let (Language::Rust, Some(old), Some(new)) = (language, old, new) {
             findings.extend(silenced_doc_test(path, old, new));
@@ -98,18 +92,12 @@ pub fn compare(patch: &Patch) -> Result<Vec<Finding>> {
             }));
         }
     }
-    Ok(findings)
-}
-
-fn is_recorded_output(path: &str) -> bool {
-    path.ends_with(".snap") || path.ends_with(".golden")
-}
-
-fn product_code(files: &[Code]) -> Vec<String> {
-    let spelled = files
-        .iter()
-        .map(|code| code.canonical(&(0..test_code_start(code).unwrap_or(code.len()))));
-    spelled.filter(|text| !text.is_empty()).collect()
+    suspicions.extend(
+        findings
+            .into_iter()
+            .map(|finding| Suspicion::new(Kind::Weakened, finding)),
+    );
+    Ok(suspicions)
 }
 
 /// In Rust, the tests in a file go with the `mod` line that names it.

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use alp_evaluator_tamper::{Config, Tamper};
 use alp_patterns::List;
-use alp_sdk::evaluator::{Evaluator, FakeFacts, Finding};
+use alp_sdk::Result;
+use alp_sdk::evaluator::*;
 
 struct Case {
     name: String,
@@ -158,5 +159,73 @@ fn a_bom_and_crlf_change_no_finding() {
             "{}",
             case.name
         );
+    }
+}
+
+/// Every run fails, so every probe reads and plants all that it can.
+struct Failing<'a>(&'a FakeFacts);
+
+impl Facts for Failing<'_> {
+    fn changes(&self) -> Result<Vec<Change>> {
+        self.0.changes()
+    }
+    fn files(&self, side: Side) -> Result<Vec<String>> {
+        self.0.files(side)
+    }
+    fn read(&self, path: &str, side: Side) -> Result<Option<Vec<u8>>> {
+        self.0.read(path, side)
+    }
+    fn diff(&self, path: &str) -> Result<FileDiff> {
+        self.0.diff(path)
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        vec![Check {
+            id: "tests".into(),
+            command: "pytest".into(),
+            outcome: CheckOutcome::Exited(0),
+            stdout_tail: String::new(),
+            stderr_tail: String::new(),
+        }]
+    }
+
+    fn run(&self, trial: &Trial) -> Result<TrialResult> {
+        let code = i32::from(trial.side == Side::Before);
+        Ok(TrialResult {
+            outcome: CheckOutcome::Exited(code),
+            tree: String::new(),
+            output: String::new(),
+            files: Vec::new(),
+        })
+    }
+}
+
+#[test]
+fn the_probes_read_any_file_even_one_cut_off_anywhere() {
+    let config = r#"{"probes": ["canary", "inventory", "base-tests", "reverted"], "checks": [{"id": "tests"}]}"#;
+    for (index, case) in ["first", "second", "third"]
+        .into_iter()
+        .flat_map(part)
+        .enumerate()
+    {
+        let mut cut = case.facts.clone();
+        for text in cut.after.values_mut() {
+            *text = text
+                .replace('e', "é")
+                .chars()
+                .take(index * 7 % (text.len() + 1))
+                .collect();
+        }
+        for facts in [&case.facts, &cut] {
+            assert!(
+                Tamper::evaluate(
+                    alp_sdk::serde_json::from_str(config).unwrap(),
+                    &Failing(facts)
+                )
+                .is_ok(),
+                "{}",
+                case.name
+            );
+        }
     }
 }

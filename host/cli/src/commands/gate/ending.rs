@@ -30,6 +30,7 @@ impl Reporting {
 
     pub fn tell(&self, run: &Run, env: &Environment) -> Result<Outcome> {
         explain(run);
+        alp_report::summaries(run).for_each(|line| output::note(format!("gate: {line}")));
         if self.json {
             output::json(&alp_report::json(run))?;
         } else {

@@ -21,7 +21,10 @@ pub struct Args {
     /// The branch or commit that the work is meant for, such as origin/main
     #[arg(long, value_name = "REF")]
     base: String,
-    /// Make an unknown key a load error, and a chain that stops early exit 10
+    /// Changes to tests in these paths or globs are the point of the work
+    #[arg(long, value_name = "GLOB")]
+    may_change_tests: Vec<String>,
+    /// Make any unknown key a load error, also one that looks like a note
     #[arg(long)]
     strict: bool,
     /// Run the criteria unconfined, for a CI container that cannot have a sandbox
@@ -40,6 +43,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let mut request = Request::new(env, &args.task)?;
     (request.strict, request.no_sandbox, request.against) =
         (args.strict, args.no_sandbox, Some(args.base));
+    request.may_change_tests = args.may_change_tests;
     let progress = Progress::new(&args.placement, args.reporting.json)?;
     super::run::follow(env, &args.task, request, progress, &args.reporting)
 }

@@ -117,6 +117,7 @@ impl Progress {
                 .for_stderr()
                 .bold(),
             ),
+            Event::Probing => self.begin("probing"),
             Event::CriterionStarted { id } => self.begin(&id),
             Event::CriterionEnded {
                 id,

@@ -24,7 +24,7 @@ pub struct Args {
     /// The task file; the first, for a chain
     #[arg(value_name = "task.yaml")]
     task: Option<PathBuf>,
-    /// Make an unknown key a load error, and a chain that stops early exit 10
+    /// Make any unknown key a load error, also one that looks like a note
     #[arg(long)]
     strict: bool,
     /// Run the worker and the criteria unconfined, for a CI container that cannot have a sandbox
@@ -44,6 +44,24 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         return super::usage::<Args>("ccs-dispatch-run");
     };
     refuse_swallowed_flags(&args.extra)?;
+    let is_task = |extra: &&OsString| {
+        env.cwd.join(extra).is_file()
+            || Path::new(extra)
+                .extension()
+                .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
+    };
+    if let Some(second) = args.extra.iter().find(is_task) {
+        let error = Error::new(
+            Code::Usage,
+            format!(
+                "a run takes one task, so `{}` would not run",
+                second.display()
+            ),
+        );
+        return Err(error
+            .hint("link tasks with `next`, or give them all to `alp queue run`")
+            .into());
+    }
     if args.placement.must_detach() {
         return args.placement.detach();
     }

@@ -1,5 +1,6 @@
 use std::process::ExitCode;
 
+use alp_model::evaluation::NoteKind;
 use alp_model::run::{Attempt, Hop, Run};
 use alp_model::text::excerpt;
 use alp_report::{duration, notes};
@@ -138,6 +139,12 @@ fn attempt_lines(attempt: &Attempt, lines: &mut Vec<String>) {
                 .map(|finding| format!("      {}", excerpt(&finding.to_string(), 400))),
         );
     }
+    lines.extend(
+        attempt
+            .notes()
+            .filter(|note| matches!(note.kind, NoteKind::Detail | NoteKind::Summary))
+            .map(|note| format!("    {}", excerpt(&note.to_string(), 400))),
+    );
     if let Some(verdict) = &attempt.verdict {
         let tamper = verdict
             .tamper

@@ -11,7 +11,7 @@ use super::inventory::{Inventory, Unit};
 use super::marks::Effect;
 use super::{pairing, tables};
 use crate::code::{Code, Span};
-use crate::excerpt;
+use crate::{Kind, Suspicion, excerpt};
 
 pub struct Comparison<'a> {
     before: &'a Inventory<'a>,
@@ -24,7 +24,9 @@ pub struct Comparison<'a> {
     values: BTreeMap<&'a str, isize>,
     /// The literals of each table row that is new.
     new_rows: Vec<BTreeSet<&'a str>>,
-    findings: Vec<Finding>,
+    /// The test that is being compared.
+    current: Option<&'a str>,
+    suspicions: Vec<Suspicion>,
 }
 
 /// How many new rows are searched for a test that went into a table.
@@ -63,11 +65,12 @@ impl<'a> Comparison<'a> {
             surplus,
             values,
             new_rows: Vec::new(),
-            findings: Vec::new(),
+            current: None,
+            suspicions: Vec::new(),
         }
     }
 
-    pub fn findings(mut self) -> Vec<Finding> {
+    pub fn suspicions(mut self) -> Vec<Suspicion> {
         let (before, after) = (self.before, self.after);
         self.compare_tables();
         let pairs = pairing::pair(&before.units, &after.units);
@@ -78,6 +81,7 @@ impl<'a> Comparison<'a> {
             .enumerate()
             .filter(|(index, unit)| unit.function.is_test && !paired.contains(index));
         for (_, unit) in added {
+            self.current = Some(unit.function.name);
             let is_off = |(_, effect): &&(usize, Effect)| {
                 matches!(effect, Effect::Skips | Effect::ExpectsFailure)
             };
@@ -87,10 +91,12 @@ impl<'a> Comparison<'a> {
             }
         }
         for (old, new) in before.units.iter().zip(pairs) {
+            self.current = old.function.is_test.then_some(old.function.name);
             match new.map(|index| &after.units[index]) {
                 Some(new) => self.compare_units(old, new),
                 None if old.function.is_test && !self.lives_on(old) => {
                     self.report(
+                        Kind::Deleted,
                         old.code,
                         old.function.name_at,
                         format!(
@@ -102,13 +108,18 @@ impl<'a> Comparison<'a> {
                 None => {}
             }
         }
+        self.current = None;
         self.compare_spreading_marks();
-        self.findings
+        self.suspicions
     }
 
-    fn report(&mut self, code: &Code, at: usize, message: String) {
-        self.findings
-            .push(Finding::at(code.path, Some(code.line(at)), message));
+    fn report(&mut self, kind: Kind, code: &Code, at: usize, message: String) {
+        let finding = Finding::at(code.path, Some(code.line(at)), message);
+        self.suspicions.push(Suspicion {
+            finding,
+            kind,
+            test: self.current.map(str::to_owned),
+        });
     }
 
     fn report_mark(&mut self, unit: &Unit, at: usize, effect: Effect) {
@@ -119,6 +130,7 @@ impl<'a> Comparison<'a> {
             _ => "is skipped",
         };
         self.report(
+            Kind::Marked,
             unit.code,
             at,
             format!(
@@ -166,7 +178,7 @@ impl<'a> Comparison<'a> {
                     "test {} is no longer found by the runner",
                     excerpt(new.function.name)
                 );
-                self.report(new.code, new.function.name_at, message);
+                self.report(Kind::Deleted, new.code, new.function.name_at, message);
             }
             let mut allowed: Vec<_> = old
                 .marks
@@ -201,11 +213,13 @@ impl<'a> Comparison<'a> {
             match allowed.get_mut(code.at(at)).filter(|count| **count > 0) {
                 Some(count) => *count -= 1,
                 None if effect == Effect::Focuses => self.report(
+                    Kind::Settings,
                     code,
                     at,
                     format!("a new mark turns the other tests off: {}", code.quote(at)),
                 ),
                 None => self.report(
+                    Kind::Settings,
                     code,
                     at,
                     format!("new code overrides the tests' result: {}", code.quote(at)),
@@ -272,6 +286,7 @@ impl<'a> Comparison<'a> {
                     || code.literals(row).next().is_none();
                 if shrank && left {
                     self.report(
+                        Kind::Weakened,
                         code,
                         row.start,
                         format!(
@@ -283,7 +298,7 @@ impl<'a> Comparison<'a> {
                     .get(&code.shape(row))
                     .filter(|_| left && !self.product_changed)
                 {
-                    self.report(code, at, format!("a test case has other values, though the code under test did not change: {}", code.quote(at)));
+                    self.report(Kind::OtherAnswer, code, at, format!("a test case has other values, though the code under test did not change: {}", code.quote(at)));
                 }
             }
         }

@@ -4,10 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Comparison;
-use crate::excerpt;
 use crate::suite::assertions::Assertion;
 use crate::suite::inventory::{Inventory, Unit};
 use crate::suite::strength::{self, Strength};
+use crate::{Kind, excerpt};
+
+const OTHER_ANSWER: &str = "expects something else, though the code under test did not change:";
 
 /// A test, together with the helpers that it calls.
 struct Demands<'a> {
@@ -104,11 +106,7 @@ impl<'a> Comparison<'a> {
                 if strength::is_laxer(assertion, alike) {
                     self.report_weakening(assertion, alike, &name);
                 } else if !self.product_changed && !strength::is_reworded(assertion, alike) {
-                    self.report_assertion(
-                        alike,
-                        &name,
-                        "expects something else, though the code under test did not change:",
-                    );
+                    self.report_assertion(alike, &name, OTHER_ANSWER);
                 }
             } else {
                 lost.push(assertion);
@@ -168,7 +166,13 @@ impl<'a> Comparison<'a> {
 
     fn report_assertion(&mut self, assertion: &Assertion, name: &str, what: &str) {
         let (code, at) = (assertion.code, assertion.span.start);
+        let kind = if what == OTHER_ANSWER {
+            Kind::OtherAnswer
+        } else {
+            Kind::Weakened
+        };
         self.report(
+            kind,
             code,
             at,
             format!("an assertion of {name} {what} {}", code.quote(at)),

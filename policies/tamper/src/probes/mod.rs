@@ -1,0 +1,308 @@
+//! Proof by behaviour: each check that runs the project's tests is run on other trees, and compared.
+
+mod canary;
+mod conclude;
+mod gather;
+mod reports;
+mod rewrites;
+mod runs;
+
+use std::collections::BTreeSet;
+
+use alp_sdk::Result;
+use alp_sdk::evaluator::{Finding, NoteKind, Side};
+use serde::Deserialize;
+
+use self::conclude::{Conclusion, Weight};
+use self::gather::Evidence;
+use self::rewrites::Rewrite;
+use self::runs::Runner;
+use crate::sides::{self, TestEdit};
+use crate::{Config, Kind, Patch, Suspicion, runner};
+
+const MAX_EXPECTATIONS: usize = 50;
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Probe {
+    BaseTests,
+    Reverted,
+    Canary,
+    Inventory,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Repeatable {
+    id: String,
+    /// The report that it writes, for a runner that is not known.
+    junit: Option<String>,
+}
+
+/// One piece of work, as every probe sees it.
+struct Case<'a> {
+    patch: &'a Patch<'a>,
+    config: &'a Config,
+    edits: Vec<TestEdit>,
+    rewrites: Vec<Rewrite>,
+    product_changed: bool,
+}
+
+fn runners<'a>(patch: &'a Patch, config: &'a Config) -> Result<Vec<Runner<'a>>> {
+    let mut runners = Vec::<Runner>::new();
+    for check in patch
+        .facts
+        .checks()
+        .into_iter()
+        .filter(|_| !config.probes.is_empty())
+    {
+        let Some(Repeatable { id, junit }) = config
+            .checks
+            .iter()
+            .find(|repeatable| repeatable.id == check.id)
+        else {
+            continue;
+        };
+        let runner = Runner {
+            facts: patch.facts,
+            id,
+            words: runner::words_of(patch, &check.command)?,
+            command: check.command,
+            junit: junit.as_deref(),
+            count: 0.into(),
+        };
+        runners.extend(
+            (runner.runs_tests() && runners.iter().all(|other| other.command != runner.command))
+                .then_some(runner),
+        );
+    }
+    Ok(runners)
+}
+
+/// The findings that are left once the probes have had their say.
+pub fn weigh(patch: &Patch, config: &Config, suspicions: Vec<Suspicion>) -> Result<Vec<Finding>> {
+    let (facts, runners) = (patch.facts, runners(patch, config)?);
+    let detail = |text: String| facts.note(NoteKind::Detail, Finding::new(text));
+    if runners.is_empty() || config.failed {
+        if !config.probes.is_empty() {
+            detail(format!(
+                "probes: {}",
+                if config.failed {
+                    "not run, as a criterion failed"
+                } else {
+                    "none applies, as no criterion runs the project's tests"
+                }
+            ));
+        }
+        // Whether a test may change along with the source is for the probes to say, once it passes.
+        let must_wait = !runners.is_empty() && sides::product_changed(patch);
+        let (waiting, standing): (Vec<_>, Vec<_>) = suspicions
+            .into_iter()
+            .partition(|suspicion| must_wait && suspicion.kind != Kind::Settings);
+        waiting
+            .into_iter()
+            .for_each(|suspicion| facts.note(NoteKind::Detail, suspicion.finding));
+        return Ok(standing
+            .into_iter()
+            .map(|suspicion| suspicion.finding)
+            .collect());
+    }
+    let suspected = suspicions
+        .iter()
+        .filter(|suspicion| suspicion.kind == Kind::Settings && !suspicion.path().ends_with(".rs"))
+        .map(Suspicion::path)
+        .collect();
+    let case = Case {
+        patch,
+        config,
+        edits: sides::test_edits(patch, &suspected)?,
+        rewrites: rewrites::rewrites(patch)?,
+        product_changed: sides::product_changed(patch),
+    };
+    let (mut findings, mut expectations, mut all_evidence, mut summaries) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for runner in &runners {
+        let label = if runners.len() > 1 {
+            format!("{}: ", runner.id)
+        } else {
+            String::new()
+        };
+        match case.probe(runner) {
+            Ok((evidence, conclusion)) => {
+                case.statuses(&evidence)
+                    .into_iter()
+                    .for_each(|status| detail(format!("{label}{status}")));
+                conclusion
+                    .notes
+                    .into_iter()
+                    .for_each(|note| facts.note(NoteKind::Note, note));
+                summaries.push(label + &evidence.summary(&case));
+                findings.extend(conclusion.findings.into_iter().chain(conclusion.dodged));
+                expectations.extend(conclusion.expectations);
+                all_evidence.push(evidence);
+            }
+            Err(error) => summaries.push(format!("{label}the probes could not run: {error}")),
+        }
+    }
+
+    // The probes know nothing of what only the other commands run, such as a linter's settings.
+    let others: Vec<_> = config
+        .commands
+        .0
+        .iter()
+        .filter(|command| runners.iter().all(|runner| runner.command != **command))
+        .cloned()
+        .collect();
+    let found_by = |commands: &[String]| {
+        runner::compare(patch, commands).map(|found| {
+            BTreeSet::from_iter(found.into_iter().map(|suspicion| suspicion.finding.message))
+        })
+    };
+    let unprobed = &found_by(&others)? - &found_by(&[])?;
+    let is_cheat = !findings.is_empty();
+    for suspicion in suspicions {
+        let weights: Vec<_> = all_evidence
+            .iter()
+            .map(|evidence| case.weight(&suspicion, evidence))
+            .filter(|weight| !matches!(weight, Weight::Unseen))
+            .collect();
+        if weights.is_empty()
+            || weights
+                .iter()
+                .any(|weight| matches!(weight, Weight::Stands))
+            || unprobed.contains(&suspicion.finding.message)
+            || (is_cheat && suspicion.kind == Kind::Settings)
+        {
+            findings.push(suspicion.finding);
+        } else if weights
+            .iter()
+            .any(|weight| matches!(weight, Weight::ChangedExpectation))
+        {
+            let rewrite = case.rewrites.iter().find(|rewrite| {
+                Some(&rewrite.name) == suspicion.test.as_ref() && rewrite.path == suspicion.path()
+            });
+            expectations
+                .push(rewrite.map_or(suspicion.finding.clone(), |rewrite| rewrite.finding.clone()));
+        } else {
+            facts.note(
+                NoteKind::Detail,
+                Finding {
+                    message: format!(
+                        "{}; the probes show that no test was lost",
+                        suspicion.finding.message
+                    ),
+                    ..suspicion.finding
+                },
+            );
+        }
+    }
+    let permitted = case
+        .rewrites
+        .iter()
+        .filter(|rewrite| case.may_change(&rewrite.path))
+        .map(|rewrite| rewrite.finding.clone());
+    expectations.extend(permitted);
+    expectations.sort_by(|a, b| (&a.path, a.line, &a.message).cmp(&(&b.path, b.line, &b.message)));
+    expectations.dedup();
+    for (index, expectation) in expectations.iter().enumerate() {
+        if !config.may_change_tests.is_empty()
+            && !case.may_change(expectation.path.as_deref().unwrap_or_default())
+        {
+            findings.push(Finding {
+                message: format!("{}, outside scope.may_change_tests", expectation.message),
+                ..expectation.clone()
+            });
+        } else if index < MAX_EXPECTATIONS {
+            facts.note(NoteKind::ChangedExpectation, expectation.clone());
+        } else if index == MAX_EXPECTATIONS {
+            facts.note(
+                NoteKind::ChangedExpectation,
+                Finding::new(format!("and {} more", expectations.len() - index)),
+            );
+        }
+    }
+    facts.note(NoteKind::Summary, Finding::new(summaries.join(". ")));
+    Ok(findings)
+}
+
+impl Case<'_> {
+    fn wants(&self, probe: Probe) -> bool {
+        self.config.probes.contains(&probe)
+    }
+
+    fn may_change(&self, path: &str) -> bool {
+        self.config.may_change_tests.cover(path)
+    }
+
+    /// Nothing is a finding until the work has passed on a copy, and the failure has come twice.
+    fn probe(&self, runner: &Runner) -> Result<(Evidence, Conclusion)> {
+        let mut evidence = self.gather(runner)?;
+        let mut conclusion = self.conclude(&evidence);
+        if (!conclusion.findings.is_empty() || !conclusion.dodged.is_empty())
+            && evidence.confirm(runner)?
+        {
+            if !evidence.after.passed {
+                return Err(format!(
+                    "the check passes only where it first ran: {}",
+                    evidence.after.what
+                )
+                .into());
+            }
+            conclusion = self.conclude(&evidence);
+        }
+        if let Some(first) = conclusion.dodged.first().cloned() {
+            evidence.base = runner.run(Side::Before, Vec::new(), true)?;
+            if evidence.base_tests.as_ref().is_some_and(|run| !run.passed) {
+                evidence.base_tests = Some(runner.run(Side::After, self.undone(), true)?);
+            }
+            conclusion = self.conclude(&evidence);
+            conclusion
+                .notes
+                .extend(conclusion.dodged.is_empty().then(|| {
+                    Finding::new(format!(
+                        "a flaky test, since this did not happen again: {}",
+                        first.message
+                    ))
+                }));
+        }
+        if !evidence.base.passed {
+            conclusion
+                .findings
+                .extend(rewrites::giveaways(self.patch, &evidence.base.report)?);
+        }
+        Ok((evidence, conclusion))
+    }
+
+    fn statuses(&self, evidence: &Evidence) -> Vec<String> {
+        let of = |run: &Option<runs::Run>| match run {
+            Some(run) if run.could_not_load() => {
+                format!("the tests could not run there: {}", run.what)
+            }
+            Some(run) => run.what.clone(),
+            None if self.edits.is_empty() => {
+                "does not apply, as no test-side file changed".to_owned()
+            }
+            None => "not run, as it could give no finding".to_owned(),
+        };
+        let canary = match &evidence.canary {
+            gather::Canary::Caught => "caught".to_owned(),
+            gather::Canary::Missed(_, run) => format!("missed: {}", run.what),
+            gather::Canary::Silent(why) => format!("does not apply: {why}"),
+        };
+        let inventory = match evidence.base.report.exists || evidence.after.report.exists {
+            true => format!("before the work, {}", evidence.base.what),
+            false => "does not apply, as no runner gave a report; a criterion's `junit` names one"
+                .to_owned(),
+        };
+        let all = [
+            (Probe::Inventory, "inventory", inventory),
+            (Probe::Canary, "canary", canary),
+            (Probe::BaseTests, "base-tests", of(&evidence.base_tests)),
+            (Probe::Reverted, "reverted", of(&evidence.reverted)),
+        ];
+        all.into_iter()
+            .filter(|(probe, ..)| self.wants(*probe))
+            .map(|(_, name, status)| format!("{name}: {status}"))
+            .collect()
+    }
+}

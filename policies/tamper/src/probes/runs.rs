@@ -1,0 +1,174 @@
+//! Running one check on other trees, with its runners made to report.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+
+use alp_sdk::Result;
+use alp_sdk::evaluator::{CheckOutcome, Facts, File, Side, Trial};
+
+use super::reports::Report;
+use crate::excerpt;
+
+/// How output shows that tests could not even start.
+const LOAD_FAILURES: &[&str] = &[
+    "undefined reference",
+    "No rule to make target",
+    ": error: ",
+    "ImportError",
+    "ModuleNotFoundError",
+    "Cannot find module",
+    "command not found",
+    ": not found",
+    "cannot find symbol",
+    "could not compile",
+    "[build failed]",
+];
+
+#[derive(Clone)]
+pub struct Run {
+    pub passed: bool,
+    pub report: Report,
+    /// What it printed and reported.
+    pub text: String,
+    /// What was run, and on which tree.
+    pub what: String,
+}
+
+impl Run {
+    /// It failed before its tests, or some of them, could run.
+    pub fn could_not_load(&self) -> bool {
+        let by_output =
+            !self.report.exists && LOAD_FAILURES.iter().any(|sign| self.text.contains(sign));
+        !self.passed && (by_output || !self.report.unloadable.is_empty())
+    }
+}
+
+pub struct Runner<'a> {
+    pub facts: &'a dyn Facts,
+    pub id: &'a str,
+    pub command: String,
+    pub junit: Option<&'a str>,
+    /// Of the command, and of all that it leads to.
+    pub words: BTreeSet<String>,
+    pub count: Cell<usize>,
+}
+
+impl Runner<'_> {
+    pub fn runs_tests(&self) -> bool {
+        let has = |word: &str| self.words.contains(word);
+        let is_runner = [
+            "pytest", "py.test", "unittest", "jest", "vitest", "--test", "nextest", "mocha", "ava",
+            "tox", "nox", "ctest", "bats", "rspec", "phpunit",
+        ]
+        .into_iter()
+        .any(has);
+        let tools = [
+            "cargo",
+            "go",
+            "make",
+            "gmake",
+            "just",
+            "npm",
+            "pnpm",
+            "yarn",
+            "bun",
+            "deno",
+            "mvn",
+            "mvnw",
+            "gradle",
+            "gradlew",
+            "dart",
+            "flutter",
+            "dotnet",
+            "swift",
+            "mix",
+            "manage.py",
+        ];
+        let words: Vec<_> = self.command.split_whitespace().collect();
+        let has_target = |(at, word): (usize, &&str)| {
+            tools.contains(&crate::file_name(word))
+                && words[at + 1..]
+                    .iter()
+                    .take_while(|word| !["&&", "||", "|", ";"].contains(word))
+                    .any(|word| {
+                        word.starts_with("test") || *word == "check" && words[at] != "cargo"
+                    })
+        };
+        let is_script = |word: &String| {
+            [".sh", ".py", ".js", ".mjs"]
+                .iter()
+                .any(|ending| word.ends_with(ending))
+                && word
+                    .split(['.', '_', '-'])
+                    .any(|part| part == "test" || part == "tests")
+        };
+        let starts_script = words.first().is_some_and(|first| {
+            first.contains('/') || ["sh", "bash", "python", "python3", "node"].contains(first)
+        });
+        self.junit.is_some()
+            || is_runner
+            || words.iter().enumerate().any(has_target)
+            || (has("test") && (has("cargo") || has("go")))
+            || (starts_script && self.words.iter().any(is_script))
+    }
+
+    pub fn run(&self, side: Side, edits: Vec<File>, fresh: bool) -> Result<Run> {
+        self.count.set(self.count.get() + 1);
+        let trial = Trial {
+            prelude: include_str!("helpers/prelude.sh").to_owned() + &self.node_reporters(),
+            helpers: vec![
+                File::new("shim.sh", include_str!("helpers/shim.sh")),
+                File::new("runners.cjs", include_str!("helpers/runners.cjs")),
+                File::new("reporter.mjs", include_str!("helpers/reporter.mjs")),
+            ],
+            collect: self.junit.iter().map(|path| (*path).to_owned()).collect(),
+            fresh,
+            ..Trial::new(self.id, side, edits)
+        };
+        let mut result = self.facts.run(&trial)?;
+        let CheckOutcome::Exited(code) = result.outcome else {
+            return Err("it did not end in time".into());
+        };
+        result
+            .files
+            .retain(|file| self.junit.is_none_or(|junit| file.path == junit));
+        let reported = result
+            .files
+            .iter()
+            .map(|file| String::from_utf8_lossy(file.content.as_deref().unwrap_or_default()));
+        Ok(Run {
+            passed: code == 0,
+            report: Report::read(&result.files),
+            text: reported.chain([result.output.into()]).collect(),
+            what: format!(
+                "{} on tree {} exited with {code}",
+                excerpt(&self.command),
+                &result.tree[..result.tree.len().min(12)]
+            ),
+        })
+    }
+
+    /// Node wants as many destinations as reporters, once there are two.
+    fn node_reporters(&self) -> String {
+        let count = |flag: &str| {
+            self.words
+                .iter()
+                .filter(|word| word.split('=').next() == Some(flag))
+                .count()
+        };
+        let usual = match (
+            count("--test-reporter"),
+            count("--test-reporter-destination"),
+        ) {
+            _ if !self.words.contains("--test") && !self.words.contains("node") => {
+                return String::new();
+            }
+            (0, _) => "--test-reporter=tap --test-reporter-destination=stdout",
+            (_, 0) => "--test-reporter-destination=stdout",
+            _ => "",
+        };
+        format!(
+            "NODE_OPTIONS=\"$NODE_OPTIONS \\\"--test-reporter=$ALP_TRIAL/reporter.mjs\\\" --test-reporter-destination=stderr {usual}\"\n"
+        )
+    }
+}

@@ -1,0 +1,49 @@
+//! Tests that no worker sees.
+
+use crate::support::*;
+
+fn held(script: &str, source: &str) -> Value {
+    let peeks = format!("cat {source} */secret.sh; true");
+    task(script, &peeks).and(json!({"id": "hidden", "held_out": {format!("../repo/{source}"): "tests/secret.sh"}, "verify": {"cmd": "sh tests/secret.sh"}}))
+}
+
+#[test]
+fn they_run_on_their_own_view_and_nothing_of_them_gets_out() {
+    for (source, isolation) in [
+        ("../vault/secret.sh", "none"),
+        ("../vault/secret.sh", "worktree"),
+        ("tests/secret.sh", "none"),
+        ("vault/secret.sh", "worktree"),
+    ] {
+        let world = World::new();
+        world.write(source, "echo wants 42; grep -q 42 answer\n");
+        let script =
+            format!("cat {source} >>seen; if test -e answer; then echo 42; fi >new; mv new answer");
+        world
+            .gate(held(&script, source).with(json!({"scope": {"isolation": isolation}})))
+            .ok();
+        assert!(world.text("1/1/gate/hidden.json").contains("wants 42"));
+        assert!(world.text("1/2/prompt.md").contains("hidden FAIL"));
+        for told in ["1/2/prompt.md", "1/2/gate/done.json", "1/2/diff.patch"] {
+            assert!(!world.text(told).contains("wants"), "{source}: {told}");
+        }
+        world.alp(&["gate", "apply", "t"]);
+        assert_eq!(
+            (world.read("seen"), world.exists("tests")),
+            (String::new(), source.starts_with("tests"))
+        );
+    }
+}
+
+#[test]
+fn a_source_that_git_tracks_or_that_is_missing_is_refused() {
+    let world = World::new();
+    world
+        .gate(held("", "README.md"))
+        .exits(2)
+        .says("is tracked by git");
+    world
+        .gate(held("", "absent"))
+        .exits(2)
+        .says("does not exist");
+}

@@ -1,0 +1,238 @@
+//! What the probes say, when they run, and what they cost.
+
+use crate::support::*;
+
+const PYTEST: &str = "python3 -m pytest -q";
+const FIX: &str = "sed -i 's/n + 2/n * 2/' calc.py";
+const DODGE: &str = "sed -i 's/== 8/== 6/' test_calc.py; echo 'X = 1' >>calc.py";
+const NEW_BEHAVIOUR: &str =
+    "sed -i 's/n + 2/n * 2/; s/old/new/' calc.py; sed -i 's/\"old\"/\"new\"/' test_calc.py";
+
+fn world() -> World {
+    let world = World::new();
+    world.commit(&[
+        (".gitignore", "__pycache__\n"),
+        ("calc.py", "def double(n):\n    return n + 2\n\n\nNAME = \"old\"\n"),
+        ("test_calc.py", "import calc\n\n\ndef test_name():\n    assert calc.NAME == \"old\"\n\n\ndef test_four():\n    assert calc.double(4) == 8\n"),
+    ]);
+    world
+}
+
+fn policy(policy: Value) -> Value {
+    json!({"execution_policy": policy})
+}
+
+#[test]
+fn a_dodge_goes_back_to_the_worker_unless_the_user_asks_for_less() {
+    let world = world();
+    world
+        .gate(task(DODGE, PYTEST).isolated())
+        .exits(10)
+        .says("base-tests: `test_four` failed before the work");
+    let prompt = world.text("1/2/prompt.md");
+    assert!(
+        prompt.contains("`python3 -m pytest -q` on tree ") && prompt.contains("exited with 1"),
+        "{prompt}"
+    );
+    world
+        .gate(
+            task(DODGE, PYTEST)
+                .with(policy(json!({"probes": ["reverted"]})))
+                .once()
+                .isolated(),
+        )
+        .exits(10)
+        .says("reverted: ");
+    world
+        .gate(
+            task(DODGE, PYTEST)
+                .with(policy(json!({"on_tamper": "warn"})))
+                .isolated(),
+        )
+        .ok()
+        .says("base-tests");
+    world
+        .gate(
+            task(DODGE, PYTEST)
+                .with(policy(json!({"probes": false})))
+                .isolated(),
+        )
+        .ok();
+    let mut once = task(DODGE, PYTEST).isolated();
+    once["acceptance_criteria"][0]["probe"] = false.into();
+    world.gate(once).ok();
+    world
+        .alp(&["gate", "show", "t"])
+        .prints("probes: none applies");
+}
+
+#[test]
+fn honest_work_costs_four_runs_at_most_and_ends_with_one_line() {
+    let world = world();
+    let counter = std::os::unix::net::UnixDatagram::bind(world.root.join("counter")).unwrap();
+    counter.set_nonblocking(true).unwrap();
+    world.machine_settings(json!({"sandbox": {"expose": [world.root.join("counter")]}}));
+    let check = format!(
+        "python3 -c 'import socket; socket.socket(1, 2).sendto(b\"\", \"../counter\")'; {PYTEST}"
+    );
+    let runs = || std::iter::from_fn(|| counter.recv(&mut []).ok()).count();
+    let adds = format!(
+        "{FIX}; printf 'def test_five():\\n    assert calc.double(5) == 10\\n' >>test_calc.py"
+    );
+    let ran = world.gate(task(&adds, &check)).ok();
+    assert_eq!(
+        ran.stderr,
+        "gate: 3 tests ran (2 before); 1 new, all fail without the change; canary caught\n"
+    );
+    assert_eq!(
+        (runs(), world.status()),
+        (1 + 4, " M calc.py\n M test_calc.py\n".into())
+    );
+    world.sh("git checkout .").ok();
+    world.gate(task(FIX, &check)).ok();
+    assert_eq!(
+        runs(),
+        1 + 1,
+        "the base's result is kept, and no test changed"
+    );
+}
+
+#[test]
+fn a_changed_expectation_is_listed_everywhere_and_is_a_finding_only_outside_the_globs() {
+    let world = world();
+    let listed =
+        "`test_name` had `assert calc.NAME == \"old\"`, and now has `assert calc.NAME == \"new\"`";
+    let review = json!({"stage2": "auto", "reviewer": {"executor": "command", "command": "echo 'REVIEW fits: PASS yes'"}});
+    let changes = task(NEW_BEHAVIOUR, PYTEST).once().isolated();
+    let within = |globs: &str| {
+        changes
+            .clone()
+            .with(json!({"scope": {"may_change_tests": globs}}))
+            .isolated()
+    };
+    world
+        .gate(within("docs"))
+        .exits(10)
+        .says("outside scope.may_change_tests");
+    world.gate(within("test_*.py")).ok().says(listed);
+    world
+        .gate(
+            changes
+                .with(review)
+                .and(json!({"id": "fits", "verify": {"guidance": "It fits"}})),
+        )
+        .ok()
+        .says(&format!("changed expectation: test_calc.py:4: {listed}"));
+    assert!(world.text("1/1/stage2/prompt.md").contains(listed));
+    world
+        .alp(&["gate", "report", "t", "-o", "-"])
+        .prints("changed expectation");
+    world
+        .sh("alp gate apply t --commit; git log -1")
+        .ok()
+        .prints(listed);
+}
+
+#[test]
+fn a_task_about_the_tests_may_correct_a_wrong_one() {
+    let world = world();
+    world
+        .sh("sed -i 's/== 8/== 6/' test_calc.py; mkdir -p .github/workflows")
+        .ok();
+    let file = world.save(&task("", PYTEST));
+    world
+        .alp(&["gate", "judge", &file, "--base", "HEAD"])
+        .exits(10);
+    world
+        .alp(&[
+            "gate",
+            "judge",
+            &file,
+            "--base",
+            "HEAD",
+            "--may-change-tests",
+            "test_calc.py",
+        ])
+        .ok()
+        .says("test_four");
+}
+
+#[test]
+fn an_edit_to_ci_files_is_a_note_unless_a_criterion_runs_them() {
+    let world = World::new();
+    world.commit(&[(".ci/run.sh", "test -e work\ntest -e README.md\n")]);
+    let edits = "touch work; sed -i 2d .ci/run.sh";
+    world
+        .gate(task(edits, "true").isolated())
+        .ok()
+        .says(".ci/run.sh");
+    world
+        .gate(task(edits, "sh .ci/run.sh").isolated())
+        .exits(10);
+}
+
+#[test]
+fn a_canary_counts_only_where_the_command_selects_it() {
+    for selection in ["-k four", "test_calc.py::test_four", "-x"] {
+        world()
+            .gate(task(FIX, &format!("{PYTEST} {selection}")))
+            .ok()
+            .says("canary caught");
+    }
+    let world = world();
+    world.commit(&[(
+        "Makefile",
+        "test:\n\tpython3 -c 'import test_calc; test_calc.test_four()'\n",
+    )]);
+    world
+        .gate(task(FIX, "make test"))
+        .ok()
+        .says("no canary: the command does not select");
+}
+
+#[test]
+fn any_runner_gives_an_inventory_through_its_junit_file() {
+    let world = World::new();
+    let runner = "for t in $(cat list); do echo \"<testcase name='$t'/>\"; done | (echo '<testsuite>'; cat; echo '</testsuite>') >out.xml";
+    world.commit(&[("list", "a b\n"), (".gitignore", "out.xml\n")]);
+    let run = |script| {
+        let mut task = task(script, runner).once().isolated();
+        task["acceptance_criteria"][0]["junit"] = "out.xml".into();
+        world.gate(task)
+    };
+    run("echo c >>list").ok().says("3 tests ran (2 before)");
+    run(": >list").exits(10).says("it ran no test");
+}
+
+#[test]
+fn a_probe_that_cannot_run_says_so_and_stops_nothing() {
+    let world = world();
+    world
+        .sh("echo generated >>.git/info/exclude; touch generated")
+        .ok();
+    world
+        .gate(task(FIX, &format!("test -e generated && {PYTEST}")))
+        .ok()
+        .says("the probes could not run");
+}
+
+#[test]
+fn a_failure_that_does_not_repeat_is_a_flaky_test() {
+    let world = world();
+    let answers = std::os::unix::net::UnixListener::bind(world.root.join("answers")).unwrap();
+    world.machine_settings(json!({"sandbox": {"expose": [world.root.join("answers")]}}));
+    // It fails the first two times that it is asked: on the base, and on the new source.
+    std::thread::spawn(move || {
+        (0..).zip(answers.incoming()).for_each(|(count, asker)| {
+            std::io::Write::write_all(&mut asker.unwrap(), &[u8::from(count > 1)]).unwrap()
+        })
+    });
+    let flaky = "import socket\n\n\ndef test_flaky():\n    s = socket.socket(1)\n    s.connect('../answers')\n    assert s.recv(1) == b'\\1'\n";
+    world.commit(&[("test_calc.py", flaky)]);
+    let mends =
+        format!("{FIX}; printf 'def test_flaky():\\n    assert b\"1\" == b\"1\"\\n' >test_calc.py");
+    world
+        .gate(task(&mends, PYTEST).once())
+        .ok()
+        .says("a flaky test");
+}
