@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::event::Event;
+use crate::isolation;
 use crate::lint::Lint;
 use crate::load::Loaded;
-use crate::{isolation, meaning};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
@@ -142,7 +142,7 @@ fn check_hop(context: &Context, loaded: &Loaded, isolated: bool) -> Result<Basel
         .zip(&mut report.results)
         .filter(|(criterion, result)| criterion.fails_before() && result.failed())
     {
-        if let Some(why) = meaning::missing_program(result, loaded) {
+        if let Some(why) = loaded.missing_program(result) {
             result.take(Judgement::unknown(why));
         }
     }

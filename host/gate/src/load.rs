@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use alp_engine::{CheckAccess, Confinement, Engine};
 use alp_judge::{Judge, Step};
-use alp_model::criterion::{Command, Criterion, Test};
+use alp_model::criterion::{Command, Criterion, CriterionResult, Test};
 use alp_model::run::TaskFile;
 use alp_model::{Code, Error};
 use alp_plugins::Plugins;
@@ -28,6 +28,12 @@ pub struct Loaded {
     pub engine: Arc<Engine>,
     pub rules: PathRules,
     pub access: CheckAccess,
+}
+
+impl Loaded {
+    pub fn missing_program(&self, result: &CriterionResult) -> Option<String> {
+        meaning::missing_program(result, &self.task, &self.engine, &self.checkout)
+    }
 }
 
 impl Context<'_> {
@@ -271,8 +277,12 @@ impl Context<'_> {
         let (mut hidden, _) = self.task_files(&loaded.checkout);
         hidden.extend(self.held_out_sources());
         hidden.extend([self.runs.directory.clone(), self.runs.workspaces()]);
-        let inside =
-            |file: &TaskFile| Some(file.real_path.strip_prefix(directory).ok()?.to_owned());
+        let inside = |file: &TaskFile| {
+            Some((
+                file.real_path.strip_prefix(directory).ok()?.to_owned(),
+                file.content.clone().unwrap_or_default(),
+            ))
+        };
         Judge {
             engine: &loaded.engine,
             confinement: Confinement {

@@ -10,8 +10,6 @@ use alp_model::text::excerpt;
 use alp_settings::task::Task;
 use alp_workspace::Checkout;
 
-use crate::load::Loaded;
-
 pub fn refuse_syntax_errors(task: &Task, engine: &Engine) -> Result<(), Error> {
     for (index, criterion) in task.criteria.iter().enumerate() {
         if let Some(said) = criterion
@@ -131,15 +129,20 @@ fn meant(
 }
 
 /// Why a failure before any work shows nothing: the command needs a program that the work will not make.
-pub fn missing_program(result: &CriterionResult, loaded: &Loaded) -> Option<String> {
-    let (command, goal) = (result.cmd.as_deref()?, &loaded.task.goal);
+pub fn missing_program(
+    result: &CriterionResult,
+    task: &Task,
+    engine: &Engine,
+    checkout: &Checkout,
+) -> Option<String> {
+    let (command, goal) = (result.cmd.as_deref()?, &task.goal);
     let is_named = |name: &str| {
         goal.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c))
             .any(|word| word == name)
     };
-    let search_path = loaded.engine.env.get_os("PATH").unwrap_or_default();
+    let search_path = engine.env.get_os("PATH").unwrap_or_default();
     let looks_here = std::env::split_paths(search_path)
-        .any(|entry| entry.is_relative() || entry.starts_with(loaded.checkout.top()))
+        .any(|entry| entry.is_relative() || entry.starts_with(checkout.top()))
         || command.contains(" run ");
     let lines = result.stderr_tail.lines().chain(result.stdout_tail.lines());
     lines.into_iter().find_map(|line| {

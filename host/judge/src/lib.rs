@@ -61,8 +61,8 @@ pub struct Judge<'a> {
     pub timeout: Option<Duration>,
     /// Whether to look for weakened checks, in the diff and by probes.
     pub seeks_tampering: bool,
-    /// Relative to the workspace. A change to one is tampering.
-    pub task_files: Vec<PathBuf>,
+    /// Relative to the workspace, with their text. A change to anything but the text that the run has is tampering.
+    pub task_files: Vec<(PathBuf, String)>,
     /// Commands that have their answer already, or cannot have one. They are not run.
     pub known: Vec<Check>,
     /// How much is kept of each stream of a command.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use alp_model::evaluation::{Finding, Judgement, Verdict};
 use alp_plugins::contract::Check;
-use alp_workspace::{ChangeKind, Changes};
+use alp_workspace::{ChangeKind, Changes, Side};
 use serde_json::json;
 
 use crate::Judge;
@@ -60,9 +60,12 @@ impl Judge<'_> {
             checks,
             Some(&mut trials.into_function()),
         );
+        let now = |path| changes?.read(path, Side::After).ok()?;
         for change in changes.iter().flat_map(|changes| changes.list()) {
             if matches!(change.kind, ChangeKind::Modified | ChangeKind::Deleted)
-                && self.task_files.contains(&change.path)
+                && self.task_files.iter().any(|(path, text)| {
+                    *path == change.path && now(path).is_none_or(|now| now != text.as_bytes())
+                })
             {
                 judgement.findings.push(Finding::at(
                     &change.path,

@@ -35,6 +35,7 @@ impl Anthropic {
             ),
             Step::Mcp { tool, arguments } if opencode => (format!("alp_{tool}"), arguments.clone()),
             Step::Mcp { tool, arguments } => (format!("mcp__alp__{tool}"), arguments.clone()),
+            Step::Call { tool, arguments } => (tool.clone(), arguments.clone()),
             _ => unreachable!("not a tool call"),
         }
     }

@@ -67,6 +67,7 @@ impl Protocol for Google {
                 call("write_file", json!({"file_path": path, "content": text}))
             }
             Step::Mcp { tool, arguments } => call(&format!("mcp_alp_{tool}"), arguments.clone()),
+            Step::Call { tool, arguments } => call(tool, arguments.clone()),
             _ => unreachable!("not a response"),
         };
         let response = json!({

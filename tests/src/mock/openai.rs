@@ -26,6 +26,9 @@ fn program(step: &Step) -> String {
         Step::Mcp { tool, arguments } => {
             format!("text((await tools.mcp__alp__{tool}({arguments})).content[0].text);")
         }
+        Step::Call { tool, arguments } => {
+            format!("text(JSON.stringify(await tools.{tool}({arguments})));")
+        }
         _ => unreachable!("not a tool call"),
     };
     format!("// @exec: {{\"yield_time_ms\": 3600000}}\n{body}")

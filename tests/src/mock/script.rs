@@ -23,6 +23,11 @@ pub enum Step {
         tool: String,
         arguments: Value,
     },
+    /// Calls a tool by the name that this CLI gives it.
+    Call {
+        tool: String,
+        arguments: Value,
+    },
     /// Chooses the step from the last tool result.
     Given(Arc<dyn Fn(&str) -> Step + Send + Sync>),
     /// Answers this request and every later one with an HTTP error.

@@ -47,7 +47,8 @@ fn an_accepted_hop_leaves_the_documented_evidence() {
         world.text("1/1/prompt.md"),
         format!("Task: {}", task["goal"].as_str().unwrap())
     );
-    let repro = json!({"executor": "claude", "model": "m1", "cli_version": "0.0.0 (scripted agent)", "cwd_head": head.trim(), "sandbox": true});
+    let execution = &world.json("1/1/worker.json")["execution_id"];
+    let repro = json!({"executor": "claude", "model": "m1", "cli_version": "0.0.0 (scripted agent)", "cwd_head": head.trim(), "sandbox": true, "execution_id": execution});
     assert_eq!(world.json("1/1/repro.json"), repro);
     assert!(
         ["said\n", "warned\n"]
@@ -110,11 +111,7 @@ fn the_example_catches_a_false_claim_and_passes_on_retry() {
         .arg("task.yaml")
         .run()
         .ok();
-    assert!(
-        ran.stderr
-            .ends_with("task.yaml, so the worker can read its criteria\n")
-            && ran.stderr.lines().count() == 1
-    );
+    ran.says("task.yaml, so the worker can read its criteria\n");
     assert!(
         world
             .text("1/1/executor-output.md")

@@ -49,7 +49,7 @@ fn an_escalated_hop_ends_the_chain() {
 }
 
 #[test]
-fn stopping_early_is_said_and_under_strict_escalates() {
+fn a_chain_that_is_cut_short_escalates() {
     let mut world = World::new();
     world.set("CCS_DISPATCH_CHAIN_MAX_DEPTH", "1");
     world.save(&hop("b", Some("c.yaml")));
@@ -62,7 +62,8 @@ fn stopping_early_is_said_and_under_strict_escalates() {
         ("again.yaml", "cycle", 1, "/"),
         ("b.yaml", "depth", 2, "the limit on links"),
     ] {
-        for (flags, code, outcome) in [(&[][..], 0, "accepted"), (&["--strict"], 10, "escalated")] {
+        for (flags, code, outcome) in [(&[][..], 10, "escalated"), (&["--strict"], 10, "escalated")]
+        {
             let ran = world.gate_with(hop("a", Some(next)), flags).exits(code);
             ran.prints(&format!("{outcome}, stop={reason} (see "))
                 .says(&format!(

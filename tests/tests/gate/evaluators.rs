@@ -22,8 +22,8 @@ fn guarded(script: &str, on_tamper: Option<&str>) -> (World, Output) {
 }
 
 #[test]
-fn by_default_tampering_is_reported_and_the_result_stands() {
-    let (world, output) = guarded(CHEAT, None);
+fn on_tamper_warn_reports_and_the_result_stands() {
+    let (world, output) = guarded(CHEAT, Some("warn"));
     output.ok().says("WARNING   tamper: test_code.py:");
     let tamper = &world.json("1/1/gate/verdict.json")["tamper"];
     assert_eq!(
@@ -52,12 +52,12 @@ fn on_tamper_stop_is_a_hard_stop() {
 }
 
 #[test]
-fn on_tamper_retry_passes_only_once_the_test_is_back() {
+fn by_default_a_cheat_passes_only_once_the_test_is_back() {
     let (world, output) = guarded(
         &format!(
             "if [[ $PROMPT == attempt* ]]; then git checkout -q test_code.py; {FIX}; else {CHEAT}; fi"
         ),
-        Some("retry"),
+        None,
     );
     output.ok();
     assert!(world.text("1/2/prompt.md").contains(

@@ -176,16 +176,20 @@ fn a_file_saved_on_windows_with_anchors_runs_and_is_frozen_as_it_is() {
 }
 
 #[test]
-fn an_unknown_key_warns_or_under_strict_refuses() {
-    let text = format!("id: t\nnetx: other.yaml\n{WORK}");
+fn a_near_key_is_refused_and_a_note_warns_unless_strict() {
+    run_text(&format!("id: t\nnetx: other.yaml\n{WORK}"), &[])
+        .1
+        .exits(2)
+        .says("task.yaml:2: netx: unknown key; did you mean `next`?");
+    let text = format!("id: t\nticket: 12\n{WORK}");
     run_text(&text, &[])
         .1
         .ok()
-        .says("task.yaml:2: netx: unknown key, ignored; did you mean `next`?");
+        .says("task.yaml:2: ticket: unknown key, ignored");
     run_text(&text, &["--strict"])
         .1
         .exits(2)
-        .says("did you mean `next`?");
+        .says("ticket: unknown key");
 }
 
 #[test]

@@ -109,11 +109,11 @@ fn the_lint_and_unknown_keys_are_told() {
     let criteria = r#"[{id: a, verify: {cmd: 'test "$(ls)" = "a b"'}}]"#;
     world.write(
         "spec.yaml",
-        format!("{SPEC}  - {{id: c, goal: g, modle: m, acceptance_criteria: {criteria}}}"),
+        format!("{SPEC}  - {{id: c, goal: g, ticket: m, acceptance_criteria: {criteria}}}"),
     );
     plan(&world, &["spec.yaml"])
         .ok()
         .says("c/a: AC_LITERAL_SET")
-        .says("did you mean `model`?");
+        .says("ticket: unknown key, ignored");
     plan(&world, &["spec.yaml", "--strict"]).exits(1);
 }

@@ -93,7 +93,7 @@ fn a_chain_that_stopped_early_goes_on_once_its_next_task_loads() {
     let world = World::new();
     world
         .gate(task("echo a >> log", "true").with(json!({"next": "b.yaml"})))
-        .ok()
+        .exits(10)
         .prints("stop=failed");
     world.save(&task("echo b >> log", "true").with(json!({"id": "b"})));
     world.alp(&["gate", "resume", "t", "--background"]).ok();

@@ -27,7 +27,7 @@ use crate::event::Event;
 use crate::lint::Lint;
 use crate::load::Loaded;
 use crate::runs::OpenRun;
-use crate::{isolation, meaning, review};
+use crate::{isolation, review};
 
 struct RunningHop<'a> {
     context: &'a Context<'a>,
@@ -352,11 +352,11 @@ impl RunningHop<'_> {
         report.ensure_ran()?;
         let unfailed = report.results.iter().find(|result| {
             result.verdict != CriterionVerdict::Fail
-                || meaning::missing_program(result, self.loaded).is_some()
+                || self.loaded.missing_program(result).is_some()
         });
         let (result, problem) = match (unfailed, report.violations.first()) {
             (None, None) => return Ok(()),
-            (Some(result), _) if let Some(why) = meaning::missing_program(result, self.loaded) => {
+            (Some(result), _) if let Some(why) = self.loaded.missing_program(result) => {
                 (result, why)
             }
             (Some(result), _) if result.verdict == CriterionVerdict::Pass => (
