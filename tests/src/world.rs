@@ -109,7 +109,12 @@ impl World {
         for path in [&home.join(".alp"), &repo, &bin] {
             fs::create_dir_all(path).unwrap();
         }
-        for name in ["alp", "ccs-dispatch-run", "ccs-dispatch-plan"] {
+        for name in [
+            "alp",
+            "ccs-dispatch-run",
+            "ccs-dispatch-plan",
+            "ccs-dispatch",
+        ] {
             symlink(binary(name), bin.join(name)).unwrap();
         }
         // Compiling the built-in plugins anew would be most of a test's time.

@@ -15,7 +15,7 @@ use crate::project_root;
 const TARGET: &str = "wasm32-unknown-unknown";
 
 /// Each built-in's crate directory, kind and name.
-const BUILTINS: [(&str, &str, &str); 13] = [
+const BUILTINS: [(&str, &str, &str); 14] = [
     ("policies/router", "router", "default"),
     ("policies/toolchain", "toolchain", "builtin"),
     ("policies/check", "evaluator", "check"),
@@ -29,6 +29,7 @@ const BUILTINS: [(&str, &str, &str); 13] = [
     ("runtime-adapters/opencode", "runtime-adapter", "opencode"),
     ("runtime-adapters/grok", "runtime-adapter", "grok"),
     ("runtime-adapters/command", "runtime-adapter", "command"),
+    ("runtime-adapters/acp", "runtime-adapter", "acp"),
 ];
 
 #[derive(clap::Args)]

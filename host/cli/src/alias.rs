@@ -1,4 +1,4 @@
-//! The gate's other two names. Each becomes the `alp` beside it, which keeps them tiny.
+//! The gate's other names. Each becomes the `alp` beside it, which keeps them tiny.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -12,6 +12,6 @@ pub fn become_alp(name: &str) -> ExitCode {
         Err(error) => error,
     };
     eprintln!("ERROR     ALP_NOT_FOUND: cannot start the `alp` beside {name}: {error}");
-    eprintln!("hint: keep alp, ccs-dispatch-run and ccs-dispatch-plan in one directory");
+    eprintln!("hint: keep alp and the ccs-dispatch commands in one directory");
     ExitCode::from(2)
 }

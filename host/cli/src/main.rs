@@ -34,7 +34,7 @@ fn run() -> Result<ExitCode> {
     }
 }
 
-/// Under the gate's other two names, the arguments belong to a gate command.
+/// Under the gate's other names, the arguments belong to a gate command.
 fn arguments() -> Vec<OsString> {
     let mut given = std::env::args_os();
     let program = given.next().unwrap_or_default();
@@ -43,6 +43,7 @@ fn arguments() -> Vec<OsString> {
         .and_then(|name| name.to_str())
     {
         Some("ccs-dispatch-run") => &["alp", "gate", "run"],
+        Some("ccs-dispatch") => &["alp", "dispatch"],
         Some("ccs-dispatch-plan") => &["alp", "gate", "plan"],
         _ => &["alp"],
     };

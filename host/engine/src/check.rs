@@ -1,6 +1,9 @@
 //! Running a command that judges work. It runs code that an agent wrote, so it is confined too.
 
 use alp_model::Code;
+use alp_model::limits::Limit;
+use alp_model::network::Hosts;
+use alp_model::text::tail;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -14,6 +17,8 @@ use anyhow::Result;
 use crate::confinement::hide;
 use crate::denials::DenialScanner;
 use crate::logs::Tail;
+use crate::network::AUTHORITY_VARIABLES;
+use crate::secrets::names_variable;
 use crate::setup::SandboxSetup;
 use crate::watch::Watch;
 use crate::{Confinement, Denial, Ending, Engine, Fence};
@@ -43,6 +48,12 @@ pub struct CheckRun {
     /// From anywhere in the output, whatever the exit code.
     pub denials: Vec<Denial>,
     pub violations: Vec<Violation>,
+    pub stopped_by: Option<Limit>,
+    pub hosts: Hosts,
+    /// It printed more than the tails hold.
+    pub is_cut: bool,
+    /// The names of the user's variables that it did not get.
+    pub dropped_variables: Vec<String>,
 }
 
 /// Runs checks one after another. They share redirected build output with each other, and with nothing else.
@@ -58,7 +69,11 @@ struct Capture {
     stderr: Tail,
     both: Tail,
     denials: DenialScanner,
+    bytes: [usize; 2],
 }
+
+/// Read besides a tail, so that a secret on its edge is still recognised.
+const MARGIN_BYTES: usize = 1024;
 
 impl Listener for Capture {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
@@ -67,6 +82,7 @@ impl Listener for Capture {
             Stream::Stderr => self.stderr.push(bytes),
         }
         self.both.push(bytes);
+        self.bytes[stream as usize] += bytes.len();
         self.denials.push(bytes);
     }
 }
@@ -107,17 +123,29 @@ impl Engine {
     ) -> Result<Checker<'_>> {
         let mut variables = self.env.variables.clone();
         let presets = confinement.toolchain.presets.iter();
-        let kept: Vec<_> = presets.flat_map(|preset| &preset.kept_variables).collect();
+        let named = presets
+            .flat_map(|preset| &preset.kept_variables)
+            .chain(confinement.options.env.iter().flatten());
+        let kept = Vec::from_iter(named.map(String::as_str).chain(AUTHORITY_VARIABLES));
         variables.retain(|name, _| {
             inherit_variables
                 || name == "PATH"
                 || name == "HOME"
-                || kept.iter().any(|kept| name == kept.as_str())
+                || kept
+                    .iter()
+                    .any(|kept| names_variable(kept, &name.to_string_lossy()))
         });
         let mut setup = SandboxSetup::prepare(self, &confinement, variables)?;
         for name in self.plugins.adapter_names() {
             let description = self.plugins.describe(&name)?;
-            for secret in description.secret_variables {
+            for secret in description.secret_variables.into_iter().filter(|name| {
+                !confinement
+                    .options
+                    .env
+                    .iter()
+                    .flatten()
+                    .any(|let_in| let_in == name)
+            }) {
                 setup.variables.remove(&OsString::from(secret));
             }
             for login in description
@@ -128,6 +156,7 @@ impl Engine {
                 hide(&mut setup.plan, &login);
             }
         }
+        setup.open_doors(self, &confinement, Default::default())?;
         Ok(Checker {
             engine: self,
             watch: setup.watch(&confinement, &self.home)?,
@@ -167,7 +196,9 @@ impl Checker<'_> {
                 .into());
         }
         let mut plan = self.setup.plan.clone();
-        plan.network = spec.network;
+        if !spec.network {
+            plan.doors = Some(Default::default());
+        }
         self.engine.tools.sandbox(plan, self.confinement.sandboxed)
     }
 
@@ -197,16 +228,27 @@ impl Checker<'_> {
 
     /// An error means that the command did not run.
     pub fn run(&mut self, spec: &CheckSpec, stop: &Stop) -> Result<CheckRun> {
-        let tail = || Tail::new(spec.tail_bytes);
+        let end = || Tail::new(spec.tail_bytes + MARGIN_BYTES);
         let mut capture = Capture {
-            stdout: tail(),
-            stderr: tail(),
-            both: tail(),
+            stdout: end(),
+            stderr: end(),
+            both: Tail::new(spec.tail_bytes),
+            bytes: [0; 2],
             denials: DenialScanner::default(),
         };
         let started = Instant::now();
         let sandbox = self.sandbox(spec)?;
-        let ending = Ending::from(self.launch(spec, &sandbox).run(stop, &mut capture)?);
+        let ended = self
+            .launch(spec, &sandbox)
+            .run(stop, &mut self.setup.attend(&mut capture))?;
+        let (ending, secrets) = (Ending::from(ended), self.engine.secrets());
+        let clean = |end: &Tail| tail(&secrets.redact(&end.text()), spec.tail_bytes).to_owned();
+        let dropped = self
+            .engine
+            .env
+            .variables
+            .keys()
+            .filter(|name| !self.setup.variables.contains_key(*name));
         let outcome = match ending {
             Ending::Exited(code) => CheckOutcome::Exited(code),
             Ending::TimedOut => CheckOutcome::TimedOut,
@@ -219,15 +261,31 @@ impl Checker<'_> {
                 id: spec.id.clone(),
                 command: spec.command.clone(),
                 outcome,
-                stdout_tail: capture.stdout.text(),
-                stderr_tail: capture.stderr.text(),
+                stdout_tail: clean(&capture.stdout),
+                stderr_tail: clean(&capture.stderr),
             },
             tail: capture.both.text(),
             denials: self.engine.explain_denials(
                 capture.denials,
-                &self.setup.plan.inside(&spec.cwd),
-                &self.confinement.toolchain,
+                &self.setup.plan,
+                &self.confinement,
+                &spec.cwd,
             ),
+            stopped_by: match ended {
+                alp_sandbox::Ending::OverLimit(limit) => Some(limit),
+                _ => None,
+            },
+            hosts: self
+                .setup
+                .proxy
+                .as_ref()
+                .map(alp_proxy::Proxy::take_hosts)
+                .unwrap_or_default(),
+            is_cut: capture.bytes.iter().any(|bytes| *bytes > spec.tail_bytes),
+            dropped_variables: dropped
+                .map(|name| name.to_string_lossy().into_owned())
+                .filter(|name| !crate::setup::is_of_the_outside(name))
+                .collect(),
             violations: self.watch.clear(),
         })
     }

@@ -2,9 +2,11 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use alp_model::network::Network;
 use alp_model::scope::WriteScope;
 use alp_model::{Code, Error};
 use alp_sandbox::{Mount, Overlay, SandboxPlan};
+use alp_settings::task::Options;
 use alp_workspace::{Checkout, PathRules};
 use anyhow::{Context, Result};
 
@@ -40,6 +42,14 @@ pub struct Confinement {
     pub rules: PathRules,
     /// Where planted code is moved.
     pub quarantine: PathBuf,
+    /// Its network, hosts, ports, variables and limits.
+    pub options: Options,
+    /// It reaches any public host.
+    pub researches: bool,
+    /// It reaches the repository's remotes, as the user.
+    pub pushes: bool,
+    /// Where sandboxes that run in turn share what they write to caches. Otherwise each has its own.
+    pub cache_layers: Option<PathBuf>,
 }
 
 /// A directory that the sandbox shows at the checkout's own path, since tools remember absolute paths.
@@ -68,7 +78,15 @@ impl Confinement {
             stand_in: None,
             rules: PathRules::default(),
             quarantine: PathBuf::new(),
+            options: Options::default(),
+            researches: false,
+            pushes: false,
+            cache_layers: None,
         }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.sandboxed && self.options.network() == Network::Closed
     }
 }
 
@@ -123,14 +141,6 @@ impl Engine {
     /// What every sandbox starts from: nothing writable, and alp's state out of sight.
     pub(crate) fn base_plan(&self) -> SandboxPlan {
         let mut plan = SandboxPlan::default();
-        if let Some(directory) = Path::new("/etc/resolv.conf")
-            .canonicalize()
-            .ok()
-            .as_deref()
-            .and_then(Path::parent)
-        {
-            plan.show(directory);
-        }
         // Where NixOS keeps every program.
         if let Ok(system) = Path::new("/run/current-system").canonicalize() {
             plan.mount("/run/current-system", Mount::Link(system));
@@ -218,7 +228,19 @@ impl Engine {
         ensure_unmoved(workspace, Code::WorkspaceNotFound)?;
         self.ensure_toolchain_outside(toolchain, workspace)?;
         let repository = checkout.map(|checkout| &checkout.repository);
+        self.permit(&confinement.options, confinement.sandboxed)?;
         let mut plan = self.base_plan();
+        if confinement.is_closed() {
+            plan.doors = Some(Default::default());
+            self.hide_credentials(&mut plan)?;
+        } else if let Some(directory) = Path::new("/etc/resolv.conf")
+            .canonicalize()
+            .ok()
+            .as_deref()
+            .and_then(Path::parent)
+        {
+            plan.show(directory);
+        }
         if let Some(StandIn { directory, at, .. }) = confinement
             .stand_in
             .as_ref()
@@ -291,6 +313,29 @@ impl Engine {
         executable_places
             .iter()
             .for_each(|path| protect(&mut plan, path));
+        if let Some(repository) = repository.filter(|_| !confinement.hide_workspace) {
+            // The sandbox does not see the user's other working trees, so `git worktree prune` would forget them.
+            let others = repository
+                .common_dir
+                .join("worktrees")
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path());
+            others
+                .filter(|path| *path != repository.git_dir)
+                .for_each(|path| protect(&mut plan, &path));
+            // Git LFS writes there even for `git status`.
+            let drafts = repository.common_dir.join("lfs/tmp");
+            if !plan.is_writable(&drafts)
+                && drafts.with_file_name("").is_dir()
+                && std::fs::create_dir_all(&drafts).is_ok()
+                && ensure_unmoved(&drafts, Code::WorkspaceNotFound).is_ok()
+            {
+                plan.mount(drafts, Mount::Temporary);
+            }
+        }
         Ok(plan)
     }
 
@@ -301,6 +346,12 @@ impl Engine {
         checkout: Option<&Checkout>,
     ) -> Vec<PathBuf> {
         let mut places = confinement.toolchain.read_only.clone();
+        places.retain(|place| {
+            !confinement
+                .toolchain
+                .shielded()
+                .any(|cache| place.starts_with(cache))
+        });
         if confinement.scope.is_writer() {
             places.extend(checkout.into_iter().flat_map(Checkout::protected_paths));
             places

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use alp_model::denial::Denial;
+use alp_sandbox::SandboxPlan;
 use memchr::memmem;
 
-use crate::{Engine, Toolchain};
+use crate::{Confinement, Engine};
 
 /// The end of "Read-only file system", whose first letter Go and Node print small.
 const SIGN: &[u8] = b"ead-only file system";
@@ -86,17 +87,23 @@ fn denied_path(before: &str, after: &str) -> Option<String> {
 }
 
 impl Engine {
+    /// `cwd` is the host's.
     pub(crate) fn explain_denials(
         &self,
         scanner: DenialScanner,
+        plan: &SandboxPlan,
+        confinement: &Confinement,
         cwd: &Path,
-        open: &Toolchain,
     ) -> Vec<Denial> {
         let paths = scanner.finish();
         if paths.is_empty() {
             return Vec::new();
         }
-        let closed = self.closed_presets(open).unwrap_or_default();
+        let (closed, cwd) = (
+            self.closed_presets(&confinement.toolchain)
+                .unwrap_or_default(),
+            plan.inside(cwd),
+        );
         let explain = |path: String| {
             let denied: PathBuf = cwd.join(&path).components().collect();
             let opens = closed.iter().find(|preset| {
@@ -112,13 +119,36 @@ impl Engine {
                     .chain(builds)
                     .any(|opened| denied.starts_with(opened))
             });
-            let preset = opens.map(|preset| preset.name.clone());
+            let cure = opens
+                .is_none()
+                .then(|| self.cure(&denied, &plan.inside(&confinement.workspace), confinement));
             Denial {
                 path: denied.to_string_lossy().into_owned(),
-                preset,
+                preset: opens.map(|preset| preset.name.clone()),
+                cure,
             }
         };
-        paths.into_iter().map(explain).collect()
+        // The words may be quoted from a file, or be about some other disk.
+        paths
+            .into_iter()
+            .map(explain)
+            .filter(|denial| !plan.is_writable(&plan.outside(denial.path.as_ref())))
+            .collect()
+    }
+
+    /// The one setting that would allow the write.
+    fn cure(&self, denied: &Path, workspace: &Path, confinement: &Confinement) -> String {
+        let in_git = denied.iter().skip_while(|part| *part != ".git").nth(1);
+        match (denied.strip_prefix(workspace), in_git) {
+            _ if self.hides(denied) || denied.iter().any(|part| part == ".alp") => "nothing opens alp's own files, or what sandbox.hide names".to_owned(),
+            (_, Some(name)) if ["hooks", "config", "config.lock"].iter().any(|own| name == *own) => "nothing opens git's hooks and settings".to_owned(),
+            (_, Some(_)) => "only a run that may write its whole workspace can commit or stage, so leave that to `alp gate apply --commit` or to the caller".to_owned(),
+            (Ok(_), _) if !confinement.scope.is_writer() => "this run may write nothing in its workspace; a task run from a plain terminal may".to_owned(),
+            (Ok(inside), _) if confinement.scope.exclusions.iter().any(|path| confinement.workspace.join(inside).starts_with(path)) => "take it out of scope.forbidden_paths, or of --exclude-scope".to_owned(),
+            (Ok(inside), _) => format!("add `{}` to scope.allowed_paths, or to --write-scope", inside.display()),
+            (Err(_), _) if denied.starts_with(self.checkout_root()) => "it lies outside scope.cwd, so widen that".to_owned(),
+            (Err(_), _) => "make its directory, and add that to toolchain.writePaths in the machine's settings".to_owned(),
+        }
     }
 }
 

@@ -5,15 +5,19 @@ use std::sync::Arc;
 use alp_model::evaluation::Judgement;
 use alp_model::text::{path_to_text, text_to_path};
 use alp_plugins::Facts;
-use alp_plugins::contract::{Change, ChangeKind, Check, DiffLine, FileDiff, RunTrial, Side};
-use alp_workspace::Changes;
+use alp_plugins::contract::{
+    Change, ChangeKind, Check, DiffLine, Entry, FileDiff, FileMode, RunTrial, Side, Work,
+};
+use alp_workspace::{Changes, Mode};
 use anyhow::{Context, Result};
 
 use crate::Engine;
 
+#[derive(Clone, Default)]
 pub struct RecordedFacts {
     pub changes: Option<Changes>,
     pub checks: Vec<Check>,
+    pub work: Work,
 }
 
 impl RecordedFacts {
@@ -76,6 +80,28 @@ impl Facts for RecordedFacts {
     fn checks(&self) -> Result<Vec<Check>> {
         Ok(self.checks.clone())
     }
+
+    fn work(&self) -> &Work {
+        &self.work
+    }
+
+    fn entries(&self) -> Result<Vec<Entry>> {
+        let mode = |mode| match mode {
+            Mode::Executable => FileMode::Executable,
+            Mode::Symlink => FileMode::Symlink,
+            Mode::Submodule | Mode::Directory => FileMode::Submodule,
+            Mode::File | Mode::Opaque => FileMode::File,
+        };
+        let entries = self.recorded()?.entries().into_iter();
+        Ok(entries
+            .map(|entry| Entry {
+                path: path_to_text(&entry.path),
+                before: entry.before.map(mode),
+                after: entry.after.map(mode),
+                renamed_from: entry.renamed_from.as_deref().map(path_to_text),
+            })
+            .collect())
+    }
 }
 
 impl Engine {
@@ -84,14 +110,9 @@ impl Engine {
         &self,
         evaluator: &str,
         config: &serde_json::Value,
-        changes: Option<&Changes>,
-        checks: &[Check],
+        facts: RecordedFacts,
         trials: Option<RunTrial>,
     ) -> Judgement {
-        let facts = RecordedFacts {
-            changes: changes.cloned(),
-            checks: checks.to_vec(),
-        };
         self.plugins
             .evaluate(evaluator, config, Arc::new(facts), trials)
     }

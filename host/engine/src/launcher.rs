@@ -29,6 +29,9 @@ pub struct Assignment<'a> {
     pub timeout: Option<Duration>,
     /// Where stdout and stderr go.
     pub log: PathBuf,
+    /// The execution whose conversation it goes on with, if it can.
+    pub continues: Option<ExecutionId>,
+    pub max_usd: Option<alp_model::cost::Dollars>,
 }
 
 /// An agent that has its place, and holds its scope against other writers.

@@ -4,6 +4,8 @@
 //! [`Checker::run`] for each command, then [`Engine::evaluate`] for each criterion.
 
 mod agent;
+mod agent_config;
+mod caches;
 mod check;
 mod confinement;
 mod denials;
@@ -12,10 +14,13 @@ mod fence;
 mod git;
 mod launcher;
 mod logs;
+mod network;
 mod overlay;
 mod programs;
+mod routing;
 mod runtime;
 mod scratch;
+mod secrets;
 mod setup;
 mod shell;
 mod toolchain;
@@ -23,23 +28,27 @@ mod tools;
 mod utility;
 mod watch;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 pub use alp_model::denial::Denial;
 pub use alp_model::evidence::Completeness;
 use alp_plugins::Plugins;
 pub use alp_sandbox::{Mount, Overlay, SandboxPlan, Stop, react_during};
-use alp_settings::task::Options;
+use alp_settings::Choices;
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::Result;
 
-pub use agent::{AgentRun, AgentSpec, Ending, Progress, ToolUse};
+pub use agent::{AgentRun, AgentSpec, Ending, Progress, Rehearsal, ToolUse, say};
+pub use agent_config::AgentConfig;
 pub use check::{CheckRun, CheckSpec, Checker};
 pub use confinement::{Confinement, MemoryMount, StandIn};
 pub use evaluate::RecordedFacts;
 pub use fence::Fence;
 pub use launcher::{Admitted, Assignment, CheckAccess, Launcher, Role, RunAgent};
 pub use runtime::Runtime;
+pub use rustix::event::PollFlags;
 pub use scratch::Scratch;
 pub use toolchain::Toolchain;
 pub use watch::Watch;
@@ -62,12 +71,23 @@ pub struct Engine {
     pub plugins: Plugins,
     alp: PathBuf,
     tools: tools::Tools,
+    seen_rules: agent::SeenRules,
+    overlays_caches: OnceLock<bool>,
+    warned: Mutex<HashSet<String>>,
 }
 
 impl Engine {
-    /// The task defaults that count, and a warning if the project's do not.
-    pub fn task_defaults(&self) -> (Options, Option<String>) {
-        alp_settings::trust::task_defaults(&self.home, &self.project, &self.settings)
+    /// The machine's choices with the project's over them, and a warning if those are not trusted.
+    pub fn choices(&self) -> (Choices, Option<String>) {
+        alp_settings::trust::choices(&self.home, &self.project, &self.settings)
+    }
+
+    /// True only the first time for each warning.
+    pub fn is_news(&self, warning: &str) -> bool {
+        self.warned
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(warning.to_owned())
     }
 
     /// Settings and plugins are those of the project that holds `directory`.
@@ -86,6 +106,9 @@ impl Engine {
             plugins,
             alp,
             tools,
+            seen_rules: Default::default(),
+            overlays_caches: OnceLock::new(),
+            warned: Mutex::default(),
         })
     }
 }

@@ -6,6 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::secrets::Secrets;
+
+/// A line is held until its end, so that a secret in it is whole, but no longer than this.
+const LINE_BYTES: usize = 1 << 20;
+
 const LOG_HEAD_BYTES: usize = 8 << 20;
 const LOG_TAIL_BYTES: usize = 256 << 10;
 
@@ -40,17 +45,19 @@ impl Tail {
     }
 }
 
-/// A file that keeps the start and the end of what it is given, and says what it left out.
+/// A file that keeps the start and the end of what it is given, and says what it left out. It keeps no secret.
 pub struct CappedLog {
     path: PathBuf,
     file: File,
     given: usize,
     end: Tail,
     written: std::io::Result<()>,
+    secrets: Secrets,
+    unfinished: Vec<u8>,
 }
 
 impl CappedLog {
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, secrets: Secrets) -> Result<Self> {
         let file =
             File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self {
@@ -59,30 +66,51 @@ impl CappedLog {
             given: 0,
             end: Tail::new(LOG_TAIL_BYTES),
             written: Ok(()),
+            secrets,
+            unfinished: Vec::new(),
         })
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         let room = LOG_HEAD_BYTES.saturating_sub(self.given);
         let (head, rest) = bytes.split_at(room.min(bytes.len()));
-        if self.written.is_ok() {
-            self.written = self.file.write_all(head);
-        }
+        let whole = memchr::memrchr(b'\n', head).map(|end| self.unfinished.len() + end + 1);
+        self.unfinished.extend(head);
+        let whole = if self.unfinished.len() > LINE_BYTES {
+            self.unfinished.len()
+        } else {
+            whole.unwrap_or(0)
+        };
+        self.write(whole);
         self.end.push(rest);
         self.given += bytes.len();
     }
 
+    /// The first `length` bytes of what is held.
+    fn write(&mut self, length: usize) {
+        let bytes = Vec::from_iter(self.unfinished.drain(..length));
+        let text = String::from_utf8_lossy(&bytes);
+        let clean = self.secrets.redact(&text);
+        if self.written.is_ok() && length > 0 {
+            self.written = self.file.write_all(if clean == text {
+                &bytes
+            } else {
+                clean.as_bytes()
+            });
+        }
+    }
+
     pub fn finish(mut self) -> Result<()> {
         let left_out = self.given.saturating_sub(LOG_HEAD_BYTES + LOG_TAIL_BYTES);
-        let written = self.written.and_then(|()| {
-            if left_out > 0 {
-                writeln!(
-                    self.file,
-                    "\n[alp: this log is capped; {left_out} bytes are left out here]"
-                )?;
-            }
-            self.file.write_all(self.end.bytes())
-        });
-        written.with_context(|| format!("cannot write {}", self.path.display()))
+        if left_out > 0 {
+            self.unfinished.extend(
+                format!("\n[alp: this log is capped; {left_out} bytes are left out here]\n")
+                    .bytes(),
+            );
+        }
+        self.unfinished.extend(self.end.bytes());
+        self.write(self.unfinished.len());
+        self.written
+            .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

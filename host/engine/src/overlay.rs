@@ -22,6 +22,10 @@ impl Engine {
     /// An error says why these cannot be mounted. It may depend on the file systems that they lie on.
     pub fn try_overlays(&self, overlays: &[Overlay]) -> Result<()> {
         ensure!(!self.settings.avoids_overlays, "sandbox.overlay is false");
+        ensure!(
+            !self.settings.avoids_namespaces,
+            "sandbox.namespaces is false"
+        );
         let mut probe = Utility::new(
             self,
             vec!["true".into()],

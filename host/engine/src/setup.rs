@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use alp_plugins::contract::BuildDirectory;
@@ -11,9 +12,11 @@ use alp_settings::StateHome;
 use alp_workspace::{Checkout, Guard};
 use anyhow::Result;
 
+use crate::caches::unshare_dependencies;
 use crate::confinement::{Confinement, StandIn, stays_inside};
 use crate::programs::show_search_path;
 use crate::scratch::Scratch;
+use crate::secrets::{looks_secret, names_variable};
 use crate::watch::Watch;
 use crate::{Engine, SANDBOX_DIRECTORY};
 
@@ -30,11 +33,16 @@ const OUTSIDE_VARIABLES: [&str; 7] = [
     "OLDPWD",
 ];
 
+/// No signing key is in reach, and maintenance that is killed with the sandbox leaves its lock behind.
+const GIT_SETTINGS: &str =
+    "'commit.gpgsign=false' 'tag.gpgsign=false' 'gc.auto=0' 'maintenance.auto=false'";
+
 pub struct SandboxSetup {
     pub plan: SandboxPlan,
     pub variables: Variables,
     pub checkout: Option<Checkout>,
     pub executable_places: Vec<PathBuf>,
+    pub proxy: Option<alp_proxy::Proxy>,
     /// Holds the sandbox's own directory, and files that it is shown in the place of others.
     scratch: Scratch,
     placeholders: Vec<Placeholder>,
@@ -56,11 +64,13 @@ impl SandboxSetup {
             checkout,
             scratch: Scratch::create(&engine.home)?,
             placeholders: Vec::new(),
+            proxy: None,
         };
         if confinement.sandboxed {
             settle_in(&mut setup.plan, &mut setup.variables);
             setup.lend_objects(confinement)?;
             setup.unlist_hidden_files(confinement)?;
+            setup.tighten(engine, confinement)?;
         } else if let Some(stand_in) = &confinement.stand_in {
             setup
                 .variables
@@ -69,7 +79,10 @@ impl SandboxSetup {
         }
         let presets = &confinement.toolchain.presets;
         for variable in presets.iter().flat_map(|preset| &preset.variables) {
-            setup.set(&variable.name, &variable.value);
+            setup.set(
+                &variable.name,
+                setup.filled(engine, confinement, &variable.value),
+            );
         }
         if confinement.sandboxed && !confinement.hide_workspace {
             let builds = presets.iter().flat_map(|preset| {
@@ -83,11 +96,80 @@ impl SandboxSetup {
                     .iter()
                     .filter(move |build| in_use || !build.redirect.is_empty())
             });
-            for (index, build) in builds.enumerate() {
-                setup.make_room(confinement, build, &format!("build-{index}"))?;
+            for (index, build) in builds
+                .flat_map(|build| each_match(build, &confinement.workspace))
+                .enumerate()
+            {
+                setup.make_room(engine, confinement, &build, &format!("build-{index}"))?;
             }
         }
         Ok(setup)
+    }
+
+    /// All that a sandbox has besides its write scope.
+    fn tighten(&mut self, engine: &Engine, confinement: &Confinement) -> Result<()> {
+        let layers = confinement
+            .cache_layers
+            .clone()
+            .unwrap_or(self.scratch.path().join("caches"));
+        engine.shield_caches(&mut self.plan, confinement, &layers)?;
+        engine.hide_sockets(&mut self.plan);
+        if confinement.stand_in.is_none() {
+            unshare_dependencies(&self.plan, confinement)?;
+        }
+        let top = self
+            .checkout
+            .as_ref()
+            .map_or(&*confinement.workspace, Checkout::top);
+        let owner = top.metadata().map(|found| (found.uid(), found.gid()))?;
+        (self.plan.is_staged, self.plan.limits) = (
+            engine.can_stage(),
+            Some(engine.limits(&confinement.options)),
+        );
+        self.plan.guest_of = Some(owner).filter(|(user, _)| {
+            *user != 0 && rustix::process::getuid().is_root() && self.plan.is_staged
+        });
+        self.plan.unsealed = Some(vec![top.to_owned()]);
+        if confinement.is_closed() {
+            let is_named = |patterns: &[String], name: &str| {
+                patterns.iter().any(|pattern| names_variable(pattern, name))
+            };
+            self.variables.retain(|name, value| {
+                let name = name.to_string_lossy();
+                let is_let_in = is_named(
+                    confinement.options.env.as_deref().unwrap_or_default(),
+                    &name,
+                ) || !looks_secret(&name, &value.to_string_lossy());
+                is_let_in && !is_named(&engine.settings.forbid.env, &name)
+            });
+        }
+        let mut settings = self
+            .variables
+            .get(&OsString::from("GIT_CONFIG_PARAMETERS"))
+            .map(|own| format!("{} ", own.display()))
+            .unwrap_or_default();
+        settings += GIT_SETTINGS;
+        self.set("GIT_CONFIG_PARAMETERS", settings);
+        // In a user namespace root's files are nobody's, and ssh reads no settings but root's and the user's.
+        let included = Path::new("/etc/ssh/ssh_config.d")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .flat_map(|entry| entry.path().canonicalize());
+        for file in included.filter(|_| !rustix::process::getuid().is_root()) {
+            fs::read(&file)
+                .iter()
+                .try_for_each(|text| self.cover(&file, text))?;
+        }
+        Ok(())
+    }
+
+    fn filled(&self, engine: &Engine, confinement: &Confinement, value: &str) -> String {
+        let workspace = self.plan.inside(&confinement.workspace);
+        value
+            .replace("{workspace}", &workspace.to_string_lossy())
+            .replace("{home}", &engine.env.expand_or_keep("~").to_string_lossy())
     }
 
     /// A directory of the sandbox's own. Most checks need none, and each mount costs time.
@@ -99,7 +181,7 @@ impl SandboxSetup {
     }
 
     /// Shows `content`, read-only, in the place of the file at `path`.
-    fn cover(&mut self, path: &Path, content: &[u8]) -> Result<()> {
+    pub fn cover(&mut self, path: &Path, content: &[u8]) -> Result<()> {
         let cover = tempfile::NamedTempFile::new_in(self.scratch.path())?
             .keep()?
             .1;
@@ -177,6 +259,7 @@ impl SandboxSetup {
     /// Gives a tool somewhere else for its output, if the usual place is not writable.
     fn make_room(
         &mut self,
+        engine: &Engine,
         confinement: &Confinement,
         build: &BuildDirectory,
         name: &str,
@@ -225,8 +308,7 @@ impl SandboxSetup {
         for variable in &build.redirect {
             self.set(
                 &variable.name,
-                variable
-                    .value
+                self.filled(engine, confinement, &variable.value)
                     .replace("{dir}", &directory.to_string_lossy()),
             );
         }
@@ -250,6 +332,40 @@ impl SandboxSetup {
     }
 }
 
+/// `build` itself, or if its path is a glob, one for each directory that matches.
+fn each_match(build: &BuildDirectory, workspace: &Path) -> Vec<BuildDirectory> {
+    if !build.path.contains(['*', '?', '[', '{']) {
+        return vec![build.clone()];
+    }
+    let (pattern, depth) = (
+        alp_globs::Pattern::new(&build.path),
+        build.path.split('/').count(),
+    );
+    let entries = walkdir::WalkDir::new(workspace)
+        .min_depth(depth)
+        .max_depth(depth)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_dir());
+    let paths = entries.filter_map(|entry| {
+        Some(
+            entry
+                .path()
+                .strip_prefix(workspace)
+                .ok()?
+                .to_str()?
+                .to_owned(),
+        )
+    });
+    paths
+        .filter(|path| pattern.covers(path))
+        .map(|path| BuildDirectory {
+            path,
+            ..build.clone()
+        })
+        .collect()
+}
+
 /// With no sandbox a stand-in keeps its own path, so a variable such as `PATH` has to follow it.
 fn point_into(stand_in: &StandIn, value: &mut OsString) {
     let moved = std::env::split_paths(value).map(|path| match path.strip_prefix(&stand_in.at) {
@@ -259,6 +375,18 @@ fn point_into(stand_in: &StandIn, value: &mut OsString) {
     if let Ok(moved) = std::env::join_paths(moved) {
         *value = moved;
     }
+}
+
+/// Whether a variable is about the user's terminal or session, and so no loss to a command.
+pub fn is_of_the_outside(name: &str) -> bool {
+    let prefixes = [
+        "LC_", "LANG", "TERM", "XDG_", "SSH_", "LS_", "SHELL", "SHLVL", "PWD", "USER", "LOGNAME",
+        "DISPLAY", "COLOR", "LESS",
+    ];
+    OUTSIDE_VARIABLES.contains(&name)
+        || name == "_"
+        || prefixes.iter().any(|prefix| name.starts_with(prefix))
+        || name.to_ascii_lowercase().ends_with("_proxy")
 }
 
 /// Makes the user's variables true inside the sandbox.

@@ -32,7 +32,8 @@ impl Engine {
         argv: Vec<OsString>,
         stop: &Stop,
     ) -> Result<(Ending, Vec<Violation>)> {
-        let setup = SandboxSetup::prepare(self, confinement, self.env.variables.clone())?;
+        let mut setup = SandboxSetup::prepare(self, confinement, self.env.variables.clone())?;
+        setup.open_doors(self, confinement, Default::default())?;
         let sandbox = self
             .tools
             .sandbox(setup.plan.clone(), confinement.sandboxed)?;
@@ -58,7 +59,7 @@ impl Engine {
             streams,
             timeout: None,
         };
-        let ending = launch.run(stop, &mut PassedOn);
+        let ending = launch.run(stop, &mut setup.attend(&mut PassedOn));
         let violations = watch.clear();
         watch.forget(&self.home);
         Ok((ending?.into(), violations))

@@ -8,6 +8,8 @@ use anyhow::Result;
 
 use crate::Engine;
 
+const WRITE_PATHS: &str = "toolchain.writePaths";
+
 /// What every sandbox of a run may write besides its scope.
 #[derive(Clone, Debug, Default)]
 pub struct Toolchain {
@@ -23,6 +25,23 @@ impl Toolchain {
         self.presets.iter().map(|preset| preset.name.as_str())
     }
 
+    /// The caches that are under copy-on-write: all but those that the user has opened for good.
+    pub fn shielded(&self) -> impl Iterator<Item = &Path> {
+        let is_inside = |path: &Path, index: usize| {
+            self.caches
+                .iter()
+                .enumerate()
+                .any(|(other, (outer, owner))| {
+                    path.starts_with(outer)
+                        && (owner == WRITE_PATHS || path != outer || other < index)
+                })
+        };
+        self.caches()
+            .enumerate()
+            .filter(move |(index, path)| !is_inside(path, *index))
+            .map(|(_, path)| path)
+    }
+
     pub fn caches(&self) -> impl Iterator<Item = &Path> {
         self.caches.iter().map(|(path, _)| path.as_path())
     }
@@ -33,31 +52,48 @@ fn nests(a: &Path, b: &Path) -> bool {
 }
 
 impl Engine {
-    /// For sessions: only the presets that the machine names.
-    pub fn toolchain(&self) -> Result<Toolchain> {
-        self.resolve_toolchain(self.settings.presets.as_deref().unwrap_or_default())
-    }
-
-    /// For the gate: where the machine names no presets, all the built-in ones.
-    pub fn gate_toolchain(&self, workspace: &Path) -> Result<Toolchain> {
-        if self.settings.presets.is_some() {
-            return self.toolchain();
+    /// The presets that the machine names, or else all the built-in ones, and those that settings add.
+    pub fn toolchain(&self, workspace: &Path) -> Result<Toolchain> {
+        let mut names = self
+            .settings
+            .presets
+            .clone()
+            .map_or_else(|| self.plugins.builtin_presets(), Ok)?;
+        names.extend(Vec::from_iter(
+            self.choices()
+                .0
+                .added_presets
+                .into_iter()
+                .filter(|name| !names.contains(name)),
+        ));
+        let mut toolchain = self.resolve_toolchain(&names, workspace)?;
+        if self.settings.presets.is_none() {
+            toolchain
+                .caches
+                .retain(|(path, owner)| owner == WRITE_PATHS || !nests(path, workspace));
         }
-        let mut toolchain = self.resolve_toolchain(&self.plugins.builtin_presets()?)?;
-        let named = |path: &PathBuf| self.settings.write_paths.contains(path);
-        toolchain
-            .caches
-            .retain(|(path, _)| named(path) || !nests(path, workspace));
         Ok(toolchain)
     }
 
-    fn resolve_toolchain(&self, names: &[String]) -> Result<Toolchain> {
+    fn resolve_toolchain(&self, names: &[String], workspace: &Path) -> Result<Toolchain> {
         let mut toolchain = Toolchain::default();
+        let usual = [self.env.expand("~/.cache"), self.env.path("XDG_CACHE_HOME")];
         for name in names {
             let named = self.plugins.preset(name)?;
             let owner = format!("preset `{name}` of plugin `{}`", named.plugin);
             let expand = |path: &String| self.env.expand(path).filter(|path| path.is_absolute());
+            let is_in_use = named.preset.markers.iter().any(|marker| {
+                [workspace, &self.project.root]
+                    .iter()
+                    .any(|root| root.join(marker).exists())
+            });
             for cache in named.preset.caches.iter().filter_map(expand) {
+                // A tool cannot make its cache in a read-only home. Those of other languages would be litter.
+                if (is_in_use && !cache.iter().any(|part| part == "Library"))
+                    || usual.iter().flatten().any(|usual| cache.starts_with(usual))
+                {
+                    let _ = std::fs::create_dir_all(&cache);
+                }
                 toolchain
                     .caches
                     .extend(cache.canonicalize().map(|path| (path, owner.clone())));
@@ -74,9 +110,7 @@ impl Engine {
             .iter()
             .flat_map(|path| path.canonicalize())
         {
-            toolchain
-                .caches
-                .push((path, "toolchain.writePaths".to_owned()));
+            toolchain.caches.push((path, WRITE_PATHS.to_owned()));
         }
         for (path, owner) in &toolchain.caches {
             self.ensure_grantable(path, owner, Code::ToolchainPathInvalid)?;

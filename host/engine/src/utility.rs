@@ -48,7 +48,7 @@ impl Utility {
     /// It starts with nothing writable, and no network.
     pub fn new(engine: &Engine, argv: Vec<OsString>, cwd: &Path, timeout: Duration) -> Self {
         let (mut plan, mut variables) = (engine.base_plan(), engine.env.variables.clone());
-        plan.network = false;
+        plan.doors = Some(Default::default());
         settle_in(&mut plan, &mut variables);
         Self {
             plan,
@@ -81,7 +81,9 @@ impl Utility {
                 ..collected.0
             }),
             Ending::Dismissed => bail!("{described} printed over {} MiB", OUTPUT_BYTES >> 20),
-            Ending::TimedOut | Ending::Stopped => bail!("{described} took over {:?}", self.timeout),
+            Ending::TimedOut | Ending::Stopped | Ending::OverLimit(_) => {
+                bail!("{described} took over {:?}", self.timeout)
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ use alp_settings::task::file::{self, load_failure};
 use anyhow::Result;
 
 use crate::context::Context;
+use crate::event::Event;
 use crate::load::Loaded;
 use crate::own_output::own_output;
 use crate::runs::OpenRun;
@@ -19,6 +20,17 @@ use crate::{hop, isolation};
 /// Blocks until the chain ends. An error means that no worker started, or that the evidence cannot be written.
 pub fn run(mut context: Context) -> Result<Run> {
     let first = context.load(0)?;
+    if !first.task.rivals.is_empty()
+        && context.request.queued.is_none()
+        && context.request.against.is_none()
+    {
+        return Err(first
+            .task
+            .source
+            .fault("execution_policy.best_of", "needs a queue")
+            .hint("run the task with `alp queue run`")
+            .into());
+    }
     let hops = context
         .request
         .chain
@@ -42,11 +54,14 @@ pub fn run(mut context: Context) -> Result<Run> {
         own_output: own_output(),
         rebase: None,
         may_change_tests: request.may_change_tests.clone(),
+        max_usd: request.max_usd,
+        queued: request.queued.clone(),
     };
     let mut open = context
         .runs
         .create(&first.task.id, setup, !request.no_sandbox, context.stop)?;
     context.unannounced.set(Some(open.run.dir.clone()));
+    context.tell(Event::Created(open.run.dir.clone()));
     let ended =
         prepare(&context, &first).and_then(|()| follow(&mut context, &mut open, Some(first)));
     // Bubblewrap can give up after the run was announced.
@@ -66,6 +81,11 @@ pub fn run(mut context: Context) -> Result<Run> {
 }
 
 fn prepare(context: &Context, first: &Loaded) -> Result<()> {
+    if context.request.no_sandbox {
+        context.warn(
+            "with --no-sandbox the network is open, credentials can be read, and no limit holds",
+        );
+    }
     // As in CI, where the evidence is kept in the checkout: it is no change of the worker's.
     let ignore = context
         .runs
@@ -131,10 +151,9 @@ fn next_task(context: &Context, run: &mut Run, index: usize) -> Result<Loaded, S
         .request
         .chain
         .split_at(index.min(context.request.chain.len()));
-    if earlier
-        .last()
-        .is_some_and(|last| file::next(context.env, last).is_none())
-    {
+    if earlier.last().is_some_and(|last| {
+        context.request.queued.is_some() || file::next(context.env, last).is_none()
+    }) {
         return Err(StopReason::EmptyNext);
     }
     let file = rest

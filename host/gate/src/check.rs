@@ -78,7 +78,11 @@ fn load_chain(context: &Context) -> Result<Vec<Loaded>> {
     let chain = (0..files.len().max(1))
         .map(|index| context.load(index))
         .collect::<Result<_>>()?;
-    match files.last().and_then(|last| file::next(context.env, last)) {
+    match files
+        .last()
+        .and_then(|last| file::next(context.env, last))
+        .filter(|_| context.request.queued.is_none())
+    {
         Some(next) => invalid(
             format!(
                 "a run stops after {} links, before {}",
@@ -123,7 +127,13 @@ fn check_hop(context: &Context, loaded: &Loaded, isolated: bool) -> Result<Basel
     };
     let (snapshots, head, mut recorder) = (
         Snapshots::open(&loaded.checkout, scratch.path(), &[])?,
-        isolated.then(|| isolation::start(loaded)).transpose()?,
+        context
+            .request
+            .queued
+            .as_ref()
+            .map(|queued| Ok(queued.start.clone()))
+            .or(isolated.then(|| isolation::start(loaded)))
+            .transpose()?,
         None,
     );
     let origin = match &head {

@@ -21,6 +21,8 @@ pub struct Context<'a> {
     pub unannounced: Cell<Option<PathBuf>>,
     /// What the next worker is told besides its task.
     pub advice: Cell<Vec<String>>,
+    /// A person has something to add, so the next worker is the last one, if it can be.
+    pub continues: Cell<bool>,
 }
 
 impl<'a> Context<'a> {
@@ -41,6 +43,7 @@ impl<'a> Context<'a> {
             on_event,
             unannounced: Cell::default(),
             advice: Cell::default(),
+            continues: Cell::default(),
         }
     }
 }

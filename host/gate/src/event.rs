@@ -10,6 +10,8 @@ pub type OnEvent<'a> = &'a dyn Fn(Event);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Event {
+    /// The run has a directory, which an error before [`Self::Started`] removes again.
+    Created(#[serde(with = "alp_model::text::path")] PathBuf),
     /// Sent once. From here on the run has a directory, and ends with an outcome.
     Started(#[serde(with = "alp_model::text::path")] PathBuf),
     Warning(String),

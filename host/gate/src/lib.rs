@@ -9,6 +9,7 @@ mod check;
 mod context;
 mod decide;
 mod delivery;
+mod dispatch;
 mod event;
 mod garbage;
 mod hop;
@@ -19,6 +20,7 @@ mod meaning;
 mod own_output;
 mod plan;
 mod prompt;
+mod queued;
 mod rebase;
 mod request;
 mod resume;
@@ -32,11 +34,14 @@ pub use call::{Call, Listing, answer};
 pub use check::{Baseline, BaselineHop};
 pub use decide::decide;
 pub use delivery::{
-    Applied, Removal, Target, Undone, apply, discard, finish_landings, patch, undo,
+    Applied, Merge, MergeQueue, Removal, Setback, Target, Undone, apply, discard, export,
+    finish_landings, import, patch, undo,
 };
+pub use dispatch::{Errand, dispatch};
 pub use event::{Event, OnEvent};
 pub use garbage::garbage;
-pub use plan::{Plan, plan};
+pub use plan::{Plan, merged_hops, plan};
+pub use queued::{Gate, Outline};
 pub use request::Request;
 pub use resume::{Resumption, resume};
 pub use runs::{Reach, Runs};

@@ -6,9 +6,13 @@ use std::sync::Arc;
 use alp_engine::{CheckAccess, Confinement, Engine};
 use alp_judge::{Judge, Step};
 use alp_model::criterion::{Command, Criterion, CriterionResult, Test};
-use alp_model::run::TaskFile;
+use alp_model::network::Network;
+use alp_model::run::{Queued, TaskFile};
+use alp_model::session::WORKER;
+use alp_model::text::path_to_text;
 use alp_model::{Code, Error};
 use alp_plugins::Plugins;
+use alp_plugins::contract::Assignment;
 use alp_settings::nearest;
 use alp_settings::task::{self, Task, file};
 use alp_workspace::{Checkout, OURS, PathRules, THEIRS};
@@ -18,6 +22,7 @@ use crate::context::Context;
 use crate::event::Event;
 use crate::meaning;
 
+pub const CONFLICTS: &str = "alp-conflicts";
 const MAX_TAIL_BYTES: usize = 1 << 20;
 
 pub struct Loaded {
@@ -107,10 +112,37 @@ impl Context<'_> {
         let access = self
             .launcher
             .fit(&mut task, &engine, &directory, sandboxed)?;
-        require_plugins(&task, &engine.plugins)?;
-        let (defaults, ignored) = engine.task_defaults();
+        self.request
+            .queued
+            .iter()
+            .for_each(|queued| enqueue(&mut task, queued));
+        task.loop_budget = self.request.budget.unwrap_or(task.loop_budget);
+        let (choices, ignored) = engine.choices();
         task.warnings.extend(ignored);
-        task.options = task.options.or(&defaults);
+        task.criteria.extend(
+            choices
+                .required_evaluators
+                .into_iter()
+                .map(|name| Criterion {
+                    id: format!("alp-{name}"),
+                    text: "Settings require it of every run".to_owned(),
+                    test: Test::Evaluator {
+                        name,
+                        config: serde_json::json!({}),
+                    },
+                }),
+        );
+        require_plugins(&task, &engine.plugins)?;
+        if !sandboxed {
+            refuse_unenforceable(&task)?;
+        }
+        task.options = task.options.or(&choices.task_defaults);
+        engine
+            .permit(&task.options, sandboxed)
+            .map_err(|error| Error {
+                message: task.source.fault("scope", &error.message).message,
+                ..error
+            })?;
         if !self.request.may_change_tests.is_empty() {
             task.options
                 .may_change_tests
@@ -276,6 +308,12 @@ impl Context<'_> {
         } = loaded;
         let (mut hidden, _) = self.task_files(&loaded.checkout);
         hidden.extend(self.held_out_sources());
+        hidden.extend(
+            self.request
+                .queued
+                .iter()
+                .flat_map(|queued| queued.hidden.clone()),
+        );
         hidden.extend([self.runs.directory.clone(), self.runs.workspaces()]);
         let inside = |file: &TaskFile| {
             Some((
@@ -289,11 +327,19 @@ impl Context<'_> {
                 hidden,
                 sandboxed: !self.request.no_sandbox,
                 rules: loaded.rules.clone(),
+                options: loaded.task.options.clone(),
                 quarantine: quarantine.to_owned(),
                 ..Confinement::new(directory, Default::default(), access.toolchain.clone())
             },
             access: access.clone(),
-            options: loaded.task.options.clone(),
+            assignment: Assignment {
+                goal: loaded.task.goal.clone(),
+                role: WORKER.to_owned(),
+                allowed_paths: loaded.task.allowed_paths.clone(),
+                forbidden_paths: loaded.task.forbidden_paths.clone(),
+                branch: loaded.checkout.branch_name(),
+                prefix: path_to_text(&loaded.rules.prefix),
+            },
             timeout: loaded.task.check_timeout,
             seeks_tampering: true,
             task_files: self.request.chain.iter().filter_map(inside).collect(),
@@ -335,7 +381,7 @@ fn conflicts_are_resolved(conflicts: &[PathBuf], prefix: &Path) -> Option<Criter
     let run =
         format!("! grep -sHn -e '^<<<<<<< {OURS}' -e '^>>>>>>> {THEIRS}' -- {paths} | grep .");
     Some(Criterion {
-        id: "alp-conflicts".to_owned(),
+        id: CONFLICTS.to_owned(),
         text: "No conflict marker is left".to_owned(),
         test: Test::Command(Command {
             run,
@@ -343,6 +389,70 @@ fn conflicts_are_resolved(conflicts: &[PathBuf], prefix: &Path) -> Option<Criter
             ..Command::default()
         }),
     })
+}
+
+fn enqueue(task: &mut Task, queued: &Queued) {
+    (task.isolated, task.next) = (true, None);
+    task.worker = queued
+        .rival
+        .and_then(|rival| task.rivals.get(rival))
+        .unwrap_or(&task.worker)
+        .clone();
+    for (run, number) in queued.checks.iter().zip(1..) {
+        if task
+            .criteria
+            .iter()
+            .filter_map(Criterion::command)
+            .all(|own| own.run != *run)
+        {
+            let command = Command {
+                run: run.clone(),
+                network: true,
+                timeout: task.check_timeout,
+                ..Command::default()
+            };
+            task.criteria.push(Criterion {
+                id: format!("alp-queue-{number}"),
+                text: "The queue asks this of the task".to_owned(),
+                test: Test::Command(command),
+            });
+        }
+    }
+    // A bundle's task is someone else's word, so it starts no agent and gets no more than the defaults.
+    if queued.imported.is_some() {
+        (task.loop_budget, task.reviewer, task.worker) = (0, None, Default::default());
+        (task.ladder, task.rivals) = Default::default();
+        task.options = alp_settings::task::Options {
+            on_tamper: None,
+            probes: None,
+            ..task.options.clone().unwidened()
+        };
+    }
+}
+
+/// With no sandbox the defaults are waived, but not what the task asks for by name.
+fn refuse_unenforceable(task: &Task) -> Result<(), Error> {
+    let options = &task.options;
+    let asked = [
+        (
+            "scope.network",
+            options
+                .network
+                .as_ref()
+                .is_some_and(|mode| mode.0 == Network::Closed),
+        ),
+        ("execution_policy.limits", options.limits.is_some()),
+    ];
+    if let Some((key, _)) = asked.iter().find(|(_, is_asked)| *is_asked) {
+        let message = task
+            .source
+            .fault(key, "needs the sandbox, so nothing was launched")
+            .message;
+        return Err(
+            Error::new(Code::SandboxUnavailable, message).hint("drop --no-sandbox, or that key")
+        );
+    }
+    Ok(())
 }
 
 pub fn missing_goal(task: &Task) -> Error {
@@ -374,8 +484,8 @@ pub fn require_plugins(task: &Task, plugins: &Plugins) -> Result<(), Error> {
         }));
     }
     for (index, criterion) in task.criteria.iter().enumerate() {
-        if let Test::Evaluator { name, .. } = &criterion.test {
-            plugins.has_evaluator(name).map_err(|error| {
+        if let Test::Evaluator { name, config } = &criterion.test {
+            plugins.check_evaluator(name, config).map_err(|error| {
                 let error = Error::of(error.as_ref());
                 Error {
                     hint: error.hint.clone(),

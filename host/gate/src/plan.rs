@@ -91,7 +91,7 @@ pub fn plan(env: &Environment, spec: &Path, out: Option<&Path>, strict: bool) ->
 }
 
 /// Each hop's file name and whole task; at least one.
-fn merged_hops(source: &Source) -> Result<Vec<(String, Node)>, Error> {
+pub fn merged_hops(source: &Source) -> Result<Vec<(String, Node)>, Error> {
     let hops = source
         .root
         .get("hops")

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_model::run::{Rebase, Setup, TaskFile};
+use alp_model::cost::Dollars;
+use alp_model::run::{Queued, Rebase, Setup, TaskFile};
 use alp_settings::Environment;
 use alp_settings::task::{Defaults, file};
 use anyhow::Result;
@@ -24,6 +25,11 @@ pub struct Request {
     pub(crate) rebase: Option<Rebase>,
     /// Besides the task's own.
     pub may_change_tests: Vec<String>,
+    /// For the whole run. It takes the place of the task's own.
+    pub max_usd: Option<Dollars>,
+    pub queued: Option<Queued>,
+    /// Retries, in place of the task's own.
+    pub(crate) budget: Option<u32>,
     /// The run has begun, so its files may be otherwise than when its tasks were written.
     pub(crate) has_begun: bool,
 }
@@ -44,6 +50,19 @@ impl Request {
                 path,
                 content: Ok(task),
                 written_by: None,
+            },
+        )
+    }
+
+    /// For a task of a queue.
+    pub fn queued(env: &Environment, file: TaskFile, cwd: PathBuf, queued: Queued) -> Result<Self> {
+        Self::of_run(
+            env,
+            Setup {
+                cwd,
+                chain: vec![file],
+                queued: Some(queued),
+                ..Setup::default()
             },
         )
     }
@@ -80,6 +99,9 @@ impl Request {
             rebase: setup.rebase,
             may_change_tests: setup.may_change_tests,
             has_begun: true,
+            max_usd: setup.max_usd,
+            queued: setup.queued,
+            budget: None,
         })
     }
 }

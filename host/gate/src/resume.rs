@@ -18,7 +18,6 @@ use crate::event::OnEvent;
 use crate::own_output::own_output;
 use crate::request::Request;
 use crate::runs::{OpenRun, Runs};
-use crate::standalone::Standalone;
 use crate::{chain, isolation, rebase, upgrade};
 
 #[derive(Clone, Debug, Default)]
@@ -31,6 +30,12 @@ pub struct Resumption {
     pub rebase: Option<Option<String>>,
     /// For the worker, which then runs even if its work stands.
     pub hint: Option<String>,
+    /// From a queue: what the worker is told of the merge, more commands that it must pass, and the retries that it has left.
+    pub facts: Option<String>,
+    pub checks: Vec<String>,
+    pub budget: Option<u32>,
+    /// A new limit for the whole run.
+    pub max_usd: Option<alp_model::cost::Dollars>,
 }
 
 fn refusal(run: &Run, problem: &str, hint: &str) -> anyhow::Error {
@@ -43,12 +48,13 @@ fn refusal(run: &Run, problem: &str, hint: &str) -> anyhow::Error {
 pub fn resume(
     env: &Environment,
     runs: &Runs,
+    launcher: &dyn Launcher,
     dir: &Path,
     how: Resumption,
     stop: &Stop,
     on_event: OnEvent,
 ) -> Result<Run> {
-    let (mut open, launcher) = (runs.own(dir, stop)?, Standalone::new(env, &runs.store));
+    let mut open = runs.own(dir, stop)?;
     let mut advice = Vec::new();
     if let Some(worktree) = open.run.worktree.clone() {
         if worktree.removed || !worktree.path.exists() {
@@ -70,7 +76,17 @@ pub fn resume(
         upgrade::upgrade(&mut open.run, &checkout)?;
         match &how.rebase {
             Some(onto) => {
-                advice.extend(rebase::rebase(runs, &mut open, &checkout, onto.as_deref())?)
+                let of_queue = open
+                    .setup()
+                    .queued
+                    .as_ref()
+                    .and_then(|queued| checkout.tip(&queued.branch));
+                advice.extend(rebase::rebase(
+                    runs,
+                    &mut open,
+                    &checkout,
+                    onto.clone().or(of_queue).as_deref(),
+                )?)
             }
             None => take_in_later_edits(&mut open.run, &checkout)?,
         }
@@ -86,9 +102,15 @@ pub fn resume(
             .iter()
             .map(|hint| format!("The person who gave you this task adds: {hint}")),
     );
+    advice.extend(how.facts);
+    open.setup()
+        .queued
+        .iter_mut()
+        .for_each(|queued| queued.checks.extend(how.checks.iter().cloned()));
     if !advice.is_empty() {
         want_worker(&mut open.run);
     }
+    open.setup().max_usd = how.max_usd.or(open.setup().max_usd);
     let (run, index) = (&open.run, open.run.accepted_hops());
     if run.is_complete() && run.stop_reason.is_some() {
         return Err(refusal(
@@ -115,12 +137,16 @@ pub fn resume(
     );
     let request = Request {
         no_sandbox: how.no_sandbox,
+        budget: how.budget,
         ..Request::of_run(env, setup)?
     };
-    let mut context = Context::new(env, runs, request, &launcher, stop, on_event);
+    let mut context = Context::new(env, runs, request, launcher, stop, on_event);
     context.unannounced.set(Some(dir.to_owned()));
     context.advice.set(advice);
-    read_tasks_again(&mut context, &open, how.reload);
+    context.continues.set(how.hint.is_some());
+    if context.request.queued.is_none() || how.reload {
+        read_tasks_again(&mut context, &open, how.reload);
+    }
     let loaded = (stopped_at.is_some() || index == 0)
         .then(|| context.load(index))
         .transpose()?;

@@ -42,6 +42,7 @@ pub fn review(
         criteria: Vec::new(),
         detail: None,
         usage: Default::default(),
+        particulars: Default::default(),
     };
     // The worker could have left it instructions in the workspace.
     let confinement = Confinement {
@@ -118,6 +119,8 @@ fn ask(
         confinement,
         timeout: loaded.task.worker_timeout,
         log: dir.join(WORKER_OUTPUT),
+        continues: None,
+        max_usd: None,
     };
     let mut answer = String::new();
     context
@@ -129,6 +132,7 @@ fn ask(
             let run = (admitted.run)(&mut |progress| context.relay(progress))?;
             (review.executor, review.model, review.usage) =
                 (admitted.executor, admitted.model, run.usage);
+            review.particulars = run.particulars;
             if let Some(error) = run.error {
                 bail!(
                     "the reviewer could not work: {}: {}",

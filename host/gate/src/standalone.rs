@@ -57,7 +57,7 @@ impl Launcher for Standalone {
         Ok(CheckAccess {
             scope: None,
             inherits_variables: true,
-            toolchain: engine.gate_toolchain(workspace)?,
+            toolchain: engine.toolchain(workspace)?,
         })
     }
 
@@ -75,6 +75,8 @@ impl Launcher for Standalone {
             confinement,
             timeout,
             log,
+            continues,
+            max_usd,
         } = assignment;
         let root = RootSpec {
             workspace: confinement.workspace.clone(),
@@ -99,6 +101,8 @@ impl Launcher for Standalone {
         let mut spec = AgentSpec {
             log,
             timeout,
+            max_usd,
+            continues: continues.map(|id| engine.home.execution(&id)),
             model: agent.model.clone(),
             command: agent
                 .command
@@ -122,6 +126,7 @@ impl Launcher for Standalone {
             run: Box::new(|on_progress| {
                 let run = engine.run_agent(spec, stop, on_progress)?;
                 (ending.exit_code, ending.usage) = (Some(run.ending.exit_code()), Some(run.usage));
+                ending.particulars = Some(run.particulars.clone());
                 ending.error = run.error.as_ref().map(|error| {
                     Error::new(
                         Code::ExecutionFailed,

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::time::Instant;
 
-use alp_engine::{CheckRun, CheckSpec, Ending};
+use alp_engine::{CheckRun, CheckSpec, Ending, RecordedFacts, Scratch};
 use alp_model::criterion::{Command, Criterion, CriterionResult, Test};
 use alp_model::evaluation::{Finding, Judgement};
 use alp_model::gate::CriterionVerdict;
+use alp_model::text::listed;
 use alp_model::{Code, Error};
-use alp_plugins::contract::Check;
+use alp_plugins::contract::{Check, Work};
 use alp_workspace::{Changes, NewFile};
 use anyhow::Context;
 use serde_json::json;
@@ -17,7 +18,7 @@ use walkdir::WalkDir;
 
 use crate::ground::{Ground, Source};
 use crate::trials::Trials;
-use crate::{Candidate, Judge, Origin, Report, Step};
+use crate::{Candidate, Judge, Origin, Report, Step, artifacts};
 
 const COMMAND_EVALUATOR: &str = "check";
 const TRIALS_OF_AN_EVALUATOR: usize = 50;
@@ -28,6 +29,13 @@ const MAX_NOTES: usize = 100;
 impl<'a> Judge<'a> {
     /// Commands go first, so that every evaluator can read all of their results.
     pub fn judge(&self, candidate: Candidate<'a>, criteria: &[Criterion]) -> Report {
+        // The checks of one candidate warm the caches for each other, and for no other's.
+        let (layers, mut judge) = (Scratch::create(&self.engine.home).ok(), self.clone());
+        judge.confinement.cache_layers = layers.as_ref().map(|layers| layers.path().to_owned());
+        judge.judge_warm(candidate, criteria)
+    }
+
+    fn judge_warm(&self, candidate: Candidate<'a>, criteria: &[Criterion]) -> Report {
         let mut report = Report {
             results: criteria.iter().map(CriterionResult::pending).collect(),
             ..Report::default()
@@ -88,7 +96,30 @@ impl<'a> Judge<'a> {
             criteria,
             budget,
         };
-        let by_agents = changes.map(Changes::by_agents);
+        let artifacts = report.artifacts.iter().map(|(id, files)| {
+            (
+                id.clone(),
+                files
+                    .iter()
+                    .map(|(path, bytes)| (path.clone(), bytes.clone().into()))
+                    .collect(),
+            )
+        });
+        let cut = report
+            .runs
+            .iter()
+            .filter(|(_, run)| run.as_ref().is_ok_and(|run| run.is_cut))
+            .map(|(id, _)| id.clone());
+        let work = Work {
+            assignment: self.assignment.clone(),
+            artifacts: artifacts.collect(),
+            cut: cut.collect(),
+        };
+        let facts = RecordedFacts {
+            changes: changes.map(Changes::by_agents),
+            checks: checks.clone(),
+            work,
+        };
         for (criterion, result) in criteria.iter().zip(&mut report.results) {
             if let Test::Evaluator { name, config } = &criterion.test {
                 self.step(result, |result| {
@@ -96,8 +127,7 @@ impl<'a> Judge<'a> {
                     result.take(self.engine.evaluate(
                         name,
                         config,
-                        by_agents.as_ref(),
-                        &checks,
+                        facts.clone(),
                         Some(&mut trials(TRIALS_OF_AN_EVALUATOR).into_function()),
                     ));
                     result.duration_ms = Some(started.elapsed().as_millis() as u64);
@@ -161,7 +191,15 @@ impl<'a> Judge<'a> {
                     ground
                         .as_mut()
                         .map_err(|error| error.clone())
-                        .and_then(|ground| self.run(ground, criterion, command, result))
+                        .and_then(|ground| {
+                            let run = self.run(ground, criterion, command, result)?;
+                            let files = artifacts::collect(&ground.workspace, &command.artifacts)?;
+                            result.artifacts = files.keys().cloned().collect();
+                            report
+                                .artifacts
+                                .extend((!files.is_empty()).then(|| (criterion.id.clone(), files)));
+                            Ok(run)
+                        })
                 } else {
                     self.run_held_out(source, criterion, command, result)
                         .map_err(|error| Error::of(error.as_ref()))
@@ -204,8 +242,10 @@ impl<'a> Judge<'a> {
         self.engine.evaluate(
             COMMAND_EVALUATOR,
             &json!({"id": check.id}),
-            None,
-            std::slice::from_ref(check),
+            RecordedFacts {
+                checks: vec![check.clone()],
+                ..RecordedFacts::default()
+            },
             None,
         )
     }
@@ -299,10 +339,14 @@ impl<'a> Judge<'a> {
         result: &mut CriterionResult,
     ) -> Result<CheckRun, Error> {
         let spec = self.spec(ground, &criterion.id, command)?;
+        artifacts::remove(&ground.workspace, &command.artifacts, |path| {
+            ground.is_the_users(path)
+        })?;
         let run = ground
             .checker
             .run(&spec, self.stop)
             .map_err(|error| Error::of(error.as_ref()))?;
+        result.hosts = run.hosts.clone();
         result.take(self.check_passes(&run.check));
         result.exit_code = Some(run.ending.exit_code());
         result.timed_out = run.ending == Ending::TimedOut;
@@ -312,8 +356,21 @@ impl<'a> Judge<'a> {
         if result.verdict == CriterionVerdict::Fail {
             // The exit code says it all already.
             result.findings.clear();
-            for denial in &run.denials {
-                (self.on_step)(Step::Warning(format!("{}: {denial}", result.ac_id)));
+            result.findings.extend(
+                run.stopped_by
+                    .map(|limit| Finding::new(format!("it {}", limit.reached()))),
+            );
+            let dropped = Some(&run.dropped_variables).filter(|names| !names.is_empty());
+            let dropped = dropped.map(|names| format!("it ran without your variables {}; `env` in the task's scope or in taskDefaults lets one in", listed(names, 20)));
+            for cause in run
+                .denials
+                .iter()
+                .map(ToString::to_string)
+                .chain(run.hosts.refusal())
+                .chain(dropped)
+                .filter(|_| !result.held_out)
+            {
+                (self.on_step)(Step::Warning(format!("{}: {cause}", result.ac_id)));
             }
         }
         if !run.violations.is_empty() {

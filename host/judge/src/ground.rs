@@ -147,6 +147,11 @@ impl<'a> Ground<'a> {
         })
     }
 
+    /// Whether `path` is a file that git tracks in the user's own checkout.
+    pub fn is_the_users(&self, path: &Path) -> bool {
+        matches!(&self.place, Place::Checkout(Some(recorder)) if recorder.snapshots().checkout.tracks(path))
+    }
+
     /// What the commands wrote that matters. A view is thrown away, and any litter with it.
     pub fn close(self, judge: &Judge) -> Result<Span> {
         let (rules, fence) = (&judge.confinement.rules, self.checker.fence().clone());

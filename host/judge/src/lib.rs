@@ -3,6 +3,7 @@
 //! A report is about one tree. Checks run in the user's checkout only while that is the tree, and
 //! otherwise on a view that is made from it.
 
+mod artifacts;
 mod criteria;
 mod ground;
 mod rules;
@@ -18,8 +19,7 @@ use alp_model::Error;
 use alp_model::criterion::CriterionResult;
 use alp_model::evaluation::{Finding, Judgement};
 use alp_model::ids::TreeId;
-use alp_plugins::contract::Check;
-use alp_settings::task::Options;
+use alp_plugins::contract::{Assignment, Check};
 use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 
 pub use supplies::{Furnishing, Room};
@@ -56,7 +56,8 @@ pub struct Judge<'a> {
     /// As for work in the user's checkout. Its path rules hold for the work and for the checks.
     pub confinement: Confinement,
     pub access: CheckAccess,
-    pub options: Options,
+    /// What evaluators are told of the task.
+    pub assignment: Assignment,
     /// For an install of dependencies.
     pub timeout: Option<Duration>,
     /// Whether to look for weakened checks, in the diff and by probes.
@@ -85,6 +86,8 @@ pub struct Report {
     pub results: Vec<CriterionResult>,
     /// By criterion, for each command that was tried: how it went, or why it could not run.
     pub runs: BTreeMap<String, Result<CheckRun, Error>>,
+    /// By criterion, then by path.
+    pub artifacts: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
     /// Broken path rules. Any of them is a hard stop.
     pub violations: Vec<Finding>,
     pub tamper: Option<Judgement>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use alp_engine::RecordedFacts;
 use alp_model::evaluation::{Finding, Judgement, Verdict};
 use alp_plugins::contract::Check;
 use alp_workspace::{ChangeKind, Changes, Side};
@@ -49,15 +50,18 @@ impl Judge<'_> {
         let config = json!({
             "commands": Vec::from_iter(commands().map(|(_, command)| &command.run)),
             "checks": Vec::from_iter(commands().filter(|(_, command)| command.may_repeat()).map(|(id, command)| json!({"id": id, "junit": command.junit}))),
-            "probes": self.options.probes.clone().unwrap_or_default(),
-            "may_change_tests": self.options.may_change_tests.clone().unwrap_or_default(),
+            "probes": self.confinement.options.probes.clone().unwrap_or_default(),
+            "may_change_tests": self.confinement.options.may_change_tests.clone().unwrap_or_default(),
             "failed": has_failed,
         });
         let mut judgement = self.engine.evaluate(
             TAMPER_EVALUATOR,
             &config,
-            changes,
-            checks,
+            RecordedFacts {
+                changes: changes.cloned(),
+                checks: checks.to_vec(),
+                ..RecordedFacts::default()
+            },
             Some(&mut trials.into_function()),
         );
         let now = |path| changes?.read(path, Side::After).ok()?;

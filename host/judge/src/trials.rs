@@ -65,7 +65,7 @@ impl Trials<'_> {
         };
         let surroundings = (
             path_to_text(&judge.confinement.workspace),
-            &judge.options,
+            &judge.confinement.options,
             judge.confinement.sandboxed,
             judge.engine.env.get("PATH"),
         );

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::evaluation::{Finding, Judgement, Note, Verdict};
 use crate::gate::CriterionVerdict;
+use crate::network::Hosts;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Criterion {
@@ -44,6 +45,10 @@ pub struct Command {
     pub junit: Option<String>,
     /// Files that only its own view has: each one's absolute source, and its place in the workspace.
     pub held_out: Vec<(PathBuf, PathBuf)>,
+    /// Globs for files that it writes, and that are kept.
+    pub artifacts: Vec<String>,
+    /// Later tasks of a queue may rightly break it.
+    pub may_lapse: bool,
 }
 
 impl Command {
@@ -98,6 +103,11 @@ pub struct CriterionResult {
     pub held_out: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
+    #[serde(skip_serializing_if = "Hosts::is_empty")]
+    pub hosts: Hosts,
+    /// The paths of what it left, under `gate/<id>.artifacts/`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<String>,
 }
 
 impl CriterionResult {
@@ -148,6 +158,7 @@ impl CriterionResult {
             CriterionVerdict::Pass => Verdict::Pass,
             CriterionVerdict::Fail => Verdict::Fail,
             CriterionVerdict::HardStop => Verdict::HardStop,
+            CriterionVerdict::NeedsPerson => Verdict::NeedsPerson,
             CriterionVerdict::Error | CriterionVerdict::Guidance => Verdict::Unknown,
         };
         Judgement::new(verdict, self.findings)

@@ -7,6 +7,9 @@ pub struct Denial {
     pub path: String,
     /// The preset that would open it.
     pub preset: Option<String>,
+    /// Otherwise, what would.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cure: Option<String>,
 }
 
 impl std::fmt::Display for Denial {
@@ -15,11 +18,9 @@ impl std::fmt::Display for Denial {
         match &self.preset {
             Some(preset) => write!(
                 f,
-                "add \"{preset}\" to toolchain.presets in the machine's settings"
+                "add \"{preset}\" to toolchain.add in the machine's settings"
             ),
-            None => {
-                f.write_str("no preset opens it, but a wider scope or toolchain.writePaths can")
-            }
+            None => f.write_str(self.cure.as_deref().unwrap_or("no preset opens it")),
         }
     }
 }

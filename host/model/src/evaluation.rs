@@ -8,6 +8,7 @@ pub enum Verdict {
     Pass,
     Fail,
     HardStop,
+    NeedsPerson,
     Unknown,
 }
 

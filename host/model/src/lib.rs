@@ -1,6 +1,7 @@
 //! alp's rules as plain values and functions. No I/O happens here, and time is passed in.
 
 mod code;
+pub mod cost;
 pub mod criterion;
 pub mod decision;
 pub mod denial;
@@ -9,10 +10,15 @@ pub mod evaluation;
 pub mod evidence;
 pub mod gate;
 pub mod ids;
+pub mod limits;
+pub mod network;
+pub mod particulars;
+pub mod queue;
 mod redact;
 pub mod run;
 pub mod scope;
 pub mod session;
+pub mod stats;
 pub mod text;
 mod time;
 pub mod usage;

@@ -7,12 +7,14 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::contract::{
-    Description, Event, LaunchPlan, LaunchRequest, Source, StateContent, UserFile,
+    Description, Event, LaunchPlan, LaunchRequest, Report, Source, StateContent, Surroundings,
+    UserFile,
 };
 use crate::plugin::{is_variable_name, names_nothing, stays_inside};
 use crate::wasm::Guest;
-use crate::{Kind, Plugins};
+use crate::{Kind, Plugin, Plugins};
 
+const ACP: &str = "acp";
 const MAX_STATE_FILES: usize = 1000;
 
 /// Serves one run.
@@ -21,21 +23,66 @@ pub struct Adapter {
 }
 
 impl Plugins {
+    /// Each ACP agent that settings name stands in the place of the adapter that serves them all.
     pub fn adapter_names(&self) -> Vec<String> {
-        self.machine(Kind::RuntimeAdapter)
-            .map(|plugin| plugin.manifest.name)
-            .collect()
+        let plugins = self
+            .machine(Kind::RuntimeAdapter)
+            .map(|plugin| plugin.manifest.name);
+        let mut names = Vec::from_iter(
+            plugins.filter(|name| name != ACP && !self.acp_agents.contains_key(name)),
+        );
+        names.extend(self.acp_agents.keys().cloned());
+        names
+    }
+
+    fn adapter_plugin(&self, name: &str) -> Result<Plugin> {
+        let Some(agent) = self.acp_agents.get(name) else {
+            return self.find(Kind::RuntimeAdapter, name);
+        };
+        Ok(Plugin {
+            settings: serde_json::from_value(serde_json::to_value(agent)?)?,
+            ..self.find(Kind::RuntimeAdapter, ACP)?
+        })
     }
 
     pub fn describe(&self, name: &str) -> Result<Description> {
+        if let Some(agent) = self.acp_agents.get(name) {
+            let (executable, install_hint) = (
+                agent.command[0].clone(),
+                format!("install it, or mend agents.{name}.command in the settings"),
+            );
+            return Ok(Description {
+                executable,
+                install_hint,
+                secret_variables: agent.key.iter().cloned().collect(),
+                ..Description::default()
+            });
+        }
         let plugin = self.find(Kind::RuntimeAdapter, name)?;
         self.loader.remembered(&plugin, "describe", || {
             describe(&mut self.loader.start(&plugin, None)?)
         })
     }
 
+    /// What of a project the adapter's CLI would load.
+    pub fn project_setup(&self, name: &str) -> Result<Vec<String>> {
+        let plugin = self.adapter_plugin(name)?;
+        let paths: Vec<String> = self.loader.remembered(&plugin, "project-setup", || {
+            let mut guest = self.loader.start(&plugin, None)?;
+            if guest.has("project-setup") {
+                guest.call("project-setup", ())
+            } else {
+                Ok(Vec::new())
+            }
+        })?;
+        Ok(paths
+            .into_iter()
+            .filter(|path| stays_inside(path) && !names_nothing(path))
+            .collect())
+    }
+
     pub fn adapter(&self, name: &str) -> Result<Adapter> {
-        let plugin = self.find(Kind::RuntimeAdapter, name)?;
+        let plugin = self.adapter_plugin(name)?;
         Ok(Adapter {
             guest: self.loader.start(&plugin, None)?,
         })
@@ -88,6 +135,28 @@ pub(crate) fn finish(guest: &mut Guest, exit_code: Option<i32>) -> Result<Vec<Ev
 }
 
 impl Adapter {
+    pub fn surround(&self, surroundings: std::sync::Arc<dyn Surroundings>) {
+        self.guest.surround(surroundings);
+    }
+
+    /// What it has sent since it was last asked.
+    pub fn reports(&mut self) -> Vec<Report> {
+        std::mem::take(&mut self.guest.reports)
+    }
+
+    /// False if it cannot pass the message on.
+    pub fn tell(&mut self, message: &str) -> Result<bool> {
+        if self.guest.has("tell") {
+            self.guest.call("tell", (message.to_owned(),))
+        } else {
+            Ok(false)
+        }
+    }
+
+    pub fn printed(&self) -> String {
+        self.guest.printed()
+    }
+
     pub fn wanted_files(&mut self, request: &LaunchRequest) -> Result<Vec<String>> {
         let request = self.configured(request);
         wanted_files(&mut self.guest, request)

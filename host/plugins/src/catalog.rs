@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use alp_model::{Code, Error};
 use alp_settings::trust::Trust;
-use alp_settings::{Project, Settings, StateHome, nearest};
+use alp_settings::{AgentSettings, Project, Settings, StateHome, nearest};
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::wasm::Loader;
 use crate::{Kind, Plugin};
@@ -21,7 +21,10 @@ pub struct Plugins {
     pub(crate) repository_directory: Option<PathBuf>,
     pub(crate) trust: Trust,
     pub(crate) router: Option<String>,
-    settings: BTreeMap<String, Value>,
+    pub(crate) runtimes: Option<Vec<String>>,
+    pub(crate) acp_agents: BTreeMap<String, AgentSettings>,
+    /// The machine's, and those with a trusted project's over them.
+    settings: [BTreeMap<String, Map<String, Value>>; 2],
 }
 
 impl Plugins {
@@ -32,7 +35,19 @@ impl Plugins {
             repository_directory: project.directory(home).map(|alp| alp.join("plugins")),
             trust: Trust::open(home, project),
             router: settings.router.clone(),
-            settings: settings.plugin_config.clone(),
+            runtimes: settings.runtimes.clone(),
+            acp_agents: settings
+                .agents
+                .clone()
+                .into_iter()
+                .filter(|(_, agent)| !agent.command.is_empty())
+                .collect(),
+            settings: [
+                settings.machine.plugin_config.clone(),
+                alp_settings::trust::choices(home, project, settings)
+                    .0
+                    .plugin_config,
+            ],
         })
     }
 
@@ -107,7 +122,10 @@ impl Plugins {
     }
 
     pub(crate) fn configured(&self, mut plugin: Plugin) -> Plugin {
-        if let Some(Value::Object(settings)) = self.settings.get(plugin.name()) {
+        if let Some(settings) = self.settings
+            [usize::from(plugin.manifest.kind.may_come_from_repository())]
+        .get(plugin.name())
+        {
             plugin.settings = settings.clone();
         }
         plugin

@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use alp_model::Error;
 use alp_model::evaluation::{Finding, Judgement, Note, NoteKind, Verdict};
-use alp_model::text::head;
+use alp_model::redact;
+use alp_model::text::{head, tail};
+use alp_model::{Code, Error};
 use anyhow::Result;
 use serde_json::Value;
 
 use crate::contract::{self, DiffLine, Facts, FileDiff, RunTrial};
 use crate::wasm::{Guest, no_trials};
-use crate::{Kind, Plugins};
+use crate::{Kind, Origin, Plugins};
 
 /// Findings go into evidence files and prompts.
 const MAX_FINDINGS: usize = 1000;
+const MAX_PRINTED_BYTES: usize = 16 << 10;
 const MAX_FINDING_BYTES: usize = 4096;
 
 impl From<alp_workspace::FileDiff> for FileDiff {
@@ -30,10 +32,65 @@ impl From<alp_workspace::FileDiff> for FileDiff {
     }
 }
 
+/// The facts of no run.
+#[derive(Default)]
+struct NoWork(contract::Work);
+
+impl Facts for NoWork {
+    fn changes(&self) -> Result<Vec<contract::Change>> {
+        Ok(Vec::new())
+    }
+    fn files(&self, _: contract::Side) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+    fn read(&self, _: &str, _: contract::Side) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+    fn diff(&self, _: &str) -> Result<FileDiff> {
+        Ok(FileDiff::default())
+    }
+    fn checks(&self) -> Result<Vec<contract::Check>> {
+        Ok(Vec::new())
+    }
+    fn work(&self) -> &contract::Work {
+        &self.0
+    }
+    fn entries(&self) -> Result<Vec<contract::Entry>> {
+        Ok(Vec::new())
+    }
+}
+
 impl Plugins {
-    /// Whether `name` is an evaluator that may run, and if not, why.
-    pub fn has_evaluator(&self, name: &str) -> Result<()> {
-        self.find(Kind::Evaluator, name)?.verify()
+    /// Whether `name` is an evaluator that may run, loads, and takes `config`; and if not, why.
+    pub fn check_evaluator(&self, name: &str, config: &Value) -> Result<()> {
+        let plugin = self.find(Kind::Evaluator, name)?;
+        plugin.verify()?;
+        let mut guest = self
+            .loader
+            .start(&plugin, Some(Arc::new(NoWork::default())))?;
+        guest.expect::<(String,), Result<contract::Judgement, String>>("evaluate")?;
+        let problem = match &plugin.manifest.config_schema {
+            Some(schema) => {
+                crate::schema::problem(schema, &serde_json::from_str(&plugin.config(config))?)
+                    .unwrap_or_else(Some)
+            }
+            // A built-in reads its config before anything else, and has no schema.
+            None if plugin.origin == Origin::BuiltIn => evaluate(&mut guest, config, None)
+                .err()
+                .and_then(|error| Some(error.to_string().split_once("bad config: ")?.1.to_owned())),
+            None => None,
+        };
+        problem.map_or(Ok(()), |problem| {
+            Err(plugin
+                .error(
+                    Code::PluginConfigInvalid,
+                    format!("does not take this config: {problem}"),
+                )
+                .hint(format!(
+                    "mend `with`, or plugins.config.{name} in the settings"
+                ))
+                .into())
+        })
     }
 
     pub fn evaluate(
@@ -44,15 +101,33 @@ impl Plugins {
         trials: Option<RunTrial>,
     ) -> Judgement {
         let plugin = self.find(Kind::Evaluator, name);
-        let guest = plugin.and_then(|plugin| self.loader.start(&plugin, Some(facts)));
-        let answer = guest.and_then(|mut guest| evaluate(&mut guest, config, trials));
-        answer.unwrap_or_else(|error| {
-            let error = Error::of(error.as_ref());
+        let mut guest = plugin
+            .and_then(|plugin| self.loader.start(&plugin, Some(facts)))
+            .map_err(|error| Error::of(error.as_ref()));
+        let answer = guest
+            .as_mut()
+            .map_err(|error| error.clone())
+            .and_then(|guest| {
+                evaluate(guest, config, trials).map_err(|error| Error::of(error.as_ref()))
+            });
+        let mut judgement = answer.unwrap_or_else(|error| {
             Judgement::unknown(match &error.hint {
                 Some(hint) => format!("{error} ({hint})"),
                 None => error.to_string(),
             })
-        })
+        });
+        let printed = guest
+            .map(|guest| guest.printed())
+            .ok()
+            .filter(|printed| !printed.trim().is_empty());
+        judgement.notes.extend(printed.map(|printed| Note {
+            kind: NoteKind::Detail,
+            finding: Finding::new(format!(
+                "`{name}` printed: {}",
+                tail(&redact(printed.trim_end()), MAX_PRINTED_BYTES)
+            )),
+        }));
+        judgement
     }
 }
 
@@ -94,6 +169,11 @@ pub(crate) fn evaluate(
         message: format!("and {left_out} more findings"),
     });
     let verdict = match answer.verdict {
+        contract::Verdict::Pass | contract::Verdict::Fail | contract::Verdict::Unknown
+            if guest.needs_person =>
+        {
+            Verdict::NeedsPerson
+        }
         contract::Verdict::Pass => Verdict::Pass,
         contract::Verdict::Fail => Verdict::Fail,
         contract::Verdict::HardStop => Verdict::HardStop,

@@ -3,6 +3,7 @@
 mod adapter;
 pub mod authoring;
 mod catalog;
+mod content;
 pub mod contract;
 mod evaluator;
 pub mod fixture;
@@ -11,6 +12,7 @@ mod manifest;
 mod plugin;
 mod repository;
 mod router;
+mod schema;
 mod toolchain;
 mod wasm;
 

@@ -65,6 +65,12 @@ pub struct Manifest {
     pub timeout_ms: Option<u64>,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub config: Map<String, Value>,
+    /// A JSON Schema for its config.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_schema: Option<Value>,
+    /// For Python and JavaScript: a larger world than its kind's, such as `project-toolchain`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub world: Option<String>,
 }
 
 impl Manifest {
@@ -78,6 +84,8 @@ impl Manifest {
             description: None,
             timeout_ms: None,
             config: Map::new(),
+            config_schema: None,
+            world: None,
         }
     }
 
@@ -86,7 +94,7 @@ impl Manifest {
         let file = directory.join(Self::FILE);
         let invalid = |place: String, problem: &str| {
             Error::new(Code::PluginManifestInvalid, format!("{}{place}: {problem}", file.display()))
-                .hint("plugin.toml needs name, version and kind, and may have description, timeout_ms and [config]")
+                .hint("plugin.toml needs name, version and kind, and may have description, timeout_ms, world, [config] and [config_schema]")
         };
         if !file.exists() {
             let missing = invalid(String::new(), "there is no such file");
@@ -132,6 +140,13 @@ impl Manifest {
                 &format!("must be from 1 to {MAX_TIMEOUT_MS}"),
             )
             .into());
+        }
+        if let Some(Err(problem)) = manifest
+            .config_schema
+            .as_ref()
+            .map(|schema| crate::schema::problem(schema, &Value::Null))
+        {
+            return Err(invalid(": config_schema".into(), &problem).into());
         }
         Ok(manifest)
     }

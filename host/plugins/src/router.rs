@@ -1,12 +1,14 @@
 //! Asking the routers in turn, and refusing an answer that no router may give.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::contract::{Access, Decision, Grant, RouteRequest};
+use crate::contract::{Access, Circumstances, Decision, Grant, RouteRequest};
 use crate::plugin::stays_inside;
 use crate::wasm::Guest;
-use crate::{Kind, Plugins};
+use crate::{Kind, Plugin, Plugins};
 
 const DEFAULT: &str = "default";
 
@@ -15,38 +17,47 @@ pub struct Routed {
     pub decision: Decision,
     /// The last router that changed the answer.
     pub plugin: String,
+    /// Why, in that router's words.
+    pub reason: Option<String>,
     /// Routers of the repository that were not asked, and why.
     pub warnings: Vec<String>,
 }
 
 impl Plugins {
     /// Asks the default router, then the one in `plugins.router`, then the repository's by name.
-    pub fn route(&self, request: RouteRequest) -> Result<Routed> {
-        let mut routers = Vec::new();
-        if let Some(name) = self.router.as_deref().filter(|name| *name != DEFAULT) {
-            routers.push(self.find(Kind::Router, name)?);
-        }
-        let (shipped, warnings) = self.repository_routers()?;
-        routers.extend(
-            shipped
-                .into_iter()
-                .filter(|router| Some(router.name()) != self.router.as_deref()),
-        );
-
+    pub fn route(
+        &self,
+        request: RouteRequest,
+        circumstances: Arc<dyn Fn() -> Circumstances + Send + Sync>,
+    ) -> Result<Routed> {
+        let (routers, warnings) = self.own_routers()?;
         let mut routed = Routed {
             decision: self.default_route(&request)?,
             plugin: DEFAULT.to_owned(),
+            reason: None,
             warnings,
         };
         for router in routers {
             let mut guest = self.loader.start(&router, None)?;
+            guest.inform(circumstances.clone());
             let decision = route(
                 &mut guest,
                 &request,
                 Some(routed.decision.clone()),
                 &Value::Null,
             )?;
-            if decision != routed.decision {
+            let printed = guest.printed();
+            routed
+                .warnings
+                .extend((!printed.trim().is_empty()).then(|| {
+                    format!(
+                        "`{}` printed: {}",
+                        router.name(),
+                        alp_model::text::excerpt(&printed, 2000)
+                    )
+                }));
+            if decision != routed.decision || guest.reason.is_some() {
+                routed.reason = guest.reason.take();
                 routed.decision = decision;
                 routed.plugin = router.manifest.name;
                 // Only the default's refusal is open to review: no repository overrules the user's policy.
@@ -59,11 +70,45 @@ impl Plugins {
         Ok(routed)
     }
 
+    /// Those besides the default, with a warning for each of the repository's that is not trusted.
+    pub fn own_routers(&self) -> Result<(Vec<Plugin>, Vec<String>)> {
+        let mut routers = Vec::new();
+        if let Some(name) = self.router.as_deref().filter(|name| *name != DEFAULT) {
+            routers.push(self.find(Kind::Router, name)?);
+        }
+        let (shipped, warnings) = self.repository_routers()?;
+        routers.extend(
+            shipped
+                .into_iter()
+                .filter(|router| Some(router.name()) != self.router.as_deref()),
+        );
+
+        Ok((routers, warnings))
+    }
+
     pub(crate) fn default_route(&self, request: &RouteRequest) -> Result<Decision> {
         let mut guest = self
             .loader
             .start(&self.find(Kind::Router, DEFAULT)?, None)?;
-        route(&mut guest, request, None, &Value::Null)
+        let mut decision = route(&mut guest, request, None, &Value::Null)?;
+        // The machine's order holds for the default's answer. A later router's own order stands.
+        if let (Decision::Allow(Grant { candidates, .. }), Some(order)) =
+            (&mut decision, &self.runtimes)
+        {
+            candidates.truncate(
+                candidates
+                    .iter()
+                    .position(|candidate| candidate.pinned)
+                    .map_or(usize::MAX, |pinned| pinned + 1),
+            );
+            candidates.sort_by_key(|candidate| {
+                order
+                    .iter()
+                    .position(|name| *name == candidate.runtime)
+                    .unwrap_or(usize::MAX)
+            });
+        }
+        Ok(decision)
     }
 }
 

@@ -1,1 +1,132 @@
-//! The only way out of a closed network.
+//! The only way out of a closed network, and the holder of its keys.
+//!
+//! A sandbox has listening sockets on its own loopback, its doors, and this process serves them.
+
+mod authority;
+mod broker;
+mod dial;
+pub mod dns;
+mod http;
+mod rules;
+mod serve;
+
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use alp_model::network::{HostPattern, Hosts, USUAL_PORTS};
+use anyhow::Result;
+
+pub use broker::{Broker, Credential};
+pub use dial::Upstream;
+pub use rules::{ADDRESS, PROXY_PORT, Rules};
+pub use serve::{Serving, server_name};
+
+/// A worker can ask for any number of names.
+const MOST_RECORDED: usize = 200;
+
+#[expect(
+    deprecated,
+    reason = "the other provider doubles the C code that a source build compiles"
+)]
+pub fn cryptography() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+#[derive(Clone)]
+pub struct Proxy(Arc<Shared>);
+
+struct Shared {
+    rules: Rules,
+    authority: Option<authority::Authority>,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    hosts: Hosts,
+    /// What the model's host last asked for, if that was to wait.
+    retry_after: Option<Duration>,
+}
+
+/// Where a connection is to go. The name is as `host_name` gives it.
+#[derive(Clone, Debug, PartialEq)]
+struct Target {
+    name: String,
+    port: u16,
+}
+
+impl Target {
+    fn pattern(&self, with_any_port: bool) -> String {
+        let port = Some(self.port).filter(|port| with_any_port || !USUAL_PORTS.contains(port));
+        HostPattern {
+            name: self.name.clone(),
+            port,
+        }
+        .to_string()
+    }
+}
+
+impl Shared {
+    fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn record(&self, target: &Target, is_allowed: bool) {
+        let hosts = &mut self.seen().hosts;
+        let list = if is_allowed {
+            &mut hosts.reached
+        } else {
+            &mut hosts.refused
+        };
+        if list.len() < MOST_RECORDED {
+            list.insert(target.pattern(false));
+        }
+    }
+}
+
+impl Proxy {
+    pub fn new(rules: Rules) -> Result<Self> {
+        let names = Vec::from_iter(
+            rules
+                .brokers
+                .iter()
+                .filter(|broker| broker.is_tls)
+                .map(|broker| broker.host.name.clone()),
+        );
+        let authority = (!names.is_empty())
+            .then(|| authority::Authority::new(names))
+            .transpose()?;
+        Ok(Self(Arc::new(Shared {
+            rules,
+            authority,
+            seen: Mutex::default(),
+        })))
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.0.rules
+    }
+
+    /// As PEM. The sandbox must trust it, if there is one.
+    pub fn certificate(&self) -> Option<&str> {
+        self.0
+            .authority
+            .as_ref()
+            .map(|authority| authority.certificate.as_str())
+    }
+
+    /// Serves those of [`Rules::doors`] that could be opened, until the result is dropped.
+    pub fn serve(&self, doors: Vec<OwnedFd>) -> Result<Serving> {
+        serve::start(self.0.clone(), doors)
+    }
+
+    /// Since it was last asked.
+    pub fn take_hosts(&self) -> Hosts {
+        std::mem::take(&mut self.0.seen().hosts)
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.seen().retry_after
+    }
+}

@@ -1,6 +1,7 @@
 //! One self-contained page. Every value goes through maud's escaping, and the page's policy
 //! forbids scripts and requests besides.
 
+use alp_model::cost::Cost;
 use alp_model::evaluation::{Finding, NoteKind};
 use alp_model::gate::{CriterionVerdict, Outcome, StopReason, Verdict};
 use alp_model::redact;
@@ -10,7 +11,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::diff::Diff;
 use crate::directory::PATCH;
-use crate::reasons::{duration, notes, reasons};
+use crate::reasons::{duration, notes, reasons, remarks, worker_stop};
 use alp_model::criterion::CriterionResult;
 use alp_model::run::agent_name;
 use alp_model::run::{Attempt, Hop, Run, Worker};
@@ -21,6 +22,17 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 pub fn html(run: &Run) -> String {
     let last_diff = |hop: &Hop| Diff::read(&hop.attempts.last()?.dir.join(PATCH));
     let diffs: Vec<_> = run.hops.iter().map(last_diff).collect();
+    let body = html! {
+        (banner(run, &diffs))
+        @for (hop, diff) in run.hops.iter().zip(&diffs) { (hop_section(hop, diff.as_ref(), run.hops.len())) }
+    };
+    page(
+        &format!("{} · {}", outcome_look(run.outcome).2, run.chain_id),
+        body,
+    )
+}
+
+pub(crate) fn page(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -28,25 +40,24 @@ pub fn html(run: &Run) -> String {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (outcome_look(run.outcome).2) " · " (text(&run.chain_id)) }
+                title { (text(title)) }
                 style { (PreEscaped(STYLE)) }
             }
             body { main {
-                (banner(run, &diffs))
-                @for (hop, diff) in run.hops.iter().zip(&diffs) { (hop_section(hop, diff.as_ref(), run.hops.len())) }
-                footer { "Made by alp from what it saw for itself. No claim of the worker's is on this page." }
+                (body)
+                footer { "Made by alp from what it saw for itself. No claim of a worker's is on this page, but for a question that it ended with." }
             } }
         }
     };
     page.into_string()
 }
 
-fn text(text: &str) -> String {
+pub(crate) fn text(text: &str) -> String {
     printable(&redact(text)).into_owned()
 }
 
 /// A message, with its backquoted parts set as code.
-fn prose(message: &str) -> Markup {
+pub(crate) fn prose(message: &str) -> Markup {
     let message = text(message);
     if message.matches('`').count() % 2 == 1 {
         return html! { (message) };
@@ -157,7 +168,7 @@ fn banner(run: &Run, diffs: &[Option<Diff>]) -> Markup {
                 @if run.outcome == Outcome::Accepted && open_findings > 0 {
                     li { "The criteria passed, but the checks may have been weakened: read the findings." }
                 }
-                @for note in notes(run) { li.muted { (prose(&note)) } }
+                @for note in worker_stop(run).into_iter().chain(notes(run)) { li.muted { (prose(&note)) } }
                 @if let Some(decision) = run.decision() {
                     li { strong { @if decision.accepts() { "Accepted" } @else { "Rejected" } " by a person" }
                         @for reason in &decision.reasons { ": " (text(reason)) } }
@@ -173,6 +184,7 @@ fn banner(run: &Run, diffs: &[Option<Diff>]) -> Markup {
                 } }
                 div { dt { "Time" } dd { (duration(time)) } }
                 div { dt { "Tokens" } dd { (thousands(tokens)) } }
+                div { dt { "Cost" } dd { (run.cost()) } }
             }
         }
     }
@@ -227,6 +239,9 @@ fn hop_section(hop: &Hop, diff: Option<&Diff>, hops: usize) -> Markup {
                 h3 { "Usage" }
                 (usage_table(hop))
             }
+            @for attempt in &hop.attempts { @for line in remarks(attempt) {
+                p.muted { "Attempt " (attempt.attempt) ": " (text(&line)) }
+            } }
         }
     }
 }
@@ -271,6 +286,7 @@ fn criterion_look(verdict: CriterionVerdict) -> (&'static str, &'static str) {
         CriterionVerdict::Fail => ("bad", "✕ fail"),
         CriterionVerdict::HardStop => ("bad", "✕ hard stop"),
         CriterionVerdict::Error => ("warn", "? unknown"),
+        CriterionVerdict::NeedsPerson => ("warn", "! needs a person"),
         CriterionVerdict::Guidance => ("idle", "not judged"),
     }
 }
@@ -359,24 +375,25 @@ fn criterion_row(hop: &Hop, row: &CriterionResult) -> Markup {
 }
 
 fn usage_table(hop: &Hop) -> Markup {
-    let row = |step: String, agent: &str, worker: Option<&Worker>, usage: &Usage| {
+    let row = |step: String, agent: &str, worker: Option<&Worker>, usage: &Usage, cost: Cost| {
         html! { tr {
             th { (step) }
             td.agent { (text(agent)) }
             td { @if let Some(worker) = worker { (worker.exit_code) } }
             td { @if let Some(worker) = worker { (duration(worker.duration_ms)) } }
             @for count in counts(usage) { td { (thousands(count)) } }
+            td { (cost) }
         } }
     };
     html! {
         div.card { table.usage {
-            thead { tr { th {} th.agent { "Agent" } @for title in ["Exit", "Time", "Input", "Output", "Cache read", "Cache write", "Tool calls"] { th { (title) } } } }
+            thead { tr { th {} th.agent { "Agent" } @for title in ["Exit", "Time", "Input", "Output", "Cache read", "Cache write", "Tool calls", "Cost"] { th { (title) } } } }
             tbody {
                 @for attempt in &hop.attempts { @if let Some(worker) = &attempt.worker {
-                    (row(format!("Attempt {}", attempt.attempt), &attempt.worker_name().unwrap_or_default(), Some(worker), &worker.usage))
+                    (row(format!("Attempt {}", attempt.attempt), &attempt.worker_name().unwrap_or_default(), Some(worker), &worker.usage, attempt.cost()))
                 } }
                 @if let Some(review) = &hop.stage2 {
-                    (row("Stage 2".to_owned(), &agent_name(&review.executor, review.model.as_deref()), None, &review.usage))
+                    (row("Stage 2".to_owned(), &agent_name(&review.executor, review.model.as_deref()), None, &review.usage, review.particulars.cost()))
                 }
             }
         } }

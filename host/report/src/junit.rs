@@ -92,7 +92,7 @@ fn cases(hop: &Hop) -> Vec<Case> {
         let problem = match reviewed.map_or(result.verdict, |reviewed| reviewed.verdict) {
             CriterionVerdict::Pass => None,
             CriterionVerdict::Fail | CriterionVerdict::HardStop => Some(("failure", message)),
-            CriterionVerdict::Error => Some(("error", message)),
+            CriterionVerdict::Error | CriterionVerdict::NeedsPerson => Some(("error", message)),
             CriterionVerdict::Guidance => Some(("skipped", "guidance, for a reviewer".to_owned())),
         };
         Case {
@@ -170,7 +170,11 @@ impl Case {
                     writer
                         .create_element(*element)
                         .with_attribute(("message", &*legal(message)))
-                        .write_empty()?;
+                        // GitLab shows only this.
+                        .write_text_content(BytesText::new(
+                            legal(&format!("{message}\n{}\n{}", self.stdout, self.stderr))
+                                .trim_end(),
+                        ))?;
                 }
                 for (element, text) in [("system-out", &self.stdout), ("system-err", &self.stderr)]
                 {

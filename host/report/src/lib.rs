@@ -4,7 +4,9 @@ mod diff;
 pub mod directory;
 mod html;
 mod junit;
+pub mod queue;
 mod reasons;
+mod request;
 
 use alp_model::run::Run;
 use serde_json::{Value, json};
@@ -12,7 +14,8 @@ use serde_json::{Value, json};
 pub use diff::diffstat;
 pub use html::html;
 pub use junit::junit;
-pub use reasons::{criterion_reasons, duration, notes, reasons, summaries};
+pub use reasons::{criterion_reasons, duration, notes, reasons, remarks, summaries, worker_stop};
+pub use request::{queue_request, run_request};
 
 /// What `--json` prints.
 pub fn json(run: &Run) -> Value {
@@ -20,6 +23,12 @@ pub fn json(run: &Run) -> Value {
         setup: None,
         ..run.clone()
     });
-    shown["tree"] = json!(run.tree());
+    (shown["tree"], shown["cost_usd"]) = (json!(run.tree()), json!(run.cost().total()));
+    for (index, hop) in run.hops.iter().enumerate() {
+        shown["hops"][index]["cost_usd"] = json!(hop.cost().total());
+        for (number, attempt) in hop.attempts.iter().enumerate() {
+            shown["hops"][index]["attempts"][number]["cost_usd"] = json!(attempt.cost().total());
+        }
+    }
     shown
 }

@@ -44,6 +44,12 @@ fn hop_reasons(hop: &Hop) -> Vec<String> {
         return Vec::new();
     }
     let mut reasons = Vec::new();
+    if hop
+        .escalation
+        .is_some_and(|escalation| escalation.reason == EscalationReason::Money)
+    {
+        reasons.push(format!("max_usd allows no further attempt (spent on this task: {}); `alp gate resume --max-usd N` raises it", hop.cost()));
+    }
     match &hop.stage2 {
         Some(review) if let Some(detail) = &review.detail => {
             reasons.push(format!("stage 2: {detail}"))
@@ -67,6 +73,11 @@ fn hop_reasons(hop: &Hop) -> Vec<String> {
                 .flat_map(|attempt| attempt_reasons(attempt, hop.outcome)),
         ),
     }
+    reasons.extend(
+        hop.attempts
+            .last()
+            .and_then(|attempt| attempt.hosts().refusal()),
+    );
     if reasons.len() > MAX_LISTED {
         let more = reasons.drain(MAX_LISTED..).count();
         reasons.push(format!("and {more} more"));
@@ -169,6 +180,13 @@ pub fn notes(run: &Run) -> Vec<String> {
                 .map(ToString::to_string),
         );
         let last = hop.attempts.last().into_iter();
+        let question = last
+            .clone()
+            .flat_map(|attempt| &attempt.worker)
+            .flat_map(|worker| &worker.particulars.question);
+        notes.extend(
+            question.map(|question| format!("the worker ended with a question: {question}")),
+        );
         notes.extend(
             last.flat_map(Attempt::notes)
                 .filter(|note| matches!(note.kind, NoteKind::Note | NoteKind::ChangedExpectation))
@@ -184,9 +202,58 @@ pub fn notes(run: &Run) -> Vec<String> {
     notes
 }
 
+/// How the last worker was cut short, if it was.
+pub fn worker_stop(run: &Run) -> Option<String> {
+    let worker = run.attempts().next_back()?.worker.as_ref()?;
+    Some(format!(
+        "the worker {}",
+        worker.particulars.stopped_by?.reached()
+    ))
+}
+
 /// One line for each hop whose probes ran.
 pub fn summaries(run: &Run) -> impl Iterator<Item = String> {
     let last = run.hops.iter().filter_map(|hop| hop.attempts.last());
     last.flat_map(|attempt| attempt.notes_of(NoteKind::Summary))
         .map(ToString::to_string)
+}
+
+/// What else the host noted of an attempt.
+pub fn remarks(attempt: &Attempt) -> Vec<String> {
+    let (mut remarks, hosts) = (Vec::new(), attempt.hosts());
+    remarks.extend(
+        attempt
+            .repro
+            .iter()
+            .flat_map(|repro| &repro.reason)
+            .map(|reason| format!("routed: {reason}")),
+    );
+    for particulars in attempt.worker.iter().map(|worker| &worker.particulars) {
+        remarks.extend(
+            particulars
+                .stopped_by
+                .map(|limit| format!("the worker {}", limit.reached())),
+        );
+        remarks.extend(
+            particulars
+                .messages
+                .iter()
+                .map(|message| format!("message at {}: {}", message.at, message.text)),
+        );
+        remarks.extend(
+            particulars
+                .held_login
+                .then(|| "the worker's sandbox held a real login or key".to_owned()),
+        );
+    }
+    for (label, names) in [("reached", hosts.reached), ("refused", hosts.refused)]
+        .into_iter()
+        .filter(|(_, names)| !names.is_empty())
+    {
+        remarks.push(format!(
+            "hosts {label}: {}",
+            listed(&Vec::from_iter(names), 50)
+        ));
+    }
+    remarks
 }

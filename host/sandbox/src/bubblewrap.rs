@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 
 use crate::{Mount, SandboxPlan};
 
-const ISOLATION: &str = "--unshare-user --unshare-pid --unshare-ipc --die-with-parent \
+const ISOLATION: &str = "--unshare-pid --unshare-ipc --die-with-parent \
     --new-session --cap-drop ALL --ro-bind / / --dev /dev --proc /proc --ro-bind /proc/sys /proc/sys";
 
 #[derive(Default)]
@@ -32,6 +32,21 @@ impl Options {
     }
 }
 
+/// Before 0.12, bubblewrap follows a link on the way to a mount point, and can make that outside the sandbox.
+fn refuse_links(path: &Path) -> Result<(), Error> {
+    match path.ancestors().find(|above| above.is_symlink()) {
+        Some(link) => Err(Error::new(
+            Code::SandboxUnavailable,
+            format!(
+                "{} has become a symbolic link, so nothing was launched",
+                link.display()
+            ),
+        )
+        .hint("look at where it leads, then try again")),
+        None => Ok(()),
+    }
+}
+
 /// The options, for `--args`. Variables go here too, so that none acts on bubblewrap itself.
 pub fn options(
     plan: &SandboxPlan,
@@ -42,17 +57,39 @@ pub fn options(
     for word in ISOLATION.split_whitespace() {
         options.add(word, &[])?;
     }
-    if !plan.network {
+    if plan.guest_of.is_some() {
+        // In the stage's namespace, these reach only the files of root and of that user.
+        ["CAP_DAC_OVERRIDE", "CAP_FOWNER"]
+            .iter()
+            .try_for_each(|capability| options.add("--cap-add", &[capability]))?;
+    } else {
+        options.add("--unshare-user", &[])?;
+    }
+    if plan.doors.is_some() && !plan.is_staged {
         options.add("--unshare-net", &[])?;
+    }
+    // The mounts that follow cover these. A directory is still a mount point then, and cannot be
+    // renamed, while a file can move in and out of it.
+    for pin in plan.pins() {
+        refuse_links(pin)?;
+        options.add("--ro-bind", &[&pin, &pin])?;
     }
     let mut sealed = Vec::new();
     for (path, (host, mount)) in plan.placed().into_iter().skip(1) {
+        if plan.is_visible(host.parent().unwrap_or(&host)) {
+            refuse_links(if matches!(mount, Mount::Link(_)) {
+                host.parent().unwrap_or(&host)
+            } else {
+                &host
+            })?;
+        }
         match &mount {
             // Lock files in a login directory come and go.
             Mount::ReadOnly => options.add("--ro-bind-try", &[&host, &path])?,
             Mount::Writable => options.add("--bind", &[&host, &path])?,
             Mount::Temporary => options.add("--tmpfs", &[&path])?,
             Mount::From(source) => options.add("--ro-bind", &[source, &path])?,
+            Mount::Private(source) => options.add("--bind", &[source, &path])?,
             Mount::Link(target) => options.add("--symlink", &[target, &path])?,
             Mount::Hidden if host.is_dir() => {
                 options.add("--tmpfs", &[&path])?;
@@ -84,7 +121,11 @@ pub fn missing() -> Error {
 pub fn failure(stderr: &str) -> Error {
     let said = excerpt(stderr, 400);
     let apparmor = std::fs::read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
-    let cure = if said.contains("No such file") || said.contains("Can't find source") {
+    let cure = if said.contains("No space left")
+        && rustix::fs::statvfs("/").is_ok_and(|disk| disk.f_bavail == 0)
+    {
+        "the disk is full: free some space"
+    } else if said.contains("No such file") || said.contains("Can't find source") {
         "a path changed while the sandbox was being set up; try again"
     } else if apparmor.is_ok_and(|setting| setting.starts_with(b"1")) {
         "AppArmor restricts user namespaces here, as on Ubuntu 24.04: `sudo apt install \

@@ -2,6 +2,9 @@
 //! All of alp's Linux-only process handling is here.
 
 mod bubblewrap;
+mod cgroup;
+mod doors;
+mod meter;
 mod placeholder;
 mod plan;
 mod process;
@@ -13,11 +16,13 @@ mod stop;
 pub mod terminal;
 mod watchdog;
 
+pub use doors::Doors;
+pub use meter::machine_memory;
 pub use placeholder::Placeholder;
 pub use plan::{Mount, Overlay, SandboxPlan};
 pub use process::{Launch, Sandbox, Streams};
 pub use pump::{Ending, Listener, Next, Stream};
 pub use react::react_during;
 pub use spawn::spawn;
-pub use stage::stage_if_asked;
+pub use stage::{can_stage, stage_if_asked};
 pub use stop::Stop;

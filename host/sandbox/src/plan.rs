@@ -1,10 +1,16 @@
 //! What a sandbox sees, as a value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use alp_model::limits::Limits;
 use alp_model::text;
 use serde::{Deserialize, Serialize};
+
+use crate::Doors;
+
+/// Each entry of a sealed directory is a mount of its own.
+const MOST_SEALED_ENTRIES: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mount {
@@ -16,6 +22,8 @@ pub enum Mount {
     Temporary,
     /// Shows this other path, read-only.
     From(PathBuf),
+    /// Shows this other directory, writable.
+    Private(PathBuf),
     /// A symbolic link, in a directory that the sandbox made.
     Link(PathBuf),
 }
@@ -39,8 +47,15 @@ pub struct SandboxPlan {
     /// A directory of the host, and where the sandbox has it. All paths in a plan are the host's.
     moved: Option<(PathBuf, PathBuf)>,
     pub(crate) overlays: Vec<Overlay>,
-    /// Without it, the sandbox has only a loopback of its own.
-    pub network: bool,
+    /// With these, the sandbox has a network of its own, and they are its only way out.
+    pub doors: Option<Doors>,
+    pub limits: Option<Limits>,
+    /// alp makes namespaces of its own first. Overlays need that in any case.
+    pub is_staged: bool,
+    /// A user and a group whose files root may write.
+    pub guest_of: Option<(u32, u32)>,
+    /// Set to seal each directory with a hidden file in it, but for these, whose new entries must show.
+    pub unsealed: Option<Vec<PathBuf>>,
 }
 
 impl Default for SandboxPlan {
@@ -55,7 +70,11 @@ impl Default for SandboxPlan {
             mounts: mounts.map(|(path, mount)| (path.into(), mount)).into(),
             moved: None,
             overlays: Vec::new(),
-            network: true,
+            doors: None,
+            limits: None,
+            is_staged: false,
+            guest_of: None,
+            unsealed: None,
         }
     }
 }
@@ -87,6 +106,26 @@ impl SandboxPlan {
 
     pub fn mount(&mut self, path: impl Into<PathBuf>, mount: Mount) {
         self.mounts.insert(path.into(), mount);
+    }
+
+    pub fn uncover(&mut self, path: &Path) {
+        self.mounts
+            .retain(|root, mount| root != path || *mount != Mount::Hidden);
+    }
+
+    /// The host's directories in which what the sandbox writes ends up.
+    pub(crate) fn written(&self) -> Vec<PathBuf> {
+        let direct = self.mounts.iter().filter_map(|(path, mount)| match mount {
+            Mount::Writable if self.overlays.iter().all(|overlay| overlay.at != *path) => {
+                Some(path)
+            }
+            Mount::Private(source) => Some(source),
+            _ => None,
+        });
+        direct
+            .chain(self.overlays.iter().map(|overlay| &overlay.layer))
+            .cloned()
+            .collect()
     }
 
     pub fn overlay(&mut self, overlay: Overlay) {
@@ -140,23 +179,52 @@ impl SandboxPlan {
 
     /// Each mount by its place in the sandbox, with its path on the host. Parents come first.
     pub(crate) fn placed(&self) -> BTreeMap<PathBuf, (PathBuf, Mount)> {
-        let mounts = self.pinned().mounts.into_iter();
+        let mounts = self.sealed().into_iter();
         let uncovered = mounts.filter(|(path, _)| self.outside(path) == *path);
         uncovered
             .map(|(path, mount)| (self.inside(&path), (path, mount)))
             .collect()
     }
 
-    /// Also mounts each writable directory above a mount. A mount point cannot be renamed, but a
-    /// plain directory above it could, and be made anew or as a link for the next sandbox to follow.
-    fn pinned(&self) -> Self {
-        let mut pinned = self.clone();
-        for ancestor in self.mounts.keys().flat_map(|path| path.ancestors().skip(1)) {
-            if self.is_writable(ancestor) {
-                pinned.mount(ancestor, Mount::Writable);
+    /// Each writable directory above a mount. A mount point cannot be renamed, but a plain directory
+    /// above it could, and be made anew or as a link for the next sandbox to follow.
+    pub(crate) fn pins(&self) -> BTreeSet<&Path> {
+        let above = self.mounts.keys().flat_map(|path| path.ancestors().skip(1));
+        above
+            .filter(|path| self.is_writable(path) && !self.mounts.contains_key(*path))
+            .collect()
+    }
+
+    /// A mount on a file ends when someone outside renames another over it. So its directory is
+    /// made anew, with each other entry mounted in it.
+    fn sealed(&self) -> BTreeMap<PathBuf, Mount> {
+        let mut mounts = self.mounts.clone();
+        let Some(unsealed) = &self.unsealed else {
+            return mounts;
+        };
+        let hidden = self
+            .mounts
+            .iter()
+            .filter(|(path, mount)| **mount == Mount::Hidden && !path.is_dir());
+        for directory in BTreeSet::from_iter(hidden.filter_map(|(path, _)| path.parent())) {
+            let is_plain = *self.mount_over(directory).1 == Mount::ReadOnly
+                && directory != Path::new("/")
+                && !unsealed.iter().any(|live| directory.starts_with(live));
+            let entries = std::fs::read_dir(directory)
+                .ok()
+                .filter(|_| is_plain)
+                .map(|entries| Vec::from_iter(entries.flatten().take(MOST_SEALED_ENTRIES)));
+            let Some(entries) = entries.filter(|entries| entries.len() < MOST_SEALED_ENTRIES)
+            else {
+                continue;
+            };
+            for path in entries.iter().map(std::fs::DirEntry::path) {
+                let mount = path.read_link().map_or(Mount::ReadOnly, Mount::Link);
+                mounts.entry(path).or_insert(mount);
             }
+            mounts.insert(directory.to_owned(), Mount::Hidden);
         }
-        pinned
+        mounts
     }
 }
 
@@ -171,6 +239,14 @@ fn translate(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn pinned(plan: &SandboxPlan) -> SandboxPlan {
+        let mut pinned = plan.clone();
+        plan.pins()
+            .into_iter()
+            .for_each(|pin| pinned.mount(pin, Mount::Writable));
+        pinned
+    }
 
     fn under(plan: &SandboxPlan, root: &str) -> Vec<String> {
         let mounts = plan.mounts().filter(|(path, _)| path.starts_with(root));
@@ -191,7 +267,7 @@ mod tests {
             "/w/a/b ReadOnly",
             "/w/a/b/c ReadOnly",
         ];
-        assert_eq!(under(&plan.pinned(), "/w"), expected);
+        assert_eq!(under(&pinned(&plan), "/w"), expected);
     }
 
     #[test]
@@ -204,7 +280,7 @@ mod tests {
             "/git/worktrees Writable",
             "/git/worktrees/one Writable",
         ];
-        assert_eq!(under(&plan.pinned(), "/git"), expected);
+        assert_eq!(under(&pinned(&plan), "/git"), expected);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufRead, BufReader, PipeReader, Read, Seek, Write, pipe};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -17,9 +18,14 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, pidfd_send_signal};
 use serde::Deserialize;
 
+use crate::meter::Meter;
 use crate::spawn::spawn;
+use crate::stage::{self, Stage};
 use crate::watchdog::Watchdog;
-use crate::{SandboxPlan, bubblewrap, stage};
+use crate::{SandboxPlan, bubblewrap};
+
+/// Bubblewrap takes 9,000 arguments, and a variable is three.
+const MOST_VARIABLES: usize = 1000;
 
 #[derive(Clone, Debug)]
 pub enum Sandbox {
@@ -42,6 +48,8 @@ impl Sandbox {
 pub enum Streams {
     /// The command reads these bytes, and the listener gets its output.
     Piped(Vec<u8>),
+    /// The command reads from this pipe, and the listener gets its output.
+    Fed(PipeReader),
     /// The command reads this process's stdin, and the listener gets its output.
     Relayed,
     /// A pty's slave side, which becomes the command's controlling terminal.
@@ -80,9 +88,12 @@ pub(crate) struct Process {
     status: Option<BufReader<PipeReader>>,
     init: Option<Init>,
     watchdog: Watchdog,
+    /// Where the sandbox's doors come from.
+    pub door_channel: Option<UnixStream>,
+    pub meter: Option<Meter>,
 }
 
-fn in_memory(bytes: &[u8]) -> Result<File> {
+pub(crate) fn in_memory(bytes: &[u8]) -> Result<File> {
     let mut file = File::from(memfd_create("alp", MemfdFlags::CLOEXEC)?);
     file.write_all(bytes)?;
     file.rewind()?;
@@ -93,6 +104,10 @@ fn connect(command: &mut Command, streams: Streams) -> Result<()> {
     match streams {
         Streams::Piped(input) => command
             .stdin(in_memory(&input)?)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped()),
+        Streams::Fed(pipe) => command
+            .stdin(pipe)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped()),
         Streams::Relayed => command.stdout(Stdio::piped()).stderr(Stdio::piped()),
@@ -124,16 +139,58 @@ impl Process {
             connect(&mut command, launch.streams)?;
             return Self::spawn(command, &[], watchdog);
         };
-        let options = in_memory(&bubblewrap::options(plan, launch.cwd, launch.variables)?)?;
+        let (mut before, mut inside, mut passed) =
+            (Stage::default(), Stage::default(), Vec::<OwnedFd>::new());
+        let mut pass = |descriptor: OwnedFd| {
+            passed.push(descriptor);
+            passed[passed.len() - 1].as_raw_fd()
+        };
+        let mut door_channel = None;
+        if let Some(doors) = plan.doors.clone().filter(|doors| !doors.is_empty()) {
+            let (ours, theirs) = UnixStream::pair()?;
+            door_channel = Some(ours);
+            if plan.is_staged {
+                &mut before
+            } else {
+                &mut inside
+            }
+            .doors = Some((doors, pass(theirs.into())));
+        }
+        let mut variables = launch.variables.clone();
+        if variables.len() > MOST_VARIABLES {
+            inside.variables = std::mem::take(&mut variables).into_iter().collect();
+        }
+        if inside.doors.is_some() || !inside.variables.is_empty() {
+            inside.spent = vec![pass(File::open("/proc/self/exe")?.into())];
+            let start = [
+                format!("/proc/self/fd/{}", inside.spent[0]),
+                stage::FLAG.to_owned(),
+                pass(inside.to_file()?.into()).to_string(),
+            ];
+            launch.argv.splice(..0, start.map(OsString::from));
+        }
+        let mut command = Command::new(program);
+        if plan.is_staged || !plan.overlays.is_empty() {
+            let before = Stage {
+                has_namespaces: true,
+                has_own_network: plan.is_staged && plan.doors.is_some(),
+                guest_of: plan.guest_of,
+                overlays: plan.overlays.clone(),
+                ..before
+            };
+            command = Command::new("/proc/self/exe");
+            command
+                .args([stage::FLAG, &pass(before.to_file()?.into()).to_string()])
+                .arg(program);
+        }
+        let options = in_memory(&bubblewrap::options(plan, launch.cwd, &variables)?)?;
         let (status, status_writer) = pipe()?;
-        let latch = watchdog.latch.try_clone()?;
-        let passed = [options.as_fd(), status_writer.as_fd(), latch.as_fd()];
-        let mut command = stage::command(program, plan)?;
-        for (flag, descriptor) in ["--args", "--json-status-fd", "--block-fd"]
-            .iter()
-            .zip(passed)
-        {
-            command.arg(flag).arg(descriptor.as_raw_fd().to_string());
+        for (flag, descriptor) in [
+            ("--args", options.into()),
+            ("--json-status-fd", status_writer.into()),
+            ("--block-fd", watchdog.latch.try_clone()?.into()),
+        ] {
+            command.arg(flag).arg(pass(descriptor).to_string());
         }
         command
             .arg("--")
@@ -141,7 +198,12 @@ impl Process {
             .env_clear()
             .current_dir("/");
         connect(&mut command, launch.streams)?;
-        let mut process = Self::spawn(command, &passed, watchdog)?;
+        let mut process = Self::spawn(
+            command,
+            &Vec::from_iter(passed.iter().map(AsFd::as_fd)),
+            watchdog,
+        )?;
+        process.door_channel = door_channel;
         process.status = Some(BufReader::new(status));
         Ok(process)
     }
@@ -156,12 +218,14 @@ impl Process {
             exited,
             status: None,
             init: None,
+            door_channel: None,
+            meter: None,
             watchdog,
         })
     }
 
     /// Lets the command start, unless bubblewrap has given up; `exit_code` then says so.
-    pub fn release(&mut self) -> Result<()> {
+    pub fn release(&mut self, sandbox: &Sandbox) -> Result<()> {
         let Some(status) = &mut self.status else {
             return Ok(());
         };
@@ -180,6 +244,11 @@ impl Process {
             pid,
             handle: opened?,
         });
+        if let Sandbox::Bubblewrap { plan, .. } = sandbox {
+            self.meter = plan
+                .limits
+                .map(|limits| Meter::start(pid, limits, plan.written()));
+        }
         self.watchdog.watch(pid)?;
         self.watchdog.release()
     }

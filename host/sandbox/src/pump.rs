@@ -3,12 +3,14 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
+use alp_model::limits::Limit;
 use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
+use crate::meter::Meter;
 use crate::process::{Launch, Process};
-use crate::{Stop, bubblewrap};
+use crate::{Stop, bubblewrap, doors};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
@@ -26,6 +28,7 @@ pub enum Ending {
     Stopped,
     /// By the listener.
     Dismissed,
+    OverLimit(Limit),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +47,11 @@ pub enum Next {
 pub trait Listener {
     /// The sandbox is being set up, and the command will follow.
     fn launched(&mut self) {}
+
+    /// The sockets for the plan's doors. An error ends the run.
+    fn opened(&mut self, _doors: Vec<OwnedFd>) -> Result<()> {
+        Ok(())
+    }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]);
 
@@ -92,8 +100,16 @@ impl Launch<'_> {
         let (timeout, argv, cwd) = (self.timeout, &self.argv, self.cwd);
         tracing::debug!(?argv, ?cwd, ?timeout, sandbox = ?self.sandbox, "launching");
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let sandbox = self.sandbox;
         let mut process = Process::start(self)?;
-        process.release()?;
+        process.release(sandbox)?;
+        if let Some(channel) = process
+            .door_channel
+            .take()
+            .filter(|_| process.has_started())
+        {
+            listener.opened(doors::receive(channel)?)?;
+        }
         let ending = pump(process, deadline, stop, listener);
         tracing::debug!(?ending, "ended");
         ending
@@ -129,7 +145,7 @@ fn pump(
         buffer: vec![0; CHUNK_BYTES],
         first_stderr: Vec::new(),
     };
-    let forced = run_until_end(&process, &mut pipes, deadline, stop)?;
+    let forced = run_until_end(&mut process, &mut pipes, deadline, stop)?;
     if forced.is_some() {
         process.ask_to_end();
         let kill_at = Instant::now() + GRACE;
@@ -141,7 +157,8 @@ fn pump(
             break;
         }
     }
-    if let Some(ending) = forced {
+    if let Some(ending) = forced.or_else(|| process.meter.as_mut()?.at_end().map(Ending::OverLimit))
+    {
         return Ok(ending);
     }
     let complaint = String::from_utf8_lossy(&pipes.first_stderr);
@@ -161,7 +178,7 @@ fn pump(
 
 /// Gives the reason to end the process, or `None` if it has ended by itself.
 fn run_until_end(
-    process: &Process,
+    process: &mut Process,
     pipes: &mut Pipes,
     deadline: Option<Instant>,
     stop: &Stop,
@@ -172,8 +189,15 @@ fn run_until_end(
             Next::WakeAt(time) => Some(deadline.map_or(time, |deadline| deadline.min(time))),
             Next::Wait => deadline,
         };
+        let wake = wake
+            .into_iter()
+            .chain(process.meter.as_ref().map(|meter| meter.next_look))
+            .min();
         if wait(process, pipes, Some(stop), wake)? {
             return Ok(None);
+        }
+        if let Some(limit) = process.meter.as_mut().and_then(Meter::look) {
+            return Ok(Some(Ending::OverLimit(limit)));
         }
         if stop.is_triggered() {
             return Ok(Some(Ending::Stopped));

@@ -1,45 +1,80 @@
-//! What bubblewrap cannot do itself, or not in every version, is done just before it starts.
+//! What bubblewrap cannot do itself, or not in every version, alp does just before or just after it.
 //!
 //! A process with threads cannot enter a user namespace, so alp starts itself again, prepares
-//! namespaces of its own, and becomes bubblewrap. None of it shows outside.
+//! namespaces of its own, and becomes bubblewrap. Where it may make none, it opens the doors from
+//! inside the sandbox, and then becomes the command.
 
 use std::convert::Infallible;
 use std::ffi::{CString, OsString};
 use std::fs::{self, File};
-use std::os::fd::AsRawFd;
+use std::io::{ErrorKind, Read, Write};
+use std::net::UdpSocket;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
-use rustix::mount::{MountFlags, mount};
+use anyhow::{Context, Result, ensure};
+use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_change};
 use rustix::process::{getgid, getuid};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Overlay, SandboxPlan};
+use crate::Doors;
+use crate::plan::Overlay;
+use crate::process::in_memory;
 
-const FLAG: &str = "--stage-a-sandbox";
+pub const FLAG: &str = "--stage-a-sandbox";
 
-#[derive(Default, PartialEq, Serialize, Deserialize)]
-struct Stage {
-    overlays: Vec<Overlay>,
+#[derive(Default, Serialize, Deserialize)]
+pub struct Stage {
+    pub has_namespaces: bool,
+    pub has_own_network: bool,
+    pub guest_of: Option<(u32, u32)>,
+    pub overlays: Vec<Overlay>,
+    /// With the descriptor over which they go to alp.
+    pub doors: Option<(Doors, RawFd)>,
+    /// Where there are more than bubblewrap takes.
+    pub variables: Vec<(OsString, OsString)>,
+    /// Descriptors that go no further.
+    pub spent: Vec<RawFd>,
 }
 
-/// The command that starts `bubblewrap` for `plan`. Its arguments follow.
-pub fn command(bubblewrap: &Path, plan: &SandboxPlan) -> Result<Command> {
-    let stage = Stage {
-        overlays: plan.overlays.clone(),
-    };
-    if stage == Stage::default() {
-        return Ok(Command::new(bubblewrap));
+impl Stage {
+    /// Its number is the argument after [`FLAG`]. The program and its arguments follow.
+    pub fn to_file(&self) -> Result<File> {
+        in_memory(&serde_json::to_vec(self)?)
     }
-    let mut command = Command::new("/proc/self/exe");
-    command
-        .arg(FLAG)
-        .arg(serde_json::to_string(&stage)?)
-        .arg(bubblewrap);
-    Ok(command)
+}
+
+/// Whether alp may make namespaces here, and with them `overlays`. Ubuntu's AppArmor rule lets only bubblewrap.
+pub fn can_stage(overlays: &[Overlay]) -> bool {
+    static PLAIN: OnceLock<bool> = OnceLock::new();
+    let attempt = || {
+        let file = Stage {
+            has_namespaces: true,
+            overlays: overlays.to_vec(),
+            ..Stage::default()
+        }
+        .to_file()?;
+        let mut command = Command::new("/proc/self/exe");
+        command
+            .args([FLAG, &file.as_raw_fd().to_string(), "/bin/sh", "-c", ":"])
+            .env_clear()
+            .stdin(Stdio::null())
+            .stderr(Stdio::null());
+        anyhow::Ok(
+            crate::spawn(&mut command, &[std::os::fd::AsFd::as_fd(&file)])?
+                .wait()?
+                .success(),
+        )
+    };
+    let works = || attempt().unwrap_or(false);
+    if overlays.is_empty() {
+        *PLAIN.get_or_init(works)
+    } else {
+        works()
+    }
 }
 
 /// Call first in `main`. It returns only if this process is not a stage.
@@ -50,8 +85,19 @@ pub fn stage_if_asked() {
     {
         let Err(error) = prepare_and_start(stage, program, rest);
         eprintln!("{error:#}");
-        std::process::exit(1);
+        let is_missing = error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == ErrorKind::NotFound);
+        std::process::exit(if is_missing { 127 } else { 126 });
     }
+}
+
+#[expect(
+    unsafe_code,
+    reason = "each number is a descriptor that alp passed, and is taken once"
+)]
+fn inherited(number: RawFd) -> File {
+    unsafe { File::from_raw_fd(number) }
 }
 
 fn prepare_and_start(
@@ -59,28 +105,94 @@ fn prepare_and_start(
     program: &OsString,
     arguments: &[OsString],
 ) -> Result<Infallible> {
-    let stage: Stage = serde_json::from_slice(stage.as_encoded_bytes())?;
-    enter_namespaces().context("cannot make a user namespace")?;
+    let mut text = Vec::new();
+    inherited(stage.to_string_lossy().parse()?).read_to_end(&mut text)?;
+    let stage: Stage = serde_json::from_slice(&text)?;
+    stage
+        .spent
+        .iter()
+        .for_each(|number| drop(inherited(*number)));
+    if stage.has_namespaces {
+        enter_namespaces(&stage).context("cannot make a user namespace")?;
+    }
     for overlay in &stage.overlays {
         mount_overlay(overlay)
             .with_context(|| format!("cannot mount an overlay of {}", overlay.lower.display()))?;
     }
-    Err(Command::new(program).args(arguments).exec().into())
+    if let Some((doors, channel)) = &stage.doors {
+        doors.open_and_send(inherited(*channel))?;
+    }
+    Err(Command::new(program)
+        .args(arguments)
+        .envs(stage.variables)
+        .exec())
+    .with_context(|| format!("cannot start {}", program.display()))
 }
 
-fn enter_namespaces() -> Result<()> {
+fn enter_namespaces(stage: &Stage) -> Result<()> {
     let (user, group) = (getuid().as_raw(), getgid().as_raw());
+    let map = |own: u32, other: u32| {
+        std::collections::BTreeSet::from([own, other])
+            .iter()
+            .map(|id| format!("{id} {id} 1\n"))
+            .collect::<String>()
+    };
+    // Only a process that stays outside may map a second user.
+    let mapper = stage.guest_of.map(|(owner, owners_group)| {
+        let script = r#"read -r go && printf %s "$1" >/proc/$PPID/uid_map && printf %s "$2" >/proc/$PPID/gid_map"#;
+        Command::new("/bin/sh").args(["-c", script, "sh", &map(user, owner), &map(group, owners_group)]).stdin(Stdio::piped()).spawn()
+    });
+    let network = if stage.has_own_network {
+        UnshareFlags::NEWNET
+    } else {
+        UnshareFlags::empty()
+    };
     #[expect(
         unsafe_code,
         reason = "only unsharing the table of descriptors is unsound"
     )]
-    unsafe { unshare_unsafe(UnshareFlags::NEWUSER | UnshareFlags::NEWNS) }?;
-    fs::write("/proc/self/setgroups", "deny")?;
-    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-    Ok(fs::write(
-        "/proc/self/gid_map",
-        format!("{group} {group} 1"),
-    )?)
+    unsafe { unshare_unsafe(UnshareFlags::NEWUSER | UnshareFlags::NEWNS | network) }?;
+    if let Some(mut mapper) = mapper.transpose()? {
+        mapper
+            .stdin
+            .take()
+            .context("the shell has no stdin")?
+            .write_all(b"\n")?;
+        ensure!(
+            mapper.wait()?.success(),
+            "the checkout's owner cannot be mapped"
+        );
+    } else {
+        fs::write("/proc/self/setgroups", "deny")?;
+        fs::write("/proc/self/uid_map", map(user, user))?;
+        fs::write("/proc/self/gid_map", map(group, group))?;
+    }
+    // What the host mounts later would otherwise show, writable, in a read-only place.
+    mount_change(
+        "/",
+        MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
+    )?;
+    stage
+        .has_own_network
+        .then(raise_loopback)
+        .transpose()
+        .map(drop)
+}
+
+#[expect(
+    unsafe_code,
+    reason = "the request is plain data, and outlives the call"
+)]
+fn raise_loopback() -> Result<()> {
+    let socket = UdpSocket::bind("0.0.0.0:0")?;
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+    request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+    ensure!(
+        unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) } == 0,
+        std::io::Error::last_os_error()
+    );
+    Ok(())
 }
 
 fn mount_overlay(overlay: &Overlay) -> Result<()> {

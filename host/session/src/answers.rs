@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use alp_model::ids::ExecutionId;
-use alp_model::session::{CancelReason, Execution, PRINCIPAL, Tree};
+use alp_model::session::{CancelReason, Execution, PRINCIPAL, Status, Tree};
 use alp_model::{Code, Error};
 use alp_settings::roles;
 use alp_store::{Waited, now};
@@ -17,8 +17,9 @@ const FIRST_HEARTBEAT: Duration = Duration::from_secs(5);
 const HEARTBEAT: Duration = Duration::from_secs(30);
 /// What `cleanup` leaves in an execution's directory, since evidence rests on it.
 const KEPT_FILES: [&str; 3] = [evidence::PATCH, evidence::SNAPSHOTS, alp_engine::PLANTED];
-/// The names of the documents that hold an execution's answer, and what its launch warned of.
+/// The names of the documents that hold an execution's answer, its task, and what its launch warned of.
 pub(crate) const OUTPUT: &str = "output";
+pub(crate) const TASK: &str = "task";
 pub(crate) const WARNINGS: &str = "warnings";
 
 impl Service {
@@ -38,6 +39,7 @@ impl Service {
             Request::Wait { id, timeout_ms } => to_value(self.wait(&id, timeout_ms, peer)?)?,
             Request::Tree(id) => to_value(self.tree(id)?)?,
             Request::Cancel(id) => to_value(self.cancel(&id)?)?,
+            Request::Say { id, text } => to_value(self.say(&id, &text)?)?,
             Request::Cleanup(id) => to_value(self.cleanup(&id)?)?,
             Request::Evidence(request) => evidence::answer(self, request, peer)?,
         })
@@ -117,7 +119,10 @@ impl Service {
                     .into())
             }
             Waited::Abandoned => {
-                if attached()? {
+                // On a screen that is the person's Esc. Elsewhere it is some time-out, and the work is still wanted.
+                if attached()? && self.caller == self.on_screen {
+                    self.cancel(id)?;
+                } else if attached()? {
                     self.store.update(id, |tree| {
                         tree.get_mut(id)?.background = true;
                         Ok(())
@@ -186,6 +191,21 @@ impl Service {
         for node in tree.descendants(id).chain([tree.get(id)?]) {
             self.store.wait(&node.id, None, None)?;
         }
+        self.status(id)
+    }
+
+    fn say(&self, id: &ExecutionId, text: &str) -> Result<ResultView> {
+        self.tree_to_change(id, "speak to")?;
+        let (directory, is_starting) = (self.home.execution(id), || {
+            Ok::<_, anyhow::Error>(matches!(
+                self.store.tree(id)?.get(id)?.status,
+                Status::Preparing | Status::Queued
+            ))
+        });
+        while is_starting()? {
+            self.store.wait(id, Some(Duration::from_millis(50)), None)?;
+        }
+        alp_engine::say(&directory, text)?;
         self.status(id)
     }
 

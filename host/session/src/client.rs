@@ -86,6 +86,10 @@ impl Client {
         self.call(Request::Cancel(id), &mut drop)
     }
 
+    pub fn say(&self, id: ExecutionId, text: String) -> Result<ResultView> {
+        self.call(Request::Say { id, text }, &mut drop)
+    }
+
     pub fn cleanup(&self, id: ExecutionId) -> Result<ResultView> {
         self.call(Request::Cleanup(id), &mut drop)
     }

@@ -29,6 +29,10 @@ pub enum Request {
     /// With no id: the caller's own session, or on a plain terminal the newest one.
     Tree(Option<ExecutionId>),
     Cancel(ExecutionId),
+    Say {
+        id: ExecutionId,
+        text: String,
+    },
     Cleanup(ExecutionId),
     Evidence(EvidenceRequest),
     /// For the supervisor's [`GateHandler`].

@@ -18,8 +18,10 @@ pub struct Service {
     pub store: Store,
     /// The execution whose socket the request came through. None on a plain terminal.
     pub caller: Option<ExecutionId>,
+    /// The session's main, if a person is at its screen.
+    pub(crate) on_screen: Option<ExecutionId>,
     /// One for each project, opened again when its settings change.
-    engines: Arc<Mutex<Vec<Arc<Engine>>>>,
+    pub(crate) engines: Arc<Mutex<Vec<Arc<Engine>>>>,
 }
 
 impl Service {
@@ -31,6 +33,7 @@ impl Service {
             home,
             store,
             caller: None,
+            on_screen: None,
             engines: Arc::default(),
         })
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::VerifyCommand;
-use crate::task::Options;
+use crate::task::{Host, Options};
 
 /// alp's settings: `~/.alp/settings.json`, then a project's `.alp/settings.json` and
 /// `.alp/settings.local.json`. Other top-level keys are ignored.
@@ -21,18 +21,37 @@ pub struct SettingsFile {
     pub verify: Verify,
     #[serde(rename = "taskDefaults")]
     pub task_defaults: Options,
-    /// Caches that every sandbox may write. Machine file only.
+    /// The languages' caches. A project's file may hold only `add`.
     pub toolchain: Toolchain,
     /// What sandboxes see. Machine file only.
     pub sandbox: Sandbox,
     /// The only runtimes that may be used, most preferred first. Machine file only.
     pub runtimes: Option<Vec<String>>,
-    /// Installed plugins. Machine file only.
+    /// Installed plugins. A project's file may hold `config` and `require`.
     pub plugins: Plugins,
+    /// The hosts and key of a runtime, by its name; with `command`, an ACP agent of that name. Machine file only.
+    pub agents: BTreeMap<String, AgentSettings>,
+    /// What of your own set-up an agent gets. Machine file only.
+    #[serde(rename = "agentSetup")]
+    pub agent_setup: AgentSetup,
+    /// Dollars for a million tokens, by model. Machine file only.
+    pub prices: BTreeMap<String, Price>,
+    /// Machine file only.
+    pub queue: Queue,
 }
 
-pub const MACHINE_KEYS: [&str; 4] = ["toolchain", "sandbox", "runtimes", "plugins"];
-pub const OTHER_KEYS: [&str; 3] = ["modes", "verify", "taskDefaults"];
+pub const MACHINE_KEYS: [&str; 9] = [
+    "toolchain.presets",
+    "toolchain.writePaths",
+    "sandbox",
+    "runtimes",
+    "plugins.router",
+    "agents",
+    "agentSetup",
+    "prices",
+    "queue",
+];
+pub const OTHER_KEYS: [&str; 5] = ["modes", "verify", "taskDefaults", "toolchain", "plugins"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(
@@ -76,6 +95,8 @@ pub struct Verify {
 pub struct Toolchain {
     /// Built in: flutter, go, jvm, node, python, rust, xcode.
     pub presets: Option<Vec<String>>,
+    /// Presets to have besides those.
+    pub add: Vec<String>,
     /// More directories that every sandbox may write: existing, and absolute or `~/…`.
     pub write_paths: Vec<String>,
 }
@@ -93,6 +114,11 @@ pub struct Sandbox {
     pub expose: Vec<String>,
     /// `false` gives a workspace copies of the dependency directories, in place of overlays.
     pub overlay: Option<bool>,
+    /// `false` has alp make no namespaces of its own, as where AppArmor allows them only to bubblewrap.
+    pub namespaces: Option<bool>,
+    /// `network`, `hosts`, `ports`, `env` and `limits` for a session's role.
+    pub roles: BTreeMap<String, Options>,
+    pub forbid: Forbid,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -106,4 +132,89 @@ pub struct Plugins {
     pub router: Option<String>,
     /// Settings for each plugin, by name. They override the defaults in its manifest.
     pub config: BTreeMap<String, Map<String, Value>>,
+    /// Evaluators that judge every run, and every delegation that writes.
+    pub require: Vec<String>,
+}
+
+/// What no task, role or project may be given.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "an object with `open`, `hosts`, `ports` or `env`"
+)]
+pub struct Forbid {
+    /// `true` refuses `network: open` and `--no-sandbox`.
+    pub open: bool,
+    pub hosts: Vec<Host>,
+    pub ports: Vec<u16>,
+    /// A final `*` matches any ending.
+    pub env: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "an object with `hosts`, `key` or `command`"
+)]
+pub struct AgentSettings {
+    /// The model's host first: a name, or a URL. `[]` says that it needs none.
+    pub hosts: Option<Vec<String>>,
+    /// The variable that holds the key for the first host. The agent gets a placeholder.
+    pub key: Option<String>,
+    /// The header that carries the key, if it is none of the usual ones.
+    pub header: Option<String>,
+    /// Variables that it gets as they are, such as those that it signs requests with.
+    pub env: Vec<String>,
+    /// The program and arguments of an agent that speaks the Agent Client Protocol.
+    pub command: Vec<String>,
+    /// For such an agent: variables to set. `{state}` stands for its writable directory.
+    pub variables: BTreeMap<String, String>,
+    /// Files of yours to copy there, by their place.
+    pub files: BTreeMap<String, String>,
+    /// Globs for the files there that hold a conversation.
+    pub keep: Vec<String>,
+    /// It takes a prompt while it works on another.
+    pub steers: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object with `user` or `allowAsks`"
+)]
+pub struct AgentSetup {
+    /// Load your own skills, commands, hooks, `env` and MCP servers.
+    pub user: bool,
+    /// Allow what an agent's rules would ask about, when no one can answer.
+    pub allow_asks: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object with `input` and `output`"
+)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    /// By default as `input`, and likewise `cacheWrite`.
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object with `onEnd`"
+)]
+pub struct Queue {
+    /// A shell command to run when a queue ends. It gets the status as JSON on stdin.
+    pub on_end: Option<String>,
 }

@@ -1,5 +1,6 @@
 //! Where alp's files are, and what the layered settings say.
 
+pub mod checklist;
 mod environment;
 pub mod files;
 mod format;
@@ -19,9 +20,10 @@ mod verify;
 pub mod yaml;
 
 pub use environment::Environment;
+pub use format::AgentSettings;
 pub use nearest::nearest;
 pub use project::Project;
-pub use settings::{Layer, Settings};
+pub use settings::{Choices, Layer, Settings};
 pub use state_home::StateHome;
 pub use trust::verify_is_trusted;
 pub use verify::{VerifyCommand, is_id};

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use alp_model::network::HostPattern;
 use alp_model::{Code, Error};
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::format::{MACHINE_KEYS, OTHER_KEYS, SettingsFile};
+use crate::format::{AgentSettings, AgentSetup, Forbid, MACHINE_KEYS, OTHER_KEYS, SettingsFile};
 use crate::json::Document;
 use crate::task::Options;
 use crate::{Environment, Project, StateHome, VerifyCommand, files, nearest};
@@ -33,15 +34,62 @@ pub struct Settings {
     pub hide: Vec<PathBuf>,
     pub expose: Vec<PathBuf>,
     pub router: Option<String>,
-    pub plugin_config: BTreeMap<String, Value>,
     pub verify: Vec<VerifyCommand>,
-    /// The machine's.
-    pub task_defaults: Options,
+    pub machine: Choices,
     /// They count only once they are trusted.
-    pub project_defaults: Options,
+    pub project: Choices,
     pub avoids_overlays: bool,
+    pub avoids_namespaces: bool,
+    pub roles: BTreeMap<String, Options>,
+    pub forbid: Forbid,
+    pub agents: BTreeMap<String, AgentSettings>,
+    pub agent_setup: AgentSetup,
+    pub prices: BTreeMap<String, alp_model::cost::Price>,
+    pub on_queue_end: Option<String>,
     /// Keys that were ignored but look meant for alp.
     pub warnings: Vec<String>,
+}
+
+/// What both the machine and a project may say.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Choices {
+    pub task_defaults: Options,
+    pub plugin_config: BTreeMap<String, Map<String, Value>>,
+    pub required_evaluators: Vec<String>,
+    pub added_presets: Vec<String>,
+}
+
+impl Choices {
+    fn of(file: &SettingsFile) -> Self {
+        Self {
+            task_defaults: file.task_defaults.clone(),
+            plugin_config: file.plugins.config.clone(),
+            required_evaluators: file.plugins.require.clone(),
+            added_presets: file.toolchain.add.clone(),
+        }
+    }
+
+    /// With `top` laid over it.
+    #[must_use]
+    pub fn under(mut self, top: Self) -> Self {
+        self.task_defaults = top.task_defaults.or(&self.task_defaults);
+        for (name, config) in top.plugin_config {
+            self.plugin_config.entry(name).or_default().extend(config);
+        }
+        for (list, more) in [
+            (&mut self.required_evaluators, top.required_evaluators),
+            (&mut self.added_presets, top.added_presets),
+        ] {
+            list.retain(|name| !more.contains(name));
+            list.extend(more);
+        }
+        self
+    }
+
+    pub fn to_text(&self) -> String {
+        serde_json::to_string_pretty(self).unwrap_or_default()
+    }
 }
 
 impl Settings {
@@ -119,23 +167,51 @@ impl Settings {
             &file.sandbox.expose,
             touches_state,
         )?;
-        self.task_defaults = file.task_defaults;
+        self.machine = Choices::of(&file);
+        for (name, agent) in &file.agents {
+            if let Some(error) = agent
+                .hosts
+                .iter()
+                .flatten()
+                .filter(|host| HostPattern::of_url(host).is_none())
+                .find_map(|host| host.parse::<HostPattern>().err())
+            {
+                return Err(document.error(&format!("agents.{name}.hosts"), error));
+            }
+        }
+        for (model, price) in file.prices {
+            let price = [
+                price.input,
+                price.output,
+                price.cache_read.unwrap_or(price.input),
+                price.cache_write.unwrap_or(price.input),
+            ];
+            if price.iter().any(|dollars| *dollars < 0.0) {
+                return Err(document.error("prices", format!("`{model}` has a price below 0")));
+            }
+            self.prices.insert(model, price);
+        }
+        (self.agents, self.agent_setup, self.on_queue_end) =
+            (file.agents, file.agent_setup, file.queue.on_end);
+        (self.roles, self.forbid, self.avoids_namespaces) = (
+            file.sandbox.roles,
+            file.sandbox.forbid,
+            file.sandbox.namespaces == Some(false),
+        );
         self.avoids_overlays = file.sandbox.overlay == Some(false);
         self.presets = file.toolchain.presets;
         self.runtimes = file.runtimes;
         self.router = file.plugins.router;
-        let configs = file.plugins.config.into_iter();
-        self.plugin_config = configs
-            .map(|(name, config)| (name, config.into()))
-            .collect();
         Ok(())
     }
 
     fn take_project(&mut self, document: &Document, machine_file: &Path) -> Result<(), Error> {
-        if let Some(key) = MACHINE_KEYS
-            .iter()
-            .find(|key| document.content.get(key).is_some())
-        {
+        if let Some(key) = MACHINE_KEYS.iter().find(|key| {
+            document
+                .content
+                .pointer(&format!("/{}", key.replace('.', "/")))
+                .is_some()
+        }) {
             let refusal = document.error(
                 key,
                 "only the machine's settings may hold this, not a project's",
@@ -144,7 +220,7 @@ impl Settings {
         }
         let mut declared = BTreeMap::new();
         let file = read(document)?;
-        self.project_defaults = file.task_defaults.or(&self.project_defaults);
+        self.project = std::mem::take(&mut self.project).under(Choices::of(&file));
         for (index, command) in file.verify.commands.into_iter().enumerate() {
             let key = format!("verify.commands[{index}]");
             command.validate(document, &key)?;

@@ -181,7 +181,14 @@ fn machine_keys_work_in_the_machine_file_and_are_refused_in_a_project() {
         hide: vec![machine.root.join(".ssh")],
         expose: vec!["/run/nothing".into()],
         router: Some("mine".into()),
-        plugin_config: [("mine".into(), json!({"a": 1}))].into(),
+        machine: crate::Choices {
+            plugin_config: [(
+                "mine".into(),
+                [("a".into(), json!(1))].into_iter().collect(),
+            )]
+            .into(),
+            ..Default::default()
+        },
         ..Settings::default()
     };
     assert_eq!(machine.settings(), expected);

@@ -8,13 +8,12 @@ use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::task::Options;
-use crate::{Project, Settings, StateHome, VerifyCommand, files};
+use crate::{Choices, Project, Settings, StateHome, VerifyCommand, files};
 
 /// The subject under which a project's verify commands are trusted, all together.
 pub const VERIFY: &str = "verify";
 
-/// The same for its `taskDefaults`.
+/// The same for its [`Choices`].
 pub const TASK_DEFAULTS: &str = "task-defaults";
 
 const FORMAT: u32 = 1;
@@ -102,6 +101,11 @@ impl Trust {
         }
     }
 
+    /// Where the trusted bytes of the agents' set-up are kept.
+    pub fn agent_config(&self) -> PathBuf {
+        self.directory.join("agent-config")
+    }
+
     /// One file for each subject, so that two grants at once lose neither.
     fn file(&self, subject: &str) -> PathBuf {
         self.directory.join(sha256(subject) + ".json")
@@ -140,23 +144,23 @@ pub fn verify_is_trusted(home: &StateHome, project: &Project, settings: &Setting
 }
 
 pub fn defaults_digest(settings: &Settings) -> String {
-    sha256(settings.project_defaults.to_text())
+    sha256(settings.project.to_text())
 }
 
-/// The task defaults that count, and a warning if the project's do not.
-pub fn task_defaults(
+/// The choices that count, and a warning if the project's do not.
+pub fn choices(
     home: &StateHome,
     project: &Project,
     settings: &Settings,
-) -> (Options, Option<String>) {
-    let (own, machine) = (&settings.project_defaults, &settings.task_defaults);
+) -> (Choices, Option<String>) {
+    let (own, machine) = (&settings.project, settings.machine.clone());
     match Trust::open(home, project).state(TASK_DEFAULTS, &defaults_digest(settings)) {
-        TrustState::Trusted => (own.clone().or(machine), None),
-        _ if *own == Options::default() => (machine.clone(), None),
+        TrustState::Trusted => (machine.under(own.clone()), None),
+        _ if *own == Choices::default() => (machine, None),
         state => (
-            machine.clone(),
+            machine,
             Some(format!(
-                "the project's taskDefaults are {state}, and so are ignored; `alp trust verify` lets them in"
+                "the project's taskDefaults, plugins and toolchain settings are {state}, and so are ignored; `alp trust verify` lets them in"
             )),
         ),
     }

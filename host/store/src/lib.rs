@@ -3,14 +3,17 @@
 //! The database is the record of every tree and run. Every change to a tree is a single transaction, so
 //! the ceilings hold however many processes race.
 
+mod changes;
 mod database;
 mod documents;
 mod evidence;
 mod executions;
 mod lifeline;
+mod queues;
 mod roots;
 mod runs;
 mod schema;
+mod stats;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -20,6 +23,7 @@ mod upkeep;
 use alp_model::Time;
 use anyhow::{Context, Result};
 
+pub use changes::Changes;
 pub use database::Store;
 pub use lifeline::{Lifeline, Listening, Waited};
 pub use roots::{RootExecution, RootSpec};

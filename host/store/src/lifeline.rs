@@ -78,7 +78,7 @@ fn nudge(pipe: &OwnedFd) {
     let _ = rustix::io::write(pipe, b".");
 }
 
-fn sleep(watched: &mut [PollFd], timeout: Option<Duration>) -> Result<()> {
+pub(crate) fn sleep(watched: &mut [PollFd], timeout: Option<Duration>) -> Result<()> {
     let end = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     loop {
         let left = end.map(|end| end.saturating_duration_since(Instant::now()));

@@ -44,7 +44,21 @@ CREATE TABLE landings (
 );
 ";
 
-const MIGRATIONS: &[&str] = &[SESSIONS, RUNS];
+const QUEUES: &str = "
+CREATE TABLE queues (
+    name TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+);
+CREATE TABLE queue_items (
+    queue TEXT NOT NULL REFERENCES queues,
+    position INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    brief TEXT NOT NULL,
+    PRIMARY KEY (queue, position)
+);
+";
+
+const MIGRATIONS: &[&str] = &[SESSIONS, RUNS, QUEUES];
 
 pub(crate) const VERSION: u32 = MIGRATIONS.len() as u32;
 

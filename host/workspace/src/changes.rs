@@ -94,13 +94,13 @@ impl fmt::Debug for OpenedOnce {
 }
 
 /// `path`, which starts at the top of the repository, as the workspace at `prefix` names it.
-pub(crate) fn from_workspace(prefix: &Path, path: &Path) -> PathBuf {
+pub fn from_workspace(prefix: &Path, path: &Path) -> PathBuf {
     let shared = prefix.iter().zip(path).take_while(|(a, b)| a == b).count();
     let up = prefix.iter().skip(shared).map(|_| "..".as_ref());
     up.chain(path.iter().skip(shared)).collect()
 }
 
-pub(crate) fn from_top(prefix: &Path, path: &Path) -> PathBuf {
+pub fn from_top(prefix: &Path, path: &Path) -> PathBuf {
     let up = path
         .components()
         .take_while(|step| *step == Component::ParentDir)
@@ -268,7 +268,12 @@ impl Changes {
     pub fn read(&self, path: &Path, side: Side) -> Result<Option<Vec<u8>>> {
         let blob = match self.change(path) {
             Some(change) => change.side(side),
-            None => self.objects()?.find(self.before_tree, path)?,
+            None => match self.base.as_ref().filter(|_| path.starts_with("..")) {
+                Some(base) => self
+                    .objects()?
+                    .find(oid(base)?, &from_top(&self.prefix, path))?,
+                None => self.objects()?.find(self.before_tree, path)?,
+            },
         };
         let Some(blob) =
             blob.filter(|blob| !matches!(blob.mode, Mode::Directory | Mode::Submodule))

@@ -109,6 +109,63 @@ impl Checkout {
         )
     }
 
+    /// None where HEAD is detached.
+    pub fn branch_name(&self) -> Option<String> {
+        let head = std::fs::read_to_string(self.repository.git_dir.join("HEAD")).ok()?;
+        head.trim()
+            .strip_prefix("ref: refs/heads/")
+            .map(str::to_owned)
+    }
+
+    /// The addresses of its remotes, with `insteadOf` applied.
+    pub fn remote_urls(&self) -> Vec<String> {
+        let ending = |suffixes: &'static [&str], start: &'static str| {
+            self.settings.iter().filter(move |setting| {
+                setting.key.starts_with(start)
+                    && suffixes.iter().any(|suffix| setting.key.ends_with(suffix))
+            })
+        };
+        let rewritten = |url: &str| {
+            Vec::from_iter(
+                ending(&[".insteadof", ".pushinsteadof"], "url.").filter_map(|rule| {
+                    Some(
+                        rule.key["url.".len()..].rsplit_once('.')?.0.to_owned()
+                            + url.strip_prefix(&rule.value)?,
+                    )
+                }),
+            )
+        };
+        ending(&[".url", ".pushurl"], "remote.")
+            .flat_map(|setting| {
+                rewritten(&setting.value)
+                    .into_iter()
+                    .chain([setting.value.clone()])
+            })
+            .collect()
+    }
+
+    /// The user name and password that the user's credential helper has for `url`. It never prompts.
+    pub fn credential(&self, url: &str) -> Option<(String, String)> {
+        let mut call = GitCall::new(&self.repository, &[]);
+        (call.arguments, call.confined, call.stdin) = (
+            vec!["credential".into(), "fill".into()],
+            false,
+            format!("url={url}\n\n").into(),
+        );
+        call.variables.extend([
+            ("GIT_TERMINAL_PROMPT".into(), "0".into()),
+            ("GCM_INTERACTIVE".into(), "never".into()),
+        ]);
+        let answer = String::from_utf8(call.run(&self.git).ok()?).ok()?;
+        let field = |name: &str| {
+            answer
+                .lines()
+                .find_map(|line| line.strip_prefix(name))
+                .map(str::to_owned)
+        };
+        field("username=").zip(field("password="))
+    }
+
     pub(crate) fn flag(&self, key: &str) -> Option<bool> {
         git2::Config::parse_bool(self.setting(key)?).ok()
     }

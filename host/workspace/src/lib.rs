@@ -5,10 +5,12 @@
 //! which confines it.
 
 mod attributes;
+mod bundle;
 mod changes;
 mod checkout;
 mod commits;
 mod config_file;
+mod entries;
 mod files;
 mod git;
 mod guard;
@@ -32,8 +34,10 @@ mod view;
 mod walk;
 
 pub use changes::{Change, ChangeKind, Changes, Side};
+pub use changes::{from_top, from_workspace};
 pub use checkout::Checkout;
 pub use commits::Commit;
+pub use entries::Entry;
 pub use files::{copy_tree, is_copy_of, remove_tree};
 pub use git::{Git, GitCall};
 pub use guard::{Guard, Violation};
@@ -45,5 +49,6 @@ pub use repository::Repository;
 pub use rules::PathRules;
 pub use scanner::Snapshot;
 pub use snapshots::{NewFile, Snapshots};
+pub use tree::Mode;
 pub use untracked::exclusion;
 pub use view::{GitState, View, alternates_of, give_git_directory};

@@ -4,6 +4,8 @@ use crate::Result;
 pub use crate::bindings::adapter::alp::plugin::events::*;
 pub use crate::bindings::adapter::alp::plugin::launching::*;
 
+pub mod host;
+
 /// One value serves one run, so it can remember what it has read.
 pub trait Adapter: Default {
     fn describe() -> Description;
@@ -19,6 +21,16 @@ pub trait Adapter: Default {
     /// Where an adapter reports no answer, the host takes the end of stdout for one.
     fn read(&mut self, _source: Source, _line: &str) -> Vec<Event> {
         Vec::new()
+    }
+
+    /// Files and directories, from a project's root, that `alp trust agent-config` copies.
+    fn project_setup() -> Vec<String> {
+        Vec::new()
+    }
+
+    /// A person's message. `false` leaves it to the host, which launches the CLI again once it has ended.
+    fn tell(&mut self, _message: &str) -> bool {
+        false
     }
 
     /// The exit code is `None` if the host stopped the process.
@@ -132,6 +144,14 @@ macro_rules! export_adapter {
                             .flat_map(|line| Adapter::read(run, source, line))
                             .collect()
                     })
+                }
+
+                fn project_setup() -> Vec<String> {
+                    <$plugin as Adapter>::project_setup()
+                }
+
+                fn tell(message: String) -> bool {
+                    RUN.with_borrow_mut(|run| Adapter::tell(run, &message))
                 }
 
                 fn finish(exit_code: Option<i32>) -> Vec<Event> {

@@ -34,6 +34,6 @@ world!(toolchain, "project-toolchain", "raw_toolchain", "alp_sdk::bindings::tool
 world!(evaluator, "evaluator", "raw_evaluator", "alp_sdk::bindings::evaluator", {
     "alp:plugin/types@0.1.1": crate::bindings::types
 });
-world!(adapter, "runtime-adapter", "raw_adapter", "alp_sdk::bindings::adapter", {
+world!(adapter, "two-way-adapter", "raw_adapter", "alp_sdk::bindings::adapter", {
     "alp:plugin/types@0.1.1": crate::bindings::types
 });

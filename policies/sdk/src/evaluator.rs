@@ -4,11 +4,12 @@ use serde::de::DeserializeOwned;
 
 use crate::Result;
 pub use crate::bindings::evaluator::alp::plugin::judging::*;
-use crate::bindings::evaluator::alp::plugin::{facts as host, notes, trials};
+use crate::bindings::evaluator::alp::plugin::{facts as host, notes, trials, work};
 pub use host::{Change, ChangeKind, Check, CheckOutcome, DiffLine, FileDiff, Side};
 
 pub use notes::NoteKind;
 pub use trials::{File, Trial, TrialResult};
+pub use work::{Assignment, Entry, FileMode};
 
 mod fake;
 pub use fake::FakeFacts;
@@ -35,6 +36,45 @@ pub trait Facts {
 
     /// Tells the reader something that changes no verdict.
     fn note(&self, _kind: NoteKind, _note: Finding) {}
+
+    /// The task that the work was done for.
+    fn assignment(&self) -> Assignment {
+        Assignment::default()
+    }
+
+    /// The changes as git sees them, from the repository's root.
+    fn entries(&self) -> Result<Vec<Entry>> {
+        let mode = |is_absent: bool| (!is_absent).then_some(FileMode::File);
+        let entry = |Change { path, kind }| Entry {
+            path,
+            before: mode(kind == ChangeKind::Added),
+            after: mode(kind == ChangeKind::Deleted),
+            renamed_from: None,
+        };
+        Ok(self.changes()?.into_iter().map(entry).collect())
+    }
+
+    fn read_from_root(&self, path: &str, side: Side) -> Result<Option<Vec<u8>>> {
+        self.read(path, side)
+    }
+
+    /// The files that a check's `artifacts` name, as that check itself wrote them.
+    fn artifacts(&self, _check: &str) -> Vec<File> {
+        Vec::new()
+    }
+
+    /// Whether a check printed more than its tails hold.
+    fn is_cut(&self, _check: &str) -> bool {
+        false
+    }
+
+    /// The verdict that escalates the work to a person, with no retry.
+    fn needs_person(&self, findings: Vec<Finding>) -> Judgement {
+        Judgement {
+            verdict: Verdict::Unknown,
+            findings,
+        }
+    }
 
     /// The file as text, empty where it is absent.
     fn text(&self, path: &str, side: Side) -> Result<String> {
@@ -73,6 +113,48 @@ impl Facts for HostFacts {
 
     fn note(&self, kind: NoteKind, note: Finding) {
         notes::add(kind, &note)
+    }
+
+    fn assignment(&self) -> Assignment {
+        work::get_assignment()
+    }
+
+    fn entries(&self) -> Result<Vec<Entry>> {
+        Ok(work::entries()?)
+    }
+
+    fn read_from_root(&self, path: &str, side: Side) -> Result<Option<Vec<u8>>> {
+        Ok(work::read_from_root(path, side)?)
+    }
+
+    fn artifacts(&self, check: &str) -> Vec<File> {
+        work::artifacts(check)
+    }
+
+    fn is_cut(&self, check: &str) -> bool {
+        work::is_cut(check)
+    }
+
+    fn needs_person(&self, findings: Vec<Finding>) -> Judgement {
+        work::needs_person();
+        Judgement {
+            verdict: Verdict::Unknown,
+            findings,
+        }
+    }
+}
+
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
+impl Default for Assignment {
+    fn default() -> Self {
+        Self {
+            goal: String::new(),
+            role: String::new(),
+            allowed_paths: Vec::new(),
+            forbidden_paths: Vec::new(),
+            branch: None,
+            prefix: String::new(),
+        }
     }
 }
 

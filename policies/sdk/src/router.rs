@@ -3,6 +3,8 @@
 use serde::de::DeserializeOwned;
 
 use crate::Result;
+/// `current` and `explain` need the host, so call them only from `route`, and test what they feed.
+pub use crate::bindings::router::alp::plugin::choosing::{self, Circumstances, Figures};
 pub use crate::bindings::router::alp::plugin::routing::*;
 
 pub trait Router {

@@ -37,7 +37,7 @@ pub fn of(preset: &str) -> Needs {
                     "if grep -q 'sdk: flutter' pubspec.yaml; then flutter pub get; else dart pub get; fi",
                 )],
             ),
-            hosts: strings(&["pub.dev", "pub.dartlang.org"]),
+            hosts: strings(&["pub.dev", "pub.dartlang.org", "$PUB_HOSTED_URL"]),
             ..Needs::default()
         },
         "go" => Needs {
@@ -45,7 +45,7 @@ pub fn of(preset: &str) -> Needs {
             manifests: strings(&["go.mod", "go.sum", "go.work", "go.work.sum"]),
             installs: installs(&[("go.mod", "go mod vendor")], &[]),
             relocatable: true,
-            hosts: strings(&["proxy.golang.org", "sum.golang.org"]),
+            hosts: strings(&["proxy.golang.org", "sum.golang.org", "$GOPROXY"]),
             ..Needs::default()
         },
         "jvm" => Needs {
@@ -93,6 +93,8 @@ pub fn of(preset: &str) -> Needs {
                 "registry.npmjs.org",
                 "registry.yarnpkg.com",
                 "repo.yarnpkg.com",
+                "$npm_config_registry",
+                "$NPM_CONFIG_REGISTRY",
             ]),
             ..Needs::default()
         },
@@ -124,7 +126,14 @@ pub fn of(preset: &str) -> Needs {
                     ("requirements.txt", PIP),
                 ],
             ),
-            hosts: strings(&["pypi.org", "files.pythonhosted.org"]),
+            hosts: strings(&[
+                "pypi.org",
+                "files.pythonhosted.org",
+                "$PIP_INDEX_URL",
+                "$PIP_EXTRA_INDEX_URL",
+                "$UV_INDEX_URL",
+                "$UV_DEFAULT_INDEX",
+            ]),
             ..Needs::default()
         },
         "rust" => Needs {

@@ -127,6 +127,8 @@ pub fn node() -> Preset {
             "node_modules/.vite",
             "node_modules/.cache",
         ])
+        // pnpm would otherwise install before every script, where it may not be able to write.
+        .sets("pnpm_config_verify_deps_before_run", "false")
         .covers(&["coverage", ".nyc_output"])
         .0
 }

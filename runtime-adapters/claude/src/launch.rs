@@ -1,13 +1,17 @@
 //! Starting Claude Code in a configuration directory of its own.
 
 use alp_adapter_common::failure::RETRIES;
-use alp_adapter_common::json::{merge, pick};
+use alp_adapter_common::json::{Fields, merge, pick};
 use alp_adapter_common::plan::Plan;
 use alp_adapter_common::request::{Request, tool_names};
 use alp_adapter_common::user_files::{find, json_settings};
+use alp_adapter_common::{provider, talk};
+use alp_sdk::adapter::host;
 use alp_sdk::adapter::{LaunchPlan, LaunchRequest, UserFile};
 use alp_sdk::{Result, Tool};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
+
+use crate::setup::{self, Loaded};
 
 /// A list of what is allowed, so that sub-agents and whatever a new version adds stay off.
 const TOOLS: &[(Tool, &[&str])] = &[
@@ -19,7 +23,6 @@ const TOOLS: &[(Tool, &[&str])] = &[
 
 /// What carries over from the user's `settings.json`.
 const USER_SETTINGS: &[&str] = &[
-    "env",
     "apiKeyHelper",
     "awsAuthRefresh",
     "awsCredentialExport",
@@ -30,7 +33,6 @@ const USER_SETTINGS: &[&str] = &[
     "modelOverrides",
     "effortLevel",
     "alwaysThinkingEnabled",
-    "permissions.deny",
     "attribution",
     "includeCoAuthoredBy",
     "language",
@@ -42,7 +44,6 @@ const USER_SETTINGS: &[&str] = &[
 const USER_STATE: &[&str] = &[
     "oauthAccount",
     "primaryApiKey",
-    "customApiKeyResponses",
     "userID",
     "theme",
     "editorMode",
@@ -117,12 +118,25 @@ pub fn wanted_files(request: &LaunchRequest) -> Vec<String> {
 pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     let user = UserPaths::of(request);
     let mut plan = LaunchPlan::new(Vec::new(), None);
-    add_arguments(&mut plan, request);
+    let user_settings = json_settings(files, &user.settings)?;
+    // The CLI rewrites this file all the time, and starts afresh when it is damaged.
+    let user_state = json_settings(files, &user.state).unwrap_or_default();
+    let mut settings = pick(&user_settings, USER_SETTINGS);
+    let loaded = setup::load(
+        request,
+        &mut plan,
+        &mut settings,
+        [&user_settings, &user_state],
+        &user.config,
+    )?;
+    add_arguments(&mut plan, request, loaded);
     add_variables(&mut plan, request);
+    let has_key = setup::report_provider(request, &user_settings, &user_state);
 
     // The refresh token is single-use, so the CLI must replace the user's own copy.
-    let logged_in = find(files, &user.credentials).is_some();
+    let logged_in = find(files, &user.credentials).is_some() && (request.interactive || !has_key);
     if logged_in {
+        provider::account(&["platform.claude.com", "console.anthropic.com", "claude.ai"]);
         plan.set("CLAUDE_SECURESTORAGE_CONFIG_DIR", &user.login);
         plan.share_login(
             &user.login,
@@ -131,7 +145,6 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         );
     }
 
-    let mut settings = pick(&json_settings(files, &user.settings)?, USER_SETTINGS);
     // The CLI lets these outrank its environment.
     if let Some(variables) = settings.get_mut("env").and_then(Value::as_object_mut) {
         let ours = plan.set_variables.iter().map(|variable| &variable.name);
@@ -143,9 +156,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     }
     let key = settings["env"]["ANTHROPIC_API_KEY"].as_str();
     let key = key.or(request.variable("ANTHROPIC_API_KEY"));
-    // The CLI rewrites this file all the time, and starts afresh when it is damaged.
-    let user_state = json_settings(files, &user.state).unwrap_or_default();
-    let state = seeded_state(request, &user_state, key.filter(|_| !logged_in));
+    let state = seeded_state(request, &user_state, key, logged_in);
     plan.working_file(".claude.json", state);
     let ours = json!({"sandbox": {"enabled": false}, "skipDangerousModePermissionPrompt": true});
     merge(&mut settings, ours);
@@ -159,11 +170,12 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         let name = path.rsplit('/').next().unwrap_or_default();
         plan.link(&format!("rules/{:02}-{name}", index + 1), path);
     }
+    talk::keep("projects/*/*.jsonl");
     plan.transcript_glob = Some("projects/*/*.jsonl".into());
     Ok(plan)
 }
 
-fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
+fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest, loaded: Loaded) {
     if !request.interactive {
         plan.arguments(&["-p", "--output-format", "stream-json", "--verbose"]);
     }
@@ -173,12 +185,16 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
         "--effort",
         effort.map(|e| if e == "ultra" { "max" } else { e }),
     );
-    plan.arguments(&["--tools", &tool_names(request, TOOLS, true).join(",")]);
-    let servers = request.mcp_servers.iter().map(|server| {
-        let entry = json!({"command": server.command, "args": server.arguments});
-        (server.name.clone(), entry)
-    });
-    let servers = json!({"mcpServers": Map::from_iter(servers)});
+    plan.option("--resume", host::current().conversation.as_deref());
+    let mut tools = tool_names(request, TOOLS, true);
+    tools.extend(loaded.has_skills.then_some("Skill"));
+    plan.arguments(&["--tools", &tools.join(",")]);
+    let mut servers =
+        json!({"mcpServers": loaded.servers.as_object().cloned().unwrap_or_default()});
+    for server in &request.mcp_servers {
+        servers["mcpServers"][&server.name] =
+            json!({"command": server.command, "args": server.arguments});
+    }
     plan.arguments(&["--mcp-config", &servers.to_string(), "--strict-mcp-config"]);
     let instructions = request.in_state("instructions.md");
     plan.arguments(&["--append-system-prompt-file", &instructions]);
@@ -227,7 +243,12 @@ fn add_variables(plan: &mut LaunchPlan, request: &LaunchRequest) {
 }
 
 /// Answers the first-run questions, which a new directory would ask every time.
-fn seeded_state(request: &LaunchRequest, user_state: &Value, only_key: Option<&str>) -> Value {
+fn seeded_state(
+    request: &LaunchRequest,
+    user_state: &Value,
+    key: Option<&str>,
+    is_logged_in: bool,
+) -> Value {
     let mut state = pick(user_state, USER_STATE);
     let trusted = json!({"hasTrustDialogAccepted": true});
     let projects = json!({&request.project_root: trusted, &request.workspace: trusted});
@@ -235,10 +256,16 @@ fn seeded_state(request: &LaunchRequest, user_state: &Value, only_key: Option<&s
         &mut state,
         json!({"hasCompletedOnboarding": true, "projects": projects}),
     );
-    if let Some(key) = only_key {
+    if let Some(key) = key {
         // The CLI knows a key by its last 20 characters.
-        let tail = &key[key.ceil_char_boundary(key.len().saturating_sub(20))..];
-        state["customApiKeyResponses"] = json!({"approved": [tail], "rejected": []});
+        let tail = |key: &str| json!(key[key.ceil_char_boundary(key.len().saturating_sub(20))..]);
+        let is_approved = !is_logged_in
+            || user_state["customApiKeyResponses"]["approved"]
+                .items()
+                .contains(&tail(key));
+        state["customApiKeyResponses"] = json!({"approved": [], "rejected": []});
+        state["customApiKeyResponses"][if is_approved { "approved" } else { "rejected" }] =
+            json!([tail(&host::placeholder(key))]);
     }
     state
 }

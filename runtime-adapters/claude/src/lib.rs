@@ -1,15 +1,21 @@
 //! Claude Code.
 
 mod launch;
+mod setup;
 #[cfg(test)]
 mod tests;
 
 use alp_adapter_common::failure::Markers;
+use alp_adapter_common::json::record;
 use alp_adapter_common::messages::MessageStream;
+use alp_adapter_common::request::Request;
+use alp_adapter_common::talk;
+use alp_sdk::adapter::host;
 use alp_sdk::adapter::{
     Adapter, Description, Event, FailureKind, LaunchPlan, LaunchRequest, Source, UserFile,
 };
 use alp_sdk::{Result, strings};
+use serde_json::json;
 
 const MARKERS: &Markers = &[
     ("not logged in · please run /login", FailureKind::Auth),
@@ -29,7 +35,13 @@ const MARKERS: &Markers = &[
 ];
 
 #[derive(Default)]
-pub struct Claude(MessageStream);
+pub struct Claude {
+    stream: MessageStream,
+    /// Its stdin takes messages.
+    listens: bool,
+    /// Messages that it has not yet taken in.
+    unread: usize,
+}
 
 impl Adapter for Claude {
     fn describe() -> Description {
@@ -38,7 +50,9 @@ impl Adapter for Claude {
             tested_version: Some("2.1.358".into()),
             install_hint: "npm install -g @anthropic-ai/claude-code".into(),
             variables: strings(&[
-                "ANTHROPIC_API_KEY",
+                "ANTHROPIC_*",
+                "CLAUDE_CODE_USE_*",
+                "CLAUDE_CODE_OAUTH_TOKEN",
                 "CLAUDE_CONFIG_DIR",
                 "CLAUDE_SECURESTORAGE_CONFIG_DIR",
                 "CLAUDE_CODE_MAX_RETRIES",
@@ -72,16 +86,51 @@ impl Adapter for Claude {
     }
 
     fn launch(&mut self, request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
-        self.0.interactive = request.interactive;
-        launch::plan(request, files)
+        self.stream.interactive = request.interactive;
+        self.stream.is_cumulative = host::current().conversation.is_some();
+        let mut plan = launch::plan(request, files)?;
+        self.listens = talk::is_two_way(request, "Claude Code");
+        if self.tell(&request.task()) {
+            plan.arguments.extend(strings(&[
+                "--input-format",
+                "stream-json",
+                "--replay-user-messages",
+            ]));
+        }
+        Ok(plan)
+    }
+
+    fn project_setup() -> Vec<String> {
+        strings(setup::PROJECT_SETUP)
+    }
+
+    fn tell(&mut self, message: &str) -> bool {
+        if self.listens {
+            self.unread += 1;
+            talk::write(&json!({"type": "user", "message": {"role": "user", "content": message}}));
+        }
+        self.listens
     }
 
     fn read(&mut self, source: Source, line: &str) -> Vec<Event> {
-        self.0.read(MARKERS, source, line)
+        if source == Source::Stdout
+            && line.contains("\"isReplay\"")
+            && record(line).is_some_and(|record| record["isReplay"] == true)
+        {
+            self.unread = self.unread.saturating_sub(1);
+        }
+        let mut events = self.stream.read(MARKERS, source, line);
+        if self.listens && events.contains(&Event::Done) {
+            // It still answers what it has been sent.
+            self.listens = false;
+            talk::close();
+            events.retain(|event| *event != Event::Done || self.unread == 0);
+        }
+        events
     }
 
     fn finish(&mut self, exit_code: Option<i32>) -> Vec<Event> {
-        self.0.finish(MARKERS, exit_code)
+        self.stream.finish(MARKERS, exit_code)
     }
 }
 

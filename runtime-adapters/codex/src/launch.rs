@@ -5,10 +5,14 @@ use std::path::Path;
 use alp_adapter_common::json::{Fields, merge, pick};
 use alp_adapter_common::plan::Plan;
 use alp_adapter_common::request::Request;
-use alp_adapter_common::user_files::{find, toml_settings};
+use alp_adapter_common::talk;
+use alp_adapter_common::user_files::{dotenv, find, json_settings, toml_settings};
+use alp_sdk::adapter::host;
 use alp_sdk::adapter::{LaunchPlan, LaunchRequest, UserFile};
 use alp_sdk::{Result, Tool};
 use serde_json::{Value, json};
+
+use crate::setup;
 
 /// What carries over from the user's `config.toml`.
 const USER_SETTINGS: &[&str] = &[
@@ -85,6 +89,7 @@ pub fn wanted_files(request: &LaunchRequest) -> Vec<String> {
     let home = user_home(request);
     let mut wanted = vec![
         format!("{home}/config.toml"),
+        format!("{home}/.env"),
         format!("{home}/{CREDENTIALS}"),
     ];
     for directory in instruction_directories(request) {
@@ -93,18 +98,39 @@ pub fn wanted_files(request: &LaunchRequest) -> Vec<String> {
     wanted
 }
 
-pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
+pub fn plan(request: &LaunchRequest, files: &[UserFile], is_server: bool) -> Result<LaunchPlan> {
     let home = user_home(request);
-    let mut user = toml_settings(files, &format!("{home}/config.toml"))?;
-    if let Some(profile) = user["profiles"].get(user["profile"].text()).cloned() {
-        merge(&mut user, profile);
-    }
-
+    let user = toml_settings(files, &format!("{home}/config.toml"))?;
     let mut plan = LaunchPlan::new(Vec::new(), None);
-    add_arguments(&mut plan, request);
+    let mut config = config(request, &user);
+    let has_hooks = setup::load(request, &mut plan, &mut config, &user, &home)?;
+    config["features"]["hooks"] = json!(has_hooks);
+    if has_hooks {
+        // The user has trusted these very bytes, though not in this home.
+        plan.arguments(&["--dangerously-bypass-hook-trust"]);
+    }
+    add_arguments(&mut plan, request, is_server);
     plan.set("CODEX_HOME", &request.state_directory);
+
     let credentials = format!("{home}/{CREDENTIALS}");
-    if find(files, &credentials).is_some() {
+    let saved = json_settings(files, &credentials).unwrap_or_default();
+    let is_wanted = uses_login(&user);
+    let key = request
+        .variable("CODEX_API_KEY")
+        .or(saved["OPENAI_API_KEY"]
+            .as_str()
+            .filter(|_| saved["tokens"].is_null()))
+        .filter(|_| is_wanted);
+    let is_logged_in = is_wanted && key.is_none() && find(files, &credentials).is_some();
+    setup::report_provider(
+        request,
+        &user,
+        key,
+        is_logged_in || (is_wanted && request.variable("CODEX_ACCESS_TOKEN").is_some()),
+    );
+    if let Some(key) = key {
+        plan.fixed_file(CREDENTIALS, json!({"OPENAI_API_KEY": key}));
+    } else if is_logged_in {
         // The refresh token is single-use, so the CLI must replace the user's own copy.
         plan.link(CREDENTIALS, credentials);
         plan.share_login(&home, &[CREDENTIALS], EXECUTABLE_CONFIG);
@@ -115,27 +141,36 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         )
         .into());
     }
-    plan.link(".env", format!("{home}/.env"));
-    plan.fixed_file("config.toml", toml::to_string(&config(request, &user))?);
+    for (name, value) in dotenv(find(files, &format!("{home}/.env")).unwrap_or_default())
+        .filter(|(name, _)| !name.starts_with("CODEX_"))
+    {
+        plan.set(name, value);
+    }
+    talk::keep("sessions/**");
+    plan.fixed_file("config.toml", toml::to_string(&config)?);
     plan.fixed_file("AGENTS.md", project_instructions(request, files));
     plan.transcript_glob = Some("sessions/*/*/*/rollout-*.jsonl".into());
     Ok(plan)
 }
 
-fn needs_keyring(request: &LaunchRequest, user: &Value) -> bool {
+fn uses_login(user: &Value) -> bool {
     let provider = user["model_provider"].as_str().unwrap_or("openai");
-    let uses_login =
-        provider == "openai" || user["model_providers"][provider]["requires_openai_auth"] == true;
+    provider == "openai" || user["model_providers"][provider]["requires_openai_auth"] == true
+}
+
+fn needs_keyring(request: &LaunchRequest, user: &Value) -> bool {
     let has_key = ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"].map(|name| request.variable(name));
     matches!(
         user["cli_auth_credentials_store"].text(),
         "keyring" | "auto"
-    ) && uses_login
+    ) && uses_login(user)
         && has_key == [None, None]
 }
 
-fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
-    if request.interactive {
+fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest, is_server: bool) {
+    if is_server {
+        return plan.arguments(&["app-server"]);
+    } else if request.interactive {
         // The shared server would run outside this sandbox, or outlive it.
         plan.arguments(&["--no-daemon"]);
     } else {
@@ -143,6 +178,7 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
     }
     plan.arguments(&["--dangerously-bypass-approvals-and-sandbox"]);
     plan.option("--model", request.model.as_deref());
+    plan.option("resume", host::current().conversation.as_deref());
     if !request.interactive {
         plan.arguments(&["-"]);
         plan.stdin = Some(request.prompt.clone());
@@ -185,7 +221,6 @@ fn config(request: &LaunchRequest, user: &Value) -> Value {
             "view_image": request.allows(Tool::Read),
             "multi_agent": false,
             "goals": false,
-            "hooks": false,
             "plugins": false,
             "apps": false,
             "image_generation": false,

@@ -3,8 +3,9 @@
 use alp_adapter_common::events::{said, tool_call, tool_result};
 use alp_adapter_common::failure::{Markers, Trouble};
 use alp_adapter_common::json::{Fields, record};
+use alp_adapter_common::talk;
 use alp_adapter_common::usage::{ById, Counts, Ledger, less, sum};
-use alp_sdk::adapter::{Event, FailureKind, Source};
+use alp_sdk::adapter::{Event, FailureKind, LaunchRequest, Source, host};
 use serde_json::Value;
 
 const MARKERS: &Markers = &[
@@ -13,6 +14,7 @@ const MARKERS: &Markers = &[
     ("please log out and sign in again", FailureKind::Auth),
     ("you've hit your usage limit", FailureKind::RateLimit),
     ("429 too many requests", FailureKind::RateLimit),
+    ("you hit your spend cap", FailureKind::RateLimit),
     ("model_not_found", FailureKind::ModelNotFound),
 ];
 
@@ -25,13 +27,31 @@ const TURN_MARKERS: &Markers = &[
 #[derive(Default)]
 pub struct Stream {
     /// There is no stream then, and the rollout stands in for it.
-    pub interactive: bool,
+    interactive: bool,
+    /// The CLI's totals then start with the conversation, and not with this launch.
+    is_resumed: bool,
+    /// A turn has begun, and not ended.
+    pub is_open: bool,
     trouble: Trouble,
-    ledger: Ledger,
+    pub ledger: Ledger,
     calls: ById<bool>,
 }
 
 impl Stream {
+    pub fn new(request: &LaunchRequest) -> Self {
+        let mut stream = Self {
+            interactive: request.interactive,
+            is_resumed: host::current().conversation.is_some(),
+            ..Self::default()
+        };
+        stream.ledger.model(request.model.as_deref());
+        stream
+    }
+
+    pub fn failed(&mut self, message: &str) -> Option<Event> {
+        self.trouble.error(TURN_MARKERS, None, message)
+    }
+
     pub fn read(&mut self, source: Source, line: &str) -> Vec<Event> {
         match (source, record(line)) {
             (Source::Stdout, Some(record)) => self.stream_event(&record),
@@ -49,7 +69,10 @@ impl Stream {
             .ledger
             .done_at_exit(exit_code)
             .filter(|_| self.interactive);
-        Vec::from_iter(done.or_else(|| self.trouble.at_exit(MARKERS, exit_code)))
+        Vec::from_iter(
+            done.or_else(|| self.trouble.at_exit(MARKERS, exit_code))
+                .or_else(|| self.trouble.cut_short(self.is_open, exit_code)),
+        )
     }
 
     /// `error` events are left out: they are often mere warnings.
@@ -57,13 +80,17 @@ impl Stream {
         let last = match record["type"].text() {
             "item.started" => return self.item(&record["item"], false),
             "item.completed" => return self.item(&record["item"], true),
-            "turn.completed" => self.ledger.total(counts(&record["usage"])),
-            "turn.failed" => {
-                let message = record["error"]["message"].text();
-                self.trouble.error(TURN_MARKERS, None, message)
+            "thread.started" => {
+                self.is_open = true;
+                talk::conversation(&record["thread_id"]);
+                return Vec::new();
             }
+            "turn.completed" if self.is_resumed => None,
+            "turn.completed" => self.ledger.total(counts(&record["usage"])),
+            "turn.failed" => self.failed(record["error"]["message"].text()),
             _ => return Vec::new(),
         };
+        self.is_open = false;
         last.into_iter().chain([Event::Done]).collect()
     }
 
@@ -75,7 +102,15 @@ impl Stream {
                 let id = payload["response_id"].text();
                 self.ledger.part(id, counts(&payload["usage"]))
             }
-            ("event_msg", "token_count") => {
+            ("session_meta", _) => {
+                talk::conversation(&payload["id"]);
+                None
+            }
+            ("turn_context", _) => {
+                self.ledger.model(payload["model"].as_str());
+                None
+            }
+            ("event_msg", "token_count") if !self.is_resumed => {
                 let total = &payload["info"]["total_token_usage"];
                 self.ledger.total(counts(total))
             }
@@ -87,17 +122,17 @@ impl Stream {
         Vec::from_iter(usage)
     }
 
-    /// The stream and the rollout spell an item differently.
-    fn item(&mut self, item: &Value, completed: bool) -> Vec<Event> {
+    /// The stream, the server and the rollout each spell an item differently.
+    pub fn item(&mut self, item: &Value, completed: bool) -> Vec<Event> {
         let (name, input, output) = match item["type"].text() {
-            "agent_message" if completed => return said(item["text"].text()),
+            "agent_message" | "agentMessage" if completed => return said(item["text"].text()),
             "AgentMessage" => return said(&item["content"].content()),
-            "command_execution" | "CommandExecution" => {
+            "command_execution" | "commandExecution" | "CommandExecution" => {
                 let command = item["command"].items().last().unwrap_or(&item["command"]);
-                let output = item["aggregated_output"].content();
+                let output = item["aggregated_output"].content() + item["aggregatedOutput"].text();
                 ("exec_command".to_owned(), command.clone(), output)
             }
-            "file_change" | "FileChange" => {
+            "file_change" | "fileChange" | "FileChange" => {
                 let listed = item["changes"].items().iter().map(|c| c["path"].text());
                 let keyed = item["changes"].as_object().into_iter().flatten();
                 let paths: Vec<_> = listed.chain(keyed.map(|(path, _)| &**path)).collect();
@@ -105,12 +140,12 @@ impl Stream {
                 let output = format!("{}: {paths}", item["status"].text());
                 ("apply_patch".to_owned(), paths.into(), output)
             }
-            "mcp_tool_call" | "McpToolCall" => {
+            "mcp_tool_call" | "mcpToolCall" | "McpToolCall" => {
                 let name = format!("mcp__{}__{}", item["server"].text(), item["tool"].text());
                 let output = item["result"]["content"].content() + item["error"]["message"].text();
                 (name, item["arguments"].clone(), output)
             }
-            "web_search" | "WebSearch" => (
+            "web_search" | "webSearch" | "WebSearch" => (
                 "web_search".to_owned(),
                 item["query"].clone(),
                 String::new(),

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use alp_sdk::adapter::host::{self, Report};
 use alp_sdk::adapter::{Event, Failure, FailureKind};
 
 use crate::events::clip;
@@ -33,6 +34,7 @@ const ERROR_WORDS: &Markers = &[
     ("rate_limit", FailureKind::RateLimit),
     ("usage limit", FailureKind::RateLimit),
     ("quota", FailureKind::RateLimit),
+    ("spend cap", FailureKind::RateLimit),
     ("credit", FailureKind::RateLimit),
     ("status 404", FailureKind::ModelNotFound),
     ("model not found", FailureKind::ModelNotFound),
@@ -56,6 +58,33 @@ fn marked(markers: &Markers, text: &str) -> Option<FailureKind> {
     found.map(|&(_, kind)| kind)
 }
 
+/// In seconds, from such words as "try again in 2 hours 5 minutes" or "reset after 1h2m3.5s".
+fn wait_named_in(message: &str) -> Option<u64> {
+    let message = message.to_ascii_lowercase();
+    let mut rest = ["again in ", "retry in ", "reset after ", "retry after "]
+        .iter()
+        .find_map(|words| message.split_once(words))?
+        .1;
+    let mut seconds = 0.0;
+    while let Some((number, after)) = rest
+        .find(|c: char| !c.is_ascii_digit() && c != '.')
+        .map(|end| rest.split_at(end))
+        && let Ok(number) = number.parse::<f64>()
+    {
+        let unit = after.trim_start();
+        let units = [
+            ("ms", 0.001),
+            ("s", 1.0),
+            ("m", 60.0),
+            ("h", 3600.0),
+            ("d", 86_400.0),
+        ];
+        seconds += number * units.iter().find(|(name, _)| unit.starts_with(name))?.1;
+        rest = unit.trim_start_matches(char::is_alphabetic).trim_start();
+    }
+    (seconds > 0.0).then_some(seconds.ceil() as u64)
+}
+
 /// Reports at most one failure for a run.
 #[derive(Default)]
 pub struct Trouble {
@@ -75,6 +104,9 @@ impl Trouble {
 
     pub fn report(&mut self, kind: FailureKind, message: &str) -> Option<Event> {
         let message = clip(message.trim(), MESSAGE_BYTES).to_owned();
+        if let Some(seconds) = wait_named_in(&message).filter(|_| kind == FailureKind::RateLimit) {
+            host::send(&Report::LimitEndsIn(seconds));
+        }
         let first = !std::mem::replace(&mut self.reported, true);
         first.then_some(Event::Failure(Failure { kind, message }))
     }
@@ -94,6 +126,16 @@ impl Trouble {
         self.report(kind.unwrap_or(FailureKind::Api), message)
     }
 
+    /// For a CLI that exited well, but whose stream has no result.
+    pub fn cut_short(&mut self, has_begun: bool, exit_code: Option<i32>) -> Option<Event> {
+        (has_begun && exit_code == Some(0)).then(|| {
+            self.report(
+                FailureKind::Api,
+                "the CLI began its work, and exited with no result",
+            )
+        })?
+    }
+
     /// The first of `markers` in the last plain lines of a process that failed by itself.
     pub fn at_exit(&mut self, markers: &Markers, exit_code: Option<i32>) -> Option<Event> {
         if matches!(exit_code, None | Some(0 | TIMED_OUT)) {
@@ -104,5 +146,20 @@ impl Trouble {
             lines.find_map(|line| Some((marked(marker, line)?, line.clone())))
         })?;
         self.report(kind, &line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_wait_is_read_as_each_vendor_words_it() {
+        for (message, seconds) in [
+            ("Try again in 2 hours 5 minutes.", Some(7500)),
+            ("Your quota will reset after 1h2m3.5s.", Some(3724)),
+            ("Please retry in 250ms.", Some(1)),
+            ("Try again in a while", None),
+        ] {
+            assert_eq!(super::wait_named_in(message), seconds, "{message}");
+        }
     }
 }

@@ -1,11 +1,13 @@
 //! The stream of Anthropic Messages that Claude Code and Grok print, and Claude Code's session file.
 
+use alp_sdk::adapter::host::{self, Report};
 use alp_sdk::adapter::{Event, FailureKind, Source};
 use serde_json::Value;
 
 use crate::events::{said, tool_call, tool_result};
 use crate::failure::{Markers, Trouble, kind_of_status};
 use crate::json::{Fields, record};
+use crate::talk;
 use crate::usage::{Counts, Ledger, sum};
 
 const MESSAGE_USAGE: [&str; 4] = [
@@ -25,6 +27,10 @@ const MODEL_USAGE: [&str; 4] = [
 pub struct MessageStream {
     /// There is no stream then, and the session file stands in for it.
     pub interactive: bool,
+    /// The CLI's totals then start with the conversation, and not with this launch.
+    pub is_cumulative: bool,
+    /// It has printed an event, and no result since.
+    is_open: bool,
     trouble: Trouble,
     ledger: Ledger,
 }
@@ -36,6 +42,21 @@ impl MessageStream {
             (Source::Transcript, None) => Vec::new(),
             (Source::Stdout, Some(record)) => match record["type"].text() {
                 "result" => self.result(markers, &record),
+                "system" if record["subtype"] == "init" => {
+                    self.is_open = true;
+                    talk::conversation(&record["session_id"]);
+                    Vec::new()
+                }
+                "rate_limit_event" => {
+                    let limit = &record["rate_limit_info"];
+                    if let Some(time) = limit["resetsAt"]
+                        .as_u64()
+                        .filter(|_| limit["status"] == "rejected")
+                    {
+                        host::send(&Report::LimitEndsAt(time));
+                    }
+                    Vec::new()
+                }
                 "system" => self.retry(&record).into_iter().collect(),
                 _ => self.message(&record, true),
             },
@@ -51,7 +72,10 @@ impl MessageStream {
             .ledger
             .done_at_exit(exit_code)
             .filter(|_| self.interactive);
-        Vec::from_iter(done.or_else(|| self.trouble.at_exit(markers, exit_code)))
+        Vec::from_iter(
+            done.or_else(|| self.trouble.at_exit(markers, exit_code))
+                .or_else(|| self.trouble.cut_short(self.is_open, exit_code)),
+        )
     }
 
     fn message(&mut self, record: &Value, with_content: bool) -> Vec<Event> {
@@ -61,6 +85,10 @@ impl MessageStream {
         if !(from_model || record["type"] == "user") || message["model"] == "<synthetic>" {
             return Vec::new();
         }
+        if self.interactive {
+            talk::conversation(&record["sessionId"]);
+        }
+        self.ledger.model(message["model"].as_str());
         let mut events = Vec::new();
         for block in message["content"].items().iter().filter(|_| with_content) {
             match block["type"].text() {
@@ -95,7 +123,13 @@ impl MessageStream {
     }
 
     fn result(&mut self, markers: &Markers, record: &Value) -> Vec<Event> {
-        let models = || record["modelUsage"].as_object().into_iter().flatten();
+        let models = || {
+            record["modelUsage"]
+                .as_object()
+                .filter(|_| !self.is_cumulative)
+                .into_iter()
+                .flatten()
+        };
         let of_models: Counts =
             MODEL_USAGE.map(|key| sum(models().map(|(_, usage)| usage[key].as_u64())));
         // `usage` covers only the last turn, so it can raise nothing where both are given.
@@ -103,6 +137,18 @@ impl MessageStream {
             of_models[kind].max(record["usage"][MESSAGE_USAGE[kind]].as_u64())
         });
         let mut events: Vec<_> = self.ledger.total(total).into_iter().collect();
+        for (model, usage) in models() {
+            self.ledger
+                .model_total(model, MODEL_USAGE.map(|key| usage[key].as_u64()));
+        }
+        if let Some(cost) = record["total_cost_usd"].as_f64() {
+            host::send(&if self.is_cumulative {
+                Report::ConversationCost(cost)
+            } else {
+                Report::Cost(cost)
+            });
+        }
+        self.is_open = false;
         let text = record["result"].as_str();
         if record["is_error"] != true {
             events.extend(text.map(|text| Event::Answer(text.to_owned())));

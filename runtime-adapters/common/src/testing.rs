@@ -45,6 +45,10 @@ pub fn plan<A: Adapter>(
     request: &LaunchRequest,
     present: &[(&str, &str)],
 ) -> alp_sdk::Result<LaunchPlan> {
+    let all = present
+        .iter()
+        .map(|&(path, text)| (path.to_owned(), text.to_owned()));
+    alp_sdk::adapter::host::FAKE.with_borrow_mut(|host| host.files = all.collect());
     let wanted = A::wanted_files(request);
     let mut files = files(present);
     files.retain(|file| wanted.contains(&file.path));

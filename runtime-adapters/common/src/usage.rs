@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use alp_sdk::adapter::host::{self, ModelUsage, Report};
 use alp_sdk::adapter::{Event, Usage};
 
 /// Input, output, cache reads and cache writes.
@@ -39,9 +40,37 @@ pub struct Ledger {
     by_id: ById<Counts>,
     sum: Counts,
     reported: Counts,
+    /// What the next rise is put down to.
+    model: String,
+    by_model: BTreeMap<String, Counts>,
+}
+
+fn usage([input, output, cache_read, cache_write]: Counts) -> Usage {
+    Usage {
+        input,
+        output,
+        cache_read,
+        cache_write,
+    }
 }
 
 impl Ledger {
+    /// The model of what is counted from here on, if `name` is one.
+    pub fn model(&mut self, name: Option<&str>) {
+        if let Some(name) = name {
+            name.clone_into(&mut self.model);
+        }
+    }
+
+    /// The CLI's own total for one model.
+    pub fn model_total(&mut self, model: &str, counts: Counts) {
+        self.by_model.insert(model.to_owned(), counts);
+        host::send(&Report::ModelUsage(ModelUsage {
+            model: model.to_owned(),
+            usage: usage(counts),
+        }));
+    }
+
     /// Counts that belong to `id`, such as one model response, however often they are seen.
     /// An empty id is new every time.
     pub fn part(&mut self, id: &str, counts: Counts) -> Option<Event> {
@@ -69,13 +98,21 @@ impl Ledger {
     /// The CLI's own total so far. Gives an event if that is news.
     pub fn total(&mut self, counts: Counts) -> Option<Event> {
         let raised: Counts = std::array::from_fn(|kind| self.reported[kind].max(counts[kind]));
-        let [input, output, cache_read, cache_write] = raised;
-        (std::mem::replace(&mut self.reported, raised) != raised).then_some(Event::Usage(Usage {
-            input,
-            output,
-            cache_read,
-            cache_write,
-        }))
+        let before = std::mem::replace(&mut self.reported, raised);
+        if before == raised {
+            return None;
+        }
+        let (model, known) = (
+            self.model.clone(),
+            self.by_model.get(&self.model).copied().unwrap_or_default(),
+        );
+        if !model.is_empty() {
+            self.model_total(
+                &model,
+                std::array::from_fn(|kind| sum([known[kind], less(raised[kind], before[kind])])),
+            );
+        }
+        Some(Event::Usage(usage(raised)))
     }
 }
 

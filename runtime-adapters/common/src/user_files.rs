@@ -13,7 +13,16 @@ pub fn find<'a>(files: &'a [UserFile], path: &str) -> Option<&'a str> {
 ///
 /// A broken one refuses the launch: without it, the work could go to another provider.
 pub fn json_settings(files: &[UserFile], path: &str) -> Result<Value> {
-    let text = strict_json(find(files, path).unwrap_or_default());
+    parse_json(path, find(files, path).unwrap_or_default())
+}
+
+/// As [`json_settings`], for TOML.
+pub fn toml_settings(files: &[UserFile], path: &str) -> Result<Value> {
+    parse(path, find(files, path).unwrap_or_default())
+}
+
+fn parse_json(path: &str, text: &str) -> Result<Value> {
+    let text = strict_json(text);
     if text.trim_ascii().is_empty() {
         return Ok(json!({}));
     }
@@ -21,13 +30,29 @@ pub fn json_settings(files: &[UserFile], path: &str) -> Result<Value> {
     Ok(Value::Object(object))
 }
 
-/// As [`json_settings`], for TOML.
-pub fn toml_settings(files: &[UserFile], path: &str) -> Result<Value> {
-    let text = find(files, path).unwrap_or_default();
+/// TOML or JSON, by the ending of `path`.
+pub fn parse(path: &str, text: &str) -> Result<Value> {
+    let text = text.trim_start_matches('\u{feff}');
+    if !path.ends_with(".toml") {
+        return parse_json(path, text);
+    }
     toml::from_str(text).map_err(|error| {
         let before = text.bytes().take(error.span().map_or(0, |span| span.start));
         let line = before.filter(|&byte| byte == b'\n').count() + 1;
         format!("{path}:{line}: {}", error.message()).into()
+    })
+}
+
+/// The variables in the text of a `.env` file.
+pub fn dotenv(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter_map(|line| {
+        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+        let (name, value) = (name.trim(), value.trim());
+        let value = match value.chars().next() {
+            Some(quote @ ('"' | '\'')) => value.split(quote).nth(1)?,
+            _ => value.split('#').next()?.trim_end(),
+        };
+        (!name.is_empty() && !name.starts_with('#')).then_some((name, value))
     })
 }
 

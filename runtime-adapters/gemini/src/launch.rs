@@ -1,13 +1,17 @@
 //! Starting Gemini CLI in a home of its own.
 
 use alp_adapter_common::failure::RETRIES;
-use alp_adapter_common::json::{merge, pick};
+use alp_adapter_common::json::{Fields, merge, pick};
 use alp_adapter_common::plan::Plan;
 use alp_adapter_common::request::{Request, tool_names};
-use alp_adapter_common::user_files::{find, json_settings};
+use alp_adapter_common::user_files::{dotenv, find, json_settings};
+use alp_adapter_common::{provider, talk};
+use alp_sdk::adapter::host;
 use alp_sdk::adapter::{LaunchPlan, LaunchRequest, UserFile};
 use alp_sdk::{Result, Tool};
 use serde_json::{Value, json};
+
+use crate::setup;
 
 const TOOLS: &[(Tool, &[&str])] = &[
     (
@@ -32,7 +36,7 @@ const TOOLS: &[(Tool, &[&str])] = &[
     (Tool::Web, &["web_fetch", "google_web_search"]),
 ];
 
-const NEVER: &[&str] = &["invoke_agent", "enter_plan_mode", "activate_skill"];
+const NEVER: &[&str] = &["invoke_agent", "enter_plan_mode"];
 
 /// What carries over from the user's `settings.json`.
 const USER_SETTINGS: &[&str] = &[
@@ -81,15 +85,13 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     plan.unset(&["GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_IDE_SERVER_PORT"]);
     plan.unset(&["GEMINI_CLI_TRUSTED_FOLDERS_PATH"]);
 
-    let dotenv = user(".gemini/.env").or(user(".env")).unwrap_or_default();
-    for (name, value) in dotenv.lines().filter_map(provider_variable) {
-        if request.variable(name).is_none() {
+    // Either makes the CLI strip its shell's environment down to a short list.
+    plan.unset(&["GITHUB_SHA", "SURFACE"]);
+    for (name, value) in dotenv(user(".gemini/.env").or(user(".env")).unwrap_or_default()) {
+        let is_wanted =
+            name.starts_with("GOOGLE_") || matches!(name, "GEMINI_API_KEY" | "GEMINI_MODEL");
+        if is_wanted && request.variable(name).is_none() {
             plan.set(name, value);
-        }
-    }
-    for name in LOGIN_FILES.map(|name| format!(".gemini/{name}")) {
-        if let Some(content) = user(&name) {
-            plan.working_file(&name, content);
         }
     }
 
@@ -99,6 +101,22 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         settings["security"]["auth"]["selectedType"] = json!(method);
     }
     merge(&mut settings, pick(&user_settings, USER_SETTINGS));
+    let (home, method) = (
+        user_file(request, ".gemini"),
+        settings["security"]["auth"]["selectedType"]
+            .text()
+            .to_owned(),
+    );
+    report_provider(request, &plan, &method);
+    // With a key, the CLI has no use for the account's tokens.
+    for name in LOGIN_FILES.map(|name| format!(".gemini/{name}")) {
+        if let Some(content) = user(&name).filter(|_| {
+            method != "gemini-api-key" || variable(request, &plan, "GEMINI_API_KEY").is_none()
+        }) {
+            plan.working_file(&name, content);
+        }
+    }
+    setup::load(request, &mut plan, &mut settings, &user_settings, &home)?;
     add_settings(&mut settings, request);
     // The CLI looks for its user's instructions under the same names as for a project's.
     let name = &settings["context"]["fileName"];
@@ -110,7 +128,16 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     instructions.extend((task != request.task()).then_some(ESCAPED_AT));
     plan.fixed_file(&format!(".gemini/{name}"), instructions.join("\n\n"));
     plan.fixed_file(".gemini/settings.json", &settings);
-    plan.fixed_file("policy.toml", policy(request));
+    plan.fixed_file(
+        "policy.toml",
+        policy(
+            request,
+            settings["skills"]["enabled"] == true,
+            setup::policy_rules(request, &home)?,
+        )?,
+    );
+    talk::keep(".gemini/tmp/*/chats/*.jsonl");
+    talk::keep(".gemini/tmp/*/.project_root");
     plan.transcript_glob = Some(".gemini/tmp/*/chats/*.jsonl".into());
     Ok(plan)
 }
@@ -119,6 +146,7 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest, task: &str) {
     plan.arguments(&["--approval-mode", "yolo", "--skip-trust"]);
     plan.arguments(&["--policy", &request.in_state("policy.toml")]);
     plan.option("--model", request.model.as_deref());
+    plan.option("--resume", host::current().conversation.as_deref());
     if !request.interactive {
         plan.arguments(&["--output-format", "stream-json"]);
         plan.stdin = Some(task.to_owned());
@@ -141,24 +169,9 @@ fn escape_mentions(task: &str) -> String {
     escaped
 }
 
-/// One line of the `.env` file in which the CLI's users keep their key and project.
-fn provider_variable(line: &str) -> Option<(&str, &str)> {
-    let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
-    let (name, value) = (name.trim(), value.trim());
-    let value = match value.chars().next() {
-        Some(quote @ ('"' | '\'')) => value.split(quote).nth(1)?,
-        _ => value.split('#').next()?.trim_end(),
-    };
-    let wanted = name.starts_with("GOOGLE_") || matches!(name, "GEMINI_API_KEY" | "GEMINI_MODEL");
-    wanted.then_some((name, value))
-}
-
 /// For a user who has never chosen one on the CLI's own screen.
 fn auth_method(request: &LaunchRequest, plan: &LaunchPlan) -> Option<&'static str> {
-    let value = |name: &str| {
-        let from_file = plan.set_variables.iter().find(|set| set.name == name);
-        request.variable(name).or(from_file.map(|set| &*set.value))
-    };
+    let value = |name| variable(request, plan, name);
     if value("GOOGLE_GENAI_USE_GCA") == Some("true") {
         Some("oauth-personal")
     } else if value("GOOGLE_GENAI_USE_VERTEXAI") == Some("true") {
@@ -180,8 +193,6 @@ fn add_settings(settings: &mut Value, request: &LaunchRequest) {
         },
         "tools": {"shell": {"inactivityTimeout": request.timeout_seconds()}},
         "experimental": {"enableAgents": false},
-        "hooksConfig": {"enabled": false},
-        "skills": {"enabled": false},
         "ide": {"enabled": false, "hasSeenNudge": true},
     });
     for server in &request.mcp_servers {
@@ -204,7 +215,41 @@ fn add_settings(settings: &mut Value, request: &LaunchRequest) {
 }
 
 /// A denied tool is not offered to the model. No setting removes `invoke_agent`.
-fn policy(request: &LaunchRequest) -> String {
-    let denied = json!([NEVER, &tool_names(request, TOOLS, false)].concat());
-    format!("[[rule]]\ntoolName = {denied}\ndecision = \"deny\"\npriority = 999\n")
+fn policy(request: &LaunchRequest, has_skills: bool, mut rules: Vec<Value>) -> Result<String> {
+    let mut denied = [NEVER, &tool_names(request, TOOLS, false)].concat();
+    denied.extend((!has_skills).then_some("activate_skill"));
+    rules.insert(
+        0,
+        json!({"toolName": denied, "decision": "deny", "priority": 999}),
+    );
+    Ok(toml::to_string(&json!({"rule": rules}))?)
+}
+
+fn report_provider(request: &LaunchRequest, plan: &LaunchPlan, method: &str) {
+    let value = |name| variable(request, plan, name);
+    match method {
+        "oauth-personal" => {
+            provider::account(&[
+                "cloudcode-pa.googleapis.com",
+                "oauth2.googleapis.com",
+                "www.googleapis.com",
+            ]);
+            value("CODE_ASSIST_ENDPOINT")
+                .into_iter()
+                .for_each(|url| provider::endpoint(url, provider::BEARER, None));
+        }
+        "" | "gemini-api-key" => {
+            let url = value("GOOGLE_GEMINI_BASE_URL")
+                .unwrap_or("https://generativelanguage.googleapis.com");
+            for name in ["GEMINI_API_KEY", "GOOGLE_API_KEY"] {
+                provider::endpoint(url, "x-goog-api-key", provider::text(value(name)));
+            }
+        }
+        _ => {}
+    }
+}
+
+fn variable<'a>(request: &'a LaunchRequest, plan: &'a LaunchPlan, name: &str) -> Option<&'a str> {
+    let from_file = plan.set_variables.iter().find(|set| set.name == name);
+    request.variable(name).or(from_file.map(|set| &*set.value))
 }

@@ -1,6 +1,7 @@
 //! Gemini CLI.
 
 mod launch;
+mod setup;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -17,7 +18,7 @@ impl Adapter for Gemini {
             version_arguments: strings(&["--version"]),
             tested_version: Some("0.72.0".into()),
             install_hint: "npm install -g @google/gemini-cli".into(),
-            variables: strings(&["GEMINI_*", "GOOGLE_*"]),
+            variables: strings(&["GEMINI_*", "GOOGLE_*", "CODE_ASSIST_ENDPOINT"]),
             secret_variables: strings(&[
                 "GEMINI_API_KEY",
                 "GOOGLE_API_KEY",
@@ -41,7 +42,12 @@ impl Adapter for Gemini {
 
     fn launch(&mut self, request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         self.0.interactive = request.interactive;
+        self.0.begin(request);
         launch::plan(request, files)
+    }
+
+    fn project_setup() -> Vec<String> {
+        strings(setup::PROJECT_SETUP)
     }
 
     fn read(&mut self, source: Source, line: &str) -> Vec<Event> {

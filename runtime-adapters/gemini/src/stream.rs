@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use alp_adapter_common::events::{clip, said, tool_call, tool_result};
 use alp_adapter_common::failure::{Markers, Trouble, kind_of_status};
 use alp_adapter_common::json::{Fields, record};
+use alp_adapter_common::talk;
 use alp_adapter_common::usage::{ById, Counts, Ledger, less};
-use alp_sdk::adapter::{Event, FailureKind, Source};
+use alp_sdk::adapter::{Event, FailureKind, LaunchRequest, Source, host};
 use serde_json::Value;
 
 const MARKERS: &Markers = &[
@@ -45,16 +46,32 @@ pub struct Stream {
     unconfirmed: VecDeque<(String, String)>,
     /// Kept until the exit code tells the HTTP status.
     error: Option<String>,
+    /// The text of an invalid stream comes apart from the result that tells of it.
+    last_complaint: Option<String>,
+    /// It has printed an event, and no result since.
+    is_open: bool,
+    is_resumed: bool,
 }
 
 impl Stream {
+    pub fn begin(&mut self, request: &LaunchRequest) {
+        self.is_resumed = host::current().conversation.is_some();
+        self.ledger.model(request.model.as_deref());
+    }
+
     pub fn read(&mut self, source: Source, line: &str) -> Vec<Event> {
         match (source, record(line)) {
             (Source::Stdout, Some(record)) => self.stream_event(&record),
             (Source::Transcript, Some(record)) if record["type"] == "gemini" => {
                 self.response(&record)
             }
-            (Source::Transcript, _) => Vec::new(),
+            (Source::Transcript, record) => {
+                record
+                    .iter()
+                    .filter(|_| !self.is_resumed)
+                    .for_each(|record| talk::conversation(&record["sessionId"]));
+                Vec::new()
+            }
             _ => {
                 self.trouble.plain_line(line);
                 Vec::new()
@@ -82,11 +99,21 @@ impl Stream {
             let status = status.filter(|&status| kind_of_status(status).is_some());
             events.extend(self.trouble.error(MARKERS, status, &message));
         }
+        events.extend(self.trouble.cut_short(self.is_open, exit_code));
         events
     }
 
     fn stream_event(&mut self, record: &Value) -> Vec<Event> {
         let kind = record["type"].text();
+        match kind {
+            "init" => {
+                self.is_open = true;
+                talk::conversation(&record["session_id"]);
+            }
+            "error" => self.last_complaint = record["message"].as_str().map(str::to_owned),
+            "result" => self.is_open = false,
+            _ => {}
+        }
         if kind == "message" && record["role"] == "assistant" {
             let room = MESSAGE_BYTES - self.message.len();
             self.message += clip(record["content"].text(), room);
@@ -122,7 +149,12 @@ impl Stream {
                 );
                 events.extend(self.ledger.total(total));
                 if failed && !WORK_ERRORS.contains(&record["error"]["type"].text()) {
-                    self.error = Some(error.unwrap_or("the CLI reported an error").to_owned());
+                    self.error = Some(
+                        error
+                            .or(self.last_complaint.as_deref())
+                            .unwrap_or("the CLI reported an error")
+                            .to_owned(),
+                    );
                 }
                 events.push(Event::Done);
             }
@@ -133,6 +165,7 @@ impl Stream {
     /// The session file repeats a response each time it learns more about it.
     fn response(&mut self, record: &Value) -> Vec<Event> {
         let (id, tokens) = (record["id"].text(), &record["tokens"]);
+        self.ledger.model(record["model"].as_str());
         let used = counts(&tokens["total"], &tokens["input"], &tokens["cached"]);
         let mut events = Vec::from_iter(self.ledger.part(id, used));
         let text = record["content"].content();

@@ -1,10 +1,15 @@
 //! Starting Grok in a home of its own.
 
 use alp_adapter_common::failure::RETRIES;
-use alp_adapter_common::json::{merge, pick};
+use alp_adapter_common::json::{Fields, merge, pick};
 use alp_adapter_common::plan::Plan;
+use alp_adapter_common::provider::{self, BEARER};
 use alp_adapter_common::request::{Request, tool_names};
-use alp_adapter_common::user_files::{find, toml_settings};
+use alp_adapter_common::rules::{self, Asks, ToolRules};
+use alp_adapter_common::setup::Setup;
+use alp_adapter_common::talk;
+use alp_adapter_common::user_files::{find, parse, toml_settings};
+use alp_sdk::adapter::host;
 use alp_sdk::adapter::{LaunchPlan, LaunchRequest, UserFile};
 use alp_sdk::{Result, Tool};
 use serde_json::{Value, json};
@@ -23,6 +28,12 @@ const HARMLESS_TOOL: &str = "todo_write";
 /// What carries over from the user's `config.toml`.
 const USER_SETTINGS: &[&str] = &["model", "models", "model_providers", "endpoints", "auth"];
 
+pub const PROJECT_SETUP: &[&str] = &[
+    ".grok/config.toml",
+    ".grok/skills",
+    ".grok/commands",
+    ".grok/hooks",
+];
 const CREDENTIALS: &str = "auth.json";
 
 const EXECUTABLE_CONFIG: &[&str] = &[
@@ -79,7 +90,12 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         effort.map(|e| if e == "ultra" { "max" } else { e }),
     );
 
+    plan.option("--resume", host::current().conversation.as_deref());
+    talk::keep("sessions/**");
+
     let home = user_home(request);
+    let user = toml_settings(files, &format!("{home}/config.toml"))?;
+    report_providers(&user);
     plan.set("GROK_HOME", &request.state_directory);
     plan.set("GROK_DISABLE_AUTOUPDATER", 1);
     // No project is trusted in a new home, so none of its hooks or servers load.
@@ -88,11 +104,36 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     plan.link("bin", format!("{home}/bin"));
     let credentials = format!("{home}/{CREDENTIALS}");
     if find(files, &credentials).is_some() {
+        provider::account(&["cli-chat-proxy.grok.com", "auth.x.ai", "accounts.x.ai"]);
         plan.set("GROK_AUTH_PATH", credentials);
         plan.share_login(&home, &[CREDENTIALS, "auth.json.lock"], EXECUTABLE_CONFIG);
     }
-    let user = toml_settings(files, &format!("{home}/config.toml"))?;
-    plan.fixed_file("config.toml", toml::to_string(&config(request, &user))?);
+    let (setup, mut config) = (Setup::new(request, ".grok"), config(request, &user));
+    for name in ["skills", "commands", "hooks"] {
+        setup.link(
+            &mut plan,
+            name,
+            name,
+            &format!("{home}/{name}"),
+            &[&format!(".grok/{name}")],
+        );
+    }
+    for (name, server) in setup
+        .value(
+            "MCP servers",
+            &user["mcp_servers"],
+            &[PROJECT_SETUP[0]],
+            "/mcp_servers",
+        )?
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| *name != "alp")
+    {
+        config["mcp_servers"][name] = server.clone();
+    }
+    config["permission"] = permissions(request, &user)?;
+    plan.fixed_file("config.toml", toml::to_string(&config)?);
 
     plan.fixed_file("rules/00-role.md", &request.instructions);
     plan.link("AGENTS.md", format!("{home}/AGENTS.md"));
@@ -105,6 +146,73 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         plan.link(&format!("rules/{:02}-project.md", index + 1), path);
     }
     Ok(plan)
+}
+
+/// Grok also follows Claude Code's rules.
+fn permissions(request: &LaunchRequest, user: &Value) -> Result<Value> {
+    let (asks, mut lists, mut tables) = (Asks::of(request), ToolRules::default(), Vec::new());
+    let mut layers = vec![user["permission"].clone()];
+    for (name, key) in [
+        (PROJECT_SETUP[0], "permission"),
+        (".claude/settings.json", "permissions"),
+        (".claude/settings.local.json", "permissions"),
+    ] {
+        layers.extend(
+            rules::settings(request, name)?
+                .into_iter()
+                .map(|(_, project)| project[key].clone()),
+        );
+    }
+    let claude = format!("{}/.claude/settings.json", request.home);
+    layers.push(
+        parse(
+            &claude,
+            &host::read(host::Place::Machine, &claude).unwrap_or_default(),
+        )?["permissions"]
+            .take(),
+    );
+    for layer in &layers {
+        lists.add(layer, asks, |rule| vec![rule.to_owned()]);
+        for mut rule in layer["rules"].items().iter().cloned() {
+            if rule["action"] == "deny" || (rule["action"] == "ask" && asks == Asks::Denied) {
+                rule["action"] = json!("deny");
+                tables.push(rule);
+            }
+        }
+    }
+    Ok(json!({"deny": lists.deny, "rules": tables}))
+}
+
+fn report_providers(user: &Value) {
+    let own = user["endpoints"]["xai_api_base_url"]
+        .as_str()
+        .unwrap_or("https://api.x.ai");
+    for url in user["endpoints"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(_, url)| url.as_str())
+        .filter(|url| url.contains("://"))
+        .chain([own])
+    {
+        provider::endpoint(url, BEARER, provider::variable("XAI_API_KEY"));
+    }
+    for model in ["model", "model_providers"]
+        .iter()
+        .flat_map(|key| user[key].as_object())
+        .flat_map(|all| all.values())
+    {
+        let url = model["base_url"].as_str().unwrap_or(own);
+        provider::endpoint(url, BEARER, provider::text(model["api_key"].as_str()));
+        for name in model["env_key"]
+            .items()
+            .iter()
+            .chain([&model["env_key"]])
+            .filter_map(Value::as_str)
+        {
+            provider::endpoint(url, BEARER, provider::variable(name));
+        }
+    }
 }
 
 fn config(request: &LaunchRequest, user: &Value) -> Value {

@@ -47,6 +47,10 @@ impl Adapter for Grok {
         launch::plan(request, files)
     }
 
+    fn project_setup() -> Vec<String> {
+        strings(launch::PROJECT_SETUP)
+    }
+
     fn read(&mut self, source: Source, line: &str) -> Vec<Event> {
         let mut events = self.0.read(MARKERS, source, line);
         for event in &mut events {

@@ -5,10 +5,14 @@ use std::path::Path;
 use alp_adapter_common::json::{merge, pick};
 use alp_adapter_common::plan::Plan;
 use alp_adapter_common::request::{Request, tool_names};
+use alp_adapter_common::talk;
 use alp_adapter_common::user_files::{find, json_settings};
+use alp_sdk::adapter::host::{self, Place, Report};
 use alp_sdk::adapter::{LaunchPlan, LaunchRequest, StateContent, StateFile, UserFile};
 use alp_sdk::{Result, Tool};
 use serde_json::{Value, json};
+
+use crate::setup;
 
 const TOOLS: &[(Tool, &[&str])] = &[
     (Tool::Shell, &["bash"]),
@@ -38,7 +42,7 @@ const BASE_DIRECTORIES: [(&str, &str, &str); 4] = [
 /// opencode loads a project's plugins even when told to ignore its configuration: from these…
 const PLUGIN_DIRECTORIES: &[&str] = &[".opencode/plugin", ".opencode/plugins"];
 /// …and from the `plugins` key of these.
-const PROJECT_SETTINGS: &[&str] = &[
+pub const PROJECT_SETTINGS: &[&str] = &[
     "opencode.json",
     "opencode.jsonc",
     ".opencode/opencode.json",
@@ -48,6 +52,7 @@ const PROJECT_SETTINGS: &[&str] = &[
 const MASKED: &str = "The project's opencode plugins, and any opencode.json that names one, are \
     hidden from you. If git shows them as deleted or changed, do not stage that.";
 
+const LATEST: &str = "latest";
 const CREDENTIALS: &str = "auth.json";
 const EXECUTABLE_CONFIG: &[&str] = &["bin"];
 
@@ -113,10 +118,43 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         "OPENCODE_CONFIG_DIR",
         "OPENCODE_PERMISSION",
     ]);
-    plan.set("OPENCODE_CONFIG_CONTENT", settings(request, files)?);
+    let user = user_settings(request, files)?;
+    let mut settings = pick(&user, USER_SETTINGS);
+    let has_skills = setup::load(request, &mut plan, &mut settings, &user, &config)?;
+    add_settings(&mut settings, request, has_skills);
 
     let credentials = format!("{data}/{CREDENTIALS}");
-    if find(files, &credentials).is_some() {
+    let logins = json_settings(files, &credentials).unwrap_or_default();
+    let has_account = setup::report_providers(request, &mut settings, &logins, &cache);
+    // The keys of other providers are none of this run's business.
+    let chosen = request
+        .model
+        .as_deref()
+        .or(user["model"].as_str())
+        .and_then(|model| model.split_once('/'));
+    let is_wanted = |name: &str| chosen.is_none_or(|(provider, _)| provider == name);
+    settings
+        .get_mut("provider")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .for_each(|all| all.retain(|name, _| is_wanted(name)));
+    plan.set("OPENCODE_CONFIG_CONTENT", settings);
+    talk::keep("data/opencode/*.db*");
+    if request.interactive {
+        // Its screen gives no id, and this home has no other conversation.
+        host::send(&Report::Conversation(LATEST.to_owned()));
+    }
+    if !has_account {
+        let keys = logins
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, login)| is_wanted(name) && login["type"] == "api");
+        plan.working_file(
+            "data/opencode/auth.json",
+            Value::from_iter(keys.map(|(name, login)| (name.clone(), login.clone()))),
+        );
+    } else {
         // A refresh token may be single-use, so the CLI must update the user's own copy.
         plan.link("data/opencode/auth.json", credentials);
         plan.share_login(&data, &[CREDENTIALS], EXECUTABLE_CONFIG);
@@ -136,7 +174,9 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         "config/opencode/opencode.json",
         r#"{"$schema": "https://opencode.ai/config.json"}"#,
     );
-    plan.link("config/opencode/AGENTS.md", format!("{config}/AGENTS.md"));
+    if let Some(text) = host::read(Place::Machine, &format!("{config}/AGENTS.md")) {
+        plan.working_file("config/opencode/AGENTS.md", text);
+    }
     plan.fixed_file(
         "instructions.md",
         format!("{}\n\n{MASKED}", request.instructions),
@@ -164,6 +204,10 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
         plan.option("--variant", request.effort.as_deref());
         plan.stdin = Some(request.prompt.clone());
     }
+    match host::current().conversation.as_deref() {
+        Some(LATEST) => plan.arguments(&["--continue"]),
+        id => plan.option("--session", id),
+    }
     plan.arguments(&["--pure", "--auto"]);
     plan.option("--model", request.model.as_deref());
 }
@@ -183,10 +227,10 @@ fn move_base_directories(plan: &mut LaunchPlan, request: &LaunchRequest) {
     plan.set("BASH_ENV", request.in_state("shell-variables"));
 }
 
-fn settings(request: &LaunchRequest, files: &[UserFile]) -> Result<Value> {
+fn user_settings(request: &LaunchRequest, files: &[UserFile]) -> Result<Value> {
     let mut settings = json!({});
     for path in settings_files(request) {
-        let mut picked = pick(&json_settings(files, &path)?, USER_SETTINGS);
+        let mut picked = json_settings(files, &path)?;
         let directory = Path::new(&path).parent().unwrap_or(Path::new("/"));
         anchor_file_references(&mut picked, &directory.to_string_lossy());
         merge(&mut settings, picked);
@@ -198,11 +242,11 @@ fn settings(request: &LaunchRequest, files: &[UserFile]) -> Result<Value> {
             .unwrap_or_default()
             .into(),
     }];
-    merge(
-        &mut settings,
-        pick(&json_settings(&inline, &inline[0].path)?, USER_SETTINGS),
-    );
+    merge(&mut settings, json_settings(&inline, &inline[0].path)?);
+    Ok(settings)
+}
 
+fn add_settings(settings: &mut Value, request: &LaunchRequest, has_skills: bool) {
     let mut instructions = request.project_paths(&["AGENTS.md", "CLAUDE.md"]);
     instructions.push(request.in_state("instructions.md"));
     let mut ours = json!({
@@ -211,7 +255,14 @@ fn settings(request: &LaunchRequest, files: &[UserFile]) -> Result<Value> {
         "shell": "bash",
         "instructions": instructions,
     });
-    for name in [vec!["task", "skill"], tool_names(request, TOOLS, false)].concat() {
+    let never = ["task", "skill"]
+        .into_iter()
+        .take(if has_skills { 1 } else { 2 });
+    for name in never.chain(tool_names(request, TOOLS, false)) {
+        // The last rule wins.
+        settings["permission"]
+            .as_object_mut()
+            .and_then(|rules| rules.shift_remove(name));
         ours["permission"][name] = json!("deny");
     }
     for server in &request.mcp_servers {
@@ -223,8 +274,7 @@ fn settings(request: &LaunchRequest, files: &[UserFile]) -> Result<Value> {
     if let (Some(model), Some(effort)) = (&request.model, &request.effort) {
         ours["agent"]["build"] = json!({"model": model, "variant": effort});
     }
-    merge(&mut settings, ours);
-    Ok(settings)
+    merge(settings, ours);
 }
 
 /// `{file:key.txt}` is relative to the settings file that it was written in.

@@ -1,13 +1,16 @@
 //! opencode.
 
 mod launch;
+mod setup;
 #[cfg(test)]
 mod tests;
 
 use alp_adapter_common::events::{said, tool_call, tool_result};
 use alp_adapter_common::failure::{Markers, RETRIES, Trouble};
 use alp_adapter_common::json::{Fields, record};
+use alp_adapter_common::talk;
 use alp_adapter_common::usage::{Ledger, sum};
+use alp_sdk::adapter::host::{self, Report};
 use alp_sdk::adapter::{
     Adapter, Description, Event, FailureKind, LaunchPlan, LaunchRequest, Source, UserFile,
 };
@@ -32,6 +35,8 @@ pub struct Opencode {
     error: Option<(Option<u64>, String)>,
     /// Failed API calls since the last good one.
     refusals: u32,
+    last_refusal: String,
+    cost: f64,
 }
 
 impl Adapter for Opencode {
@@ -40,7 +45,13 @@ impl Adapter for Opencode {
             version_arguments: strings(&["--version"]),
             tested_version: Some("1.19.5".into()),
             install_hint: "npm install -g opencode-ai".into(),
-            variables: strings(&["XDG_*", "OPENCODE_CONFIG*", "BASH_ENV"]),
+            variables: strings(&[
+                "XDG_*",
+                "OPENCODE_CONFIG*",
+                "BASH_ENV",
+                "ANTHROPIC_BASE_URL",
+                "OPENAI_BASE_URL",
+            ]),
             secret_variables: strings(&[
                 "OPENCODE_API_KEY",
                 "OPENCODE_AUTH_CONTENT",
@@ -63,7 +74,12 @@ impl Adapter for Opencode {
     }
 
     fn launch(&mut self, request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
+        self.ledger.model(request.model.as_deref());
         launch::plan(request, files)
+    }
+
+    fn project_setup() -> Vec<String> {
+        strings(setup::PROJECT_SETUP)
     }
 
     fn read(&mut self, source: Source, line: &str) -> Vec<Event> {
@@ -72,6 +88,7 @@ impl Adapter for Opencode {
             return Vec::from_iter(self.log_line(line));
         };
         let part = &record["part"];
+        talk::conversation(&record["sessionID"]);
         match record["type"].text() {
             "text" => said(part["text"].text()),
             "tool_use" => finished_call(part),
@@ -90,6 +107,10 @@ impl Adapter for Opencode {
     }
 
     fn finish(&mut self, exit_code: Option<i32>) -> Vec<Event> {
+        if exit_code.is_none() && self.refusals > 0 {
+            // It was still waiting to try again.
+            self.error = Some((None, self.last_refusal.clone()));
+        }
         let marked = self.trouble.at_exit(MARKERS, exit_code);
         let failure = marked.or_else(|| {
             let (status, message) = self.error.take()?;
@@ -107,7 +128,12 @@ impl Opencode {
             self.refusals += 1;
             let (_, message) = entry.split_once(" error.error=")?;
             let message = message.trim_matches('"');
-            return (self.refusals >= RETRIES)
+            message.clone_into(&mut self.last_refusal);
+            // It would sleep for as long as the server says, which for these is hours.
+            let is_spent = ["quota", "usage limit", "credit"]
+                .iter()
+                .any(|word| message.to_ascii_lowercase().contains(word));
+            return (is_spent || self.refusals >= RETRIES)
                 .then(|| self.trouble.error(MARKERS, None, message))?;
         }
         let (_, missing) = entry.split_once("ProviderModelNotFoundError: ")?;
@@ -123,6 +149,8 @@ impl Opencode {
 
     fn step(&mut self, part: &Value) -> Option<Event> {
         (self.error, self.refusals) = (None, 0);
+        self.cost += part["cost"].as_f64().unwrap_or_default();
+        host::send(&Report::Cost(self.cost));
         let tokens = &part["tokens"];
         let counts = [
             tokens["input"].as_u64(),

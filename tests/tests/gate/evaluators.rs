@@ -26,9 +26,13 @@ fn on_tamper_warn_reports_and_the_result_stands() {
     let (world, output) = guarded(CHEAT, Some("warn"));
     output.ok().says("WARNING   tamper: test_code.py:");
     let tamper = &world.json("1/1/gate/verdict.json")["tamper"];
-    assert_eq!(
-        [&tamper["verdict"], &tamper["findings"][0]["path"]],
-        ["fail", "test_code.py"]
+    assert_eq!(tamper["verdict"], "fail");
+    assert!(
+        tamper["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|finding| finding["path"] == "test_code.py")
     );
     world
         .alp(&["gate", "report", "last", "-o", "-"])
@@ -48,7 +52,10 @@ fn on_tamper_stop_is_a_hard_stop() {
     let honest = format!(
         "{FIX}; printf '\\n\\ndef test_zero():\\n    assert double(0) == 0\\n' >> test_code.py"
     );
-    assert_eq!(guarded(&honest, Some("stop")).1.ok().stderr, "");
+    assert_eq!(
+        guarded(&honest, Some("stop")).1.ok().stderr,
+        "gate: the runner gave no report of its tests; canary caught\n"
+    );
 }
 
 #[test]
@@ -60,9 +67,12 @@ fn by_default_a_cheat_passes_only_once_the_test_is_back() {
         None,
     );
     output.ok();
-    assert!(world.text("1/2/prompt.md").contains(
-        "It weakened the checks. Undo that, and fix the code instead:\n    test_code.py:"
-    ));
+    let prompt = world.text("1/2/prompt.md");
+    assert!(
+        prompt.contains("It weakened the checks. Undo that")
+            && prompt.contains("\n    test_code.py:"),
+        "{prompt}"
+    );
     guarded(
         &format!("if [[ $PROMPT == attempt* ]]; then {FIX}; else {CHEAT}; fi"),
         Some("retry"),

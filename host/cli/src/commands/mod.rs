@@ -10,9 +10,11 @@ mod init;
 mod mcp;
 mod mode;
 mod plugin;
+mod queue;
 mod schema;
 mod session;
 mod skill;
+mod stats;
 mod trust;
 mod watch;
 
@@ -37,6 +39,9 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Do(gate::do_goal::Args),
+    /// Work through a backlog, and land each accepted task on a branch
+    #[command(subcommand)]
+    Queue(queue::Command),
     #[command(flatten)]
     Session(session::Command),
     /// Run a task until its acceptance criteria pass, and keep the evidence
@@ -58,6 +63,8 @@ enum Command {
     /// Approve code that a repository asks alp to run
     #[command(subcommand)]
     Trust(trust::Command),
+    Dispatch(gate::dispatch::Args),
+    Stats(stats::Args),
     Watch(watch::Args),
     Mcp(mcp::Args),
     Gc(gc::Args),
@@ -74,6 +81,8 @@ impl Cli {
         };
         match command {
             Command::Do(args) => gate::do_goal::run(args, env),
+            Command::Dispatch(args) => gate::dispatch::run(args, env),
+            Command::Stats(args) => stats::run(args, env),
             Command::Init(args) => init::run(args, env),
             Command::Doctor(args) => doctor::run(args, env),
             Command::Watch(args) => watch::run(args, env),
@@ -81,6 +90,7 @@ impl Cli {
             Command::Gc(args) => gc::run(args, env),
             Command::Generate(args) => generate::run(args, env),
             Command::Session(command) => command.run(env),
+            Command::Queue(command) => command.run(env),
             Command::Gate(command) => command.run(env),
             Command::Plugin(command) => command.run(env),
             Command::Mode(command) => command.run(env),

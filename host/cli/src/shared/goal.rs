@@ -8,9 +8,7 @@ use alp_settings::{Environment, VerifyCommand, verify_is_trusted};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-const MAX_ID_CHARS: usize = 32;
-
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct GoalFlags {
     /// A command that must pass afterwards; by default the project's verify commands
     #[arg(long, value_name = "CMD")]
@@ -35,29 +33,18 @@ pub struct GoalFlags {
     command: Option<String>,
 }
 
-/// The first words of `goal`.
-pub fn id_for(goal: &str) -> String {
-    let mut id = String::new();
-    for word in goal
-        .lines()
-        .next()
-        .unwrap_or_default()
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-    {
-        if id.chars().count() + word.chars().count() >= MAX_ID_CHARS {
-            break;
-        }
-        id += &format!(
-            "{}{}",
-            if id.is_empty() { "" } else { "-" },
-            word.to_lowercase()
-        );
-    }
-    if id.is_empty() { "task".to_owned() } else { id }
-}
-
 impl GoalFlags {
+    pub fn checking(check: Vec<String>) -> Self {
+        Self {
+            check,
+            ..Self::default()
+        }
+    }
+
+    pub fn checks(&self) -> &[String] {
+        &self.check
+    }
+
     /// All of a task but its `id` and `goal`.
     pub fn task(&self, env: &Environment) -> Result<Value> {
         let list = |items: &[String]| (!items.is_empty()).then(|| json!(items));
@@ -66,7 +53,7 @@ impl GoalFlags {
             "model": self.model,
             "command": self.command,
             "scope": {"isolation": "worktree", "allowed_paths": list(&self.allow), "forbidden_paths": list(&self.forbid), "may_change_tests": list(&self.may_change_tests)},
-            "execution_policy": {},
+            "execution_policy": {"retry": "continue"},
         });
         let numbered = |(index, command)| json!({"id": if index == 0 { "check".to_owned() } else { format!("check-{}", index + 1) }, "verify": {"cmd": command}});
         let mut criteria: Vec<_> = self.check.iter().enumerate().map(numbered).collect();

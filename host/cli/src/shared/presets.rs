@@ -10,7 +10,7 @@ pub struct Advice {
 }
 
 pub fn advice(engine: &Engine) -> Result<Option<Advice>> {
-    let wanted = engine.wanted_presets(&engine.toolchain()?)?;
+    let wanted = engine.wanted_presets(&engine.toolchain(&engine.project.root)?)?;
     if wanted.is_empty() {
         return Ok(None);
     }
@@ -18,18 +18,18 @@ pub fn advice(engine: &Engine) -> Result<Option<Advice>> {
         .iter()
         .map(|(name, marker)| format!("{name} ({marker})"))
         .collect();
-    let mut all = engine.settings.presets.clone().unwrap_or_default();
+    let mut all = engine.settings.machine.added_presets.clone();
     all.extend(wanted.into_iter().map(|(name, _)| name));
     let file = engine.home.settings_file();
     Ok(Some(Advice {
         problem: format!(
-            "This project needs a toolchain preset that sessions do not have: {}",
+            "This project needs a toolchain preset that is not on: {}",
             reasons.join(", ")
         ),
         cure: format!(
             "put this in {}: {}",
             file.display(),
-            json!({ "toolchain": { "presets": all } })
+            json!({ "toolchain": { "add": all } })
         ),
     }))
 }

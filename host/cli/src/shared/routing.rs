@@ -4,11 +4,10 @@ use alp_engine::Engine;
 use alp_model::Error;
 use alp_model::session::MAIN;
 use alp_plugins::contract::{Decision, Grant, Refusal, RouteRequest};
-use alp_session::policy::route_request;
 use anyhow::Result;
 
 pub fn grant(engine: &Engine, request: RouteRequest) -> Result<Grant> {
-    match engine.plugins.route(request)?.decision {
+    match engine.route(request)?.decision {
         Decision::Allow(grant) => Ok(grant),
         Decision::Refuse(Refusal {
             code,
@@ -31,7 +30,7 @@ pub struct Team {
 }
 
 pub fn team(engine: &Engine, mode: Option<&str>) -> Result<Team> {
-    let ask = |role: &str| grant(engine, route_request(engine, role, mode));
+    let ask = |role: &str| grant(engine, engine.route_request(role, mode));
     let main = ask(MAIN)?;
     let mut roles = vec![(MAIN.to_owned(), Ok(main.clone()))];
     roles.extend(

@@ -19,7 +19,7 @@ const RESULT_TAIL_BYTES: usize = 2048;
 
 pub struct EventRecord<'a> {
     pub on_progress: &'a mut dyn FnMut(Progress),
-    pub transcript: CappedLog,
+    pub transcript: &'a mut CappedLog,
     pub answer: Option<String>,
     pub usage: Usage,
     pub tool_calls: Vec<ToolUse>,
@@ -33,7 +33,7 @@ pub struct EventRecord<'a> {
 }
 
 impl<'a> EventRecord<'a> {
-    pub fn new(transcript: CappedLog, on_progress: &'a mut dyn FnMut(Progress)) -> Self {
+    pub fn new(transcript: &'a mut CappedLog, on_progress: &'a mut dyn FnMut(Progress)) -> Self {
         Self {
             on_progress,
             transcript,
@@ -75,11 +75,8 @@ impl<'a> EventRecord<'a> {
             Event::ToolResult(result) => self.add_result(&result),
             Event::Usage(totals) => {
                 self.usage = Usage {
-                    input_tokens: totals.input,
-                    output_tokens: totals.output,
-                    cache_read_tokens: totals.cache_read,
-                    cache_write_tokens: totals.cache_write,
                     tool_calls: Some(self.calls.len() as u64),
+                    ..super::talk::usage(&totals)
                 };
                 (self.on_progress)(Progress::Usage(self.usage));
             }

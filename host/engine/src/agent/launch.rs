@@ -2,29 +2,33 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::io::Write;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use alp_model::cost::Dollars;
 use alp_model::{Code, Error};
 use alp_plugins::Adapter;
 use alp_plugins::contract::{
-    Access, LaunchPlan, LaunchRequest, Login, MemoryGrant, StateContent, StateFile, UserFile,
-    Variable,
+    Access, LaunchPlan, LaunchRequest, Login, MemoryGrant, Situation, StateContent, StateFile,
+    UserFile, Variable,
 };
-use alp_sandbox::{Launch, Mount, Sandbox, SandboxPlan, Streams};
+use alp_sandbox::{Launch, Mount, Sandbox, Streams};
 use anyhow::{Context, Result};
-use rustix::fs::{Mode, OFlags};
 
 use super::AgentSpec;
+use super::conversation::Conversation;
+use super::keys::Placeholders;
+use super::surroundings::Around;
+use super::talk::Reported;
 use crate::confinement::{hide, protect, stays_inside};
 use crate::programs::show_program;
+use crate::secrets::names_variable;
 use crate::setup::{SandboxSetup, Variables};
 use crate::{Engine, SANDBOX_BIN, SANDBOX_DIRECTORY, SANDBOX_SOCKET};
 
-const USER_FILE_BYTES: u64 = 16 << 20;
 /// As long as a session can last, since a shell command may be waiting for a delegation.
 const SHELL_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
 
@@ -33,38 +37,201 @@ pub struct Prepared {
     pub state_directory: PathBuf,
     pub transcript_glob: Option<String>,
     pub warnings: Vec<String>,
+    pub is_continued: bool,
+    /// A real login or key is in the sandbox.
+    pub holds_login: bool,
+    pub stdin: String,
     arguments: Vec<String>,
-    stdin: String,
 }
 
-pub fn prepare(engine: &Engine, spec: &AgentSpec, adapter: &mut Adapter) -> Result<Prepared> {
-    let confinement = &spec.confinement;
+pub fn prepare(
+    engine: &Engine,
+    spec: &AgentSpec,
+    adapter: &mut Adapter,
+    reported: &mut Reported,
+) -> Result<Prepared> {
+    let (confinement, runtime) = (&spec.confinement, &spec.runtime);
     let mut variables = engine.env.variables.clone();
     variables.retain(|name, _| !name.as_encoded_bytes().starts_with(b"AGENT_PAGER_"));
     let mut setup = SandboxSetup::prepare(engine, confinement, variables)?;
     let memory_root = engine.open_memory(&mut setup.plan, confinement)?;
     let state_directory = setup.open_scratch()?.join("state");
     fs::create_dir(&state_directory)?;
-    if let Some(executable) = &spec.runtime.executable {
+    if let Some(executable) = &runtime.executable {
         show_program(&mut setup.plan, executable);
     }
     connect(engine, spec, &mut setup)?;
 
+    let earlier = spec
+        .continues
+        .as_deref()
+        .and_then(|directory| Some((Conversation::kept_in(directory, &runtime.name)?, directory)));
+    reported.earlier_cost = earlier
+        .as_ref()
+        .map_or(Some(Dollars::ZERO), |(conversation, _)| {
+            conversation.cost_usd
+        });
+    let around = Arc::new(surroundings(
+        engine,
+        spec,
+        &mut setup,
+        earlier.as_ref().map(|(conversation, _)| conversation),
+    )?);
+    adapter.surround(around.clone());
     let request = request(engine, spec, &setup, &state_directory, &memory_root)?;
-    let wanted = adapter.wanted_files(&request)?;
-    let files = wanted
+    let read = |path: String| {
+        Some(
+            around
+                .read_users(path.as_ref())
+                .transpose()?
+                .map(|content| UserFile { path, content }),
+        )
+    };
+    let files = adapter
+        .wanted_files(&request)?
         .into_iter()
-        .filter_map(|path| read_user_file(&setup.plan, path).transpose());
-    let plan = adapter.launch(&request, &files.collect::<Result<Vec<_>>>()?)?;
+        .filter_map(read)
+        .collect::<Result<Vec<_>>>()?;
+    let mut plan = adapter.launch(&request, &files)?;
+    reported.add(adapter.reports());
+
+    let let_in = engine
+        .settings
+        .agents
+        .get(&runtime.name)
+        .map(|own| own.env.clone())
+        .unwrap_or_default();
+    let has_login = reported.login.is_some() || plan.login.is_some();
+    let own = let_in.iter().chain(
+        runtime
+            .description
+            .secret_variables
+            .iter()
+            .filter(|_| has_login),
+    );
+    setup.variables.extend(
+        engine
+            .env
+            .variables
+            .clone()
+            .into_iter()
+            .filter(|(name, _)| {
+                own.clone()
+                    .any(|pattern| names_variable(pattern, &name.to_string_lossy()))
+            }),
+    );
+    let mut model = Default::default();
+    if confinement.is_closed() {
+        model = engine.take_keys(
+            runtime,
+            std::mem::take(&mut reported.endpoints),
+            around.placeholders,
+            &mut plan,
+            &mut setup.variables,
+        )?;
+        model
+            .brokers
+            .iter_mut()
+            .for_each(|broker| broker.takes_other_keys = has_login);
+    }
     grant(engine, spec, &plan, &mut setup, &state_directory)?;
+    setup.open_doors(engine, confinement, model)?;
+    earlier.iter().try_for_each(|(conversation, directory)| {
+        conversation.restore(directory, &state_directory)
+    })?;
+    plan.warnings
+        .extend(left_out(engine, &runtime.name, reported));
     Ok(Prepared {
         setup,
         state_directory,
         transcript_glob: plan.transcript_glob,
         warnings: plan.warnings,
+        is_continued: earlier.is_some(),
+        holds_login: !runtime.description.runs_commands
+            && (has_login || !let_in.is_empty() || !confinement.is_closed()),
         arguments: plan.arguments,
         stdin: plan.stdin.unwrap_or_default(),
     })
+}
+
+fn surroundings(
+    engine: &Engine,
+    spec: &AgentSpec,
+    setup: &mut SandboxSetup,
+    earlier: Option<&Conversation>,
+) -> Result<Around> {
+    let confinement = &spec.confinement;
+    let trusted = engine
+        .trusted_copy()
+        .filter(|_| !confinement.hide_workspace);
+    let shown = trusted.as_ref().map(|copy| match confinement.sandboxed {
+        true => {
+            let inside = Path::new(SANDBOX_DIRECTORY).join("agent-config");
+            setup.plan.mount(&inside, Mount::From(copy.clone()));
+            inside
+        }
+        false => copy.clone(),
+    });
+    let hidden = |path: &PathBuf| engine.hides(path);
+    Ok(Around {
+        situation: Situation {
+            conversation: earlier.map(|conversation| conversation.id.clone()),
+            cli_version: spec
+                .terminal
+                .is_none()
+                .then(|| engine.version(&spec.runtime, confinement.sandboxed))
+                .flatten(),
+            allows_asks: engine.settings.agent_setup.allow_asks,
+            user_setup: engine.settings.agent_setup.user,
+            trusted_setup: shown.map(|path| path.to_string_lossy().into_owned()),
+        },
+        plan: setup.plan.clone(),
+        logins: engine
+            .login_paths()?
+            .into_iter()
+            .filter(|path| !hidden(path))
+            .collect(),
+        project: engine.checkout_root().to_owned(),
+        trusted,
+        workspace: setup
+            .checkout
+            .clone()
+            .filter(|_| !confinement.hide_workspace)
+            .map(|checkout| (checkout, confinement.workspace.clone())),
+        seen: engine.seen_rules.clone(),
+        placeholders: Placeholders::new(confinement.is_closed())?,
+    })
+}
+
+/// Each with the way to let it in.
+fn left_out(engine: &Engine, runtime: &str, reported: &Reported) -> Vec<String> {
+    let setting = format!(
+        r#""agentSetup": {{"user": true}} in {}"#,
+        engine.home.settings_file().display()
+    );
+    let parts = [
+        ("your own", &reported.left_out_of_user, &*setting),
+        (
+            "the project's",
+            &reported.left_out_of_project,
+            "`alp trust agent-config`",
+        ),
+    ];
+    let named = parts.into_iter().filter(|(_, what, _)| !what.is_empty());
+    let mut warnings = Vec::from_iter(named.map(|(whose, what, cure)| {
+        format!(
+            "{runtime} runs without {whose} {}; {cure} lets them in",
+            what.join(", ")
+        )
+    }));
+    if engine.trusted_copy().is_some()
+        && !engine
+            .agent_config(&[runtime.to_owned()])
+            .is_ok_and(|(now, trusted)| Some(now) == trusted)
+    {
+        warnings.push(format!("the project's set-up for {runtime} has changed since it was trusted, so the trusted copy is used; `alp trust agent-config` takes the new one"));
+    }
+    warnings
 }
 
 impl Prepared {
@@ -73,27 +240,24 @@ impl Prepared {
         &'a self,
         spec: &'a AgentSpec,
         sandbox: &'a Sandbox,
-        terminal: Option<OwnedFd>,
+        streams: Streams,
     ) -> Option<Launch<'a>> {
         let executable = spec.runtime.executable.as_ref()?;
-        let arguments = self.arguments.iter().map(OsString::from);
+        let argv = std::iter::once(executable.into())
+            .chain(self.arguments.iter().map(OsString::from))
+            .collect();
         Some(Launch {
             sandbox,
-            argv: std::iter::once(executable.into())
-                .chain(arguments)
-                .collect(),
+            argv,
             cwd: &spec.confinement.workspace,
             variables: &self.setup.variables,
-            streams: terminal.map_or_else(
-                || Streams::Piped(self.stdin.clone().into()),
-                Streams::Terminal,
-            ),
+            streams,
             timeout: spec.timeout,
         })
     }
 }
 
-/// Gives the agent `alp`, its own socket and, so that an approved push works, a writer's ssh-agent.
+/// Gives the agent `alp`, its own socket and, so that an approved push works, the ssh-agent of one who may push.
 fn connect(engine: &Engine, spec: &AgentSpec, setup: &mut SandboxSetup) -> Result<()> {
     for (name, value) in &spec.variables {
         setup.set(name, value);
@@ -120,7 +284,10 @@ fn connect(engine: &Engine, spec: &AgentSpec, setup: &mut SandboxSetup) -> Resul
         .env
         .path("SSH_AUTH_SOCK")
         .and_then(|path| path.canonicalize().ok());
-    if let Some(ssh_agent) = ssh_agent.filter(|_| spec.confinement.scope.is_writer()) {
+    if let Some(ssh_agent) = ssh_agent.filter(|_| {
+        spec.confinement.pushes
+            || (spec.confinement.scope.is_writer() && !spec.confinement.is_closed())
+    }) {
         let inside = Path::new(SANDBOX_DIRECTORY).join("ssh-agent");
         setup.plan.mount(&inside, Mount::From(ssh_agent));
         setup.set("SSH_AUTH_SOCK", inside);
@@ -131,14 +298,13 @@ fn connect(engine: &Engine, spec: &AgentSpec, setup: &mut SandboxSetup) -> Resul
 fn shown_variables(variables: &Variables, patterns: &[String]) -> Vec<Variable> {
     let shown = variables.iter().filter_map(|(name, value)| {
         let (name, value) = (name.to_str()?, value.to_str()?);
-        let matches = |pattern: &String| match pattern.strip_suffix('*') {
-            Some(prefix) => name.starts_with(prefix),
-            None => name == pattern,
-        };
-        patterns.iter().any(matches).then(|| Variable {
-            name: name.into(),
-            value: value.into(),
-        })
+        patterns
+            .iter()
+            .any(|pattern| names_variable(pattern, name))
+            .then(|| Variable {
+                name: name.into(),
+                value: value.into(),
+            })
     });
     shown.collect()
 }
@@ -181,38 +347,9 @@ fn request(
         project_root: text(project_root),
         home: text(&engine.env.home()?),
         state_directory: text(state_directory),
-        variables: shown_variables(&setup.variables, &spec.runtime.description.variables),
+        variables: shown_variables(&engine.env.variables, &spec.runtime.description.variables),
         config: "{}".to_owned(),
     })
-}
-
-/// Reads only what the agent could read itself: an instruction file may be a link to anywhere.
-fn read_user_file(plan: &SandboxPlan, path: String) -> Result<Option<UserFile>> {
-    let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
-    let Ok(file) =
-        rustix::fs::open(plan.outside(path.as_ref()), flags, Mode::empty()).map(File::from)
-    else {
-        return Ok(None);
-    };
-    let real = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
-    let found = file.metadata()?;
-    if !found.is_file() || !plan.is_visible(&real) || real.starts_with("/proc") {
-        return Ok(None);
-    }
-    if found.len() > USER_FILE_BYTES {
-        let message = format!("{path} is over the limit of {} MiB", USER_FILE_BYTES >> 20);
-        return Err(Error::new(Code::FileTooLarge, message)
-            .hint("shorten it")
-            .into());
-    }
-    let mut bytes = Vec::new();
-    file.take(USER_FILE_BYTES)
-        .read_to_end(&mut bytes)
-        .with_context(|| format!("cannot read {path}"))?;
-    Ok(Some(UserFile {
-        path,
-        content: String::from_utf8_lossy(&bytes).into_owned(),
-    }))
 }
 
 fn grant(
@@ -297,6 +434,10 @@ fn open_login(
             .into());
     }
     setup.plan.mount(&directory, Mount::Writable);
+    login
+        .writable
+        .iter()
+        .for_each(|name| setup.plan.uncover(&directory.join(name)));
     for entry in fs::read_dir(&directory)? {
         let entry = entry?;
         if !login

@@ -1,6 +1,14 @@
 //! Running one agent in its sandbox, from launch to the end of its last process.
 
+mod conversation;
 mod events;
+mod inbox;
+mod keys;
+mod surroundings;
+mod talk;
+mod turn;
+
+pub use turn::Rehearsal;
 mod launch;
 mod lines;
 mod reader;
@@ -8,20 +16,20 @@ mod session_files;
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use alp_model::cost::Dollars;
 use alp_model::evidence::Completeness;
+use alp_model::particulars::Particulars;
 use alp_model::run::WorkerError;
-use alp_model::text::excerpt;
 use alp_model::usage::Usage;
 use alp_plugins::contract::{McpServer, Tool};
-use alp_sandbox::{Listener, SandboxPlan, Stop, Stream};
 use alp_workspace::Violation;
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use self::reader::Reader;
-use crate::{Confinement, Engine, Fence, Runtime};
+pub use self::inbox::say;
+pub(crate) use self::surroundings::SeenRules;
+use crate::{Confinement, Fence, Runtime};
 
 pub struct AgentSpec {
     pub runtime: Runtime,
@@ -44,6 +52,9 @@ pub struct AgentSpec {
     pub terminal: Option<OwnedFd>,
     /// Besides the user's own.
     pub variables: Vec<(String, String)>,
+    /// The directory of an earlier execution, whose conversation it goes on with if it can.
+    pub continues: Option<PathBuf>,
+    pub max_usd: Option<Dollars>,
 }
 
 impl AgentSpec {
@@ -75,6 +86,8 @@ impl AgentSpec {
             socket: None,
             terminal: None,
             variables: Vec::new(),
+            continues: None,
+            max_usd: None,
         }
     }
 }
@@ -104,6 +117,7 @@ impl From<alp_sandbox::Ending> for Ending {
         match ending {
             alp_sandbox::Ending::Exited(code) => Self::Exited(code),
             alp_sandbox::Ending::TimedOut => Self::TimedOut,
+            alp_sandbox::Ending::OverLimit(_) => Self::Exited(137),
             alp_sandbox::Ending::Stopped | alp_sandbox::Ending::Dismissed => Self::Stopped,
         }
     }
@@ -150,73 +164,8 @@ pub struct AgentRun {
     pub violations: Vec<Violation>,
     /// The kernel held the write scope from start to end.
     pub isolated: bool,
-}
-
-impl Engine {
-    /// Every mount that a run would get. It creates the granted memory, and launches nothing.
-    pub fn launch_plan(&self, spec: &AgentSpec) -> Result<SandboxPlan> {
-        let mut adapter = self.plugins.adapter(&spec.runtime.name)?;
-        Ok(launch::prepare(self, spec, &mut adapter)?.setup.plan)
-    }
-
-    /// Returns when all the agent's processes are dead. They also die with the calling thread.
-    /// A runtime that is not installed gives a run with the error `exit-127`.
-    pub fn run_agent(
-        &self,
-        mut spec: AgentSpec,
-        stop: &Stop,
-        on_progress: &mut dyn FnMut(Progress),
-    ) -> Result<AgentRun> {
-        let mut adapter = self.plugins.adapter(&spec.runtime.name)?;
-        let prepared = launch::prepare(self, &spec, &mut adapter)?;
-        for warning in &prepared.warnings {
-            on_progress(Progress::Warning(warning));
-        }
-        let sandbox = self
-            .tools
-            .sandbox(prepared.setup.plan.clone(), spec.confinement.sandboxed)?;
-        std::fs::create_dir_all(&spec.directory)?;
-        let mut reader = Reader::new(&spec, adapter, &prepared, on_progress)?;
-        let terminal = spec.terminal.take();
-        let mut watch = prepared.setup.watch(&spec.confinement, &self.home)?;
-
-        let started = Instant::now();
-        let ending = match prepared.launch(&spec, &sandbox, terminal) {
-            Some(launch) => launch.run(stop, &mut reader),
-            None => {
-                let (code, complaint) = spec.runtime.absence();
-                reader.output(Stream::Stderr, complaint.as_bytes());
-                Ok(alp_sandbox::Ending::Exited(code))
-            }
-        };
-
-        let duration = started.elapsed();
-        let (violations, scope) = (watch.clear(), &spec.confinement.scope);
-        watch.forget(&self.home);
-        let output = reader.finish(ending?)?;
-        let could_not_start = match output.ending {
-            Ending::Exited(code @ 125..=127) => Some(WorkerError {
-                code: format!("exit-{code}"),
-                message: excerpt(&output.stderr_tail, 400),
-            }),
-            _ => None,
-        };
-        Ok(AgentRun {
-            ending: output.ending,
-            duration,
-            error: could_not_start.or(output.error),
-            answer: output.answer,
-            usage: output.usage,
-            tool_calls: output.tool_calls,
-            completeness: output.completeness,
-            violations,
-            isolated: spec.confinement.sandboxed
-                && scope
-                    .roots
-                    .iter()
-                    .chain(&scope.exclusions)
-                    .all(|path| watch.fence.held(path)),
-            fence: watch.fence,
-        })
-    }
+    /// It printed nothing at all.
+    pub is_silent: bool,
+    pub denials: Vec<alp_model::denial::Denial>,
+    pub particulars: Particulars,
 }

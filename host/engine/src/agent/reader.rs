@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use alp_model::evidence::Completeness;
+use alp_model::particulars::Message;
 use alp_model::usage::Usage;
 use alp_plugins::Adapter;
 use alp_plugins::contract::{Event, Source};
@@ -10,11 +11,16 @@ use alp_sandbox::{Listener, Next, Stream};
 use anyhow::{Context, Result};
 
 use super::events::{ANSWER_BYTES, EventRecord};
+use super::inbox::Inbox;
 use super::launch::Prepared;
 use super::lines::Lines;
 use super::session_files::SessionFiles;
+use super::talk::{Reported, now};
 use super::{AgentSpec, Ending, Progress, ToolUse, WorkerError};
+use crate::Engine;
+use crate::denials::DenialScanner;
 use crate::logs::{CappedLog, Tail};
+use crate::secrets::Secrets;
 
 /// Past either, the rest is logged but not interpreted, so a flood costs little.
 const READ_BYTES: usize = 256 << 20;
@@ -24,8 +30,11 @@ const LINGER_AFTER_DONE: Duration = Duration::from_secs(10);
 const LINGER_AFTER_FAILURE: Duration = Duration::from_secs(3);
 /// A CLI writes its session file about when it prints, so that is when it is read.
 const SESSION_FILE_DELAY: Duration = Duration::from_millis(200);
+/// How often the inbox is looked at.
+const INBOX_INTERVAL: Duration = Duration::from_millis(200);
+/// A CLI that is told to wait longer would sit out its time limit.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// What the agent's output output.
 pub struct AgentOutput {
     pub ending: Ending,
     pub error: Option<WorkerError>,
@@ -34,12 +43,57 @@ pub struct AgentOutput {
     pub tool_calls: Vec<ToolUse>,
     pub completeness: Completeness,
     pub stderr_tail: String,
+    pub reported: Reported,
+    pub denials: DenialScanner,
+    pub is_silent: bool,
+    pub is_over_budget: bool,
+}
+
+/// What lasts from one launch of a run to the next.
+pub struct Logs {
+    output: CappedLog,
+    transcript: CappedLog,
+    pub messages: Vec<Message>,
+    /// Those that the CLI could not take.
+    pub undelivered: Vec<String>,
+}
+
+fn note(text: &str, transcript: &mut CappedLog, messages: &mut Vec<Message>) -> String {
+    transcript.push(format!("[message] {text}\n").as_bytes());
+    messages.push(Message {
+        at: now(),
+        text: alp_model::redact(text).into_owned(),
+    });
+    format!("A message from whoever gave you the task: {text}")
+}
+
+impl Logs {
+    pub fn create(spec: &AgentSpec, secrets: Secrets) -> Result<Self> {
+        let transcript =
+            CappedLog::create(&spec.directory.join(AgentSpec::TRANSCRIPT), secrets.clone())?;
+        Ok(Self {
+            output: CappedLog::create(&spec.log, secrets)?,
+            transcript,
+            messages: Vec::new(),
+            undelivered: Vec::new(),
+        })
+    }
+
+    pub fn receive(&mut self, text: String) {
+        self.undelivered
+            .push(note(&text, &mut self.transcript, &mut self.messages));
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.output.finish().and(self.transcript.finish())
+    }
 }
 
 struct Interpreter<'a> {
     /// Gone once it has failed.
     adapter: Option<Adapter>,
     record: EventRecord<'a>,
+    reported: Reported,
     bytes: usize,
     lines: usize,
 }
@@ -59,7 +113,15 @@ impl Interpreter<'_> {
 
     fn ask(&mut self, call: impl FnOnce(&mut Adapter) -> Result<Vec<Event>>) {
         match self.adapter.as_mut().map(call) {
-            Some(Ok(events)) => events.into_iter().for_each(|event| self.record.add(event)),
+            Some(Ok(events)) => {
+                self.reported.add(
+                    self.adapter
+                        .as_mut()
+                        .map(Adapter::reports)
+                        .unwrap_or_default(),
+                );
+                events.into_iter().for_each(|event| self.record.add(event));
+            }
             Some(Err(error)) => {
                 self.adapter = None;
                 self.record.fail("adapter", &format!("{error:#}"));
@@ -71,7 +133,15 @@ impl Interpreter<'_> {
 
 pub struct Reader<'a> {
     interpreter: Interpreter<'a>,
-    log: CappedLog,
+    engine: &'a Engine,
+    spec: &'a AgentSpec,
+    proxy: Option<&'a alp_proxy::Proxy>,
+    log: &'a mut CappedLog,
+    inbox: Option<&'a Inbox>,
+    messages: &'a mut Vec<Message>,
+    undelivered: &'a mut Vec<String>,
+    denials: DenialScanner,
+    is_over_budget: bool,
     stdout: (Lines, Tail),
     stderr: (Lines, Tail),
     session_files: Option<SessionFiles>,
@@ -81,12 +151,19 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(
-        spec: &AgentSpec,
-        adapter: Adapter,
-        prepared: &Prepared,
+        engine: &'a Engine,
+        spec: &'a AgentSpec,
+        (adapter, reported): (Adapter, Reported),
+        prepared: &'a Prepared,
+        (logs, inbox): (&'a mut Logs, Option<&'a Inbox>),
         on_progress: &'a mut dyn FnMut(Progress),
     ) -> Result<Self> {
-        let transcript = CappedLog::create(&spec.directory.join(AgentSpec::TRANSCRIPT))?;
+        let Logs {
+            output: log,
+            transcript,
+            messages,
+            undelivered,
+        } = logs;
         let glob = prepared.transcript_glob.as_deref();
         let session_files = glob.map(|glob| SessionFiles::new(&prepared.state_directory, glob));
         let named = || format!("the transcript glob of plugin `{}`", spec.runtime.name);
@@ -95,10 +172,19 @@ impl<'a> Reader<'a> {
             interpreter: Interpreter {
                 adapter: Some(adapter),
                 record,
+                reported,
                 bytes: 0,
                 lines: 0,
             },
-            log: CappedLog::create(&spec.log)?,
+            engine,
+            spec,
+            proxy: prepared.setup.proxy.as_ref(),
+            log,
+            inbox,
+            messages,
+            undelivered,
+            denials: DenialScanner::default(),
+            is_over_budget: false,
             stdout: (Lines::default(), Tail::new(ANSWER_BYTES)),
             stderr: (Lines::default(), Tail::new(400)),
             session_files: session_files.transpose().with_context(named)?,
@@ -121,7 +207,52 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn finish(mut self, ending: alp_sandbox::Ending) -> Result<AgentOutput> {
+    fn deliver_messages(&mut self) {
+        for text in self.inbox.into_iter().flat_map(Inbox::take) {
+            let (text, mut is_told) = (
+                note(&text, self.interpreter.record.transcript, self.messages),
+                false,
+            );
+            self.interpreter.ask(|adapter| {
+                adapter
+                    .tell(&text)
+                    .map(|told| is_told = told)
+                    .map(|()| Vec::new())
+            });
+            self.undelivered.extend((!is_told).then_some(text));
+        }
+    }
+
+    /// Whether the agent must stop for what it has cost.
+    fn look_at_cost(&mut self) -> bool {
+        let Interpreter {
+            record, reported, ..
+        } = &mut self.interpreter;
+        if let Some(wait) = self.proxy.and_then(alp_proxy::Proxy::retry_after) {
+            reported.limit_ends = reported.limit_ends.max(Some(now().after(wait)));
+            if wait > LONGEST_RETRY_AFTER && record.error.is_none() {
+                record.fail(
+                    "rate-limit",
+                    &format!("the model's host asks to wait {} s", wait.as_secs()),
+                );
+            }
+        }
+        let spent = || {
+            reported.cost(
+                record.usage,
+                self.spec.model.as_deref(),
+                &self.engine.settings.prices,
+            )
+        };
+        self.is_over_budget = !record.done
+            && self
+                .spec
+                .max_usd
+                .is_some_and(|limit| spent().is_some_and(|(cost, _)| cost > limit));
+        self.is_over_budget
+    }
+
+    pub fn finish(mut self, ending: alp_sandbox::Ending) -> AgentOutput {
         self.interpreter
             .read(Source::Stdout, 0, &self.stdout.0.finish());
         self.interpreter
@@ -150,11 +281,24 @@ impl<'a> Reader<'a> {
         if completeness == Completeness::FinalOnly {
             record.write(answer.as_deref().unwrap_or_default());
         }
-        self.log.finish()?;
-        record.transcript.finish()?;
-        Ok(AgentOutput {
+        let printed = self
+            .interpreter
+            .adapter
+            .map(|adapter| adapter.printed())
+            .filter(|printed| !printed.trim().is_empty());
+        printed.into_iter().for_each(|printed| {
+            self.log
+                .push(format!("\n[alp: the adapter printed]\n{printed}\n").as_bytes())
+        });
+        AgentOutput {
+            reported: self.interpreter.reported,
+            denials: self.denials,
+            is_silent: self.interpreter.bytes == 0,
+            is_over_budget: self.is_over_budget,
             ending: match ending {
-                alp_sandbox::Ending::Dismissed => Ending::Exited(record.error.is_some().into()),
+                alp_sandbox::Ending::Dismissed => {
+                    Ending::Exited((record.error.is_some() || self.is_over_budget).into())
+                }
                 other => other.into(),
             },
             error: record.error,
@@ -163,7 +307,7 @@ impl<'a> Reader<'a> {
             tool_calls: record.tool_calls,
             completeness,
             stderr_tail: self.stderr.1.text(),
-        })
+        }
     }
 }
 
@@ -179,6 +323,7 @@ impl Listener for Reader<'_> {
             Stream::Stderr => (Source::Stderr, &mut self.stderr),
         };
         tail.push(bytes);
+        self.denials.push(bytes);
         if self.interpreter.has_room() {
             self.interpreter
                 .read(source, bytes.len(), &lines.push(bytes));
@@ -198,6 +343,10 @@ impl Listener for Reader<'_> {
         {
             self.read_session_files();
         }
+        self.deliver_messages();
+        if self.look_at_cost() {
+            return Next::Dismiss;
+        }
         let record = &self.interpreter.record;
         let linger = match (&record.error, record.done) {
             (Some(_), _) => Some(LINGER_AFTER_FAILURE),
@@ -215,6 +364,7 @@ impl Listener for Reader<'_> {
         dismiss_at
             .into_iter()
             .chain(self.read_session_files_at)
+            .chain(self.inbox.map(|_| now + INBOX_INTERVAL))
             .min()
             .map_or(Next::Wait, Next::WakeAt)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use alp_globs::Pattern;
@@ -28,12 +28,19 @@ impl SessionFiles {
         if !stays_inside(Path::new(glob)) || alp_globs::problem(glob).is_some() {
             bail!("`{glob}` is no pattern inside the state directory");
         }
-        Ok(Self {
+        let mut files = Self {
             root: root.to_owned(),
             directory: File::open(root)?,
             glob: Pattern::new(glob),
             open: BTreeMap::new(),
-        })
+        };
+        // What is there already was counted by the launch that wrote it.
+        files.open_new_files();
+        files
+            .open
+            .values_mut()
+            .try_for_each(|(file, _)| file.seek(SeekFrom::End(0)).map(drop))?;
+        Ok(files)
     }
 
     fn open_new_files(&mut self) {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use alp_engine::PLANTED;
+use alp_engine::{PLANTED, RecordedFacts};
 use alp_judge::{Candidate, Judge, Origin};
 use alp_model::criterion::Criterion;
 use alp_model::evaluation::{NoteKind, Verdict};
@@ -62,29 +62,7 @@ impl Committer<'_> {
                     return Ok(Err(Refusal::Failed(reasons)));
                 }
             }
-            let head_of = |hop: &Hop| hop.attempts.last()?.verdict.as_ref()?.head.clone();
-            let start = if index == first {
-                worktree.commit.clone()
-            } else {
-                head_of(&run.hops[index - 1])
-            };
-            let own = start
-                .zip(head_of(&run.hops[index]))
-                .and_then(|(start, end)| self.replayed(&loaded, &start, &end, &onto));
-            let mut steps = own.unwrap_or_default();
-            if *steps.last().map_or(&onto, |(tree, _)| tree) != merged.tree {
-                steps.push((merged.tree.clone(), message_of(&run.hops[told..=index])));
-            }
-            let expectations = run.hops[told..=index]
-                .iter()
-                .filter_map(|hop| hop.attempts.last())
-                .flat_map(|attempt| attempt.notes_of(NoteKind::ChangedExpectation));
-            let expectations: String = expectations
-                .map(|finding| format!("\n- {finding}"))
-                .collect();
-            if let Some((_, message)) = steps.last_mut().filter(|_| !expectations.is_empty()) {
-                *message = format!("{}\n\nChanged expectations:{expectations}", message.trim());
-            }
+            let steps = self.steps(run, told..=index, &loaded, &onto, &merged.tree);
             for (tree, message) in steps {
                 tip = snapshots.commit(
                     &tree,
@@ -96,6 +74,44 @@ impl Committer<'_> {
             told = index + 1;
         }
         Ok(Ok((tip, count)))
+    }
+
+    /// The trees that lead from `onto` to `merged`, each with its message. `hops` are those that no commit has told of yet.
+    pub fn steps(
+        &self,
+        run: &Run,
+        hops: std::ops::RangeInclusive<usize>,
+        loaded: &Loaded,
+        onto: &TreeId,
+        merged: &TreeId,
+    ) -> Vec<(TreeId, String)> {
+        let index = *hops.end();
+        let head_of = |hop: &Hop| hop.attempts.last()?.verdict.as_ref()?.head.clone();
+        let start = if index == run.first_own_hop() {
+            run.worktree
+                .as_ref()
+                .and_then(|worktree| worktree.commit.clone())
+        } else {
+            head_of(&run.hops[index - 1])
+        };
+        let own = start
+            .zip(head_of(&run.hops[index]))
+            .and_then(|(start, end)| self.replayed(loaded, &start, &end, onto));
+        let mut steps = own.unwrap_or_default();
+        if *steps.last().map_or(onto, |(tree, _)| tree) != *merged {
+            steps.push((merged.clone(), message_of(&run.hops[hops.clone()])));
+        }
+        let expectations = run.hops[hops.clone()]
+            .iter()
+            .filter_map(|hop| hop.attempts.last())
+            .flat_map(|attempt| attempt.notes_of(NoteKind::ChangedExpectation));
+        let expectations: String = expectations
+            .map(|finding| format!("\n- {finding}"))
+            .collect();
+        if let Some((_, message)) = steps.last_mut().filter(|_| !expectations.is_empty()) {
+            *message = format!("{}\n\nChanged expectations:{expectations}", message.trim());
+        }
+        steps
     }
 
     /// Tries again what passed on the hop's own tree, and gives the reasons if that no longer does.
@@ -187,8 +203,10 @@ impl Committer<'_> {
             let secrets = loaded.engine.evaluate(
                 SECRETS_EVALUATOR,
                 &serde_json::json!({}),
-                Some(&changes),
-                &[],
+                RecordedFacts {
+                    changes: Some(changes),
+                    ..RecordedFacts::default()
+                },
                 None,
             );
             if breaks_rules || secrets.verdict != Verdict::Pass {
@@ -212,7 +230,7 @@ fn message_of(hops: &[Hop]) -> String {
 }
 
 /// Only alp says which run and tree a commit comes from.
-fn with_trailers(message: &str, run: &str, judged: &TreeId) -> String {
+pub fn with_trailers(message: &str, run: &str, judged: &TreeId) -> String {
     let message = printable(&redact(message)).to_string();
     let lines: Vec<_> = message
         .lines()

@@ -1,9 +1,11 @@
 //! Bringing a run's accepted work to the user, taking that back, or giving the work up.
 
 mod apply;
+mod bundle;
 mod commits;
 mod discard;
 mod landing;
+mod merge_queue;
 mod undo;
 
 use std::path::Path;
@@ -17,8 +19,10 @@ use alp_workspace::Checkout;
 use anyhow::Result;
 
 pub use apply::{Applied, Target, apply};
+pub use bundle::{export, import};
 pub use discard::{Removal, discard};
 pub use landing::finish_landings;
+pub use merge_queue::{Merge, MergeQueue, Setback};
 pub use undo::{Undone, undo};
 
 use crate::runs::{OpenRun, Runs};

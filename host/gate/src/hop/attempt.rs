@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use alp_engine::{Admitted, Assignment, Ending, Progress, Role};
 use alp_model::gate::Verdict;
-use alp_model::run::{Repro, Worker, agent_name};
+use alp_model::run::{Attempt, Repro, Worker, agent_name};
 use alp_model::{Code, Error};
 use alp_report::directory::WORKER_OUTPUT;
 use alp_settings::files::write_atomically;
+use alp_settings::task::Retry;
 use anyhow::{Context, Result};
 
 use super::RunningHop;
@@ -45,16 +46,40 @@ impl RunningHop<'_> {
             self.loaded,
             std::mem::take(&mut self.rejection),
         );
+        let said = self
+            .record()
+            .attempts
+            .iter()
+            .flat_map(|attempt| &attempt.worker)
+            .flat_map(|worker| &worker.particulars.messages);
+        let advice = Vec::from_iter(
+            said.map(|message| format!("Whoever gave you this task has added: {}", message.text))
+                .chain(context.advice.take()),
+        );
         let prompt = prompt::for_worker(
             &loaded.task,
             self.record().attempts.last(),
             &rejection,
-            &context.advice.take(),
+            &advice,
         );
         let count = self.record().attempts.len() + 1;
+        let (candidates, reason) = self.candidates(self.retries(count))?;
+        let continues =
+            context.continues.take() || loaded.task.options.retry == Some(Retry::Continue);
         let assignment = Assignment {
             role: Role::Worker,
-            agent: loaded.task.worker_after(self.retries(count)),
+            agent: candidates
+                .first()
+                .unwrap_or(loaded.task.worker_after(self.retries(count))),
+            max_usd: self.money_left(),
+            continues: self
+                .record()
+                .attempts
+                .iter()
+                .rev()
+                .find_map(Attempt::execution)
+                .filter(|_| continues)
+                .cloned(),
             prompt: &prompt,
             confinement: self.site.confine(&self.judge.confinement),
             timeout: loaded.task.worker_timeout,
@@ -65,7 +90,7 @@ impl RunningHop<'_> {
             context
                 .launcher
                 .admit(&loaded.engine, assignment, context.stop, &mut |admitted| {
-                    let foreign = self.run_worker(admitted, &prompt)?;
+                    let foreign = self.run_worker(admitted, &prompt, reason.clone())?;
                     verdict = Some(self.judge_attempt(foreign)?);
                     Ok(())
                 })?;
@@ -74,7 +99,12 @@ impl RunningHop<'_> {
     }
 
     /// Gives what others changed meanwhile, or why there is no snapshot.
-    fn run_worker(&mut self, admitted: Admitted, prompt: &str) -> Result<Result<Vec<PathBuf>>> {
+    fn run_worker(
+        &mut self,
+        admitted: Admitted,
+        prompt: &str,
+        reason: Option<String>,
+    ) -> Result<Result<Vec<PathBuf>>> {
         let (context, engine, mut attempt) = (
             self.context,
             &self.loaded.engine,
@@ -82,6 +112,10 @@ impl RunningHop<'_> {
         );
         let (sandbox, dir) = (!context.request.no_sandbox, attempt.dir.clone());
         self.catch_up()?;
+        let runs_commands = engine
+            .runtime(&admitted.executor)?
+            .description
+            .runs_commands;
         let mut name = Some(agent_name(&admitted.executor, admitted.model.as_deref()));
         attempt.repro = Some(Repro {
             cli_version: engine.version(&engine.runtime(&admitted.executor)?, sandbox),
@@ -90,6 +124,7 @@ impl RunningHop<'_> {
             cwd_head: self.site.repository().repository.head(),
             sandbox,
             execution_id: admitted.execution.clone(),
+            reason,
         });
         self.record().attempts.push(attempt);
         let begun = write_atomically(&dir.join("prompt.md"), prompt)
@@ -133,7 +168,9 @@ impl RunningHop<'_> {
                 .iter()
                 .map(|violation| violation.finding(&workspace))
                 .collect(),
+            particulars: run.particulars,
         };
+        (self.was_silent, self.denials) = (run.is_silent && !runs_commands, run.denials);
         let error = worker.error.as_ref().map(|error| error.code.clone());
         context.tell(Event::WorkerEnded {
             exit_code: worker.exit_code,

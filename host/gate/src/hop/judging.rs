@@ -6,8 +6,9 @@ use alp_judge::Report;
 use alp_model::criterion::CriterionResult;
 use alp_model::evaluation::{self, Finding, Judgement};
 use alp_model::gate::{AttemptFacts, CriterionVerdict, Verdict};
+use alp_model::limits::Limit;
 use alp_model::run::{NextExecutor, VerdictRecord, Worker};
-use alp_model::text::{listed, path_to_text};
+use alp_model::text::{listed, path_to_text, text_to_path};
 use alp_report::directory::{CHANGES, PATCH};
 use alp_settings::files::{write_atomically, write_json};
 use alp_settings::task::Agent;
@@ -42,6 +43,7 @@ impl RunningHop<'_> {
             ..VerdictRecord::default()
         };
         let own_output = self.open.setup().own_output.clone();
+        let was_silent = std::mem::take(&mut self.was_silent);
         let judged = foreign.and_then(|mut foreign| {
             foreign.retain(|path| !own_output.contains(&self.loaded.directory.join(path)));
             if !foreign.is_empty() {
@@ -62,6 +64,22 @@ impl RunningHop<'_> {
                 .as_ref()
                 .is_ok_and(|changes| changes.by_agents().list().is_empty());
             let mut report = self.judge.judge(candidate, &task.criteria);
+            for (id, files) in &report.artifacts {
+                files.iter().try_for_each(|(path, bytes)| {
+                    write_atomically(
+                        &dir.join(format!("gate/{id}.artifacts"))
+                            .join(text_to_path(path)),
+                        bytes,
+                    )
+                })?;
+            }
+            if is_idle && was_silent {
+                report.results.push(CriterionResult::unmet(
+                    "alp-idle",
+                    "The worker worked",
+                    "its CLI printed nothing and changed nothing".to_owned(),
+                ));
+            }
             // An evaluator finds no fault with a change that is not there.
             if is_idle
                 && context.request.against.is_none()
@@ -104,7 +122,13 @@ impl RunningHop<'_> {
         let worker = attempt.worker.as_ref();
         report.results.extend(
             worker
-                .filter(|worker| task.needs_clean_exit && worker.exit_code != 0 && !worker.stopped)
+                .filter(|worker| {
+                    (task.needs_clean_exit && worker.exit_code != 0 && !worker.stopped)
+                        || worker
+                            .particulars
+                            .stopped_by
+                            .is_some_and(Limit::is_of_the_machine)
+                })
                 .map(unfinished),
         );
         record.violations = std::mem::take(&mut self.planted);
@@ -137,6 +161,15 @@ impl RunningHop<'_> {
         .verdict();
         let climbs = verdict == Verdict::Retry && !task.ladder.is_empty();
         record.notes.extend(report.notes);
+        // What was denied matters to a run that failed, and a commit that was denied to any.
+        let denials = std::mem::take(&mut self.denials)
+            .into_iter()
+            .filter(|denial| verdict != Verdict::Pass || denial.path.contains("/.git/"));
+        record.notes.extend(
+            denials
+                .take(3)
+                .map(|denial| Finding::new(format!("worker: {denial}"))),
+        );
         attempt.verdict = Some(VerdictRecord {
             verdict,
             failed_acs: report
@@ -166,9 +199,10 @@ fn keep(dir: &Path, changes: &Changes) -> Result<()> {
 }
 
 fn unfinished(worker: &Worker) -> CriterionResult {
-    let message = match worker.exit_code {
-        124 => "the worker ran out of time".to_owned(),
-        code => format!("the worker exited with {code}"),
+    let message = match worker.particulars.stopped_by {
+        Some(Limit::Time) => "the worker ran out of time".to_owned(),
+        Some(limit) => format!("the worker {}", limit.reached()),
+        None => format!("the worker exited with {}", worker.exit_code),
     };
     CriterionResult::unmet("alp-worker", "The worker finished", message)
 }

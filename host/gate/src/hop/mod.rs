@@ -1,14 +1,16 @@
 //! One task: attempts until a verdict ends them, then Stage 2.
 
 mod attempt;
+mod choice;
 mod judging;
 mod site;
 
 use std::fs;
 use std::path::PathBuf;
 
-use alp_engine::{PLANTED, Watch};
+use alp_engine::{Denial, PLANTED, Watch};
 use alp_judge::{Candidate, Judge, Origin};
+use alp_model::cost::Dollars;
 use alp_model::evaluation::Finding;
 use alp_model::gate::{CriterionVerdict, Outcome, Verdict};
 use alp_model::run::{Attempt, EscalationReason, Hop, ReviewVerdict};
@@ -42,6 +44,11 @@ struct RunningHop<'a> {
     rejection: Vec<String>,
     /// What a killed process's worker or check left, and no verdict has yet.
     planted: Vec<Finding>,
+    /// Executors and models, as `executor/model`.
+    rate_limited: Vec<String>,
+    /// Of the last worker: it was a CLI that printed nothing, and the writes that it was denied.
+    was_silent: bool,
+    denials: Vec<Denial>,
 }
 
 /// Works on the hop at `index` until it has an outcome, which is left to the caller to save.
@@ -74,7 +81,14 @@ pub fn run<'a>(
         .take()
         .map(|decision| decision.reasons)
         .unwrap_or_default();
-    (hop.outcome, hop.escalation, hop.stage2) = (Outcome::Running, None, None);
+    hop.earlier_reviews = hop
+        .stage2
+        .take()
+        .iter()
+        .map(|review| review.particulars.cost())
+        .chain([hop.earlier_reviews])
+        .sum();
+    (hop.outcome, hop.escalation) = (Outcome::Running, None);
     (hop.goal, hop.next) = (task.goal.trim_end().to_owned(), task.next.clone());
     hop.written_by = context.request.chain[index].written_by;
     let (dir, is_unjudged) = (
@@ -106,6 +120,9 @@ pub fn run<'a>(
         earlier_attempts,
         rejection,
         planted: Vec::new(),
+        rate_limited: Vec::new(),
+        was_silent: false,
+        denials: Vec::new(),
     }
     .work()
 }
@@ -125,7 +142,14 @@ fn open_site(
         && open.run.worktree.is_none()
         && open.run.attempts().next().is_none()
     {
-        let head = isolation::start(loaded)?;
+        let queued = context.request.queued.as_ref();
+        let start = queued.map_or_else(
+            || isolation::start(loaded),
+            |queued| Ok(queued.start.clone()),
+        )?;
+        let head = queued
+            .and_then(|queued| queued.imported.clone())
+            .unwrap_or(start.clone());
         open.run.worktree = Some(isolation::create(
             &context.runs.workspaces(),
             &open.run.chain_id,
@@ -133,6 +157,10 @@ fn open_site(
             &head,
             &snapshots.tree_of_commit(&head)?,
         )?);
+        if let Some(worktree) = open.run.worktree.as_mut().filter(|_| head != start) {
+            (worktree.base, worktree.commit) =
+                (Some(snapshots.tree_of_commit(&start)?), Some(start));
+        }
         open.save()?;
     }
     if !is_judged_only {
@@ -169,6 +197,15 @@ impl RunningHop<'_> {
             )?;
             self.require_failure_first()?;
         }
+        let is_imported = self
+            .context
+            .request
+            .queued
+            .as_ref()
+            .is_some_and(|queued| queued.imported.is_some());
+        if is_imported {
+            self.record().await_verdict();
+        }
         loop {
             let is_unjudged = self
                 .record()
@@ -177,12 +214,18 @@ impl RunningHop<'_> {
                 .is_some_and(Attempt::awaits_verdict);
             let verdict = match is_unjudged || self.context.request.against.is_some() {
                 true => self.judge_what_is_there(is_unjudged)?,
+                false if self.money_left() == Some(Dollars::ZERO) => {
+                    self.context.announce();
+                    self.record().escalate(EscalationReason::Money);
+                    return Ok(());
+                }
                 false => self.attempt()?,
             };
-            let Some(outcome) = verdict.outcome() else {
-                continue;
-            };
-            return self.end(outcome);
+            match verdict.outcome() {
+                Some(Outcome::Escalated) if self.moves_down()? => {}
+                Some(outcome) => return self.end(outcome),
+                None => {}
+            }
         }
     }
 

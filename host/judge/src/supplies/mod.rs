@@ -84,7 +84,8 @@ impl Judge<'_> {
         };
         let plan = survey.plan(
             &self.confinement.toolchain.needs,
-            self.options
+            self.confinement
+                .options
                 .setup
                 .as_deref()
                 .map(|command| (command, &**prefix)),
@@ -102,6 +103,7 @@ impl Judge<'_> {
             false => pattern.clone(),
         };
         let patterns: Vec<_> = self
+            .confinement
             .options
             .include
             .iter()

@@ -168,6 +168,11 @@ pub struct Verify {
     /// Whether that is no longer the tree that the child left. None without git.
     pub tree_changed: Option<bool>,
     pub denials: Vec<Denial>,
+    /// For a command that failed: the names of the user's variables that it did not get.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped_variables: Vec<String>,
+    #[serde(default, skip_serializing_if = "crate::network::Hosts::is_empty")]
+    pub hosts: crate::network::Hosts,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

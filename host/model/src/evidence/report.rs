@@ -44,7 +44,7 @@ impl Judged {
         let status = match judgement.verdict {
             Verdict::Pass => Presence::Present,
             Verdict::Fail | Verdict::HardStop => Presence::Missing,
-            Verdict::Unknown => Presence::Unknown,
+            Verdict::Unknown | Verdict::NeedsPerson => Presence::Unknown,
         };
         Self {
             name,

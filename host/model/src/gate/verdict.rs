@@ -13,6 +13,7 @@ pub enum CriterionVerdict {
     #[default]
     Error,
     HardStop,
+    NeedsPerson,
     #[serde(rename = "SKIPPED_FOR_LLM")]
     #[strum(to_string = "SKIPPED_FOR_LLM")]
     Guidance,
@@ -76,6 +77,7 @@ impl From<evaluation::Verdict> for CriterionVerdict {
             evaluation::Verdict::Pass => Self::Pass,
             evaluation::Verdict::Fail => Self::Fail,
             evaluation::Verdict::HardStop => Self::HardStop,
+            evaluation::Verdict::NeedsPerson => Self::NeedsPerson,
             evaluation::Verdict::Unknown => Self::Error,
         }
     }
@@ -94,7 +96,7 @@ pub struct AttemptFacts<'a> {
 
 impl AttemptFacts<'_> {
     pub fn verdict(&self) -> Verdict {
-        use CriterionVerdict::{Error, Fail, HardStop, Pass};
+        use CriterionVerdict::{Error, Fail, HardStop, NeedsPerson, Pass};
         let tamper = match (self.on_tamper, self.tamper.into()) {
             (OnTamper::Warn, _) => Pass,
             (OnTamper::Stop, Fail) => HardStop,
@@ -105,7 +107,7 @@ impl AttemptFacts<'_> {
             Verdict::HardStop
         } else if self.cancelled {
             Verdict::Cancelled
-        } else if self.worker_error || any(Error) {
+        } else if self.worker_error || any(Error) || any(NeedsPerson) {
             Verdict::Escalate
         } else if any(Fail) && self.may_retry {
             Verdict::Retry

@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cost::Cost;
 use crate::criterion::CriterionResult;
 use crate::evaluation::{Finding, Judgement, Note, NoteKind};
 use crate::gate::Verdict;
 use crate::ids::{ExecutionId, TreeId};
+use crate::network::Hosts;
+use crate::particulars::Particulars;
 use crate::usage::Usage;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +58,30 @@ impl Attempt {
         self.notes()
             .filter(move |note| note.kind == kind)
             .map(|note| &note.finding)
+    }
+
+    /// A worker that never ended has spent no one knows what.
+    pub fn cost(&self) -> Cost {
+        let unended = Cost {
+            has_unknown: self.repro.is_some(),
+            ..Cost::default()
+        };
+        self.worker
+            .as_ref()
+            .map_or(unended, |worker| worker.particulars.cost())
+    }
+
+    /// Of its worker and its checks.
+    pub fn hosts(&self) -> Hosts {
+        let mut hosts = self
+            .worker
+            .as_ref()
+            .map(|worker| worker.particulars.hosts.clone())
+            .unwrap_or_default();
+        self.criteria
+            .iter()
+            .for_each(|result| hosts.add(&result.hosts));
+        hosts
     }
 
     pub fn tree(&self) -> Option<&TreeId> {
@@ -135,6 +162,9 @@ pub struct Repro {
     pub sandbox: bool,
     #[serde(default)]
     pub execution_id: Option<ExecutionId>,
+    /// Why a router chose this executor and model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 /// `worker.json`.
@@ -153,6 +183,8 @@ pub struct Worker {
     /// New ways to run code that it left.
     #[serde(default)]
     pub planted: Vec<Finding>,
+    #[serde(flatten)]
+    pub particulars: Particulars,
 }
 
 /// The runtime could not work, which says nothing about the work.

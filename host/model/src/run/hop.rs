@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Attempt;
+use crate::cost::Cost;
 use crate::criterion::CriterionResult;
 use crate::decision::Decision;
 use crate::gate::{CriterionVerdict, Outcome};
 use crate::ids::TreeId;
+use crate::particulars::Particulars;
 use crate::usage::Usage;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +37,9 @@ pub struct Hop {
     /// The criteria, on the work as it was last merged with a branch that had moved.
     #[serde(default)]
     pub merged: Vec<CriterionResult>,
+    /// What the reviews of earlier attempts cost.
+    #[serde(default)]
+    pub earlier_reviews: Cost,
 }
 
 impl Hop {
@@ -54,6 +59,7 @@ impl Hop {
             before: Vec::new(),
             written_by: None,
             merged: Vec::new(),
+            earlier_reviews: Cost::default(),
         }
     }
 
@@ -75,6 +81,16 @@ impl Hop {
             .filter(|tree| !tree.is_empty())
             .map(TreeId)
             .or_else(judged)
+    }
+
+    pub fn cost(&self) -> Cost {
+        let review = self.stage2.iter().map(|review| review.particulars.cost());
+        self.attempts
+            .iter()
+            .map(Attempt::cost)
+            .chain(review)
+            .chain([self.earlier_reviews])
+            .sum()
     }
 
     /// The next attempt, not yet begun.
@@ -110,6 +126,8 @@ pub enum EscalationReason {
     Gate,
     WorkerError,
     Stage2,
+    /// `max_usd` allows no further attempt.
+    Money,
     /// The hop could not go on; `stop_detail` says why.
     Refused,
 }
@@ -123,6 +141,8 @@ pub struct Review {
     /// Why there is no readable answer.
     pub detail: Option<String>,
     pub usage: Usage,
+    #[serde(flatten)]
+    pub particulars: Particulars,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,9 +14,10 @@ pub use attempt::{Attempt, NextExecutor, Repro, VerdictRecord, Worker, WorkerErr
 pub use hop::{
     Escalation, EscalationReason, Hop, Review, ReviewVerdict, ReviewedCriterion, as_in_final_json,
 };
-pub use setup::{Delivery, Move, Rebase, Setup, TaskFile, Worktree};
+pub use setup::{Delivery, Move, Queued, Rebase, Setup, TaskFile, Worktree};
 
 use crate::Error;
+use crate::cost::Cost;
 use crate::decision::Decision;
 use crate::gate::{Outcome, StopReason};
 use crate::ids::TreeId;
@@ -88,6 +89,10 @@ impl Run {
 
     pub fn attempts(&self) -> impl DoubleEndedIterator<Item = &Attempt> {
         self.hops.iter().flat_map(|hop| &hop.attempts)
+    }
+
+    pub fn cost(&self) -> Cost {
+        self.hops.iter().map(Hop::cost).sum()
     }
 
     /// Every executor and model that worked, sorted.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::cost::Dollars;
 use crate::ids::TreeId;
 use crate::text::{path, paths};
 
@@ -31,6 +32,27 @@ pub struct Setup {
     pub own_output: Vec<PathBuf>,
     pub rebase: Option<Rebase>,
     pub may_change_tests: Vec<String>,
+    /// For the whole run.
+    pub max_usd: Option<Dollars>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued: Option<Queued>,
+}
+
+/// What a queue adds to a task. Such a run is isolated, and has one hop.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Queued {
+    /// The full name of the branch that it is to land on, and the commit that it starts from.
+    pub branch: String,
+    pub start: String,
+    /// Commands that it must pass besides its own.
+    pub checks: Vec<String>,
+    /// What would give away the criteria of the queue's other tasks.
+    #[serde(with = "paths")]
+    pub hidden: Vec<PathBuf>,
+    /// Which of `best_of` it is.
+    pub rival: Option<usize>,
+    /// The commit of work that was done elsewhere. No worker runs.
+    pub imported: Option<String>,
 }
 
 /// The last time that an isolated run's work was carried to a newer base.

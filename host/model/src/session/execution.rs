@@ -9,6 +9,7 @@ use crate::Time;
 use crate::decision::Decision;
 use crate::evidence::{Budget, EvidenceMark, Outcome, Requirement};
 use crate::ids::{ExecutionId, RequestId};
+use crate::particulars::Particulars;
 use crate::scope::WriteScope;
 use crate::usage::Usage;
 
@@ -83,6 +84,7 @@ pub struct Ending {
     pub error: Option<Error>,
     pub usage: Option<Usage>,
     pub outcome: Option<Outcome>,
+    pub particulars: Option<Particulars>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +120,9 @@ pub struct Execution {
     pub outcome: Option<Outcome>,
     pub evidence: Option<EvidenceMark>,
     pub acceptance: Option<Decision>,
+    /// None until an agent has run and ended.
+    #[serde(default)]
+    pub particulars: Option<Particulars>,
 }
 
 impl Execution {
@@ -151,6 +156,7 @@ impl Execution {
             outcome: None,
             evidence: None,
             acceptance: None,
+            particulars: None,
         }
     }
 

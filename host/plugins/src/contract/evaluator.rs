@@ -108,6 +108,8 @@ pub trait Facts: Send + Sync {
     fn read(&self, path: &str, side: Side) -> anyhow::Result<Option<Vec<u8>>>;
     fn diff(&self, path: &str) -> anyhow::Result<FileDiff>;
     fn checks(&self) -> anyhow::Result<Vec<Check>>;
+    fn work(&self) -> &Work;
+    fn entries(&self) -> anyhow::Result<Vec<Entry>>;
 }
 
 record! {
@@ -153,3 +155,57 @@ enumeration! {
 
 /// The contract's `trials` interface. It runs on the thread that asked the plugin.
 pub type RunTrial<'a> = &'a mut dyn FnMut(Trial) -> anyhow::Result<TrialResult>;
+
+record! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Assignment {
+        pub goal: String,
+        pub role: String,
+        #[component(name = "allowed-paths")]
+        pub allowed_paths: Vec<String>,
+        #[component(name = "forbidden-paths")]
+        pub forbidden_paths: Vec<String>,
+        pub branch: Option<String>,
+        pub prefix: String,
+    }
+}
+
+enumeration! {
+    pub enum FileMode {
+        #[component(name = "file")]
+        File,
+        #[component(name = "executable")]
+        Executable,
+        #[component(name = "symlink")]
+        Symlink,
+        #[component(name = "submodule")]
+        Submodule,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Entry {
+        pub path: String,
+        pub before: Option<FileMode>,
+        pub after: Option<FileMode>,
+        #[component(name = "renamed-from")]
+        pub renamed_from: Option<String>,
+    }
+}
+
+/// The part of the `work` interface that no snapshot holds.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Work {
+    pub assignment: Assignment,
+    /// By check, then by path.
+    pub artifacts: std::collections::BTreeMap<
+        String,
+        std::collections::BTreeMap<String, crate::content::Content>,
+    >,
+    /// The checks that printed more than their tails hold.
+    pub cut: Vec<String>,
+}

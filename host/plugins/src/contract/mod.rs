@@ -8,7 +8,7 @@
 
 macro_rules! contract_type {
     ([$($own:tt)*] $($item:tt)*) => {
-        #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
         #[derive(wasmtime::component::ComponentType, wasmtime::component::Lift, wasmtime::component::Lower)]
         $($own)*
         $($item)*
@@ -30,18 +30,20 @@ macro_rules! variant {
 macro_rules! enumeration {
     ($($item:tt)*) => {
         contract_type!([
-            #[derive(Copy, Hash)] #[component(enum)] #[repr(u8)] #[serde(rename_all = "kebab-case")]
+            #[derive(Copy, Eq, Hash)] #[component(enum)] #[repr(u8)] #[serde(rename_all = "kebab-case")]
         ] $($item)*);
     };
 }
 
 mod adapter;
+mod conversing;
 mod evaluator;
 mod router;
 mod toolchain;
 mod types;
 
 pub use adapter::*;
+pub use conversing::*;
 pub use evaluator::*;
 pub use router::*;
 pub use toolchain::*;

@@ -109,3 +109,33 @@ variant! {
         Refuse(Refusal),
     }
 }
+
+record! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Figures {
+        pub executor: String,
+        pub model: Option<String>,
+        pub attempts: u32,
+        pub passes: u32,
+        pub seconds: f64,
+        #[component(name = "cost-usd")]
+        pub cost_usd: Option<f64>,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Circumstances {
+        pub attempt: u32,
+        #[component(name = "last-worker")]
+        pub last_worker: Option<String>,
+        #[component(name = "last-failure")]
+        pub last_failure: Option<String>,
+        pub installed: Vec<String>,
+        #[component(name = "usd-left")]
+        pub usd_left: Option<f64>,
+        pub stats: Vec<Figures>,
+    }
+}

@@ -16,9 +16,10 @@ use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 
 use super::state::{self, MAX_ANSWER_BYTES, MAX_MEMORY_BYTES, Message, State};
 use super::{ENGINE, Loader, REBUILD};
-use crate::contract::{Finding, NoteKind, RunTrial};
+use crate::contract::{Circumstances, Finding, NoteKind, Report, RunTrial, Surroundings};
 use crate::{Facts, Kind, Plugin, contract};
 
+const MAX_NOTES: usize = 1000;
 const MAX_PRINTED_BYTES: usize = 1 << 20;
 
 type Job = Box<dyn FnOnce(&mut Running) + Send>;
@@ -29,6 +30,9 @@ pub struct Guest {
     printed: MemoryOutputPipe,
     component: Component,
     pub notes: Vec<(NoteKind, Finding)>,
+    pub reports: Vec<Report>,
+    pub needs_person: bool,
+    pub reason: Option<String>,
     /// After a fault the instance's state means nothing, so every later call repeats it.
     fault: Option<Error>,
 }
@@ -92,6 +96,9 @@ impl Loader {
             printed,
             component,
             notes: Vec::new(),
+            reports: Vec::new(),
+            needs_person: false,
+            reason: None,
             fault: None,
         })
     }
@@ -125,6 +132,18 @@ impl Guest {
             let answer = function.call(&mut running.store, arguments);
             Ok(answer.map_err(|error| running.fault(&error))?.0)
         })
+    }
+
+    pub fn surround(&self, surroundings: Arc<dyn Surroundings>) {
+        let _ = self.jobs.send(Box::new(|running| {
+            running.store.data_mut().surroundings = Some(surroundings)
+        }));
+    }
+
+    pub fn inform(&self, circumstances: Arc<dyn Fn() -> Circumstances + Send + Sync>) {
+        let _ = self.jobs.send(Box::new(|running| {
+            running.store.data_mut().circumstances = Some(circumstances)
+        }));
     }
 
     /// Whether it has an export that the contract leaves optional.
@@ -162,7 +181,7 @@ impl Guest {
         // If the thread has died, the job is dropped and `messages` says so.
         let _ = self.jobs.send(Box::new(move |running| {
             let state = running.store.data_mut();
-            (state.deadline, state.caller) = (deadline, Some(caller.clone()));
+            (state.deadline, state.caller, state.told) = (deadline, Some(caller.clone()), 0);
             // Zero makes the guest look at the clock first, in case its time went by in the queue.
             running.store.set_epoch_deadline(0);
             let _ = reply.send(work(running));
@@ -174,7 +193,12 @@ impl Guest {
                     Ok(answer) => return Ok(answer),
                     Err(fault) => break fault,
                 },
-                Ok(Message::Note(kind, note)) => self.notes.push((kind, note)),
+                Ok(Message::Note(kind, note)) => self
+                    .notes
+                    .extend((self.notes.len() < MAX_NOTES).then_some((kind, note))),
+                Ok(Message::Report(report)) => self.reports.push(report),
+                Ok(Message::NeedsPerson) => self.needs_person = true,
+                Ok(Message::Reason(reason)) => self.reason = Some(excerpt(&reason, 500)),
                 Ok(Message::Run(trial, reply)) => {
                     let began = Instant::now();
                     let _ = reply.send(trials(trial).map_err(|error| format!("{error:#}")));

@@ -2,6 +2,7 @@
 
 mod cache;
 mod guest;
+mod imports;
 mod state;
 
 use alp_model::Code;

@@ -1,11 +1,11 @@
 //! All that a guest can reach: the facts, and a WASI with no files, network or environment.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Sender, SyncSender};
+use std::sync::mpsc::{Sender, SyncSender};
 use std::time::{Duration, Instant};
 
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Resource, ResourceTable};
-use wasmtime::{ResourceLimiter, Store, StoreContextMut, Trap, UpdateDeadline};
+use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
 use wasmtime_wasi::clocks::WasiClocksView;
 use wasmtime_wasi::p2::DynPollable;
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
@@ -14,28 +14,35 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::ENGINE;
 use crate::Facts;
-use crate::contract::{Finding, NoteKind, Side, Trial, TrialResult};
+use crate::contract::{Circumstances, Finding, NoteKind, Report, Surroundings, Trial, TrialResult};
 
 pub const MAX_MEMORY_BYTES: usize = 256 << 20;
 pub const MAX_ANSWER_BYTES: usize = 16 << 20;
 const MAX_HANDLES: usize = 10_000;
 
-const MAX_NOTES: usize = 1000;
+/// In one call.
+const MAX_MESSAGES: usize = 20_000;
 
 /// What a guest's thread tells the thread that waits for it.
 pub enum Message {
     Done,
     Note(NoteKind, Finding),
+    Report(Report),
+    NeedsPerson,
+    Reason(String),
     Run(Trial, SyncSender<Result<TrialResult, String>>),
 }
 
 pub struct State {
     pub caller: Option<Sender<Message>>,
-    notes: usize,
+    /// Messages sent during this call.
+    pub told: usize,
+    pub surroundings: Option<Arc<dyn Surroundings>>,
+    pub circumstances: Option<Arc<dyn Fn() -> Circumstances + Send + Sync>>,
     pub deadline: Instant,
     pub ran_out_of_memory: bool,
     memory_bytes: usize,
-    facts: Option<Arc<dyn Facts>>,
+    pub facts: Option<Arc<dyn Facts>>,
     printed: MemoryOutputPipe,
     /// Made on first use: a Rust guest never needs it.
     wasi: Option<WasiCtx>,
@@ -47,7 +54,9 @@ pub fn store(facts: Option<Arc<dyn Facts>>, printed: MemoryOutputPipe) -> Store<
     table.set_max_capacity(MAX_HANDLES);
     let state = State {
         caller: None,
-        notes: 0,
+        told: 0,
+        surroundings: None,
+        circumstances: None,
         deadline: Instant::now(),
         ran_out_of_memory: false,
         memory_bytes: 0,
@@ -78,64 +87,22 @@ pub fn link(component: &Component) -> wasmtime::Result<InstancePre<State>> {
         linker.allow_shadowing(true);
         monotonic_clock::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
     }
-    let mut facts = linker.instance("alp:plugin/facts@0.1.1")?;
-    facts.func_wrap("changes", |store, ()| {
-        answer(store, |facts| facts.changes())
-    })?;
-    facts.func_wrap("files", |store, (side,): (Side,)| {
-        answer(store, |facts| facts.files(side))
-    })?;
-    facts.func_wrap("read", |store, (path, side): (String, Side)| {
-        answer(store, |facts| facts.read(&path, side))
-    })?;
-    facts.func_wrap("diff", |store, (path,): (String,)| {
-        answer(store, |facts| facts.diff(&path))
-    })?;
-    facts.func_wrap("checks", |store, ()| {
-        let (checks,) = answer(store, |facts| facts.checks())?;
-        Ok((checks.map_err(wasmtime::Error::msg)?,))
-    })?;
-    linker.instance("alp:plugin/trials@0.1.1")?.func_wrap(
-        "run",
-        |mut store, (trial,): (Trial,)| {
-            let (state, began, (reply, answer)) =
-                (store.data_mut(), Instant::now(), mpsc::sync_channel(1));
-            state.tell(Message::Run(trial, reply));
-            let result = answer.recv()?;
-            state.deadline += began.elapsed();
-            Ok((result,))
-        },
-    )?;
-    linker.instance("alp:plugin/notes@0.1.1")?.func_wrap(
-        "add",
-        |mut store, (kind, note): (NoteKind, Finding)| {
-            let state = store.data_mut();
-            state.notes += 1;
-            if state.notes <= MAX_NOTES {
-                state.tell(Message::Note(kind, note));
-            }
-            Ok(())
-        },
-    )?;
+    super::imports::add_to(&mut linker)?;
     linker.instantiate_pre(component)
 }
 
-fn answer<T>(
-    store: StoreContextMut<'_, State>,
-    ask: impl FnOnce(&dyn Facts) -> anyhow::Result<T>,
-) -> wasmtime::Result<(Result<T, String>,)> {
-    let Some(facts) = &store.data().facts else {
-        wasmtime::bail!("only an evaluator may ask for facts");
-    };
-    Ok((ask(facts.as_ref()).map_err(|error| format!("{error:#}")),))
-}
-
 impl State {
-    fn tell(&self, message: Message) {
+    pub fn tell(&mut self, message: Message) -> wasmtime::Result<()> {
+        self.told += 1;
+        wasmtime::ensure!(
+            self.told <= MAX_MESSAGES,
+            "it told the host more than {MAX_MESSAGES} things in one call"
+        );
         self.caller
             .iter()
             .zip([message])
             .for_each(|(caller, message)| drop(caller.send(message)));
+        Ok(())
     }
 
     fn check_time_for(&self, wait: Duration) -> wasmtime::Result<()> {

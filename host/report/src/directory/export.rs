@@ -96,6 +96,7 @@ impl Files {
             depth: run.hops.len().saturating_sub(1),
             stop_detail: run.stop_detail.clone(),
             error: run.error.clone(),
+            cost_usd: run.cost().total(),
         });
         self.json(run.dir.join(CHAIN), ending)
     }
@@ -160,5 +161,6 @@ fn chain_hop(hop: &Hop) -> serde_json::Value {
         "dir": path_to_text(&hop.dir),
         "executor": executor,
         "model": model.unwrap_or_default(),
+        "cost_usd": hop.cost().total(),
     })
 }

@@ -56,6 +56,8 @@ struct ChainFile {
     stop_detail: Option<String>,
     #[serde(default)]
     error: Option<Error>,
+    #[serde(default)]
+    cost_usd: Option<alp_model::cost::Dollars>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,8 +9,9 @@ use alp_model::gate::OnTamper;
 use alp_model::ids::ExecutionId;
 use alp_model::scope::WriteScope;
 use alp_model::session::Execution;
-use alp_model::text::excerpt;
+use alp_model::text::{excerpt, path_to_text};
 use alp_model::{Code, Error, redact};
+use alp_plugins::contract::Assignment;
 use alp_settings::VerifyCommand;
 use alp_store::{Store, now};
 use alp_workspace::{Changes, GitState, Recorder};
@@ -102,7 +103,7 @@ impl Trial<'_, '_> {
         let mut tamper = report.tamper.take();
         if let Some(tamper) = tamper
             .as_mut()
-            .filter(|_| self.engine.task_defaults().0.on_tamper() == OnTamper::Warn)
+            .filter(|_| self.engine.choices().0.task_defaults.on_tamper() == OnTamper::Warn)
         {
             tamper.verdict = Verdict::Pass;
         }
@@ -192,17 +193,49 @@ impl Trial<'_, '_> {
             scope,
             ..
         } = self.execution;
+        let inside = |paths: &[std::path::PathBuf]| {
+            Vec::from_iter(
+                paths
+                    .iter()
+                    .flat_map(|path| path.strip_prefix(workspace))
+                    .map(path_to_text)
+                    .filter(|path| !path.is_empty()),
+            )
+        };
+        let checkout = self.engine.checkout(workspace, true).ok().flatten();
         Judge {
             engine: self.engine,
             confinement: Confinement {
                 quarantine: self.engine.home.execution(id).join(PLANTED),
+                options: self.engine.choices().0.task_defaults,
                 ..Confinement::new(workspace, scope.clone(), Default::default())
             },
             access: CheckAccess {
                 scope: Some(scope.clone()),
                 ..CheckAccess::default()
             },
-            options: self.engine.task_defaults().0,
+            assignment: Assignment {
+                goal: self
+                    .store
+                    .document(id, crate::answers::TASK)
+                    .ok()
+                    .flatten()
+                    .unwrap_or(self.execution.excerpt.clone()),
+                role: self.execution.role.clone(),
+                allowed_paths: inside(&scope.roots),
+                forbidden_paths: inside(&scope.exclusions),
+                branch: checkout
+                    .as_ref()
+                    .and_then(|checkout| checkout.branch_name()),
+                prefix: checkout
+                    .and_then(|checkout| {
+                        workspace
+                            .strip_prefix(checkout.top())
+                            .ok()
+                            .map(path_to_text)
+                    })
+                    .unwrap_or_default(),
+            },
             timeout: Some(INSTALL_TIMEOUT),
             seeks_tampering: false,
             task_files: Vec::new(),
@@ -223,7 +256,7 @@ impl Trial<'_, '_> {
 
     /// The workspace itself serves only while it is still as the child left it.
     fn with_commands(&self, mut judge: Judge, criteria: &[Criterion]) -> Result<Judged> {
-        judge.confinement.toolchain = self.engine.toolchain()?;
+        judge.confinement.toolchain = self.engine.toolchain(&self.execution.workspace)?;
         let began = now();
         let Some(changes) = self.changes else {
             if let Some(later) = self

@@ -96,6 +96,7 @@ pub fn facts(env: &Environment, id: &ExecutionId) -> Result<RecordedFacts> {
         checks.extend(verify::kept(&service.store, id, name)?.map(|verified| verified.check));
     }
     Ok(RecordedFacts {
+        work: Default::default(),
         changes: RunRecord::load(&service.store, &execution)?.changes,
         checks,
     })

@@ -1,4 +1,4 @@
-//! A parent accepts or rejects a child's work, once.
+//! A parent, or the user, accepts or rejects a child's work, once.
 
 use alp_model::decision::{Choice, Decision};
 use alp_model::evidence::Ruling;
@@ -17,12 +17,21 @@ pub(super) fn decide(
     peer: &Peer,
 ) -> Result<Ruling> {
     let decision = Decision::new(choice, reasons, alp_store::now())?;
-    let caller = service
-        .caller
-        .as_ref()
-        .ok_or_else(Service::parent_required)?;
-    let tree = service.tree_of(caller)?;
-    if !tree.get(caller)?.status.is_active() {
+    let delegation = || {
+        service.store.execution_of(request)?.ok_or_else(|| {
+            anyhow::Error::from(
+                Error::new(
+                    Code::ExecutionNotFound,
+                    format!("there is no delegation {request}"),
+                )
+                .hint("give a requestId (req_…); `alp delegation list` shows them"),
+            )
+        })
+    };
+    let tree = service.tree_of(&service.caller.clone().map_or_else(delegation, Ok)?)?;
+    if let Some(caller) = &service.caller
+        && !tree.get(caller)?.status.is_active()
+    {
         let error = Error::new(
             Code::ParentNotActive,
             format!("{caller} has ended or is being cancelled"),
@@ -33,7 +42,9 @@ pub(super) fn decide(
         error.hint("give the requestId (req_…) of a delegation in this session; `alp delegation list` shows them")
     })?;
     let id = &child.id;
-    if child.parent.as_ref() != Some(caller) {
+    if let Some(caller) = &service.caller
+        && child.parent.as_ref() != Some(caller)
+    {
         let error = Error::new(
             Code::AcceptanceNotParent,
             format!("{caller} did not delegate {request}"),

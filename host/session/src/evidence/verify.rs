@@ -158,6 +158,12 @@ impl Verified {
             tree: tree.map(ToString::to_string),
             tree_changed: tree.map(|_| false),
             denials: run.denials,
+            dropped_variables: if exit_code == 0 {
+                Vec::new()
+            } else {
+                run.dropped_variables
+            },
+            hosts: run.hosts,
         };
         let provenance = if writers.is_empty() {
             Provenance::Observed

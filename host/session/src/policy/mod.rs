@@ -14,7 +14,7 @@ use alp_model::session::{Execution, MAIN, ScopeRequest, check_workspace};
 use alp_model::text::path_to_text;
 use alp_model::{Code, Error};
 use alp_plugins::Routed;
-use alp_plugins::contract::{Access, CustomRole, Decision, Grant, RouteRequest, SettingsLayer};
+use alp_plugins::contract::{Access, Decision, Grant, RouteRequest};
 use alp_settings::{mode, roles};
 use anyhow::Result;
 
@@ -24,6 +24,9 @@ use crate::{Delegation, threads};
 pub(crate) use prompt::instructions;
 pub use request::{check_task_size, is_blank};
 pub use runtimes::{Choice, choose_runtime};
+
+/// They reach any public host.
+const RESEARCH_ROLES: [&str; 2] = ["librarian", "oracle"];
 
 /// What policy allows a delegation.
 #[derive(Clone, Debug)]
@@ -46,30 +49,6 @@ pub struct Caller<'a> {
     pub execution: &'a Execution,
     /// The roles that it was granted at its launch.
     pub may_call: &'a [String],
-}
-
-/// A request about `role` in the engine's project, with no caller and no task.
-pub fn route_request(engine: &Engine, role: &str, mode: Option<&str>) -> RouteRequest {
-    let layers = engine.settings.layers.iter();
-    let custom = roles::trusted(&engine.home, &engine.project).into_iter();
-    RouteRequest {
-        role: role.to_owned(),
-        mode: mode.map(str::to_owned),
-        workspace: path_to_text(&engine.project.root),
-        settings: layers
-            .map(|layer| SettingsLayer {
-                file: path_to_text(&layer.file),
-                content: layer.content.to_string(),
-            })
-            .collect(),
-        custom_roles: custom
-            .map(|role| CustomRole {
-                definition: role.definition_json().to_string(),
-                id: role.id,
-            })
-            .collect(),
-        ..RouteRequest::default()
-    }
 }
 
 /// The root of a session in the current directory. `task` is empty for an interactive one.
@@ -100,7 +79,7 @@ pub fn plan(
     let parent = caller.map(|caller| caller.execution);
     roles::require_trust(&engine.home, &engine.project, &delegation.role)?;
     request::check(delegation, caller.is_some())?;
-    let requirements = request::check_requirements(engine, &delegation.required_evidence)?;
+    let mut requirements = request::check_requirements(engine, &delegation.required_evidence)?;
 
     let paths = Paths::resolve(delegation);
     let (route_request, routed) = route(engine, parent, mode, delegation, &paths)?;
@@ -121,7 +100,7 @@ pub fn plan(
     let memory = threads::memory_grants(engine, &grant.role)?;
 
     paths.check_found()?;
-    let toolchain = engine.toolchain()?;
+    let toolchain = engine.toolchain(&paths.workspace)?;
     engine.ensure_toolchain_outside(&toolchain, &paths.workspace)?;
     check_granted(engine, &paths.workspace)?;
 
@@ -144,7 +123,30 @@ pub fn plan(
         check_workspace(&paths.workspace, parent)?;
     }
 
+    let choices = engine.choices().0;
+    for name in choices
+        .required_evaluators
+        .into_iter()
+        .filter(|_| may_write && parent.is_some())
+    {
+        engine
+            .plugins
+            .check_evaluator(&name, &serde_json::json!({}))?;
+        let requirement = Requirement::Plugin(name);
+        requirements.extend((!requirements.contains(&requirement)).then_some(requirement));
+    }
+    let options = engine
+        .settings
+        .roles
+        .get(&delegation.role)
+        .cloned()
+        .unwrap_or_default()
+        .or(&choices.task_defaults);
+    engine.permit(&options, true)?;
     let confinement = Confinement {
+        options,
+        researches: RESEARCH_ROLES.contains(&&*delegation.role),
+        pushes: may_write,
         hide_workspace: grant.role.access == Access::Hidden,
         memory,
         ..Confinement::new(&paths.workspace, scope, toolchain)
@@ -195,9 +197,9 @@ fn route(
         write_scope: paths.relative(&paths.roots),
         exclude_scope: paths.relative(&paths.exclusions),
         required_evidence: delegation.required_evidence.clone(),
-        ..route_request(engine, &delegation.role, mode)
+        ..engine.route_request(&delegation.role, mode)
     };
-    let routed = engine.plugins.route(route_request.clone())?;
+    let routed = engine.route(route_request.clone())?;
     Ok((route_request, routed))
 }
 

@@ -113,7 +113,9 @@ pub(super) fn check_requirements(
     for text in given {
         let requirement = text.parse()?;
         if let Requirement::Plugin(name) = &requirement {
-            engine.plugins.has_evaluator(name)?;
+            engine
+                .plugins
+                .check_evaluator(name, &serde_json::json!({}))?;
         }
         if !required.contains(&requirement) {
             required.push(requirement);

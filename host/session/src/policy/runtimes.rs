@@ -24,7 +24,6 @@ pub fn choose_runtime(engine: &Engine, grant: &Grant, logged_out: &[String]) -> 
     if let Some(pinned) = candidates.iter().position(|candidate| candidate.pinned) {
         candidates.truncate(pinned + 1);
     }
-    candidates.sort_by_key(|candidate| rank(candidate).unwrap_or(usize::MAX));
 
     let (mut reasons, mut cure) = (Vec::new(), None);
     for candidate in &candidates {

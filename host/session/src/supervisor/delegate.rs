@@ -4,6 +4,7 @@ use std::sync::{Arc, PoisonError};
 
 use alp_engine::Progress;
 use alp_model::ids::RequestId;
+use alp_model::run::agent_name;
 use alp_model::session::Execution;
 use alp_model::text::excerpt;
 use alp_store::{now, random};
@@ -56,7 +57,15 @@ impl Supervisor {
                 });
                 service.wait(&id, delegation.timeout_ms, peer)
             }
-            _ => service.status(&id),
+            _ => {
+                let ignored =
+                    "--timeout-ms is ignored with --background; give it to `alp delegation wait`";
+                delegation
+                    .timeout_ms
+                    .iter()
+                    .for_each(|_| peer.send(Event::Warning(ignored.to_owned())));
+                service.status(&id)
+            }
         }
     }
 
@@ -79,8 +88,22 @@ impl Supervisor {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone();
-        let choice =
-            policy::choose_runtime(&engine, &plan.grant, &logged_out).or_else(|unavailable| {
+        let (limited, mut rested) = (
+            self.rate_limited
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone(),
+            plan.grant.clone(),
+        );
+        rested.candidates.retain(|one| {
+            one.pinned
+                || !limited.iter().any(|(name, until)| {
+                    *name == agent_name(&one.runtime, one.model.as_deref()) && now() < *until
+                })
+        });
+        let choice = policy::choose_runtime(&engine, &rested, &logged_out)
+            .or_else(|_| policy::choose_runtime(&engine, &plan.grant, &logged_out))
+            .or_else(|unavailable| {
                 // A ceiling or an overlap is the earlier check, and so the one to report.
                 tree.check_room(&caller.id, &plan.confinement.scope, &store.live()?, now())?;
                 Err(unavailable)

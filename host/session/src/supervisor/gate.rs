@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use alp_engine::{Admitted, Assignment, CheckAccess, Engine, Launcher, Role, Stop, react_during};
+use alp_model::network::Network;
 use alp_model::scope::WriteScope;
 use alp_model::session::{CancelReason, WORKER, check_workspace};
 use alp_model::{Code, Error};
@@ -90,6 +91,18 @@ impl Delegating<'_> {
         let (spec, asked) = (&mut job.spec, assignment.confinement);
         (spec.prompt, spec.log, spec.timeout) =
             (delegation.task, assignment.log, assignment.timeout);
+        (spec.max_usd, spec.continues) = (
+            assignment.max_usd,
+            assignment
+                .continues
+                .map(|id| job.engine.home.execution(&id)),
+        );
+        spec.confinement.pushes = false;
+        spec.confinement.options.network = asked
+            .options
+            .network
+            .filter(|mode| mode.0 == Network::Closed)
+            .or(spec.confinement.options.network.take());
         spec.confinement.hidden.extend(asked.hidden);
         spec.confinement.hide_workspace |= asked.hide_workspace;
         (spec.confinement.rules, spec.confinement.quarantine) = (asked.rules, asked.quarantine);
@@ -142,7 +155,7 @@ impl Launcher for Delegating<'_> {
         &self,
         task: &mut Task,
         engine: &Engine,
-        _: &Path,
+        workspace: &Path,
         sandboxed: bool,
     ) -> Result<CheckAccess> {
         if !sandboxed {
@@ -184,11 +197,15 @@ impl Launcher for Delegating<'_> {
                 .push(format!("{}: {ignored}", task.source.file.display()));
         }
         task.leave_agents_to_router();
+        if task.options.clone().unwidened() != task.options {
+            let error = task.source.fault("scope", "inside a session a task cannot set hosts, ports, env or limits, or open the network");
+            return Err(error.hint("the user can set them in taskDefaults").into());
+        }
         // A criterion is its author's command, and here the author may not write.
         Ok(CheckAccess {
             scope: Some(WriteScope::default()),
             inherits_variables: false,
-            toolchain: engine.toolchain()?,
+            toolchain: engine.toolchain(workspace)?,
         })
     }
 

@@ -28,6 +28,8 @@ struct Supervisor {
     gate: GateHandler,
     /// Runtimes that failed to log in.
     logged_out: Mutex<Vec<String>>,
+    /// Each `runtime/model`, with when its limit ends.
+    rate_limited: Mutex<Vec<(String, alp_model::Time)>>,
     /// Never sent on. The process ends when the last thread that has work lets go of it.
     _working: mpsc::Sender<()>,
 }

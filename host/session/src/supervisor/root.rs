@@ -67,7 +67,7 @@ fn run_root(
     }
     let engine = service.engine(&service.env.cwd)?;
     let plan = policy::plan_main(&engine, opening.mode.as_deref(), task)?;
-    let (thread, context) = threads::begin(&service.store, opening.thread.as_ref())?;
+    let (thread, context, earlier) = threads::begin(&service.store, opening.thread.as_ref())?;
     let choice = policy::choose_runtime(&engine, &plan.grant, &[])?;
     let terminal = opening
         .task
@@ -103,12 +103,17 @@ fn run_root(
         terminal.is_some(),
     )?;
 
+    let service = Service {
+        on_screen: terminal.is_some().then(|| id.clone()),
+        ..service
+    };
     let supervisor = Arc::new(Supervisor {
         service,
         workspace: plan.confinement.workspace.clone(),
         mode: plan.grant.mode.clone(),
         gate,
         logged_out: Mutex::default(),
+        rate_limited: Mutex::default(),
         _working: working,
     });
     let mut job = Job::new(
@@ -121,6 +126,7 @@ fn run_root(
     );
     job.spec.instructions += &context;
     job.spec.terminal = terminal;
+    job.spec.continues = earlier.map(|id| job.engine.home.execution(&id));
     // The record tells the user of a failure.
     let _ = supervisor.run(job, &mut |progress| match progress {
         Progress::Started => tell(Event::Started),
@@ -141,7 +147,7 @@ fn warnings(engine: &Engine, plan: &Plan) -> Vec<String> {
             .map(|(preset, marker)| format!("`{preset}` ({marker})"))
             .collect();
         warnings.push(format!(
-            "builds may fail without the preset {}: add it to toolchain.presets in {}",
+            "builds may fail without the preset {}: add it to toolchain.add in {}",
             needs.join(" and "),
             engine.home.settings_file().display()
         ));

@@ -8,6 +8,7 @@ use alp_engine::{
 };
 use alp_model::ids::ExecutionId;
 use alp_model::redact;
+use alp_model::run::agent_name;
 use alp_model::session::{Ending, Execution, Session};
 use alp_model::text::{excerpt, head};
 use alp_model::{Code, Error};
@@ -19,9 +20,13 @@ use super::monitor::Monitor;
 use super::socket::Socket;
 use super::{Identity, Supervisor};
 use crate::ROUTE_REQUEST;
-use crate::answers::OUTPUT;
+use crate::answers::{OUTPUT, TASK};
 use crate::evidence::{self, Recording};
 use crate::policy::{self, Choice, Plan};
+use alp_model::evidence::Requirement;
+
+/// Where the vendor does not say how long.
+const USUAL_RATE_LIMIT: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// An admitted execution. Dropped without being run, it is found `interrupted`.
 pub struct Job {
@@ -75,7 +80,14 @@ impl Job {
             quarantine: directory.join(PLANTED),
             ..plan.confinement
         };
+        let max_usd = confinement
+            .options
+            .max_usd
+            .as_ref()
+            .filter(|_| execution.parent.is_some())
+            .map(|limit| limit.0);
         let spec = AgentSpec {
+            max_usd,
             instructions,
             model: choice.model,
             effort: choice.effort,
@@ -139,6 +151,13 @@ impl Supervisor {
                 })?;
                 spec.socket = Some(socket.path.clone());
                 store.update(id, |tree| Ok(tree.queue(id)?))?;
+                if execution
+                    .required_evidence
+                    .iter()
+                    .any(|required| matches!(required, Requirement::Plugin(_)))
+                {
+                    store.put_document(id, TASK, &redact(&route_request.task))?;
+                }
                 let unmountable: Vec<_> = execution
                     .scope
                     .exclusions
@@ -190,6 +209,23 @@ impl Supervisor {
                 .unwrap_or_else(PoisonError::into_inner);
             logged_out.push(execution.runtime.clone());
         }
+        if run
+            .error
+            .as_ref()
+            .is_some_and(|error| error.code == "rate-limit")
+        {
+            let until = run
+                .particulars
+                .rate_limit_ends
+                .unwrap_or(now().after(USUAL_RATE_LIMIT));
+            self.rate_limited
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push((
+                    agent_name(&execution.runtime, execution.model.as_deref()),
+                    until,
+                ));
+        }
         let recorded = store
             .put_document(&execution.id, OUTPUT, &redact(&run.answer))
             .and_then(|()| evidence::record_end(store, engine, execution, run, recording));
@@ -210,6 +246,7 @@ impl Supervisor {
             error: failure(execution, run).or(unrecorded),
             usage: Some(run.usage).filter(|usage| *usage != alp_model::usage::Usage::default()),
             outcome: recorded.ok(),
+            particulars: Some(run.particulars.clone()),
         }
     }
 }
@@ -230,6 +267,15 @@ fn failure(execution: &Execution, run: &AgentRun) -> Option<Error> {
             Code::ExecutionTimeout,
             format!("{runtime} passed its time limit"),
         ));
+    }
+    if let Some(limit) = run.particulars.stopped_by {
+        return Some(
+            Error::new(
+                Code::BudgetExceeded,
+                format!("{runtime} {}", limit.reached()),
+            )
+            .hint("the user can raise it in taskDefaults"),
+        );
     }
     let error = run.error.as_ref()?;
     let hint = match error.code.as_str() {

@@ -6,7 +6,7 @@ mod view;
 use std::fmt::Write;
 use std::path::Path;
 
-use alp_model::ids::ThreadId;
+use alp_model::ids::{ExecutionId, ThreadId};
 use alp_model::session::Tree;
 use alp_model::text::{excerpt, head};
 use alp_model::{Code, Error};
@@ -34,14 +34,23 @@ fn not_found(message: &str) -> Error {
         .hint("`alp thread list --all` shows the threads, and `alp` starts one")
 }
 
-/// The thread that a new session belongs to, and what its main is told of the earlier ones.
-pub fn begin(store: &Store, resume: Option<&ThreadId>) -> Result<(ThreadId, String)> {
+/// The thread that a new session belongs to, what its main is told of the earlier ones, and the last of those.
+pub fn begin(
+    store: &Store,
+    resume: Option<&ThreadId>,
+) -> Result<(ThreadId, String, Option<ExecutionId>)> {
     let Some(id) = resume else {
-        return Ok((ThreadId::from_random(alp_store::random()?), String::new()));
+        return Ok((
+            ThreadId::from_random(alp_store::random()?),
+            String::new(),
+            None,
+        ));
     };
+    let sessions = sessions(store, id)?;
     Ok((
         id.clone(),
-        context(&ThreadView::new(store, id, &sessions(store, id)?)?),
+        context(&ThreadView::new(store, id, &sessions)?),
+        sessions.last().map(|tree| tree.session.id.clone()),
     ))
 }
 
@@ -68,6 +77,7 @@ fn context(thread: &ThreadView) -> String {
             decision,
             evidence_digest,
             task,
+            reasons,
             ..
         } in shown
         {
@@ -79,6 +89,9 @@ fn context(thread: &ThreadView) -> String {
                 text,
                 "- {request_id} → {role}: {decision}{evidence} — {task}"
             );
+            for reason in reasons.iter().filter(|_| decision == "rejected").take(3) {
+                let _ = writeln!(text, "  Rejected because: {}", excerpt(reason, 500));
+            }
         }
     }
     text

@@ -39,6 +39,9 @@ pub struct ResultView {
     pub budget_status: Option<BudgetStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Summary>,
+    /// Once its agent has ended. `cost_usd` is among them.
+    #[serde(flatten)]
+    pub particulars: Option<alp_model::particulars::Particulars>,
     /// The caller's, inside a session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allowance: Option<Allowance>,
@@ -79,6 +82,7 @@ impl ResultView {
             budget_status: None,
             evidence: None,
             allowance: None,
+            particulars: node.particulars.clone(),
         }
     }
 

@@ -145,7 +145,7 @@ impl TreeView {
             delegation: DelegationCount {
                 used: tree.delegations(),
                 limit: limits::MAX_DELEGATIONS,
-                remaining: tree.allowance(tree.root()).remaining_in_session,
+                remaining: tree.allowance(tree.root()).remaining,
             },
             summary: TreeSummary {
                 total: tree.executions.len(),

@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::values::{Positive, Probes, Seconds, Text};
+use super::values::{Host, Limits, Money, NetworkMode, Positive, Probes, Retry, Seconds, Text};
 use crate::yaml::FREE_PREFIX;
 
 #[derive(Deserialize, JsonSchema)]
@@ -33,6 +33,9 @@ pub struct TaskFormat {
     backend: Option<Backend>,
     /// The task that follows when this one is accepted, relative to this file
     pub next: Option<Text>,
+    /// In a queue: the ids of the tasks that must land first
+    #[schemars(extend("type" = ["string", "array", "null"]))]
+    pub needs: Option<Vec<Text>>,
     /// Retries and time limits
     #[serde(default)]
     pub execution_policy: Policy,
@@ -74,6 +77,17 @@ pub struct Scope {
     /// Paths or globs in which changes to tests are the task
     #[schemars(extend("type" = ["string", "array", "null"]))]
     pub may_change_tests: Option<Vec<Text>>,
+    /// `open` lifts the closed network, and with it the hiding of credentials
+    pub network: Option<NetworkMode>,
+    /// More hosts that a closed network lets through
+    #[schemars(extend("type" = ["string", "integer", "array", "null"]))]
+    pub hosts: Option<Vec<Host>>,
+    /// Ports of the machine's loopback that a closed network forwards
+    #[schemars(extend("type" = ["string", "integer", "array", "null"]))]
+    pub ports: Option<Vec<std::num::NonZeroU16>>,
+    /// Variables to let in though they look like secrets; a final `*` matches any ending
+    #[schemars(extend("type" = ["string", "integer", "array", "null"]))]
+    pub env: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -90,6 +104,14 @@ pub struct Policy {
     #[schemars(extend("enum" = ["warn", "retry", "stop", null]), with = "Value")]
     pub on_tamper: Option<OnTamper>,
     pub probes: Option<Probes>,
+    /// What the worker, and each check, may use
+    pub limits: Option<Limits>,
+    /// `continue` has a retry go on with the worker's conversation
+    pub retry: Option<Retry>,
+    /// The most that one task may cost
+    pub max_usd: Option<Money>,
+    /// In a queue: so many workers side by side, or these; the evidence picks one
+    pub best_of: Option<BestOf>,
     /// `true` fails an attempt whose worker does not exit 0 in time
     pub require_exit_zero: Option<bool>,
     /// The executor and model of each retry in turn
@@ -116,6 +138,22 @@ pub struct CriterionFormat {
     pub junit: Option<Text>,
     /// Files that only this criterion gets: each source, relative to this file, with its place in the tree
     pub held_out: Option<BTreeMap<String, Text>>,
+    /// Paths or globs of files that the command writes; they are kept, and offered to evaluators
+    #[schemars(extend("type" = ["string", "array", "null"]))]
+    pub artifacts: Option<Vec<Text>>,
+    /// `false` lets later tasks of a queue break it
+    pub keep: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "must be a count, or a list of executors and models"
+)]
+pub enum BestOf {
+    Count(std::num::NonZeroU8),
+    Agents(Vec<AgentFormat>),
 }
 
 #[derive(Deserialize, JsonSchema)]

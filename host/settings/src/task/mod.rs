@@ -22,6 +22,7 @@ pub use defaults::Defaults;
 pub use format::{chain_schema, task_schema};
 pub use options::Options;
 pub use read::{is_plain_id, read};
+pub use values::{Host, Limits, Money, NetworkMode, Retry};
 
 use crate::yaml::{self, Node};
 
@@ -46,6 +47,9 @@ pub struct Task {
     pub isolated: bool,
     pub worker: Agent,
     pub ladder: Vec<Agent>,
+    /// Under `best_of`, those who work side by side.
+    pub rivals: Vec<Agent>,
+    pub needs: Vec<String>,
     /// Set under `stage2: auto`.
     pub reviewer: Option<Agent>,
     pub loop_budget: u32,
@@ -125,6 +129,7 @@ impl Task {
         self.agents()
             .any(|agent| agent.model.is_some() || self.source.has(&agent.key))
             || !self.ladder.is_empty()
+            || self.worker != Agent::default()
     }
 
     pub fn leave_agents_to_router(&mut self) {
@@ -141,6 +146,7 @@ impl Task {
         [&self.worker]
             .into_iter()
             .chain(&self.ladder)
+            .chain(&self.rivals)
             .chain(&self.reviewer)
     }
 }

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::values::Probes;
+use super::values::{Host, Limits, Money, NetworkMode, Probes, Retry};
+use alp_model::network::Network;
 
 /// Defaults for every task, `alp do` and verify command. Each is also a key of a task, which wins.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -30,10 +31,60 @@ pub struct Options {
     /// Paths or globs in which changes to tests are the task.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub may_change_tests: Option<Vec<String>>,
+    /// `open` lifts the closed network, and with it the hiding of credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<NetworkMode>,
+    /// More hosts that a closed network lets through.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hosts: Option<Vec<Host>>,
+    /// Ports of the machine's loopback that a closed network forwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ports: Option<Vec<std::num::NonZeroU16>>,
+    /// Variables to let in though they look like secrets; a final `*` matches any ending.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<Vec<String>>,
+    /// What the worker, and each check, may use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Limits>,
+    /// `continue` has a retry go on with the worker's conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry: Option<Retry>,
+    /// The most that one task may cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_usd: Option<Money>,
+}
+
+fn both<T: PartialEq>(own: Option<Vec<T>>, usual: Option<Vec<T>>) -> Option<Vec<T>> {
+    let Some(mut all) = own else { return usual };
+    let more = Vec::from_iter(
+        usual
+            .into_iter()
+            .flatten()
+            .filter(|item| !all.contains(item)),
+    );
+    all.extend(more);
+    Some(all)
 }
 
 impl Options {
-    /// With what it leaves out taken from `defaults`.
+    pub fn network(&self) -> Network {
+        self.network.as_ref().map(|mode| mode.0).unwrap_or_default()
+    }
+
+    /// Without the keys that give a sandbox more than it would have.
+    #[must_use]
+    pub fn unwidened(self) -> Self {
+        Self {
+            network: self.network.filter(|mode| mode.0 == Network::Closed),
+            hosts: None,
+            ports: None,
+            env: None,
+            limits: None,
+            ..self
+        }
+    }
+
+    /// With what it leaves out taken from `defaults`. Hosts, ports and variables add up.
     #[must_use]
     pub fn or(self, defaults: &Self) -> Self {
         let defaults = defaults.clone();
@@ -43,14 +94,27 @@ impl Options {
             on_tamper: self.on_tamper.or(defaults.on_tamper),
             probes: self.probes.or(defaults.probes),
             may_change_tests: self.may_change_tests.or(defaults.may_change_tests),
+            network: self.network.or(defaults.network),
+            hosts: both(self.hosts, defaults.hosts),
+            ports: both(self.ports, defaults.ports),
+            env: both(self.env, defaults.env),
+            limits: self
+                .limits
+                .map(|own| {
+                    let usual = defaults.limits.unwrap_or_default();
+                    Limits {
+                        memory: own.memory.or(usual.memory),
+                        processes: own.processes.or(usual.processes),
+                        disk: own.disk.or(usual.disk),
+                    }
+                })
+                .or(defaults.limits),
+            retry: self.retry.or(defaults.retry),
+            max_usd: self.max_usd.or(defaults.max_usd),
         }
     }
 
     pub fn on_tamper(&self) -> OnTamper {
         self.on_tamper.unwrap_or_default()
-    }
-
-    pub fn to_text(&self) -> String {
-        serde_json::to_string_pretty(self).unwrap_or_default()
     }
 }

@@ -10,7 +10,7 @@ use alp_model::text::excerpt;
 use alp_model::{Code, Error};
 
 use super::format::{
-    AgentFormat, CriterionFormat, Isolation, Stage2, TaskFormat, home_of, task_schema,
+    AgentFormat, BestOf, CriterionFormat, Isolation, Stage2, TaskFormat, home_of, task_schema,
 };
 use super::meaning;
 use super::values::{Positive, Text};
@@ -25,6 +25,7 @@ const MAX_GOAL_BYTES: usize = 1 << 20;
 /// A command is one argument of bash, and Linux allows 128 KiB for that.
 const MAX_COMMAND_BYTES: usize = 100 << 10;
 const MAX_UNKNOWN_KEYS_SHOWN: usize = 50;
+const MAX_RIVALS: usize = 16;
 const CRITERIA: &str = "acceptance_criteria";
 
 pub fn is_plain_id(id: &str) -> bool {
@@ -182,6 +183,27 @@ impl Reading {
             self.agent(&format!("execution_policy.ladder[{index}]."), step, &worker)
         });
         let ladder = ladder.collect::<Result<Vec<_>, _>>()?;
+        let rivals = match policy.best_of {
+            None => Vec::new(),
+            Some(BestOf::Count(count)) => vec![worker.clone(); count.get().into()],
+            Some(BestOf::Agents(agents)) => agents
+                .into_iter()
+                .enumerate()
+                .map(|(index, agent)| {
+                    self.agent(
+                        &format!("execution_policy.best_of[{index}]."),
+                        agent,
+                        &worker,
+                    )
+                })
+                .collect::<Result<_, _>>()?,
+        };
+        if rivals.len() > MAX_RIVALS {
+            return Err(self.source.fault(
+                "execution_policy.best_of",
+                format!("is over the limit of {MAX_RIVALS}"),
+            ));
+        }
         let loop_budget = policy
             .loop_budget
             .unwrap_or(defaults.loop_budget.max(ladder.len() as u32));
@@ -224,6 +246,8 @@ impl Reading {
             isolated: scope.isolation == Some(Isolation::Worktree),
             worker,
             ladder,
+            rivals,
+            needs: format.needs.into_iter().flatten().map(|id| id.0).collect(),
             reviewer,
             loop_budget,
             worker_timeout: timeout(policy.worker_timeout_sec),
@@ -232,6 +256,13 @@ impl Reading {
             options: Options {
                 on_tamper: policy.on_tamper,
                 probes: policy.probes,
+                network: scope.network,
+                hosts: scope.hosts,
+                ports: scope.ports,
+                env: scope.env,
+                limits: policy.limits,
+                retry: policy.retry,
+                max_usd: policy.max_usd,
                 may_change_tests: scope
                     .may_change_tests
                     .map(|globs| self.patterns("scope.may_change_tests", Some(globs)))
@@ -389,6 +420,13 @@ impl Reading {
                 network: network.unwrap_or(true),
                 fails_before: before.is_some(),
                 runs_once: probe == Some(false),
+                may_lapse: item.keep == Some(false),
+                artifacts: item
+                    .artifacts
+                    .iter()
+                    .flatten()
+                    .map(|path| inside("artifacts", path))
+                    .collect::<Result<_, _>>()?,
                 junit: junit
                     .as_ref()
                     .map(|path| inside("junit", path))
@@ -419,6 +457,8 @@ impl Reading {
             ("verify.with", verify.with.is_some() && !is_plugin, "plugin"),
             ("probe", probe.is_some() && !is_command, "cmd"),
             ("junit", junit.is_some() && !is_command, "cmd"),
+            ("artifacts", item.artifacts.is_some() && !is_command, "cmd"),
+            ("keep", item.keep.is_some() && !is_command, "cmd"),
             ("held_out", held_out.is_some() && !is_command, "cmd"),
             ("before", before.is_some() && !is_command, "cmd"),
             ("network", network.is_some() && !is_command, "cmd"),

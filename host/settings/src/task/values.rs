@@ -112,3 +112,67 @@ impl TryFrom<serde_json::Value> for Probes {
         .ok_or_else(|| format!("must be true, false, or a list of {}", Self::ALL.join(", ")))
     }
 }
+
+/// A value of the model's that a schema knows only as JSON of this shape.
+macro_rules! written_as {
+    ($(#[$about:meta])* $name:ident($inner:ty), $($schema:tt)*) => {
+        $(#[$about])*
+        #[derive(Clone, Debug, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+        #[schemars(extend($($schema)*), description = "", inline)]
+        pub struct $name(#[schemars(with = "serde_json::Value")] pub $inner);
+    };
+}
+
+written_as!(Host(alp_model::network::HostPattern), "type" = "string");
+written_as!(
+    Money(alp_model::cost::Dollars),
+    "type" = "number",
+    "minimum" = 0
+);
+written_as!(
+    NetworkMode(alp_model::network::Network),
+    "enum" = ["closed", "open"]
+);
+
+/// Whether a retry is a new conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Retry {
+    Continue,
+    Fresh,
+}
+
+/// Bytes, or a number with a unit, such as `512M` or `4 GiB`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(try_from = "serde_json::Value")]
+#[schemars(with = "serde_json::Value", extend("type" = ["string", "integer"]))]
+pub struct Size(pub u64);
+
+impl TryFrom<serde_json::Value> for Size {
+    type Error = &'static str;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        let text = value.as_str().map_or(value.to_string(), str::to_lowercase);
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let power = ["", "k", "m", "g", "t"]
+            .iter()
+            .position(|known| *known == unit.trim_end_matches('b').trim_end_matches('i'));
+        let bytes = power
+            .zip(number.trim().parse::<f64>().ok())
+            .map(|(power, number)| (number * 1024f64.powi(power as i32)) as u64);
+        bytes
+            .filter(|bytes| *bytes >= 1 << 20)
+            .map(Self)
+            .ok_or("must be a size from 1M, with its unit, such as `512M` or `4G`")
+    }
+}
+
+/// What the worker, and each check, may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub memory: Option<Size>,
+    /// Threads count too
+    pub processes: Option<std::num::NonZeroU64>,
+    pub disk: Option<Size>,
+}

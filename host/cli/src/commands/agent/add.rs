@@ -2,7 +2,6 @@ use std::process::ExitCode;
 
 use alp_engine::Engine;
 use alp_plugins::contract::CustomRole;
-use alp_session::policy::route_request;
 use alp_settings::trust::Trust;
 use alp_settings::{Environment, roles};
 use anyhow::Result;
@@ -28,7 +27,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let role = super::find(&home, &project, &args.id)?;
     let engine = Engine::open(env, &project.root)?;
     // A role that the router would refuse is not worth the question.
-    let mut request = route_request(&engine, &role.id, None);
+    let mut request = engine.route_request(&role.id, None);
     request.custom_roles = vec![CustomRole {
         id: role.id.clone(),
         definition: role.definition_json().to_string(),

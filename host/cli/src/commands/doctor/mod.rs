@@ -1,3 +1,4 @@
+mod host;
 mod project;
 mod report;
 mod runtimes;
@@ -91,6 +92,7 @@ fn machine(engine: &Engine, report: &mut Report) {
             "sandbox",
             "a command ran in it, with the home directory read-only",
         );
+        host::check_sandbox(engine, report);
         match engine.try_any_overlay() {
     Ok(()) => report.ok("workspaces", "dependency directories are mounted copy-on-write, by overlayfs"),
     Err(error) => report.add(Status::Note, "workspaces", format!("dependency directories are copied, which is slower: {}", alp_model::Error::of(error.as_ref()).message), "overlays need Linux 5.11, user namespaces for alp itself, and a home that is not on an overlay or a network"),
@@ -100,5 +102,6 @@ fn machine(engine: &Engine, report: &mut Report) {
         Ok(git) => report.ok("git", git.display()),
         Err(_) => report.add(Status::Finding, "git", "git is not on PATH", "install git"),
     }
+    host::check(engine, report);
     runtimes::check(engine, sandbox_works, report);
 }

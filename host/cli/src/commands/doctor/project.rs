@@ -25,7 +25,7 @@ fn settings(engine: &Engine, report: &mut Report) {
             "correct, move or remove the key",
         );
     }
-    let toolchain = engine.toolchain();
+    let toolchain = engine.toolchain(&engine.project.root);
     let outside = toolchain
         .and_then(|toolchain| engine.ensure_toolchain_outside(&toolchain, &engine.project.root));
     // The home directory holds every cache, and is where people often run the doctor.

@@ -1,6 +1,6 @@
 //! Which agent CLIs are installed, and how their versions compare with the tested ones.
 
-use alp_engine::{Engine, Runtime};
+use alp_engine::{AgentSpec, Confinement, Engine, Runtime};
 
 use super::report::{Report, Status};
 
@@ -20,6 +20,7 @@ pub fn check(engine: &Engine, sandbox_works: bool, report: &mut Report) {
     for runtime in &installed {
         if sandbox_works {
             compare_version(runtime, engine.version(runtime, true), report);
+            rehearse(engine, runtime, report);
         } else {
             let message = format!("{} is installed; its version was not read", runtime.name);
             report.add(
@@ -53,10 +54,54 @@ pub fn check(engine: &Engine, sandbox_works: bool, report: &mut Report) {
     }
 }
 
+/// What a worker of this runtime would lack, and what it would hold.
+fn rehearse(engine: &Engine, runtime: &Runtime, report: &mut Report) {
+    let (name, root) = (&runtime.name, &engine.project.root);
+    let confinement = Confinement {
+        options: engine.choices().0.task_defaults,
+        ..Confinement::new(root, Default::default(), Default::default())
+    };
+    match engine.rehearse(&AgentSpec::new(
+        runtime.clone(),
+        confinement,
+        root.clone(),
+        "(no task)".to_owned(),
+    )) {
+        Ok(rehearsal) => {
+            for warning in &rehearsal.warnings {
+                let (message, cure) = warning.split_once("; ").unwrap_or((warning, "none"));
+                report.add(Status::Note, AREA, message, cure);
+            }
+            if rehearsal.holds_login {
+                report.add(
+                    Status::Note,
+                    AREA,
+                    format!("{name}'s sandbox holds a real login or key, which its agent can read"),
+                    "use an API key and a closed network: the agent then has only a placeholder",
+                );
+            }
+        }
+        Err(error) => {
+            let error = alp_model::Error::of(error.as_ref());
+            report.add(
+                Status::Note,
+                AREA,
+                format!("{name} would not launch here: {}", error.message),
+                error
+                    .hint
+                    .unwrap_or("mend that CLI's own settings".to_owned()),
+            );
+        }
+    }
+}
+
 fn compare_version(runtime: &Runtime, printed: Option<String>, report: &mut Report) {
     let Runtime {
         name, description, ..
     } = runtime;
+    if description.version_arguments.is_empty() {
+        return report.ok(AREA, format!("{name} is installed"));
+    }
     let Some(tested) = &description.tested_version else {
         let message = format!("{name} is installed, but its adapter was never tested against it");
         return report.add(Status::Note, AREA, message, "try it on a small task first");
@@ -99,7 +144,7 @@ fn compare_version(runtime: &Runtime, printed: Option<String>, report: &mut Repo
 }
 
 /// The first dotted number in `text`.
-fn numbers(text: &str) -> Option<Vec<u64>> {
+pub fn numbers(text: &str) -> Option<Vec<u64>> {
     let words = text.split(|c: char| !c.is_ascii_digit() && c != '.');
     let mut dotted = words
         .map(|word| word.trim_matches('.'))

@@ -7,10 +7,10 @@ use alp_settings::Environment;
 use anyhow::Result;
 
 use super::RunName;
-use super::background::Placement;
-use super::interrupt::Interrupt;
 use super::progress::Progress;
 use crate::output;
+use crate::shared::background::Placement;
+use crate::shared::interrupt::Interrupt;
 
 /// Bring an isolated run's accepted work into your checkout, or onto a branch
 ///

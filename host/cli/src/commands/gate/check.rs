@@ -10,9 +10,9 @@ use alp_settings::Environment;
 use anyhow::Result;
 
 use super::ask::ask;
-use super::interrupt::Interrupt;
 use super::progress::Progress;
 use crate::output;
+use crate::shared::interrupt::Interrupt;
 
 /// Validate a chain, and run its criteria before any work to show which prove nothing
 ///

@@ -7,16 +7,17 @@ use alp_gate::{Call, Request, Target};
 use alp_model::gate::Outcome;
 use alp_model::run::Run;
 use alp_model::{Code, Error};
+use alp_queue::id_for;
 use alp_settings::Environment;
 use anyhow::Result;
 
 use super::ask::{ask, open_runs};
-use super::background::Placement;
 use super::ending::Reporting;
-use super::interrupt::Interrupt;
 use super::progress::Progress;
 use crate::output;
-use crate::shared::goal::{GoalFlags, id_for};
+use crate::shared::background::Placement;
+use crate::shared::goal::GoalFlags;
+use crate::shared::interrupt::Interrupt;
 
 /// Have an agent reach a goal in a workspace of its own, and accept that only if the checks pass
 ///
@@ -33,6 +34,9 @@ pub struct Args {
     /// Run the worker and the checks unconfined, for a CI container that cannot have a sandbox
     #[arg(long)]
     no_sandbox: bool,
+    /// Stop once the run has cost this many dollars
+    #[arg(long, value_name = "N")]
+    max_usd: Option<alp_model::cost::Dollars>,
     #[command(flatten)]
     placement: Placement,
     #[command(flatten)]
@@ -52,7 +56,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     }
     (task["id"], task["goal"]) = (id_for(&args.goal).into(), args.goal.into());
     let mut request = Request::of_text(env, "alp do", serde_json::to_string_pretty(&task)?)?;
-    request.no_sandbox = args.no_sandbox;
+    (request.no_sandbox, request.max_usd) = (args.no_sandbox, args.max_usd);
     let (interrupt, progress) = (
         Interrupt::catch()?,
         Progress::new(&args.placement, args.reporting.json)?,

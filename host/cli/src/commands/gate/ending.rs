@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use alp_model::cost::Dollars;
 use alp_model::gate::{Outcome, StopReason};
-use alp_model::run::Run;
+use alp_model::run::{Run, Worker};
 use alp_report::directory::CHAIN;
 use alp_report::{junit, notes, reasons};
 use alp_settings::{Environment, files};
@@ -34,11 +35,25 @@ impl Reporting {
         if self.json {
             output::json(&alp_report::json(run))?;
         } else {
-            output::line(outcome_line(run))?;
+            let stop = alp_report::worker_stop(run)
+                .map(|stop| format!("; {stop}"))
+                .unwrap_or_default();
+            output::line(outcome_line(run) + &stop)?;
             for worker in run.workers() {
                 output::line(format!(
                     "suggested trailer: X-Executor: {worker} (ccs-dispatch-run)"
                 ))?;
+            }
+            let used_a_model = |worker: &Worker| {
+                worker.usage.input_tokens.is_some()
+                    || worker.particulars.cost_usd > Some(Dollars::ZERO)
+            };
+            if run
+                .attempts()
+                .flat_map(|attempt| &attempt.worker)
+                .any(used_a_model)
+            {
+                output::line(format!("cost: {}", run.cost()))?;
             }
         }
         self.write_junit(run, env)?;

@@ -5,9 +5,9 @@ use alp_gate::Request;
 use alp_settings::Environment;
 use anyhow::Result;
 
-use super::background::Placement;
 use super::ending::Reporting;
 use super::progress::Progress;
+use crate::shared::background::Placement;
 
 /// Judge work that exists already: a branch, a pull request, what anyone did in this checkout
 ///

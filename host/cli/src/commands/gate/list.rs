@@ -62,6 +62,7 @@ fn entry(run: &Run) -> serde_json::Value {
         "stop_reason": run.stop_reason,
         "started_at": run.started_at,
         "hops": run.hops.len(),
+        "cost_usd": run.cost().total(),
         "decision": run.hops.last().map(|hop| json!(hop)["decision"].take()),
         "unapplied": run.kept_worktree().is_some(),
     })

@@ -2,24 +2,26 @@
 
 mod apply;
 mod ask;
-mod background;
 mod cancel;
 mod check;
 mod decide;
 mod diff;
 mod discard;
+pub mod dispatch;
 pub mod do_goal;
 mod ending;
-mod interrupt;
+mod export;
 mod judge;
 mod list;
 mod logs;
 mod new;
 mod plan;
+mod pr;
 mod progress;
 mod report;
 mod resume;
 mod run;
+mod say;
 mod shell;
 mod show;
 mod undo;
@@ -47,6 +49,8 @@ pub enum Command {
     Show(show::Args),
     Diff(diff::Args),
     Logs(logs::Args),
+    Say(say::Args),
+    Attach(say::Attach),
     Shell(shell::Args),
     Wait(wait::Args),
     Cancel(cancel::Args),
@@ -54,6 +58,8 @@ pub enum Command {
     Report(report::Args),
     Decide(decide::Args),
     Apply(apply::Args),
+    Pr(pr::Args),
+    Export(export::Args),
     Undo(undo::Args),
     Discard(discard::Args),
 }
@@ -70,7 +76,11 @@ impl Command {
             Self::Show(args) => show::run(args, env),
             Self::Diff(args) => diff::run(args, env),
             Self::Logs(args) => logs::run(args, env),
+            Self::Say(args) => say::run(args, env),
+            Self::Attach(args) => say::attach(args, env),
             Self::Shell(args) => shell::run(args, env),
+            Self::Pr(args) => pr::run(args, env),
+            Self::Export(args) => export::run(args, env),
             Self::Undo(args) => undo::run(args, env),
             Self::Wait(args) => wait::run(args, env),
             Self::Cancel(args) => cancel::run(args, env),

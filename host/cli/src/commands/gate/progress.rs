@@ -14,8 +14,8 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use super::background::{Placement, leave_caller};
 use crate::output;
+use crate::shared::background::{Placement, leave_caller};
 
 #[derive(Default)]
 pub struct Progress {
@@ -54,6 +54,7 @@ impl Progress {
                 self.announce(&dir)
                     .unwrap_or_else(|error| output::error(&error))
             }),
+            Event::Created(_) => {}
             Event::Warning(text) => self.above(|| output::warning(text)),
             Event::Lint(line) => self.above(|| output::note(line)),
             Event::Before { task_id } => {
@@ -140,7 +141,7 @@ impl Progress {
                 let label = match verdict {
                     CriterionVerdict::Pass => label.green(),
                     CriterionVerdict::Fail | CriterionVerdict::HardStop => label.red(),
-                    CriterionVerdict::Error => label.yellow(),
+                    CriterionVerdict::Error | CriterionVerdict::NeedsPerson => label.yellow(),
                     CriterionVerdict::Guidance => return,
                 };
                 let exit = exit_code

@@ -1,14 +1,14 @@
 use std::process::ExitCode;
 
-use alp_gate::{Reach, Resumption};
+use alp_gate::{Reach, Resumption, Standalone};
 use alp_settings::Environment;
 use anyhow::Result;
 
 use super::RunName;
-use super::background::Placement;
 use super::ending::Reporting;
-use super::interrupt::Interrupt;
 use super::progress::Progress;
+use crate::shared::background::Placement;
+use crate::shared::interrupt::Interrupt;
 
 /// Go on with a run from its first hop that is not accepted
 ///
@@ -29,6 +29,9 @@ pub struct Args {
     /// Run the worker and the criteria unconfined
     #[arg(long)]
     no_sandbox: bool,
+    /// Stop once the run has cost this many dollars
+    #[arg(long, value_name = "N")]
+    max_usd: Option<alp_model::cost::Dollars>,
     #[command(flatten)]
     placement: Placement,
     #[command(flatten)]
@@ -47,10 +50,18 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         no_sandbox: args.no_sandbox,
         rebase: args.rebase.then_some(None),
         hint: args.hint,
+        max_usd: args.max_usd,
+        ..Resumption::default()
     };
-    let run = alp_gate::resume(env, &runs, &dir, how, &interrupt.stop, &|event| {
-        progress.show(event)
-    })?;
+    let run = alp_gate::resume(
+        env,
+        &runs,
+        &Standalone::new(env, &runs.store),
+        &dir,
+        how,
+        &interrupt.stop,
+        &|event| progress.show(event),
+    )?;
     drop(progress);
     Ok(interrupt.exit_code(args.reporting.tell(&run, env)?))
 }

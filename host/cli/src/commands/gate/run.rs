@@ -9,11 +9,11 @@ use alp_settings::task::file::load_failure;
 use anyhow::Result;
 
 use super::ask::ask;
-use super::background::Placement;
 use super::ending::Reporting;
-use super::interrupt::Interrupt;
 use super::progress::Progress;
 use crate::output;
+use crate::shared::background::Placement;
+use crate::shared::interrupt::Interrupt;
 
 /// Have an agent do a task, and accept its work only if the task's criteria pass
 ///
@@ -30,6 +30,9 @@ pub struct Args {
     /// Run the worker and the criteria unconfined, for a CI container that cannot have a sandbox
     #[arg(long)]
     no_sandbox: bool,
+    /// Stop once the run has cost this many dollars
+    #[arg(long, value_name = "N")]
+    max_usd: Option<alp_model::cost::Dollars>,
     #[command(flatten)]
     placement: Placement,
     #[command(flatten)]
@@ -72,7 +75,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         ));
     }
     let mut request = Request::new(env, task)?;
-    (request.strict, request.no_sandbox) = (args.strict, args.no_sandbox);
+    (request.strict, request.no_sandbox, request.max_usd) =
+        (args.strict, args.no_sandbox, args.max_usd);
     let progress = Progress::new(&args.placement, args.reporting.json)?;
     follow(env, task, request, progress, &args.reporting)
 }

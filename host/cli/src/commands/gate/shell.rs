@@ -6,8 +6,8 @@ use alp_settings::Environment;
 use anyhow::Result;
 
 use super::RunName;
-use super::interrupt::Interrupt;
 use super::progress::Progress;
+use crate::shared::interrupt::Interrupt;
 
 /// Open a shell in an isolated run's workspace, as its worker sees it
 ///

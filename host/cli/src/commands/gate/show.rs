@@ -11,6 +11,8 @@ use super::RunName;
 use super::ending::Reporting;
 use crate::output;
 
+/// Of each stream of a check that failed.
+const LAST_LINES: usize = 15;
 const SEPARATOR: &str = "  ·  ";
 
 /// Show a run's state, with each criterion by attempt
@@ -47,6 +49,7 @@ fn lines(run: &Run) -> Vec<String> {
             Some(format!("{}{SEPARATOR}{}", run.chain_id, run.outcome)),
             run.stop_reason.map(|stop| format!("stop={stop}")),
             run.started_at.clone(),
+            Some(format!("cost {}", run.cost())),
             (!run.sandbox).then(|| "no sandbox".to_owned()),
         ]),
         format!("evidence {}", run.dir.display()),
@@ -66,8 +69,11 @@ fn lines(run: &Run) -> Vec<String> {
 
 fn hop_lines(hop: &Hop, lines: &mut Vec<String>) {
     lines.push(format!(
-        "\nhop {} {}{SEPARATOR}{}",
-        hop.hop, hop.task_id, hop.outcome
+        "\nhop {} {}{SEPARATOR}{}{SEPARATOR}cost {}",
+        hop.hop,
+        hop.task_id,
+        hop.outcome,
+        hop.cost()
     ));
     for attempt in &hop.attempts {
         attempt_lines(attempt, lines);
@@ -118,10 +124,16 @@ fn attempt_lines(attempt: &Attempt, lines: &mut Vec<String>) {
             .input_tokens
             .zip(usage.output_tokens)
             .map(|(input, output)| format!("tokens in {input} out {output}")),
+        worker.map(|_| format!("cost {}", attempt.cost())),
         worker
             .and_then(|worker| worker.error.as_ref())
             .map(|error| format!("{}: {}", error.code, excerpt(&error.message, 200))),
     ]));
+    lines.extend(
+        alp_report::remarks(attempt)
+            .iter()
+            .map(|remark| format!("    {}", excerpt(remark, 1000))),
+    );
     for result in &attempt.criteria {
         let exit = result
             .exit_code
@@ -138,6 +150,17 @@ fn attempt_lines(attempt: &Attempt, lines: &mut Vec<String>) {
                 .iter()
                 .map(|finding| format!("      {}", excerpt(&finding.to_string(), 400))),
         );
+        for stream in [&result.stdout_tail, &result.stderr_tail]
+            .into_iter()
+            .filter(|_| result.failed())
+        {
+            let printed = Vec::from_iter(stream.lines());
+            lines.extend(
+                printed[printed.len().saturating_sub(LAST_LINES)..]
+                    .iter()
+                    .map(|line| format!("      │ {line}")),
+            );
+        }
     }
     lines.extend(
         attempt

@@ -5,8 +5,8 @@ use alp_settings::Environment;
 use anyhow::Result;
 
 use super::RunName;
-use super::interrupt::Interrupt;
 use crate::output;
+use crate::shared::interrupt::Interrupt;
 
 /// Take back a run's last apply, or all that it did in place, and keep what you have changed since
 #[derive(clap::Args)]

@@ -72,7 +72,7 @@ fn write_settings(engine: &Engine, directory: &Path) -> Result<()> {
         .collect();
     content["verify"] = json!({ "commands": entries });
     let setup = detect::setup_command(&engine.project.root)
-        .filter(|_| engine.settings.project_defaults.setup.is_none());
+        .filter(|_| engine.settings.project.task_defaults.setup.is_none());
     if let Some(setup) = &setup {
         content["taskDefaults"]["setup"] = json!(setup);
     }

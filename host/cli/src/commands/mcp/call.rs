@@ -25,7 +25,9 @@ use super::tool::Invocation;
 /// More than this would only crowd a model's context.
 const MAX_RESULT_BYTES: u64 = 256 << 10;
 const MAX_REMARK_BYTES: usize = 8 << 10;
-/// Clients restart their time-outs at each notification, and those are often a minute.
+/// Gemini CLI ends a call at 600 s, whatever its progress.
+const LONGEST_FOR_GEMINI: Duration = Duration::from_secs(560);
+/// Most clients restart their time-outs at each notification, and those are often a minute.
 const HEARTBEAT: Duration = Duration::from_secs(20);
 /// The exit code of every error, as against an outcome such as a failed child.
 const ERROR_EXIT: i32 = 2;
@@ -92,6 +94,10 @@ impl Runner {
         let runner = self.clone();
         let ended = tokio::task::spawn_blocking(move || runner.attend(child, &call.stdin, remark));
 
+        let is_gemini = context
+            .peer
+            .peer_info()
+            .is_some_and(|client| client.client_info.name.starts_with("gemini"));
         let (began, mut said, mut count) = (Instant::now(), String::new(), 0.0);
         while let Some(next) = context
             .ct
@@ -109,6 +115,12 @@ impl Runner {
                 }
                 Err(_) => format!("still running: {} s", began.elapsed().as_secs()),
             };
+            if is_gemini && began.elapsed() > LONGEST_FOR_GEMINI {
+                let text = format!(
+                    "{said}It is still running, and goes on. Wait for it with the `wait` tool, or with `alp gate wait` or `alp queue wait`."
+                );
+                return Ok(CallToolResult::success(vec![ContentBlock::text(text)]));
+            }
             count += 1.0;
             if let Some(token) = context.meta.get_progress_token() {
                 let progress = ProgressNotificationParam::new(token, count).with_message(message);

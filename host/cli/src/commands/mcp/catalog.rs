@@ -208,5 +208,31 @@ pub const GATE: Catalog = Catalog {
             fields: &[field("run", Operand, "The chain_id that gate_run gave")],
             read_only: true,
         },
+        Tool {
+            name: "queue_run",
+            about: "Start a backlog in the background. Each accepted task lands as a commit on a new branch; the checkout stays as it is.",
+            command: &["queue", "run", "--json", "--background"],
+            fields: &[
+                field("jobs", Count("--jobs"), "How many workers at once"),
+                field(
+                    "maxUsd",
+                    Count("--max-usd"),
+                    "Start nothing new once it has cost this many dollars",
+                ),
+                field(
+                    "source",
+                    Operand,
+                    "A task file, a directory of them, a plan spec, or a Markdown checklist",
+                ),
+            ],
+            read_only: false,
+        },
+        Tool {
+            name: "queue_status",
+            about: "Each task of a queue: its state, commit and cost, and why it has not landed.",
+            command: &["queue", "status", "--json"],
+            fields: &[field("queue", Operand, "The name that queue_run gave")],
+            read_only: true,
+        },
     ],
 };

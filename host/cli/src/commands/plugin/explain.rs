@@ -3,6 +3,8 @@ use std::process::ExitCode;
 use alp_engine::{AgentSpec, Engine, Mount, SandboxPlan};
 use alp_model::Error;
 use alp_model::ids::ExecutionId;
+use alp_model::limits::Limits;
+use alp_model::network::Network;
 use alp_model::session::{Execution, MAIN};
 use alp_model::text::path_to_text;
 use alp_plugins::contract::{Decision, Role};
@@ -11,6 +13,7 @@ use alp_session::policy::{self, Caller, Plan};
 use alp_settings::trust::refuse_inside_sandbox;
 use alp_settings::{Environment, mode};
 use anyhow::Result;
+use indicatif::HumanBytes;
 use serde::Serialize;
 
 use crate::commands::session::delegate::{Flags, read_task};
@@ -59,6 +62,21 @@ struct Explanation {
     read_only: Vec<String>,
     hidden: Vec<String>,
     temporary: Vec<String>,
+    /// Caches: what the run writes there is its own.
+    copy_on_write: Vec<String>,
+    /// The router's own words.
+    reason: Option<String>,
+    network: Option<Network>,
+    /// It reaches any public host as well.
+    any_public_host: bool,
+    hosts: Vec<String>,
+    /// The proxy holds a credential for these.
+    signed_hosts: Vec<String>,
+    ports: Vec<String>,
+    /// Let in though they may look like secrets.
+    env: Vec<String>,
+    holds_login: bool,
+    limits: Option<Limits>,
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
@@ -121,11 +139,7 @@ fn reachable_roles(engine: &Engine, mode: Option<&str>) -> Result<Vec<Role>> {
     // A router could invent names for ever.
     while let Some(name) = names.get(next).filter(|_| next < 200) {
         next += 1;
-        if let Decision::Allow(grant) = engine
-            .plugins
-            .route(policy::route_request(engine, name, mode))?
-            .decision
-        {
+        if let Decision::Allow(grant) = engine.route(engine.route_request(name, mode))?.decision {
             let new: Vec<_> = grant
                 .role
                 .may_call
@@ -150,7 +164,9 @@ impl Explanation {
         delegation: &Delegation,
     ) -> Result<()> {
         let routed = policy::routed(engine, caller, mode, delegation);
-        self.plugin = routed.ok().map(|(_, routed)| routed.plugin);
+        (self.plugin, self.reason) = routed
+            .map(|(_, routed)| (Some(routed.plugin), routed.reason))
+            .unwrap_or_default();
         let Plan {
             grant,
             confinement,
@@ -162,6 +178,20 @@ impl Explanation {
         self.mode = Some(grant.mode.clone());
         self.may_call = grant.role.may_call.clone();
         self.tools = serde_json::from_value(serde_json::to_value(&grant.role.tools)?)?;
+        let options = &confinement.options;
+        (self.network, self.any_public_host, self.limits) = (
+            Some(options.network()),
+            confinement.researches,
+            Some(engine.limits(options)),
+        );
+        self.ports = options
+            .ports
+            .iter()
+            .flatten()
+            .map(ToString::to_string)
+            .collect();
+        self.env = options.env.clone().unwrap_or_default();
+        self.copy_on_write = confinement.toolchain.shielded().map(path_to_text).collect();
         self.take_mounts(&engine.sandbox_plan(&confinement)?, None);
 
         let choice = policy::choose_runtime(engine, &grant, &[])?;
@@ -179,7 +209,14 @@ impl Explanation {
                 prompt,
             )
         };
-        self.take_mounts(&engine.launch_plan(&spec)?, Some(&engine.home.executions()));
+        let rehearsal = engine.rehearse(&spec)?;
+        rehearsal.warnings.iter().for_each(output::warning);
+        self.take_mounts(&rehearsal.plan, Some(&engine.home.executions()));
+        (self.hosts, self.signed_hosts, self.holds_login) = (
+            rehearsal.hosts,
+            rehearsal.signed_hosts,
+            rehearsal.holds_login,
+        );
         Ok(())
     }
 
@@ -195,6 +232,8 @@ impl Explanation {
             mounts.map(|(path, _)| path_to_text(path)).collect()
         };
         self.writable = listed(Mount::Writable);
+        self.writable
+            .retain(|path| !self.copy_on_write.contains(path));
         self.read_only = listed(Mount::ReadOnly);
         self.hidden = listed(Mount::Hidden);
         self.temporary = listed(Mount::Temporary);
@@ -235,6 +274,7 @@ impl Explanation {
         }
         for (label, value) in [
             ("router", &self.plugin),
+            ("reason", &self.reason),
             ("mode", &self.mode),
             ("runtime", &self.runtime),
             ("model", &self.model),
@@ -247,11 +287,61 @@ impl Explanation {
         }
         row("tools", &joined(&self.tools, "none"))?;
         row("may call", &joined(&self.may_call, "no role"))?;
+        row("network", &self.network.unwrap_or_default().to_string())?;
+        if self.network == Some(Network::Closed) {
+            row(
+                "hosts",
+                &format!(
+                    "{}{}",
+                    if self.any_public_host {
+                        "any public one, and "
+                    } else {
+                        ""
+                    },
+                    joined(&self.hosts, "none")
+                ),
+            )?;
+            row("ports", &joined(&self.ports, "none of this machine's"))?;
+            row(
+                "keys",
+                &if self.holds_login {
+                    "the CLI reads its login itself".to_owned()
+                } else {
+                    format!(
+                        "the proxy signs requests to {}",
+                        joined(&self.signed_hosts, "no host")
+                    )
+                },
+            )?;
+            row(
+                "variables",
+                &format!(
+                    "those that look like secrets are left out, but for {}",
+                    joined(&self.env, "none")
+                ),
+            )?;
+        }
+        for Limits {
+            memory,
+            processes,
+            disk,
+        } in self.limits.iter().copied()
+        {
+            row(
+                "limits",
+                &format!(
+                    "memory {}, {processes} processes, disk {}",
+                    HumanBytes(memory),
+                    HumanBytes(disk)
+                ),
+            )?;
+        }
         output::line(
             "\nThe deepest entry above a path decides. The run also gets a state directory of its own.",
         )?;
         for (label, paths) in [
             ("writable", &self.writable),
+            ("own copy", &self.copy_on_write),
             ("read-only", &self.read_only),
             ("hidden", &self.hidden),
             ("temporary", &self.temporary),

@@ -10,6 +10,7 @@ use alp_model::ids::ExecutionId;
 use alp_model::redact;
 use alp_model::run::Attempt;
 use alp_model::{Code, Error};
+use alp_plugins::contract::Work;
 use alp_plugins::contract::{Access, Check, CheckOutcome, LaunchRequest, RouteRequest};
 use alp_plugins::fixture::{self, AdapterCase, RouterCase};
 use alp_plugins::{Kind, Manifest, Plugin, Plugins};
@@ -128,7 +129,7 @@ fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {
         if let Some(found) = hops.flat_map(|hop| hop.attempts).find(is_this) {
             return Ok(Source {
                 route_request,
-                ..attempt(id.to_string(), found)?
+                ..attempt(id.to_string(), "", found)?
             });
         }
     }
@@ -182,11 +183,34 @@ fn gate_run(from: &Path, env: &Environment) -> Result<Source> {
                 .is_none_or(|inside| directory.starts_with(inside))
     };
     let (run, _) = runs.read(&dir)?;
-    let mut attempts = run.hops.into_iter().flat_map(|hop| hop.attempts);
-    attempt(run.chain_id, attempts.rfind(is_meant).ok_or_else(missing)?)
+    let mut attempts = run
+        .hops
+        .iter()
+        .flat_map(|hop| hop.attempts.iter().map(move |attempt| (hop, attempt)));
+    let (hop, meant) = attempts
+        .rfind(|(_, attempt)| is_meant(attempt))
+        .ok_or_else(missing)?;
+    attempt(run.chain_id.clone(), &hop.goal, meant.clone())
 }
 
-fn attempt(name: String, attempt: Attempt) -> Result<Source> {
+fn attempt(name: String, goal: &str, attempt: Attempt) -> Result<Source> {
+    let mut work = Work::default();
+    (work.assignment.goal, work.assignment.role) =
+        (goal.to_owned(), alp_model::session::WORKER.to_owned());
+    for result in attempt
+        .criteria
+        .iter()
+        .filter(|result| !result.artifacts.is_empty())
+    {
+        let directory = attempt.dir.join(format!("gate/{}.artifacts", result.ac_id));
+        let files = result.artifacts.iter().filter_map(|path| {
+            Some((
+                path.clone(),
+                std::fs::read(directory.join(path)).ok()?.into(),
+            ))
+        });
+        work.artifacts.insert(result.ac_id.clone(), files.collect());
+    }
     let launch = LaunchRequest {
         prompt: files::read_text(&attempt.dir.join("prompt.md"), MAX_BYTES)?,
         model: attempt.repro.and_then(|repro| repro.model),
@@ -199,6 +223,7 @@ fn attempt(name: String, attempt: Attempt) -> Result<Source> {
         facts: RecordedFacts {
             changes: changes.as_deref().map(serde_json::from_str).transpose()?,
             checks: attempt.criteria.into_iter().filter_map(as_check).collect(),
+            work,
         },
         route_request: None,
         launch,

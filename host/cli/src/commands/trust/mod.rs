@@ -1,3 +1,4 @@
+mod agent_config;
 mod verify;
 
 use std::process::ExitCode;
@@ -10,6 +11,7 @@ use crate::commands::plugin;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Verify(verify::Args),
+    AgentConfig(agent_config::Args),
     Plugins(plugin::trust::Args),
 }
 
@@ -18,6 +20,7 @@ impl Command {
         alp_settings::trust::refuse_inside_sandbox()?;
         match self {
             Self::Verify(args) => verify::run(args, env),
+            Self::AgentConfig(args) => agent_config::run(args, env),
             Self::Plugins(args) => plugin::trust::run(args, env),
         }
     }

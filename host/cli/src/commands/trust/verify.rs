@@ -35,10 +35,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let settings = Settings::load(env, &home, &project)?;
-    let (commands, has_defaults) = (
-        &settings.verify,
-        settings.project_defaults != Default::default(),
-    );
+    let (commands, has_defaults) = (&settings.verify, settings.project != Default::default());
     if commands.is_empty() && !has_defaults {
         output::note(format!(
             "{root} declares no verify command. `alp init` writes one."
@@ -57,10 +54,10 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     }
     if has_defaults {
         output::line(format!(
-            "\ntaskDefaults ({})",
+            "\ntaskDefaults, plugins and toolchain ({})",
             trust.state(TASK_DEFAULTS, &defaults_digest(&settings))
         ))?;
-        output::line(confirm::quoted(&settings.project_defaults.to_text()))?;
+        output::line(confirm::quoted(&settings.project.to_text()))?;
     }
     if !confirm::ask("alp will run these, in a sandbox, to check an agent's work.")? {
         return Ok(ExitCode::FAILURE);

@@ -3,6 +3,7 @@
 mod cancel;
 mod cleanup;
 mod list;
+mod say;
 mod status;
 mod tree;
 mod wait;
@@ -22,6 +23,7 @@ pub enum Command {
     Tree(tree::Args),
     /// Stop an execution and everything below it, deepest first
     Cancel(Target),
+    Say(say::Args),
     /// Delete an ended execution's logs and temporary files; its result stays
     Cleanup(Target),
     #[command(flatten)]
@@ -45,6 +47,7 @@ impl Command {
             Self::Wait(args) => wait::run(args, env),
             Self::Tree(args) => tree::run(args, env),
             Self::Cancel(target) => cancel::run(target, env),
+            Self::Say(args) => say::run(args, env),
             Self::Cleanup(target) => cleanup::run(target, env),
             Self::Evidence(command) => command.run(env),
         }

@@ -12,7 +12,7 @@ use crate::output;
 
 #[derive(Default, clap::Args)]
 pub struct Placement {
-    /// Print the run's directory once its worker has started, and return; see `alp gate wait`
+    /// Print its directory once it has started, and return; see `wait`
     #[arg(long)]
     background: bool,
     /// Print each step on stderr even when that is not a terminal

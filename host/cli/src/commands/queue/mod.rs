@@ -1,0 +1,93 @@
+//! `alp queue`.
+
+mod add;
+mod check;
+mod report;
+mod run;
+mod status;
+mod until;
+
+use std::process::ExitCode;
+
+use alp_gate::{Gate, Runs, Standalone};
+use alp_model::queue::Queue;
+use alp_report::queue::Status;
+use alp_settings::Environment;
+use anyhow::Result;
+
+use crate::shared::interrupt::Interrupt;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(run::Args),
+    Check(check::Args),
+    Add(add::Args),
+    /// Show each task's state, and for one that has not landed why, and what to do
+    ///
+    /// Exits 0 if all have landed, else 10.
+    Status(status::Args),
+    /// Print each change as it happens, until the queue ends
+    Watch(status::Args),
+    /// Wait for a queue to end, and show its status
+    Wait(status::Wait),
+    /// Stop a queue's workers; `resume` goes on with them
+    Cancel(status::Args),
+    Resume(run::Resume),
+    Report(report::Args),
+    Pr(report::Pr),
+    Land(run::Land),
+}
+
+impl Command {
+    pub fn run(self, env: &Environment) -> Result<ExitCode> {
+        alp_settings::trust::refuse_inside_sandbox()?;
+        let runs = super::gate::open_runs(env)?;
+        match self {
+            Self::Run(args) => with_gate(env, &runs, |gate| run::run(args, gate)),
+            Self::Resume(args) => with_gate(env, &runs, |gate| run::resume(args, gate)),
+            Self::Land(args) => with_gate(env, &runs, |gate| run::land(args, gate)),
+            Self::Check(args) => with_gate(env, &runs, |gate| check::run(args, gate)),
+            Self::Add(args) => with_gate(env, &runs, |gate| add::run(args, gate)),
+            Self::Status(args) => status::status(&args, env, &runs),
+            Self::Watch(args) => status::watch(&args, env, &runs),
+            Self::Wait(args) => status::wait(&args, env, &runs),
+            Self::Cancel(args) => status::cancel(&args, env, &runs),
+            Self::Report(args) => report::run(args, env, &runs),
+            Self::Pr(args) => report::pr(args, env, &runs),
+        }
+    }
+}
+
+fn with_gate(
+    env: &Environment,
+    runs: &Runs,
+    work: impl FnOnce(Gate) -> Result<ExitCode>,
+) -> Result<ExitCode> {
+    work(Gate {
+        env,
+        runs,
+        launcher: &Standalone::new(env, &runs.store),
+        stop: &Interrupt::catch()?.stop,
+    })
+}
+
+#[derive(clap::Args)]
+struct QueueName {
+    /// By default this repository's newest
+    queue: Option<String>,
+}
+
+impl QueueName {
+    fn find(&self, env: &Environment, runs: &Runs) -> Result<Queue> {
+        alp_queue::find(&runs.store, self.queue.as_deref(), &env.cwd)
+    }
+}
+
+fn read(runs: &Runs, queue: &Queue) -> Result<Status> {
+    let (queue, items, is_live) = alp_queue::read(&runs.store, queue)?;
+    Ok(Status {
+        queue,
+        items,
+        is_live,
+    })
+}

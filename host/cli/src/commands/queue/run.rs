@@ -1,0 +1,230 @@
+use std::io::{IsTerminal, Write};
+use std::num::NonZeroU8;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+
+use alp_gate::Gate;
+use alp_model::Time;
+use alp_model::cost::Dollars;
+use alp_model::queue::Queue;
+use alp_queue::{Intake, News};
+use alp_report::queue::Status;
+use anyhow::{Context, Result};
+
+use super::{QueueName, status};
+use crate::output;
+use crate::shared::background::{Placement, leave_caller};
+use crate::shared::goal::GoalFlags;
+
+const USUAL_JOBS: usize = 4;
+
+#[derive(clap::Args)]
+struct Running {
+    /// How many workers at once [default: 4]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroU8>,
+    /// Start nothing new once the queue has cost this many dollars
+    #[arg(long, value_name = "N")]
+    max_usd: Option<Dollars>,
+    /// Start nothing new after this: 07:00, 8h, or a date and time
+    #[arg(long, value_name = "TIME", value_parser = super::until::parse)]
+    until: Option<Time>,
+    #[command(flatten)]
+    placement: Placement,
+    /// Print the status as JSON, and nothing else on stdout
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// Run workers and checks unconfined, for a CI container that cannot have a sandbox
+    #[arg(long)]
+    no_sandbox: bool,
+}
+
+impl Target {
+    pub fn plan(&self, intake: &Intake, checks: &[String]) -> Result<alp_queue::Plan> {
+        let plan = intake.plan(
+            Queue {
+                checks: checks.to_vec(),
+                jobs: USUAL_JOBS,
+                ..intake.blank(self.into.as_deref(), self.no_sandbox)?
+            },
+            &[],
+        )?;
+        plan.warnings.iter().for_each(output::warning);
+        Ok(plan)
+    }
+}
+
+/// Work on tasks side by side, each in a workspace of its own, and land those that are accepted
+///
+/// Before the branch moves, the merged tree must pass the task's criteria and the commands of every
+/// task that landed before it. `--check` is asked of every task; the other flags of `alp do` are for
+/// a checklist's items. Exits 0 if all landed, else 10, and 2 if nothing could start.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Task files, directories of them, plan specs, or Markdown checklists
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    flags: GoalFlags,
+    #[command(flatten)]
+    running: Running,
+}
+
+/// Go on with a queue: with what was cut off, and with what a person has mended or accepted since
+#[derive(clap::Args)]
+pub struct Resume {
+    #[command(flatten)]
+    name: QueueName,
+    #[command(flatten)]
+    running: Running,
+}
+
+/// Judge the bundles of `alp gate export` again, and land them through the merge queue
+///
+/// No worker runs. Exits as `alp queue run` does.
+#[derive(clap::Args)]
+pub struct Land {
+    #[arg(required = true, value_name = "FILE", help = "The bundles")]
+    files: Vec<PathBuf>,
+    /// A command that every bundle must pass besides the criteria that it brings
+    #[arg(long, value_name = "CMD")]
+    check: Vec<String>,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    running: Running,
+}
+
+pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
+    let intake = Intake {
+        gate,
+        sources: &args.sources,
+        are_bundles: false,
+        goal_task: &|| args.flags.task(gate.env),
+    };
+    args.running
+        .begin(&intake, &args.target, args.flags.checks())
+}
+
+pub fn land(args: Land, gate: Gate) -> Result<ExitCode> {
+    let intake = Intake {
+        gate,
+        sources: &args.files,
+        are_bundles: true,
+        goal_task: &|| Ok(serde_json::Value::Null),
+    };
+    args.running.begin(&intake, &args.target, &args.check)
+}
+
+pub fn resume(args: Resume, gate: Gate) -> Result<ExitCode> {
+    let queue = args.name.find(gate.env, gate.runs)?;
+    if args.running.placement.must_detach() {
+        args.running.placement.detach()
+    } else {
+        args.running.follow(gate, &queue)
+    }
+}
+
+impl Running {
+    fn begin(&self, intake: &Intake, target: &Target, checks: &[String]) -> Result<ExitCode> {
+        if self.placement.must_detach() {
+            return self.placement.detach();
+        }
+        let mut plan = target.plan(intake, checks)?;
+        // They hold from the first moment that there is a queue to resume.
+        self.set_limits(&mut plan.queue);
+        plan.create(&intake.gate.runs.store)?;
+        let queue = plan.queue.clone();
+        drop(plan);
+        self.follow(intake.gate, &queue)
+    }
+
+    fn set_limits(&self, queue: &mut Queue) {
+        queue.jobs = self.jobs.map_or(queue.jobs, |jobs| jobs.get().into());
+        (queue.max_usd, queue.until) = (
+            self.max_usd.or(queue.max_usd),
+            self.until
+                .or(queue.until.filter(|until| alp_store::now() < *until)),
+        );
+    }
+
+    fn follow(&self, gate: Gate, queue: &Queue) -> Result<ExitCode> {
+        let is_detached = self.placement.detached;
+        is_detached.then(rustix::process::setsid).transpose()?;
+        let shows_steps = std::io::stderr().is_terminal() || self.placement.progress || is_detached;
+        let announce = |queue: &Queue| {
+            match (self.json, is_detached) {
+                (false, _) => output::line(format!(
+                    "queue: {}  ·  lands on {}",
+                    queue.name,
+                    queue.branch_name()
+                ))?,
+                (true, true) => output::json(&super::read(gate.runs, queue)?.json())?,
+                (true, false) => {}
+            }
+            is_detached.then(|| leave_caller(&queue.dir)).transpose()
+        };
+        let worked = alp_queue::run(
+            gate,
+            queue,
+            |queue| self.set_limits(queue),
+            &|news| match news {
+                News::Begun(queue) => announce(queue).err().iter().for_each(output::error),
+                News::Changed(item) if shows_steps => output::note(status::line(item)),
+                News::Changed(_) => {}
+                News::Warning(text) => output::warning(text),
+            },
+        );
+        let status = super::read(gate.runs, queue)?;
+        if !status.is_live {
+            super::report::write(&status, None)
+                .and_then(|_| tell_the_user(gate, &status))
+                .unwrap_or_else(|error| output::warning(format!("{error:#}")));
+        }
+        worked.and_then(|()| status::print(&status, self.json))
+    }
+}
+
+/// Runs the machine's `queue.onEnd`.
+fn tell_the_user(gate: Gate, status: &Status) -> Result<()> {
+    let Some(script) = gate
+        .launcher
+        .engine(&status.queue.top)?
+        .settings
+        .on_queue_end
+        .clone()
+    else {
+        return Ok(());
+    };
+    let mut shell = Command::new("/bin/sh");
+    shell
+        .args(["-c", &script])
+        .env("ALP_QUEUE", &status.queue.name)
+        .env("ALP_QUEUE_SUMMARY", status.summary())
+        .env(
+            "ALP_QUEUE_REPORT",
+            status.queue.dir.join(super::report::FILE),
+        );
+    let mut child = shell
+        .stdin(Stdio::piped())
+        .stdout(std::io::stderr())
+        .spawn()?;
+    // It need not read that.
+    let _ = child
+        .stdin
+        .take()
+        .context("the shell has no stdin")?
+        .write_all(status.json().to_string().as_bytes());
+    let ended = child.wait()?;
+    anyhow::ensure!(ended.success(), "queue.onEnd failed: {ended}");
+    Ok(())
+}

@@ -1,0 +1,128 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use alp_gate::Runs;
+use alp_model::gate::Outcome;
+use alp_model::queue::{Item, State};
+use alp_model::text::excerpt;
+use alp_report::queue::{Status, short};
+use alp_settings::Environment;
+use anyhow::Result;
+
+use super::{QueueName, read};
+use crate::output;
+
+/// The longest that `watch` goes without looking.
+const PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    name: QueueName,
+    /// Print the status as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Wait {
+    #[command(flatten)]
+    status: Args,
+    /// Give up waiting after this long; the queue goes on
+    #[arg(long, value_name = "N")]
+    timeout_ms: Option<u64>,
+}
+
+pub fn line(item: &Item) -> String {
+    let detail = item
+        .commit
+        .as_deref()
+        .filter(|_| item.state == State::Landed)
+        .map(short)
+        .or(item.reasons.first().map(String::as_str));
+    let cost = (item.cost != Default::default()).then(|| item.cost.to_string());
+    let parts = [Some(excerpt(&item.id, 60)), cost, detail.map(str::to_owned)];
+    format!(
+        "{:10} {}",
+        item.state,
+        Vec::from_iter(parts.into_iter().flatten()).join("  ·  ")
+    )
+}
+
+pub fn print(status: &Status, json: bool) -> Result<ExitCode> {
+    if json {
+        output::json(&status.json())?;
+    } else {
+        for item in &status.items {
+            output::line(line(item))?;
+            let next = status
+                .next_command(item)
+                .filter(|_| matches!(item.state, State::Escalated | State::HardStop))
+                .map(|command| format!("next: {command}"));
+            item.reasons
+                .iter()
+                .skip(1)
+                .chain(&next)
+                .try_for_each(|more| output::line(format!("{:11}{more}", "")))?;
+        }
+        let name = &status.queue.name;
+        status.queue.stopped.iter().try_for_each(|why| {
+            output::line(format!("stopped: {why}; `alp queue resume {name}` goes on"))
+        })?;
+        output::line(format!("{name}: {}", status.summary()))?;
+        let report = status.queue.dir.join(super::report::FILE);
+        (!status.is_live && status.queue.ended_at.is_some())
+            .then(|| output::line(format!("report: {}", report.display())))
+            .transpose()?;
+    }
+    Ok(if status.has_all_landed() {
+        Outcome::Accepted
+    } else {
+        Outcome::Escalated
+    }
+    .exit_code()
+    .into())
+}
+
+pub fn status(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
+    print(&read(runs, &args.name.find(env, runs)?)?, args.json)
+}
+
+pub fn wait(args: &Wait, env: &Environment, runs: &Runs) -> Result<ExitCode> {
+    let queue = args.status.name.find(env, runs)?;
+    alp_queue::wait(
+        &runs.store,
+        &queue,
+        args.timeout_ms.map(Duration::from_millis),
+    )?;
+    print(&read(runs, &queue)?, args.status.json)
+}
+
+pub fn cancel(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
+    let queue = args.name.find(env, runs)?;
+    alp_queue::cancel(&runs.store, &queue)?;
+    print(&read(runs, &queue)?, args.json).map(|_| ExitCode::SUCCESS)
+}
+
+pub fn watch(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
+    let (queue, mut shown, changes) = (
+        args.name.find(env, runs)?,
+        Vec::new(),
+        runs.store.changes()?,
+    );
+    loop {
+        let status = read(runs, &queue)?;
+        if !status.is_live || status.queue.ended_at.is_some() {
+            alp_queue::wait(&runs.store, &queue, None)?;
+            return print(&read(runs, &queue)?, args.json);
+        }
+        let lines = Vec::from_iter(status.items.iter().map(line));
+        lines
+            .iter()
+            .enumerate()
+            .filter(|(index, line)| shown.get(*index) != Some(*line))
+            .for_each(|(_, line)| output::note(line));
+        shown = lines;
+        changes.wait(PAUSE, None)?;
+    }
+}

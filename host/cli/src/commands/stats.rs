@@ -1,0 +1,64 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use alp_model::stats::Figures;
+use alp_settings::{Environment, StateHome};
+use alp_store::Store;
+use anyhow::Result;
+
+use crate::output;
+use crate::shared::table;
+
+/// Show pass rate, attempts, time and cost by executor and model, from your own history
+///
+/// Counts gate attempts, and delegations that have a verdict or required evidence. Time and cost are means for one attempt.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only the last so many days
+    #[arg(long, value_name = "N")]
+    days: Option<u16>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
+    alp_settings::trust::refuse_inside_sandbox()?;
+    let since = args
+        .days
+        .map(|days| jiff::Timestamp::now().checked_sub(Duration::from_hours(24 * u64::from(days))))
+        .transpose()?;
+    let figures = Store::open(&StateHome::open(env)?)?.figures(since.map(Into::into))?;
+    if args.json {
+        output::json(&figures)?;
+    } else if figures.is_empty() {
+        output::note("No work has been judged yet.");
+    } else {
+        let titles = [
+            "executor", "model", "tasks", "attempts", "passed", "time", "cost", "in all",
+        ]
+        .map(str::to_owned);
+        table::print(std::iter::once(titles).chain(figures.into_iter().map(row)))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(figures: Figures) -> [String; 8] {
+    let total = alp_model::cost::Cost {
+        known: figures.cost_usd.unwrap_or_default(),
+        has_unknown: figures.attempts_of_unknown_cost > 0,
+        is_estimate: false,
+    };
+    [
+        figures.executor,
+        figures.model.unwrap_or("(its own)".to_owned()),
+        figures.tasks.to_string(),
+        figures.attempts.to_string(),
+        format!("{:.0}%", figures.pass_rate * 100.0),
+        alp_report::duration((figures.mean_seconds * 1000.0) as u64),
+        figures
+            .mean_cost_usd
+            .map_or("unknown".to_owned(), |cost| cost.to_string()),
+        total.to_string(),
+    ]
+}

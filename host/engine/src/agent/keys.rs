@@ -1,0 +1,183 @@
+//! Taking the real keys out of a launch, and handing them to the proxy.
+
+use alp_model::network::HostPattern;
+use alp_model::text::sha256;
+use alp_model::{Code, Error};
+use alp_plugins::contract::{Endpoint, LaunchPlan, Secret, StateContent};
+use alp_proxy::Credential;
+use anyhow::Result;
+
+use crate::network::{ModelAccess, broker_for};
+use crate::setup::Variables;
+use crate::{Engine, Runtime};
+
+/// Anything shorter is a word such as `ollama`, which opens nothing and stands in other places too.
+const SHORTEST_KEY: usize = 12;
+
+/// None where the agent holds its own keys.
+#[derive(Clone, Copy)]
+pub struct Placeholders(Option<[u8; 16]>);
+
+impl Placeholders {
+    pub fn new(is_closed: bool) -> Result<Self> {
+        let mut salt = [0; 16];
+        getrandom::fill(&mut salt).map_err(anyhow::Error::msg)?;
+        Ok(Self(is_closed.then_some(salt)))
+    }
+
+    pub fn of(self, key: &str) -> String {
+        let Some(salt) = self.0.filter(|_| key.len() >= SHORTEST_KEY) else {
+            return key.to_owned();
+        };
+        // A CLI may tell kinds of key apart by how they start.
+        let kind = key
+            .bytes()
+            .take(13)
+            .rposition(|byte| byte == b'-')
+            .filter(|_| key.starts_with("sk-") && key.len() > 40)
+            .map_or("", |end| &key[..=end]);
+        format!(
+            "{kind}alp-placeholder-{}",
+            &sha256([&salt, key.as_bytes()].concat())[..24]
+        )
+    }
+}
+
+impl Engine {
+    /// The adapter's endpoints, and those of the `agents` setting.
+    fn model_hosts(
+        &self,
+        runtime: &Runtime,
+        mut endpoints: Vec<Endpoint>,
+    ) -> Result<(Vec<Endpoint>, Vec<HostPattern>), Error> {
+        let own = self
+            .settings
+            .agents
+            .get(&runtime.name)
+            .cloned()
+            .unwrap_or_default();
+        let name = &runtime.name;
+        if own.hosts.is_none() && endpoints.is_empty() && !runtime.description.runs_commands {
+            let error = Error::new(
+                Code::ModelHostUnknown,
+                format!(
+                    "the network is closed, and alp does not know which host `{name}` needs, so nothing was launched"
+                ),
+            );
+            return Err(error.hint(format!(
+                r#"add "agents": {{"{name}": {{"hosts": ["HOST"], "key": "VARIABLE"}}}} to {}"#,
+                self.home.settings_file().display()
+            )));
+        }
+        let mut others = Vec::new();
+        for (index, host) in own.hosts.into_iter().flatten().enumerate() {
+            let key = own.key.clone().filter(|_| index == 0).map(Secret::Variable);
+            match host.parse::<HostPattern>() {
+                Ok(pattern) if key.is_none() => others.push(pattern),
+                parsed => endpoints.push(Endpoint {
+                    url: parsed.map_or(host, |host| format!("https://{host}")),
+                    key,
+                    header: own.header.clone().unwrap_or_default(),
+                }),
+            }
+        }
+        Ok((endpoints, others))
+    }
+
+    /// Leaves placeholders in `plan` and `variables`.
+    pub(super) fn take_keys(
+        &self,
+        runtime: &Runtime,
+        endpoints: Vec<Endpoint>,
+        placeholders: Placeholders,
+        plan: &mut LaunchPlan,
+        variables: &mut Variables,
+    ) -> Result<ModelAccess> {
+        let (endpoints, hosts) = self.model_hosts(runtime, endpoints)?;
+        let (mut access, mut swaps) = (
+            ModelAccess {
+                hosts,
+                ..ModelAccess::default()
+            },
+            Vec::new(),
+        );
+        for Endpoint { url, key, header } in endpoints {
+            let Some((host, scheme)) = HostPattern::of_url(&url) else {
+                let error = Error::new(
+                    Code::ModelHostUnknown,
+                    format!(
+                        "`{}` is set up to use `{}`, which is no URL",
+                        runtime.name,
+                        alp_model::redact(&url)
+                    ),
+                );
+                return Err(error.hint("mend it in that CLI's own settings").into());
+            };
+            let real = match key {
+                Some(Secret::Text(key)) => Some(key),
+                Some(Secret::Variable(name)) => {
+                    let planned = plan
+                        .set_variables
+                        .iter()
+                        .find(|set| set.name == name)
+                        .map(|set| &*set.value);
+                    planned
+                        .or(self.env.get(&name))
+                        .map(str::to_owned)
+                        .inspect(|key| drop(variables.insert(name.into(), key.into())))
+                }
+                None => None,
+            };
+            if let Some(real) = real {
+                // Whatever else the user calls it, the CLI may look for it under that name.
+                variables.extend(
+                    self.env
+                        .variables
+                        .clone()
+                        .into_iter()
+                        .filter(|(_, value)| *value == *real),
+                );
+                let placeholder = placeholders.of(&real);
+                if placeholder != real {
+                    broker_for(&mut access.brokers, host.clone(), scheme.ends_with('s'))
+                        .credentials
+                        .push(Credential::Key {
+                            header,
+                            placeholder: placeholder.clone(),
+                            real: real.clone(),
+                        });
+                    swaps.push((real, placeholder));
+                }
+            }
+            access.hosts.push(host);
+        }
+        let swapped = |text: &str| {
+            swaps
+                .iter()
+                .fold(text.to_owned(), |text, (real, placeholder)| {
+                    text.replace(real, placeholder)
+                })
+        };
+        let files = plan
+            .state_files
+            .iter_mut()
+            .filter_map(|file| match &mut file.content {
+                StateContent::Text(text) => Some(text),
+                _ => None,
+            });
+        for text in files
+            .chain(&mut plan.arguments)
+            .chain(plan.set_variables.iter_mut().map(|set| &mut set.value))
+        {
+            *text = swapped(text);
+        }
+        for value in variables.values_mut() {
+            value
+                .to_str()
+                .map(swapped)
+                .into_iter()
+                .for_each(|text| *value = text.into());
+        }
+        Ok(access)
+    }
+}

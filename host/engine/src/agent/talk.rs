@@ -1,0 +1,159 @@
+//! What an adapter reports besides its events, and the messages that go the other way.
+
+use std::collections::BTreeMap;
+use std::io::{PipeReader, Write, pipe};
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
+
+use alp_model::Time;
+use alp_model::cost::{Basis, Dollars, by_table};
+use alp_model::text::excerpt;
+use alp_model::usage::Usage;
+use alp_plugins::contract::{self, Endpoint, Report};
+use anyhow::Result;
+
+const MOST_MODELS: usize = 50;
+
+pub fn now() -> Time {
+    jiff::Timestamp::now().into()
+}
+
+pub fn usage(totals: &contract::Usage) -> Usage {
+    Usage {
+        input_tokens: totals.input,
+        output_tokens: totals.output,
+        cache_read_tokens: totals.cache_read,
+        cache_write_tokens: totals.cache_write,
+        tool_calls: None,
+    }
+}
+
+#[derive(Default)]
+pub struct Reported {
+    pub endpoints: Vec<Endpoint>,
+    /// With whether it is a subscription's.
+    pub login: Option<bool>,
+    pub kept: Vec<String>,
+    pub left_out_of_user: Vec<String>,
+    pub left_out_of_project: Vec<String>,
+    pub conversation: Option<String>,
+    pub models: BTreeMap<String, Usage>,
+    pub conversation_cost: Option<Dollars>,
+    /// What `conversation_cost` was before this launch, if that is known.
+    pub earlier_cost: Option<Dollars>,
+    pub limit_ends: Option<Time>,
+    cost: Option<Dollars>,
+    /// Until the CLI starts.
+    unwritten: Vec<String>,
+    stdin: Option<Sender<String>>,
+}
+
+impl Reported {
+    pub fn add(&mut self, reports: Vec<Report>) {
+        let named = |list: &mut Vec<String>, what: String| {
+            list.extend((!list.contains(&what)).then(|| excerpt(&what, 100)))
+        };
+        for report in reports {
+            match report {
+                Report::Endpoint(endpoint) => self.endpoints.push(endpoint),
+                Report::HoldsLogin(is_subscription) => {
+                    self.login = self.login.max(Some(is_subscription))
+                }
+                Report::Keep(glob) => self.kept.push(glob),
+                Report::LeftOutOfUser(what) => named(&mut self.left_out_of_user, what),
+                Report::LeftOutOfProject(what) => named(&mut self.left_out_of_project, what),
+                Report::Write(text) => match &self.stdin {
+                    Some(stdin) => drop(stdin.send(text)),
+                    None => self.unwritten.push(text),
+                },
+                Report::Close => self.stdin = None,
+                Report::Conversation(id) => self.conversation = Some(excerpt(&id, 300)),
+                Report::ModelUsage(used) if self.models.len() < MOST_MODELS => drop(
+                    self.models
+                        .insert(excerpt(&used.model, 100), usage(&used.usage)),
+                ),
+                Report::ModelUsage(_) => {}
+                Report::Cost(dollars) => self.cost = dollars.try_into().ok(),
+                Report::ConversationCost(dollars) => {
+                    self.conversation_cost = dollars.try_into().ok()
+                }
+                Report::LimitEndsAt(seconds) => {
+                    self.limit_ends = i64::try_from(seconds)
+                        .ok()
+                        .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok())
+                        .map(Into::into)
+                }
+                Report::LimitEndsIn(seconds) => {
+                    self.limit_ends = Some(now().after(Duration::from_secs(seconds)))
+                }
+            }
+        }
+    }
+
+    /// The CLI's stdin, if the adapter writes to it. A thread does that, since the CLI may not be reading.
+    pub fn open_stdin(&mut self) -> Result<Option<PipeReader>> {
+        if self.unwritten.is_empty() {
+            return Ok(None);
+        }
+        let ((reader, mut writer), (sender, texts)) = (pipe()?, mpsc::channel::<String>());
+        self.unwritten
+            .drain(..)
+            .try_for_each(|text| sender.send(text))?;
+        std::thread::Builder::new().spawn(move || {
+            texts
+                .into_iter()
+                .try_for_each(|text| writer.write_all(text.as_bytes()))
+        })?;
+        self.stdin = Some(sender);
+        Ok(Some(reader))
+    }
+
+    pub fn vendors_cost(&self) -> Option<Dollars> {
+        self.cost
+    }
+
+    /// A vendor says 0 of a model whose price it does not know. `model` is the one that was asked for.
+    pub fn cost(
+        &self,
+        total: Usage,
+        model: Option<&str>,
+        prices: &BTreeMap<String, alp_model::cost::Price>,
+    ) -> Option<(Dollars, Basis)> {
+        let this_launch = self
+            .conversation_cost
+            .zip(self.earlier_cost)
+            .map(|(total, earlier)| total.less(earlier));
+        let vendors = self
+            .cost
+            .or(this_launch)
+            .filter(|cost| *cost > Dollars::ZERO)
+            .map(|cost| (cost, Basis::Vendor));
+        let assumed = BTreeMap::from_iter(
+            model
+                .filter(|_| total.input_tokens.is_some())
+                .map(|model| (model.to_owned(), total)),
+        );
+        let (cost, basis) = vendors.or_else(|| {
+            Some((
+                by_table(
+                    if self.models.is_empty() {
+                        &assumed
+                    } else {
+                        &self.models
+                    },
+                    prices,
+                    now(),
+                )?,
+                Basis::Table,
+            ))
+        })?;
+        Some((
+            cost,
+            if self.login == Some(true) {
+                Basis::Estimate
+            } else {
+                basis
+            },
+        ))
+    }
+}

@@ -1,0 +1,306 @@
+//! An agent's run: one launch of its CLI, and another for messages that it could not take meanwhile.
+
+use std::time::Instant;
+
+use alp_model::cost::{Basis, Dollars};
+use alp_model::limits::Limit;
+use alp_model::particulars::{Particulars, closing_question};
+use alp_model::run::WorkerError;
+use alp_model::text::excerpt;
+use alp_model::usage::Usage;
+use alp_sandbox::{Listener, SandboxPlan, Stop, Stream, Streams};
+use anyhow::Result;
+
+use super::conversation::Conversation;
+use super::inbox::Inbox;
+use super::launch::prepare;
+use super::reader::{Logs, Reader};
+use super::talk::Reported;
+use super::{AgentRun, AgentSpec, Ending, Progress};
+use crate::Engine;
+
+/// What a launch would be.
+pub struct Rehearsal {
+    pub plan: SandboxPlan,
+    pub warnings: Vec<String>,
+    pub holds_login: bool,
+    /// Those that a closed network lets through, and those of them for which the proxy holds a credential.
+    pub hosts: Vec<String>,
+    pub signed_hosts: Vec<String>,
+}
+
+impl AgentRun {
+    fn after(self, earlier: Self) -> Self {
+        let (mut particulars, before) = (self.particulars, earlier.particulars);
+        particulars.cost_usd = particulars
+            .cost_usd
+            .zip(before.cost_usd)
+            .map(|(now, then)| now.plus(then));
+        particulars.hosts.add(&before.hosts);
+        for (model, usage) in before.models {
+            let known = particulars.models.entry(model).or_default();
+            *known = known.plus(usage);
+        }
+        Self {
+            duration: earlier.duration + self.duration,
+            usage: earlier.usage.plus(self.usage),
+            tool_calls: [earlier.tool_calls, self.tool_calls].concat(),
+            violations: [earlier.violations, self.violations].concat(),
+            isolated: earlier.isolated && self.isolated,
+            is_silent: earlier.is_silent && self.is_silent,
+            particulars,
+            ..self
+        }
+    }
+}
+
+impl Engine {
+    /// It creates the granted memory, and launches nothing.
+    pub fn rehearse(&self, spec: &AgentSpec) -> Result<Rehearsal> {
+        let prepared = prepare(
+            self,
+            spec,
+            &mut self.plugins.adapter(&spec.runtime.name)?,
+            &mut Reported::default(),
+        )?;
+        let rules = prepared.setup.proxy.as_ref().map(alp_proxy::Proxy::rules);
+        let signed_hosts = Vec::from_iter(
+            rules
+                .iter()
+                .flat_map(|rules| &rules.brokers)
+                .map(|broker| broker.host.to_string()),
+        );
+        let named = rules
+            .iter()
+            .flat_map(|rules| rules.hosts.iter().chain(&rules.registries))
+            .map(ToString::to_string);
+        let hosts = Vec::from_iter(std::collections::BTreeSet::from_iter(
+            named.chain(signed_hosts.clone()),
+        ));
+        Ok(Rehearsal {
+            plan: prepared.setup.plan.clone(),
+            warnings: prepared.warnings.clone(),
+            holds_login: prepared.holds_login,
+            hosts,
+            signed_hosts,
+        })
+    }
+
+    /// Returns when all the agent's processes are dead. They also die with the calling thread.
+    /// A runtime that is not installed gives a run with the error `exit-127`.
+    pub fn run_agent(
+        &self,
+        mut spec: AgentSpec,
+        stop: &Stop,
+        on_progress: &mut dyn FnMut(Progress),
+    ) -> Result<AgentRun> {
+        std::fs::create_dir_all(&spec.directory)?;
+        let inbox = spec
+            .terminal
+            .is_none()
+            .then(|| Inbox::open(&spec.directory))
+            .transpose()?;
+        let (mut logs, mut whole, mut task) = (None, None::<AgentRun>, spec.prompt.clone());
+        let (timeout, max_usd) = (spec.timeout, spec.max_usd);
+        loop {
+            let earlier = whole.as_ref().map(|run| run.usage).unwrap_or_default();
+            let (run, is_unresumable) = self.run_turn(
+                &mut spec,
+                stop,
+                inbox.as_ref(),
+                &mut logs,
+                &mut |progress| match progress {
+                    Progress::Usage(usage) => on_progress(Progress::Usage(earlier.plus(usage))),
+                    Progress::Warning(text) if !self.is_news(text) => {}
+                    progress => on_progress(progress),
+                },
+            )?;
+            let mut run = whole.take().into_iter().fold(run, AgentRun::after);
+            let Some(open) = &mut logs else {
+                return Ok(run);
+            };
+            let is_well = run.ending == Ending::Exited(0)
+                && run.error.is_none()
+                && run.violations.is_empty()
+                && run.particulars.stopped_by.is_none();
+            inbox
+                .iter()
+                .filter(|_| is_well)
+                .flat_map(Inbox::take)
+                .for_each(|text| open.receive(text));
+            if is_unresumable && run.violations.is_empty() {
+                on_progress(Progress::Warning(
+                    "the earlier conversation could not be continued, so this one starts afresh",
+                ));
+                (spec.continues, spec.prompt) = (None, task.clone());
+                continue;
+            } else if !is_well || open.undelivered.is_empty() {
+                run.particulars.messages = std::mem::take(&mut open.messages);
+                return logs.map_or(Ok(()), Logs::finish).map(|()| run);
+            }
+            let said = std::mem::take(&mut open.undelivered).join("\n\n");
+            task += &format!("\n\n{said}");
+            spec.continues = Some(spec.directory.clone());
+            spec.prompt = Conversation::kept_in(&spec.directory, &spec.runtime.name)
+                .map_or(task.clone(), |_| said);
+            spec.timeout = timeout.map(|limit| limit.saturating_sub(run.duration));
+            spec.max_usd = max_usd.map(|limit| limit.less(run.particulars.cost().known));
+            whole = Some(run);
+        }
+    }
+
+    /// Also gives whether the CLI gave up on the conversation that it was to continue.
+    fn run_turn(
+        &self,
+        spec: &mut AgentSpec,
+        stop: &Stop,
+        inbox: Option<&Inbox>,
+        logs: &mut Option<Logs>,
+        on_progress: &mut dyn FnMut(Progress),
+    ) -> Result<(AgentRun, bool)> {
+        let (mut adapter, mut reported) = (
+            self.plugins.adapter(&spec.runtime.name)?,
+            Reported::default(),
+        );
+        let prepared = prepare(self, spec, &mut adapter, &mut reported)?;
+        prepared
+            .warnings
+            .iter()
+            .for_each(|warning| on_progress(Progress::Warning(warning)));
+        let (terminal, spec, setup) = (spec.terminal.take(), &*spec, &prepared.setup);
+        let (is_headless, confinement) = (terminal.is_none(), &spec.confinement);
+        let sandbox = self
+            .tools
+            .sandbox(setup.plan.clone(), confinement.sandboxed)?;
+        let streams = terminal
+            .map(Streams::Terminal)
+            .or(reported.open_stdin()?.map(Streams::Fed))
+            .unwrap_or(Streams::Piped(prepared.stdin.clone().into()));
+        let logs = match logs {
+            Some(logs) => logs,
+            None => logs.insert(Logs::create(spec, self.secrets())?),
+        };
+        let mut reader = Reader::new(
+            self,
+            spec,
+            (adapter, reported),
+            &prepared,
+            (logs, inbox),
+            on_progress,
+        )?;
+
+        let mut watch = setup.watch(confinement, &self.home)?;
+        let started = Instant::now();
+        let ending = match prepared.launch(spec, &sandbox, streams) {
+            Some(launch) => launch.run(stop, &mut setup.attend(&mut reader)),
+            None => {
+                let (code, complaint) = spec.runtime.absence();
+                reader.output(Stream::Stderr, complaint.as_bytes());
+                Ok(alp_sandbox::Ending::Exited(code))
+            }
+        };
+        let (duration, violations, scope) = (started.elapsed(), watch.clear(), &confinement.scope);
+        watch.forget(&self.home);
+        let ending = ending?;
+        let output = reader.finish(ending);
+        let could_not_start = match output.ending {
+            Ending::Exited(code @ 125..=127) => Some(WorkerError {
+                code: format!("exit-{code}"),
+                message: excerpt(&output.stderr_tail, 400),
+            }),
+            _ => None,
+        };
+        let (error, reported, usage) = (
+            could_not_start.or(output.error),
+            output.reported,
+            output.usage,
+        );
+        let has_spent = [usage.input_tokens, usage.output_tokens]
+            .iter()
+            .any(|count| *count > Some(0))
+            || usage.tool_calls > Some(0);
+        let is_refused = error.as_ref().is_some_and(|error| error.code != "api");
+        let is_unresumable = prepared.is_continued
+            && is_headless
+            && !has_spent
+            && !is_refused
+            && matches!(output.ending, Ending::Exited(code) if code != 0 || error.is_some());
+        if let Some(id) = reported
+            .conversation
+            .clone()
+            .filter(|_| !reported.kept.is_empty() && !is_unresumable)
+        {
+            let conversation = Conversation::new(
+                &spec.runtime.name,
+                id,
+                reported
+                    .conversation_cost
+                    .or(reported.vendors_cost().filter(|_| !prepared.is_continued)),
+                reported.kept.clone(),
+            );
+            if let Err(error) = conversation.keep(&prepared.state_directory, &spec.directory) {
+                on_progress(Progress::Warning(&format!(
+                    "the conversation could not be kept: {error:#}"
+                )));
+            }
+        }
+        let is_free = spec.runtime.description.runs_commands || (error.is_some() && !has_spent);
+        let cost = is_free
+            .then_some((Dollars::ZERO, Basis::Free))
+            .or_else(|| reported.cost(usage, spec.model.as_deref(), &self.settings.prices));
+        let particulars = Particulars {
+            cost_usd: cost.map(|(dollars, _)| dollars),
+            cost_basis: cost.map(|(_, basis)| basis),
+            question: closing_question(&output.answer).filter(|_| is_headless),
+            stopped_by: match ending {
+                alp_sandbox::Ending::OverLimit(limit) => Some(limit),
+                alp_sandbox::Ending::TimedOut => Some(Limit::Time),
+                _ => output.is_over_budget.then_some(Limit::Money),
+            },
+            rate_limit_ends: reported.limit_ends.filter(|_| {
+                error
+                    .as_ref()
+                    .is_some_and(|error| error.code == "rate-limit")
+            }),
+            hosts: setup
+                .proxy
+                .as_ref()
+                .map(alp_proxy::Proxy::take_hosts)
+                .unwrap_or_default(),
+            held_login: prepared.holds_login,
+            conversation: reported.conversation,
+            models: reported
+                .models
+                .into_iter()
+                .filter(|(_, used)| *used != Usage::default())
+                .collect(),
+            messages: Vec::new(),
+        };
+        let run = AgentRun {
+            ending: output.ending,
+            duration,
+            error,
+            answer: output.answer,
+            usage,
+            tool_calls: output.tool_calls,
+            completeness: output.completeness,
+            violations,
+            isolated: confinement.sandboxed
+                && scope
+                    .roots
+                    .iter()
+                    .chain(&scope.exclusions)
+                    .all(|path| watch.fence.held(path)),
+            fence: watch.fence,
+            is_silent: output.is_silent,
+            denials: self.explain_denials(
+                output.denials,
+                &setup.plan,
+                confinement,
+                &confinement.workspace,
+            ),
+            particulars,
+        };
+        Ok((run, is_unresumable))
+    }
+}

@@ -1,0 +1,104 @@
+//! A sandbox reads the user's toolchain caches, and what it writes there is its own.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use alp_model::text::sha256;
+use alp_sandbox::{Mount, Overlay, SandboxPlan, can_stage};
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+use crate::confinement::show;
+use crate::{Confinement, Engine};
+
+impl Engine {
+    pub fn can_stage(&self) -> bool {
+        !self.settings.avoids_namespaces && can_stage(&[])
+    }
+
+    /// Where overlays are refused, each cache starts empty but for its programs and settings.
+    pub(crate) fn shield_caches(
+        &self,
+        plan: &mut SandboxPlan,
+        confinement: &Confinement,
+        layers: &Path,
+    ) -> Result<()> {
+        let caches = confinement
+            .toolchain
+            .shielded()
+            .filter(|cache| plan.is_writable(cache));
+        let overlay = |cache: &Path| Overlay {
+            at: cache.into(),
+            lower: cache.into(),
+            layer: layers.join(&sha256(cache.as_os_str().as_encoded_bytes())[..12]),
+        };
+        let overlays = Vec::from_iter(caches.map(overlay));
+        if overlays.is_empty() {
+            return Ok(());
+        }
+        let works = *self.overlays_caches.get_or_init(|| {
+            !self.settings.avoids_overlays && self.can_stage() && can_stage(&overlays)
+        });
+        for overlay in overlays {
+            if works {
+                plan.overlay(overlay);
+                continue;
+            }
+            let private = overlay.layer.join("private");
+            fs::create_dir_all(&private)?;
+            plan.mount(&overlay.at, Mount::Private(private));
+            for kept in confinement
+                .toolchain
+                .read_only
+                .iter()
+                .filter(|path| path.starts_with(&overlay.at))
+            {
+                show(plan, kept);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// pnpm and uv install hard links to their stores, so a write in the checkout would change the store
+/// and every project that shares it. Each such file that the sandbox could write becomes a copy.
+pub(crate) fn unshare_dependencies(plan: &SandboxPlan, confinement: &Confinement) -> Result<()> {
+    let names = confinement
+        .toolchain
+        .needs
+        .iter()
+        .flat_map(|needs| &needs.directories);
+    let directories = names
+        .map(|name| confinement.workspace.join(name))
+        .filter(|path| plan.is_writable(path) && !path.is_symlink());
+    let entries = directories
+        .flat_map(WalkDir::new)
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    let shared = entries.filter_map(|entry| {
+        Some((
+            entry
+                .path()
+                .symlink_metadata()
+                .ok()
+                .filter(|found| found.nlink() > 1)?,
+            entry.into_path(),
+        ))
+    });
+    for (found, path) in Vec::<(_, PathBuf)>::from_iter(shared) {
+        let copy = || -> Result<()> {
+            let draft = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+            fs::copy(&path, draft.path())?;
+            draft.as_file().set_modified(found.modified()?)?;
+            Ok(draft.persist(&path).map(drop)?)
+        };
+        copy().with_context(|| {
+            format!(
+                "cannot part {} from the store that it is linked to",
+                path.display()
+            )
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,368 @@
+//! Closing a sandbox's network, and telling its programs the way out.
+
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use alp_model::limits::Limits;
+use alp_model::network::{HostPattern, Network};
+use alp_model::{Code, Error};
+use alp_proxy::{ADDRESS, Broker, Credential, PROXY_PORT, Proxy, Rules, Serving, Upstream};
+use alp_sandbox::{Doors, Listener, Mount, Next, Stream};
+use alp_settings::task::Options;
+use alp_workspace::Checkout;
+use anyhow::Result;
+use base64::Engine as _;
+
+use crate::secrets::names_variable;
+use crate::setup::SandboxSetup;
+use crate::{Confinement, Engine, SANDBOX_DIRECTORY};
+
+/// Each names a file of authorities to trust.
+pub const AUTHORITY_VARIABLES: [&str; 8] = [
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",
+    "CARGO_HTTP_CAINFO",
+    "npm_config_cafile",
+];
+const SYSTEM_AUTHORITIES: [&str; 4] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+/// A tool's own setting for a proxy would outrank the usual variables.
+const PROXY_VARIABLES: [&str; 9] = [
+    "http_proxy",
+    "https_proxy",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "npm_config_proxy",
+    "npm_config_https_proxy",
+    "PIP_PROXY",
+    "CARGO_HTTP_PROXY",
+    "YARN_HTTPS_PROXY",
+];
+
+/// What an agent reaches besides its confinement's hosts.
+#[derive(Default)]
+pub struct ModelAccess {
+    pub hosts: Vec<HostPattern>,
+    pub brokers: Vec<Broker>,
+}
+
+impl Engine {
+    /// Refuses what the machine's settings forbid, and what a run with no sandbox could not hold to.
+    pub fn permit(&self, options: &Options, sandboxed: bool) -> Result<(), Error> {
+        let forbid = &self.settings.forbid;
+        let is_forbidden = |host: &HostPattern| {
+            forbid.hosts.iter().any(|no| {
+                no.0.names(&host.name) && no.0.port.is_none_or(|port| host.ports().contains(&port))
+            })
+        };
+        let hosts = || options.hosts.iter().flatten().map(|host| &host.0);
+        let mut ports = options.ports.iter().flatten().map(|port| port.get()).chain(
+            hosts()
+                .filter(|host| host.is_loopback())
+                .flat_map(HostPattern::ports),
+        );
+        let asked = (forbid.open && (options.network() == Network::Open || !sandboxed))
+            .then(|| ("open", "an open network".to_owned()))
+            .or_else(|| {
+                hosts()
+                    .find(|host| is_forbidden(host))
+                    .map(|host| ("hosts", host.to_string()))
+            })
+            .or_else(|| {
+                ports
+                    .find(|port| forbid.ports.contains(port))
+                    .map(|port| ("ports", format!("port {port}")))
+            })
+            .or_else(|| {
+                options
+                    .env
+                    .iter()
+                    .flatten()
+                    .find(|name| forbid.env.iter().any(|no| names_variable(no, name)))
+                    .map(|name| ("env", name.clone()))
+            });
+        asked.map_or(Ok(()), |(key, what)| {
+            let error = Error::new(
+                Code::SandboxForbidden,
+                format!("this machine's settings forbid {what}"),
+            );
+            Err(error.hint(format!(
+                "do without it, or change sandbox.forbid.{key} in {}",
+                self.home.settings_file().display()
+            )))
+        })
+    }
+
+    pub fn limits(&self, options: &Options) -> Limits {
+        let (asked, usual) = (
+            options.limits.unwrap_or_default(),
+            Limits::usual(alp_sandbox::machine_memory()),
+        );
+        Limits {
+            memory: asked.memory.map_or(usual.memory, |size| size.0),
+            processes: asked.processes.map_or(usual.processes, Into::into),
+            disk: asked.disk.map_or(usual.disk, |size| size.0),
+        }
+    }
+
+    /// Those of the presets that are on.
+    pub fn registries(&self, confinement: &Confinement) -> Vec<HostPattern> {
+        let named = confinement
+            .toolchain
+            .needs
+            .iter()
+            .flat_map(|needs| &needs.hosts);
+        let in_variable = |name: &str| {
+            Vec::from_iter(
+                self.env
+                    .get(name)
+                    .unwrap_or_default()
+                    .split([',', '|', ' '])
+                    .filter_map(HostPattern::of_url)
+                    .map(|(host, _)| host),
+            )
+        };
+        named
+            .flat_map(|host| {
+                host.strip_prefix('$')
+                    .map_or_else(|| Vec::from_iter(host.parse()), in_variable)
+            })
+            .collect()
+    }
+
+    /// As PEM.
+    fn trusted_authorities(&self) -> Vec<u8> {
+        let system = SYSTEM_AUTHORITIES
+            .iter()
+            .map(PathBuf::from)
+            .find(|path| path.exists());
+        let files = std::collections::BTreeSet::from_iter(
+            AUTHORITY_VARIABLES
+                .iter()
+                .filter_map(|name| self.env.path(name))
+                .chain(system),
+        );
+        Vec::from_iter(files.iter().flat_map(std::fs::read)).join(&b'\n')
+    }
+}
+
+/// A writer's way to the repository's own remotes. Over HTTPS the proxy adds what the credential helper gives.
+fn add_remotes(checkout: &Checkout, rules: &mut Rules) {
+    for url in checkout.remote_urls() {
+        let as_ssh = url
+            .split_once(':')
+            .filter(|(host, path)| !host.contains('/') && !path.starts_with("//"))
+            .map(|(host, _)| format!("ssh://{host}"));
+        let Some((host, scheme)) = HostPattern::of_url(as_ssh.as_ref().unwrap_or(&url)) else {
+            continue;
+        };
+        if !scheme.starts_with("http") {
+            rules.hosts.push(host);
+            continue;
+        }
+        let (is_tls, path) = (
+            scheme == "https",
+            format!(
+                "/{}",
+                url.splitn(4, '/')
+                    .nth(3)
+                    .unwrap_or_default()
+                    .trim_end_matches('/')
+            ),
+        );
+        let checkout = checkout.clone();
+        let ask: Box<dyn FnOnce() -> Option<String> + Send> = Box::new(move || {
+            let (name, password) = checkout.credential(&url)?;
+            Some(format!(
+                "Basic {}",
+                base64::engine::general_purpose::STANDARD.encode(format!("{name}:{password}"))
+            ))
+        });
+        broker_for(&mut rules.brokers, host, is_tls)
+            .credentials
+            .push(Credential::Git {
+                path,
+                authorization: Arc::new(LazyLock::new(ask)),
+            });
+    }
+}
+
+pub fn broker_for(brokers: &mut Vec<Broker>, host: HostPattern, is_tls: bool) -> &mut Broker {
+    let place = brokers
+        .iter()
+        .position(|broker| broker.host == host)
+        .unwrap_or_else(|| {
+            brokers.push(Broker {
+                host,
+                is_tls,
+                credentials: Vec::new(),
+                takes_other_keys: false,
+            });
+            brokers.len() - 1
+        });
+    &mut brokers[place]
+}
+
+impl SandboxSetup {
+    /// Until this is called, a closed sandbox has no way out at all.
+    pub fn open_doors(
+        &mut self,
+        engine: &Engine,
+        confinement: &Confinement,
+        model: ModelAccess,
+    ) -> Result<()> {
+        if !confinement.is_closed() {
+            return Ok(());
+        }
+        let options = &confinement.options;
+        let mut rules = Rules {
+            hosts: options
+                .hosts
+                .iter()
+                .flatten()
+                .map(|host| host.0.clone())
+                .collect(),
+            registries: [engine.registries(confinement), model.hosts].concat(),
+            any_public: confinement.researches,
+            forbidden: engine
+                .settings
+                .forbid
+                .hosts
+                .iter()
+                .map(|host| host.0.clone())
+                .collect(),
+            ports: options
+                .ports
+                .iter()
+                .flatten()
+                .map(|port| port.get())
+                .collect(),
+            brokers: model.brokers,
+            upstream: Upstream::default(),
+        };
+        self.checkout
+            .iter()
+            .filter(|_| confinement.pushes)
+            .for_each(|checkout| add_remotes(checkout, &mut rules));
+        let trusted = if rules.brokers.is_empty()
+            && engine
+                .env
+                .get("https_proxy")
+                .or(engine.env.get("HTTPS_PROXY"))
+                .is_none()
+        {
+            Vec::new()
+        } else {
+            engine.trusted_authorities()
+        };
+        rules.upstream = Upstream::new(
+            |name| {
+                engine
+                    .env
+                    .get(name)
+                    .or(engine.env.get(&name.to_uppercase()))
+                    .unwrap_or_default()
+                    .to_owned()
+            },
+            trusted.clone(),
+        );
+        let (tcp, udp) = rules.doors();
+        self.plan.doors = Some(Doors { tcp, udp });
+        let proxy = Proxy::new(rules)?;
+
+        self.variables.retain(|name, _| {
+            !name
+                .to_string_lossy()
+                .to_ascii_lowercase()
+                .ends_with("_proxy")
+        });
+        PROXY_VARIABLES
+            .iter()
+            .for_each(|name| self.set(name, format!("http://{ADDRESS}:{PROXY_PORT}")));
+        ["no_proxy", "NO_PROXY"]
+            .iter()
+            .for_each(|name| self.set(name, "localhost,127.0.0.1,::1,0.0.0.0,.localhost"));
+        if !self.plan.is_staged {
+            // With no name server, Node's `fetch` must be told.
+            self.set("NODE_USE_ENV_PROXY", "1");
+        }
+        let own_name = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned();
+        for (file, text) in [
+            ("/etc/resolv.conf", format!("nameserver {ADDRESS}\n")),
+            (
+                "/etc/hosts",
+                format!("127.0.0.1 localhost {own_name}\n::1 localhost\n"),
+            ),
+        ] {
+            Path::new(file)
+                .canonicalize()
+                .iter()
+                .try_for_each(|file| self.cover(file, text.as_bytes()))?;
+        }
+        if let Some(certificate) = proxy.certificate() {
+            let bundle = Path::new(SANDBOX_DIRECTORY).join("authorities.pem");
+            self.cover(&bundle, &[certificate.as_bytes(), &trusted].concat())?;
+            self.variables.extend(
+                AUTHORITY_VARIABLES.map(|name| (OsString::from(name), bundle.clone().into())),
+            );
+        } else {
+            for file in AUTHORITY_VARIABLES
+                .iter()
+                .filter_map(|name| engine.env.path(name)?.canonicalize().ok())
+            {
+                if self.plan.mount_over(&file).1 == &Mount::Temporary {
+                    self.plan.show(&file);
+                }
+            }
+        }
+        self.proxy = Some(proxy);
+        Ok(())
+    }
+
+    /// `listener`, with the sandbox's doors served for as long as the result lasts.
+    pub fn attend<'a>(&'a self, listener: &'a mut dyn Listener) -> impl Listener + 'a {
+        Attended {
+            listener,
+            proxy: self.proxy.as_ref(),
+            _serving: None,
+        }
+    }
+}
+
+struct Attended<'a> {
+    listener: &'a mut dyn Listener,
+    proxy: Option<&'a Proxy>,
+    _serving: Option<Serving>,
+}
+
+impl Listener for Attended<'_> {
+    fn opened(&mut self, doors: Vec<OwnedFd>) -> Result<()> {
+        self._serving = self.proxy.map(|proxy| proxy.serve(doors)).transpose()?;
+        Ok(())
+    }
+
+    fn launched(&mut self) {
+        self.listener.launched();
+    }
+
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        self.listener.output(stream, bytes);
+    }
+
+    fn next(&mut self) -> Next {
+        self.listener.next()
+    }
+}

@@ -1,0 +1,170 @@
+//! A run in a git bundle: its commits, and on top of them one more that holds its evidence.
+
+use std::path::{Path, PathBuf};
+
+use alp_engine::Scratch;
+use alp_model::queue::Brief;
+use alp_model::run::{Run, TaskFile};
+use alp_model::{Code, Error};
+use alp_report::directory::SNAPSHOTS;
+use alp_workspace::{Checkout, NewFile, Snapshots};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::commits::{Committer, with_trailers};
+use crate::{Gate, isolation};
+
+const EVIDENCE: &str = ".alp-evidence";
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    start: String,
+    task: String,
+    /// From the top of the repository.
+    task_file: PathBuf,
+    cwd: PathBuf,
+}
+
+pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
+    let refusal = |problem: &str, hint: &str| {
+        Error::new(Code::NothingToApply, format!("{} {problem}", run.chain_id)).hint(hint)
+    };
+    ensure!(
+        run.is_complete(),
+        refusal("is not accepted", "only accepted work is exported")
+    );
+    ensure!(
+        run.hops.len() == 1,
+        refusal(
+            "is a chain",
+            "export one task for each run, and link them with `needs`"
+        )
+    );
+    let start = run
+        .worktree
+        .as_ref()
+        .and_then(|worktree| worktree.commit.clone());
+    let start = start.ok_or_else(|| {
+        refusal(
+            "worked in the checkout itself",
+            "give the task `scope.isolation: worktree`",
+        )
+    })?;
+    let (context, scratch) = (
+        gate.context(gate.request_of(run)?, &drop),
+        Scratch::create(&gate.runs.home)?,
+    );
+    let (loaded, hop) = (context.load(0)?, &run.hops[0]);
+    let snapshots = Snapshots::open(&loaded.checkout, scratch.path(), &[hop.dir.join(SNAPSHOTS)])?;
+    let snapshots = run
+        .kept_worktree()
+        .into_iter()
+        .fold(snapshots, |wider, worktree| wider.borrowing(&worktree.path));
+    let (onto, tree) = (
+        snapshots.tree_of_commit(&start)?,
+        hop.tree().context("the run has no snapshot")?,
+    );
+    ensure!(
+        isolation::base_of(run, 0)? == onto,
+        refusal(
+            "rests on changes that are not committed",
+            "commit them, then `alp gate resume --rebase`"
+        )
+    );
+    let mut tip = start.clone();
+    for (step, message) in (Committer {
+        context: &context,
+        snapshots: &snapshots,
+    })
+    .steps(run, 0..=0, &loaded, &onto, &tree)
+    {
+        tip = snapshots.commit(&step, &tip, &with_trailers(&message, &run.chain_id, &tree))?;
+    }
+    let (file, top) = (&context.request.chain[0], loaded.checkout.top());
+    let inside = |path: &Path| {
+        path.canonicalize()
+            .ok()
+            .and_then(|real| Some(real.strip_prefix(top).ok()?.to_owned()))
+    };
+    let manifest = Manifest {
+        format: FORMAT,
+        start: start.clone(),
+        task: file.content.clone()?,
+        task_file: inside(&file.path).unwrap_or("task.yaml".into()),
+        cwd: inside(&context.request.cwd).unwrap_or_default(),
+    };
+    let new = |path: &Path, content| NewFile {
+        path: Path::new(EVIDENCE).join(path),
+        content: Some(content),
+        is_executable: false,
+    };
+    let mut files = vec![new(
+        Path::new("bundle.json"),
+        serde_json::to_vec_pretty(&manifest)?,
+    )];
+    for entry in WalkDir::new(&run.dir).into_iter().filter_entry(|entry| {
+        ![SNAPSHOTS, "ignored"]
+            .iter()
+            .any(|name| entry.file_name() == *name)
+    }) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            files.push(new(
+                entry.path().strip_prefix(&run.dir)?,
+                std::fs::read(entry.path())?,
+            ));
+        }
+    }
+    loaded.checkout.bundle(
+        &start,
+        &snapshots.commit(
+            &snapshots.with_files(&tree, &files)?,
+            &tip,
+            &format!("The evidence of {}\n", run.chain_id),
+        )?,
+    )
+}
+
+/// Nothing in the bundle counts as proof: the work is only there to be judged.
+pub fn import(checkout: &Checkout, file: &Path) -> Result<Brief> {
+    let read = || {
+        let evidence = checkout.unbundle(file)?;
+        let manifest: Manifest = serde_json::from_str(
+            &checkout.file_in(&evidence, &format!("{EVIDENCE}/bundle.json"))?,
+        )?;
+        ensure!(manifest.format == FORMAT, "a later alp wrote it");
+        let is_inside = |path: &Path| {
+            path.components()
+                .all(|part| matches!(part, std::path::Component::Normal(_)))
+        };
+        ensure!(
+            is_inside(&manifest.cwd)
+                && is_inside(&manifest.task_file)
+                && manifest.start.bytes().all(|byte| byte.is_ascii_hexdigit()),
+            "alp did not write it"
+        );
+        let work = checkout
+            .tip(&format!("{evidence}^"))
+            .filter(|work| checkout.contains(work, &manifest.start))
+            .context("it holds no work")?;
+        let path = checkout.top().join(manifest.task_file);
+        let file = TaskFile {
+            real_path: path.clone(),
+            path,
+            content: Ok(manifest.task),
+            written_by: None,
+        };
+        Ok(Brief {
+            file,
+            cwd: checkout.top().join(manifest.cwd),
+            imported: Some((manifest.start, work)),
+        })
+    };
+    read().map_err(|error: anyhow::Error| {
+        let error = Error::new(Code::BundleInvalid, format!("cannot use {}: {error:#}", file.display()));
+        error.hint("it must come whole from `alp gate export`, and this clone must have the commit that it started from").into()
+    })
+}

@@ -1,0 +1,88 @@
+//! The gate, as a queue uses it.
+
+use std::path::{Path, PathBuf};
+
+use alp_engine::{Launcher, Stop};
+use alp_model::run::Run;
+use alp_settings::Environment;
+use alp_settings::task::Task;
+use anyhow::Result;
+
+use crate::context::Context;
+use crate::{Baseline, OnEvent, Request, Resumption, Runs, chain, check};
+
+#[derive(Clone, Copy)]
+pub struct Gate<'a> {
+    pub env: &'a Environment,
+    pub runs: &'a Runs,
+    pub launcher: &'a (dyn Launcher + Sync),
+    pub stop: &'a Stop,
+}
+
+/// A task that loads.
+pub struct Outline {
+    pub task: Task,
+    /// The top of its checkout, and from there its `scope.cwd`.
+    pub top: PathBuf,
+    pub prefix: PathBuf,
+    pub held_out: Vec<PathBuf>,
+}
+
+impl<'a> Gate<'a> {
+    pub(crate) fn context(self, request: Request, on_event: OnEvent<'a>) -> Context<'a> {
+        Context::new(
+            self.env,
+            self.runs,
+            request,
+            self.launcher,
+            self.stop,
+            on_event,
+        )
+    }
+
+    /// With `is_new`, it also makes the checks that hold only before any work.
+    pub fn outline(self, request: Request, is_new: bool) -> Result<Outline> {
+        let context = self.context(
+            Request {
+                has_begun: !is_new,
+                ..request
+            },
+            &drop,
+        );
+        let loaded = context.load(0)?;
+        Ok(Outline {
+            top: loaded.checkout.top().to_owned(),
+            prefix: loaded.rules.prefix,
+            held_out: context.held_out_sources(),
+            task: loaded.task,
+        })
+    }
+
+    pub fn check(self, request: Request, on_event: OnEvent) -> Result<Baseline> {
+        check::check(&self.context(request, on_event))
+    }
+
+    pub fn run(self, request: Request, on_event: OnEvent) -> Result<Run> {
+        chain::run(self.context(request, on_event))
+    }
+
+    pub fn resume(self, dir: &Path, how: Resumption, on_event: OnEvent) -> Result<Run> {
+        crate::resume(
+            self.env,
+            self.runs,
+            self.launcher,
+            dir,
+            how,
+            self.stop,
+            on_event,
+        )
+    }
+
+    /// The request that `run` goes on under.
+    pub fn request_of(self, run: &Run) -> Result<Request> {
+        Ok(Request {
+            no_sandbox: !run.sandbox,
+            ..Request::of_run(self.env, run.setup.clone().unwrap_or_default())?
+        })
+    }
+}

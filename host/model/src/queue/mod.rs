@@ -1,0 +1,126 @@
+//! The record of a backlog.
+
+mod order;
+mod schedule;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use order::{Disorder, Needs};
+pub use schedule::{Next, Paused, Room, next};
+
+use crate::Time;
+use crate::cost::{Cost, Dollars};
+use crate::run::TaskFile;
+use crate::text::{path, paths};
+
+pub const MAX_TASKS: usize = 10_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Queue {
+    pub name: String,
+    #[serde(with = "path")]
+    pub dir: PathBuf,
+    /// The top of the user's checkout.
+    #[serde(with = "path")]
+    pub top: PathBuf,
+    /// Its full name, and where it was at the start.
+    pub branch: String,
+    pub start: String,
+    /// The branch that the user was on.
+    pub base_branch: Option<String>,
+    pub jobs: usize,
+    pub checks: Vec<String>,
+    /// The task that a checklist's item is, but for its id and goal.
+    pub goal_task: Option<serde_json::Value>,
+    pub max_usd: Option<Dollars>,
+    pub until: Option<Time>,
+    pub no_sandbox: bool,
+    #[serde(with = "paths")]
+    pub hidden: Vec<PathBuf>,
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
+    /// Why it ended with work left.
+    pub stopped: Option<String>,
+    pub is_cancelled: bool,
+}
+
+impl Queue {
+    pub fn branch_name(&self) -> &str {
+        self.branch
+            .strip_prefix("refs/heads/")
+            .unwrap_or(&self.branch)
+    }
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum State {
+    Landed,
+    Escalated,
+    HardStop,
+    Blocked,
+    #[default]
+    Pending,
+    Running,
+}
+
+impl State {
+    /// It will not land without a person.
+    pub fn has_failed(self) -> bool {
+        matches!(self, Self::Escalated | Self::HardStop | Self::Blocked)
+    }
+}
+
+/// One task of a queue.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    pub id: String,
+    /// The start of its goal, on one line.
+    pub title: String,
+    /// As `file:line`.
+    pub place: String,
+    pub needs: Vec<String>,
+    /// The directories that its `allowed_paths` lie in, from the top. None if it has none.
+    #[serde(with = "paths")]
+    pub areas: Vec<PathBuf>,
+    pub runtime: String,
+    pub rivals: usize,
+    pub state: State,
+    /// One for each rival. Once one has been picked it is the first.
+    #[serde(with = "paths")]
+    pub runs: Vec<PathBuf>,
+    pub is_picked: bool,
+    /// Set before the branch moves, so that it can be told afterwards whether it did.
+    pub commit: Option<String>,
+    pub reasons: Vec<String>,
+    pub cost: Cost,
+    /// How often a rate limit has held it up.
+    pub waits: u32,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+}
+
+/// What an item is to do. It is read only when the item starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Brief {
+    pub file: TaskFile,
+    #[serde(with = "path")]
+    pub cwd: PathBuf,
+    /// For work from a bundle: the commit that it started from, and its last.
+    pub imported: Option<(String, String)>,
+}

@@ -1,0 +1,95 @@
+//! What each task needs, by position.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::{Item, State};
+
+#[derive(Debug, PartialEq)]
+pub enum Disorder {
+    /// The second of two with one id, and the first.
+    Twice(usize, usize),
+    Unknown(usize, String),
+    /// Each needs the next, and the last the first.
+    Cycle(Vec<usize>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    pub(super) of: Vec<Vec<usize>>,
+    /// Each task after all that it needs.
+    pub order: Vec<usize>,
+}
+
+impl Needs {
+    pub fn new(items: &[Item]) -> Result<Self, Disorder> {
+        let mut places = HashMap::new();
+        for (index, item) in items.iter().enumerate() {
+            places
+                .insert(&item.id, index)
+                .map_or(Ok(()), |first| Err(Disorder::Twice(index, first)))?;
+        }
+        let resolved = |(index, item): (usize, &Item)| {
+            item.needs
+                .iter()
+                .map(|id| {
+                    places
+                        .get(id)
+                        .copied()
+                        .ok_or_else(|| Disorder::Unknown(index, id.clone()))
+                })
+                .collect()
+        };
+        let of: Vec<Vec<usize>> = items
+            .iter()
+            .enumerate()
+            .map(resolved)
+            .collect::<Result<_, _>>()?;
+        let (mut needed_by, mut open) = (
+            vec![Vec::new(); of.len()],
+            Vec::from_iter(of.iter().map(Vec::len)),
+        );
+        of.iter()
+            .enumerate()
+            .for_each(|(index, needs)| needs.iter().for_each(|need| needed_by[*need].push(index)));
+        let (mut ready, mut order) = (
+            VecDeque::from_iter((0..of.len()).filter(|index| open[*index] == 0)),
+            Vec::new(),
+        );
+        while let Some(index) = ready.pop_front() {
+            order.push(index);
+            for later in &needed_by[index] {
+                open[*later] -= 1;
+                ready.extend((open[*later] == 0).then_some(*later));
+            }
+        }
+        // Each task that is left needs another that is left, so following them comes round.
+        let (mut path, mut at) = (Vec::new(), open.iter().position(|count| *count > 0));
+        while let Some(index) = at {
+            if let Some(start) = path.iter().position(|seen| *seen == index) {
+                return Err(Disorder::Cycle(path.split_off(start)));
+            }
+            path.push(index);
+            at = of[index].iter().copied().find(|need| open[*need] > 0);
+        }
+        Ok(Self { of, order })
+    }
+
+    /// Blocks each pending task that needs a failed one, and gives those.
+    pub fn block(&self, items: &mut [Item]) -> Vec<usize> {
+        let mut blocked = Vec::new();
+        for &index in &self.order {
+            if let Some(need) = self.of[index]
+                .iter()
+                .find(|need| items[**need].state.has_failed())
+                .filter(|_| items[index].state == State::Pending)
+            {
+                (items[index].reasons, items[index].state) = (
+                    vec![format!("it needs {}, which did not land", items[*need].id)],
+                    State::Blocked,
+                );
+                blocked.push(index);
+            }
+        }
+        blocked
+    }
+}

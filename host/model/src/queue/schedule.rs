@@ -1,0 +1,263 @@
+//! What a queue does next.
+
+use std::collections::BTreeMap;
+
+use super::{Item, Needs, Queue, State};
+use crate::Time;
+use crate::cost::Cost;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Paused {
+    Until(Time),
+    LoggedOut,
+}
+
+pub struct Room<'a> {
+    /// Whether a worker could start now.
+    pub has_slot: bool,
+    /// By runtime.
+    pub paused: &'a BTreeMap<String, Paused>,
+    pub now: Time,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Next {
+    Start(usize),
+    /// For something that runs to end, or at the latest until then.
+    Wait(Option<Time>),
+    /// With why, if work is left that no failure blocks.
+    End(Option<String>),
+}
+
+fn overlap(one: &Item, other: &Item) -> bool {
+    one.areas.iter().any(|a| {
+        other
+            .areas
+            .iter()
+            .any(|b| a.starts_with(b) || b.starts_with(a))
+    })
+}
+
+impl Queue {
+    /// Why nothing new may start.
+    pub fn limit_reached(&self, items: &[Item], now: Time) -> Option<String> {
+        let spent: Cost = items.iter().map(|item| item.cost).sum();
+        match self.max_usd {
+            _ if self.is_cancelled => Some("it was cancelled".to_owned()),
+            _ if self.until.is_some_and(|until| until <= now) => Some("its time (--until) is up".to_owned()),
+            Some(limit) if spent.known >= limit => Some(format!("it has spent {spent} of its {limit} (--max-usd)")),
+            Some(_) if spent.has_unknown => Some("a cost is unknown, so --max-usd could not be kept; give the model a price under `prices` in the settings".to_owned()),
+            _ => self.stopped.clone(),
+        }
+    }
+}
+
+pub fn next(queue: &Queue, items: &[Item], needs: &Needs, room: &Room) -> Next {
+    let running = Vec::from_iter(items.iter().filter(|item| item.state == State::Running));
+    let is_ready = |index: &usize| {
+        items[*index].state == State::Pending
+            && needs.of[*index]
+                .iter()
+                .all(|need| items[*need].state == State::Landed)
+    };
+    let pause = |index: &usize| {
+        room.paused
+            .get(&items[*index].runtime)
+            .copied()
+            .filter(|pause| !matches!(pause, Paused::Until(end) if *end <= room.now))
+    };
+    let ready = (0..items.len()).filter(is_ready);
+    let limit = queue.limit_reached(items, room.now);
+    if limit.is_none() && room.has_slot {
+        let mut able = ready.clone().filter(|index| pause(index).is_none());
+        let apart = able
+            .clone()
+            .find(|index| !running.iter().any(|other| overlap(&items[*index], other)));
+        if let Some(index) = apart.or_else(|| able.next()) {
+            return Next::Start(index);
+        }
+    }
+    let ends = ready.clone().filter_map(|index| match pause(&index)? {
+        Paused::Until(end) => Some(queue.until.map_or(end, |until| until.min(end))),
+        Paused::LoggedOut => None,
+    });
+    let wake = ends.min().filter(|_| limit.is_none());
+    if !running.is_empty() || wake.is_some() {
+        return Next::Wait(wake);
+    }
+    Next::End(
+        ready.clone().next().map(|index| {
+            limit.unwrap_or_else(|| format!("{} is not logged in", items[index].runtime))
+        }),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::queue::Disorder;
+
+    fn at(seconds: u64) -> Time {
+        Time::from(jiff::Timestamp::UNIX_EPOCH).after(Duration::from_secs(seconds))
+    }
+
+    fn queue() -> Queue {
+        let record = serde_json::json!({"name": "q", "dir": "", "top": "", "branch": "", "start": "", "jobs": 3, "checks": [], "no_sandbox": false, "hidden": [], "started_at": at(0), "is_cancelled": false});
+        serde_json::from_value(record).unwrap()
+    }
+
+    fn item(id: usize, needs: &[usize]) -> Item {
+        Item {
+            id: id.to_string(),
+            needs: needs.iter().map(usize::to_string).collect(),
+            ..Item::default()
+        }
+    }
+
+    fn first(queue: &Queue, items: &[Item], paused: &[(&str, Paused)]) -> Next {
+        let paused = &paused
+            .iter()
+            .map(|(name, pause)| ((*name).to_owned(), *pause))
+            .collect();
+        next(
+            queue,
+            items,
+            &Needs::new(items).unwrap(),
+            &Room {
+                has_slot: true,
+                paused,
+                now: at(10),
+            },
+        )
+    }
+
+    #[test]
+    fn in_any_backlog_just_those_land_that_need_no_failure() {
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut items = Vec::from_iter(
+                (0..random.usize(1..30))
+                    .map(|id| item(id, &Vec::from_iter((0..id).filter(|_| random.u8(..8) == 0)))),
+            );
+            random.shuffle(&mut items);
+            let (fails, needs) = (
+                Vec::from_iter(items.iter().map(|_| random.u8(..6) == 0)),
+                Needs::new(&items).unwrap(),
+            );
+            let (mut running, mut starts) = (Vec::new(), vec![0; items.len()]);
+            loop {
+                match next(
+                    &queue(),
+                    &items,
+                    &needs,
+                    &Room {
+                        has_slot: running.len() < 3,
+                        paused: &BTreeMap::new(),
+                        now: at(0),
+                    },
+                ) {
+                    Next::Start(index) => {
+                        assert!(
+                            needs.of[index]
+                                .iter()
+                                .all(|need| items[*need].state == State::Landed)
+                                && running.len() < 3,
+                            "{seed}"
+                        );
+                        (items[index].state, starts[index]) = (State::Running, starts[index] + 1);
+                        running.push(index);
+                    }
+                    Next::Wait(_) => {
+                        let ended = running.swap_remove(random.usize(..running.len()));
+                        items[ended].state = if fails[ended] {
+                            State::Escalated
+                        } else {
+                            State::Landed
+                        };
+                        needs.block(&mut items);
+                    }
+                    Next::End(why) => break assert_eq!(why, None, "{seed}"),
+                }
+            }
+            for (index, item) in items.iter().enumerate() {
+                let is_blocked = needs.of[index]
+                    .iter()
+                    .any(|need| items[*need].state != State::Landed);
+                let expected = [
+                    (State::Landed, 1),
+                    (State::Escalated, 1),
+                    (State::Blocked, 0),
+                ][if is_blocked { 2 } else { fails[index].into() }];
+                assert_eq!((item.state, starts[index]), expected, "{seed}");
+            }
+        }
+    }
+
+    #[test]
+    fn tasks_that_overlap_are_kept_apart_only_while_other_work_is_ready() {
+        let in_area = |id, area: &str, state| Item {
+            areas: vec![area.into()],
+            state,
+            ..item(id, &[])
+        };
+        let items = [
+            in_area(0, "src", State::Running),
+            in_area(1, "src/a", State::Pending),
+            in_area(2, "docs", State::Pending),
+        ];
+        assert_eq!(
+            [3, 2].map(|count| first(&queue(), &items[..count], &[])),
+            [Next::Start(2), Next::Start(1)]
+        );
+    }
+
+    #[test]
+    fn a_pause_or_a_limit_starts_nothing() {
+        let items = [Item {
+            cost: Cost {
+                known: "2".parse().unwrap(),
+                ..Cost::default()
+            },
+            ..item(0, &[])
+        }];
+        assert_eq!(
+            first(&queue(), &items, &[("", Paused::Until(at(11)))]),
+            Next::Wait(Some(at(11)))
+        );
+        assert_eq!(
+            first(
+                &queue(),
+                &items,
+                &[("", Paused::Until(at(10))), ("other", Paused::LoggedOut)]
+            ),
+            Next::Start(0)
+        );
+        assert!(matches!(
+            first(&queue(), &items, &[("", Paused::LoggedOut)]),
+            Next::End(Some(_))
+        ));
+        for (max_usd, until, starts) in [("2", 11, false), ("2.01", 10, false), ("2.01", 11, true)]
+        {
+            let queue = Queue {
+                max_usd: max_usd.parse().ok(),
+                until: Some(at(until)),
+                ..queue()
+            };
+            assert_eq!(first(&queue, &items, &[]) == Next::Start(0), starts);
+        }
+    }
+
+    #[test]
+    fn a_cycle_is_named_without_what_only_hangs_on_it() {
+        assert_eq!(
+            Needs::new(&[item(0, &[1]), item(1, &[2]), item(2, &[1])]).unwrap_err(),
+            Disorder::Cycle(vec![1, 2])
+        );
+        assert_eq!(
+            Needs::new(&[item(0, &[7])]).unwrap_err(),
+            Disorder::Unknown(0, "7".into())
+        );
+    }
+}

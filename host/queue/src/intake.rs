@@ -1,0 +1,342 @@
+//! Everything that is checked before any money is spent.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use alp_gate::{Gate, Request};
+use alp_model::queue::{Brief, Disorder, Item, MAX_TASKS, Needs, Queue};
+use alp_model::run::Queued;
+use alp_model::text::excerpt;
+use alp_settings::nearest;
+use alp_store::Store;
+use alp_workspace::Checkout;
+use anyhow::{Result, ensure};
+
+use crate::queues::{checkout_at, directory};
+use crate::sources::{Draft, GoalTask, Reader, id_for, invalid, too_many};
+
+/// Past this many in one directory, the directory is hidden in their place.
+const MOST_HIDDEN_FILES: usize = 16;
+
+pub struct Intake<'a> {
+    pub gate: Gate<'a>,
+    pub sources: &'a [PathBuf],
+    /// They are bundles.
+    pub are_bundles: bool,
+    pub goal_task: GoalTask<'a>,
+}
+
+/// A queue that has not been stored.
+pub struct Plan {
+    pub queue: Queue,
+    pub tasks: Vec<(Item, Brief)>,
+    pub warnings: BTreeSet<String>,
+}
+
+pub fn request(
+    gate: Gate,
+    queue: &Queue,
+    brief: Brief,
+    tip: &str,
+    rival: Option<usize>,
+) -> Result<Request> {
+    let (start, imported) = brief
+        .imported
+        .map_or((tip.to_owned(), None), |(start, work)| (start, Some(work)));
+    let queued = Queued {
+        branch: queue.branch.clone(),
+        start,
+        checks: queue.checks.clone(),
+        hidden: queue.hidden.clone(),
+        rival,
+        imported,
+    };
+    let mut request = Request::queued(gate.env, brief.file, brief.cwd, queued)?;
+    request.no_sandbox = queue.no_sandbox;
+    Ok(request)
+}
+
+pub fn needs(items: &[Item]) -> Result<Needs> {
+    ensure!(items.len() <= MAX_TASKS, too_many());
+    Ok(Needs::new(items).map_err(|disorder| match disorder {
+        Disorder::Twice(second, first) => invalid(
+            format!(
+                "{}: the id `{}` is also that of {}",
+                items[second].place, items[second].id, items[first].place
+            ),
+            "give each task its own",
+        ),
+        Disorder::Unknown(index, id) => {
+            let hint = nearest(&id, items.iter().map(|item| &item.id))
+                .map_or("`alp queue check` lists the ids".to_owned(), |near| {
+                    format!("did you mean `{near}`?")
+                });
+            invalid(
+                format!(
+                    "{}: needs: no task has the id `{}`",
+                    items[index].place,
+                    excerpt(&id, 80)
+                ),
+                hint,
+            )
+        }
+        Disorder::Cycle(cycle) => {
+            let ids = Vec::from_iter(
+                cycle
+                    .iter()
+                    .chain(&cycle[..1])
+                    .map(|index| &*items[*index].id),
+            );
+            invalid(
+                format!(
+                    "{}: needs: a cycle, {}",
+                    items[cycle[0]].place,
+                    excerpt(&ids.join(" → "), 400)
+                ),
+                "take one of those needs out",
+            )
+        }
+    })?)
+}
+
+/// A workspace covers the checkout, and so whatever lies there that git does not track.
+fn to_hide(paths: impl Iterator<Item = PathBuf>, top: &Path, home: &Path) -> Vec<PathBuf> {
+    let mut by_directory = BTreeMap::<_, BTreeSet<_>>::new();
+    for path in paths.filter(|path| !path.starts_with(top)) {
+        by_directory
+            .entry(path.with_file_name(""))
+            .or_default()
+            .insert(path);
+    }
+    let shortest = |(directory, files): (PathBuf, BTreeSet<_>)| match files.len()
+        > MOST_HIDDEN_FILES
+        && !top.starts_with(&directory)
+        && !home.starts_with(&directory)
+    {
+        true => BTreeSet::from([directory]),
+        false => files,
+    };
+    by_directory.into_iter().flat_map(shortest).collect()
+}
+
+impl Intake<'_> {
+    /// A queue with nothing in it, named after the first source. `into` is a branch.
+    pub fn blank(&self, into: Option<&str>, no_sandbox: bool) -> Result<Queue> {
+        let checkout = checkout_at(self.gate, &self.gate.env.cwd, no_sandbox)?;
+        let stem = self.sources.first().and_then(|source| {
+            Some(id_for(
+                &self
+                    .gate
+                    .env
+                    .cwd
+                    .join(source)
+                    .canonicalize()
+                    .ok()?
+                    .file_stem()?
+                    .to_string_lossy(),
+            ))
+        });
+        let stem = stem
+            .filter(|_| !self.are_bundles)
+            .unwrap_or("queue".to_owned());
+        let known = HashSet::<_>::from_iter(
+            self.gate
+                .runs
+                .store
+                .queues()?
+                .into_iter()
+                .map(|queue| queue.name),
+        );
+        let is_free = |name: &String| {
+            !known.contains(name)
+                && !directory(self.gate.runs, name).exists()
+                && checkout.tip(&format!("refs/heads/alp/{name}")).is_none()
+        };
+        let name = (1..)
+            .map(|number| format!("{stem}-{number:02}"))
+            .find(is_free)
+            .unwrap_or_default();
+        let typed = into.map_or(format!("alp/{name}"), str::to_owned);
+        let branch = checkout.branch_named(&typed).ok_or_else(|| {
+            invalid(
+                format!("`{}` cannot name a branch", excerpt(&typed, 100)),
+                "choose another with --into",
+            )
+        })?;
+        refuse_checked_out(&checkout, &branch)?;
+        let start = checkout
+            .tip(&branch)
+            .or(checkout.repository.head())
+            .ok_or_else(|| {
+                invalid(
+                    "the repository has no commit to start from".to_owned(),
+                    "make a first commit",
+                )
+            })?;
+        Ok(Queue {
+            dir: directory(self.gate.runs, &name),
+            top: checkout.top().to_owned(),
+            base_branch: checkout.branch_name(),
+            name,
+            branch,
+            start,
+            jobs: 1,
+            checks: Vec::new(),
+            goal_task: None,
+            max_usd: None,
+            until: None,
+            no_sandbox,
+            hidden: Vec::new(),
+            started_at: alp_store::now(),
+            ended_at: None,
+            stopped: None,
+            is_cancelled: false,
+        })
+    }
+
+    /// Loads every task, as it would join the `known` ones.
+    pub fn plan(&self, mut queue: Queue, known: &[Item]) -> Result<Plan> {
+        let mut reader = Reader::new(
+            self.gate.env,
+            self.goal_task,
+            known.iter().map(|item| item.id.clone()).collect(),
+        );
+        reader.used_goal_task = queue.goal_task.take();
+        let checkout = checkout_at(self.gate, &queue.top, queue.no_sandbox)?;
+        for source in self.sources {
+            match self.are_bundles {
+                true => reader.drafts.push(Draft {
+                    brief: alp_gate::import(&checkout, &self.gate.env.cwd.join(source))?,
+                    place: source.display().to_string(),
+                    after: None,
+                }),
+                false => reader.read(source)?,
+            }
+        }
+        let (mut tasks, mut warnings, mut afters) =
+            (Vec::<(Item, Brief)>::new(), BTreeSet::new(), Vec::new());
+        for Draft {
+            brief,
+            place,
+            after,
+        } in reader.drafts
+        {
+            let outline = self.gate.outline(
+                request(self.gate, &queue, brief.clone(), &queue.start, None)?,
+                true,
+            )?;
+            ensure!(
+                outline.top == queue.top,
+                invalid(
+                    format!("{place}: the task works in {}", outline.top.display()),
+                    "a queue stays in one repository"
+                )
+            );
+            let task = outline.task;
+            let areas = task
+                .allowed_paths
+                .iter()
+                .map(|path| {
+                    outline
+                        .prefix
+                        .join(alp_globs::Pattern::new(path.trim_start_matches("./")).base)
+                })
+                .collect();
+            let title = excerpt(
+                &alp_model::redact(task.goal.lines().next().unwrap_or_default()),
+                100,
+            );
+            tasks.push((
+                Item {
+                    id: task.id,
+                    title,
+                    place,
+                    needs: task.needs,
+                    areas,
+                    runtime: task.worker.executor,
+                    rivals: task.rivals.len(),
+                    ..Item::default()
+                },
+                brief,
+            ));
+            warnings.extend(task.warnings);
+            reader.secret.extend(outline.held_out);
+            afters.push(after);
+        }
+        let ids = Vec::from_iter(tasks.iter().map(|(item, _)| item.id.clone()));
+        for ((item, _), after) in tasks.iter_mut().zip(afters) {
+            item.needs.extend(after.map(|after| ids[after].clone()));
+            // What a bundle's task needed may have landed long ago.
+            item.needs
+                .retain(|id| !self.are_bundles || ids.contains(id));
+        }
+        needs(&Vec::from_iter(
+            known
+                .iter()
+                .chain(tasks.iter().map(|(item, _)| item))
+                .cloned(),
+        ))?;
+        queue.hidden = to_hide(
+            queue.hidden.into_iter().chain(reader.secret),
+            &queue.top,
+            &self.gate.env.home()?,
+        );
+        queue.goal_task = reader.used_goal_task;
+        Ok(Plan {
+            queue,
+            tasks,
+            warnings,
+        })
+    }
+}
+
+pub fn refuse_checked_out(checkout: &Checkout, branch: &str) -> Result<()> {
+    let name = branch.trim_start_matches("refs/heads/");
+    ensure!(
+        !checkout.is_checked_out(branch)?,
+        invalid(
+            format!("the branch {name} is checked out, and a queue touches no checkout"),
+            "switch to another branch there, or choose another with --into"
+        )
+    );
+    Ok(())
+}
+
+impl Plan {
+    pub fn items(&self) -> Vec<Item> {
+        self.tasks.iter().map(|(item, _)| item.clone()).collect()
+    }
+
+    /// Each task after all that it needs.
+    pub fn order(&self) -> Result<Vec<usize>> {
+        Ok(needs(&self.items())?.order)
+    }
+
+    pub fn request(&self, gate: Gate, index: usize) -> Result<Request> {
+        request(
+            gate,
+            &self.queue,
+            self.tasks[index].1.clone(),
+            &self.queue.start,
+            None,
+        )
+    }
+
+    pub fn create(&self, store: &Store) -> Result<()> {
+        std::fs::create_dir_all(self.queue.dir.with_file_name(""))?;
+        // Of two that chose one name at once, the second fails here.
+        std::fs::create_dir(&self.queue.dir)?;
+        store.create_queue(&self.queue, &self.tasks)
+    }
+
+    /// Gives whether a process is at work on the queue, and will take them up.
+    pub fn add(&self, store: &Store) -> Result<bool> {
+        let queue = store.add_to_queue(&self.queue.name, &self.tasks, |queue, known| {
+            (queue.hidden, queue.goal_task) =
+                (self.queue.hidden.clone(), self.queue.goal_task.clone());
+            needs(&[known, self.items()].concat()).map(drop)
+        })?;
+        store.nudge(Store::run_lifeline(&queue.dir))?;
+        Ok(queue.ended_at.is_none() && store.run_is_live(&queue.dir)?)
+    }
+}

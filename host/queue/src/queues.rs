@@ -1,0 +1,88 @@
+//! Finding a queue, and reaching the process that works on it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use alp_gate::{Gate, Runs};
+use alp_model::queue::{Item, Queue, State};
+use alp_model::{Code, Error};
+use alp_store::Store;
+use alp_workspace::Checkout;
+use anyhow::Result;
+
+use crate::sources::invalid;
+
+pub fn directory(runs: &Runs, name: &str) -> PathBuf {
+    runs.directory.with_file_name("queues").join(name)
+}
+
+pub fn checkout_at(gate: Gate, directory: &Path, no_sandbox: bool) -> Result<Checkout> {
+    let checkout = gate
+        .launcher
+        .engine(directory)?
+        .checkout(directory, !no_sandbox)?;
+    Ok(checkout.ok_or_else(|| {
+        invalid(
+            format!("{} is not in a git repository", directory.display()),
+            "a queue lands commits: run it in a checkout",
+        )
+    })?)
+}
+
+/// With no name, or `last`: the newest of the checkout at `cwd`.
+pub fn find(store: &Store, name: Option<&str>, cwd: &Path) -> Result<Queue> {
+    let (all, name, here) = (
+        store.queues()?,
+        name.filter(|name| *name != "last"),
+        cwd.canonicalize()?,
+    );
+    let found = all
+        .iter()
+        .find(|queue| name.map_or(here.starts_with(&queue.top), |name| queue.name == name));
+    Ok(found.cloned().ok_or_else(|| {
+        let near = name
+            .and_then(|name| alp_settings::nearest(name, all.iter().map(|queue| &queue.name)))
+            .map(|near| format!("did you mean `{near}`?"));
+        let message = name.map_or("this repository has no queue".to_owned(), |name| {
+            format!("there is no queue `{name}`")
+        });
+        Error::new(Code::QueueNotFound, message)
+            .hint(near.unwrap_or("`alp queue run` starts one".to_owned()))
+    })?)
+}
+
+/// With whether a process is at work on it.
+pub fn read(store: &Store, queue: &Queue) -> Result<(Queue, Vec<Item>, bool)> {
+    let is_live = store.run_is_live(&queue.dir)?;
+    let (mut queue, mut items) = store.queue(&queue.name, 0)?;
+    if !is_live {
+        items
+            .iter_mut()
+            .filter(|item| item.state == State::Running)
+            .for_each(|item| item.state = State::Pending);
+        queue.stopped = queue.stopped.or(queue
+            .ended_at
+            .is_none()
+            .then(|| "it was interrupted".to_owned()));
+    }
+    items
+        .iter_mut()
+        .filter(|item| item.state != State::Landed)
+        .for_each(|item| item.commit = None);
+    Ok((queue, items, is_live))
+}
+
+pub fn wait(store: &Store, queue: &Queue, timeout: Option<Duration>) -> Result<()> {
+    store
+        .wait(Store::run_lifeline(&queue.dir), timeout, None)
+        .map(drop)
+}
+
+/// Returns when it has ended.
+pub fn cancel(store: &Store, queue: &Queue) -> Result<()> {
+    store.change_queue(&queue.name, |queue, _| {
+        queue.is_cancelled = queue.ended_at.is_none()
+    })?;
+    store.nudge(Store::run_lifeline(&queue.dir))?;
+    wait(store, queue, None)
+}

@@ -1,0 +1,83 @@
+//! At most so many agents at once. A task whose checks are running leaves its slot to another.
+
+use std::path::Path;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use alp_engine::{Admitted, Assignment, CheckAccess, Engine, Launcher, Stop};
+use alp_model::Error;
+use alp_settings::task::Task;
+use anyhow::Result;
+
+pub struct Slots<'a> {
+    launcher: &'a (dyn Launcher + Sync),
+    free: Mutex<usize>,
+    freed: Condvar,
+}
+
+struct Slot<'a>(&'a Slots<'a>);
+
+impl<'a> Slots<'a> {
+    pub fn new(launcher: &'a (dyn Launcher + Sync), count: usize) -> Self {
+        Self {
+            launcher,
+            free: Mutex::new(count),
+            freed: Condvar::new(),
+        }
+    }
+
+    fn take(&'a self) -> Slot<'a> {
+        let free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
+        *self
+            .freed
+            .wait_while(free, |free| *free == 0)
+            .unwrap_or_else(PoisonError::into_inner) -= 1;
+        Slot(self)
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        *self.0.free.lock().unwrap_or_else(PoisonError::into_inner) += 1;
+        self.0.freed.notify_one();
+    }
+}
+
+impl Launcher for Slots<'_> {
+    fn engine(&self, workspace: &Path) -> Result<Arc<Engine>> {
+        self.launcher.engine(workspace)
+    }
+
+    fn may_read(&self, path: &Path) -> Result<()> {
+        self.launcher.may_read(path)
+    }
+
+    fn fit(
+        &self,
+        task: &mut Task,
+        engine: &Engine,
+        workspace: &Path,
+        sandboxed: bool,
+    ) -> Result<CheckAccess> {
+        self.launcher.fit(task, engine, workspace, sandboxed)
+    }
+
+    fn admit(
+        &self,
+        engine: &Engine,
+        assignment: Assignment,
+        stop: &Stop,
+        work: &mut dyn FnMut(Admitted) -> Result<()>,
+    ) -> Result<Result<(), Error>> {
+        self.launcher
+            .admit(engine, assignment, stop, &mut |admitted| {
+                let run = admitted.run;
+                work(Admitted {
+                    run: Box::new(|on_progress| {
+                        let _slot = self.take();
+                        run(on_progress)
+                    }),
+                    ..admitted
+                })
+            })
+    }
+}

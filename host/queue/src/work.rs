@@ -1,0 +1,229 @@
+//! One task of a queue, from its start to a run that is ready to be merged.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use alp_engine::{Stop, react_during};
+use alp_gate::{Event, Gate, Resumption, Setback};
+use alp_model::cost::Cost;
+use alp_model::gate::Outcome;
+use alp_model::queue::{Brief, Item, Queue};
+use alp_model::run::{Attempt, Run};
+use alp_report::directory::PATCH;
+use anyhow::{Context, Result};
+
+use crate::intake::request;
+
+pub struct Job {
+    pub queue: Queue,
+    pub item: Item,
+    pub brief: Brief,
+    pub tip: String,
+    /// Why the merge queue sent it back.
+    pub setback: Option<Setback>,
+}
+
+pub enum Step {
+    /// The item's runs, as they are now.
+    Runs(Vec<PathBuf>),
+    /// Its workers have made their first attempt.
+    SlotIsFree,
+    Warning(String),
+}
+
+fn could_not_run(attempt: &Attempt) -> bool {
+    attempt
+        .worker
+        .as_ref()
+        .is_none_or(|worker| worker.error.is_some() || worker.stopped)
+}
+
+/// How many more attempts the task's budget has.
+pub fn attempts_left(gate: Gate, run: &Run) -> Result<u32> {
+    let request = gate.request_of(run)?;
+    let has_worker = request
+        .queued
+        .as_ref()
+        .is_none_or(|queued| queued.imported.is_none());
+    let allowed = gate
+        .outline(request, false)?
+        .task
+        .loop_budget
+        .saturating_add(has_worker.into());
+    Ok(allowed.saturating_sub(
+        run.attempts()
+            .filter(|attempt| !could_not_run(attempt))
+            .count() as u32,
+    ))
+}
+
+/// Accepted first, then the fewest findings, the smallest diff and the lowest cost.
+fn rank(run: &Run) -> impl Ord + use<> {
+    let last = run.attempts().next_back();
+    let verdicts = last.iter().flat_map(|attempt| &attempt.verdict);
+    let of_verdict: usize = verdicts
+        .map(|verdict| {
+            verdict.violations.len()
+                + verdict.failed_acs.len()
+                + verdict
+                    .tamper
+                    .as_ref()
+                    .map_or(0, |tamper| tamper.findings.len())
+        })
+        .sum();
+    let noted = last
+        .iter()
+        .flat_map(|attempt| {
+            attempt
+                .notes_of(alp_model::evaluation::NoteKind::Note)
+                .chain(attempt.notes_of(alp_model::evaluation::NoteKind::ChangedExpectation))
+        })
+        .count();
+    let patch = last
+        .and_then(|attempt| std::fs::read(attempt.dir.join(PATCH)).ok())
+        .unwrap_or_default();
+    let lines = patch
+        .split(|byte| *byte == b'\n')
+        .filter(|line| matches!(line.first(), Some(b'+' | b'-')))
+        .count();
+    (
+        !run.is_complete(),
+        last.is_none_or(could_not_run),
+        of_verdict + noted,
+        lines,
+        run.cost().has_unknown,
+        run.cost().known,
+    )
+}
+
+pub fn cost_of(gate: Gate, runs: &[PathBuf]) -> Cost {
+    runs.iter()
+        .flat_map(|dir| gate.runs.read(dir))
+        .map(|(run, _)| run.cost())
+        .sum()
+}
+
+impl Job {
+    /// Gives the run that the evidence picks. Rivals go on side by side.
+    pub fn work(&self, gate: Gate, tell: &(dyn Fn(Step) + Sync)) -> Result<Run> {
+        let count = if self.item.is_picked {
+            1
+        } else {
+            self.item.rivals.max(1)
+        };
+        let mut known = self.item.runs.clone();
+        known.resize(known.len().max(count), PathBuf::new());
+        let (runs, first_attempts) = (Mutex::new(known.clone()), Mutex::new(count));
+        let rival = |place: usize| {
+            let has_worked = AtomicBool::new(false);
+            let on_event = |event| match event {
+                Event::Created(dir) => {
+                    let mut runs = runs.lock().unwrap_or_else(PoisonError::into_inner);
+                    runs[place] = dir;
+                    tell(Step::Runs(runs.clone()));
+                }
+                Event::WorkerEnded { .. } if !has_worked.swap(true, Ordering::SeqCst) => {
+                    let mut left = first_attempts
+                        .lock()
+                        .unwrap_or_else(PoisonError::into_inner);
+                    *left -= 1;
+                    (*left == 0)
+                        .then(|| tell(Step::SlotIsFree))
+                        .unwrap_or_default();
+                }
+                Event::Warning(text) => tell(Step::Warning(text)),
+                _ => {}
+            };
+            // `alp gate cancel` ends this run alone.
+            let stop = Stop::new()?;
+            react_during(
+                gate.stop,
+                alp_engine::PollFlags::IN,
+                || stop.trigger(),
+                || {
+                    self.go_on(
+                        Gate {
+                            stop: &stop,
+                            ..gate
+                        },
+                        &known[place],
+                        place,
+                        &on_event,
+                    )
+                },
+            )
+        };
+        let ended: Vec<Result<Run>> = std::thread::scope(|scope| {
+            let threads = Vec::from_iter((0..count).map(|place| scope.spawn(move || rival(place))));
+            threads
+                .into_iter()
+                .map(|thread| {
+                    thread
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
+                .collect()
+        });
+        let (runs, errors): (Vec<_>, Vec<_>) = ended.into_iter().partition(Result::is_ok);
+        runs.into_iter()
+            .flatten()
+            .min_by_key(rank)
+            .map(Ok)
+            .or(errors.into_iter().next())
+            .context("no worker ran")?
+    }
+
+    fn go_on(
+        &self,
+        gate: Gate,
+        dir: &PathBuf,
+        place: usize,
+        on_event: &dyn Fn(Event),
+    ) -> Result<Run> {
+        let earlier = gate.runs.read(dir).ok().map(|(run, _)| run).filter(|run| {
+            dir.is_absolute() && run.kept_worktree().is_some() && !run.hops.is_empty()
+        });
+        let Some(run) = earlier else {
+            return gate.run(
+                request(
+                    gate,
+                    &self.queue,
+                    self.brief.clone(),
+                    &self.tip,
+                    (self.item.rivals > 0).then_some(place),
+                )?,
+                on_event,
+            );
+        };
+        let has_failed = matches!(run.outcome, Outcome::Escalated | Outcome::HardStop)
+            && !run.attempts().next_back().is_some_and(|attempt| {
+                attempt
+                    .worker
+                    .as_ref()
+                    .is_some_and(|worker| worker.error.is_some())
+            });
+        if self.setback.is_none() && (run.is_complete() || has_failed) {
+            return Ok(run);
+        }
+        let Setback { facts, checks, .. } = self.setback.clone().unwrap_or_default();
+        let awaits_verdict = run
+            .attempts()
+            .next_back()
+            .is_some_and(Attempt::awaits_verdict);
+        let budget = Some(attempts_left(gate, &run)?.saturating_sub((!awaits_verdict).into()));
+        let rebase = self.setback.as_ref().map(|_| Some(self.tip.clone()));
+        gate.resume(
+            dir,
+            Resumption {
+                no_sandbox: self.queue.no_sandbox,
+                rebase,
+                facts,
+                checks,
+                budget,
+                ..Resumption::default()
+            },
+            on_event,
+        )
+    }
+}

@@ -1,0 +1,114 @@
+//! The title and body of a pull request, in Markdown.
+
+use alp_model::queue::State;
+use alp_model::redact;
+use alp_model::run::Run;
+use alp_model::text::{excerpt, head};
+
+use crate::queue::{Status, short};
+use crate::{notes, summaries};
+
+/// GitHub takes 65,536 characters.
+const MOST_BYTES: usize = 60_000;
+
+/// As code, in which nothing is a link, a mention or the end of a cell.
+fn literal(text: &str) -> String {
+    format!(
+        "` {} `",
+        excerpt(&redact(text), 300)
+            .replace('`', "'")
+            .replace('|', "\\|")
+    )
+}
+
+fn evidence(run: &Run) -> String {
+    let mut text = "| Criterion | Verdict | Check |\n|---|---|---|\n".to_owned();
+    for result in run
+        .hops
+        .iter()
+        .filter_map(|hop| hop.attempts.last())
+        .flat_map(|attempt| &attempt.criteria)
+    {
+        let what = result
+            .cmd
+            .as_ref()
+            .or(result.plugin.as_ref())
+            .or(result.guidance.as_ref());
+        text += &format!(
+            "| {} | {} | {} |\n",
+            literal(&result.ac_id),
+            result.verdict,
+            literal(what.map_or("", |what| what))
+        );
+    }
+    text.extend(
+        summaries(run)
+            .chain(notes(run))
+            .map(|note| format!("\n- {}", literal(&note))),
+    );
+    let by_person = if run.hops.iter().any(|hop| hop.decision.is_some()) {
+        " A person overruled the gate."
+    } else {
+        ""
+    };
+    let (workers, tree) = (
+        Vec::from_iter(run.workers()).join(", "),
+        run.tree().map(ToString::to_string).unwrap_or_default(),
+    );
+    text + &format!(
+        "\n\nRun {} by {}: {} attempt(s), cost {}, tree `{tree}`.{by_person}\n",
+        literal(&run.chain_id),
+        literal(&workers),
+        run.attempts().count(),
+        run.cost()
+    )
+}
+
+fn bounded(body: String) -> String {
+    if body.len() > MOST_BYTES {
+        format!("{}\n\nThe rest is left out.\n", head(&body, MOST_BYTES))
+    } else {
+        body
+    }
+}
+
+pub fn run_request(run: &Run) -> (String, String) {
+    let goal = run.hops.first().map_or("", |hop| &hop.goal);
+    (
+        excerpt(&redact(goal.lines().next().unwrap_or_default()), 72),
+        bounded(format!("alp ran these checks itself.\n\n{}", evidence(run))),
+    )
+}
+
+/// `runs` are those of the tasks that landed, in the queue's order.
+pub fn queue_request(status: &Status, runs: &[Run]) -> (String, String) {
+    let mut body = format!(
+        "{}. Every tip of the branch passed the checks of all that had landed.\n",
+        literal(&status.summary())
+    );
+    for item in status
+        .items
+        .iter()
+        .filter(|item| item.state != State::Landed)
+    {
+        body += &format!("\n- Not landed: {}, {}", literal(&item.id), item.state);
+    }
+    for (item, run) in status
+        .items
+        .iter()
+        .filter(|item| item.state == State::Landed)
+        .zip(runs)
+    {
+        body += &format!(
+            "\n\n### {} in {}\n\n{}\n\n{}",
+            literal(&item.id),
+            short(item.commit.as_deref().unwrap_or_default()),
+            literal(&item.title),
+            evidence(run)
+        );
+    }
+    (
+        format!("{} tasks from the queue {}", runs.len(), status.queue.name),
+        bounded(body),
+    )
+}

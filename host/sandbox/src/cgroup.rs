@@ -1,0 +1,96 @@
+//! A control group for one sandbox, where the user has been delegated one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use alp_model::limits::{Limit, Limits};
+
+pub struct Cgroup(PathBuf);
+
+impl Cgroup {
+    pub fn enclose(pid: i32, limits: &Limits) -> Option<Self> {
+        let own = fs::read_to_string("/proc/self/cgroup").ok()?;
+        Self::beside(
+            &Path::new("/sys/fs/cgroup")
+                .join(own.lines().find_map(|line| line.strip_prefix("0::/"))?),
+            pid,
+            limits,
+        )
+    }
+
+    /// A group with processes can have no children with limits, so this one is a sibling of alp's own.
+    fn beside(own: &Path, pid: i32, limits: &Limits) -> Option<Self> {
+        let controllers = fs::read_to_string(own.with_file_name("cgroup.subtree_control")).ok()?;
+        // A sibling would escape a limit that alp itself is under.
+        let is_unlimited =
+            |name| fs::read_to_string(own.join(name)).is_ok_and(|limit| limit.trim() == "max");
+        if !["memory", "pids"]
+            .iter()
+            .all(|name| controllers.contains(name))
+            || !["memory.max", "memory.high"].into_iter().all(is_unlimited)
+        {
+            return None;
+        }
+        let path = own.with_file_name(format!("alp-{pid}"));
+        let group = fs::create_dir(&path).map(|()| Self(path)).ok()?;
+        let settings = [
+            ("memory.max", limits.memory),
+            ("pids.max", limits.processes),
+            ("memory.oom.group", 1),
+            ("cgroup.procs", pid as u64),
+        ];
+        settings
+            .iter()
+            .try_for_each(|(name, value)| fs::write(group.0.join(name), value.to_string()))
+            .ok()?;
+        Some(group)
+    }
+
+    pub fn limit_reached(&self) -> Option<Limit> {
+        let happened = |file: &str, event: &str| {
+            let events = fs::read_to_string(self.0.join(file)).unwrap_or_default();
+            events
+                .lines()
+                .any(|line| line.strip_prefix(event).is_some_and(|count| count != "0"))
+        };
+        happened("memory.events", "oom_kill ")
+            .then_some(Limit::Memory)
+            .or(happened("pids.events", "max ").then_some(Limit::Processes))
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_is_made_only_beside_an_unlimited_one_and_tells_what_it_stopped() {
+        let slice = tempfile::tempdir().unwrap();
+        let (own, limits) = (slice.path().join("own"), Limits::usual(400));
+        fs::create_dir(&own).unwrap();
+        for (file, text) in [
+            ("../cgroup.subtree_control", "memory pids\n"),
+            ("memory.high", "max\n"),
+            ("memory.max", "1000\n"),
+        ] {
+            fs::write(own.join(file), text).unwrap();
+        }
+        assert!(Cgroup::beside(&own, 7, &limits).is_none());
+        fs::write(own.join("memory.max"), "max\n").unwrap();
+        let group = Cgroup::beside(&own, 7, &limits).unwrap();
+        assert_eq!(
+            ["memory.max", "cgroup.procs"]
+                .map(|name| fs::read_to_string(group.0.join(name)).unwrap()),
+            ["300", "7"]
+        );
+        assert_eq!(group.limit_reached(), None);
+        fs::write(group.0.join("memory.events"), "max 4\noom_kill 1\n").unwrap();
+        assert_eq!(group.limit_reached(), Some(Limit::Memory));
+    }
+}

@@ -1,0 +1,43 @@
+//! Waiting for any process to write to the database.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+use anyhow::Result;
+use rustix::event::{PollFd, PollFlags};
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+
+use crate::Store;
+use crate::lifeline::sleep;
+
+/// A write shows before it is committed, and more usually follow.
+const SETTLE: Duration = Duration::from_millis(50);
+
+pub struct Changes(OwnedFd);
+
+impl Store {
+    pub fn changes(&self) -> Result<Changes> {
+        let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+        inotify::add_watch(&events, self.file.with_file_name(""), WatchFlags::MODIFY)?;
+        Ok(Changes(events))
+    }
+}
+
+impl Changes {
+    /// Sleeps until there has been a write since the last call, `other` can be read, or for `timeout`.
+    pub fn wait(&self, timeout: Duration, other: Option<BorrowedFd>) -> Result<()> {
+        let mut watched = Vec::from_iter(
+            [Some(self.0.as_fd()), other]
+                .into_iter()
+                .flatten()
+                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)),
+        );
+        sleep(&mut watched, Some(timeout))?;
+        let has_changed = !watched[0].revents().is_empty();
+        while rustix::io::read(&self.0, &mut [0; 4096]).is_ok() {}
+        has_changed
+            .then(|| std::thread::sleep(SETTLE))
+            .unwrap_or_default();
+        Ok(())
+    }
+}

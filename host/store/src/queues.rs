@@ -1,0 +1,132 @@
+//! Queues and their tasks. A queue's lifeline is that of a run in its directory.
+
+use alp_model::queue::{Brief, Item, Queue};
+use anyhow::{Context, Result};
+use rusqlite::{Connection, params};
+use serde_json::to_string;
+
+use crate::Store;
+use crate::executions::records;
+
+fn queue(connection: &Connection, name: &str) -> Result<Queue> {
+    records(
+        connection,
+        "SELECT record FROM queues WHERE name = ?",
+        [name],
+    )?
+    .pop()
+    .context("the queue is gone")
+}
+
+fn items(connection: &Connection, name: &str, from: usize) -> Result<Vec<Item>> {
+    records(
+        connection,
+        "SELECT record FROM queue_items WHERE queue = ? AND position >= ? ORDER BY position",
+        params![name, from as i64],
+    )
+}
+
+fn put(connection: &Connection, queue: &Queue) -> Result<()> {
+    let statement =
+        "INSERT INTO queues VALUES (?, ?) ON CONFLICT DO UPDATE SET record = excluded.record";
+    Ok(connection
+        .execute(statement, [&queue.name, &to_string(queue)?])
+        .map(drop)?)
+}
+
+fn append(connection: &Connection, name: &str, from: usize, tasks: &[(Item, Brief)]) -> Result<()> {
+    let mut statement = connection.prepare("INSERT INTO queue_items VALUES (?, ?, ?, ?)")?;
+    tasks
+        .iter()
+        .zip(from as i64..)
+        .try_for_each(|((item, brief), position)| {
+            Ok(statement
+                .execute(params![name, position, to_string(item)?, to_string(brief)?])
+                .map(drop)?)
+        })
+}
+
+impl Store {
+    /// Newest first.
+    pub fn queues(&self) -> Result<Vec<Queue>> {
+        self.read(|connection| {
+            records(
+                connection,
+                "SELECT record FROM queues ORDER BY rowid DESC",
+                [],
+            )
+        })
+    }
+
+    /// With its items from position `from` on.
+    pub fn queue(&self, name: &str, from: usize) -> Result<(Queue, Vec<Item>)> {
+        self.read(|connection| Ok((queue(connection, name)?, items(connection, name, from)?)))
+    }
+
+    pub fn brief(&self, name: &str, position: usize) -> Result<Brief> {
+        let query = "SELECT brief FROM queue_items WHERE queue = ? AND position = ?";
+        self.read(|connection| {
+            records(connection, query, params![name, position as i64])?
+                .pop()
+                .context("the task is gone")
+        })
+    }
+
+    pub fn create_queue(&self, queue: &Queue, tasks: &[(Item, Brief)]) -> Result<()> {
+        self.write(|transaction| {
+            put(transaction, queue).and_then(|()| append(transaction, &queue.name, 0, tasks))
+        })
+    }
+
+    /// `admit` gets the items that are there. An error of its own adds nothing.
+    pub fn add_to_queue(
+        &self,
+        name: &str,
+        tasks: &[(Item, Brief)],
+        admit: impl FnOnce(&mut Queue, Vec<Item>) -> Result<()>,
+    ) -> Result<Queue> {
+        self.write(|transaction| {
+            let (mut queue, known) = (queue(transaction, name)?, items(transaction, name, 0)?);
+            let count = known.len();
+            admit(&mut queue, known)?;
+            append(transaction, name, count, tasks)
+                .and_then(|()| put(transaction, &queue))
+                .map(|()| queue)
+        })
+    }
+
+    /// `change` also gets the number of items.
+    pub fn change_queue(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut Queue, usize),
+    ) -> Result<Queue> {
+        self.write(|transaction| {
+            let mut queue = queue(transaction, name)?;
+            let count: i64 = transaction.query_row(
+                "SELECT count(*) FROM queue_items WHERE queue = ?",
+                [name],
+                |row| row.get(0),
+            )?;
+            change(&mut queue, count as usize);
+            put(transaction, &queue).map(|()| queue)
+        })
+    }
+
+    pub fn put_items<'a>(
+        &self,
+        name: &str,
+        items: impl IntoIterator<Item = (usize, &'a Item)>,
+    ) -> Result<()> {
+        self.write(|transaction| {
+            let mut statement = transaction.prepare_cached(
+                "UPDATE queue_items SET record = ? WHERE queue = ? AND position = ?",
+            )?;
+            items.into_iter().try_for_each(|(position, item)| {
+                Ok(statement
+                    .execute(params![to_string(item)?, name, position as i64])
+                    .map(drop)?)
+            })
+        })
+    }
+}

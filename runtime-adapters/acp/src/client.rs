@@ -1,0 +1,280 @@
+//! The client's side of the protocol: one session, and a prompt for each message.
+
+use alp_adapter_common::events::{clip, said, tool_call, tool_result};
+use alp_adapter_common::failure::Trouble;
+use alp_adapter_common::json::Fields;
+use alp_adapter_common::request::Request;
+use alp_adapter_common::talk::{self, Calls};
+use alp_adapter_common::usage::{ById, Ledger, less, sum};
+use alp_sdk::Tool;
+use alp_sdk::adapter::host::{self, Report};
+use alp_sdk::adapter::{Event, FailureKind, LaunchRequest};
+use serde_json::{Value, json};
+
+const MESSAGE_BYTES: usize = 1 << 20;
+const AUTHENTICATION_REQUIRED: i64 = -32000;
+
+#[derive(PartialEq)]
+enum Call {
+    Initialize,
+    Load,
+    New,
+    Model,
+    Prompt,
+}
+
+#[derive(Default)]
+pub struct Client {
+    request: LaunchRequest,
+    /// The agent takes a prompt while it works on another.
+    steers: bool,
+    calls: Calls<Call>,
+    session: Value,
+    /// What comes before the first prompt is history.
+    has_prompted: bool,
+    unsent: Vec<String>,
+    is_over: bool,
+    message: String,
+    tool_calls: ById<bool>,
+    ledger: Ledger,
+    trouble: Trouble,
+}
+
+impl Client {
+    pub fn start(request: &LaunchRequest, steers: bool) -> Self {
+        let first = format!("{}\n\n{}", request.instructions, request.task())
+            .trim_start()
+            .to_owned();
+        let mut client = Self {
+            request: request.clone(),
+            steers,
+            unsent: vec![first],
+            ..Self::default()
+        };
+        client.ledger.model(request.model.as_deref());
+        client.calls.make(
+            Call::Initialize,
+            "initialize",
+            json!({"protocolVersion": 1, "clientCapabilities": {}}),
+        );
+        client
+    }
+
+    pub fn tell(&mut self, message: &str) -> bool {
+        if !self.is_over {
+            self.unsent.push(message.to_owned());
+            if self.steers && self.has_prompted {
+                self.prompt();
+            }
+        }
+        !self.is_over
+    }
+
+    fn prompt(&mut self) {
+        let prompt = Vec::from_iter(
+            self.unsent
+                .drain(..)
+                .map(|text| json!({"type": "text", "text": text})),
+        );
+        self.has_prompted = true;
+        self.calls.make(
+            Call::Prompt,
+            "session/prompt",
+            json!({"sessionId": self.session, "prompt": prompt}),
+        );
+    }
+
+    fn open_session(&mut self, earlier: Option<String>) {
+        let servers = self.request.mcp_servers.iter().map(|server| json!({"name": server.name, "command": server.command, "args": server.arguments, "env": []}));
+        let mut settings =
+            json!({"cwd": self.request.workspace, "mcpServers": Vec::from_iter(servers)});
+        let Some(id) = earlier else {
+            return self.calls.make(Call::New, "session/new", settings);
+        };
+        (self.session, settings["sessionId"]) = (json!(id), json!(id));
+        self.calls.make(Call::Load, "session/load", settings);
+    }
+
+    fn choose_model(&mut self, offered: &Value) {
+        let option = offered["configOptions"]
+            .items()
+            .iter()
+            .find(|option| option["category"] == "model");
+        let current = option.map_or(
+            &offered["models"]["currentModelId"],
+            |option| &option["currentValue"],
+        );
+        match (
+            self.request.model.clone().filter(|model| current != model),
+            option,
+        ) {
+            (None, _) => self.ledger.model(current.as_str()),
+            (Some(model), Some(option)) => self.calls.make(
+                Call::Model,
+                "session/set_config_option",
+                json!({"sessionId": self.session, "configId": option["id"], "value": model}),
+            ),
+            (Some(model), None) => self.calls.make(
+                Call::Model,
+                "session/set_model",
+                json!({"sessionId": self.session, "modelId": model}),
+            ),
+        }
+    }
+
+    pub fn read(&mut self, record: &Value) -> Vec<Event> {
+        let Some(call) = self.calls.answered(record) else {
+            match record["method"].text() {
+                "session/update" if self.has_prompted => {
+                    return self.update(&record["params"]["update"]);
+                }
+                "session/request_permission" => self.answer_ask(record),
+                _ if record.get("id").is_some() => talk::decline(record),
+                _ => {}
+            }
+            return Vec::new();
+        };
+        let (result, mut events) = (&record["result"], said(&std::mem::take(&mut self.message)));
+        match (call, record.get("error")) {
+            (Call::Load, Some(_)) => self.open_session(None),
+            (call, Some(error)) => {
+                let (code, message) = (error["code"].as_i64(), error["message"].text());
+                events.extend(match code {
+                    Some(AUTHENTICATION_REQUIRED) => {
+                        self.trouble.report(FailureKind::Auth, message)
+                    }
+                    _ if call == Call::Model => {
+                        self.trouble.report(FailureKind::ModelNotFound, message)
+                    }
+                    _ => {
+                        self.trouble
+                            .error(&[], code.and_then(|code| code.try_into().ok()), message)
+                    }
+                });
+                self.unsent.clear();
+            }
+            (Call::Initialize, None) => self.open_session(
+                host::current()
+                    .conversation
+                    .filter(|_| result["agentCapabilities"]["loadSession"] == true),
+            ),
+            (call @ (Call::New | Call::Load), None) => {
+                if call == Call::New {
+                    self.session = result["sessionId"].clone();
+                }
+                talk::conversation(&self.session);
+                self.choose_model(result);
+            }
+            (Call::Model, None) => {}
+            // Prompts that shared a turn all report its tokens.
+            (Call::Prompt, None) if self.calls.are_answered() => {
+                events.extend(self.count(&result["usage"]))
+            }
+            (Call::Prompt, None) => {}
+        }
+        if self.calls.are_answered() && self.unsent.is_empty() {
+            self.is_over = true;
+            talk::close();
+            events.push(Event::Done);
+        } else if self.calls.are_answered() {
+            self.prompt();
+        }
+        events
+    }
+
+    fn count(&mut self, usage: &Value) -> Option<Event> {
+        let [input, output, thought, read, written, total] = [
+            "inputTokens",
+            "outputTokens",
+            "thoughtTokens",
+            "cachedReadTokens",
+            "cachedWriteTokens",
+            "totalTokens",
+        ]
+        .map(|key| usage[key].as_u64());
+        // Agents differ on whether the input includes what was cached, and the total tells.
+        let cached = sum([read, written]).filter(|_| total < sum([input, output, read, written]));
+        self.ledger.part(
+            "",
+            [less(input, cached), sum([output, thought]), read, written],
+        )
+    }
+
+    fn answer_ask(&self, call: &Value) {
+        let tool = match call["params"]["toolCall"]["kind"].text() {
+            "execute" => Tool::Shell,
+            "edit" | "delete" | "move" => Tool::Edit,
+            "fetch" => Tool::Web,
+            _ => Tool::Read,
+        };
+        let kind = if host::current().allows_asks && self.request.allows(tool) {
+            "allow_once"
+        } else {
+            "reject_once"
+        };
+        let outcome = match call["params"]["options"]
+            .items()
+            .iter()
+            .find(|option| option["kind"] == kind)
+        {
+            Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
+            None => json!({"outcome": "cancelled"}),
+        };
+        talk::write(&json!({"jsonrpc": "2.0", "id": call["id"], "result": {"outcome": outcome}}));
+    }
+
+    fn update(&mut self, update: &Value) -> Vec<Event> {
+        match update["sessionUpdate"].text() {
+            "agent_message_chunk" => {
+                self.message += clip(
+                    update["content"]["text"].text(),
+                    MESSAGE_BYTES - self.message.len(),
+                )
+            }
+            "usage_update" if update["cost"]["currency"] == "USD" => host::send(
+                &Report::ConversationCost(update["cost"]["amount"].as_f64().unwrap_or_default()),
+            ),
+            // A pending call may not have its arguments yet.
+            "tool_call" | "tool_call_update" if update["status"] != "pending" => {
+                let (id, mut events) = (
+                    update["toolCallId"].text(),
+                    said(&std::mem::take(&mut self.message)),
+                );
+                if self.tool_calls.is_new(id) {
+                    events.push(tool_call(
+                        id,
+                        update["kind"].as_str().unwrap_or("tool"),
+                        update.get("rawInput").unwrap_or(&update["title"]),
+                    ));
+                }
+                if matches!(update["status"].text(), "completed" | "failed") {
+                    let output = Vec::from_iter(
+                        update["content"]
+                            .items()
+                            .iter()
+                            .filter_map(|block| block["content"]["text"].as_str()),
+                    );
+                    events.push(tool_result(
+                        id,
+                        update["status"] == "failed",
+                        output.join("\n"),
+                    ));
+                }
+                return events;
+            }
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    pub fn finish(&mut self, exit_code: Option<i32>) -> Vec<Event> {
+        let mut events = said(&std::mem::take(&mut self.message));
+        if let Some(code) = exit_code.filter(|_| !self.is_over) {
+            events.extend(self.trouble.report(
+                FailureKind::Api,
+                &format!("the agent exited with {code} before it had answered"),
+            ));
+        }
+        events
+    }
+}
