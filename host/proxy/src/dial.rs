@@ -20,8 +20,7 @@ use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use crate::rules::Permit;
-use crate::{Shared, Target};
+use crate::{Permit, Shared, Target};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 

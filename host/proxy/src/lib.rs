@@ -56,6 +56,13 @@ struct Target {
     port: u16,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Permit {
+    /// The user named this very host, so it may have any address.
+    Named,
+    PublicOnly,
+}
+
 impl Target {
     fn pattern(&self, with_any_port: bool) -> String {
         let port = Some(self.port).filter(|port| with_any_port || !USUAL_PORTS.contains(port));

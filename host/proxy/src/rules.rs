@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use alp_model::network::{HostPattern, USUAL_PORTS};
 
-use crate::{Broker, Target, Upstream};
+use crate::{Broker, Permit, Target, Upstream};
 
 /// On the sandbox's loopback, and apart from 127.0.0.1, which stays its own. It is also the name server's.
 pub const ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
@@ -34,13 +34,6 @@ pub(crate) enum Door {
     Http,
     Tls,
     To(Target),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Permit {
-    /// The user named this very host, so it may have any address.
-    Named,
-    PublicOnly,
 }
 
 impl Rules {

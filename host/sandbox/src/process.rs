@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{BufRead, BufReader, PipeReader, Read, Seek, Write, pipe};
+use std::io::{BufRead, BufReader, PipeReader, Read, pipe};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -13,12 +13,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, pidfd_send_signal};
 use serde::Deserialize;
 
 use crate::meter::Meter;
+use crate::spawn::in_memory;
 use crate::spawn::spawn;
 use crate::stage::{self, Stage};
 use crate::watchdog::Watchdog;
@@ -91,13 +91,6 @@ pub(crate) struct Process {
     /// Where the sandbox's doors come from.
     pub door_channel: Option<UnixStream>,
     pub meter: Option<Meter>,
-}
-
-pub(crate) fn in_memory(bytes: &[u8]) -> Result<File> {
-    let mut file = File::from(memfd_create("alp", MemfdFlags::CLOEXEC)?);
-    file.write_all(bytes)?;
-    file.rewind()?;
-    Ok(file)
 }
 
 fn connect(command: &mut Command, streams: Streams) -> Result<()> {

@@ -2,11 +2,13 @@
 //!
 //! Doing that in `pre_exec` would need a fork, which copies the page tables of the whole host.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek, Write};
 use std::os::fd::BorrowedFd;
 use std::process::{Child, Command};
 use std::sync::{Mutex, PoisonError};
 
+use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
 
 /// Every process of a run starts here, so that none inherits what was meant for another run.
@@ -55,4 +57,11 @@ mod tests {
             }
         });
     }
+}
+
+pub(crate) fn in_memory(bytes: &[u8]) -> io::Result<File> {
+    let mut file = File::from(memfd_create("alp", MemfdFlags::CLOEXEC)?);
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file)
 }

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Doors;
 use crate::plan::Overlay;
-use crate::process::in_memory;
+use crate::spawn::in_memory;
 
 pub const FLAG: &str = "--stage-a-sandbox";
 
@@ -43,7 +43,7 @@ pub struct Stage {
 impl Stage {
     /// Its number is the argument after [`FLAG`]. The program and its arguments follow.
     pub fn to_file(&self) -> Result<File> {
-        in_memory(&serde_json::to_vec(self)?)
+        Ok(in_memory(&serde_json::to_vec(self)?)?)
     }
 }
 

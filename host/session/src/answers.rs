@@ -17,9 +17,8 @@ const FIRST_HEARTBEAT: Duration = Duration::from_secs(5);
 const HEARTBEAT: Duration = Duration::from_secs(30);
 /// What `cleanup` leaves in an execution's directory, since evidence rests on it.
 const KEPT_FILES: [&str; 3] = [evidence::PATCH, evidence::SNAPSHOTS, alp_engine::PLANTED];
-/// The names of the documents that hold an execution's answer, its task, and what its launch warned of.
+/// The names of the documents that hold an execution's answer and what its launch warned of.
 pub(crate) const OUTPUT: &str = "output";
-pub(crate) const TASK: &str = "task";
 pub(crate) const WARNINGS: &str = "warnings";
 
 impl Service {

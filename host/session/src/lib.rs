@@ -23,3 +23,5 @@ pub use supervisor::supervise;
 
 /// What the routers were asked about an execution, as JSON, in its directory.
 pub const ROUTE_REQUEST: &str = "route-request.json";
+/// The name of the document that holds an execution's task.
+const TASK: &str = "task";

@@ -194,10 +194,15 @@ fn machine_keys_work_in_the_machine_file_and_are_refused_in_a_project() {
     assert_eq!(machine.settings(), expected);
     for (key, value) in all.as_object().unwrap() {
         for file in [SHARED, LOCAL] {
+            let named = match key.as_str() {
+                "toolchain" => "toolchain.presets",
+                "plugins" => "plugins.router",
+                key => key,
+            };
             refused(
                 file,
                 json!({ key: value }).to_string(),
-                &format!(":1: {key}: only the machine's"),
+                &format!(":1: {named}: only the machine's"),
             );
         }
     }

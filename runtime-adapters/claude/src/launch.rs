@@ -185,7 +185,10 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest, loaded: Loaded)
         "--effort",
         effort.map(|e| if e == "ultra" { "max" } else { e }),
     );
-    plan.option("--resume", host::current().conversation.as_deref());
+    if let Some(conversation) = host::current().conversation {
+        // By default it would keep the instructions of the conversation's first launch.
+        plan.arguments(&["--resume", &conversation, "--system-prompt-snapshot", "off"]);
+    }
     let mut tools = tool_names(request, TOOLS, true);
     tools.extend(loaded.has_skills.then_some("Skill"));
     plan.arguments(&["--tools", &tools.join(",")]);

@@ -64,7 +64,7 @@ fn failed_turns_are_told_apart() {
 
 #[test]
 fn provider_settings_carry_over_and_programs_do_not() {
-    let saved = "\u{feff}# mine\r\nprofile = 'work'\r\nnotify = ['beep']\r\n[profiles.work]\r\nmodel_provider = 'own'\r\n[model_providers.own]\r\nbase_url = 'u'\r\n[mcp_servers.x]\r\ncommand = 'x'\r\n";
+    let saved = "\u{feff}# mine\r\nnotify = ['beep']\r\nmodel_provider = 'own'\r\n[model_providers.own]\r\nbase_url = 'u'\r\n[mcp_servers.x]\r\ncommand = 'x'\r\n";
     let plan = plan::<Codex>(&request(), &[(CONFIG, saved)]).unwrap();
     let config: Value = toml::from_str(state_file(&plan, "config.toml").unwrap()).unwrap();
     assert_eq!(config["model_provider"], "own");

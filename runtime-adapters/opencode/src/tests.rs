@@ -44,13 +44,16 @@ fn an_error_is_a_failure_unless_the_run_goes_on() {
 fn provider_settings_carry_over_with_their_key_files() {
     let saved = r#"{"provider": {"own": {"options": {"apiKey": "{file:key}"}}}, // mine
         "plugin": ["x"], "mcp": {"x": {}},}"#;
-    let files = [("/home/u/.config/opencode/opencode.jsonc", saved)];
+    let files = [
+        ("/home/u/.config/opencode/opencode.jsonc", saved),
+        ("/home/u/.config/opencode/key", "made-up"),
+    ];
     let variables = plan::<Opencode>(&request(), &files).unwrap().set_variables;
     let content = variables
         .iter()
         .find(|v| v.name == "OPENCODE_CONFIG_CONTENT");
     let settings: Value = content.unwrap().value.parse().unwrap();
-    let options = json!({"apiKey": "{file:/home/u/.config/opencode/key}"});
+    let options = json!({"apiKey": "made-up"});
     assert_eq!(settings["provider"]["own"]["options"], options);
     assert_eq!((settings.get("plugin"), settings.get("mcp")), (None, None));
 }
@@ -79,8 +82,10 @@ fn the_log_tells_a_wrong_model_from_no_login_and_ends_long_retries() {
     assert_eq!(failures(&missing("bgi")), [ModelNotFound]);
     assert_eq!(failures(&missing("big")), [Auth]);
 
-    let refusal = "E timestamp=0 message=\"stream error\" error.error=\"Over quota\"\n";
+    let refusal = "E timestamp=0 message=\"stream error\" error.error=\"Too many requests\"\n";
     assert_eq!(failures(&refusal.repeat(4)), [RateLimit]);
     let recovering = format!("{}{STEP}\n", refusal.repeat(3));
     assert_eq!(failures(&recovering.repeat(2)), []);
+    let spent = refusal.replace("Too many requests", "Over quota");
+    assert_eq!(failures(&spent), [RateLimit]);
 }

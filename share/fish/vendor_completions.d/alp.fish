@@ -29,6 +29,7 @@ complete -c alp -n "__fish_alp_needs_command" -l title -d 'A name for the thread
 complete -c alp -n "__fish_alp_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_needs_command" -s V -l version -d 'Print version'
 complete -c alp -n "__fish_alp_needs_command" -f -a "do" -d 'Have an agent reach a goal in a workspace of its own, and accept that only if the checks pass'
+complete -c alp -n "__fish_alp_needs_command" -f -a "queue" -d 'Work through a backlog, and land each accepted task on a branch'
 complete -c alp -n "__fish_alp_needs_command" -f -a "run" -d 'Give one task to `main` with no screen, wait for all the work, and print the answer'
 complete -c alp -n "__fish_alp_needs_command" -f -a "delegate" -d 'Hand a task to another role, and wait for the result (inside a session)'
 complete -c alp -n "__fish_alp_needs_command" -f -a "delegation" -d 'Follow, stop and judge delegated work'
@@ -43,6 +44,8 @@ complete -c alp -n "__fish_alp_needs_command" -f -a "mode" -d 'Show or save the 
 complete -c alp -n "__fish_alp_needs_command" -f -a "agent" -d 'Manage the project\'s custom roles'
 complete -c alp -n "__fish_alp_needs_command" -f -a "skill" -d 'Teach the agent that you already use to work with alp'
 complete -c alp -n "__fish_alp_needs_command" -f -a "trust" -d 'Approve code that a repository asks alp to run'
+complete -c alp -n "__fish_alp_needs_command" -f -a "dispatch" -d 'Have a confined agent do a task in this directory, with no criteria; the result is unverified'
+complete -c alp -n "__fish_alp_needs_command" -f -a "stats" -d 'Show pass rate, attempts, time and cost by executor and model, from your own history'
 complete -c alp -n "__fish_alp_needs_command" -f -a "watch" -d 'Watch a session\'s tree and output live, and cancel what you select'
 complete -c alp -n "__fish_alp_needs_command" -f -a "mcp" -d 'Serve alp\'s tools over MCP, on stdin and stdout'
 complete -c alp -n "__fish_alp_needs_command" -f -a "gc" -d 'Remove old logs and snapshots'
@@ -56,14 +59,92 @@ complete -c alp -n "__fish_alp_using_subcommand do" -l may-change-tests -d 'Chan
 complete -c alp -n "__fish_alp_using_subcommand do" -l executor -d 'claude, codex, gemini, opencode, grok, or an installed adapter' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l model -d 'By default the CLI\'s own' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l command -d 'A shell command that does the work, with the prompt on stdin' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l max-usd -d 'Stop once the run has cost this many dollars' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l junit -d 'Also write the result as JUnit XML' -r -F
 complete -c alp -n "__fish_alp_using_subcommand do" -l commit -d 'Commit accepted work on the current branch'
 complete -c alp -n "__fish_alp_using_subcommand do" -l no-sandbox -d 'Run the worker and the checks unconfined, for a CI container that cannot have a sandbox'
-complete -c alp -n "__fish_alp_using_subcommand do" -l background -d 'Print the run\'s directory once its worker has started, and return; see `alp gate wait`'
+complete -c alp -n "__fish_alp_using_subcommand do" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand do" -l progress -d 'Print each step on stderr even when that is not a terminal'
 complete -c alp -n "__fish_alp_using_subcommand do" -l detached -d 'This is the process that `--background` started'
 complete -c alp -n "__fish_alp_using_subcommand do" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
 complete -c alp -n "__fish_alp_using_subcommand do" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "run" -d 'Work on tasks side by side, each in a workspace of its own, and land those that are accepted'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "check" -d 'Load a backlog, show its order, and run its criteria on the base; no worker starts'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "add" -d 'Add tasks to a queue, while it runs or before it is resumed'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "status" -d 'Show each task\'s state, and for one that has not landed why, and what to do'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "watch" -d 'Print each change as it happens, until the queue ends'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "wait" -d 'Wait for a queue to end, and show its status'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "cancel" -d 'Stop a queue\'s workers; `resume` goes on with them'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "resume" -d 'Go on with a queue: with what was cut off, and with what a person has mended or accepted since'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "report" -d 'Write one page: what landed, what needs a person and why, the cost, and a timeline'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "pr" -d 'Push a queue\'s branch, and open a pull request with the evidence as its body'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "land" -d 'Judge the bundles of `alp gate export` again, and land them through the merge queue'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l into -d 'The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l check -d 'A command that must pass afterwards; by default the project\'s verify commands' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l allow -d 'Only these paths or globs may change' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l forbid -d 'These paths or globs must not change' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l may-change-tests -d 'Changes to tests in these paths or globs are the point of the work' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l executor -d 'claude, codex, gemini, opencode, grok, or an installed adapter' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l model -d 'By default the CLI\'s own' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l command -d 'A shell command that does the work, with the prompt on stdin' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -s j -l jobs -d 'How many workers at once [default: 4]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l max-usd -d 'Start nothing new once the queue has cost this many dollars' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l no-sandbox -d 'Run workers and checks unconfined, for a CI container that cannot have a sandbox'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l background -d 'Print its directory once it has started, and return; see `wait`'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l progress -d 'Print each step on stderr even when that is not a terminal'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l detached -d 'This is the process that `--background` started'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l json -d 'Print the status as JSON, and nothing else on stdout'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l into -d 'The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l check -d 'A command that must pass afterwards; by default the project\'s verify commands' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l allow -d 'Only these paths or globs may change' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l forbid -d 'These paths or globs must not change' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l may-change-tests -d 'Changes to tests in these paths or globs are the point of the work' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l executor -d 'claude, codex, gemini, opencode, grok, or an installed adapter' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l model -d 'By default the CLI\'s own' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l command -d 'A shell command that does the work, with the prompt on stdin' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l no-sandbox -d 'Run workers and checks unconfined, for a CI container that cannot have a sandbox'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from add" -l queue -d 'By default this repository\'s newest' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from status" -l json -d 'Print the status as JSON'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from status" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from watch" -l json -d 'Print the status as JSON'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from watch" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from wait" -l timeout-ms -d 'Give up waiting after this long; the queue goes on' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from wait" -l json -d 'Print the status as JSON'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from wait" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from cancel" -l json -d 'Print the status as JSON'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from cancel" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -s j -l jobs -d 'How many workers at once [default: 4]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l max-usd -d 'Start nothing new once the queue has cost this many dollars' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l background -d 'Print its directory once it has started, and return; see `wait`'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l progress -d 'Print each step on stderr even when that is not a terminal'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l detached -d 'This is the process that `--background` started'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l json -d 'Print the status as JSON, and nothing else on stdout'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from report" -s o -l out -d 'Where the page goes, or `-` for stdout; by default report.html in the queue\'s directory' -r -F
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from report" -l json -d 'Print the status as JSON instead'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from report" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l base -d 'The branch that it is meant for; by default a queue\'s own start, or the repository\'s default' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l remote -d 'Where the branch is pushed' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l draft -d 'Open it as a draft'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l check -d 'A command that every bundle must pass besides the criteria that it brings' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l into -d 'The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -s j -l jobs -d 'How many workers at once [default: 4]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l max-usd -d 'Start nothing new once the queue has cost this many dollars' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l no-sandbox -d 'Run workers and checks unconfined, for a CI container that cannot have a sandbox'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l background -d 'Print its directory once it has started, and return; see `wait`'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l progress -d 'Print each step on stderr even when that is not a terminal'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l detached -d 'This is the process that `--background` started'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l json -d 'Print the status as JSON, and nothing else on stdout'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand run" -l mode -d 'How much model to spend; `alp mode show` lists the modes' -r
 complete -c alp -n "__fish_alp_using_subcommand run" -l title -d 'A name for the thread, shown by `alp thread list`' -r
 complete -c alp -n "__fish_alp_using_subcommand run" -l json -d 'Print the object that `alp delegation wait` prints'
@@ -81,18 +162,19 @@ complete -c alp -n "__fish_alp_using_subcommand delegate" -l background -d 'Prin
 complete -c alp -n "__fish_alp_using_subcommand delegate" -l enforce-budget -d 'Cancel the child when it crosses a budget'
 complete -c alp -n "__fish_alp_using_subcommand delegate" -l json -d 'Accepted and ignored: the result is always JSON'
 complete -c alp -n "__fish_alp_using_subcommand delegate" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "list" -d 'List executions, oldest first; inside a session, only its own'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "status" -d 'Show one execution, without waiting'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "wait" -d 'Wait until an execution ends, collect its evidence, and show the result'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "tree" -d 'Show a whole session, with what is left of its limits'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "cancel" -d 'Stop an execution and everything below it, deepest first'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "cleanup" -d 'Delete an ended execution\'s logs and temporary files; its result stays'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "evidence" -d 'Show what alp saw of an execution, and try again whatever was unknown'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "diff" -d 'Print an execution\'s exact patch, which `git apply -R` undoes'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "logs" -d 'Print what an execution said and which tools it called'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "accept" -d 'Record that you accept your child\'s work (inside a session)'
-complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel cleanup evidence diff logs accept reject" -f -a "reject" -d 'Record that you reject your child\'s work, and why (inside a session). It undoes nothing'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "list" -d 'List executions, oldest first; inside a session, only its own'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "status" -d 'Show one execution, without waiting'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "wait" -d 'Wait until an execution ends, collect its evidence, and show the result'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "tree" -d 'Show a whole session, with what is left of its limits'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "cancel" -d 'Stop an execution and everything below it, deepest first'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "say" -d 'Tell a live execution something: during its turn where its CLI allows, else at the next'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "cleanup" -d 'Delete an ended execution\'s logs and temporary files; its result stays'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "evidence" -d 'Show what alp saw of an execution, and try again whatever was unknown'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "diff" -d 'Print an execution\'s exact patch, which `git apply -R` undoes'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "logs" -d 'Print what an execution said and which tools it called'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "accept" -d 'Record that you accept your child\'s work (inside a session)'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and not __fish_seen_subcommand_from list status wait tree cancel say cleanup evidence diff logs accept reject" -f -a "reject" -d 'Record that you reject your child\'s work, and why (inside a session). It undoes nothing'
 complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from list" -l limit -d 'Only the newest N' -r
 complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from list" -l json -d 'Accepted and ignored: the result is always JSON'
 complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
@@ -105,6 +187,7 @@ complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subc
 complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from tree" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from cancel" -l json -d 'Accepted and ignored: the result is always JSON'
 complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from cancel" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from say" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from cleanup" -l json -d 'Accepted and ignored: the result is always JSON'
 complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from cleanup" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand delegation; and __fish_seen_subcommand_from evidence" -l json -d 'Print JSON'
@@ -132,34 +215,39 @@ complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcomma
 complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from continue" -l json -d 'With a task: print the object that `alp delegation wait` prints'
 complete -c alp -n "__fish_alp_using_subcommand thread; and __fish_seen_subcommand_from continue" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand supervise" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "new" -d 'Write a commented task to start from'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "check" -d 'Validate a chain, and run its criteria before any work to show which prove nothing'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "run" -d 'Have an agent do a task, and accept its work only if the task\'s criteria pass'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "judge" -d 'Judge work that exists already: a branch, a pull request, what anyone did in this checkout'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "plan" -d 'Expand a chain spec into linked task files, and run nothing'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "list" -d 'List runs, newest first'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "show" -d 'Show a run\'s state, with each criterion by attempt'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "diff" -d 'Print all that a run has changed, as a patch'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "logs" -d 'Print each worker\'s steps as readable text'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "shell" -d 'Open a shell in an isolated run\'s workspace, as its worker sees it'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "wait" -d 'Wait for a run to end, and report it as `alp gate run` does'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "cancel" -d 'Stop a run and all its processes, keeping its evidence'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "resume" -d 'Go on with a run from its first hop that is not accepted'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "report" -d 'Write a run as one self-contained HTML page, and print the page\'s path'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "decide" -d 'Record your own judgment of the hop at which a run stopped'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "apply" -d 'Bring an isolated run\'s accepted work into your checkout, or onto a branch'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "undo" -d 'Take back a run\'s last apply, or all that it did in place, and keep what you have changed since'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs shell wait cancel resume report decide apply undo discard" -f -a "discard" -d 'Delete an isolated run\'s worktree, with any work that was not applied'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "new" -d 'Write a commented task to start from'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "check" -d 'Validate a chain, and run its criteria before any work to show which prove nothing'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "run" -d 'Have an agent do a task, and accept its work only if the task\'s criteria pass'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "judge" -d 'Judge work that exists already: a branch, a pull request, what anyone did in this checkout'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "plan" -d 'Expand a chain spec into linked task files, and run nothing'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "list" -d 'List runs, newest first'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "show" -d 'Show a run\'s state, with each criterion by attempt'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "diff" -d 'Print all that a run has changed, as a patch'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "logs" -d 'Print each worker\'s steps as readable text'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "say" -d 'Tell a run\'s worker something: during its turn where its CLI allows, else at the next'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "attach" -d 'Show a run\'s steps as they happen, and pass each line that you type to its worker'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "shell" -d 'Open a shell in an isolated run\'s workspace, as its worker sees it'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "wait" -d 'Wait for a run to end, and report it as `alp gate run` does'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "cancel" -d 'Stop a run and all its processes, keeping its evidence'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "resume" -d 'Go on with a run from its first hop that is not accepted'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "report" -d 'Write a run as one self-contained HTML page, and print the page\'s path'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "decide" -d 'Record your own judgment of the hop at which a run stopped'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "apply" -d 'Bring an isolated run\'s accepted work into your checkout, or onto a branch'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "pr" -d 'Commit an isolated run\'s accepted work on a branch of its own, push that, and open a pull request with the evidence'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "export" -d 'Write an isolated run\'s accepted work and its evidence as a git bundle, for `alp queue land`'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "undo" -d 'Take back a run\'s last apply, or all that it did in place, and keep what you have changed since'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "discard" -d 'Delete an isolated run\'s worktree, with any work that was not applied'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from new" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -l strict -d 'Make an unknown key an error'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -l no-sandbox -d 'Run the criteria unconfined'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -l json -d 'Print JSON'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l max-usd -d 'Stop once the run has cost this many dollars' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l junit -d 'Also write the result as JUnit XML' -r -F
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l strict -d 'Make any unknown key a load error, also one that looks like a note'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l no-sandbox -d 'Run the worker and the criteria unconfined, for a CI container that cannot have a sandbox'
-complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l background -d 'Print the run\'s directory once its worker has started, and return; see `alp gate wait`'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l progress -d 'Print each step on stderr even when that is not a terminal'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l detached -d 'This is the process that `--background` started'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
@@ -169,7 +257,7 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l junit -d 'Also write the result as JUnit XML' -r -F
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l strict -d 'Make any unknown key a load error, also one that looks like a note'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l no-sandbox -d 'Run the criteria unconfined, for a CI container that cannot have a sandbox'
-complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l background -d 'Print the run\'s directory once its worker has started, and return; see `alp gate wait`'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l progress -d 'Print each step on stderr even when that is not a terminal'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l detached -d 'This is the process that `--background` started'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from judge" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
@@ -187,6 +275,8 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from diff" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from logs" -s f -l follow -d 'Go on printing until the run ends'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from logs" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from say" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from attach" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from shell" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -l timeout-ms -d 'Give up waiting after this long; the run goes on' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -l junit -d 'Also write the result as JUnit XML' -r -F
@@ -194,11 +284,12 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from wait" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from cancel" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l hint -d 'Tell the worker this; it then works on even if it was accepted' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l max-usd -d 'Stop once the run has cost this many dollars' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l junit -d 'Also write the result as JUnit XML' -r -F
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l reload -d 'Read the task files again, from that hop\'s on, in place of the copies frozen at the start'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l rebase -d 'First merge the work with your checkout as it is now, and give any conflict to the worker'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l no-sandbox -d 'Run the worker and the criteria unconfined'
-complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l background -d 'Print the run\'s directory once its worker has started, and return; see `alp gate wait`'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l progress -d 'Print each step on stderr even when that is not a terminal'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l detached -d 'This is the process that `--background` started'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
@@ -210,6 +301,12 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from apply" -l branch -d 'Commit it on a new branch, and leave the checkout alone' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from apply" -l commit -d 'Commit it on the current branch'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from apply" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from pr" -l base -d 'The branch that it is meant for; by default a queue\'s own start, or the repository\'s default' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from pr" -l remote -d 'Where the branch is pushed' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from pr" -l draft -d 'Open it as a draft'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from pr" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from export" -s o -l out -d 'By default the run\'s name with `.bundle`, in this directory' -r -F
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from export" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from undo" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subcommand_from new build test inspect install list remove" -s h -l help -d 'Print help'
@@ -287,16 +384,30 @@ complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand agent; and __fish_seen_subcommand_from untrust" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand skill; and not __fish_seen_subcommand_from print" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand skill; and not __fish_seen_subcommand_from print" -f -a "print" -d 'Print a SKILL.md that teaches an agent to write a gate task and read its result'
+complete -c alp -n "__fish_alp_using_subcommand skill; and __fish_seen_subcommand_from print" -l name -d 'The name that it is installed under, such as its old one, `ccs-dispatch-run`' -r -f -a "alp-gate\t''
+ccs-dispatch-run\t''"
 complete -c alp -n "__fish_alp_using_subcommand skill; and __fish_seen_subcommand_from print" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify plugins" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify plugins" -f -a "verify" -d 'Approve the project\'s verify commands and task defaults, so that alp may use them'
-complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify plugins" -f -a "plugins" -d 'Approve the evaluators and routers in the project\'s .alp/plugins/, so that alp may run them'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify agent-config plugins" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify agent-config plugins" -f -a "verify" -d 'Approve the project\'s verify commands and task defaults, so that alp may use them'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify agent-config plugins" -f -a "agent-config" -d 'Approve the project\'s skills, commands, hooks, variables and MCP servers, so that agents load them'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify agent-config plugins" -f -a "plugins" -d 'Approve the evaluators and routers in the project\'s .alp/plugins/, so that alp may run them'
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -l project -d 'A directory in the project [default: the current one]' -r -F
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -l revoke -d 'Take the approval back'
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from agent-config" -l project -d 'A directory in the project [default: the current one]' -r -F
+complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from agent-config" -l revoke -d 'Take the approval back'
+complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from agent-config" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from plugins" -l project -d 'A directory in the project [default: the current one]' -r -F
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from plugins" -l revoke -d 'Take the approval back'
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from plugins" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand dispatch" -l executor -l cli -d 'claude, codex, gemini, opencode, grok, or an installed adapter' -r
+complete -c alp -n "__fish_alp_using_subcommand dispatch" -l model -d 'By default the CLI\'s own' -r
+complete -c alp -n "__fish_alp_using_subcommand dispatch" -l project -d 'Where it works, and all that it may write' -r -F
+complete -c alp -n "__fish_alp_using_subcommand dispatch" -l timeout -d 'Its time limit; 0 is none' -r
+complete -c alp -n "__fish_alp_using_subcommand dispatch" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand stats" -l days -d 'Only the last so many days' -r
+complete -c alp -n "__fish_alp_using_subcommand stats" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand stats" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand watch" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand mcp" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gc" -l older-than -d 'Remove only what ended more than this many days ago' -r

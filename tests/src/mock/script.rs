@@ -66,6 +66,7 @@ impl Step {
 #[derive(Clone)]
 pub struct Turn {
     pub path: String,
+    pub headers: String,
     pub body: Value,
     pub user_text: String,
     /// The names of the tools on offer.

@@ -25,10 +25,15 @@ pub(super) fn serve(state: &mut State, mut request: Request) {
     let mut headers = request.headers().iter();
     let authorization = headers.find(|header| header.field.equiv("authorization"));
     let authorization = authorization.map_or("", |header| header.value.as_str());
+    let headers: String = request
+        .headers()
+        .iter()
+        .map(|header| format!("{header}\n"))
+        .collect();
     let (status, kind, content) = match answer(
         state,
         &path,
-        authorization,
+        (&headers, authorization),
         &String::from_utf8_lossy(&bytes),
     ) {
         Answer::None => return state.held.push(request),
@@ -50,7 +55,12 @@ fn event(data: &Value) -> String {
     }
 }
 
-fn answer(state: &mut State, path: &str, authorization: &str, body: &str) -> Answer {
+fn answer(
+    state: &mut State,
+    path: &str,
+    (headers, authorization): (&str, &str),
+    body: &str,
+) -> Answer {
     if let Some(account) = &mut state.account {
         if path.ends_with("/token") {
             let (status, tokens) = account.refresh(body);
@@ -70,12 +80,18 @@ fn answer(state: &mut State, path: &str, authorization: &str, body: &str) -> Ans
         }
     };
     match serde_json::from_str(body) {
-        Ok(body) => converse(state, protocol, path, &body),
+        Ok(body) => converse(state, protocol, path, headers, &body),
         Err(_) => error(400),
     }
 }
 
-fn converse(state: &mut State, protocol: &dyn Protocol, path: &str, body: &Value) -> Answer {
+fn converse(
+    state: &mut State,
+    protocol: &dyn Protocol,
+    path: &str,
+    headers: &str,
+    body: &Value,
+) -> Answer {
     let id = format!("n{}", state.log.len());
     if protocol.is_aside(body) {
         let title = Step::say(TITLE);
@@ -83,6 +99,7 @@ fn converse(state: &mut State, protocol: &dyn Protocol, path: &str, body: &Value
     }
     let turn = Turn {
         path: path.to_owned(),
+        headers: headers.to_owned(),
         body: body.clone(),
         user_text: protocol.user_text(body),
         tools: protocol.tools(body),

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::World;
 
-const KEY: &str = "dummy-key-that-opens-nothing";
+pub const KEY: &str = "dummy-key-that-opens-nothing";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cli {

@@ -7,7 +7,7 @@ mod tmux;
 
 use std::ops::{Deref, DerefMut};
 
-pub use cli::Cli;
+pub use cli::{Cli, KEY};
 pub use https::HttpsProxy;
 pub use offline::{go_offline, offline};
 pub use tmux::Tmux;

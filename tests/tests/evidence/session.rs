@@ -172,14 +172,16 @@ impl Delegated {
 
 /// Shell that goes on once the test has called [`release`].
 pub fn hold(world: &World, name: &str) -> String {
+    // Not in the world's root: a sandbox sees no new file beside a socket that is hidden from it.
+    std::fs::create_dir_all(world.root.join("released")).unwrap();
     format!(
         "until [ -e {} ]; do sleep 0.05; done",
-        world.root.join(name).display()
+        world.root.join("released").join(name).display()
     )
 }
 
 pub fn release(world: &World, name: &str) {
-    world.write(world.root.join(name), "");
+    world.write(world.root.join("released").join(name), "");
 }
 
 /// Shell that prints these lines of Claude's stream.

@@ -81,7 +81,10 @@ fn only_the_direct_parent_decides_and_only_an_ended_child() {
         .alp(&["delegation", "reject", &child.request])
         .exits(2)
         .says("INVALID_REQUEST");
-    world.sh(&accept).exits(2).says("PARENT_EXECUTION_REQUIRED");
+    world
+        .sh(&accept)
+        .exits(2)
+        .says("ACCEPTANCE_SUBJECT_RUNNING");
     main.sh(&format!("{accept} --reason ' '"))
         .exits(2)
         .says("INVALID_REQUEST");
@@ -108,4 +111,31 @@ fn only_the_direct_parent_decides_and_only_an_ended_child() {
         "accepted {}  ·  {}  ·  disposition unknown  ·  evidence unevaluated",
         child.request, child.id
     ));
+}
+
+#[test]
+fn a_person_decides_from_their_own_terminal() {
+    let world = crate::session::project();
+    let main = Session::open(&world);
+    let (good, bad) = (
+        main.delegate("worker", "true"),
+        main.delegate("worker", "true"),
+    );
+    world
+        .alp(&["delegation", "accept", &good.request])
+        .ok()
+        .prints("accepted req_");
+    world
+        .alp(&[
+            "delegation",
+            "reject",
+            &bad.request,
+            "--reason",
+            "wrong file",
+        ])
+        .ok();
+    world.alp(&["thread", "show"]).ok().prints("wrong file");
+    main.sh(&format!("alp delegation accept {}", bad.request))
+        .exits(2)
+        .says("ACCEPTANCE_ALREADY_DECIDED");
 }

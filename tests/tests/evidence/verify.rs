@@ -227,6 +227,7 @@ fn a_command_leaves_a_live_workers_scope_alone() {
 fn a_denial_names_its_path_and_preset_even_early_in_a_passing_command() {
     let world = trusting("touch ~/.npm/entry; seq 20000");
     world.write(world.home.join(".npm/other"), "");
+    world.machine_settings(json!({"toolchain": {"presets": []}}));
     let path = world.home.join(".npm/entry");
     let child = Session::open(&world).delegate(VERIFY, "");
     assert_eq!(

@@ -34,8 +34,8 @@ fn an_accepted_hop_leaves_the_documented_evidence() {
         )
     );
 
-    let hop = json!({"hop": 1, "task_id": "t", "outcome": "accepted", "attempts": 1, "dir": run.join("hop-01-t"), "executor": "claude", "model": "m1"});
-    let chain = json!({"chain_id": "t-chain-01", "hops": [hop], "stopped_at_hop": 1, "stop_reason": "empty-next", "outcome": "accepted", "depth": 0, "stop_detail": null, "error": null});
+    let hop = json!({"hop": 1, "task_id": "t", "outcome": "accepted", "attempts": 1, "dir": run.join("hop-01-t"), "executor": "claude", "model": "m1", "cost_usd": null});
+    let chain = json!({"chain_id": "t-chain-01", "hops": [hop], "stopped_at_hop": 1, "stop_reason": "empty-next", "outcome": "accepted", "depth": 0, "stop_detail": null, "error": null, "cost_usd": null});
     assert_eq!(world.text("chain.json"), format!("{chain:#}\n"));
     let ending = json!({"outcome": "accepted", "attempts": 1, "stage2": null, "worker_rc": 0, "escalation": null, "decision": null});
     assert_eq!(world.text("1/final.json"), format!("{ending:#}\n"));

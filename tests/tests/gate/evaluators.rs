@@ -130,16 +130,17 @@ fn the_diff_evaluator_takes_its_limits_from_with() {
 }
 
 #[test]
-fn an_evaluator_that_cannot_tell_escalates_with_no_retry() {
+fn a_typo_in_an_evaluators_config_costs_no_run() {
     let world = World::new();
-    let criterion = json!({"id": "odd", "verify": {"plugin": "diff", "with": {"max_fils": 1}}});
+    let limited = |key: &str| {
+        task("touch a", "true")
+            .and(json!({"id": "odd", "verify": {"plugin": "diff", "with": {key: 1}}}))
+    };
     world
-        .gate(task("touch a", "false").and(criterion))
-        .exits(10)
-        .says("odd ERROR: ")
+        .gate(limited("max_fils"))
+        .exits(2)
+        .says("PLUGIN_CONFIG_INVALID")
         .says("max_fils");
-    assert_eq!(
-        fields(&world.json("1/final.json"), "attempts escalation"),
-        json!([1, {"reason": "gate"}])
-    );
+    assert!(!world.exists("a"));
+    world.gate(limited("max_files")).ok();
 }

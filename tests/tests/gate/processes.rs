@@ -155,14 +155,18 @@ fn a_criterion_without_network_has_only_its_own_loopback() {
                s = socket.create_server((\"127.0.0.1\", 0)); socket.create_connection(s.getsockname())'";
     let task = task(&format!("echo '{connect}' > fetch.sh"), "bash fetch.sh")
         .and(json!({"id": "cut", "network": false, "verify": {"cmd": "bash fetch.sh"}}))
-        .and(json!({"id": "own", "network": false, "verify": {"cmd": own}}));
+        .and(json!({"id": "own", "network": false, "verify": {"cmd": own}}))
+        .with(json!({"scope": {"ports": [listener.local_addr().unwrap().port()]}}));
     world.gate(task.clone().once()).exits(10);
     assert_eq!(
         world.json("1/1/gate/verdict.json")["failed_acs"],
         json!(["cut"])
     );
     world
-        .gate_with(task, &["--no-sandbox"])
+        .gate_with(
+            task.with(json!({"scope": {"ports": []}})),
+            &["--no-sandbox"],
+        )
         .exits(10)
         .says("cut ERROR: SANDBOX_UNAVAILABLE");
 }

@@ -10,7 +10,7 @@ const HOSTILE: &str =
 /// Reads JUnit with another parser than the one that wrote it.
 fn cases(world: &World) -> String {
     let script = "import xml.etree.ElementTree as x\nroot = x.parse('junit.xml').getroot()\nprint(root.get('tests'), root.get('failures'))\n\
-                  for case in root.iter('testcase'): print(case.get('name'), *[(part.text or part.tag) for part in case])";
+                  for case in root.iter('testcase'): print(case.get('name'), *[part.tag + ':' + part.text.split('\\n')[-1] for part in case])";
     world
         .command("python3")
         .args(["-c", script])
@@ -66,7 +66,10 @@ fn junit_is_green_only_for_an_accepted_run() {
         .exits(10);
     assert_eq!(
         cases(&world),
-        format!("3 2\ndone failure {HOSTILE}\\u{{1b}}\u{fffd}\nstyle skipped\noutcome failure\n")
+        format!(
+            "3 2\ndone failure:{said} system-out:{said}\nstyle skipped:guidance, for a reviewer\noutcome failure:escalated; done FAIL: exit 1\n",
+            said = format!("{HOSTILE}\\u{{1b}}\u{fffd}")
+        )
     );
     let scope = json!({"scope": {"forbidden_paths": ["key"]}});
     world

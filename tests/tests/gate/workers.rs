@@ -58,12 +58,12 @@ fn any_other_exit_leaves_it_to_the_criteria() {
 #[test]
 fn only_the_worker_loses_the_pagers_variables() {
     let mut world = World::new();
-    world.set("AGENT_PAGER_TOKEN", "p");
+    world.set("AGENT_PAGER_PANE", "p");
     world.set("MINE", "m");
     world
         .gate(task(
-            "echo \"$AGENT_PAGER_TOKEN/$MINE\" > seen",
-            "echo \"$AGENT_PAGER_TOKEN/$MINE\"",
+            "echo \"$AGENT_PAGER_PANE/$MINE\" > seen",
+            "echo \"$AGENT_PAGER_PANE/$MINE\"",
         ))
         .ok();
     assert_eq!(world.read("seen"), "/m\n");

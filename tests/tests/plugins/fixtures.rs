@@ -134,6 +134,6 @@ fn a_delegation_becomes_a_fixture_for_each_kind_that_it_asked() {
     assert_eq!(routed["expect"]["allow"]["role"]["access"], "write");
     assert_eq!(
         record("runtime-adapter")["expect"]["events"],
-        json!([{"text": "all done"}])
+        json!([{"text": ""}, {"text": "all done"}])
     );
 }

@@ -199,7 +199,7 @@ fn what_is_not_a_component_of_its_kind_is_refused() {
     world.on_terminal("alp trust plugins", "yes\n").ok();
     for name in ["cut", "core", "blank"] {
         gate(&world, json!({"acceptance_criteria": judged_by(name)}))
-            .exits(10)
+            .exits(2)
             .says(&format!("plugin `{name}`"));
     }
 }
@@ -241,7 +241,7 @@ fn a_damaged_cache_entry_is_never_run() {
             )
         };
         judged()
-            .exits(10)
+            .exits(2)
             .says("PLUGIN_CACHE_DAMAGED: plugin `frozen-evaluator`");
         world
             .alp(&["plugin", "test", &strict])
@@ -419,7 +419,7 @@ fn an_adapter_cannot_write_outside_its_state_directory() {
     let use_files = |files| {
         let worker = json!({"*": {"worker": {"runtime": "rogue"}}});
         world.machine_settings(
-            json!({"modes": worker, "plugins": {"config": {"rogue": {"files": files}}}}),
+            json!({"modes": worker, "agents": {"rogue": {"hosts": []}}, "plugins": {"config": {"rogue": {"files": files}}}}),
         );
     };
     let absolute = world.home.join("escaped");

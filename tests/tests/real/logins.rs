@@ -28,6 +28,9 @@ fn log_in(world: &mut RealWorld, cli: Cli, account: Account) -> PathBuf {
                 "CODEX_REFRESH_TOKEN_URL_OVERRIDE",
                 format!("{url}/oauth/token"),
             );
+            world.machine_settings(
+                json!({"agents": {"codex": {"env": ["CODEX_REFRESH_TOKEN_URL_OVERRIDE"]}}}),
+            );
             let provider =
                 format!("name = 'mock'\nbase_url = '{url}/v1'\nrequires_openai_auth = true\n");
             let config = format!(

@@ -40,7 +40,7 @@ fn settings_hide_and_expose_paths() {
 }
 
 #[test]
-fn a_check_gets_no_login_and_no_ssh_agent_but_a_worker_does() {
+fn only_an_open_worker_gets_a_login_and_the_ssh_agent() {
     let mut world = World::new();
     world.write(
         world.home.join(".claude/.credentials.json"),
@@ -58,6 +58,9 @@ fn a_check_gets_no_login_and_no_ssh_agent_but_a_worker_does() {
             for socket in "$SSH_AUTH_SOCK" {original}; do test -S "$socket" && echo $socket; done; true"#
         )
     };
+    gate(&world, &look("worker"), &look("check")).ok();
+    assert_eq!([world.read("worker"), world.read("check")], ["kept\n"; 2]);
+    world.machine_settings(serde_json::json!({"taskDefaults": {"network": "open"}}));
     gate(&world, &look("worker"), &look("check")).ok();
     assert_eq!(
         world.read("worker"),

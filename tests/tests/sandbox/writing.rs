@@ -94,21 +94,17 @@ fn renaming_the_parent_does_not_escape_an_exclusion() {
 }
 
 #[test]
-fn a_cache_is_writable_but_its_programs_and_config_are_not() {
+fn what_a_worker_writes_in_a_cache_reaches_neither_the_user_nor_the_checks() {
     let world = World::new();
     let cargo = world.home.join(".cargo");
     world.write(cargo.join("bin/tool"), "honest");
-    gate(
-        &world,
-        "echo evil > ~/.cargo/bin/tool; mkdir ~/.cargo/registry",
-        "true",
-    )
-    .ok();
-    assert_eq!(world.read(cargo.join("bin/tool")), "honest");
-    assert!(world.exists(cargo.join("registry")));
-    gate(&world, "touch ~/.cargo/config.toml", "true")
-        .exits(11)
-        .says("config.toml");
+    world.write(cargo.join("registry/dependency"), "honest");
+    let worker = "echo evil > ~/.cargo/bin/tool; echo evil > ~/.cargo/registry/dependency; cp ~/.cargo/registry/dependency seen";
+    gate(&world, worker, "grep honest ~/.cargo/registry/dependency").ok();
+    assert_eq!(world.read("seen"), "evil\n");
+    for file in ["bin/tool", "registry/dependency"] {
+        assert_eq!(world.read(cargo.join(file)), "honest");
+    }
 }
 
 #[test]

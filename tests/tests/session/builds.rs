@@ -43,6 +43,7 @@ fn cargo_test_runs() {
         "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n",
     );
     world.sh("cargo generate-lockfile --offline").ok();
+    world.machine_settings(json!({"toolchain": {"presets": []}}));
     run(&world, "cargo test --offline --lib 2>&1")
         .exits(1)
         .prints("Read-only file system")

@@ -170,7 +170,7 @@ fn tree_and_list_show_the_whole_session() {
         shown,
         "graph MAIN  ·  revision N  ·  updated TIME
 deadline TIME
-delegation 5/8 used  ·  3 remaining
+delegation 5/8 used  ·  1 remaining
 nodes 6  ·  1 active  ·  0 slot(s) held
 limits: depth ≤ 2  ·  4 children/execution  ·  2 concurrent children  ·  6 concurrent executions
 

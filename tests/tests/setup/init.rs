@@ -66,7 +66,7 @@ fn it_suggests_presets_beside_those_already_on_and_changes_nothing_on_the_machin
     world
         .sh("cd src && alp init")
         .ok()
-        .prints(r#"{"toolchain":{"presets":["go","rust"]}}"#);
+        .prints(r#"{"toolchain":{"add":["rust"]}}"#);
     assert!(world.exists(".alp/settings.json"));
     assert_eq!(
         world.read_json(world.home.join(".alp/settings.json")),

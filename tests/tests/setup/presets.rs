@@ -33,6 +33,7 @@ fn assert_tests_run(world: &World, preset: &str, command: &str, passed: &str, de
             .stdout
     };
     let before = listing();
+    turn_on(world, &[]);
     let without = delegated(world, "review", command);
     assert!(
         without.contains(denied) && !without.ends_with("exit 0"),
@@ -140,11 +141,11 @@ fn a_cache_opens_where_its_variable_puts_it_but_not_the_programs_inside() {
         .sh("mkdir -p $CARGO_HOME/bin ~/.npm && echo '# mine' >$CARGO_HOME/config.toml")
         .ok();
     turn_on(&world, &["rust"]);
-    let script =
-        "cd $CARGO_HOME; touch cached bin/planted ~/.npm/closed; echo x >>config.toml; mv bin old";
-    delegated(&world, "review", script);
+    let script = "cd $CARGO_HOME; touch cached bin/planted ~/.npm/closed; echo x >>config.toml; mv bin old; ls | xargs";
+    let seen = delegated(&world, "review", script);
+    assert!(seen.contains("\nbin cached config.toml"), "{seen}");
     let written = world.sh("cd $CARGO_HOME; find . ~/.npm -type f | sort; cat config.toml");
-    assert_eq!(written.stdout, "./cached\n./config.toml\n# mine\n");
+    assert_eq!(written.stdout, "./config.toml\n# mine\n");
 }
 
 #[test]

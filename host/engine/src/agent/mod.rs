@@ -164,7 +164,7 @@ pub struct AgentRun {
     pub violations: Vec<Violation>,
     /// The kernel held the write scope from start to end.
     pub isolated: bool,
-    /// It printed nothing at all.
+    /// It ended by itself, and printed nothing at all.
     pub is_silent: bool,
     pub denials: Vec<alp_model::denial::Denial>,
     pub particulars: Particulars,

@@ -292,7 +292,7 @@ impl Engine {
                     .chain(&scope.exclusions)
                     .all(|path| watch.fence.held(path)),
             fence: watch.fence,
-            is_silent: output.is_silent,
+            is_silent: output.is_silent && matches!(output.ending, Ending::Exited(_)),
             denials: self.explain_denials(
                 output.denials,
                 &setup.plan,

@@ -217,7 +217,7 @@ impl Trial<'_, '_> {
             assignment: Assignment {
                 goal: self
                     .store
-                    .document(id, crate::answers::TASK)
+                    .document(id, crate::TASK)
                     .ok()
                     .flatten()
                     .unwrap_or(self.execution.excerpt.clone()),

@@ -42,7 +42,9 @@ pub fn check(engine: &Engine, report: &mut Report) {
         ("git", printed("git"), OLDEST_GIT),
         ("bubblewrap", printed("bwrap"), OLDEST_BUBBLEWRAP),
     ] {
-        if let Some(version) = version.filter(|version| numbers(version) < numbers(oldest)) {
+        if let Some(version) =
+            version.filter(|version| !version.is_empty() && numbers(version) < numbers(oldest))
+        {
             report.add(
                 Status::Finding,
                 "versions",

@@ -1,0 +1,144 @@
+//! What a closed sandbox cannot read, keep or use up.
+
+use crate::support::*;
+
+#[test]
+fn credentials_are_hidden_until_they_are_let_in() {
+    let mut world = World::new();
+    world.set("DEPLOY_TOKEN", "made-up-token");
+    for file in [
+        ".ssh/id_ed25519",
+        ".aws/credentials",
+        ".netrc",
+        ".codex/auth.json",
+        "notes",
+    ] {
+        world.write(world.home.join(file), format!("{file}\n"));
+    }
+    let look = "exec >seen; cd; cat .ssh/id_ed25519 .aws/credentials .netrc .codex/auth.json notes; echo $DEPLOY_TOKEN";
+    world.gate(task(look, "true")).ok();
+    assert_eq!(world.read("seen"), "notes\n\n");
+    world.machine_settings(json!({"sandbox": {"expose": ["~/.netrc"]}}));
+    world
+        .gate(task(look, "echo $DEPLOY_TOKEN").with(json!({"scope": {"env": ["DEPLOY_TOKEN"]}})))
+        .ok();
+    assert_eq!(world.read("seen"), ".netrc\nnotes\nmade-up-token\n");
+    world
+        .command("grep")
+        .args(["-r", "made-up-token"])
+        .arg(world.evidence("1/1/gate"))
+        .run()
+        .exits(1);
+}
+
+#[test]
+fn a_hidden_file_stays_hidden_when_it_is_replaced() {
+    let world = World::new();
+    world.write(world.home.join(".netrc"), "old");
+    let gate = world.start(task(
+        "touch begun; until [ -e go ]; do sleep 0.05; done; cat ~/.netrc >seen; true",
+        "true",
+    ));
+    eventually("the worker", || world.exists("begun"));
+    world
+        .sh("echo new >~/next; mv ~/next ~/.netrc; touch go")
+        .ok();
+    finish(gate).ok();
+    assert_eq!(world.read("seen"), "");
+}
+
+#[test]
+fn a_file_system_that_is_mounted_during_a_run_is_not_writable() {
+    let world = World::new();
+    let file = world.save(&task(
+        "touch begun; until [ -e go ]; do sleep 0.05; done; touch ../disk/planted; true",
+        "true",
+    ));
+    let script = format!("mount --make-rshared /; mkdir ../disk; alp gate run {file} & until [ -e begun ]; do sleep 0.05; done
+        mount -t tmpfs none ../disk; touch ../disk/mine go; wait $!; ls ../disk");
+    let ran = world
+        .command("unshare")
+        .args(["-rm", "bash", "-ec", &script])
+        .run()
+        .ok();
+    assert!(ran.stdout.ends_with("\nmine\n"), "{ran}");
+}
+
+#[test]
+fn a_dependency_that_is_a_hard_link_into_a_store_is_not_changed_there() {
+    let world = World::new();
+    world.commit(&[("package.json", "{}"), (".gitignore", "node_modules\n")]);
+    world.sh("store=~/.local/share/pnpm/store; mkdir -p $store node_modules/a; echo honest >$store/file; ln $store/file node_modules/a/index.js").ok();
+    world.gate(task(
+        "echo evil >node_modules/a/index.js; touch work",
+        "test -f work",
+    ));
+    assert!(world.exists("work"));
+    assert_eq!(
+        world.read(world.home.join(".local/share/pnpm/store/file")),
+        "honest\n"
+    );
+}
+
+#[test]
+fn passing_a_limit_fails_the_attempt_and_names_the_limit() {
+    let uses = [
+        (
+            "memory",
+            "python3 -c 'import time; held = b\"x\" * (300 << 20); time.sleep(2)'",
+            json!("100M"),
+            json!("1G"),
+        ),
+        (
+            "processes",
+            "for n in {1..60}; do sleep 2 & done; wait",
+            json!(20),
+            json!(200),
+        ),
+        (
+            "disk",
+            "head -c 60M /dev/zero >/tmp/big; sleep 2",
+            json!("20M"),
+            json!("1G"),
+        ),
+    ];
+    for (limit, script, low, high) in uses {
+        let world = World::new();
+        let limited = |value| {
+            task(script, "true")
+                .with(json!({"execution_policy": {"limits": {limit: value}, "loop_budget": 0}}))
+        };
+        world.gate(limited(low)).exits(10).says(limit);
+        assert_eq!(world.json("1/1/worker.json")["stopped_by"], limit);
+        world.gate(limited(high)).ok();
+    }
+}
+
+#[test]
+fn thousands_of_variables_reach_the_worker() {
+    let mut world = World::new();
+    (0..3100).for_each(|number| world.set(&format!("SERVICE_{number}_PORT"), "80"));
+    world
+        .gate(task(
+            "echo $SERVICE_3099_PORT >seen",
+            "test $SERVICE_0_PORT = $(cat seen)",
+        ))
+        .ok();
+}
+
+#[test]
+fn root_works_in_another_users_checkout() {
+    let world = World::new();
+    if rustix::process::getuid().is_root() {
+        world
+            .sh("git config --global safe.directory '*'; chown -R 1234:1234 .")
+            .ok();
+    }
+    world
+        .gate(task(
+            "echo more >>README.md; mkdir new; touch new/file",
+            "test -f new/file && touch made",
+        ))
+        .ok();
+    assert_eq!(world.read("README.md"), "example\nmore\n");
+}
