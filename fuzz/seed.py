@@ -4,8 +4,10 @@
 usage: seed.py TARGET CORPUS_DIRECTORY DICTIONARY_FILE
 """
 
+import contextlib
 import hashlib
 import re
+import ssl
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +21,7 @@ SOURCES = {
         "host/model/src/gate/review.rs",
     ],
     "lint": ["host/model/src/gate/lint.rs", "host/model/src/gate/lint/*.rs"],
+    "proxy": ["host/proxy/src/*.rs", "host/model/src/network.rs"],
     "tamper": ["policies/tamper/src/**/*.rs", "policies/secrets/src/*.rs"],
 }
 
@@ -51,11 +54,22 @@ def patches() -> Iterator[str]:
                 yield f"{path}\n{command}\n{patched}"
 
 
+def packets() -> set[bytes]:
+    """A TLS greeting and a DNS question."""
+    sent = ssl.MemoryBIO()
+    client = ssl.create_default_context().wrap_bio(
+        ssl.MemoryBIO(), sent, server_hostname="example.com"
+    )
+    with contextlib.suppress(ssl.SSLWantReadError):
+        client.do_handshake()
+    return {sent.read(), b"id\1\0\0\1\0\0\0\0\0\0\7example\3com\0\0\1\0\1"}
+
+
 def main(target: str, corpus: Path, dictionary: Path) -> None:
     corpus.mkdir(parents=True, exist_ok=True)
     found = {text.encode() for text in strings(target)}
     seeds = {text.encode() for text in patches()} if target == "tamper" else found
-    for seed in seeds:
+    for seed in seeds | (packets() if target == "proxy" else set()):
         (corpus / hashlib.sha256(seed).hexdigest()).write_bytes(seed)
     words = [word for word in found if 0 < len(word) <= 32] + [b"18446744073709551615"]
     dictionary.write_text(

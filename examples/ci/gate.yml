@@ -1,4 +1,5 @@
-# Runs every task in .alp/tasks/ through the gate, each on a runner of its own.
+# Runs every task in .alp/tasks/ through the gate, each on a runner of its own, and lands what passes.
+# Each task needs `scope: {isolation: worktree}`.
 # Copy this file to .github/workflows/, and set the variable ALP_DEB_URL and the secret ANTHROPIC_API_KEY.
 name: gate
 
@@ -60,10 +61,47 @@ jobs:
             alp gate report "$run" --out "$out/report.html"
             cp -R "$run" "$out/evidence"
           fi
+          [ "$status" != 0 ] || alp gate export "$run" --out "$out/work.bundle"
           exit "$status"
-      - name: Publish JUnit, the report and the evidence
+      - name: Publish JUnit, the report, the evidence and the work
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: gate-${{ strategy.job-index }}
           path: ${{ runner.temp }}/gate
+
+  land:
+    needs: gate
+    if: ${{ !cancelled() && needs.gate.result != 'skipped' }}
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          # The checks run the workers' code, and can read the checkout.
+          persist-credentials: false
+      - uses: actions/download-artifact@v5
+        with:
+          path: ${{ runner.temp }}/gates
+      - name: Install alp
+        env:
+          ALP_DEB_URL: ${{ vars.ALP_DEB_URL }}
+        run: |
+          curl -fsSL "$ALP_DEB_URL" -o "$RUNNER_TEMP/alp.deb"
+          sudo apt-get update -qq
+          sudo apt-get install -y "$RUNNER_TEMP/alp.deb"
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Land the work
+        run: |
+          git config user.name "github-actions[bot]"
+          git config user.email "github-actions[bot]@users.noreply.github.com"
+          find "$RUNNER_TEMP/gates" -name work.bundle -print0 | sort -z |
+            xargs -0 alp queue land --into "alp/$GITHUB_RUN_ID"
+      - name: Push what has landed
+        if: ${{ !cancelled() }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh auth setup-git
+          git push origin "alp/$GITHUB_RUN_ID"

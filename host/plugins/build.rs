@@ -1,7 +1,11 @@
-//! Writes the tables of embedded files: the built-in components, with their digests so that no run
-//! hashes them, and what `alp plugin new` copies.
+//! Writes the tables of embedded files: the built-in components, with their digests and machine code
+//! so that no run hashes or compiles them, and what `alp plugin new` copies.
+
+#[path = "src/wasm/config.rs"]
+mod config;
 
 use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -19,7 +23,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    fs::write(out.join("builtin.rs"), builtins()?)?;
+    fs::write(out.join("builtin.rs"), builtins(&out)?)?;
     fs::write(out.join("templates.rs"), texts("templates")?)?;
     fs::write(out.join("sdk.rs"), texts("../../policies/sdk/src")?)?;
     fs::write(out.join("wit.rs"), texts("../../wit")?)?;
@@ -45,7 +49,33 @@ fn absolute(file: &Path) -> String {
     format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {file:?})")
 }
 
-fn builtins() -> Result<String> {
+/// For any processor of the target's architecture. Empty where this build of Wasmtime cannot compile for it.
+fn precompile(wasm: &Path, sha256: &str, out: &Path) -> Result<PathBuf> {
+    let mut config = config::config();
+    let engine = config
+        .target(&env::var("TARGET")?)
+        .and_then(|config| wasmtime::Engine::new(config))
+        .ok();
+    let mut compiler = DefaultHasher::new();
+    engine
+        .iter()
+        .for_each(|engine| engine.precompile_compatibility_hash().hash(&mut compiler));
+    let file = out.join(format!("{sha256}-{:x}.cwasm", compiler.finish()));
+    if !file.exists() {
+        let wasm = fs::read(wasm)?;
+        fs::write(
+            out.join("unfinished"),
+            engine
+                .map(|engine| engine.precompile_component(&wasm))
+                .transpose()?
+                .unwrap_or_default(),
+        )?;
+        fs::rename(out.join("unfinished"), &file)?;
+    }
+    Ok(file)
+}
+
+fn builtins(out: &Path) -> Result<String> {
     let mut table = String::from("&[\n");
     for file in files("builtin")? {
         let kind = KINDS
@@ -58,9 +88,10 @@ fn builtins() -> Result<String> {
                 hex::encode(Sha256::digest(fs::read(&file)?)),
                 absolute(&file),
             );
+            let native = precompile(&file, &sha256, out)?;
             writeln!(
                 table,
-                "Builtin {{ kind: Kind::{kind}, name: {name:?}, sha256: {sha256:?}, wasm: include_bytes!({path}) }},"
+                "Builtin {{ kind: Kind::{kind}, name: {name:?}, sha256: {sha256:?}, wasm: include_bytes!({path}), native: include_bytes!({native:?}) }},"
             )?;
         }
     }

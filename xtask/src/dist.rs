@@ -1,5 +1,6 @@
 //! The release archives: a tarball that runs from anywhere, and a Debian package.
 
+use std::env::consts::ARCH;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -18,6 +19,9 @@ pub struct Args {
     /// Package this `alp` executable, and build nothing
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
+    /// The processor that it is for. Another than this machine's needs that one's GNU cross compiler
+    #[arg(long, default_value = ARCH, value_parser = ["x86_64", "aarch64"])]
+    arch: String,
     /// Where the archives go [default: target/dist]
     #[arg(long, value_name = "DIRECTORY")]
     out: Option<PathBuf>,
@@ -27,7 +31,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let binary = args.binary.map_or_else(build, Ok)?;
+    let binary = args.binary.map_or_else(|| build(&args.arch), Ok)?;
     let out = args
         .out
         .unwrap_or_else(|| project_root().join("target/dist"));
@@ -35,10 +39,10 @@ pub fn run(args: Args) -> Result<()> {
     let staging = tempfile::tempdir()?;
     let package = staging.path().join("package");
     let prefix = package.join("usr");
-    lay_out(&binary, &prefix)?;
+    lay_out(&binary, &prefix, &args.arch)?;
     let archives = [
-        tarball(&prefix, &out, args.level)?,
-        deb(&package, &out, args.level)?,
+        tarball(&prefix, &out, args.level, &args.arch)?,
+        deb(&package, &out, args.level, &args.arch)?,
     ];
     let mut sums = String::new();
     for name in archives {
@@ -61,7 +65,20 @@ fn output_of(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-fn build() -> Result<PathBuf> {
+fn tool(name: &str, arch: &str) -> String {
+    if arch == ARCH {
+        name.to_owned()
+    } else {
+        format!("{arch}-linux-gnu-{name}")
+    }
+}
+
+fn build(arch: &str) -> Result<PathBuf> {
+    let target = format!("{arch}-unknown-linux-gnu");
+    let cross = [
+        format!("--target={target}"),
+        format!("--config=target.{target}.linker='{}'", tool("gcc", arch)),
+    ];
     let messages = output_of(
         Command::new(env!("CARGO"))
             .args([
@@ -73,6 +90,7 @@ fn build() -> Result<PathBuf> {
                 "--bin",
                 "alp",
             ])
+            .args(cross.iter().filter(|_| arch != ARCH))
             .arg("--message-format=json-render-diagnostics")
             .current_dir(project_root()),
     )?;
@@ -84,16 +102,16 @@ fn build() -> Result<PathBuf> {
 }
 
 /// Fills an installation prefix: `bin/` and `share/`.
-fn lay_out(binary: &Path, prefix: &Path) -> Result<()> {
+fn lay_out(binary: &Path, prefix: &Path, arch: &str) -> Result<()> {
     let bin = prefix.join("bin");
     fs::create_dir_all(&bin)?;
     output_of(
-        Command::new("strip")
+        Command::new(tool("strip", arch))
             .arg("-o")
             .arg(bin.join("alp"))
             .arg(binary),
     )?;
-    for alias in ["ccs-dispatch-run", "ccs-dispatch-plan"] {
+    for alias in ["ccs-dispatch-run", "ccs-dispatch-plan", "ccs-dispatch"] {
         symlink("alp", bin.join(alias))?;
     }
     for (source, target) in [
@@ -122,8 +140,8 @@ fn lay_out(binary: &Path, prefix: &Path) -> Result<()> {
     Ok(())
 }
 
-fn tarball(prefix: &Path, out: &Path, level: i64) -> Result<String> {
-    let stem = format!("alp-{VERSION}-{}-linux", std::env::consts::ARCH);
+fn tarball(prefix: &Path, out: &Path, level: i64, arch: &str) -> Result<String> {
+    let stem = format!("alp-{VERSION}-{arch}-linux");
     let name = format!("{stem}.tar.gz");
     output_of(
         Command::new("tar")
@@ -144,8 +162,8 @@ fn tarball(prefix: &Path, out: &Path, level: i64) -> Result<String> {
     Ok(name)
 }
 
-fn deb(package: &Path, out: &Path, level: i64) -> Result<String> {
-    let architecture = match std::env::consts::ARCH {
+fn deb(package: &Path, out: &Path, level: i64, arch: &str) -> Result<String> {
+    let architecture = match arch {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
         other => bail!("no Debian architecture is known for {other}"),

@@ -16,7 +16,7 @@ use crate::contract::{
     self, Decision, Description, Event, LaunchPlan, LaunchRequest, RouteRequest, Source, UserFile,
 };
 use crate::plugin::Wasm;
-use crate::{Kind, Manifest, Origin, Plugin, Plugins, adapter, toolchain};
+use crate::{Kind, Manifest, Origin, Plugin, Plugins, Provenance, adapter, toolchain};
 
 const FORMAT: u32 = 1;
 const RECORD: &str = "installed.json";
@@ -27,6 +27,8 @@ struct Record {
     version: u32,
     sha256: String,
     manifest: Manifest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    provenance: Option<Provenance>,
 }
 
 /// What loading a plugin showed.
@@ -36,6 +38,9 @@ pub struct Inspection {
     pub imports: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub presets: Vec<contract::Preset>,
+    /// What each preset's projects need.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<contract::Needs>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub adapter: Option<Description>,
 }
@@ -76,6 +81,7 @@ impl Plugins {
                 version: FORMAT,
                 sha256,
                 manifest,
+                provenance,
             }) if manifest.name == name && is_digest(&sha256) => {
                 return Ok(Some(self.configured(Plugin {
                     manifest,
@@ -83,6 +89,7 @@ impl Plugins {
                     code: Wasm::Pinned(place.join(format!("{sha256}.wasm"))),
                     sha256,
                     settings: Map::new(),
+                    provenance,
                 })));
             }
             Ok(record) if record.version > FORMAT => "is from a newer alp",
@@ -111,14 +118,18 @@ impl Plugins {
         {
             Plugin::read(manifest, path, Origin::File)?
         } else {
-            let mut plugin = Plugin::read(
+            self.without_manifest(Plugin::read(
                 Manifest::new(&stem, "0.0.0", Kind::Evaluator),
                 path,
                 Origin::File,
-            )?;
-            plugin.manifest.kind = self.loader.world(&plugin)?.0.unwrap_or(Kind::Evaluator);
-            plugin
+            )?)?
         };
+        Ok(plugin)
+    }
+
+    /// Takes its kind from its world.
+    pub(crate) fn without_manifest(&self, mut plugin: Plugin) -> Result<Plugin> {
+        plugin.manifest.kind = self.loader.world(&plugin)?.0.unwrap_or(Kind::Evaluator);
         Ok(plugin)
     }
 
@@ -139,6 +150,7 @@ impl Plugins {
             bytes,
             imports,
             presets: Vec::new(),
+            needs: Vec::new(),
             adapter: None,
         };
         match plugin.manifest.kind {
@@ -152,6 +164,9 @@ impl Plugins {
                     found
                         .presets
                         .push(toolchain::resolve(&mut guest, &name, &Value::Null)?);
+                    found
+                        .needs
+                        .push(toolchain::needs(&mut guest, &name, &Value::Null)?);
                 }
             }
             Kind::RuntimeAdapter => {
@@ -196,6 +211,7 @@ impl Plugins {
             version: FORMAT,
             sha256: plugin.sha256.clone(),
             manifest: plugin.manifest.clone(),
+            provenance: plugin.provenance.clone(),
         };
         files::write_json(&place.join(RECORD), &record)?;
         if let Some(old) = replaced.filter(|old| old.sha256 != plugin.sha256) {

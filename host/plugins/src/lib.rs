@@ -13,6 +13,7 @@ mod plugin;
 mod repository;
 mod router;
 mod schema;
+pub mod sharing;
 mod toolchain;
 mod wasm;
 
@@ -21,7 +22,7 @@ pub use catalog::Plugins;
 pub use contract::Facts;
 pub use installed::{Health, Inspection};
 pub use manifest::{Kind, Manifest};
-pub use plugin::{Origin, Plugin};
+pub use plugin::{Origin, Plugin, Provenance};
 pub use repository::Shipped;
 pub use router::Routed;
 pub use toolchain::NamedPreset;

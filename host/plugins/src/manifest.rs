@@ -92,63 +92,49 @@ impl Manifest {
     /// The manifest in `directory`.
     pub fn read(directory: &Path) -> Result<Self> {
         let file = directory.join(Self::FILE);
-        let invalid = |place: String, problem: &str| {
-            Error::new(Code::PluginManifestInvalid, format!("{}{place}: {problem}", file.display()))
-                .hint("plugin.toml needs name, version and kind, and may have description, timeout_ms, world, [config] and [config_schema]")
-        };
         if !file.exists() {
-            let missing = invalid(String::new(), "there is no such file");
+            let missing = Error::new(
+                Code::PluginManifestInvalid,
+                format!("{}: there is no such file", file.display()),
+            );
             return Err(missing
                 .hint("name a plugin's directory, or start one with `alp plugin new`")
                 .into());
         }
-        let text = files::read_text(&file, MAX_BYTES)?;
-        let manifest: Self = toml::from_str(&text).map_err(|error: toml::de::Error| {
-            let start = error.span().map_or(0, |span| span.start);
-            let index = text
-                .bytes()
-                .take(start)
-                .filter(|&byte| byte == b'\n')
-                .count();
-            let line = text.lines().nth(index).unwrap_or_default();
-            let unquoted = line.split(['"', '\'', '#']).next().unwrap_or_default();
-            let problem = if unquoted.contains('\u{a0}') {
-                "a no-break space (U+00A0) stands where TOML needs a space"
-            } else {
-                error.message()
-            };
-            let line = alp_model::text::excerpt(line, 60);
-            match problem {
-                missing if missing.starts_with("missing field") => invalid(String::new(), missing),
-                problem => invalid(
-                    format!(":{}", index + 1),
-                    &format!("{problem}, at `{line}`"),
-                ),
-            }
-        })?;
-        if let Err(error) = Self::check_name(&manifest.name) {
-            return Err(invalid(": name".into(), &error.message)
-                .hint(NAME_RULE)
-                .into());
-        }
-        if manifest
+        Ok(Self::parse(
+            &files::read_text(&file, MAX_BYTES)?,
+            &file.to_string_lossy(),
+        )?)
+    }
+
+    pub(crate) fn parse(text: &str, place: &str) -> Result<Self, Error> {
+        let manifest = toml::from_str::<Self>(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| locate(&error, text));
+        manifest.and_then(|manifest| manifest.check().map(|()| manifest)).map_err(|problem| {
+            Error::new(Code::PluginManifestInvalid, format!("{place}{problem}"))
+                .hint("plugin.toml needs name, version and kind, and may have description, timeout_ms, world, [config] and [config_schema]")
+        })
+    }
+
+    /// The problem starts with a colon and its key.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        Self::check_name(&self.name)
+            .map_err(|error| format!(": name: {}; {NAME_RULE}", error.message))?;
+        if self
             .timeout_ms
             .is_some_and(|ms| !(1..=MAX_TIMEOUT_MS).contains(&ms))
         {
-            return Err(invalid(
-                ": timeout_ms".into(),
-                &format!("must be from 1 to {MAX_TIMEOUT_MS}"),
-            )
-            .into());
+            return Err(format!(": timeout_ms: must be from 1 to {MAX_TIMEOUT_MS}"));
         }
-        if let Some(Err(problem)) = manifest
+        let schema = self
             .config_schema
-            .as_ref()
-            .map(|schema| crate::schema::problem(schema, &Value::Null))
-        {
-            return Err(invalid(": config_schema".into(), &problem).into());
-        }
-        Ok(manifest)
+            .iter()
+            .try_for_each(|schema| crate::schema::problem(schema, &Value::Null).map(drop));
+        schema.map_err(|problem| format!(": config_schema: {problem}"))
+    }
+
+    pub fn world(&self) -> &str {
+        self.world.as_deref().unwrap_or(self.kind.as_str())
     }
 
     /// A name becomes a directory, a package name and part of a requirement.
@@ -179,3 +165,30 @@ impl Manifest {
 }
 
 const NAME_RULE: &str = "use up to 64 of a-z, 0-9, `-` and `_`, starting with a letter";
+
+/// What follows a TOML file's name in the message for `error`.
+pub(crate) fn locate(error: &toml::de::Error, text: &str) -> String {
+    let start = error.span().map_or(0, |span| span.start);
+    let index = text
+        .bytes()
+        .take(start)
+        .filter(|&byte| byte == b'\n')
+        .count();
+    let line = text.lines().nth(index).unwrap_or_default();
+    let unquoted = line.split(['"', '\'', '#']).next().unwrap_or_default();
+    match error.message() {
+        missing if missing.starts_with("missing field") => format!(": {missing}"),
+        problem => {
+            let problem = if unquoted.contains('\u{a0}') {
+                "a no-break space (U+00A0) stands where TOML needs a space"
+            } else {
+                problem
+            };
+            format!(
+                ":{}: {problem}, at `{}`",
+                index + 1,
+                alp_model::text::excerpt(line, 60)
+            )
+        }
+    }
+}

@@ -10,18 +10,20 @@ use std::sync::Arc;
 use alp_model::text::{head, sha256};
 use alp_model::{Code, Error};
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{Kind, Manifest};
 
-const MAX_COMPONENT_BYTES: u64 = 128 << 20;
+pub(crate) const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 
 struct Builtin {
     kind: Kind,
     name: &'static str,
     sha256: &'static str,
     wasm: &'static [u8],
+    /// Compiled with alp itself. Empty after a build for another architecture.
+    native: &'static [u8],
 }
 
 static BUILTINS: &[Builtin] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
@@ -47,9 +49,21 @@ impl Display for Origin {
     }
 }
 
+/// Where a plugin came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Provenance {
+    /// As the user named it. `update` looks there again.
+    pub source: String,
+    /// With a commit or a digest in the place of a branch or tag.
+    pub pinned: String,
+}
+
 #[derive(Clone)]
 pub(crate) enum Wasm {
-    Embedded(&'static [u8]),
+    Embedded {
+        wasm: &'static [u8],
+        native: &'static [u8],
+    },
     /// Read once, so that what runs is what was hashed.
     Read(Arc<Vec<u8>>),
     /// Read when it is needed, and compared with the digest then.
@@ -65,6 +79,7 @@ pub struct Plugin {
     /// The user's settings for it.
     pub(crate) settings: Map<String, Value>,
     pub(crate) code: Wasm,
+    pub provenance: Option<Provenance>,
 }
 
 impl Plugin {
@@ -81,7 +96,11 @@ impl Plugin {
             origin: Origin::BuiltIn,
             sha256: builtin.sha256.to_owned(),
             settings: Map::new(),
-            code: Wasm::Embedded(builtin.wasm),
+            code: Wasm::Embedded {
+                wasm: builtin.wasm,
+                native: builtin.native,
+            },
+            provenance: None,
         })
     }
 
@@ -95,12 +114,20 @@ impl Plugin {
             Error::new(Code::PluginInvalid, message).hint("build it with `alp plugin build`")
         })?;
         Ok(Self {
-            manifest,
             origin,
+            ..Self::of(manifest, wasm)
+        })
+    }
+
+    pub(crate) fn of(manifest: Manifest, wasm: Vec<u8>) -> Self {
+        Self {
+            manifest,
+            origin: Origin::File,
             sha256: sha256(&wasm),
             settings: Map::new(),
             code: Wasm::Read(Arc::new(wasm)),
-        })
+            provenance: None,
+        }
     }
 
     pub(crate) fn check_name_is_free(name: &str) -> Result<()> {
@@ -125,7 +152,7 @@ impl Plugin {
 
     pub(crate) fn wasm(&self) -> Result<Cow<'_, [u8]>> {
         let file = match &self.code {
-            Wasm::Embedded(wasm) => return Ok(Cow::Borrowed(wasm)),
+            Wasm::Embedded { wasm, .. } => return Ok(Cow::Borrowed(wasm)),
             Wasm::Read(wasm) => return Ok(Cow::Borrowed(wasm)),
             Wasm::Pinned(file) => file,
         };

@@ -64,23 +64,26 @@ impl Plugins {
         self.trust.revoke(&subject(name))
     }
 
-    /// Copies a plugin into the repository, untrusted, and says where it is.
-    pub fn ship(&self, plugin: &Plugin) -> Result<PathBuf> {
-        Manifest::check_name(plugin.name())?;
-        self.check_may_be_shipped(&plugin.manifest)?;
-        self.inspect(plugin)?;
-        let homeless = || {
+    pub(crate) fn project_directory(&self) -> Result<&Path, Error> {
+        self.repository_directory.as_deref().ok_or_else(|| {
             Error::new(
                 Code::ProjectNotFound,
                 "the current directory is not in a project",
             )
             .hint("run this inside the repository that is to ship the plugin")
-        };
-        let place = self
-            .repository_directory
-            .as_ref()
-            .ok_or_else(homeless)?
-            .join(plugin.name());
+        })
+    }
+
+    /// Copies a plugin into the repository, untrusted, and says where it is.
+    pub fn ship(&self, plugin: &Plugin) -> Result<PathBuf> {
+        Manifest::check_name(plugin.name())?;
+        self.check_may_be_shipped(&plugin.manifest)?;
+        self.inspect(plugin)?;
+        let place = self.project_directory()?.join(plugin.name());
+        if plugin.provenance.is_some() {
+            // The lock file is what gets committed.
+            files::write_atomically(&place.join(".gitignore"), "*\n")?;
+        }
         files::write_atomically(&place.join(Plugin::COMPONENT), plugin.wasm()?)?;
         files::write_atomically(
             &place.join(Manifest::FILE),

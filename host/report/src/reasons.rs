@@ -246,14 +246,12 @@ pub fn remarks(attempt: &Attempt) -> Vec<String> {
                 .then(|| "the worker's sandbox held a real login or key".to_owned()),
         );
     }
-    for (label, names) in [("reached", hosts.reached), ("refused", hosts.refused)]
-        .into_iter()
-        .filter(|(_, names)| !names.is_empty())
-    {
+    if !hosts.reached.is_empty() {
         remarks.push(format!(
-            "hosts {label}: {}",
-            listed(&Vec::from_iter(names), 50)
+            "hosts reached: {}",
+            listed(&Vec::from_iter(&hosts.reached), 50)
         ));
     }
+    remarks.extend(hosts.refusal());
     remarks
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use alp_engine::{SANDBOX_DIRECTORY, SANDBOX_SOCKET, Stop, react_during};
 use alp_model::ids::ExecutionId;
 use alp_settings::Environment;
+use alp_store::Changes;
 use anyhow::Result;
 use rustix::event::PollFlags;
 use serde::de::DeserializeOwned;
@@ -56,6 +57,21 @@ impl Client {
 
     pub fn delegate(&self, delegation: Delegation, on_event: OnEvent) -> Result<ResultView> {
         self.call(Request::Delegate(Box::new(delegation)), on_event)
+    }
+
+    /// None inside a session, whose sandbox shows no database.
+    pub fn changes(&self) -> Result<Option<Changes>> {
+        self.local
+            .as_ref()
+            .map(|service| service.store.changes())
+            .transpose()
+    }
+
+    /// Has `changes` tell of the execution's output too.
+    pub fn follow(&self, changes: &Changes, id: &ExecutionId) {
+        self.local
+            .iter()
+            .for_each(|service| changes.include(&service.home.execution(id)));
     }
 
     /// Oldest first; with a limit, only the newest so many.

@@ -1,6 +1,7 @@
 //! Waiting for any process to write to the database.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -24,8 +25,14 @@ impl Store {
 }
 
 impl Changes {
+    /// Writes to files in `directory` count too, once it exists.
+    pub fn include(&self, directory: &Path) {
+        let _ = inotify::add_watch(&self.0, directory, WatchFlags::MODIFY);
+    }
+
     /// Sleeps until there has been a write since the last call, `other` can be read, or for `timeout`.
-    pub fn wait(&self, timeout: Duration, other: Option<BorrowedFd>) -> Result<()> {
+    /// Gives whether there was a write.
+    pub fn wait(&self, timeout: Duration, other: Option<BorrowedFd>) -> Result<bool> {
         let mut watched = Vec::from_iter(
             [Some(self.0.as_fd()), other]
                 .into_iter()
@@ -38,6 +45,6 @@ impl Changes {
         has_changed
             .then(|| std::thread::sleep(SETTLE))
             .unwrap_or_default();
-        Ok(())
+        Ok(has_changed)
     }
 }

@@ -237,8 +237,6 @@ fn add_variables(plan: &mut LaunchPlan, request: &LaunchRequest) {
     if !request.interactive {
         // A background task would start a second turn after the result.
         plan.set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
-        // `@file` in a task stays text.
-        plan.set("CLAUDE_CODE_DISABLE_ATTACHMENTS", 1);
         if request.variable("CLAUDE_CODE_MAX_RETRIES").is_none() {
             plan.set("CLAUDE_CODE_MAX_RETRIES", RETRIES);
         }

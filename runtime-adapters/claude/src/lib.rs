@@ -8,6 +8,7 @@ mod tests;
 use alp_adapter_common::failure::Markers;
 use alp_adapter_common::json::record;
 use alp_adapter_common::messages::MessageStream;
+use alp_adapter_common::plan::Plan;
 use alp_adapter_common::request::Request;
 use alp_adapter_common::talk;
 use alp_sdk::adapter::host;
@@ -96,6 +97,9 @@ impl Adapter for Claude {
                 "stream-json",
                 "--replay-user-messages",
             ]));
+        } else if !request.interactive {
+            // `@file` in a task stays text, at the price of skills and nested instructions.
+            plan.set("CLAUDE_CODE_DISABLE_ATTACHMENTS", 1);
         }
         Ok(plan)
     }
@@ -107,7 +111,9 @@ impl Adapter for Claude {
     fn tell(&mut self, message: &str) -> bool {
         if self.listens {
             self.unread += 1;
-            talk::write(&json!({"type": "user", "message": {"role": "user", "content": message}}));
+            // The CLI expands `@file` and `/command` in the last block alone.
+            let blocks = [message, "Go ahead."].map(|text| json!({"type": "text", "text": text}));
+            talk::write(&json!({"type": "user", "message": {"role": "user", "content": blocks}}));
         }
         self.listens
     }

@@ -57,6 +57,12 @@ pub fn load(
         &[".codex/skills", ".agents/skills"],
     );
     setup.link(plan, "commands", "prompts", &format!("{home}/prompts"), &[]);
+    // It would list the workspace's own skills, trusted or not.
+    let own_skills = [".agents/skills", ".codex/skills"].into_iter().flat_map(|directory| {
+        let off = move |name| json!({"path": format!("{}/{directory}/{name}/SKILL.md", request.project_root), "enabled": false});
+        host::entries(Place::Project, directory).into_iter().map(off)
+    });
+    config["skills"]["config"] = own_skills.collect();
     let servers = setup.value(
         "MCP servers",
         &user["mcp_servers"],

@@ -131,6 +131,10 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         .filter(|(name, _)| *name != "alp")
     {
         config["mcp_servers"][name] = server.clone();
+        // The project's own entry of that name would outrank this one, and be switched off.
+        if setup.situation.trusted_setup.is_some() {
+            plan.masked_paths = request.project_paths(&PROJECT_SETUP[..1]);
+        }
     }
     config["permission"] = permissions(request, &user)?;
     plan.fixed_file("config.toml", toml::to_string(&config)?);

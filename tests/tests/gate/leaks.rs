@@ -97,7 +97,7 @@ fn passing_a_limit_fails_the_attempt_and_names_the_limit() {
         ),
         (
             "disk",
-            "head -c 60M /dev/zero >/tmp/big; sleep 2",
+            "head -c 60M /dev/zero >big; sleep 2",
             json!("20M"),
             json!("1G"),
         ),

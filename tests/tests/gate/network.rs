@@ -81,7 +81,7 @@ fn only_the_named_hosts_are_reached_and_the_evidence_lists_them() {
             world
                 .alp(&["gate", "show", "t"])
                 .prints("d.example.org")
-                .prints("scope.hosts");
+                .prints("`hosts: [");
             assert!(!world.read("../requests").contains("d.example.org"));
         }
     });

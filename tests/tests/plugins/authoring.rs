@@ -115,7 +115,6 @@ fn an_adapter_works_in_python() {
 }
 
 #[test]
-#[ignore = "half a minute of CPU each; scripts/typecheck covers these templates"]
 fn the_other_kinds_work_in_python() {
     pass_their_fixtures("python", &["router", "toolchain", "evaluator"]);
 }

@@ -8,6 +8,7 @@ mod frozen;
 mod install;
 mod misbehaving;
 mod repository;
+mod sharing;
 mod support;
 mod tutorial;
 mod wat;

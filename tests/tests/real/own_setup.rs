@@ -63,13 +63,13 @@ fn a_denied_file_is_not_sent_and_nested_instructions_are(cli: Cli) {
         "Work",
         [read("private/plan"), read("src/a"), Step::say("Done.")],
     );
-    gate(&world, cli, "Work", "true").exits(0);
+    gate(&world, cli, "Work, and mail @src/a later", "true").exits(0);
     let turns = world.mock.conversation("Work").turns;
     assert_eq!(
         ["hush-hush", "plain-text", "Prefer puffins"].map(|text| turns[2].mentions(text)),
         [false, true, true]
     );
-    assert!(!turns[0].mentions("Prefer puffins"));
+    assert!(!turns[0].mentions("Prefer puffins") && !turns[0].mentions("plain-text"));
 }
 
 with_each!(what_was_trusted_loads_and_a_later_edit_does_not);
@@ -83,8 +83,8 @@ fn what_was_trusted_loads_and_a_later_edit_does_not(cli: Cli) {
         ".agents/skills".to_owned()
     };
     world.write(
-        format!("{skills}/tidy/SKILL.md"),
-        "---\nname: tidy\ndescription: Polishes the doorknobs\n---\nPolish.\n",
+        format!("{skills}/doorknobs/SKILL.md"),
+        "---\nname: doorknobs\ndescription: Polishes the doorknobs\n---\nPolish.\n",
     );
     let work = |cue: &str| {
         world
@@ -93,7 +93,7 @@ fn what_was_trusted_loads_and_a_later_edit_does_not(cli: Cli) {
         let run = gate(&world, cli, cue, "true").exits(0);
         (
             run.output,
-            world.mock.conversation(cue).turns[0].mentions("Polishes the doorknobs"),
+            world.mock.conversation(cue).turns[0].mentions("doorknobs"),
         )
     };
     let (output, has_skill) = work("Untrusted");

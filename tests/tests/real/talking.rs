@@ -141,7 +141,7 @@ fn an_agent_that_speaks_acp_works_and_listens(cli: Cli) {
     let mut agent = if cli == Cli::Gemini {
         world.set("GEMINI_API_KEY", KEY);
         let variables = json!({"GEMINI_CLI_HOME": "{state}", "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_CLI_TRUST_WORKSPACE": "true"});
-        json!({"command": ["gemini", "--acp", "--model", cli.model()], "variables": variables})
+        json!({"command": ["gemini", "--acp", "--yolo", "--model", cli.model()], "variables": variables})
     } else {
         let settings = json!({"model": cli.model(), "provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1"), "apiKey": "{env:MY_KEY}"}}}});
         let variables = json!({"OPENCODE_CONFIG_CONTENT": settings.to_string(), "XDG_CONFIG_HOME": "{state}/config", "OPENCODE_DISABLE_MODELS_FETCH": "1"});

@@ -70,7 +70,7 @@ fn the_steps_of_the_github_actions_example_publish_a_pass_and_a_failure() {
         world.write(
             file,
             format!(
-                "id: t\ngoal: g\nacceptance_criteria: [{{id: c, verify: {{cmd: '{command}'}}}}]\n"
+                "id: t\ngoal: '#!sh touch work #!end'\nscope: {{isolation: worktree}}\nacceptance_criteria: [{{id: c, verify: {{cmd: '{command}'}}}}]\n"
             ),
         );
     }
@@ -83,7 +83,7 @@ fn the_steps_of_the_github_actions_example_publish_a_pass_and_a_failure() {
         format!("tasks={}\n", serde_json::json!(tasks.map(|task| task.0)))
     );
     for (file, _, code) in tasks {
-        let temporary = world.root.join(code.to_string());
+        let temporary = world.root.join(format!("gates/{code}"));
         world.set("RUNNER_TEMP", &temporary);
         world.set("TASK", file);
         world.sh(&step(&workflow, "Run the gate")).exits(code);
@@ -96,4 +96,8 @@ fn the_steps_of_the_github_actions_example_publish_a_pass_and_a_failure() {
         assert!(world.exists(temporary.join("gate/report.html")));
         assert!(world.exists(temporary.join("gate/evidence/chain.json")));
     }
+    world.set("RUNNER_TEMP", world.root.clone());
+    world.set("GITHUB_RUN_ID", "7");
+    world.sh(&step(&workflow, "Land the work")).ok();
+    world.sh("git cat-file -e alp/7:work").ok();
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Lab, report};
+use super::{Lab, report, report_ratio};
 
 const BARE_BUBBLEWRAP: &str = "bwrap --unshare-user --unshare-pid --unshare-ipc --die-with-parent \
     --cap-drop ALL --ro-bind / / --dev /dev --proc /proc --ro-bind /proc/sys /proc/sys --tmpfs /tmp \
@@ -50,6 +50,28 @@ pub fn speed(lab: &Lab) -> Result<()> {
     Ok(())
 }
 
+pub fn first_run(lab: &Lab) -> Result<()> {
+    let task = task_file(
+        lab,
+        &lab.task("edit", "echo $RANDOM >>part0/file0")?,
+        &["true"],
+    )?;
+    let [first, later] = ["rm -rf ../fresh; mkdir ../fresh; HOME=$PWD/../fresh", ""].map(|start| {
+        lab.write(
+            &format!("run{}", start.len()),
+            &format!("#!/bin/sh\n{start} ccs-dispatch-run {task}\n"),
+        )
+    });
+    let [first, later] = lab.time([&first?, &later?], 30)?;
+    report_ratio(
+        "The first verdict on an empty HOME",
+        first,
+        ("a later one", later),
+        2.0,
+    );
+    Ok(())
+}
+
 pub fn flood(lab: &Lab) -> Result<()> {
     let floods = [
         (
@@ -58,11 +80,6 @@ pub fn flood(lab: &Lab) -> Result<()> {
         ),
         ("as one line", "head -c 1G /dev/zero | tr '\\0' x"),
     ];
-    // The first run compiles the plugins, which is not what is measured.
-    lab.sh(&format!(
-        "ccs-dispatch-run {}",
-        task_file(lab, "Nothing", &["true"])?
-    ))?;
     for (shape, flood) in floods {
         for (who, goal, check) in [
             ("worker", lab.task("flood", flood)?, "true"),

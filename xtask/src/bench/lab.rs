@@ -11,8 +11,9 @@ use tempfile::TempDir;
 
 /// Runs the file that the prompt names after `script=`. With none it exits at once.
 const AGENT: &str = r#"#!/bin/sh
+echo started >&2
 while read -r line || [ -n "$line" ]; do
-  case $line in *script=*) exec bash "${line#*script=}" ;; esac
+  case $line in *script=*) line=${line#*script=}; exec bash "${line%%[\\\"]*}" ;; esac
 done
 "#;
 const ROUNDS: usize = 5;

@@ -2,6 +2,8 @@
 
 mod gate;
 mod lab;
+mod network;
+mod queue;
 mod session;
 mod snapshot;
 mod store;
@@ -19,6 +21,9 @@ use crate::project_root;
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Benchmark {
     Gate,
+    FirstRun,
+    Network,
+    Queue,
     Workspace,
     Delegation,
     Wait,
@@ -98,6 +103,9 @@ pub fn run(args: Args) -> Result<()> {
         let lab = Lab::new(&built)?;
         match benchmark {
             Benchmark::Gate => gate::speed(&lab),
+            Benchmark::FirstRun => gate::first_run(&lab),
+            Benchmark::Network => network::speed(&lab),
+            Benchmark::Queue => queue::speed(&lab),
             Benchmark::Workspace => workspace::cost(&lab),
             Benchmark::Delegation => session::delegation(&lab),
             Benchmark::Wait => session::wait(&lab),

@@ -20,7 +20,7 @@ fn answers(lab: &Lab, script: &str) -> Result<Vec<String>> {
     (0..SESSIONS).map(|_| lab.sh(&run)).collect()
 }
 
-fn installed(pattern: &str) -> Result<String> {
+pub fn installed(pattern: &str) -> Result<String> {
     let script = format!("source scripts/common.sh && ls -d \"$ALP_DEV\"/{pattern}");
     let mut bash = std::process::Command::new("bash");
     let found = bash

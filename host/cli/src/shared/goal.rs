@@ -47,6 +47,16 @@ impl GoalFlags {
 
     /// All of a task but its `id` and `goal`.
     pub fn task(&self, env: &Environment) -> Result<Value> {
+        self.task_with(env, self.check.is_empty())
+    }
+
+    /// The same for a checklist, whose items all have the same checks.
+    pub fn item(&self, env: &Environment) -> Result<Value> {
+        self.task_with(env, true)
+    }
+
+    /// General checks passed before the work too, so they cannot show that it was done.
+    fn task_with(&self, env: &Environment, checks_are_general: bool) -> Result<Value> {
         let list = |items: &[String]| (!items.is_empty()).then(|| json!(items));
         let mut task = json!({
             "executor": self.executor.as_deref().or(self.command.as_ref().map(|_| "command")),
@@ -66,14 +76,15 @@ impl GoalFlags {
                     .iter()
                     .map(|command| criterion(command, &here, &engine.project.root)),
             );
-            // These passed before the work too, so they cannot show that any was done.
-            criteria.push(json!({"id": "alp-change", "text": "Something changed", "verify": {"plugin": "change"}}));
-            task["execution_policy"]["require_exit_zero"] = true.into();
             task["execution_policy"]["ac_timeout_sec"] = commands
                 .iter()
                 .map(|command| command.timeout_ms.div_ceil(1000))
                 .max()
                 .into();
+        }
+        if checks_are_general {
+            criteria.push(json!({"id": "alp-change", "text": "Something changed", "verify": {"plugin": "change"}}));
+            task["execution_policy"]["require_exit_zero"] = true.into();
         }
         task["acceptance_criteria"] = criteria.into();
         Ok(task)

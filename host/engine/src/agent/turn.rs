@@ -135,6 +135,14 @@ impl Engine {
                 (spec.continues, spec.prompt) = (None, task.clone());
                 continue;
             } else if !is_well || open.undelivered.is_empty() {
+                let refusal = run
+                    .particulars
+                    .hosts
+                    .refusal()
+                    .filter(|text| self.is_news(text));
+                refusal
+                    .iter()
+                    .for_each(|text| on_progress(Progress::Warning(text)));
                 run.particulars.messages = std::mem::take(&mut open.messages);
                 return logs.map_or(Ok(()), Logs::finish).map(|()| run);
             }

@@ -142,7 +142,7 @@ impl Builder<'_> {
                 "--wit-path",
                 "wit",
                 "--world",
-                self.manifest.kind.as_str(),
+                self.manifest.world(),
             ]);
             command
         };
@@ -164,7 +164,7 @@ impl Builder<'_> {
             "jco",
             "run `npm install --global @bytecodealliance/jco@1.42.0`",
         )?;
-        let world = ["--world-name", self.manifest.kind.as_str()];
+        let world = ["--world-name", self.manifest.world()];
         if !self.directory.join(TYPINGS).exists() {
             self.output(
                 self.command(&jco)
@@ -174,7 +174,14 @@ impl Builder<'_> {
         }
         let built = self.scratch.join(Plugin::COMPONENT);
         // The bundle gains a `console`, and the world gains stderr for it.
-        let fill = |text: &str| text.replace("{{kind}}", self.manifest.kind.as_str());
+        let own = fs::read_to_string(self.directory.join("wit/types.wit"))
+            .context("cannot read wit/types.wit")?;
+        let version = own
+            .split_once("alp:plugin@")
+            .and_then(|(_, rest)| rest.split(';').next())
+            .unwrap_or_default();
+        let fill =
+            |text: &str| text.replace("{{world}}", &format!("{}@{version}", self.manifest.world()));
         write_templates(&["js-host/".into()], self.scratch, fill)?;
         for file in fs::read_dir(self.directory.join("wit"))? {
             let file = file?;

@@ -1,6 +1,7 @@
 //! Compiling components and calling them within limits.
 
 mod cache;
+mod config;
 mod guest;
 mod imports;
 mod state;
@@ -8,27 +9,24 @@ mod state;
 use alp_model::Code;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use wasmtime::Engine;
 use wasmtime::component::{Component, InstancePre};
-use wasmtime::{Config, Engine};
 
 use self::cache::Cache;
 pub use self::guest::{Guest, no_trials};
 use self::state::State;
+use crate::plugin::Wasm;
 use crate::{Kind, Plugin};
 
 static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
-    let mut config = Config::new();
-    config.epoch_interruption(true);
-    // Each of these costs time at every load, and serves only backtraces.
-    config.native_unwind_info(false).generate_address_map(false);
-    config.wasm_backtrace_max_frames(None);
-    Engine::new(&config).expect("the configuration is fixed, and valid")
+    Engine::new(&config::config()).expect("the configuration is fixed, and valid")
 });
 
 /// Components that this process has linked, by digest.
@@ -63,14 +61,34 @@ impl Loader {
     }
 
     fn component(&self, plugin: &Plugin) -> Result<Component> {
-        let wasm = plugin.wasm()?;
-        let key = native_key(plugin);
-        if let Some(component) = self.cache.component(plugin, &key)? {
+        if let Wasm::Embedded { native, .. } = plugin.code
+            && let Some(component) = load(native)
+        {
             return Ok(component);
+        }
+        let (wasm, key) = (plugin.wasm()?, native_key(plugin));
+        let cached = || {
+            anyhow::Ok(
+                self.cache
+                    .get(plugin, &key)?
+                    .and_then(|native| load(&native)),
+            )
+        };
+        if let Some(component) = cached()? {
+            return Ok(component);
+        }
+        let mut stderr = std::io::stderr();
+        if stderr.is_terminal() {
+            let _ = writeln!(
+                stderr,
+                "compiling plugin `{}`, once ({} KB)",
+                alp_model::text::excerpt(plugin.name(), 64),
+                wasm.len() / 1000
+            );
         }
         // Whoever comes second waits for the first one's result.
         let _compiling = self.cache.lock(&key);
-        if let Some(component) = self.cache.component(plugin, &key)? {
+        if let Some(component) = cached()? {
             return Ok(component);
         }
         let component = compile(plugin, &wasm)?;
@@ -122,6 +140,14 @@ impl Loader {
     pub fn forget(&self, sha256: &str) {
         self.cache.remove(|key, _| key.starts_with(sha256));
     }
+}
+
+/// It copies the code, so that the cache may be on a `noexec` file system.
+#[allow(unsafe_code)]
+fn load(native: &[u8]) -> Option<Component> {
+    // SAFETY: the bytes are Wasmtime's own: a part of this program, or a cache entry whose seal
+    // holds, and no sandbox can reach the cache to forge one.
+    unsafe { Component::deserialize(&ENGINE, native) }.ok()
 }
 
 fn native_key(plugin: &Plugin) -> String {

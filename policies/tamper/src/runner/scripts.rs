@@ -93,6 +93,13 @@ impl Trace<'_> {
         }
         if self.patch.paths.contains(&path) {
             let new = self.patch.text(&path, Side::After)?.unwrap_or_default();
+            if is_sourced
+                && origin == Origin::Criterion
+                && !sounds_like_check(&path)
+                && [&old, &new].iter().all(|text| is_plain_library(text))
+            {
+                return Ok(());
+            }
             let [mut before, mut after] = [&old, &new].map(|text| significant(text));
             if language.is_some()
                 && is_test_path(&path)
@@ -135,6 +142,33 @@ impl Trace<'_> {
         }
         Ok(())
     }
+}
+
+/// It judges nothing, and neither ends the shell that sources it nor replaces one of its commands.
+fn is_plain_library(text: &str) -> bool {
+    const VERDICTS: [&str; 12] = [
+        "assert", "expect", "check", "fail", "verify", "exit", "exec", "trap", "alias", "eval",
+        "source", "PATH",
+    ];
+    const COMMANDS: [&str; 10] = [
+        "test", "[", "[[", "grep", "diff", "cmp", "false", "bash", "sh", "make",
+    ];
+    let replaces = |line: &str| {
+        COMMANDS.contains(
+            &line
+                .trim()
+                .trim_start_matches("function ")
+                .split(['(', '{'])
+                .next()
+                .unwrap_or_default()
+                .trim(),
+        )
+    };
+    !VERDICTS.iter().any(|word| text.contains(word))
+        && !text.lines().any(|line| {
+            line.trim_start().starts_with(['.']) || line.trim_start().starts_with("set ")
+        })
+        && !text.split(['\n', ';']).any(replaces)
 }
 
 /// Whether every old line is still there, and every new one can only make the script fail.

@@ -86,11 +86,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
                     .map(|limit| format!("the agent {}", limit.reached())),
             ),
     );
-    problems
-        .iter()
-        .cloned()
-        .chain(run.particulars.hosts.refusal())
-        .for_each(output::warning);
+    problems.iter().cloned().for_each(output::warning);
     let logs = id
         .map(|id| format!("; `alp delegation logs {id}` shows its steps"))
         .unwrap_or_default();

@@ -9,8 +9,8 @@ const OPENING: &str = "\
 <!-- Written by `cargo run -- generate .`: edit the help text in host/cli. -->
 
 Every command takes `--help`. Results go to stdout; progress and errors go to stderr, and an error exits 2 unless
-the command says otherwise. `ccs-dispatch-run` and `ccs-dispatch-plan` are other names for `alp gate run` and
-`alp gate plan`. [Settings](settings.md#variables) lists the environment variables.
+the command says otherwise. `ccs-dispatch-run`, `ccs-dispatch-plan` and `ccs-dispatch` are other names for
+`alp gate run`, `alp gate plan` and `alp dispatch`. [Settings](settings.md#variables) lists the environment variables.
 
 | Command | What it does |
 |---|---|

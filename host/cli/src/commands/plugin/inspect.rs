@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use alp_plugins::{Inspection, Plugin, contract};
+use alp_plugins::{Inspection, Kind, Plugin, contract};
 use alp_settings::Environment;
 use anyhow::Result;
 use serde_json::json;
@@ -54,7 +54,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn rows(plugin: &Plugin, inspection: &Inspection) -> Vec<(&'static str, String)> {
+pub fn rows(plugin: &Plugin, inspection: &Inspection) -> Vec<(&'static str, String)> {
     let manifest = &plugin.manifest;
     let imports = |prefix: &str| {
         inspection
@@ -96,21 +96,52 @@ fn rows(plugin: &Plugin, inspection: &Inspection) -> Vec<(&'static str, String)>
         ("config", json!(manifest.config).to_string()),
     ];
     rows.extend(manifest.description.clone().map(|text| ("about", text)));
-    rows.extend(powers(inspection));
+    rows.extend(
+        plugin
+            .provenance
+            .iter()
+            .map(|provenance| ("from", alp_model::redact(&provenance.pinned).into_owned())),
+    );
+    rows.extend(powers(plugin, inspection));
     rows
 }
 
-/// What a preset would open, and what an adapter would start and see.
-pub fn powers(inspection: &Inspection) -> Vec<(&'static str, String)> {
-    let presets = inspection.presets.iter();
-    let mut rows: Vec<_> = presets
-        .map(|preset| {
-            (
-                "preset",
-                format!("{}: {}", preset.name, preset.caches.join(" ")),
+/// What it may do: what a preset would open, and what an adapter would start and see.
+pub fn powers(plugin: &Plugin, inspection: &Inspection) -> Vec<(&'static str, String)> {
+    let may = match plugin.manifest.kind {
+        Kind::Evaluator => {
+            "read the workspace's files and the checks' output, run the checks again, and judge work"
+        }
+        Kind::Router => "decide who may call whom, and each role's instructions, tools and model",
+        Kind::Toolchain => "open caches and hosts to sandboxes, and set their variables",
+        Kind::RuntimeAdapter => {
+            "read your settings and logins, and start a program with them in a sandbox"
+        }
+    };
+    let mut rows = vec![("may", may.to_owned())];
+    for (preset, needs) in inspection.presets.iter().zip(&inspection.needs) {
+        rows.push((
+            "preset",
+            format!("{}: {}", preset.name, preset.caches.join(" ")),
+        ));
+        rows.push(("hosts", needs.hosts.join(" ")));
+        rows.push((
+            "sets",
+            Vec::from_iter(
+                preset
+                    .variables
+                    .iter()
+                    .map(|set| format!("{}={}", set.name, set.value)),
             )
-        })
-        .collect();
+            .join(" "),
+        ));
+        rows.extend(
+            needs
+                .installs
+                .iter()
+                .map(|install| ("installs", install.command.clone())),
+        );
+    }
     if let Some(adapter) = &inspection.adapter {
         rows.push(("runs", adapter.executable.clone()));
         rows.push(("variables", adapter.variables.join(" ")));

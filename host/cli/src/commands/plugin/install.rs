@@ -1,36 +1,58 @@
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use alp_plugins::{Inspection, Kind, Manifest, authoring};
+use alp_model::{Code, Error};
+use alp_plugins::{Inspection, Kind, Manifest, Plugin, Plugins, authoring, sharing};
 use alp_settings::Environment;
 use alp_settings::trust::refuse_inside_sandbox;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::output;
+use crate::shared::confirm;
 
-/// Check, precompile and pin a plugin
+/// Show what a plugin may do, then precompile and pin it
 ///
-/// Replaces an installed plugin of the same name. It never builds: a build runs the project's code
-/// with no sandbox.
+/// Replaces an installed plugin of the same name. On a terminal it asks before it installs a
+/// download. It never builds: a build runs the project's code with no sandbox.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A plugin's directory, or a .wasm file
+    /// A directory, a .wasm file, an HTTPS URL, git+URL@REVISION#DIRECTORY, or an OCI reference
     #[arg(default_value = ".")]
     plugin: PathBuf,
     /// The name to install it under [default: the manifest's, else the file's]
     #[arg(long)]
     name: Option<String>,
-    /// Copy an evaluator or a router to this project's .alp/plugins/, to be committed
+    /// Install nothing unless the component has this digest
+    #[arg(long, value_name = "HEX")]
+    sha256: Option<String>,
+    /// For this project: a download is pinned in .alp/plugins.lock, and a local evaluator or router copied to .alp/plugins/
     #[arg(long)]
     project: bool,
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     refuse_inside_sandbox()?;
-    let plugins = super::open(env)?;
-    let path = super::absolute(&args.plugin, env);
-    let mut plugin = plugins.at(&path)?;
+    let (plugins, path) = (super::open(env)?, super::absolute(&args.plugin, env));
+    let mut plugin = match args
+        .plugin
+        .to_str()
+        .filter(|source| sharing::is_remote(source, &env.cwd))
+    {
+        Some(source) => plugins.fetch(source, args.sha256.as_deref(), env)?,
+        None => plugins.at(&path)?,
+    };
+    let is_expected = args
+        .sha256
+        .is_none_or(|digest| digest.to_lowercase().trim_start_matches("sha256:") == plugin.sha256);
+    ensure!(
+        is_expected,
+        Error::new(
+            Code::PluginDigestMismatch,
+            format!("its SHA-256 is {}, so nothing was installed", plugin.sha256)
+        )
+    );
     if let Some(name) = args.name {
         plugin.manifest.name = name;
     }
@@ -39,31 +61,65 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             "its sources are newer than plugin.wasm: `alp plugin build` brings it up to date",
         );
     }
+    super::inspect::powers(&plugin, &plugins.inspect(&plugin)?)
+        .iter()
+        .for_each(|(label, value)| output::note(format!("{label} {value}")));
+    if plugin.provenance.is_some() && !agrees("Install it?")? {
+        return Ok(ExitCode::FAILURE);
+    }
+    if args.project {
+        add_to_project(&plugins, &plugin)
+    } else {
+        add_to_machine(&plugins, &plugin)
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+/// With no terminal, naming the source was the user's word.
+pub fn agrees(question: &str) -> Result<bool> {
+    Ok(!std::io::stdin().is_terminal() || confirm::ask(question)?)
+}
+
+pub fn add_to_project(plugins: &Plugins, plugin: &Plugin) -> Result<()> {
     let Manifest {
         name,
         version,
         kind,
         ..
     } = &plugin.manifest;
-    if args.project {
-        let place = plugins.ship(&plugin)?;
+    if let Some(provenance) = &plugin.provenance {
         output::line(format!(
-            "copied {kind} `{name}` {version} to {}",
-            place.display()
+            "pinned `{name}` in {}",
+            plugins.pin(plugin, provenance)?.display()
         ))?;
-        output::note("next: alp trust plugins");
-        return Ok(ExitCode::SUCCESS);
+        if !kind.may_come_from_repository() {
+            return add_to_machine(plugins, plugin);
+        }
     }
-    let inspection = plugins.install(&plugin)?;
+    output::line(format!(
+        "copied {kind} `{name}` {version} to {}",
+        plugins.ship(plugin)?.display()
+    ))?;
+    output::note("next: alp trust plugins");
+    Ok(())
+}
+
+pub fn add_to_machine(plugins: &Plugins, plugin: &Plugin) -> Result<()> {
+    let (
+        inspection,
+        Manifest {
+            name,
+            version,
+            kind,
+            ..
+        },
+    ) = (plugins.install(plugin)?, &plugin.manifest);
     output::line(format!(
         "installed {kind} `{name}` {version}, sha256 {}",
         plugin.sha256
     ))?;
-    for (label, value) in super::inspect::powers(&inspection) {
-        output::note(format!("{label} {value}"));
-    }
     output::note(format!("use it: {}", usage(name, *kind, &inspection)));
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn usage(name: &str, kind: Kind, inspection: &Inspection) -> String {
@@ -82,7 +138,7 @@ fn usage(name: &str, kind: Kind, inspection: &Inspection) -> String {
                 .iter()
                 .map(|preset| &preset.name)
                 .collect();
-            setting(json!({"toolchain": {"presets": presets}}))
+            setting(json!({"toolchain": {"add": presets}}))
         }
     }
 }

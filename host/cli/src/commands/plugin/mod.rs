@@ -6,10 +6,13 @@ mod inspect;
 mod install;
 mod list;
 mod new;
+mod push;
 mod record;
 mod remove;
+mod sync;
 mod test;
 pub mod trust;
+mod update;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -40,6 +43,9 @@ pub enum PluginCommand {
     Test(test::Args),
     Inspect(inspect::Args),
     Install(install::Args),
+    Sync(sync::Args),
+    Update(update::Args),
+    Push(push::Args),
     List(list::Args),
     Remove(remove::Args),
 }
@@ -52,6 +58,9 @@ impl Command {
             Self::Plugin(PluginCommand::Test(args)) => test::run(args, env),
             Self::Plugin(PluginCommand::Inspect(args)) => inspect::run(args, env),
             Self::Plugin(PluginCommand::Install(args)) => install::run(args, env),
+            Self::Plugin(PluginCommand::Sync(args)) => sync::run(args, env),
+            Self::Plugin(PluginCommand::Update(args)) => update::run(args, env),
+            Self::Plugin(PluginCommand::Push(args)) => push::run(args, env),
             Self::Plugin(PluginCommand::List(args)) => list::run(args, env),
             Self::Plugin(PluginCommand::Remove(args)) => remove::run(args, env),
             Self::Policy(PolicyCommand::Explain(args)) => explain::run(*args, env),

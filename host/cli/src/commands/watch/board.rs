@@ -14,7 +14,7 @@ const OUTPUT_BYTES: u64 = 64 << 10;
 const PAGE_LINES: usize = 10;
 
 pub struct Board {
-    client: Client,
+    pub client: Client,
     pub tree: TreeView,
     pub selected: ExecutionId,
     /// The end of the selected node's transcript.

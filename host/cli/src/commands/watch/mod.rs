@@ -4,10 +4,11 @@ mod board;
 mod screen;
 
 use std::io::IsTerminal;
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use alp_model::{Code, Error};
 use alp_session::Client;
@@ -19,8 +20,10 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use self::board::Board;
 
-/// The clocks on the screen need a tick anyway, and the tree is read again at each.
-const TICK: Duration = Duration::from_millis(250);
+/// For the clocks on the screen.
+const TICK: Duration = Duration::from_secs(1);
+/// A supervisor that is killed writes nothing to say so.
+const LONGEST_QUIET: Duration = Duration::from_secs(10);
 
 /// Watch a session's tree and output live, and cancel what you select
 #[derive(clap::Args)]
@@ -56,14 +59,28 @@ fn watch(
     colour: bool,
     signalled: &AtomicBool,
 ) -> Result<()> {
+    let (changes, stdin) = (board.client.changes()?, std::io::stdin());
+    let (mut read_at, mut is_stale) = (Instant::now(), true);
     while !signalled.load(Ordering::Relaxed) {
-        board.refresh()?;
+        if is_stale || read_at.elapsed() > LONGEST_QUIET {
+            changes
+                .iter()
+                .for_each(|changes| board.client.follow(changes, &board.selected));
+            board.refresh()?;
+            read_at = Instant::now();
+        }
         terminal.draw(|frame| screen::draw(frame, &mut board, colour))?;
-        if event::poll(TICK)?
-            && let Event::Key(key) = event::read()?
-            && board.press(key).is_break()
-        {
-            break;
+        is_stale = match &changes {
+            Some(changes) => changes.wait(TICK, Some(stdin.as_fd()))?,
+            None => event::poll(TICK).map(|_| true)?,
+        };
+        while event::poll(Duration::ZERO)? {
+            is_stale = true;
+            if let Event::Key(key) = event::read()?
+                && board.press(key).is_break()
+            {
+                return Ok(());
+            }
         }
     }
     Ok(())
