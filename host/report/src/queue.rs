@@ -144,12 +144,12 @@ impl Status {
                 h3 { "Not landed" }
                 div.card { table.queue { @for item in open { tr {
                     th { (task_name(item)) }
-                    td { (item.state) }
+                    td.word { (item.state) }
                     td {
                         @for reason in &item.reasons { p { (prose(reason)) } }
                         @if let Some(command) = self.next_command(item) { p { code { (text(&command)) } } }
                     }
-                    td { (item.cost) }
+                    td.word { (item.cost) }
                 } } } }
             }
             @if landed > 0 {
@@ -158,7 +158,7 @@ impl Status {
                     th { (task_name(item)) }
                     td { code { (short(item.commit.as_deref().unwrap_or_default())) } }
                     td { code { "alp gate show " (text(&quoted(&run_name(item).unwrap_or_default()))) } }
-                    td { (item.cost) }
+                    td.word { (item.cost) }
                 } } } }
             }
             h3 { "Timeline" }
@@ -183,7 +183,7 @@ impl Status {
         html! { tr {
             th { (text(&item.id)) }
             td.track { div.span.(item.state) style={ "margin-left:" (format!("{left:.1}")) "%;width:" (format!("{width:.1}")) "%" } {} }
-            td.muted { (duration(length.as_millis() as u64)) }
+            td.muted.word { (duration(length.as_millis() as u64)) }
         } }
     }
 }

@@ -115,6 +115,8 @@ impl Server {
             (Some(Call::Initialize), None) => {
                 talk::write(&json!({"method": "initialized"}));
                 let (mut settings, earlier) = (self.settings.clone(), host::current().conversation);
+                // It forgets the flag of that name. Hooks are off unless alp has loaded trusted ones.
+                settings["config"]["bypass_hook_trust"] = json!(true);
                 if let Some(id) = &earlier {
                     (settings["threadId"], settings["excludeTurns"]) = (json!(id), json!(true));
                 }

@@ -128,7 +128,13 @@ fn outside_a_session_it_offers_the_gate_and_no_delegation() {
     let seen = world.sh(&client(&world, calls)).ok().json();
     assert_eq!(
         seen["tools"],
-        json!(["gate_check", "gate_run", "gate_show"])
+        json!([
+            "gate_check",
+            "gate_run",
+            "gate_show",
+            "queue_run",
+            "queue_status"
+        ])
     );
     let results = seen["results"].as_array().unwrap();
     let expected = [

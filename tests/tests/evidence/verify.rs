@@ -244,7 +244,7 @@ fn a_denial_names_its_path_and_preset_even_early_in_a_passing_command() {
     let child = Session::open(&world).delegate(VERIFY, "");
     assert_eq!(
         (&child.result["evidence"]["notes"], path.exists()),
-        (&json!([]), true)
+        (&json!([]), false)
     );
 }
 

@@ -142,7 +142,12 @@ fn the_worker_gets_the_facts_and_may_mend_it() {
         &second(&world, &script),
         "bash -c '. ./lib.sh; hello'",
     );
-    queue(&world, &[named("call", CALLS, "bash use.sh"), renames], &[]).ok();
+    queue(
+        &world,
+        &[named("call", CALLS, "bash use.sh | grep hi"), renames],
+        &[],
+    )
+    .ok();
     world.sh("git show night:use.sh").prints("hello");
     assert_eq!(world.sh("git rev-list --count main..night").stdout, "2\n");
 }

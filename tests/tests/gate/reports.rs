@@ -79,7 +79,10 @@ fn junit_is_green_only_for_an_accepted_run() {
     world
         .gate_with(task("touch key", "true").with(scope), &junit)
         .exits(11);
-    assert_eq!(cases(&world), "2 1\ndone\noutcome failure\n");
+    assert_eq!(
+        cases(&world),
+        "2 1\ndone\noutcome failure:hard_stop; key: changed, but scope.forbidden_paths has `key`\n"
+    );
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn a_rust_preset_opens_a_cache() {
     gate(&world, task()).exits(10);
     world.machine_settings(json!({"toolchain": {"presets": ["zig"]}}));
     gate(&world, task()).ok();
-    assert!(world.exists(world.home.join(".cache/zig/new")));
+    assert!(!world.exists(world.home.join(".cache/zig/new")));
 }
 
 #[test]
@@ -88,10 +88,17 @@ fn a_rust_adapter_runs_a_gate_and_a_role() {
         "#!/bin/sh\n{ echo \"$*\"; cat; } > seen.txt\necho finished\n",
     );
     std::fs::set_permissions(cli, std::fs::Permissions::from_mode(0o755)).unwrap();
+    gate(&world, json!({"executor": "aider"}))
+        .exits(2)
+        .says("MODEL_HOST_UNKNOWN");
+    let agents = json!({"aider": {"hosts": []}});
+    world.machine_settings(json!({"agents": agents}));
     gate(&world, json!({"executor": "aider", "model": "large"})).ok();
     assert!(world.read("seen.txt").starts_with("--model large\n"));
 
-    world.machine_settings(json!({"modes": {"*": {"worker": {"runtime": "aider"}}}}));
+    world.machine_settings(
+        json!({"agents": agents, "modes": {"*": {"worker": {"runtime": "aider"}}}}),
+    );
     session(&world, "alp delegate worker -- mend the fence")
         .ok()
         .prints(r#""runtime": "aider""#);

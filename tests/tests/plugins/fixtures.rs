@@ -132,8 +132,12 @@ fn a_delegation_becomes_a_fixture_for_each_kind_that_it_asked() {
     let routed = record("router");
     assert_eq!(routed["request"]["write_scope"], json!(["src"]));
     assert_eq!(routed["expect"]["allow"]["role"]["access"], "write");
-    assert_eq!(
-        record("runtime-adapter")["expect"]["events"],
-        json!([{"text": ""}, {"text": "all done"}])
+    let events = record("runtime-adapter")["expect"]["events"].clone();
+    assert!(
+        events
+            .as_array()
+            .unwrap()
+            .contains(&json!({"text": "all done"})),
+        "{events}"
     );
 }

@@ -255,18 +255,16 @@ fn a_damaged_cache_entry_is_never_run() {
 }
 
 #[test]
-fn damage_to_a_plugin_that_the_gate_loads_ahead_is_still_told() {
+fn the_first_run_compiles_no_built_in() {
     let world = World::new();
     world.own_cache();
-    let run = || gate(&world, json!({}));
-    run().ok();
+    gate(&world, json!({})).ok();
+    assert_eq!(world.sh("find ~/.alp -name '*.cwasm'").ok().stdout, "");
+    let install = format!("alp plugin install {}", frozen(&world, "evaluator"));
     world
-        .sh("truncate -s 100 ~/.alp/cache/plugins/*.cwasm")
-        .ok();
-    run()
-        .exits(2)
-        .says("PLUGIN_CACHE_DAMAGED: plugin `command`");
-    run().ok();
+        .on_terminal(&install, "")
+        .ok()
+        .prints("compiling plugin `frozen-evaluator`");
 }
 
 #[test]

@@ -110,3 +110,26 @@ fn typing_resizing_interrupting_and_leaving(cli: Cli) {
         _ => assert_eq!(main["usage"], conversation.usage()),
     }
 }
+
+with_each!(escape_stops_the_worker_that_main_waits_for: claude = Claude);
+fn escape_stops_the_worker_that_main_waits_for(cli: Cli) {
+    let world = RealWorld::new(&[cli]);
+    cast(&world, &[("main", cli), ("worker", cli)]);
+    world.mock.script(
+        "Please lead",
+        [Step::shell("alp delegate worker -- Think for ever")],
+    );
+    world.mock.script("Think for ever", [Step::Hang]);
+    let terminal = Tmux::open(&world);
+    terminal.enter("alp --mode low");
+    terminal.wait_for(ready_sign(cli));
+    terminal.enter("Please lead");
+    eventually("the worker's request", || {
+        !world.mock.conversation("Think for ever").turns.is_empty()
+    });
+    terminal.press("Escape");
+    let status = |index: usize| world.alp(&["delegation", "list"]).json()[index]["status"].clone();
+    eventually("the worker's end", || status(1) == "cancelled");
+    assert_eq!(status(0), "running");
+    quit(&terminal, cli);
+}

@@ -86,6 +86,12 @@ fn what_was_trusted_loads_and_a_later_edit_does_not(cli: Cli) {
         format!("{skills}/doorknobs/SKILL.md"),
         "---\nname: doorknobs\ndescription: Polishes the doorknobs\n---\nPolish.\n",
     );
+    // Codex lists only names, and Gemini CLI also lists the project's directories.
+    let listed = if cli == Cli::Codex {
+        "doorknobs"
+    } else {
+        "Polishes the doorknobs"
+    };
     let work = |cue: &str| {
         world
             .mock
@@ -93,7 +99,7 @@ fn what_was_trusted_loads_and_a_later_edit_does_not(cli: Cli) {
         let run = gate(&world, cli, cue, "true").exits(0);
         (
             run.output,
-            world.mock.conversation(cue).turns[0].mentions("doorknobs"),
+            world.mock.conversation(cue).turns[0].mentions(listed),
         )
     };
     let (output, has_skill) = work("Untrusted");

@@ -201,7 +201,7 @@ main  ·  MAIN  ·  running
     );
     assert_eq!(
         tree["delegation"],
-        json!({"used": 5, "limit": 8, "remaining": 3})
+        json!({"used": 5, "limit": 8, "remaining": 1})
     );
     assert_eq!(
         tree["summary"],

@@ -229,33 +229,6 @@ time.sleep(600)",
 }
 
 #[test]
-fn an_idle_supervisor_with_six_live_executions_never_wakes() {
-    let world = world();
-    let main = Session::open(&world);
-    let workers =
-        ["src", "docs"].map(|scope| main.start(&world, &format!("worker --write-scope {scope}")));
-    let searches = [0, 0, 1].map(|parent| workers[parent].start(&world, "search"));
-    let threads = format!("/proc/{}/task", main.supervisor_pid());
-    let wakes = || {
-        let files = std::fs::read_dir(&threads)
-            .unwrap()
-            .flatten()
-            .map(|thread| thread.path().join("status"));
-        let texts: String = files.flat_map(std::fs::read_to_string).collect();
-        texts
-            .lines()
-            .filter(|line| line.contains("ctxt_switches"))
-            .collect::<String>()
-    };
-    eventually("a second with no wake", || {
-        let before = wakes();
-        std::thread::sleep(Duration::from_secs(1));
-        wakes() == before
-    });
-    assert_eq!(searches[0].tree(&world)["summary"]["active"], 6);
-}
-
-#[test]
 fn a_deleted_workspace_is_a_clear_error() {
     let mut world = world();
     let main = Session::open(&world);

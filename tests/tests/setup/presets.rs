@@ -134,7 +134,7 @@ fn a_scoped_worker_and_a_reader_run_pytest() {
 }
 
 #[test]
-fn a_cache_opens_where_its_variable_puts_it_but_not_the_programs_inside() {
+fn a_cache_opens_where_its_variable_puts_it_and_the_users_own_stays_as_it_is() {
     let mut world = World::new();
     world.set("CARGO_HOME", world.root.join("cargo"));
     world
@@ -143,7 +143,7 @@ fn a_cache_opens_where_its_variable_puts_it_but_not_the_programs_inside() {
     turn_on(&world, &["rust"]);
     let script = "cd $CARGO_HOME; touch cached bin/planted ~/.npm/closed; echo x >>config.toml; mv bin old; ls | xargs";
     let seen = delegated(&world, "review", script);
-    assert!(seen.contains("\nbin cached config.toml"), "{seen}");
+    assert!(seen.contains("\ncached config.toml old"), "{seen}");
     let written = world.sh("cd $CARGO_HOME; find . ~/.npm -type f | sort; cat config.toml");
     assert_eq!(written.stdout, "./config.toml\n# mine\n");
 }

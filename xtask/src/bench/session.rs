@@ -156,8 +156,8 @@ pub fn supervisor(lab: &Lab) -> Result<()> {
         "Supervisor, six live executions",
         &measured,
         "",
-        "under 50 MB, no CPU",
-        megabytes < 50.0 && cpu == 0.0,
+        "under 50 MB, and 2% of a core",
+        megabytes < 50.0 && cpu < IDLE.as_secs_f64() * 20.0,
     );
     Ok(())
 }

@@ -172,17 +172,19 @@ impl RunningHop<'_> {
         };
         (self.was_silent, self.denials) = (run.is_silent && !runs_commands, run.denials);
         let error = worker.error.as_ref().map(|error| error.code.clone());
-        context.tell(Event::WorkerEnded {
+        let ended = Event::WorkerEnded {
             exit_code: worker.exit_code,
             duration_ms: worker.duration_ms,
             error,
-        });
+        };
         self.record()
             .attempts
             .last_mut()
             .context("the attempt is gone")?
             .worker = Some(worker);
         self.open.save()?;
+        // A queue reads the record when it hears of this.
+        context.tell(ended);
         Ok(self.site.end_work(&run.fence))
     }
 }

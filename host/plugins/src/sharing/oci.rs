@@ -9,7 +9,7 @@ use docker_credential::DockerCredential;
 use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
 use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, Reference};
+use oci_client::{Client, Reference, RegistryOperation};
 use serde_json::json;
 
 use super::{Download, check_size};
@@ -120,10 +120,19 @@ pub async fn push(plugin: &Plugin, imports: Vec<String>, target: &str) -> Result
         ..OciImageManifest::build(&layers, &config, Some(annotations.into()))
     };
     client
-        .push(&reference, &layers, config, &login, Some(image))
+        .auth(&reference, &login, RegistryOperation::Push)
         .await?;
-    Ok(by_digest(
-        &reference,
-        &client.fetch_manifest_digest(&reference, &login).await?,
-    ))
+    for (data, digest) in [
+        (&layers[0].data, &image.layers[0].digest),
+        (&config.data, &image.config.digest),
+    ] {
+        client.push_blob(&reference, data.clone(), digest).await?;
+    }
+    // The client's own JSON leaves line ends unescaped, which registries refuse.
+    let image = serde_json::to_vec(&image)?;
+    let digest = format!("sha256:{}", alp_model::text::sha256(&image));
+    client
+        .push_manifest_raw(&reference, image, OCI_IMAGE_MEDIA_TYPE.parse()?)
+        .await?;
+    Ok(by_digest(&reference, &digest))
 }

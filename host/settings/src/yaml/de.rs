@@ -242,7 +242,10 @@ impl<'a> Deserializer<'a> for Reader<'a> {
     }
 
     fn deserialize_string<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
-        let hint = Some("put it in quotes if it starts with [ or {, or holds `: `".to_owned());
+        let hint = Some(match self.node.as_list() {
+            Some(_) => "write one line, or several under `|`; put it in quotes if it is meant to start with [",
+            None => "put it in quotes if it starts with {, or holds `: `",
+        }.to_owned());
         let read = self.expect(self.node.as_text(), "text", |text| visitor.visit_str(text));
         read.map_err(|fault| Fault { hint, ..fault })
     }

@@ -1,0 +1,73 @@
+//! Messages for a worker whose CLI cannot take one during its turn.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use crate::support::*;
+
+const LISTENS: &str = "if grep -q 'Use tab[s]' <<<$PROMPT; then touch heard; else touch begun; until [ -e go ]; do sleep 0.05; done; fi";
+
+#[test]
+fn attach_passes_messages_on_and_leaving_it_stops_nothing() {
+    let world = World::new();
+    let gate = world.start(task(LISTENS, "test -f heard").once());
+    eventually("the worker", || world.exists("begun"));
+    let mut attached = world
+        .command("alp")
+        .args(["gate", "attach", "t"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    attached
+        .stdin
+        .as_ref()
+        .unwrap()
+        .write_all(b"Use tabs\n")
+        .unwrap();
+    eventually("the message", || {
+        world
+            .alp(&["gate", "logs", "t"])
+            .stdout
+            .contains("Use tabs")
+    });
+    signal(&attached, rustix::process::Signal::INT);
+    attached.wait().unwrap();
+    world.write("go", "");
+    finish(gate).ok();
+    world
+        .alp(&["gate", "say", "t", "More"])
+        .exits(2)
+        .says("NOT_LISTENING");
+}
+
+#[test]
+fn a_parent_tells_its_child_and_the_evidence_has_it() {
+    let world = World::new();
+    let child = world.write(
+        "../child",
+        format!(
+            "#!sh\n{}\n#!end",
+            LISTENS.replace("[ -e go ]", "[ -e ../flags/go ]")
+        ),
+    );
+    world.write("../flags/.keep", "");
+    let main = format!("#!sh id=$(alp delegate worker --background -- - <{child:?} | jq -r .executionId); until [ -e begun ]; do sleep 0.05; done
+        alp delegation say $id 'Use tabs'; alp delegation wait $id; alp delegation evidence $id");
+    let session = world
+        .command("alp")
+        .args(["run", "--", &main])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    eventually("the message", || {
+        world
+            .sh("grep -qs 'Use tabs' ~/.alp/executions/*/transcript.txt")
+            .code
+            == Some(0)
+    });
+    world.write("../flags/go", "");
+    finish(session).ok().prints("Use tabs");
+    assert!(world.exists("heard"));
+}
