@@ -21,16 +21,22 @@ def hits_by_file(reports: list[str]) -> dict[str, dict[int, int]]:
 
 
 def hits_of(path: str, files: dict[str, dict[int, int]]) -> dict[int, int] | None:
-    absolute = [name for name in files if name.startswith("/") and name.endswith(f"/{path}")]
+    absolute = [
+        name for name in files if name.startswith("/") and name.endswith(f"/{path}")
+    ]
     return files.get(path if path in files else min(absolute, key=len, default=""))
 
 
 class WitWorld(wit_world.WitWorld):
     def evaluate(self, config: str) -> Judgement:
         settings = json.loads(config)
-        reports = [(file.content or b"").decode() for file in work.artifacts(settings["check"])]
+        reports = [
+            (file.content or b"").decode() for file in work.artifacts(settings["check"])
+        ]
         if not reports:
-            problem = Finding(None, None, f"the check `{settings['check']}` left no artifact")
+            problem = Finding(
+                None, None, f"the check `{settings['check']}` left no artifact"
+            )
             return Judgement(Verdict.UNKNOWN, [problem])
         files, total, missed = hits_by_file(reports), 0, []
         for change in facts.changes():
@@ -42,7 +48,9 @@ class WitWorld(wit_world.WitWorld):
                 if hits and number in hits:
                     total += 1
                     if not hits[number]:
-                        missed.append(Finding(change.path, number, "no test runs this line"))
+                        missed.append(
+                            Finding(change.path, number, "no test runs this line")
+                        )
         if 100 * (total - len(missed)) >= settings["percent"] * total:
             return Judgement(Verdict.PASS, [])
         return Judgement(Verdict.FAIL, missed)

@@ -10,10 +10,11 @@ pub fn problem(schema: &Value, config: &Value) -> Result<Option<String>, String>
     let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
     // With no loader, a `$ref` can read no file.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    let compiled = compiler
+    let explain = |error| alp_model::text::excerpt(&format!("{error:#}"), 400);
+    compiler
         .add_resource(NAME, schema.clone())
-        .and_then(|()| compiler.compile(NAME, &mut schemas));
-    let index = compiled.map_err(|error| alp_model::text::excerpt(&format!("{error:#}"), 400))?;
+        .map_err(explain)?;
+    let index = compiler.compile(NAME, &mut schemas).map_err(explain)?;
     Ok(schemas
         .validate(config, index)
         .err()

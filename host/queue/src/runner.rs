@@ -298,10 +298,9 @@ impl<'a> Runner<'a> {
             .runs
             .store
             .queue(&self.queue.name, self.items.len())?;
-        queue
-            .is_cancelled
-            .then(|| self.gate.stop.trigger())
-            .unwrap_or_default();
+        if queue.is_cancelled {
+            self.gate.stop.trigger()
+        };
         self.queue.hidden = queue.hidden;
         self.items.extend(added);
         self.needs = needs(&self.items)?;

@@ -1,6 +1,6 @@
 //! One task of a queue, from its start to a run that is ready to be merged.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -128,9 +128,9 @@ impl Job {
                         .lock()
                         .unwrap_or_else(PoisonError::into_inner);
                     *left -= 1;
-                    (*left == 0)
-                        .then(|| tell(Step::SlotIsFree))
-                        .unwrap_or_default();
+                    if *left == 0 {
+                        tell(Step::SlotIsFree)
+                    };
                 }
                 Event::Warning(text) => tell(Step::Warning(text)),
                 _ => {}
@@ -174,13 +174,7 @@ impl Job {
             .context("no worker ran")?
     }
 
-    fn go_on(
-        &self,
-        gate: Gate,
-        dir: &PathBuf,
-        place: usize,
-        on_event: &dyn Fn(Event),
-    ) -> Result<Run> {
+    fn go_on(&self, gate: Gate, dir: &Path, place: usize, on_event: &dyn Fn(Event)) -> Result<Run> {
         let earlier = gate.runs.read(dir).ok().map(|(run, _)| run).filter(|run| {
             dir.is_absolute() && run.kept_worktree().is_some() && !run.hops.is_empty()
         });

@@ -176,6 +176,29 @@ impl FileDiff {
     }
 }
 
+/// A line for each file of `patch`, and one for the sum.
+pub fn diffstat(patch: &[u8]) -> Vec<String> {
+    let files = Diff::parse(&String::from_utf8_lossy(patch)).files;
+    let width = files
+        .iter()
+        .map(|file| file.path.chars().count())
+        .max()
+        .unwrap_or(0)
+        .min(60);
+    let mut lines: Vec<_> = files
+        .iter()
+        .map(|file| format!(" {:width$}  +{} -{}", file.path, file.added, file.removed))
+        .collect();
+    let (added, removed) = files.iter().fold((0, 0), |(added, removed), file| {
+        (added + file.added, removed + file.removed)
+    });
+    lines.push(format!(
+        " {} file(s) changed, +{added} -{removed}",
+        files.len()
+    ));
+    lines
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -219,27 +242,4 @@ mod tests {
             ]
         );
     }
-}
-
-/// A line for each file of `patch`, and one for the sum.
-pub fn diffstat(patch: &[u8]) -> Vec<String> {
-    let files = Diff::parse(&String::from_utf8_lossy(patch)).files;
-    let width = files
-        .iter()
-        .map(|file| file.path.chars().count())
-        .max()
-        .unwrap_or(0)
-        .min(60);
-    let mut lines: Vec<_> = files
-        .iter()
-        .map(|file| format!(" {:width$}  +{} -{}", file.path, file.added, file.removed))
-        .collect();
-    let (added, removed) = files.iter().fold((0, 0), |(added, removed), file| {
-        (added + file.added, removed + file.removed)
-    });
-    lines.push(format!(
-        " {} file(s) changed, +{added} -{removed}",
-        files.len()
-    ));
-    lines
 }

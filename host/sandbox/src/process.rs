@@ -31,7 +31,7 @@ const MOST_VARIABLES: usize = 1000;
 pub enum Sandbox {
     Bubblewrap {
         program: PathBuf,
-        plan: SandboxPlan,
+        plan: Box<SandboxPlan>,
     },
     /// No confinement at all. Stopping reaches only the command's process group.
     Off,
@@ -41,7 +41,10 @@ impl Sandbox {
     /// `program` is where the caller found bubblewrap, if it did.
     pub fn bubblewrap(program: Option<PathBuf>, plan: SandboxPlan) -> Result<Self> {
         let program = program.ok_or_else(bubblewrap::missing)?;
-        Ok(Self::Bubblewrap { program, plan })
+        Ok(Self::Bubblewrap {
+            program,
+            plan: plan.into(),
+        })
     }
 }
 

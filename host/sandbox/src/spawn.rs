@@ -23,6 +23,13 @@ pub fn spawn(command: &mut Command, passed: &[BorrowedFd]) -> io::Result<Child> 
     child
 }
 
+pub(crate) fn in_memory(bytes: &[u8]) -> io::Result<File> {
+    let mut file = File::from(memfd_create("alp", MemfdFlags::CLOEXEC)?);
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file)
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs::File;
@@ -57,11 +64,4 @@ mod tests {
             }
         });
     }
-}
-
-pub(crate) fn in_memory(bytes: &[u8]) -> io::Result<File> {
-    let mut file = File::from(memfd_create("alp", MemfdFlags::CLOEXEC)?);
-    file.write_all(bytes)?;
-    file.rewind()?;
-    Ok(file)
 }

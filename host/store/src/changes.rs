@@ -42,9 +42,9 @@ impl Changes {
         sleep(&mut watched, Some(timeout))?;
         let has_changed = !watched[0].revents().is_empty();
         while rustix::io::read(&self.0, &mut [0; 4096]).is_ok() {}
-        has_changed
-            .then(|| std::thread::sleep(SETTLE))
-            .unwrap_or_default();
+        if has_changed {
+            std::thread::sleep(SETTLE)
+        };
         Ok(has_changed)
     }
 }

@@ -68,7 +68,7 @@ impl Asks {
     }
 
     /// Of the CLI's words for the three.
-    pub fn word<'a>(self, [asked, allowed, denied]: [&'a str; 3]) -> &'a str {
+    pub fn word(self, [asked, allowed, denied]: [&str; 3]) -> &str {
         match self {
             Self::Asked => asked,
             Self::Allowed => allowed,

@@ -177,7 +177,7 @@ fn a_file_saved_on_windows_with_anchors_runs_and_is_frozen_as_it_is() {
 
 #[test]
 fn a_near_key_is_refused_and_a_note_warns_unless_strict() {
-    run_text(&format!("id: t\nnetx: other.yaml\n{WORK}"), &[])
+    run_text(format!("id: t\nnetx: other.yaml\n{WORK}"), &[])
         .1
         .exits(2)
         .says("task.yaml:2: netx: unknown key; did you mean `next`?");

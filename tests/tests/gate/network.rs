@@ -207,3 +207,83 @@ fn with_no_sandbox_what_a_task_asks_for_by_name_refuses_the_launch() {
     }
     assert!(!world.exists("ran"));
 }
+
+#[test]
+fn a_sessions_writer_uses_the_remotes_credential_without_seeing_it() {
+    offline(|| {
+        let mut world = World::new();
+        let _internet = Internet::start(&mut world);
+        world.set("GIT_SSL_CAINFO", world.root.join("authority.pem"));
+        world.write(
+            world.home.join(".git-credentials"),
+            "https://me:made-up@git.example.com\n",
+        );
+        world.sh("git config --global credential.helper store; git remote add origin https://git.example.com/repo.git; touch ../requests").ok();
+        let script = "git ls-remote origin; cat ~/.git-credentials >seen; env >>seen; true";
+        world
+            .gate(task(script, "true"))
+            .ok()
+            .says("refused git.example.com");
+        assert_eq!(world.read("../requests"), "");
+        world
+            .alp(&[
+                "run",
+                "--",
+                &format!("#!sh alp delegate worker -- '#!sh {script}'"),
+            ])
+            .ok();
+        let login = world.sh("printf me:made-up | base64").stdout;
+        assert!(
+            world
+                .read("../requests")
+                .contains(&format!("Basic {login}"))
+        );
+        assert!(!world.read("seen").contains("made-up"));
+    });
+}
+
+#[test]
+fn git_over_ssh_works_to_a_named_host() {
+    offline(|| {
+        let world = World::new();
+        world.sh("ssh-keygen -qt ed25519 -N '' -f ../host; ssh-keygen -qt ed25519 -N '' -f ../user; git clone -q --bare . ../remote; echo '127.0.0.9 forge.test' >../hosts").ok();
+        let root = world.root.display();
+        let fetch = format!(
+            "GIT_SSH_COMMAND='ssh -i {root}/user -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null' git ls-remote ssh://forge.test:2222{root}/remote"
+        );
+        for (hosts, code) in [(json!([]), 10), (json!(["forge.test:2222"]), 0)] {
+            let file = world.save(
+                &task("true", &fetch)
+                    .with(json!({"scope": {"hosts": hosts}}))
+                    .once(),
+            );
+            // As anyone but root, sshd needs no directory or user of its own.
+            let script = format!("/usr/sbin/sshd -D -f /dev/null -h {root}/host -o 'ListenAddress 127.0.0.9:2222' -o 'AuthorizedKeysFile {root}/user.pub' -o StrictModes=no -o PidFile=none &
+                trap 'kill $!' EXIT; until echo >/dev/tcp/127.0.0.9/2222; do sleep 0.05; done 2>/dev/null; alp gate run {file}");
+            let passwd = world.write(
+                "../passwd",
+                format!("me:x:1234:1234::{}:/bin/sh\n", world.home.display()),
+            );
+            let mut command = world.command("bwrap");
+            command.args([
+                "--dev-bind",
+                "/",
+                "/",
+                "--unshare-user",
+                "--uid",
+                "1234",
+                "--gid",
+                "1234",
+                "--ro-bind",
+                &format!("{root}/hosts"),
+                "/etc/hosts",
+                "--ro-bind",
+            ]);
+            command
+                .arg(passwd)
+                .args(["/etc/passwd", "bash", "-c", &script])
+                .run()
+                .exits(code);
+        }
+    });
+}

@@ -5,6 +5,7 @@ use crate::support::*;
 
 #[test]
 fn a_faulty_backlog_is_refused_before_any_worker_starts() {
+    let place = regex::Regex::new(r"[bc]\.yaml:\d+").unwrap();
     let cycle = [needing(making("b"), &["c"]), needing(making("c"), &["b"])];
     for (tasks, expected) in [
         (&cycle[..], "needs: a cycle, "),
@@ -17,12 +18,7 @@ fn a_faulty_backlog_is_refused_before_any_worker_starts() {
         let world = World::new();
         world.save(&making("a"));
         let refused = queue(&world, tasks, &[]).exits(2).says(expected);
-        assert!(
-            regex::Regex::new(r"[bc]\.yaml:\d+")
-                .unwrap()
-                .is_match(&refused.stderr),
-            "{refused}"
-        );
+        assert!(place.is_match(&refused.stderr), "{refused}");
         assert!(!world.exists(world.runs()) || world.runs().read_dir().unwrap().count() == 0);
         world.sh("! git rev-parse -q --verify night").ok();
     }

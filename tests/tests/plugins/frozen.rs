@@ -42,6 +42,8 @@ fn what_the_first_release_installed_still_runs() {
 #[test]
 fn the_first_contract_is_unchanged() {
     let mut contract = String::new();
+    let addition =
+        regex::Regex::new(r"(?m)^@since.*\n(.*\{\n( .*\n|\n)*\})|^ +@since.*\n.*;").unwrap();
     for name in [
         "types",
         "router",
@@ -50,8 +52,6 @@ fn the_first_contract_is_unchanged() {
         "runtime-adapter",
     ] {
         let wit = std::fs::read_to_string(project_root().join(format!("wit/{name}.wit"))).unwrap();
-        let addition =
-            regex::Regex::new(r"(?m)^@since.*\n(.*\{\n( .*\n|\n)*\})|^ +@since.*\n.*;").unwrap();
         let wit = addition
             .replace_all(&wit, "")
             .replace("plugin@0.1.1", "plugin@0.1.0");

@@ -97,8 +97,8 @@ impl Report {
                 Status::Note => "note",
                 Status::Finding => "FINDING",
             };
-            let indent = format!("\n{:19}", "");
-            let mut text = format!("{status:9}{area:10}{}", message.replace('\n', &indent));
+            let indent = format!("\n{:20}", "");
+            let mut text = format!("{status:9}{area:11}{}", message.replace('\n', &indent));
             if let Some(cure) = cure {
                 text += &format!("\ncure: {cure}").replace('\n', &indent);
             }
