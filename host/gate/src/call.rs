@@ -50,7 +50,19 @@ pub fn answer(
     stop: &Stop,
     on_event: OnEvent,
 ) -> Result<Value> {
-    let context = |request| Context::new(env, runs, request, launcher, stop, on_event);
+    let context = |request| {
+        Context::new(
+            env,
+            runs,
+            Request {
+                queued: None,
+                ..request
+            },
+            launcher,
+            stop,
+            on_event,
+        )
+    };
     let warn = |error: Error| on_event(Event::Warning(error.to_string()));
     // The setup holds the criteria of hops that have not run.
     let shown = |run: Run| Run { setup: None, ..run };

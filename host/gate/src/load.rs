@@ -109,6 +109,7 @@ impl Context<'_> {
                 "the evidence is a git diff: run `git init` there",
             )
         })?;
+        task.is_queued = self.request.queued.is_some();
         let access = self
             .launcher
             .fit(&mut task, &engine, &directory, sandboxed)?;

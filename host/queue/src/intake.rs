@@ -13,7 +13,7 @@ use alp_workspace::Checkout;
 use anyhow::{Result, ensure};
 
 use crate::queues::{checkout_at, directory};
-use crate::sources::{Draft, GoalTask, Reader, id_for, invalid, too_many};
+use crate::sources::{Backlog, Draft, GoalTask, id_for, invalid, too_many};
 
 /// Past this many in one directory, the directory is hidden in their place.
 const MOST_HIDDEN_FILES: usize = 16;
@@ -195,32 +195,45 @@ impl Intake<'_> {
     }
 
     /// Loads every task, as it would join the `known` ones.
-    pub fn plan(&self, mut queue: Queue, known: &[Item]) -> Result<Plan> {
-        let mut reader = Reader::new(
-            self.gate.env,
-            self.goal_task,
-            known.iter().map(|item| item.id.clone()).collect(),
-        );
-        reader.used_goal_task = queue.goal_task.take();
-        let checkout = checkout_at(self.gate, &queue.top, queue.no_sandbox)?;
-        for source in self.sources {
-            match self.are_bundles {
-                true => reader.drafts.push(Draft {
-                    brief: alp_gate::import(&checkout, &self.gate.env.cwd.join(source))?,
+    pub fn plan(&self, queue: Queue, known: &[Item]) -> Result<Plan> {
+        let env = self.gate.env;
+        let backlog = if self.are_bundles {
+            let checkout = checkout_at(self.gate, &queue.top, queue.no_sandbox)?;
+            let import = |source: &PathBuf| {
+                Ok(Draft {
+                    brief: alp_gate::import(&checkout, &env.cwd.join(source))?,
                     place: source.display().to_string(),
                     after: None,
-                }),
-                false => reader.read(source)?,
+                })
+            };
+            Backlog {
+                drafts: self.sources.iter().map(import).collect::<Result<_>>()?,
+                is_imported: true,
+                ..Backlog::default()
             }
-        }
+        } else {
+            Backlog::read(
+                env,
+                self.sources,
+                self.goal_task,
+                queue.goal_task.clone(),
+                known,
+            )?
+        };
+        self.load(queue, known, backlog)
+    }
+
+    /// The same for what has been read already.
+    pub fn load(&self, mut queue: Queue, known: &[Item], mut backlog: Backlog) -> Result<Plan> {
         let (mut tasks, mut warnings, mut afters) =
             (Vec::<(Item, Brief)>::new(), BTreeSet::new(), Vec::new());
         for Draft {
-            brief,
+            mut brief,
             place,
             after,
-        } in reader.drafts
+        } in backlog.drafts
         {
+            brief.imported = brief.imported.filter(|_| backlog.is_imported);
             let outline = self.gate.outline(
                 request(self.gate, &queue, brief.clone(), &queue.start, None)?,
                 true,
@@ -260,7 +273,7 @@ impl Intake<'_> {
                 brief,
             ));
             warnings.extend(task.warnings);
-            reader.secret.extend(outline.held_out);
+            backlog.secret.extend(outline.held_out);
             afters.push(after);
         }
         let ids = Vec::from_iter(tasks.iter().map(|(item, _)| item.id.clone()));
@@ -268,7 +281,7 @@ impl Intake<'_> {
             item.needs.extend(after.map(|after| ids[after].clone()));
             // What a bundle's task needed may have landed long ago.
             item.needs
-                .retain(|id| !self.are_bundles || ids.contains(id));
+                .retain(|id| !backlog.is_imported || ids.contains(id));
         }
         needs(&Vec::from_iter(
             known
@@ -277,11 +290,11 @@ impl Intake<'_> {
                 .cloned(),
         ))?;
         queue.hidden = to_hide(
-            queue.hidden.into_iter().chain(reader.secret),
+            queue.hidden.into_iter().chain(backlog.secret),
             &queue.top,
             &self.gate.env.home()?,
         );
-        queue.goal_task = reader.used_goal_task;
+        queue.goal_task = backlog.goal_task;
         Ok(Plan {
             queue,
             tasks,

@@ -13,4 +13,4 @@ mod work;
 pub use intake::{Intake, Plan};
 pub use queues::{cancel, find, read, wait};
 pub use runner::{News, run};
-pub use sources::{GoalTask, id_for};
+pub use sources::{Backlog, GoalTask, id_for};

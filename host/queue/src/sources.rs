@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use alp_model::queue::{Brief, MAX_TASKS};
+use alp_model::queue::{Brief, Item, MAX_TASKS};
 use alp_model::run::TaskFile;
 use alp_model::text::excerpt;
 use alp_model::{Code, Error};
 use alp_settings::task::{self, Defaults, Source, file};
 use alp_settings::{Environment, checklist, files, yaml};
 use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 const MAX_ID_CHARS: usize = 32;
@@ -18,6 +19,7 @@ const MAX_CHECKLIST_BYTES: u64 = 8 << 20;
 /// Gives the task that a checklist's item is, but for its id and goal.
 pub type GoalTask<'a> = &'a dyn Fn() -> Result<Value>;
 
+#[derive(Serialize, Deserialize)]
 pub struct Draft {
     pub brief: Brief,
     /// As `file:line`.
@@ -26,13 +28,48 @@ pub struct Draft {
     pub after: Option<usize>,
 }
 
-pub struct Reader<'a> {
+/// What the sources hold. Whoever names them reads them, with their own rights.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Backlog {
+    pub(crate) drafts: Vec<Draft>,
+    /// What holds criteria.
+    #[serde(with = "alp_model::text::paths")]
+    pub(crate) secret: Vec<PathBuf>,
+    pub(crate) goal_task: Option<Value>,
+    /// Its work is done already. No one can claim that across a socket.
+    #[serde(skip)]
+    pub(crate) is_imported: bool,
+}
+
+impl Backlog {
+    /// As it would join the `known` items, whose checklists had the task `used`.
+    pub fn read(
+        env: &Environment,
+        sources: &[PathBuf],
+        goal_task: GoalTask,
+        used: Option<Value>,
+        known: &[Item],
+    ) -> Result<Self> {
+        let ids = known.iter().map(|item| item.id.clone()).collect();
+        let mut reader = Reader {
+            env,
+            goal_task,
+            found: Self {
+                goal_task: used,
+                ..Self::default()
+            },
+            by_path: HashMap::new(),
+            ids,
+        };
+        sources.iter().try_for_each(|source| reader.read(source))?;
+        Ok(reader.found)
+    }
+}
+
+struct Reader<'a> {
     env: &'a Environment,
     goal_task: GoalTask<'a>,
-    pub used_goal_task: Option<Value>,
-    pub drafts: Vec<Draft>,
-    /// What holds criteria.
-    pub secret: Vec<PathBuf>,
+    found: Backlog,
     by_path: HashMap<PathBuf, usize>,
     ids: HashSet<String>,
 }
@@ -91,23 +128,10 @@ fn take_note(text: &str, key: &str) -> (String, Option<String>) {
     })
 }
 
-impl<'a> Reader<'a> {
-    /// `taken` are the ids that the queue has already.
-    pub fn new(env: &'a Environment, goal_task: GoalTask<'a>, taken: HashSet<String>) -> Self {
-        Self {
-            env,
-            goal_task,
-            used_goal_task: None,
-            drafts: Vec::new(),
-            secret: Vec::new(),
-            by_path: HashMap::new(),
-            ids: taken,
-        }
-    }
-
+impl Reader<'_> {
     fn push(&mut self, file: TaskFile, place: String, after: Option<usize>) -> Result<usize> {
-        ensure!(self.drafts.len() < MAX_TASKS, too_many());
-        self.drafts.push(Draft {
+        ensure!(self.found.drafts.len() < MAX_TASKS, too_many());
+        self.found.drafts.push(Draft {
             brief: Brief {
                 file,
                 cwd: self.env.cwd.clone(),
@@ -116,10 +140,10 @@ impl<'a> Reader<'a> {
             place,
             after,
         });
-        Ok(self.drafts.len() - 1)
+        Ok(self.found.drafts.len() - 1)
     }
 
-    pub fn read(&mut self, named: &Path) -> Result<()> {
+    fn read(&mut self, named: &Path) -> Result<()> {
         let path: PathBuf = self.env.cwd.join(named).components().collect();
         if has_ending(&path, &["md", "markdown", "txt"]) && !path.is_dir() {
             return self.checklist(&path);
@@ -156,20 +180,20 @@ impl<'a> Reader<'a> {
         while let Some(path) = next {
             let file = file::read(self.env, &path);
             if let Some(known) = self.by_path.get(&file.real_path) {
-                self.drafts[*known].after = self.drafts[*known].after.or(after);
+                self.found.drafts[*known].after = self.found.drafts[*known].after.or(after);
                 break;
             }
             let source = Source {
                 file: file.path.clone(),
                 root: file::tree(&file)?,
             };
-            self.secret.push(file.real_path.clone());
+            self.found.secret.push(file.real_path.clone());
             if source.has("hops") {
                 return self.spec(&file, &source);
             }
             next = file::next(self.env, &file);
             self.by_path
-                .insert(file.real_path.clone(), self.drafts.len());
+                .insert(file.real_path.clone(), self.found.drafts.len());
             let place = format!(
                 "{}:{}",
                 file.path.display(),
@@ -217,7 +241,8 @@ impl<'a> Reader<'a> {
         );
         ensure!(items.len() <= MAX_TASKS, too_many());
         let template = self
-            .used_goal_task
+            .found
+            .goal_task
             .clone()
             .map_or_else(self.goal_task, Ok)?;
         let mut tasks = Vec::<Value>::new();
@@ -257,7 +282,7 @@ impl<'a> Reader<'a> {
                 .collect();
             tasks.push(task);
         }
-        self.used_goal_task = Some(template);
+        self.found.goal_task = Some(template);
         for (item, task) in items.iter().zip(tasks) {
             let place = format!("{}:{}", path.display(), item.line);
             let name = PathBuf::from(format!("<{place}>"));

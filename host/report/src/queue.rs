@@ -10,10 +10,31 @@ use serde_json::{Value, json};
 use crate::duration;
 use crate::html::{page, prose, text};
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Status {
     pub queue: Queue,
     pub items: Vec<Item>,
     pub is_live: bool,
+}
+
+pub fn line(item: &Item) -> String {
+    let detail = item
+        .commit
+        .as_deref()
+        .filter(|_| item.state == State::Landed)
+        .map(short)
+        .or(item.reasons.first().map(String::as_str));
+    let cost = (item.cost != Default::default()).then(|| item.cost.to_string());
+    let parts = [
+        Some(alp_model::text::excerpt(&item.id, 60)),
+        cost,
+        detail.map(str::to_owned),
+    ];
+    format!(
+        "{:10} {}",
+        item.state,
+        Vec::from_iter(parts.into_iter().flatten()).join("  ·  ")
+    )
 }
 
 pub fn run_name(item: &Item) -> Option<String> {

@@ -73,8 +73,14 @@ pub enum EvidenceRequest {
 
 /// Answers a call to the gate with the authority of whoever `Launcher` stands for. The session
 /// carries the call, its events and its answer, and reads none of them.
-pub type GateHandler =
-    fn(&Environment, &Store, Value, &dyn Launcher, &Stop, &dyn Fn(Value)) -> anyhow::Result<Value>;
+pub type GateHandler = fn(
+    &Environment,
+    &Store,
+    Value,
+    &(dyn Launcher + Sync),
+    &Stop,
+    &(dyn Fn(Value) + Sync),
+) -> anyhow::Result<Value>;
 
 /// The arguments of `alp delegate`, as the caller gave them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -66,7 +66,17 @@ fn in_a_session_it_delegates_and_judges_as_the_caller() {
     assert_eq!(
         seen["tools"],
         json!([
-            "delegate", "wait", "status", "tree", "evidence", "diff", "cancel", "accept", "reject"
+            "delegate",
+            "wait",
+            "status",
+            "tree",
+            "evidence",
+            "diff",
+            "cancel",
+            "accept",
+            "reject",
+            "queue_run",
+            "queue_status"
         ])
     );
     let results = seen["results"].as_array().unwrap();
@@ -178,4 +188,18 @@ fn a_cancelled_call_stops_its_gate_and_the_server_goes_on() {
 fn it_ends_with_its_input() {
     let world = World::new();
     assert_eq!(world.alp(&["mcp"]).ok().stdout, "");
+}
+
+#[test]
+fn it_starts_a_queue_and_tells_of_it() {
+    let world = World::new();
+    write_task(&world, "work", "touch made");
+    let calls =
+        json!([["queue_run", { "source": "work.yaml" }], ["queue_status", { "queue": "work-01" }]]);
+    let seen = world.sh(&client(&world, calls)).ok().json();
+    for result in seen["results"].as_array().unwrap() {
+        assert_has(result, false, "alp/work-01");
+    }
+    world.alp(&["queue", "wait"]).ok();
+    world.sh("git cat-file -e alp/work-01:made").ok();
 }

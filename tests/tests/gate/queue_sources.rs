@@ -186,3 +186,41 @@ fn bundles_from_other_machines_are_judged_again() {
     assert_eq!(states(&status), "a:landed b:escalated");
     assert_eq!(landed_files(&lander), "README.md a");
 }
+
+#[test]
+fn inside_a_session_a_queue_has_its_callers_authority_and_no_more() {
+    let world = World::new();
+    let session = |script: &str| {
+        world
+            .alp(&["run", "--", &format!("#!sh exec 2>&1; {script}; true")])
+            .ok()
+    };
+    let writes = named(
+        "b",
+        "cp a b; touch ../outside; true",
+        "test -f b && ! touch made",
+    );
+    for task in [making("a"), needing(writes, &["a"])] {
+        world.save(&task);
+    }
+    let run = "alp queue run ../tasks";
+    session(&format!("alp delegate review -- '#!sh {run} 2>&1; true'"))
+        .prints("DELEGATION_NOT_ALLOWED");
+    session(&format!("{run} --into other; alp queue resume"))
+        .prints("GATE_NOT_IN_SESSION")
+        .prints("PRINCIPAL_REQUIRED");
+    session(&format!(
+        "for n in 1 2 3; do alp delegate search -- x; done; {run}"
+    ))
+    .prints("needs 2 delegations");
+    assert_eq!(world.sh("git branch").stdout, "* main\n");
+
+    session(&format!(
+        "{run} >/dev/null; alp queue status; alp delegation tree"
+    ))
+    .prints("2 of 2 landed")
+    .prints("2/8 used");
+    assert_eq!(world.sh("git ls-tree --name-only alp/queue-01; ls . ..  | grep -c 'outside\\|^[ab]$' || true").stdout, "README.md\na\nb\n0\n");
+    world.save(&making("a").with(json!({"scope": {"hosts": ["example.com"]}})));
+    session(run).prints("cannot set hosts");
+}

@@ -486,4 +486,12 @@ class WitWorld(wit_world.WitWorld):
         .alp(&["plugin", "test", &project])
         .ok()
         .prints("4 passed");
+    install(&world, &project);
+    let prints = json!({"plugin": "nosy", "with": {"try": "print('look', 'here', flush=True)"}});
+    let ran = gate(
+        &world,
+        json!({"acceptance_criteria": [{"id": "own", "verify": prints}]}),
+    );
+    let kept = crate::support::run_directory(&ran) + "/hop-01-task/attempt-01/gate/own.json";
+    assert!(world.read(kept).contains("printed: look here"));
 }

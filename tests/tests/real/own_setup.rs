@@ -116,3 +116,32 @@ fn what_was_trusted_loads_and_a_later_edit_does_not(cli: Cli) {
         );
     }
 }
+
+with_each!(the_users_own_skills_load_by_a_machine_setting);
+fn the_users_own_skills_load_by_a_machine_setting(cli: Cli) {
+    let world = RealWorld::new(&[cli]);
+    let directory = if cli == Cli::Opencode {
+        ".config/opencode".to_owned()
+    } else {
+        format!(".{}", cli.name())
+    };
+    world.write(
+        world.home.join(directory).join("skills/doorknobs/SKILL.md"),
+        "---\nname: doorknobs\ndescription: Polishes them\n---\nPolish.\n",
+    );
+    for (cue, user) in [("Plain", false), ("Personal", true)] {
+        world.machine_settings(json!({"agentSetup": {"user": user}}));
+        world.mock.script(cue, [Step::say("Done.")]);
+        let run = gate(&world, cli, cue, "true").exits(0);
+        assert_eq!(
+            run.output.stderr.contains("agentSetup"),
+            !user,
+            "{}",
+            run.output
+        );
+        assert_eq!(
+            world.mock.conversation(cue).turns[0].mentions("doorknobs"),
+            user
+        );
+    }
+}

@@ -368,6 +368,9 @@ fn grant(
     }
     for file in &plan.state_files {
         write_state_file(file, state_directory, &owner)?;
+        if let StateContent::Link(target) = &file.content {
+            show_beside_login(engine, spec, Path::new(target), &mut setup.plan);
+        }
     }
     if let Some(login) = &plan.login {
         open_login(engine, spec, login, setup, &owner)?;
@@ -381,6 +384,33 @@ fn grant(
         hide(&mut setup.plan, Path::new(path));
     }
     Ok(())
+}
+
+/// A CLI may keep its skills in the directory that is hidden for the keys in it.
+fn show_beside_login(
+    engine: &Engine,
+    spec: &AgentSpec,
+    target: &Path,
+    plan: &mut alp_sandbox::SandboxPlan,
+) {
+    let logins = spec
+        .runtime
+        .description
+        .login_paths
+        .iter()
+        .filter_map(|path| engine.env.expand(path)?.canonicalize().ok());
+    if let Ok(real) = target.canonicalize()
+        && logins
+            .into_iter()
+            .any(|login| real.starts_with(&login) && real != login)
+        && !engine
+            .settings
+            .hide
+            .iter()
+            .any(|hidden| real.starts_with(hidden))
+    {
+        plan.show(&real);
+    }
 }
 
 fn write_state_file(file: &StateFile, state_directory: &Path, owner: &str) -> Result<()> {

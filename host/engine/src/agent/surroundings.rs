@@ -108,7 +108,14 @@ impl Surroundings for Around {
             .root(place)
             .and_then(|root| Some((root, root.join(path).canonicalize().ok()?)));
         let directory = directory.filter(|(root, real)| {
-            self.plan.is_visible(real) || (place != Place::Machine && real.starts_with(root))
+            let is_own = match place {
+                Place::Machine => self
+                    .logins
+                    .iter()
+                    .any(|login| Path::new(path).starts_with(login)),
+                _ => real.starts_with(root),
+            };
+            is_own || self.plan.is_visible(real)
         });
         let entries = directory
             .into_iter()

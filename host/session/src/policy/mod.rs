@@ -36,6 +36,8 @@ pub struct Plan {
     pub plugin: String,
     /// What the routers were asked.
     pub route_request: RouteRequest,
+    /// It works on a copy, and so holds nothing of the workspace against other writers.
+    pub is_isolated: bool,
     /// Holds the resolved workspace and scope; `Engine::sandbox_plan` turns it into mounts.
     pub confinement: Confinement,
     pub requirements: Vec<Requirement>,
@@ -154,6 +156,7 @@ pub fn plan(
     let prompt = prompt::task(delegation, &confinement);
     let (plugin, warnings) = (routed.plugin, routed.warnings);
     Ok(Plan {
+        is_isolated: false,
         grant,
         plugin,
         route_request,

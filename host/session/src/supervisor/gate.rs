@@ -54,11 +54,19 @@ fn delegation(assignment: &Assignment) -> Result<Delegation, Error> {
         &assignment.confinement.workspace,
         &assignment.confinement.scope,
     );
-    let task = Delegation {
+    let mut task = Delegation {
         task: assignment.prompt.to_owned(),
         workspace: workspace.clone(),
         ..Delegation::default()
     };
+    if let Some(stand_in) = &assignment.confinement.stand_in {
+        // It is asked for as if it were to work in the checkout itself.
+        task.workspace = stand_in.at.join(
+            workspace
+                .strip_prefix(&stand_in.directory)
+                .unwrap_or(Path::new("")),
+        );
+    }
     if assignment.role == Role::Reviewer {
         return Ok(Delegation {
             role: REVIEWER.into(),
@@ -73,6 +81,12 @@ fn delegation(assignment: &Assignment) -> Result<Delegation, Error> {
         );
         return Err(error.hint("widen scope.allowed_paths"));
     }
+    if assignment.confinement.stand_in.is_some() {
+        return Ok(Delegation {
+            role: WORKER.into(),
+            ..task
+        });
+    }
     let inside = |path: &&std::path::PathBuf| scope.roots.iter().any(|root| path.starts_with(root));
     let exclude_scope = scope.exclusions.iter().filter(inside).cloned().collect();
     Ok(Delegation {
@@ -86,7 +100,9 @@ fn delegation(assignment: &Assignment) -> Result<Delegation, Error> {
 impl Delegating<'_> {
     fn job(&self, assignment: Assignment) -> Result<Job> {
         let delegation = delegation(&assignment)?;
-        let plan = self.supervisor.plan(self.caller, &delegation)?;
+        let mut plan = self.supervisor.plan(self.caller, &delegation)?;
+        let is_isolated = assignment.confinement.stand_in.is_some();
+        plan.is_isolated = is_isolated;
         let mut job = self.supervisor.admit(self.caller, plan, &delegation)?;
         let (spec, asked) = (&mut job.spec, assignment.confinement);
         (spec.prompt, spec.log, spec.timeout) =
@@ -97,6 +113,13 @@ impl Delegating<'_> {
                 .continues
                 .map(|id| job.engine.home.execution(&id)),
         );
+        if is_isolated {
+            (
+                spec.confinement.workspace,
+                spec.confinement.scope,
+                spec.confinement.stand_in,
+            ) = (asked.workspace, asked.scope, asked.stand_in);
+        }
         spec.confinement.pushes = false;
         spec.confinement.options.network = asked
             .options
@@ -113,6 +136,37 @@ impl Delegating<'_> {
             spec.confinement.memory.clear();
         }
         Ok(job)
+    }
+}
+
+impl Delegating<'_> {
+    /// Its work lands, so the caller must be one that could have a worker write all of the workspace.
+    fn fit_queued(&self, task: &mut Task, workspace: &Path) -> Result<()> {
+        if !task.rivals.is_empty() {
+            let error = task
+                .source
+                .fault("execution_policy.best_of", "is refused inside a session");
+            return Err(error
+                .hint("remove it, or run the queue from a plain terminal")
+                .into());
+        }
+        let whole = Delegation {
+            role: WORKER.into(),
+            task: task.goal.clone(),
+            workspace: workspace.to_owned(),
+            ..Delegation::default()
+        };
+        for excluded in self
+            .supervisor
+            .plan(self.caller, &whole)?
+            .confinement
+            .scope
+            .exclusions
+        {
+            task.forbidden_paths
+                .push(format!("./{}", excluded.strip_prefix(workspace)?.display()));
+        }
+        Ok(())
     }
 }
 
@@ -140,9 +194,9 @@ impl Launcher for Delegating<'_> {
             return Ok(());
         }
         let message =
-            format!("the chain needs {agents} delegations, and the caller has {remaining} left");
+            format!("the work needs {agents} delegations, and the caller has {remaining} left");
         Err(Error::new(Code::ChainInvalid, message)
-            .hint("run fewer tasks, or run the chain from a plain terminal")
+            .hint("run fewer tasks, or run them from a plain terminal")
             .into())
     }
 
@@ -182,7 +236,9 @@ impl Launcher for Delegating<'_> {
                 .hint("remove `executor`: the router picks the runtime")
                 .into());
         }
-        if task.isolated {
+        if task.is_queued {
+            self.fit_queued(task, workspace)?;
+        } else if task.isolated {
             let error = task.source.fault(
                 "scope.isolation",
                 "a worktree would lie outside the session's workspace",

@@ -43,7 +43,11 @@ pub struct Job {
 pub fn draft(plan: &Plan, choice: &Choice) -> Result<Execution> {
     let (id, confinement) = (ExecutionId::from_random(random()?), &plan.confinement);
     Ok(Execution {
-        scope: confinement.scope.clone(),
+        scope: if plan.is_isolated {
+            Default::default()
+        } else {
+            confinement.scope.clone()
+        },
         runtime: choice.runtime.name.clone(),
         model: choice.model.clone(),
         excerpt: excerpt(

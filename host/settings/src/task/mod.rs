@@ -45,6 +45,8 @@ pub struct Task {
     pub allowed_paths: Vec<String>,
     pub forbidden_paths: Vec<String>,
     pub isolated: bool,
+    /// A queue runs it, and lands its work on a branch.
+    pub is_queued: bool,
     pub worker: Agent,
     pub ladder: Vec<Agent>,
     /// Under `best_of`, those who work side by side.

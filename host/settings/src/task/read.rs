@@ -244,6 +244,7 @@ impl Reading {
             allowed_paths: self.patterns("scope.allowed_paths", scope.allowed_paths)?,
             forbidden_paths: self.patterns("scope.forbidden_paths", scope.forbidden_paths)?,
             isolated: scope.isolation == Some(Isolation::Worktree),
+            is_queued: false,
             worker,
             ladder,
             rivals,

@@ -1,12 +1,11 @@
 //! The way to the gate: in this process, or from inside a session through its supervisor.
 
-use alp_engine::{Launcher, Stop};
+use alp_engine::Stop;
 use alp_gate::{Call, OnEvent, Runs, Standalone};
-use alp_settings::{Environment, StateHome};
-use alp_store::Store;
+use alp_settings::Environment;
 use anyhow::Result;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, from_value, json};
+use serde_json::{from_value, json};
 
 pub fn ask<T: DeserializeOwned>(
     env: &Environment,
@@ -45,19 +44,4 @@ pub fn open_runs(env: &Environment) -> Result<Runs> {
 pub fn look_up<T: DeserializeOwned>(env: &Environment, call: Call) -> Result<T> {
     let progress = super::progress::Progress::warnings_only();
     ask(env, call, &Stop::new()?, &|event| progress.show(event))
-}
-
-/// The supervisor's side of [`ask`].
-pub fn answer(
-    env: &Environment,
-    store: &Store,
-    call: Value,
-    launcher: &dyn Launcher,
-    stop: &Stop,
-    on_event: &dyn Fn(Value),
-) -> Result<Value> {
-    let runs = Runs::with(env, store.clone(), StateHome::open(env)?)?;
-    alp_gate::answer(env, &runs, from_value(call)?, launcher, stop, &|event| {
-        on_event(json!(event))
-    })
 }

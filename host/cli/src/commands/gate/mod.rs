@@ -35,7 +35,7 @@ use alp_model::run::Run;
 use alp_settings::Environment;
 use anyhow::Result;
 
-pub use self::ask::{answer, open_runs};
+pub use self::ask::open_runs;
 use crate::output;
 
 #[derive(clap::Subcommand)]

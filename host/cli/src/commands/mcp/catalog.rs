@@ -167,10 +167,39 @@ pub const SESSION: Catalog = Catalog {
             ],
             read_only: false,
         },
+        Tool {
+            name: "queue_run",
+            about: "Run a small backlog to its end. Each attempt spends one of your delegations, and each accepted task lands as a commit on a new branch.",
+            command: &["queue", "run", "--json"],
+            fields: &[
+                field(
+                    "check",
+                    Texts("--check"),
+                    "Commands that every task must pass; a checklist needs one",
+                ),
+                SOURCE,
+            ],
+            read_only: false,
+        },
+        QUEUE_STATUS,
     ],
 };
 
 const TASK_FILE: Field = field("task", Operand, "The path of a task file");
+
+const QUEUE_STATUS: Tool = Tool {
+    name: "queue_status",
+    about: "Each task of a queue: its state, commit and cost, and why it has not landed.",
+    command: &["queue", "status", "--json"],
+    fields: &[field("queue", Operand, "The name that queue_run gave")],
+    read_only: true,
+};
+
+const SOURCE: Field = field(
+    "source",
+    Operand,
+    "A task file, a directory of them, a plan spec, or a Markdown checklist",
+);
 
 pub const GATE: Catalog = Catalog {
     instructions: "Run a coding task in a sandbox until its acceptance criteria pass. Write a task file first: `alp skill print` says how, and `alp gate new` makes a starter. Only the outcome `accepted` is a pass.",
@@ -219,20 +248,10 @@ pub const GATE: Catalog = Catalog {
                     Count("--max-usd"),
                     "Start nothing new once it has cost this many dollars",
                 ),
-                field(
-                    "source",
-                    Operand,
-                    "A task file, a directory of them, a plan spec, or a Markdown checklist",
-                ),
+                SOURCE,
             ],
             read_only: false,
         },
-        Tool {
-            name: "queue_status",
-            about: "Each task of a queue: its state, commit and cost, and why it has not landed.",
-            command: &["queue", "status", "--json"],
-            fields: &[field("queue", Operand, "The name that queue_run gave")],
-            read_only: true,
-        },
+        QUEUE_STATUS,
     ],
 };

@@ -2,6 +2,7 @@
 
 mod add;
 mod check;
+pub mod in_session;
 mod report;
 mod run;
 mod status;
@@ -40,7 +41,13 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, env: &Environment) -> Result<ExitCode> {
-        alp_settings::trust::refuse_inside_sandbox()?;
+        match &self {
+            Self::Run(args) if alp_session::inside_session() => return run::in_session(args, env),
+            Self::Status(args) if alp_session::inside_session() => {
+                return status::in_session(args, env);
+            }
+            _ => alp_settings::trust::refuse_inside_sandbox()?,
+        }
         let runs = super::gate::open_runs(env)?;
         match self {
             Self::Run(args) => with_gate(env, &runs, |gate| run::run(args, gate)),

@@ -4,17 +4,20 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
 use alp_gate::Gate;
-use alp_model::Time;
 use alp_model::cost::Dollars;
 use alp_model::queue::Queue;
+use alp_model::{Code, Error, Time};
 use alp_queue::{Intake, News};
 use alp_report::queue::Status;
+use alp_settings::Environment;
 use anyhow::{Context, Result};
 
+use super::in_session::{Call, ask};
 use super::{QueueName, status};
 use crate::output;
 use crate::shared::background::{Placement, leave_caller};
 use crate::shared::goal::GoalFlags;
+use crate::shared::interrupt::Interrupt;
 
 const USUAL_JOBS: usize = 4;
 
@@ -115,6 +118,37 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
         .begin(&intake, &args.target, args.flags.checks())
 }
 
+pub fn in_session(
+    Args {
+        sources,
+        target,
+        flags,
+        running,
+    }: &Args,
+    env: &Environment,
+) -> Result<ExitCode> {
+    let is_plain = target.into.is_none()
+        && !target.no_sandbox
+        && running.jobs.is_none()
+        && !running.placement.must_detach();
+    let refusal = Error::new(
+        Code::GateNotInSession,
+        "--into, --no-sandbox, --jobs and --background are not available inside a session",
+    );
+    anyhow::ensure!(
+        is_plain,
+        refusal.hint("drop them, or run the queue from a plain terminal")
+    );
+    let backlog = alp_queue::Backlog::read(env, sources, &|| flags.item(env), None, &[])?;
+    let call = Call::RunQueue {
+        backlog,
+        checks: flags.checks().to_vec(),
+        max_usd: running.max_usd,
+        until: running.until,
+    };
+    status::print(&ask(call, &Interrupt::catch()?.stop)?, running.json)
+}
+
 pub fn land(args: Land, gate: Gate) -> Result<ExitCode> {
     let intake = Intake {
         gate,
@@ -179,7 +213,7 @@ impl Running {
             |queue| self.set_limits(queue),
             &|news| match news {
                 News::Begun(queue) => announce(queue).err().iter().for_each(output::error),
-                News::Changed(item) if shows_steps => output::note(status::line(item)),
+                News::Changed(item) if shows_steps => output::note(alp_report::queue::line(item)),
                 News::Changed(_) => {}
                 News::Warning(text) => output::warning(text),
             },

@@ -3,12 +3,12 @@ use std::time::Duration;
 
 use alp_gate::Runs;
 use alp_model::gate::Outcome;
-use alp_model::queue::{Item, State};
-use alp_model::text::excerpt;
-use alp_report::queue::{Status, short};
+use alp_model::queue::State;
+use alp_report::queue::{Status, line};
 use alp_settings::Environment;
 use anyhow::Result;
 
+use super::in_session::{Call, ask};
 use super::{QueueName, read};
 use crate::output;
 
@@ -31,22 +31,6 @@ pub struct Wait {
     /// Give up waiting after this long; the queue goes on
     #[arg(long, value_name = "N")]
     timeout_ms: Option<u64>,
-}
-
-pub fn line(item: &Item) -> String {
-    let detail = item
-        .commit
-        .as_deref()
-        .filter(|_| item.state == State::Landed)
-        .map(short)
-        .or(item.reasons.first().map(String::as_str));
-    let cost = (item.cost != Default::default()).then(|| item.cost.to_string());
-    let parts = [Some(excerpt(&item.id, 60)), cost, detail.map(str::to_owned)];
-    format!(
-        "{:10} {}",
-        item.state,
-        Vec::from_iter(parts.into_iter().flatten()).join("  ·  ")
-    )
 }
 
 pub fn print(status: &Status, json: bool) -> Result<ExitCode> {
@@ -86,6 +70,14 @@ pub fn print(status: &Status, json: bool) -> Result<ExitCode> {
 
 pub fn status(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
     print(&read(runs, &args.name.find(env, runs)?)?, args.json)
+}
+
+pub fn in_session(args: &Args, env: &Environment) -> Result<ExitCode> {
+    let call = Call::ShowQueue {
+        name: args.name.queue.clone(),
+        cwd: env.cwd.clone(),
+    };
+    print(&ask(call, &alp_engine::Stop::new()?)?, args.json)
 }
 
 pub fn wait(args: &Wait, env: &Environment, runs: &Runs) -> Result<ExitCode> {

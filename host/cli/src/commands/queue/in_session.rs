@@ -1,0 +1,82 @@
+//! A queue inside a session. Its supervisor runs it, and each attempt is a delegation by the caller.
+
+use std::path::PathBuf;
+
+use alp_engine::Stop;
+use alp_gate::Gate;
+use alp_model::Time;
+use alp_model::cost::Dollars;
+use alp_model::queue::Queue;
+use alp_queue::{Backlog, Intake, News};
+use alp_report::queue::Status;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::output;
+
+#[derive(Serialize, Deserialize)]
+pub enum Call {
+    RunQueue {
+        backlog: Backlog,
+        checks: Vec<String>,
+        max_usd: Option<Dollars>,
+        until: Option<Time>,
+    },
+    ShowQueue {
+        name: Option<String>,
+        cwd: PathBuf,
+    },
+}
+
+pub fn ask(call: Call, stop: &Stop) -> Result<Status> {
+    let answer = alp_session::ask_gate(json!(call), stop, &|line| {
+        line.as_str().into_iter().for_each(output::note)
+    })?;
+    Ok(serde_json::from_value(answer)?)
+}
+
+/// The supervisor's side.
+pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
+    let queue = match call {
+        Call::ShowQueue { name, cwd } => alp_queue::find(&gate.runs.store, name.as_deref(), &cwd)?,
+        Call::RunQueue {
+            backlog,
+            checks,
+            max_usd,
+            until,
+        } => {
+            let intake = Intake {
+                gate,
+                sources: &[],
+                are_bundles: false,
+                goal_task: &|| Ok(Value::Null),
+            };
+            // One worker and one that is being judged are as many children as may be live.
+            let plan = intake.load(
+                Queue {
+                    checks,
+                    max_usd,
+                    until,
+                    jobs: 1,
+                    ..intake.blank(None, false)?
+                },
+                &[],
+                backlog,
+            )?;
+            gate.launcher.has_room_for(plan.tasks.len())?;
+            plan.warnings.iter().for_each(|text| tell(json!(text)));
+            plan.create(&gate.runs.store)?;
+            alp_queue::run(gate, &plan.queue, |_| {}, &|news| match news {
+                News::Begun(_) => {}
+                News::Changed(item) => tell(json!(alp_report::queue::line(item))),
+                News::Warning(text) => tell(json!(text)),
+            })?;
+            super::report::write(&super::read(gate.runs, &plan.queue)?, None)?;
+            plan.queue
+        }
+    };
+    // It refuses a queue of another workspace.
+    gate.launcher.engine(&queue.top)?;
+    super::read(gate.runs, &queue)
+}
