@@ -33,18 +33,25 @@ impl Engine {
             lower: cache.into(),
             layer: layers.join(&sha256(cache.as_os_str().as_encoded_bytes())[..12]),
         };
-        let overlays = Vec::from_iter(caches.map(overlay));
-        if overlays.is_empty() {
-            return Ok(());
+        // An overlay is the slowest kind of mount, and an empty cache needs none.
+        let is_empty = |overlay: &Overlay| {
+            overlay
+                .lower
+                .read_dir()
+                .is_ok_and(|mut entries| entries.next().is_none())
+        };
+        let (mut private, overlays): (Vec<_>, Vec<_>) = caches.map(overlay).partition(is_empty);
+        let works = overlays.is_empty()
+            || *self.overlays_caches.get_or_init(|| {
+                !self.settings.avoids_overlays && self.can_stage() && can_stage(&overlays)
+            });
+        match works {
+            true => overlays
+                .into_iter()
+                .for_each(|overlay| plan.overlay(overlay)),
+            false => private.extend(overlays),
         }
-        let works = *self.overlays_caches.get_or_init(|| {
-            !self.settings.avoids_overlays && self.can_stage() && can_stage(&overlays)
-        });
-        for overlay in overlays {
-            if works {
-                plan.overlay(overlay);
-                continue;
-            }
+        for overlay in private {
             let private = overlay.layer.join("private");
             fs::create_dir_all(&private)?;
             plan.mount(&overlay.at, Mount::Private(private));

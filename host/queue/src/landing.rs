@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::Scope;
 
 use alp_gate::{Gate, Merge, MergeQueue, Setback};
 use alp_model::Error;
@@ -33,15 +34,18 @@ pub struct Lander<'a> {
     pub tell: &'a (dyn Fn(Landing) + Sync),
 }
 
-impl Lander<'_> {
+impl<'a> Lander<'a> {
     /// What came while the last merge was judged is tried together. A batch that fails is halved.
-    pub fn serve(mut self, accepted: Receiver<(usize, Run)>) {
+    pub fn serve<'s>(mut self, scope: &'s Scope<'s, '_>, accepted: Receiver<(usize, Run)>)
+    where
+        'a: 's,
+    {
         let (mut waiting, mut size) = (VecDeque::new(), LARGEST_BATCH);
         while let Some(first) = waiting.pop_front().or_else(|| accepted.recv().ok()) {
             waiting.push_front(first);
             waiting.extend(accepted.try_iter());
             let count = size.min(waiting.len());
-            let outcome = self.land(&waiting.make_contiguous()[..count]);
+            let outcome = self.land(scope, &waiting.make_contiguous()[..count]);
             size = LARGEST_BATCH;
             let setback = match outcome {
                 Ok(Merge::Ready(_)) => {
@@ -95,7 +99,10 @@ impl Lander<'_> {
             })
     }
 
-    fn land(&mut self, batch: &[(usize, Run)]) -> Result<Merge> {
+    fn land<'s>(&mut self, scope: &'s Scope<'s, '_>, batch: &[(usize, Run)]) -> Result<Merge>
+    where
+        'a: 's,
+    {
         let branch = &self.queue.branch;
         let tip = self
             .checkout
@@ -135,18 +142,27 @@ impl Lander<'_> {
             return if self.checkout.tip(branch) == Some(tip) {
                 Err(error)
             } else {
-                self.land(batch)
+                self.land(scope, batch)
             };
         }
         for ((index, run), (_, results)) in batch.iter().zip(ready) {
             self.promises.promise(self.gate, run)?;
             (self.tell)(Landing::Landed(*index));
-            if let Err(error) = MergeQueue::close(self.gate, &run.dir, Some(results.clone())) {
-                (self.tell)(Landing::Warning(format!(
-                    "{} has landed, but its workspace stays: {error:#}",
-                    run.chain_id
-                )));
-            }
+            // The next merge need not wait for this.
+            let (gate, tell, dir, name, results) = (
+                self.gate,
+                self.tell,
+                run.dir.clone(),
+                run.chain_id.clone(),
+                results.clone(),
+            );
+            scope.spawn(move || {
+                if let Err(error) = MergeQueue::close(gate, &dir, Some(results)) {
+                    tell(Landing::Warning(format!(
+                        "{name} has landed, but its workspace stays: {error:#}"
+                    )));
+                }
+            });
         }
         Ok(merge)
     }

@@ -118,7 +118,7 @@ pub fn run(
         || {
             std::thread::scope(|scope| {
                 let (accepted, to_land) = mpsc::channel();
-                scope.spawn(|| lander.serve(to_land));
+                scope.spawn(move || lander.serve(scope, to_land));
                 // With the inbox gone, no thread waits for an answer.
                 runner
                     .work(scope, inbox, &messages, &accepted)
@@ -214,7 +214,14 @@ impl<'a> Runner<'a> {
                 .iter()
                 .map(|index| self.items[*index].rivals.max(1))
                 .sum();
-            let has_slot = workers < self.queue.jobs && self.active.len() < 2 * self.queue.jobs;
+            // Work that waits to land grows stale, and holds a workspace.
+            let unlanded = self
+                .items
+                .iter()
+                .filter(|item| item.state == State::Running)
+                .count();
+            let jobs = self.queue.jobs;
+            let has_slot = workers < jobs && self.active.len() < 2 * jobs && unlanded < 3 * jobs;
             let wake = match next(
                 &self.queue,
                 &self.items,

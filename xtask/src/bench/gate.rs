@@ -21,7 +21,7 @@ fn task_file(lab: &Lab, goal: &str, checks: &[&str]) -> Result<String> {
 }
 
 pub fn speed(lab: &Lab) -> Result<()> {
-    let edit = "echo \"def test_$RANDOM(): assert part()\" >>tests/test_part.py";
+    let edit = "echo \"def test_${EPOCHREALTIME/./}(): assert part()\" >>tests/test_part.py";
     lab.sh(&format!(
         "mkdir tests; bash -c '{edit}'; git add -A; git commit -qm tests"
     ))?;

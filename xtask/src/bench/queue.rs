@@ -13,10 +13,10 @@ fn run(lab: &Lab, tasks: usize, work: &str) -> Result<(f64, f64)> {
             "id": format!("t{index}"), "goal": "Work", "executor": "command", "command": format!("{work}; echo {index} >part0/made{}", index % 50),
             "acceptance_criteria": [{"id": "quick", "verify": {"cmd": "test -f part0/file0"}}],
         });
-        lab.write(&format!("tasks{tasks}/t{index}.yaml"), &task.to_string())?;
+        lab.write(&format!("tasks{tasks}/t{index:04}.yaml"), &task.to_string())?;
     }
     let printed = lab.sh(&format!(
-        "/usr/bin/time -f '%e %M' -o ../used alp queue run ../tasks{tasks} -j 8 >&2; cat ../used"
+        "/usr/bin/time -f '%e %M' -o ../used alp queue run ../tasks{tasks} -j 8 >/dev/null; cat ../used"
     ))?;
     let figures = printed
         .split_whitespace()
