@@ -52,9 +52,8 @@ impl Engine {
             false => private.extend(overlays),
         }
         for overlay in private {
-            let private = overlay.layer.join("private");
-            fs::create_dir_all(&private)?;
-            plan.mount(&overlay.at, Mount::Private(private));
+            fs::create_dir_all(&overlay.layer)?;
+            plan.mount(&overlay.at, Mount::Private(overlay.layer));
             for kept in confinement
                 .toolchain
                 .read_only

@@ -73,7 +73,8 @@ impl Fence {
 /// file, which no sandbox can do, and which takes the mount away. Until the next write, what is
 /// there is the user's.
 pub struct Saves {
-    events: OwnedFd,
+    /// Until it is dropped.
+    events: Option<OwnedFd>,
     directories: HashMap<i32, PathBuf>,
     files: HashMap<PathBuf, Save>,
 }
@@ -114,7 +115,7 @@ impl Saves {
             })
             .collect();
         Some(Self {
-            events,
+            events: Some(events),
             directories,
             files,
         })
@@ -123,7 +124,8 @@ impl Saves {
     /// Makes `fence` count each file that was saved once, and not written since, as held.
     pub fn mend(&mut self, fence: &mut Fence) {
         let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut reader = inotify::Reader::new(&self.events, &mut buffer);
+        let Some(events) = &self.events else { return };
+        let mut reader = inotify::Reader::new(events, &mut buffer);
         while let Ok(event) = reader.next() {
             let kind = event.events();
             if kind.contains(ReadFlags::QUEUE_OVERFLOW) {
@@ -157,5 +159,13 @@ impl Saves {
                 post.identity = identity(path).filter(|_| *save == Save::Done);
             }
         }
+    }
+}
+
+impl Drop for Saves {
+    /// The last close of an inotify descriptor waits for the kernel, for longer than a sandbox takes to start.
+    fn drop(&mut self) {
+        let events = self.events.take();
+        let _ = std::thread::Builder::new().spawn(move || drop(events));
     }
 }
