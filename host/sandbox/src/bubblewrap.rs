@@ -91,6 +91,8 @@ pub fn options(
             Mount::From(source) => options.add("--ro-bind", &[source, &path])?,
             Mount::Private(source) => options.add("--bind", &[source, &path])?,
             Mount::Link(target) => options.add("--symlink", &[target, &path])?,
+            // It went after the plan was made, as a socket does with its server.
+            Mount::Hidden if matches!(host.try_exists(), Ok(false)) => {}
             Mount::Hidden if host.is_dir() => {
                 options.add("--tmpfs", &[&path])?;
                 sealed.push(path);
@@ -117,6 +119,13 @@ pub fn missing() -> Error {
     .hint("install it: `sudo apt install bubblewrap`, or `sudo dnf install bubblewrap`")
 }
 
+/// Whether bubblewrap gave up since something that it was to mount, or to mount on, had gone.
+pub fn lost_a_path(stderr: &str) -> bool {
+    ["No such file", "Can't find source", "Read-only file system"]
+        .iter()
+        .any(|sign| stderr.contains(sign))
+}
+
 /// From what bubblewrap printed when it gave up.
 pub fn failure(stderr: &str) -> Error {
     let said = excerpt(stderr, 400);
@@ -125,7 +134,7 @@ pub fn failure(stderr: &str) -> Error {
         && rustix::fs::statvfs("/").is_ok_and(|disk| disk.f_bavail == 0)
     {
         "the disk is full: free some space"
-    } else if said.contains("No such file") || said.contains("Can't find source") {
+    } else if lost_a_path(&said) {
         "a path changed while the sandbox was being set up; try again"
     } else if apparmor.is_ok_and(|setting| setting.starts_with(b"1")) {
         "AppArmor restricts user namespaces here, as on Ubuntu 24.04: `sudo apt install \

@@ -96,14 +96,14 @@ pub(crate) struct Process {
     pub meter: Option<Meter>,
 }
 
-fn connect(command: &mut Command, streams: Streams) -> Result<()> {
+fn connect(command: &mut Command, streams: &Streams) -> Result<()> {
     match streams {
         Streams::Piped(input) => command
-            .stdin(in_memory(&input)?)
+            .stdin(in_memory(input)?)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped()),
         Streams::Fed(pipe) => command
-            .stdin(pipe)
+            .stdin(pipe.try_clone()?)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped()),
         Streams::Relayed => command.stdout(Stdio::piped()).stderr(Stdio::piped()),
@@ -116,23 +116,23 @@ fn connect(command: &mut Command, streams: Streams) -> Result<()> {
 }
 
 impl Process {
-    pub fn start(mut launch: Launch) -> Result<Self> {
-        let watchdog = Watchdog::start(launch.timeout)?;
+    pub fn start(launch: &Launch) -> Result<Self> {
+        let (watchdog, mut argv) = (Watchdog::start(launch.timeout)?, launch.argv.clone());
         if matches!(launch.streams, Streams::Terminal(_)) {
             // Only the command joins the terminal's session, so Ctrl-C never reaches bubblewrap,
             // whose own complaints stay on the pipe.
             let attach = ["/bin/sh", "-c", "exec setsid -w -c \"$@\" 2>&1", "sh"];
-            launch.argv.splice(..0, attach.map(OsString::from));
+            argv.splice(..0, attach.map(OsString::from));
         }
         let Sandbox::Bubblewrap { program, plan } = launch.sandbox else {
             // `env` reports a missing program as a shell would, with 127.
             let mut command = Command::new("/usr/bin/env");
             command
-                .args(&launch.argv)
+                .args(&argv)
                 .env_clear()
                 .envs(launch.variables)
                 .current_dir(launch.cwd);
-            connect(&mut command, launch.streams)?;
+            connect(&mut command, &launch.streams)?;
             return Self::spawn(command, &[], watchdog);
         };
         let (mut before, mut inside, mut passed) =
@@ -163,7 +163,7 @@ impl Process {
                 stage::FLAG.to_owned(),
                 pass(inside.to_file()?.into()).to_string(),
             ];
-            launch.argv.splice(..0, start.map(OsString::from));
+            argv.splice(..0, start.map(OsString::from));
         }
         let mut command = Command::new(program);
         if plan.is_staged || !plan.overlays.is_empty() {
@@ -188,12 +188,8 @@ impl Process {
         ] {
             command.arg(flag).arg(pass(descriptor).to_string());
         }
-        command
-            .arg("--")
-            .args(&launch.argv)
-            .env_clear()
-            .current_dir("/");
-        connect(&mut command, launch.streams)?;
+        command.arg("--").args(&argv).env_clear().current_dir("/");
+        connect(&mut command, &launch.streams)?;
         let mut process = Self::spawn(
             command,
             &Vec::from_iter(passed.iter().map(AsFd::as_fd)),

@@ -14,6 +14,8 @@ use crate::{Stop, bubblewrap, doors};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
+/// Paths come and go while a sandbox is set up, and until it is, nothing has run.
+const SET_UP_TRIES: u32 = 4;
 const KILLED: i32 = 128 + 9;
 const CHUNK_BYTES: usize = 64 << 10;
 /// The most that a pipe can hold. Outside a sandbox, a survivor could write for ever.
@@ -48,7 +50,7 @@ pub trait Listener {
     /// The sandbox is being set up, and the command will follow.
     fn launched(&mut self) {}
 
-    /// The sockets for the plan's doors. An error ends the run.
+    /// The sockets for the plan's doors, anew if the set-up is tried again. An error ends the run.
     fn opened(&mut self, _doors: Vec<OwnedFd>) -> Result<()> {
         Ok(())
     }
@@ -60,6 +62,9 @@ pub trait Listener {
         Next::Wait
     }
 }
+
+/// How the command ended, or what bubblewrap said when it gave up before it.
+type Attempt = std::result::Result<Ending, String>;
 
 struct Pipes<'a> {
     open: Vec<(Stream, OwnedFd)>,
@@ -100,9 +105,28 @@ impl Launch<'_> {
         let (timeout, argv, cwd) = (self.timeout, &self.argv, self.cwd);
         tracing::debug!(?argv, ?cwd, ?timeout, sandbox = ?self.sandbox, "launching");
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let sandbox = self.sandbox;
+        let (mut tries, mut has_launched) = (1, false);
+        loop {
+            let process = self.set_up(listener)?;
+            if process.has_started() && !std::mem::replace(&mut has_launched, true) {
+                listener.launched();
+            }
+            match pump(process, deadline, stop, listener)? {
+                Ok(ending) => {
+                    tracing::debug!(?ending, "ended");
+                    return Ok(ending);
+                }
+                Err(complaint) if tries < SET_UP_TRIES && bubblewrap::lost_a_path(&complaint) => {
+                    tries += 1;
+                }
+                Err(complaint) => return Err(bubblewrap::failure(&complaint).into()),
+            }
+        }
+    }
+
+    fn set_up(&self, listener: &mut dyn Listener) -> Result<Process> {
         let mut process = Process::start(self)?;
-        process.release(sandbox)?;
+        process.release(self.sandbox)?;
         if let Some(channel) = process
             .door_channel
             .take()
@@ -110,9 +134,7 @@ impl Launch<'_> {
         {
             listener.opened(doors::receive(channel)?)?;
         }
-        let ending = pump(process, deadline, stop, listener);
-        tracing::debug!(?ending, "ended");
-        ending
+        Ok(process)
     }
 }
 
@@ -121,7 +143,7 @@ fn pump(
     deadline: Option<Instant>,
     stop: &Stop,
     listener: &mut dyn Listener,
-) -> Result<Ending> {
+) -> Result<Attempt> {
     let stdout = process
         .child
         .stdout
@@ -135,9 +157,6 @@ fn pump(
     let open: Vec<(Stream, OwnedFd)> = stdout.into_iter().chain(stderr).collect();
     for (_, pipe) in &open {
         rustix::io::ioctl_fionbio(pipe, true)?;
-    }
-    if process.has_started() {
-        listener.launched();
     }
     let mut pipes = Pipes {
         open,
@@ -159,21 +178,19 @@ fn pump(
     }
     if let Some(ending) = forced.or_else(|| process.meter.as_mut()?.at_end().map(Ending::OverLimit))
     {
-        return Ok(ending);
+        return Ok(Ok(ending));
     }
     let complaint = String::from_utf8_lossy(&pipes.first_stderr);
-    match process.exit_code()? {
+    Ok(match process.exit_code()? {
         // The watchdog's doing, while alp was suspended.
         Some(KILLED) if deadline.is_some_and(|deadline| deadline <= Instant::now()) => {
             Ok(Ending::TimedOut)
         }
         Some(code) => Ok(Ending::Exited(code)),
-        None if !complaint.starts_with("bwrap: execv") => {
-            Err(bubblewrap::failure(&complaint).into())
-        }
+        None if !complaint.starts_with("bwrap: execv") => Err(complaint.into_owned()),
         None if complaint.contains("No such file") => Ok(Ending::Exited(127)),
         None => Ok(Ending::Exited(126)),
-    }
+    })
 }
 
 /// Gives the reason to end the process, or `None` if it has ended by itself.

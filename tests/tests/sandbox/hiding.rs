@@ -95,3 +95,27 @@ fn a_cli_under_tmp_gets_its_prefix_back_and_nothing_beside_it() {
     gate_command(&world, &claude_task("true")).run().ok();
     assert_eq!(world.read("seen"), "data");
 }
+
+#[test]
+fn a_socket_that_goes_while_the_sandbox_is_set_up_stops_nothing() {
+    let world = World::new();
+    let bubblewrap = world.sh("command -v bwrap").ok().stdout;
+    let [going, staying] = ["going", "staying"].map(|name| world.root.join(name));
+    let _servers = [&going, &staying].map(|directory| {
+        std::fs::create_dir(directory).unwrap();
+        UnixListener::bind(directory.join("socket")).unwrap()
+    });
+    let (going, staying) = (going.display(), staying.display());
+    world.write(
+        world.bin.join("bwrap"),
+        format!(
+            "#!/bin/sh\ncase $* in *a-worker*) /bin/rm -rf {going};; esac\nexec {} \"$@\"\n",
+            bubblewrap.trim()
+        ),
+    );
+    world.sh("chmod +x ../bin/bwrap").ok();
+    let worker = format!("test -S {staying}/socket || echo a-worker >> ran");
+    gate(&world, &worker, "test -f ran").ok();
+    assert_eq!(world.read("ran"), "a-worker\n");
+    assert!(!world.root.join("going").exists());
+}

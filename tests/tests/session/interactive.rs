@@ -7,6 +7,7 @@ use crate::puppet::{list, processes, signal, text, world};
 
 /// Has the agent's terminal for its screen, and runs each line that is typed.
 const SCREEN: &str = r#"#!/bin/bash
+[ "$1" = --version ] && exit
 [ -t 0 ] || exec sleep 600
 trap 'echo interrupted' INT
 trap 'echo "size $(stty size)"' WINCH
