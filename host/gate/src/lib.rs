@@ -28,6 +28,7 @@ mod review;
 mod runs;
 mod shell;
 mod standalone;
+mod unseen;
 mod upgrade;
 
 pub use call::{Call, Listing, answer};
