@@ -45,6 +45,11 @@ impl std::str::FromStr for HostPattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        // No address, nor the end of one, has names under it.
+        let is_domain = |name: &String| {
+            let last = name.rsplit('.').next().unwrap_or_default();
+            !name.contains(':') && !last.bytes().all(|byte| byte.is_ascii_digit())
+        };
         let read = || {
             let (host, port) = match text
                 .rsplit_once(':')
@@ -55,7 +60,7 @@ impl std::str::FromStr for HostPattern {
             };
             let name = host.strip_prefix("*.").map_or_else(
                 || host_name(host),
-                |domain| Some(format!("*.{}", host_name(domain)?)),
+                |domain| Some(format!("*.{}", host_name(domain).filter(is_domain)?)),
             )?;
             Some(Self { name, port })
         };
@@ -205,7 +210,16 @@ mod tests {
                 "{pattern} {host}:{port}"
             );
         }
-        for bad in ["", "*", "a b", "a.com:0", "a.*.com", "https://a.com/x"] {
+        for bad in [
+            "",
+            "*",
+            "a b",
+            "a.com:0",
+            "a.*.com",
+            "https://a.com/x",
+            "*.[::1]:80",
+            "*.0.0.1",
+        ] {
             assert!(bad.parse::<HostPattern>().is_err(), "{bad}");
         }
     }
