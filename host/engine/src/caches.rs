@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use alp_model::text::sha256;
-use alp_sandbox::{Mount, Overlay, SandboxPlan, can_stage};
+use alp_sandbox::{Mount, Overlay, SandboxPlan};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
@@ -13,10 +13,6 @@ use crate::confinement::show;
 use crate::{Confinement, Engine};
 
 impl Engine {
-    pub fn can_stage(&self) -> bool {
-        !self.settings.avoids_namespaces && can_stage(&[])
-    }
-
     /// Where overlays are refused, each cache starts empty but for its programs and settings.
     pub(crate) fn shield_caches(
         &self,
@@ -42,9 +38,9 @@ impl Engine {
         };
         let (mut private, overlays): (Vec<_>, Vec<_>) = caches.map(overlay).partition(is_empty);
         let works = overlays.is_empty()
-            || *self.overlays_caches.get_or_init(|| {
-                !self.settings.avoids_overlays && self.can_stage() && can_stage(&overlays)
-            });
+            || *self
+                .overlays_caches
+                .get_or_init(|| self.try_overlays(&overlays).is_ok());
         match works {
             true => overlays
                 .into_iter()

@@ -1,15 +1,15 @@
 //! Whether this machine gives a sandbox overlays.
 
-use std::path::Path;
-use std::time::Duration;
-
-use alp_sandbox::Overlay;
+use alp_sandbox::{Overlay, can_stage, try_stage};
 use anyhow::{Result, ensure};
 
-use crate::utility::Utility;
 use crate::{Engine, Scratch};
 
 impl Engine {
+    pub fn can_stage(&self) -> bool {
+        !self.settings.avoids_namespaces && can_stage()
+    }
+
     pub fn try_any_overlay(&self) -> Result<()> {
         let scratch = Scratch::create(&self.home)?;
         let [at, lower, layer] = ["at", "lower", "layer"].map(|name| scratch.path().join(name));
@@ -26,15 +26,6 @@ impl Engine {
             !self.settings.avoids_namespaces,
             "sandbox.namespaces is false"
         );
-        let mut probe = Utility::new(
-            self,
-            vec!["true".into()],
-            Path::new("/"),
-            Duration::from_secs(60),
-        );
-        overlays
-            .iter()
-            .for_each(|overlay| probe.plan.overlay(overlay.clone()));
-        probe.run(&self.tools, true).map(drop)
+        try_stage(overlays)
     }
 }

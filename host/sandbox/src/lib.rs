@@ -24,5 +24,5 @@ pub use process::{Launch, Sandbox, Streams};
 pub use pump::{Ending, Listener, Next, Stream};
 pub use react::react_during;
 pub use spawn::spawn;
-pub use stage::{can_stage, stage_if_asked};
+pub use stage::{can_stage, stage_if_asked, try_stage};
 pub use stop::Stop;

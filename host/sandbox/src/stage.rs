@@ -9,7 +9,7 @@ use std::ffi::{CString, OsString};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::net::UdpSocket;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -47,34 +47,33 @@ impl Stage {
     }
 }
 
-/// Whether alp may make namespaces here, and with them `overlays`. Ubuntu's AppArmor rule lets only bubblewrap.
-pub fn can_stage(overlays: &[Overlay]) -> bool {
+/// Whether alp may make namespaces here. Ubuntu's AppArmor rule lets only bubblewrap.
+pub fn can_stage() -> bool {
     static PLAIN: OnceLock<bool> = OnceLock::new();
-    let attempt = || {
-        let file = Stage {
-            has_namespaces: true,
-            overlays: overlays.to_vec(),
-            ..Stage::default()
-        }
-        .to_file()?;
-        let mut command = Command::new("/proc/self/exe");
-        command
-            .args([FLAG, &file.as_raw_fd().to_string(), "/bin/sh", "-c", ":"])
-            .env_clear()
-            .stdin(Stdio::null())
-            .stderr(Stdio::null());
-        anyhow::Ok(
-            crate::spawn(&mut command, &[std::os::fd::AsFd::as_fd(&file)])?
-                .wait()?
-                .success(),
-        )
+    *PLAIN.get_or_init(|| try_stage(&[]).is_ok())
+}
+
+/// An error says why the namespaces, or `overlays` in them, cannot be had.
+pub fn try_stage(overlays: &[Overlay]) -> Result<()> {
+    let stage = Stage {
+        has_namespaces: true,
+        overlays: overlays.to_vec(),
+        ..Stage::default()
     };
-    let works = || attempt().unwrap_or(false);
-    if overlays.is_empty() {
-        *PLAIN.get_or_init(works)
-    } else {
-        works()
-    }
+    let file = stage.to_file()?;
+    let mut command = Command::new("/proc/self/exe");
+    command
+        .args([FLAG, &file.as_raw_fd().to_string(), "/bin/sh", "-c", ":"])
+        .env_clear()
+        .stdin(Stdio::null())
+        .stderr(Stdio::piped());
+    let ended = crate::spawn(&mut command, &[file.as_fd()])?.wait_with_output()?;
+    ensure!(
+        ended.status.success(),
+        "{}",
+        String::from_utf8_lossy(ended.stderr.trim_ascii_end())
+    );
+    Ok(())
 }
 
 /// Call first in `main`. It returns only if this process is not a stage.
