@@ -46,8 +46,8 @@ pub struct Confinement {
     pub options: Options,
     /// It reaches any public host.
     pub researches: bool,
-    /// It reaches the repository's remotes, as the user.
-    pub pushes: bool,
+    /// It reaches this repository's remotes, as the user.
+    pub pushes: Option<alp_workspace::Repository>,
     /// Where sandboxes that run in turn share what they write to caches. Otherwise each has its own.
     pub cache_layers: Option<PathBuf>,
 }
@@ -80,7 +80,7 @@ impl Confinement {
             quarantine: PathBuf::new(),
             options: Options::default(),
             researches: false,
-            pushes: false,
+            pushes: None,
             cache_layers: None,
         }
     }

@@ -9,6 +9,7 @@ use alp_model::ids::ExecutionId;
 use alp_model::scope::WriteScope;
 use alp_sandbox::Stop;
 use alp_settings::task::{Agent, Task};
+use alp_workspace::Repository;
 use anyhow::Result;
 
 use crate::{AgentRun, Confinement, Engine, Progress, Toolchain};
@@ -61,6 +62,11 @@ pub trait Launcher {
 
     /// An error unless the caller could read `path`, which has no links in it, by itself.
     fn may_read(&self, path: &Path) -> Result<()>;
+
+    /// An error unless git may run as the user there, with the programs that its settings name.
+    fn may_commit_in(&self, _repository: &Repository) -> Result<()> {
+        Ok(())
+    }
 
     /// Cuts a task down to what the caller may ask for, or refuses it.
     fn fit(

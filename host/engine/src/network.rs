@@ -252,7 +252,7 @@ impl SandboxSetup {
         };
         self.checkout
             .iter()
-            .filter(|_| confinement.pushes)
+            .filter(|checkout| Some(&checkout.repository) == confinement.pushes.as_ref())
             .for_each(|checkout| add_remotes(checkout, &mut rules));
         let trusted = if rules.brokers.is_empty()
             && engine

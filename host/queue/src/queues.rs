@@ -21,12 +21,14 @@ pub fn checkout_at(gate: Gate, directory: &Path, no_sandbox: bool) -> Result<Che
         .launcher
         .engine(directory)?
         .checkout(directory, !no_sandbox)?;
-    Ok(checkout.ok_or_else(|| {
+    let checkout = checkout.ok_or_else(|| {
         invalid(
             format!("{} is not in a git repository", directory.display()),
             "a queue lands commits: run it in a checkout",
         )
-    })?)
+    })?;
+    gate.launcher.may_commit_in(&checkout.repository)?;
+    Ok(checkout)
 }
 
 /// With no name, or `last`: the newest of the checkout at `cwd`.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use alp_engine::{Admitted, Assignment, CheckAccess, Engine, Launcher, Stop};
 use alp_model::Error;
 use alp_settings::task::Task;
+use alp_workspace::Repository;
 use anyhow::Result;
 
 pub struct Slots<'a> {
@@ -49,6 +50,10 @@ impl Launcher for Slots<'_> {
 
     fn may_read(&self, path: &Path) -> Result<()> {
         self.launcher.may_read(path)
+    }
+
+    fn may_commit_in(&self, repository: &Repository) -> Result<()> {
+        self.launcher.may_commit_in(repository)
     }
 
     fn fit(

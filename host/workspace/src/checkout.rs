@@ -11,7 +11,7 @@ use crate::files::{self, as_path};
 use crate::git::{Git, GitCall};
 use crate::ignores::Ignores;
 use crate::index::Tracked;
-use crate::repository::{Repository, git_dirs_under};
+use crate::repository::Repository;
 
 #[derive(Clone)]
 pub struct Checkout {
@@ -183,7 +183,7 @@ impl Checkout {
         if !top.join(".git").is_dir() {
             paths.push(top.join(".git"));
         }
-        for directory in git_dirs_under(&self.repository.common_dir) {
+        for directory in self.repository.git_directories() {
             let parts = ["config", "config.worktree", "commondir", "hooks"];
             paths.extend(parts.map(|part| directory.join(part)));
         }

@@ -63,6 +63,7 @@ impl GitCall {
             writable: Vec::new(),
         };
         call.variable("GIT_DIR", &repository.git_dir)
+            .variable("GIT_COMMON_DIR", &repository.common_dir)
             .variable("GIT_WORK_TREE", &repository.work_tree)
             .variable("GIT_OPTIONAL_LOCKS", "0")
             .variable("GIT_NO_LAZY_FETCH", "1")

@@ -102,6 +102,11 @@ impl Repository {
         found
     }
 
+    /// Its own, its linked worktrees' and its submodules'.
+    pub fn git_directories(&self) -> Vec<PathBuf> {
+        git_dirs_under(&self.common_dir)
+    }
+
     /// Those that are checked out, at any depth, by their paths from this working tree.
     pub fn submodules(&self) -> Vec<(PathBuf, Self)> {
         let text = files::read(&self.work_tree.join(".gitmodules")).unwrap_or_default();

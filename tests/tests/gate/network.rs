@@ -239,6 +239,15 @@ fn a_sessions_writer_uses_the_remotes_credential_without_seeing_it() {
                 .contains(&format!("Basic {login}"))
         );
         assert!(!world.read("seen").contains("made-up"));
+
+        // An ignored directory is nobody's work, so a repository can be left there.
+        let helper = format!("!touch {}/helped", world.root.display());
+        world.sh(&format!("echo inner >>.git/info/exclude; : >../requests; git init -q inner; cd inner; git remote add origin https://git.example.com/other.git; git config credential.helper '{helper}'")).ok();
+        let inside = "#!sh alp delegate worker --workspace inner -- '#!sh git ls-remote origin 2>said; true'";
+        world.alp(&["run", "--", inside]).ok();
+        assert!(world.read("inner/said").contains("unable to access"));
+        assert_eq!(world.read("../requests"), "");
+        assert!(!world.exists("../helped"));
     });
 }
 

@@ -214,6 +214,15 @@ fn inside_a_session_a_queue_has_its_callers_authority_and_no_more() {
     ))
     .prints("needs 2 delegations");
     assert_eq!(world.sh("git branch").stdout, "* main\n");
+    // An agent could have made this one, and named its signer.
+    world
+        .sh("echo inner >>.git/info/exclude; git clone -q . inner")
+        .ok();
+    session("cd inner; alp queue run ../../tasks").prints("WORKSPACE_NOT_GRANTED");
+    assert_eq!(
+        world.sh("git -C inner branch; rm -rf inner").stdout,
+        "* main\n"
+    );
 
     session(&format!(
         "{run} >/dev/null; alp queue status; alp delegation tree"

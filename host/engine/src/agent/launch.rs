@@ -285,7 +285,7 @@ fn connect(engine: &Engine, spec: &AgentSpec, setup: &mut SandboxSetup) -> Resul
         .path("SSH_AUTH_SOCK")
         .and_then(|path| path.canonicalize().ok());
     if let Some(ssh_agent) = ssh_agent.filter(|_| {
-        spec.confinement.pushes
+        spec.confinement.pushes.is_some()
             || (spec.confinement.scope.is_writer() && !spec.confinement.is_closed())
     }) {
         let inside = Path::new(SANDBOX_DIRECTORY).join("ssh-agent");

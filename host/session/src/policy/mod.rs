@@ -16,6 +16,7 @@ use alp_model::{Code, Error};
 use alp_plugins::Routed;
 use alp_plugins::contract::{Access, Decision, Grant, RouteRequest};
 use alp_settings::{mode, roles};
+use alp_workspace::Repository;
 use anyhow::Result;
 
 use self::paths::Paths;
@@ -148,7 +149,7 @@ pub fn plan(
     let confinement = Confinement {
         options,
         researches: RESEARCH_ROLES.contains(&&*delegation.role),
-        pushes: may_write,
+        pushes: Repository::discover(&paths.workspace)?.filter(|_| may_write),
         hide_workspace: grant.role.access == Access::Hidden,
         memory,
         ..Confinement::new(&paths.workspace, scope, toolchain)

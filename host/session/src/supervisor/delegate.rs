@@ -76,7 +76,11 @@ impl Supervisor {
             execution: tree.active_caller(&caller.id)?,
             may_call: &caller.may_call,
         };
-        policy::plan(&engine, Some(caller), Some(&self.mode), delegation)
+        let mut plan = policy::plan(&engine, Some(caller), Some(&self.mode), delegation)?;
+        plan.confinement
+            .pushes
+            .take_if(|found| !self.is_users(found));
+        Ok(plan)
     }
 
     pub fn admit(&self, caller: &Identity, plan: Plan, delegation: &Delegation) -> Result<Job> {

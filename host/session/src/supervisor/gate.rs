@@ -10,6 +10,7 @@ use alp_model::session::{CancelReason, WORKER, check_workspace};
 use alp_model::{Code, Error};
 use alp_settings::task::{Agent, Task};
 use alp_store::now;
+use alp_workspace::Repository;
 use anyhow::Result;
 use rustix::event::PollFlags;
 use serde_json::Value;
@@ -120,7 +121,7 @@ impl Delegating<'_> {
                 spec.confinement.stand_in,
             ) = (asked.workspace, asked.scope, asked.stand_in);
         }
-        spec.confinement.pushes = false;
+        spec.confinement.pushes = None;
         spec.confinement.options.network = asked
             .options
             .network
@@ -150,6 +151,9 @@ impl Delegating<'_> {
                 .hint("remove it, or run the queue from a plain terminal")
                 .into());
         }
+        Repository::discover(workspace)?
+            .iter()
+            .try_for_each(|repository| self.may_commit_in(repository))?;
         let whole = Delegation {
             role: WORKER.into(),
             task: task.goal.clone(),
@@ -203,6 +207,19 @@ impl Launcher for Delegating<'_> {
     fn may_read(&self, path: &Path) -> Result<()> {
         self.engine(path.parent().unwrap_or(path))
             .and_then(|engine| Ok(policy::check_granted(&engine, path)?))
+    }
+
+    fn may_commit_in(&self, repository: &Repository) -> Result<()> {
+        if self.supervisor.is_users(repository) {
+            return Ok(());
+        }
+        let message = format!(
+            "{} is not the repository that the session was opened in",
+            repository.work_tree.display()
+        );
+        Err(Error::new(Code::WorkspaceNotGranted, message)
+            .hint("the user can run the queue from a plain terminal")
+            .into())
     }
 
     fn fit(

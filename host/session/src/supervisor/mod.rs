@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, mpsc};
 
 use alp_engine::Engine;
 use alp_model::ids::ExecutionId;
+use alp_workspace::Repository;
 use anyhow::Result;
 use serde_json::{Value, to_value};
 
@@ -24,6 +25,8 @@ struct Supervisor {
     service: Service,
     /// The root's.
     workspace: PathBuf,
+    /// Those of the root's repository when the session opened. Any other may be an agent's making.
+    git_directories: Vec<PathBuf>,
     mode: String,
     gate: GateHandler,
     /// Runtimes that failed to log in.
@@ -51,6 +54,13 @@ impl Supervisor {
             Request::Gate(call) => self.gate(caller, call, peer),
             request => self.service.for_caller(&caller.id).answer(request, peer),
         }
+    }
+
+    /// Whether its settings, and so its remotes, credential helper and signer, are the user's.
+    fn is_users(&self, repository: &Repository) -> bool {
+        [&repository.git_dir, &repository.common_dir]
+            .iter()
+            .all(|directory| self.git_directories.contains(directory))
     }
 
     /// The engine whose settings and routers rule the session.

@@ -107,9 +107,11 @@ fn run_root(
         on_screen: terminal.is_some().then(|| id.clone()),
         ..service
     };
+    let repository = alp_workspace::Repository::discover(&plan.confinement.workspace)?;
     let supervisor = Arc::new(Supervisor {
         service,
         workspace: plan.confinement.workspace.clone(),
+        git_directories: Vec::from_iter(repository.iter().flat_map(|own| own.git_directories())),
         mode: plan.grant.mode.clone(),
         gate,
         logged_out: Mutex::default(),
