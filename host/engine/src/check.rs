@@ -5,7 +5,7 @@ use alp_model::limits::Limit;
 use alp_model::network::Hosts;
 use alp_model::text::tail;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -175,6 +175,10 @@ impl Drop for Checker<'_> {
 impl Checker<'_> {
     pub fn fence(&self) -> &Fence {
         &self.watch.fence
+    }
+
+    pub fn can_write(&self, path: &Path) -> bool {
+        !self.confinement.sandboxed || self.setup.plan.is_writable(path)
     }
 
     /// A directory that its checks may write, and that `variable` names to them.

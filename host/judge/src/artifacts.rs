@@ -38,20 +38,20 @@ fn matches(workspace: &Path, globs: &[String]) -> Vec<PathBuf> {
     globs.iter().flat_map(of).collect()
 }
 
-/// In the user's checkout a file that git tracks is not alp's to remove.
+/// Removes nothing if any of them must stay.
 pub fn remove(
     workspace: &Path,
     globs: &[String],
-    is_the_users: impl Fn(&Path) -> bool,
+    why_it_stays: impl Fn(&Path) -> Option<&'static str>,
 ) -> Result<(), Error> {
     let found = matches(workspace, globs);
-    if let Some(path) = found
+    if let Some((path, why)) = found
         .iter()
-        .find(|path| is_the_users(&workspace.join(path)))
+        .find_map(|path| Some((path, why_it_stays(&workspace.join(path))?)))
     {
         let error = Error::new(
             Code::TaskInvalid,
-            format!("`artifacts` covers {}, which git tracks", path.display()),
+            format!("`artifacts` covers {}, which {why}", path.display()),
         );
         return Err(error.hint("name only files that the check writes"));
     }

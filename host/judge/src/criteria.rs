@@ -340,7 +340,7 @@ impl<'a> Judge<'a> {
     ) -> Result<CheckRun, Error> {
         let spec = self.spec(ground, &criterion.id, command)?;
         artifacts::remove(&ground.workspace, &command.artifacts, |path| {
-            ground.is_the_users(path)
+            ground.why_it_stays(path)
         })?;
         let run = ground
             .checker

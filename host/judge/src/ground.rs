@@ -147,9 +147,15 @@ impl<'a> Ground<'a> {
         })
     }
 
-    /// Whether `path` is a file that git tracks in the user's own checkout.
-    pub fn is_the_users(&self, path: &Path) -> bool {
-        matches!(&self.place, Place::Checkout(Some(recorder)) if recorder.snapshots().checkout.tracks(path))
+    /// Why a file is not alp's to remove for a check, if it is not. All in a view is.
+    pub fn why_it_stays(&self, path: &Path) -> Option<&'static str> {
+        match &self.place {
+            Place::Checkout(Some(recorder)) if recorder.snapshots().checkout.tracks(path) => {
+                Some("git tracks")
+            }
+            Place::Checkout(_) if !self.checker.can_write(path) => Some("the check may not write"),
+            Place::Checkout(_) | Place::View { .. } => None,
+        }
     }
 
     /// What the commands wrote that matters. A view is thrown away, and any litter with it.

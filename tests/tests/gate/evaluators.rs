@@ -144,3 +144,18 @@ fn a_typo_in_an_evaluators_config_costs_no_run() {
     assert!(!world.exists("a"));
     world.gate(limited("max_files")).ok();
 }
+
+#[test]
+fn only_an_artifact_that_the_check_could_write_is_removed() {
+    for (forbidden, code, left) in [("other", 0, "new\n"), ("local.env", 10, "mine\n")] {
+        let world = World::new();
+        world.commit(&[(".gitignore", "*.env\n")]);
+        world.write("local.env", "mine\n");
+        let writes = json!({"id": "writes", "artifacts": ["*.env"], "verify": {"cmd": "echo new >>local.env"}});
+        let scope = json!({"scope": {"forbidden_paths": [forbidden]}});
+        world
+            .gate(task("touch made", "true").and(writes).with(scope).once())
+            .exits(code);
+        assert_eq!(world.read("local.env"), left);
+    }
+}

@@ -279,3 +279,18 @@ fn a_chain_that_the_child_limit_cannot_hold_is_refused_before_any_work() {
     assert!(!world.exists("work"));
     main.sh("alp gate run ../2.yaml").ok();
 }
+
+#[test]
+fn a_reader_cannot_remove_a_file_by_calling_it_an_artifact() {
+    let world = world();
+    world.write("notes", "mine");
+    let main = Session::open(&world);
+    let criteria = |artifact: &str| json!({"acceptance_criteria": [{"id": "works", "artifacts": [artifact], "verify": {"cmd": "true"}}]});
+    let run = |artifact: &str| {
+        let task = task_file("true", "true", criteria(artifact));
+        main.sh(&command("ccs-dispatch-run", &task))
+    };
+    run("absent").ok();
+    run("notes").exits(10).says("the check may not write");
+    assert_eq!(world.read("notes"), "mine");
+}
