@@ -60,6 +60,8 @@ pub struct StandIn {
     pub at: PathBuf,
     /// Each `alternates` file in it, with the object directories that it names.
     pub alternates: Vec<(PathBuf, Vec<PathBuf>)>,
+    /// The git directory that its own was copied from.
+    pub origin: Option<PathBuf>,
     /// Directories in it that are no part of the work, and that any run may write.
     pub open: Vec<PathBuf>,
     pub overlays: Vec<Overlay>,

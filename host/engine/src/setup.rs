@@ -192,26 +192,32 @@ impl SandboxSetup {
 
     /// A stand-in covers the repository whose objects it borrows, so that is shown elsewhere.
     fn lend_objects(&mut self, confinement: &Confinement) -> Result<()> {
-        let alternates = confinement
-            .stand_in
-            .iter()
-            .flat_map(|stand_in| &stand_in.alternates);
-        for (number, (file, lenders)) in alternates
-            .filter(|_| !confinement.hide_workspace)
-            .enumerate()
-        {
+        let stand_in = confinement.stand_in.as_ref();
+        let Some(stand_in) = stand_in.filter(|_| !confinement.hide_workspace) else {
+            return Ok(());
+        };
+        // A writer can name a lender, or leave a link in the place of one.
+        let lendable = |plan: &SandboxPlan, path: &Path, name: &str| {
+            path.canonicalize().ok().filter(|real| {
+                let is_origins = stand_in.origin.iter().any(|own| *real == own.join(name));
+                let is_store = real.ends_with(name) && !plan.hides_any_of(real);
+                real.is_dir() && (is_origins || is_store || plan.shows_all_of(real))
+            })
+        };
+        for (number, (file, lenders)) in stand_in.alternates.iter().enumerate() {
             let mut listed = String::new();
             for (index, lender) in lenders.iter().enumerate() {
+                let Some(objects) = lendable(&self.plan, lender, "objects") else {
+                    continue;
+                };
                 let place = Path::new(SANDBOX_DIRECTORY).join(format!("git/{number}.{index}"));
                 listed += &format!("{}/objects\n", place.display());
-                self.plan
-                    .mount(place.join("objects"), Mount::From(lender.clone()));
-                if lender.with_file_name("lfs").is_dir() {
-                    self.plan
-                        .mount(place.join("lfs"), Mount::From(lender.with_file_name("lfs")));
+                if let Some(lfs) = lendable(&self.plan, &lender.with_file_name("lfs"), "lfs") {
+                    self.plan.mount(place.join("lfs"), Mount::From(lfs));
                 }
                 // One lender may name another by its real path.
-                self.plan.show(lender);
+                self.plan.show(&objects);
+                self.plan.mount(place.join("objects"), Mount::From(objects));
             }
             self.cover(file, listed.as_bytes())?;
         }

@@ -82,7 +82,13 @@ pub fn rebase(
         .take_of(&old.path, &from)?
         .made_and_ignored(&old.path, checkout)
     {
-        alp_workspace::copy_tree(&old.path.join(&path), &new.path.join(path))?;
+        // What has landed meanwhile may have put a link on the way.
+        if !path
+            .ancestors()
+            .any(|step| new.path.join(step).is_symlink())
+        {
+            alp_workspace::copy_tree(&old.path.join(&path), &new.path.join(path))?;
+        }
     }
     open.save()?;
     replaced.iter_mut().try_for_each(isolation::remove)?;

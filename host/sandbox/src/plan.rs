@@ -100,6 +100,17 @@ impl SandboxPlan {
         matches!(self.mount_over(path).1, Mount::ReadOnly | Mount::Writable)
     }
 
+    /// Whether it, or anything below it, is hidden.
+    pub fn hides_any_of(&self, path: &Path) -> bool {
+        let is_hidden_below =
+            |(root, mount): (&Path, &Mount)| *mount == Mount::Hidden && root.starts_with(path);
+        *self.mount_over(path).1 == Mount::Hidden || self.mounts().any(is_hidden_below)
+    }
+
+    pub fn shows_all_of(&self, path: &Path) -> bool {
+        self.is_visible(path) && !self.hides_any_of(path)
+    }
+
     pub fn is_writable(&self, path: &Path) -> bool {
         *self.mount_over(path).1 == Mount::Writable
     }

@@ -73,7 +73,9 @@ pub fn remove_tree(path: &Path) -> std::io::Result<()> {
 pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     let found = from.symlink_metadata()?;
     fs::create_dir_all(to.parent().unwrap_or(to))?;
-    if found.is_symlink() {
+    if to.is_symlink() {
+        // Nothing is written through it.
+    } else if found.is_symlink() {
         symlink(from.read_link()?, to)?;
     } else if found.is_dir() {
         fs::create_dir_all(to)?;

@@ -142,3 +142,64 @@ fn root_works_in_another_users_checkout() {
         .ok();
     assert_eq!(world.read("README.md"), "example\nmore\n");
 }
+
+#[test]
+fn a_link_brings_nothing_hidden_into_a_workspace() {
+    for (directory, seen) in [("shared", "in shared\n"), (".aws", "")] {
+        for is_installed in [false, true] {
+            let world = World::new();
+            world.commit(&[
+                ("package.json", "{}"),
+                (".gitignore", "node_modules\n.env\n"),
+            ]);
+            world.write(
+                world.home.join(directory).join("file"),
+                format!("in {directory}\n"),
+            );
+            let links = format!("ln -s ~/{directory} node_modules; ln -s ~/{directory}/file .env");
+            let scope = if is_installed {
+                json!({"setup": links})
+            } else {
+                world.sh(&links).ok();
+                json!({"include": ".env"})
+            };
+            let look = task("cat node_modules/file .env >seen; true", "true");
+            let ran = world
+                .gate(look.with(json!({"scope": scope})).isolated())
+                .ok();
+            assert_eq!(world.read(world.worktree().join("seen")), seen.repeat(2));
+            assert_eq!(
+                ran.stderr.contains("node_modules is left out"),
+                seen.is_empty() && !is_installed
+            );
+        }
+    }
+}
+
+#[test]
+fn a_link_in_a_git_directory_brings_nothing_hidden_into_a_view() {
+    for (directory, seen) in [("shared", 3), (".aws", 0)] {
+        let world = World::new();
+        world.write(world.home.join(directory).join("file"), "marker\n");
+        world.sh(&format!("mkdir -p .git/info; ln -sf ~/{directory}/file .git/info/exclude; echo ~/{directory} >.git/objects/info/alternates")).ok();
+        let plant = format!("ln -s ~/{directory} .git/lfs; touch work");
+        let look = "cat .git/info/exclude /run/alp/git/*/{lfs,objects}/file 2>/dev/null || true";
+        world.gate(task(&plant, look).isolated()).ok();
+        let printed = world.text("1/1/gate/done.json");
+        assert_eq!(printed.matches("marker").count(), seen, "{printed}");
+    }
+}
+
+#[test]
+fn a_link_in_the_place_of_a_submodule_leads_alp_to_write_nothing() {
+    let world = World::new();
+    world.sh("git init -q ../sub; (cd ../sub; echo inner >s; git add s; git commit -qm s); git -c protocol.file.allow=always submodule -q add ../sub sub
+        git commit -qm more; mkdir ~/elsewhere").ok();
+    world
+        .gate(task("touch work", "git -C sub log").isolated())
+        .ok();
+    world.sh("git clone -q . ../clone; cd ../clone; rmdir sub; ln -s ~/elsewhere sub; git commit -qam link; git push -q origin HEAD:refs/heads/linked").ok();
+    let file = world.save(&task("touch work", "test -L sub"));
+    world.alp(&["queue", "run", &file, "--into", "linked"]).ok();
+    assert_eq!(world.sh("ls -A ~/elsewhere").stdout, "");
+}

@@ -16,13 +16,22 @@ use alp_workspace::{Checkout, Repository, Snapshots, alternates_of, copy_tree, i
 use anyhow::{Context, Result};
 
 use self::needs::Survey;
-use crate::Judge;
+use crate::{Judge, Step};
 
 #[derive(Clone)]
 struct Supply {
     /// From the top of the repository.
     at: PathBuf,
+    /// If it is a link, it is supplied as one.
     source: PathBuf,
+}
+
+impl Supply {
+    fn is_directory(&self) -> bool {
+        self.source
+            .symlink_metadata()
+            .is_ok_and(|found| found.is_dir())
+    }
 }
 
 #[derive(Default)]
@@ -31,7 +40,7 @@ pub struct Furnishing {
     open: Vec<PathBuf>,
     overlays: Vec<Overlay>,
     /// The user's build output that is borrowed, each with when it last changed.
-    build_caches: Vec<(PathBuf, Option<SystemTime>)>,
+    build_caches: Vec<(Supply, Option<SystemTime>)>,
     _locks: Vec<File>,
 }
 
@@ -90,10 +99,6 @@ impl Judge<'_> {
                 .as_deref()
                 .map(|command| (command, &**prefix)),
         )?;
-        let from_user = |at: PathBuf| Supply {
-            source: user.top().join(&at),
-            at,
-        };
         let below_prefix = |pattern: &String| match pattern.trim_end_matches('/').contains('/') {
             true => path_to_text(
                 &Path::new("/")
@@ -110,18 +115,7 @@ impl Judge<'_> {
             .flatten()
             .map(below_prefix)
             .collect();
-        let mut included: Vec<_> = user
-            .included(&patterns)?
-            .into_iter()
-            .map(from_user)
-            .collect();
-        included.retain(|supply| {
-            !self
-                .confinement
-                .hidden
-                .iter()
-                .any(|hidden| hidden.starts_with(&supply.source))
-        });
+        let included = self.borrow(user, user.included(&patterns)?)?;
 
         let (mut furnishing, mut supplies) = (Furnishing::default(), Vec::new());
         for install in plan.installs.iter().filter(|_| sandboxed) {
@@ -140,23 +134,22 @@ impl Judge<'_> {
             supplies.extend(installed.supplies);
             furnishing._locks.push(installed.lock);
         }
-        supplies.extend(plan.borrowed.into_iter().map(from_user).chain(included));
+        supplies.extend(
+            self.borrow(user, plan.borrowed)?
+                .into_iter()
+                .chain(included),
+        );
         supplies.retain(|supply| survey.is_free(&supply.at));
-        let caches = plan
-            .build_caches
-            .into_iter()
-            .filter(|_| room.warm)
-            .map(from_user)
-            .collect();
+        let caches = plan.build_caches.into_iter().filter(|_| room.warm);
+        let caches = self.borrow(user, caches.collect())?;
         self.lay_out(checkout, supplies, caches, room.layers, &mut furnishing)?;
         // With no sandbox to give it the checkout's path, an install is good only where it was made.
         for install in plan.installs.iter().filter(|_| !sandboxed) {
             self.run_install(install, user, checkout, &furnishing)?;
         }
-        let outputs = furnishing.build_caches.iter().filter_map(|(source, _)| {
-            source
-                .strip_prefix(user.top())
-                .ok()?
+        let outputs = furnishing.build_caches.iter().filter_map(|(cache, _)| {
+            cache
+                .at
                 .ancestors()
                 .filter(|above| *above != "" && !survey.holds(above))
                 .last()
@@ -173,6 +166,29 @@ impl Judge<'_> {
             .open
             .extend(outputs.iter().map(|path| checkout.top().join(path)));
         Ok(furnishing)
+    }
+
+    /// Wherever the user's links lead, but never what a sandbox may not read: a worker in place can leave a link too.
+    fn borrow(&self, user: &Checkout, paths: Vec<PathBuf>) -> Result<Vec<Supply>> {
+        let plan = (self.confinement.sandboxed && !paths.is_empty())
+            .then(|| self.engine.sandbox_plan(&self.confinement))
+            .transpose()?;
+        let supply = |at: PathBuf| {
+            let source = user.top().join(&at).canonicalize().ok()?;
+            if plan.as_ref().is_none_or(|plan| plan.shows_all_of(&source)) {
+                return Some(Supply { at, source });
+            }
+            let warning = format!(
+                "{} is left out, since a sandbox may not read all of {}; see sandbox.expose",
+                at.display(),
+                source.display()
+            );
+            if self.engine.is_news(&warning) {
+                (self.on_step)(Step::Warning(warning));
+            }
+            None
+        };
+        Ok(paths.into_iter().filter_map(supply).collect())
     }
 
     /// Directories become overlays where that works, and all else is copied. Build output is not worth a copy.
@@ -200,23 +216,22 @@ impl Judge<'_> {
                 .take(supply.at.iter().count())
                 .all(|step| {
                     step.symlink_metadata().map_or(true, |found| {
-                        found.is_dir() || (step == place && !supply.source.is_dir())
+                        found.is_dir() || (step == place && !supply.is_directory())
                     })
                 });
-            all.extend(
-                (!is_taken && is_plain && supply.source.exists()).then_some((supply, is_cache)),
-            );
+            let is_there = supply.source.symlink_metadata().is_ok();
+            all.extend((!is_taken && is_plain && is_there).then_some((supply, is_cache)));
         }
         let mut overlays = Vec::new();
         for (supply, is_cache) in all
             .iter()
-            .filter(|(supply, _)| supply.source.is_dir() && self.confinement.sandboxed)
+            .filter(|(supply, _)| supply.is_directory() && self.confinement.sandboxed)
         {
             let (at, lower) = (top.join(&supply.at), supply.source.canonicalize()?);
             fs::create_dir_all(&at)?;
             furnishing
                 .build_caches
-                .extend(is_cache.then(|| (supply.source.clone(), last_change(&lower))));
+                .extend(is_cache.then(|| (supply.clone(), last_change(&lower))));
             overlays.push(Overlay {
                 at,
                 layer: layers.join(&sha256(path_to_text(&lower))[..16]),
@@ -241,7 +256,7 @@ impl Judge<'_> {
                 .any(|overlay| overlay.at == place)
             {
                 is_new
-                    .then(|| copy_tree(&supply.source.canonicalize()?, &place))
+                    .then(|| copy_tree(&supply.source, &place))
                     .transpose()
                     .with_context(|| format!("cannot copy {}", supply.source.display()))?;
                 furnishing.open.extend(place.is_dir().then_some(place));
@@ -264,7 +279,7 @@ impl Furnishing {
     pub fn accounts_for(&self, top: &Path, path: &Path) -> bool {
         self.supplies.iter().any(|supply| {
             path.starts_with(&supply.at)
-                && (supply.source.is_dir() || is_copy_of(&top.join(path), &supply.source))
+                && (supply.is_directory() || is_copy_of(&top.join(path), &supply.source))
         })
     }
 
@@ -272,7 +287,7 @@ impl Furnishing {
     pub(crate) fn may_be_stale(&self) -> bool {
         self.build_caches
             .iter()
-            .any(|(directory, then)| last_change(directory) != *then)
+            .any(|(cache, then)| last_change(&cache.source) != *then)
     }
 
     /// `confinement`, moved from the user's checkout to `copy`, whose git state came from `origin`.
@@ -290,6 +305,7 @@ impl Furnishing {
                 directory: copy.top().to_owned(),
                 at: user.top().to_owned(),
                 alternates: alternates_of(copy.top(), &user.repository, origin),
+                origin: origin.map(|origin| origin.common_dir.clone()),
                 open: self
                     .open
                     .iter()

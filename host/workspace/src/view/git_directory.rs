@@ -133,17 +133,23 @@ pub(super) fn create(
     let config: String = local.map(|one| setting(&one.key, &one.value)).collect();
     fs::write(git_dir.join("config"), basic_config(origin) + &config)?;
     for name in ["info/exclude", "info/attributes"] {
-        fs::write(
-            git_dir.join(name),
-            files::read(&user.repository.common_dir.join(name)).unwrap_or_default(),
-        )?;
+        pass_on(&user.repository, name, &git_dir)?;
     }
 
     for (at, inner) in &submodules {
         let linked = files.get(at).map(|(blob, _)| blob.id.to_string());
-        let has_files = files.keys().any(|path| path.starts_with(at));
-        if let Some(commit) = linked.or_else(|| inner.head()).filter(|_| has_files) {
-            lay_out(&directory.join(at).join(".git"), inner, &commit, &clean(at))?;
+        let (place, has_files) = (
+            directory.join(at),
+            files.keys().any(|path| path.starts_with(at)),
+        );
+        // The work may have put a file or a link there.
+        let is_there =
+            place.is_dir() && place.canonicalize()? == directory.canonicalize()?.join(at);
+        if let Some(commit) = linked
+            .or_else(|| inner.head())
+            .filter(|_| has_files && is_there)
+        {
+            lay_out(&place.join(".git"), inner, &commit, &clean(at))?;
         }
     }
     user.lend_objects_to(directory, Some(origin))
@@ -212,6 +218,21 @@ fn refs(
     Ok((packed, branch))
 }
 
+/// A link stays one, so that a sandbox reads through it only what it may.
+fn pass_on(from: &Repository, name: &str, git_dir: &Path) -> Result<()> {
+    let (source, copy) = (from.common_dir.join(name), git_dir.join(name));
+    let Ok(real) = source.canonicalize() else {
+        return Ok(());
+    };
+    let _ = fs::remove_file(&copy);
+    if real == source {
+        fs::write(copy, files::read(&source).unwrap_or_default())?;
+    } else {
+        std::os::unix::fs::symlink(real, copy)?;
+    }
+    Ok(())
+}
+
 fn basic_config(like: &Repository) -> String {
     match like.format() {
         ObjectFormat::Sha256 => {
@@ -235,9 +256,8 @@ fn lay_out(git_dir: &Path, like: &Repository, head: &str, entries: &[IndexEntry]
     fs::write(git_dir.join("objects/info/alternates"), "")?;
     fs::write(git_dir.join("HEAD"), format!("{head}\n"))?;
     fs::write(git_dir.join("config"), basic_config(like))?;
-    if let Ok(shallow) = files::read(&like.common_dir.join("shallow")) {
-        fs::write(git_dir.join("shallow"), shallow)?;
-    }
+    fs::write(git_dir.join("info/exclude"), "")?;
+    pass_on(like, "shallow", git_dir)?;
     let mut index = Index::open_ext(&git_dir.join("index"), like.format())?;
     entries.iter().try_for_each(|entry| index.add(entry))?;
     Ok(index.write()?)
