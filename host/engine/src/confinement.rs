@@ -7,7 +7,7 @@ use alp_model::scope::WriteScope;
 use alp_model::{Code, Error};
 use alp_sandbox::{Mount, Overlay, SandboxPlan};
 use alp_settings::task::Options;
-use alp_workspace::{Checkout, PathRules};
+use alp_workspace::{Checkout, PathRules, Repository};
 use anyhow::{Context, Result};
 
 use crate::toolchain::Toolchain;
@@ -47,7 +47,7 @@ pub struct Confinement {
     /// It reaches any public host.
     pub researches: bool,
     /// It reaches this repository's remotes, as the user.
-    pub pushes: Option<alp_workspace::Repository>,
+    pub pushes: Option<Repository>,
     /// Where sandboxes that run in turn share what they write to caches. Otherwise each has its own.
     pub cache_layers: Option<PathBuf>,
 }
@@ -260,7 +260,16 @@ impl Engine {
                 plan.mount(cache, Mount::Writable);
             }
         }
-        let git_directories = repository.iter().flat_map(|r| [&r.common_dir, &r.git_dir]);
+        // `--separate-git-dir` leaves no proof, so that counts only where the user started alp.
+        let is_genuine = |repository: &&&Repository| {
+            repository.owns_its_git_directory()
+                || (self.env.cwd.starts_with(&repository.work_tree)
+                    && !repository.lies_in_another())
+        };
+        let git_directories = repository
+            .iter()
+            .filter(is_genuine)
+            .flat_map(|r| [&r.common_dir, &r.git_dir]);
         if confinement.hide_workspace {
             hide(&mut plan, repository.map_or(workspace, |r| &r.work_tree));
             hide(&mut plan, workspace);

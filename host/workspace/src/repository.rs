@@ -102,6 +102,29 @@ impl Repository {
         found
     }
 
+    /// Whether its git directory lies in the working tree, or names it. Anyone can leave a `.git` that leads elsewhere.
+    pub fn owns_its_git_directory(&self) -> bool {
+        let leads_to = |text: &[u8], place: &Path| {
+            let named = self.git_dir.join(as_path(text.trim_ascii_end()));
+            named.canonicalize().is_ok_and(|real| real == place)
+        };
+        let read = |name: &str| files::read(&self.git_dir.join(name)).unwrap_or_default();
+        if self.git_dir != self.common_dir {
+            return self.git_dir.parent() == Some(&self.common_dir.join("worktrees"))
+                && leads_to(&read("gitdir"), &self.work_tree.join(".git"));
+        }
+        let is_named = |(key, value): &(String, String)| {
+            key == "core.worktree" && leads_to(value.as_bytes(), &self.work_tree)
+        };
+        self.git_dir.starts_with(&self.work_tree)
+            || config_file::entries(&read("config")).is_ok_and(|all| all.iter().any(is_named))
+    }
+
+    pub fn lies_in_another(&self) -> bool {
+        let mut above = self.work_tree.ancestors().skip(1);
+        above.any(|directory| Self::at(directory).is_some())
+    }
+
     /// Its own, its linked worktrees' and its submodules'.
     pub fn git_directories(&self) -> Vec<PathBuf> {
         git_dirs_under(&self.common_dir)

@@ -214,3 +214,30 @@ fn unusual_paths_survive_as_scopes() {
     );
     assert_eq!(world.sh("find odd -name new -printf %d").stdout, "2222");
 }
+
+#[test]
+fn a_git_file_that_leads_to_another_project_opens_nothing_there() {
+    let world = alp_tests::World::new();
+    world.sh("git clone -q . ../other; printf 'genuine\\nplanted\\n' >>.git/info/exclude; git -C ../other worktree add -q $PWD/genuine
+        mkdir planted; echo \"gitdir: $PWD/../other/.git\" >planted/.git").ok();
+    for (workspace, is_open) in [("genuine", true), ("planted", false)] {
+        let script = format!(
+            "#!sh alp delegate worker --workspace {workspace} -- '#!sh git branch from-{workspace}; touch ran'"
+        );
+        world.alp(&["run", "--", &script]).ok();
+        assert!(world.exists(format!("{workspace}/ran")));
+        assert_eq!(
+            world.exists(format!("../other/.git/refs/heads/from-{workspace}")),
+            is_open
+        );
+    }
+    world.sh("git init -q --separate-git-dir ../apart").ok();
+    world
+        .alp(&[
+            "run",
+            "--",
+            "#!sh alp delegate worker -- '#!sh git branch apart'",
+        ])
+        .ok();
+    assert!(world.exists("../apart/refs/heads/apart"));
+}
