@@ -18,6 +18,7 @@ use crate::commands::Cli;
 
 fn main() -> ExitCode {
     alp_sandbox::stage_if_asked();
+    alp_sandbox::allow_many_descriptors();
     run().unwrap_or_else(|error| {
         output::error(&error);
         ExitCode::from(2)

@@ -23,6 +23,6 @@ pub use plan::{Mount, Overlay, SandboxPlan};
 pub use process::{Launch, Sandbox, Streams};
 pub use pump::{Ending, Listener, Next, Stream};
 pub use react::react_during;
-pub use spawn::spawn;
+pub use spawn::{allow_many_descriptors, spawn};
 pub use stage::{can_stage, stage_if_asked, try_stage};
 pub use stop::Stop;

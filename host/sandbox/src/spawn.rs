@@ -10,6 +10,20 @@ use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Not the hard limit itself, which can be a billion: children inherit it, and some close every number below it.
+const MOST_DESCRIPTORS: u64 = 65_536;
+
+/// Each sandbox, and each connection through its proxy, takes descriptors of this process. The usual 1,024 do not last a queue.
+pub fn allow_many_descriptors() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit
+        .maximum
+        .map_or(MOST_DESCRIPTORS, |hard| hard.min(MOST_DESCRIPTORS));
+    let current = limit.current.map(|soft| soft.max(wanted));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+}
 
 /// Every process of a run starts here, so that none inherits what was meant for another run.
 pub fn spawn(command: &mut Command, passed: &[BorrowedFd]) -> io::Result<Child> {

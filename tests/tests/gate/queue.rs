@@ -343,3 +343,15 @@ fn what_a_person_accepts_lands_on_resume_and_unblocks_the_rest() {
     world.alp(&["queue", "resume"]).ok();
     assert_eq!(landed_files(&world), "README.md a b");
 }
+
+#[test]
+fn a_low_soft_limit_on_open_files_stops_no_task() {
+    let world = World::new();
+    for id in ["a", "b", "c", "d"] {
+        world.save(&named(id, &format!("sleep 1; touch {id}"), "true"));
+    }
+    world
+        .sh("ulimit -Sn 50; alp queue run ../tasks -j 4")
+        .ok()
+        .prints("4 of 4 landed");
+}
