@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use alp_model::network::HostPattern;
-use hyper::Request;
 use hyper::header::{AUTHORIZATION, HeaderValue};
+use hyper::{Method, Request};
 
 const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
 const GIT_SERVICES: [&str; 4] = [
@@ -46,8 +46,12 @@ impl Broker {
             .any(|credential| matches!(credential, Credential::Key { .. }))
     }
 
-    /// False if the request carries someone else's key, with which it could leave data in their account.
+    /// False if the request carries someone else's key, with which it could leave data in their account,
+    /// or asks to have its headers sent back.
     pub(crate) async fn sign<B>(&self, request: &mut Request<B>) -> bool {
+        if request.method() == Method::TRACE {
+            return false;
+        }
         let (mut headers, mut swaps) = (Vec::from(KEY_HEADERS), Vec::new());
         for credential in &self.credentials {
             match credential {

@@ -134,7 +134,7 @@ async fn forward(
     {
         return Ok(own_answer(
             StatusCode::FORBIDDEN,
-            "alp: a request to the model's host may carry only the sandbox's own key",
+            "alp: a request to the model's host may carry only the sandbox's own key, and may not be a TRACE",
         ));
     }
     let is_tls = broker.map_or(request.uri().scheme_str() == Some("https"), |broker| {
