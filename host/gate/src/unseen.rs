@@ -7,8 +7,15 @@ use alp_model::run::TaskFile;
 use alp_settings::task::{Task, file};
 use alp_workspace::Checkout;
 use anyhow::Result;
+use walkdir::WalkDir;
 
 use crate::context::Context;
+
+fn has_only_files(source: &Path) -> bool {
+    let entries = WalkDir::new(source).into_iter().flatten();
+    let kinds = Vec::from_iter(entries.map(|entry| entry.file_type()));
+    kinds.iter().any(|kind| kind.is_file()) && !kinds.iter().any(|kind| kind.is_symlink())
+}
 
 impl Context<'_> {
     fn source_of(&self, file: &TaskFile, typed: &Path) -> PathBuf {
@@ -67,6 +74,11 @@ impl Context<'_> {
                     (
                         "is tracked by git, where the worker could read it",
                         "keep it outside the repository",
+                    )
+                } else if !has_only_files(source) {
+                    (
+                        "holds no file, or holds a link, so a test would be missing",
+                        "put the files themselves there",
                     )
                 } else if self.request.no_sandbox && self.request.against.is_none() {
                     (

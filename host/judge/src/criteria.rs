@@ -263,6 +263,8 @@ impl<'a> Judge<'a> {
             self.clone(),
             Vec::new(),
         );
+        // The work's own code runs beside these files, and could leave them in a cache for the next check.
+        judge.confinement.cache_layers = None;
         for (from, to) in &command.held_out {
             for entry in WalkDir::new(from) {
                 let entry = entry?;

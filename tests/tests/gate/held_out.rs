@@ -47,3 +47,35 @@ fn a_source_that_git_tracks_or_that_is_missing_is_refused() {
         .exits(2)
         .says("does not exist");
 }
+
+#[test]
+fn a_directory_from_which_a_test_would_be_missing_is_refused() {
+    let world = World::new();
+    let criterion =
+        json!({"id": "hidden", "held_out": {"../vault": "tests"}, "verify": {"cmd": "true"}});
+    let run = || world.gate(task("date +%N >work", "true").and(criterion.clone()));
+    world.sh("mkdir ../vault").ok();
+    run().exits(2).says("holds no file");
+    world.sh("touch ../vault/one").ok();
+    run().ok();
+    world.sh("ln -s one ../vault/two").ok();
+    run().exits(2).says("holds a link");
+}
+
+#[test]
+fn no_cache_carries_them_to_another_check() {
+    let world = World::new();
+    world.commit(&[("package.json", "{}")]);
+    world.write("../vault/secret", "");
+    let hidden = json!({"id": "hidden", "held_out": {"../vault/secret": "secret"}, "verify": {"cmd": "cp secret ~/.npm"}});
+    let after =
+        json!({"id": "after", "verify": {"cmd": "test -e ~/.npm/warm && ! test -e ~/.npm/secret"}});
+    world
+        .gate(
+            task("touch work", "touch ~/.npm/warm")
+                .and(hidden)
+                .and(after)
+                .once(),
+        )
+        .ok();
+}
