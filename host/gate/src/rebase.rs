@@ -1,11 +1,15 @@
 //! Carrying an isolated run's work to a newer base, so that a worker can resolve what does not merge.
 
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
 use alp_model::gate::Outcome;
 use alp_model::run::{Rebase, Worktree};
 use alp_model::text::listed;
-use alp_workspace::Checkout;
+use alp_workspace::{Checkout, copy_tree};
 use anyhow::{Context, Result};
 
+use crate::event::{Event, OnEvent};
 use crate::isolation;
 use crate::runs::{OpenRun, Runs};
 
@@ -16,6 +20,7 @@ pub fn rebase(
     open: &mut OpenRun,
     checkout: &Checkout,
     onto: Option<&str>,
+    on_event: OnEvent,
 ) -> Result<Option<String>> {
     let (old, index) = (
         open.run
@@ -30,7 +35,7 @@ pub fn rebase(
         .clone()
         .or(old.base.clone())
         .context("the run does not say what it started from")?;
-    let work = snapshots.take_of(&old.path, &from)?.tree;
+    let work = snapshots.take_of(&old.path, &from)?;
     let head = onto
         .map(str::to_owned)
         .or(checkout.repository.head())
@@ -41,10 +46,10 @@ pub fn rebase(
         base = snapshots.with_paths_of(
             &base,
             &now,
-            &snapshots.differences(old.base.as_ref().unwrap_or(&from), &work)?,
+            &snapshots.differences(old.base.as_ref().unwrap_or(&from), &work.tree)?,
         )?;
     }
-    let merged = snapshots.merge(&from, &base, &work)?;
+    let merged = snapshots.merge(&from, &base, &work.tree)?;
     let mut carried = snapshots.differences(&from, &isolation::base_of(&open.run, index)?)?;
     carried.extend(
         open.setup()
@@ -77,18 +82,12 @@ pub fn rebase(
     if merged.conflicts.is_empty() {
         hop.await_verdict();
     }
-    // What git ignores is in no tree, and may be the only copy.
-    for path in snapshots
-        .take_of(&old.path, &from)?
-        .made_and_ignored(&old.path, checkout)
-    {
-        // What has landed meanwhile may have put a link on the way.
-        if !path
-            .ancestors()
-            .any(|step| new.path.join(step).is_symlink())
-        {
-            alp_workspace::copy_tree(&old.path.join(&path), &new.path.join(path))?;
-        }
+    let ignored = work.made_and_ignored(&old.path, checkout);
+    if let Some(aside) = carry_ignored(ignored, &old.path, &new.path, &open.run.dir)? {
+        on_event(Event::Warning(format!(
+            "the new base has something else where the worker made files that git ignores; those are now in {}",
+            aside.display()
+        )));
     }
     open.save()?;
     replaced.iter_mut().try_for_each(isolation::remove)?;
@@ -96,4 +95,30 @@ pub fn rebase(
         "The repository has moved on since this work was done, and the two have been merged. They conflict in: {}. Resolve each conflict so that both sides keep their meaning, and leave no marker.",
         listed(&merged.conflicts, 50)
     )))
+}
+
+/// What git ignores is in no tree, and may be the only copy. Gives the directory of what found no room.
+fn carry_ignored(
+    paths: Vec<PathBuf>,
+    old: &Path,
+    new: &Path,
+    run_dir: &Path,
+) -> Result<Option<PathBuf>> {
+    let (free, displaced): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| {
+        let found = new.join(path).symlink_metadata();
+        found.is_err_and(|error| error.kind() == ErrorKind::NotFound)
+            && !path.ancestors().any(|step| new.join(step).is_symlink())
+    });
+    let copy = |paths: &[PathBuf], to: &Path| {
+        paths
+            .iter()
+            .try_for_each(|path| copy_tree(&old.join(path), &to.join(path)))
+    };
+    copy(&free, new)?;
+    if displaced.is_empty() {
+        return Ok(None);
+    }
+    let aside = tempfile::TempDir::with_prefix_in("displaced-", run_dir)?.keep();
+    copy(&displaced, &aside)?;
+    Ok(Some(aside))
 }

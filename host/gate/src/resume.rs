@@ -86,6 +86,7 @@ pub fn resume(
                     &mut open,
                     &checkout,
                     onto.clone().or(of_queue).as_deref(),
+                    on_event,
                 )?)
             }
             None => take_in_later_edits(&mut open.run, &checkout)?,

@@ -166,6 +166,40 @@ fn a_conflict_changes_nothing_and_can_go_to_the_worker() {
 }
 
 #[test]
+fn a_rebase_loses_no_ignored_file_and_writes_none_over_or_through_what_has_landed() {
+    for (meanwhile, is_displaced) in [
+        ("touch other", false),
+        ("ln -s ~/outside made", true),
+        ("touch made", true),
+        ("mkdir made; echo theirs >made/a.log", true),
+    ] {
+        let world = world();
+        world.commit(&[(".gitignore", "*.log\n"), ("made/old", "")]);
+        accepted(&world, "echo mine >made/a.log; touch work", "true");
+        world
+            .sh(&format!(
+                "mkdir ~/outside; git rm -qr made; {meanwhile}; git add -f .; git commit -qm meanwhile"
+            ))
+            .ok();
+        let resumed = world.alp(&["gate", "resume", "t", "--rebase"]).ok();
+        assert_eq!(resumed.stderr.contains("displaced-"), is_displaced);
+        let kept_in = if is_displaced {
+            world.runs().join("*/displaced-*")
+        } else {
+            world.worktree()
+        };
+        world
+            .sh(&format!(
+                "grep mine {}/made/a.log; rmdir ~/outside",
+                kept_in.display()
+            ))
+            .ok();
+        world.alp(&["gate", "apply", "t", "--commit"]).ok();
+        assert_eq!(git(&world, "diff --name-only HEAD~"), "work");
+    }
+}
+
+#[test]
 fn a_rebased_chain_may_touch_what_its_earlier_hops_did_and_no_more() {
     for (resolves, code) in [
         ("sed -i '/^[<=>]/d' notes", 0),
