@@ -125,7 +125,7 @@ impl Proxy {
 
     /// Serves those of [`Rules::doors`] that could be opened, until the result is dropped.
     pub fn serve(&self, doors: Vec<OwnedFd>) -> Result<Serving> {
-        serve::start(self.0.clone(), doors)
+        serve::start(self.0.clone(), doors, &self.0.rules.tcp_doors())
     }
 
     /// Since it was last asked.

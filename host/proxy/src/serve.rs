@@ -1,17 +1,19 @@
 //! The thread that attends one sandbox's doors.
 
 use std::io::Cursor;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 use alp_model::network::host_name;
 use anyhow::{Context, Result};
-use rustix::net::{SocketType, sockopt};
+use rustix::net::{SocketFlags, SocketType, accept_with, sockopt};
 use rustls::server::Acceptor;
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
-use tokio::sync::oneshot;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
 
 use crate::rules::Door;
 use crate::{Shared, Target, dns, http};
@@ -19,25 +21,38 @@ use crate::{Shared, Target, dns, http};
 const GREETING_BYTES: usize = 64 << 10;
 /// After a failed `accept`, as when descriptors have run out.
 const PAUSE: Duration = Duration::from_millis(50);
+/// How long the connections of a sandbox that has ended may take to deliver what it sent.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
-/// Dropping it closes every door and connection.
+/// Dropping it closes every door, and returns once the connections have closed.
 pub struct Serving {
-    _alive: oneshot::Sender<()>,
+    ended: watch::Sender<()>,
+    drained: mpsc::Receiver<()>,
 }
 
-pub(crate) fn start(shared: Arc<Shared>, doors: Vec<OwnedFd>) -> Result<Serving> {
+impl Drop for Serving {
+    fn drop(&mut self) {
+        self.ended.send_replace(());
+        let _ = self.drained.recv();
+    }
+}
+
+pub(crate) fn start(
+    shared: Arc<Shared>,
+    sockets: Vec<OwnedFd>,
+    known: &[(SocketAddr, Door)],
+) -> Result<Serving> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(8)
         .build()?;
-    let (known, entered) = (shared.rules.tcp_doors(), runtime.enter());
-    for socket in doors {
+    let (ended, end) = watch::channel(());
+    let (mut doors, entered) = (JoinSet::new(), runtime.enter());
+    for socket in sockets {
         rustix::io::ioctl_fionbio(&socket, true)?;
         if sockopt::socket_type(&socket)? == SocketType::DGRAM {
-            runtime.spawn(name_server(
-                shared.clone(),
-                UdpSocket::from_std(socket.into())?,
-            ));
+            let names = name_server(shared.clone(), UdpSocket::from_std(socket.into())?);
+            doors.spawn(until(end.clone(), names));
             continue;
         }
         let listener = TcpListener::from_std(socket.into())?;
@@ -46,17 +61,31 @@ pub(crate) fn start(shared: Arc<Shared>, doors: Vec<OwnedFd>) -> Result<Serving>
             .iter()
             .find(|(known, _)| *known == address)
             .context("the sandbox opened an unknown door")?;
-        runtime.spawn(attend(shared.clone(), listener, door.clone()));
+        doors.spawn(attend(shared.clone(), listener, door.clone(), end.clone()));
     }
     drop(entered);
-    let (alive, ended) = oneshot::channel();
+    let (draining, drained) = mpsc::channel();
     std::thread::Builder::new()
         .name("proxy".into())
         .spawn(move || {
-            let _ = runtime.block_on(ended);
+            runtime.block_on(async {
+                doors.join_all().await;
+                let deadline = Instant::now() + LAST_WORDS;
+                while runtime.metrics().num_alive_tasks() > 0 && Instant::now() < deadline {
+                    tokio::time::sleep(Duration::from_millis(1)).await;
+                }
+            });
+            drop(draining);
             runtime.shutdown_background();
         })?;
-    Ok(Serving { _alive: alive })
+    Ok(Serving { ended, drained })
+}
+
+async fn until(mut end: watch::Receiver<()>, work: impl Future) {
+    tokio::select! {
+        _ = work => {}
+        _ = end.changed() => {}
+    }
 }
 
 async fn name_server(shared: Arc<Shared>, socket: UdpSocket) {
@@ -81,22 +110,34 @@ async fn name_server(shared: Arc<Shared>, socket: UdpSocket) {
     }
 }
 
-async fn attend(shared: Arc<Shared>, listener: TcpListener, door: Door) {
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(PAUSE).await;
-            continue;
-        };
-        let _ = stream.set_nodelay(true);
-        match &door {
-            Door::Proxy | Door::Http => http::serve(shared.clone(), Box::new(stream), None),
-            Door::Tls => drop(tokio::spawn(pass_by_greeting(shared.clone(), stream))),
-            Door::To(target) => drop(tokio::spawn(http::pass(
-                shared.clone(),
-                Box::new(stream),
-                target.clone(),
-            ))),
+async fn attend(shared: Arc<Shared>, listener: TcpListener, door: Door, end: watch::Receiver<()>) {
+    until(end, async {
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => enter(shared.clone(), stream, &door),
+                Err(_) => tokio::time::sleep(PAUSE).await,
+            }
         }
+    })
+    .await;
+    // Connecting to a door succeeds at once, so a command can have written there and ended unseen.
+    while let Ok(stream) = accept_with(&listener, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK) {
+        if let Ok(stream) = TcpStream::from_std(stream.into()) {
+            enter(shared.clone(), stream, &door);
+        }
+    }
+}
+
+fn enter(shared: Arc<Shared>, stream: TcpStream, door: &Door) {
+    let _ = stream.set_nodelay(true);
+    match door {
+        Door::Proxy | Door::Http => http::serve(shared, Box::new(stream), None),
+        Door::Tls => drop(tokio::spawn(pass_by_greeting(shared, stream))),
+        Door::To(target) => drop(tokio::spawn(http::pass(
+            shared,
+            Box::new(stream),
+            target.clone(),
+        ))),
     }
 }
 
@@ -131,4 +172,52 @@ async fn pass_by_greeting(shared: Arc<Shared>, mut stream: TcpStream) -> Result<
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Write, read_to_string};
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+    use crate::{Proxy, Rules};
+
+    #[test]
+    fn what_a_sandbox_sent_as_it_ended_arrives_if_allowed_and_is_on_record() {
+        for is_allowed in [true, false] {
+            let [server, door] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+            let (address, port) = (
+                door.local_addr().unwrap(),
+                server.local_addr().unwrap().port(),
+            );
+            let proxy = Proxy::new(Rules {
+                ports: Vec::from_iter(is_allowed.then_some(port)),
+                ..Rules::default()
+            })
+            .unwrap();
+            let target = Target {
+                name: "127.0.0.1".into(),
+                port,
+            };
+            TcpStream::connect(address)
+                .unwrap()
+                .write_all(b"bye")
+                .unwrap();
+            drop(
+                start(
+                    proxy.0.clone(),
+                    vec![door.into()],
+                    &[(address, Door::To(target))],
+                )
+                .unwrap(),
+            );
+
+            server.set_nonblocking(true).unwrap();
+            let arrived = server
+                .accept()
+                .map(|(stream, _)| read_to_string(stream).unwrap());
+            assert_eq!(arrived.ok().as_deref(), is_allowed.then_some("bye"));
+            assert_eq!(proxy.take_hosts().refused.is_empty(), is_allowed);
+        }
+    }
 }
