@@ -5,7 +5,22 @@ use std::path::{Path, PathBuf};
 
 use alp_model::limits::{Limit, Limits};
 
+const PREFIX: &str = "alp-";
+
 pub struct Cgroup(PathBuf);
+
+/// An alp that was killed has left its groups. The kernel removes none that has processes.
+fn remove_abandoned(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let pid = name
+            .to_str()
+            .and_then(|name| name.strip_prefix(PREFIX)?.parse::<u32>().ok());
+        if pid.is_some_and(|pid| !Path::new(&format!("/proc/{pid}")).exists()) {
+            let _ = fs::remove_dir(entry.path());
+        }
+    }
+}
 
 impl Cgroup {
     pub fn enclose(pid: i32, limits: &Limits) -> Option<Self> {
@@ -22,16 +37,19 @@ impl Cgroup {
     fn beside(own: &Path, pid: i32, limits: &Limits) -> Option<Self> {
         let controllers = fs::read_to_string(own.with_file_name("cgroup.subtree_control")).ok()?;
         // A sibling would escape a limit that alp itself is under.
-        let is_unlimited =
-            |name| fs::read_to_string(own.join(name)).is_ok_and(|limit| limit.trim() == "max");
+        let is_limited =
+            |name| fs::read_to_string(own.join(name)).is_ok_and(|limit| !limit.starts_with("max"));
         if !["memory", "pids"]
             .iter()
             .all(|name| controllers.contains(name))
-            || !["memory.max", "memory.high"].into_iter().all(is_unlimited)
+            || ["memory.max", "memory.high", "cpu.max"]
+                .into_iter()
+                .any(is_limited)
         {
             return None;
         }
-        let path = own.with_file_name(format!("alp-{pid}"));
+        remove_abandoned(own.parent()?);
+        let path = own.with_file_name(format!("{PREFIX}{pid}"));
         let group = fs::create_dir(&path).map(|()| Self(path)).ok()?;
         let settings = [
             ("memory.max", limits.memory),
@@ -78,11 +96,14 @@ mod tests {
             ("../cgroup.subtree_control", "memory pids\n"),
             ("memory.high", "max\n"),
             ("memory.max", "1000\n"),
+            ("cpu.max", "50000 100000\n"),
         ] {
             fs::write(own.join(file), text).unwrap();
         }
-        assert!(Cgroup::beside(&own, 7, &limits).is_none());
-        fs::write(own.join("memory.max"), "max\n").unwrap();
+        for (file, unlimited) in [("memory.max", "max\n"), ("cpu.max", "max 100000\n")] {
+            assert!(Cgroup::beside(&own, 7, &limits).is_none());
+            fs::write(own.join(file), unlimited).unwrap();
+        }
         let group = Cgroup::beside(&own, 7, &limits).unwrap();
         assert_eq!(
             ["memory.max", "cgroup.procs"]
@@ -92,5 +113,18 @@ mod tests {
         assert_eq!(group.limit_reached(), None);
         fs::write(group.0.join("memory.events"), "max 4\noom_kill 1\n").unwrap();
         assert_eq!(group.limit_reached(), Some(Limit::Memory));
+    }
+
+    #[test]
+    fn only_the_group_of_a_sandbox_that_has_gone_is_removed() {
+        let slice = tempfile::tempdir().unwrap();
+        let names = ["alp-999999999", "alp-1", "alp-work.scope", "999999999"];
+        let groups = names.map(|name| slice.path().join(name));
+        groups.iter().try_for_each(fs::create_dir).unwrap();
+        remove_abandoned(slice.path());
+        assert_eq!(
+            groups.map(|group| group.exists()),
+            [false, true, true, true]
+        );
     }
 }

@@ -123,16 +123,22 @@ impl Meter {
         for process in &processes {
             let status = figures(
                 &process.join("status"),
-                &["Threads:", "RssAnon:", "RssShmem:"],
+                &["Threads:", "RssAnon:", "RssShmem:", "VmSwap:"],
             );
-            (threads, kilobytes) = (threads + status[0], kilobytes + status[1] + status[2]);
+            (threads, kilobytes) = (
+                threads + status[0],
+                kilobytes + status[1..].iter().sum::<u64>(),
+            );
         }
         // Pages that forks share were counted for each. The exact figure is slow to read.
         let exact = || {
             processes
                 .iter()
                 .flat_map(|process| {
-                    figures(&process.join("smaps_rollup"), &["Pss_Anon:", "Pss_Shmem:"])
+                    figures(
+                        &process.join("smaps_rollup"),
+                        &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"],
+                    )
                 })
                 .sum::<u64>()
         };
