@@ -236,3 +236,28 @@ fn a_failure_that_does_not_repeat_is_a_flaky_test() {
         .ok()
         .says("a flaky test");
 }
+
+#[test]
+fn cancelling_the_probes_is_no_hard_stop_and_resume_finishes_them() {
+    let honest = format!("{FIX}; sed -i /NAME/d calc.py; sed -i 4,5d test_calc.py");
+    for (work, code) in [(&*honest, 0), ("sed -i '7,$d' test_calc.py", 11)] {
+        let (world, sleep) = (world(), endless());
+        // Quoted, so that the shell's own command line is not taken for it.
+        let quoted = sleep.replace("sleep", "'sleep'");
+        let waits_on_the_base =
+            format!("grep -q DONE calc.py || test -e ~/go || {quoted}\n{PYTEST}");
+        let gate = world.start(
+            task(
+                &format!("{work}; echo '# DONE' >>calc.py"),
+                &waits_on_the_base,
+            )
+            .with(policy(json!({"on_tamper": "stop"}))),
+        );
+        eventually("a probe", || running(&sleep));
+        signal(&gate, rustix::process::Signal::TERM);
+        finish(gate).exits(143).says("it was stopped");
+        world.write(world.home.join("go"), "");
+        world.alp(&["gate", "resume", "t"]).exits(code);
+        assert_eq!(world.read("calc.py").matches("DONE").count(), 1);
+    }
+}

@@ -99,7 +99,8 @@ impl AttemptFacts<'_> {
         use CriterionVerdict::{Error, Fail, HardStop, NeedsPerson, Pass};
         let tamper = match (self.on_tamper, self.tamper.into()) {
             (OnTamper::Warn, _) => Pass,
-            (OnTamper::Stop, Fail) => HardStop,
+            // A probe that was cut short might have disproved the finding.
+            (OnTamper::Stop, Fail) if !self.cancelled => HardStop,
             (_, verdict) => verdict,
         };
         let any = |verdict| tamper == verdict || self.criteria.contains(&verdict);

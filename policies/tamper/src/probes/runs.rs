@@ -126,8 +126,10 @@ impl Runner<'_> {
             ..Trial::new(self.id, side, edits)
         };
         let mut result = self.facts.run(&trial)?;
-        let CheckOutcome::Exited(code) = result.outcome else {
-            return Err("it did not end in time".into());
+        let code = match result.outcome {
+            CheckOutcome::Exited(code) => code,
+            CheckOutcome::TimedOut => return Err("it did not end in time".into()),
+            CheckOutcome::Skipped(reason) => return Err(reason.into()),
         };
         result
             .files
