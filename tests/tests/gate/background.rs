@@ -37,11 +37,12 @@ fn a_background_run_is_listed_shown_and_waited_for() {
             .alp(&["gate", "wait", "t"])
             .exits(code)
             .prints(&format!("outcome: {outcome}"));
-        assert!(
+        // The process prints its result once it has let go of the run.
+        eventually("the log's last lines", || {
             world
                 .text("gate.log")
                 .contains(&format!("outcome: {outcome}"))
-        );
+        });
     }
     world
         .alp(&["gate", "show", "t-chain-01"])
