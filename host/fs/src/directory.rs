@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -156,6 +156,19 @@ impl UntrustedDir {
         }
         entries.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
         Ok(entries)
+    }
+
+    /// Whether this directory of an overlay's upper layer hides all that the lower layer has there.
+    pub fn is_opaque(&self, path: impl AsRef<Path>) -> bool {
+        let mut value = [0];
+        self.open_dir(path).is_ok_and(|directory| {
+            rustix::fs::getxattr(directory.alias(), "user.overlay.opaque", &mut value[..]).is_ok()
+        }) && value == *b"y"
+    }
+
+    /// A path that leads to this directory while it is open, for calls that take no handle.
+    pub fn alias(&self) -> String {
+        format!("/proc/self/fd/{}", self.0.as_raw_fd())
     }
 
     /// The directory that holds `path`, and the last name, for calls that have no `RESOLVE_BENEATH`.

@@ -4,6 +4,7 @@
 //! So the kernel resolves each path from an open directory, in the same call that uses it.
 
 mod directory;
+mod opens;
 pub mod own;
 mod path;
 mod trees;

@@ -3,7 +3,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
     fs::read(path)
@@ -11,6 +11,10 @@ pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
 
 pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> io::Result<()> {
     fs::write(path, content)
+}
+
+pub fn resolve(path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    fs::canonicalize(path)
 }
 
 pub fn open(path: impl AsRef<Path>) -> io::Result<File> {

@@ -2,7 +2,6 @@
 
 use std::fs::Permissions;
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -109,8 +108,7 @@ impl UntrustedDir {
             .map_or(true, |status| status.permissions().mode() & 0o700 != 0o700)
         {
             // `fchmod` refuses a handle that was opened without any permission.
-            let handle = format!("/proc/self/fd/{}", self.as_fd().as_raw_fd());
-            rustix::fs::chmod(handle, Mode::RWXU)?;
+            rustix::fs::chmod(self.alias(), Mode::RWXU)?;
         }
         let mut directories = Vec::new();
         for entry in self.entries("")? {

@@ -151,3 +151,16 @@ fn a_tree_is_removed_however_deep_or_locked() {
     assert!(!fs::exists(scratch.path().join("inside")).unwrap());
     assert_outside_is_untouched(&scratch);
 }
+
+#[test]
+fn the_files_that_are_opened_meanwhile_are_seen() {
+    let (scratch, inside) = fixture();
+    let opened = |script: &str| {
+        let (_, opened) = inside.files_opened(["", "real"].map(Path::new), || sh(&scratch, script));
+        Vec::from_iter(opened.unwrap())
+    };
+    assert_eq!(opened("cat inside/near/file"), [Path::new("real/file")]);
+    assert!(opened("ls -l inside/real; cat outside/file").is_empty());
+    let (ran, opened) = inside.files_opened([Path::new("out")], || true);
+    assert!(ran && opened.is_err());
+}
