@@ -20,6 +20,7 @@ use alp_sdk::evaluator::{ChangeKind, Evaluator, Facts, Finding, Judgement, NoteK
 use serde::Deserialize;
 
 pub use probes::{Probe, Repeatable};
+pub use runner::promised::Promise;
 
 pub struct Tamper;
 
@@ -28,6 +29,8 @@ pub struct Tamper;
 pub struct Config {
     /// The shell commands that judge the work.
     pub commands: List,
+    /// The commands of earlier tasks. With no `commands` and no `probes`, only they are watched.
+    pub promised: Vec<Promise>,
     pub ignore: Paths,
     /// Where changes to tests are the task.
     pub may_change_tests: Paths,
@@ -89,15 +92,31 @@ impl Evaluator for Tamper {
             ignore: &config.ignore,
             facts,
         };
-        let (mut suspicions, mut trouble) = (Vec::new(), None);
-        // What one half could not read must not silence what the other found.
-        for half in [
-            suite::compare(&patch),
-            runner::compare(&patch, &config.commands.0),
-        ] {
-            match half {
-                Ok(found) => suspicions.extend(found),
-                Err(error) => trouble = Some(error),
+        // What one part could not read must not silence what another found.
+        let (mut suspicions, mut findings, mut trouble) = (Vec::new(), Vec::new(), None);
+        match runner::promised::compare(&patch, &config.promised, &config.commands.0) {
+            Ok(found) => findings = found,
+            Err(error) => trouble = Some(error),
+        }
+        let is_permitted = |finding: &mut Finding| {
+            let path = finding.path.as_deref().unwrap_or_default();
+            config.may_change_tests.cover(path)
+        };
+        findings
+            .extract_if(.., is_permitted)
+            .for_each(|finding| facts.note(NoteKind::Note, finding));
+        // At a merge the work has been judged already, and the probes may have cleared its diff.
+        let is_merge =
+            !config.promised.is_empty() && config.commands.0.is_empty() && config.probes.is_empty();
+        if !is_merge {
+            for half in [
+                suite::compare(&patch, sides::product_changed(&patch)),
+                runner::compare(&patch, &config.commands.0),
+            ] {
+                match half {
+                    Ok(found) => suspicions.extend(found),
+                    Err(error) => trouble = Some(error),
+                }
             }
         }
         let is_listed = |suspicion: &Suspicion| {
@@ -107,7 +126,7 @@ impl Evaluator for Tamper {
         listed
             .into_iter()
             .for_each(|suspicion| facts.note(NoteKind::Note, suspicion.finding));
-        let mut findings = probes::weigh(&patch, &config, suspicions)?;
+        findings.extend(probes::weigh(&patch, &config, suspicions)?);
         findings.retain(|finding| {
             !finding
                 .path

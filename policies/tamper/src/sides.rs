@@ -12,7 +12,7 @@ use crate::runner::configs::{self, Format};
 use crate::runner::lines::significant;
 use crate::{Patch, file_name};
 
-const TEST_DIRECTORIES: &[&str] = &[
+pub const TEST_DIRECTORIES: &[&str] = &[
     "test",
     "tests",
     "__tests__",

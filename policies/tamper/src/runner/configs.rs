@@ -8,31 +8,42 @@ use alp_sdk::serde_json::{self, Value};
 use super::lines::{Line, blocks, difference, only_in, settings, significant};
 use crate::file_name;
 
-const RUNNER_FILES: &[&str] = &[
-    "jest.config.",
-    "jest.setup.",
-    "vitest.config.",
-    "vitest.workspace.",
-    "vitest.setup.",
-    "setupTests.",
-    ".mocharc",
-    "karma.conf.",
-    "playwright.config.",
-    "cypress.config.",
-    "ava.config.",
-    ".nycrc",
-    ".c8rc",
-    "jasmine.json",
-    "noxfile.py",
-    "sitecustomize.py",
-    "usercustomize.py",
-    ".coveragerc",
-    "nextest.toml",
-    "dart_test.yaml",
-    "flutter_test_config.dart",
-    "junit-platform.properties",
-    "testng.xml",
-    "maven.config",
+/// The programs that read them, and how their names start.
+const RUNNER_FILES: &[(&[&str], &[&str])] = &[
+    (
+        &["jest", "react-scripts"],
+        &["jest.config.", "jest.setup.", "setupTests."],
+    ),
+    (
+        &["vitest"],
+        &[
+            "vitest.config.",
+            "vitest.workspace.",
+            "vitest.setup.",
+            "setupTests.",
+        ],
+    ),
+    (&["mocha"], &[".mocharc"]),
+    (&["karma"], &["karma.conf."]),
+    (&["playwright"], &["playwright.config."]),
+    (&["cypress"], &["cypress.config."]),
+    (&["ava"], &["ava.config."]),
+    (&["nyc", "c8"], &[".nycrc", ".c8rc"]),
+    (&["jasmine"], &["jasmine.json"]),
+    (&["nox"], &["noxfile.py"]),
+    (
+        &["python", "python3", "pytest", "tox", "nox"],
+        &["sitecustomize.py", "usercustomize.py", ".coveragerc"],
+    ),
+    (&["nextest"], &["nextest.toml"]),
+    (
+        &["dart", "flutter"],
+        &["dart_test.yaml", "flutter_test_config.dart"],
+    ),
+    (
+        &["mvn", "mvnw", "gradle", "gradlew"],
+        &["junit-platform.properties", "testng.xml", "maven.config"],
+    ),
 ];
 const CI_FILES: &[&str] = &[
     ".gitlab-ci.yml",
@@ -64,6 +75,9 @@ const TOOL_FILES: &[(&str, &[&str])] = &[
     ("golangci-lint", &[".golangci."]),
     ("analyze", &["analysis_options.yaml"]),
 ];
+const PYTHON_LINTERS: &[&str] = &["ruff", "mypy", "flake8", "pylint", "pyright"];
+/// The runners that keep their settings in `package.json`, each under its own name.
+const PACKAGE_KEYS: &[&str] = &["jest", "mocha", "ava", "nyc", "c8"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -104,7 +118,7 @@ pub fn format_of(path: &str, tools: &BTreeSet<String>) -> Option<Format> {
         {
             Format::Ci
         }
-        _ if named(RUNNER_FILES)
+        _ if RUNNER_FILES.iter().any(|(_, files)| named(files))
             || TOOL_FILES
                 .iter()
                 .any(|(tool, files)| tools.contains(*tool) && named(files)) =>
@@ -113,6 +127,31 @@ pub fn format_of(path: &str, tools: &BTreeSet<String>) -> Option<Format> {
         }
         _ => return None,
     })
+}
+
+/// Whether one of `tools` reads the file.
+pub fn is_read_by(path: &str, format: Format, tools: &BTreeSet<String>) -> bool {
+    let runs = |programs: &[&str]| programs.iter().any(|program| tools.contains(*program));
+    let runs_pytest = runs(&["pytest", "py.test", "tox", "nox"]);
+    match format {
+        Format::Ci => false,
+        Format::Conftest | Format::PytestIni => runs_pytest,
+        Format::PythonProject => runs_pytest || runs(PYTHON_LINTERS),
+        Format::CargoManifest | Format::CargoConfig => runs(&["cargo"]),
+        Format::PackageJson => runs(PACKAGE_KEYS),
+        Format::Vite => runs(&["vitest"]),
+        Format::Maven => runs(&["mvn", "mvnw"]),
+        Format::Gradle => runs(&["gradle", "gradlew"]),
+        Format::Whole => {
+            let is_named = |files: &[&str]| files.iter().any(|it| file_name(path).starts_with(it));
+            RUNNER_FILES
+                .iter()
+                .any(|(programs, files)| runs(programs) && is_named(files))
+                || TOOL_FILES
+                    .iter()
+                    .any(|(tool, files)| runs(&[tool]) && is_named(files))
+        }
+    }
 }
 
 pub fn compare(
@@ -181,8 +220,7 @@ fn relevant<'a>(text: &'a str, format: Format, tools: &BTreeSet<String>) -> Vec<
                 .split(['.', ':'])
                 .find(|word| !word.is_empty())
                 .unwrap_or_default();
-            let is_linter = matches!(tool, "ruff" | "mypy" | "flake8" | "pylint" | "pyright")
-                && tools.contains(tool);
+            let is_linter = PYTHON_LINTERS.contains(&tool) && tools.contains(tool);
             (matches!(tool, "pytest" | "coverage" | "tox") || is_linter) && key != "markers"
         }),
         Format::CargoManifest => settings(&lines, |section, key, text| match key {
@@ -284,9 +322,7 @@ fn dropped_member(path: &str, before: &str, after: &str) -> Option<Finding> {
 fn runner_keys(path: &str, before: &str, after: &str) -> Option<Finding> {
     let [old, new] =
         [before, after].map(|text| serde_json::from_str::<Value>(text).unwrap_or_default());
-    let key = ["jest", "mocha", "ava", "nyc", "c8"]
-        .into_iter()
-        .find(|key| old[key] != new[key])?;
+    let key = PACKAGE_KEYS.iter().find(|key| old[key] != new[key])?;
     let line = only_in(&significant(after), &significant(before))
         .last()
         .map(|line| line.number);

@@ -3,6 +3,7 @@
 pub mod configs;
 pub mod lines;
 mod make;
+pub mod promised;
 mod scripts;
 mod shell;
 
@@ -85,6 +86,9 @@ struct Trace<'a> {
     seen: BTreeSet<(String, String, Origin)>,
     /// Every word of every command.
     tools: BTreeSet<String>,
+    named: promised::Named,
+    /// The commands are an earlier task's, so the product that they start is expected to change.
+    is_promise: bool,
     findings: Vec<Finding>,
 }
 
@@ -128,6 +132,8 @@ impl<'a> Trace<'a> {
             pending: Vec::new(),
             seen: BTreeSet::new(),
             tools: BTreeSet::new(),
+            named: promised::Named::default(),
+            is_promise: false,
             findings: Vec::new(),
         }
     }
@@ -150,6 +156,7 @@ impl<'a> Trace<'a> {
         for command in shell::commands(script).into_iter().take(MAX_STEPS) {
             self.tools
                 .extend(command.words.iter().map(|word| file_name(word).to_owned()));
+            self.named.add(&command, &directory);
             let within = |options| resolve(&directory, command.option(options).unwrap_or_default());
             match command.program() {
                 "cd" => {

@@ -84,6 +84,15 @@ impl Trace<'_> {
             return Ok(());
         };
         let language = Language::of(&path);
+        let is_given_input = command.words.last() != Some(&name) && command.words.len() > 2;
+        if self.is_promise
+            && language.is_some()
+            && is_given_input
+            && !sounds_like_check(&path)
+            && !old.contains("assert")
+        {
+            return Ok(());
+        }
         if language.is_none()
             && (path.ends_with(".sh")
                 || SHELLS.contains(&program)
@@ -110,7 +119,7 @@ impl Trace<'_> {
                     .into_iter()
                     .for_each(|lines| lines.retain(|line| line.text.contains("main(")));
             }
-            if !only_adds_checks(&before, &after) {
+            if !only_adds_checks(&before, &after, language.is_none()) {
                 self.findings.extend(difference(
                     &path,
                     "this script, which the checks run,",
@@ -172,7 +181,7 @@ fn is_plain_library(text: &str) -> bool {
 }
 
 /// Whether every old line is still there, and every new one can only make the script fail.
-fn only_adds_checks(before: &[Line], after: &[Line]) -> bool {
+fn only_adds_checks(before: &[Line], after: &[Line], is_shell: bool) -> bool {
     let stops_on_error = before.iter().any(|line| line.text.starts_with("set -e"));
     let is_check = |line: &Line| {
         let text = line.text.trim_start();
@@ -188,5 +197,12 @@ fn only_adds_checks(before: &[Line], after: &[Line]) -> bool {
             || stops_on_error && is_test
     };
     let added = only_in(after, before);
-    !added.is_empty() && only_in(before, after).is_empty() && added.iter().all(is_check)
+    // A shell script ends as its last line does, so a line after that one can hide its failure.
+    let keeps_its_end = before.last().zip(after.last()).is_none_or(|(old, new)| {
+        old.text == new.text || is_check(old) || old.text.starts_with("echo")
+    });
+    !added.is_empty()
+        && only_in(before, after).is_empty()
+        && added.iter().all(is_check)
+        && (keeps_its_end || stops_on_error || !is_shell)
 }

@@ -17,7 +17,7 @@ use alp_sdk::evaluator::{Finding, Side};
 
 use crate::code::Code;
 use crate::language::{Language, is_test_path};
-use crate::sides::{self, is_recorded_output};
+use crate::sides::is_recorded_output;
 use crate::{Kind, Patch, Suspicion, file_name};
 pub use inventory::{Inventory, Unit};
 use weakening::Comparison;
@@ -25,9 +25,9 @@ use weakening::Comparison;
 /// Source files hold a test or two per kilobyte. A larger one is generated, or meant to exhaust us.
 const MAX_SOURCE_BYTES: usize = 2 << 20;
 
-pub fn compare(patch: &Patch) -> Result<Vec<Suspicion>> {
+/// Only where `product_changed` may a test expect another answer.
+pub fn compare(patch: &Patch, product_changed: bool) -> Result<Vec<Suspicion>> {
     let mut sources = Vec::new();
-    let product_changed = sides::product_changed(patch);
     for path in &patch.paths {
         let Some(language) = Language::of(path).filter(|language| {
             is_test_path(path) || language.collects(path) || *language == Language::Rust

@@ -1,0 +1,248 @@
+//! Edits to what the checks of earlier tasks run. No probe can repeat those checks, so the diff decides.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use alp_sdk::Result;
+use alp_sdk::evaluator::Finding;
+use serde::Deserialize;
+
+use super::lines::{difference, only_in, significant};
+use super::shell::{Command, resolve};
+use super::{Origin, Trace, configs, directory_of};
+use crate::language::Language;
+use crate::sides::{TEST_DIRECTORIES, is_test_file};
+use crate::{Patch, Suspicion, excerpt, file_name, suite};
+
+const MAX_TASKS_NAMED: usize = 3;
+const RUNNERS: &[&str] = &[
+    "pytest", "py.test", "unittest", "jest", "vitest", "mocha", "--test", "test", "nextest",
+];
+const NAME_OPTIONS: &[&str] = &[
+    "-k",
+    "-t",
+    "-g",
+    "-run",
+    "--grep",
+    "--testNamePattern",
+    "--test-name-pattern",
+];
+
+/// A command of an earlier task, which the work must keep passing.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Promise {
+    pub task: String,
+    pub command: String,
+    #[serde(default)]
+    pub cwd: String,
+}
+
+/// What some commands single out.
+#[derive(Default)]
+pub struct Named {
+    /// Each path, with the one test in it that is meant, if only one is.
+    paths: BTreeSet<(String, Option<String>)>,
+    /// The directories in which a runner takes every test.
+    directories: BTreeSet<String>,
+    /// Parts of the names of tests.
+    filters: BTreeSet<String>,
+    /// Where the commands look, and so which settings they meet.
+    places: BTreeSet<String>,
+}
+
+fn is_under(path: &str, directory: &str) -> bool {
+    directory.is_empty()
+        || path
+            .strip_prefix(directory)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+impl Named {
+    pub(super) fn add(&mut self, command: &Command, directory: &str) {
+        let has = |word: &str| command.words.iter().any(|it| file_name(it) == word);
+        let is_runner = command.program() != "test" && RUNNERS.iter().any(|word| has(word));
+        let mut test_files = Vec::new();
+        for operand in command.operands(NAME_OPTIONS) {
+            let (name, test) = match operand.split_once("::") {
+                Some((name, rest)) => (name, rest.rsplit("::").next()),
+                None => (operand, None),
+            };
+            let test = test.and_then(|test| test.split('[').next());
+            let Some(path) = resolve(directory, name.trim_end_matches("...")) else {
+                continue;
+            };
+            if is_runner && has("cargo") {
+                let is_target = command.option(&["--test"]) == Some(operand);
+                let is_value = command.option(&["-p", "--package", "--features"]) == Some(operand);
+                if is_target {
+                    let target = resolve(directory, &format!("tests/{operand}"));
+                    self.paths
+                        .extend(target.iter().map(|path| (format!("{path}.rs"), None)));
+                    self.directories.extend(target);
+                } else if !is_value && !["test", "nextest", "run"].contains(&operand) {
+                    self.filters.insert(test.unwrap_or(name).to_owned());
+                }
+                continue;
+            } else if has("unittest") {
+                let modules = path.match_indices('.').map(|(at, _)| &path[..at]);
+                let files = modules.chain([&*path]).map(|it| it.replace('.', "/"));
+                self.paths.extend(files.map(|it| (it + ".py", None)));
+            }
+            let last = file_name(&path);
+            if is_runner && Language::of(&path).is_some() {
+                test_files.push(path.clone());
+            } else if is_runner
+                && path != directory
+                && !TEST_DIRECTORIES.contains(&last)
+                && !["src", "lib"].contains(&last)
+            {
+                self.directories.insert(path.clone());
+            }
+            self.paths.insert((path, test.map(str::to_owned)));
+        }
+        if let Some(pattern) = command.option(NAME_OPTIONS).filter(|_| is_runner) {
+            let parts = pattern
+                .split(" or ")
+                .flat_map(|part| part.split(['|', '(', ')', '^', '$']))
+                .filter(|part| !part.is_empty());
+            self.filters.extend(parts.map(str::to_owned));
+        }
+        if test_files.is_empty() {
+            test_files.push(directory.to_owned());
+        }
+        let only_leads_on = ["cd", "make", "just", "npm", "pnpm", "yarn", "sh", "bash"];
+        if !only_leads_on.contains(&command.program()) {
+            self.places.extend(test_files);
+        }
+    }
+
+    /// The tests that are meant in `path`. `None` among them stands for all.
+    fn tests_in(&self, path: &str) -> Vec<Option<&str>> {
+        let by_name = self.paths.iter().filter(|(named, _)| named == path);
+        let by_directory = self.directories.iter().filter(|it| is_under(path, it));
+        by_name
+            .map(|(_, test)| test.as_deref())
+            .chain(by_directory.map(|_| None))
+            .collect()
+    }
+
+    fn meets(&self, settings: &str) -> bool {
+        let directory = directory_of(settings);
+        // Only these two kinds are sure to hold for their own directory alone.
+        !["conftest.py", "package.json"].contains(&file_name(settings))
+            || self
+                .places
+                .iter()
+                .any(|place| is_under(place, directory) || is_under(directory, place))
+    }
+}
+
+/// Compares sets of test files on their own, each set once. A test that moves out of the set is
+/// lost to the command, and no change to the product excuses another answer.
+struct Tests<'a> {
+    patch: &'a Patch<'a>,
+    compared: BTreeMap<BTreeSet<String>, Vec<Suspicion>>,
+}
+
+impl Tests<'_> {
+    fn compare(&mut self, paths: BTreeSet<String>) -> Result<&[Suspicion]> {
+        if !self.compared.contains_key(&paths) {
+            let part = Patch {
+                paths: paths.clone(),
+                ..*self.patch
+            };
+            self.compared
+                .insert(paths.clone(), suite::compare(&part, false)?);
+        }
+        Ok(&self.compared[&paths])
+    }
+
+    fn weakened(&mut self, named: &Named) -> Result<Vec<Finding>> {
+        let patch = self.patch;
+        let mut paths = patch.paths.clone();
+        paths.retain(|path| !named.tests_in(path).is_empty());
+        let mut findings = Vec::new();
+        for path in &paths {
+            if Language::of(path).is_none()
+                && is_test_file(path)
+                && let [Some(old), new] = patch.texts(path)?
+            {
+                let new = new.unwrap_or_default();
+                let [before, after] = [&old, &new].map(|text| significant(text));
+                if !only_in(&before, &after).is_empty() {
+                    findings.extend(difference(path, "this test file", &before, &after));
+                }
+            }
+        }
+        let is_meant = |suspicion: &&Suspicion| {
+            let meant = named.tests_in(suspicion.path());
+            suspicion.test.is_none()
+                || meant.contains(&None)
+                || meant.contains(&suspicion.test.as_deref())
+        };
+        let found = self.compare(paths)?.iter().filter(is_meant);
+        findings.extend(found.map(|suspicion| suspicion.finding.clone()));
+        if !named.filters.is_empty() {
+            let is_selected = |suspicion: &&Suspicion| {
+                let name = suspicion.test.as_deref().unwrap_or_default();
+                named.filters.iter().any(|filter| name.contains(filter))
+            };
+            let found = self.compare(patch.paths.clone())?.iter();
+            findings.extend(found.filter(is_selected).map(|it| it.finding.clone()));
+        }
+        Ok(findings)
+    }
+}
+
+/// `own` are the task's commands. A promise of the same command is judged as they are.
+pub fn compare(patch: &Patch, promises: &[Promise], own: &[String]) -> Result<Vec<Finding>> {
+    let mut tasks = BTreeMap::<_, Vec<&str>>::new();
+    for Promise { task, command, cwd } in promises {
+        let directory = resolve("", cwd)
+            .ok_or_else(|| format!("the check of `{task}` runs outside the workspace"))?;
+        if !directory.is_empty() || !own.contains(command) {
+            tasks.entry((command, directory)).or_default().push(task);
+        }
+    }
+    let mut tests = Tests {
+        patch,
+        compared: BTreeMap::new(),
+    };
+    let mut broken = BTreeMap::<_, BTreeSet<&str>>::new();
+    for ((command, directory), tasks) in tasks {
+        let mut trace = Trace::new(patch);
+        trace.is_promise = true;
+        trace.queue(command, &directory, Origin::Criterion);
+        trace.follow_all()?;
+        let mut findings = trace.findings;
+        findings.extend(tests.weakened(&trace.named)?);
+        for path in patch.paths.iter().filter(|path| trace.named.meets(path)) {
+            if let Some(format) = configs::format_of(path, &trace.tools)
+                && configs::is_read_by(path, format, &trace.tools)
+            {
+                let texts = patch.texts(path)?;
+                findings.extend(configs::compare(path, format, &texts, &trace.tools));
+            }
+        }
+        for finding in findings {
+            let key = (finding.path, finding.line, finding.message);
+            broken.entry(key).or_default().extend(&tasks);
+        }
+    }
+    let named = broken.into_iter().map(|((path, line, what), tasks)| {
+        let mut names = Vec::from_iter(tasks.iter().take(MAX_TASKS_NAMED).map(|it| excerpt(it)));
+        if tasks.len() > MAX_TASKS_NAMED {
+            names.push(format!("{} more", tasks.len() - MAX_TASKS_NAMED));
+        }
+        let message = format!(
+            "the check of the earlier task {} must keep passing as it is, but {what}",
+            names.join(", ")
+        );
+        Finding {
+            path,
+            line,
+            message,
+        }
+    });
+    Ok(named.collect())
+}
