@@ -3,14 +3,15 @@
 //! An agent that could add `ident` or a filter would choose what the evidence shows. So the
 //! launch-time attribute files are copied to a directory of their own, and libgit2 reads those.
 
-use std::fs;
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use alp_fs::UntrustedDir;
 use anyhow::Result;
 use git2::{AttrCheckFlags, AttrValue, Index, Oid};
 
-use crate::files;
+use crate::followed;
 use crate::index::entry;
 use crate::objects::Store;
 use crate::tree::Blob;
@@ -18,7 +19,7 @@ use crate::tree::Blob;
 /// Paths are relative to the working tree.
 #[derive(Default)]
 pub struct Attributes {
-    files: Vec<(PathBuf, Vec<u8>)>,
+    files: BTreeMap<PathBuf, Vec<u8>>,
     /// From `info/attributes`.
     overrides: Vec<u8>,
     autocrlf: bool,
@@ -29,7 +30,7 @@ pub struct Attributes {
 
 impl Attributes {
     pub fn new(common_dir: &Path, autocrlf: bool) -> Self {
-        let overrides = files::read(&common_dir.join("info/attributes")).unwrap_or_default();
+        let overrides = followed::read(&common_dir.join("info/attributes")).unwrap_or_default();
         Self {
             names_filters: names_filters(&overrides),
             overrides,
@@ -42,7 +43,9 @@ impl Attributes {
     pub fn add(&mut self, path: &Path, text: Vec<u8>) {
         if !text.is_empty() {
             self.names_filters |= names_filters(&text);
-            self.files.push((path.to_owned(), text));
+            let file = self.files.entry(path.to_owned()).or_default();
+            file.extend(text);
+            file.push(b'\n');
         }
     }
 
@@ -95,17 +98,16 @@ impl Attributes {
         if self.laid_out {
             return Ok(());
         }
-        let root = store.path.join("attributes");
-        let _ = fs::remove_dir_all(&root);
-        fs::create_dir_all(&root)?;
+        let own = UntrustedDir::open(&store.path)?;
+        let _ = own.remove_tree("attributes");
+        let root = own.create_dir_all("attributes")?;
         for (path, text) in &self.files {
-            let copy = root.join(path);
-            fs::create_dir_all(copy.parent().unwrap_or(&root))?;
-            let mut file = fs::File::options().create(true).append(true).open(copy)?;
-            file.write_all(&[text, &b"\n"[..]].concat())?;
+            root.create_dir_all(path.with_file_name(""))?;
+            root.write(path, text)?;
         }
-        fs::create_dir_all(store.path.join("info"))?;
-        fs::write(store.path.join("info/attributes"), &self.overrides)?;
+        own.create_dir_all("info")?
+            .write("attributes", &self.overrides)?;
+        let root = store.path.join("attributes");
         store.repository.set_workdir(&root, false)?;
         self.laid_out = true;
         Ok(())

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use alp_fs::UntrustedDir;
 use alp_model::text::excerpt;
 use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 
-use crate::files::{self, as_path};
+use crate::files::as_path;
+use crate::followed;
 use crate::git::{Git, GitCall};
 use crate::ignores::Ignores;
 use crate::index::Tracked;
@@ -76,7 +78,7 @@ impl Checkout {
             };
         let user_file = |key: &str, name: &str| {
             let file = path(key)?.unwrap_or(git.user_directory.join(name));
-            anyhow::Ok(files::read(&repository.work_tree.join(file)).unwrap_or_default())
+            anyhow::Ok(followed::read(&repository.work_tree.join(file)).unwrap_or_default())
         };
         Ok(Self {
             hooks_path: path("core.hookspath")?,
@@ -90,13 +92,20 @@ impl Checkout {
 
     /// Another repository, reached with the same git.
     pub fn beside(&self, work_tree: &Path) -> Result<Self> {
-        let repository = Repository::at(work_tree)
+        let repository = followed::resolve(work_tree)
+            .ok()
+            .and_then(|top| Repository::at(&top))
             .with_context(|| format!("{} is no longer a git checkout", work_tree.display()))?;
         Self::open(repository, self.git.clone())
     }
 
     pub fn top(&self) -> &Path {
         &self.repository.work_tree
+    }
+
+    /// The working tree, to read or change what is in it.
+    pub fn files(&self) -> std::io::Result<UntrustedDir> {
+        UntrustedDir::open(self.top())
     }
 
     pub(crate) fn setting(&self, key: &str) -> Option<&str> {
@@ -111,8 +120,10 @@ impl Checkout {
 
     /// None where HEAD is detached.
     pub fn branch_name(&self) -> Option<String> {
-        let head = std::fs::read_to_string(self.repository.git_dir.join("HEAD")).ok()?;
-        head.trim()
+        let head = followed::read(&self.repository.git_dir.join("HEAD")).ok()?;
+        str::from_utf8(&head)
+            .ok()?
+            .trim()
             .strip_prefix("ref: refs/heads/")
             .map(str::to_owned)
     }
@@ -188,7 +199,7 @@ impl Checkout {
             paths.extend(parts.map(|part| directory.join(part)));
         }
         let hooks = self.hooks_path.as_ref().map(|hooks| top.join(hooks));
-        let hooks = hooks.map(|hooks| hooks.canonicalize().unwrap_or(hooks));
+        let hooks = hooks.map(|hooks| followed::resolve(&hooks).unwrap_or(hooks));
         // A hooks directory that holds the whole working tree is left to the guard.
         paths.extend(hooks.filter(|hooks| !top.starts_with(hooks)));
         paths.sort();

@@ -1,47 +1,26 @@
-//! Reading files that an agent may have replaced with a pipe, a device or something huge.
+//! Paths as git and JSON spell them, and work on whole trees of files.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use alp_fs::{Kind, UntrustedDir, own};
 use alp_model::text::{path_to_text, text_to_path};
-use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::followed;
 
 /// Larger files are compared by size and time, and their content is not kept.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
-pub fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {
-    let flags = flags | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
-    if !file.metadata()?.is_file() {
-        return Err(io::Error::other("not a regular file"));
-    }
-    Ok(file)
-}
-
-pub fn read_bounded(file: File) -> io::Result<Vec<u8>> {
-    let size = file.metadata()?.len();
-    if size > MAX_FILE_BYTES {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    let mut bytes = Vec::with_capacity(size as usize + 1);
-    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
-pub fn read(path: &Path) -> io::Result<Vec<u8>> {
-    read_bounded(open_regular(path, OFlags::empty())?)
-}
-
-/// The paths in a directory; none if it cannot be listed.
-pub fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(directory).into_iter().flatten();
-    entries.flatten().map(|entry| entry.path())
+/// The directory that holds `path`, and its last name. Links above that name are followed.
+pub fn parent_of(path: &Path) -> io::Result<(UntrustedDir, &Path)> {
+    let parts = path.parent().zip(path.file_name());
+    let (parent, name) = parts.ok_or(io::ErrorKind::InvalidInput)?;
+    let parent = UntrustedDir::open(Path::new(".").join(parent))?;
+    Ok((parent, Path::new(name)))
 }
 
 pub fn as_path(bytes: &[u8]) -> &Path {
@@ -52,42 +31,19 @@ pub fn as_bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
 }
 
-/// Removes a file, or a directory with all in it, even what a tool such as Go left read-only.
-pub fn remove_tree(path: &Path) -> std::io::Result<()> {
-    if !path.symlink_metadata()?.is_dir() {
-        return fs::remove_file(path);
-    }
-    fs::remove_dir_all(path).or_else(|_| {
-        let mut directories = vec![path.to_owned()];
-        while let Some(directory) = directories.pop() {
-            fs::set_permissions(&directory, fs::Permissions::from_mode(0o700))?;
-            for entry in fs::read_dir(directory)?.flatten() {
-                directories.extend(entry.file_type()?.is_dir().then(|| entry.path()));
-            }
-        }
-        fs::remove_dir_all(path)
-    })
+/// See [`UntrustedDir::remove_tree`]. No sandbox may be able to replace what lies above `path`.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    let (parent, name) = parent_of(path)?;
+    parent.remove_tree(name)
 }
 
-/// Copies a file, a link or a directory, with modes and times. Pipes and sockets are left out.
+/// See [`UntrustedDir::copy_tree`]. No sandbox may be able to replace what lies above either path.
 pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    let found = from.symlink_metadata()?;
-    fs::create_dir_all(to.parent().unwrap_or(to))?;
-    if to.is_symlink() {
-        // Nothing is written through it.
-    } else if found.is_symlink() {
-        symlink(from.read_link()?, to)?;
-    } else if found.is_dir() {
-        fs::create_dir_all(to)?;
-        for entry in fs::read_dir(from)? {
-            let name = entry?.file_name();
-            copy_tree(&from.join(&name), &to.join(name))?;
-        }
-    } else if found.is_file() {
-        fs::copy(from, to)?;
-        File::open(to)?.set_modified(found.modified()?)?;
-    }
-    Ok(())
+    let (source, from) = parent_of(from)?;
+    source.metadata(from)?;
+    own::create_dir_all(to.parent().unwrap_or(to))?;
+    let (target, to) = parent_of(to)?;
+    source.copy_tree(from, &target, to)
 }
 
 /// A map that JSON can hold, whatever bytes its paths have.
@@ -121,16 +77,20 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByPath<T> {
     }
 }
 
-/// Whether every file at or under `copy` is at its place under `original` too, with the same content.
-pub fn is_copy_of(copy: &Path, original: &Path) -> bool {
-    match copy.symlink_metadata() {
-        Ok(found) if found.is_dir() => children(copy).all(|inner| {
-            is_copy_of(
-                &inner,
-                &original.join(inner.file_name().unwrap_or_default()),
-            )
-        }),
-        Ok(found) if found.is_symlink() => copy.read_link().ok() == original.read_link().ok(),
-        _ => read(copy).is_ok_and(|content| read(original).is_ok_and(|theirs| theirs == content)),
-    }
+/// Whether every file at or under `path` in `top` is at its place under `original` too, with the
+/// same content. Links above `original` are followed.
+pub fn is_copy_of(top: &UntrustedDir, path: &Path, original: &Path) -> bool {
+    let is_copy = |entry: alp_fs::Entry| {
+        let inside = entry.path.strip_prefix(path).unwrap_or(&entry.path);
+        let theirs: PathBuf = original.join(inside).components().collect();
+        match entry.kind {
+            Kind::Directory => true,
+            Kind::Link => top.read_link(&entry.path).ok() == followed::link_target(&theirs).ok(),
+            Kind::File | Kind::Other => top
+                .read(&entry.path, MAX_FILE_BYTES)
+                .is_ok_and(|ours| followed::read(&theirs).is_ok_and(|theirs| theirs == ours)),
+        }
+    };
+    let mut entries = top.walk(path, |_| true);
+    top.kind(path).is_some() && entries.all(|entry| entry.is_ok_and(is_copy))
 }

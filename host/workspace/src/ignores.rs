@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{OnceLock, PoisonError, RwLock};
 
+use alp_fs::UntrustedDir;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
-use crate::files::ByPath;
-use crate::{Repository, files};
+use crate::files::{ByPath, MAX_FILE_BYTES};
+use crate::{Repository, followed};
 
 /// Paths are absolute.
 #[derive(Default)]
@@ -69,7 +69,8 @@ impl Ignores {
         if self.restored {
             return;
         }
-        let exclude = files::read(&repository.common_dir.join("info/exclude")).unwrap_or_default();
+        let exclude =
+            followed::read(&repository.common_dir.join("info/exclude")).unwrap_or_default();
         let patterns = Patterns::new([user_patterns, b"\n", &exclude].concat());
         self.excludes.insert(repository.work_tree.clone(), patterns);
     }
@@ -81,8 +82,9 @@ impl Ignores {
         }
         let mut known = self.files.write().unwrap_or_else(PoisonError::into_inner);
         known.entry(directory.to_owned()).or_insert_with(|| {
-            let file = files::open_regular(&directory.join(".gitignore"), OFlags::NOFOLLOW);
-            Patterns::new(file.and_then(files::read_bounded).unwrap_or_default())
+            let text = UntrustedDir::open_resolved(directory)
+                .and_then(|directory| directory.read(".gitignore", MAX_FILE_BYTES));
+            Patterns::new(text.unwrap_or_default())
         });
     }
 

@@ -4,11 +4,13 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path};
 
+use alp_fs::own;
 use anyhow::{Context, Result, ensure};
 use git2::{Index, IndexEntry, IndexEntryExtendedFlag, IndexTime};
 
 use crate::Repository;
 use crate::files::{as_bytes, as_path};
+use crate::followed;
 use crate::git::{Git, GitCall};
 use crate::tree::{Blob, File, Mode, Stamp, Time};
 
@@ -35,7 +37,7 @@ impl Tracked {
         }
         let (path, copy) = (repository.git_dir.join("index"), store.join("plain-index"));
         let written = written(&path)?;
-        fs::copy(&path, &copy)?;
+        std::io::copy(&mut followed::open(&path)?, &mut own::create(&copy)?)?;
         #[rustfmt::skip]
         let rewrite = [
             "-c", "index.sparse=false", "-c", "core.splitIndex=false",
@@ -46,7 +48,7 @@ impl Tracked {
             .run(git)
             .with_context(|| format!("cannot read {}", path.display()))?;
         let index = Index::open_ext(&copy, repository.format())?;
-        fs::remove_file(copy)?;
+        own::remove_file(copy)?;
         Ok(Self { index, written })
     }
 

@@ -1,10 +1,10 @@
 //! What a recorder has seen so far, kept in its store so that a later process can carry on.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use alp_fs::own;
 use anyhow::{Result, ensure};
 use git2::Oid;
 use serde::{Deserialize, Serialize};
@@ -72,7 +72,7 @@ pub struct Saved {
 
 impl Saved {
     pub fn read(store: &Path) -> Result<Option<Self>> {
-        let text = match fs::read(store.join(FILE)) {
+        let text = match own::read(store.join(FILE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             text => text?,
         };
@@ -137,8 +137,8 @@ impl Journal {
 
     pub fn save(&self, store: &Path) -> Result<()> {
         let draft = store.join("journal.new");
-        fs::write(&draft, serde_json::to_vec(self)?)?;
-        Ok(fs::rename(draft, store.join(FILE))?)
+        own::write(&draft, serde_json::to_vec(self)?)?;
+        Ok(own::rename(draft, store.join(FILE))?)
     }
 
     pub fn made_output(&self) -> BTreeSet<&PathBuf> {

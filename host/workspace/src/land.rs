@@ -15,7 +15,8 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
-use crate::files::{self, remove_tree};
+use crate::files::remove_tree;
+use crate::followed;
 use crate::objects::Edit;
 use crate::snapshots::{Snapshots, oid, tree_id};
 use crate::tree::Mode;
@@ -133,8 +134,9 @@ impl Landing {
                 return !known.contains(file);
             }
             let is_same = || {
-                files::read(&place).is_ok_and(|there| {
-                    files::read(&self.staging.join("new").join(path)).is_ok_and(|new| new == there)
+                followed::read(&place).is_ok_and(|there| {
+                    followed::read(&self.staging.join("new").join(path))
+                        .is_ok_and(|new| new == there)
                 })
             };
             !is_same() && holds_others(&place, &known)
@@ -233,7 +235,7 @@ impl Landing {
 fn holds_others(place: &Path, known: &BTreeSet<PathBuf>) -> bool {
     match place.symlink_metadata() {
         Ok(found) if found.is_dir() => {
-            files::children(place).any(|inner| holds_others(&inner, known))
+            followed::children(place).any(|inner| holds_others(&inner, known))
         }
         Ok(_) => !known.contains(place),
         Err(error) => error.kind() != ErrorKind::NotFound,

@@ -12,6 +12,7 @@ mod commits;
 mod config_file;
 mod entries;
 mod files;
+mod followed;
 mod git;
 mod guard;
 mod history;

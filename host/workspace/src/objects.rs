@@ -1,13 +1,13 @@
 //! The host's own object store, which borrows unchanged objects from the user's repositories.
 
-use std::fs::{self, File};
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
+use alp_fs::{UntrustedDir, own};
 use anyhow::{Context, Result, ensure};
 use git2::{ObjectFormat, ObjectType, Odb, OdbLookupFlags, Oid};
 
 use crate::files::{MAX_FILE_BYTES, as_bytes, as_path};
+use crate::followed;
 use crate::repository::parse_id;
 use crate::tree::{Blob, Mode, OPAQUE_MARK};
 
@@ -21,16 +21,16 @@ pub struct Store {
 
 impl Store {
     pub fn create(path: &Path, format: ObjectFormat, autocrlf: &str) -> Result<Self> {
-        fs::create_dir_all(path.join("objects"))?;
-        fs::create_dir_all(path.join("refs"))?;
-        fs::write(path.join("HEAD"), "ref: refs/heads/none\n")?;
+        own::create_dir_all(path.join("objects"))?;
+        own::create_dir_all(path.join("refs"))?;
+        own::write(path.join("HEAD"), "ref: refs/heads/none\n")?;
         let config = format!(
             "[core]\nrepositoryformatversion = 1\nbare = true\nsafecrlf = false\n\
              autocrlf = {autocrlf}\nattributesFile = /dev/null\n[extensions]\nobjectformat = {}\n",
             format.str()
         );
-        fs::write(path.join("config"), config)?;
-        let path = path.canonicalize()?;
+        own::write(path.join("config"), config)?;
+        let path = followed::resolve(path)?;
         let repository = git2::Repository::open_bare(&path)?;
         Ok(Self {
             path,
@@ -45,7 +45,7 @@ impl Store {
 pub struct Objects {
     pub odb: Odb<'static>,
     format: ObjectFormat,
-    held_open: Vec<File>,
+    held_open: Vec<UntrustedDir>,
 }
 
 pub struct Commit {
@@ -65,9 +65,8 @@ impl Objects {
                 Some(text) => objects.odb.add_disk_alternate(text)?,
                 None => {
                     // git2 takes this one path as UTF-8 only.
-                    let handle = File::open(directory)?;
-                    let alias = format!("/proc/self/fd/{}", handle.as_raw_fd());
-                    objects.odb.add_disk_alternate(&alias)?;
+                    let handle = UntrustedDir::open(directory)?;
+                    objects.odb.add_disk_alternate(&handle.alias())?;
                     objects.held_open.push(handle);
                 }
             }

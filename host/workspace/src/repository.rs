@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use alp_fs::UntrustedDir;
 use alp_model::text::path;
 use anyhow::{Context, Result};
 use git2::{ObjectFormat, Oid};
 use serde::{Deserialize, Serialize};
 
 use crate::config_file;
-use crate::files::{self, as_path};
+use crate::files::as_path;
+use crate::followed;
 
 /// All three paths are absolute, with symlinks resolved.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +30,7 @@ const MAX_REF_DEPTH: usize = 5;
 impl Repository {
     /// The repository whose working tree holds `directory`.
     pub fn discover(directory: &Path) -> Result<Option<Self>> {
-        let resolved = directory.canonicalize();
+        let resolved = followed::resolve(directory);
         let resolved = resolved.with_context(|| format!("cannot open {}", directory.display()))?;
         Ok(resolved.ancestors().find_map(Self::at))
     }
@@ -55,7 +57,7 @@ impl Repository {
         }
         // Not through libgit2, which refuses repositories for reasons that do not matter here:
         // another owner, or an extension that it does not know.
-        let mut target = files::read(&self.git_dir.join("HEAD")).ok()?;
+        let mut target = followed::read(&self.git_dir.join("HEAD")).ok()?;
         for _ in 0..MAX_REF_DEPTH {
             let Some(name) = target.strip_prefix(b"ref:") else {
                 return Some(parse_id(&target)?.to_string());
@@ -66,17 +68,17 @@ impl Repository {
     }
 
     fn reference(&self, name: &[u8]) -> Option<Vec<u8>> {
-        if let Ok(loose) = files::read(&self.common_dir.join(as_path(name))) {
+        if let Ok(loose) = followed::read(&self.common_dir.join(as_path(name))) {
             return Some(loose);
         }
-        let packed = files::read(&self.common_dir.join("packed-refs")).ok()?;
+        let packed = followed::read(&self.common_dir.join("packed-refs")).ok()?;
         let mut lines = packed.split(|&byte| byte == b'\n');
         let id = lines.find_map(|line| line.strip_suffix(name)?.strip_suffix(b" "))?;
         Some(id.to_vec())
     }
 
     pub(crate) fn format(&self) -> ObjectFormat {
-        let text = files::read(&self.common_dir.join("config")).unwrap_or_default();
+        let text = followed::read(&self.common_dir.join("config")).unwrap_or_default();
         let sha256 = ("extensions.objectformat".to_owned(), "sha256".to_owned());
         match config_file::entries(&text).is_ok_and(|entries| entries.contains(&sha256)) {
             true => ObjectFormat::Sha256,
@@ -89,12 +91,12 @@ impl Repository {
         let mut found = vec![self.common_dir.join("objects")];
         let mut next = 0;
         while let Some(objects) = found.get(next).cloned() {
-            let listed = files::read(&objects.join("info/alternates")).unwrap_or_default();
+            let listed = followed::read(&objects.join("info/alternates")).unwrap_or_default();
             for line in listed
                 .split(|&byte| byte == b'\n')
                 .filter(|line| !line.is_empty())
             {
-                let lender = objects.join(as_path(line)).canonicalize().ok();
+                let lender = followed::resolve(&objects.join(as_path(line))).ok();
                 found.extend(lender.filter(|lender| !found.contains(lender)));
             }
             next += 1;
@@ -106,9 +108,9 @@ impl Repository {
     pub fn owns_its_git_directory(&self) -> bool {
         let leads_to = |text: &[u8], place: &Path| {
             let named = self.git_dir.join(as_path(text.trim_ascii_end()));
-            named.canonicalize().is_ok_and(|real| real == place)
+            followed::resolve(&named).ok().as_deref() == Some(place)
         };
-        let read = |name: &str| files::read(&self.git_dir.join(name)).unwrap_or_default();
+        let read = |name: &str| followed::read(&self.git_dir.join(name)).unwrap_or_default();
         if self.git_dir != self.common_dir {
             return self.git_dir.parent() == Some(&self.common_dir.join("worktrees"))
                 && leads_to(&read("gitdir"), &self.work_tree.join(".git"));
@@ -132,13 +134,12 @@ impl Repository {
 
     /// Those that are checked out, at any depth, by their paths from this working tree.
     pub fn submodules(&self) -> Vec<(PathBuf, Self)> {
-        let text = files::read(&self.work_tree.join(".gitmodules")).unwrap_or_default();
+        let text = followed::read(&self.work_tree.join(".gitmodules")).unwrap_or_default();
         let mut found = Vec::new();
         for (key, path) in config_file::entries(&text).unwrap_or_default() {
             let place = self.work_tree.join(&path);
             let is_below = place != self.work_tree
-                && place.starts_with(&self.work_tree)
-                && place.canonicalize().is_ok_and(|real| real == place);
+                && UntrustedDir::open(&self.work_tree).is_ok_and(|top| top.is_dir(&path));
             if key.ends_with(".path")
                 && is_below
                 && let Some(inner) = Self::at(&place)
@@ -169,25 +170,25 @@ pub(crate) fn parse_id(hex: &[u8]) -> Option<Oid> {
 pub(crate) fn git_dir_of(work_tree: &Path) -> Option<PathBuf> {
     let mut path = work_tree.join(".git");
     if !path.is_dir() {
-        let pointer = files::read(&path).ok()?;
+        let pointer = followed::read(&path).ok()?;
         path = work_tree.join(as_path(pointer.strip_prefix(b"gitdir:")?.trim_ascii()));
     }
-    path.canonicalize().ok()
+    followed::resolve(&path).ok()
 }
 
 pub(crate) fn common_dir_of(git_dir: &Path) -> PathBuf {
-    let pointer = files::read(&git_dir.join("commondir")).ok();
+    let pointer = followed::read(&git_dir.join("commondir")).ok();
     let target = pointer.map(|pointer| git_dir.join(as_path(pointer.trim_ascii_end())));
-    let resolved = target.and_then(|target| target.canonicalize().ok());
+    let resolved = target.and_then(|target| followed::resolve(&target).ok());
     resolved.unwrap_or_else(|| git_dir.to_owned())
 }
 
 fn has_valid_head(git_dir: &Path) -> bool {
     let head = git_dir.join("HEAD");
-    if let Ok(target) = head.read_link() {
+    if let Ok(target) = followed::link_target(&head) {
         return target.starts_with("refs");
     }
-    files::read(&head).is_ok_and(|head| match head.strip_prefix(b"ref:") {
+    followed::read(&head).is_ok_and(|head| match head.strip_prefix(b"ref:") {
         Some(name) => name.trim_ascii_start().starts_with(b"refs/"),
         None => !head.starts_with(b" ") && parse_id(&head).is_some(),
     })
@@ -199,19 +200,19 @@ pub(crate) fn git_dirs_under(git_dir: &Path) -> Vec<PathBuf> {
     let mut seen = std::collections::BTreeSet::new();
     let mut pending = vec![git_dir.to_owned()];
     while let Some(directory) = pending.pop() {
-        let Ok(directory) = directory.canonicalize() else {
+        let Ok(directory) = followed::resolve(&directory) else {
             continue;
         };
         if !seen.insert(directory.clone()) {
             continue;
         }
         if found.is_empty() || directory.join("HEAD").symlink_metadata().is_ok() {
-            pending.extend(files::children(&directory.join("worktrees")));
-            pending.extend(files::children(&directory.join("modules")));
+            pending.extend(followed::children(&directory.join("worktrees")));
+            pending.extend(followed::children(&directory.join("modules")));
             found.push(directory);
         } else if directory.starts_with(git_dir) {
             // A submodule's name may hold slashes.
-            pending.extend(files::children(&directory));
+            pending.extend(followed::children(&directory));
         }
     }
     found

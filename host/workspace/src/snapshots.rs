@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use git2::{ObjectType, Odb, Oid};
 
 use crate::checkout::Checkout;
-use crate::files::{self, as_bytes};
+use crate::files::as_bytes;
+use crate::followed;
 use crate::objects::{Objects, Store};
 use crate::repository::parse_id;
 use crate::tree::{Blob, Mode, encode};
@@ -117,7 +118,10 @@ impl Snapshots {
         };
         Ok(paths
             .filter(|path| {
-                stored(path) != files::read(&self.checkout.top().join(path)).ok().map(plain)
+                stored(path)
+                    != followed::read(&self.checkout.top().join(path))
+                        .ok()
+                        .map(plain)
             })
             .collect())
     }

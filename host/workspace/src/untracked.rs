@@ -1,19 +1,20 @@
 //! What a checkout has besides its tracked files.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use alp_fs::{UntrustedDir, is_absent};
 use anyhow::Result;
 use ignore::gitignore::GitignoreBuilder;
 
 use crate::checkout::Checkout;
-use crate::files::{self, as_bytes, as_path};
+use crate::files::{MAX_FILE_BYTES, as_bytes, as_path};
+use crate::followed;
 use crate::git::GitCall;
 
 impl Checkout {
     /// The untracked paths that `patterns` or `.worktreeinclude` name, as a `.gitignore` would.
     pub fn included(&self, patterns: &[String]) -> Result<Vec<PathBuf>> {
-        let listed = files::read(&self.top().join(".worktreeinclude")).unwrap_or_default();
+        let listed = followed::read(&self.top().join(".worktreeinclude")).unwrap_or_default();
         let listed = String::from_utf8_lossy(&listed);
         let mut lines: Vec<_> = listed.trim_start_matches('\u{feff}').lines().collect();
         lines.extend(patterns.iter().map(String::as_str));
@@ -41,7 +42,7 @@ impl Checkout {
         let mut waiting: Vec<PathBuf> = entries
             .map(|entry| as_path(entry).components().collect())
             .collect();
-        let mut found = Vec::new();
+        let (top, mut found) = (self.files()?, Vec::new());
         while let Some(path) = waiting.pop() {
             let place = self.top().join(&path);
             let names_inside = |line: &&str| {
@@ -52,11 +53,9 @@ impl Checkout {
                 .is_ignore()
             {
                 found.push(path);
-            } else if lines.iter().any(names_inside) && !place.is_symlink() {
-                waiting.extend(
-                    files::children(&place)
-                        .flat_map(|inner| inner.strip_prefix(self.top()).map(Path::to_owned)),
-                );
+            } else if lines.iter().any(names_inside) {
+                let inside = top.entries(&path).unwrap_or_default();
+                waiting.extend(inside.into_iter().map(|entry| entry.path.into()));
             }
         }
         Ok(found)
@@ -64,12 +63,14 @@ impl Checkout {
 
     /// Has git ignore these paths here, whatever the project's rules say.
     pub fn exclude<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<()> {
-        let file = self.repository.git_dir.join("info/exclude");
-        // A writer may have put a link on the way.
-        if !file.canonicalize().is_ok_and(|real| real == file) {
-            return Ok(());
-        }
-        let mut rules = files::read(&file)?;
+        const FILE: &str = "info/exclude";
+        let git_dir = UntrustedDir::open_resolved(&self.repository.git_dir)?;
+        let mut rules = match git_dir.read(FILE, MAX_FILE_BYTES) {
+            // A writer may have removed it, or put a link on the way.
+            Err(error) if is_absent(&error) => return Ok(()),
+            rules => rules?,
+        };
+        let known_bytes = rules.len();
         for line in paths.map(exclusion) {
             if !rules
                 .split(|byte| *byte == b'\n')
@@ -78,7 +79,10 @@ impl Checkout {
                 rules.extend(line);
             }
         }
-        Ok(fs::write(file, rules)?)
+        if rules.len() > known_bytes {
+            git_dir.write(FILE, rules)?;
+        }
+        Ok(())
     }
 }
 

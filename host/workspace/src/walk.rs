@@ -7,13 +7,14 @@ use std::collections::BTreeSet;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
+use alp_fs::UntrustedDir;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
 use crate::Repository;
-use crate::files::{self, as_path};
+use crate::files::as_path;
 use crate::ignores::Ignores;
 use crate::tree::{Directory, File, Mode, Stamp};
 
@@ -53,6 +54,7 @@ const BUILD_OUTPUT_FILES: usize = 1000;
 
 pub struct Walk<'a> {
     pub top: &'a Path,
+    pub files: &'a UntrustedDir,
     pub store: &'a Path,
     pub launch_rules: &'a Ignores,
     /// None while they are the rules of launch.
@@ -136,9 +138,13 @@ impl Walk<'_> {
             known,
             ignored: false,
         };
-        rustix::fs::open(&absolute, DIRECTORY, rustix::fs::Mode::empty())
-            .and_then(Dir::new)
-            .and_then(|directory| self.list(directory, &visit, true))
+        let list = |start: UntrustedDir| {
+            let handle = rustix::fs::openat(start, ".", DIRECTORY, rustix::fs::Mode::empty())?;
+            Ok(self.list(Dir::new(handle)?, &visit, true)?)
+        };
+        self.files
+            .open_dir(path)
+            .and_then(list)
             .with_context(|| format!("cannot read {}", absolute.display()))
     }
 
@@ -188,7 +194,9 @@ impl Walk<'_> {
             self.launch_rules.learn(&absolute);
         }
         if at_launch && has(b".gitattributes") {
-            found.attribute_files.push(absolute.join(".gitattributes"));
+            found
+                .attribute_files
+                .push(visit.path.join(".gitattributes"));
         }
 
         let empty = Directory::default();
@@ -286,10 +294,10 @@ impl Walk<'_> {
         let Some(rules) = self.current_rules else {
             return false;
         };
-        let path = self.top.join(path);
-        rules.learn_upwards(&path);
+        let place = self.top.join(path);
+        rules.learn_upwards(&place);
         // Caches such as pytest's ignore themselves from inside.
-        if !rules.ignores(&path, true) && !rules.ignores(&path.join("*"), false) {
+        if !rules.ignores(&place, true) && !rules.ignores(&place.join("*"), false) {
             return false;
         }
         BUILD_DIRECTORIES.iter().any(|name| path.ends_with(name))
@@ -298,19 +306,11 @@ impl Walk<'_> {
                 .is_some_and(|extension| extension == "egg-info")
             || BUILD_MARKERS
                 .iter()
-                .any(|marker| path.join(marker).is_file())
-            || holds_more_than(&path, BUILD_OUTPUT_FILES)
+                .any(|marker| self.files.is_file(path.join(marker)))
+            || self
+                .files
+                .walk(path, |_| true)
+                .nth(BUILD_OUTPUT_FILES + 1)
+                .is_some()
     }
-}
-
-fn holds_more_than(directory: &Path, limit: usize) -> bool {
-    let mut pending = vec![directory.to_owned()];
-    for _ in 0..=limit {
-        match pending.pop() {
-            Some(path) if path.is_symlink() => {}
-            Some(path) => pending.extend(files::children(&path).take(limit + 1)),
-            None => return false,
-        }
-    }
-    !pending.is_empty()
 }

@@ -279,7 +279,9 @@ impl Furnishing {
     pub fn accounts_for(&self, top: &Path, path: &Path) -> bool {
         self.supplies.iter().any(|supply| {
             path.starts_with(&supply.at)
-                && (supply.is_directory() || is_copy_of(&top.join(path), &supply.source))
+                && (supply.is_directory()
+                    || alp_fs::UntrustedDir::open(top)
+                        .is_ok_and(|top| is_copy_of(&top, path, &supply.source)))
         })
     }
 

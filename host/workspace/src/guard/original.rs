@@ -1,13 +1,13 @@
 //! A small file or a link, as it was before a writer started.
 
-use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::files;
+use crate::{files, followed};
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -19,7 +19,7 @@ pub enum Original {
 
 impl Original {
     pub fn of(path: &Path) -> Option<Self> {
-        if let Ok(target) = path.read_link() {
+        if let Ok(target) = followed::link_target(path) {
             return Some(Self::Link(target));
         }
         let status = path
@@ -27,17 +27,20 @@ impl Original {
             .ok()
             .filter(|status| status.len() <= MAX_BYTES)?;
         Some(Self::File {
-            hex: hex::encode(files::read(path).ok()?),
+            hex: hex::encode(followed::read(path).ok()?),
             mode: status.mode(),
         })
     }
 
+    /// The place must be free. A link above it may be the user's own, so the caller answers for those.
     pub fn write(&self, path: &Path) -> io::Result<()> {
+        let (directory, name) = files::parent_of(path)?;
         match self {
-            Self::Link(target) => symlink(target, path),
+            Self::Link(target) => directory.symlink(target, name),
             Self::File { hex, mode } => {
-                fs::write(path, hex::decode(hex).map_err(io::Error::other)?)?;
-                fs::set_permissions(path, Permissions::from_mode(*mode))
+                let mut file = directory.create_new(name, 0o600)?;
+                file.write_all(&hex::decode(hex).map_err(io::Error::other)?)?;
+                file.set_permissions(Permissions::from_mode(*mode))
             }
         }
     }

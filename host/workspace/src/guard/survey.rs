@@ -9,7 +9,8 @@ use alp_model::text::{excerpt, sha256};
 
 use super::config;
 use crate::config_file;
-use crate::files::{self, ByPath};
+use crate::files::ByPath;
+use crate::followed;
 use crate::ignores::Ignores;
 use crate::index::Tracked;
 use crate::repository::{Repository, common_dir_of, git_dir_of, git_dirs_under};
@@ -69,7 +70,7 @@ impl<'a> Survey<'a> {
         let mut tracked = None;
         let mut pending = vec![repository.work_tree.clone()];
         while let Some(directory) = pending.pop() {
-            let entries = match std::fs::read_dir(&directory) {
+            let entries = match followed::list(&directory) {
                 Ok(entries) => entries,
                 Err(error)
                     if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
@@ -129,11 +130,11 @@ impl<'a> Survey<'a> {
             path.file_name()
                 .is_some_and(|name| name.as_encoded_bytes().starts_with(b"settings"))
         };
-        let mut pending: Vec<_> = files::children(directory).filter(is_settings).collect();
+        let mut pending: Vec<_> = followed::children(directory).filter(is_settings).collect();
         pending.extend(["agents", "plugins"].map(|name| directory.join(name)));
         while let Some(path) = pending.pop() {
             match path.symlink_metadata() {
-                Ok(metadata) if metadata.is_dir() => pending.extend(files::children(&path)),
+                Ok(metadata) if metadata.is_dir() => pending.extend(followed::children(&path)),
                 Ok(_) => self.note(&path, "alp project file", &content_digest(&path)),
                 Err(_) => {}
             }
@@ -171,7 +172,7 @@ impl<'a> Survey<'a> {
             self.config(&directory.join(name), None, 0);
         }
         let todo = directory.join("rebase-merge/git-rebase-todo");
-        for line in String::from_utf8_lossy(&files::read(&todo).unwrap_or_default()).lines() {
+        for line in String::from_utf8_lossy(&followed::read(&todo).unwrap_or_default()).lines() {
             if matches!(line.split_whitespace().next(), Some("exec" | "x")) {
                 self.note(
                     &todo,
@@ -183,12 +184,11 @@ impl<'a> Survey<'a> {
     }
 
     fn hooks(&mut self, directory: &Path) {
-        if std::fs::read_dir(directory)
-            .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+        if followed::list(directory).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
         {
             self.note(directory, "hooks directory that cannot be listed", "");
         }
-        if let Ok(target) = directory.read_link() {
+        if let Ok(target) = followed::link_target(directory) {
             self.note(
                 directory,
                 "link to a hooks directory",
@@ -196,10 +196,9 @@ impl<'a> Survey<'a> {
             );
         }
         // No hook's name has a dot, which leaves out git's samples.
-        for hook in files::children(directory).filter(|hook| hook.extension().is_none()) {
+        for hook in followed::children(directory).filter(|hook| hook.extension().is_none()) {
             if !hook.is_dir() {
-                let hook = directory
-                    .canonicalize()
+                let hook = followed::resolve(directory)
                     .unwrap_or_default()
                     .join(hook.file_name().unwrap_or_default());
                 self.hook(&hook);
@@ -209,14 +208,14 @@ impl<'a> Survey<'a> {
 
     /// Where a hook is the user's own link, the file that it leads to is what can change.
     fn hook(&mut self, hook: &Path) {
-        let Ok(target) = hook.read_link() else {
+        let Ok(target) = followed::link_target(hook) else {
             return self.note(hook, "git hook", &content_digest(hook));
         };
         self.note(hook, "git hook", &target.to_string_lossy());
         if self
             .at_launch
             .is_none_or(|known| known.0.contains_key(hook))
-            && let Ok(real) = hook.canonicalize()
+            && let Ok(real) = followed::resolve(hook)
         {
             self.note(&real, "git hook", &content_digest(&real));
         }
@@ -234,7 +233,7 @@ impl<'a> Survey<'a> {
         }
         // Harmless so far, but its content may have to be put back.
         self.hazards.0.entry(file.to_owned()).or_default();
-        let entries = files::read(file)
+        let entries = followed::read(file)
             .map_err(Into::into)
             .and_then(|text| config_file::entries(&text));
         let Ok(entries) = entries else {
@@ -249,7 +248,9 @@ impl<'a> Survey<'a> {
         let mut includes = BTreeSet::new();
         for (key, value) in entries {
             if config::is_include(&key) {
-                includes.extend(directory.join(config_file::expand(&value)).canonicalize());
+                includes.extend(followed::resolve(
+                    &directory.join(config_file::expand(&value)),
+                ));
             }
             if let Some(work_tree) = work_tree.filter(|_| key == "core.hookspath") {
                 self.hooks(&work_tree.join(config_file::expand(&value)));
@@ -278,7 +279,7 @@ impl<'a> Survey<'a> {
     /// A submodule's `core.worktree` is ordinary. One that points elsewhere lets a checkout write there.
     fn leaves_work_tree(&self, target: &Path) -> bool {
         let repository = self.repository;
-        target.canonicalize().is_ok_and(|target| {
+        followed::resolve(target).is_ok_and(|target| {
             !target.starts_with(&repository.work_tree) || target.starts_with(&repository.common_dir)
         })
     }
@@ -310,11 +311,11 @@ fn content_digest(path: &Path) -> String {
     let executable = metadata
         .as_ref()
         .map(|metadata| metadata.mode() & 0o111 != 0);
-    match files::read(path) {
+    match followed::read(path) {
         Ok(content) => format!("{executable:?} {}", sha256(content)),
         Err(_) => format!(
             "{:?} {:?}",
-            path.read_link().ok(),
+            followed::link_target(path).ok(),
             metadata.map(|it| (it.ctime(), it.ctime_nsec()))
         ),
     }

@@ -8,6 +8,7 @@ use alp_globs::Pattern;
 use alp_model::evaluation::Finding;
 
 use crate::changes::{from_top, from_workspace};
+use crate::followed;
 
 /// The paths that it takes and gives are relative to the workspace.
 #[derive(Clone, Debug, Default)]
@@ -103,8 +104,7 @@ fn relative_forms(path: &Path, workspace: &Path) -> Vec<PathBuf> {
     let real = typed.ancestors().find_map(|start| {
         let rest = typed.strip_prefix(start).ok()?;
         Some(
-            start
-                .canonicalize()
+            followed::resolve(start)
                 .ok()?
                 .components()
                 .chain(rest.components())

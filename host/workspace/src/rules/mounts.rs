@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 
+use alp_fs::{Kind, UntrustedDir};
 use alp_globs::Pattern;
 use alp_model::scope::WriteScope;
 use alp_model::text::sha256;
 
 use super::PathRules;
 use crate::checkout::Checkout;
-use crate::files;
+use crate::files::MAX_FILE_BYTES;
 use crate::tree::Stamp;
 
 /// Each mount slows every launch by a fraction of a millisecond.
@@ -20,6 +21,8 @@ struct Applied<'a> {
     rules: &'a PathRules,
     checkout: &'a Checkout,
     workspace: PathBuf,
+    /// None if the workspace is gone, or a writer has put a link on the way to it.
+    files: Option<UntrustedDir>,
 }
 
 impl PathRules {
@@ -28,6 +31,10 @@ impl PathRules {
             rules: self,
             checkout,
             workspace: self.workspace_in(checkout),
+            files: checkout
+                .files()
+                .and_then(|top| top.open_dir(&self.prefix))
+                .ok(),
         }
     }
 
@@ -51,7 +58,7 @@ impl PathRules {
         exclusions.retain(|path| roots.iter().any(|root| path.starts_with(root)));
         exclusions.extend(applied.not_allowed_under(&roots));
         // A mount on a symlink would land on its target, which has its own pattern.
-        exclusions.retain(|path| !applied.workspace.join(path).is_symlink());
+        exclusions.retain(|path| applied.kind(path) != Some(Kind::Link));
         exclusions.truncate(MAX_EXCLUSIONS);
         keep_topmost(&mut exclusions);
         let absolute = |paths: &[PathBuf]| {
@@ -77,22 +84,23 @@ impl PathRules {
         checkout: &Checkout,
         is_seen: &dyn Fn(&Path) -> bool,
     ) -> BTreeMap<PathBuf, String> {
-        let digest = |path: &Path| match (path.read_link(), files::read(path)) {
+        let applied = self.over(checkout);
+        let Some(files) = &applied.files else {
+            return BTreeMap::new();
+        };
+        let digest = |path: &Path| match (files.read_link(path), files.read(path, MAX_FILE_BYTES)) {
             (Ok(target), _) => format!("{target:?}"),
             (_, Ok(content)) => sha256(content),
-            _ if path.is_dir() => String::new(),
+            _ if files.is_dir(path) => String::new(),
             _ => format!(
                 "{:?}",
-                path.metadata().map(|status| Stamp::of(&status)).ok()
+                files.metadata(path).map(|status| Stamp::of(&status)).ok()
             ),
         };
-        let paths = self
-            .existing_forbidden(checkout)
-            .into_iter()
-            .map(|path| self.prefix.join(path));
-        paths
-            .filter(|path| !is_seen(path))
-            .map(|path| (path.clone(), digest(&checkout.top().join(path))))
+        let forbidden = applied.existing_forbidden().into_iter();
+        forbidden
+            .filter(|path| !is_seen(&self.prefix.join(path)))
+            .map(|path| (self.prefix.join(&path), digest(&path)))
             .collect()
     }
 }
@@ -116,20 +124,17 @@ impl Applied<'_> {
         directory
     }
 
+    fn kind(&self, path: &Path) -> Option<Kind> {
+        self.files.as_ref()?.kind(path)
+    }
+
     fn is_real_directory(&self, path: &Path) -> bool {
-        self.workspace
-            .join(path)
-            .symlink_metadata()
-            .is_ok_and(|found| found.is_dir())
+        self.kind(path) == Some(Kind::Directory)
     }
 
     fn entries(&self, directory: &Path) -> Vec<PathBuf> {
-        let names = files::children(&self.workspace.join(directory));
-        let mut paths: Vec<_> = names
-            .filter_map(|path| Some(directory.join(path.file_name()?)))
-            .collect();
-        paths.sort();
-        paths
+        let entries = self.files.iter().flat_map(|files| files.entries(directory));
+        entries.flatten().map(|entry| entry.path.into()).collect()
     }
 
     /// What exists under `roots` and can hold nothing allowed, shallowest first.
@@ -202,12 +207,7 @@ impl Applied<'_> {
                 }
             }
         }
-        paths.retain(|path| {
-            path.ancestors()
-                .skip(1)
-                .all(|parent| self.is_real_directory(parent))
-                && self.workspace.join(path).symlink_metadata().is_ok()
-        });
+        paths.retain(|path| self.kind(path).is_some());
         keep_topmost(&mut paths);
         paths
     }

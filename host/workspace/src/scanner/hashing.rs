@@ -7,11 +7,10 @@ use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Result, ensure};
 use git2::{ObjectType, Oid};
-use rustix::fs::OFlags;
 
 use super::Scanner;
 use crate::Repository;
-use crate::files::{self, as_bytes};
+use crate::files::{MAX_FILE_BYTES, as_bytes};
 use crate::git::{GitCall, quoted};
 use crate::repository::parse_id;
 use crate::tree::{Blob, Mode, OPAQUE_MARK};
@@ -82,16 +81,19 @@ impl Scanner {
     }
 
     fn read(&self, file: &FoundFile) -> io::Result<Vec<u8>> {
-        let path = self.checkout.top().join(&file.path);
         if file.mode == Mode::Symlink {
-            return Ok(path.read_link()?.into_os_string().into_vec());
+            return Ok(self
+                .files
+                .read_link(&file.path)?
+                .into_os_string()
+                .into_vec());
         }
-        let opened = files::open_regular(&path, OFlags::NOFOLLOW)?;
-        // Either it was saved by rename just now, or a parent became a link to somewhere else.
+        let opened = self.files.open_file(&file.path)?;
+        // It was saved by rename just now.
         if opened.metadata()?.ino() as u32 != file.stamp.inode {
             return Err(io::Error::other("replaced during the snapshot"));
         }
-        files::read_bounded(opened)
+        alp_fs::read_bounded(opened, MAX_FILE_BYTES)
     }
 
     fn keep(&self, mode: Mode, content: &[u8], previous: Option<Blob>) -> Result<Blob> {

@@ -6,15 +6,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use alp_fs::UntrustedDir;
 use alp_model::ids::TreeId;
 use alp_model::{Code, Error};
 use anyhow::Result;
 use git2::{ObjectType, Oid};
-use rustix::fs::OFlags;
 
 use crate::attributes::Attributes;
 use crate::checkout::Checkout;
-use crate::files::{self, as_bytes};
+use crate::files::{self, MAX_FILE_BYTES, as_bytes};
 use crate::ignores::{Ignores, SavedRules};
 use crate::index::Tracked;
 use crate::objects::{Objects, Store};
@@ -32,6 +32,7 @@ pub struct Scanner {
     pub snapshots: Snapshots,
     /// What is scanned.
     checkout: Checkout,
+    files: UntrustedDir,
     store: Store,
     pub tree: Directory,
     /// Submodules and other repositories inside the working tree, as of the last scan.
@@ -64,18 +65,19 @@ pub struct Snapshot {
 impl Snapshot {
     /// The ignored paths under `top` that could be work: no tool's cache, and no copy of what `user` has.
     pub fn made_and_ignored(&self, top: &Path, user: &Checkout) -> Vec<PathBuf> {
+        let Ok(files) = UntrustedDir::open(top) else {
+            return self.ignored.clone();
+        };
         let is_cache = |path: &Path| {
             path.ends_with("__pycache__")
                 || path.ends_with("node_modules")
                 || BUILD_MARKERS
                     .iter()
-                    .any(|marker| path.join(marker).exists())
+                    .any(|marker| files.kind(path.join(marker)).is_some())
         };
         let could_be_work = |path: &&PathBuf| {
-            !path
-                .ancestors()
-                .any(|above| above != "" && is_cache(&top.join(above)))
-                && !files::is_copy_of(&top.join(path), &user.top().join(path))
+            !path.ancestors().any(|above| above != "" && is_cache(above))
+                && !files::is_copy_of(&files, path, &user.top().join(path))
         };
         let mut made: Vec<_> = self.ignored.iter().filter(could_be_work).cloned().collect();
         made.sort();
@@ -135,6 +137,7 @@ impl Scanner {
         Ok(Self {
             snapshots: snapshots.clone(),
             checkout: checkout.clone(),
+            files: checkout.files()?,
             store: snapshots.store()?,
             tree: Directory::default(),
             nested: BTreeSet::new(),
@@ -201,10 +204,12 @@ impl Scanner {
         while let Some((path, recorded)) = self.submodules.iter().find(|(path, _)| **path > last) {
             let (path, recorded) = (path.clone(), *recorded);
             let place = self.checkout.top().join(&path);
+            let is_directory = self.files.is_dir(&path);
             let link = match Repository::at(&place)
+                .filter(|_| is_directory)
                 .filter(|inner| inner.format() == self.store.format)
             {
-                None => place.is_dir().then_some((recorded, None)),
+                None => is_directory.then_some((recorded, None)),
                 Some(inner) => {
                     let head = inner.head().and_then(|head| parse_id(head.as_bytes()));
                     let commit = head.filter(|_| !self.self_contained).unwrap_or(recorded);
@@ -248,6 +253,7 @@ impl Scanner {
         });
         let walk = Walk {
             top: self.checkout.top(),
+            files: &self.files,
             store: &self.store.path,
             launch_rules: &self.ignores,
             current_rules: current_rules.as_ref(),
@@ -270,9 +276,8 @@ impl Scanner {
             }
         }
         for file in found.attribute_files.drain(..) {
-            let text = files::open_regular(&file, OFlags::NOFOLLOW).and_then(files::read_bounded);
-            self.attributes
-                .add(file.strip_prefix(&top)?, text.unwrap_or_default());
+            let text = self.files.read(&file, MAX_FILE_BYTES);
+            self.attributes.add(&file, text.unwrap_or_default());
         }
         Ok(found)
     }

@@ -4,19 +4,19 @@
 //! build that borrows the user's output redoes exactly what differs.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, File, Metadata};
+use std::fs::Metadata;
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use alp_fs::{UntrustedDir, own};
 use anyhow::{Context, Result};
 use git2::{Index, ObjectType, Oid};
 use rayon::prelude::*;
-use rustix::fs::OFlags;
 
 use super::Written;
-use crate::files::{self, as_bytes};
+use crate::files::{MAX_FILE_BYTES, as_bytes};
 use crate::git::{GitCall, quoted};
 use crate::index::{Tracked, entry};
 use crate::snapshots::Snapshots;
@@ -24,6 +24,7 @@ use crate::tree::{self, Blob, Mode, Stamp};
 
 pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Result<Written> {
     let (user, objects) = (&snapshots.checkout, snapshots.objects()?);
+    let (users, view) = (user.files()?, UntrustedDir::open(directory)?);
     let submodules = user.repository.submodules();
     let mut tracked = HashMap::new();
     for (at, repository) in submodules
@@ -50,7 +51,7 @@ pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Resul
             continue;
         }
         let is_sparse = matches!(tracked.get(&path), Some(tree::File::Sparse(known)) if *known == blob)
-            && !user.top().join(&path).exists();
+            && users.kind(&path).is_none();
         if blob.mode == Mode::Submodule {
             if submodules.iter().any(|(at, _)| *at == path) {
                 objects.tree_of(blob).with_context(|| {
@@ -71,16 +72,11 @@ pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Resul
         written.insert(path, (blob, None));
     }
     for path in directories {
-        fs::create_dir_all(directory.join(path))?;
+        view.create_dir_all(path)?;
     }
 
     let copy = |(path, blob): &(PathBuf, Blob)| {
-        copy_if_same(
-            &user.top().join(path),
-            &directory.join(path),
-            *blob,
-            tracked.get(path),
-        )
+        copy_if_same(&users, &view, path, *blob, tracked.get(path))
     };
     let copies = wanted
         .par_iter()
@@ -93,7 +89,7 @@ pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Resul
         .filter(|(_, copy)| copy.is_none())
     {
         match objects.is_opaque(*blob) {
-            true => files::copy_tree(&user.top().join(path), &directory.join(path))?,
+            true => users.copy_tree(path, &view, path)?,
             false => missing.push((path.as_path(), *blob)),
         }
     }
@@ -102,22 +98,21 @@ pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Resul
         .map(|(path, (blob, _))| (path.as_path(), *blob));
     check_out(snapshots, &missing, all, directory)?;
     for ((path, blob), copy) in wanted.into_iter().zip(copies) {
-        let status = copy.map_or_else(
-            || set_apart(&directory.join(&path), &user.top().join(&path)),
-            Ok,
-        )?;
+        let status = copy.map_or_else(|| set_apart(&view, &users, &path), Ok)?;
         written.insert(path, (blob, Some(status)));
     }
     Ok(written)
 }
 
 fn copy_if_same(
-    from: &Path,
-    to: &Path,
+    users: &UntrustedDir,
+    view: &UntrustedDir,
+    path: &Path,
     blob: Blob,
     tracked: Option<&tree::File>,
 ) -> io::Result<Option<Metadata>> {
-    let source = files::open_regular(from, OFlags::NOFOLLOW)
+    let source = users
+        .open_file(path)
         .ok()
         .filter(|_| blob.mode != Mode::Symlink);
     let Some(mut source) = source else {
@@ -128,7 +123,7 @@ fn copy_if_same(
         Some(tree::File::Present(known, Some(stamp))) if *stamp == Stamp::of(&status) => {
             known.id == blob.id
         }
-        _ => files::read(from).is_ok_and(|content| {
+        _ => users.read(path, MAX_FILE_BYTES).is_ok_and(|content| {
             Oid::hash_object_ext(ObjectType::Blob, &content, blob.id.object_format()) == Ok(blob.id)
         }),
     };
@@ -140,32 +135,29 @@ fn copy_if_same(
     } else {
         0o666
     };
-    let mut copy = File::options()
-        .write(true)
-        .create_new(true)
-        .mode(mode)
-        .open(to)?;
+    let mut copy = view.create_new(path, mode)?;
     io::copy(&mut source, &mut copy)?;
     // The user may have saved it meanwhile.
     if Stamp::of(&source.metadata()?) != Stamp::of(&status) {
-        return fs::remove_file(to).map(|()| None);
+        return view.remove_file(path).map(|()| None);
     }
     copy.set_modified(status.modified()?)?;
     copy.metadata().map(Some)
 }
 
 /// Python tells two versions of a file apart only by their sizes and their times in whole seconds.
-fn set_apart(new: &Path, users: &Path) -> io::Result<Metadata> {
-    let status = new.symlink_metadata()?;
+fn set_apart(view: &UntrustedDir, users: &UntrustedDir, path: &Path) -> io::Result<Metadata> {
+    let status = view.metadata(path)?;
     if !status.is_file()
         || !users
-            .metadata()
+            .metadata(path)
             .is_ok_and(|theirs| theirs.mtime() == status.mtime())
     {
         return Ok(status);
     }
-    File::open(new)?.set_modified(status.modified()? + Duration::from_secs(1))?;
-    new.metadata()
+    view.open_file(path)?
+        .set_modified(status.modified()? + Duration::from_secs(1))?;
+    view.metadata(path)
 }
 
 /// Has git write `files` under `directory`, converted as the attributes among `all` say.
@@ -182,7 +174,7 @@ pub(crate) fn check_out<'a>(
         &snapshots.checkout.repository,
         snapshots.path.join("checkout-index"),
     );
-    let _ = fs::remove_file(&listing);
+    let _ = own::remove_file(&listing);
     let mut index = Index::open_ext(&listing, repository.format())?;
     for (path, blob) in all
         .filter(|(path, _)| path.ends_with(".gitattributes"))
@@ -229,5 +221,5 @@ pub(crate) fn check_out<'a>(
         .flat_map(|(path, _)| [as_bytes(path), b"\0"].concat())
         .collect();
     call.run(&snapshots.checkout.git)?;
-    Ok(fs::remove_file(listing)?)
+    Ok(own::remove_file(listing)?)
 }

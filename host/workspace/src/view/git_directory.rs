@@ -1,8 +1,8 @@
 //! A git directory that looks like another repository's, borrows its objects and shares nothing else.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use alp_fs::{Kind, UntrustedDir};
 use alp_model::ids::TreeId;
 use anyhow::Result;
 use git2::{Index, IndexEntry, IndexEntryExtendedFlag, ObjectFormat};
@@ -10,7 +10,8 @@ use git2::{Index, IndexEntry, IndexEntryExtendedFlag, ObjectFormat};
 use super::Written;
 use crate::checkout::Checkout;
 use crate::config_file::setting;
-use crate::files::{self, as_bytes, as_path};
+use crate::files::{MAX_FILE_BYTES, as_bytes, as_path};
+use crate::followed;
 use crate::git::GitCall;
 use crate::index::{Tracked, entry};
 use crate::objects::Objects;
@@ -33,6 +34,8 @@ const OWN_KEYS: [&str; 12] = [
     "index.sparse",
     "lfs.storage",
 ];
+
+const ALTERNATES: &str = ".git/objects/info/alternates";
 
 #[derive(Clone, Copy)]
 pub enum GitState<'a> {
@@ -57,13 +60,14 @@ pub fn alternates_of(
     let inner = user
         .submodules()
         .into_iter()
-        .map(|(at, inner)| (workspace.join(at), inner.object_directories()));
-    let files = inner
-        .chain([(workspace.to_owned(), own)])
-        .map(|(top, lenders)| (top.join(".git/objects/info/alternates"), lenders));
-    // A writer may have put a link on the way.
-    files
-        .filter(|(file, _)| file.canonicalize().is_ok_and(|real| real == *file))
+        .map(|(at, inner)| (at, inner.object_directories()));
+    let top = UntrustedDir::open_resolved(workspace);
+    inner
+        .chain([(PathBuf::new(), own)])
+        .map(|(at, lenders)| (at.join(ALTERNATES), lenders))
+        // A writer may have put a link on the way.
+        .filter(|(file, _)| top.as_ref().is_ok_and(|top| top.is_file(file)))
+        .map(|(file, lenders)| (workspace.join(file), lenders))
         .collect()
 }
 
@@ -115,41 +119,36 @@ pub(super) fn create(
         }
     };
     let (refs, branch) = refs(user, origin, head.as_deref())?;
-    let git_dir = directory.join(".git");
-    if git_dir.is_file() {
-        fs::remove_file(&git_dir)?;
+    let top = UntrustedDir::open(directory)?;
+    if top.is_file(".git") {
+        top.remove_file(".git")?;
     }
-    lay_out(
-        &git_dir,
+    let git_dir = lay_out(
+        &top,
+        directory,
         origin,
         &branch.or(head).unwrap_or("ref: refs/heads/main".into()),
         &entries,
     )?;
-    fs::write(git_dir.join("packed-refs"), refs)?;
+    git_dir.write("packed-refs", refs)?;
     let local = user
         .settings
         .iter()
         .filter(|one| one.is_local && !OWN_KEYS.iter().any(|own| one.key.starts_with(own)));
     let config: String = local.map(|one| setting(&one.key, &one.value)).collect();
-    fs::write(git_dir.join("config"), basic_config(origin) + &config)?;
+    git_dir.write("config", basic_config(origin) + &config)?;
     for name in ["info/exclude", "info/attributes"] {
         pass_on(&user.repository, name, &git_dir)?;
     }
 
     for (at, inner) in &submodules {
         let linked = files.get(at).map(|(blob, _)| blob.id.to_string());
-        let (place, has_files) = (
-            directory.join(at),
-            files.keys().any(|path| path.starts_with(at)),
-        );
+        let has_files = files.keys().any(|path| path.starts_with(at));
         // The work may have put a file or a link there.
-        let is_there =
-            place.is_dir() && place.canonicalize()? == directory.canonicalize()?.join(at);
-        if let Some(commit) = linked
-            .or_else(|| inner.head())
-            .filter(|_| has_files && is_there)
+        if let Ok(place) = top.open_dir(at)
+            && let Some(commit) = linked.or_else(|| inner.head()).filter(|_| has_files)
         {
-            lay_out(&place.join(".git"), inner, &commit, &clean(at))?;
+            lay_out(&place, &directory.join(at), inner, &commit, &clean(at))?;
         }
     }
     user.lend_objects_to(directory, Some(origin))
@@ -159,13 +158,18 @@ impl Checkout {
     /// Points the git directories in `workspace` at this repository's objects, and at `origin`'s.
     pub fn lend_objects_to(&self, workspace: &Path, origin: Option<&Repository>) -> Result<()> {
         for (file, lenders) in alternates_of(workspace, &self.repository, origin) {
-            fs::write(
-                file,
-                lenders
-                    .iter()
-                    .flat_map(|lender| [as_bytes(lender), b"\n"].concat())
-                    .collect::<Vec<_>>(),
-            )?;
+            let (top, file) = (
+                UntrustedDir::open(workspace)?,
+                file.strip_prefix(workspace)?,
+            );
+            let lines = lenders
+                .iter()
+                .map(|lender| [as_bytes(lender), b"\n"].concat());
+            let text: Vec<_> = lines.flatten().collect();
+            // Replacing the file would take it from a sandbox that has it mounted.
+            if top.read(file, MAX_FILE_BYTES).ok().as_ref() != Some(&text) {
+                top.write(file, text)?;
+            }
         }
         Ok(())
     }
@@ -219,16 +223,13 @@ fn refs(
 }
 
 /// A link stays one, so that a sandbox reads through it only what it may.
-fn pass_on(from: &Repository, name: &str, git_dir: &Path) -> Result<()> {
-    let (source, copy) = (from.common_dir.join(name), git_dir.join(name));
-    let Ok(real) = source.canonicalize() else {
-        return Ok(());
-    };
-    let _ = fs::remove_file(&copy);
-    if real == source {
-        fs::write(copy, files::read(&source).unwrap_or_default())?;
-    } else {
-        std::os::unix::fs::symlink(real, copy)?;
+fn pass_on(from: &Repository, name: &str, git_dir: &UntrustedDir) -> Result<()> {
+    let source = UntrustedDir::open(&from.common_dir)?;
+    if source.kind(name).is_some_and(|kind| kind != Kind::Link) {
+        git_dir.write(name, source.read(name, MAX_FILE_BYTES).unwrap_or_default())?;
+    } else if let Ok(real) = followed::resolve(&from.common_dir.join(name)) {
+        let _ = git_dir.remove_file(name);
+        git_dir.symlink(real, name)?;
     }
     Ok(())
 }
@@ -243,7 +244,15 @@ fn basic_config(like: &Repository) -> String {
     }
 }
 
-fn lay_out(git_dir: &Path, like: &Repository, head: &str, entries: &[IndexEntry]) -> Result<()> {
+/// Makes the git directory of the working tree `top`, which lies at `place`.
+fn lay_out(
+    top: &UntrustedDir,
+    place: &Path,
+    like: &Repository,
+    head: &str,
+    entries: &[IndexEntry],
+) -> Result<UntrustedDir> {
+    let git_dir = top.create_dir_all(".git")?;
     for directory in [
         "objects/info",
         "objects/pack",
@@ -251,14 +260,15 @@ fn lay_out(git_dir: &Path, like: &Repository, head: &str, entries: &[IndexEntry]
         "hooks",
         "info",
     ] {
-        fs::create_dir_all(git_dir.join(directory))?;
+        git_dir.create_dir_all(directory)?;
     }
-    fs::write(git_dir.join("objects/info/alternates"), "")?;
-    fs::write(git_dir.join("HEAD"), format!("{head}\n"))?;
-    fs::write(git_dir.join("config"), basic_config(like))?;
-    fs::write(git_dir.join("info/exclude"), "")?;
-    pass_on(like, "shallow", git_dir)?;
-    let mut index = Index::open_ext(&git_dir.join("index"), like.format())?;
+    top.write(ALTERNATES, "")?;
+    git_dir.write("HEAD", format!("{head}\n"))?;
+    git_dir.write("config", basic_config(like))?;
+    git_dir.write("info/exclude", "")?;
+    pass_on(like, "shallow", &git_dir)?;
+    let mut index = Index::open_ext(&place.join(".git/index"), like.format())?;
     entries.iter().try_for_each(|entry| index.add(entry))?;
-    Ok(index.write()?)
+    index.write()?;
+    Ok(git_dir)
 }

@@ -5,7 +5,7 @@ mod content;
 mod git_directory;
 
 use std::collections::BTreeMap;
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use alp_model::ids::TreeId;
@@ -16,6 +16,8 @@ pub(crate) use self::content::check_out;
 pub use self::git_directory::{GitState, alternates_of, give_git_directory};
 use crate::changes::from_workspace;
 use crate::checkout::Checkout;
+use crate::files::MAX_FILE_BYTES;
+use crate::followed;
 use crate::rules::PathRules;
 use crate::snapshots::{Snapshots, oid};
 use crate::tree::{Blob, Stamp};
@@ -38,8 +40,8 @@ impl View {
         state: GitState,
     ) -> Result<Self> {
         let create = || {
-            fs::create_dir_all(directory)?;
-            let directory = directory.canonicalize()?;
+            alp_fs::own::create_dir_all(directory)?;
+            let directory = followed::resolve(directory)?;
             let files = content::write(snapshots, oid(tree)?, &directory)?;
             git_directory::create(snapshots, &directory, state, &files)?;
             Ok(Self {
@@ -70,14 +72,14 @@ impl View {
 
     /// Those of them that have been changed or removed since, relative to the workspace of `rules`.
     pub fn rewritten(&self, snapshots: &Snapshots, rules: &PathRules) -> Result<Vec<PathBuf>> {
-        let objects = snapshots.objects()?;
+        let (objects, top) = (snapshots.objects()?, self.checkout.files()?);
         let differs = |path: &Path, blob: Blob, was: &Metadata| {
-            let place = self.checkout.top().join(path);
-            let touched = !place
-                .symlink_metadata()
+            let touched = !top
+                .metadata(path)
                 .is_ok_and(|now| Stamp::of(&now) == Stamp::of(was));
             touched
-                && !crate::files::read(&place)
+                && !top
+                    .read(path, MAX_FILE_BYTES)
                     .is_ok_and(|now| objects.read(blob.id).is_ok_and(|then| then == now))
         };
         let changed = self.files.iter().filter(|(path, (blob, status))| {

@@ -1,0 +1,42 @@
+//! Looking where git itself would look, through any link: for finding a repository's parts, for
+//! the user's own settings, and for the guard, which must see all that git would run.
+//!
+//! Nothing here writes, blocks on a pipe or reads without a limit. What it reads may lie anywhere,
+//! so it must not reach a sandbox or a tree.
+#![expect(clippy::disallowed_methods, reason = "following links is the job")]
+
+use std::fs::{self, File, ReadDir};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use alp_fs::read_bounded;
+
+use crate::files::{self, MAX_FILE_BYTES};
+
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize()
+}
+
+pub fn link_target(path: &Path) -> io::Result<PathBuf> {
+    path.read_link()
+}
+
+pub fn open(path: &Path) -> io::Result<File> {
+    let real = resolve(path)?;
+    let (directory, name) = files::parent_of(&real)?;
+    directory.open_file(name)
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    read_bounded(open(path)?, MAX_FILE_BYTES)
+}
+
+pub fn list(directory: &Path) -> io::Result<ReadDir> {
+    fs::read_dir(directory)
+}
+
+/// The paths in a directory; none if it cannot be listed.
+pub fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = list(directory).into_iter().flatten();
+    entries.flatten().map(|entry| entry.path())
+}
