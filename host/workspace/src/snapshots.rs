@@ -10,6 +10,7 @@ use git2::{ObjectType, Odb, Oid};
 use crate::checkout::Checkout;
 use crate::files::as_bytes;
 use crate::followed;
+use crate::git::{GitCall, quoted};
 use crate::objects::{Objects, Store};
 use crate::repository::parse_id;
 use crate::tree::{Blob, Mode, encode};
@@ -21,6 +22,8 @@ pub struct Snapshots {
     pub path: PathBuf,
     /// The store's own comes first.
     pub(crate) object_directories: Vec<PathBuf>,
+    /// Where workers may have made commits.
+    pub(crate) workspaces: Vec<PathBuf>,
 }
 
 pub struct NewFile {
@@ -57,6 +60,7 @@ impl Snapshots {
             .flat_map(|lender| lender.object_directories());
         Ok(Self {
             object_directories: stores.chain(borrowed).collect(),
+            workspaces: Vec::new(),
             checkout: checkout.clone(),
             path,
         })
@@ -72,6 +76,29 @@ impl Snapshots {
 
     pub(crate) fn objects(&self) -> Result<Objects> {
         Objects::open(self.checkout.repository.format(), &self.object_directories)
+    }
+
+    /// A confined call that keeps its objects in `objects`, inside the store, and borrows all others.
+    pub(crate) fn git_on(&self, objects: &Path, arguments: &[&str]) -> GitCall {
+        let lenders = self.object_directories.iter();
+        let lenders: Vec<_> = lenders
+            .filter(|lender| *lender != objects && lender.is_dir())
+            .collect();
+        let alternates: Vec<_> = lenders
+            .iter()
+            .map(|lender| match quoted(as_bytes(lender)) {
+                plain if plain.contains(':') && !plain.starts_with('"') => format!("\"{plain}\""),
+                named => named,
+            })
+            .collect();
+        let mut call = GitCall::new(&self.checkout.repository, arguments)
+            .variable("GIT_OBJECT_DIRECTORY", objects)
+            .variable("GIT_ALTERNATE_OBJECT_DIRECTORIES", alternates.join(":"))
+            .writing(&self.path);
+        let homes = lenders.iter().filter_map(|lender| lender.parent());
+        call.readable
+            .extend(homes.filter(|home| *home != self.path).map(Path::to_owned));
+        call
     }
 
     pub fn tree_of_commit(&self, commit: &str) -> Result<TreeId> {

@@ -17,7 +17,6 @@ use rayon::prelude::*;
 
 use super::Written;
 use crate::files::{MAX_FILE_BYTES, as_bytes};
-use crate::git::{GitCall, quoted};
 use crate::index::{Tracked, entry};
 use crate::snapshots::Snapshots;
 use crate::tree::{self, Blob, Mode, Stamp};
@@ -185,35 +184,17 @@ pub(crate) fn check_out<'a>(
             .with_context(|| format!("git does not take the name {}", path.display()))?;
     }
     index.write()?;
-    let lenders = &snapshots.object_directories[1..];
-    let alternates: Vec<_> = lenders
-        .iter()
-        .filter(|lender| lender.is_dir())
-        .map(|lender| match quoted(as_bytes(lender)) {
-            plain if plain.contains(':') && !plain.starts_with('"') => format!("\"{plain}\""),
-            named => named,
-        })
-        .collect();
-    let mut call = GitCall::new(
-        repository,
-        &[
-            "-c",
-            "core.sparseCheckout=false",
-            "checkout-index",
-            "-z",
-            "--stdin",
-        ],
-    )
-    .variable("GIT_WORK_TREE", directory)
-    .variable("GIT_INDEX_FILE", &listing)
-    .variable("GIT_OBJECT_DIRECTORY", &snapshots.object_directories[0])
-    .variable("GIT_ALTERNATE_OBJECT_DIRECTORIES", alternates.join(":"))
-    .writing(&snapshots.path);
-    call.readable.extend(
-        lenders
-            .iter()
-            .filter_map(|lender| Some(lender.parent()?.to_owned())),
-    );
+    let arguments = [
+        "-c",
+        "core.sparseCheckout=false",
+        "checkout-index",
+        "-z",
+        "--stdin",
+    ];
+    let mut call = snapshots
+        .git_on(&snapshots.object_directories[0], &arguments)
+        .variable("GIT_WORK_TREE", directory)
+        .variable("GIT_INDEX_FILE", &listing);
     call.writable.push(directory.to_owned());
     call.cwd = directory.to_owned();
     call.stdin = files

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use alp_workspace::{
-    Changes, Checkout, Git, GitCall, PathRules, Recorder, Repository, Snapshots, Writer,
+    Changes, Checkout, Git, GitCall, GitState, PathRules, Recorder, Repository, Snapshots, View,
+    Writer,
 };
 use tempfile::TempDir;
 
@@ -100,6 +101,25 @@ impl Fixture {
             },
         )
         .unwrap()
+    }
+
+    pub fn snapshots(&self) -> Snapshots {
+        let store = tempfile::tempdir_in(&self.scratch).unwrap().keep();
+        Snapshots::open(&self.checkout(), &store, &[]).unwrap()
+    }
+
+    /// The full id of what `name` names.
+    pub fn id(&self, name: &str) -> String {
+        self.sh(&format!("git rev-parse '{name}'"))
+            .trim()
+            .to_owned()
+    }
+
+    /// A view of HEAD, at `~/view`.
+    pub fn view(&self, snapshots: &Snapshots) -> View {
+        let (head, place) = (self.id("HEAD"), self.scratch.path().join("view"));
+        let tree = snapshots.tree_of_commit(&head).unwrap();
+        View::create(snapshots, &tree, &place, GitState::CleanAt(&head)).unwrap()
     }
 
     pub fn recorder(&self, store: &str) -> Recorder {

@@ -1,4 +1,5 @@
 //! Snapshots and the guard against real repositories, with git itself as the judge.
+#![expect(clippy::disallowed_methods, reason = "the tests own their files")]
 
 mod agents;
 mod fixture;
@@ -7,3 +8,4 @@ mod kinds;
 mod patches;
 mod rules;
 mod spans;
+mod worker_commits;
