@@ -11,9 +11,11 @@ use alp_fs::UntrustedDir;
 use anyhow::Result;
 use git2::{AttrCheckFlags, AttrValue, Index, Oid};
 
+use crate::checkout::Checkout;
 use crate::followed;
 use crate::index::entry;
 use crate::objects::Store;
+use crate::snapshots::autocrlf;
 use crate::tree::Blob;
 
 /// Paths are relative to the working tree.
@@ -29,14 +31,21 @@ pub struct Attributes {
 }
 
 impl Attributes {
-    pub fn new(common_dir: &Path, autocrlf: bool) -> Self {
-        let overrides = followed::read(&common_dir.join("info/attributes")).unwrap_or_default();
-        Self {
+    /// Those that are in no tree: the user's own, and the repository's overrides.
+    pub fn of(checkout: &Checkout) -> Self {
+        let file = checkout.repository.common_dir.join("info/attributes");
+        let overrides = followed::read(&file).unwrap_or_default();
+        let mut attributes = Self {
             names_filters: names_filters(&overrides),
             overrides,
-            autocrlf,
+            autocrlf: autocrlf(checkout) != "false",
             ..Self::default()
-        }
+        };
+        attributes.add(
+            Path::new(".gitattributes"),
+            checkout.user_attributes.clone(),
+        );
+        attributes
     }
 
     /// A later text for the same path outranks an earlier one.
@@ -94,7 +103,8 @@ impl Attributes {
         Ok(writer.commit()?)
     }
 
-    fn lay_out(&mut self, store: &mut Store) -> Result<()> {
+    /// Makes `store` answer with these attributes.
+    pub fn lay_out(&mut self, store: &mut Store) -> Result<()> {
         if self.laid_out {
             return Ok(());
         }

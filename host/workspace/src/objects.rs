@@ -11,6 +11,9 @@ use crate::followed;
 use crate::repository::parse_id;
 use crate::tree::{Blob, Mode, OPAQUE_MARK};
 
+/// A few forged trees can name more paths than memory holds.
+pub const MAX_PATHS: usize = 5_000_000;
+
 /// A bare repository with no alternates, so that what is written is really here, and no time
 /// stamp in the user's repository is refreshed.
 pub struct Store {
@@ -172,8 +175,6 @@ impl Objects {
     /// Every file that differs between two trees; none stands for an empty one. A submodule
     /// that moved is one edit, and each file in it another.
     pub fn compare(&self, before: Option<Oid>, after: Option<Oid>) -> Result<Vec<Edit>> {
-        /// A few forged trees can name more paths than memory holds.
-        const MAX_STEPS: usize = 5_000_000;
         let mut edits = Vec::new();
         let mut pending = vec![(PathBuf::new(), [before, after])];
         let mut steps = 0;
@@ -190,8 +191,8 @@ impl Objects {
             }
             steps += names.len();
             ensure!(
-                steps < MAX_STEPS,
-                "a git tree holds more than {MAX_STEPS} paths"
+                steps < MAX_PATHS,
+                "a git tree holds more than {MAX_PATHS} paths"
             );
             for (name, sides) in names.into_iter().filter(|(_, [old, new])| old != new) {
                 let path = directory.join(name);

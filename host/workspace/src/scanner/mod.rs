@@ -19,7 +19,7 @@ use crate::ignores::{Ignores, SavedRules};
 use crate::index::Tracked;
 use crate::objects::{Objects, Store};
 use crate::repository::{Repository, parse_id};
-use crate::snapshots::{Snapshots, autocrlf, oid, tree_id};
+use crate::snapshots::{Snapshots, oid, tree_id};
 use crate::tree::{Directory, File, Mode, Stamp};
 use crate::walk::{BUILD_MARKERS, Found, MAX_DEPTH, Walk};
 
@@ -126,14 +126,6 @@ impl Scanner {
         checkout: &Checkout,
         launch: Option<(&SavedRules, u32)>,
     ) -> Result<Self> {
-        let mut attributes = Attributes::new(
-            &checkout.repository.common_dir,
-            autocrlf(checkout) != "false",
-        );
-        attributes.add(
-            Path::new(".gitattributes"),
-            checkout.user_attributes.clone(),
-        );
         Ok(Self {
             snapshots: snapshots.clone(),
             checkout: checkout.clone(),
@@ -148,7 +140,7 @@ impl Scanner {
             ignores: launch
                 .map(|(rules, _)| Ignores::restore(rules))
                 .unwrap_or_default(),
-            attributes,
+            attributes: Attributes::of(checkout),
             self_contained: false,
             resumed: launch.map(|(_, time)| time),
             tracked_files: 0,
