@@ -1,31 +1,30 @@
 //! Turning the user's checkout from one tree into another, wholly or not at all.
 //!
 //! Every file is written beside the checkout first, so a full disk or a failing filter changes
-//! nothing. What remains is renames, which are taken back if one fails.
+//! nothing. What remains is renames, which are taken back if one fails. Only a file that the first
+//! tree holds is ever replaced, and only an empty directory is ever removed.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use alp_fs::{Kind, UntrustedDir, is_absent};
 use alp_model::ids::TreeId;
 use anyhow::{Context, Result, ensure};
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
+use rustix::fs::RenameFlags;
 
-use crate::files::remove_tree;
-use crate::followed;
-use crate::objects::Edit;
+use crate::files::MAX_FILE_BYTES;
+use crate::objects::{Edit, Objects};
 use crate::snapshots::{Snapshots, oid, tree_id};
 use crate::tree::Mode;
 use crate::view::check_out;
 
-/// Dropping it changes nothing.
+/// Dropping it changes nothing. Its paths start at the top of the checkout.
 pub struct Landing {
-    top: PathBuf,
-    staging: PathBuf,
+    top: UntrustedDir,
+    staging: &'static Path,
     edits: Vec<Edit>,
     /// When the checkout was seen to be the first tree.
     seen_at: SystemTime,
@@ -34,40 +33,69 @@ pub struct Landing {
 enum Step {
     Moved { from: PathBuf, to: PathBuf },
     Exchanged(PathBuf, PathBuf),
-    Made(PathBuf),
+    MadeDirectory(PathBuf),
+    RemovedDirectory(PathBuf),
+}
+
+/// A landing brings a submodule's files, and does not move its HEAD.
+fn file_edits(objects: &Objects, from: &TreeId, to: &TreeId) -> Result<Vec<Edit>> {
+    let mut edits = objects.compare(Some(oid(from)?), Some(oid(to)?))?;
+    edits.retain(|edit| {
+        let mut sides = edit.before.iter().chain(&edit.after);
+        sides.all(|blob| blob.mode != Mode::Submodule)
+    });
+    Ok(edits)
+}
+
+/// Whether anything but the `leaving` files and empty directories keeps a new file from `path`.
+fn is_obstructed(top: &UntrustedDir, path: &Path, leaving: &BTreeSet<&Path>) -> bool {
+    let is_file = |above: &&Path| top.kind(above).is_some_and(|kind| kind != Kind::Directory);
+    match path.ancestors().skip(1).find(is_file) {
+        Some(file) => !leaving.contains(file),
+        None => !top.walk(path, |_| true).all(|entry| {
+            entry.is_ok_and(|entry| entry.kind == Kind::Directory || leaving.contains(&*entry.path))
+        }),
+    }
+}
+
+/// What git would record of the file or link at `path`, before any filter.
+fn content(top: &UntrustedDir, path: &Path) -> Option<(Mode, Vec<u8>)> {
+    let mode = Mode::of(top.metadata(path).ok()?.mode());
+    let content = match mode {
+        Mode::Symlink => top
+            .read_link(path)
+            .ok()?
+            .into_os_string()
+            .into_encoded_bytes(),
+        _ => top.read(path, MAX_FILE_BYTES).ok()?,
+    };
+    Some((mode, content))
 }
 
 impl Snapshots {
     /// `from` is the checkout as it was at `seen_at`. One landing at a time may use a checkout.
     pub fn stage(&self, from: &TreeId, to: &TreeId, seen_at: SystemTime) -> Result<Landing> {
-        let (objects, top) = (self.objects()?, self.checkout.top());
-        let mut edits = objects.compare(Some(oid(from)?), Some(oid(to)?))?;
-        edits.retain(|edit| {
-            edit.before
-                .iter()
-                .chain(&edit.after)
-                .all(|blob| blob.mode != Mode::Submodule)
-        });
+        let (objects, top) = (self.objects()?, self.checkout.files()?);
         // A rename stays within one file system.
-        let staging = top.join(if top.join(".git").is_dir() {
-            ".git/alp-landing"
-        } else {
-            ".alp-landing"
+        let staging = Path::new(match top.is_dir(".git") {
+            true => ".git/alp-landing",
+            false => ".alp-landing",
         });
-        let _ = remove_tree(&staging);
+        let _ = top.remove_tree(staging);
         let landing = Landing {
-            top: top.to_owned(),
+            top,
             staging,
-            edits,
+            edits: file_edits(&objects, from, to)?,
             seen_at,
         };
         let write = || {
-            fs::create_dir(&landing.staging)?;
-            fs::write(landing.staging.join(".gitignore"), "*\n")?;
-            ["new", "old"]
-                .iter()
-                .try_for_each(|name| fs::create_dir(landing.staging.join(name)))
+            landing.top.create_dir(staging)?;
+            let staging = landing.top.open_dir(staging)?;
+            staging.write(".gitignore", "*\n")?;
+            staging.create_dir("new")?;
+            staging.create_dir("old")
         };
+        let top = self.checkout.top();
         write().with_context(|| format!("cannot write in {}", top.display()))?;
         let files: Vec<_> = landing
             .edits
@@ -85,66 +113,58 @@ impl Snapshots {
         let all = all
             .iter()
             .filter_map(|edit| Some((edit.path.as_path(), edit.after?)));
-        check_out(self, &files, all, &landing.staging.join("new"))?;
+        check_out(self, &files, all, &top.join(staging).join("new"))?;
         Ok(landing)
     }
 
-    /// What `now` becomes once a landing from `from` to `to` that was cut off is finished. A file
-    /// that the user has changed since stays as it is, and is named.
+    /// What `now` becomes once a landing from `from` to `to` that was cut off is finished. A path
+    /// where the user has changed or made something since stays as it is, and is named.
     pub fn rest_of_landing(
         &self,
         from: &TreeId,
         to: &TreeId,
         now: &TreeId,
     ) -> Result<(TreeId, Vec<PathBuf>)> {
-        let (objects, now) = (self.objects()?, oid(now)?);
-        let edits = objects.compare(Some(oid(from)?), Some(oid(to)?))?;
-        let (mut rest, mut changed) = (Vec::new(), Vec::new());
+        let (objects, top, now) = (self.objects()?, self.checkout.files()?, oid(now)?);
+        let edits = file_edits(&objects, from, to)?;
+        let (mut rest, mut missing, mut changed) = (Vec::new(), Vec::new(), Vec::new());
         for edit in &edits {
-            match objects
-                .find(now, &edit.path)?
-                .filter(|blob| blob.mode != Mode::Directory)
-            {
+            let found = objects.find(now, &edit.path)?;
+            match found.filter(|blob| blob.mode != Mode::Directory) {
                 found if found == edit.after => {}
-                found if found.is_none() || found == edit.before => {
-                    rest.push((edit.path.as_path(), edit.after))
-                }
+                None => missing.extend(edit.after.map(|blob| (edit.path.as_path(), blob))),
+                found if found == edit.before => rest.push((edit.path.as_path(), edit.after)),
                 _ => changed.push(edit.path.clone()),
             }
         }
+        let leaving = rest.iter().map(|(path, _)| *path).collect();
+        for (path, blob) in missing {
+            // A file that git ignores is in no snapshot, even once it has landed.
+            let has_landed = || {
+                let wanted = objects.read(blob.id).map(|bytes| (blob.mode, bytes));
+                wanted.is_ok_and(|wanted| content(&top, path) == Some(wanted))
+            };
+            if !is_obstructed(&top, path, &leaving) {
+                rest.push((path, Some(blob)));
+            } else if !has_landed() {
+                changed.push(path.to_owned());
+            }
+        }
+        changed.sort();
         Ok((tree_id(self.edit(now, &rest)?), changed))
     }
 }
 
 impl Landing {
-    /// Files that no snapshot holds, such as ignored ones, and that stand where a new file goes.
+    /// The new files whose place is taken by something that no snapshot holds, such as an ignored file.
     pub fn obstacles(&self) -> Vec<PathBuf> {
-        let known: BTreeSet<_> = self
-            .edits
-            .iter()
-            .filter(|edit| edit.before.is_some())
-            .map(|edit| self.top.join(&edit.path))
-            .collect();
-        let is_obstructed = |path: &Path| {
-            let place = self.top.join(path);
-            let above = place.ancestors().skip(1).take(path.iter().count() - 1);
-            let mut blocking =
-                above.filter(|above| above.symlink_metadata().is_ok_and(|found| !found.is_dir()));
-            if let Some(file) = blocking.next() {
-                return !known.contains(file);
-            }
-            let is_same = || {
-                followed::read(&place).is_ok_and(|there| {
-                    followed::read(&self.staging.join("new").join(path))
-                        .is_ok_and(|new| new == there)
-                })
-            };
-            !is_same() && holds_others(&place, &known)
-        };
-        let added = self.edits.iter().filter(|edit| edit.before.is_none());
-        added
-            .filter(|edit| is_obstructed(&edit.path))
-            .map(|edit| edit.path.clone())
+        let (added, known): (Vec<_>, Vec<_>) =
+            self.edits.iter().partition(|edit| edit.before.is_none());
+        let leaving = known.iter().map(|edit| edit.path.as_path()).collect();
+        let paths = added.into_iter().map(|edit| &edit.path);
+        paths
+            .filter(|path| is_obstructed(&self.top, path, &leaving) && !self.is_there(path))
+            .cloned()
             .collect()
     }
 
@@ -157,7 +177,7 @@ impl Landing {
             if let Err(error) = self.replace(edit, &mut done) {
                 done.iter()
                     .rev()
-                    .try_for_each(Step::take_back)
+                    .try_for_each(|step| self.take_back(step))
                     .context("cannot put the checkout back as it was")?;
                 return Ok(Err(error).with_context(|| {
                     format!(
@@ -168,94 +188,111 @@ impl Landing {
             }
         }
         for edit in gone {
-            let mut above = edit
-                .path
-                .ancestors()
-                .skip(1)
-                .filter(|above| *above != Path::new(""));
-            let _ = above.try_for_each(|above| fs::remove_dir(self.top.join(above)));
+            let mut above = edit.path.ancestors().skip(1);
+            let _ = above.try_for_each(|above| self.top.remove_dir(above));
         }
         Ok(Ok(()))
     }
 
+    fn staged(&self, path: &Path) -> PathBuf {
+        self.staging.join("new").join(path)
+    }
+
+    /// Whether the checkout already has exactly the new file.
+    fn is_there(&self, path: &Path) -> bool {
+        content(&self.top, path)
+            .is_some_and(|there| Some(there) == content(&self.top, &self.staged(path)))
+    }
+
     fn replace(&self, edit: &Edit, done: &mut Vec<Step>) -> io::Result<()> {
-        let (place, new) = (
-            self.top.join(&edit.path),
-            self.staging.join("new").join(&edit.path),
-        );
-        let old = self.staging.join("old").join(done.len().to_string());
-        let rename = |from: &Path, to: &Path, done: &mut Vec<Step>| {
-            fs::rename(from, to).map(|()| {
-                done.push(Step::Moved {
-                    from: from.into(),
-                    to: to.into(),
-                })
-            })
-        };
-        if let Ok(found) = place.symlink_metadata() {
-            let changed_at =
-                UNIX_EPOCH + Duration::new(found.ctime() as u64, found.ctime_nsec() as u32);
-            if !found.is_dir()
-                && (self.seen_at..SystemTime::now()).contains(&changed_at)
-                && found.nlink() == 1
-            {
-                return Err(io::Error::other("it was saved just now"));
+        let (top, path, new) = (&self.top, &edit.path, self.staged(&edit.path));
+        match top.metadata(path) {
+            Err(error) if is_absent(&error) => {}
+            Err(error) => return Err(error),
+            Ok(found) if found.is_dir() => self.remove_empty_directories(path, done)?,
+            Ok(_) if edit.before.is_none() && self.is_there(path) => return Ok(()),
+            Ok(_) if edit.before.is_none() => {
+                return Err(io::Error::other("a file of yours is there"));
             }
-            if edit.after.is_some() && !found.is_dir() {
-                if found.is_file()
-                    && edit.before.map(|blob| blob.mode) == edit.after.map(|blob| blob.mode)
-                {
-                    fs::set_permissions(&new, found.permissions())?;
+            Ok(found) => {
+                let changed_at =
+                    UNIX_EPOCH + Duration::new(found.ctime() as u64, found.ctime_nsec() as u32);
+                if (self.seen_at..SystemTime::now()).contains(&changed_at) && found.nlink() == 1 {
+                    return Err(io::Error::other("it was saved just now"));
                 }
-                match renameat_with(CWD, &new, CWD, &place, RenameFlags::EXCHANGE) {
-                    // Network file systems have no exchange.
-                    Err(Errno::INVAL) => {}
-                    exchanged => {
-                        return Ok(exchanged.map(|()| done.push(Step::Exchanged(new, place)))?);
+                if let Some(after) = edit.after {
+                    let is_same_kind = edit.before.is_some_and(|blob| blob.mode == after.mode);
+                    if found.is_file() && is_same_kind && top.is_file(&new) {
+                        top.open_file(&new)?.set_permissions(found.permissions())?;
+                    }
+                    match top.rename_with(&new, top, path, RenameFlags::EXCHANGE) {
+                        // Network file systems have no exchange.
+                        Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
+                        exchanged => {
+                            return exchanged
+                                .map(|()| done.push(Step::Exchanged(new, path.clone())));
+                        }
                     }
                 }
+                let old = self.staging.join("old").join(done.len().to_string());
+                done.push(self.move_to_free_place(path, &old)?);
             }
-            rename(&place, &old, done)?;
         }
         if edit.after.is_none() {
             return Ok(());
         }
-        let above: Vec<_> = place
-            .ancestors()
-            .skip(1)
-            .take_while(|above| !above.is_dir())
-            .collect();
-        for directory in above.into_iter().rev() {
-            fs::create_dir(directory).map(|()| done.push(Step::Made(directory.into())))?;
+        let above = path.ancestors().skip(1);
+        let missing: Vec<_> = above.take_while(|above| !top.is_dir(above)).collect();
+        for directory in missing.into_iter().rev() {
+            top.create_dir(directory)?;
+            done.push(Step::MadeDirectory(directory.into()));
         }
-        rename(&new, &place, done)
+        done.push(self.move_to_free_place(&new, path)?);
+        Ok(())
     }
-}
 
-fn holds_others(place: &Path, known: &BTreeSet<PathBuf>) -> bool {
-    match place.symlink_metadata() {
-        Ok(found) if found.is_dir() => {
-            followed::children(place).any(|inner| holds_others(&inner, known))
+    /// The kernel refuses if a file is in any of them, however new that is.
+    fn remove_empty_directories(&self, path: &Path, done: &mut Vec<Step>) -> io::Result<()> {
+        let directories = self.top.walk(path, |entry| entry.kind == Kind::Directory);
+        for entry in directories
+            .collect::<io::Result<Vec<_>>>()?
+            .into_iter()
+            .rev()
+        {
+            self.top.remove_dir(&entry.path)?;
+            done.push(Step::RemovedDirectory(entry.path.into()));
         }
-        Ok(_) => !known.contains(place),
-        Err(error) => error.kind() != ErrorKind::NotFound,
+        Ok(())
     }
-}
 
-impl Step {
-    fn take_back(&self) -> io::Result<()> {
-        match self {
-            Self::Moved { from, to } => fs::rename(to, from),
-            Self::Exchanged(one, other) => {
-                Ok(renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE)?)
+    fn move_to_free_place(&self, from: &Path, to: &Path) -> io::Result<Step> {
+        let top = &self.top;
+        match top.rename_with(from, top, to, RenameFlags::NOREPLACE) {
+            // Network file systems lack that flag too.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput && top.kind(to).is_none() => {
+                top.rename(from, top, to)?;
             }
-            Self::Made(directory) => fs::remove_dir(directory),
+            moved => moved?,
+        }
+        Ok(Step::Moved {
+            from: from.into(),
+            to: to.into(),
+        })
+    }
+
+    fn take_back(&self, step: &Step) -> io::Result<()> {
+        let top = &self.top;
+        match step {
+            Step::Moved { from, to } => self.move_to_free_place(to, from).map(drop),
+            Step::Exchanged(one, other) => top.rename_with(one, top, other, RenameFlags::EXCHANGE),
+            Step::MadeDirectory(directory) => top.remove_dir(directory),
+            Step::RemovedDirectory(directory) => top.create_dir(directory),
         }
     }
 }
 
 impl Drop for Landing {
     fn drop(&mut self) {
-        let _ = remove_tree(&self.staging);
+        let _ = self.top.remove_tree(self.staging);
     }
 }

@@ -5,6 +5,7 @@ mod agents;
 mod fixture;
 mod guard;
 mod kinds;
+mod landings;
 mod merges;
 mod patches;
 mod rules;
