@@ -8,32 +8,17 @@ use anyhow::Result;
 use git2::{Index, IndexEntry, IndexEntryExtendedFlag, ObjectFormat};
 
 use super::Written;
+use super::config::shared_settings;
+use super::references::References;
 use crate::checkout::Checkout;
 use crate::config_file::setting;
 use crate::files::{MAX_FILE_BYTES, as_bytes, as_path};
 use crate::followed;
-use crate::git::GitCall;
 use crate::index::{Tracked, entry};
 use crate::objects::Objects;
 use crate::repository::Repository;
 use crate::snapshots::{Snapshots, oid};
 use crate::tree::{Blob, Mode};
-
-/// How the keys start that describe the user's own git directory and working tree.
-const OWN_KEYS: [&str; 12] = [
-    "core.bare",
-    "core.fsmonitor",
-    "core.repositoryformatversion",
-    "core.sparsecheckout",
-    "core.splitindex",
-    "core.untrackedcache",
-    "core.worktree",
-    "extensions.",
-    "include.",
-    "includeif.",
-    "index.sparse",
-    "lfs.storage",
-];
 
 const ALTERNATES: &str = ".git/objects/info/alternates";
 
@@ -118,7 +103,7 @@ pub(super) fn create(
             index.iter().map(|left| restamp(&left, files)).collect()
         }
     };
-    let (refs, branch) = refs(user, origin, head.as_deref())?;
+    let references = References::of(user, origin, head.as_deref())?;
     let top = UntrustedDir::open(directory)?;
     if top.is_file(".git") {
         top.remove_file(".git")?;
@@ -127,16 +112,15 @@ pub(super) fn create(
         &top,
         directory,
         origin,
-        &branch.or(head).unwrap_or("ref: refs/heads/main".into()),
+        &references
+            .branch
+            .clone()
+            .or(head)
+            .unwrap_or("ref: refs/heads/main".into()),
         &entries,
     )?;
-    git_dir.write("packed-refs", refs)?;
-    let local = user
-        .settings
-        .iter()
-        .filter(|one| one.is_local && !OWN_KEYS.iter().any(|own| one.key.starts_with(own)));
-    let config: String = local.map(|one| setting(&one.key, &one.value)).collect();
-    git_dir.write("config", basic_config(origin) + &config)?;
+    references.write(&git_dir)?;
+    git_dir.write("config", basic_config(origin) + &shared_settings(user))?;
     for name in ["info/exclude", "info/attributes"] {
         pass_on(&user.repository, name, &git_dir)?;
     }
@@ -195,31 +179,6 @@ fn restamp(left: &IndexEntry, files: &Written) -> IndexEntry {
         flags_extended: left.flags_extended,
         ..entry(path, blob, status)
     }
-}
-
-/// Every ref but the stash, as `packed-refs`, and HEAD's text if it is on a branch at `head`.
-fn refs(
-    user: &Checkout,
-    origin: &Repository,
-    head: Option<&str>,
-) -> Result<(Vec<u8>, Option<String>)> {
-    let listing = GitCall::new(
-        origin,
-        &["for-each-ref", "--format=%(HEAD)%(objectname) %(refname)"],
-    )
-    .run(&user.git)?;
-    let (mut packed, mut branch) = (Vec::new(), None);
-    for line in listing
-        .split_inclusive(|&byte| byte == b'\n')
-        .filter(|line| !line.ends_with(b" refs/stash\n"))
-    {
-        packed.extend(&line[1..]);
-        let current = str::from_utf8(line)
-            .ok()
-            .and_then(|line| line.strip_prefix('*')?.strip_prefix(head?));
-        branch = branch.or(current.map(|name| format!("ref: {}", name.trim())));
-    }
-    Ok((packed, branch))
 }
 
 /// A link stays one, so that a sandbox reads through it only what it may.

@@ -1,8 +1,10 @@
 //! A directory made from a tree, with a git directory of its own: an isolated run's workspace, or
 //! the throwaway copy that checks run on.
 
+mod config;
 mod content;
 mod git_directory;
+mod references;
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;

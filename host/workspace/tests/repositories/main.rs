@@ -10,4 +10,5 @@ mod merges;
 mod patches;
 mod rules;
 mod spans;
+mod views;
 mod worker_commits;

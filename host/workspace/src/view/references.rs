@@ -1,0 +1,67 @@
+//! A copy of a repository's refs, in the files that git itself would write. Some tools read those.
+
+use alp_fs::UntrustedDir;
+use anyhow::{Context, Result};
+
+use crate::checkout::Checkout;
+use crate::files::as_path;
+use crate::git::GitCall;
+use crate::repository::Repository;
+
+/// Git never packs these, since each worktree has its own.
+const UNPACKED: [&[u8]; 3] = [b"refs/bisect/", b"refs/rewritten/", b"refs/worktree/"];
+
+#[derive(Default)]
+pub(super) struct References {
+    packed: Vec<u8>,
+    /// Each with its text.
+    loose: Vec<(Vec<u8>, Vec<u8>)>,
+    /// HEAD's text, if it is on a branch at the wanted commit.
+    pub branch: Option<String>,
+}
+
+impl References {
+    /// Every ref of `origin` but the stash.
+    pub fn of(user: &Checkout, origin: &Repository, head: Option<&str>) -> Result<Self> {
+        let format =
+            "--format=%(HEAD):%(objectname):%(refname):%(symref):%(*objectname):%(*objecttype)";
+        let listing = GitCall::new(origin, &["for-each-ref", format]).run(&user.git)?;
+        let (mut all, mut traits) = (Self::default(), "peeled fully-peeled sorted");
+        for line in listing
+            .split(|&byte| byte == b'\n')
+            .filter(|line| !line.is_empty())
+        {
+            let fields = Vec::from_iter(line.split(|&byte| byte == b':')).try_into();
+            let [mark, id, name, target, peeled, peeled_kind]: [&[u8]; 6] =
+                fields.ok().context("git's list of refs is malformed")?;
+            if mark == b"*" && head.is_some_and(|head| head.as_bytes() == id) {
+                all.branch = str::from_utf8(name).ok().map(|name| format!("ref: {name}"));
+            }
+            if !target.is_empty() {
+                all.loose
+                    .push((name.into(), [b"ref: ", target, b"\n"].concat()));
+            } else if UNPACKED.iter().any(|start| name.starts_with(start)) {
+                all.loose.push((name.into(), [id, b"\n"].concat()));
+            } else if name != b"refs/stash" {
+                all.packed.extend([id, b" ", name, b"\n"].concat());
+                match peeled_kind {
+                    b"" => {}
+                    // Before 2.45, git lists only the first step from a tag of a tag.
+                    b"tag" => traits = "sorted",
+                    _ => all.packed.extend([b"^", peeled, b"\n"].concat()),
+                }
+            }
+        }
+        let header = format!("# pack-refs with: {traits} \n");
+        all.packed.splice(..0, header.bytes());
+        Ok(all)
+    }
+
+    pub fn write(&self, git_dir: &UntrustedDir) -> Result<()> {
+        for (name, text) in &self.loose {
+            git_dir.create_dir_all(as_path(name).with_file_name(""))?;
+            git_dir.write(as_path(name), text)?;
+        }
+        Ok(git_dir.write("packed-refs", &self.packed)?)
+    }
+}
