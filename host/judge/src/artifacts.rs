@@ -1,39 +1,31 @@
 //! Files that a check is to write. They are removed before it runs, so that what is found afterwards is its own.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use alp_fs::{Entry, Kind, UntrustedDir, is_absent};
 use alp_globs::Pattern;
 use alp_model::{Code, Error};
-use walkdir::WalkDir;
-
-use crate::trials::read_inside;
 
 const MOST_FILES: usize = 200;
 const MOST_BYTES: u64 = 32 << 20;
 
-/// Relative to `workspace`. No link is followed.
-fn matches(workspace: &Path, globs: &[String]) -> Vec<PathBuf> {
+/// None if a check has removed the workspace, or put a link on the way to it.
+fn open(workspace: &Path) -> Result<Option<UntrustedDir>, Error> {
+    match UntrustedDir::open_resolved(workspace) {
+        Err(error) if is_absent(&error) => Ok(None),
+        opened => opened.map(Some).map_err(|error| Error::of(&error)),
+    }
+}
+
+/// All but directories. No link is followed.
+fn matches(workspace: &UntrustedDir, globs: &[String]) -> Vec<Entry> {
     let of = |glob: &String| {
         let pattern = Pattern::new(glob);
-        let start = workspace
-            .join(&pattern.base)
-            .components()
-            .collect::<PathBuf>();
-        let is_direct = start == workspace
-            || start
-                .parent()
-                .is_some_and(|parent| parent.canonicalize().is_ok_and(|real| real == parent));
-        let entries = WalkDir::new(start)
-            .follow_root_links(false)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(move |entry| is_direct && entry.file_name() != ".git");
-        let files = entries
+        let entries = workspace.walk(&pattern.base, |entry| !entry.path.ends_with(".git"));
+        entries
             .flatten()
-            .filter(|entry| !entry.file_type().is_dir())
-            .filter_map(|entry| Some(entry.path().strip_prefix(workspace).ok()?.to_owned()));
-        files.filter(move |path| pattern.covers(path))
+            .filter(move |entry| entry.kind != Kind::Directory && pattern.covers(&entry.path))
     };
     globs.iter().flat_map(of).collect()
 }
@@ -44,10 +36,13 @@ pub fn remove(
     globs: &[String],
     why_it_stays: impl Fn(&Path) -> Option<&'static str>,
 ) -> Result<(), Error> {
-    let found = matches(workspace, globs);
+    let Some(files) = open(workspace)? else {
+        return Ok(());
+    };
+    let found = matches(&files, globs);
     if let Some((path, why)) = found
         .iter()
-        .find_map(|path| Some((path, why_it_stays(&workspace.join(path))?)))
+        .find_map(|entry| Some((&entry.path, why_it_stays(&workspace.join(&entry.path))?)))
     {
         let error = Error::new(
             Code::TaskInvalid,
@@ -55,9 +50,7 @@ pub fn remove(
         );
         return Err(error.hint("name only files that the check writes"));
     }
-    let mut removals = found
-        .iter()
-        .map(|path| std::fs::remove_file(workspace.join(path)));
+    let mut removals = found.iter().map(|entry| files.remove_file(&entry.path));
     removals
         .find_map(|removal| {
             removal
@@ -68,16 +61,16 @@ pub fn remove(
 }
 
 pub fn collect(workspace: &Path, globs: &[String]) -> Result<BTreeMap<String, Vec<u8>>, Error> {
-    let (found, mut room) = (matches(workspace, globs), MOST_BYTES);
-    let files = found
-        .iter()
-        .filter(|path| !workspace.join(path).is_symlink())
-        .map(|path| {
-            Some((
-                alp_model::text::path_to_text(path),
-                read_inside(workspace, path, &mut room)?,
-            ))
-        });
+    let Some(workspace) = open(workspace)? else {
+        return Ok(BTreeMap::new());
+    };
+    let (found, mut room) = (matches(&workspace, globs), MOST_BYTES);
+    let files = found.iter().filter(|entry| entry.kind != Kind::Link);
+    let files = files.map(|entry| {
+        let content = workspace.read(&entry.path, room).ok()?;
+        room -= content.len() as u64;
+        Some((alp_model::text::path_to_text(&entry.path), content))
+    });
     files
         .collect::<Option<_>>()
         .filter(|_| found.len() <= MOST_FILES)
