@@ -126,6 +126,14 @@ impl Snapshots {
             .collect())
     }
 
+    /// The content of one file of `tree`, or the target of a link. None if it has no such file.
+    pub fn read_file(&self, tree: &TreeId, path: &Path) -> Result<Option<Vec<u8>>> {
+        let objects = self.objects()?;
+        let found = objects.find(oid(tree)?, path)?;
+        let found = found.filter(|blob| !matches!(blob.mode, Mode::Directory | Mode::Submodule));
+        found.map(|blob| objects.read(blob.id)).transpose()
+    }
+
     /// Those of `paths` that the user's checkout does not have as `tree` has them, line ends aside.
     pub fn unlike_checkout<'a>(
         &self,

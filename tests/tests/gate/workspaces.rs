@@ -123,6 +123,78 @@ fn setup_runs_once_for_each_set_of_manifests() {
 }
 
 #[test]
+fn a_change_to_what_an_install_script_reads_installs_anew() {
+    let world = with_dependency();
+    let script = "mkdir -p node_modules; cat db/*.sql >node_modules/client";
+    let manifest = json!({"scripts": {"postinstall": script}}).to_string();
+    world.commit(&[("package.json", &manifest), ("db/1.sql", "email\n")]);
+    world.sh(script).ok();
+    let run = |script| {
+        let task = task(script, "test \"$(cat node_modules/client)\" = email");
+        world.gate_with(task.once().isolated(), &["--progress"])
+    };
+    assert_eq!(installs(&run("echo more >>README.md").ok()), 1);
+    assert_eq!(installs(&run("touch work").ok()), 0);
+    for breaks in ["echo name >db/1.sql", "echo drop >db/2.sql"] {
+        assert_eq!(installs(&run(breaks).exits(10)), 1);
+    }
+}
+
+#[test]
+fn a_new_patch_is_not_judged_on_borrowed_dependencies() {
+    let world = with_dependency();
+    let run = |script| {
+        let task = task(script, "test -e node_modules/dep");
+        world.gate_with(task.once().isolated(), &["--progress"])
+    };
+    assert_eq!(installs(&run("touch work").ok()), 0);
+    let patched = run("mkdir patches; touch patches/dep.patch").exits(10);
+    assert_eq!(installs(&patched), 1);
+}
+
+#[test]
+fn a_merged_tree_gets_the_install_that_the_work_got() {
+    let world = World::new();
+    let manifest = json!({"scripts": {"install": "mkdir -p node_modules; touch node_modules/dep"}});
+    world.commit(&[
+        ("package.json", &manifest.to_string()),
+        (".gitignore", "node_modules\n"),
+    ]);
+    let script = "mkdir node_modules; touch node_modules/dep work";
+    world
+        .gate(task(script, "test -e node_modules/dep").once().isolated())
+        .ok();
+    world.commit(&[("meanwhile", "\n")]);
+    world.alp(&["gate", "apply", "t", "--commit"]).ok();
+    assert!(world.exists("work") && !world.exists("node_modules"));
+}
+
+#[test]
+fn included_build_output_that_the_worker_built_anew_is_withheld() {
+    for overlay in [true, false] {
+        let world = World::new();
+        world.machine_settings(json!({"sandbox": {"overlay": overlay}}));
+        world.commit(&[
+            ("source", "n=1\n"),
+            (".gitignore", "dist\n"),
+            (".worktreeinclude", "dist\n"),
+        ]);
+        for name in ["index", "other", "old/module", "data.db"] {
+            world.write(format!("dist/{name}"), "n=1\n");
+        }
+        let run = |script, check| world.gate(task(script, check).once().isolated());
+        let same = "touch work; cp source dist/index; echo row >>dist/data.db";
+        run(same, ". dist/index && . dist/data.db").ok();
+        let builds = "echo n=2 >source; cp source dist/index; rm -r dist/old; mkdir dist/old";
+        run(builds, ". dist/index").exits(10).says("dist/index");
+        run(builds, ". dist/old/module").exits(10);
+        let rebuilds = "cp source dist/index; . dist/other && . dist/index && [ $n = 2 ]";
+        run(builds, rebuilds).ok();
+        assert_eq!(world.read("dist/index"), "n=1\n");
+    }
+}
+
+#[test]
 fn a_failing_setup_is_an_error_on_the_base_and_the_workers_to_mend_after_that() {
     let world = World::new();
     let with_setup = |script| {

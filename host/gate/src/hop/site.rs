@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use alp_engine::{Confinement, Fence};
-use alp_judge::{Candidate, Furnishing, Judge, Origin, Room};
+use alp_fs::{Kind, UntrustedDir};
+use alp_judge::{Candidate, Furnishing, Judge, Origin};
 use alp_model::ids::TreeId;
 use alp_workspace::{Checkout, GitState, PathRules, Recorder, Snapshots, Writer};
 use anyhow::{Context, Result};
-use walkdir::WalkDir;
-
-use crate::isolation;
 
 const MAX_LEFT_OUT: usize = 200;
 
@@ -59,14 +57,7 @@ impl Site {
         base: TreeId,
     ) -> Result<Self> {
         let checkout = Box::new(snapshots.checkout.beside(path)?);
-        let furnishing = judge.furnish(Room {
-            snapshots: &snapshots,
-            tree: &base,
-            checkout: &checkout,
-            layers: &isolation::layers(path),
-            workers: None,
-            warm: true,
-        })?;
+        let furnishing = judge.furnish_workspace(&snapshots, &base, &checkout)?;
         Ok(Self {
             snapshots,
             rules: judge.confinement.rules.clone(),
@@ -207,9 +198,10 @@ impl Site {
                 let changes = Ok(snapshots.changes(base, &now.tree, &rules.prefix)?);
                 let mut left_out = now.made_and_ignored(checkout.top(), &snapshots.checkout);
                 left_out.retain(|path| !furnishing.accounts_for(checkout.top(), path));
+                let top = checkout.files()?;
                 let left_out = left_out
                     .iter()
-                    .flat_map(|path| files_in(checkout.top(), path))
+                    .flat_map(|path| files_in(&top, path))
                     .take(MAX_LEFT_OUT)
                     .collect();
                 let origin =
@@ -228,13 +220,9 @@ impl Site {
 }
 
 /// The files at or below `path`, which like them is relative to `top`.
-fn files_in(top: &Path, path: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = WalkDir::new(top.join(path))
-        .follow_root_links(false)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten();
+fn files_in(top: &UntrustedDir, path: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = top.walk(path, |_| true).flatten();
     entries
-        .filter(|entry| !entry.file_type().is_dir())
-        .flat_map(move |entry| entry.path().strip_prefix(top).map(Path::to_owned))
+        .filter(|entry| entry.kind != Kind::Directory)
+        .map(|entry| entry.path.into())
 }

@@ -1,20 +1,22 @@
-//! Running a set-up command once for each set of manifests, and keeping what it made.
+//! Running a set-up command once for each state of the files that it reads, and keeping what it made.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use alp_engine::{CheckSpec, Confinement, Ending, Scratch};
+use alp_fs::{Kind, UntrustedDir, own};
 use alp_model::ids::TreeId;
 use alp_model::scope::WriteScope;
 use alp_model::text::{excerpt, path_to_text, printable, sha256};
 use alp_model::{Code, Error, redact};
 use alp_settings::files::write_json;
-use alp_workspace::{Checkout, GitState, PathRules, View, remove_tree};
-use anyhow::Result;
+use alp_workspace::{Checkout, GitState, PathRules, View};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::needs::{Install, Survey};
+use super::reads::Reads;
 use super::{Furnishing, Supply};
 use crate::{Judge, Step};
 
@@ -27,6 +29,9 @@ struct Record {
     tree: TreeId,
     #[serde(with = "alp_model::text::paths")]
     made: Vec<PathBuf>,
+    /// None if that is not known. Then it is good only for its own tree.
+    #[serde(default)]
+    reads: Option<Reads>,
 }
 
 pub struct Installed {
@@ -51,44 +56,32 @@ impl Judge<'_> {
             .iter()
             .map(|(path, id)| (path_to_text(path), id))
             .collect();
-        let place = |owner: &str| {
-            let key = serde_json::json!([
-                owner,
-                path_to_text(&user.top().join(&install.directory)),
-                install.command,
-                inputs
-            ]);
-            self.engine
-                .home
-                .executions()
-                .join(format!("setup-{}", &sha256(key.to_string())[..32]))
-        };
-        // An install runs the project's code, so one from a worker's tree serves no other run.
-        let (shared, own) = (place(""), place(&path_to_text(&snapshots.path)));
-        let open = |place: &Path| -> Option<Installed> {
-            let lock = File::open(place)
-                .ok()
-                .filter(|lock| lock.lock_shared().is_ok())?;
-            let record: Record =
-                serde_json::from_slice(&fs::read(place.join(RECORD)).ok()?).ok()?;
-            let newer = snapshots.differences(&record.tree, survey.tree).ok()?;
-            let _ = lock.set_modified(SystemTime::now());
-            let supplies = record.made.into_iter().map(|at| Supply {
-                source: place.join(FILES).join(&at),
-                at,
-            });
-            Some(Installed {
-                supplies: supplies.collect(),
-                newer,
-                lock,
+        let (scratch, executions) = (
+            Scratch::create(&self.engine.home)?,
+            self.engine.home.executions(),
+        );
+        // Installs from the same inputs can differ in the other files that they read, so they are numbered.
+        let places = |owner: &str| {
+            let directory = path_to_text(&user.top().join(&install.directory));
+            let key = serde_json::json!([owner, directory, install.command, inputs]);
+            let first = executions.join(format!("setup-{}", &sha256(key.to_string())[..32]));
+            (0..).map(move |number: usize| match number {
+                0 => first.clone(),
+                _ => first.with_extension(number.to_string()),
             })
         };
-        let target = if user.has(survey.tree) { &shared } else { &own };
-        let scratch = Scratch::create(&self.engine.home)?;
+        // An install runs the project's code, so one from a worker's tree serves no other run.
+        let this_run = path_to_text(&snapshots.path);
+        let owner = if user.has(survey.tree) { "" } else { &this_run };
         // Of several runs that start together, one installs.
-        let turn = File::create(target.with_extension("turn"))?;
+        let first = places(owner).next().context("an install has no place")?;
+        let turn = own::create(first.with_extension("turn"))?;
         turn.lock()?;
-        if let Some(found) = open(&shared).or_else(|| open(&own)) {
+        let kept = |owner| places(owner).take_while(|place| place.exists());
+        if let Some(found) = kept("")
+            .chain(kept(&this_run))
+            .find_map(|place| open(&place, survey))
+        {
             return Ok(found);
         }
         let head = user.repository.head().unwrap_or_default();
@@ -98,7 +91,7 @@ impl Judge<'_> {
             &scratch.path().join("view"),
             GitState::CleanAt(&head),
         )?;
-        let (top, mut furnishing) = (view.checkout.top(), Furnishing::default());
+        let (top, mut furnishing) = (view.checkout.files()?, Furnishing::default());
         self.lay_out(
             &view.checkout,
             included.to_vec(),
@@ -106,26 +99,25 @@ impl Judge<'_> {
             &scratch.path().join("layers"),
             &mut furnishing,
         )?;
-        self.run_install(install, user, &view.checkout, &furnishing)?;
+        let run = || self.run_install(install, user, &view.checkout, &furnishing);
+        let (ran, reads) = Reads::during(&top, &survey.files, install, run);
+        ran?;
         let mut made = Vec::new();
-        untracked(survey, top, Path::new(""), &mut made)?;
+        untracked(survey, &top, Path::new(""), &mut made)?;
         made.retain(|path| !furnishing.holds(path));
+        let home = UntrustedDir::open(scratch.path())?;
+        let files = home.create_dir_all(FILES)?;
         for path in &made {
-            let kept = scratch.path().join(FILES).join(path);
-            fs::create_dir_all(kept.with_file_name(""))?;
-            fs::rename(top.join(path), kept)?;
+            files.create_dir_all(path.with_file_name(""))?;
+            top.rename(path, &files, path)?;
         }
-        remove_tree(top)?;
-        write_json(
-            &scratch.path().join(RECORD),
-            &Record {
-                tree: survey.tree.clone(),
-                made,
-            },
-        )?;
-        let _ = remove_tree(target);
-        scratch.keep_as(target)?;
-        open(target).ok_or_else(|| anyhow::anyhow!("cannot read {}", target.display()))
+        home.remove_tree("view")?;
+        let tree = survey.tree.clone();
+        write_json(&scratch.path().join(RECORD), &Record { tree, made, reads })?;
+        let place = places(owner).find(|place| !place.exists());
+        let place = place.context("an install has no place")?;
+        scratch.keep_as(&place)?;
+        open(&place, survey).with_context(|| format!("cannot read {}", place.display()))
     }
 
     pub(super) fn run_install(
@@ -137,10 +129,9 @@ impl Judge<'_> {
     ) -> Result<()> {
         let (top, shown) = (copy.top(), excerpt(&install.command, 100));
         (self.on_step)(Step::Installing(&shown));
-        install
-            .expected
-            .iter()
-            .try_for_each(|path| fs::create_dir_all(top.join(path)))?;
+        for path in &install.expected {
+            copy.files()?.create_dir_all(path)?;
+        }
         let unlimited = Confinement {
             rules: PathRules::default(),
             ..self.confinement.clone()
@@ -186,21 +177,47 @@ impl Judge<'_> {
     }
 }
 
+/// The install that is kept at `place`, if it is good for the surveyed tree.
+fn open(place: &Path, survey: &Survey) -> Option<Installed> {
+    let lock = own::open(place).ok()?;
+    lock.lock_shared().ok()?;
+    let record: Record = serde_json::from_slice(&own::read(place.join(RECORD)).ok()?).ok()?;
+    let newer = survey
+        .snapshots
+        .differences(&record.tree, survey.tree)
+        .ok()?;
+    if !newer.is_empty() {
+        let before = survey.snapshots.files(&record.tree).ok()?;
+        if record.reads?.are_affected(&before, &newer) {
+            return None;
+        }
+    }
+    let _ = lock.set_modified(SystemTime::now());
+    let files = own::resolve(place).ok()?.join(FILES);
+    let supplies = record.made.into_iter();
+    Some(Installed {
+        supplies: supplies
+            .map(|at| Supply::new(at.clone(), files.join(at)))
+            .collect(),
+        newer,
+        lock,
+    })
+}
+
 /// The topmost paths under `directory` that the tree does not have.
 fn untracked(
     survey: &Survey,
-    top: &Path,
+    top: &UntrustedDir,
     directory: &Path,
     found: &mut Vec<PathBuf>,
 ) -> Result<()> {
-    for entry in fs::read_dir(top.join(directory))? {
-        let entry = entry?;
-        let path = directory.join(entry.file_name());
+    for entry in top.entries(directory)? {
+        let path = PathBuf::from(entry.path);
         if path.ends_with(".git") || path.ends_with("__pycache__") {
             continue;
         } else if !survey.holds(&path) {
             found.push(path);
-        } else if entry.file_type()?.is_dir() {
+        } else if entry.kind == Kind::Directory {
             untracked(survey, top, &path, found)?;
         }
     }

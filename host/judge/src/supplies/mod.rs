@@ -2,37 +2,28 @@
 //!
 //! Each comes from the user's checkout or from a fresh install, and never from a worker.
 
+mod digest;
 mod install;
+mod lay_out;
 mod needs;
+mod outdated;
+mod reads;
+mod scripts;
+mod sources;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use alp_engine::{Confinement, Overlay, StandIn};
+use alp_fs::{Kind, UntrustedDir};
 use alp_model::ids::TreeId;
-use alp_model::text::{path_to_text, sha256};
-use alp_workspace::{Checkout, Repository, Snapshots, alternates_of, copy_tree, is_copy_of};
-use anyhow::{Context, Result};
+use alp_workspace::{Checkout, Repository, Snapshots, alternates_of, is_copy_of};
+use anyhow::Result;
 
-use self::needs::Survey;
-use crate::{Judge, Step};
-
-#[derive(Clone)]
-struct Supply {
-    /// From the top of the repository.
-    at: PathBuf,
-    /// If it is a link, it is supplied as one.
-    source: PathBuf,
-}
-
-impl Supply {
-    fn is_directory(&self) -> bool {
-        self.source
-            .symlink_metadata()
-            .is_ok_and(|found| found.is_dir())
-    }
-}
+use self::needs::Purpose;
+use self::sources::Supply;
+use crate::Judge;
 
 #[derive(Default)]
 pub struct Furnishing {
@@ -44,7 +35,7 @@ pub struct Furnishing {
     _locks: Vec<File>,
 }
 
-/// What to furnish.
+/// The view to furnish.
 pub struct Room<'a> {
     pub snapshots: &'a Snapshots,
     /// Its files.
@@ -52,100 +43,82 @@ pub struct Room<'a> {
     pub checkout: &'a Checkout,
     /// Gets what is written to the borrowed directories.
     pub layers: &'a Path,
-    /// The directory in which the work was done, if this is a view of it.
+    /// The directory in which the work was done. A merged tree has none.
     pub workers: Option<&'a Path>,
     /// It may start from the user's build output.
     pub warm: bool,
 }
 
+/// Where a workspace keeps what its worker writes to the borrowed directories.
+fn layers_of(workspace: &Path) -> PathBuf {
+    workspace.with_added_extension("layers")
+}
+
 fn last_change(directory: &Path) -> Option<SystemTime> {
-    let entries = fs::read_dir(directory)
-        .ok()?
-        .flatten()
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let directory = UntrustedDir::open(directory).ok()?;
+    let entries = directory.entries("").ok()?.into_iter();
     entries
-        .flat_map(|entry| entry.metadata())
-        .chain(directory.metadata())
+        .filter(|entry| entry.kind == Kind::Directory)
+        .flat_map(|entry| directory.metadata(entry.path))
+        .chain(directory.metadata(""))
         .flat_map(|found| found.modified())
         .max()
 }
 
 impl Judge<'_> {
     pub fn furnish(&self, room: Room) -> Result<Furnishing> {
-        let Room {
+        self.furnish_for(Purpose::of_view(room.workers), &room)
+    }
+
+    /// For a workspace that was made from `base`.
+    pub fn furnish_workspace(
+        &self,
+        snapshots: &Snapshots,
+        base: &TreeId,
+        checkout: &Checkout,
+    ) -> Result<Furnishing> {
+        let room = Room {
             snapshots,
-            tree,
+            tree: base,
             checkout,
-            ..
-        } = room;
-        let (user, prefix, sandboxed) = (
-            &snapshots.checkout,
-            &self.confinement.rules.prefix,
-            self.confinement.sandboxed,
-        );
-        let survey = Survey {
-            env: &self.engine.env,
-            snapshots,
-            tree,
-            files: &snapshots.files(tree)?,
-            workers: room.workers,
-            in_place: sandboxed,
+            layers: &layers_of(checkout.top()),
+            workers: None,
+            warm: true,
         };
-        let plan = survey.plan(
-            &self.confinement.toolchain.needs,
-            self.confinement
-                .options
-                .setup
-                .as_deref()
-                .map(|command| (command, &**prefix)),
-        )?;
-        let below_prefix = |pattern: &String| match pattern.trim_end_matches('/').contains('/') {
-            true => path_to_text(
-                &Path::new("/")
-                    .join(prefix)
-                    .join(pattern.trim_start_matches("./").trim_start_matches('/')),
-            ),
-            false => pattern.clone(),
-        };
-        let patterns: Vec<_> = self
-            .confinement
-            .options
-            .include
-            .iter()
-            .flatten()
-            .map(below_prefix)
-            .collect();
-        let included = self.borrow(user, user.included(&patterns)?)?;
+        self.furnish_for(Purpose::Workspace, &room)
+    }
+
+    fn furnish_for(&self, purpose: Purpose, room: &Room) -> Result<Furnishing> {
+        let (user, checkout) = (&room.snapshots.checkout, room.checkout);
+        let (top, sandboxed) = (checkout.files()?, self.confinement.sandboxed);
+        let survey = self.survey(room.snapshots, room.tree, purpose)?;
+        let sources = self.sources(&survey, room.warm)?;
 
         let (mut furnishing, mut supplies) = (Furnishing::default(), Vec::new());
-        for install in plan.installs.iter().filter(|_| sandboxed) {
-            let installed = self.install(&survey, install, &included)?;
+        for install in sources.installs.iter().filter(|_| sandboxed) {
+            let installed = self.install(&survey, install, &sources.included)?;
             // So that whatever it built from them is built again.
-            for file in installed
-                .newer
-                .iter()
-                .map(|path| checkout.top().join(path))
-                .filter(|file| {
-                    file.canonicalize().is_ok_and(|real| real == *file) && file.is_file()
-                })
-            {
-                File::open(file)?.set_modified(SystemTime::now())?;
+            for file in installed.newer.iter().flat_map(|path| top.open_file(path)) {
+                file.set_modified(SystemTime::now())?;
             }
             supplies.extend(installed.supplies);
             furnishing._locks.push(installed.lock);
         }
-        supplies.extend(
-            self.borrow(user, plan.borrowed)?
-                .into_iter()
-                .chain(included),
-        );
+        supplies.extend(sources.borrowed.into_iter().chain(sources.included));
         supplies.retain(|supply| survey.is_free(&supply.at));
-        let caches = plan.build_caches.into_iter().filter(|_| room.warm);
-        let caches = self.borrow(user, caches.collect())?;
-        self.lay_out(checkout, supplies, caches, room.layers, &mut furnishing)?;
-        // With no sandbox to give it the checkout's path, an install is good only where it was made.
-        for install in plan.installs.iter().filter(|_| !sandboxed) {
-            self.run_install(install, user, checkout, &furnishing)?;
+        self.lay_out(
+            checkout,
+            supplies,
+            sources.build_caches,
+            room.layers,
+            &mut furnishing,
+        )?;
+        for install in &sources.installs {
+            // With no sandbox to give it the checkout's path, an install is good only where it was made.
+            if !sandboxed {
+                self.run_install(install, user, checkout, &furnishing)?;
+            }
+            install.note_for_merges()?;
         }
         let outputs = furnishing.build_caches.iter().filter_map(|(cache, _)| {
             cache
@@ -167,104 +140,6 @@ impl Judge<'_> {
             .extend(outputs.iter().map(|path| checkout.top().join(path)));
         Ok(furnishing)
     }
-
-    /// Wherever the user's links lead, but never what a sandbox may not read: a worker in place can leave a link too.
-    fn borrow(&self, user: &Checkout, paths: Vec<PathBuf>) -> Result<Vec<Supply>> {
-        let plan = (self.confinement.sandboxed && !paths.is_empty())
-            .then(|| self.engine.sandbox_plan(&self.confinement))
-            .transpose()?;
-        let supply = |at: PathBuf| {
-            let source = user.top().join(&at).canonicalize().ok()?;
-            if plan.as_ref().is_none_or(|plan| plan.shows_all_of(&source)) {
-                return Some(Supply { at, source });
-            }
-            let warning = format!(
-                "{} is left out, since a sandbox may not read all of {}; see sandbox.expose",
-                at.display(),
-                source.display()
-            );
-            if self.engine.is_news(&warning) {
-                (self.on_step)(Step::Warning(warning));
-            }
-            None
-        };
-        Ok(paths.into_iter().filter_map(supply).collect())
-    }
-
-    /// Directories become overlays where that works, and all else is copied. Build output is not worth a copy.
-    fn lay_out(
-        &self,
-        checkout: &Checkout,
-        supplies: Vec<Supply>,
-        caches: Vec<Supply>,
-        layers: &Path,
-        furnishing: &mut Furnishing,
-    ) -> Result<()> {
-        let (top, mut all) = (checkout.top(), Vec::<(Supply, bool)>::new());
-        for (supply, is_cache) in supplies
-            .into_iter()
-            .map(|one| (one, false))
-            .chain(caches.into_iter().map(|one| (one, true)))
-        {
-            let place = top.join(&supply.at);
-            let is_taken = all.iter().any(|(other, _)| {
-                supply.at.starts_with(&other.at) || other.at.starts_with(&supply.at)
-            });
-            // A worker may have put a link or a file on the way.
-            let is_plain = place
-                .ancestors()
-                .take(supply.at.iter().count())
-                .all(|step| {
-                    step.symlink_metadata().map_or(true, |found| {
-                        found.is_dir() || (step == place && !supply.is_directory())
-                    })
-                });
-            let is_there = supply.source.symlink_metadata().is_ok();
-            all.extend((!is_taken && is_plain && is_there).then_some((supply, is_cache)));
-        }
-        let mut overlays = Vec::new();
-        for (supply, is_cache) in all
-            .iter()
-            .filter(|(supply, _)| supply.is_directory() && self.confinement.sandboxed)
-        {
-            let (at, lower) = (top.join(&supply.at), supply.source.canonicalize()?);
-            fs::create_dir_all(&at)?;
-            furnishing
-                .build_caches
-                .extend(is_cache.then(|| (supply.clone(), last_change(&lower))));
-            overlays.push(Overlay {
-                at,
-                layer: layers.join(&sha256(path_to_text(&lower))[..16]),
-                lower,
-            });
-        }
-        if !overlays.is_empty() && self.engine.try_overlays(&overlays).is_ok() {
-            furnishing.overlays = overlays;
-        } else {
-            furnishing.build_caches.clear();
-            all.retain(|(_, is_cache)| !is_cache);
-        }
-        for (supply, _) in all {
-            let place = top.join(&supply.at);
-            let is_new = place.symlink_metadata().is_err()
-                || place
-                    .read_dir()
-                    .is_ok_and(|mut entries| entries.next().is_none());
-            if !furnishing
-                .overlays
-                .iter()
-                .any(|overlay| overlay.at == place)
-            {
-                is_new
-                    .then(|| copy_tree(&supply.source, &place))
-                    .transpose()
-                    .with_context(|| format!("cannot copy {}", supply.source.display()))?;
-                furnishing.open.extend(place.is_dir().then_some(place));
-            }
-            furnishing.supplies.push(supply);
-        }
-        Ok(())
-    }
 }
 
 impl Furnishing {
@@ -280,7 +155,7 @@ impl Furnishing {
         self.supplies.iter().any(|supply| {
             path.starts_with(&supply.at)
                 && (supply.is_directory()
-                    || alp_fs::UntrustedDir::open(top)
+                    || UntrustedDir::open(top)
                         .is_ok_and(|top| is_copy_of(&top, path, &supply.source)))
         })
     }
@@ -311,7 +186,7 @@ impl Furnishing {
                 open: self
                     .open
                     .iter()
-                    .filter(|path| path.canonicalize().is_ok_and(|real| real == **path))
+                    .filter(|path| UntrustedDir::open_resolved(path).is_ok())
                     .cloned()
                     .collect(),
                 overlays: self.overlays.clone(),

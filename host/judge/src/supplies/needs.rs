@@ -3,12 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use alp_fs::{Kind, UntrustedDir, own};
 use alp_globs::Pattern;
 use alp_model::ids::TreeId;
+use alp_model::text::{path_to_text, sha256};
 use alp_plugins::contract::Needs;
 use alp_settings::Environment;
 use alp_workspace::Snapshots;
 use anyhow::Result;
+
+use super::scripts::{can_have_scripts, has_install_script, shapes_dependencies};
 
 /// Lock files of languages that have no preset.
 const OTHER_MANIFESTS: [&str; 2] = ["*.lock", "*[-.]lock.*"];
@@ -21,6 +25,7 @@ pub struct Plan {
     pub installs: Vec<Install>,
 }
 
+#[derive(Default)]
 pub struct Install {
     pub directory: PathBuf,
     pub command: String,
@@ -28,15 +33,44 @@ pub struct Install {
     pub inputs: Vec<(PathBuf, String)>,
     /// Made beforehand, to show the command which names the user has chosen.
     pub expected: Vec<PathBuf>,
+    /// Where to note that it is needed, if only a worker's own install has shown that.
+    pub note: Option<PathBuf>,
+}
+
+impl Install {
+    /// A merged tree has no worker to ask, so its views go by this note. Call it once the install has worked.
+    pub fn note_for_merges(&self) -> std::io::Result<()> {
+        self.note.iter().try_for_each(|note| {
+            own::create_dir_all(note.with_file_name(""))?;
+            own::write(note, "")
+        })
+    }
+}
+
+/// What is furnished.
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    Workspace,
+    /// A view of what was done in this directory.
+    Work(&'a Path),
+    /// A view of a tree that alp made from several.
+    Merge,
+}
+
+impl<'a> Purpose<'a> {
+    pub fn of_view(workers: Option<&'a Path>) -> Self {
+        workers.map_or(Self::Merge, Self::Work)
+    }
 }
 
 pub struct Survey<'a> {
     pub env: &'a Environment,
     pub snapshots: &'a Snapshots,
     pub tree: &'a TreeId,
-    pub files: &'a BTreeMap<PathBuf, String>,
-    /// Where the worker left its own dependencies, if anywhere.
-    pub workers: Option<&'a Path>,
+    pub files: BTreeMap<PathBuf, String>,
+    pub purpose: Purpose<'a>,
+    /// The directory for each [`Install::note`].
+    pub notes: PathBuf,
     /// The tree is shown at the checkout's own path.
     pub in_place: bool,
 }
@@ -53,10 +87,20 @@ fn manifests(needs: &Needs) -> impl Iterator<Item = &str> {
     needs.manifests.iter().map(String::as_str)
 }
 
-fn has_content(directory: &Path) -> bool {
-    directory
-        .read_dir()
-        .is_ok_and(|mut entries| entries.next().is_some())
+/// The user's links are followed.
+fn user_has_content(directory: &Path) -> bool {
+    let entries = UntrustedDir::open(directory).and_then(|directory| directory.entries(""));
+    entries.is_ok_and(|entries| !entries.is_empty())
+}
+
+fn worker_has_content(top: &UntrustedDir, path: &Path) -> bool {
+    top.kind(path) == Some(Kind::Link) || top.entries(path).is_ok_and(|inside| !inside.is_empty())
+}
+
+/// Whether there is a file at `path`, or under it.
+pub fn holds(files: &BTreeMap<PathBuf, String>, path: &Path) -> bool {
+    let first = files.range(path.to_owned()..).next();
+    first.is_some_and(|(first, _)| first.starts_with(path))
 }
 
 impl Survey<'_> {
@@ -87,26 +131,36 @@ impl Survey<'_> {
                 let places = self.places(needs, &homes);
                 let users: Vec<_> = places
                     .iter()
-                    .filter(|place| has_content(&user.top().join(place)))
+                    .filter(|place| user_has_content(&user.top().join(place)))
                     .cloned()
                     .collect();
-                let worker_has_some = self
-                    .workers
-                    .is_some_and(|top| places.iter().any(|place| has_content(&top.join(place))));
-                if setup.is_some() || (users.is_empty() && !worker_has_some) {
+                let note = self.note(root, needs);
+                let worker_has_some = || match self.purpose {
+                    Purpose::Workspace => false,
+                    Purpose::Work(top) => UntrustedDir::open(top).is_ok_and(|top| {
+                        places.iter().any(|place| worker_has_content(&top, place))
+                    }),
+                    Purpose::Merge => note.exists(),
+                };
+                if setup.is_some() || (users.is_empty() && !worker_has_some()) {
                     continue;
                 }
                 let tracked = match &mut tracked {
                     Some(tracked) => tracked,
                     None => tracked.insert(user.tracked(&self.snapshots.path)?),
                 };
-                let theirs = tracked
-                    .iter()
-                    .filter(|path| is_manifest(path) && self.root_of(path, needs) == root);
+                let is_input = |path: &Path| {
+                    (is_manifest(path) && self.root_of(path, needs) == root)
+                        || (shapes_dependencies(path) && path.starts_with(root))
+                };
+                let all = self.files.keys().chain(tracked.iter());
+                let inputs = BTreeSet::from_iter(all.filter(|path| is_input(path)));
+                // Nothing tells what the user's own run of a script read, or when.
                 let is_same = self
                     .snapshots
-                    .unlike_checkout(self.tree, files.iter().copied().chain(theirs))?
-                    .is_empty();
+                    .unlike_checkout(self.tree, inputs.into_iter())?
+                    .is_empty()
+                    && !self.runs_scripts(&files)?;
                 let install = needs
                     .installs
                     .iter()
@@ -117,13 +171,30 @@ impl Survey<'_> {
                     plan.installs.push(Install {
                         directory: root.to_owned(),
                         command: install.command.clone(),
-                        inputs: self.inputs(|path| files.contains(path)),
+                        inputs: self.inputs(|path| is_input(path)),
+                        note: users.is_empty().then_some(note),
                         expected: users,
                     });
                 }
             }
         }
         Ok(plan)
+    }
+
+    fn runs_scripts(&self, manifests: &BTreeSet<&PathBuf>) -> Result<bool> {
+        for path in manifests.iter().filter(|path| can_have_scripts(path)) {
+            let text = self.snapshots.read_file(self.tree, path)?;
+            if text.is_some_and(|text| has_install_script(&text)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn note(&self, root: &Path, needs: &Needs) -> PathBuf {
+        let root = path_to_text(&self.snapshots.checkout.top().join(root));
+        let key = sha256(serde_json::json!([root, needs.directories]).to_string());
+        self.notes.join(format!("setup-{}.needed", &key[..32]))
     }
 
     fn inputs(&self, wanted: impl Fn(&PathBuf) -> bool) -> Vec<(PathBuf, String)> {
@@ -150,8 +221,10 @@ impl Survey<'_> {
         Install {
             directory: directory.to_owned(),
             command: command.to_owned(),
-            inputs: self.inputs(|path| is_manifest(path) || named.contains(path)),
-            expected: Vec::new(),
+            inputs: self.inputs(|path| {
+                is_manifest(path) || shapes_dependencies(path) || named.contains(path)
+            }),
+            ..Install::default()
         }
     }
 
@@ -201,10 +274,7 @@ impl Survey<'_> {
     }
 
     pub fn holds(&self, path: &Path) -> bool {
-        self.files
-            .range(path.to_owned()..)
-            .next()
-            .is_some_and(|(first, _)| first.starts_with(path))
+        holds(&self.files, path)
     }
 
     /// The user's directories that `glob` names, from `home`.
@@ -213,12 +283,9 @@ impl Survey<'_> {
         for step in glob.split('/') {
             let is_meant = matches([step]);
             let entries = found.iter().flat_map(|directory| {
-                top.join(directory)
-                    .read_dir()
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|entry| directory.join(entry.file_name()))
+                let entries = UntrustedDir::open(top.join(directory)).and_then(|it| it.entries(""));
+                let entries = entries.unwrap_or_default().into_iter();
+                entries.map(|entry| directory.join(entry.path))
             });
             found = entries
                 .filter(|path| is_meant(path) && top.join(path).is_dir())

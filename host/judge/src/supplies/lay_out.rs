@@ -1,0 +1,110 @@
+//! Putting supplies into a workspace or a view.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use alp_engine::Overlay;
+use alp_fs::{Kind, UntrustedDir};
+use alp_model::text::{path_to_text, sha256};
+use alp_workspace::Checkout;
+use anyhow::{Context, Result};
+
+use super::outdated::spoil;
+use super::{Furnishing, Supply, last_change};
+use crate::Judge;
+
+impl Supply {
+    /// Where, among `layers`, an overlay keeps what is written to it.
+    pub(super) fn layer(&self, layers: &Path) -> PathBuf {
+        layers.join(&sha256(path_to_text(&self.source))[..16])
+    }
+
+    /// The directory that holds its source, and the source's name there.
+    pub(super) fn open_source(&self) -> io::Result<(UntrustedDir, &Path)> {
+        let parts = self.source.parent().zip(self.source.file_name());
+        let (parent, name) = parts.ok_or(ErrorKind::InvalidInput)?;
+        Ok((UntrustedDir::open_resolved(parent)?, Path::new(name)))
+    }
+
+    /// A worker may have put a link or a file on the way.
+    fn fits_in(&self, top: &UntrustedDir) -> bool {
+        self.at.ancestors().all(|step| {
+            top.kind(step).is_none_or(|kind| {
+                kind == Kind::Directory || (step == self.at && !self.is_directory())
+            })
+        })
+    }
+
+    fn copy_to(&self, top: &UntrustedDir) -> io::Result<()> {
+        let (parent, name) = self.open_source()?;
+        parent.copy_tree(name, top, &self.at)?;
+        self.outdated.iter().try_for_each(|file| spoil(top, file))
+    }
+}
+
+impl Judge<'_> {
+    /// Directories become overlays where that works, and all else is copied. Build output is not worth a copy.
+    pub(super) fn lay_out(
+        &self,
+        checkout: &Checkout,
+        supplies: Vec<Supply>,
+        caches: Vec<Supply>,
+        layers: &Path,
+        furnishing: &mut Furnishing,
+    ) -> Result<()> {
+        let (top, mut all) = (checkout.files()?, Vec::<(Supply, bool)>::new());
+        let supplies = supplies.into_iter().map(|one| (one, false));
+        for (supply, is_cache) in supplies.chain(caches.into_iter().map(|one| (one, true))) {
+            let is_taken = all.iter().any(|(other, _)| {
+                supply.at.starts_with(&other.at) || other.at.starts_with(&supply.at)
+            });
+            if !is_taken && supply.fits_in(&top) && supply.source.symlink_metadata().is_ok() {
+                all.push((supply, is_cache));
+            }
+        }
+        let mut overlays = Vec::new();
+        for (supply, is_cache) in &all {
+            if !(self.confinement.sandboxed && supply.is_directory() && supply.outdated.is_empty())
+            {
+                continue;
+            }
+            top.create_dir_all(&supply.at)?;
+            furnishing
+                .build_caches
+                .extend(is_cache.then(|| (supply.clone(), last_change(&supply.source))));
+            overlays.push(Overlay {
+                at: checkout.top().join(&supply.at),
+                layer: supply.layer(layers),
+                lower: supply.source.clone(),
+            });
+        }
+        if !overlays.is_empty() && self.engine.try_overlays(&overlays).is_ok() {
+            furnishing.overlays = overlays;
+        } else {
+            furnishing.build_caches.clear();
+            all.retain(|(_, is_cache)| !is_cache);
+        }
+        for (supply, _) in all {
+            let place = checkout.top().join(&supply.at);
+            if !furnishing
+                .overlays
+                .iter()
+                .any(|overlay| overlay.at == place)
+            {
+                let is_new = top.kind(&supply.at).is_none()
+                    || top
+                        .entries(&supply.at)
+                        .is_ok_and(|inside| inside.is_empty());
+                if is_new {
+                    let copied = supply.copy_to(&top);
+                    copied.with_context(|| format!("cannot copy {}", supply.source.display()))?;
+                }
+                furnishing
+                    .open
+                    .extend(top.is_dir(&supply.at).then_some(place));
+            }
+            furnishing.supplies.push(supply);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! Included files that the worker has built anew.
+//!
+//! The user's copy of such a file was built from other sources, and the worker's copy proves
+//! nothing. Leaving it out would let a worker drop an included test. So a view gets a file that no
+//! tool accepts, and that any build replaces.
+
+use std::fs::Metadata;
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use alp_fs::{Kind, UntrustedDir};
+use alp_globs::Pattern;
+use anyhow::Result;
+
+use super::{Supply, layers_of};
+
+/// Settings, data and caches. They are built from no source, so the user's copy stays right.
+const NOT_BUILT: [&str; 9] = [
+    "*.db",
+    "*.db-*",
+    "*.env",
+    "*.log",
+    "*.pyc",
+    "*.sqlite*",
+    ".env*",
+    "*.cache",
+    "*.pid",
+];
+/// A larger file counts as changed once it has been written.
+const MAX_COMPARED_BYTES: u64 = 64 << 20;
+
+const NOTICE: &str = ")]} The worker changed this included file, so alp withholds the old one. Build it in the check.\n";
+
+/// Those of the supply's files, from the top of the repository.
+pub fn outdated_files(supply: &Supply, workspace: &Path) -> Result<Vec<PathBuf>> {
+    let (copies, (users, name)) = (UntrustedDir::open(workspace)?, supply.open_source()?);
+    let layer = UntrustedDir::open(supply.layer(&layers_of(workspace)).join("upper")).ok();
+    // No worker can write this file, so it tells when the workspace was made.
+    let made = copies
+        .metadata(".git/config")
+        .map_or((0, 0), |status| changed_at(&status));
+    let is_copied = copies
+        .entries(&supply.at)
+        .is_ok_and(|inside| !inside.is_empty());
+    let not_built = NOT_BUILT.map(Pattern::new);
+
+    let (mut changed, mut removed) = (Vec::new(), Vec::new());
+    for entry in users.walk(name, |_| true).flatten() {
+        let inside = entry.path.strip_prefix(name)?;
+        let path: PathBuf = supply.at.join(inside).components().collect();
+        if entry.kind != Kind::File || not_built.iter().any(|pattern| pattern.covers(&path)) {
+            continue;
+        }
+        let Ok(original) = users.metadata(&entry.path) else {
+            continue;
+        };
+        let differs = |directory: &UntrustedDir, path: &Path| {
+            let [ours, theirs] = [(&users, &*entry.path), (directory, path)]
+                .map(|(directory, path)| directory.read(path, MAX_COMPARED_BYTES).ok());
+            ours.is_none() || ours != theirs
+        };
+        // Otherwise a difference from the worker's copy may be the user's own doing.
+        let is_as_copied = changed_at(&original) <= made;
+        if let Some(layer) = &layer
+            && layer.is_file(inside)
+        {
+            changed.extend(differs(layer, inside).then_some(path));
+        } else if let Ok(copy) = copies.metadata(&path) {
+            let is_written = (copy.len(), copy.modified()?)
+                != (original.len(), original.modified()?)
+                && (is_as_copied || (copy.mtime(), copy.mtime_nsec()) >= made);
+            changed.extend((is_written && differs(&copies, &path)).then_some(path));
+        } else if (is_copied && is_as_copied)
+            || layer.as_ref().is_some_and(|layer| hides(layer, inside))
+        {
+            removed.push(path);
+        }
+    }
+    // A worker that only cleaned up has built nothing.
+    if !changed.is_empty() {
+        changed.extend(removed);
+    }
+    Ok(changed)
+}
+
+fn changed_at(status: &Metadata) -> (i64, i64) {
+    (status.ctime(), status.ctime_nsec())
+}
+
+/// Whether an overlay's layer says that `path` was removed.
+fn hides(layer: &UntrustedDir, path: &Path) -> bool {
+    path.ancestors().any(|step| match layer.kind(step) {
+        Some(Kind::Directory) => layer.is_opaque(step),
+        found => found.is_some(),
+    })
+}
+
+/// It keeps its mode, and is older than any source.
+pub fn spoil(view: &UntrustedDir, path: &Path) -> io::Result<()> {
+    let mode = view.metadata(path)?.mode();
+    view.remove_file(path)?;
+    let mut file = view.create_new(path, mode & 0o777)?;
+    file.write_all(NOTICE.as_bytes())?;
+    file.set_modified(UNIX_EPOCH)
+}

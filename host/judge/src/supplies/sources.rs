@@ -1,0 +1,143 @@
+//! Where each thing that a tree is furnished with comes from.
+
+use std::path::{Path, PathBuf};
+
+use alp_model::ids::TreeId;
+use alp_model::text::{listed, path_to_text};
+use alp_workspace::Snapshots;
+use anyhow::Result;
+
+use super::needs::{Install, Purpose, Survey};
+use super::outdated::outdated_files;
+use crate::{Judge, Step};
+
+#[derive(Clone)]
+pub struct Supply {
+    /// From the top of the repository.
+    pub at: PathBuf,
+    /// The links above it are resolved. If it is a link itself, it is supplied as one.
+    pub source: PathBuf,
+    /// Its files that the worker has built anew, from the top of the repository.
+    pub outdated: Vec<PathBuf>,
+}
+
+impl Supply {
+    pub fn new(at: PathBuf, source: PathBuf) -> Self {
+        Self {
+            at,
+            source,
+            outdated: Vec::new(),
+        }
+    }
+
+    pub fn is_directory(&self) -> bool {
+        self.source
+            .symlink_metadata()
+            .is_ok_and(|found| found.is_dir())
+    }
+}
+
+pub struct Sources {
+    pub installs: Vec<Install>,
+    /// The user's own dependencies.
+    pub borrowed: Vec<Supply>,
+    pub included: Vec<Supply>,
+    pub build_caches: Vec<Supply>,
+}
+
+impl Judge<'_> {
+    pub(super) fn survey<'a>(
+        &'a self,
+        snapshots: &'a Snapshots,
+        tree: &'a TreeId,
+        purpose: Purpose<'a>,
+    ) -> Result<Survey<'a>> {
+        Ok(Survey {
+            env: &self.engine.env,
+            snapshots,
+            tree,
+            files: snapshots.files(tree)?,
+            purpose,
+            notes: self.engine.home.executions(),
+            in_place: self.confinement.sandboxed,
+        })
+    }
+
+    /// It changes nothing and runs no install. There are build caches only if `warm`.
+    pub(super) fn sources(&self, survey: &Survey, warm: bool) -> Result<Sources> {
+        let (user, confinement) = (&survey.snapshots.checkout, &self.confinement);
+        let setup = confinement.options.setup.as_deref();
+        let setup = setup.map(|command| (command, &*confinement.rules.prefix));
+        let plan = survey.plan(&confinement.toolchain.needs, setup)?;
+        let included = user.included(&self.include_patterns())?;
+        let caches = if warm { plan.build_caches } else { Vec::new() };
+
+        let paths = [plan.borrowed, included, caches];
+        let sandbox = (confinement.sandboxed && paths.iter().any(|some| !some.is_empty()))
+            .then(|| self.engine.sandbox_plan(confinement))
+            .transpose()?;
+        // Follow the user's links, but never to what a sandbox may not read: a worker in place can leave a link too.
+        let borrow = |at: PathBuf| {
+            let source = user.top().join(&at).canonicalize().ok()?;
+            if sandbox
+                .as_ref()
+                .is_none_or(|plan| plan.shows_all_of(&source))
+            {
+                return Some(Supply::new(at, source));
+            }
+            self.warn_once(format!(
+                "{} is left out, since a sandbox may not read all of {}; see sandbox.expose",
+                at.display(),
+                source.display()
+            ));
+            None
+        };
+        let [borrowed, mut included, build_caches] =
+            paths.map(|paths| Vec::from_iter(paths.into_iter().filter_map(&borrow)));
+
+        if let Purpose::Work(workspace) = survey.purpose
+            && workspace != user.top()
+        {
+            let needs = confinement.toolchain.needs.iter();
+            let dependencies: Vec<_> = needs.flat_map(|needs| &needs.directories).collect();
+            for supply in &mut included {
+                let is_dependency = dependencies.iter().any(|name| supply.at.ends_with(name));
+                if !is_dependency && survey.is_free(&supply.at) {
+                    supply.outdated = outdated_files(supply, workspace)?;
+                }
+            }
+        }
+        let outdated = Vec::from_iter(included.iter().flat_map(|supply| &supply.outdated));
+        if !outdated.is_empty() {
+            self.warn_once(format!(
+                "the worker changed included files, so the criteria cannot use your copies and must build them anew: {}",
+                listed(&outdated, 10)
+            ));
+        }
+        Ok(Sources {
+            installs: plan.installs,
+            borrowed,
+            included,
+            build_caches,
+        })
+    }
+
+    /// `scope.include`, as a `.gitignore` at the top of the repository would say it.
+    fn include_patterns(&self) -> Vec<String> {
+        let workspace = Path::new("/").join(&self.confinement.rules.prefix);
+        let from_top = |pattern: &String| match pattern.trim_end_matches('/').contains('/') {
+            true => path_to_text(
+                &workspace.join(pattern.trim_start_matches("./").trim_start_matches('/')),
+            ),
+            false => pattern.clone(),
+        };
+        let patterns = self.confinement.options.include.iter().flatten();
+        patterns.map(from_top).collect()
+    }
+
+    fn warn_once(&self, warning: String) {
+        if self.engine.is_news(&warning) {
+            (self.on_step)(Step::Warning(warning));
+        }
+    }
+}
