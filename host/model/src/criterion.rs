@@ -164,6 +164,24 @@ impl CriterionResult {
         Judgement::new(verdict, self.findings)
     }
 
+    /// Empty unless it stands in the way.
+    pub fn reasons(&self) -> Vec<String> {
+        let label = format!("{} {}", self.ac_id, self.verdict);
+        match self.verdict {
+            CriterionVerdict::Pass | CriterionVerdict::Guidance => Vec::new(),
+            _ if !self.findings.is_empty() => self
+                .findings
+                .iter()
+                .map(|finding| format!("{label}: {finding}"))
+                .collect(),
+            _ if self.timed_out => vec![format!("{label}: timed out")],
+            _ => vec![
+                self.exit_code
+                    .map_or(label.clone(), |code| format!("{label}: exit {code}")),
+            ],
+        }
+    }
+
     pub fn failed(&self) -> bool {
         matches!(
             self.verdict,

@@ -45,8 +45,8 @@ id!(ExecutionId, "exec_");
 id!(RequestId, "req_");
 id!(ThreadId, "thread_");
 
-/// A git tree's id, in hex.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// A git tree's id, in hex. It is empty only for a directory that git does not know.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TreeId(pub String);
 
 impl fmt::Display for TreeId {

@@ -1,5 +1,6 @@
 //! alp's rules as plain values and functions. No I/O happens here, and time is passed in.
 
+pub mod action;
 mod code;
 pub mod cost;
 pub mod criterion;
@@ -10,6 +11,7 @@ pub mod evaluation;
 pub mod evidence;
 pub mod gate;
 pub mod ids;
+pub mod judgement;
 pub mod limits;
 pub mod network;
 pub mod particulars;

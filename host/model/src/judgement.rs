@@ -1,0 +1,187 @@
+//! The one rule that says what a pass is. Attempts, reviews, merges and delegations all end here.
+
+use serde::{Deserialize, Serialize};
+
+use crate::action::{CheckList, StepKey};
+use crate::criterion::CriterionResult;
+use crate::evaluation::{Finding, Verdict};
+use crate::gate::CriterionVerdict;
+use crate::ids::TreeId;
+use crate::run::Review;
+
+/// Under this id a broken path rule stands among results, and is waived.
+pub const PATH_RULES: &str = "alp-paths";
+
+/// What alp found out about one tree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Judgement {
+    /// None where there is no snapshot.
+    pub base: Option<TreeId>,
+    pub tree: Option<TreeId>,
+    pub results: Vec<KeyedResult>,
+    /// Broken path rules, and new ways to run code.
+    pub violations: Vec<Finding>,
+    /// What the search for weakened checks came to under the task's `on_tamper`, if there was one.
+    pub tamper: Option<Verdict>,
+    /// Why the changes, or what the checks wrote, are not known.
+    pub trouble: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KeyedResult {
+    /// None unless it is a command's.
+    pub key: Option<StepKey>,
+    pub result: CriterionResult,
+}
+
+impl KeyedResult {
+    /// A person's decision waives a failure by this name.
+    pub fn name(&self) -> &str {
+        self.key.as_ref().map_or(&self.result.ac_id, |key| &key.0)
+    }
+}
+
+impl Judgement {
+    /// The commands among `results` ran as `lists`.
+    pub fn of(results: &[CriterionResult], lists: &[CheckList]) -> Self {
+        let steps = || {
+            lists
+                .iter()
+                .flat_map(|list| list.steps().iter().zip(list.keys()))
+        };
+        let keyed = |result: &CriterionResult| KeyedResult {
+            key: steps()
+                .find(|(step, _)| step.id == result.ac_id && Some(&step.run) == result.cmd.as_ref())
+                .map(|(_, key)| key.clone()),
+            result: result.clone(),
+        };
+        Self {
+            results: results.iter().map(keyed).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// A pass needs something that passed, and nothing that failed or is unknown.
+    pub fn verdict(&self) -> Verdict {
+        use CriterionVerdict::{Error, Fail, HardStop, NeedsPerson, Pass};
+        let of_results = |verdict| {
+            self.results
+                .iter()
+                .any(|keyed| keyed.result.verdict == verdict)
+        };
+        let any = |verdict| of_results(verdict) || self.tamper.map(Into::into) == Some(verdict);
+        if !self.violations.is_empty() || any(HardStop) {
+            Verdict::HardStop
+        } else if self.trouble.is_some() || any(Error) {
+            Verdict::Unknown
+        } else if any(NeedsPerson) {
+            Verdict::NeedsPerson
+        } else if any(Fail) {
+            Verdict::Fail
+        } else if of_results(Pass) {
+            Verdict::Pass
+        } else {
+            Verdict::Unknown
+        }
+    }
+
+    /// Gives the guidance criteria the verdicts that a reviewer gave them.
+    pub fn take_review(&mut self, review: &Review) {
+        for KeyedResult { result, .. } in &mut self.results {
+            let reviewed = review
+                .criteria
+                .iter()
+                .find(|reviewed| reviewed.ac_id == result.ac_id);
+            result.verdict = reviewed.map_or(result.verdict, |reviewed| reviewed.verdict);
+        }
+    }
+
+    pub fn is_pass(&self) -> bool {
+        self.verdict() == Verdict::Pass
+    }
+
+    /// The results that stand in the way.
+    pub fn obstacles(&self) -> impl Iterator<Item = &KeyedResult> {
+        let is_obstacle = |keyed: &&KeyedResult| {
+            !matches!(
+                keyed.result.verdict,
+                CriterionVerdict::Pass | CriterionVerdict::Guidance
+            )
+        };
+        self.results.iter().filter(is_obstacle)
+    }
+
+    /// The names of all that a reader of it has seen fail.
+    pub fn failures(&self) -> impl Iterator<Item = &str> {
+        let rules = (!self.violations.is_empty()).then_some(PATH_RULES);
+        self.obstacles().map(KeyedResult::name).chain(rules)
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use CriterionVerdict::{Error, Fail, Guidance, HardStop, NeedsPerson, Pass};
+
+    use super::*;
+
+    pub fn judgement(verdicts: &[CriterionVerdict]) -> Judgement {
+        let result = |verdict: &CriterionVerdict| CriterionResult {
+            verdict: *verdict,
+            ..CriterionResult::default()
+        };
+        Judgement::of(&Vec::from_iter(verdicts.iter().map(result)), &[])
+    }
+
+    #[test]
+    fn the_worst_result_decides_and_nothing_at_all_is_no_pass() {
+        for (verdicts, expected) in [
+            (&[Pass, Guidance][..], Verdict::Pass),
+            (&[], Verdict::Unknown),
+            (&[Guidance], Verdict::Unknown),
+            (&[Pass, Fail], Verdict::Fail),
+            (&[Fail, NeedsPerson], Verdict::NeedsPerson),
+            (&[Fail, Error], Verdict::Unknown),
+            (&[Error, HardStop], Verdict::HardStop),
+        ] {
+            assert_eq!(judgement(verdicts).verdict(), expected, "{verdicts:?}");
+        }
+    }
+
+    #[test]
+    fn what_alp_saw_itself_counts_beside_the_criteria() {
+        let pass = || judgement(&[Pass]);
+        let verdicts = [
+            Judgement {
+                violations: vec![Finding::new("forbidden")],
+                ..pass()
+            },
+            Judgement {
+                trouble: Some("no snapshot".to_owned()),
+                ..pass()
+            },
+            Judgement {
+                tamper: Some(Verdict::Fail),
+                ..pass()
+            },
+            Judgement {
+                tamper: Some(Verdict::Pass),
+                ..pass()
+            },
+            Judgement {
+                tamper: Some(Verdict::Pass),
+                ..judgement(&[])
+            },
+        ]
+        .map(|judgement| judgement.verdict());
+        assert_eq!(
+            verdicts,
+            [
+                Verdict::HardStop,
+                Verdict::Unknown,
+                Verdict::Fail,
+                Verdict::Pass,
+                Verdict::Unknown
+            ]
+        );
+    }
+}
