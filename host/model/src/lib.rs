@@ -15,6 +15,7 @@ pub mod judgement;
 pub mod limits;
 pub mod network;
 pub mod particulars;
+pub mod promise;
 pub mod queue;
 mod redact;
 pub mod run;

@@ -8,6 +8,7 @@ mod database;
 mod documents;
 mod evidence;
 mod executions;
+mod judgements;
 mod lifeline;
 mod queues;
 mod roots;
@@ -25,6 +26,7 @@ use anyhow::{Context, Result};
 
 pub use changes::Changes;
 pub use database::Store;
+pub use judgements::Subject;
 pub use lifeline::{Lifeline, Listening, Waited};
 pub use roots::{RootExecution, RootSpec};
 pub use upkeep::Health;

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::executions::records;
 use crate::{Lifeline, Store};
 
-fn key(directory: &Path) -> String {
+pub(crate) fn key(directory: &Path) -> String {
     path_to_text(&directory.canonicalize().unwrap_or(directory.into()))
 }
 
@@ -70,7 +70,7 @@ impl Store {
         )
     }
 
-    fn change(&self, statement: &str, values: impl rusqlite::Params) -> Result<()> {
+    pub(crate) fn change(&self, statement: &str, values: impl rusqlite::Params) -> Result<()> {
         self.write(|transaction| Ok(transaction.execute(statement, values).map(drop)?))
     }
 }

@@ -58,7 +58,21 @@ CREATE TABLE queue_items (
 );
 ";
 
-const MIGRATIONS: &[&str] = &[SESSIONS, RUNS, QUEUES];
+/// A judgement's subject is an attempt's directory, an execution or a commit. A promise is known by its last commit.
+const JUDGEMENTS: &str = "
+CREATE TABLE judgements (
+    subject TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+);
+CREATE TABLE promises (
+    run TEXT NOT NULL,
+    last_commit TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (run, last_commit)
+);
+";
+
+const MIGRATIONS: &[&str] = &[SESSIONS, RUNS, QUEUES, JUDGEMENTS];
 
 pub(crate) const VERSION: u32 = MIGRATIONS.len() as u32;
 
