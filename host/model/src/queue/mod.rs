@@ -1,5 +1,6 @@
 //! The record of a backlog.
 
+mod news;
 mod order;
 mod schedule;
 
@@ -7,6 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use news::{MergeNews, Setback};
 pub use order::{Disorder, Needs};
 pub use schedule::{Next, Paused, Room, next};
 

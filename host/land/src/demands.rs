@@ -1,0 +1,108 @@
+//! Which lists a tree must pass, and which of their steps count.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use alp_model::action::{CheckList, StepKey};
+
+/// One list that a line must pass.
+#[derive(Clone)]
+pub struct Demand<'a> {
+    pub task: &'a str,
+    pub list: &'a CheckList,
+    /// The steps whose results count, in order. Those before the last still run, as they may build what it tests.
+    pub counted: Vec<usize>,
+    /// The first place in the line at which it must hold: 0 is the base, and 1 the first work.
+    pub since: usize,
+    /// It is excused if the base itself fails it.
+    pub is_excusable: bool,
+}
+
+/// What a task that has landed, or is in the line, asks of later work.
+pub struct Claim<'a> {
+    pub run: &'a str,
+    pub task: &'a str,
+    pub lists: &'a [CheckList],
+    pub waives: Vec<&'a str>,
+    pub since: usize,
+    pub is_excusable: bool,
+}
+
+impl Demand<'_> {
+    pub fn keys(&self) -> impl Iterator<Item = &StepKey> {
+        self.counted.iter().map(|step| &self.list.keys()[*step])
+    }
+
+    /// The list without the steps that follow the last one that counts.
+    pub fn to_run(&self) -> CheckList {
+        self.list
+            .first(self.counted.last().map_or(0, |last| last + 1))
+    }
+}
+
+/// What a work must pass when it lands: all that no person has waived.
+pub fn own<'a>(
+    task: &'a str,
+    lists: &'a [CheckList],
+    waived: &BTreeSet<String>,
+    since: usize,
+) -> Vec<Demand<'a>> {
+    let demand = |list: &'a CheckList| Demand {
+        task,
+        list,
+        counted: (0..list.keys().len())
+            .filter(|step| !waived.contains(&list.keys()[*step].0))
+            .collect(),
+        since,
+        is_excusable: false,
+    };
+    lists
+        .iter()
+        .map(demand)
+        .filter(|demand| !demand.counted.is_empty())
+        .collect()
+}
+
+/// What `claims`, oldest first, still ask for. Equal lists stand once, under the oldest.
+pub fn promised<'a>(claims: Vec<Claim<'a>>, excused: &HashSet<StepKey>) -> Vec<Demand<'a>> {
+    let (mut waived, mut runs, mut demands) = (HashSet::new(), HashSet::new(), Vec::new());
+    for claim in claims.into_iter().rev() {
+        waived.extend(claim.waives);
+        // Later work of the same run takes the place of its earlier work.
+        if !runs.insert(claim.run) {
+            continue;
+        }
+        for list in claim.lists.iter().rev() {
+            let counts = |step: &usize| {
+                let key = &list.keys()[*step];
+                let is_excused = claim.is_excusable && excused.contains(key);
+                !(list.steps()[*step].may_lapse || waived.contains(&*key.0) || is_excused)
+            };
+            demands.push(Demand {
+                task: claim.task,
+                list,
+                counted: (0..list.keys().len()).filter(counts).collect(),
+                since: claim.since,
+                is_excusable: claim.is_excusable,
+            });
+        }
+    }
+    distinct(
+        demands
+            .into_iter()
+            .rev()
+            .filter(|demand| !demand.counted.is_empty()),
+    )
+}
+
+/// Keeps the first of those that ask for the same.
+pub fn distinct<'a>(demands: impl Iterator<Item = Demand<'a>>) -> Vec<Demand<'a>> {
+    let (mut places, mut kept) = (HashMap::new(), Vec::<Demand>::new());
+    for demand in demands {
+        let list = demand.list;
+        let keys = Vec::from_iter(demand.counted.iter().map(|step| &list.keys()[*step]));
+        if *places.entry(keys).or_insert(kept.len()) == kept.len() {
+            kept.push(demand);
+        }
+    }
+    kept
+}

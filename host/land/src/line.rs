@@ -1,0 +1,571 @@
+//! A base commit and an ordered list of accepted work. A branch's next tip is derived from the two.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use alp_model::Error;
+use alp_model::action::{Action, StepKey};
+use alp_model::criterion::CriterionResult;
+use alp_model::gate::CriterionVerdict;
+use alp_model::ids::TreeId;
+use alp_model::judgement::{Judgement, KeyedResult};
+use alp_model::promise::Promise;
+use alp_model::queue::Setback;
+use alp_model::text::listed;
+use anyhow::Result;
+
+use crate::demands::{self, Claim, Demand};
+use crate::{Accepted, Part, Site, blame};
+
+/// A place in it is 0 for the base, and 1 for the first work.
+pub struct Line<'a> {
+    site: &'a dyn Site,
+    /// The commit and its tree.
+    base: (String, TreeId),
+    /// The promises of the base's history, oldest first, each with its commit.
+    inherited: Vec<(Promise, String)>,
+    entries: Vec<Entry>,
+    /// The runs whose promises are never excused.
+    required: HashSet<String>,
+    /// Promises of other runs that the base breaks by itself.
+    excused: HashSet<StepKey>,
+    excuses: Vec<String>,
+    /// Steps that some work has broken. Each newcomer is held to them at once.
+    watched: HashSet<StepKey>,
+    passed: RefCell<HashMap<TreeId, HashMap<StepKey, CriterionResult>>>,
+}
+
+struct Entry {
+    work: Accepted,
+    part: Part,
+    /// Its evaluators' results on the merge.
+    evaluated: Vec<CriterionResult>,
+    /// Once it is committed: its promise, and the commit that ends it.
+    committed: Option<(Promise, String)>,
+}
+
+/// A commit whose tree has passed every promise of its history. A branch moves to no other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verified {
+    commit: String,
+    new_commits: usize,
+    excuses: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refusal {
+    /// The run whose work is at fault. None if the base is.
+    pub run: Option<String>,
+    pub conflicts: Vec<PathBuf>,
+    pub setback: Setback,
+    /// Why the work could not be merged or committed at all.
+    pub error: Option<Error>,
+}
+
+impl Verified {
+    pub fn commit(&self) -> &str {
+        &self.commit
+    }
+
+    pub fn new_commits(&self) -> usize {
+        self.new_commits
+    }
+
+    /// The promises of other runs that it was not held to, since the base broke them already.
+    pub fn excuses(&self) -> &[String] {
+        &self.excuses
+    }
+}
+
+impl Refusal {
+    fn of(work: Option<&Accepted>, setback: Setback) -> Self {
+        Self {
+            run: work.map(|work| work.work().run.clone()),
+            conflicts: Vec::new(),
+            setback,
+            error: None,
+        }
+    }
+
+    fn of_error(work: &Accepted, error: &anyhow::Error) -> Self {
+        let error = Error::of(error.as_ref());
+        let setback = Setback::unknown(error.to_string());
+        Self {
+            error: Some(error),
+            ..Self::of(Some(work), setback)
+        }
+    }
+}
+
+impl<'a> Line<'a> {
+    pub fn on(site: &'a dyn Site, base: &str) -> Result<Self> {
+        let line = Self {
+            inherited: site.promises_on(base)?,
+            ..Self::bare(site, base, site.tree_of(base)?)
+        };
+        site.judgement_of(base)?
+            .iter()
+            .for_each(|judgement| line.learn(judgement));
+        Ok(line)
+    }
+
+    /// With no promises, for work that goes to no branch. Git shows `head` to its checks.
+    pub fn bare(site: &'a dyn Site, head: &str, tree: TreeId) -> Self {
+        Self {
+            site,
+            base: (head.to_owned(), tree),
+            inherited: Vec::new(),
+            entries: Vec::new(),
+            required: HashSet::new(),
+            excused: HashSet::new(),
+            excuses: Vec::new(),
+            watched: HashSet::new(),
+            passed: RefCell::default(),
+        }
+    }
+
+    pub fn require(&mut self, runs: impl Iterator<Item = String>) {
+        self.required.extend(runs);
+    }
+
+    /// Starts again on another base, with no work.
+    pub(crate) fn restart(&mut self, base: &str) -> Result<()> {
+        let new = Self::on(self.site, base)?;
+        *self = Self {
+            required: std::mem::take(&mut self.required),
+            watched: std::mem::take(&mut self.watched),
+            ..new
+        };
+        Ok(())
+    }
+
+    pub(crate) fn base(&self) -> &str {
+        &self.base.0
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.entries.truncate(len);
+    }
+
+    /// The last commit.
+    pub(crate) fn tip(&self) -> &str {
+        self.head_at(self.len())
+    }
+
+    /// Each run that the base has, with its commit.
+    pub(crate) fn landed(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.inherited
+            .iter()
+            .map(|(promise, commit)| (&*promise.run, &**commit))
+    }
+
+    /// Makes the tip the base. Call once a branch has moved there.
+    pub(crate) fn advance(&mut self) {
+        self.base = (self.tip().to_owned(), self.tree_at(self.len()).clone());
+        self.inherited
+            .extend(self.entries.drain(..).filter_map(|entry| entry.committed));
+        self.passed.get_mut().retain(|tree, _| *tree == self.base.1);
+    }
+
+    fn tree_at(&self, place: usize) -> &TreeId {
+        self.entries[..place]
+            .last()
+            .map_or(&self.base.1, |entry| &entry.part.tree)
+    }
+
+    fn head_at(&self, place: usize) -> &str {
+        let mut commits = self.entries[..place]
+            .iter()
+            .rev()
+            .filter_map(|entry| entry.committed.as_ref());
+        commits.next().map_or(&self.base.0, |(_, commit)| commit)
+    }
+
+    /// Merges `batch` onto the line, as far as it goes without a conflict, and gives how many that was.
+    /// They must pass their own criteria on the merged tree. On a refusal the line keeps none of
+    /// them, and nothing from the work at fault on.
+    pub fn add(&mut self, batch: &[Accepted]) -> Result<Result<usize, Refusal>> {
+        let before = self.len();
+        for work in batch {
+            match self.merge(work) {
+                Ok(()) => {}
+                Err(refusal) if self.len() == before => return Ok(Err(refusal)),
+                // What it conflicts with may yet fail.
+                Err(_) => break,
+            }
+        }
+        let judged = self.tree_at(self.len()).clone();
+        self.entries[before..]
+            .iter_mut()
+            .for_each(|entry| entry.part.judged = judged.clone());
+        let refusal = match self.hold_to(|line| line.asked_of_newcomers(before))? {
+            None => self.evaluate(before)?,
+            refusal => refusal,
+        };
+        if refusal.is_some() {
+            self.truncate(before);
+        }
+        Ok(refusal.map_or_else(|| Ok(self.len() - before), Err))
+    }
+
+    fn merge(&mut self, work: &Accepted) -> Result<(), Refusal> {
+        let onto = self.tree_at(self.len()).clone();
+        let merged = self.site.merge(work.work(), &onto);
+        let (tree, conflicts) = merged.map_err(|error| Refusal::of_error(work, &error))?;
+        if !conflicts.is_empty() {
+            let reasons = vec![format!(
+                "it conflicts with the branch in {}",
+                listed(&conflicts, 10)
+            )];
+            return Err(Refusal {
+                conflicts,
+                ..Refusal::of(
+                    Some(work),
+                    Setback {
+                        reasons,
+                        ..Setback::default()
+                    },
+                )
+            });
+        }
+        work.judgement()
+            .into_iter()
+            .for_each(|judgement| self.learn(judgement));
+        self.entries.push(Entry {
+            work: work.clone(),
+            part: Part {
+                onto,
+                judged: tree.clone(),
+                tree,
+            },
+            evaluated: Vec::new(),
+            committed: None,
+        });
+        Ok(())
+    }
+
+    /// What all that lies before `place` in the line asks of the work there.
+    fn promised_before(&self, place: usize) -> Vec<Demand<'_>> {
+        let of_base = self.inherited.iter().map(|(promise, _)| Claim {
+            run: &promise.run,
+            task: &promise.task,
+            lists: &promise.lists,
+            waives: promise.waives.iter().map(String::as_str).collect(),
+            since: 0,
+            is_excusable: !self.required.contains(&promise.run),
+        });
+        let of_line = self.entries.iter().zip(1..=place).map(|(entry, since)| {
+            let work = entry.work.work();
+            Claim {
+                run: &work.run,
+                task: &work.task,
+                lists: if work.is_followed || since == place {
+                    &[]
+                } else {
+                    &work.lists
+                },
+                waives: entry.work.waived().iter().map(String::as_str).collect(),
+                since,
+                is_excusable: false,
+            }
+        });
+        demands::promised(of_base.chain(of_line).collect(), &self.excused)
+    }
+
+    fn promised(&self) -> Vec<Demand<'_>> {
+        self.promised_before(self.len() + 1)
+    }
+
+    /// Their own lists, and the promises that are watched or that they share.
+    fn asked_of_newcomers(&self, before: usize) -> Vec<Demand<'_>> {
+        let newcomers = self.entries.iter().zip(1..).skip(before);
+        let own = Vec::from_iter(newcomers.flat_map(|(entry, since)| {
+            let work = entry.work.work();
+            demands::own(&work.task, &work.lists, entry.work.waived(), since)
+        }));
+        // A shared list goes under its oldest promise, so that a base which fails it is found out.
+        let is_asked = |promised: &Demand| {
+            promised.keys().any(|key| self.watched.contains(key))
+                || own.iter().any(|own| own.keys().eq(promised.keys()))
+        };
+        let promised = Vec::from_iter(self.promised().into_iter().filter(is_asked));
+        demands::distinct(promised.into_iter().chain(own))
+    }
+
+    fn evaluate(&mut self, before: usize) -> Result<Option<Refusal>> {
+        for index in before..self.len() {
+            let Entry { work, part, .. } = &self.entries[index];
+            let promised = self.promised_before(index + 1);
+            let lists = Vec::from_iter(promised.iter().map(|demand| (demand.task, demand.list)));
+            let results = self.site.evaluate(work, part, self.tip(), &lists)?;
+            let judgement = Judgement::of(&results, &[]);
+            let failures = judgement
+                .obstacles()
+                .filter(|keyed| !work.waived().contains(keyed.name()));
+            let failures = Vec::from_iter(failures.cloned());
+            if !failures.is_empty() {
+                let setback = blame::of_results(&work.work().task, &failures);
+                return Ok(Some(self.refuse(index + 1, setback, &failures)));
+            }
+            self.entries[index].evaluated = results;
+        }
+        Ok(None)
+    }
+
+    /// Makes commits of the work that has none. On a refusal the line ends before the work at fault.
+    pub(crate) fn commit(&mut self) -> Result<Result<(), Refusal>> {
+        let first = self
+            .entries
+            .iter()
+            .take_while(|entry| entry.committed.is_some())
+            .count();
+        for index in first..self.len() {
+            let (entry, parent) = (&self.entries[index], self.head_at(index));
+            let work = entry.work.work();
+            let commits = match self.site.commit(work, &entry.part, parent) {
+                Ok(commits) => commits,
+                Err(error) => {
+                    let refusal = Refusal::of_error(&entry.work, &error);
+                    self.end_before(index);
+                    return Ok(Err(refusal));
+                }
+            };
+            let last = commits
+                .last()
+                .map_or(parent, |commit| &commit.id)
+                .to_owned();
+            let promise = Promise {
+                run: work.run.clone(),
+                task: work.task.clone(),
+                lists: if work.is_followed {
+                    Vec::new()
+                } else {
+                    work.lists.clone()
+                },
+                waives: entry.work.waived().iter().cloned().collect(),
+                commits,
+            };
+            self.site.record_promise(&promise)?;
+            if work.tree != entry.part.judged || entry.work.judgement().is_none() {
+                self.site.record_merge(work, &self.results_of(entry), &[]);
+            }
+            self.entries[index].committed = Some((promise, last));
+        }
+        Ok(Ok(()))
+    }
+
+    /// Its own criteria, as they passed on the merge.
+    fn results_of(&self, entry: &Entry) -> Vec<CriterionResult> {
+        let passed = self.passed.borrow();
+        let steps = entry
+            .work
+            .work()
+            .lists
+            .iter()
+            .flat_map(|list| list.steps().iter().zip(list.keys()));
+        let commands = steps.filter_map(|(step, key)| {
+            let result = passed.get(&entry.part.judged)?.get(key)?;
+            Some(CriterionResult {
+                ac_id: step.id.clone(),
+                text: step.text.clone(),
+                ..result.clone()
+            })
+        });
+        commands.chain(entry.evaluated.iter().cloned()).collect()
+    }
+
+    /// How many lists `verify` would have to run.
+    pub(crate) fn lists_to_verify(&self) -> usize {
+        self.promised()
+            .iter()
+            .filter(|demand| !self.has_passed(demand, self.len()))
+            .count()
+    }
+
+    /// Holds the last tree to every promise, and commits what is not committed yet. On a refusal
+    /// the line ends before the work at fault.
+    pub fn verify(&mut self) -> Result<Result<Verified, Refusal>> {
+        if let Some(refusal) = self.hold_to(Self::promised)? {
+            return Ok(Err(refusal));
+        }
+        if let Err(refusal) = self.commit()? {
+            return Ok(Err(refusal));
+        }
+        let (tree, passed) = (self.tree_at(self.len()), self.passed.borrow());
+        let passes = passed.get(tree).into_iter().flatten();
+        let judgement = Judgement {
+            base: Some(self.base.1.clone()),
+            tree: Some(tree.clone()),
+            results: passes
+                .map(|(key, result)| KeyedResult {
+                    key: Some(key.clone()),
+                    result: result.clone(),
+                })
+                .collect(),
+            ..Judgement::default()
+        };
+        self.site.record_judgement(self.tip(), &judgement)?;
+        let promises = self
+            .entries
+            .iter()
+            .filter_map(|entry| entry.committed.as_ref());
+        Ok(Ok(Verified {
+            commit: self.tip().to_owned(),
+            new_commits: promises.map(|(promise, _)| promise.commits.len()).sum(),
+            excuses: self.excuses.clone(),
+        }))
+    }
+
+    /// Runs what is `asked` on the last tree. The first list that fails ends that, and only that list is bisected.
+    fn hold_to(&mut self, asked: impl Fn(&Self) -> Vec<Demand<'_>>) -> Result<Option<Refusal>> {
+        loop {
+            let demands = asked(self);
+            let Some((demand, place, failures)) = self.first_broken(&demands)? else {
+                return Ok(None);
+            };
+            let keys = Vec::from_iter(failures.iter().filter_map(|keyed| keyed.key.clone()));
+            let mut setback = blame::of_list(demand, &failures);
+            let reasons =
+                Vec::from_iter(failures.iter().flat_map(|keyed| keyed.result.reasons())).join("; ");
+            let had_passed = self.forget(place, &keys) && place == demand.since;
+            let task = demand.task;
+            if place == 0 && demand.is_excusable && !setback.is_unknown {
+                let excuse = format!(
+                    "the branch already fails a criterion of {task}, so no new work is held to it: {reasons}"
+                );
+                self.site.warn(excuse.clone());
+                self.excuses.push(excuse);
+                self.excused.extend(keys);
+                continue;
+            } else if place == 0 {
+                setback.reasons = vec![format!(
+                    "the branch itself fails a criterion of {task}: {reasons}"
+                )];
+            } else if had_passed {
+                setback.reasons = vec![format!(
+                    "a criterion of {task} fails on a tree on which it has passed: {reasons}"
+                )];
+            }
+            setback.is_unknown |= place == 0 || had_passed;
+            self.watched.extend(keys);
+            return Ok(Some(self.refuse(place, setback, &failures)));
+        }
+    }
+
+    fn first_broken<'d>(
+        &self,
+        demands: &'d [Demand<'d>],
+    ) -> Result<Option<(&'d Demand<'d>, usize, Vec<KeyedResult>)>> {
+        for demand in demands {
+            if self.has_passed(demand, self.len()) || self.run(demand, self.len())?.is_none() {
+                continue;
+            }
+            match blame::first_failure(demand.since, self.len(), |place| self.run(demand, place))? {
+                Some((place, failures)) => return Ok(Some((demand, place, failures))),
+                None => self.site.warn(format!(
+                    "a criterion of {} is flaky: it failed, and then passed on the same tree",
+                    demand.task
+                )),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Blames the work at `place`, and ends the line before it. At the base, all the work waits.
+    fn refuse(&mut self, place: usize, setback: Setback, failures: &[KeyedResult]) -> Refusal {
+        let results = Vec::from_iter(failures.iter().map(|keyed| keyed.result.clone()));
+        let at_fault = place.checked_sub(1);
+        for entry in &self.entries[at_fault.map_or(0..self.len(), |index| index..place)] {
+            self.site
+                .record_merge(entry.work.work(), &results, &setback.failures);
+        }
+        let refusal = Refusal::of(at_fault.map(|index| &self.entries[index].work), setback);
+        self.end_before(at_fault.unwrap_or(0));
+        refusal
+    }
+
+    /// Earlier work of the same batch goes too, since it was judged only together with the rest.
+    fn end_before(&mut self, index: usize) {
+        let is_judged = |entry: &Entry| entry.part.judged == entry.part.tree;
+        self.truncate(
+            self.entries[..index]
+                .iter()
+                .rposition(is_judged)
+                .map_or(0, |last| last + 1),
+        );
+    }
+
+    /// Gives the steps that count and did not pass, if there are any.
+    fn run(&self, demand: &Demand, place: usize) -> Result<Option<Vec<KeyedResult>>> {
+        let action = Action {
+            tree: self.tree_at(place).clone(),
+            head: Some(self.head_at(place).to_owned()),
+            dependencies_of: None,
+            checks: demand.to_run(),
+        };
+        let results = self.site.check(&action)?;
+        let keyed = action.checks.keys().iter().cloned().zip(results);
+        let judgement = Judgement {
+            tree: Some(action.tree.clone()),
+            results: keyed
+                .map(|(key, result)| KeyedResult {
+                    key: Some(key),
+                    result,
+                })
+                .collect(),
+            ..Judgement::default()
+        };
+        self.learn(&judgement);
+        let counted = Judgement {
+            results: demand
+                .counted
+                .iter()
+                .filter_map(|step| judgement.results.get(*step).cloned())
+                .collect(),
+            ..Judgement::default()
+        };
+        anyhow::ensure!(
+            counted.results.len() == demand.counted.len(),
+            "a check gave no result"
+        );
+        Ok((!counted.is_pass()).then(|| counted.obstacles().cloned().collect()))
+    }
+
+    fn learn(&self, judgement: &Judgement) {
+        let Some(tree) = judgement.tree.clone() else {
+            return;
+        };
+        let passes = judgement
+            .results
+            .iter()
+            .filter(|keyed| keyed.result.verdict == CriterionVerdict::Pass);
+        let passes = passes.filter_map(|keyed| Some((keyed.key.clone()?, keyed.result.clone())));
+        self.passed
+            .borrow_mut()
+            .entry(tree)
+            .or_default()
+            .extend(passes);
+    }
+
+    /// Gives whether all of them had passed there.
+    fn forget(&self, place: usize, keys: &[StepKey]) -> bool {
+        let mut passed = self.passed.borrow_mut();
+        let passed = passed.entry(self.tree_at(place).clone()).or_default();
+        keys.iter()
+            .filter(|key| passed.remove(key).is_some())
+            .count()
+            == keys.len()
+    }
+
+    fn has_passed(&self, demand: &Demand, place: usize) -> bool {
+        let passed = self.passed.borrow();
+        passed
+            .get(self.tree_at(place))
+            .is_some_and(|passed| demand.keys().all(|key| passed.contains_key(key)))
+    }
+}

@@ -1,0 +1,79 @@
+//! What landing needs from the world.
+
+use std::path::PathBuf;
+
+use alp_model::action::{Action, CheckList};
+use alp_model::criterion::CriterionResult;
+use alp_model::ids::TreeId;
+use alp_model::judgement::Judgement;
+use alp_model::promise::{Commit, Promise};
+use anyhow::Result;
+
+use crate::{Accepted, Verified, Work};
+
+/// One work's part of a merge.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// The tree without the work, and with it.
+    pub onto: TreeId,
+    pub tree: TreeId,
+    /// The tree that the checks ran on. In a batch it has later work too.
+    pub judged: TreeId,
+}
+
+/// A repository, alp's record of it, and the judge.
+pub trait Site {
+    fn tree_of(&self, commit: &str) -> Result<TreeId>;
+
+    /// `onto` with the work's changes, and the paths at which the two conflict.
+    fn merge(&self, work: &Work, onto: &TreeId) -> Result<(TreeId, Vec<PathBuf>)>;
+
+    /// Makes the commits from `parent` to the part's tree, and keeps git from pruning them. Oldest first.
+    fn commit(&self, work: &Work, part: &Part, parent: &str) -> Result<Vec<Commit>>;
+
+    /// Has an executor run the action now, and gives one result for each step. An error means that landing must stop.
+    fn check(&self, action: &Action) -> Result<Vec<CriterionResult>>;
+
+    /// All that is asked of the work's own part besides commands: its evaluators, its path rules,
+    /// and that it weakens none of the lists that other tasks have `promised`.
+    fn evaluate(
+        &self,
+        work: &Accepted,
+        part: &Part,
+        head: &str,
+        promised: &[(&str, &CheckList)],
+    ) -> Result<Vec<CriterionResult>>;
+
+    /// The promises of that commit's history, oldest first, each with its commit.
+    fn promises_on(&self, commit: &str) -> Result<Vec<(Promise, String)>>;
+
+    /// It is on the disk when this returns, and so before any branch has its commits.
+    fn record_promise(&self, promise: &Promise) -> Result<()>;
+
+    fn judgement_of(&self, commit: &str) -> Result<Option<Judgement>>;
+
+    fn record_judgement(&self, commit: &str, judgement: &Judgement) -> Result<()>;
+
+    /// Puts on the work's record how it did on a merge, and the names of what failed there.
+    fn record_merge(&self, work: &Work, results: &[CriterionResult], failures: &[String]);
+
+    fn warn(&self, text: String);
+}
+
+/// The branch that a queue lands on.
+pub trait Branch {
+    /// Where it is now. A branch that is gone is made again.
+    fn tip(&self) -> Result<String>;
+
+    /// Keeps git from pruning a commit that workers may start from.
+    fn keep(&self, commit: &str) -> Result<()>;
+
+    /// While the answer lasts, no one can decide on any work.
+    fn hold_decisions(&self) -> Result<Box<dyn Send>>;
+
+    /// Whether its run's record still accepts just this.
+    fn stands(&self, work: &Accepted) -> bool;
+
+    /// `to` adds `works`. False if the branch was no longer at `from`.
+    fn advance(&self, from: &str, to: &Verified, works: &[&Accepted]) -> Result<bool>;
+}
