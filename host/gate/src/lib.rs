@@ -6,14 +6,17 @@
 mod call;
 mod chain;
 mod check;
+mod conflicts;
 mod context;
 mod decide;
 mod delivery;
 mod dispatch;
+mod enqueue;
 mod event;
 mod garbage;
 mod hop;
 mod isolation;
+mod judge;
 mod lint;
 mod load;
 mod meaning;
@@ -35,8 +38,8 @@ pub use call::{Call, Listing, answer};
 pub use check::{Baseline, BaselineHop};
 pub use decide::decide;
 pub use delivery::{
-    Applied, Merge, MergeQueue, Removal, Setback, Target, Undone, apply, discard, export,
-    finish_landings, import, patch, undo,
+    Applied, Lander, QueueBranch, Removal, Target, Undone, apply, close_landed, discard, export,
+    finish_landings, import, landed_in, patch, undo, vouch,
 };
 pub use dispatch::{Errand, dispatch};
 pub use event::{Event, OnEvent};

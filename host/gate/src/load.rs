@@ -3,27 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use alp_engine::{CheckAccess, Confinement, Engine};
-use alp_judge::{Judge, Step};
-use alp_model::criterion::{Command, Criterion, CriterionResult, Test};
+use alp_engine::{CheckAccess, Engine};
+use alp_model::action::{CheckEnvironment, CheckList, SharedChecks, plan};
+use alp_model::criterion::{Criterion, CriterionResult, Test};
 use alp_model::network::Network;
-use alp_model::run::{Queued, TaskFile};
-use alp_model::session::WORKER;
-use alp_model::text::path_to_text;
+use alp_model::run::TaskFile;
+use alp_model::text::text_to_path;
 use alp_model::{Code, Error};
 use alp_plugins::Plugins;
-use alp_plugins::contract::Assignment;
 use alp_settings::nearest;
-use alp_settings::task::{self, Task, file};
-use alp_workspace::{Checkout, OURS, PathRules, THEIRS};
-use anyhow::Result;
+use alp_settings::task::{self, Options, Task, file};
+use alp_workspace::{Checkout, PathRules};
+use anyhow::{Context as _, Result};
+use serde_json::json;
 
 use crate::context::Context;
-use crate::event::Event;
-use crate::meaning;
-
-pub const CONFLICTS: &str = "alp-conflicts";
-const MAX_TAIL_BYTES: usize = 1 << 20;
+use crate::{Request, conflicts, enqueue, meaning};
 
 pub struct Loaded {
     pub task: Task,
@@ -33,9 +28,15 @@ pub struct Loaded {
     pub engine: Arc<Engine>,
     pub rules: PathRules,
     pub access: CheckAccess,
+    pub environment: CheckEnvironment,
+    pub shared: SharedChecks,
 }
 
 impl Loaded {
+    pub fn lists(&self) -> Vec<CheckList> {
+        plan(&self.task.criteria, &self.environment, &self.shared)
+    }
+
     pub fn missing_program(&self, result: &CriterionResult) -> Option<String> {
         meaning::missing_program(result, &self.task, &self.engine, &self.checkout)
     }
@@ -116,7 +117,20 @@ impl Context<'_> {
         self.request
             .queued
             .iter()
-            .for_each(|queued| enqueue(&mut task, queued));
+            .for_each(|queued| enqueue::fit(&mut task, queued));
+        let mut environment = environment_of(&task, directory.strip_prefix(checkout.top())?);
+        let shared = self.request.queued.as_ref().map(|queued| {
+            let named_in = self
+                .request
+                .cwd
+                .strip_prefix(checkout.top())
+                .unwrap_or(&environment.directory);
+            let typed_in = queued
+                .checks_in
+                .as_deref()
+                .map_or(named_in.to_owned(), text_to_path);
+            enqueue::add_checks(&mut task, &queued.checks, typed_in, &environment)
+        });
         task.loop_budget = self.request.budget.unwrap_or(task.loop_budget);
         let (choices, ignored) = engine.choices();
         task.warnings.extend(ignored);
@@ -134,16 +148,7 @@ impl Context<'_> {
                 }),
         );
         require_plugins(&task, &engine.plugins)?;
-        if !sandboxed {
-            refuse_unenforceable(&task)?;
-        }
-        task.options = task.options.or(&choices.task_defaults);
-        engine
-            .permit(&task.options, sandboxed)
-            .map_err(|error| Error {
-                message: task.source.fault("scope", &error.message).message,
-                ..error
-            })?;
+        take_defaults(&mut task, &engine, sandboxed)?;
         if !self.request.may_change_tests.is_empty() {
             task.options
                 .may_change_tests
@@ -187,6 +192,7 @@ impl Context<'_> {
         rules.forbid(patterns("scope.forbidden_paths", &task.forbidden_paths));
         task.warnings.extend(outside);
         if let Some(author) = author {
+            environment.options = author.environment.options;
             inherit(&mut task, author.task);
         }
         if let Some(rebase) = self
@@ -196,8 +202,10 @@ impl Context<'_> {
             .filter(|rebase| rebase.hop == index)
         {
             rules.exempt(&rebase.carried);
-            task.criteria
-                .extend(conflicts_are_resolved(&rebase.conflicts, &rules.prefix));
+            task.criteria.extend(conflicts::no_marker_is_left(
+                &rebase.conflicts,
+                &rules.prefix,
+            ));
         }
         Ok(Loaded {
             task,
@@ -206,141 +214,71 @@ impl Context<'_> {
             engine,
             rules,
             access,
+            environment,
+            shared: shared.unwrap_or_default(),
         })
     }
 
-    /// The judge of `loaded`'s work. `on_step` is [`Self::on_step`].
-    pub fn judge<'a>(
-        &'a self,
-        loaded: &'a Loaded,
-        quarantine: &Path,
-        on_step: &'a dyn Fn(Step),
-    ) -> Judge<'a> {
-        let Loaded {
-            directory, access, ..
-        } = loaded;
-        let (mut hidden, _) = self.task_files(&loaded.checkout);
-        hidden.extend(self.held_out_sources());
-        hidden.extend(
-            self.request
-                .queued
-                .iter()
-                .flat_map(|queued| queued.hidden.clone()),
-        );
-        hidden.extend([self.runs.directory.clone(), self.runs.workspaces()]);
-        let inside = |file: &TaskFile| {
-            Some((
-                file.real_path.strip_prefix(directory).ok()?.to_owned(),
-                file.content.clone().unwrap_or_default(),
-            ))
-        };
-        Judge {
-            engine: &loaded.engine,
-            confinement: Confinement {
-                hidden,
-                sandboxed: !self.request.no_sandbox,
-                rules: loaded.rules.clone(),
-                options: loaded.task.options.clone(),
-                quarantine: quarantine.to_owned(),
-                ..Confinement::new(directory, Default::default(), access.toolchain.clone())
-            },
-            access: access.clone(),
-            assignment: Assignment {
-                goal: loaded.task.goal.clone(),
-                role: WORKER.to_owned(),
-                allowed_paths: loaded.task.allowed_paths.clone(),
-                forbidden_paths: loaded.task.forbidden_paths.clone(),
-                branch: loaded.checkout.branch_name(),
-                prefix: path_to_text(&loaded.rules.prefix),
-            },
-            timeout: loaded.task.check_timeout,
-            seeks_tampering: true,
-            task_files: self.request.chain.iter().filter_map(inside).collect(),
-            known: Vec::new(),
-            tail_bytes: MAX_TAIL_BYTES.min(self.request.defaults.tail_bytes as usize),
-            stop: self.stop,
-            on_step,
-        }
-    }
-
-    pub fn on_step(&self, step: Step) {
-        self.tell(match step {
-            Step::Installing(command) => Event::Installing {
-                command: command.to_owned(),
-            },
-            Step::Probing => Event::Probing,
-            Step::Started(id) => Event::CriterionStarted { id: id.to_owned() },
-            Step::Ended(result) => Event::CriterionEnded {
-                id: result.ac_id.clone(),
-                verdict: result.verdict,
-                exit_code: result.exit_code,
-                duration_ms: result.duration_ms,
-            },
-            Step::Warning(text) => Event::Warning(text),
-        });
+    /// What runs a list of checks that has `environment`, in the checkout at `top`. It gets no more than a task of the caller's would.
+    pub fn load_environment(&self, top: &Path, environment: &CheckEnvironment) -> Result<Loaded> {
+        let blank = json!({"id": "checks", "goal": "Check", "acceptance_criteria": [{"id": "none", "verify": {"cmd": "false"}}]});
+        let mut task = self.parse(&Request::file_of_text("a landed task", blank.to_string()))?;
+        task.options = serde_json::from_value(environment.options.clone())?;
+        task.check_timeout = environment.install_timeout;
+        task.is_queued = true;
+        // The checkout may be on a branch that lacks the directory.
+        let directory: PathBuf = top.join(&environment.directory).components().collect();
+        let existing = directory
+            .ancestors()
+            .find(|path| path.is_dir())
+            .unwrap_or(top);
+        let (engine, sandboxed) = (self.launcher.engine(existing)?, !self.request.no_sandbox);
+        let access = self.launcher.fit(&mut task, &engine, existing, sandboxed)?;
+        take_defaults(&mut task, &engine, sandboxed)?;
+        Ok(Loaded {
+            checkout: engine
+                .checkout(top, sandboxed)?
+                .context("the checkout is gone")?,
+            rules: PathRules::new(&environment.directory),
+            environment: environment.clone(),
+            shared: SharedChecks::default(),
+            task,
+            directory,
+            engine,
+            access,
+        })
     }
 }
 
-/// `conflicts` start at the top of the repository, and the criterion at `prefix`.
-fn conflicts_are_resolved(conflicts: &[PathBuf], prefix: &Path) -> Option<Criterion> {
-    let top: PathBuf = prefix.iter().map(|_| "..").collect();
-    let paths: Vec<_> = conflicts
-        .iter()
-        .map(|path| top.join(path).to_string_lossy().into_owned())
-        .collect();
-    let paths = shlex::try_join(paths.iter().map(String::as_str))
-        .ok()
-        .filter(|paths| !paths.is_empty())?;
-    let run =
-        format!("! grep -sHn -e '^<<<<<<< {OURS}' -e '^>>>>>>> {THEIRS}' -- {paths} | grep .");
-    Some(Criterion {
-        id: CONFLICTS.to_owned(),
-        text: "No conflict marker is left".to_owned(),
-        test: Test::Command(Command {
-            run,
-            network: true,
-            ..Command::default()
-        }),
-    })
+/// The keys of `task` that bear on its checks, before any default is added.
+fn environment_of(task: &Task, prefix: &Path) -> CheckEnvironment {
+    let options = Options {
+        on_tamper: None,
+        probes: None,
+        may_change_tests: None,
+        retry: None,
+        max_usd: None,
+        ..task.options.clone()
+    };
+    CheckEnvironment {
+        directory: prefix.to_owned(),
+        options: json!(options),
+        install_timeout: task.check_timeout,
+    }
 }
 
-fn enqueue(task: &mut Task, queued: &Queued) {
-    (task.isolated, task.next) = (true, None);
-    task.worker = queued
-        .rival
-        .and_then(|rival| task.rivals.get(rival))
-        .unwrap_or(&task.worker)
-        .clone();
-    for (run, number) in queued.checks.iter().zip(1..) {
-        if task
-            .criteria
-            .iter()
-            .filter_map(Criterion::command)
-            .all(|own| own.run != *run)
-        {
-            let command = Command {
-                run: run.clone(),
-                network: true,
-                timeout: task.check_timeout,
-                ..Command::default()
-            };
-            task.criteria.push(Criterion {
-                id: format!("alp-queue-{number}"),
-                text: "The queue asks this of the task".to_owned(),
-                test: Test::Command(command),
-            });
-        }
+/// Adds the defaults of the settings, and refuses what may not be had or cannot be enforced.
+fn take_defaults(task: &mut Task, engine: &Engine, sandboxed: bool) -> Result<(), Error> {
+    if !sandboxed {
+        refuse_unenforceable(task)?;
     }
-    // A bundle's task is someone else's word, so it starts no agent and gets no more than the defaults.
-    if queued.imported.is_some() {
-        (task.loop_budget, task.reviewer, task.worker) = (0, None, Default::default());
-        (task.ladder, task.rivals) = Default::default();
-        task.options = alp_settings::task::Options {
-            on_tamper: None,
-            probes: None,
-            ..task.options.clone().unwidened()
-        };
-    }
+    task.options = task.options.clone().or(&engine.choices().0.task_defaults);
+    engine
+        .permit(&task.options, sandboxed)
+        .map_err(|error| Error {
+            message: task.source.fault("scope", &error.message).message,
+            ..error
+        })
 }
 
 /// With no sandbox the defaults are waived, but not what the task asks for by name.

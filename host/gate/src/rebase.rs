@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use alp_model::gate::Outcome;
 use alp_model::run::{Rebase, Worktree};
-use alp_model::text::listed;
 use alp_workspace::{Checkout, copy_tree};
 use anyhow::{Context, Result};
 
@@ -14,14 +13,14 @@ use crate::isolation;
 use crate::runs::{OpenRun, Runs};
 
 /// The new base is `onto`, or else HEAD with the user's uncommitted changes to the files that the
-/// work touches. The last hop is then open again. Gives what its worker must be told, if anything.
+/// work touches. The last hop is then open again.
 pub fn rebase(
     runs: &Runs,
     open: &mut OpenRun,
     checkout: &Checkout,
     onto: Option<&str>,
     on_event: OnEvent,
-) -> Result<Option<String>> {
+) -> Result<()> {
     let (old, index) = (
         open.run
             .worktree
@@ -51,13 +50,14 @@ pub fn rebase(
     }
     let merged = snapshots.merge(&from, &base, &work.tree)?;
     let mut carried = snapshots.differences(&from, &isolation::base_of(&open.run, index)?)?;
-    carried.extend(
-        open.setup()
-            .rebase
-            .take()
-            .into_iter()
-            .flat_map(|earlier| earlier.carried),
-    );
+    let mut conflicts = merged.conflicts;
+    if let Some(earlier) = open.setup().rebase.take() {
+        // Merging again does not resolve what no worker has.
+        conflicts.extend_from_slice(earlier.open_conflicts());
+        carried.extend(earlier.carried);
+    }
+    conflicts.sort();
+    conflicts.dedup();
 
     let new = isolation::create(
         &runs.workspaces(),
@@ -72,16 +72,17 @@ pub fn rebase(
         deliveries: old.deliveries.clone(),
         ..new.clone()
     });
-    open.setup().rebase = Some(Rebase {
-        hop: index,
-        conflicts: merged.conflicts.clone(),
-        carried,
-    });
     let hop = &mut open.run.hops[index];
     (hop.outcome, hop.decision) = (Outcome::Interrupted, None);
-    if merged.conflicts.is_empty() {
+    if conflicts.is_empty() {
         hop.await_verdict();
     }
+    open.setup().rebase = Some(Rebase {
+        hop: index,
+        conflicts,
+        carried,
+        is_answered: false,
+    });
     let ignored = work.made_and_ignored(&old.path, checkout);
     if let Some(aside) = carry_ignored(ignored, &old.path, &new.path, &open.run.dir)? {
         on_event(Event::Warning(format!(
@@ -90,11 +91,7 @@ pub fn rebase(
         )));
     }
     open.save()?;
-    replaced.iter_mut().try_for_each(isolation::remove)?;
-    Ok((!merged.conflicts.is_empty()).then(|| format!(
-        "The repository has moved on since this work was done, and the two have been merged. They conflict in: {}. Resolve each conflict so that both sides keep their meaning, and leave no marker.",
-        listed(&merged.conflicts, 50)
-    )))
+    replaced.iter_mut().try_for_each(isolation::remove)
 }
 
 /// What git ignores is in no tree, and may be the only copy. Gives the directory of what found no room.

@@ -42,16 +42,17 @@ impl Request {
 
     /// For a task that is in no file.
     pub fn of_text(env: &Environment, name: &str, task: String) -> Result<Self> {
+        Self::starting_with(env, Self::file_of_text(name, task))
+    }
+
+    pub(crate) fn file_of_text(name: &str, task: String) -> TaskFile {
         let path = PathBuf::from(format!("<{name}>"));
-        Self::starting_with(
-            env,
-            TaskFile {
-                real_path: path.clone(),
-                path,
-                content: Ok(task),
-                written_by: None,
-            },
-        )
+        TaskFile {
+            real_path: path.clone(),
+            path,
+            content: Ok(task),
+            written_by: None,
+        }
     }
 
     /// For a task of a queue.

@@ -30,9 +30,8 @@ pub struct Resumption {
     pub rebase: Option<Option<String>>,
     /// For the worker, which then runs even if its work stands.
     pub hint: Option<String>,
-    /// From a queue: what the worker is told of the merge, more commands that it must pass, and the retries that it has left.
+    /// From a queue: what the worker is told of the merge, and the retries that it has left.
     pub facts: Option<String>,
-    pub checks: Vec<String>,
     pub budget: Option<u32>,
     /// A new limit for the whole run.
     pub max_usd: Option<alp_model::cost::Dollars>,
@@ -55,7 +54,7 @@ pub fn resume(
     on_event: OnEvent,
 ) -> Result<Run> {
     let mut open = runs.own(dir, stop)?;
-    let mut advice = Vec::new();
+    let mut has_new_conflicts = false;
     if let Some(worktree) = open.run.worktree.clone() {
         if worktree.removed || !worktree.path.exists() {
             return Err(refusal(
@@ -81,13 +80,18 @@ pub fn resume(
                     .queued
                     .as_ref()
                     .and_then(|queued| checkout.tip(&queued.branch));
-                advice.extend(rebase::rebase(
+                rebase::rebase(
                     runs,
                     &mut open,
                     &checkout,
                     onto.clone().or(of_queue).as_deref(),
                     on_event,
-                )?)
+                )?;
+                has_new_conflicts = open
+                    .setup()
+                    .rebase
+                    .iter()
+                    .any(|rebase| !rebase.open_conflicts().is_empty());
             }
             None => take_in_later_edits(&mut open.run, &checkout)?,
         }
@@ -98,17 +102,13 @@ pub fn resume(
             "drop --rebase",
         ));
     }
-    advice.extend(
+    let mut advice = Vec::from_iter(
         how.hint
             .iter()
             .map(|hint| format!("The person who gave you this task adds: {hint}")),
     );
     advice.extend(how.facts);
-    open.setup()
-        .queued
-        .iter_mut()
-        .for_each(|queued| queued.checks.extend(how.checks.iter().cloned()));
-    if !advice.is_empty() {
+    if !advice.is_empty() || has_new_conflicts {
         want_worker(&mut open.run);
     }
     open.setup().max_usd = how.max_usd.or(open.setup().max_usd);

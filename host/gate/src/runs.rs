@@ -71,6 +71,13 @@ impl Runs {
         self.directory.with_file_name("worktrees")
     }
 
+    /// While the file is open, no decision is made and no queue moves its branch.
+    pub(crate) fn hold_decisions(&self) -> Result<fs::File> {
+        fs::create_dir_all(&self.directory)?;
+        let directory = fs::File::open(&self.directory)?;
+        Ok(directory.lock().map(|()| directory)?)
+    }
+
     /// Their directories, newest first.
     pub fn all(&self) -> Result<Vec<PathBuf>> {
         let entries = match fs::read_dir(&self.directory) {

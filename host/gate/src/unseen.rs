@@ -101,6 +101,20 @@ impl Context<'_> {
         Ok(())
     }
 
+    /// All that no sandbox of the run may see.
+    pub fn hidden(&self, checkout: &Checkout) -> Vec<PathBuf> {
+        let (mut hidden, _) = self.task_files(checkout);
+        hidden.extend(self.held_out_sources());
+        hidden.extend(
+            self.request
+                .queued
+                .iter()
+                .flat_map(|queued| queued.hidden.clone()),
+        );
+        hidden.extend([self.runs.directory.clone(), self.runs.workspaces()]);
+        hidden
+    }
+
     /// The chain's task files that a worker must not read, and those that git gives away.
     pub fn task_files(&self, checkout: &Checkout) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let on_disk = |file: &&TaskFile| {

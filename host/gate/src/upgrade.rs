@@ -1,14 +1,20 @@
-//! An isolated run of alp 0.1 had a linked git worktree and a sum of edits. It gets trees, and a workspace of today's kind.
+//! Reading what earlier releases stored.
 
 use std::fs;
 
-use alp_model::run::Run;
+use alp_model::judgement::Judgement;
+use alp_model::promise::Promise;
+use alp_model::queue::Item;
+use alp_model::run::{Hop, Run};
 use alp_report::directory::CHANGES;
 use alp_workspace::{Changes, Checkout, GitState, Repository, give_git_directory, remove_tree};
 use anyhow::{Context, Result};
 
+use crate::Gate;
 use crate::isolation::snapshots;
+use crate::load::Loaded;
 
+/// An isolated run of alp 0.1 had a linked git worktree and a sum of edits. It gets trees, and a workspace of today's kind.
 pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
     let Some(mut worktree) = run
         .kept_worktree()
@@ -47,4 +53,83 @@ pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
     worktree.git_dir = worktree.path.join(".git");
     run.worktree = Some(worktree);
     Ok(())
+}
+
+/// For a hop whose last attempt has no stored judgement: the one that its record makes.
+pub fn judgement_of(hop: &Hop, loaded: &Loaded) -> Judgement {
+    let Some((attempt, record)) = hop
+        .attempts
+        .last()
+        .and_then(|attempt| Some((attempt, attempt.verdict.as_ref()?)))
+    else {
+        return Judgement::default();
+    };
+    let mut judgement = Judgement {
+        base: record.base.clone(),
+        tree: record.tree.clone(),
+        violations: record.violations.clone(),
+        trouble: record.snapshot_error.clone(),
+        // What tampering counted as then is in the hop's outcome, and the default has changed since.
+        ..Judgement::of(&attempt.criteria, &loaded.lists())
+    };
+    hop.stage2
+        .iter()
+        .for_each(|review| judgement.take_review(review));
+    judgement
+}
+
+/// A queue of schema 3 kept its promises in its runs alone. Each commit that it made gets its own.
+pub fn record_promises(gate: Gate, checkout: &Checkout) -> Result<()> {
+    let store = &gate.runs.store;
+    for queue in store
+        .queues()?
+        .iter()
+        .filter(|queue| !queue.has_promises && queue.top == checkout.top())
+    {
+        for item in &store.queue(&queue.name, 0)?.1 {
+            promise_of(gate, checkout, item)?
+                .iter()
+                .try_for_each(|promise| store.put_promise(promise))?;
+        }
+        store.change_queue(&queue.name, |queue, _| queue.has_promises = true)?;
+    }
+    Ok(())
+}
+
+fn promise_of(gate: Gate, checkout: &Checkout, item: &Item) -> Result<Option<Promise>> {
+    let Some((commit, run)) = item
+        .commit
+        .as_ref()
+        .and_then(|commit| checkout.tip(commit))
+        .zip(item.run_name())
+    else {
+        return Ok(None);
+    };
+    let kept = || {
+        let (run, _) = gate.runs.read(item.runs.first()?).ok()?;
+        let loaded = gate
+            .context(gate.request_of(&run).ok()?, &drop)
+            .load(0)
+            .ok()?;
+        let judgement = judgement_of(run.hops.first()?, &loaded);
+        Some((
+            loaded.lists(),
+            judgement.failures().map(str::to_owned).collect(),
+        ))
+    };
+    // It has landed, even if its run has been deleted since, and with it its criteria.
+    let (lists, waives) = kept().unwrap_or_default();
+    let parent = checkout.tip(&format!("{commit}^"));
+    let commits = checkout
+        .history(&commit, parent.as_deref())?
+        .into_iter()
+        .take(1)
+        .collect();
+    Ok(Some(Promise {
+        run,
+        task: item.id.clone(),
+        lists,
+        waives,
+        commits,
+    }))
 }

@@ -1,24 +1,25 @@
 //! Running the criteria, and having each one judged by its evaluator.
 
-use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::Instant;
 
-use alp_engine::{CheckRun, CheckSpec, Ending, RecordedFacts, Scratch};
-use alp_model::criterion::{Command, Criterion, CriterionResult, Test};
+use alp_engine::{RecordedFacts, Scratch};
+use alp_model::Code;
+use alp_model::action::{Action, ActionResult, Executor, Progress, StepEnding, StepResult, plan};
+use alp_model::criterion::{Criterion, CriterionResult, Test};
 use alp_model::evaluation::{Finding, Judgement};
 use alp_model::gate::CriterionVerdict;
 use alp_model::text::listed;
-use alp_model::{Code, Error};
-use alp_plugins::contract::{Check, Work};
-use alp_workspace::{Changes, NewFile};
-use anyhow::Context;
+use alp_plugins::contract::{Check, CheckOutcome, Work};
+use alp_workspace::{Changes, Snapshots};
 use serde_json::json;
-use walkdir::WalkDir;
 
-use crate::ground::{Ground, Source};
+use crate::ground::Source;
+use crate::local::Local;
+use crate::memory::Lifetime;
 use crate::trials::Trials;
-use crate::{Candidate, Judge, Origin, Report, Step, artifacts};
+use crate::{Candidate, Judge, Origin, Report, Step};
 
 const COMMAND_EVALUATOR: &str = "check";
 const TRIALS_OF_AN_EVALUATOR: usize = 50;
@@ -48,28 +49,20 @@ impl<'a> Judge<'a> {
         }
         report.violations = self.violations(&changed);
 
-        let (source, is_work, in_view) = (
-            Source::of(&candidate.origin),
-            changes.is_some(),
-            matches!(candidate.origin, Origin::Tree(..)),
-        );
-        let (mut checks, mut written) = self.run_commands(
-            candidate.origin,
-            source.as_ref(),
-            criteria,
-            true,
-            &mut report,
-        );
-        if let Some(source) = source.as_ref().filter(|_| in_view && report.disturbed) {
-            (self.on_step)(Step::Warning("you built in the checkout meanwhile, so the criteria run again without your build output".to_owned()));
-            (checks, written) = self.run_commands(
-                source.view_of(&source.tree),
-                Some(source),
-                criteria,
-                false,
-                &mut report,
-            );
+        let (source, is_work) = (Source::of(&candidate.origin), changes.is_some());
+        let local = Local::on_views(self, source.as_ref());
+        if let Origin::Checkout(recorder) = candidate.origin {
+            local.checkout.set(Some(recorder));
         }
+        // Work is always judged afresh, but the tasks of a queue share their base.
+        let of_base = self.memory(&local, source.as_ref(), Lifetime::Queue);
+        let executor: &dyn Executor = match self.executor {
+            Some(executor) => executor,
+            None if is_work => &local,
+            None => &of_base,
+        };
+        let (checks, mut written) =
+            self.run_commands(executor, source.as_ref(), criteria, &mut report);
         // It is the work that does not install, so the worker is to mend that.
         for result in report.results.iter_mut().filter(|_| is_work) {
             if report.runs.get(&result.ac_id).is_some_and(|run| {
@@ -96,14 +89,11 @@ impl<'a> Judge<'a> {
             criteria,
             budget,
         };
-        let artifacts = report.artifacts.iter().map(|(id, files)| {
-            (
-                id.clone(),
-                files
-                    .iter()
-                    .map(|(path, bytes)| (path.clone(), bytes.clone().into()))
-                    .collect(),
-            )
+        let artifacts = report.artifacts().map(|(id, files)| {
+            let files = files
+                .iter()
+                .map(|(path, bytes)| (path.clone(), bytes.clone().into()));
+            (id.clone(), files.collect())
         });
         let cut = report
             .runs
@@ -164,225 +154,153 @@ impl<'a> Judge<'a> {
     /// Gives what evaluators are shown of the commands, and the paths that those wrote.
     fn run_commands(
         &self,
-        origin: Origin,
+        executor: &dyn Executor,
         source: Option<&Source>,
         criteria: &[Criterion],
-        warm: bool,
         report: &mut Report,
-    ) -> (Vec<Check>, BTreeSet<std::path::PathBuf>) {
-        let (mut checks, mut origin, mut ground) = (Vec::new(), Some(origin), None);
-        for (criterion, result) in criteria.iter().zip(&mut report.results) {
-            let Some(command) = criterion.command() else {
-                continue;
+    ) -> (Vec<Check>, BTreeSet<PathBuf>) {
+        let is_open =
+            |criterion: &&Criterion| self.known.iter().all(|known| known.id != criterion.id);
+        let open = Vec::from_iter(criteria.iter().filter(is_open).cloned());
+        let (lists, mut written) = (
+            plan(&open, &self.environment, &self.shared),
+            BTreeSet::new(),
+        );
+        let mut concluded = BTreeMap::new();
+        for checks in &lists {
+            let action = Action {
+                tree: source.map(|source| source.tree.clone()).unwrap_or_default(),
+                head: None,
+                dependencies_of: None,
+                checks: checks.clone(),
             };
-            self.step(result, |result| {
-                if let Some(known) = self.known.iter().find(|known| known.id == criterion.id) {
-                    result.take(self.check_passes(known));
-                    return checks.push(known.clone());
-                }
-                let run = if command.held_out.is_empty() {
-                    if let Some(origin) = origin.take() {
-                        ground = Some(
-                            Ground::open(self, origin, warm, None)
-                                .map_err(|error| Error::of(error.as_ref())),
-                        );
-                    }
-                    let Some(ground) = &mut ground else { return };
-                    ground
-                        .as_mut()
-                        .map_err(|error| error.clone())
-                        .and_then(|ground| {
-                            let run = self.run(ground, criterion, command, result)?;
-                            let files = artifacts::collect(&ground.workspace, &command.artifacts)?;
-                            result.artifacts = files.keys().cloned().collect();
-                            report
-                                .artifacts
-                                .extend((!files.is_empty()).then(|| (criterion.id.clone(), files)));
-                            Ok(run)
-                        })
-                } else {
-                    self.run_held_out(source, criterion, command, result)
-                        .map_err(|error| Error::of(error.as_ref()))
+            let ran = executor.run(&action, &mut |progress| {
+                concluded.extend(
+                    self.follow(progress)
+                        .map(|result| (result.ac_id.clone(), result)),
+                );
+            });
+            report.runs.extend(
+                checks
+                    .steps()
+                    .iter()
+                    .map(|step| step.id.clone())
+                    .zip(ran.steps),
+            );
+            report.trouble = report.trouble.take().or(ran.trouble);
+            // The path rules are about the task's directory, and a held-out test has a view with more in it.
+            if *checks.environment() == self.environment && checks.steps()[0].held_out.is_empty() {
+                let note = |path: &PathBuf| {
+                    Finding::at(
+                        path,
+                        "a criterion changed it, so it is no longer what was judged",
+                    )
                 };
-                match &run {
-                    // An evaluator's findings go to the worker.
-                    Ok(run) if result.held_out => checks.push(Check {
+                report
+                    .notes
+                    .extend(ran.rewritten.iter().take(MAX_NOTES).map(note));
+                report.disturbed |= ran.disturbed;
+                written.extend(ran.written);
+            }
+        }
+        report.lists = lists;
+        let mut checks = Vec::new();
+        for result in &mut report.results {
+            if let Some(known) = self.known.iter().find(|known| known.id == result.ac_id) {
+                self.step(result, |result| result.take(self.check_passes(known)));
+                checks.push(known.clone());
+            } else if let Some(found) = concluded.remove(&result.ac_id) {
+                *result = found;
+                let ran = report
+                    .runs
+                    .get(&result.ac_id)
+                    .and_then(|ran| ran.as_ref().ok());
+                let check = ran.map(|ran| {
+                    as_check(
+                        &result.ac_id,
+                        result.cmd.as_deref().unwrap_or_default(),
+                        ran,
+                    )
+                });
+                // An evaluator's findings go to the worker.
+                checks.extend(check.map(|check| match result.held_out {
+                    true => Check {
                         stdout_tail: String::new(),
                         stderr_tail: String::new(),
-                        ..run.check.clone()
-                    }),
-                    Ok(run) => checks.push(run.check.clone()),
-                    Err(error) => result.take(Judgement::unknown(error.to_string())),
-                }
-                report.runs.insert(criterion.id.clone(), run);
-            });
-        }
-        let span = ground
-            .and_then(Result::ok)
-            .map(|ground| ground.close(self))
-            .transpose();
-        let span = span
-            .unwrap_or_else(|error| {
-                report.trouble = Some(Error::of(error.as_ref()));
-                None
-            })
-            .unwrap_or_default();
-        let rewritten = span.rewritten.iter().take(MAX_NOTES);
-        report.notes.extend(rewritten.map(|path| {
-            Finding::at(
-                path,
-                "a criterion changed it, so it is no longer what was judged",
-            )
-        }));
-        report.disturbed = !span.foreign.is_empty();
-        (checks, span.written.into_iter().collect())
-    }
-
-    fn check_passes(&self, check: &Check) -> Judgement {
-        self.engine.evaluate(
-            COMMAND_EVALUATOR,
-            &json!({"id": check.id}),
-            RecordedFacts {
-                checks: vec![check.clone()],
-                ..RecordedFacts::default()
-            },
-            None,
-        )
-    }
-
-    /// On a view of its own.
-    fn run_held_out(
-        &self,
-        source: Option<&Source>,
-        criterion: &Criterion,
-        command: &Command,
-        result: &mut CriterionResult,
-    ) -> anyhow::Result<CheckRun> {
-        let (source, mut judge, mut files) = (
-            source.context("there is no snapshot to add the held-out files to")?,
-            self.clone(),
-            Vec::new(),
-        );
-        // The work's own code runs beside these files, and could leave them in a cache for the next check.
-        judge.confinement.cache_layers = None;
-        for (from, to) in &command.held_out {
-            for entry in WalkDir::new(from) {
-                let entry = entry?;
-                let path = self
-                    .confinement
-                    .rules
-                    .prefix
-                    .join(to)
-                    .join(entry.path().strip_prefix(from)?)
-                    .components()
-                    .collect();
-                if entry.file_type().is_file() {
-                    files.push(NewFile {
-                        path,
-                        content: Some(std::fs::read(entry.path())?),
-                        is_executable: entry.path().metadata()?.mode() & 0o100 != 0,
-                    });
-                }
+                        ..check
+                    },
+                    false => check,
+                }));
             }
-            judge
-                .confinement
-                .hidden
-                .retain(|hidden| *hidden != self.confinement.workspace.join(to));
         }
-        let tree = source.snapshots.with_files(&source.tree, &files)?;
-        let mut ground = Ground::open(&judge, source.view_of(&tree), true, Some(&source.tree))?;
-        let run = self.run(&mut ground, criterion, command, result)?;
-        if ground.close(&judge)?.foreign.is_empty() {
-            return Ok(run);
-        }
-        Ok(self.run(
-            &mut Ground::open(&judge, source.view_of(&tree), false, Some(&source.tree))?,
-            criterion,
-            command,
-            result,
-        )?)
+        (checks, written)
     }
 
-    pub(crate) fn spec(
+    /// Runs one action on a view of its own, whatever is remembered of it.
+    pub fn run(
         &self,
-        ground: &Ground,
-        id: &str,
-        command: &Command,
-    ) -> Result<CheckSpec, Error> {
-        let cwd = ground.workspace.join(&command.cwd).canonicalize().ok();
-        let cwd = cwd
-            .filter(|cwd| cwd.starts_with(&ground.workspace))
-            .ok_or_else(|| {
-                let named = self.confinement.workspace.join(&command.cwd);
-                Error::new(
-                    Code::WorkspaceNotFound,
-                    format!(
-                        "{} is missing, or leads out of the workspace",
-                        named.display()
-                    ),
-                )
-            })?;
-        Ok(CheckSpec {
-            id: id.to_owned(),
-            prelude: None,
-            command: command.run.clone(),
-            cwd,
-            timeout: command.timeout,
-            network: command.network,
-            tail_bytes: self.tail_bytes,
-        })
+        snapshots: &Snapshots,
+        action: &Action,
+        watch: &mut dyn FnMut(Progress),
+    ) -> ActionResult {
+        let source = Source::of_tree(snapshots, &action.tree);
+        Local::on_views(self, Some(&source)).run(action, watch)
     }
 
-    fn run(
-        &self,
-        ground: &mut Ground,
-        criterion: &Criterion,
-        command: &Command,
-        result: &mut CriterionResult,
-    ) -> Result<CheckRun, Error> {
-        let spec = self.spec(ground, &criterion.id, command)?;
-        artifacts::remove(&ground.workspace, &command.artifacts, |path| {
-            ground.why_it_stays(path)
-        })?;
-        let run = ground
-            .checker
-            .run(&spec, self.stop)
-            .map_err(|error| Error::of(error.as_ref()))?;
-        result.hosts = run.hosts.clone();
-        result.take(self.check_passes(&run.check));
-        result.exit_code = Some(run.ending.exit_code());
-        result.timed_out = run.ending == Ending::TimedOut;
-        result.duration_ms = Some(run.duration.as_millis() as u64);
-        result.stdout_tail = run.check.stdout_tail.trim_end_matches('\n').to_owned();
-        result.stderr_tail = run.check.stderr_tail.trim_end_matches('\n').to_owned();
-        if result.verdict == CriterionVerdict::Fail {
-            // The exit code says it all already.
-            result.findings.clear();
-            result.findings.extend(
-                run.stopped_by
-                    .map(|limit| Finding::new(format!("it {}", limit.reached()))),
-            );
-            let dropped = Some(&run.dropped_variables).filter(|names| !names.is_empty());
+    /// Tells of a step's progress, and gives its result once it has ended.
+    pub fn follow(&self, progress: Progress) -> Option<CriterionResult> {
+        let (step, ran) = match progress {
+            Progress::Started(step) => {
+                (self.on_step)(Step::Started(&step.id));
+                return None;
+            }
+            Progress::Ended(step, ran) => (step, ran),
+        };
+        let result = step.conclude(ran, |ran| {
+            self.check_passes(&as_check(&step.id, &step.run, ran))
+        });
+        if let Some(ran) = ran
+            .as_ref()
+            .ok()
+            .filter(|_| result.verdict == CriterionVerdict::Fail && !result.held_out)
+        {
+            let dropped = Some(&ran.dropped_variables).filter(|names| !names.is_empty());
             let dropped = dropped.map(|names| format!("it ran without your variables {}; `env` in the task's scope or in taskDefaults lets one in", listed(names, 20)));
-            for cause in run
+            for cause in ran
                 .denials
                 .iter()
                 .map(ToString::to_string)
-                .chain(run.hosts.refusal())
+                .chain(ran.hosts.refusal())
                 .chain(dropped)
-                .filter(|_| !result.held_out)
             {
-                (self.on_step)(Step::Warning(format!("{}: {cause}", result.ac_id)));
+                (self.on_step)(Step::Warning(format!("{}: {cause}", step.id)));
             }
         }
-        if !run.violations.is_empty() {
-            result.verdict = CriterionVerdict::HardStop;
-            result.findings = run
-                .violations
-                .iter()
-                .map(|violation| violation.finding(&ground.workspace))
-                .collect();
-        }
-        Ok(run)
+        (self.on_step)(Step::Ended(&result));
+        Some(result)
+    }
+
+    fn check_passes(&self, check: &Check) -> Judgement {
+        let facts = RecordedFacts {
+            checks: vec![check.clone()],
+            ..RecordedFacts::default()
+        };
+        self.engine
+            .evaluate(COMMAND_EVALUATOR, &json!({"id": check.id}), facts, None)
+    }
+}
+
+/// What an evaluator is shown of a command that ran.
+pub fn as_check(id: &str, command: &str, ran: &StepResult) -> Check {
+    Check {
+        id: id.to_owned(),
+        command: command.to_owned(),
+        outcome: match ran.ending {
+            StepEnding::Exited(code) => CheckOutcome::Exited(code),
+            StepEnding::TimedOut => CheckOutcome::TimedOut,
+            StepEnding::Stopped => CheckOutcome::Skipped("it was stopped".to_owned()),
+        },
+        stdout_tail: ran.stdout_tail.clone(),
+        stderr_tail: ran.stderr_tail.clone(),
     }
 }

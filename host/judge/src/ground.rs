@@ -1,8 +1,9 @@
-//! Where the commands of one judgement run, and what they wrote there.
+//! Where the steps of one list run, and what they wrote there.
 
 use std::path::{Path, PathBuf};
 
 use alp_engine::{Checker, Scratch};
+use alp_fs::{Kind, UntrustedDir};
 use alp_model::ids::TreeId;
 use alp_model::scope::WriteScope;
 use alp_workspace::{GitState, Recorder, Snapshots, Span, View, Writer};
@@ -36,14 +37,23 @@ fn moved(scope: &WriteScope, from: &Path, to: &Path) -> WriteScope {
                     .collect(),
             )
         });
+        // A link there would get its target mounted.
         moved
-            .filter(|path: &PathBuf| path.canonicalize().is_ok_and(|real| real == *path))
+            .filter(|path: &PathBuf| is_reached_directly(path))
             .collect()
     };
     WriteScope {
         roots: move_all(&scope.roots),
         exclusions: move_all(&scope.exclusions),
     }
+}
+
+fn is_reached_directly(path: &Path) -> bool {
+    let found = path
+        .parent()
+        .zip(path.file_name())
+        .and_then(|(parent, name)| UntrustedDir::open_resolved(parent).ok()?.kind(name));
+    found.is_some_and(|kind| kind != Kind::Link)
 }
 
 /// A candidate's tree, from which any number of views can be made.
@@ -67,6 +77,23 @@ impl<'a> Source<'a> {
                 tree: tree.clone(),
                 state: Some(*state),
             }),
+        }
+    }
+
+    pub fn of_tree(snapshots: &Snapshots, tree: &TreeId) -> Self {
+        Self {
+            snapshots: snapshots.clone(),
+            tree: tree.clone(),
+            state: None,
+        }
+    }
+
+    /// The directory in which the work was done.
+    pub fn workers(&self) -> Option<&Path> {
+        match self.state {
+            Some(GitState::CleanAt(_)) => None,
+            Some(GitState::AsIn(origin)) => Some(&origin.work_tree),
+            None => Some(self.snapshots.checkout.top()),
         }
     }
 

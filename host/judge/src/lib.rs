@@ -6,6 +6,8 @@
 mod artifacts;
 mod criteria;
 mod ground;
+mod local;
+mod memory;
 mod rules;
 mod supplies;
 mod trials;
@@ -14,14 +16,18 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use alp_engine::{CheckAccess, CheckRun, Confinement, Engine, Stop};
+use alp_engine::{CheckAccess, Confinement, Engine, Stop};
 use alp_model::Error;
+use alp_model::action::{CheckEnvironment, CheckList, Executor, Ran, SharedChecks};
 use alp_model::criterion::CriterionResult;
-use alp_model::evaluation::{Finding, Judgement};
+use alp_model::evaluation::{self, Finding};
+use alp_model::gate::OnTamper;
 use alp_model::ids::TreeId;
+use alp_model::judgement::Judgement;
 use alp_plugins::contract::{Assignment, Check};
 use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 
+pub use criteria::as_check;
 pub use supplies::{Furnishing, Room};
 
 pub struct Candidate<'a> {
@@ -56,6 +62,13 @@ pub struct Judge<'a> {
     /// As for work in the user's checkout. Its path rules hold for the work and for the checks.
     pub confinement: Confinement,
     pub access: CheckAccess,
+    /// Of the task's own commands, and of those that a queue adds.
+    pub environment: CheckEnvironment,
+    pub shared: SharedChecks,
+    /// Runs the criteria in place of this machine's sandboxes.
+    pub executor: Option<&'a dyn Executor>,
+    /// The branch of the queue that the work belongs to. Its tasks share what they find out about a base.
+    pub queue: Option<String>,
     /// What evaluators are told of the task.
     pub assignment: Assignment,
     /// For an install of dependencies.
@@ -85,12 +98,12 @@ pub struct Report {
     /// One for each criterion, in order.
     pub results: Vec<CriterionResult>,
     /// By criterion, for each command that was tried: how it went, or why it could not run.
-    pub runs: BTreeMap<String, Result<CheckRun, Error>>,
-    /// By criterion, then by path.
-    pub artifacts: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
+    pub runs: BTreeMap<String, Ran>,
+    /// What the commands ran as.
+    pub lists: Vec<CheckList>,
     /// Broken path rules. Any of them is a hard stop.
     pub violations: Vec<Finding>,
-    pub tamper: Option<Judgement>,
+    pub tamper: Option<evaluation::Judgement>,
     pub notes: Vec<Finding>,
     /// Someone else changed what the checks ran on, while they ran.
     pub disturbed: bool,
@@ -99,6 +112,28 @@ pub struct Report {
 }
 
 impl Report {
+    /// Without the trees that it is about. `was_cut_short` says that the probes may not have finished.
+    pub fn judgement(&self, on_tamper: OnTamper, was_cut_short: bool) -> Judgement {
+        Judgement {
+            violations: self.violations.clone(),
+            tamper: self
+                .tamper
+                .as_ref()
+                .map(|found| on_tamper.weigh(found.verdict, was_cut_short)),
+            trouble: self.trouble.as_ref().map(ToString::to_string),
+            ..Judgement::of(&self.results, &self.lists)
+        }
+    }
+
+    /// The files that commands left, by criterion.
+    pub fn artifacts(&self) -> impl Iterator<Item = (&String, &[(String, Vec<u8>)])> {
+        let files = self
+            .runs
+            .iter()
+            .filter_map(|(id, ran)| Some((id, &ran.as_ref().ok()?.files[..])));
+        files.filter(|(_, files)| !files.is_empty())
+    }
+
     /// The first error that kept a command from running.
     pub fn ensure_ran(&self) -> Result<(), Error> {
         let failures = self.runs.values().filter_map(|run| run.as_ref().err());

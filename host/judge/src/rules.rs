@@ -1,10 +1,11 @@
 //! What the judge looks for in every candidate, whatever its criteria say.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use alp_engine::RecordedFacts;
 use alp_model::evaluation::{Finding, Judgement, Verdict};
+use alp_model::text::path_to_text;
 use alp_plugins::contract::Check;
 use alp_workspace::{ChangeKind, Changes, Side};
 use serde_json::json;
@@ -29,6 +30,26 @@ impl Judge<'_> {
             .filter(is_deepest)
             .filter_map(|path| self.confinement.rules.violation(path));
         broken.take(MAX_VIOLATIONS).collect()
+    }
+
+    /// Whether `changes`, which start at the top of the repository, weaken what other tasks have `promised`.
+    pub fn guard(&self, changes: Changes, promised: &[(&str, &Path, &str)]) -> Judgement {
+        let promised = promised.iter().map(|(task, cwd, command)| json!({"task": task, "cwd": path_to_text(cwd), "command": command}));
+        let (options, rules) = (&self.confinement.options, &self.confinement.rules);
+        let may_change = options.may_change_tests.iter().flatten();
+        let config = json!({
+            "promised": Vec::from_iter(promised),
+            "may_change_tests": Vec::from_iter(may_change.map(|glob| path_to_text(&rules.in_repository(glob.as_ref())))),
+        });
+        let facts = RecordedFacts {
+            changes: Some(changes),
+            ..RecordedFacts::default()
+        };
+        let found = self.engine.evaluate(TAMPER_EVALUATOR, &config, facts, None);
+        Judgement {
+            verdict: options.on_tamper().weigh(found.verdict, false),
+            ..found
+        }
     }
 
     pub(crate) fn tampering(

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use alp_gate::{Gate, Request};
 use alp_model::queue::{Brief, Disorder, Item, MAX_TASKS, Needs, Queue};
 use alp_model::run::Queued;
-use alp_model::text::excerpt;
+use alp_model::text::{excerpt, path_to_text};
 use alp_settings::nearest;
 use alp_store::Store;
 use alp_workspace::Checkout;
@@ -47,6 +47,7 @@ pub fn request(
         branch: queue.branch.clone(),
         start,
         checks: queue.checks.clone(),
+        checks_in: queue.checks_in.clone(),
         hidden: queue.hidden.clone(),
         rival,
         imported,
@@ -119,6 +120,12 @@ fn to_hide(paths: impl Iterator<Item = PathBuf>, top: &Path, home: &Path) -> Vec
     by_directory.into_iter().flat_map(shortest).collect()
 }
 
+/// The directory in which a queue's checks were typed, from the top.
+pub fn checks_in(cwd: &Path, top: &Path) -> String {
+    let real = cwd.canonicalize().unwrap_or(cwd.to_owned());
+    path_to_text(real.strip_prefix(top).unwrap_or(Path::new("")))
+}
+
 impl Intake<'_> {
     /// A queue with nothing in it, named after the first source. `into` is a branch.
     pub fn blank(&self, into: Option<&str>, no_sandbox: bool) -> Result<Queue> {
@@ -182,6 +189,8 @@ impl Intake<'_> {
             start,
             jobs: 1,
             checks: Vec::new(),
+            checks_in: Some(checks_in(&self.gate.env.cwd, checkout.top())),
+            has_promises: true,
             goal_task: None,
             max_usd: None,
             until: None,
@@ -308,7 +317,9 @@ pub fn refuse_checked_out(checkout: &Checkout, branch: &str) -> Result<()> {
     ensure!(
         !checkout.is_checked_out(branch)?,
         invalid(
-            format!("the branch {name} is checked out, and a queue touches no checkout"),
+            format!(
+                "the branch {name} is checked out, or is being rebased, and a queue touches no checkout"
+            ),
             "switch to another branch there, or choose another with --into"
         )
     );

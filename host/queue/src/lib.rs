@@ -10,7 +10,7 @@ mod slots;
 mod sources;
 mod work;
 
-pub use intake::{Intake, Plan};
+pub use intake::{Intake, Plan, checks_in};
 pub use queues::{cancel, find, read, wait};
 pub use runner::{News, run};
 pub use sources::{Backlog, GoalTask, id_for};

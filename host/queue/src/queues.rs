@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use alp_engine::Engine;
 use alp_gate::{Gate, Runs};
 use alp_model::queue::{Item, Queue, State};
 use alp_model::{Code, Error};
+use alp_settings::Environment;
 use alp_store::Store;
 use alp_workspace::Checkout;
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::sources::invalid;
 
@@ -53,10 +55,18 @@ pub fn find(store: &Store, name: Option<&str>, cwd: &Path) -> Result<Queue> {
     })?)
 }
 
-/// With whether a process is at work on it.
-pub fn read(store: &Store, queue: &Queue) -> Result<(Queue, Vec<Item>, bool)> {
+/// With whether a process is at work on it. What has landed is read from the branch.
+pub fn read(env: &Environment, store: &Store, queue: &Queue) -> Result<(Queue, Vec<Item>, bool)> {
     let is_live = store.run_is_live(&queue.dir)?;
     let (mut queue, mut items) = store.queue(&queue.name, 0)?;
+    if let Err(error) = follow_branch(env, store, &queue, &mut items, is_live) {
+        for item in items.iter_mut().filter(|item| item.state == State::Landed) {
+            item.state = State::Pending;
+            item.reasons = vec![format!(
+                "it landed, but the branch cannot be read: {error:#}"
+            )];
+        }
+    }
     if !is_live {
         items
             .iter_mut()
@@ -72,6 +82,53 @@ pub fn read(store: &Store, queue: &Queue) -> Result<(Queue, Vec<Item>, bool)> {
         .filter(|item| item.state != State::Landed)
         .for_each(|item| item.commit = None);
     Ok((queue, items, is_live))
+}
+
+fn follow_branch(
+    env: &Environment,
+    store: &Store,
+    queue: &Queue,
+    items: &mut [Item],
+    is_live: bool,
+) -> Result<()> {
+    let checkout = Engine::open(env, &queue.top)?.checkout(&queue.top, !queue.no_sandbox)?;
+    let checkout =
+        checkout.with_context(|| format!("{} is no longer a git checkout", queue.top.display()))?;
+    // The user may have merged the branch, and then deleted it.
+    let (base, branch) = (queue.base_ref(), &queue.branch);
+    let branch = if checkout.tip(branch).is_some() {
+        branch
+    } else {
+        &base
+    };
+    let landed = alp_gate::landed_in(store, &checkout, &[branch], Some(&queue.start))?;
+    for item in items
+        .iter_mut()
+        .filter(|item| !is_live || item.state == State::Landed)
+    {
+        let as_recorded = || {
+            item.commit
+                .clone()
+                .filter(|commit| checkout.contains(branch, commit))
+        };
+        match item
+            .run_name()
+            .and_then(|run| landed.get(&run).cloned())
+            .or_else(as_recorded)
+        {
+            Some(commit) => {
+                item.state = State::Landed;
+                item.commit = Some(commit);
+                item.reasons.clear();
+            }
+            None if item.state == State::Landed => {
+                item.state = State::Pending;
+                item.reasons = vec![Item::LOST.to_owned()];
+            }
+            None => {}
+        }
+    }
+    Ok(())
 }
 
 pub fn wait(store: &Store, queue: &Queue, timeout: Option<Duration>) -> Result<()> {

@@ -1,30 +1,26 @@
-//! The loop that starts tasks and records what became of them. Only it changes an item.
+//! The loop around a queue's [`Board`]: it starts the threads, and stores what the board has changed.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::collections::HashSet;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::Scope;
 use std::time::Duration;
 
 use alp_engine::{PollFlags, react_during};
-use alp_gate::{Gate, MergeQueue, Setback};
+use alp_gate::Gate;
 use alp_model::gate::Outcome;
-use alp_model::queue::{Item, Needs, Next, Paused, Queue, Room, State, next};
-use alp_model::run::{Move, Run};
-use alp_model::text::excerpt;
+use alp_model::queue::{Board, Item, MergeNews, Queue, Stage, State, Todo, Worked};
+use alp_model::run::Run;
 use alp_model::{Code, Error};
 use alp_store::now;
 use alp_workspace::Checkout;
 use anyhow::{Context, Result};
 
 use crate::intake::{needs, refuse_checked_out};
-use crate::landing::{Lander, Landing};
+use crate::landing::{self, FromLander, ToLander};
 use crate::queues::checkout_at;
 use crate::slots::Slots;
-use crate::work::{Job, Step, attempts_left, cost_of};
+use crate::work::{Job, Step, attempts_left, can_land, cost_of};
 
-/// Where the vendor does not say how long. It doubles each time, up to half an hour.
-const FIRST_WAIT: Duration = Duration::from_secs(60);
-const MOST_WAITS: u32 = 30;
 /// A sleep does not count the time that the machine is suspended.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
@@ -39,22 +35,21 @@ enum Message {
     /// Someone has cancelled the queue, or added to it.
     Look,
     Step(usize, Step),
-    Worked(usize, Box<Result<Run>>),
-    Landing(Landing),
+    /// None if work that had been accepted needs a worker after all.
+    Worked(usize, Box<Result<Option<Run>>>),
+    Lander(FromLander),
 }
 
-struct Runner<'a> {
+struct Runner<'s, 'a> {
     gate: Gate<'a>,
-    queue: Queue,
-    items: Vec<Item>,
-    needs: Needs,
-    checkout: Checkout,
-    paused: BTreeMap<String, Paused>,
-    setbacks: HashMap<usize, Setback>,
-    /// The items that have a thread, and those of them whose first worker has not ended.
-    active: HashSet<usize>,
-    working: HashSet<usize>,
+    checkout: &'a Checkout,
+    board: Board,
+    /// Each item's state, as it was last told.
+    told: Vec<State>,
     warned: HashSet<String>,
+    scope: &'s Scope<'s, 'a>,
+    messages: Sender<Message>,
+    lander: Sender<ToLander>,
     tell: &'a dyn Fn(News),
 }
 
@@ -76,221 +71,218 @@ pub fn run(
         .own_run(&queue.dir)?
         .ok_or_else(busy)?
         .on_nudge(move || drop(nudged.send(Message::Look)))?;
-    let checkout = checkout_at(gate, &queue.top, queue.no_sandbox)?;
-    refuse_checked_out(&checkout, &queue.branch)?;
+    let checkout = &checkout_at(gate, &queue.top, queue.no_sandbox)?;
+    refuse_checked_out(checkout, &queue.branch)?;
     store.change_queue(&queue.name, |queue, _| {
         (queue.ended_at, queue.stopped, queue.is_cancelled) = (None, None, false);
         change(queue);
     })?;
     let (queue, items) = store.queue(&queue.name, 0)?;
     let slots = Slots::new(gate.launcher, queue.jobs);
-    let gate = Gate {
-        launcher: &slots,
-        ..gate
-    };
-    let mut runner = Runner {
-        gate,
-        needs: needs(&items)?,
-        queue,
-        items,
-        checkout,
-        paused: BTreeMap::new(),
-        setbacks: HashMap::new(),
-        active: HashSet::new(),
-        working: HashSet::new(),
-        warned: HashSet::new(),
-        tell,
-    };
-    let promises = runner.recover()?;
-    tell(News::Begun(&runner.queue));
-    let on_landing = |landing| drop(messages.send(Message::Landing(landing)));
-    let lander = Lander {
-        gate,
-        queue: runner.queue.clone(),
-        checkout: runner.checkout.clone(),
-        promises,
-        tell: &on_landing,
-    };
-    react_during(
-        gate.stop,
-        PollFlags::IN,
-        || drop(messages.send(Message::Look)),
-        || {
-            std::thread::scope(|scope| {
-                let (accepted, to_land) = mpsc::channel();
-                scope.spawn(move || lander.serve(scope, to_land));
-                // With the inbox gone, no thread waits for an answer.
-                runner
-                    .work(scope, inbox, &messages, &accepted)
-                    .inspect_err(|_| gate.stop.trigger())
-            })
+    let (gate, queue) = (
+        Gate {
+            launcher: &slots,
+            ..gate
         },
-    )
+        &queue,
+    );
+    let board = recover(gate, queue, items)?;
+    let look = || drop(messages.send(Message::Look));
+    react_during(gate.stop, PollFlags::IN, look, || {
+        std::thread::scope(|scope| {
+            let ((lander, requests), from_lander) = (mpsc::channel(), messages.clone());
+            let runs = board.items.iter().filter_map(Item::run_name).collect();
+            scope.spawn(move || {
+                let tell = |news| drop(from_lander.send(Message::Lander(news)));
+                landing::serve(gate, checkout, queue, runs, &requests, &tell);
+            });
+            let told = board.items.iter().map(|item| item.state).collect();
+            let runner = Runner {
+                gate,
+                checkout,
+                board,
+                told,
+                warned: HashSet::new(),
+                scope,
+                messages: messages.clone(),
+                lander,
+                tell,
+            };
+            runner.work(&inbox).inspect_err(|_| gate.stop.trigger())
+        })
+    })
 }
 
-impl<'a> Runner<'a> {
-    fn save(&self, index: usize) -> Result<()> {
-        self.gate
-            .runs
-            .store
-            .put_items(&self.queue.name, [(index, &self.items[index])])
+/// The board, with what a person has mended since the queue last ran.
+fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>) -> Result<Board> {
+    needs(&items)?;
+    let run_of = |item: &Item| {
+        Some(
+            gate.runs
+                .read(item.runs.first().filter(|dir| dir.is_absolute())?)
+                .ok()?
+                .0,
+        )
+    };
+    for item in &mut items {
+        item.cost = cost_of(gate, &item.runs);
+        if item.state != State::Landed && run_of(item).is_some_and(|run| can_land(&run)) {
+            item.stage = Stage::Accepted;
+        }
+    }
+    let is_mended = |item: &Item| {
+        run_of(item).is_none_or(|run| run.is_complete() || run.attempts().next().is_none())
+    };
+    Board::new(queue.clone(), items, is_mended)
+        .ok()
+        .context("its tasks are out of order")
+}
+
+impl Runner<'_, '_> {
+    fn work(mut self, inbox: &Receiver<Message>) -> Result<()> {
+        loop {
+            match inbox.recv()? {
+                Message::Lander(FromLander::Opened(opened)) => break opened?,
+                message => self.hear(message)?,
+            }
+        }
+        (self.tell)(News::Begun(&self.board.queue));
+        // A kill may have come between a landing and the removal of its workspace.
+        let landed = (0..self.board.items.len())
+            .filter(|index| self.board.items[*index].state == State::Landed);
+        self.close(landed.collect());
+        loop {
+            self.board.queue.is_cancelled |= self.gate.stop.is_triggered();
+            let todo = self.board.next(now());
+            self.save()?;
+            match todo {
+                Todo::Start(index, tip, setback) => {
+                    let (queue, item) = (self.board.queue.clone(), self.board.items[index].clone());
+                    let brief = self.gate.runs.store.brief(&queue.name, index)?;
+                    self.start(
+                        index,
+                        Job {
+                            queue,
+                            item,
+                            brief,
+                            tip,
+                            setback,
+                        },
+                    );
+                }
+                Todo::Settle => self.lander.send(ToLander::Settle)?,
+                Todo::Wait(until) => {
+                    let wake =
+                        until.map_or(LONGEST_SLEEP, |until| now().until(until).min(LONGEST_SLEEP));
+                    inbox
+                        .recv_timeout(wake)
+                        .into_iter()
+                        .try_for_each(|message| self.hear(message))?;
+                }
+                Todo::End(why) if self.end(&why)? => return Ok(()),
+                Todo::End(_) => self.look()?,
+            }
+        }
     }
 
-    /// Brings the record in line with the branch, and with what a person has mended since.
-    fn recover(&mut self) -> Result<MergeQueue> {
-        let (branch, mut promises) = (&self.queue.branch, MergeQueue::default());
-        if self.checkout.tip(branch).is_none()
-            && self.items.iter().all(|item| item.state != State::Landed)
-        {
-            self.checkout.move_branch(
-                &Move {
-                    branch: branch.clone(),
-                    from: None,
-                    to: Some(self.queue.start.clone()),
-                },
-                &format!("alp queue {}", self.queue.name),
+    fn start(&self, index: usize, job: Job) {
+        let (gate, messages) = (self.gate, self.messages.clone());
+        self.scope.spawn(move || {
+            let run = job.work(gate, &|step| {
+                drop(messages.send(Message::Step(index, step)))
+            });
+            messages.send(Message::Worked(index, run.into())).is_ok()
+        });
+    }
+
+    /// False if tasks have been added meanwhile.
+    fn end(&self, why: &Option<String>) -> Result<bool> {
+        let items = &self.board.items;
+        let end = |queue: &mut Queue, count| {
+            if count == items.len() {
+                queue.ended_at = Some(now());
+                queue.stopped.clone_from(why);
+            }
+        };
+        let has_ended = self
+            .gate
+            .runs
+            .store
+            .change_queue(&self.board.queue.name, end)?
+            .ended_at
+            .is_some();
+        if has_ended && items.iter().all(|item| item.state == State::Landed) {
+            self.lander.send(ToLander::Finish)?;
+        }
+        Ok(has_ended)
+    }
+
+    fn save(&mut self) -> Result<()> {
+        let (changed, items) = (self.board.take_changed(), &self.board.items);
+        if !changed.is_empty() {
+            self.gate.runs.store.put_items(
+                &self.board.queue.name,
+                changed.iter().map(|index| (*index, &items[*index])),
             )?;
         }
-        let mut landed = Vec::new();
-        for item in &mut self.items {
-            let run = item
-                .runs
-                .first()
-                .filter(|dir| dir.is_absolute())
-                .and_then(|dir| self.gate.runs.read(dir).ok())
-                .map(|(run, _)| run);
-            item.cost = cost_of(self.gate, &item.runs);
-            if item.state == State::Landed
-                || item
-                    .commit
-                    .as_ref()
-                    .is_some_and(|commit| self.checkout.contains(branch, commit))
-            {
-                (item.state, item.ended_at) = (State::Landed, item.ended_at.or(Some(now())));
-                landed.push((
-                    item.ended_at,
-                    run.with_context(|| {
-                        format!(
-                            "the run of {}, which has landed, is gone, and with it its criteria",
-                            item.id
-                        )
-                    })?,
-                ));
-            } else if !matches!(item.state, State::Escalated | State::HardStop)
-                || run.is_none_or(|run| run.is_complete() || run.attempts().next().is_none())
-            {
-                (item.state, item.reasons, item.ended_at) = (State::Pending, Vec::new(), None);
+        self.told.resize(items.len(), State::Pending);
+        for index in changed {
+            if std::mem::replace(&mut self.told[index], items[index].state) != items[index].state {
+                (self.tell)(News::Changed(&items[index]));
             }
         }
-        landed.sort_by_key(|(time, _)| *time);
-        for (_, run) in landed {
-            promises.promise(self.gate, &run)?;
-            run.kept_worktree()
-                .map(|_| MergeQueue::close(self.gate, &run.dir, None))
-                .transpose()?;
-        }
-        self.needs.block(&mut self.items);
-        self.gate
-            .runs
-            .store
-            .put_items(&self.queue.name, self.items.iter().enumerate())
-            .map(|()| promises)
+        Ok(())
     }
 
-    fn work<'s>(
-        &mut self,
-        scope: &'s Scope<'s, '_>,
-        inbox: Receiver<Message>,
-        messages: &'s Sender<Message>,
-        accepted: &Sender<(usize, Run)>,
-    ) -> Result<()>
-    where
-        'a: 's,
-    {
-        loop {
-            self.queue.is_cancelled |= self.gate.stop.is_triggered();
-            let workers: usize = self
-                .working
-                .iter()
-                .map(|index| self.items[*index].rivals.max(1))
-                .sum();
-            // Work that waits to land grows stale, and holds a workspace.
-            let unlanded = self
-                .items
-                .iter()
-                .filter(|item| item.state == State::Running)
-                .count();
-            let jobs = self.queue.jobs;
-            let has_slot = workers < jobs && self.active.len() < 2 * jobs && unlanded < 3 * jobs;
-            let wake = match next(
-                &self.queue,
-                &self.items,
-                &self.needs,
-                &Room {
-                    has_slot,
-                    paused: &self.paused,
-                    now: now(),
-                },
-            ) {
-                Next::Start(index) => {
-                    let (job, gate) = (self.start(index)?, self.gate);
-                    scope.spawn(move || {
-                        messages
-                            .send(Message::Worked(
-                                index,
-                                job.work(gate, &|step| {
-                                    drop(messages.send(Message::Step(index, step)))
-                                })
-                                .into(),
-                            ))
-                            .is_ok()
-                    });
-                    continue;
-                }
-                Next::Wait(until) => {
-                    until.map_or(LONGEST_SLEEP, |until| now().until(until).min(LONGEST_SLEEP))
-                }
-                Next::End(why) => {
-                    let end = |queue: &mut Queue, count| {
-                        (queue.ended_at, queue.stopped) = if count == self.items.len() {
-                            (Some(now()), why)
-                        } else {
-                            (None, None)
-                        }
-                    };
-                    if self
-                        .gate
-                        .runs
-                        .store
-                        .change_queue(&self.queue.name, end)?
-                        .ended_at
-                        .is_some()
-                    {
-                        return Ok(());
-                    }
-                    self.look()?;
-                    continue;
-                }
-            };
-            match inbox.recv_timeout(wake) {
-                Ok(Message::Look) => self.look()?,
-                Ok(Message::Step(index, Step::Runs(runs))) => {
-                    self.items[index].runs = runs;
-                    self.save(index)?;
-                }
-                Ok(Message::Step(index, Step::SlotIsFree)) => {
-                    // Its cost and its trouble are known now, and bear on what may start.
-                    self.working.remove(&index);
-                    self.take_in(index);
-                }
-                Ok(Message::Step(index, Step::Warning(text))) => {
-                    self.warn(format!("{}: {text}", self.items[index].id), text)
-                }
-                Ok(Message::Worked(index, run)) => self.worked(index, *run, accepted)?,
-                Ok(Message::Landing(landing)) => self.landing(landing)?,
-                Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
+    fn hear(&mut self, message: Message) -> Result<()> {
+        match message {
+            Message::Look => self.look()?,
+            Message::Step(index, Step::Runs(runs)) => self.board.item_mut(index).runs = runs,
+            Message::Step(index, Step::SlotIsFree) => {
+                // Its cost and its trouble are known now, and bear on what may start.
+                self.board.free_slot(index);
+                self.take_in(index);
             }
+            Message::Step(index, Step::Warning(text)) => {
+                self.warn(format!("{}: {text}", self.board.items[index].id), text)
+            }
+            Message::Worked(index, run) => {
+                let worked = self.worked(index, *run)?;
+                self.board.worked(index, worked, now());
+            }
+            Message::Lander(FromLander::News(news)) => {
+                if let MergeNews::Landed(index, _) = news {
+                    self.close(vec![index]);
+                }
+                self.board.hear(news, now());
+            }
+            Message::Lander(FromLander::Warning(text)) => self.warn(text.clone(), text),
+            Message::Lander(FromLander::Opened(opened)) => opened?,
         }
+        Ok(())
+    }
+
+    /// Removes the workspaces of tasks that have landed. Nothing waits for that but the queue's end.
+    fn close(&self, landed: Vec<usize>) {
+        let runs = Vec::from_iter(
+            landed
+                .into_iter()
+                .filter_map(|index| Some((index, self.board.items[index].runs.first()?.clone()))),
+        );
+        let (gate, checkout, messages) = (self.gate, self.checkout, self.messages.clone());
+        self.scope.spawn(move || {
+            let has_workspace = |dir: &std::path::Path| {
+                gate.runs
+                    .read(dir)
+                    .is_ok_and(|(run, _)| run.kept_worktree().is_some())
+            };
+            for (index, dir) in runs.into_iter().filter(|(_, dir)| has_workspace(dir)) {
+                if let Err(error) = alp_gate::close_landed(gate, checkout, &dir) {
+                    let warning = format!("it has landed, but its workspace stays: {error:#}");
+                    drop(messages.send(Message::Step(index, Step::Warning(warning))));
+                }
+            }
+        });
     }
 
     fn warn(&mut self, text: String, gist: String) {
@@ -304,197 +296,88 @@ impl<'a> Runner<'a> {
             .gate
             .runs
             .store
-            .queue(&self.queue.name, self.items.len())?;
+            .queue(&self.board.queue.name, self.board.items.len())?;
         if queue.is_cancelled {
-            self.gate.stop.trigger()
-        };
-        self.queue.hidden = queue.hidden;
-        self.items.extend(added);
-        self.needs = needs(&self.items)?;
-        self.block()
-    }
-
-    fn block(&mut self) -> Result<()> {
-        let blocked = self.needs.block(&mut self.items);
-        self.gate.runs.store.put_items(
-            &self.queue.name,
-            blocked.iter().map(|index| (*index, &self.items[*index])),
-        )?;
-        blocked
-            .into_iter()
-            .for_each(|index| (self.tell)(News::Changed(&self.items[index])));
-        Ok(())
-    }
-
-    fn set(&mut self, index: usize, state: State, reasons: Vec<String>) -> Result<()> {
-        let item = &mut self.items[index];
-        (item.state, item.reasons) = (
-            state,
-            reasons.iter().map(|reason| excerpt(reason, 600)).collect(),
-        );
-        item.started_at = item.started_at.or(Some(now()));
-        item.ended_at = (!matches!(state, State::Pending | State::Running)).then(now);
-        self.save(index)?;
-        (self.tell)(News::Changed(&self.items[index]));
-        state
-            .has_failed()
-            .then(|| self.block())
-            .transpose()
-            .map(drop)
-    }
-
-    fn start(&mut self, index: usize) -> Result<Job> {
-        self.set(index, State::Running, Vec::new())?;
-        self.active.insert(index);
-        self.working.insert(index);
-        let tip = self
-            .checkout
-            .tip(&self.queue.branch)
-            .with_context(|| format!("the branch {} is gone", self.queue.branch_name()))?;
-        Ok(Job {
-            queue: self.queue.clone(),
-            item: self.items[index].clone(),
-            brief: self.gate.runs.store.brief(&self.queue.name, index)?,
-            tip,
-            setback: self.setbacks.remove(&index),
-        })
+            self.gate.stop.trigger();
+        }
+        self.board.queue.hidden = queue.hidden;
+        self.board
+            .add(added)
+            .ok()
+            .context("the added tasks are out of order")
     }
 
     /// Notes what the item has cost, and pauses a runtime that could not work. Gives why.
     fn take_in(&mut self, index: usize) -> Option<String> {
-        let item = &mut self.items[index];
+        let item = self.board.item_mut(index);
         item.cost = cost_of(self.gate, &item.runs);
         let (run, _) = self.gate.runs.read(item.runs.first()?).ok()?;
-        let attempt = run.attempts().next_back()?;
-        let (worker, runtime) = (
-            attempt.worker.as_ref()?,
-            attempt.repro.as_ref()?.executor.clone(),
+        let attempt = run.attempts().next_back().filter(|_| !run.is_complete())?;
+        let (obstacle, runtime) = (
+            attempt.worker.as_ref()?.obstacle()?,
+            &attempt.repro.as_ref()?.executor,
         );
-        let (pause, why) = match &*worker.error.as_ref()?.code {
-            "auth" => (
-                Paused::LoggedOut,
-                format!(
-                    "{runtime} is not logged in: log in, then `alp queue resume {}`",
-                    self.queue.name
-                ),
-            ),
-            "rate-limit" if item.waits < MOST_WAITS => {
-                let until = worker
-                    .particulars
-                    .rate_limit_ends
-                    .unwrap_or(now().after(FIRST_WAIT * 2u32.pow(item.waits.min(5)).min(30)));
-                (
-                    Paused::Until(until),
-                    format!("{runtime} is rate-limited until {until}"),
-                )
-            }
-            _ => return None,
-        };
-        self.paused.insert(runtime.clone(), pause);
-        item.runtime = runtime;
+        let why = self.board.pause(index, runtime, obstacle, now())?;
         self.warn(why.clone(), why.clone());
         Some(why)
     }
 
-    fn worked(
-        &mut self,
-        index: usize,
-        run: Result<Run>,
-        accepted: &Sender<(usize, Run)>,
-    ) -> Result<()> {
-        self.active.remove(&index);
-        self.working.remove(&index);
+    fn worked(&mut self, index: usize, run: Result<Option<Run>>) -> Result<Worked> {
         let run = match run {
-            _ if self.gate.stop.is_triggered() => {
-                return self.set(index, State::Pending, Vec::new());
-            }
-            Err(error) => {
+            Ok(Some(run)) if !self.gate.stop.is_triggered() => run,
+            Err(error) if !self.gate.stop.is_triggered() => {
                 let error = Error::of(error.as_ref());
-                self.items[index].runs.retain(|dir| dir.exists());
-                return self.set(
-                    index,
+                self.board.item_mut(index).runs.retain(|dir| dir.exists());
+                return Ok(Worked::Failed(
                     State::Escalated,
                     [error.to_string()].into_iter().chain(error.hint).collect(),
-                );
+                ));
             }
-            Ok(run) => run,
+            _ => return Ok(Worked::Unfinished),
         };
-        let runs = &mut self.items[index].runs;
+        let runs = &mut self.board.item_mut(index).runs;
         let place = runs
             .iter()
             .position(|dir| *dir == run.dir)
             .unwrap_or_default();
         runs.swap(0, place);
-        if let Some(why) = self.take_in(index).filter(|_| !run.is_complete()) {
-            self.items[index].waits += 1;
-            self.items[index].runs.swap(0, place);
-            return self.set(index, State::Pending, vec![why]);
+        if let Some(why) = self.take_in(index) {
+            self.board.item_mut(index).runs.swap(0, place);
+            return Ok(Worked::Paused(why));
         }
-        self.items[index].is_picked = true;
-        if run.is_complete() {
-            self.save(index)?;
-            return Ok(accepted.send((index, run))?);
-        }
-        let cancelled =
-            (run.outcome == Outcome::Cancelled).then(|| "its run was cancelled".to_owned());
-        let question = alp_report::notes(&run)
-            .into_iter()
-            .filter(|note| note.contains("ended with a question"));
-        let reasons = alp_report::reasons(&run)
-            .into_iter()
-            .chain(run.stop_detail.clone())
-            .chain(cancelled)
-            .chain(alp_report::worker_stop(&run))
-            .chain(question);
-        self.set(
-            index,
-            if run.outcome == Outcome::HardStop {
+        self.board.item_mut(index).is_picked = true;
+        if !run.is_complete() {
+            let state = if run.outcome == Outcome::HardStop {
                 State::HardStop
             } else {
                 State::Escalated
-            },
-            reasons.collect(),
-        )
-    }
-
-    fn landing(&mut self, landing: Landing) -> Result<()> {
-        match landing {
-            Landing::Intended(commits, recorded) => {
-                commits
-                    .iter()
-                    .for_each(|(index, commit)| self.items[*index].commit = Some(commit.clone()));
-                self.gate.runs.store.put_items(
-                    &self.queue.name,
-                    commits
-                        .iter()
-                        .map(|(index, _)| (*index, &self.items[*index])),
-                )?;
-                self.gate.runs.store.flush()?;
-                Ok(recorded.send(())?)
-            }
-            Landing::Landed(index) => self.set(index, State::Landed, Vec::new()),
-            Landing::Returned(index, run, setback)
-                if !setback.is_unknown && attempts_left(self.gate, &run).unwrap_or(0) > 0 =>
-            {
-                self.set(index, State::Pending, setback.reasons.clone())?;
-                self.setbacks.insert(index, setback);
-                Ok(())
-            }
-            Landing::Returned(index, _, setback) => {
-                self.set(index, State::Escalated, setback.reasons)
-            }
-            Landing::Held(index, why) => {
-                self.queue.stopped = Some(why);
-                self.set(
-                    index,
-                    State::Pending,
-                    vec!["it is accepted, and has not landed".to_owned()],
-                )
-            }
-            Landing::Warning(text) => {
-                self.warn(text.clone(), text);
-                Ok(())
-            }
+            };
+            return Ok(Worked::Failed(state, reasons(&run)));
         }
+        // The record must name the run before any commit does.
+        self.save()?;
+        let may_retry = attempts_left(self.gate, &run).unwrap_or(0) > 0;
+        self.lander.send(ToLander::Land(
+            index,
+            run.into(),
+            self.board.needed_runs(index),
+        ))?;
+        Ok(Worked::Accepted { may_retry })
     }
+}
+
+/// Why a run that has ended is not accepted.
+fn reasons(run: &Run) -> Vec<String> {
+    let rejection = run
+        .decision()
+        .map(|decision| format!("a person rejected it: {}", decision.reasons.join("; ")));
+    let cancelled = (run.outcome == Outcome::Cancelled).then(|| "its run was cancelled".to_owned());
+    rejection
+        .into_iter()
+        .chain(alp_report::reasons(run))
+        .chain(run.stop_detail.clone())
+        .chain(cancelled)
+        .chain(alp_report::worker_stop(run))
+        .chain(run.hops.last().and_then(alp_report::question))
+        .collect()
 }

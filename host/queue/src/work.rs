@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use alp_engine::{Stop, react_during};
-use alp_gate::{Event, Gate, Resumption, Setback};
+use alp_gate::{Event, Gate, Resumption};
 use alp_model::cost::Cost;
 use alp_model::gate::Outcome;
-use alp_model::queue::{Brief, Item, Queue};
+use alp_model::queue::{Brief, Item, Queue, Setback, Stage};
 use alp_model::run::{Attempt, Run};
-use alp_report::directory::PATCH;
+use alp_report::directory::{PATCH, SNAPSHOTS};
 use anyhow::{Context, Result};
 
 use crate::intake::request;
@@ -37,6 +37,19 @@ fn could_not_run(attempt: &Attempt) -> bool {
         .worker
         .as_ref()
         .is_none_or(|worker| worker.error.is_some() || worker.stopped)
+}
+
+fn is_rejected(run: &Run) -> bool {
+    run.decision().is_some_and(|decision| !decision.accepts())
+}
+
+/// Its work stands, has not been discarded, and is still there to be merged.
+pub fn can_land(run: &Run) -> bool {
+    let is_kept = run
+        .worktree
+        .as_ref()
+        .is_some_and(|worktree| !worktree.removed || worktree.applied_hops > 0);
+    run.is_complete() && is_kept && run.hops.iter().all(|hop| hop.dir.join(SNAPSHOTS).exists())
 }
 
 /// How many more attempts the task's budget has.
@@ -105,8 +118,22 @@ pub fn cost_of(gate: Gate, runs: &[PathBuf]) -> Cost {
 }
 
 impl Job {
-    /// Gives the run that the evidence picks. Rivals go on side by side.
-    pub fn work(&self, gate: Gate, tell: &(dyn Fn(Step) + Sync)) -> Result<Run> {
+    /// Gives the run that the evidence picks. Work that was accepted gets no worker, and gives None if it now needs one.
+    pub fn work(&self, gate: Gate, tell: &(dyn Fn(Step) + Sync)) -> Result<Option<Run>> {
+        if self.item.stage != Stage::Accepted {
+            return self.with_workers(gate, tell).map(Some);
+        }
+        let run = self
+            .item
+            .runs
+            .first()
+            .and_then(|dir| gate.runs.read(dir).ok())
+            .map(|(run, _)| run);
+        Ok(run.filter(|run| can_land(run) || is_rejected(run)))
+    }
+
+    /// Rivals go on side by side.
+    fn with_workers(&self, gate: Gate, tell: &(dyn Fn(Step) + Sync)) -> Result<Run> {
         let count = if self.item.is_picked {
             1
         } else {
@@ -197,10 +224,13 @@ impl Job {
                     .as_ref()
                     .is_some_and(|worker| worker.error.is_some())
             });
-        if self.setback.is_none() && (run.is_complete() || has_failed) {
+        if self.setback.is_none() && (run.is_complete() || has_failed || is_rejected(&run)) {
             return Ok(run);
         }
-        let Setback { facts, checks, .. } = self.setback.clone().unwrap_or_default();
+        let facts = self
+            .setback
+            .as_ref()
+            .and_then(|setback| setback.facts.clone());
         let awaits_verdict = run
             .attempts()
             .next_back()
@@ -213,7 +243,6 @@ impl Job {
                 no_sandbox: self.queue.no_sandbox,
                 rebase,
                 facts,
-                checks,
                 budget,
                 ..Resumption::default()
             },

@@ -9,7 +9,7 @@ use anyhow::Result;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use crate::reasons::{criterion_reasons, reasons};
+use crate::reasons::reasons;
 use alp_model::criterion::CriterionResult;
 use alp_model::run::{Hop, Run};
 
@@ -86,7 +86,7 @@ fn cases(hop: &Hop) -> Vec<Case> {
             .flat_map(|review| &review.criteria)
             .find(|reviewed| reviewed.ac_id == result.ac_id);
         let message = reviewed.map_or_else(
-            || criterion_reasons(result).join("; "),
+            || result.reasons().join("; "),
             |reviewed| reviewed.reason.clone(),
         );
         let problem = match reviewed.map_or(result.verdict, |reviewed| reviewed.verdict) {

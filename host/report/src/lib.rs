@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 pub use diff::diffstat;
 pub use html::html;
 pub use junit::junit;
-pub use reasons::{criterion_reasons, duration, notes, reasons, remarks, summaries, worker_stop};
-pub use request::{queue_request, run_request};
+pub use reasons::{duration, notes, question, reasons, remarks, summaries, worker_stop};
+pub use request::{VouchedTip, queue_request, run_request};
 
 /// What `--json` prints.
 pub fn json(run: &Run) -> Value {

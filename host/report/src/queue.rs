@@ -37,16 +37,6 @@ pub fn line(item: &Item) -> String {
     )
 }
 
-pub fn run_name(item: &Item) -> Option<String> {
-    Some(
-        item.runs
-            .first()?
-            .file_name()?
-            .to_string_lossy()
-            .into_owned(),
-    )
-}
-
 /// For a shell.
 fn quoted(name: &str) -> String {
     shlex::try_quote(name).unwrap_or_default().into_owned()
@@ -95,17 +85,12 @@ impl Status {
     /// What a person can do about `item`.
     pub fn next_command(&self, item: &Item) -> Option<String> {
         let resume = format!("alp queue resume {}", quoted(&self.queue.name));
-        match (item.state, run_name(item).as_deref().map(quoted)) {
+        match (item.state, item.run_name().as_deref().map(quoted)) {
             (State::Landed | State::Running, _) => None,
             (State::Pending, _) => (!self.is_live).then_some(resume),
             (State::Blocked, _) | (_, None) => Some(resume),
             (State::HardStop, Some(run)) => Some(format!("alp gate show {run}")),
-            (State::Escalated, Some(run))
-                if item
-                    .reasons
-                    .iter()
-                    .any(|reason| reason.contains("with the branch")) =>
-            {
+            (State::Escalated, Some(run)) if item.was_returned => {
                 Some(format!("alp gate resume {run} --rebase && {resume}"))
             }
             (State::Escalated, Some(run)) => {
@@ -118,7 +103,7 @@ impl Status {
         let task = |item: &Item| {
             json!({
                 "id": item.id, "state": item.state, "commit": item.commit, "cost_usd": item.cost.total(), "needs": item.needs,
-                "run": run_name(item), "runs": Vec::from_iter(item.runs.iter().filter(|dir| dir.is_absolute()).map(|dir| path_to_text(dir))),
+                "run": item.run_name(), "runs": Vec::from_iter(item.runs.iter().filter(|dir| dir.is_absolute()).map(|dir| path_to_text(dir))),
                 "reasons": item.reasons, "next": self.next_command(item), "started_at": item.started_at, "ended_at": item.ended_at,
             })
         };
@@ -178,7 +163,7 @@ impl Status {
                 div.card { table.queue { @for item in self.items.iter().filter(|item| item.state == State::Landed) { tr {
                     th { (task_name(item)) }
                     td { code { (short(item.commit.as_deref().unwrap_or_default())) } }
-                    td { code { "alp gate show " (text(&quoted(&run_name(item).unwrap_or_default()))) } }
+                    td { code { "alp gate show " (text(&quoted(&item.run_name().unwrap_or_default()))) } }
                     td.word { (item.cost) }
                 } } } }
             }

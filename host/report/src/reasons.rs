@@ -118,7 +118,7 @@ fn attempt_reasons(attempt: &Attempt, outcome: Outcome) -> Vec<String> {
                 .criteria
                 .iter()
                 .filter(decisive)
-                .flat_map(criterion_reasons),
+                .flat_map(CriterionResult::reasons),
         );
     }
     if let Some(tamper) = verdict
@@ -134,25 +134,6 @@ fn attempt_reasons(attempt: &Attempt, outcome: Outcome) -> Vec<String> {
         );
     }
     reasons
-}
-
-/// Empty unless it stands in the way.
-pub fn criterion_reasons(result: &CriterionResult) -> Vec<String> {
-    let label = format!("{} {}", result.ac_id, result.verdict);
-    match result.verdict {
-        CriterionVerdict::Pass | CriterionVerdict::Guidance => Vec::new(),
-        _ if !result.findings.is_empty() => result
-            .findings
-            .iter()
-            .map(|finding| format!("{label}: {finding}"))
-            .collect(),
-        _ if result.timed_out => vec![format!("{label}: timed out")],
-        _ => vec![
-            result
-                .exit_code
-                .map_or(label.clone(), |code| format!("{label}: exit {code}")),
-        ],
-    }
 }
 
 /// What a reader should know of each hop's last verdict, whatever it was.
@@ -180,13 +161,7 @@ pub fn notes(run: &Run) -> Vec<String> {
                 .map(ToString::to_string),
         );
         let last = hop.attempts.last().into_iter();
-        let question = last
-            .clone()
-            .flat_map(|attempt| &attempt.worker)
-            .flat_map(|worker| &worker.particulars.question);
-        notes.extend(
-            question.map(|question| format!("the worker ended with a question: {question}")),
-        );
+        notes.extend(question(hop));
         notes.extend(
             last.flat_map(Attempt::notes)
                 .filter(|note| matches!(note.kind, NoteKind::Note | NoteKind::ChangedExpectation))
@@ -200,6 +175,19 @@ pub fn notes(run: &Run) -> Vec<String> {
         }
     }
     notes
+}
+
+/// What the hop's last worker asked, if it ended so.
+pub fn question(hop: &Hop) -> Option<String> {
+    let question = hop
+        .attempts
+        .last()?
+        .worker
+        .as_ref()?
+        .particulars
+        .question
+        .as_ref()?;
+    Some(format!("the worker ended with a question: {question}"))
 }
 
 /// How the last worker was cut short, if it was.

@@ -72,20 +72,41 @@ fn bounded(body: String) -> String {
     }
 }
 
-pub fn run_request(run: &Run) -> (String, String) {
+/// A commit on which alp has seen every promise kept, but for what the caveats say.
+pub struct VouchedTip {
+    pub commit: String,
+    pub caveats: Vec<String>,
+}
+
+impl VouchedTip {
+    fn statement(&self) -> String {
+        let caveats = self
+            .caveats
+            .iter()
+            .map(|caveat| format!("\n- {}", literal(caveat)));
+        let statement = format!(
+            "The tip of the branch, {}, passed the kept checks of every task on it.\n",
+            short(&self.commit)
+        );
+        statement + &String::from_iter(caveats)
+    }
+}
+
+pub fn run_request(run: &Run, tip: &VouchedTip) -> (String, String) {
     let goal = run.hops.first().map_or("", |hop| &hop.goal);
     (
         excerpt(&redact(goal.lines().next().unwrap_or_default()), 72),
-        bounded(format!("alp ran these checks itself.\n\n{}", evidence(run))),
+        bounded(format!(
+            "alp ran these checks itself. {}\n\n{}",
+            tip.statement(),
+            evidence(run)
+        )),
     )
 }
 
 /// `runs` are those of the tasks that landed, in the queue's order.
-pub fn queue_request(status: &Status, runs: &[Run]) -> (String, String) {
-    let mut body = format!(
-        "{}. Every tip of the branch passed the checks of all that had landed.\n",
-        literal(&status.summary())
-    );
+pub fn queue_request(status: &Status, runs: &[Run], tip: &VouchedTip) -> (String, String) {
+    let mut body = format!("{}. {}", literal(&status.summary()), tip.statement());
     for item in status
         .items
         .iter()

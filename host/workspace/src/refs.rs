@@ -1,8 +1,10 @@
 //! The user's branches and index. Git changes them as the user, with hooks off.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use alp_fs::UntrustedDir;
 use alp_model::ids::TreeId;
+use alp_model::promise::Commit;
 use alp_model::run::Move;
 use anyhow::Result;
 
@@ -10,6 +12,9 @@ use crate::checkout::Checkout;
 use crate::files::{as_bytes, as_path};
 use crate::git::GitCall;
 use crate::snapshots::{Snapshots, oid};
+
+/// Reading a history of a million commits would take longer than most checks.
+const LONGEST_HISTORY: usize = 50_000;
 
 impl Checkout {
     pub(crate) fn as_user(&self, arguments: &[&str], stdin: Vec<u8>) -> Result<Vec<u8>> {
@@ -58,12 +63,101 @@ impl Checkout {
             .is_ok()
     }
 
-    /// In any worktree of the repository.
+    /// In any worktree of the repository. A rebase or a bisection has it too, though HEAD is elsewhere meanwhile.
     pub fn is_checked_out(&self, branch: &str) -> Result<bool> {
-        Ok(self
-            .ask(&["worktree", "list", "--porcelain"])?
+        let common = UntrustedDir::open(&self.repository.common_dir)?;
+        let linked = common.entries("worktrees").unwrap_or_default();
+        let mut git_dirs = linked
+            .iter()
+            .map(|entry| &*entry.path)
+            .chain([Path::new("")]);
+        let returns_to_it = |git_dir: &Path| {
+            let names = [
+                "rebase-merge/head-name",
+                "rebase-apply/head-name",
+                "BISECT_START",
+            ];
+            let mut names = names
+                .into_iter()
+                .flat_map(|file| common.read(git_dir.join(file), 4096));
+            names.any(|name| {
+                [branch, branch.trim_start_matches("refs/heads/")]
+                    .map(str::as_bytes)
+                    .contains(&name.trim_ascii())
+            })
+        };
+        let worktrees = self.ask(&["worktree", "list", "--porcelain"])?;
+        Ok(worktrees
             .lines()
-            .any(|line| line.strip_prefix("branch ") == Some(branch)))
+            .any(|line| line.strip_prefix("branch ") == Some(branch))
+            || git_dirs.any(returns_to_it))
+    }
+
+    /// The commits that lead to `tip` and not to `since`, newest first.
+    pub fn history(&self, tip: &str, since: Option<&str>) -> Result<Vec<Commit>> {
+        let (most, since) = (
+            format!("--max-count={LONGEST_HISTORY}"),
+            since.map(|since| format!("^{since}")),
+        );
+        let format = "--format=%H %at %(trailers:key=Alp-Run,valueonly,unfold,separator=%x00)";
+        let mut arguments = vec![
+            "log",
+            "--no-show-signature",
+            "--no-notes",
+            &most,
+            format,
+            tip,
+        ];
+        arguments.extend(since.as_deref().into_iter().chain(["--"]));
+        let commit = |line: &str| {
+            let mut fields = line.splitn(3, ' ');
+            Some(Commit {
+                id: fields.next()?.to_owned(),
+                time: fields.next()?.parse().unwrap_or_default(),
+                run: fields
+                    .next()
+                    .and_then(|runs| runs.rsplit('\0').next())
+                    .filter(|run| !run.is_empty())
+                    .map(str::to_owned),
+            })
+        };
+        Ok(self.ask(&arguments)?.lines().filter_map(commit).collect())
+    }
+
+    /// Whether git has every object that `tip` adds to `since`.
+    pub fn is_whole(&self, tip: &str, since: &str) -> bool {
+        self.ask(&[
+            "rev-list",
+            "--objects",
+            "--quiet",
+            tip,
+            &format!("^{since}"),
+            "--",
+        ])
+        .is_ok()
+    }
+
+    /// Keeps `git gc` from pruning a commit that no branch has, by a ref below `owner`.
+    pub fn pin(&self, owner: &str, commit: &str) -> Result<()> {
+        self.ask(&["update-ref", &format!("{owner}/{commit}"), commit])
+            .map(drop)
+    }
+
+    /// The commits that `owner` has pinned.
+    pub fn pinned(&self, owner: &str) -> Result<Vec<String>> {
+        let listing = self.ask(&["for-each-ref", "--format=%(objectname)", owner])?;
+        Ok(listing.lines().map(str::to_owned).collect())
+    }
+
+    pub fn unpin(&self, owner: &str, commit: &str) -> Result<()> {
+        self.ask(&["update-ref", "-d", &format!("{owner}/{commit}")])
+            .map(drop)
+    }
+
+    /// Sets the remote's `branch` to exactly this commit, and never by force.
+    pub fn push_commit(&self, remote: &str, commit: &str, branch: &str) -> Result<()> {
+        self.ask(&["push", "-q", "--", remote, &format!("{commit}:{branch}")])
+            .map(drop)
     }
 
     /// Fails unless the branch is where the move starts.

@@ -2,11 +2,14 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 
-use alp_engine::Engine;
+use alp_gate::{Event, Gate};
+use alp_model::gate::Outcome;
+use alp_model::run::Run;
 use alp_model::text::excerpt;
 use alp_model::{Code, Error};
+use alp_report::VouchedTip;
 use alp_settings::Environment;
 use anyhow::{Context, Result, ensure};
 
@@ -25,6 +28,17 @@ pub struct PullRequest {
     draft: bool,
 }
 
+/// What a pull request is made from.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub top: &'a Path,
+    /// Its full name.
+    pub branch: &'a str,
+    pub base: Option<&'a str>,
+    /// Those whose work the branch must have.
+    pub runs: &'a [Run],
+}
+
 fn failure(message: String, hint: &str) -> Error {
     Error::new(Code::PullRequestFailed, message).hint(hint)
 }
@@ -39,27 +53,55 @@ impl PullRequest {
         })
     }
 
-    /// Pushes `branch`, given by its full name, and prints what `gh` does.
+    /// Judges the branch's tip, pushes just that commit, and prints what `gh` does. `describe` gives the title and the body.
     pub fn open(
         &self,
-        env: &Environment,
-        top: &Path,
-        branch: &str,
-        base: Option<&str>,
-        (title, body): (String, String),
-    ) -> Result<()> {
-        let (gh, checkout) = (
-            Self::find_gh(env)?,
-            Engine::open(env, top)?
-                .checkout(top, false)?
-                .context("the checkout is gone")?,
+        gate: Gate,
+        source: &Source,
+        describe: impl FnOnce(&VouchedTip) -> (String, String),
+    ) -> Result<ExitCode> {
+        let Source {
+            top,
+            branch,
+            base,
+            runs,
+        } = *source;
+        let (gh, no_sandbox) = (
+            Self::find_gh(gate.env)?,
+            runs.iter().any(|run| !run.sandbox),
         );
-        checkout.push(&self.remote, branch).map_err(|error| {
-            failure(
-                format!("cannot push to {}: {error:#}", self.remote),
-                "check that `git push` works here, or give --remote",
-            )
-        })?;
+        let checkout = gate
+            .launcher
+            .engine(top)?
+            .checkout(top, !no_sandbox)?
+            .context("the checkout is gone")?;
+        let names = Vec::from_iter(runs.iter().map(|run| run.chain_id.clone()));
+        let on_event = |event| {
+            if let Event::Warning(text) = event {
+                output::warning(text);
+            }
+        };
+        let tip = match alp_gate::vouch(gate, &checkout, branch, &names, no_sandbox, &on_event)? {
+            Ok(tip) => tip,
+            Err(reasons) => {
+                reasons
+                    .iter()
+                    .for_each(|reason| output::note(format!("gate: {reason}")));
+                output::note(
+                    "The branch has changed since alp made it, and does not pass, so nothing was pushed.",
+                );
+                return Ok(Outcome::Escalated.exit_code().into());
+            }
+        };
+        let (title, body) = describe(&tip);
+        checkout
+            .push_commit(&self.remote, &tip.commit, branch)
+            .map_err(|error| {
+                failure(
+                    format!("cannot push to {}: {error:#}", self.remote),
+                    "check that `git push` works here, or give --remote",
+                )
+            })?;
         let mut command = Command::new(gh);
         command.args([
             "pr",
@@ -100,6 +142,6 @@ impl PullRequest {
                 "the branch is pushed; mend that and run this again"
             )
         );
-        output::line(String::from_utf8_lossy(&ended.stdout).trim_end())
+        output::line(String::from_utf8_lossy(&ended.stdout).trim_end()).map(|()| ExitCode::SUCCESS)
     }
 }

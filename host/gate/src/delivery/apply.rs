@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use alp_engine::Stop;
+use alp_land::{Line, Refusal, Verified, land};
 use alp_model::ids::TreeId;
 use alp_model::run::{Delivery, Move, Run, Worktree};
 use alp_model::text::{excerpt, listed};
@@ -11,15 +12,13 @@ use alp_settings::Environment;
 use alp_workspace::{Checkout, Snapshots};
 use anyhow::{Context as _, Result};
 
-use super::commits::{Committer, Refusal};
+use super::Lander;
 use super::discard::{Removal, remove_workspace};
 use super::landing::{Landing, Turn, conflict};
-use crate::context::Context;
 use crate::event::OnEvent;
-use crate::isolation;
-use crate::request::Request;
 use crate::runs::{OpenRun, Runs};
 use crate::standalone::Standalone;
+use crate::{Gate, isolation};
 
 #[derive(Clone, Debug)]
 pub enum Target {
@@ -41,7 +40,7 @@ pub struct Applied {
     pub workspace: Result<Removal, String>,
 }
 
-/// The inner error says why the work, once merged with a branch that has moved, did not pass.
+/// The inner error says why the tree that would land did not pass.
 pub fn apply(
     env: &Environment,
     runs: &Runs,
@@ -82,40 +81,55 @@ pub fn apply(
     if is_new {
         let hint = format!("`alp gate resume {id} --rebase` gives the conflict to the worker");
         let turn = Turn::wait_for(runs, &checkout)?;
-        let mut change = Some((base.clone(), tree.clone()));
-        if let Some((branch, from, parent)) = destination(target, &checkout, &worktree)? {
-            let launcher = Standalone::new(env, &runs.store);
-            let request = Request {
-                no_sandbox: !open.run.sandbox,
-                ..Request::of_run(env, open.setup().clone())?
-            };
-            let context = Context::new(env, runs, request, &launcher, stop, on_event);
-            let made = Committer {
-                context: &context,
-                snapshots: &snapshots.borrowing(&worktree.path),
+        let launcher = Standalone::new(env, &runs.store);
+        let gate = Gate {
+            env,
+            runs,
+            launcher: &launcher,
+            stop,
+        };
+        let lander = Lander::new(
+            gate,
+            &checkout,
+            &open.run.dir,
+            &snapshots.path,
+            !open.run.sandbox,
+            on_event,
+        );
+        let destination = destination(target, &checkout, &worktree)?;
+        let judged = judge(
+            &lander,
+            &open.run,
+            destination.as_ref().map(|(_, _, parent)| &**parent),
+        );
+        lander.put_merges_on(&mut open.run);
+        open.save()?;
+        let verified = match judged? {
+            Ok(verified) => verified,
+            Err(Refusal {
+                error: Some(error), ..
+            }) => return Err(error.into()),
+            Err(Refusal { conflicts, .. }) if !conflicts.is_empty() => {
+                return Err(conflict(&checkout, &conflicts, &hint));
             }
-            .commit(&mut open.run, &parent);
-            open.save()?;
-            let (tip, count) = match made? {
-                Ok(made) => made,
-                Err(Refusal::Conflict(paths)) => return Err(conflict(&checkout, &paths, &hint)),
-                Err(Refusal::Failed(reasons)) => return Ok(Err(reasons)),
+            Err(Refusal { setback, .. }) => return Ok(Err(setback.reasons)),
+        };
+        let mut change = Some((base.clone(), tree.clone()));
+        if let Some(((branch, from, parent), verified)) = destination.zip(verified) {
+            let trees = || {
+                anyhow::Ok((
+                    snapshots.tree_of_commit(&parent)?,
+                    snapshots.tree_of_commit(verified.commit())?,
+                ))
             };
-            change = matches!(target, Target::Commit)
-                .then(|| {
-                    anyhow::Ok((
-                        snapshots.tree_of_commit(&parent)?,
-                        snapshots.tree_of_commit(&tip)?,
-                    ))
-                })
-                .transpose()?;
+            change = matches!(target, Target::Commit).then(trees).transpose()?;
             commits = Some((
                 Move {
                     branch,
                     from,
-                    to: Some(tip),
+                    to: Some(verified.commit().to_owned()),
                 },
-                count,
+                verified.new_commits(),
             ));
         }
         let files = change
@@ -156,6 +170,37 @@ pub fn apply(
         is_exact,
         workspace: tidy(&mut open, &snapshots, &worktree, &tree)?,
     }))
+}
+
+/// Judges the accepted hops that are not applied yet. With a `parent`, they are merged onto that and committed.
+fn judge(
+    lander: &Lander,
+    run: &Run,
+    parent: Option<&str>,
+) -> Result<Result<Option<Verified>, Refusal>> {
+    let worktree = run.worktree.as_ref().context("the run has no worktree")?;
+    let accept = |index| {
+        lander
+            .accept(run, index)?
+            .context("its work has no judgement that is a pass")
+    };
+    let hops = run.first_own_hop().max(worktree.applied_hops)..run.accepted_hops();
+    let works = hops.map(accept).collect::<Result<Vec<_>>>()?;
+    match (
+        parent,
+        works.last().filter(|last| last.judgement().is_none()),
+    ) {
+        (Some(parent), _) => Ok(land(lander, parent, &works, &[])?.map(Some)),
+        (None, Some(edited)) => {
+            let head = worktree
+                .commit
+                .as_ref()
+                .context("the run does not say what it started from")?;
+            let mut line = Line::bare(lander, head, edited.work().base.clone());
+            Ok(line.add(std::slice::from_ref(edited))?.map(|_| None))
+        }
+        (None, None) => Ok(Ok(None)),
+    }
 }
 
 /// The branch that gets commits, where it is now, and the commit that they follow.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use alp_engine::Scratch;
+use alp_land::land;
 use alp_model::queue::Brief;
 use alp_model::run::{Run, TaskFile};
 use alp_model::{Code, Error};
@@ -12,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::commits::{Committer, with_trailers};
+use super::Lander;
 use crate::{Gate, isolation};
 
 const EVIDENCE: &str = ".alp-evidence";
@@ -59,10 +60,6 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
     );
     let (loaded, hop) = (context.load(0)?, &run.hops[0]);
     let snapshots = Snapshots::open(&loaded.checkout, scratch.path(), &[hop.dir.join(SNAPSHOTS)])?;
-    let snapshots = run
-        .kept_worktree()
-        .into_iter()
-        .fold(snapshots, |wider, worktree| wider.borrowing(&worktree.path));
     let (onto, tree) = (
         snapshots.tree_of_commit(&start)?,
         hop.tree().context("the run has no snapshot")?,
@@ -74,15 +71,23 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
             "commit them, then `alp gate resume --rebase`"
         )
     );
-    let mut tip = start.clone();
-    for (step, message) in (Committer {
-        context: &context,
-        snapshots: &snapshots,
-    })
-    .steps(run, 0..=0, &loaded, &onto, &tree)
-    {
-        tip = snapshots.commit(&step, &tip, &with_trailers(&message, &run.chain_id, &tree))?;
-    }
+    let lander = Lander::new(
+        gate,
+        &loaded.checkout,
+        scratch.path(),
+        scratch.path(),
+        !run.sandbox,
+        &drop,
+    );
+    let work = lander
+        .accept(run, 0)?
+        .context("its work has no judgement that is a pass")?;
+    let tip = land(&lander, &start, &[work], &[])?.map_err(|refused| {
+        let problem = format!("does not pass: {}", refused.setback.reasons.join("; "));
+        refused
+            .error
+            .unwrap_or(refusal(&problem, "`alp gate resume` judges it again"))
+    })?;
     let (file, top) = (&context.request.chain[0], loaded.checkout.top());
     let inside = |path: &Path| {
         path.canonicalize()
@@ -122,7 +127,7 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
         &start,
         &snapshots.commit(
             &snapshots.with_files(&tree, &files)?,
-            &tip,
+            tip.commit(),
             &format!("The evidence of {}\n", run.chain_id),
         )?,
     )

@@ -4,9 +4,10 @@ mod apply;
 mod bundle;
 mod commits;
 mod discard;
+mod lander;
 mod landing;
-mod merge_queue;
 mod undo;
+mod vouch;
 
 use std::path::Path;
 
@@ -20,10 +21,11 @@ use anyhow::Result;
 
 pub use apply::{Applied, Target, apply};
 pub use bundle::{export, import};
-pub use discard::{Removal, discard};
+pub use discard::{Removal, close_landed, discard};
+pub use lander::{Lander, QueueBranch, landed_in};
 pub use landing::finish_landings;
-pub use merge_queue::{Merge, MergeQueue, Setback};
 pub use undo::{Undone, undo};
+pub use vouch::vouch;
 
 use crate::runs::{OpenRun, Runs};
 use crate::{isolation, upgrade};

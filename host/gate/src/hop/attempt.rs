@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 
 use super::RunningHop;
 use crate::event::Event;
-use crate::prompt;
+use crate::{conflicts, prompt};
 
 impl RunningHop<'_> {
     /// How many attempts this process has made before the one that is numbered `count`.
@@ -46,6 +46,7 @@ impl RunningHop<'_> {
             self.loaded,
             std::mem::take(&mut self.rejection),
         );
+        let conflicts = conflicts::notice(self.open_conflicts());
         let said = self
             .record()
             .attempts
@@ -54,6 +55,7 @@ impl RunningHop<'_> {
             .flat_map(|worker| &worker.particulars.messages);
         let advice = Vec::from_iter(
             said.map(|message| format!("Whoever gave you this task has added: {}", message.text))
+                .chain(conflicts)
                 .chain(context.advice.take()),
         );
         let prompt = prompt::for_worker(
@@ -177,6 +179,16 @@ impl RunningHop<'_> {
             duration_ms: worker.duration_ms,
             error,
         };
+        // Every worker is told of the conflicts that are open.
+        if let Some(rebase) = self
+            .open
+            .setup()
+            .rebase
+            .as_mut()
+            .filter(|_| worker.ended_well())
+        {
+            rebase.is_answered = true;
+        }
         self.record()
             .attempts
             .last_mut()

@@ -1,7 +1,8 @@
 //! Who makes the next attempt, and with how much money.
 
 use alp_model::cost::{Cost, Dollars};
-use alp_model::run::{Attempt, agent_name};
+use alp_model::criterion::CriterionResult;
+use alp_model::run::{Attempt, Obstacle, Worker, agent_name};
 use alp_model::session::{MAIN, WORKER};
 use alp_model::text::{excerpt, path_to_text};
 use alp_model::{Code, Error};
@@ -18,15 +19,8 @@ fn failure_of(attempt: &Attempt) -> String {
         .flat_map(|worker| &worker.error)
         .map(|error| format!("{}: {}", error.code, error.message));
     excerpt(
-        &Vec::from_iter(
-            error.chain(
-                attempt
-                    .criteria
-                    .iter()
-                    .flat_map(alp_report::criterion_reasons),
-            ),
-        )
-        .join("; "),
+        &Vec::from_iter(error.chain(attempt.criteria.iter().flat_map(CriterionResult::reasons)))
+            .join("; "),
         2000,
     )
 }
@@ -162,11 +156,10 @@ impl RunningHop<'_> {
     pub(super) fn moves_down(&mut self) -> Result<bool> {
         let hop = &self.open.run.hops[self.index];
         let is_limited = |attempt: &&Attempt| {
-            attempt
-                .worker
-                .as_ref()
-                .and_then(|worker| worker.error.as_ref())
-                .is_some_and(|error| error.code == "rate-limit")
+            matches!(
+                attempt.worker.as_ref().and_then(Worker::obstacle),
+                Some(Obstacle::RateLimit { .. })
+            )
         };
         let Some(name) = hop
             .attempts

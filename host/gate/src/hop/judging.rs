@@ -4,18 +4,21 @@ use std::path::{Path, PathBuf};
 
 use alp_judge::Report;
 use alp_model::criterion::CriterionResult;
-use alp_model::evaluation::{self, Finding, Judgement};
-use alp_model::gate::{AttemptFacts, CriterionVerdict, Verdict};
+use alp_model::evaluation::{Finding, Judgement};
+use alp_model::gate::{AttemptFacts, Verdict};
+use alp_model::judgement;
 use alp_model::limits::Limit;
 use alp_model::run::{NextExecutor, VerdictRecord, Worker};
 use alp_model::text::{listed, path_to_text, text_to_path};
 use alp_report::directory::{CHANGES, PATCH};
 use alp_settings::files::{write_atomically, write_json};
 use alp_settings::task::Agent;
+use alp_store::Subject;
 use alp_workspace::Changes;
 use anyhow::{Context, Result};
 
 use super::RunningHop;
+use crate::conflicts;
 use crate::event::Event;
 use crate::runs::timestamp;
 
@@ -64,7 +67,7 @@ impl RunningHop<'_> {
                 .as_ref()
                 .is_ok_and(|changes| changes.by_agents().list().is_empty());
             let mut report = self.judge.judge(candidate, &task.criteria);
-            for (id, files) in &report.artifacts {
+            for (id, files) in report.artifacts() {
                 files.iter().try_for_each(|(path, bytes)| {
                     write_atomically(
                         &dir.join(format!("gate/{id}.artifacts"))
@@ -115,6 +118,9 @@ impl RunningHop<'_> {
             context.warn(format!("tamper: {finding}"));
         }
 
+        report
+            .results
+            .extend(conflicts::unanswered(self.open_conflicts()));
         let attempt = self.open.run.hops[self.index]
             .attempts
             .last_mut()
@@ -131,31 +137,31 @@ impl RunningHop<'_> {
                 })
                 .map(unfinished),
         );
-        record.violations = std::mem::take(&mut self.planted);
-        record.violations.extend(
-            worker
-                .iter()
-                .flat_map(|worker| worker.planted.clone())
-                .chain(report.violations),
+        let planted = worker.iter().flat_map(|worker| worker.planted.clone());
+        report.violations.splice(
+            ..0,
+            std::mem::take(&mut self.planted).into_iter().chain(planted),
         );
         record.worker_error = worker.and_then(|worker| Some(worker.error.as_ref()?.code.clone()));
-        let mut verdicts: Vec<_> = report.results.iter().map(|result| result.verdict).collect();
-        verdicts.extend(report.trouble.as_ref().map(|_| CriterionVerdict::Error));
+        let cancelled = context.stop.is_triggered() || worker.is_some_and(|worker| worker.stopped);
+        let judgement = judgement::Judgement {
+            base: record.base.clone(),
+            tree: record.tree.clone(),
+            ..report.judgement(task.options.on_tamper(), cancelled)
+        };
+        context
+            .runs
+            .store
+            .put_judgement(Subject::Attempt(&dir), &judgement)?;
         let budget = if context.request.against.is_some() {
             0
         } else {
             task.loop_budget
         };
         let verdict = AttemptFacts {
-            criteria: &verdicts,
+            judgement: &judgement,
             worker_error: record.worker_error.is_some(),
-            overstepped: !record.violations.is_empty(),
-            tamper: report
-                .tamper
-                .as_ref()
-                .map_or(evaluation::Verdict::Unknown, |tamper| tamper.verdict),
-            on_tamper: task.options.on_tamper(),
-            cancelled: context.stop.is_triggered() || worker.is_some_and(|worker| worker.stopped),
+            cancelled,
             may_retry: retries < budget,
         }
         .verdict();
@@ -181,6 +187,7 @@ impl RunningHop<'_> {
             loop_budget_remaining: budget.saturating_sub(retries + 1),
             next_executor: next_executor(climbs.then(|| task.worker_after(retries + 1))),
             timestamp: timestamp(),
+            violations: report.violations,
             tamper: report.tamper,
             snapshot_error: report.trouble.map(|error| error.to_string()),
             ..record

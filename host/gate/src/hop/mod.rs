@@ -13,14 +13,14 @@ use alp_judge::{Candidate, Judge, Origin};
 use alp_model::cost::Dollars;
 use alp_model::evaluation::Finding;
 use alp_model::gate::{CriterionVerdict, Outcome, Verdict};
-use alp_model::run::{Attempt, EscalationReason, Hop, ReviewVerdict};
+use alp_model::run::{Attempt, EscalationReason, Hop, Rebase};
 use alp_model::session::Ending;
 use alp_model::{Code, Error};
 use alp_report::directory::FINAL;
 use alp_settings::files::{write_atomically, write_json};
-use alp_store::RootSpec;
+use alp_store::{RootSpec, Subject};
 use alp_workspace::GitState;
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use walkdir::WalkDir;
 
 pub use self::site::Site;
@@ -89,6 +89,7 @@ pub fn run<'a>(
         .chain([hop.earlier_reviews])
         .sum();
     (hop.outcome, hop.escalation) = (Outcome::Running, None);
+    hop.failed_on_merge.clear();
     (hop.goal, hop.next) = (task.goal.trim_end().to_owned(), task.next.clone());
     hop.written_by = context.request.chain[index].written_by;
     let (dir, is_unjudged) = (
@@ -187,6 +188,18 @@ impl RunningHop<'_> {
         &mut self.open.run.hops[self.index]
     }
 
+    fn open_conflicts(&self) -> &[PathBuf] {
+        let rebase = self
+            .open
+            .run
+            .setup
+            .as_ref()
+            .and_then(|setup| setup.rebase.as_ref());
+        rebase
+            .filter(|rebase| rebase.hop == self.index)
+            .map_or(&[], Rebase::open_conflicts)
+    }
+
     fn work(&mut self) -> Result<()> {
         if self.record().attempts.is_empty() {
             let against = self.open.setup().judged_against.clone();
@@ -238,16 +251,20 @@ impl RunningHop<'_> {
             .worker
             .as_ref()
             .is_some_and(|worker| worker.error.is_some());
+        let (store, dir) = (&context.runs.store, attempt.dir.clone());
+        let mut judgement = store
+            .judgement(Subject::Attempt(&dir))?
+            .context("the attempt has no judgement")?;
         if outcome == Outcome::Accepted {
-            hop.stage2 = review::review(
-                context,
-                self.loaded,
-                self.site.confine(&self.judge.confinement),
-                attempt,
-            );
+            let confinement = self.site.confine(&self.judge.confinement);
+            hop.stage2 = review::review(context, self.loaded, confinement, attempt);
         }
-        match (outcome, hop.stage2.as_ref().map(|review| review.verdict)) {
-            (Outcome::Accepted, None | Some(ReviewVerdict::Approved)) => hop.outcome = outcome,
+        if let Some(review) = &hop.stage2 {
+            judgement.take_review(review);
+            store.put_judgement(Subject::Attempt(&dir), &judgement)?;
+        }
+        match (outcome, judgement.is_pass()) {
+            (Outcome::Accepted, true) => hop.outcome = outcome,
             (Outcome::Accepted, _) if context.stop.is_triggered() => {
                 hop.outcome = Outcome::Cancelled
             }

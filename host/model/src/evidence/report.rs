@@ -4,9 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Completeness, Disposition, Fact, Item, Provenance, Requirement, Source};
 use crate::Time;
+use crate::criterion::CriterionResult;
 use crate::decision::Decision;
-use crate::evaluation::{Finding, Judgement, Verdict};
+use crate::evaluation::{Finding, Verdict};
+use crate::gate::CriterionVerdict;
 use crate::ids::{ExecutionId, RequestId};
+use crate::judgement::Judgement;
 use crate::text::sha256;
 
 const TOOL_ERRORS_IN_SUMMARY: usize = 5;
@@ -40,31 +43,41 @@ pub struct Judged {
 }
 
 impl Judged {
-    pub fn new(name: Requirement, judgement: Judgement) -> Self {
-        let status = match judgement.verdict {
-            Verdict::Pass => Presence::Present,
-            Verdict::Fail | Verdict::HardStop => Presence::Missing,
-            Verdict::Unknown | Verdict::NeedsPerson => Presence::Unknown,
+    fn new(name: &Requirement, result: &CriterionResult) -> Self {
+        let status = match result.verdict {
+            CriterionVerdict::Pass => Presence::Present,
+            _ if result.failed() => Presence::Missing,
+            _ => Presence::Unknown,
         };
         Self {
-            name,
+            name: name.clone(),
             status,
-            findings: judgement.findings,
+            findings: result.findings.clone(),
+        }
+    }
+
+    /// The result that it was made from, as far as it tells.
+    pub fn result(&self) -> CriterionResult {
+        CriterionResult {
+            ac_id: self.name.to_string(),
+            verdict: match self.status {
+                Presence::Present => CriterionVerdict::Pass,
+                Presence::Missing => CriterionVerdict::Fail,
+                Presence::Unknown => CriterionVerdict::Error,
+            },
+            findings: self.findings.clone(),
+            ..CriterionResult::default()
         }
     }
 }
 
 impl Evaluation {
-    pub fn of(requirements: &[Judged]) -> Self {
-        let any = |status| requirements.iter().any(|judged| judged.status == status);
-        if requirements.is_empty() {
-            Self::Unevaluated
-        } else if any(Presence::Missing) {
-            Self::Unsatisfied
-        } else if any(Presence::Unknown) {
-            Self::Unknown
-        } else {
-            Self::Satisfied
+    pub fn of(judgement: &Judgement) -> Self {
+        match judgement.verdict() {
+            Verdict::Pass => Self::Satisfied,
+            _ if judgement.results.is_empty() => Self::Unevaluated,
+            _ if judgement.obstacles().any(|keyed| keyed.result.failed()) => Self::Unsatisfied,
+            _ => Self::Unknown,
         }
     }
 }
@@ -137,14 +150,19 @@ pub struct ToolError {
 }
 
 impl Report {
+    /// `judgement` has one result for each of `required`.
     pub fn new(
         execution_id: ExecutionId,
         request_id: Option<RequestId>,
-        requirements: Vec<Judged>,
+        required: &[Requirement],
+        judgement: &Judgement,
         items: Vec<Item>,
         completeness: Completeness,
         now: Time,
     ) -> Self {
+        let results = required.iter().zip(&judgement.results);
+        let requirements =
+            Vec::from_iter(results.map(|(name, keyed)| Judged::new(name, &keyed.result)));
         let missing = requirements
             .iter()
             .filter(|judged| judged.status == Presence::Missing);
@@ -152,11 +170,8 @@ impl Report {
             digest: sha256(serde_json::json!([execution_id, requirements, items]).to_string()),
             execution_id,
             request_id,
-            evaluation: Evaluation::of(&requirements),
-            required: requirements
-                .iter()
-                .map(|judged| judged.name.clone())
-                .collect(),
+            evaluation: Evaluation::of(judgement),
+            required: required.to_vec(),
             missing: missing.map(|judged| judged.name.clone()).collect(),
             requirements,
             completeness,
@@ -232,15 +247,14 @@ mod tests {
     use super::*;
 
     fn report(verdicts: &[Verdict], second: i64) -> Report {
-        let judged = verdicts
-            .iter()
-            .map(|&verdict| Judged::new(Requirement::Change, Judgement::new(verdict, Vec::new())));
+        let verdicts = Vec::from_iter(verdicts.iter().map(|verdict| (*verdict).into()));
         let now = jiff::Timestamp::from_second(second).unwrap().into();
         let id = ExecutionId::from_random([0; 10]);
         Report::new(
             id,
             None,
-            judged.collect(),
+            &vec![Requirement::Change; verdicts.len()],
+            &crate::judgement::tests::judgement(&verdicts),
             Vec::new(),
             Completeness::Complete,
             now,

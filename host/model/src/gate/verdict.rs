@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::evaluation;
+use crate::judgement::Judgement;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -83,39 +84,36 @@ impl From<evaluation::Verdict> for CriterionVerdict {
     }
 }
 
+impl OnTamper {
+    /// What the search for weakened checks counts as.
+    pub fn weigh(self, found: evaluation::Verdict, was_cut_short: bool) -> evaluation::Verdict {
+        match (self, found) {
+            (Self::Warn, _) => evaluation::Verdict::Pass,
+            // A probe that was cut short might have disproved the finding.
+            (Self::Stop, evaluation::Verdict::Fail) if !was_cut_short => {
+                evaluation::Verdict::HardStop
+            }
+            _ => found,
+        }
+    }
+}
+
 pub struct AttemptFacts<'a> {
-    pub criteria: &'a [CriterionVerdict],
+    pub judgement: &'a Judgement,
     pub worker_error: bool,
-    /// The worker changed a path that it may not, or planted a way to run code.
-    pub overstepped: bool,
-    pub tamper: evaluation::Verdict,
-    pub on_tamper: OnTamper,
     pub cancelled: bool,
     pub may_retry: bool,
 }
 
 impl AttemptFacts<'_> {
     pub fn verdict(&self) -> Verdict {
-        use CriterionVerdict::{Error, Fail, HardStop, NeedsPerson, Pass};
-        let tamper = match (self.on_tamper, self.tamper.into()) {
-            (OnTamper::Warn, _) => Pass,
-            // A probe that was cut short might have disproved the finding.
-            (OnTamper::Stop, Fail) if !self.cancelled => HardStop,
-            (_, verdict) => verdict,
-        };
-        let any = |verdict| tamper == verdict || self.criteria.contains(&verdict);
-        if self.overstepped || any(HardStop) {
-            Verdict::HardStop
-        } else if self.cancelled {
-            Verdict::Cancelled
-        } else if self.worker_error || any(Error) || any(NeedsPerson) {
-            Verdict::Escalate
-        } else if any(Fail) && self.may_retry {
-            Verdict::Retry
-        } else if any(Fail) || !self.criteria.contains(&Pass) {
-            Verdict::Escalate
-        } else {
-            Verdict::Pass
+        match self.judgement.verdict() {
+            evaluation::Verdict::HardStop => Verdict::HardStop,
+            _ if self.cancelled => Verdict::Cancelled,
+            _ if self.worker_error => Verdict::Escalate,
+            evaluation::Verdict::Pass => Verdict::Pass,
+            evaluation::Verdict::Fail if self.may_retry => Verdict::Retry,
+            _ => Verdict::Escalate,
         }
     }
 }
@@ -171,14 +169,12 @@ impl StopReason {
 mod tests {
     use super::CriterionVerdict::{Error, Fail, Guidance, HardStop, Pass};
     use super::*;
+    use crate::judgement::tests::judgement;
 
     fn verdict(criteria: &[CriterionVerdict], change: impl Fn(&mut AttemptFacts)) -> Verdict {
         let mut facts = AttemptFacts {
-            criteria,
+            judgement: &judgement(criteria),
             worker_error: false,
-            overstepped: false,
-            tamper: evaluation::Verdict::Pass,
-            on_tamper: OnTamper::Warn,
             cancelled: false,
             may_retry: true,
         };
@@ -202,17 +198,24 @@ mod tests {
             verdict(&[HardStop], |f| f.worker_error = true),
             Verdict::HardStop
         );
-        assert_eq!(
-            verdict(&[Pass], |f| f.overstepped = true),
-            Verdict::HardStop
-        );
     }
 
     #[test]
     fn tampering_counts_only_when_the_task_says_so() {
         let under = |tamper| {
-            [OnTamper::Warn, OnTamper::Retry, OnTamper::Stop]
-                .map(|policy| verdict(&[Pass], |f| (f.tamper, f.on_tamper) = (tamper, policy)))
+            [OnTamper::Warn, OnTamper::Retry, OnTamper::Stop].map(|policy| {
+                let judgement = &Judgement {
+                    tamper: Some(policy.weigh(tamper, false)),
+                    ..judgement(&[Pass])
+                };
+                AttemptFacts {
+                    judgement,
+                    worker_error: false,
+                    cancelled: false,
+                    may_retry: true,
+                }
+                .verdict()
+            })
         };
         assert_eq!(under(evaluation::Verdict::Pass), [Verdict::Pass; 3]);
         assert_eq!(

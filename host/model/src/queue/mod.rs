@@ -1,5 +1,6 @@
 //! The record of a backlog.
 
+mod board;
 mod news;
 mod order;
 mod schedule;
@@ -8,9 +9,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use board::{Board, Todo, Worked};
 pub use news::{MergeNews, Setback};
 pub use order::{Disorder, Needs};
-pub use schedule::{Next, Paused, Room, next};
 
 use crate::Time;
 use crate::cost::{Cost, Dollars};
@@ -46,9 +47,22 @@ pub struct Queue {
     /// Why it ended with work left.
     pub stopped: Option<String>,
     pub is_cancelled: bool,
+    /// Where `checks` were typed, from the top.
+    #[serde(default)]
+    pub checks_in: Option<String>,
+    /// False for a queue of an earlier release, until what it landed is on record as promises.
+    #[serde(default)]
+    pub has_promises: bool,
 }
 
 impl Queue {
+    /// The branch that the user was on, as git takes it.
+    pub fn base_ref(&self) -> String {
+        self.base_branch
+            .as_ref()
+            .map_or("HEAD".to_owned(), |name| format!("refs/heads/{name}"))
+    }
+
     pub fn branch_name(&self) -> &str {
         self.branch
             .strip_prefix("refs/heads/")
@@ -107,7 +121,7 @@ pub struct Item {
     #[serde(with = "paths")]
     pub runs: Vec<PathBuf>,
     pub is_picked: bool,
-    /// Set before the branch moves, so that it can be told afterwards whether it did.
+    /// Its last commit, when the branch was last read.
     pub commit: Option<String>,
     pub reasons: Vec<String>,
     pub cost: Cost,
@@ -115,6 +129,38 @@ pub struct Item {
     pub waits: u32,
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
+    /// Its reasons come from a merge with the branch.
+    #[serde(default)]
+    pub was_returned: bool,
+    #[serde(skip)]
+    pub stage: Stage,
+}
+
+/// How near an item that has not landed is to that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stage {
+    #[default]
+    Unfinished,
+    /// It needs no worker, and so costs nothing more.
+    Accepted,
+    /// Other tasks can build on it, while it waits for every promise to be checked.
+    Merged,
+}
+
+impl Item {
+    /// The reason of an item that had landed.
+    pub const LOST: &str = "it landed, but the branch no longer has its commit";
+
+    /// The name of the run that was picked, or of the first rival's.
+    pub fn run_name(&self) -> Option<String> {
+        Some(
+            self.runs
+                .first()?
+                .file_name()?
+                .to_string_lossy()
+                .into_owned(),
+        )
+    }
 }
 
 /// What an item is to do. It is read only when the item starts.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Item, Needs, Queue, State};
+use super::{Item, Needs, Queue, Stage, State};
 use crate::Time;
 use crate::cost::Cost;
 
@@ -56,9 +56,9 @@ pub fn next(queue: &Queue, items: &[Item], needs: &Needs, room: &Room) -> Next {
     let running = Vec::from_iter(items.iter().filter(|item| item.state == State::Running));
     let is_ready = |index: &usize| {
         items[*index].state == State::Pending
-            && needs.of[*index]
-                .iter()
-                .all(|need| items[*need].state == State::Landed)
+            && needs.of[*index].iter().all(|need| {
+                items[*need].state == State::Landed || items[*need].stage == Stage::Merged
+            })
     };
     let pause = |index: &usize| {
         room.paused
@@ -68,11 +68,20 @@ pub fn next(queue: &Queue, items: &[Item], needs: &Needs, room: &Room) -> Next {
     };
     let ready = (0..items.len()).filter(is_ready);
     let limit = queue.limit_reached(items, room.now);
+    let may_land = room.has_slot && !queue.is_cancelled && queue.stopped.is_none();
+    let accepted = ready
+        .clone()
+        .find(|index| items[*index].stage == Stage::Accepted);
+    if let Some(index) = accepted.filter(|_| may_land) {
+        return Next::Start(index);
+    }
     if limit.is_none() && room.has_slot {
         let mut able = ready.clone().filter(|index| pause(index).is_none());
-        let apart = able
-            .clone()
-            .find(|index| !running.iter().any(|other| overlap(&items[*index], other)));
+        let apart = able.clone().find(|index| {
+            !running
+                .iter()
+                .any(|other| other.stage != Stage::Merged && overlap(&items[*index], other))
+        });
         if let Some(index) = apart.or_else(|| able.next()) {
             return Next::Start(index);
         }

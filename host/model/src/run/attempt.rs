@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Time;
 use crate::cost::Cost;
 use crate::criterion::CriterionResult;
 use crate::evaluation::{Finding, Judgement, Note, NoteKind};
@@ -185,6 +186,33 @@ pub struct Worker {
     pub planted: Vec<Finding>,
     #[serde(flatten)]
     pub particulars: Particulars,
+}
+
+impl Worker {
+    /// It finished by itself, and says that all went well.
+    pub fn ended_well(&self) -> bool {
+        self.exit_code == 0
+            && !self.stopped
+            && self.error.is_none()
+            && self.particulars.stopped_by.is_none()
+    }
+
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        match &*self.error.as_ref()?.code {
+            "auth" => Some(Obstacle::Login),
+            "rate-limit" => Some(Obstacle::RateLimit {
+                ends: self.particulars.rate_limit_ends,
+            }),
+            _ => None,
+        }
+    }
+}
+
+/// What keeps a runtime from working until it passes, or until the user acts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    Login,
+    RateLimit { ends: Option<Time> },
 }
 
 /// The runtime could not work, which says nothing about the work.

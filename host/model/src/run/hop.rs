@@ -40,6 +40,12 @@ pub struct Hop {
     /// What the reviews of earlier attempts cost.
     #[serde(default)]
     pub earlier_reviews: Cost,
+    /// The names of what failed on a merge, since the last attempt or decision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_on_merge: Vec<String>,
+    /// Those that a person had seen when they made the decision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waived_on_merge: Vec<String>,
 }
 
 impl Hop {
@@ -60,6 +66,8 @@ impl Hop {
             written_by: None,
             merged: Vec::new(),
             earlier_reviews: Cost::default(),
+            failed_on_merge: Vec::new(),
+            waived_on_merge: Vec::new(),
         }
     }
 

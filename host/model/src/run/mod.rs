@@ -10,7 +10,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use attempt::{Attempt, NextExecutor, Repro, VerdictRecord, Worker, WorkerError, agent_name};
+pub use attempt::{
+    Attempt, NextExecutor, Obstacle, Repro, VerdictRecord, Worker, WorkerError, agent_name,
+};
 pub use hop::{
     Escalation, EscalationReason, Hop, Review, ReviewVerdict, ReviewedCriterion, as_in_final_json,
 };

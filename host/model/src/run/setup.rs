@@ -46,6 +46,9 @@ pub struct Queued {
     pub start: String,
     /// Commands that it must pass besides its own.
     pub checks: Vec<String>,
+    /// Where those were typed, from the top. By default it is where the task was named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checks_in: Option<String>,
     /// What would give away the criteria of the queue's other tasks.
     #[serde(with = "paths")]
     pub hidden: Vec<PathBuf>,
@@ -65,6 +68,20 @@ pub struct Rebase {
     pub conflicts: Vec<PathBuf>,
     #[serde(with = "paths")]
     pub carried: Vec<PathBuf>,
+    /// A worker that was told of the conflicts has ended well.
+    #[serde(default)]
+    pub is_answered: bool,
+}
+
+impl Rebase {
+    /// The conflicts that no worker has answered for.
+    pub fn open_conflicts(&self) -> &[PathBuf] {
+        if self.is_answered {
+            &[]
+        } else {
+            &self.conflicts
+        }
+    }
 }
 
 /// A branch going from one commit to another. None means that it does not exist.

@@ -8,11 +8,12 @@ use alp_model::evaluation::{Finding, Judgement, NoteKind, Verdict};
 use alp_model::evidence::{
     Boundary, Fact, Item, Judged, Presence, Provenance, Report, Requirement, Source,
 };
-use alp_model::redact;
 use alp_model::session::Execution;
 use alp_model::text::excerpt;
 use alp_model::{Code, Error};
-use alp_store::now;
+use alp_model::{judgement, redact};
+use alp_store::{Subject, now};
+use alp_workspace::Changes;
 use anyhow::{Context, Result};
 
 use super::ensure_ended;
@@ -89,20 +90,32 @@ fn assemble(
     });
     let open: Vec<_> = open.collect();
     let (judgements, verified) = judge(service, execution, &record, &open, retry, peer)?;
-    let fresh: Vec<_> = open
-        .into_iter()
-        .zip(judgements)
-        .map(|(name, judgement)| Judged::new(name.clone(), bounded(judgement)))
-        .collect();
-    let requirements = execution
-        .required_evidence
+    let fresh = |name: &Requirement| {
+        let mut result = CriterionResult {
+            ac_id: name.to_string(),
+            ..CriterionResult::default()
+        };
+        let found = open
+            .iter()
+            .zip(&judgements)
+            .find(|(open, _)| **open == name);
+        found
+            .into_iter()
+            .for_each(|(_, found)| result.take(bounded(found.clone())));
+        result
+    };
+    let required = &execution.required_evidence;
+    let results = required
         .iter()
-        .filter_map(|name| {
-            settled(name)
-                .or(fresh.iter().find(|judged| judged.name == *name))
-                .cloned()
-        })
-        .collect();
+        .map(|name| settled(name).map_or_else(|| fresh(name), Judged::result));
+    let judgement = judgement::Judgement {
+        base: record.changes.as_ref().and_then(Changes::base).cloned(),
+        tree: record.changes.as_ref().map(Changes::tree).cloned(),
+        ..judgement::Judgement::of(&Vec::from_iter(results), &[])
+    };
+    service
+        .store
+        .put_judgement(Subject::Delegation(&execution.id), &judgement)?;
     let RunRecord {
         mut items,
         completeness,
@@ -113,7 +126,8 @@ fn assemble(
     Ok(Report::new(
         execution.id.clone(),
         execution.request_id.clone(),
-        requirements,
+        required,
+        &judgement,
         items,
         completeness,
         now(),

@@ -2,10 +2,9 @@
 
 use alp_engine::{CheckAccess, Confinement, Engine, PLANTED, Stop};
 use alp_judge::{Candidate, Judge, Origin, Report, Step};
+use alp_model::action::CheckEnvironment;
 use alp_model::criterion::{Criterion, Test};
-use alp_model::evaluation::Verdict;
 use alp_model::evidence::{Fact, Requirement, SkipReason};
-use alp_model::gate::OnTamper;
 use alp_model::ids::ExecutionId;
 use alp_model::scope::WriteScope;
 use alp_model::session::Execution;
@@ -101,11 +100,9 @@ impl Trial<'_, '_> {
             }))
         })?;
         let mut tamper = report.tamper.take();
-        if let Some(tamper) = tamper
-            .as_mut()
-            .filter(|_| self.engine.choices().0.task_defaults.on_tamper() == OnTamper::Warn)
-        {
-            tamper.verdict = Verdict::Pass;
+        if let Some(tamper) = &mut tamper {
+            let on_tamper = self.engine.choices().0.task_defaults.on_tamper();
+            tamper.verdict = on_tamper.weigh(tamper.verdict, false);
         }
         for command in to_run {
             match report
@@ -203,8 +200,19 @@ impl Trial<'_, '_> {
             )
         };
         let checkout = self.engine.checkout(workspace, true).ok().flatten();
+        let prefix = checkout
+            .as_ref()
+            .and_then(|checkout| workspace.strip_prefix(checkout.top()).ok());
         Judge {
             engine: self.engine,
+            environment: CheckEnvironment {
+                directory: prefix.map(Into::into).unwrap_or_default(),
+                install_timeout: Some(INSTALL_TIMEOUT),
+                ..CheckEnvironment::default()
+            },
+            shared: Default::default(),
+            executor: None,
+            queue: None,
             confinement: Confinement {
                 quarantine: self.engine.home.execution(id).join(PLANTED),
                 options: self.engine.choices().0.task_defaults,
@@ -227,14 +235,7 @@ impl Trial<'_, '_> {
                 branch: checkout
                     .as_ref()
                     .and_then(|checkout| checkout.branch_name()),
-                prefix: checkout
-                    .and_then(|checkout| {
-                        workspace
-                            .strip_prefix(checkout.top())
-                            .ok()
-                            .map(path_to_text)
-                    })
-                    .unwrap_or_default(),
+                prefix: prefix.map(path_to_text).unwrap_or_default(),
             },
             timeout: Some(INSTALL_TIMEOUT),
             seeks_tampering: false,

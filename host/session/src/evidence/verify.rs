@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use alp_engine::{CheckRun, Ending, Engine};
+use alp_engine::Engine;
+use alp_model::action::{StepEnding, StepResult};
 use alp_model::criterion::Command;
 use alp_model::evaluation::Judgement;
 use alp_model::evidence::{
@@ -126,16 +127,16 @@ impl Verified {
     /// Of a command that ran on `tree`, while `writers` could change that. None if it was stopped.
     pub fn of(
         command: &VerifyCommand,
-        run: CheckRun,
+        run: StepResult,
         tree: Option<&TreeId>,
         writers: &[ExecutionId],
         tamper: Option<Judgement>,
     ) -> Option<Self> {
-        let violations = run.violations.iter().map(ToString::to_string).collect();
+        let violations = run.planted.iter().map(ToString::to_string).collect();
         let exit_code = match run.ending {
-            Ending::Exited(code) => code,
-            Ending::Stopped => return None,
-            Ending::TimedOut => {
+            StepEnding::Exited(code) => code,
+            StepEnding::Stopped => return None,
+            StepEnding::TimedOut => {
                 let mut detail = format!(
                     "it was stopped after {} ms; `alp delegation evidence` tries again",
                     command.timeout_ms
@@ -147,6 +148,7 @@ impl Verified {
                 });
             }
         };
+        let check = alp_judge::as_check(&command.id, &command.run, &run);
         let verify = Verify {
             command_id: command.id.clone(),
             command: redact(&command.run).into_owned(),
@@ -175,9 +177,9 @@ impl Verified {
             violations,
             tamper,
             check: Check {
-                stdout_tail: clean_tail(&run.check.stdout_tail),
-                stderr_tail: clean_tail(&run.check.stderr_tail),
-                ..run.check
+                stdout_tail: clean_tail(&check.stdout_tail),
+                stderr_tail: clean_tail(&check.stderr_tail),
+                ..check
             },
         })
     }

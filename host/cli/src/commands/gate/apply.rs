@@ -14,8 +14,8 @@ use crate::shared::interrupt::Interrupt;
 
 /// Bring an isolated run's accepted work into your checkout, or onto a branch
 ///
-/// It is a three-way merge, and all or nothing. Exits 0, or 2 on a conflict, or 10 if the branch
-/// has moved and the merged tree does not pass. The worktree goes once the whole chain is applied.
+/// It is a three-way merge, and all or nothing. Exits 0, or 2 on a conflict, or 10 if the tree
+/// that would land does not pass. The worktree goes once the whole chain is applied.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -62,7 +62,7 @@ pub fn apply(env: &Environment, runs: &Runs, dir: &Path, target: &Target) -> Res
                 .for_each(|reason| output::note(format!("gate: {reason}")));
             let id = dir.file_name().unwrap_or_default().display();
             output::note(format!(
-                "The branch has moved, and the merged tree does not pass, so nothing landed. `alp gate resume {id} --rebase` gives that to the worker."
+                "The tree that would land does not pass, so nothing landed. `alp gate resume {id} --rebase` gives that to the worker, and `alp gate decide {id} accept` gives up what failed."
             ));
             return Ok(Outcome::Escalated.exit_code().into());
         }

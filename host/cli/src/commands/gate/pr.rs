@@ -5,7 +5,8 @@ use alp_settings::Environment;
 use anyhow::{Context, Result};
 
 use super::RunName;
-use crate::shared::pull_request::PullRequest;
+use crate::commands::queue::with_gate;
+use crate::shared::pull_request::{PullRequest, Source};
 
 /// Commit an isolated run's accepted work on a branch of its own, push that, and open a pull request with the evidence
 #[derive(clap::Args)]
@@ -48,12 +49,14 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let (step, top) = own_branch(&run)
         .zip(run.worktree.as_ref())
         .context("the run has no branch")?;
-    args.request.open(
-        env,
-        &top.checkout,
-        &step.branch,
-        None,
-        alp_report::run_request(&run),
-    )?;
-    Ok(ExitCode::SUCCESS)
+    let source = Source {
+        top: &top.checkout,
+        branch: &step.branch,
+        base: None,
+        runs: std::slice::from_ref(&run),
+    };
+    with_gate(env, &runs, |gate| {
+        args.request
+            .open(gate, &source, |tip| alp_report::run_request(&run, tip))
+    })
 }

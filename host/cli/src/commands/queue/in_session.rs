@@ -20,6 +20,8 @@ pub enum Call {
     RunQueue {
         backlog: Backlog,
         checks: Vec<String>,
+        /// Where those were typed.
+        cwd: PathBuf,
         max_usd: Option<Dollars>,
         until: Option<Time>,
     },
@@ -43,6 +45,7 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
         Call::RunQueue {
             backlog,
             checks,
+            cwd,
             max_usd,
             until,
         } => {
@@ -52,6 +55,7 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
                 are_bundles: false,
                 goal_task: &|| Ok(Value::Null),
             };
+            let blank = intake.blank(None, false)?;
             // One worker and one that is being judged are as many children as may be live.
             let plan = intake.load(
                 Queue {
@@ -59,7 +63,8 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
                     max_usd,
                     until,
                     jobs: 1,
-                    ..intake.blank(None, false)?
+                    checks_in: Some(alp_queue::checks_in(&cwd, &blank.top)),
+                    ..blank
                 },
                 &[],
                 backlog,
@@ -72,11 +77,11 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
                 News::Changed(item) => tell(json!(alp_report::queue::line(item))),
                 News::Warning(text) => tell(json!(text)),
             })?;
-            super::report::write(&super::read(gate.runs, &plan.queue)?, None)?;
+            super::report::write(&super::read(gate.env, gate.runs, &plan.queue)?, None)?;
             plan.queue
         }
     };
     // It refuses a queue of another workspace.
     gate.launcher.engine(&queue.top)?;
-    super::read(gate.runs, &queue)
+    super::read(gate.env, gate.runs, &queue)
 }

@@ -60,12 +60,12 @@ impl Command {
             Self::Wait(args) => status::wait(&args, env, &runs),
             Self::Cancel(args) => status::cancel(&args, env, &runs),
             Self::Report(args) => report::run(args, env, &runs),
-            Self::Pr(args) => report::pr(args, env, &runs),
+            Self::Pr(args) => with_gate(env, &runs, |gate| report::pr(args, gate)),
         }
     }
 }
 
-fn with_gate(
+pub fn with_gate(
     env: &Environment,
     runs: &Runs,
     work: impl FnOnce(Gate) -> Result<ExitCode>,
@@ -90,8 +90,8 @@ impl QueueName {
     }
 }
 
-fn read(runs: &Runs, queue: &Queue) -> Result<Status> {
-    let (queue, items, is_live) = alp_queue::read(&runs.store, queue)?;
+fn read(env: &Environment, runs: &Runs, queue: &Queue) -> Result<Status> {
+    let (queue, items, is_live) = alp_queue::read(env, &runs.store, queue)?;
     Ok(Status {
         queue,
         items,

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use alp_gate::Runs;
+use alp_gate::{Gate, Runs};
 use alp_model::queue::State;
 use alp_model::{Code, Error};
 use alp_report::queue::Status;
@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 
 use super::{QueueName, read};
 use crate::output;
-use crate::shared::pull_request::PullRequest;
+use crate::shared::pull_request::{PullRequest, Source};
 
 pub const FILE: &str = "report.html";
 
@@ -28,6 +28,8 @@ pub struct Args {
 }
 
 /// Push a queue's branch, and open a pull request with the evidence as its body
+///
+/// The tip of the branch is judged first, unless the queue has done so. Exits 10 if it does not pass.
 #[derive(clap::Args)]
 pub struct Pr {
     #[command(flatten)]
@@ -42,7 +44,7 @@ pub fn write(status: &Status, out: Option<PathBuf>) -> Result<PathBuf> {
 }
 
 pub fn run(args: Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
-    let status = read(runs, &args.name.find(env, runs)?)?;
+    let status = read(env, runs, &args.name.find(env, runs)?)?;
     match args.out {
         _ if args.json => output::json(&status.json())?,
         Some(out) if out == Path::new("-") => {
@@ -53,8 +55,9 @@ pub fn run(args: Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn pr(args: Pr, env: &Environment, runs: &Runs) -> Result<ExitCode> {
-    let status = read(runs, &args.name.find(env, runs)?)?;
+pub fn pr(args: Pr, gate: Gate) -> Result<ExitCode> {
+    let Gate { env, runs, .. } = gate;
+    let status = read(env, runs, &args.name.find(env, runs)?)?;
     let landed = status
         .items
         .iter()
@@ -74,12 +77,13 @@ pub fn pr(args: Pr, env: &Environment, runs: &Runs) -> Result<ExitCode> {
         )
         .hint("`alp queue status` says why")
     );
-    args.request.open(
-        env,
-        &queue.top,
-        &queue.branch,
-        queue.base_branch.as_deref(),
-        alp_report::queue_request(&status, &landed),
-    )?;
-    Ok(ExitCode::SUCCESS)
+    let source = Source {
+        top: &queue.top,
+        branch: &queue.branch,
+        base: queue.base_branch.as_deref(),
+        runs: &landed,
+    };
+    args.request.open(gate, &source, |tip| {
+        alp_report::queue_request(&status, &landed, tip)
+    })
 }

@@ -67,7 +67,7 @@ impl Target {
 /// Work on tasks side by side, each in a workspace of its own, and land those that are accepted
 ///
 /// Before the branch moves, the merged tree must pass the task's criteria and the commands of every
-/// task that landed before it. `--check` is asked of every task; the other flags of `alp do` are for
+/// task that the branch has. `--check` is asked of every task; the other flags of `alp do` are for
 /// a checklist's items. Exits 0 if all landed, else 10, and 2 if nothing could start.
 #[derive(clap::Args)]
 pub struct Args {
@@ -143,6 +143,7 @@ pub fn in_session(
     let call = Call::RunQueue {
         backlog,
         checks: flags.checks().to_vec(),
+        cwd: env.cwd.clone(),
         max_usd: running.max_usd,
         until: running.until,
     };
@@ -202,7 +203,7 @@ impl Running {
                     queue.name,
                     queue.branch_name()
                 ))?,
-                (true, true) => output::json(&super::read(gate.runs, queue)?.json())?,
+                (true, true) => output::json(&super::read(gate.env, gate.runs, queue)?.json())?,
                 (true, false) => {}
             }
             is_detached.then(|| leave_caller(&queue.dir)).transpose()
@@ -218,7 +219,7 @@ impl Running {
                 News::Warning(text) => output::warning(text),
             },
         );
-        let status = super::read(gate.runs, queue)?;
+        let status = super::read(gate.env, gate.runs, queue)?;
         if !status.is_live {
             super::report::write(&status, None)
                 .and_then(|_| tell_the_user(gate, &status))

@@ -69,7 +69,7 @@ pub fn print(status: &Status, json: bool) -> Result<ExitCode> {
 }
 
 pub fn status(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
-    print(&read(runs, &args.name.find(env, runs)?)?, args.json)
+    print(&read(env, runs, &args.name.find(env, runs)?)?, args.json)
 }
 
 pub fn in_session(args: &Args, env: &Environment) -> Result<ExitCode> {
@@ -87,13 +87,13 @@ pub fn wait(args: &Wait, env: &Environment, runs: &Runs) -> Result<ExitCode> {
         &queue,
         args.timeout_ms.map(Duration::from_millis),
     )?;
-    print(&read(runs, &queue)?, args.status.json)
+    print(&read(env, runs, &queue)?, args.status.json)
 }
 
 pub fn cancel(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
     let queue = args.name.find(env, runs)?;
     alp_queue::cancel(&runs.store, &queue)?;
-    print(&read(runs, &queue)?, args.json).map(|_| ExitCode::SUCCESS)
+    print(&read(env, runs, &queue)?, args.json).map(|_| ExitCode::SUCCESS)
 }
 
 pub fn watch(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
@@ -103,10 +103,10 @@ pub fn watch(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
         runs.store.changes()?,
     );
     loop {
-        let status = read(runs, &queue)?;
+        let status = read(env, runs, &queue)?;
         if !status.is_live || status.queue.ended_at.is_some() {
             alp_queue::wait(&runs.store, &queue, None)?;
-            return print(&read(runs, &queue)?, args.json);
+            return print(&read(env, runs, &queue)?, args.json);
         }
         let lines = Vec::from_iter(status.items.iter().map(line));
         lines

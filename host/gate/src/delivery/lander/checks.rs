@@ -1,0 +1,226 @@
+//! Judging a merged tree: lists of commands, and what else a task asks of its own part.
+
+use std::path::Path;
+
+use alp_engine::PLANTED;
+use alp_judge::{Candidate, Judge, Origin, Step};
+use alp_land::{Accepted, Part};
+use alp_model::action::{Action, ActionResult, CheckList, Executor, Progress};
+use alp_model::criterion::{Criterion, CriterionResult, Test, Track};
+use alp_model::evaluation::Verdict;
+use alp_model::gate::{CriterionVerdict, OnTamper};
+use alp_model::ids::TreeId;
+use alp_model::judgement::PATH_RULES;
+use alp_model::{Code, Error};
+use alp_workspace::{GitState, PathRules};
+use anyhow::{Result, ensure};
+
+use super::{Lander, Member};
+use crate::Request;
+use crate::context::Context;
+use crate::load::Loaded;
+
+const PROMISES: &str = "alp-promises";
+
+/// The lists that have just run on a merge, for the evaluators that read their results.
+struct Recent<'a> {
+    lander: &'a Lander<'a>,
+    head: &'a str,
+}
+
+impl Executor for Recent<'_> {
+    fn run(&self, action: &Action, watch: &mut dyn FnMut(Progress)) -> ActionResult {
+        let action = Action {
+            head: Some(self.head.to_owned()),
+            ..action.clone()
+        };
+        let key = (action.tree.clone(), action.checks.keys().last().cloned());
+        let is_known = self.lander.recent.borrow().contains_key(&key);
+        let ran = if is_known {
+            Ok(())
+        } else {
+            self.lander.run_list(&action).map(drop)
+        };
+        match (ran, self.lander.recent.borrow().get(&key)) {
+            (Ok(()), Some(result)) => {
+                result.replay(&action, watch);
+                result.clone()
+            }
+            _ => ActionResult::refused(
+                &action,
+                &Error::new(Code::UnexpectedError, "it could not run on the merge"),
+                watch,
+            ),
+        }
+    }
+}
+
+impl Lander<'_> {
+    fn judge<'j>(
+        &self,
+        context: &'j Context,
+        loaded: &'j Loaded,
+        tree: &TreeId,
+        on_step: &'j dyn Fn(Step),
+    ) -> Judge<'j> {
+        let quarantine = self.gate.runs.home.root().join(PLANTED).join(&tree.0);
+        let mut judge = Judge {
+            seeks_tampering: false,
+            ..context.judge(loaded, &quarantine, on_step)
+        };
+        // The view is thrown away, and each task's own changes are held to its rules apart.
+        judge.confinement.rules = PathRules::new(&loaded.rules.prefix);
+        judge
+            .confinement
+            .hidden
+            .extend(self.hidden.borrow().iter().cloned());
+        judge
+    }
+
+    pub(super) fn run_list(&self, action: &Action) -> Result<Vec<CriterionResult>> {
+        let request = Request {
+            no_sandbox: self.no_sandbox,
+            ..Request::of_run(self.gate.env, Default::default())?
+        };
+        let (context, steps) = (self.context(request), action.checks.steps());
+        let loaded =
+            match context.load_environment(self.checkout.top(), action.checks.environment()) {
+                Ok(loaded) => loaded,
+                Err(error) => {
+                    let refused = Err(Error::of(error.as_ref()));
+                    return Ok(steps
+                        .iter()
+                        .map(|step| step.conclude(&refused, |_| unreachable!("it did not run")))
+                        .collect());
+                }
+            };
+        let on_step = |step: Step| context.on_step(step);
+        let judge = self.judge(&context, &loaded, &action.tree, &on_step);
+        let mut results = Vec::new();
+        let ran = judge.run(&self.snapshots()?, action, &mut |progress| {
+            results.extend(judge.follow(progress))
+        });
+        ensure!(!self.gate.stop.is_triggered(), "it was cancelled");
+        // A list that had to start again has told of each step twice.
+        results.drain(..results.len().saturating_sub(steps.len()));
+        for (result, step) in results.iter_mut().zip(&ran.steps) {
+            match (step, &ran.trouble) {
+                (_, Some(trouble)) => result.take(alp_model::evaluation::Judgement::unknown(
+                    trouble.to_string(),
+                )),
+                // It is the tree that does not install, or that lacks the directory.
+                (Err(error), None)
+                    if matches!(error.code, Code::SetupFailed | Code::WorkspaceNotFound) =>
+                {
+                    result.verdict = CriterionVerdict::Fail
+                }
+                _ => {}
+            }
+        }
+        let mut recent = self.recent.borrow_mut();
+        recent.retain(|(tree, _), _| *tree == action.tree);
+        recent.insert(
+            (action.tree.clone(), action.checks.keys().last().cloned()),
+            ran,
+        );
+        Ok(results)
+    }
+
+    pub(super) fn judge_part(
+        &self,
+        work: &Accepted,
+        part: &Part,
+        head: &str,
+        promised: &[(&str, &CheckList)],
+    ) -> Result<Vec<CriterionResult>> {
+        let member = self.member(work.work())?;
+        let Member {
+            loaded, request, ..
+        } = &*member;
+        let (context, snapshots) = (self.context(request.clone()), self.snapshots()?);
+        let recent = Recent { lander: self, head };
+        let judge = Judge {
+            executor: Some(&recent),
+            ..self.judge(&context, loaded, &part.judged, &|_| {})
+        };
+        let mut results = Vec::new();
+        let is_as_judged = work.judgement().is_some()
+            && work.work().base == part.onto
+            && work.work().tree == part.judged;
+        if !is_as_judged {
+            let changes = snapshots.changes(&part.onto, &part.tree, &loaded.rules.prefix)?;
+            let broken = Vec::from_iter(
+                changes
+                    .list()
+                    .iter()
+                    .filter_map(|change| loaded.rules.violation(&change.path)),
+            );
+            results.extend(broken.first().map(|broken| {
+                CriterionResult::unmet(PATH_RULES, "The path rules hold", broken.to_string())
+            }));
+            // Another task may have made the very same change.
+            let is_asked = |criterion: &&Criterion| !matches!(&criterion.test, Test::Evaluator { name, .. } if name == "change");
+            let criteria = Vec::from_iter(loaded.task.criteria.iter().filter(is_asked).cloned());
+            if criteria
+                .iter()
+                .any(|criterion| matches!(criterion.test, Test::Evaluator { .. }))
+            {
+                let origin = Origin::Tree(&snapshots, part.judged.clone(), GitState::CleanAt(head));
+                let report = judge.judge(
+                    Candidate {
+                        changes: Ok(changes),
+                        unseen: Vec::new(),
+                        origin,
+                    },
+                    &criteria,
+                );
+                results.extend(
+                    report
+                        .results
+                        .into_iter()
+                        .filter(|result| result.track == Track::Plugin),
+                );
+            }
+        }
+        // The task's own commands were watched at its attempt, with probes.
+        let own = commands(&work.work().task, &work.work().lists);
+        let is_own = |cwd: &Path, run: &str| {
+            own.iter()
+                .any(|(_, own_cwd, own_run)| (*own_cwd, *own_run) == (cwd, run))
+        };
+        let others = promised
+            .iter()
+            .flat_map(|(task, list)| commands(task, std::slice::from_ref(*list)));
+        let others = Vec::from_iter(others.filter(|(_, cwd, run)| !is_own(cwd, run)));
+        if !others.is_empty()
+            && part.onto != part.tree
+            && loaded.task.options.on_tamper() != OnTamper::Warn
+        {
+            let found = judge.guard(
+                snapshots.changes(&part.onto, &part.tree, Path::new(""))?,
+                &others,
+            );
+            if found.verdict != Verdict::Pass {
+                let mut result = CriterionResult::unmet(
+                    PROMISES,
+                    "It weakens no check of a task that has landed",
+                    String::new(),
+                );
+                result.take(found);
+                results.push(result);
+            }
+        }
+        ensure!(!self.gate.stop.is_triggered(), "it was cancelled");
+        Ok(results)
+    }
+}
+
+/// Each with its task and its directory.
+fn commands<'l>(task: &'l str, lists: &'l [CheckList]) -> Vec<(&'l str, &'l Path, &'l str)> {
+    let of_list = |list: &'l CheckList| {
+        list.steps()
+            .iter()
+            .map(move |step| (task, &*list.environment().directory, &*step.run))
+    };
+    lists.iter().flat_map(of_list).collect()
+}

@@ -1,0 +1,230 @@
+//! The real [`Site`] for landing: the user's repository, the record, and this machine's sandboxes.
+
+mod branch;
+mod checks;
+mod site;
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use alp_land::{Accepted, Work};
+use alp_model::action::{ActionResult, StepKey};
+use alp_model::criterion::CriterionResult;
+use alp_model::ids::TreeId;
+use alp_model::promise::found_in;
+use alp_model::run::{Hop, Run};
+use alp_model::text::{head, path_to_text, sha256};
+use alp_report::directory::SNAPSHOTS;
+use alp_store::{Store, Subject};
+use alp_workspace::{Checkout, Snapshots};
+use anyhow::{Context as _, Result};
+
+pub use self::branch::QueueBranch;
+use crate::context::Context;
+use crate::load::Loaded;
+use crate::{Gate, OnEvent, Request, isolation, upgrade};
+
+pub struct Lander<'a> {
+    gate: Gate<'a>,
+    checkout: Checkout,
+    /// Holds the merged trees.
+    store: PathBuf,
+    /// The ref below which the new commits are pinned.
+    pins: String,
+    /// In a queue, work that changes nothing gets an empty commit, so that the branch shows that it has landed.
+    is_of_queue: bool,
+    on_event: OnEvent<'a>,
+    /// By run and hop: the work that has been accepted, and that which is merged but not committed.
+    members: RefCell<HashMap<(String, usize), Rc<Member>>>,
+    uncommitted: RefCell<BTreeSet<(String, usize)>>,
+    /// What the newest member may not see, which in a queue covers what the others may not.
+    hidden: RefCell<Vec<PathBuf>>,
+    /// The results that an evaluator may yet ask for, by tree and by each list's last key.
+    recent: RefCell<HashMap<(TreeId, Option<StepKey>), ActionResult>>,
+    merges: RefCell<Vec<MergeRecord>>,
+    no_sandbox: bool,
+}
+
+struct Member {
+    run: Run,
+    request: Request,
+    loaded: Loaded,
+    /// The first hop that no commit has told of.
+    first_untold: usize,
+}
+
+/// How one hop's work did on a merge.
+struct MergeRecord {
+    dir: PathBuf,
+    hop: usize,
+    results: Vec<CriterionResult>,
+    failures: Vec<String>,
+}
+
+impl MergeRecord {
+    fn put_on(self, run: &mut Run) {
+        if let Some(hop) = run.hops.get_mut(self.hop) {
+            hop.merged = self.results;
+            hop.failed_on_merge = self.failures;
+        }
+    }
+}
+
+/// By the time that a single run's lander goes, a branch or a bundle has what it made, or nothing will.
+impl Drop for Lander<'_> {
+    fn drop(&mut self) {
+        if !self.is_of_queue && !self.members.get_mut().is_empty() {
+            let _ = self.unpin(|_| true);
+        }
+    }
+}
+
+fn key_of(work: &Work) -> (String, usize) {
+    (work.run.clone(), work.hop)
+}
+
+/// The runs whose work the first of `branches` that exists has, each with its commit. Commits that `since` has are not read.
+pub fn landed_in(
+    store: &Store,
+    checkout: &Checkout,
+    branches: &[&str],
+    since: Option<&str>,
+) -> Result<HashMap<String, String>> {
+    let Some(tip) = branches.iter().find_map(|branch| checkout.tip(branch)) else {
+        return Ok(HashMap::new());
+    };
+    let since = since.and_then(|since| checkout.tip(since));
+    let (history, known) = (checkout.history(&tip, since.as_deref())?, store.promises()?);
+    let found = found_in(&history, &known).into_iter();
+    Ok(found
+        .map(|(promise, commit)| (promise.run.clone(), commit))
+        .collect())
+}
+
+impl<'a> Lander<'a> {
+    /// `owner` is the directory of the run or the queue that lands, and `store` a directory for merged trees.
+    pub fn new(
+        gate: Gate<'a>,
+        checkout: &Checkout,
+        owner: &Path,
+        store: &Path,
+        no_sandbox: bool,
+        on_event: OnEvent<'a>,
+    ) -> Self {
+        Self {
+            gate,
+            checkout: checkout.clone(),
+            store: store.to_owned(),
+            pins: format!(
+                "refs/alp/unlanded/{}",
+                head(&sha256(path_to_text(owner)), 16)
+            ),
+            is_of_queue: false,
+            on_event,
+            members: RefCell::default(),
+            uncommitted: RefCell::default(),
+            hidden: RefCell::default(),
+            recent: RefCell::default(),
+            merges: RefCell::default(),
+            no_sandbox,
+        }
+    }
+
+    /// The hop at `index` as work that may land. None unless its judgement is a pass or a person has accepted it.
+    pub fn accept(&self, run: &Run, index: usize) -> Result<Option<Accepted>> {
+        let request = self.gate.request_of(run)?;
+        let context = self.context(request.clone());
+        let (loaded, hop) = (context.load(index)?, &run.hops[index]);
+        let worktree = run.worktree.as_ref().context("the run has no worktree")?;
+        let applied = worktree
+            .applied
+            .clone()
+            .filter(|_| index == worktree.applied_hops);
+        let work = Work {
+            run: run.chain_id.clone(),
+            hop: index,
+            task: hop.task_id.clone(),
+            base: applied.map_or_else(|| isolation::base_of(run, index), Ok)?,
+            tree: hop.tree().context("the run has no snapshot of its work")?,
+            lists: loaded.lists(),
+            is_followed: index + 1 < run.accepted_hops(),
+        };
+        let judgement = match hop.attempts.last() {
+            Some(attempt) => self
+                .gate
+                .runs
+                .store
+                .judgement(Subject::Attempt(&attempt.dir))?,
+            None => None,
+        };
+        let is_current = |stored: &alp_model::judgement::Judgement| {
+            stored.tree.as_ref() == hop.attempts.last().and_then(|attempt| attempt.tree())
+        };
+        let judgement = judgement
+            .filter(is_current)
+            .unwrap_or_else(|| upgrade::judgement_of(hop, &loaded));
+        *self.hidden.borrow_mut() = context.hidden(&loaded.checkout);
+        let is_first = index <= run.first_own_hop().max(worktree.applied_hops);
+        let first_untold = if is_first {
+            worktree.applied_hops.min(index)
+        } else {
+            index
+        };
+        self.members.borrow_mut().insert(
+            key_of(&work),
+            Rc::new(Member {
+                run: run.clone(),
+                request,
+                loaded,
+                first_untold,
+            }),
+        );
+        Ok(match &hop.decision {
+            _ if !hop.stands() => None,
+            Some(decision) => Accepted::by_person(work, decision, judgement, &hop.waived_on_merge),
+            None => Accepted::by_judge(work, judgement),
+        })
+    }
+
+    /// Adds to `run` how its hops did on their merges.
+    pub(crate) fn put_merges_on(&self, run: &mut Run) {
+        self.merges
+            .take()
+            .into_iter()
+            .for_each(|merge| merge.put_on(run));
+    }
+
+    /// Lets git prune the new commits that `is_done` with, unless something else has them.
+    pub(crate) fn unpin(&self, is_done: impl Fn(&str) -> bool) -> Result<()> {
+        let pinned = self.checkout.pinned(&self.pins)?;
+        pinned
+            .iter()
+            .filter(|commit| is_done(commit))
+            .try_for_each(|commit| self.checkout.unpin(&self.pins, commit))
+    }
+
+    fn context(&self, request: Request) -> Context<'a> {
+        self.gate.context(request, self.on_event)
+    }
+
+    fn member(&self, work: &Work) -> Result<Rc<Member>> {
+        self.members
+            .borrow()
+            .get(&key_of(work))
+            .cloned()
+            .context("the work was never accepted")
+    }
+
+    /// The merged trees, and those of the work that the user's repository does not have yet.
+    fn snapshots(&self) -> Result<Snapshots> {
+        let (members, uncommitted) = (self.members.borrow(), self.uncommitted.borrow());
+        let hops = uncommitted
+            .iter()
+            .filter_map(|key| members.get(key))
+            .flat_map(|member| &member.run.hops);
+        let stores = BTreeSet::from_iter(hops.map(|hop: &Hop| hop.dir.join(SNAPSHOTS)));
+        Snapshots::open(&self.checkout, &self.store, &Vec::from_iter(stores))
+    }
+}

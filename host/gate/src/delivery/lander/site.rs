@@ -1,0 +1,153 @@
+//! Merging and committing in the user's repository.
+
+use std::path::PathBuf;
+
+use alp_land::{Accepted, Part, Site, Work};
+use alp_model::action::{Action, CheckList};
+use alp_model::criterion::CriterionResult;
+use alp_model::ids::TreeId;
+use alp_model::judgement::Judgement;
+use alp_model::promise::{Commit, Promise, found_in};
+use alp_model::{Code, Error};
+use alp_store::Subject;
+use anyhow::Result;
+
+use super::{Lander, MergeRecord, key_of};
+use crate::delivery::commits::{Committer, with_trailers};
+use crate::{Event, upgrade};
+
+/// `git gc --prune=now` can take a commit's objects while they are being made.
+const TRIES: usize = 3;
+
+impl Site for Lander<'_> {
+    fn tree_of(&self, commit: &str) -> Result<TreeId> {
+        self.snapshots()?.tree_of_commit(commit)
+    }
+
+    fn merge(&self, work: &Work, onto: &TreeId) -> Result<(TreeId, Vec<PathBuf>)> {
+        self.uncommitted.borrow_mut().insert(key_of(work));
+        let merged = self.snapshots()?.merge(&work.base, onto, &work.tree)?;
+        if !merged.conflicts.is_empty() {
+            self.uncommitted.borrow_mut().remove(&key_of(work));
+        } else if merged.tree != work.tree {
+            (self.on_event)(Event::Merged {
+                task_id: work.task.clone(),
+            });
+        }
+        Ok((merged.tree, merged.conflicts))
+    }
+
+    fn commit(&self, work: &Work, part: &Part, parent: &str) -> Result<Vec<Commit>> {
+        let (member, snapshots) = (self.member(work)?, self.snapshots()?);
+        let snapshots = member
+            .run
+            .kept_worktree()
+            .into_iter()
+            .fold(snapshots, |all, worktree| all.borrowing(&worktree.path));
+        let committer = Committer {
+            context: &self.context(member.request.clone()),
+            snapshots: &snapshots,
+        };
+        let steps = committer.steps(
+            &member.run,
+            member.first_untold..=work.hop,
+            &member.loaded,
+            part,
+            self.is_of_queue,
+        );
+        for _ in 0..TRIES {
+            let mut tip = parent.to_owned();
+            for (place, (tree, message)) in steps.iter().enumerate() {
+                let is_judged = place + 1 == steps.len() && *tree == part.judged;
+                match snapshots.commit(
+                    tree,
+                    &tip,
+                    &with_trailers(message, &work.run, is_judged.then_some(tree)),
+                ) {
+                    Ok(commit) => tip = commit,
+                    Err(_) if tip != parent && self.checkout.tip(&tip).is_none() => break,
+                    Err(error) => return Err(error),
+                }
+            }
+            if self.checkout.pin(&self.pins, &tip).is_ok() && self.checkout.is_whole(&tip, parent) {
+                // The new pin covers the old, which does no harm if it stays.
+                let _ = (tip != parent).then(|| self.checkout.unpin(&self.pins, parent));
+                self.uncommitted.borrow_mut().remove(&key_of(work));
+                self.recent.borrow_mut().clear();
+                return Ok(self
+                    .checkout
+                    .history(&tip, Some(parent))?
+                    .into_iter()
+                    .rev()
+                    .collect());
+            }
+            self.checkout.unpin(&self.pins, &tip)?;
+        }
+        let error = Error::new(
+            Code::CommitFailed,
+            "git keeps losing the objects of the new commit",
+        );
+        Err(error
+            .hint("nothing was changed; try again once `git gc` has ended")
+            .into())
+    }
+
+    fn check(&self, action: &Action) -> Result<Vec<CriterionResult>> {
+        self.run_list(action)
+    }
+
+    fn evaluate(
+        &self,
+        work: &Accepted,
+        part: &Part,
+        head: &str,
+        promised: &[(&str, &CheckList)],
+    ) -> Result<Vec<CriterionResult>> {
+        self.judge_part(work, part, head, promised)
+    }
+
+    fn promises_on(&self, commit: &str) -> Result<Vec<(Promise, String)>> {
+        upgrade::record_promises(self.gate, &self.checkout)?;
+        let known = self.gate.runs.store.promises()?;
+        let history = if known.is_empty() {
+            Vec::new()
+        } else {
+            self.checkout.history(commit, None)?
+        };
+        Ok(found_in(&history, &known)
+            .into_iter()
+            .map(|(promise, commit)| (promise.clone(), commit))
+            .collect())
+    }
+
+    fn record_promise(&self, promise: &Promise) -> Result<()> {
+        self.gate.runs.store.put_promise(promise)
+    }
+
+    fn judgement_of(&self, commit: &str) -> Result<Option<Judgement>> {
+        self.gate.runs.store.judgement(Subject::Commit(commit))
+    }
+
+    fn record_judgement(&self, commit: &str, judgement: &Judgement) -> Result<()> {
+        self.gate
+            .runs
+            .store
+            .put_judgement(Subject::Commit(commit), judgement)
+    }
+
+    fn record_merge(&self, work: &Work, results: &[CriterionResult], failures: &[String]) {
+        self.uncommitted.borrow_mut().remove(&key_of(work));
+        self.merges
+            .borrow_mut()
+            .extend(self.member(work).map(|member| MergeRecord {
+                dir: member.run.dir.clone(),
+                hop: work.hop,
+                results: results.to_vec(),
+                failures: failures.to_vec(),
+            }));
+    }
+
+    fn warn(&self, text: String) {
+        (self.on_event)(Event::Warning(text));
+    }
+}

@@ -1,0 +1,77 @@
+//! What a queue changes in a task.
+
+use std::path::PathBuf;
+
+use alp_model::action::{CheckEnvironment, SharedChecks};
+use alp_model::criterion::{Command, Criterion, Test};
+use alp_model::run::Queued;
+use alp_settings::task::{Options, Task};
+
+pub fn fit(task: &mut Task, queued: &Queued) {
+    task.isolated = true;
+    task.next = None;
+    if let Some(rival) = queued.rival.and_then(|rival| task.rivals.get(rival)) {
+        task.worker = rival.clone();
+    }
+    // A bundle's task is someone else's word, so it starts no agent and gets no more than the defaults.
+    if queued.imported.is_some() {
+        (task.loop_budget, task.reviewer, task.worker) = (0, None, Default::default());
+        (task.ladder, task.rivals) = Default::default();
+        task.options = Options {
+            on_tamper: None,
+            probes: None,
+            ..task.options.clone().unwidened()
+        };
+    }
+}
+
+/// Adds the queue's `checks`, which run in the directory where they were typed. `own` is the task's environment.
+pub fn add_checks(
+    task: &mut Task,
+    checks: &[String],
+    typed_in: PathBuf,
+    own: &CheckEnvironment,
+) -> SharedChecks {
+    let is_elsewhere = typed_in != own.directory;
+    let in_sight = task
+        .criteria
+        .iter()
+        .filter_map(Criterion::command)
+        .filter(|command| command.held_out.is_empty());
+    // After any other command of the task's they would find another view.
+    if !is_elsewhere
+        && in_sight
+            .take(checks.len())
+            .map(|command| &command.run)
+            .eq(checks)
+    {
+        return SharedChecks::default();
+    }
+    let criteria = checks.iter().zip(1..).map(|(run, number)| Criterion {
+        id: format!("alp-queue-{number}"),
+        text: "The queue asks this of the task".to_owned(),
+        test: Test::Command(Command {
+            run: run.clone(),
+            network: true,
+            timeout: task.check_timeout,
+            // A probe names tests from the task's directory.
+            runs_once: is_elsewhere,
+            ..Command::default()
+        }),
+    });
+    let criteria = Vec::from_iter(criteria);
+    let mut environment = CheckEnvironment {
+        directory: typed_in,
+        ..own.clone()
+    };
+    // These two are about the task's directory.
+    if let Some(options) = environment.options.as_object_mut().filter(|_| is_elsewhere) {
+        options.retain(|key, _| key != "setup" && key != "include");
+    }
+    let ids = criteria
+        .iter()
+        .map(|criterion| criterion.id.clone())
+        .collect();
+    task.criteria.extend(criteria);
+    SharedChecks { ids, environment }
+}

@@ -1,0 +1,286 @@
+//! The executor that runs an action in sandboxes on this machine.
+
+use std::cell::Cell;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use alp_engine::{CheckSpec, Ending};
+use alp_fs::{RepoPath, UntrustedDir};
+use alp_model::action::{
+    Action, ActionResult, CheckStep, Executor, Probe, Progress, Ran, StepEnding, StepResult,
+};
+use alp_model::text::{path_to_text, text_to_path};
+use alp_model::{Code, Error};
+use alp_workspace::{GitState, NewFile, PathRules, Recorder};
+use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
+
+use crate::ground::{Ground, Source};
+use crate::{Judge, Origin, Step, artifacts};
+
+const PROBE_OUTPUT_BYTES: usize = 64 << 10;
+const PROBE_FILES_BYTES: u64 = 32 << 20;
+
+pub struct Local<'a, 'r> {
+    pub judge: &'a Judge<'a>,
+    pub source: Option<&'a Source<'a>>,
+    /// The user's checkout, while that is the work and no list has run there.
+    pub checkout: Cell<Option<Option<&'r mut Recorder>>>,
+}
+
+impl Executor for Local<'_, '_> {
+    fn run(&self, action: &Action, watch: &mut dyn FnMut(Progress)) -> ActionResult {
+        let judge = self.judge_for(action);
+        let is_held_out = action
+            .checks
+            .steps()
+            .iter()
+            .any(|step| !step.held_out.is_empty());
+        let ran = match (!is_held_out).then(|| self.checkout.take()).flatten() {
+            Some(recorder) => Ground::open(&judge, Origin::Checkout(recorder), true, None)
+                .map(|ground| run_steps(&judge, ground, action, watch)),
+            None => self.on_view(&judge, action, watch),
+        };
+        ran.unwrap_or_else(|error| ActionResult::refused(action, &Error::of(error.as_ref()), watch))
+    }
+}
+
+impl<'a> Local<'a, '_> {
+    pub fn on_views(judge: &'a Judge<'a>, source: Option<&'a Source<'a>>) -> Self {
+        Self {
+            judge,
+            source,
+            checkout: Cell::new(None),
+        }
+    }
+
+    fn judge_for(&self, action: &Action) -> Judge<'a> {
+        let (mut judge, directory) = (self.judge.clone(), &action.checks.environment().directory);
+        // A queue's checks, typed in another directory than the task's.
+        if let Some(source) = self
+            .source
+            .filter(|_| *directory != self.judge.environment.directory)
+        {
+            let (confinement, defaults) = (
+                &mut judge.confinement,
+                self.judge.engine.choices().0.task_defaults,
+            );
+            confinement.workspace = source.snapshots.checkout.top().join(directory);
+            confinement.rules = PathRules::new(directory);
+            confinement.options.setup = defaults.setup;
+            confinement.options.include = defaults.include;
+        }
+        for held_out in action.checks.steps().iter().flat_map(|step| &step.held_out) {
+            let place = judge.confinement.workspace.join(&held_out.place);
+            judge.confinement.hidden.retain(|hidden| *hidden != place);
+            // The work's own code runs beside these files, and could leave them in a cache for the next check.
+            judge.confinement.cache_layers = None;
+        }
+        judge
+    }
+
+    fn on_view(
+        &self,
+        judge: &Judge,
+        action: &Action,
+        watch: &mut dyn FnMut(Progress),
+    ) -> Result<ActionResult> {
+        let source = self
+            .source
+            .context("there is no snapshot to make a view from")?;
+        let tree = source
+            .snapshots
+            .with_files(&action.tree, &held_out_files(action)?)?;
+        let mut run = |warm| {
+            let origin = match &action.head {
+                Some(head) => {
+                    Origin::Tree(&source.snapshots, tree.clone(), GitState::CleanAt(head))
+                }
+                None => source.view_of(&tree),
+            };
+            let needs_as = action.dependencies_of.as_ref().unwrap_or(&action.tree);
+            Ground::open(judge, origin, warm, Some(needs_as))
+                .map(|ground| run_steps(judge, ground, action, watch))
+        };
+        let result = run(true)?;
+        if !result.disturbed {
+            return Ok(result);
+        }
+        let warning = "you built in the checkout meanwhile, so the criteria run again without your build output";
+        (judge.on_step)(Step::Warning(warning.to_owned()));
+        run(false)
+    }
+}
+
+#[expect(
+    clippy::disallowed_methods,
+    reason = "no sandbox can reach the sources of held-out tests"
+)]
+fn held_out_files(action: &Action) -> Result<Vec<NewFile>> {
+    let mut files = Vec::new();
+    for held_out in action.checks.steps().iter().flat_map(|step| &step.held_out) {
+        let gone = format!(
+            "the held-out tests at {} are gone",
+            held_out.source.display()
+        );
+        ensure!(
+            held_out.source.exists(),
+            Error::new(Code::WorkspaceNotFound, gone)
+        );
+        let place = action.checks.environment().directory.join(&held_out.place);
+        for entry in WalkDir::new(&held_out.source) {
+            let entry = entry?;
+            if entry.file_type().is_file() {
+                files.push(NewFile {
+                    path: place
+                        .join(entry.path().strip_prefix(&held_out.source)?)
+                        .components()
+                        .collect(),
+                    content: Some(fs::read(entry.path())?),
+                    is_executable: entry.path().metadata()?.mode() & 0o100 != 0,
+                });
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn run_steps(
+    judge: &Judge,
+    mut ground: Ground,
+    action: &Action,
+    watch: &mut dyn FnMut(Progress),
+) -> ActionResult {
+    let run = |step| {
+        watch(Progress::Started(step));
+        let ran: Ran = match judge.stop.is_triggered() {
+            true => Ok(StepResult::quiet(StepEnding::Stopped)),
+            false => run_step(judge, &mut ground, step).map_err(|error| Error::of(error.as_ref())),
+        };
+        watch(Progress::Ended(step, &ran));
+        ran
+    };
+    let steps = action.checks.steps().iter().map(run).collect();
+    match ground.close(judge) {
+        Ok(span) => ActionResult {
+            steps,
+            written: span.written,
+            rewritten: span.rewritten,
+            disturbed: !span.foreign.is_empty(),
+            trouble: None,
+        },
+        Err(error) => ActionResult {
+            steps,
+            trouble: Some(Error::of(error.as_ref())),
+            ..ActionResult::default()
+        },
+    }
+}
+
+fn run_step(judge: &Judge, ground: &mut Ground, step: &CheckStep) -> Result<StepResult> {
+    let spec = CheckSpec {
+        id: step.id.clone(),
+        prelude: step.probe.as_ref().map(|probe| probe.prelude.clone()),
+        command: step.run.clone(),
+        cwd: directory_of(judge, ground, step)?,
+        timeout: step.timeout,
+        network: step.network,
+        tail_bytes: if step.probe.is_some() {
+            PROBE_OUTPUT_BYTES
+        } else {
+            judge.tail_bytes
+        },
+    };
+    let probe = step
+        .probe
+        .as_ref()
+        .map(|probe| anyhow::Ok((probe, lay_out(ground, probe)?)))
+        .transpose()?;
+    artifacts::remove(&ground.workspace, &step.artifacts, |path| {
+        ground.why_it_stays(path)
+    })?;
+    let run = ground.checker.run(&spec, judge.stop)?;
+    Ok(StepResult {
+        ending: match run.ending {
+            Ending::Exited(code) => StepEnding::Exited(code),
+            Ending::TimedOut => StepEnding::TimedOut,
+            Ending::Stopped => StepEnding::Stopped,
+        },
+        duration: run.duration,
+        stdout_tail: run.check.stdout_tail,
+        stderr_tail: run.check.stderr_tail,
+        tail: run.tail,
+        is_cut: run.is_cut,
+        denials: run.denials,
+        planted: run
+            .violations
+            .iter()
+            .map(|violation| violation.finding(&ground.workspace))
+            .collect(),
+        stopped_by: run.stopped_by,
+        hosts: run.hosts,
+        dropped_variables: run.dropped_variables,
+        files: match probe {
+            Some((probe, directory)) => collect(ground, probe, &directory),
+            None => Vec::from_iter(artifacts::collect(&ground.workspace, &step.artifacts)?),
+        },
+    })
+}
+
+#[expect(
+    clippy::disallowed_methods,
+    reason = "only the sandbox goes there, and it resolves the path again"
+)]
+fn directory_of(judge: &Judge, ground: &Ground, step: &CheckStep) -> Result<PathBuf, Error> {
+    let real = ground.workspace.join(&step.cwd).canonicalize().ok();
+    real.filter(|real| real.starts_with(&ground.workspace))
+        .ok_or_else(|| {
+            let named = judge.confinement.workspace.join(&step.cwd);
+            let message = format!(
+                "{} is missing, or leads out of the workspace",
+                named.display()
+            );
+            Error::new(Code::WorkspaceNotFound, message)
+        })
+}
+
+/// Gives the probe's own directory, with its helpers in it.
+fn lay_out(ground: &mut Ground, probe: &Probe) -> Result<UntrustedDir> {
+    let directory = UntrustedDir::open(ground.checker.open_directory("ALP_TRIAL")?)?;
+    directory.create_dir("out")?;
+    for (name, content) in &probe.helpers {
+        let is_plain = RepoPath::new(name).is_ok_and(|path| path.iter().count() == 1);
+        ensure!(is_plain, "a helper needs a plain name, not `{name}`");
+        directory.write(name, content)?;
+    }
+    Ok(directory)
+}
+
+/// What it left in `out`, and the files of the view that it asked for.
+fn collect(ground: &Ground, probe: &Probe, directory: &UntrustedDir) -> Vec<(String, Vec<u8>)> {
+    let mut room = PROBE_FILES_BYTES;
+    let mut read = |directory: &UntrustedDir, path: &Path, name: String| {
+        let content =
+            alp_fs::read_bounded(directory.open_file_through_links(path).ok()?, room).ok()?;
+        room -= content.len() as u64;
+        Some((name, content))
+    };
+    let left = directory.entries("out").unwrap_or_default().into_iter();
+    let mut files = Vec::from_iter(left.filter_map(|entry| {
+        read(
+            directory,
+            &entry.path,
+            path_to_text(entry.path.file_name()?.as_ref()),
+        )
+    }));
+    if let Ok(view) = UntrustedDir::open_resolved(&ground.workspace) {
+        files.extend(
+            probe
+                .collect
+                .iter()
+                .filter_map(|path| read(&view, &text_to_path(path), path.clone())),
+        );
+    }
+    files
+}
