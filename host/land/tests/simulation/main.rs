@@ -1,0 +1,12 @@
+//! Whole queues in one thread: the real board and merge queue, with a fake executor, agent and
+//! clock, and real git objects. `ALP_SEED=7` runs one history alone, and prints its steps.
+
+mod checks;
+mod costs;
+mod git;
+mod histories;
+mod process;
+mod promises;
+mod site;
+mod user;
+mod world;
