@@ -3,6 +3,7 @@
 mod background;
 mod basics;
 mod blame;
+mod branch;
 mod chains;
 mod check;
 mod corpus;
@@ -26,6 +27,7 @@ mod plan;
 mod probes;
 mod processes;
 mod projects;
+mod promises;
 mod queue;
 mod queue_faults;
 mod queue_sources;

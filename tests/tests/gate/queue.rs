@@ -102,7 +102,7 @@ fn with_library() -> World {
 }
 
 /// Waits for the branch to hold something, so that this task is the second to be merged.
-fn second(world: &World, script: &str) -> String {
+pub fn second(world: &World, script: &str) -> String {
     let reference = world.root.join("flags/landed");
     std::fs::create_dir_all(reference.with_file_name("")).unwrap();
     let (repo, flag) = (world.repo.clone(), reference.clone());

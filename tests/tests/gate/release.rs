@@ -1,7 +1,8 @@
-//! All that version 0.1.0 stored for one user opens, resumes and applies.
+//! All that each release stored for one user opens, resumes and applies.
 
 use alp_tests::project_root;
 
+use crate::queue::{landed_files, states};
 use crate::support::*;
 
 /// Runs `script` as that user, whose files were at `/mnt`.
@@ -15,9 +16,9 @@ fn as_user(world: &World, script: &str) -> Output {
     command.env("HOME", "/mnt/home").run()
 }
 
-fn world() -> World {
+fn world(release: &str) -> World {
     let world = World::empty();
-    let archive = project_root().join("tests/fixtures/release-0.1.0/user.tar.gz");
+    let archive = project_root().join(format!("tests/fixtures/{release}/user.tar.gz"));
     world
         .sh(&format!("tar --no-same-owner -C .. -xf {archive:?}"))
         .ok();
@@ -27,7 +28,7 @@ fn world() -> World {
 
 #[test]
 fn its_runs_open_resume_and_apply() {
-    let world = world();
+    let world = world("release-0.1.0");
     let runs = as_user(
         &world,
         "alp gate list --json | jq -r '.[] | .chain_id + \" \" + .outcome' | sort",
@@ -57,7 +58,7 @@ fn its_runs_open_resume_and_apply() {
 
 #[test]
 fn its_session_thread_trust_and_plugin_still_serve() {
-    let world = world();
+    let world = world("release-0.1.0");
     as_user(&world, "alp thread show").ok().prints("It greets");
     let worker = "$(alp delegation list | jq -r '.[] | select(.targetRole == \"worker\" and .parentRole) | .executionId')";
     let report = as_user(&world, &format!("alp delegation evidence {worker} --json"))
@@ -77,4 +78,26 @@ fn its_session_thread_trust_and_plugin_still_serve() {
     .ok()
     .prints("\"satisfied\"");
     as_user(&world, "rm accepted; alp gate run ../tasks/accepted.yaml").ok();
+}
+
+#[test]
+fn a_queue_of_schema_3_resumes_and_its_promises_hold() {
+    let world = world("schema-3");
+    let status = as_user(&world, "alp queue status --json").exits(10).json();
+    assert_eq!(
+        states(&status),
+        "blocked:blocked escalated:escalated idle:landed landed:landed"
+    );
+    as_user(&world, "alp gate resume escalated; alp queue resume").ok();
+    as_user(&world, "alp queue run ../later --into night")
+        .exits(10)
+        .prints("it fails a criterion of idle");
+    as_user(&world, "alp queue land ../unapplied.bundle --into night; alp gate apply unapplied-chain-01 --commit").ok();
+    assert_eq!(landed_files(&world), "README.md copy first own steps");
+    assert_eq!(
+        world
+            .sh("git rev-list --count main..night; git show main:own")
+            .stdout,
+        "4\nmine\n"
+    );
 }
