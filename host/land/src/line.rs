@@ -310,6 +310,10 @@ impl<'a> Line<'a> {
             let failures = Vec::from_iter(failures.cloned());
             if !failures.is_empty() {
                 let setback = blame::of_results(&work.work().task, &failures);
+                // A promise that truly fails tells a worker more than a finding does.
+                if let Some(refusal) = self.hold_to(Self::promised)? {
+                    return Ok(Some(refusal));
+                }
                 return Ok(Some(self.refuse(index + 1, setback, &failures)));
             }
             self.entries[index].evaluated = results;
