@@ -133,7 +133,7 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l base -d 'The branch that it is meant for; by default a queue\'s own start, or the repository\'s default' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l remote -d 'Where the branch is pushed' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l draft -d 'Open it as a draft'
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l check -d 'A command that every bundle must pass besides the criteria that it brings' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l into -d 'The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -s j -l jobs -d 'How many workers at once [default: 4]' -r
