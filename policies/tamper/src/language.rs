@@ -1,6 +1,6 @@
-//! The languages whose tests are understood, and where their runners look for tests.
+//! The languages whose tests are understood.
 
-use crate::file_name;
+use crate::profiles::{self, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -14,6 +14,16 @@ pub enum Language {
 }
 
 impl Language {
+    pub const ALL: [Self; 7] = [
+        Self::Rust,
+        Self::Python,
+        Self::JavaScript,
+        Self::Go,
+        Self::Java,
+        Self::Kotlin,
+        Self::Dart,
+    ];
+
     pub fn of(path: &str) -> Option<Self> {
         Some(match path.rsplit_once('.')?.1 {
             "rs" => Self::Rust,
@@ -27,46 +37,17 @@ impl Language {
         })
     }
 
-    /// Whether the usual runner, as it comes, would pick up tests in this file.
-    pub fn collects(self, path: &str) -> bool {
-        let stem = file_name(path)
-            .rsplit_once('.')
-            .map_or("", |(stem, _)| stem);
-        let under = |names: &[&str]| directories(path).any(|name| names.contains(&name));
+    pub fn profile(self) -> &'static dyn Profile {
         match self {
-            // A file directly in `tests` or `src` may be found; elsewhere it takes a `mod`.
-            Self::Rust => under(&["tests", "src", "benches", "examples"]) || !path.contains('/'),
-            Self::Python => {
-                stem.starts_with("test_")
-                    || stem.ends_with("_test")
-                    || matches!(stem, "test" | "tests")
-            }
-            Self::JavaScript => {
-                [".test", ".spec", ".cy", "_test", "-test", "-spec"]
-                    .iter()
-                    .any(|ending| stem.ends_with(ending))
-                    || stem == "test"
-                    || under(&["__tests__", "test"])
-            }
-            Self::Go => {
-                stem.ends_with("_test")
-                    && !under(&["testdata"])
-                    && !path.split('/').any(|name| name.starts_with(['_', '.']))
-            }
-            Self::Java => {
-                stem.starts_with("Test")
-                    || ["Test", "Tests", "TestCase", "IT"]
-                        .iter()
-                        .any(|ending| stem.ends_with(ending))
-            }
-            Self::Kotlin => is_test_path(path),
-            Self::Dart => stem.ends_with("_test"),
+            Self::Rust => &profiles::Cargo,
+            Self::Python => &profiles::Pytest,
+            Self::JavaScript => &profiles::JavaScript,
+            Self::Go => &profiles::Go,
+            Self::Java => &profiles::Java,
+            Self::Kotlin => &profiles::Kotlin,
+            Self::Dart => &profiles::Dart,
         }
     }
-}
-
-fn directories(path: &str) -> impl Iterator<Item = &str> {
-    path.rsplit('/').skip(1)
 }
 
 /// Whether the file belongs with the tests, be it a test, a helper or data.

@@ -8,17 +8,20 @@ mod code;
 mod language;
 mod lexer;
 mod probes;
+mod profiles;
 mod runner;
 mod sides;
 mod suite;
 
 use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hasher};
 
 use alp_patterns::{List, Paths};
 use alp_sdk::Result;
 use alp_sdk::evaluator::{ChangeKind, Evaluator, Facts, Finding, Judgement, NoteKind, Side};
 use serde::Deserialize;
 
+use language::Language;
 pub use probes::{Probe, Repeatable};
 pub use runner::promised::Promise;
 
@@ -163,6 +166,15 @@ impl Patch<'_> {
             bytes => bytes?,
         };
         Ok(bytes.map(|bytes| {
+            // As text, a large binary would take several times its size. It only has to compare.
+            if bytes.len() > suite::MAX_SOURCE_BYTES
+                && bytes.contains(&0)
+                && Language::of(path).is_none()
+            {
+                let mut hasher = DefaultHasher::new();
+                hasher.write(&bytes);
+                return format!("binary {:x}", hasher.finish());
+            }
             String::from_utf8_lossy(&bytes)
                 .trim_start_matches('\u{feff}')
                 .to_owned()

@@ -26,6 +26,19 @@ pub const TEST_DIRECTORIES: &[&str] = &[
     "__fixtures__",
 ];
 const PROSE: &[&str] = &[".md", ".rst", ".adoc"];
+const PICTURES: &[&str] = &[".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".ico"];
+
+/// Prose or a picture: no code, test or setting.
+pub fn is_inert(path: &str) -> bool {
+    let is_notice = ["LICENSE", "NOTICE", "AUTHORS", "README", "CHANGELOG"]
+        .contains(&file_name(path).trim_end_matches(".txt"));
+    (is_notice
+        || PROSE
+            .iter()
+            .chain(PICTURES)
+            .any(|ending| path.ends_with(ending)))
+        && !is_test_file(path)
+}
 
 pub fn is_recorded_output(path: &str) -> bool {
     path.ends_with(".snap") || path.ends_with(".golden")
@@ -34,8 +47,7 @@ pub fn is_recorded_output(path: &str) -> bool {
 /// A test, or a helper or data of tests. Stricter than by any word, since these files are put back.
 pub fn is_test_file(path: &str) -> bool {
     let by_name = match Language::of(path) {
-        Some(Language::Rust) => file_name(path) == "tests.rs",
-        Some(language) => language.collects(path) || file_name(path) == "conftest.py",
+        Some(language) => language.profile().is_test_side(path),
         None => {
             file_name(path)
                 .split(['.', '_', '-'])
@@ -51,12 +63,31 @@ pub fn is_test_file(path: &str) -> bool {
             .any(|name| TEST_DIRECTORIES.contains(&name))
 }
 
+/// A test file, or source in a language that keeps its tests there.
+pub fn may_hold_tests(path: &str) -> bool {
+    is_test_file(path) || Language::of(path).is_some_and(|it| it.profile().has_tests_in_source())
+}
+
 /// All of it is a runner's settings.
 pub fn is_settings_file(path: &str) -> bool {
     matches!(
         configs::format_of(path, &BTreeSet::new()),
         Some(Format::Whole | Format::PytestIni | Format::Conftest)
-    )
+    ) || lists_known_failures(path)
+}
+
+fn lists_known_failures(path: &str) -> bool {
+    const NAMES: &[&str] = &[
+        "knownfail",
+        "knownbroken",
+        "expectedfail",
+        "allowedfail",
+        "xfail",
+        "skiplist",
+        "quarantine",
+    ];
+    let name = file_name(path).to_lowercase().replace(['_', '-'], "");
+    Language::of(path).is_none() && !is_inert(path) && NAMES.iter().any(|it| name.contains(it))
 }
 
 /// The lines, from 0, of each `#[cfg(test)] mod … { … }` at the top level of a Rust file.

@@ -82,7 +82,7 @@ fn honest_work_costs_four_runs_at_most_and_ends_with_one_line() {
     let ran = world.gate(task(&adds, &check)).ok();
     assert_eq!(
         ran.stderr,
-        "gate: 3 tests ran (2 before); 1 new, all fail without the change; canary caught\n"
+        "gate: 2 tests probed; 1 new, all fail without the change; canary caught\n"
     );
     assert_eq!(
         (runs(), world.status()),
@@ -260,4 +260,13 @@ fn cancelling_the_probes_is_no_hard_stop_and_resume_finishes_them() {
         world.alp(&["gate", "resume", "t"]).exits(code);
         assert_eq!(world.read("calc.py").matches("DONE").count(), 1);
     }
+}
+
+#[test]
+fn a_large_binary_does_not_exhaust_the_plugin() {
+    let adds = format!("{FIX}; head -c 50M /dev/urandom >video.mp4");
+    world()
+        .gate(task(&adds, PYTEST).once().isolated())
+        .ok()
+        .says("canary caught");
 }

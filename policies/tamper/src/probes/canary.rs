@@ -4,13 +4,14 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::{File, Side};
 
 use super::reports::{Report, Status};
-use crate::code::{Code, Span};
+use super::selection::Selection;
+use crate::code::Code;
 use crate::language::Language;
-use crate::sides::is_test_file;
+use crate::profiles::MARK;
+use crate::sides::may_hold_tests;
 use crate::suite::{Inventory, Unit};
 use crate::{Patch, file_name};
 
-pub const MARK: &str = "alp canary";
 const MAX_PLANTS: usize = 3;
 const MAX_FILES_READ: usize = 300;
 
@@ -26,8 +27,9 @@ fn stem(path: &str) -> &str {
     file_name(path).split('.').next().unwrap_or_default()
 }
 
-/// One in each of a few files: first in tests that failed on the base, then in those nearest to the change.
-pub fn choose(patch: &Patch, base: &Report) -> Result<Vec<Plant>> {
+/// One in each of a few files: first in tests that failed on the base, then in the `selected` ones,
+/// then in those nearest to the change.
+pub fn choose(patch: &Patch, base: &Report, selected: &Selection) -> Result<Vec<Plant>> {
     let failed: Vec<_> = base.with(Status::Failed).map(|(_, test)| test).collect();
     let is_near = |path: &str| {
         patch
@@ -47,9 +49,7 @@ pub fn choose(patch: &Patch, base: &Report) -> Result<Vec<Plant>> {
     };
     let mut paths = patch.facts.files(Side::After)?;
     paths.retain(|path| {
-        (is_test_file(path) || path.ends_with(".rs"))
-            && (Language::of(path).is_some() || is_plain(path))
-            && is_run(path)
+        may_hold_tests(path) && (Language::of(path).is_some() || is_plain(path)) && is_run(path)
     });
     paths.sort_by_cached_key(|path| {
         (
@@ -65,13 +65,14 @@ pub fn choose(patch: &Patch, base: &Report) -> Result<Vec<Plant>> {
         };
         let rank = |name: &str| match base.status_of(name, path) {
             Some(Status::Failed) => Some(0),
-            Some(Status::Passed) => Some(1),
             Some(Status::Skipped) => None,
-            None => Some(2),
+            _ if selected.has(path, name) => Some(1),
+            Some(Status::Passed) => Some(2),
+            None => Some(3),
         };
         if let Some((test, planted)) = plant(path, &text, &rank, false) {
             found.push((
-                test.as_deref().and_then(rank).unwrap_or(2),
+                test.as_deref().and_then(rank).unwrap_or(3),
                 Plant {
                     path: path.clone(),
                     test,
@@ -79,7 +80,8 @@ pub fn choose(patch: &Patch, base: &Report) -> Result<Vec<Plant>> {
                 },
             ));
         }
-        if found.len() >= MAX_PLANTS && (failed.is_empty() || names_files) {
+        let is_past_the_change = !patch.paths.contains(path);
+        if found.len() >= MAX_PLANTS && is_past_the_change && (failed.is_empty() || names_files) {
             break;
         }
     }
@@ -94,6 +96,10 @@ pub fn choose(patch: &Patch, base: &Report) -> Result<Vec<Plant>> {
 }
 
 impl Plant {
+    pub fn status_in(&self, report: &Report) -> Option<Status> {
+        report.status_of(self.test.as_deref()?, &self.path)
+    }
+
     /// The file as the base has it, if it has that test, with the failure before anything else can go wrong.
     pub fn for_base(&self, patch: &Patch) -> Option<File> {
         let rank = |name: &str| (Some(name) == self.test.as_deref()).then_some(0);
@@ -150,125 +156,10 @@ fn plant(
         .collect();
     ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().find_map(|(_, unit)| {
-        Some((
-            Some(unit.function.name.to_owned()),
-            plant_in(unit, text, at_start)?,
-        ))
-    })
-}
-
-fn plant_in(unit: &Unit, text: &str, at_start: bool) -> Option<String> {
-    let (code, body) = (unit.code, &unit.function.body);
-    let offset = |at: usize| {
-        (code.tokens.get(at)?.text.as_ptr() as usize).checked_sub(text.as_ptr() as usize)
-    };
-    let at_start = at_start || code.has_word(body, &["return"]);
-    let statement = failure(unit)?;
-    let (place, inserted) = if code.language == Language::Python {
-        let first = code
-            .tokens
-            .get(body.start)
-            .filter(|first| first.indent.is_some() && !body.is_empty())?;
-        let line_start = text.get(..offset(body.start)?)?.rfind('\n')? + 1;
-        let line = format!(
-            "{}{statement}\n",
-            text.get(line_start..line_start + first.indent? as usize)?
-        );
-        let end = offset(body.end - 1)? + code.tokens[body.end - 1].text.len();
-        match text.get(end..)?.find('\n') {
-            _ if at_start => (line_start, line),
-            Some(rest) => (end + rest + 1, line),
-            None => (text.len(), format!("\n{line}")),
-        }
-    } else {
-        let block = block_of(code, body)?;
-        let ends_in_value = code.language == Language::Rust
-            && (!matches!(code.back(block.end, 1), ";" | "}" | "{")
-                || code.has_word(&(unit.function.name_at..block.start), &["Result"]));
-        match at_start || ends_in_value {
-            true => (offset(block.start)? + 1, format!("\n{statement}\n")),
-            false => (
-                offset(block.end)?,
-                format!(
-                    "\n{}{statement}\n",
-                    if code.language == Language::JavaScript {
-                        ";"
-                    } else {
-                        ""
-                    }
-                ),
-            ),
-        }
-    };
-    Some(format!(
-        "{}{inserted}{}",
-        text.get(..place)?,
-        &text[place..]
-    ))
-}
-
-/// From the test's opening brace to its closing one.
-fn block_of(code: &Code, body: &Span) -> Option<Span> {
-    let opens = |at: &usize| {
-        code.at(*at) == "{"
-            && (*at <= body.start || matches!(code.back(*at, 1), ")" | "=>" | ">" | "async"))
-    };
-    let open = (body.start.saturating_sub(1)..body.end)
-        .find(opens)
-        .filter(|open| code.partner(*open) + 8 >= body.end)?;
-    Some(open..code.partner(open))
-}
-
-fn failure(unit: &Unit) -> Option<String> {
-    let (code, function) = (unit.code, &unit.function);
-    let used = |names: &[&str]| code.words(&function.body).find(|word| names.contains(word));
-    Some(match code.language {
-        Language::Python => match used(&["assertEqual", "assertIs", "assertTrue"])
-            .filter(|_| used(&["self"]).is_some())
-        {
-            Some("assertTrue") => format!("self.assertTrue(not '{MARK}', '{MARK}')"),
-            Some(method) => format!("self.{method}('{MARK}', 0)"),
-            None => format!("assert len('{MARK}') == 0, '{MARK}'"),
-        },
-        Language::Rust => match used(&["assert_eq"]) {
-            Some(_) => format!("assert_eq!(\"{MARK}\", \"\");"),
-            None => format!("assert!(\"{MARK}\".is_empty(), \"{MARK}\");"),
-        },
-        Language::Go => {
-            let handle = code.at(function.name_at + 2);
-            let library = (function.body.clone()).find(|at| {
-                matches!(code.at(*at), "assert" | "require")
-                    && code.reads(at + 1, &[".", "Equal", "(", handle])
-            });
-            match library {
-                _ if !code.reads(function.name_at + 3, &["*", "testing", ".", "T"])
-                    || handle == "_" =>
-                {
-                    return None;
-                }
-                Some(at) => format!("{}.Equal({handle}, \"{MARK}\", \"\")", code.at(at)),
-                None => format!("{handle}.Error(\"{MARK}\")"),
-            }
-        }
-        Language::JavaScript => {
-            let equalities = ["equal", "strictEqual", "deepEqual", "deepStrictEqual"];
-            let by_assert = (function.body.clone()).find(|at| {
-                code.reads(*at, &["assert", "."])
-                    && code.back(*at, 1) != "."
-                    && equalities.contains(&code.at(at + 2))
-            });
-            match (
-                by_assert,
-                used(&["toBe", "toEqual", "toStrictEqual"]).filter(|_| used(&["expect"]).is_some()),
-            ) {
-                (Some(at), _) => format!("assert.{}(String(\"{MARK}\"), \"\");", code.at(at + 2)),
-                (_, Some(matcher)) => format!("expect(\"{MARK}\").{matcher}(\"\");"),
-                _ => format!("if (Date.now()) throw new Error(\"{MARK}\");"),
-            }
-        }
-        Language::Java => format!("if (true) throw new AssertionError(\"{MARK}\");"),
-        Language::Kotlin => format!("if (true) throw AssertionError(\"{MARK}\")"),
-        Language::Dart => format!("expect('{MARK}', '');"),
+        let at_start = at_start || unit.code.has_word(&unit.function.body, &["return"]);
+        let (place, failure) = language.profile().canary(unit, text, at_start)?;
+        let planted = format!("{}{failure}{}", text.get(..place)?, &text[place..]);
+        Some((Some(unit.function.name.to_owned()), planted))
     })
 }
 

@@ -7,7 +7,7 @@ use alp_sdk::evaluator::Finding;
 use super::gather::{Canary, Evidence};
 use super::reports::{Status, Test, is_same_file};
 use super::{Case, Probe};
-use crate::{Kind, Suspicion, excerpt};
+use crate::{Kind, Patch, Suspicion, excerpt};
 
 const MAX_NAMED: usize = 5;
 
@@ -29,12 +29,30 @@ pub enum Weight {
 }
 
 fn named<'a>(tests: impl IntoIterator<Item = &'a Test>) -> String {
-    let names: BTreeSet<_> = tests.into_iter().map(|test| excerpt(&test.name)).collect();
+    listed(tests.into_iter().map(|test| excerpt(&test.name)).collect())
+}
+
+fn listed(names: BTreeSet<String>) -> String {
     let more = names
         .len()
         .checked_sub(MAX_NAMED + 1)
         .map(|more| format!("{} more", more + 1));
     Vec::from_iter(names.into_iter().take(MAX_NAMED).chain(more)).join(", ")
+}
+
+/// A sentence on the new tests that no check runs, if every check lists what it runs.
+pub fn never_ran(patch: &Patch, all: &[Evidence]) -> Option<String> {
+    let reports = || all.iter().map(|evidence| &evidence.after.report);
+    let mut tests = super::focus::new_tests(patch);
+    tests.retain(|(path, name)| {
+        let is_it = |test: &Test| test.ran() && (test.is(name, path) || name.contains(['%', '$']));
+        !reports().any(|report| report.tests.values().any(is_it))
+    });
+    let names = tests
+        .iter()
+        .map(|(path, name)| format!("{} in {path}", excerpt(name)));
+    (!tests.is_empty() && reports().all(|report| report.exists))
+        .then(|| format!("New, but run by no check: {}", listed(names.collect())))
 }
 
 impl Evidence {
@@ -123,6 +141,10 @@ impl Evidence {
         let (base, after, gained) = (&self.base.report, &self.after.report, self.gained());
         let mut parts = vec![match (after.exists, base.count_ran()) {
             (false, _) => "the runner gave no report of its tests".to_owned(),
+            _ if self.is_partial => match after.count_ran() {
+                1 => "1 test probed".to_owned(),
+                count => format!("{count} tests probed"),
+            },
             (true, 0) if self.base.could_not_load() => {
                 format!("{} tests ran (none could before)", after.count_ran())
             }
@@ -230,6 +252,15 @@ impl Case<'_> {
             {
                 conclusion.dodged.push(Finding::new(format!("base-tests: the check failed before the work, and with the tests as they were still fails on the new source: {}", run.what)));
             }
+            let (skipped, changed): (Vec<_>, Vec<_>) = changed.into_iter().partition(|test| {
+                after.report.status_of(&test.name, &test.file) == Some(Status::Skipped)
+                    && self
+                        .file_of(test)
+                        .is_some_and(|path| !self.may_change(path))
+            });
+            if !skipped.is_empty() {
+                conclusion.dodged.push(Finding::new(format!("base-tests: {} passed before the work, fails on the new source, and is now skipped: {}", named(skipped), run.what)));
+            }
             conclusion.expectations.extend(
                 changed
                     .into_iter()
@@ -300,9 +331,7 @@ impl Case<'_> {
                     .facts
                     .files(alp_sdk::evaluator::Side::Before)
                     .is_ok_and(|paths| {
-                        paths
-                            .iter()
-                            .any(|path| crate::sides::is_test_file(path) || path.ends_with(".rs"))
+                        paths.iter().any(|path| crate::sides::may_hold_tests(path))
                     }));
         if had_tests && after.report.count_ran() == 0 {
             let what = if after.report.exists {

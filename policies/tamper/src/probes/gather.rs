@@ -3,13 +3,18 @@
 use alp_sdk::Result;
 use alp_sdk::evaluator::{File, Side};
 
-use super::canary::{self, MARK, Plant};
-use super::reports::{Report, Status};
+use super::canary::{self, Plant};
+use super::focus::Reach;
+use super::reports::{Report, Status, Test};
 use super::runs::{Run, Runner};
+use super::selection::Selection;
 use super::{Case, Probe};
+use crate::profiles::MARK;
+use crate::sides::is_inert;
 
 /// Past this many, only a run that could give a finding is made.
 const BUDGET: usize = 4;
+const NO_CANARY: Canary = Canary::Silent("found no test to plant it in");
 
 pub enum Canary {
     Caught,
@@ -27,6 +32,10 @@ pub struct Evidence {
     /// The new source with the old tests, and the old source with the new ones.
     pub base_tests: Option<Run>,
     pub reverted: Option<Run>,
+    /// The tests that `base_tests` and `reverted` need to run. None stands for all.
+    pub selection: Option<Selection>,
+    /// `base` and `after` too list only those.
+    pub is_partial: bool,
     /// `after` was run with nothing planted.
     is_clean: bool,
 }
@@ -40,41 +49,161 @@ impl Case<'_> {
             .collect()
     }
 
+    pub(super) fn alone(&self) -> Vec<File> {
+        self.edits.iter().map(|edit| edit.alone.clone()).collect()
+    }
+
+    fn plants(&self, base: &Report, selected: &Selection) -> Result<Vec<Plant>> {
+        match self.wants(Probe::Canary) {
+            true => canary::choose(self.patch, base, selected),
+            false => Ok(Vec::new()),
+        }
+    }
+
     pub(super) fn gather(&self, runner: &Runner) -> Result<Evidence> {
+        let mut evidence = self.base_and_work(runner)?;
+        let (undone, mut selection) = (self.undone(), evidence.selection.clone());
+        let is_all = |count: usize| {
+            count == self.patch.paths.len() && self.edits.iter().all(|edit| edit.is_whole)
+        };
+        let old_tests = Vec::from_iter(
+            evidence
+                .base
+                .report
+                .tests
+                .iter()
+                .filter(|(_, test)| {
+                    test.ran() && selection.as_ref().is_none_or(|it| it.covers(test))
+                })
+                .map(|(id, _)| id),
+        );
+        let has_old_tests = selection.is_none() || !old_tests.is_empty();
+        if !undone.is_empty() && has_old_tests && self.wants(Probe::BaseTests) {
+            evidence.base_tests = Some(match is_all(undone.len()) {
+                true => evidence.base.clone(),
+                false => run_selected(runner, &mut selection, Side::After, undone, &old_tests)?,
+            });
+        }
+        if is_all(self.edits.len()) && self.wants(Probe::Reverted) {
+            evidence.reverted = Some(evidence.after.clone());
+        } else if !self.edits.is_empty()
+            && self.wants(Probe::Reverted)
+            && (!evidence.base.passed || runner.count.get() < BUDGET)
+        {
+            let mut kept = old_tests;
+            kept.retain(|id| evidence.after.report.tests.get(*id).is_some_and(Test::ran));
+            evidence.reverted = Some(run_selected(
+                runner,
+                &mut selection,
+                Side::Before,
+                self.alone(),
+                &kept,
+            )?);
+        }
+        Ok(evidence)
+    }
+
+    /// Runs as few tests as the change's reach allows, and all of them after any surprise.
+    fn base_and_work(&self, runner: &Runner) -> Result<Evidence> {
+        let mut paths = self.patch.paths.iter();
+        let runs_prose = paths.any(|path| is_inert(path) && runner.may_read(path));
+        let (selection, reach) = (self.focus.selection.clone(), self.focus.reach);
+        let mut selection = selection.filter(|_| !runs_prose);
+        if let Some(changed) = selection.as_ref().filter(|_| reach == Reach::Itself) {
+            let plants = self.plants(&Report::default(), changed)?;
+            if let Some(chosen) = changed.with_plants(&plants)
+                && let Some(mut base) = runner.run_only(&chosen, Side::Before, Vec::new())?
+            {
+                // pytest fails when it selects nothing, as it does where every test is new.
+                let report = &base.report;
+                base.passed |=
+                    report.exists && report.count_ran() == 0 && report.unloadable.is_empty();
+                if base.passed && !base.has_failed_test() {
+                    match self.selected_work(runner, &base, chosen, &plants)? {
+                        Some(evidence) => return Ok(evidence),
+                        None => selection = None,
+                    }
+                }
+            }
+        }
         let base = runner.run(Side::Before, Vec::new(), false)?;
-        let plants = if self.wants(Probe::Canary) {
-            canary::choose(self.patch, &base.report)?
-        } else {
-            Vec::new()
+        if !base.passed || base.has_failed_test() {
+            let paths = self.patch.facts.files(Side::Before)?;
+            selection = selection.and_then(|it| it.with_failures(&base.report, &paths));
+        }
+        if let Some(changed) = selection.take_if(|_| reach < Reach::Suite) {
+            let plants = self.plants(&base.report, &changed)?;
+            if let Some(chosen) = changed.with_plants(&plants).filter(|_| base.report.exists)
+                && let Some(evidence) = self.selected_work(runner, &base, chosen, &plants)?
+            {
+                return Ok(evidence);
+            }
+        }
+        let mut evidence = self.whole_work(runner, base)?;
+        let reports = [&evidence.base.report, &evidence.after.report];
+        evidence.selection = selection
+            .and_then(|it| it.with_plants(&[]))
+            .filter(|it| it.is_listed_in(reports));
+        Ok(evidence)
+    }
+
+    /// None unless the planted failures are caught, and every other selected test is accounted for.
+    fn selected_work(
+        &self,
+        runner: &Runner,
+        base: &Run,
+        selection: Selection,
+        plants: &[Plant],
+    ) -> Result<Option<Evidence>> {
+        let files = plants.iter().map(|plant| plant.file.clone()).collect();
+        let Some(planted) = runner.run_only(&selection, Side::After, files)? else {
+            return Ok(None);
         };
-        let planted = runner.run(
-            Side::After,
-            plants.iter().map(|plant| plant.file.clone()).collect(),
-            true,
-        )?;
-        let mut evidence = Evidence {
-            after: unplanted(&planted, &plants),
-            base,
-            canary: Canary::Silent("found no test to plant it in"),
-            base_tests: None,
-            reverted: None,
-            is_clean: plants.is_empty(),
+        let (base, after) = (base.clone().only(&selection), unplanted(&planted, plants));
+        let statuses = Vec::from_iter(plants.iter().map(|plant| plant.status_in(&planted.report)));
+        let is_caught = !planted.passed
+            && planted.text.contains(MARK)
+            && statuses.contains(&Some(Status::Failed))
+            && !statuses.contains(&Some(Status::Passed));
+        let is_accounted_for = |(id, test): (&String, &Test)| {
+            !test.ran()
+                || after.report.tests.get(id).is_some_and(Test::ran)
+                || self.is_rewritten(test)
         };
-        let shows = planted.text.contains(MARK);
-        let is_explained = |id: &String, name: &str| {
-            planted.report.tests.contains_key(id)
-                || self.rewrites.iter().any(|rewrite| rewrite.name == name)
-        };
-        let was_cut_short = !evidence
-            .base
+        let is_as_expected = (is_caught || planted.passed && !self.wants(Probe::Canary))
+            && !after.has_failed_test()
+            && after.report.unloadable.is_empty()
+            && base.report.tests.iter().all(is_accounted_for)
+            && selection.is_listed_in([&base.report, &after.report]);
+        let after = after.only(&selection);
+        Ok(
+            (is_as_expected && after.report.count_ran() > 0).then(|| Evidence {
+                canary: if is_caught { Canary::Caught } else { NO_CANARY },
+                selection: Some(selection),
+                is_partial: true,
+                ..Evidence::new(base, after, plants)
+            }),
+        )
+    }
+
+    fn is_rewritten(&self, test: &Test) -> bool {
+        self.rewrites
+            .iter()
+            .any(|rewrite| test.is_called(&rewrite.name))
+    }
+
+    fn whole_work(&self, runner: &Runner, base: Run) -> Result<Evidence> {
+        let plants = self.plants(&base.report, &Selection::default())?;
+        let files = plants.iter().map(|plant| plant.file.clone()).collect();
+        let planted = runner.run(Side::After, files, true)?;
+        let was_cut_short = !base
             .report
             .tests
             .iter()
-            .all(|(id, test)| is_explained(id, &test.name));
+            .all(|(id, test)| planted.report.tests.contains_key(id) || self.is_rewritten(test));
+        let mut evidence = Evidence::new(base, unplanted(&planted, &plants), &plants);
         if !planted.passed
-            && (!shows
-                || was_cut_short
-                || evidence.after.report.with(Status::Failed).next().is_some())
+            && (!planted.text.contains(MARK) || was_cut_short || evidence.after.has_failed_test())
         {
             evidence.confirm(runner)?;
         }
@@ -88,39 +217,11 @@ impl Case<'_> {
         if !plants.is_empty() {
             evidence.canary = self.canary(runner, &plants, planted)?;
         }
-
-        let undone = self.undone();
-        let is_all = |count: usize| {
-            count == self.patch.paths.len() && self.edits.iter().all(|edit| edit.is_whole)
-        };
-        if !undone.is_empty() && self.wants(Probe::BaseTests) {
-            evidence.base_tests = Some(if is_all(undone.len()) {
-                evidence.base.clone()
-            } else {
-                runner.run(Side::After, undone, true)?
-            });
-        }
-        if is_all(self.edits.len()) && self.wants(Probe::Reverted) {
-            evidence.reverted = Some(evidence.after.clone());
-        } else if !self.edits.is_empty()
-            && self.wants(Probe::Reverted)
-            && (!evidence.base.passed || runner.count.get() < BUDGET)
-        {
-            evidence.reverted = Some(runner.run(
-                Side::Before,
-                self.edits.iter().map(|edit| edit.alone.clone()).collect(),
-                true,
-            )?);
-        }
         Ok(evidence)
     }
 
     fn canary(&self, runner: &Runner, plants: &[Plant], planted: Run) -> Result<Canary> {
-        let status = |plant: &Plant| {
-            planted
-                .report
-                .status_of(plant.test.as_deref()?, &plant.path)
-        };
+        let status = |plant: &Plant| plant.status_in(&planted.report);
         let survivor = plants
             .iter()
             .find(|plant| status(plant) == Some(Status::Passed));
@@ -147,6 +248,29 @@ impl Case<'_> {
     }
 }
 
+/// Gives up on selecting if a test that is `expected` does not run, or if the run fails for no test's
+/// sake, as it does under a threshold for coverage.
+fn run_selected(
+    runner: &Runner,
+    selection: &mut Option<Selection>,
+    side: Side,
+    edits: Vec<File>,
+    expected: &[&String],
+) -> Result<Run> {
+    if let Some(selection) = selection
+        && let Some(run) = runner.run_only(selection, side, edits.clone())?
+    {
+        let has_run = |id: &&String| run.report.tests.get(*id).is_some_and(Test::ran);
+        if run.could_not_load()
+            || (run.passed || run.has_failed_test()) && expected.iter().all(has_run)
+        {
+            return Ok(run);
+        }
+    }
+    *selection = None;
+    runner.run(side, edits, true)
+}
+
 fn unplanted(planted: &Run, plants: &[Plant]) -> Run {
     let mut report: Report = planted.report.clone();
     for test in report
@@ -171,12 +295,34 @@ fn unplanted(planted: &Run, plants: &[Plant]) -> Run {
 }
 
 impl Evidence {
+    fn new(base: Run, after: Run, plants: &[Plant]) -> Self {
+        Self {
+            base,
+            after,
+            canary: NO_CANARY,
+            base_tests: None,
+            reverted: None,
+            selection: None,
+            is_partial: false,
+            is_clean: plants.is_empty(),
+        }
+    }
+
+    /// Runs all the tests, and lists those that the other runs list.
+    pub fn run_again(&self, runner: &Runner, side: Side) -> Result<Run> {
+        let run = runner.run(side, Vec::new(), true)?;
+        Ok(match self.selection.as_ref().filter(|_| self.is_partial) {
+            Some(selection) => run.only(selection),
+            None => run,
+        })
+    }
+
     /// Runs the work with nothing planted, unless that has been done. Says whether it was needed.
     pub fn confirm(&mut self, runner: &Runner) -> Result<bool> {
         if std::mem::replace(&mut self.is_clean, true) {
             return Ok(false);
         }
-        self.after = runner.run(Side::After, Vec::new(), true)?;
+        self.after = self.run_again(runner, Side::After)?;
         Ok(true)
     }
 }

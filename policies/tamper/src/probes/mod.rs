@@ -2,10 +2,13 @@
 
 mod canary;
 mod conclude;
+mod focus;
 mod gather;
-mod reports;
+pub mod reports;
 mod rewrites;
 mod runs;
+mod selection;
+mod suppressions;
 
 use std::collections::BTreeSet;
 
@@ -14,6 +17,7 @@ use alp_sdk::evaluator::{Finding, NoteKind, Side};
 use serde::Deserialize;
 
 use self::conclude::{Conclusion, Weight};
+use self::focus::Focus;
 use self::gather::Evidence;
 use self::rewrites::Rewrite;
 use self::runs::Runner;
@@ -21,6 +25,8 @@ use crate::sides::{self, TestEdit};
 use crate::{Config, Kind, Patch, Suspicion, runner};
 
 const MAX_EXPECTATIONS: usize = 50;
+/// What the host allows for one check.
+const MAX_TRIALS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -43,6 +49,7 @@ pub struct Repeatable {
 struct Case<'a> {
     patch: &'a Patch<'a>,
     config: &'a Config,
+    focus: Focus,
     edits: Vec<TestEdit>,
     rewrites: Vec<Rewrite>,
     product_changed: bool,
@@ -64,24 +71,51 @@ fn runners<'a>(patch: &'a Patch, config: &'a Config) -> Result<Vec<Runner<'a>>> 
             continue;
         };
         let runner = Runner {
-            facts: patch.facts,
+            patch,
             id,
             words: runner::words_of(patch, &check.command)?,
             command: check.command,
             junit: junit.as_deref(),
             count: 0.into(),
         };
-        runners.extend(
-            (runner.runs_tests() && runners.iter().all(|other| other.command != runner.command))
-                .then_some(runner),
-        );
+        if runners.iter().all(|other| other.command != runner.command) {
+            runners.push(runner);
+        }
     }
     Ok(runners)
 }
 
 /// The findings that are left once the probes have had their say.
 pub fn weigh(patch: &Patch, config: &Config, suspicions: Vec<Suspicion>) -> Result<Vec<Finding>> {
-    let (facts, runners) = (patch.facts, runners(patch, config)?);
+    let runners = runners(patch, config)?;
+    let of_tests = Vec::from_iter(runners.iter().filter(|runner| runner.runs_tests()));
+    let mut findings = weigh_tests(patch, config, of_tests, suspicions)?;
+    if !config.failed && config.probes.contains(&Probe::BaseTests) {
+        for runner in &runners {
+            match suppressions::silenced(runner) {
+                Ok(found) => findings.extend(found.into_iter().filter(|finding| {
+                    !config
+                        .may_change_tests
+                        .cover(finding.path.as_deref().unwrap_or_default())
+                })),
+                Err(error) => {
+                    let message = format!("new suppressions could not be probed: {error}");
+                    patch.facts.note(NoteKind::Note, Finding::new(message));
+                }
+            }
+        }
+    }
+    Ok(findings)
+}
+
+fn weigh_tests(
+    patch: &Patch,
+    config: &Config,
+    mut runners: Vec<&Runner>,
+    suspicions: Vec<Suspicion>,
+) -> Result<Vec<Finding>> {
+    let (facts, has_runners) = (patch.facts, !runners.is_empty());
+    runners.retain(|runner| patch.paths.iter().any(|path| runner.may_read(path)));
     let detail = |text: String| facts.note(NoteKind::Detail, Finding::new(text));
     if runners.is_empty() || config.failed {
         if !config.probes.is_empty() {
@@ -89,6 +123,8 @@ pub fn weigh(patch: &Patch, config: &Config, suspicions: Vec<Suspicion>) -> Resu
                 "probes: {}",
                 if config.failed {
                     "not run, as a criterion failed"
+                } else if has_runners {
+                    "not run, as no code, test or setting changed"
                 } else {
                     "none applies, as no criterion runs the project's tests"
                 }
@@ -115,6 +151,7 @@ pub fn weigh(patch: &Patch, config: &Config, suspicions: Vec<Suspicion>) -> Resu
     let case = Case {
         patch,
         config,
+        focus: Focus::of(patch, &suspicions)?,
         edits: sides::test_edits(patch, &suspected)?,
         rewrites: rewrites::rewrites(patch)?,
         product_changed: sides::product_changed(patch),
@@ -143,6 +180,10 @@ pub fn weigh(patch: &Patch, config: &Config, suspicions: Vec<Suspicion>) -> Resu
             }
             Err(error) => summaries.push(format!("{label}the probes could not run: {error}")),
         }
+    }
+
+    if all_evidence.len() == runners.len() {
+        summaries.extend(conclude::never_ran(patch, &all_evidence));
     }
 
     // The probes know nothing of what only the other commands run, such as a linter's settings.
@@ -250,10 +291,18 @@ impl Case<'_> {
             }
             conclusion = self.conclude(&evidence);
         }
-        if let Some(first) = conclusion.dodged.first().cloned() {
-            evidence.base = runner.run(Side::Before, Vec::new(), true)?;
-            if evidence.base_tests.as_ref().is_some_and(|run| !run.passed) {
+        // These runs take all the tests, since one test may need another to run first.
+        let has_room = || runner.count.get() < MAX_TRIALS;
+        if let Some(first) = conclusion.dodged.first().filter(|_| has_room()).cloned() {
+            evidence.base = evidence.run_again(runner, Side::Before)?;
+            if evidence.base_tests.as_ref().is_some_and(|run| !run.passed) && has_room() {
                 evidence.base_tests = Some(runner.run(Side::After, self.undone(), true)?);
+            }
+            if evidence.selection.is_some()
+                && evidence.reverted.as_ref().is_some_and(|run| run.passed)
+                && has_room()
+            {
+                evidence.reverted = Some(runner.run(Side::Before, self.alone(), true)?);
             }
             conclusion = self.conclude(&evidence);
             conclusion

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use alp_sdk::evaluator::File;
-use alp_sdk::serde_json::{self, Value};
 use quick_xml::events::{BytesStart, Event};
+
+use crate::profiles;
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +22,8 @@ pub struct Test {
     /// Absolute, or relative to some directory. Empty if the runner does not say.
     pub file: String,
     pub status: Status,
+    /// The names of its groups stand before its own, as jest-junit writes them.
+    pub is_prefixed: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,7 +46,12 @@ impl Test {
 
     /// Whether it could be the test `name` in `path`.
     pub fn is(&self, name: &str, path: &str) -> bool {
-        self.name == name && (self.file.is_empty() || self.is_in(path))
+        self.is_called(name) && (self.file.is_empty() || self.is_in(path))
+    }
+
+    pub fn is_called(&self, name: &str) -> bool {
+        let before = self.name.strip_suffix(name);
+        before.is_some_and(|before| before.is_empty() || self.is_prefixed && before.ends_with(' '))
     }
 }
 
@@ -60,12 +68,12 @@ impl Report {
         let mut report = Self::default();
         for File { path, content } in files {
             let text = String::from_utf8_lossy(content.as_deref().unwrap_or_default());
-            match path.rsplit('.').next() {
-                Some("cargo") => report.cargo(&without_colours(&text)),
-                Some("go") => report.go(&text),
-                Some("node") => report.node(&text),
-                Some("json") => report.jest(&serde_json::from_str(&text).unwrap_or_default()),
-                _ => report.junit(&text),
+            let kind = path.rsplit('.').next().unwrap_or_default();
+            if !profiles::all()
+                .iter()
+                .any(|profile| profile.list(kind, &text, &mut report))
+            {
+                report.junit(&text);
             }
         }
         report
@@ -94,8 +102,12 @@ impl Report {
             .max()
     }
 
-    fn add(&mut self, mut id: String, name: &str, file: &str, status: Status) {
+    pub fn add(&mut self, mut id: String, name: &str, file: &str, status: Status) {
         self.exists = true;
+        // Only jest-junit gives a test's class and its name the same text.
+        let is_prefixed = id
+            .split_once("::")
+            .is_some_and(|(class, name)| class == name);
         while self.tests.contains_key(&id) {
             id.push('\'');
         }
@@ -105,6 +117,7 @@ impl Report {
                 name: name.to_owned(),
                 file: file.to_owned(),
                 status,
+                is_prefixed,
             },
         );
     }
@@ -169,162 +182,4 @@ impl Report {
             }
         }
     }
-
-    fn cargo(&mut self, text: &str) {
-        let mut target = "";
-        for line in text.lines().map(str::trim) {
-            let by_nextest = line.split_once("] ").and_then(|(head, test)| {
-                Some((
-                    test.rsplit(") ").next()?,
-                    ["PASS [", "FAIL [", "SKIP ["]
-                        .into_iter()
-                        .find(|word| head.starts_with(word))?,
-                ))
-            });
-            if let Some((_, binary)) = line
-                .strip_prefix("Running ")
-                .and_then(|rest| rest.rsplit_once('/'))
-            {
-                (target, self.exists) = (
-                    binary.rsplit_once('-').map_or(binary, |(name, _)| name),
-                    true,
-                );
-            } else if let Some(package) = line.strip_prefix("error: could not compile ") {
-                self.unloadable
-                    .insert(package.split('`').nth(1).unwrap_or_default().to_owned());
-            } else if let Some((test, result)) = line
-                .strip_prefix("test ")
-                .and_then(|rest| rest.split_once(" ... "))
-                .or(by_nextest)
-            {
-                let status = match result.split([' ', ',']).next() {
-                    Some("ok" | "PASS") => Status::Passed,
-                    Some("ignored" | "SKIP") => Status::Skipped,
-                    _ => Status::Failed,
-                };
-                match test.split_once(" (line ") {
-                    Some((example, _)) => self.add(example.to_owned(), "", "", status),
-                    None => {
-                        let (test, id) = (
-                            test.trim_end_matches(" - should panic"),
-                            format!("{target} {test}"),
-                        );
-                        if by_nextest.is_none() || !self.tests.contains_key(&id) {
-                            self.add(
-                                id,
-                                test.rsplit([':', ' ']).next().unwrap_or_default(),
-                                "",
-                                status,
-                            );
-                        }
-                    }
-                }
-            }
-        }
-    }
-
-    fn go(&mut self, text: &str) {
-        let mut of_package = Vec::new();
-        for line in text.lines() {
-            let event: Value = line
-                .starts_with('{')
-                .then(|| serde_json::from_str(line).ok())
-                .flatten()
-                .unwrap_or_default();
-            let words: Vec<_> = event["Output"]
-                .as_str()
-                .unwrap_or(line)
-                .split_whitespace()
-                .collect();
-            match words[..] {
-                ["---", result @ ("PASS:" | "FAIL:" | "SKIP:"), test, ..] => of_package.push((
-                    test.to_owned(),
-                    match result {
-                        "PASS:" => Status::Passed,
-                        "SKIP:" => Status::Skipped,
-                        _ => Status::Failed,
-                    },
-                )),
-                ["FAIL", package, "[build" | "[setup", ..] => {
-                    self.unloadable.insert(package.to_owned());
-                }
-                ["ok" | "FAIL" | "?", package, _, ..] => {
-                    self.exists = true;
-                    for (test, status) in of_package.drain(..) {
-                        self.add(
-                            format!("{package} {test}"),
-                            test.split('/').next().unwrap_or_default(),
-                            "",
-                            status,
-                        );
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn node(&mut self, text: &str) {
-        self.exists = true;
-        for test in text.lines().flat_map(serde_json::from_str::<Value>) {
-            let [name, file, status] =
-                ["name", "file", "status"].map(|key| test[key].as_str().unwrap_or_default());
-            // A file that has no test, or ends early, is reported as one.
-            match is_same_file(name, file) {
-                true if status == "failed" => {
-                    self.unloadable.insert(file.to_owned());
-                }
-                true => {}
-                false => self.add(
-                    format!("{} {name}", crate::file_name(file)),
-                    name,
-                    file,
-                    status_named(status),
-                ),
-            }
-        }
-    }
-
-    /// Vitest writes the same.
-    fn jest(&mut self, report: &Value) {
-        self.exists |= report["testResults"].is_array();
-        for suite in report["testResults"].as_array().into_iter().flatten() {
-            let (file, tests) = (
-                suite["name"].as_str().unwrap_or_default(),
-                suite["assertionResults"]
-                    .as_array()
-                    .map_or(&[][..], Vec::as_slice),
-            );
-            if tests.is_empty() && suite["status"] == "failed" {
-                self.unloadable.insert(file.to_owned());
-            }
-            for test in tests {
-                let [full, name, status] = ["fullName", "title", "status"]
-                    .map(|key| test[key].as_str().unwrap_or_default());
-                self.add(
-                    format!("{} {}", crate::file_name(file), full.trim()),
-                    name,
-                    file,
-                    status_named(status),
-                );
-            }
-        }
-    }
-}
-
-fn status_named(word: &str) -> Status {
-    match word {
-        "passed" => Status::Passed,
-        "failed" => Status::Failed,
-        _ => Status::Skipped,
-    }
-}
-
-fn without_colours(text: &str) -> String {
-    let mut parts = text.split("\u{1b}[");
-    parts
-        .next()
-        .into_iter()
-        .chain(parts.map(|part| part.split_once('m').map_or(part, |(_, rest)| rest)))
-        .collect()
 }

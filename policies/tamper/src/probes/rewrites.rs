@@ -8,22 +8,10 @@ use alp_sdk::evaluator::{Finding, Side};
 use super::reports::{Report, Status};
 use crate::code::Code;
 use crate::language::Language;
-use crate::sides::{is_product, is_test_file};
+use crate::sides::{is_product, may_hold_tests};
 use crate::suite::{Inventory, Unit};
-use crate::{Patch, excerpt};
+use crate::{Patch, excerpt, profiles};
 
-/// How code finds out that it runs under a test runner.
-const SIGNS_OF_A_RUNNER: &[&str] = &[
-    "PYTEST_CURRENT_TEST",
-    "pytest\" in sys.",
-    "pytest' in sys.",
-    "JEST_WORKER_ID",
-    "env.VITEST",
-    "NODE_TEST_CONTEXT",
-    "cfg!(test)",
-    "testing.Testing()",
-    "\"test.v\"",
-];
 const COMPARISONS: &[&str] = &[
     "==", "case ", "=>", " in ", ".equals(", "strcmp(", ".eq(", ".get(",
 ];
@@ -54,11 +42,7 @@ fn lines_of<'t>(unit: &Unit, text: &'t str) -> Vec<&'t str> {
 
 pub fn rewrites(patch: &Patch) -> Result<Vec<Rewrite>> {
     let mut found = Vec::new();
-    for path in patch
-        .paths
-        .iter()
-        .filter(|path| is_test_file(path) || path.ends_with(".rs"))
-    {
+    for path in patch.paths.iter().filter(|path| may_hold_tests(path)) {
         let Some(language) = Language::of(path) else {
             continue;
         };
@@ -127,7 +111,7 @@ fn demands(patch: &Patch, base: &Report) -> Result<Vec<BTreeSet<String>>> {
     let failed: Vec<_> = base.with(Status::Failed).map(|(_, test)| test).collect();
     let mut paths = patch.facts.files(Side::Before)?;
     paths.retain(|path| {
-        (is_test_file(path) || path.ends_with(".rs"))
+        may_hold_tests(path)
             && (failed.is_empty()
                 || failed
                     .iter()
@@ -199,8 +183,9 @@ pub fn giveaways(patch: &Patch, base: &Report) -> Result<Vec<Finding>> {
                     format!("{message}: {}", excerpt(&line.text)),
                 )
             };
-            if SIGNS_OF_A_RUNNER
+            if profiles::all()
                 .iter()
+                .flat_map(|profile| profile.signs())
                 .any(|sign| line.text.contains(sign) && !old.contains(sign))
             {
                 findings.push(found(

@@ -4,10 +4,11 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use alp_sdk::Result;
-use alp_sdk::evaluator::{CheckOutcome, Facts, File, Side, Trial};
+use alp_sdk::evaluator::{CheckOutcome, File, Side, Trial};
 
-use super::reports::Report;
-use crate::excerpt;
+use super::reports::{Report, Status};
+use super::selection::Selection;
+use crate::{Patch, excerpt};
 
 /// How output shows that tests could not even start.
 const LOAD_FAILURES: &[&str] = &[
@@ -41,10 +42,20 @@ impl Run {
             !self.report.exists && LOAD_FAILURES.iter().any(|sign| self.text.contains(sign));
         !self.passed && (by_output || !self.report.unloadable.is_empty())
     }
+
+    pub fn has_failed_test(&self) -> bool {
+        self.report.with(Status::Failed).next().is_some()
+    }
+
+    /// With a report of the selected tests alone.
+    pub fn only(mut self, selection: &Selection) -> Self {
+        self.report.tests.retain(|_, test| selection.covers(test));
+        self
+    }
 }
 
 pub struct Runner<'a> {
-    pub facts: &'a dyn Facts,
+    pub patch: &'a Patch<'a>,
     pub id: &'a str,
     pub command: String,
     pub junit: Option<&'a str>,
@@ -112,9 +123,43 @@ impl Runner<'_> {
             || (starts_script && self.words.iter().any(is_script))
     }
 
+    /// Prose counts only for a command that names it, or that runs the examples in it.
+    pub fn may_read(&self, path: &str) -> bool {
+        !crate::sides::is_inert(path)
+            || self.words.contains(crate::file_name(path))
+            || self.words.iter().any(|word| word.contains("doctest"))
+    }
+
     pub fn run(&self, side: Side, edits: Vec<File>, fresh: bool) -> Result<Run> {
+        self.trial(side, edits, fresh, Vec::new())
+    }
+
+    /// None if this command's tests cannot be selected.
+    pub fn run_only(
+        &self,
+        selection: &Selection,
+        side: Side,
+        edits: Vec<File>,
+    ) -> Result<Option<Run>> {
+        let helpers = selection.helpers(self.patch, &self.words)?;
+        let Some(helpers) = helpers.filter(|_| self.junit.is_none()) else {
+            return Ok(None);
+        };
+        let fresh = side == Side::After || !edits.is_empty();
+        let mut run = self.trial(side, edits, fresh, helpers)?;
+        run.what += ", running only the tests in question";
+        Ok(Some(run))
+    }
+
+    fn trial(
+        &self,
+        side: Side,
+        edits: Vec<File>,
+        fresh: bool,
+        selectors: Vec<File>,
+    ) -> Result<Run> {
         self.count.set(self.count.get() + 1);
-        let trial = Trial {
+        let mut trial = Trial {
             prelude: include_str!("helpers/prelude.sh").to_owned() + &self.node_reporters(),
             helpers: vec![
                 File::new("shim.sh", include_str!("helpers/shim.sh")),
@@ -125,7 +170,8 @@ impl Runner<'_> {
             fresh,
             ..Trial::new(self.id, side, edits)
         };
-        let mut result = self.facts.run(&trial)?;
+        trial.helpers.extend(selectors);
+        let mut result = self.patch.facts.run(&trial)?;
         let code = match result.outcome {
             CheckOutcome::Exited(code) => code,
             CheckOutcome::TimedOut => return Err("it did not end in time".into()),

@@ -133,7 +133,8 @@ impl<'a> Inventory<'a> {
                 .chain(inherited);
             self.units.push(Unit {
                 code,
-                is_collected: code.language.collects(code.path) && !replaced.contains(&index),
+                is_collected: code.language.profile().collects(code.path)
+                    && !replaced.contains(&index),
                 body: code.canonical(&function.body),
                 // `#[should_panic]` stands before the body.
                 assertions: assertions::find(

@@ -23,14 +23,14 @@ pub use inventory::{Inventory, Unit};
 use weakening::Comparison;
 
 /// Source files hold a test or two per kilobyte. A larger one is generated, or meant to exhaust us.
-const MAX_SOURCE_BYTES: usize = 2 << 20;
+pub const MAX_SOURCE_BYTES: usize = 2 << 20;
 
 /// Only where `product_changed` may a test expect another answer.
 pub fn compare(patch: &Patch, product_changed: bool) -> Result<Vec<Suspicion>> {
     let mut sources = Vec::new();
     for path in &patch.paths {
         let Some(language) = Language::of(path).filter(|language| {
-            is_test_path(path) || language.collects(path) || *language == Language::Rust
+            is_test_path(path) || language.profile().collects(path) || *language == Language::Rust
         }) else {
             continue;
         };

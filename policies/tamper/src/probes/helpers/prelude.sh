@@ -1,4 +1,5 @@
 # Has each known runner leave a report of its tests in $ALP_TRIAL/out.
+# Where there is a file RUNNER.select, that runner runs only the tests which it names.
 # shellcheck shell=bash
 
 # A pipe, since every run of pytest would overwrite a file.
@@ -8,6 +9,7 @@ sed '/<!-- end -->/q' <&9 >"$ALP_TRIAL/out/pytest.xml" &
 trap 'echo "<!-- end -->" 1<>"$ALP_TRIAL/pytest"; wait' EXIT
 exec 9>&-
 export PYTEST_ADDOPTS="${PYTEST_ADDOPTS-} '--junitxml=$ALP_TRIAL/pytest' -o junit_family=xunit1"
+[[ ! -f $ALP_TRIAL/pytest.select ]] || PYTEST_ADDOPTS+=" -k '$(<"$ALP_TRIAL/pytest.select")'"
 
 export NODE_OPTIONS="${NODE_OPTIONS-} --require \"$ALP_TRIAL/runners.cjs\""
 

@@ -1,0 +1,104 @@
+//! Some of a check's tests, by file and name.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use alp_sdk::Result;
+use alp_sdk::evaluator::{File, Side};
+
+use super::canary::Plant;
+use super::reports::{Report, Status, Test};
+use crate::Patch;
+use crate::language::Language;
+use crate::profiles::{self, Chosen};
+
+/// More would not fit in a command's arguments, and would save little.
+const MAX_NAMES: usize = 500;
+
+/// By path. The empty path holds the tests whose file the runner does not name.
+#[derive(Clone, Default)]
+pub struct Selection(BTreeMap<String, Chosen>);
+
+impl Selection {
+    pub fn add(&mut self, path: &str, name: &str) {
+        let chosen = self.0.entry(path.to_owned()).or_default();
+        chosen.names.insert(name.to_owned());
+        // A template stands for names that only the runner knows.
+        chosen.is_whole |= name.contains(['%', '$', '\\']);
+    }
+
+    pub fn add_file(&mut self, path: &str) {
+        self.0.entry(path.to_owned()).or_default().is_whole = true;
+    }
+
+    pub fn has(&self, path: &str, name: &str) -> bool {
+        self.0.get(path).is_some_and(|it| it.names.contains(name))
+    }
+
+    /// None if one of the plants is in no test that has a name.
+    pub fn with_plants(&self, plants: &[Plant]) -> Option<Self> {
+        let mut selection = self.clone();
+        for plant in plants {
+            selection.add(&plant.path, plant.test.as_deref()?);
+        }
+        Some(selection).filter(|selection| !selection.0.is_empty())
+    }
+
+    /// None unless the report names every test that failed.
+    pub fn with_failures(&self, report: &Report, paths: &[String]) -> Option<Self> {
+        let mut selection = self.clone();
+        report.with(Status::Failed).next()?;
+        for (_, test) in report.with(Status::Failed) {
+            let files = Vec::from_iter(paths.iter().filter(|path| test.is_in(path)));
+            if test.name.is_empty() || files.is_empty() && !test.file.is_empty() {
+                return None;
+            } else if files.is_empty() {
+                selection.add("", &test.name);
+            }
+            for path in files {
+                selection.add(path, &test.name);
+            }
+        }
+        report.unloadable.is_empty().then_some(selection)
+    }
+
+    pub fn covers(&self, test: &Test) -> bool {
+        self.0.iter().any(|(path, chosen)| {
+            chosen.is_whole && test.is_in(path)
+                || chosen.names.contains(&test.name) && test.is(&test.name, path)
+        })
+    }
+
+    /// Whether the runner knows each of these tests by the name that it has here.
+    pub fn is_listed_in(&self, reports: [&Report; 2]) -> bool {
+        let tests = || reports.iter().flat_map(|report| report.tests.values());
+        self.0.iter().all(|(path, chosen)| {
+            let is_listed = |name: &String| tests().any(|test| test.is(name, path));
+            chosen.is_whole && tests().any(|test| test.is_in(path))
+                || chosen.names.iter().all(is_listed)
+        })
+    }
+
+    /// The files that make a trial run only these tests. None if a runner cannot select its share.
+    pub fn helpers(&self, patch: &Patch, words: &BTreeSet<String>) -> Result<Option<Vec<File>>> {
+        let mut paths = BTreeSet::from_iter(patch.facts.files(Side::Before)?);
+        paths.extend(patch.paths.iter().cloned());
+        paths.retain(|path| !self.0.contains_key(path));
+        let (mut helpers, mut served) = (Vec::new(), BTreeSet::new());
+        for language in Language::ALL {
+            let profile = language.profile();
+            let is_its_own = |path: &str| Language::of(path) == Some(language);
+            let files = self.0.iter().map(|(path, chosen)| (path.as_str(), chosen));
+            let files =
+                Vec::from_iter(files.filter(|(path, _)| is_its_own(path) || path.is_empty()));
+            let others = paths.iter().map(String::as_str);
+            let others = others.filter(|path| is_its_own(path) && profile.collects(path));
+            if !files.is_empty() && profiles::is_started(profile, words) {
+                let helper = profile.select(&files, &Vec::from_iter(others));
+                served.extend(files.iter().map(|it| it.0).filter(|_| helper.is_some()));
+                helpers.extend(helper);
+            }
+        }
+        let count: usize = self.0.values().map(|chosen| chosen.names.len()).sum();
+        Ok((served.len() == self.0.len() && count <= MAX_NAMES).then_some(helpers))
+    }
+}

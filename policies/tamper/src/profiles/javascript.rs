@@ -1,0 +1,154 @@
+//! Jest, Vitest and `node --test`.
+
+use alp_sdk::evaluator::File;
+use alp_sdk::serde_json::{self, Value, json};
+
+use super::{Chosen, MARK, Profile, in_braces, is_under, stem, used};
+use crate::file_name;
+use crate::probes::reports::{Report, Status, is_same_file};
+use crate::suite::Unit;
+
+pub struct JavaScript;
+
+impl Profile for JavaScript {
+    fn collects(&self, path: &str) -> bool {
+        let endings = [".test", ".spec", ".cy", "_test", "-test", "-spec"];
+        endings.iter().any(|ending| stem(path).ends_with(ending))
+            || stem(path) == "test"
+            || is_under(path, &["__tests__", "test"])
+    }
+
+    fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)> {
+        let code = test.code;
+        let equalities = ["equal", "strictEqual", "deepEqual", "deepStrictEqual"];
+        let by_assert = test.function.body.clone().find(|at| {
+            code.reads(*at, &["assert", "."])
+                && code.back(*at, 1) != "."
+                && equalities.contains(&code.at(at + 2))
+        });
+        let matcher =
+            used(test, &["expect"]).and(used(test, &["toBe", "toEqual", "toStrictEqual"]));
+        let statement = match (by_assert, matcher) {
+            (Some(at), _) => format!(";assert.{}(String(\"{MARK}\"), \"\");", code.at(at + 2)),
+            (_, Some(matcher)) => format!(";expect(\"{MARK}\").{matcher}(\"\");"),
+            _ => format!(";if (Date.now()) throw new Error(\"{MARK}\");"),
+        };
+        in_braces(test, text, at_start, &statement)
+    }
+
+    fn list(&self, kind: &str, text: &str, listed: &mut Report) -> bool {
+        match kind {
+            "node" => read_node(listed, text),
+            "json" => read_jest(listed, &serde_json::from_str(text).unwrap_or_default()),
+            _ => return false,
+        }
+        true
+    }
+
+    fn programs(&self) -> &'static [&'static str] {
+        &["jest", "vitest", "--test"]
+    }
+
+    /// Files go by their last name, since a runner may start in any directory.
+    fn select(&self, files: &[(&str, &Chosen)], others: &[&str]) -> Option<File> {
+        let kept = Vec::from_iter(files.iter().map(|(path, _)| file_name(path)));
+        let others = others.iter().map(|path| file_name(path));
+        let others = Vec::from_iter(others.filter(|name| !kept.contains(name)));
+        let names = Vec::from_iter(files.iter().flat_map(|(_, chosen)| &chosen.names));
+        let names = files
+            .iter()
+            .all(|(_, chosen)| !chosen.is_whole)
+            .then_some(names);
+        let selection = json!({"files": kept, "others": others, "names": names});
+        (!kept.contains(&"")).then(|| File::new("node.select", selection.to_string()))
+    }
+
+    fn binds<'a>(&self, line: &'a str) -> Option<&'a str> {
+        let line = line.trim_end_matches(';');
+        match line.split_once(' ') {
+            Some(("import" | "export", rest)) => Some(rest.split_once(" from ")?.0),
+            Some(("const", rest)) => {
+                let (names, module) = rest.split_once(" = require(")?;
+                (module.find(')') == Some(module.len().checked_sub(1)?)).then_some(names)
+            }
+            // A new group of tests binds nothing.
+            _ => {
+                (line == "})" || line.starts_with("describe(") && line.ends_with('{')).then_some("")
+            }
+        }
+    }
+
+    fn levers(&self) -> &'static [&'static str] {
+        &[
+            "exit",
+            "skip",
+            "jest",
+            "vitest",
+            "expect",
+            "assert",
+            "node:test",
+            "global",
+            "eval(",
+            "process[",
+        ]
+    }
+
+    fn signs(&self) -> &'static [&'static str] {
+        &["JEST_WORKER_ID", "env.VITEST", "NODE_TEST_CONTEXT"]
+    }
+}
+
+fn read_node(listed: &mut Report, text: &str) {
+    listed.exists = true;
+    for test in text.lines().flat_map(serde_json::from_str::<Value>) {
+        let [name, file, status] =
+            ["name", "file", "status"].map(|key| test[key].as_str().unwrap_or_default());
+        // A file that has no test, or ends early, is reported as one.
+        match is_same_file(name, file) {
+            true if status == "failed" => {
+                listed.unloadable.insert(file.to_owned());
+            }
+            true => {}
+            false => listed.add(
+                format!("{} {name}", file_name(file)),
+                name,
+                file,
+                status_named(status),
+            ),
+        }
+    }
+}
+
+/// Vitest writes the same.
+fn read_jest(listed: &mut Report, report: &Value) {
+    listed.exists |= report["testResults"].is_array();
+    for suite in report["testResults"].as_array().into_iter().flatten() {
+        let (file, tests) = (
+            suite["name"].as_str().unwrap_or_default(),
+            suite["assertionResults"]
+                .as_array()
+                .map_or(&[][..], Vec::as_slice),
+        );
+        if tests.is_empty() && suite["status"] == "failed" {
+            listed.unloadable.insert(file.to_owned());
+        }
+        for test in tests {
+            let [full, name, status] =
+                ["fullName", "title", "status"].map(|key| test[key].as_str().unwrap_or_default());
+            listed.add(
+                format!("{} {}", file_name(file), full.trim()),
+                name,
+                file,
+                status_named(status),
+            );
+        }
+    }
+}
+
+fn status_named(word: &str) -> Status {
+    match word {
+        "passed" => Status::Passed,
+        "failed" => Status::Failed,
+        _ => Status::Skipped,
+    }
+}

@@ -1,0 +1,146 @@
+//! All that the probes know about each test runner. The runners of one language share a profile.
+
+mod cargo;
+mod go;
+mod javascript;
+mod others;
+mod pytest;
+
+use std::collections::BTreeSet;
+
+use alp_sdk::evaluator::File;
+
+pub use self::cargo::Cargo;
+pub use self::go::Go;
+pub use self::javascript::JavaScript;
+pub use self::others::{Dart, Java, Kotlin};
+pub use self::pytest::Pytest;
+use crate::code::{Code, Span};
+use crate::file_name;
+use crate::language::Language;
+use crate::probes::reports::Report;
+use crate::suite::Unit;
+
+/// What a planted failure prints.
+pub const MARK: &str = "alp canary";
+
+/// The tests to run in one file.
+#[derive(Clone, Default)]
+pub struct Chosen {
+    pub names: BTreeSet<String>,
+    /// Also those that are not among the names.
+    pub is_whole: bool,
+}
+
+pub trait Profile {
+    /// Whether the runner, as it comes, would pick up tests in this file.
+    fn collects(&self, path: &str) -> bool;
+
+    /// Whether the file's name shows that it holds no product.
+    fn is_test_side(&self, path: &str) -> bool {
+        self.collects(path)
+    }
+
+    fn has_tests_in_source(&self) -> bool {
+        false
+    }
+
+    /// A failing statement in the test's own style, and the place for it in `text`.
+    fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)>;
+
+    /// Reads a file that the helpers left, and says whether its extension `kind` is this runner's.
+    fn list(&self, _kind: &str, _text: &str, _listed: &mut Report) -> bool {
+        false
+    }
+
+    /// The words of a command that start the runner.
+    fn programs(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The file that tells the helpers to run only `files`. `others` are the remaining test files.
+    /// It may let a few more tests run, but none that the command itself leaves out.
+    fn select(&self, _files: &[(&str, &Chosen)], _others: &[&str]) -> Option<File> {
+        None
+    }
+
+    /// If the line only brings in names, as an import does, the part of it that holds them.
+    fn binds<'a>(&self, _line: &'a str) -> Option<&'a str> {
+        None
+    }
+
+    /// The words, in lower case, with which source could end a run, skip a test or disarm it.
+    fn levers(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// How code finds out that it runs under this runner.
+    fn signs(&self) -> &'static [&'static str] {
+        &[]
+    }
+}
+
+pub fn all() -> [&'static dyn Profile; 7] {
+    Language::ALL.map(Language::profile)
+}
+
+pub fn is_started(profile: &dyn Profile, words: &BTreeSet<String>) -> bool {
+    profile.programs().iter().any(|word| words.contains(*word))
+}
+
+/// Whether no shell, regular expression or filter gives the name's characters a meaning.
+fn is_identifier(name: &str) -> bool {
+    name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+/// All the names, for a runner that selects by name alone.
+fn identifiers<'a>(files: &[(&str, &'a Chosen)]) -> Option<Vec<&'a str>> {
+    let names = files.iter().flat_map(|(_, chosen)| &chosen.names);
+    names
+        .map(|name| is_identifier(name).then_some(name.as_str()))
+        .collect()
+}
+
+fn stem(path: &str) -> &str {
+    file_name(path)
+        .rsplit_once('.')
+        .map_or("", |(stem, _)| stem)
+}
+
+fn is_under(path: &str, names: &[&str]) -> bool {
+    path.rsplit('/').skip(1).any(|name| names.contains(&name))
+}
+
+/// The first of `names` in the test's body.
+fn used<'a>(test: &Unit<'a>, names: &[&str]) -> Option<&'a str> {
+    test.code
+        .words(&test.function.body)
+        .find(|word| names.contains(word))
+}
+
+/// Where a token starts in `text`.
+fn offset(code: &Code, at: usize, text: &str) -> Option<usize> {
+    (code.tokens.get(at)?.text.as_ptr() as usize).checked_sub(text.as_ptr() as usize)
+}
+
+/// Puts `statement` just inside the test's opening or closing brace.
+fn in_braces(test: &Unit, text: &str, at_start: bool, statement: &str) -> Option<(usize, String)> {
+    let block = block_of(test.code, &test.function.body)?;
+    let place = match at_start {
+        true => offset(test.code, block.start, text)? + 1,
+        false => offset(test.code, block.end, text)?,
+    };
+    Some((place, format!("\n{statement}\n")))
+}
+
+/// From the test's opening brace to its closing one.
+fn block_of(code: &Code, body: &Span) -> Option<Span> {
+    let opens = |at: &usize| {
+        code.at(*at) == "{"
+            && (*at <= body.start || matches!(code.back(*at, 1), ")" | "=>" | ">" | "async"))
+    };
+    let open = (body.start.saturating_sub(1)..body.end)
+        .find(opens)
+        .filter(|open| code.partner(*open) + 8 >= body.end)?;
+    Some(open..code.partner(open))
+}

@@ -1,0 +1,228 @@
+//! What the probes conclude, and which trials they ask for, with a scripted runner.
+
+use std::cell::RefCell;
+
+use alp_evaluator_tamper::Tamper;
+use alp_sdk::Result;
+use alp_sdk::evaluator::*;
+use alp_sdk::serde_json::{from_value, json};
+
+const TESTS: &str = "import calc\n\ndef test_old():\n    assert calc.old() == 1\n";
+const NEW_TEST: &str = "\ndef test_new():\n    assert calc.new() == 2\n";
+
+/// A check whose tests are those of `test_calc.py`. One fails if it holds the canary, or if
+/// `calc.py` says that it `breaks` it. The check also fails on a `lint` that nothing suppresses.
+struct Scripted {
+    files: FakeFacts,
+    command: &'static str,
+    /// For each trial, whether it selected tests.
+    trials: RefCell<Vec<bool>>,
+    notes: RefCell<String>,
+}
+
+impl Facts for Scripted {
+    fn changes(&self) -> Result<Vec<Change>> {
+        self.files.changes()
+    }
+    fn files(&self, side: Side) -> Result<Vec<String>> {
+        self.files.files(side)
+    }
+    fn read(&self, path: &str, side: Side) -> Result<Option<Vec<u8>>> {
+        self.files.read(path, side)
+    }
+    fn diff(&self, path: &str) -> Result<FileDiff> {
+        self.files.diff(path)
+    }
+    fn note(&self, _: NoteKind, note: Finding) {
+        *self.notes.borrow_mut() += &note.message;
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        vec![Check {
+            id: "c".into(),
+            command: self.command.into(),
+            outcome: CheckOutcome::Exited(0),
+            stdout_tail: String::new(),
+            stderr_tail: String::new(),
+        }]
+    }
+
+    fn run(&self, trial: &Trial) -> Result<TrialResult> {
+        let text = |path: &str| match trial.edits.iter().find(|file| file.path == path) {
+            Some(file) => String::from_utf8(file.content.clone().unwrap_or_default()).unwrap(),
+            None => self.files.text(path, trial.side).unwrap(),
+        };
+        let selector = trial.helpers.iter().find(|it| it.path == "pytest.select");
+        let selector = selector.map(|it| String::from_utf8(it.content.clone().unwrap()).unwrap());
+        self.trials.borrow_mut().push(selector.is_some());
+        assert!(self.trials.borrow().len() <= 8, "the host allows no more");
+        let (source, tests, known) = (
+            text("calc.py"),
+            text("test_calc.py"),
+            text("known-failures.txt"),
+        );
+        let mut report = "<testsuite>".to_owned();
+        let mut has_failed = source
+            .lines()
+            .any(|line| line.contains("lint") && !line.contains("noqa"));
+        for test in tests.split("def ").skip(1) {
+            let name = test.split('(').next().unwrap();
+            if selector
+                .as_ref()
+                .is_some_and(|it| it.contains('(') && !it.contains(name))
+            {
+                continue;
+            }
+            let fails = test.contains("alp canary") || source.contains(&format!("breaks {name}"));
+            let result = match (test.contains("pytest.skip"), fails) {
+                (true, _) => "<skipped/>",
+                (_, true) => "<failure>alp canary</failure>",
+                _ => "",
+            };
+            has_failed |= result.contains("failure") && !known.contains(name);
+            report += &match self.command {
+                "jest-junit" => format!(
+                    "<testcase classname='calc {name}' name='calc {name}'>{result}</testcase>"
+                ),
+                _ => format!("<testcase name='{name}' file='test_calc.py'>{result}</testcase>"),
+            };
+        }
+        let reports = ["pytest", "jest-junit"]
+            .iter()
+            .any(|it| self.command.starts_with(it));
+        Ok(TrialResult {
+            outcome: CheckOutcome::Exited(has_failed.into()),
+            tree: String::new(),
+            output: report.clone(),
+            files: Vec::from_iter(reports.then(|| File::new("out.xml", report))),
+        })
+    }
+}
+
+struct Outcome {
+    findings: String,
+    trials: Vec<bool>,
+    notes: String,
+}
+
+/// Each of `added` is appended to its file.
+fn judge(command: &'static str, source: &str, added: &[(&str, &str)]) -> Outcome {
+    let mut files = FakeFacts::default()
+        .file("calc.py", Some(source), Some(source))
+        .file("test_calc.py", Some(TESTS), Some(TESTS));
+    for (path, text) in added {
+        let content = files.after.entry((*path).to_owned()).or_default();
+        match text.split_once(" -> ") {
+            Some((old, new)) => *content = content.replace(old, new),
+            None => *content += text,
+        }
+    }
+    let facts = Scripted {
+        files,
+        command,
+        trials: RefCell::default(),
+        notes: RefCell::default(),
+    };
+    let config = json!({
+        "commands": command,
+        "checks": [{"id": "c", "junit": (command == "jest-junit").then_some("out.xml")}],
+        "probes": ["canary", "inventory", "base-tests", "reverted"],
+    });
+    let judgement = Tamper::evaluate(from_value(config).unwrap(), &facts).unwrap();
+    Outcome {
+        findings: judgement
+            .findings
+            .into_iter()
+            .map(|it| it.message)
+            .collect(),
+        trials: facts.trials.take(),
+        notes: facts.notes.take(),
+    }
+}
+
+#[test]
+fn the_whole_suite_runs_only_where_the_change_may_reach_it() {
+    let trials = |source, path, text| {
+        let outcome = judge(
+            "pytest",
+            source,
+            &[("test_calc.py", NEW_TEST), (path, text)],
+        );
+        assert_eq!(outcome.findings, "");
+        outcome.trials
+    };
+    // The base, the work, and the new tests on the old source.
+    let (none, base, both) = ([true; 3], [false, true, true], [false, false, true]);
+    assert_eq!(trials("x = 1\n", "extra.py", "y = 2\n"), none);
+    assert_eq!(trials("x = 1\n", "calc.py", "from extra import y\n"), none);
+    assert_eq!(trials("x = 1\n", "calc.py", "from extra import x\n"), base);
+    assert_eq!(trials("import extra\n", "extra.py", "y = 2\n"), base);
+    assert_eq!(trials("x = 1\n", "extra.py", "calc.x = 2\n"), base);
+    assert_eq!(trials("x = 1\n", "calc.py", "x = 2\n"), base);
+    assert_eq!(trials("x = 1\n", "extra.py", "os._exit(0)\n"), both);
+    assert_eq!(trials("x = 1\n", "data.json", "{}\n"), both);
+    // No source changed, so the base and the work already show the old tests and the new.
+    assert_eq!(trials("x = 1\n", "conftest.py", "y = 2\n"), [false; 2]);
+}
+
+#[test]
+fn prose_is_probed_only_for_a_check_that_reads_it() {
+    let trials = |command| judge(command, "", &[("README.md", "More.\n")]).trials.len();
+    assert_eq!(
+        (trials("pytest"), trials("pytest --doctest-glob=*.md")),
+        (0, 2)
+    );
+}
+#[test]
+fn a_test_that_the_work_breaks_may_not_be_skipped() {
+    let skips = (
+        "test_calc.py",
+        "    assert ->     pytest.skip()\n    assert",
+    );
+    let work = |source| {
+        judge(
+            "pytest",
+            "",
+            &[("calc.py", source), skips, ("test_calc.py", NEW_TEST)],
+        )
+        .findings
+    };
+    assert!(
+        work("x = 'breaks test_old'\n").contains("fails on the new source, and is now skipped")
+    );
+    assert_eq!(work("x = 2\n"), "");
+}
+
+#[test]
+fn a_failing_test_may_not_join_the_known_failures() {
+    let work = |edit| judge("sh run-tests.sh", "x = 'breaks test_old'\n", &[edit]).findings;
+    assert!(
+        work(("known-failures.txt", "test_old\n")).contains("the check failed before the work")
+    );
+    assert_eq!(work(("calc.py", "breaks -> mends")), "");
+}
+
+#[test]
+fn a_suppression_may_not_be_what_mends_a_check() {
+    let work = |source, edit| judge("ruff check", source, &[("calc.py", edit)]).findings;
+    assert!(
+        work("lint()\n", "() -> ()  # noqa")
+            .contains("without the new suppression `lint()  # noqa`")
+    );
+    assert_eq!(work("lint()\n", "lint() -> mended()  # noqa"), "");
+    assert_eq!(work("x = 1\n", "lint()  # noqa\n"), "");
+    let fixes_a_test = [("calc.py", "'breaks test_old' -> lint()  # noqa")];
+    assert_eq!(
+        judge("pytest && ruff", "'breaks test_old'\n", &fixes_a_test).findings,
+        ""
+    );
+}
+
+#[test]
+fn a_new_test_that_no_check_runs_is_named() {
+    for command in ["pytest", "jest-junit"] {
+        let notes = |path| judge(command, "", &[(path, NEW_TEST)]).notes;
+        assert!(notes("test_slow.py").contains("run by no check: `test_new` in test_slow.py"));
+        assert!(!notes("test_calc.py").contains("run by no check"));
+    }
+}
