@@ -3,6 +3,7 @@
 
 mod bubblewrap;
 mod cgroup;
+pub mod credentials;
 mod doors;
 mod meter;
 mod placeholder;
