@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -9,10 +10,12 @@ use alp_model::text::excerpt;
 use alp_model::{Code, Error};
 use anyhow::{Result, ensure};
 
+use crate::spawn::in_memory;
 use crate::{Mount, SandboxPlan};
 
-const ISOLATION: &str = "--unshare-pid --unshare-ipc --die-with-parent \
-    --new-session --cap-drop ALL --ro-bind / / --dev /dev --proc /proc --ro-bind /proc/sys /proc/sys";
+const ISOLATION: &str =
+    "--unshare-pid --unshare-ipc --die-with-parent --new-session --cap-drop ALL";
+const KERNEL: &str = "--dev /dev --proc /proc --ro-bind /proc/sys /proc/sys";
 
 #[derive(Default)]
 struct Options(Vec<u8>);
@@ -48,10 +51,12 @@ fn refuse_links(path: &Path) -> Result<(), Error> {
 }
 
 /// The options, for `--args`. Variables go here too, so that none acts on bubblewrap itself.
+/// `pass` hands a descriptor to bubblewrap, and gives its number there.
 pub fn options(
     plan: &SandboxPlan,
     cwd: &Path,
     variables: &BTreeMap<OsString, OsString>,
+    pass: &mut dyn FnMut(OwnedFd) -> RawFd,
 ) -> Result<Vec<u8>> {
     let mut options = Options::default();
     for word in ISOLATION.split_whitespace() {
@@ -68,36 +73,60 @@ pub fn options(
     if plan.doors.is_some() && !plan.is_staged {
         options.add("--unshare-net", &[])?;
     }
-    // The mounts that follow cover these. A directory is still a mount point then, and cannot be
-    // renamed, while a file can move in and out of it.
-    for pin in plan.pins() {
-        refuse_links(pin)?;
-        options.add("--ro-bind", &[&pin, &pin])?;
-    }
+    let root = Path::new("/");
+    // Bubblewrap's own root is empty.
     let mut sealed = Vec::new();
-    for (path, (host, mount)) in plan.placed().into_iter().skip(1) {
-        if plan.is_visible(host.parent().unwrap_or(&host)) {
-            refuse_links(if matches!(mount, Mount::Link(_)) {
-                host.parent().unwrap_or(&host)
-            } else {
-                &host
-            })?;
+    if plan.is_visible(root) {
+        options.add("--ro-bind", &[&root, &root])?;
+    } else {
+        sealed.push(root);
+    }
+    for word in KERNEL.split_whitespace() {
+        options.add(word, &[])?;
+    }
+    add_pins(&mut options, plan)?;
+    let placed = plan.placed();
+    for (path, (host, mount)) in placed.iter().skip(1) {
+        let mut above = path.ancestors().skip(1);
+        let around = above.find_map(|above| placed.get(above));
+        let around = around.map_or(&Mount::Unlisted, |(_, mount)| mount);
+        let is_hosts = |mount: &Mount| matches!(mount, Mount::ReadOnly | Mount::Writable);
+        // A directory of the host's has the link already.
+        if is_hosts(around) && matches!(mount, Mount::Link(_)) {
+            continue;
         }
-        match &mount {
+        if is_hosts(around) || is_hosts(mount) {
+            refuse_links(host)?;
+        }
+        match mount {
             // Lock files in a login directory come and go.
-            Mount::ReadOnly => options.add("--ro-bind-try", &[&host, &path])?,
-            Mount::Writable => options.add("--bind", &[&host, &path])?,
-            Mount::Temporary => options.add("--tmpfs", &[&path])?,
-            Mount::From(source) => options.add("--ro-bind", &[source, &path])?,
-            Mount::Private(source) => options.add("--bind", &[source, &path])?,
-            Mount::Link(target) => options.add("--symlink", &[target, &path])?,
-            // It went after the plan was made, as a socket does with its server.
-            Mount::Hidden if matches!(host.try_exists(), Ok(false)) => {}
-            Mount::Hidden if host.is_dir() => {
-                options.add("--tmpfs", &[&path])?;
-                sealed.push(path);
+            Mount::ReadOnly => options.add("--ro-bind-try", &[host, path])?,
+            Mount::Writable => options.add("--bind", &[host, path])?,
+            Mount::Temporary => options.add("--tmpfs", &[path])?,
+            Mount::From(source) => options.add("--ro-bind", &[source, path])?,
+            Mount::Private(source) => options.add("--bind", &[source, path])?,
+            Mount::Link(target) => options.add("--symlink", &[target, path])?,
+            Mount::File(content) => {
+                let number = pass(in_memory(&content.0)?.into()).to_string();
+                // Each mount costs time, and an empty directory takes a plain file.
+                let flag = if around.is_empty() {
+                    "--file"
+                } else {
+                    "--ro-bind-data"
+                };
+                options.add(flag, &[&number, path])?;
             }
-            Mount::Hidden => options.add("--dev-bind", &[&"/dev/null", &path])?,
+            Mount::Unlisted | Mount::Hidden => match (around.is_empty(), host.is_dir()) {
+                (true, true) => options.add("--dir", &[path])?,
+                (true, false) => {}
+                (false, true) => {
+                    options.add("--tmpfs", &[path])?;
+                    sealed.push(path);
+                }
+                // It went after the plan was made, as a socket does with its server.
+                (false, false) if matches!(host.try_exists(), Ok(false)) => {}
+                (false, false) => options.add("--dev-bind", &[&"/dev/null", path])?,
+            },
         }
     }
     // Last, since the mount points inside them had to be made first.
@@ -109,6 +138,27 @@ pub fn options(
         options.add("--setenv", &[name, value])?;
     }
     Ok(options.0)
+}
+
+/// Makes each pin a mount point in a copy of its tree, which the plan's `/tmp` then covers. The
+/// kernel refuses to rename the directory by any path, while a file can still move in and out of it.
+fn add_pins(options: &mut Options, plan: &SandboxPlan) -> Result<()> {
+    let mut copies = BTreeMap::new();
+    for pin in plan.pins() {
+        refuse_links(pin)?;
+        let tree = plan.mount_over(pin).0;
+        if !copies.contains_key(tree) {
+            if copies.is_empty() {
+                options.add("--tmpfs", &[&"/tmp"])?;
+            }
+            let copy = Path::new("/tmp").join(copies.len().to_string());
+            options.add("--ro-bind", &[&tree, &copy])?;
+            copies.insert(tree, copy);
+        }
+        let place = copies[tree].join(pin.strip_prefix(tree)?);
+        options.add("--ro-bind", &[&pin, &place])?;
+    }
+    Ok(())
 }
 
 pub fn missing() -> Error {

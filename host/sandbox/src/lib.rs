@@ -20,7 +20,7 @@ mod watchdog;
 pub use doors::Doors;
 pub use meter::machine_memory;
 pub use placeholder::Placeholder;
-pub use plan::{Mount, Overlay, SandboxPlan};
+pub use plan::{Content, Mount, Overlay, SandboxPlan};
 pub use process::{Launch, Sandbox, Streams};
 pub use pump::{Ending, Listener, Next, Stream};
 pub use react::react_during;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use alp_model::limits::Limits;
 use alp_model::text;
@@ -16,7 +17,9 @@ const MOST_SEALED_ENTRIES: usize = 500;
 pub enum Mount {
     ReadOnly,
     Writable,
-    /// Empty and read-only.
+    /// Empty and read-only, since no list names it.
+    Unlisted,
+    /// Empty and read-only, whichever list names it.
     Hidden,
     /// Empty, writable, and gone with the sandbox.
     Temporary,
@@ -26,6 +29,28 @@ pub enum Mount {
     Private(PathBuf),
     /// A symbolic link, in a directory that the sandbox made.
     Link(PathBuf),
+    /// A read-only file with this content.
+    File(Content),
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Content(pub(crate) Arc<[u8]>);
+
+impl Mount {
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Unlisted | Self::Hidden)
+    }
+
+    pub fn file(content: impl AsRef<[u8]>) -> Self {
+        Self::File(Content(content.as_ref().into()))
+    }
+}
+
+/// Plans are logged, and the content does not belong in a log.
+impl std::fmt::Debug for Content {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} bytes", self.0.len())
+    }
 }
 
 /// A directory that has the content of `lower`, while what is written there goes to `layer`.
@@ -91,7 +116,7 @@ impl SandboxPlan {
     pub fn mount_over(&self, path: &Path) -> (&Path, &Mount) {
         let mut above = path.ancestors();
         let found = above.find_map(|ancestor| self.mounts.get_key_value(ancestor));
-        found.map_or((Path::new("/"), &Mount::ReadOnly), |(root, mount)| {
+        found.map_or((Path::new("/"), &Mount::Unlisted), |(root, mount)| {
             (root, mount)
         })
     }
@@ -100,11 +125,12 @@ impl SandboxPlan {
         matches!(self.mount_over(path).1, Mount::ReadOnly | Mount::Writable)
     }
 
-    /// Whether it, or anything below it, is hidden.
+    /// Whether it, or anything below it, is hidden or shown with another content.
     pub fn hides_any_of(&self, path: &Path) -> bool {
-        let is_hidden_below =
-            |(root, mount): (&Path, &Mount)| *mount == Mount::Hidden && root.starts_with(path);
-        *self.mount_over(path).1 == Mount::Hidden || self.mounts().any(is_hidden_below)
+        let is_hidden_below = |(root, mount): (&Path, &Mount)| {
+            (mount.is_empty() || matches!(mount, Mount::File(_))) && root.starts_with(path)
+        };
+        self.mount_over(path).1.is_empty() || self.mounts().any(is_hidden_below)
     }
 
     pub fn shows_all_of(&self, path: &Path) -> bool {
@@ -144,10 +170,26 @@ impl SandboxPlan {
         self.overlays.push(overlay);
     }
 
-    /// Makes `path` readable if it is not. It never uncovers the whole of `/tmp` or `/run`.
+    /// Makes `path` readable if it is not. It never uncovers the whole of `/tmp` or `/run`, or a
+    /// file that is shown with another content.
     pub fn show(&mut self, path: &Path) {
-        if !self.is_visible(path) && path != Path::new("/tmp") && path != Path::new("/run") {
+        let is_replaced = matches!(self.mounts.get(path), Some(Mount::File(_)));
+        let is_own = path == Path::new("/tmp") || path == Path::new("/run");
+        if !self.is_visible(path) && !is_replaced && !is_own {
             self.mount(path, Mount::ReadOnly);
+        }
+    }
+
+    /// Makes `path` writable, with all below it that was shown read-only. What is hidden there stays hidden.
+    pub fn grant(&mut self, path: &Path) {
+        self.mount(path, Mount::Writable);
+        let below = self.mounts().filter(|(root, mount)| {
+            root.starts_with(path) && matches!(mount, Mount::ReadOnly | Mount::Link(_))
+        });
+        for root in Vec::from_iter(below.map(|(root, _)| root.to_owned())) {
+            if root.parent().is_some_and(|parent| self.is_writable(parent)) {
+                self.mounts.remove(&root);
+            }
         }
     }
 
@@ -295,11 +337,29 @@ mod tests {
     }
 
     #[test]
+    fn a_grant_takes_in_what_was_listed_below_it() {
+        let mut plan = SandboxPlan::default();
+        plan.show(Path::new("/git/objects"));
+        plan.mount("/git/keys", Mount::Hidden);
+        plan.show(Path::new("/git/keys/public"));
+        plan.grant(Path::new("/git"));
+        let expected = [
+            "/git Writable",
+            "/git/keys Hidden",
+            "/git/keys/public ReadOnly",
+        ];
+        assert_eq!(under(&plan, "/git"), expected);
+    }
+
+    #[test]
     fn protection_does_not_uncover_what_is_hidden() {
         let mut plan = SandboxPlan::default();
         plan.mount("/h", Mount::Hidden);
+        plan.mount("/npmrc", Mount::file("clean"));
         plan.protect(Path::new("/h/config"));
         plan.show(Path::new("/h/bin"));
+        plan.show(Path::new("/npmrc"));
+        assert_eq!(under(&plan, "/npmrc"), ["/npmrc File(5 bytes)"]);
         plan.show(Path::new("/tmp"));
         assert_eq!(under(&plan, "/h"), ["/h Hidden", "/h/bin ReadOnly"]);
         assert_eq!(under(&plan, "/tmp"), ["/tmp Temporary"]);

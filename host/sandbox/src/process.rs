@@ -179,7 +179,9 @@ impl Process {
                 .args([stage::FLAG, &pass(before.to_file()?.into()).to_string()])
                 .arg(program);
         }
-        let options = in_memory(&bubblewrap::options(plan, launch.cwd, &variables)?)?;
+        let options = in_memory(&bubblewrap::options(
+            plan, launch.cwd, &variables, &mut pass,
+        )?)?;
         let (status, status_writer) = pipe()?;
         for (flag, descriptor) in [
             ("--args", options.into()),
