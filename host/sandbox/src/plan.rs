@@ -84,10 +84,10 @@ pub struct SandboxPlan {
 }
 
 impl Default for SandboxPlan {
-    /// Everything read-only, a private `/tmp`, and none of the sockets in `/run`.
+    /// Nothing of the host's, and a private `/tmp`.
     fn default() -> Self {
         let mounts = [
-            ("/", Mount::ReadOnly),
+            ("/", Mount::Unlisted),
             ("/tmp", Mount::Temporary),
             ("/run", Mount::Hidden),
         ];
