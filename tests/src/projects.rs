@@ -14,7 +14,7 @@ pub fn development_directory() -> PathBuf {
             .map(PathBuf::from)
     };
     variable("XDG_CACHE_HOME")
-        .unwrap_or_else(|| variable("HOME").unwrap().join(".cache"))
+        .unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache"))
         .join("alp-dev")
 }
 

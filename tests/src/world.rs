@@ -75,8 +75,11 @@ fn system_programs() -> PathBuf {
 
 pub struct World {
     _directory: TempDir,
+    /// Holds the repository and a test's own files. It is on `PATH`, so sandboxes can read it.
     pub root: PathBuf,
     pub home: PathBuf,
+    /// Outside both, as another project in `/srv` would be.
+    pub outside: PathBuf,
     /// Commands start here.
     pub repo: PathBuf,
     /// First on `PATH`.
@@ -104,9 +107,10 @@ impl World {
             .prefix("alp-")
             .tempdir_in("/var/tmp")
             .unwrap();
-        let root = directory.path().canonicalize().unwrap();
-        let [home, repo, bin] = ["home", "repo", "bin"].map(|name| root.join(name));
-        for path in [&home.join(".alp"), &repo, &bin] {
+        let top = directory.path().canonicalize().unwrap();
+        let [root, home, outside] = ["root", "home", "outside"].map(|name| top.join(name));
+        let [repo, bin] = ["repo", "bin"].map(|name| root.join(name));
+        for path in [&home.join(".alp"), &outside, &repo, &bin] {
             fs::create_dir_all(path).unwrap();
         }
         for name in [
@@ -122,12 +126,17 @@ impl World {
         symlink(shared("cache"), home.join(".alp/cache")).unwrap();
         let identity = "[user]\nname = Test\nemail = test@example.com\n";
         fs::write(home.join(".gitconfig"), identity).unwrap();
+        let search_path = [
+            bin.clone(),
+            system_programs(),
+            // These three are there so that sandboxes can read them.
+            root.clone(),
+            project_root().join("tests"),
+            crate::development_directory().join("mcp-sdk"),
+        ];
         let variables = [
             ("HOME", home.clone().into()),
-            (
-                "PATH",
-                std::env::join_paths([bin.clone(), system_programs()]).unwrap(),
-            ),
+            ("PATH", std::env::join_paths(search_path).unwrap()),
             ("LANG", "C.UTF-8".into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
         ];
@@ -138,6 +147,7 @@ impl World {
             _directory: directory,
             root,
             home,
+            outside,
             repo,
             bin,
             variables,

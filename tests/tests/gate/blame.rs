@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const WAIT: &str = "until test -e ../go || test -e ~/go; do sleep 0.02; done";
+const WAIT: &str = "until test -e ../go; do sleep 0.02; done";
 
 fn only(directory: &str, script: &str) -> Value {
     task(script, "true").with(json!({"id": directory, "scope": {"allowed_paths": [directory]}}))
@@ -81,7 +81,7 @@ fn the_user_may_configure_git_during_an_isolated_run() {
     eventually("the worker", || {
         world.sh("ls ~/.local/share/*/*/worktrees/*/work").code == Some(0)
     });
-    world.sh("git config core.editor vi; touch ~/go").ok();
+    world.sh("git config core.editor vi; touch ../go").ok();
     finish(gate).ok();
     assert_eq!(world.sh("git config core.editor").stdout, "vi\n");
 }

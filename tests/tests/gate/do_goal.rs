@@ -113,7 +113,8 @@ fn a_hint_reaches_the_worker_even_after_it_was_accepted() {
 #[test]
 fn logs_follow_a_run_across_its_attempts() {
     let world = World::new();
-    let script = "until test -e ~/go; do sleep 0.02; done; echo >>tries; echo step $(wc -l <tries)";
+    let script =
+        "until test -e ../go; do sleep 0.02; done; echo >>tries; echo step $(wc -l <tries)";
     world
         .alp(&[
             "do",
@@ -126,7 +127,7 @@ fn logs_follow_a_run_across_its_attempts() {
         ])
         .ok();
     world
-        .sh("alp gate logs count -f | { read -r; touch ~/go; cat; }")
+        .sh("alp gate logs count -f | { read -r; touch ../go; cat; }")
         .ok()
         .prints("step 1")
         .prints("step 2");

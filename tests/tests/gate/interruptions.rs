@@ -40,7 +40,7 @@ fn under_nohup_it_does_not() {
     let world = World::new();
     let file = world.save(
         &task(
-            "touch work; until test -e ~/go; do sleep 0.02; done",
+            "touch work; until test -e ../go; do sleep 0.02; done",
             "true",
         )
         .isolated(),
@@ -52,7 +52,7 @@ fn under_nohup_it_does_not() {
         .unwrap();
     await_work(&world);
     signal(&gate, Signal::HUP);
-    world.write(world.home.join("go"), "");
+    world.write(world.root.join("go"), "");
     finish(gate).ok();
 }
 
@@ -105,7 +105,7 @@ fn the_database_alone_has_everything_and_so_has_a_vacuumed_copy() {
     world.gate(task("touch work", "true").isolated()).ok();
     world.alp(&["run", "--", "#!sh\ntrue"]).ok();
     let all = world.alp(&["delegation", "list"]).json();
-    assert!(!world.exists("../home/.alp/alp.db-wal"));
+    assert!(!world.exists(world.home.join(".alp/alp.db-wal")));
     let (database, copy) = (world.home.join(".alp/alp.db"), world.root.join("copy"));
     rusqlite::Connection::open(&database)
         .unwrap()

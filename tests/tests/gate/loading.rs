@@ -169,7 +169,7 @@ fn unquoted_words_are_text() {
 #[test]
 fn a_file_saved_on_windows_with_anchors_runs_and_is_frozen_as_it_is() {
     let text = "\u{feff}# note\r\nid: t\r\nx-check: &check\r\n  cmd: |\r\n    cd .\r\n    test -f marker\r\ngoal: g\r\n\
-                scope: {cwd: ~/../repo}\r\nacceptance_criteria:\r\n  - {id: a, verify: {<<: *check}}\r\n";
+                scope: {cwd: ~/../root/repo}\r\nacceptance_criteria:\r\n  - {id: a, verify: {<<: *check}}\r\n";
     let (world, output) = run_text(text, &["--strict"]);
     output.ok();
     assert_eq!(world.text("1/task.yaml"), text);

@@ -245,7 +245,7 @@ fn cancelling_the_probes_is_no_hard_stop_and_resume_finishes_them() {
         // Quoted, so that the shell's own command line is not taken for it.
         let quoted = sleep.replace("sleep", "'sleep'");
         let waits_on_the_base =
-            format!("grep -q DONE calc.py || test -e ~/go || {quoted}\n{PYTEST}");
+            format!("grep -q DONE calc.py || test -e ../go || {quoted}\n{PYTEST}");
         let gate = world.start(
             task(
                 &format!("{work}; echo '# DONE' >>calc.py"),
@@ -256,7 +256,7 @@ fn cancelling_the_probes_is_no_hard_stop_and_resume_finishes_them() {
         eventually("a probe", || running(&sleep));
         signal(&gate, rustix::process::Signal::TERM);
         finish(gate).exits(143).says("it was stopped");
-        world.write(world.home.join("go"), "");
+        world.write(world.root.join("go"), "");
         world.alp(&["gate", "resume", "t"]).exits(code);
         assert_eq!(world.read("calc.py").matches("DONE").count(), 1);
     }

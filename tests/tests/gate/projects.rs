@@ -113,13 +113,13 @@ fn a_cargo_workspace_builds_warm_and_never_stale() {
     assert_eq!(fingerprint(&world), before);
 
     let waits =
-        "touch ~/.cargo/x; echo begun >&2; until test -e ~/go; do sleep 0.02; done; cargo run";
+        "touch ~/.cargo/x; echo begun >&2; until test -e ../go; do sleep 0.02; done; cargo run";
     let gate = world.start(task(breaks, waits).once().isolated());
     eventually("the check", || {
-        running("until test -e ~/go; do sleep 0.02; done; cargo run")
+        running("until test -e ../go; do sleep 0.02; done; cargo run")
     });
     world
-        .sh("echo '// saved' >>digits/src/lib.rs; cargo build; touch ~/go")
+        .sh("echo '// saved' >>digits/src/lib.rs; cargo build; touch ../go")
         .ok();
     finish(gate).exits(10);
 }

@@ -146,7 +146,7 @@ fn bundles_from_other_machines_are_judged_again() {
         runner.install_agent("claude");
         runner
             .sh(&format!(
-                "git clone -q {:?} .; touch ~/only-here",
+                "git clone -q {:?} .; touch ../only-here",
                 lander.repo
             ))
             .ok();
@@ -163,7 +163,7 @@ fn bundles_from_other_machines_are_judged_again() {
             .ok();
     };
     export(making("a"));
-    export(named("b", "touch b", "test -f ~/only-here"));
+    export(named("b", "touch b", "test -f ../only-here"));
     lander
         .sh("git bundle verify ../a.bundle; head -c 300 ../a.bundle >../cut.bundle")
         .ok();
