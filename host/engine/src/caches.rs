@@ -56,7 +56,10 @@ impl Engine {
                 .iter()
                 .filter(|path| path.starts_with(&overlay.at))
             {
-                show(plan, kept);
+                // What is hidden in the cache has a mount of its own, and stays hidden.
+                if plan.mount_over(kept).0 == overlay.at && !kept.is_symlink() {
+                    show(plan, kept);
+                }
             }
         }
         Ok(())

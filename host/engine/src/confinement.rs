@@ -10,8 +10,8 @@ use alp_settings::task::Options;
 use alp_workspace::{Checkout, PathRules, Repository};
 use anyhow::{Context, Result};
 
+use crate::Engine;
 use crate::toolchain::Toolchain;
-use crate::{Engine, SANDBOX_BIN};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MemoryMount {
@@ -132,74 +132,6 @@ fn ensure_unmoved(path: &Path, code: Code) -> Result<()> {
 }
 
 impl Engine {
-    /// Whether the settings keep every sandbox from reading `path`.
-    pub fn hides(&self, path: &Path) -> bool {
-        let own = [self.home.root(), self.home.memory()].into_iter();
-        own.chain(self.settings.hide.iter().map(AsRef::as_ref))
-            .flat_map(Path::canonicalize)
-            .any(|hidden| path.starts_with(hidden))
-    }
-
-    /// What every sandbox starts from: nothing writable, and alp's state out of sight.
-    pub(crate) fn base_plan(&self) -> SandboxPlan {
-        let mut plan = SandboxPlan::default();
-        // Where NixOS keeps every program.
-        if let Ok(system) = Path::new("/run/current-system").canonicalize() {
-            plan.mount("/run/current-system", Mount::Link(system));
-        }
-        if let Ok(home) = self.env.home() {
-            show(&mut plan, &home);
-            hide(&mut plan, &home.join(".alp"));
-        }
-        // Only an agent gets `alp` itself. The links alone make the directory that marks a sandbox.
-        let bin = Path::new(SANDBOX_BIN);
-        for name in ["ccs-dispatch-run", "ccs-dispatch-plan"] {
-            plan.mount(bin.join(name), Mount::Link("alp".into()));
-        }
-        hide(&mut plan, self.home.root());
-        if !self.home.memory().starts_with(self.home.root()) {
-            hide(&mut plan, self.home.memory());
-        }
-        for path in &self.settings.hide {
-            hide(&mut plan, path);
-        }
-        for file in ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"]
-            .iter()
-            .filter_map(|name| self.env.path(name))
-        {
-            show(&mut plan, &file);
-        }
-        // A read-only mount does not stop `connect`, and each of these sockets acts as the user.
-        let tmux = self
-            .env
-            .get("TMUX")
-            .and_then(|value| value.split(',').next());
-        for socket in self
-            .env
-            .path("SSH_AUTH_SOCK")
-            .into_iter()
-            .chain(tmux.map(PathBuf::from))
-        {
-            if socket
-                .canonicalize()
-                .is_ok_and(|socket| plan.is_visible(&socket))
-            {
-                hide(&mut plan, &socket);
-            }
-        }
-        for path in self
-            .settings
-            .expose
-            .iter()
-            .flat_map(|path| path.canonicalize())
-        {
-            if !path.starts_with(self.home.root()) {
-                plan.show(&path);
-            }
-        }
-        plan
-    }
-
     /// The mounts that `confinement` gives an agent. A launch adds only the run's own directories,
     /// `alp`, its sockets and its runtime's login. Nothing is created.
     pub fn sandbox_plan(&self, confinement: &Confinement) -> Result<SandboxPlan> {
@@ -229,26 +161,24 @@ impl Engine {
         } = confinement;
         ensure_unmoved(workspace, Code::WorkspaceNotFound)?;
         self.ensure_toolchain_outside(toolchain, workspace)?;
-        let repository = checkout.map(|checkout| &checkout.repository);
+        // A repository of dotfiles holds the whole home directory, which is not the job's.
+        let repository = checkout
+            .map(|checkout| &checkout.repository)
+            .filter(|repository| {
+                !confinement.is_closed()
+                    || self.holds_home(workspace)
+                    || !self.holds_home(&repository.work_tree)
+            });
         self.permit(&confinement.options, confinement.sandboxed)?;
-        let mut plan = self.base_plan();
-        if confinement.is_closed() {
-            plan.doors = Some(Default::default());
-            self.hide_credentials(&mut plan)?;
-        } else if let Some(directory) = Path::new("/etc/resolv.conf")
-            .canonicalize()
-            .ok()
-            .as_deref()
-            .and_then(Path::parent)
-        {
-            plan.show(directory);
-        }
+        let mut plan = self.base_plan(Some(confinement))?;
         if let Some(StandIn { directory, at, .. }) = confinement
             .stand_in
             .as_ref()
             .filter(|_| confinement.sandboxed)
         {
             self.ensure_state_outside(at)?;
+            // The stand-in covers it. What is lent from there must still count as visible.
+            plan.show(at);
             plan.stand_in(directory, at);
         }
         let is_the_users = confinement.stand_in.is_none();
@@ -257,7 +187,7 @@ impl Engine {
         }
         for cache in toolchain.caches() {
             if *plan.mount_over(cache).1 != Mount::Hidden {
-                plan.mount(cache, Mount::Writable);
+                plan.grant(cache);
             }
         }
         // `--separate-git-dir` leaves no proof, so that counts only where the user started alp.
@@ -274,13 +204,18 @@ impl Engine {
             hide(&mut plan, repository.map_or(workspace, |r| &r.work_tree));
             hide(&mut plan, workspace);
         } else {
+            let project = Some(self.checkout_root())
+                .filter(|root| workspace.starts_with(root) && !self.holds_home(root));
             let work_tree = repository.map(|r| &r.work_tree);
-            for path in work_tree
+            let others = work_tree.into_iter().chain(git_directories.clone());
+            for path in project
                 .into_iter()
-                .chain(git_directories.clone())
-                .chain([workspace])
+                .chain(others.chain([workspace]).map(PathBuf::as_path))
             {
                 show(&mut plan, path);
+            }
+            if confinement.is_closed() && self.holds_home(workspace) {
+                self.show_home_without_dotfiles(&mut plan, checkout);
             }
         }
         for root in &scope.roots {
@@ -288,7 +223,7 @@ impl Engine {
             is_the_users
                 .then(|| self.ensure_state_outside(root))
                 .transpose()?;
-            plan.mount(root, Mount::Writable);
+            plan.grant(root);
         }
         if scope.roots.contains(workspace) {
             for directory in git_directories {
@@ -296,7 +231,7 @@ impl Engine {
                 is_the_users
                     .then(|| self.ensure_state_outside(&directory))
                     .transpose()?;
-                plan.mount(directory, Mount::Writable);
+                plan.grant(&directory);
             }
         }
         scope
@@ -365,6 +300,9 @@ impl Engine {
         });
         if confinement.scope.is_writer() {
             places.extend(checkout.into_iter().flat_map(Checkout::protected_paths));
+            // Later sandboxes are shown the object directories that this file names.
+            let own = checkout.filter(|_| confinement.stand_in.is_none());
+            places.extend(own.map(|own| own.repository.common_dir.join("objects/info/alternates")));
             places
                 .extend([&confinement.workspace, &self.project.root].map(|root| root.join(".alp")));
         }

@@ -6,6 +6,7 @@ use alp_model::denial::Denial;
 use alp_sandbox::SandboxPlan;
 use memchr::memmem;
 
+use crate::hints::Mentions;
 use crate::{Confinement, Engine};
 
 /// The end of "Read-only file system", whose first letter Go and Node print small.
@@ -23,10 +24,12 @@ pub struct DenialScanner {
     searched: usize,
     signs: usize,
     paths: Vec<String>,
+    mentions: Mentions,
 }
 
 impl DenialScanner {
     pub fn push(&mut self, bytes: &[u8]) {
+        self.mentions.push(bytes);
         if self.paths.len() >= MOST_DENIALS || self.signs >= MOST_SIGNS {
             return;
         }
@@ -95,6 +98,44 @@ impl Engine {
         confinement: &Confinement,
         cwd: &Path,
     ) -> Vec<Denial> {
+        let mut hidden = match confinement.sandboxed {
+            true => self.hidden_paths_in(&scanner.mentions, plan, cwd),
+            false => Vec::new(),
+        };
+        let writes = self.denied_writes(scanner, plan, confinement, cwd);
+        hidden.retain(|read| {
+            !writes
+                .iter()
+                .any(|write| Path::new(&write.path).starts_with(&read.path))
+        });
+        if !hidden.is_empty() {
+            let closed = self
+                .closed_presets(&confinement.toolchain)
+                .unwrap_or_default();
+            for denial in hidden
+                .iter_mut()
+                .filter(|denial| !self.hides(denial.path.as_ref()))
+            {
+                let opens = closed.iter().find(|preset| {
+                    let mut caches = preset
+                        .caches
+                        .iter()
+                        .filter_map(|cache| self.env.expand(cache));
+                    caches.any(|cache| Path::new(&denial.path).starts_with(cache))
+                });
+                denial.preset = opens.map(|preset| preset.name.clone());
+            }
+        }
+        [writes, hidden].concat()
+    }
+
+    fn denied_writes(
+        &self,
+        scanner: DenialScanner,
+        plan: &SandboxPlan,
+        confinement: &Confinement,
+        cwd: &Path,
+    ) -> Vec<Denial> {
         let paths = scanner.finish();
         if paths.is_empty() {
             return Vec::new();
@@ -126,6 +167,7 @@ impl Engine {
                 path: denied.to_string_lossy().into_owned(),
                 preset: opens.map(|preset| preset.name.clone()),
                 cure,
+                is_hidden: false,
             }
         };
         // The words may be quoted from a file, or be about some other disk.

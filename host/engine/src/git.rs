@@ -29,12 +29,12 @@ impl Engine {
     }
 
     fn git(&self, sandboxed: bool) -> Result<Git> {
-        let mut template = Utility::new(self, Vec::new(), Path::new("/"), GIT_TIMEOUT);
+        let mut template = Utility::new(self, Vec::new(), Path::new("/"), GIT_TIMEOUT)?;
         let program = self.tools.find("git", &template.plan);
         let program = program.ok_or_else(|| {
             Error::new(Code::GitUnavailable, "`git` is not on PATH").hint("install it")
         })?;
-        crate::programs::show_program(&mut template.plan, &program);
+        self.show_program(&mut template.plan, &program);
         template.argv.push(program.clone().into());
         let tools = self.tools.clone();
         let variables = self.env.variables.clone();

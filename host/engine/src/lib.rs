@@ -5,6 +5,7 @@
 
 mod agent;
 mod agent_config;
+mod agent_files;
 mod caches;
 mod check;
 mod confinement;
@@ -12,20 +13,22 @@ mod denials;
 mod evaluate;
 mod fence;
 mod git;
+mod hints;
 mod launcher;
 mod logs;
 mod network;
 mod overlay;
-mod programs;
 mod routing;
 mod runtime;
 mod scratch;
 mod secrets;
 mod setup;
 mod shell;
+mod tool_settings;
 mod toolchain;
 mod tools;
 mod utility;
+mod visible;
 mod watch;
 
 use std::collections::HashSet;
@@ -73,6 +76,7 @@ pub struct Engine {
     tools: tools::Tools,
     seen_rules: agent::SeenRules,
     overlays_caches: OnceLock<bool>,
+    machine_places: OnceLock<alp_sandbox::Places>,
     warned: Mutex<HashSet<String>>,
 }
 
@@ -108,6 +112,7 @@ impl Engine {
             tools,
             seen_rules: Default::default(),
             overlays_caches: OnceLock::new(),
+            machine_places: OnceLock::new(),
             warned: Mutex::default(),
         })
     }

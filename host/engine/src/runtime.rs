@@ -11,7 +11,6 @@ use alp_plugins::contract::Description;
 use anyhow::{Result, ensure};
 
 use crate::Engine;
-use crate::programs::show_program;
 use crate::utility::Utility;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
@@ -95,8 +94,8 @@ impl Engine {
         let version = remembered.or_else(|| {
             let mut argv = vec![OsString::from(executable)];
             argv.extend(arguments.iter().map(OsString::from));
-            let mut utility = Utility::new(self, argv, Path::new("/tmp"), VERSION_TIMEOUT);
-            show_program(&mut utility.plan, executable);
+            let mut utility = Utility::new(self, argv, Path::new("/tmp"), VERSION_TIMEOUT).ok()?;
+            self.show_program(&mut utility.plan, executable);
             // Some CLIs make their directories even for this.
             for kind in ["CONFIG", "DATA", "STATE", "CACHE"] {
                 utility
@@ -124,7 +123,7 @@ impl Engine {
         let script = "echo >/tmp/allowed && ! test -w \"$HOME\" && ! test -w /run";
         let argv = ["/bin/sh", "-c", script].map(OsString::from).into();
         let output =
-            Utility::new(self, argv, Path::new("/"), VERSION_TIMEOUT).run(&self.tools, true)?;
+            Utility::new(self, argv, Path::new("/"), VERSION_TIMEOUT)?.run(&self.tools, true)?;
         let message = "the sandbox started, but does not confine writes as it should";
         ensure!(
             output.status.success(),

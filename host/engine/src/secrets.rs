@@ -1,26 +1,14 @@
-//! What a closed sandbox is kept from reading, and what no log keeps.
+//! The user's secrets: which variables hold one, and the values that no log or commit may keep.
 
-use std::os::unix::fs::FileTypeExt;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
 
 use alp_model::redact;
-use alp_sandbox::{Mount, SandboxPlan};
-use anyhow::Result;
+use alp_sandbox::credentials::without_logins;
+use base64::Engine as _;
 
-use crate::Engine;
-use crate::confinement::{hide, show};
+use crate::setup::Variables;
+use crate::{Confinement, Engine};
 
-const CREDENTIALS: &str = "~/.ssh ~/.aws ~/.azure ~/.oci ~/.kube ~/.docker ~/.gnupg ~/.pki ~/.password-store ~/.netrc ~/.git-credentials \
-    ~/.pgpass ~/.my.cnf ~/.pypirc ~/.vault-token ~/.terraformrc ~/.terraform.d/credentials.tfrc.json ~/.gem/credentials ~/.env \
-    ~/.cargo/credentials ~/.cargo/credentials.toml ~/.cache/huggingface/token ~/.local/share/keyrings ~/.mozilla ~/.thunderbird \
-    ~/snap/firefox ~/snap/chromium ~/.var/app ~/Library/Keychains ~/.bash_history ~/.zsh_history ~/.local/share/fish/fish_history \
-    $CARGO_HOME/credentials.toml $GNUPGHOME $KUBECONFIG $DOCKER_CONFIG $GH_CONFIG_DIR $NETRC $AWS_SHARED_CREDENTIALS_FILE \
-    $GOOGLE_APPLICATION_CREDENTIALS";
-/// In the user's configuration directory.
-const IN_CONFIG: &str = "gh glab-cli hub git/credentials gcloud op rclone containers/auth.json pypoetry/auth.toml github-copilot \
-    google-chrome chromium BraveSoftware microsoft-edge vivaldi mozilla";
-/// These say where packages come from, and are hidden only if they hold a credential too.
-const REGISTRY_SETTINGS: &str = "~/.npmrc ~/.yarnrc.yml ~/.config/pip/pip.conf ~/.pip/pip.conf ~/.config/uv/uv.toml ~/.m2/settings.xml ~/.gradle/gradle.properties";
 const SECRET_WORDS: [&str; 13] = [
     "TOKEN",
     "SECRET",
@@ -37,6 +25,10 @@ const SECRET_WORDS: [&str; 13] = [
     "COOKIE",
 ];
 const SHORTEST_SECRET: usize = 8;
+/// A shorter password of letters alone, such as `postgres`, is a word that honest work also has.
+const SHORTEST_SECRET_WORD: usize = 16;
+/// A variable with one of these in its name says where packages come from.
+const REGISTRY_WORDS: [&str; 4] = ["INDEX", "REGISTR", "GOPROXY", "PUB_HOSTED_URL"];
 
 /// A final `*` in `pattern` matches any ending.
 pub fn names_variable(pattern: &str, name: &str) -> bool {
@@ -56,10 +48,19 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
                     .any(|end| word.ends_with(end))
         });
     let is_switch = matches!(value, "" | "0" | "1" | "true" | "false");
-    (is_named && !is_switch && !upper.starts_with("GIT_CONFIG_KEY_")) || redact(value) != value
+    (is_named && !is_switch && !upper.starts_with("GIT_CONFIG_KEY_"))
+        || redact(value) != value
+        || !without_logins(value).1.is_empty()
 }
 
-/// The values of the user's secret variables, which no pattern need recognise.
+impl Confinement {
+    pub(crate) fn lets_in(&self, variable: &str) -> bool {
+        let mut patterns = self.options.env.iter().flatten();
+        patterns.any(|pattern| names_variable(pattern, variable))
+    }
+}
+
+/// The values of the user's secrets, which no pattern need recognise.
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
@@ -72,134 +73,78 @@ impl Secrets {
     }
 }
 
+/// The password in `secret`, if that is how npm and HTTP write a password or a login.
+fn decoded(secret: &str) -> Option<String> {
+    let bytes = base64::engine::general_purpose::STANDARD
+        .decode(secret)
+        .ok()?;
+    let text = String::from_utf8(bytes).ok()?;
+    let password = text
+        .split_once(':')
+        .map_or(&*text, |(_, password)| password);
+    password
+        .bytes()
+        .all(|byte| byte.is_ascii_graphic())
+        .then(|| password.to_owned())
+}
+
 impl Engine {
+    /// The exact values of the user's secret variables, let in or not, and of the credentials in
+    /// their tools' settings. The longest comes first. A short value or a plain word is left out,
+    /// since honest work may hold it too.
+    pub fn known_secrets(&self) -> Vec<String> {
+        let is_word = |secret: &str| {
+            secret.len() < SHORTEST_SECRET_WORD
+                && secret.bytes().all(|byte| byte.is_ascii_alphabetic())
+        };
+        let mut secrets = self.secrets().0;
+        secrets.retain(|secret| !is_word(secret));
+        secrets
+    }
+
     pub(crate) fn secrets(&self) -> Secrets {
-        let variables = self
-            .env
-            .variables
-            .iter()
-            .filter_map(|(name, value)| name.to_str().zip(value.to_str()));
-        let secret = variables.filter(|(name, value)| {
-            value.len() >= SHORTEST_SECRET && !value.starts_with('/') && looks_secret(name, value)
-        });
-        Secrets(secret.map(|(_, value)| value.to_owned()).collect())
-    }
-
-    /// Every agent CLI's, existing or not.
-    pub(crate) fn login_paths(&self) -> Result<Vec<PathBuf>> {
-        let mut paths = Vec::new();
-        for name in self.plugins.adapter_names() {
-            paths.extend(
-                self.plugins
-                    .describe(&name)?
-                    .login_paths
-                    .iter()
-                    .filter_map(|path| self.env.expand(path)),
-            );
-        }
-        Ok(paths)
-    }
-
-    fn is_exposed(&self, path: &Path) -> bool {
-        path.canonicalize().is_ok_and(|real| {
-            self.settings
-                .expose
-                .iter()
-                .any(|exposed| real.starts_with(exposed))
-        })
-    }
-
-    pub(crate) fn hide_credentials(&self, plan: &mut SandboxPlan) -> Result<()> {
-        let in_config = IN_CONFIG.split_whitespace().flat_map(|name| {
-            ["~/.config", "$XDG_CONFIG_HOME"].map(|directory| format!("{directory}/{name}"))
-        });
-        let mut paths = Vec::from_iter(
-            CREDENTIALS
-                .split_whitespace()
-                .map(str::to_owned)
-                .chain(in_config)
-                .filter_map(|path| self.env.expand(&path)),
-        );
-        let has_credential = |path: &PathBuf| {
-            std::fs::read_to_string(path).is_ok_and(|text| {
-                redact(&text) != text
-                    || ["_auth", "authtoken", "authident", "password"]
-                        .iter()
-                        .any(|word| text.to_ascii_lowercase().contains(word))
-            })
-        };
-        paths.extend(
-            REGISTRY_SETTINGS
-                .split_whitespace()
-                .filter_map(|path| self.env.expand(path))
-                .filter(has_credential),
-        );
-        paths.extend(self.login_paths()?);
-        let home = self.env.home()?;
-        for path in paths
-            .iter()
-            .flat_map(|path| path.canonicalize())
-            .filter(|path| {
-                !self.is_exposed(path) && !home.starts_with(path) && !path.starts_with("/dev")
-            })
-        {
-            if plan.is_visible(&path) {
-                hide(plan, &path);
+        let mut secrets = BTreeSet::from_iter(self.tool_settings(&|_| false).secrets());
+        secrets.extend(Vec::from_iter(
+            secrets.iter().filter_map(|secret| decoded(secret)),
+        ));
+        for (name, value) in &self.env.variables {
+            let Some((name, value)) = name.to_str().zip(value.to_str()) else {
+                continue;
+            };
+            if !value.starts_with('/') && looks_secret(name, value) {
+                secrets.insert(value.to_owned());
+                secrets.extend(without_logins(value).1);
             }
         }
-        // With these, ssh knows its hosts and which of the agent's keys to offer.
-        let ssh = home
-            .join(".ssh")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        let is_public = |path: &PathBuf| {
-            ["config", "known_hosts"]
-                .iter()
-                .any(|name| path.ends_with(name))
-                || path.extension().is_some_and(|ending| ending == "pub")
-        };
-        for path in ssh
-            .filter(is_public)
-            .filter(|path| {
-                !self
-                    .settings
-                    .hide
-                    .iter()
-                    .any(|hidden| path.starts_with(hidden))
-            })
-            .chain(self.settings.expose.iter().cloned())
-        {
-            show(plan, &path);
-        }
-        Ok(())
+        let mut secrets = Vec::from_iter(secrets);
+        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        // One secret may be a part of another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Secrets(secrets)
     }
 
-    /// Neither a network of its own nor a read-only mount keeps a sandbox from a socket that has a path.
-    pub(crate) fn hide_sockets(&self, plan: &mut SandboxPlan) {
-        let table = String::from_utf8_lossy(&std::fs::read("/proc/net/unix").unwrap_or_default())
-            .into_owned();
-        let bound = std::collections::BTreeSet::from_iter(
-            table
-                .lines()
-                .filter_map(|line| Some(&line[line.find(" /")? + 1..])),
-        );
-        for path in bound
-            .into_iter()
-            .filter(|path| !path.starts_with("/proc/"))
-            .flat_map(|path| Path::new(path).canonicalize())
-        {
-            if plan.is_visible(&path)
-                && path
-                    .metadata()
-                    .is_ok_and(|found| found.file_type().is_socket())
-                && !self.is_exposed(&path)
+    /// A registry's address stays, without its login, or a tool would ask the public registry instead.
+    pub(crate) fn withhold_secret_variables(
+        &self,
+        variables: &mut Variables,
+        confinement: &Confinement,
+    ) {
+        variables.retain(|name, value| {
+            let name = name.to_string_lossy();
+            let mut forbidden = self.settings.forbid.env.iter();
+            if forbidden.any(|pattern| names_variable(pattern, &name)) {
+                return false;
+            } else if confinement.lets_in(&name) {
+                return true;
+            }
+            let upper = name.to_ascii_uppercase();
+            if let Some(text) = value.to_str()
+                && REGISTRY_WORDS.iter().any(|word| upper.contains(word))
             {
-                plan.mount(path, Mount::Hidden);
+                *value = without_logins(text).0.into();
             }
-        }
+            !looks_secret(&name, &value.to_string_lossy())
+        });
     }
 }
 
@@ -214,6 +159,8 @@ mod tests {
             ("npm_config__authToken", "abc", true),
             ("DATABASE_URL", "postgres://me:hunter22@db/x", true),
             ("DATABASE_URL", "postgres://db/x", false),
+            ("FORGE", "https://aaaabbbbccccddddeeee@forge/x", true),
+            ("FORGE", "ssh://git@forge/x", false),
             ("MAX_THINKING_TOKENS", "4000", false),
             ("GIT_AUTHOR_NAME", "A", false),
             ("GIT_CONFIG_KEY_0", "user.name", false),

@@ -14,9 +14,7 @@ use anyhow::Result;
 
 use crate::caches::unshare_dependencies;
 use crate::confinement::{Confinement, StandIn, stays_inside};
-use crate::programs::show_search_path;
 use crate::scratch::Scratch;
-use crate::secrets::{looks_secret, names_variable};
 use crate::watch::Watch;
 use crate::{Engine, SANDBOX_DIRECTORY};
 
@@ -43,7 +41,7 @@ pub struct SandboxSetup {
     pub checkout: Option<Checkout>,
     pub executable_places: Vec<PathBuf>,
     pub proxy: Option<alp_proxy::Proxy>,
-    /// Holds the sandbox's own directory, and files that it is shown in the place of others.
+    /// Holds the sandbox's own directory.
     scratch: Scratch,
     placeholders: Vec<Placeholder>,
 }
@@ -67,7 +65,7 @@ impl SandboxSetup {
             proxy: None,
         };
         if confinement.sandboxed {
-            settle_in(&mut setup.plan, &mut setup.variables);
+            drop_outside_variables(&mut setup.variables);
             setup.lend_objects(confinement)?;
             setup.unlist_hidden_files(confinement)?;
             setup.tighten(engine, confinement)?;
@@ -131,17 +129,7 @@ impl SandboxSetup {
         });
         self.plan.unsealed = Some(vec![top.to_owned()]);
         if confinement.is_closed() {
-            let is_named = |patterns: &[String], name: &str| {
-                patterns.iter().any(|pattern| names_variable(pattern, name))
-            };
-            self.variables.retain(|name, value| {
-                let name = name.to_string_lossy();
-                let is_let_in = is_named(
-                    confinement.options.env.as_deref().unwrap_or_default(),
-                    &name,
-                ) || !looks_secret(&name, &value.to_string_lossy());
-                is_let_in && !is_named(&engine.settings.forbid.env, &name)
-            });
+            engine.withhold_secret_variables(&mut self.variables, confinement);
         }
         let mut settings = self
             .variables
@@ -176,17 +164,14 @@ impl SandboxSetup {
     pub fn open_scratch(&mut self) -> Result<PathBuf> {
         let own = self.scratch.path().join("own");
         fs::create_dir_all(&own)?;
+        let own = own.canonicalize()?;
         self.plan.mount(&own, Mount::Writable);
         Ok(own)
     }
 
     /// Shows `content`, read-only, in the place of the file at `path`.
     pub fn cover(&mut self, path: &Path, content: &[u8]) -> Result<()> {
-        let cover = tempfile::NamedTempFile::new_in(self.scratch.path())?
-            .keep()?
-            .1;
-        fs::write(&cover, content)?;
-        self.plan.mount(path, Mount::From(cover));
+        self.plan.mount(path, Mount::file(content));
         Ok(())
     }
 
@@ -200,8 +185,7 @@ impl SandboxSetup {
         let lendable = |plan: &SandboxPlan, path: &Path, name: &str| {
             path.canonicalize().ok().filter(|real| {
                 let is_origins = stand_in.origin.iter().any(|own| *real == own.join(name));
-                let is_store = real.ends_with(name) && !plan.hides_any_of(real);
-                real.is_dir() && (is_origins || is_store || plan.shows_all_of(real))
+                real.is_dir() && (is_origins || plan.shows_all_of(real))
             })
         };
         for (number, (file, lenders)) in stand_in.alternates.iter().enumerate() {
@@ -395,12 +379,8 @@ pub fn is_of_the_outside(name: &str) -> bool {
         || name.to_ascii_lowercase().ends_with("_proxy")
 }
 
-/// Makes the user's variables true inside the sandbox.
-pub fn settle_in(plan: &mut SandboxPlan, variables: &mut Variables) {
+pub fn drop_outside_variables(variables: &mut Variables) {
     for name in OUTSIDE_VARIABLES {
         variables.remove(&OsString::from(name));
-    }
-    if let Some(search_path) = variables.get_mut(&OsString::from("PATH")) {
-        show_search_path(plan, search_path);
     }
 }

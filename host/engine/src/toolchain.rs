@@ -18,6 +18,8 @@ pub struct Toolchain {
     /// Each with who asked for it.
     caches: Vec<(PathBuf, String)>,
     pub(crate) read_only: Vec<PathBuf>,
+    /// The caches as tools name them, with those of the built-in presets that are off.
+    pub(crate) readable: Vec<PathBuf>,
 }
 
 impl Toolchain {
@@ -71,6 +73,13 @@ impl Engine {
             toolchain
                 .caches
                 .retain(|(path, owner)| owner == WRITE_PATHS || !nests(path, workspace));
+        } else {
+            // A preset that is off takes away the right to write, and leaves the tools.
+            for name in self.plugins.builtin_presets()? {
+                let caches = self.plugins.preset(&name)?.preset.caches;
+                let paths = caches.iter().filter_map(|path| self.env.expand(path));
+                toolchain.readable.extend(paths);
+            }
         }
         Ok(toolchain)
     }
@@ -97,6 +106,7 @@ impl Engine {
                 toolchain
                     .caches
                     .extend(cache.canonicalize().map(|path| (path, owner.clone())));
+                toolchain.readable.push(cache);
             }
             toolchain
                 .read_only

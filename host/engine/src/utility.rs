@@ -10,7 +10,7 @@ use alp_sandbox::{Ending, Launch, Listener, Next, SandboxPlan, Stop, Stream, Str
 use anyhow::{Result, bail};
 
 use crate::Engine;
-use crate::setup::{Variables, settle_in};
+use crate::setup::{Variables, drop_outside_variables};
 use crate::tools::Tools;
 
 const OUTPUT_BYTES: usize = 512 << 20;
@@ -46,18 +46,22 @@ impl Listener for Collected {
 
 impl Utility {
     /// It starts with nothing writable, and no network.
-    pub fn new(engine: &Engine, argv: Vec<OsString>, cwd: &Path, timeout: Duration) -> Self {
-        let (mut plan, mut variables) = (engine.base_plan(), engine.env.variables.clone());
-        plan.doors = Some(Default::default());
-        settle_in(&mut plan, &mut variables);
-        Self {
-            plan,
+    pub fn new(
+        engine: &Engine,
+        argv: Vec<OsString>,
+        cwd: &Path,
+        timeout: Duration,
+    ) -> Result<Self> {
+        let mut variables = engine.env.variables.clone();
+        drop_outside_variables(&mut variables);
+        Ok(Self {
+            plan: engine.base_plan(None)?,
             variables,
             argv,
             cwd: cwd.to_owned(),
             stdin: Vec::new(),
             timeout,
-        }
+        })
     }
 
     pub fn run(self, tools: &Tools, sandboxed: bool) -> Result<Output> {

@@ -1,4 +1,4 @@
-//! A write that the sandbox refused, as a command's output shows it.
+//! A write that the sandbox refused, or a path that it hides, as a command's output shows it.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,11 +10,17 @@ pub struct Denial {
     /// Otherwise, what would.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cure: Option<String>,
+    /// The path exists, and the sandbox does not show it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_hidden: bool,
 }
 
 impl std::fmt::Display for Denial {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "the sandbox denied a write to {}; ", self.path)?;
+        match self.is_hidden {
+            true => write!(f, "{} exists, but the sandbox hides it; ", self.path)?,
+            false => write!(f, "the sandbox denied a write to {}; ", self.path)?,
+        }
         match &self.preset {
             Some(preset) => write!(
                 f,

@@ -17,8 +17,8 @@ fn credentials_are_hidden_until_they_are_let_in() {
     }
     let look = "exec >seen; cd; cat .ssh/id_ed25519 .aws/credentials .netrc .codex/auth.json notes; echo $DEPLOY_TOKEN";
     world.gate(task(look, "true")).ok();
-    assert_eq!(world.read("seen"), "notes\n\n");
-    world.machine_settings(json!({"sandbox": {"expose": ["~/.netrc"]}}));
+    assert_eq!(world.read("seen"), "\n");
+    world.machine_settings(json!({"sandbox": {"expose": ["~/.netrc", "~/notes"]}}));
     world
         .gate(task(look, "echo $DEPLOY_TOKEN").with(json!({"scope": {"env": ["DEPLOY_TOKEN"]}})))
         .ok();
@@ -34,17 +34,19 @@ fn credentials_are_hidden_until_they_are_let_in() {
 #[test]
 fn a_hidden_file_stays_hidden_when_it_is_replaced() {
     let world = World::new();
-    world.write(world.home.join(".netrc"), "old");
+    let file = world.write(world.root.join("private"), "old");
+    world.write(world.root.join("public"), "public");
+    world.machine_settings(json!({"sandbox": {"hide": [file]}}));
     let gate = world.start(task(
-        "touch begun; until [ -e go ]; do sleep 0.05; done; cat ~/.netrc >seen; true",
+        "touch begun; until [ -e go ]; do sleep 0.05; done; cat ../private ../public >seen; true",
         "true",
     ));
     eventually("the worker", || world.exists("begun"));
     world
-        .sh("echo new >~/next; mv ~/next ~/.netrc; touch go")
+        .sh("echo new >../next; mv ../next ../private; touch go")
         .ok();
     finish(gate).ok();
-    assert_eq!(world.read("seen"), "");
+    assert_eq!(world.read("seen"), "public");
 }
 
 #[test]
@@ -148,6 +150,7 @@ fn a_link_brings_nothing_hidden_into_a_workspace() {
     for (directory, seen) in [("shared", "in shared\n"), (".aws", "")] {
         for is_installed in [false, true] {
             let world = World::new();
+            world.machine_settings(json!({"sandbox": {"expose": ["~/shared"]}}));
             world.commit(&[
                 ("package.json", "{}"),
                 (".gitignore", "node_modules\n.env\n"),
@@ -180,6 +183,7 @@ fn a_link_brings_nothing_hidden_into_a_workspace() {
 fn a_link_in_a_git_directory_brings_nothing_hidden_into_a_view() {
     for (directory, seen) in [("shared", 3), (".aws", 0)] {
         let world = World::new();
+        world.machine_settings(json!({"sandbox": {"expose": ["~/shared"]}}));
         world.write(world.home.join(directory).join("file"), "marker\n");
         world.sh(&format!("mkdir -p .git/info; ln -sf ~/{directory}/file .git/info/exclude; echo ~/{directory} >.git/objects/info/alternates")).ok();
         let plant = format!("ln -s ~/{directory} .git/lfs; touch work");

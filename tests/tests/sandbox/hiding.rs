@@ -1,25 +1,95 @@
+use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
 
-use alp_tests::{RunExt, World};
+use alp_tests::{RunExt, World, eventually};
 use serde_json::json;
 
 use crate::{claude_task, gate, gate_command};
 
 #[test]
-fn alps_state_is_hidden_and_the_rest_of_home_is_not() {
+fn a_worker_and_a_check_see_only_what_is_listed() {
     let world = World::new();
-    world.write(
+    let files = [
         world.home.join(".alp/memory/private/main/note.md"),
-        "private",
-    );
-    world.write(world.home.join("note.md"), "open");
-    let look =
-        |file: &str| format!("cat ~/.alp/memory/private/main/note.md ~/note.md > {file}; true");
+        world.home.join(".bashrc"),
+        world.home.join("code/shop/.env"),
+        world.outside.join("shop/.env"),
+        world.root.join("on-path"),
+    ];
+    for (number, file) in files.iter().enumerate() {
+        world.write(file, number.to_string());
+    }
+    let files = files.map(|file| file.display().to_string()).join(" ");
+    let look = |file: &str| format!("cat {files} > {file}; true");
     gate(&world, &look("worker"), &look("check")).ok();
-    assert_eq!(
-        [world.read("worker"), world.read("check")],
-        ["open", "open"]
-    );
+    assert_eq!([world.read("worker"), world.read("check")], ["4"; 2]);
+    world.machine_settings(json!({"sandbox": {"expose": ["~/code", world.outside]}}));
+    gate(&world, &look("worker"), &look("check")).ok();
+    assert_eq!([world.read("worker"), world.read("check")], ["234"; 2]);
+}
+
+#[test]
+fn a_failure_that_names_a_hidden_path_gets_the_line_that_lets_it_in() {
+    let world = World::new();
+    world.write(world.outside.join("fixture"), "data");
+    symlink(&world.outside, world.home.join("data")).unwrap();
+    let line = r#""sandbox": {"expose": ["~/data/fixture"]}"#;
+    let failed = gate(&world, "touch work", "cat ~/data/fixture ~/absent")
+        .exits(10)
+        .says(line);
+    assert!(!failed.stderr.contains("absent exists"), "{failed}");
+    world.machine_settings(serde_json::from_str(&format!("{{{line}}}")).unwrap());
+    gate(&world, "touch more", "cat ~/data/fixture").ok();
+}
+
+#[test]
+fn a_socket_that_is_made_during_a_run_is_out_of_reach_unless_it_is_exposed() {
+    let world = World::new();
+    let [unlisted, exposed] = ["unlisted", "exposed"].map(|name| world.home.join(name));
+    world.sh("mkdir ~/unlisted ~/exposed").ok();
+    world.machine_settings(json!({"sandbox": {"expose": [exposed]}}));
+    let worker =
+        "touch begun; until [ -e go ]; do sleep 0.05; done; cd; ls -d */socket >$OLDPWD/seen";
+    std::thread::scope(|scope| {
+        let run = scope.spawn(|| gate(&world, worker, "true"));
+        eventually("the worker", || world.exists("begun"));
+        let _servers =
+            [unlisted, exposed].map(|place| UnixListener::bind(place.join("socket")).unwrap());
+        world.write("go", "");
+        run.join().unwrap().ok();
+    });
+    assert_eq!(world.read("seen"), "exposed/socket\n");
+}
+
+#[test]
+fn a_sibling_package_shows_if_the_user_named_it_and_not_if_the_worker_did() {
+    let world = World::new();
+    for name in ["kit", "shop"] {
+        world.write(world.outside.join(name).join("package.json"), name);
+        world.write(world.outside.join(name).join(".env"), "secret");
+    }
+    let manifest = |name: &str| json!({"config": {name: format!("file:../../outside/{name}")}});
+    world.write("package.json", manifest("kit").to_string());
+    let look = "cat ../../outside/{kit,shop}/{package.json,.env}";
+    let worker = format!("{look} >worker; echo '{}' >package.json", manifest("shop"));
+    gate(&world, &worker, &format!("{look} >check; true")).ok();
+    assert_eq!([world.read("worker"), world.read("check")], ["kit"; 2]);
+}
+
+#[test]
+fn a_session_in_the_home_directory_sees_its_files_and_not_its_dotfiles() {
+    let mut world = World::new();
+    for file in ["notes", ".bashrc", ".ssh/id"] {
+        world.write(world.home.join(file), format!("in {file}\n"));
+    }
+    world.agent_does("cat notes .bashrc .ssh/id; git config user.name");
+    let mut session = world.command("alp");
+    let ran = session
+        .args(["run", "look"])
+        .current_dir(&world.home)
+        .run()
+        .ok();
+    assert_eq!(ran.stdout, "in notes\nTest\n");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod hiding;
 mod output;
 mod processes;
+mod tool_settings;
 mod writing;
 
 use std::path::PathBuf;

@@ -24,7 +24,6 @@ use super::keys::Placeholders;
 use super::surroundings::Around;
 use super::talk::Reported;
 use crate::confinement::{hide, protect, stays_inside};
-use crate::programs::show_program;
 use crate::secrets::names_variable;
 use crate::setup::{SandboxSetup, Variables};
 use crate::{Engine, SANDBOX_BIN, SANDBOX_DIRECTORY, SANDBOX_SOCKET};
@@ -58,7 +57,7 @@ pub fn prepare(
     let state_directory = setup.open_scratch()?.join("state");
     fs::create_dir(&state_directory)?;
     if let Some(executable) = &runtime.executable {
-        show_program(&mut setup.plan, executable);
+        engine.show_program(&mut setup.plan, executable);
     }
     connect(engine, spec, &mut setup)?;
 
@@ -94,6 +93,7 @@ pub fn prepare(
         .collect::<Result<Vec<_>>>()?;
     let mut plan = adapter.launch(&request, &files)?;
     reported.add(adapter.reports());
+    engine.show_agent_files(spec, &plan, &files, &mut setup.plan)?;
 
     let let_in = engine
         .settings
@@ -172,7 +172,6 @@ fn surroundings(
         }
         false => copy.clone(),
     });
-    let hidden = |path: &PathBuf| engine.hides(path);
     Ok(Around {
         situation: Situation {
             conversation: earlier.map(|conversation| conversation.id.clone()),
@@ -186,11 +185,7 @@ fn surroundings(
             trusted_setup: shown.map(|path| path.to_string_lossy().into_owned()),
         },
         plan: setup.plan.clone(),
-        logins: engine
-            .login_paths()?
-            .into_iter()
-            .filter(|path| !hidden(path))
-            .collect(),
+        own: engine.agent_files(&spec.runtime)?,
         project: engine.checkout_root().to_owned(),
         trusted,
         workspace: setup
@@ -368,9 +363,6 @@ fn grant(
     }
     for file in &plan.state_files {
         write_state_file(file, state_directory, &owner)?;
-        if let StateContent::Link(target) = &file.content {
-            show_beside_login(engine, spec, Path::new(target), &mut setup.plan);
-        }
     }
     if let Some(login) = &plan.login {
         open_login(engine, spec, login, setup, &owner)?;
@@ -384,33 +376,6 @@ fn grant(
         hide(&mut setup.plan, Path::new(path));
     }
     Ok(())
-}
-
-/// A CLI may keep its skills in the directory that is hidden for the keys in it.
-fn show_beside_login(
-    engine: &Engine,
-    spec: &AgentSpec,
-    target: &Path,
-    plan: &mut alp_sandbox::SandboxPlan,
-) {
-    let logins = spec
-        .runtime
-        .description
-        .login_paths
-        .iter()
-        .filter_map(|path| engine.env.expand(path)?.canonicalize().ok());
-    if let Ok(real) = target.canonicalize()
-        && logins
-            .into_iter()
-            .any(|login| real.starts_with(&login) && real != login)
-        && !engine
-            .settings
-            .hide
-            .iter()
-            .any(|hidden| real.starts_with(hidden))
-    {
-        plan.show(&real);
-    }
 }
 
 fn write_state_file(file: &StateFile, state_directory: &Path, owner: &str) -> Result<()> {

@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use rustix::fs::{Mode, OFlags};
 
 use super::keys::Placeholders;
-use crate::confinement::stays_inside;
+use crate::agent_files::AgentFiles;
 
 const FILE_BYTES: u64 = 16 << 20;
 const MOST_ENTRIES: usize = 400;
@@ -27,7 +27,7 @@ pub struct Around {
     pub situation: Situation,
     pub plan: SandboxPlan,
     /// An adapter may read these, though its agent may not.
-    pub logins: Vec<PathBuf>,
+    pub own: AgentFiles,
     /// The user's own checkout.
     pub project: PathBuf,
     pub trusted: Option<PathBuf>,
@@ -69,12 +69,8 @@ fn read_if(path: &Path, may_read: impl FnOnce(&Path) -> bool) -> Result<Option<S
 
 impl Around {
     pub fn read_users(&self, path: &Path) -> Result<Option<String>> {
-        let is_login = self.logins.iter().any(|login| {
-            path.strip_prefix(login)
-                .is_ok_and(|rest| rest == Path::new("") || stays_inside(rest))
-        });
         read_if(&self.plan.outside(path), |real| {
-            is_login || self.plan.is_visible(real)
+            self.plan.is_visible(real) || self.own.may_read(path, real)
         })
     }
 
@@ -109,10 +105,7 @@ impl Surroundings for Around {
             .and_then(|root| Some((root, root.join(path).canonicalize().ok()?)));
         let directory = directory.filter(|(root, real)| {
             let is_own = match place {
-                Place::Machine => self
-                    .logins
-                    .iter()
-                    .any(|login| Path::new(path).starts_with(login)),
+                Place::Machine => self.own.may_read(path.as_ref(), real),
                 _ => real.starts_with(root),
             };
             is_own || self.plan.is_visible(real)

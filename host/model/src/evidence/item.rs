@@ -213,7 +213,8 @@ impl Verify {
                 others.join(", ")
             ));
         }
-        warnings.extend(self.denials.iter().map(Denial::to_string));
+        let matters = |denial: &&Denial| !denial.is_hidden || self.exit_code != 0;
+        warnings.extend(self.denials.iter().filter(matters).map(Denial::to_string));
         warnings
     }
 }
