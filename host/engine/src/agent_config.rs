@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use alp_fs::UntrustedDir;
 use alp_model::{Code, Error};
 use alp_settings::trust::{Trust, refuse_inside_sandbox};
 use alp_workspace::remove_tree;
@@ -69,6 +70,7 @@ impl Engine {
 /// A link counts only if it stays in the project.
 fn read(root: &Path, paths: &[String]) -> Result<AgentConfig> {
     let (mut config, mut bytes) = (AgentConfig::new(), 0);
+    let project = UntrustedDir::open(root)?;
     let is_inside = |entry: &walkdir::DirEntry| {
         entry
             .path()
@@ -97,12 +99,12 @@ fn read(root: &Path, paths: &[String]) -> Result<AgentConfig> {
                 .hint("keep large files out of skills and hooks")
                 .into());
         } else if found.is_file() {
+            // A writer may be at work, and put a link in its place since the walk looked.
+            let real = entry.path().canonicalize()?;
+            let content = project.read(real.strip_prefix(root)?, MOST_BYTES)?;
             config.insert(
                 entry.path().strip_prefix(root)?.to_owned(),
-                (
-                    fs::read(entry.path())?,
-                    found.permissions().mode() & 0o100 != 0,
-                ),
+                (content, found.permissions().mode() & 0o100 != 0),
             );
         }
     }

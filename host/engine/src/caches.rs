@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use alp_fs::{Kind, UntrustedDir};
 use alp_model::text::sha256;
 use alp_sandbox::{Mount, Overlay, SandboxPlan};
 use anyhow::{Context, Result};
-use walkdir::WalkDir;
 
 use crate::confinement::show;
 use crate::{Confinement, Engine};
@@ -74,36 +74,30 @@ pub(crate) fn unshare_dependencies(plan: &SandboxPlan, confinement: &Confinement
         .needs
         .iter()
         .flat_map(|needs| &needs.directories);
-    let directories = names
-        .map(|name| confinement.workspace.join(name))
-        .filter(|path| plan.is_writable(path) && !path.is_symlink());
-    let entries = directories
-        .flat_map(WalkDir::new)
-        .flatten()
-        .filter(|entry| entry.file_type().is_file());
-    let shared = entries.filter_map(|entry| {
-        Some((
-            entry
-                .path()
-                .symlink_metadata()
-                .ok()
-                .filter(|found| found.nlink() > 1)?,
-            entry.into_path(),
-        ))
+    let workspace = UntrustedDir::open_resolved(&confinement.workspace)?;
+    let directories = names.filter(|name| plan.is_writable(&confinement.workspace.join(name)));
+    let entries = directories.flat_map(|name| workspace.walk(name.as_ref(), |_| true));
+    let shared = entries.flatten().filter(|entry| {
+        entry.kind == Kind::File
+            && workspace
+                .metadata(&entry.path)
+                .is_ok_and(|found| found.nlink() > 1)
     });
-    for (found, path) in Vec::<(_, PathBuf)>::from_iter(shared) {
-        let copy = || -> Result<()> {
-            let draft = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
-            fs::copy(&path, draft.path())?;
-            draft.as_file().set_modified(found.modified()?)?;
-            Ok(draft.persist(&path).map(drop)?)
-        };
-        copy().with_context(|| {
-            format!(
-                "cannot part {} from the store that it is linked to",
-                path.display()
-            )
-        })?;
+    for entry in Vec::from_iter(shared) {
+        // Several sandboxes may be at it, so each has a draft of its own.
+        let draft = entry
+            .path
+            .with_file_name(format!(".alp-{:x}", getrandom::u64()?));
+        let copied = workspace.copy_tree(&entry.path, &workspace, &draft);
+        let moved = copied.and_then(|()| workspace.rename(&draft, &workspace, &entry.path));
+        moved
+            .inspect_err(|_| drop(workspace.remove_file(&draft)))
+            .with_context(|| {
+                format!(
+                    "cannot part {} from the store that it is linked to",
+                    confinement.workspace.join(&entry.path).display()
+                )
+            })?;
     }
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! What a caller asks the sandbox to allow, and the mounts that follow from it.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use alp_fs::{Kind, RepoPath, UntrustedDir};
 use alp_model::network::Network;
 use alp_model::scope::WriteScope;
 use alp_model::{Code, Error};
@@ -98,8 +99,7 @@ fn resolved(path: &Path) -> Option<PathBuf> {
 
 /// Whether joining `path` to a directory names something strictly inside it.
 pub(crate) fn stays_inside(path: &Path) -> bool {
-    let mut parts = path.components().peekable();
-    parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)))
+    RepoPath::new(path).is_ok_and(|inside| *inside != *"")
 }
 
 pub(crate) fn hide(plan: &mut SandboxPlan, path: &Path) {
@@ -125,10 +125,14 @@ fn ensure_unmoved(path: &Path, code: Code) -> Result<()> {
     if path.canonicalize().is_ok_and(|real| real == path) {
         return Ok(());
     }
+    Err(moved(path, code))
+}
+
+fn moved(path: &Path, code: Code) -> anyhow::Error {
     let message = format!("{} is gone, or now leads somewhere else", path.display());
-    Err(Error::new(code, message)
+    Error::new(code, message)
         .hint("put it back, then try again")
-        .into())
+        .into()
 }
 
 impl Engine {
@@ -260,24 +264,19 @@ impl Engine {
             .iter()
             .for_each(|path| protect(&mut plan, path));
         if let Some(repository) = repository.filter(|_| !confinement.hide_workspace) {
+            let git = UntrustedDir::open_resolved(&repository.common_dir)?;
             // The sandbox does not see the user's other working trees, so `git worktree prune` would forget them.
-            let others = repository
-                .common_dir
-                .join("worktrees")
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path());
-            others
-                .filter(|path| *path != repository.git_dir)
-                .for_each(|path| protect(&mut plan, &path));
+            for entry in git.entries("worktrees").unwrap_or_default() {
+                let path = repository.common_dir.join(&entry.path);
+                if entry.kind == Kind::Directory && path != repository.git_dir {
+                    plan.protect(&path);
+                }
+            }
             // Git LFS writes there even for `git status`.
             let drafts = repository.common_dir.join("lfs/tmp");
             if !plan.is_writable(&drafts)
-                && drafts.with_file_name("").is_dir()
-                && std::fs::create_dir_all(&drafts).is_ok()
-                && ensure_unmoved(&drafts, Code::WorkspaceNotFound).is_ok()
+                && git.is_dir("lfs")
+                && git.create_dir_all("lfs/tmp").is_ok()
             {
                 plan.mount(drafts, Mount::Temporary);
             }
@@ -356,21 +355,19 @@ impl Engine {
         if confinement.memory.is_empty() {
             return Ok(named.to_owned());
         }
-        let create = |path: &Path| {
-            std::fs::create_dir_all(path)
-                .with_context(|| format!("cannot create {}", path.display()))
-        };
-        create(named)?;
+        let cannot_create = |path: &Path| format!("cannot create {}", path.display());
+        alp_fs::own::create_dir_all(named).with_context(|| cannot_create(named))?;
         let root = named.canonicalize()?;
         plan.mount(&root, Mount::Hidden);
         self.mount_memory(plan, &root, confinement)?;
+        let memory = UntrustedDir::open_resolved(&root)?;
         for grant in &confinement.memory {
-            let mut path = root.clone();
-            for part in &grant.path {
-                path.push(part);
-                create(&path)?;
-                ensure_unmoved(&path, Code::MemoryNotGranted)?;
+            let mut above = grant.path.ancestors();
+            if let Some(link) = above.find(|above| memory.kind(above) == Some(Kind::Link)) {
+                return Err(moved(&root.join(link), Code::MemoryNotGranted));
             }
+            let created = memory.create_dir_all(&grant.path);
+            created.with_context(|| cannot_create(&root.join(&grant.path)))?;
         }
         Ok(root)
     }

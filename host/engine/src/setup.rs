@@ -6,6 +6,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use alp_fs::{Kind, UntrustedDir};
 use alp_plugins::contract::BuildDirectory;
 use alp_sandbox::{Mount, Placeholder, SandboxPlan};
 use alp_settings::StateHome;
@@ -34,6 +35,9 @@ const OUTSIDE_VARIABLES: [&str; 7] = [
 /// No signing key is in reach, and maintenance that is killed with the sandbox leaves its lock behind.
 const GIT_SETTINGS: &str =
     "'commit.gpgsign=false' 'tag.gpgsign=false' 'gc.auto=0' 'maintenance.auto=false'";
+
+const EXCLUDE: &str = "info/exclude";
+const EXCLUDE_BYTES: u64 = 16 << 20;
 
 pub struct SandboxSetup {
     pub plan: SandboxPlan,
@@ -218,26 +222,27 @@ impl SandboxSetup {
         else {
             return Ok(());
         };
+        let work_tree = UntrustedDir::open_resolved(&repository.work_tree)?;
         let mut patterns = Vec::new();
         for path in &confinement.hidden {
             let path = self.plan.outside(path);
             if let Ok(inside) = path.strip_prefix(&repository.work_tree)
-                && path.is_file()
-                && !path.is_symlink()
+                && work_tree.is_file(inside)
             {
                 patterns.extend(alp_workspace::exclusion(inside));
                 self.cover(&path, b"")?;
             }
         }
-        let exclude = repository.common_dir.join("info/exclude");
-        if !patterns.is_empty() && !exclude.exists() {
-            let _ = alp_settings::files::write_atomically(&exclude, "");
+        if patterns.is_empty() {
+            return Ok(());
         }
-        if !patterns.is_empty()
-            && exclude.canonicalize().is_ok_and(|real| real == exclude)
-            && exclude.is_file()
-        {
-            self.cover(&exclude, &[fs::read(&exclude)?, patterns].concat())?;
+        let git = UntrustedDir::open_resolved(&repository.common_dir)?;
+        // A mount needs a file to stand on. Both calls fail where the user has one.
+        let _ = git.create_dir("info");
+        let _ = git.create_new(EXCLUDE, 0o666);
+        if git.is_file(EXCLUDE) {
+            let content = [git.read(EXCLUDE, EXCLUDE_BYTES)?, patterns].concat();
+            self.cover(&repository.common_dir.join(EXCLUDE), &content)?;
         }
         Ok(())
     }
@@ -331,22 +336,21 @@ fn each_match(build: &BuildDirectory, workspace: &Path) -> Vec<BuildDirectory> {
         alp_globs::Pattern::new(&build.path),
         build.path.split('/').count(),
     );
-    let entries = walkdir::WalkDir::new(workspace)
-        .min_depth(depth)
-        .max_depth(depth)
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.file_type().is_dir());
-    let paths = entries.filter_map(|entry| {
-        Some(
-            entry
-                .path()
-                .strip_prefix(workspace)
-                .ok()?
-                .to_str()?
-                .to_owned(),
-        )
-    });
+    let Ok(workspace) = UntrustedDir::open_resolved(workspace) else {
+        return Vec::new();
+    };
+    let mut level = vec![PathBuf::new()];
+    for _ in 0..depth {
+        let entries = level
+            .iter()
+            .flat_map(|path| workspace.entries(path))
+            .flatten();
+        let directories = entries.filter(|entry| entry.kind == Kind::Directory);
+        level = directories.map(|entry| entry.path.to_path_buf()).collect();
+    }
+    let paths = level
+        .iter()
+        .filter_map(|path| Some(path.to_str()?.to_owned()));
     paths
         .filter(|path| pattern.covers(path))
         .map(|path| BuildDirectory {

@@ -6,11 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use alp_fs::UntrustedDir;
 use alp_model::redact;
 use alp_model::text::{path, sha256};
 use alp_sandbox::SandboxPlan;
 use alp_settings::{StateHome, files};
-use alp_workspace::{Guard, Violation, copy_tree, remove_tree};
+use alp_workspace::{Guard, Violation};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +41,15 @@ impl Unmountable {
     }
 }
 
+/// The open directory that holds `path`, and the last name. It fails if a link is on the way.
+fn directory_of(path: &Path) -> std::io::Result<(UntrustedDir, &Path)> {
+    let name = path.file_name().unwrap_or_default();
+    Ok((
+        UntrustedDir::open_resolved(path.with_file_name(""))?,
+        name.as_ref(),
+    ))
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Watch {
     git: Option<Guard>,
@@ -63,19 +73,20 @@ impl Watch {
         executable_places: &[PathBuf],
         quarantine: &Path,
     ) -> Result<Self> {
-        let is_open = |path: &&PathBuf| {
-            let directory = path
-                .ancestors()
-                .skip(1)
-                .find_map(|above| above.canonicalize().ok());
-            directory.is_some_and(|directory| plan.is_writable(&directory))
+        // The user's own links are resolved now, so that any link on the way later is the writer's.
+        let if_open = |path: &PathBuf| {
+            let mut above = path.ancestors().skip(1);
+            let (named, real) =
+                above.find_map(|above| Some((above, above.canonicalize().ok()?)))?;
+            let below = path.strip_prefix(named).ok()?;
+            plan.is_writable(&real).then(|| real.join(below))
         };
         Ok(Self {
             git,
             places: executable_places
                 .iter()
-                .filter(is_open)
-                .filter_map(|path| Unmountable::at(path))
+                .filter_map(if_open)
+                .filter_map(|path| Unmountable::at(&path))
                 .collect(),
             saves: sandboxed.then(|| Saves::follow(plan)).flatten(),
             fence: if sandboxed {
@@ -131,7 +142,10 @@ impl Watch {
         for place in moved {
             let restore = || match place.target == Path::new("") {
                 true => Ok(()),
-                false => std::os::unix::fs::symlink(&place.target, &place.path),
+                false => {
+                    let (directory, name) = directory_of(&place.path)?;
+                    directory.symlink(&place.target, name)
+                }
             };
             if place
                 .path
@@ -206,12 +220,18 @@ impl Watch {
         if path.symlink_metadata().is_err() {
             return Ok(copy);
         }
-        let kept = match (path.read_link(), files::read_text(path, MAX_TEXT_BYTES)) {
-            (Ok(target), _) => fs::write(&copy, format!("a link to {}\n", target.display())),
-            (_, Ok(text)) => fs::write(&copy, &*redact(&text)),
-            _ => copy_tree(path, &copy),
-        };
-        kept.and_then(|()| remove_tree(path))?;
+        let (directory, name) = directory_of(path)?;
+        let quarantine = UntrustedDir::open(&self.quarantine)?;
+        let copy_name = copy.strip_prefix(&self.quarantine)?;
+        let text = directory.read(name, MAX_TEXT_BYTES).map(String::from_utf8);
+        match (directory.read_link(name), text) {
+            (Ok(target), _) => {
+                quarantine.write(copy_name, format!("a link to {}\n", target.display()))?
+            }
+            (_, Ok(Ok(text))) => quarantine.write(copy_name, &*redact(&text))?,
+            _ => directory.copy_tree(name, &quarantine, copy_name)?,
+        }
+        directory.remove_tree(name)?;
         Ok(copy)
     }
 }

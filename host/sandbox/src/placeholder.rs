@@ -1,14 +1,17 @@
 //! A mount point lent in the user's tree, and taken back when the last sandbox is done with it.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+
+use alp_fs::UntrustedDir;
 
 /// Marks a directory as ours, also for a later run if this one is killed.
 const STICKY: u32 = 0o1000;
 
 pub struct Placeholder {
-    path: PathBuf,
+    parent: UntrustedDir,
+    name: PathBuf,
     /// Locked while in use: removing a mount point would pull the mount from other sandboxes.
     directory: File,
 }
@@ -16,16 +19,15 @@ pub struct Placeholder {
 impl Placeholder {
     /// `None` unless `path` is a directory, or can be made one, with no symlink on the way.
     pub fn hold(path: &Path) -> Option<Self> {
-        let parent = path.parent()?;
-        if parent.canonicalize().ok()? != parent {
-            return None;
-        }
-        let _ = DirBuilder::new().mode(0o755 | STICKY).create(path);
-        path.symlink_metadata().ok().filter(fs::Metadata::is_dir)?;
-        let directory = File::open(path).ok()?;
+        let parent = UntrustedDir::open_resolved(path.parent()?).ok()?;
+        let name = PathBuf::from(path.file_name()?);
+        let place = Path::new(&parent.alias()).join(&name);
+        let _ = DirBuilder::new().mode(0o755 | STICKY).create(place);
+        let directory = File::open(parent.open_dir(&name).ok()?.alias()).ok()?;
         directory.try_lock_shared().ok()?;
-        path.exists().then(|| Self {
-            path: path.to_owned(),
+        parent.is_dir(&name).then_some(Self {
+            parent,
+            name,
             directory,
         })
     }
@@ -38,7 +40,7 @@ impl Drop for Placeholder {
             .metadata()
             .is_ok_and(|found| found.mode() & STICKY != 0);
         if ours && self.directory.try_lock().is_ok() {
-            let _ = fs::remove_dir(&self.path);
+            let _ = self.parent.remove_dir(&self.name);
         }
     }
 }

@@ -172,3 +172,18 @@ fn a_bubblewrap_in_the_repository_is_never_the_one_that_runs() {
     gate(&world, "touch made", "test -f made").ok();
     assert!(!world.exists("../escaped"));
 }
+
+#[test]
+fn a_worker_cannot_borrow_another_projects_objects_or_have_alp_remove_its_list() {
+    let world = World::new();
+    let list = world.write(world.outside.join("info/alternates"), "/lender/objects\n");
+    let plant = "echo /other/objects >.git/objects/info/alternates";
+    gate(&world, plant, "true").says("it was moved to");
+    assert!(!world.exists(".git/objects/info/alternates"));
+    let link = format!(
+        "cd .git/objects; rm -r info; ln -s {}/info",
+        world.outside.display()
+    );
+    gate(&world, &link, "true").says("it is still there");
+    assert_eq!(world.read(list), "/lender/objects\n");
+}

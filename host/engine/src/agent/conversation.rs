@@ -1,14 +1,13 @@
 //! The files in which a CLI holds a conversation, kept in the execution's directory for a later one to go on with.
 
-use std::fs;
 use std::path::Path;
 
+use alp_fs::{Kind, UntrustedDir, own};
 use alp_globs::Pattern;
 use alp_model::cost::Dollars;
 use alp_settings::files::write_json;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
 const RECORD: &str = "conversation.json";
 const FILES: &str = "conversation";
@@ -26,29 +25,24 @@ pub struct Conversation {
 
 /// Plain files only: the agent could write these, and a link may lead anywhere.
 fn carry(
-    from: &Path,
-    to: &Path,
+    from: &UntrustedDir,
+    to: &UntrustedDir,
     globs: &[String],
-    by: fn(&Path, &Path) -> std::io::Result<()>,
+    by: impl Fn(&Path) -> std::io::Result<()>,
 ) -> Result<()> {
     let patterns = Vec::from_iter(globs.iter().map(|glob| Pattern::new(glob)));
-    for entry in WalkDir::new(from)
-        .follow_root_links(false)
-        .into_iter()
-        .take(MOST_ENTRIES)
-        .flatten()
-        .filter(|entry| entry.file_type().is_file())
-    {
-        let (inside, target) = (
-            entry.path().strip_prefix(from)?,
-            to.join(entry.path().strip_prefix(from)?),
-        );
-        if patterns.iter().any(|pattern| pattern.covers(inside))
-            && target.symlink_metadata().is_err()
-            && !target.ancestors().any(Path::is_symlink)
+    let entries = from.walk("".as_ref(), |_| true).take(MOST_ENTRIES);
+    for entry in entries.flatten().filter(|entry| entry.kind == Kind::File) {
+        let path: &Path = &entry.path;
+        let is_behind_link = path
+            .ancestors()
+            .any(|above| to.kind(above) == Some(Kind::Link));
+        if patterns.iter().any(|pattern| pattern.covers(path))
+            && to.kind(path).is_none()
+            && !is_behind_link
         {
-            fs::create_dir_all(target.with_file_name(""))?;
-            by(entry.path(), &target)?;
+            to.create_dir_all(path.with_file_name(""))?;
+            by(path)?;
         }
     }
     Ok(())
@@ -66,7 +60,7 @@ impl Conversation {
 
     /// The one that `directory` still has, if it is that runtime's.
     pub fn kept_in(directory: &Path, runtime: &str) -> Option<Self> {
-        let kept: Self = serde_json::from_slice(&fs::read(directory.join(RECORD)).ok()?).ok()?;
+        let kept: Self = serde_json::from_slice(&own::read(directory.join(RECORD)).ok()?).ok()?;
         // The id comes from the agent's output, and becomes an argument.
         let is_plain = !kept.id.starts_with('-')
             && kept.id.len() < 200
@@ -75,17 +69,24 @@ impl Conversation {
     }
 
     pub fn restore(&self, directory: &Path, state: &Path) -> Result<()> {
-        carry(&directory.join(FILES), state, &self.globs, |from, to| {
-            fs::copy(from, to).map(drop)
+        let kept = UntrustedDir::open(directory.join(FILES))?;
+        let state = UntrustedDir::open_resolved(state)?;
+        carry(&kept, &state, &self.globs, |path| {
+            kept.copy_tree(path, &state, path)
         })
     }
 
     /// Call once the agent is dead.
     pub fn keep(&self, state: &Path, directory: &Path) -> Result<()> {
-        let _ = alp_workspace::remove_tree(&directory.join(FILES));
-        carry(state, &directory.join(FILES), &self.globs, |from, to| {
-            fs::rename(from, to)
+        let execution = UntrustedDir::open(directory)?;
+        let _ = execution.remove_tree(FILES);
+        let kept = execution.create_dir_all(FILES)?;
+        let state = UntrustedDir::open_resolved(state)?;
+        carry(&state, &kept, &self.globs, |path| {
+            state.rename(path, &kept, path)
         })?;
+        // With no file, there is nothing to go on with.
+        let _ = execution.remove_dir(FILES);
         write_json(&directory.join(RECORD), self)
     }
 }

@@ -7,7 +7,10 @@ mod system;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
+
+use alp_fs::UntrustedDir;
 
 use crate::{Mount, SandboxPlan};
 
@@ -124,13 +127,16 @@ impl Places {
     }
 }
 
-/// The start of a regular file. Anything else, such as a pipe, gives nothing.
+/// The start of a regular file. Anything else gives nothing: an agent may have left a pipe there.
 fn read_start(path: &Path, bytes: u64) -> String {
-    use std::io::Read;
     let mut start = Vec::new();
-    if path.is_file() {
-        let _ = std::fs::File::open(path).and_then(|file| file.take(bytes).read_to_end(&mut start));
-    }
+    let mut read = || {
+        let real = path.canonicalize()?;
+        let directory = UntrustedDir::open_resolved(real.with_file_name(""))?;
+        let file = directory.open_file(real.file_name().unwrap_or_default())?;
+        file.take(bytes).read_to_end(&mut start)
+    };
+    let _ = read();
     String::from_utf8_lossy(&start).into_owned()
 }
 
