@@ -205,7 +205,11 @@ impl Scanner {
                 Some(inner) => {
                     let head = inner.head().and_then(|head| parse_id(head.as_bytes()));
                     let commit = head.filter(|_| !self.self_contained).unwrap_or(recorded);
-                    let objects = Objects::open(self.store.format, &inner.object_directories())?;
+                    // Open what a worker may have written only if nothing else has the commit.
+                    let objects = match self.snapshots.objects()? {
+                        known if self.self_contained && known.has(commit) => known,
+                        _ => Objects::open(self.store.format, &inner.object_directories())?,
+                    };
                     let tree = objects.commit(commit).ok().map(|commit| commit.tree);
                     if let Some(tree) = tree
                         && !self.launch_repositories.contains(&inner)
