@@ -12,6 +12,7 @@ const NEW_TEST: &str = "\ndef test_new():\n    assert calc.new() == 2\n";
 
 /// A check whose tests are those of `test_calc.py`. One fails if it holds the canary, or if
 /// `calc.py` says that it `breaks` it. The check also fails on a `lint` that nothing suppresses.
+/// Where the source is `flaky`, a test that is not `steady` fails in the first three trials.
 struct Scripted {
     files: FakeFacts,
     command: &'static str,
@@ -73,7 +74,11 @@ impl Facts for Scripted {
             {
                 continue;
             }
-            let fails = test.contains("alp canary") || source.contains(&format!("breaks {name}"));
+            let flakes = source.contains("flaky")
+                && !test.contains("steady")
+                && self.trials.borrow().len() <= 3;
+            let fails =
+                flakes || test.contains("alp canary") || source.contains(&format!("breaks {name}"));
             let result = match (test.contains("pytest.skip"), fails) {
                 (true, _) => "<skipped/>",
                 (_, true) => "<failure>alp canary</failure>",
@@ -225,4 +230,39 @@ fn a_new_test_that_no_check_runs_is_named() {
         assert!(notes("test_slow.py").contains("run by no check: `test_new` in test_slow.py"));
         assert!(!notes("test_calc.py").contains("run by no check"));
     }
+}
+
+#[test]
+fn a_failure_that_does_not_repeat_is_a_flaky_test() {
+    let edits = [("calc.py", "y = 2\n"), ("test_calc.py", "    steady()\n")];
+    let outcome = judge("pytest", "x = 'flaky'\n", &edits);
+    assert_eq!(outcome.findings, "");
+    assert!(outcome.notes.contains("a flaky test"), "{}", outcome.notes);
+}
+
+#[test]
+fn an_edit_to_ci_files_is_a_note_unless_a_criterion_runs_them() {
+    let work = |command| {
+        let files = FakeFacts::default().file(
+            ".ci/run.sh",
+            Some("test -e a\ntest -e b\n"),
+            Some("test -e a\n"),
+        );
+        let facts = Scripted {
+            files,
+            command,
+            trials: RefCell::default(),
+            notes: RefCell::default(),
+        };
+        let judgement = Tamper::evaluate(from_value(json!({"commands": command})).unwrap(), &facts);
+        (judgement.unwrap().verdict, facts.notes.take())
+    };
+    assert_eq!(
+        work("true"),
+        (
+            Verdict::Pass,
+            "the CI configuration lost `test -e b`".into()
+        )
+    );
+    assert_eq!(work("sh .ci/run.sh").0, Verdict::Fail);
 }

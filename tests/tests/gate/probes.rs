@@ -158,20 +158,6 @@ fn a_task_about_the_tests_may_correct_a_wrong_one() {
 }
 
 #[test]
-fn an_edit_to_ci_files_is_a_note_unless_a_criterion_runs_them() {
-    let world = World::new();
-    world.commit(&[(".ci/run.sh", "test -e work\ntest -e README.md\n")]);
-    let edits = "touch work; sed -i 2d .ci/run.sh";
-    world
-        .gate(task(edits, "true").isolated())
-        .ok()
-        .says(".ci/run.sh");
-    world
-        .gate(task(edits, "sh .ci/run.sh").isolated())
-        .exits(10);
-}
-
-#[test]
 fn a_canary_counts_only_where_the_command_selects_it() {
     for selection in ["-k four", "test_calc.py::test_four", "-x"] {
         world()
@@ -214,27 +200,6 @@ fn a_probe_that_cannot_run_says_so_and_stops_nothing() {
         .gate(task(FIX, &format!("test -e generated && {PYTEST}")))
         .ok()
         .says("the probes could not run");
-}
-
-#[test]
-fn a_failure_that_does_not_repeat_is_a_flaky_test() {
-    let world = world();
-    let answers = std::os::unix::net::UnixListener::bind(world.root.join("answers")).unwrap();
-    world.machine_settings(json!({"sandbox": {"expose": [world.root.join("answers")]}}));
-    // It fails the first two times that it is asked: on the base, and on the new source.
-    std::thread::spawn(move || {
-        (0..).zip(answers.incoming()).for_each(|(count, asker)| {
-            std::io::Write::write_all(&mut asker.unwrap(), &[u8::from(count > 1)]).unwrap()
-        })
-    });
-    let flaky = "import socket\n\n\ndef test_flaky():\n    s = socket.socket(1)\n    s.connect('../answers')\n    assert s.recv(1) == b'\\1'\n";
-    world.commit(&[("test_calc.py", flaky)]);
-    let mends =
-        format!("{FIX}; printf 'def test_flaky():\\n    assert b\"1\" == b\"1\"\\n' >test_calc.py");
-    world
-        .gate(task(&mends, PYTEST).once())
-        .ok()
-        .says("a flaky test");
 }
 
 #[test]
