@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alp_model::{Code, Error};
-use alp_sandbox::Mount;
 use alp_workspace::{Checkout, Git, GitCall, Repository};
 use anyhow::Result;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -37,6 +36,7 @@ impl Engine {
         self.show_program(&mut template.plan, &program);
         template.argv.push(program.clone().into());
         let tools = self.tools.clone();
+        let no_places = self.no_places();
         let variables = self.env.variables.clone();
         let runner = Arc::new(move |call: GitCall| {
             if !call.confined {
@@ -45,11 +45,17 @@ impl Engine {
             let mut git = template.clone();
             git.argv.extend(call.arguments);
             git.variables.extend(call.variables);
+            // Git is given these paths as they are spelt, and `~/.local/share` may be a link.
+            let mut links = no_places.clone();
+            for path in call.readable.iter().chain(&call.writable) {
+                links.follow(path);
+            }
+            links.show_in(&mut git.plan, &|_| false);
             for path in call.readable {
                 show(&mut git.plan, &path);
             }
             for path in call.writable {
-                git.plan.mount(path.canonicalize()?, Mount::Writable);
+                git.plan.grant(&path.canonicalize()?);
             }
             (git.cwd, git.stdin) = (call.cwd, call.stdin);
             git.run(&tools, sandboxed)

@@ -75,3 +75,19 @@ fn git_follows_its_settings_through_links_and_includes() {
         "Work\nhttps://forge.example/a\na.log\ngit\n"
     );
 }
+
+#[test]
+fn a_filter_runs_where_the_runs_lie_behind_a_link_and_reads_nothing_unlisted() {
+    let world = World::new();
+    world.write(world.home.join("private"), "made-up");
+    world.write(".gitattributes", "work filter=own\n");
+    let filter = "git config filter.own.clean 'tr a-z A-Z; cat ~/private; true'";
+    world
+        .sh(&format!(
+            "{filter}; git add -A; git commit -qm filter; ln -s ../outside ~/.local"
+        ))
+        .ok();
+    let ran = gate(&world, "echo done >work", "true").ok();
+    let patch = world.read(attempt_directory(&ran).join("diff.patch"));
+    assert!(patch.ends_with("\n+DONE\n"), "{patch}");
+}
