@@ -1,6 +1,7 @@
 //! The user's secrets: which variables hold one, and the values that no log or commit may keep.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use alp_model::redact;
 use alp_sandbox::credentials::without_logins;
@@ -27,6 +28,17 @@ const SECRET_WORDS: [&str; 13] = [
 const SHORTEST_SECRET: usize = 8;
 /// A shorter password of letters alone, such as `postgres`, is a word that honest work also has.
 const SHORTEST_SECRET_WORD: usize = 16;
+/// A variable whose name ends so is about a secret, as `AUTH_URL` is, and its value is none.
+const ABOUT_A_SECRET: [&str; 8] = [
+    "_URL",
+    "_URI",
+    "_ENDPOINT",
+    "_HOST",
+    "_DOMAIN",
+    "_FILE",
+    "_PATH",
+    "_DIR",
+];
 /// A variable with one of these in its name says where packages come from.
 const REGISTRY_WORDS: [&str; 4] = ["INDEX", "REGISTR", "GOPROXY", "PUB_HOSTED_URL"];
 
@@ -111,7 +123,12 @@ impl Engine {
             let Some((name, value)) = name.to_str().zip(value.to_str()) else {
                 continue;
             };
-            if !value.starts_with('/') && looks_secret(name, value) {
+            let is_about = ABOUT_A_SECRET.iter().any(|end| name.ends_with(end));
+            let is_path = value.starts_with('/')
+                && Path::new(value)
+                    .ancestors()
+                    .any(|above| above != "/" && above.exists());
+            if !is_path && looks_secret(if is_about { "" } else { name }, value) {
                 secrets.insert(value.to_owned());
                 secrets.extend(without_logins(value).1);
             }
@@ -150,6 +167,50 @@ impl Engine {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn known_secrets_come_from_variables_and_settings_and_are_no_plain_words() {
+        let home = tempfile::tempdir().unwrap();
+        let npmrc = "//a.example/:_authToken=from-npmrc\n_auth=bWU6ZGVjb2RlZC0x\n";
+        std::fs::write(home.path().join(".npmrc"), npmrc).unwrap();
+        let variables = [
+            ("HOME", home.path().to_str().unwrap()),
+            ("DEPLOY_TOKEN", "from-variable"),
+            ("SIGNING_KEY", "/base64/with+slashes"),
+            ("DATABASE_URL", "postgres://me:from-url1@db/x"),
+            ("AUTH_URL", "https://login.example/"),
+            ("POSTGRES_PASSWORD", "postgres"),
+            ("EDITOR", "some-editor"),
+        ];
+        let env = alp_settings::Environment {
+            variables: variables
+                .iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+            cwd: home.path().to_owned(),
+        };
+        let known = crate::Engine::open(&env, home.path())
+            .unwrap()
+            .known_secrets();
+        let expected = [
+            "postgres://me:from-url1@db/x",
+            "/base64/with+slashes",
+            "bWU6ZGVjb2RlZC0x",
+            "from-variable",
+            "from-npmrc",
+            "decoded-1",
+            "from-url1",
+        ];
+        // The machine's own settings, such as `/etc/pip.conf`, may add to them.
+        assert!(
+            expected
+                .iter()
+                .all(|secret| known.contains(&secret.to_string()))
+        );
+        for plain in ["https://login.example/", "postgres", "some-editor"] {
+            assert!(!known.contains(&plain.to_owned()), "{plain}");
+        }
+    }
+
     #[test]
     fn a_secret_is_known_by_its_name_or_its_value() {
         for (name, value, is_secret) in [

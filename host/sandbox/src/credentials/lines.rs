@@ -3,6 +3,8 @@
 use super::{Cleaner, Format, is_secret_name};
 
 const QUOTES: [char; 2] = ['"', '\''];
+/// These name a public key and a program.
+const PUBLIC_IN_GIT: [&str; 2] = ["signingKey", "askPass"];
 
 /// A line that ends in a backslash goes on in the next.
 fn logical_lines(text: &str) -> Vec<String> {
@@ -38,8 +40,10 @@ fn find_credential(line: &str, format: Format) -> Option<(usize, bool)> {
             .find(|c| !is_name_part(c))
             .map_or(line.len(), |length| start + length);
         let (before, name) = (line[..start].trim_start(), &line[start..end]);
-        // Git's `signingKey` names a public key.
-        let is_public = format == Format::Git && name.eq_ignore_ascii_case("signingkey");
+        let is_public = format == Format::Git
+            && PUBLIC_IN_GIT
+                .iter()
+                .any(|known| name.eq_ignore_ascii_case(known));
         if before.ends_with(['/', '@', '{']) && !before.ends_with(" {")
             || is_public
             || !is_secret_name(name)

@@ -103,6 +103,16 @@ pub fn without_logins(text: &str) -> (String, Vec<String>) {
     (clean, secrets)
 }
 
+/// Whether it only says where to get the credential, as `$TOKEN` and `getenv("TOKEN")` do.
+fn is_computed(value: &str) -> bool {
+    let is_name = |name: &str| {
+        name.bytes()
+            .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+    };
+    let signs = ["${", "$(", "(\"", "('"];
+    value.strip_prefix('$').is_some_and(is_name) || signs.iter().any(|sign| value.contains(sign))
+}
+
 fn is_secret_name(name: &str) -> bool {
     let mut spaced = String::new();
     let mut was_small = false;
@@ -143,7 +153,7 @@ impl Cleaner<'_> {
             .any(|kind| lower.contains(kind));
         let last_word = value.rsplit(' ').next().filter(|_| is_header);
         let secret = last_word.unwrap_or(value);
-        if !secret.is_empty() && !secret.contains("${") {
+        if !secret.is_empty() && !is_computed(secret) {
             self.cleaned.secrets.push(secret.to_owned());
         }
         true

@@ -109,3 +109,15 @@ fn an_issued_token_goes_under_any_name() {
         &[&token],
     );
 }
+
+#[test]
+fn the_way_to_a_credential_is_no_secret() {
+    check(
+        Format::Lines,
+        "password = System.getenv(\"A\")\n",
+        "password = \"\"\n",
+        &[],
+    );
+    let helper = "[credential]\nhelper = \"!echo password=$FORGE_TOKEN\"\n";
+    check(Format::Git, helper, "[credential]\n", &[]);
+}
