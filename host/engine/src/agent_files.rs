@@ -16,6 +16,7 @@ use crate::{AgentSpec, Engine, Runtime};
 /// Where a program called `NAME` keeps its files, and where all agents keep skills.
 const USUAL_PLACES: &str =
     "~/.NAME ~/.config/NAME ~/.cache/NAME ~/.local/share/NAME ~/.local/state/NAME ~/.agents";
+const SCRIPT_ENDINGS: [&str; 5] = ["sh", "py", "js", "mjs", "rb"];
 const FILE_BYTES: u64 = 1 << 20;
 /// A directory of skills or rules often holds links to where the user keeps them.
 const LINK_DEPTH: usize = 2;
@@ -166,11 +167,35 @@ impl Engine {
             places.add(&file);
             places.add_script(&file);
         }
+        // A reviewer's command cannot lie in the workspace. A worker's can, and another worker may have chosen it.
+        if let Some(command) = spec
+            .command
+            .as_ref()
+            .filter(|_| spec.confinement.hide_workspace)
+        {
+            add_command(&mut places, &own, command);
+        }
         let logins = Vec::from_iter(own.logins.iter().flat_map(|login| login.canonicalize()));
         places.show_in(plan, &|path| {
             own.is_hidden(path) || logins.iter().any(|login| login == path)
         });
         Ok(())
+    }
+}
+
+/// The program that `command` starts with, and the script that it is given, as in `python3 ~/review.py`.
+fn add_command(places: &mut Places, own: &AgentFiles, command: &str) {
+    let words = words(command).filter(|word| !word.is_empty());
+    let mut files = words.map(|word| own.file_named_by(word));
+    if let Some(program) = files.next().flatten() {
+        places.add_program(&program);
+    }
+    let is_script = |file: &PathBuf| {
+        file.extension()
+            .is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known))
+    };
+    if let Some(script) = files.next().flatten().filter(is_script) {
+        places.add(&script);
     }
 }
 

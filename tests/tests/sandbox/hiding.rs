@@ -4,7 +4,7 @@ use std::os::unix::net::UnixListener;
 use alp_tests::{RunExt, World, eventually};
 use serde_json::json;
 
-use crate::{claude_task, gate, gate_command};
+use crate::{claude_task, gate, gate_command, task};
 
 #[test]
 fn a_worker_and_a_check_see_only_what_is_listed() {
@@ -90,6 +90,43 @@ fn a_session_in_the_home_directory_sees_its_files_and_not_its_dotfiles() {
         .run()
         .ok();
     assert_eq!(ran.stdout, "in notes\nTest\n");
+}
+
+#[test]
+fn a_reviewers_script_runs_from_wherever_it_lies_and_sees_nothing_beside_it() {
+    let world = World::new();
+    world.write(world.home.join("reviews/other"), "");
+    world.write(
+        world.home.join("reviews/review.sh"),
+        "test -e ~/reviews/other || echo 'REVIEW neat: PASS fine'",
+    );
+    let mut task = task("touch work", "true");
+    let criteria = task["acceptance_criteria"].as_array_mut().unwrap();
+    criteria
+        .push(json!({"id": "neat", "text": "It is neat", "verify": {"guidance": "Look at it"}}));
+    task["stage2"] = json!("auto");
+    task["reviewer"] = json!({"executor": "command", "command": "sh ~/reviews/review.sh"});
+    gate_command(&world, &task).run().ok();
+}
+
+#[test]
+fn a_cli_gets_its_instructions_and_its_key_helper_and_not_its_history() {
+    let mut world = World::new();
+    let settings =
+        json!({"apiKeyHelper": "sh ~/keys/helper.sh", "statusLine": {"command": "~/keys/unused"}});
+    for (file, text) in [
+        (".claude/settings.json", &*settings.to_string()),
+        (".claude/CLAUDE.md", "@style.md\n"),
+        (".claude/style.md", "style\n"),
+        (".claude/history.jsonl", "history\n"),
+        ("keys/helper.sh", "helper\n"),
+        ("keys/unused", "unused\n"),
+    ] {
+        world.write(world.home.join(file), text);
+    }
+    world.agent_does("exec >seen; cd; cat $CLAUDE_CONFIG_DIR/CLAUDE.md .claude/{style.md,history.jsonl,settings.json} keys/*; true");
+    gate_command(&world, &claude_task("true")).run().ok();
+    assert_eq!(world.read("seen"), "@style.md\nstyle\nhelper\n");
 }
 
 #[test]
