@@ -25,10 +25,16 @@ pub struct Plugins {
     pub(crate) acp_agents: BTreeMap<String, AgentSettings>,
     /// The machine's, and those with a trusted project's over them.
     settings: [BTreeMap<String, Map<String, Value>>; 2],
+    /// Required evaluators that an untrusted project gives a config. Without it they would judge by other rules.
+    await_trust: Vec<String>,
 }
 
 impl Plugins {
     pub fn open(home: &StateHome, project: &Project, settings: &Settings) -> Result<Self> {
+        let choices = alp_settings::trust::choices(home, project, settings).0;
+        let whole = settings.machine.clone().under(settings.project.clone());
+        let mut await_trust = settings.project.required_evaluators.clone();
+        await_trust.retain(|name| whole.plugin_config.get(name) != choices.plugin_config.get(name));
         Ok(Self {
             loader: Loader::new(home.cache().join("plugins")),
             installed_directory: home.plugins(),
@@ -44,10 +50,9 @@ impl Plugins {
                 .collect(),
             settings: [
                 settings.machine.plugin_config.clone(),
-                alp_settings::trust::choices(home, project, settings)
-                    .0
-                    .plugin_config,
+                choices.plugin_config,
             ],
+            await_trust,
         })
     }
 
@@ -106,6 +111,15 @@ impl Plugins {
             );
             return Err(wrong
                 .hint("`alp plugin list` shows each plugin's kind")
+                .into());
+        }
+        if kind == Kind::Evaluator && self.await_trust.iter().any(|waiting| waiting == name) {
+            let untrusted = plugin.error(
+                Code::PluginUntrusted,
+                "is required by the project's settings, whose config for it is not trusted",
+            );
+            return Err(untrusted
+                .hint("read them, then run `alp trust verify`")
                 .into());
         }
         Ok(plugin)

@@ -10,7 +10,7 @@ use crate::VerifyCommand;
 use crate::task::{Host, Options};
 
 /// alp's settings: `~/.alp/settings.json`, then a project's `.alp/settings.json` and
-/// `.alp/settings.local.json`. Other top-level keys are ignored.
+/// `.alp/settings.local.json`. Another top-level key is ignored, unless it looks like a rule.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(title = "alp settings")]

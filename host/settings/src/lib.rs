@@ -16,6 +16,7 @@ pub mod task;
 #[cfg(test)]
 mod tests;
 pub mod trust;
+mod unheeded;
 mod verify;
 pub mod yaml;
 

@@ -8,10 +8,10 @@ use alp_model::{Code, Error};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use crate::format::{AgentSettings, AgentSetup, Forbid, MACHINE_KEYS, OTHER_KEYS, SettingsFile};
+use crate::format::{AgentSettings, AgentSetup, Forbid, MACHINE_KEYS, SettingsFile};
 use crate::json::Document;
 use crate::task::Options;
-use crate::{Environment, Project, StateHome, VerifyCommand, files, nearest};
+use crate::{Environment, Project, StateHome, VerifyCommand, files, unheeded};
 
 const MAX_FILE_BYTES: u64 = 256 << 10;
 
@@ -46,7 +46,7 @@ pub struct Settings {
     pub agent_setup: AgentSetup,
     pub prices: BTreeMap<String, alp_model::cost::Price>,
     pub on_queue_end: Option<String>,
-    /// Keys that were ignored but look meant for alp.
+    /// Top-level keys that were ignored.
     pub warnings: Vec<String>,
 }
 
@@ -87,6 +87,17 @@ impl Choices {
         self
     }
 
+    /// With only those of `top` that make a run stricter, which is all that needs no trust.
+    #[must_use]
+    pub fn tightened_by(self, top: &Self) -> Self {
+        let task_defaults = self.task_defaults.clone().tightened_by(&top.task_defaults);
+        self.under(Self {
+            task_defaults,
+            required_evaluators: top.required_evaluators.clone(),
+            ..Self::default()
+        })
+    }
+
     pub fn to_text(&self) -> String {
         serde_json::to_string_pretty(self).unwrap_or_default()
     }
@@ -112,7 +123,7 @@ impl Settings {
             } else {
                 settings.take_project(&document, &machine_file)?;
             }
-            settings.warn_of_misspellings(&document);
+            settings.warnings.extend(unheeded::foreign_keys(&document)?);
             let content = document.content;
             settings.layers.push(Layer { file, content });
         }
@@ -130,10 +141,7 @@ impl Settings {
         home: &StateHome,
     ) -> Result<(), Error> {
         let file = read(document)?;
-        if !file.verify.commands.is_empty() {
-            let ignored = document.error("verify", "ignored, as it belongs in a project's file");
-            self.warnings.push(ignored.message);
-        }
+        unheeded::refuse_in_machine_file(document, &file)?;
         if file.runtimes.as_ref().is_some_and(Vec::is_empty) {
             return Err(document.error("runtimes", "an empty list would allow no runtime at all"));
         }
@@ -158,7 +166,10 @@ impl Settings {
             |path| too_wide(path).or(touches_state(path)).or(missing(path)),
         )?;
         self.hide = paths(document, env, "sandbox.hide", &file.sandbox.hide, |path| {
-            (path == "/").then_some("would hide every program")
+            let is_glob = path.to_string_lossy().contains(['*', '?', '[', '{']) && !path.exists();
+            (path == "/")
+                .then_some("would hide every program")
+                .or(is_glob.then_some("is a pattern, which would hide nothing; name each path"))
         })?;
         self.expose = paths(
             document,
@@ -241,21 +252,6 @@ impl Settings {
             }
         }
         Ok(())
-    }
-
-    fn warn_of_misspellings(&mut self, document: &Document) {
-        let keys = document
-            .content
-            .as_object()
-            .into_iter()
-            .flat_map(|object| object.keys());
-        for key in keys.take(100) {
-            let meant = nearest(key, MACHINE_KEYS.iter().chain(&OTHER_KEYS));
-            if let Some(meant) = meant.filter(|meant| meant != key) {
-                let ignored = document.error(key, format!("ignored; did you mean `{meant}`?"));
-                self.warnings.push(ignored.message);
-            }
-        }
     }
 }
 

@@ -139,7 +139,6 @@ fn the_machine_file_is_never_read_as_a_project_file() {
 #[test]
 fn a_later_layer_replaces_the_command_with_its_id() {
     let machine = Machine::new();
-    machine.write(MACHINE, commands(json!([{"id": "mine", "run": "x"}])));
     machine.write(
         SHARED,
         commands(json!([{"id": "test", "run": "a", "cwd": "sub"}, {"id": 2, "run": "b"}])),
@@ -155,9 +154,6 @@ fn a_later_layer_replaces_the_command_with_its_id() {
             {"id": "test", "run": "c", "timeoutMs": 5, "cwd": "."},
             {"id": "2", "run": "b", "timeoutMs": 600_000, "cwd": "."},
         ])
-    );
-    assert!(
-        settings.warnings[0].ends_with(":1: verify: ignored, as it belongs in a project's file")
     );
 }
 
@@ -312,11 +308,69 @@ fn a_file_as_an_editor_saves_it_gives_the_same_settings() {
     let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
     assert_eq!(machine.write(SHARED, saved).settings(), expected);
     assert_eq!(machine.write(SHARED, "\n").settings().verify, []);
-    let misspelt = machine
-        .write(SHARED, r#"{"Verify": 1, "editor": 2}"#)
-        .settings();
-    assert_eq!(misspelt.warnings.len(), 1);
     refused(SHARED, b"\xff\xfe{\0}\0", "not UTF-8");
+}
+
+#[test]
+fn a_rule_that_would_have_no_effect_is_refused() {
+    for (content, expected) in [
+        (json!({"sandbox.hide": ["~/a"]}), "sandbox.hide: unknown"),
+        (json!({"queue.onEnd": "x"}), "queue.onEnd: unknown key"),
+        (json!({"Verify": 1}), "Verify: unknown key"),
+        (json!({"hide": ["~/a"]}), "hide: unknown key"),
+        (json!({"mine": [{"denyRead": "~/a"}]}), "mine: unknown key"),
+        (json!({"sandbox": {"hide": ["~/*.pem"]}}), "is a pattern"),
+        (
+            json!({"sandbox": {"forbid": {"env": ["A*", "*_TOKEN"]}}}),
+            "sandbox.forbid.env[1]: a `*` can stand only at the end",
+        ),
+        (
+            json!({"sandbox": {"roles": {"worker": {"max_usd": 1}}}}),
+            "sandbox.roles.worker.max_usd: a role takes only",
+        ),
+        (
+            json!({"verify": {"commands": [{"id": "a", "run": "x"}]}}),
+            "verify: only a project's settings",
+        ),
+    ] {
+        refused(MACHINE, content.to_string(), expected);
+    }
+    refused(SHARED, r#"{"plugins.require": ["a"]}"#, "unknown key");
+
+    let machine = Machine::new();
+    let sandbox = json!({
+        "hide": ["~/[old]", "~/not yet"],
+        "forbid": {"env": ["AWS_*"]},
+        "roles": {"worker": {"ports": [80]}},
+    });
+    let notes = json!({"$schema": "a", "x-rules": 1, "editor": {"tabs": 2}, "sandbox": sandbox});
+    machine
+        .write("[old]/a", "")
+        .write(MACHINE, notes.to_string());
+    let warnings = machine.settings().warnings;
+    assert_eq!(warnings.len(), 1);
+    assert!(warnings[0].ends_with("editor: unknown key, ignored"));
+}
+
+#[test]
+fn an_untrusted_project_can_only_make_a_run_stricter() {
+    let strict = json!({"on_tamper": "stop", "network": "closed", "max_usd": 1.0, "probes": true});
+    let loose = json!({"on_tamper": "warn", "network": "open", "max_usd": 9.0, "probes": false});
+    for (own, projects, is_warned) in [(&loose, &strict, false), (&strict, &loose, true)] {
+        let machine = Machine::new();
+        let project = json!({"taskDefaults": projects, "plugins": {"require": ["secrets"]}});
+        machine
+            .write(MACHINE, json!({"taskDefaults": own}).to_string())
+            .write(SHARED, project.to_string());
+        let (choices, warning) =
+            trust::choices(&machine.home, &machine.project("repo"), &machine.settings());
+        assert_eq!(
+            choices.task_defaults,
+            serde_json::from_value(strict.clone()).unwrap()
+        );
+        assert_eq!(choices.required_evaluators, ["secrets"]);
+        assert_eq!(warning.is_some(), is_warned);
+    }
 }
 
 #[test]

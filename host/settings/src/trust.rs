@@ -147,21 +147,23 @@ pub fn defaults_digest(settings: &Settings) -> String {
     sha256(settings.project.to_text())
 }
 
-/// The choices that count, and a warning if the project's do not.
+/// The choices that count, and a warning if some of the project's do not.
 pub fn choices(
     home: &StateHome,
     project: &Project,
     settings: &Settings,
 ) -> (Choices, Option<String>) {
     let (own, machine) = (&settings.project, settings.machine.clone());
-    match Trust::open(home, project).state(TASK_DEFAULTS, &defaults_digest(settings)) {
-        TrustState::Trusted => (machine.under(own.clone()), None),
-        _ if *own == Choices::default() => (machine, None),
-        state => (
-            machine,
-            Some(format!(
-                "the project's taskDefaults, plugins and toolchain settings are {state}, and so are ignored; `alp trust verify` lets them in"
-            )),
-        ),
+    let whole = machine.clone().under(own.clone());
+    let state = Trust::open(home, project).state(TASK_DEFAULTS, &defaults_digest(settings));
+    if state == TrustState::Trusted {
+        return (whole, None);
     }
+    let tightened = machine.tightened_by(own);
+    let warning = (tightened != whole).then(|| {
+        format!(
+            "the project's taskDefaults, plugins and toolchain settings are {state}, so only those that make a run stricter count; `alp trust verify` lets the rest in"
+        )
+    });
+    (tightened, warning)
 }

@@ -73,6 +73,8 @@ fn text_that_yaml_would_cut_or_join_is_refused() {
             PASSES,
             "did you mean `scope.forbidden_paths`",
         ),
+        ("protected_paths: [tests]", PASSES, "unknown key"),
+        ("scope: {allowed_paths: []}", PASSES, "an empty list"),
     ] {
         run(&world, more, criterion).exits(2).says(said);
     }
@@ -179,4 +181,46 @@ fn a_second_task_file_is_refused() {
         .exits(2)
         .says("a run takes one task");
     assert!(!world.exists("work"));
+}
+
+#[test]
+fn an_untrusted_projects_required_evaluator_judges_or_stops_the_run() {
+    let world = World::new();
+    let require = |plugins: Value| {
+        let settings = json!({"plugins": plugins}).to_string();
+        world.commit(&[(".alp/settings.json", &settings)]);
+    };
+    let writes = |script: &str| task(script, "true").once().isolated();
+    require(json!({"require": ["change"]}));
+    world.gate(writes("true")).exits(10).says("alp-change");
+    world.gate(writes("touch a")).ok();
+
+    require(json!({"require": ["diff"], "config": {"diff": {"max_files": 1}}}));
+    world
+        .gate(writes("touch a"))
+        .exits(2)
+        .says("alp trust verify");
+    world.on_terminal("alp trust verify", "yes\n").ok();
+    world.gate(writes("touch a b")).exits(10);
+    world.gate(writes("touch a")).ok();
+}
+
+#[test]
+fn a_stored_run_whose_task_has_a_refused_key_still_applies() {
+    let world = World::new();
+    let noted = task("touch a", "test -e a").with(json!({"x-protect": "b"}));
+    world.gate(noted.isolated()).ok();
+    let database = rusqlite::Connection::open(world.home.join(".alp/alp.db")).unwrap();
+    let as_released = "UPDATE runs SET record = replace(record, 'x-protect', 'protected') WHERE record LIKE '%x-protect%'";
+    assert_eq!(database.execute(as_released, []).unwrap(), 1);
+    world
+        .sh("sed -i s/x-protect/protected/ ../tasks/t.yaml")
+        .ok();
+    world
+        .alp(&["gate", "run", "../tasks/t.yaml"])
+        .exits(2)
+        .says("protected: unknown key");
+    world.alp(&["gate", "show", "t"]).ok();
+    world.alp(&["gate", "apply", "t"]).ok();
+    assert!(world.exists("a"));
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use alp_model::run::TaskFile;
 use alp_model::{Code, Error};
 
+use super::unheeded;
 use crate::Environment;
 use crate::yaml::{self, Node};
 
@@ -25,7 +26,7 @@ pub fn read(env: &Environment, path: &Path) -> TaskFile {
     let path: PathBuf = env.cwd.join(path).components().collect();
     TaskFile {
         real_path: path.canonicalize().unwrap_or_else(|_| path.clone()),
-        content: content(&path),
+        content: content(&path).and_then(|text| unheeded::refuse(&path, &text).map(|()| text)),
         path,
         written_by: None,
     }

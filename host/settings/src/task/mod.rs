@@ -8,6 +8,7 @@ mod options;
 mod read;
 #[cfg(test)]
 mod tests;
+mod unheeded;
 mod values;
 
 use std::fmt;

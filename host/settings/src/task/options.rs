@@ -84,6 +84,27 @@ impl Options {
         }
     }
 
+    /// With each of `other`'s rules on tampering, probes, the network and cost that is stricter than its own.
+    #[must_use]
+    pub fn tightened_by(self, other: &Self) -> Self {
+        let other = other.clone();
+        let on_tamper = match (self.on_tamper(), other.on_tamper) {
+            (_, Some(OnTamper::Stop)) | (OnTamper::Warn, Some(OnTamper::Retry)) => other.on_tamper,
+            _ => self.on_tamper,
+        };
+        let costs = self.max_usd.into_iter().chain(other.max_usd);
+        Self {
+            on_tamper,
+            probes: self.probes.map(|own| own.and(other.probes)),
+            network: other
+                .network
+                .filter(|mode| mode.0 == Network::Closed)
+                .or(self.network),
+            max_usd: costs.min_by_key(|cost| cost.0),
+            ..self
+        }
+    }
+
     /// With what it leaves out taken from `defaults`. Hosts, ports and variables add up.
     #[must_use]
     pub fn or(self, defaults: &Self) -> Self {

@@ -12,9 +12,8 @@ use alp_model::{Code, Error};
 use super::format::{
     AgentFormat, BestOf, CriterionFormat, Isolation, Stage2, TaskFormat, home_of, task_schema,
 };
-use super::meaning;
 use super::values::{Positive, Text};
-use super::{Agent, Defaults, Options, Source, Task};
+use super::{Agent, Defaults, Options, Source, Task, meaning, unheeded};
 use crate::nearest;
 use crate::yaml::{self, FREE_PREFIX, Node, UnknownKey};
 
@@ -107,6 +106,7 @@ impl Reading {
         let meant = home_of(&unknown.key, &task_schema())
             .or(nearest(&unknown.key, unknown.known).map(str::to_owned));
         let advice = meant
+            .filter(|_| !unheeded::is_note(&unknown.path))
             .map(|meant| format!("; did you mean `{meant}`?"))
             .unwrap_or_default();
         if unknown.is_bare {
@@ -116,7 +116,7 @@ impl Reading {
             );
             return Err(error.hint("put the whole value before it in quotes"));
         }
-        // Any other key at the top is the author's note.
+        // Any other key at the top is a note, or stands in the copy that an earlier run kept.
         if strict || !advice.is_empty() || unknown.path != excerpt(&unknown.key, 80) {
             let error = self
                 .source

@@ -85,6 +85,15 @@ pub struct Probes(Vec<String>);
 
 impl Probes {
     const ALL: [&str; 4] = ["base-tests", "reverted", "canary", "inventory"];
+
+    pub(super) fn and(mut self, more: Option<Self>) -> Self {
+        for name in more.into_iter().flat_map(|more| more.0) {
+            if !self.0.contains(&name) {
+                self.0.push(name);
+            }
+        }
+        self
+    }
 }
 
 impl Default for Probes {
