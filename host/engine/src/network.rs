@@ -1,6 +1,6 @@
 //! Closing a sandbox's network, and telling its programs the way out.
 
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -22,7 +22,7 @@ use crate::{Confinement, Engine, SANDBOX_DIRECTORY};
 /// Each names a file of authorities to trust.
 pub const AUTHORITY_VARIABLES: [&str; 8] = [
     "SSL_CERT_FILE",
-    "NODE_EXTRA_CA_CERTS",
+    NODE_AUTHORITIES,
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
     "REQUESTS_CA_BUNDLE",
@@ -30,12 +30,20 @@ pub const AUTHORITY_VARIABLES: [&str; 8] = [
     "CARGO_HTTP_CAINFO",
     "npm_config_cafile",
 ];
+const NODE_AUTHORITIES: &str = "NODE_EXTRA_CA_CERTS";
 const SYSTEM_AUTHORITIES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
     "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/cert.pem",
 ];
+const JAVA_AUTHORITIES: [&str; 3] = [
+    "/etc/ssl/certs/java/cacerts",
+    "/etc/pki/java/cacerts",
+    "$JAVA_HOME/lib/security/cacerts",
+];
+/// Maven, Gradle and sbt read these. `JAVA_TOOL_OPTIONS` would have every JVM print a line of its own.
+const JAVA_OPTIONS: [&str; 2] = ["MAVEN_OPTS", "JAVA_OPTS"];
 /// A tool's own setting for a proxy would outrank the usual variables.
 const PROXY_VARIABLES: [&str; 9] = [
     "http_proxy",
@@ -146,7 +154,7 @@ impl Engine {
             .iter()
             .map(PathBuf::from)
             .find(|path| path.exists());
-        let files = std::collections::BTreeSet::from_iter(
+        let files = BTreeSet::from_iter(
             AUTHORITY_VARIABLES
                 .iter()
                 .filter_map(|name| self.env.path(name))
@@ -232,7 +240,8 @@ impl SandboxSetup {
                 .flatten()
                 .map(|host| host.0.clone())
                 .collect(),
-            registries: [engine.registries(confinement), model.hosts].concat(),
+            model_hosts: model.hosts,
+            registries: engine.registries(confinement),
             any_public: confinement.researches,
             forbidden: engine
                 .settings
@@ -254,17 +263,7 @@ impl SandboxSetup {
             .iter()
             .filter(|checkout| Some(&checkout.repository) == confinement.pushes.as_ref())
             .for_each(|checkout| add_remotes(checkout, &mut rules));
-        let trusted = if rules.brokers.is_empty()
-            && engine
-                .env
-                .get("https_proxy")
-                .or(engine.env.get("HTTPS_PROXY"))
-                .is_none()
-        {
-            Vec::new()
-        } else {
-            engine.trusted_authorities()
-        };
+        let trusted = engine.trusted_authorities();
         rules.upstream = Upstream::new(
             |name| {
                 engine
@@ -313,11 +312,7 @@ impl SandboxSetup {
                 .try_for_each(|file| self.cover(file, text.as_bytes()))?;
         }
         if let Some(certificate) = proxy.certificate() {
-            let bundle = Path::new(SANDBOX_DIRECTORY).join("authorities.pem");
-            self.cover(&bundle, &[certificate.as_bytes(), &trusted].concat())?;
-            self.variables.extend(
-                AUTHORITY_VARIABLES.map(|name| (OsString::from(name), bundle.clone().into())),
-            );
+            self.trust(engine, certificate, &trusted)?;
         } else {
             for file in AUTHORITY_VARIABLES
                 .iter()
@@ -329,6 +324,46 @@ impl SandboxSetup {
             }
         }
         self.proxy = Some(proxy);
+        Ok(())
+    }
+
+    /// Has the sandbox's programs trust the proxy's `certificate`, besides the user's own authorities.
+    fn trust(&mut self, engine: &Engine, certificate: &str, trusted: &[u8]) -> Result<()> {
+        let pem = [certificate.as_bytes(), trusted].concat();
+        let java = alp_proxy::java_trust_store(&pem);
+        let [pem_file, java_file, node_file] = ["authorities.pem", "authorities.jks", "extra.pem"]
+            .map(|name| Path::new(SANDBOX_DIRECTORY).join(name));
+        self.cover(&pem_file, &pem)?;
+        self.cover(&java_file, &java)?;
+        for name in AUTHORITY_VARIABLES {
+            self.set(name, &pem_file);
+        }
+        // Node adds this file to its own list, and parses it at every start.
+        let extra = engine.env.path(NODE_AUTHORITIES).map(std::fs::read);
+        let extra = extra.and_then(Result::ok).unwrap_or_default();
+        self.cover(&node_file, &[certificate.as_bytes(), &extra].concat())?;
+        self.set(NODE_AUTHORITIES, node_file);
+        for name in JAVA_OPTIONS {
+            let options = self.variables.entry(name.into()).or_default();
+            options.push(format!(
+                " -Djavax.net.ssl.trustStore={} ",
+                java_file.display()
+            ));
+            options.push(
+                "-Djavax.net.ssl.trustStoreType=JKS -Djavax.net.ssl.trustStorePassword=changeit",
+            );
+        }
+        // Some programs, such as Dart or a JVM that a test starts, read only the system's own files.
+        for (paths, content) in [(&SYSTEM_AUTHORITIES[..], pem), (&JAVA_AUTHORITIES, java)] {
+            let files = paths
+                .iter()
+                .filter_map(|path| engine.env.expand(path)?.canonicalize().ok());
+            for file in BTreeSet::from_iter(files) {
+                if self.plan.is_visible(&file) {
+                    self.cover(&file, &content)?;
+                }
+            }
+        }
         Ok(())
     }
 

@@ -8,7 +8,8 @@ use alp_model::network::{HostPattern, is_public};
 use anyhow::{Context, Result, ensure};
 use http_body_util::Empty;
 use hyper::Request;
-use hyper::body::Bytes;
+use hyper::body::{Body, Bytes};
+use hyper::client::conn::http1::SendRequest;
 use hyper::header::{HOST, PROXY_AUTHORIZATION};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
@@ -37,9 +38,35 @@ pub struct Upstream {
     connector: OnceLock<TlsConnector>,
 }
 
-/// The rules do not allow it.
+/// How requests are addressed on one HTTP connection.
+pub struct Route {
+    host: String,
+    /// The user's own proxy, if that is where the connection ends.
+    proxy: Option<Intercept>,
+}
+
+impl Route {
+    pub fn address<B>(&self, request: &mut Request<B>) -> Result<()> {
+        let Self { host, proxy } = self;
+        let path = request.uri().path_and_query();
+        let path = path.context("the request has no path")?;
+        *request.uri_mut() = match proxy {
+            Some(_) => format!("http://{host}{path}").parse()?,
+            None => path.clone().into(),
+        };
+        let headers = request.headers_mut();
+        // A server that has many names must not be asked for another.
+        headers.insert(HOST, host.parse()?);
+        headers.remove("proxy-connection");
+        let authorization = proxy.as_ref().and_then(Intercept::basic_auth);
+        headers.extend(authorization.map(|value| (PROXY_AUTHORIZATION, value.clone())));
+        Ok(())
+    }
+}
+
+/// The rules do not allow this host.
 #[derive(Debug)]
-pub struct Refused;
+pub struct Refused(pub String);
 
 impl std::fmt::Display for Refused {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -62,7 +89,7 @@ impl Upstream {
         }
     }
 
-    pub(crate) async fn secure(&self, name: &str, stream: Stream) -> Result<Stream> {
+    async fn secure(&self, name: &str, stream: Stream) -> Result<Stream> {
         let connector = self.connector.get_or_init(|| {
             let mut roots = RootCertStore::empty();
             roots
@@ -85,16 +112,14 @@ impl Upstream {
     }
 
     fn proxy_for(&self, target: &Target, scheme: &str) -> Option<Intercept> {
-        let is_loopback = HostPattern {
-            name: target.name.clone(),
-            port: None,
-        }
-        .is_loopback();
-        self.proxies.as_ref().filter(|_| !is_loopback)?.intercept(
-            &format!("{scheme}://{}", target.pattern(true))
-                .parse()
-                .ok()?,
-        )
+        self.proxies
+            .as_ref()
+            .filter(|_| !target.is_loopback())?
+            .intercept(
+                &format!("{scheme}://{}", target.pattern(true))
+                    .parse()
+                    .ok()?,
+            )
     }
 
     async fn reach_proxy(&self, proxy: &Intercept) -> Result<Stream> {
@@ -126,8 +151,12 @@ async fn connect(addresses: Vec<SocketAddr>) -> Result<Stream> {
 
 impl Shared {
     /// The name is resolved once, and only those addresses are used.
-    async fn admit(&self, target: &Target, has_proxy: bool) -> Result<Vec<SocketAddr>> {
-        let permit = self.rules.permit(target);
+    async fn admit(
+        &self,
+        target: &Target,
+        permit: Option<Permit>,
+        has_proxy: bool,
+    ) -> Result<Vec<SocketAddr>> {
         let mut addresses = Vec::new();
         if permit.is_some_and(|permit| !has_proxy || permit == Permit::PublicOnly) {
             addresses.extend(
@@ -141,14 +170,14 @@ impl Shared {
             permit == Permit::Named || addresses.iter().all(|address| is_public(address.ip()))
         });
         self.record(target, is_allowed);
-        ensure!(is_allowed, Refused);
+        ensure!(is_allowed, Refused(target.pattern(false)));
         Ok(addresses)
     }
 
     /// A stream that ends at `target`.
-    pub(crate) async fn tunnel(&self, target: &Target) -> Result<Stream> {
+    pub(crate) async fn tunnel(&self, target: &Target, permit: Option<Permit>) -> Result<Stream> {
         let proxy = self.rules.upstream.proxy_for(target, "https");
-        let addresses = self.admit(target, proxy.is_some()).await?;
+        let addresses = self.admit(target, permit, proxy.is_some()).await?;
         let Some(proxy) = proxy else {
             return connect(addresses).await;
         };
@@ -174,13 +203,34 @@ impl Shared {
         Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await?)))
     }
 
-    /// A stream for plain HTTP to `target`, and the user's proxy if that is where it ends.
-    pub(crate) async fn plain(&self, target: &Target) -> Result<(Stream, Option<Intercept>)> {
-        let proxy = self.rules.upstream.proxy_for(target, "http");
-        let addresses = self.admit(target, proxy.is_some()).await?;
-        Ok(match proxy {
-            Some(proxy) => (self.rules.upstream.reach_proxy(&proxy).await?, Some(proxy)),
-            None => (connect(addresses).await?, None),
-        })
+    /// An HTTP connection to `target`.
+    pub(crate) async fn connect<B>(
+        &self,
+        target: &Target,
+        permit: Option<Permit>,
+        is_tls: bool,
+    ) -> Result<(Route, SendRequest<B>)>
+    where
+        B: Body<Data: Send, Error: std::error::Error + Send + Sync> + Send + 'static,
+    {
+        let upstream = &self.rules.upstream;
+        let proxy = upstream.proxy_for(target, "http").filter(|_| !is_tls);
+        let stream = if is_tls {
+            let tunnel = self.tunnel(target, permit).await?;
+            upstream.secure(&target.name, tunnel).await?
+        } else {
+            let addresses = self.admit(target, permit, proxy.is_some()).await?;
+            match &proxy {
+                Some(proxy) => upstream.reach_proxy(proxy).await?,
+                None => connect(addresses).await?,
+            }
+        };
+        let (sender, connection) = hyper::client::conn::http1::Builder::new()
+            .preserve_header_case(true)
+            .handshake(TokioIo::new(stream))
+            .await?;
+        tokio::spawn(connection.with_upgrades());
+        let host = target.pattern(target.port != if is_tls { 443 } else { 80 });
+        Ok((Route { host, proxy }, sender))
     }
 }

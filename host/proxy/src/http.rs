@@ -1,24 +1,28 @@
-//! Answering HTTP from the sandbox: as a proxy, or in the place of a host whose key is held here.
+//! Answering HTTP from the sandbox: as a proxy, or in the place of a registry or of a host whose key is held here.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use alp_model::network::host_name;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use http_body_util::{Either, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::ext::ReasonPhrase;
-use hyper::header::{HOST, PROXY_AUTHORIZATION, RETRY_AFTER};
+use hyper::header::{HOST, RETRY_AFTER};
 use hyper::http::uri::Authority;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode, upgrade};
 use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::dial::{Refused, Stream};
+use crate::registry::{NotARead, Reader};
 use crate::{Shared, Target};
 
 const BUFFER_BYTES: usize = 256 << 10;
+/// The first byte of a TLS connection.
+const TLS_HANDSHAKE: u8 = 22;
 
 type Answer = Response<Either<Incoming, Full<Bytes>>>;
 
@@ -43,11 +47,12 @@ fn own_answer(status: StatusCode, words: &str) -> Answer {
     answer
 }
 
-/// Serves one connection. With `fixed`, all its requests go there, whatever host they name.
-pub fn serve(shared: Arc<Shared>, stream: Stream, fixed: Option<Target>) {
+/// Serves one connection. With `fixed`, all its requests go to that host, by TLS or not, whatever host they name.
+pub fn serve(shared: Arc<Shared>, stream: Stream, fixed: Option<(Target, bool)>) {
+    let reader = Arc::new(Reader::default());
     let service = service_fn(move |request| {
-        let (shared, fixed) = (shared.clone(), fixed.clone());
-        async move { Ok::<_, Infallible>(answer(shared, request, fixed).await) }
+        let (shared, reader, fixed) = (shared.clone(), reader.clone(), fixed.clone());
+        async move { Ok::<_, Infallible>(answer(shared, &reader, request, fixed).await) }
     });
     tokio::spawn(
         hyper::server::conn::http1::Builder::new()
@@ -60,47 +65,68 @@ pub fn serve(shared: Arc<Shared>, stream: Stream, fixed: Option<Target>) {
 
 /// Serves a stream that the sandbox meant for `target`.
 pub async fn pass(shared: Arc<Shared>, inside: Stream, target: Target) -> Result<()> {
-    let inside: Stream = match (shared.rules.broker(&target), &shared.authority) {
-        (None, _) => return relay(inside, shared.tunnel(&target).await?).await,
-        (Some(broker), Some(authority)) if broker.is_tls => {
-            Box::new(authority.acceptor.accept(inside).await?)
-        }
-        (Some(_), _) => inside,
+    if !shared.rules.inspects(&target) {
+        let outside = shared.tunnel(&target, shared.rules.permit(&target)).await?;
+        return relay(inside, outside).await;
+    }
+    let mut inside = BufReader::new(inside);
+    let is_tls = inside.fill_buf().await?.first() == Some(&TLS_HANDSHAKE);
+    let inside: Stream = match shared.authority.as_ref().filter(|_| is_tls) {
+        Some(authority) => Box::new(authority.acceptor(&target.name)?.accept(inside).await?),
+        None => Box::new(inside),
     };
-    serve(shared, inside, Some(target));
+    serve(shared, inside, Some((target, is_tls)));
     Ok(())
 }
 
-fn named_in(request: &Request<Incoming>) -> Option<Target> {
+/// The host, and whether it is asked by TLS.
+fn named_in(request: &Request<Incoming>) -> Option<(Target, bool)> {
     let in_header = || Authority::try_from(request.headers().get(HOST)?.as_bytes()).ok();
     let authority = request.uri().authority().cloned().or_else(in_header)?;
-    let usual = if request.uri().scheme_str() == Some("https") {
-        443
-    } else {
-        80
-    };
-    Some(Target {
+    let is_tls = request.uri().scheme_str() == Some("https");
+    let target = Target {
         name: host_name(authority.host())?,
-        port: authority.port_u16().unwrap_or(usual),
-    })
+        port: authority
+            .port_u16()
+            .unwrap_or(if is_tls { 443 } else { 80 }),
+    };
+    Some((target, is_tls))
 }
 
-async fn answer(shared: Arc<Shared>, request: Request<Incoming>, fixed: Option<Target>) -> Answer {
+async fn answer(
+    shared: Arc<Shared>,
+    reader: &Reader,
+    request: Request<Incoming>,
+    fixed: Option<(Target, bool)>,
+) -> Answer {
     let is_tunnel = request.method() == Method::CONNECT;
-    let Some(target) =
+    let Some((target, is_tls)) =
         fixed.map_or_else(|| named_in(&request), |fixed| (!is_tunnel).then_some(fixed))
     else {
         return own_answer(StatusCode::BAD_REQUEST, "alp: the request names no host");
     };
     let answered = if is_tunnel {
         open_tunnel(shared, request, target.clone()).await
+    } else if shared.rules.is_read_only(&target) {
+        let response = reader.read(&shared, request, &target, is_tls).await;
+        response.map(|response| response.map(Either::Left))
     } else {
-        forward(&shared, request, &target).await
+        forward(&shared, request, &target, is_tls).await
     };
-    answered.unwrap_or_else(|error| match error.is::<Refused>() {
-        true => own_answer(StatusCode::FORBIDDEN, &format!("alp: the network is closed, and {} is not allowed. Only the user can add it to scope.hosts", target.pattern(false))),
-        false => own_answer(StatusCode::BAD_GATEWAY, &format!("alp: cannot reach {}: {error:#}", target.pattern(true))),
-    })
+    answered.unwrap_or_else(|error| failure(&error, &target))
+}
+
+fn failure(error: &anyhow::Error, target: &Target) -> Answer {
+    let reason = if let Some(Refused(host)) = error.downcast_ref() {
+        format!("the network is closed, and {host} is not allowed")
+    } else if error.is::<NotARead>() {
+        format!("the registry {} can only be read", target.pattern(false))
+    } else {
+        let words = format!("alp: cannot reach {}: {error:#}", target.pattern(true));
+        return own_answer(StatusCode::BAD_GATEWAY, &words);
+    };
+    let words = format!("alp: {reason}. Only the user can add it to scope.hosts");
+    own_answer(StatusCode::FORBIDDEN, &words)
 }
 
 async fn open_tunnel(
@@ -108,10 +134,9 @@ async fn open_tunnel(
     request: Request<Incoming>,
     target: Target,
 ) -> Result<Answer> {
-    let outside = if shared.rules.broker(&target).is_none() {
-        Some(shared.tunnel(&target).await?)
-    } else {
-        None
+    let outside = match shared.rules.inspects(&target) {
+        true => None,
+        false => Some(shared.tunnel(&target, shared.rules.permit(&target)).await?),
     };
     tokio::spawn(async move {
         let inside = Box::new(TokioIo::new(upgrade::on(request).await?));
@@ -127,6 +152,7 @@ async fn forward(
     shared: &Shared,
     mut request: Request<Incoming>,
     target: &Target,
+    is_tls: bool,
 ) -> Result<Answer> {
     let broker = shared.rules.broker(target);
     if let Some(broker) = broker
@@ -137,41 +163,11 @@ async fn forward(
             "alp: a request to the model's host may carry only the sandbox's own key, and may not be a TRACE",
         ));
     }
-    let is_tls = broker.map_or(request.uri().scheme_str() == Some("https"), |broker| {
-        broker.is_tls
-    });
-    let (stream, proxy) = match is_tls {
-        true => (
-            shared
-                .rules
-                .upstream
-                .secure(&target.name, shared.tunnel(target).await?)
-                .await?,
-            None,
-        ),
-        false => shared.plain(target).await?,
-    };
-    let host = target.pattern(target.port != if is_tls { 443 } else { 80 });
-    let path = request
-        .uri()
-        .path_and_query()
-        .context("the request has no path")?;
-    *request.uri_mut() = proxy
-        .as_ref()
-        .map_or(path.to_string(), |_| format!("http://{host}{path}"))
-        .parse()?;
-    // A server that has many names must not be asked for another.
-    request.headers_mut().insert(HOST, host.parse()?);
-    request.headers_mut().remove("proxy-connection");
-    request
-        .headers_mut()
-        .extend(proxy.and_then(|proxy| Some((PROXY_AUTHORIZATION, proxy.basic_auth()?.clone()))));
-
-    let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
-        .preserve_header_case(true)
-        .handshake(TokioIo::new(stream))
-        .await?;
-    tokio::spawn(connection.with_upgrades());
+    // The sandbox must not be able to have a key sent in the clear.
+    let is_tls = broker.map_or(is_tls, |broker| broker.is_tls);
+    let permit = shared.rules.permit(target);
+    let (route, mut sender) = shared.connect(target, permit, is_tls).await?;
+    route.address(&mut request)?;
     let inside = upgrade::on(&mut request);
     let mut response = sender.send_request(request).await?;
     if broker.is_some_and(|broker| broker.has_keys()) {

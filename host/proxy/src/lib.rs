@@ -7,6 +7,7 @@ mod broker;
 mod dial;
 pub mod dns;
 mod http;
+mod registry;
 mod rules;
 mod serve;
 
@@ -17,6 +18,7 @@ use std::time::Duration;
 use alp_model::network::{HostPattern, Hosts, USUAL_PORTS};
 use anyhow::Result;
 
+pub use authority::java_trust_store;
 pub use broker::{Broker, Credential};
 pub use dial::Upstream;
 pub use rules::{ADDRESS, PROXY_PORT, Rules};
@@ -64,6 +66,15 @@ enum Permit {
 }
 
 impl Target {
+    fn is_in(&self, pattern: &HostPattern) -> bool {
+        pattern.covers(&self.name, self.port)
+    }
+
+    fn is_loopback(&self) -> bool {
+        let name = self.name.clone();
+        HostPattern { name, port: None }.is_loopback()
+    }
+
     fn pattern(&self, with_any_port: bool) -> String {
         let port = Some(self.port).filter(|port| with_any_port || !USUAL_PORTS.contains(port));
         HostPattern {
@@ -94,16 +105,9 @@ impl Shared {
 
 impl Proxy {
     pub fn new(rules: Rules) -> Result<Self> {
-        let names = Vec::from_iter(
-            rules
-                .brokers
-                .iter()
-                .filter(|broker| broker.is_tls)
-                .map(|broker| broker.host.name.clone()),
-        );
-        let authority = (!names.is_empty())
-            .then(|| authority::Authority::new(names))
-            .transpose()?;
+        let ends_tls =
+            !rules.registries.is_empty() || rules.brokers.iter().any(|broker| broker.is_tls);
+        let authority = ends_tls.then(authority::Authority::new).transpose()?;
         Ok(Self(Arc::new(Shared {
             rules,
             authority,

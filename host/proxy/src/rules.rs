@@ -16,7 +16,9 @@ const MOST_OWN_ADDRESSES: usize = 40;
 #[derive(Default)]
 pub struct Rules {
     pub hosts: Vec<HostPattern>,
-    /// Reached only by HTTP and TLS.
+    /// Like `hosts`, but reached only by HTTP and TLS.
+    pub model_hosts: Vec<HostPattern>,
+    /// These can only be read, unless another rule names them too.
     pub registries: Vec<HostPattern>,
     pub any_public: bool,
     /// Whatever else allows them.
@@ -37,42 +39,55 @@ pub(crate) enum Door {
 }
 
 impl Rules {
-    fn patterns(&self) -> impl Iterator<Item = &HostPattern> {
+    fn unrestricted(&self) -> impl Iterator<Item = &HostPattern> {
         self.hosts
             .iter()
-            .chain(&self.registries)
+            .chain(&self.model_hosts)
             .chain(self.brokers.iter().map(|broker| &broker.host))
     }
 
-    pub(crate) fn permit(&self, Target { name, port }: &Target) -> Option<Permit> {
-        let is_loopback = HostPattern {
-            name: name.clone(),
-            port: None,
-        }
-        .is_loopback();
-        let covering = || {
-            self.patterns()
-                .filter(|pattern| pattern.covers(name, *port))
-        };
-        if self
-            .forbidden
+    /// Every host that a rule names.
+    pub fn patterns(&self) -> impl Iterator<Item = &HostPattern> {
+        self.unrestricted().chain(&self.registries)
+    }
+
+    fn is_forwarded(&self, target: &Target) -> bool {
+        target.is_loopback() && self.ports.contains(&target.port)
+    }
+
+    pub(crate) fn forbids(&self, Target { name, port }: &Target) -> bool {
+        self.forbidden
             .iter()
             .any(|pattern| pattern.names(name) && pattern.port.is_none_or(|own| own == *port))
-        {
+    }
+
+    pub(crate) fn permit(&self, target: &Target) -> Option<Permit> {
+        let covering = || self.patterns().filter(|pattern| target.is_in(pattern));
+        if self.forbids(target) {
             None
-        } else if covering().any(HostPattern::is_exact)
-            || (is_loopback && self.ports.contains(port))
-        {
+        } else if covering().any(HostPattern::is_exact) || self.is_forwarded(target) {
             Some(Permit::Named)
         } else {
             (self.any_public || covering().next().is_some()).then_some(Permit::PublicOnly)
         }
     }
 
+    pub(crate) fn is_read_only(&self, target: &Target) -> bool {
+        self.registries.iter().any(|pattern| target.is_in(pattern))
+            && !self.unrestricted().any(|pattern| target.is_in(pattern))
+            && !self.is_forwarded(target)
+            && !self.forbids(target)
+    }
+
+    /// Whether the proxy must see each request, and so cannot pass a stream on unread.
+    pub(crate) fn inspects(&self, target: &Target) -> bool {
+        self.broker(target).is_some() || self.is_read_only(target)
+    }
+
     pub(crate) fn broker(&self, target: &Target) -> Option<&Broker> {
         self.brokers
             .iter()
-            .find(|broker| broker.host.covers(&target.name, target.port))
+            .find(|broker| target.is_in(&broker.host))
     }
 
     /// Hosts that have an address of their own, so that a protocol which does not name its host can reach them.

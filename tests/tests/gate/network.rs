@@ -1,5 +1,7 @@
 //! The closed network. Each test has a network namespace of its own, and only its own listeners.
 
+mod registries;
+
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
@@ -10,19 +12,31 @@ use alp_tests::real::offline;
 use crate::support::*;
 
 /// The user's own proxy and authority, behind which every name under example.com and .org answers.
-struct Internet(Child);
+struct Internet {
+    server: Child,
+    port: String,
+}
 
 impl Internet {
     fn start(world: &mut World) -> Self {
+        Self::of(world, "internet.py")
+    }
+
+    fn of(world: &mut World, fixture: &str) -> Self {
         world.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=authority -keyout ../authority.key -out ../authority.pem
             openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=hosts -CA ../authority.pem -CAkey ../authority.key \
-                -addext basicConstraints=CA:false -addext 'subjectAltName=DNS:*.example.com,DNS:*.example.org' -keyout ../key.pem -out ../hosts.pem").ok();
+                -addext basicConstraints=CA:false -addext 'subjectAltName=DNS:*.example.com,DNS:*.example.org,DNS:platform.claude.com,IP:127.0.0.1,\
+                DNS:registry.npmjs.org,DNS:pypi.org,DNS:index.crates.io,DNS:repo.maven.apache.org,DNS:proxy.golang.org' -keyout ../key.pem -out ../hosts.pem").ok();
         let mut python = world.command("python3");
         python
-            .arg(alp_tests::project_root().join("tests/fixtures/internet.py"))
+            .arg(
+                alp_tests::project_root()
+                    .join("tests/fixtures")
+                    .join(fixture),
+            )
             .args(["../key.pem", "../hosts.pem", "../requests"]);
-        let mut server = Self(python.stdout(Stdio::piped()).spawn().unwrap());
-        let port = BufReader::new(server.0.stdout.take().unwrap())
+        let mut server = python.stdout(Stdio::piped()).spawn().unwrap();
+        let port = BufReader::new(server.stdout.take().unwrap())
             .lines()
             .next()
             .unwrap()
@@ -33,14 +47,14 @@ impl Internet {
         for name in ["CURL_CA_BUNDLE", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"] {
             world.set(name, world.root.join("authority.pem"));
         }
-        server
+        Self { server, port }
     }
 }
 
 impl Drop for Internet {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.server.kill();
+        let _ = self.server.wait();
     }
 }
 

@@ -70,12 +70,9 @@ impl Engine {
                 .flat_map(|rules| &rules.brokers)
                 .map(|broker| broker.host.to_string()),
         );
-        let named = rules
-            .iter()
-            .flat_map(|rules| rules.hosts.iter().chain(&rules.registries))
-            .map(ToString::to_string);
+        let named = rules.iter().flat_map(|rules| rules.patterns());
         let hosts = Vec::from_iter(std::collections::BTreeSet::from_iter(
-            named.chain(signed_hosts.clone()),
+            named.map(ToString::to_string),
         ));
         Ok(Rehearsal {
             plan: prepared.setup.plan.clone(),
