@@ -8,7 +8,9 @@ use std::sync::{Arc, LazyLock};
 use alp_model::limits::Limits;
 use alp_model::network::{HostPattern, Network};
 use alp_model::{Code, Error};
-use alp_proxy::{ADDRESS, Broker, Credential, PROXY_PORT, Proxy, Rules, Serving, Upstream};
+use alp_proxy::{
+    ADDRESS, Broker, Credential, LoginServers, PROXY_PORT, Proxy, Rules, Serving, Upstream,
+};
 use alp_sandbox::{Doors, Listener, Mount, Next, Stream};
 use alp_settings::task::Options;
 use alp_workspace::Checkout;
@@ -62,6 +64,7 @@ const PROXY_VARIABLES: [&str; 9] = [
 pub struct ModelAccess {
     pub hosts: Vec<HostPattern>,
     pub brokers: Vec<Broker>,
+    pub login: Option<LoginServers>,
 }
 
 impl Engine {
@@ -257,6 +260,7 @@ impl SandboxSetup {
                 .map(|port| port.get())
                 .collect(),
             brokers: model.brokers,
+            login: model.login,
             upstream: Upstream::default(),
         };
         self.checkout

@@ -171,6 +171,9 @@ impl Shared {
         });
         self.record(target, is_allowed);
         ensure!(is_allowed, Refused(target.pattern(false)));
+        if let Some(login) = &self.rules.login {
+            login.wait_for_turn(target).await?;
+        }
         Ok(addresses)
     }
 

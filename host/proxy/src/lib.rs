@@ -7,6 +7,7 @@ mod broker;
 mod dial;
 pub mod dns;
 mod http;
+mod login;
 mod registry;
 mod rules;
 mod serve;
@@ -21,6 +22,7 @@ use anyhow::Result;
 pub use authority::java_trust_store;
 pub use broker::{Broker, Credential};
 pub use dial::Upstream;
+pub use login::{LoginServers, Turn};
 pub use rules::{ADDRESS, PROXY_PORT, Rules};
 pub use serve::{Serving, server_name};
 

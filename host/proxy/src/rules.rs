@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use alp_model::network::{HostPattern, USUAL_PORTS};
 
-use crate::{Broker, Permit, Target, Upstream};
+use crate::{Broker, LoginServers, Permit, Target, Upstream};
 
 /// On the sandbox's loopback, and apart from 127.0.0.1, which stays its own. It is also the name server's.
 pub const ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
@@ -26,6 +26,7 @@ pub struct Rules {
     /// Of the host's loopback.
     pub ports: Vec<u16>,
     pub brokers: Vec<Broker>,
+    pub login: Option<LoginServers>,
     pub upstream: Upstream,
 }
 

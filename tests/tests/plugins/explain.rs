@@ -50,7 +50,7 @@ fn what_it_calls_writable_is_what_the_kernel_allows() {
     let explained = explain(&world, flags, 0);
     let paths = |key: &str| serde_json::from_value::<Vec<String>>(explained[key].clone()).unwrap();
     assert!(paths("writable").contains(&text(&world.repo.join("src"))));
-    assert!(paths("writable").contains(&text(&world.home.join(".claude"))));
+    assert!(!paths("writable").contains(&text(&world.home.join(".claude"))));
     assert!(paths("readOnly").contains(&text(&world.repo.join("src/parser"))));
     assert!(paths("hidden").contains(&text(&world.home.join("secrets"))));
 

@@ -12,7 +12,7 @@ use crate::setup::Variables;
 use crate::{Engine, Runtime};
 
 /// Anything shorter is a word such as `ollama`, which opens nothing and stands in other places too.
-const SHORTEST_KEY: usize = 12;
+pub const SHORTEST_KEY: usize = 12;
 
 /// None where the agent holds its own keys.
 #[derive(Clone, Copy)]
@@ -43,7 +43,26 @@ impl Placeholders {
     }
 }
 
+/// The hosts at which the CLI refreshes its login: those of OAuth's token endpoints.
+pub fn login_servers(endpoints: &[Endpoint]) -> Vec<HostPattern> {
+    let urls = endpoints.iter().map(|endpoint| &endpoint.url);
+    urls.filter(|url| url.ends_with("/token"))
+        .filter_map(|url| Some(HostPattern::of_url(url)?.0))
+        .collect()
+}
+
 impl Engine {
+    pub(super) fn value_of(&self, key: &Secret, plan: &LaunchPlan) -> Option<String> {
+        match key {
+            Secret::Text(key) => Some(key.clone()),
+            Secret::Variable(name) => {
+                let planned = plan.set_variables.iter().find(|set| set.name == *name);
+                let planned = planned.map(|set| &*set.value);
+                planned.or(self.env.get(name)).map(str::to_owned)
+            }
+        }
+    }
+
     /// The adapter's endpoints, and those of the `agents` setting.
     fn model_hosts(
         &self,
@@ -113,22 +132,10 @@ impl Engine {
                 );
                 return Err(error.hint("mend it in that CLI's own settings").into());
             };
-            let real = match key {
-                Some(Secret::Text(key)) => Some(key),
-                Some(Secret::Variable(name)) => {
-                    let planned = plan
-                        .set_variables
-                        .iter()
-                        .find(|set| set.name == name)
-                        .map(|set| &*set.value);
-                    planned
-                        .or(self.env.get(&name))
-                        .map(str::to_owned)
-                        .inspect(|key| drop(variables.insert(name.into(), key.into())))
+            if let Some(real) = key.as_ref().and_then(|key| self.value_of(key, plan)) {
+                if let Some(Secret::Variable(name)) = key {
+                    variables.insert(name.into(), (&real).into());
                 }
-                None => None,
-            };
-            if let Some(real) = real {
                 // Whatever else the user calls it, the CLI may look for it under that name.
                 variables.extend(
                     self.env

@@ -8,22 +8,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use alp_fs::UntrustedDir;
 use alp_model::cost::Dollars;
 use alp_model::{Code, Error};
 use alp_plugins::Adapter;
 use alp_plugins::contract::{
-    Access, LaunchPlan, LaunchRequest, Login, MemoryGrant, Situation, StateContent, StateFile,
-    UserFile, Variable,
+    Access, LaunchPlan, LaunchRequest, MemoryGrant, Situation, StateContent, StateFile, UserFile,
+    Variable,
 };
 use alp_sandbox::{Launch, Mount, Sandbox, Streams};
 use anyhow::{Context, Result};
 
 use super::AgentSpec;
 use super::conversation::Conversation;
-use super::keys::Placeholders;
+use super::keys::{Placeholders, login_servers};
+use super::login::{LentLogin, StateLogins, remember};
 use super::surroundings::Around;
 use super::talk::Reported;
-use crate::confinement::{hide, protect, stays_inside};
+use crate::confinement::{hide, stays_inside};
+use crate::network::ModelAccess;
 use crate::secrets::names_variable;
 use crate::setup::{SandboxSetup, Variables};
 use crate::{Engine, SANDBOX_BIN, SANDBOX_DIRECTORY, SANDBOX_SOCKET};
@@ -34,6 +37,10 @@ const SHELL_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
 pub struct Prepared {
     pub setup: SandboxSetup,
     pub state_directory: PathBuf,
+    /// The same, opened before the agent could move it.
+    pub state: UntrustedDir,
+    pub login: Option<LentLogin>,
+    pub state_logins: StateLogins,
     pub transcript_glob: Option<String>,
     pub warnings: Vec<String>,
     pub is_continued: bool,
@@ -120,7 +127,11 @@ pub fn prepare(
                     .any(|pattern| names_variable(pattern, &name.to_string_lossy()))
             }),
     );
-    let mut model = Default::default();
+    let keys = reported.endpoints.iter().flat_map(|endpoint| &endpoint.key);
+    remember(keys.filter_map(|key| engine.value_of(key, &plan)));
+    let state_logins = StateLogins::of(&plan);
+    let servers = login_servers(&reported.endpoints);
+    let mut model = ModelAccess::default();
     if confinement.is_closed() {
         model = engine.take_keys(
             runtime,
@@ -134,7 +145,10 @@ pub fn prepare(
             .iter_mut()
             .for_each(|broker| broker.takes_other_keys = has_login);
     }
-    grant(engine, spec, &plan, &mut setup, &state_directory)?;
+    let login = grant(engine, spec, &plan, &mut setup, &state_directory)?;
+    if confinement.is_closed() {
+        model.login = login.as_ref().map(|login| login.guard(servers));
+    }
     setup.open_doors(engine, confinement, model)?;
     earlier.iter().try_for_each(|(conversation, directory)| {
         conversation.restore(directory, &state_directory)
@@ -143,7 +157,10 @@ pub fn prepare(
         .extend(left_out(engine, &runtime.name, reported));
     Ok(Prepared {
         setup,
+        state: UntrustedDir::open(&state_directory)?,
         state_directory,
+        login,
+        state_logins,
         transcript_glob: plan.transcript_glob,
         warnings: plan.warnings,
         is_continued: earlier.is_some(),
@@ -353,7 +370,7 @@ fn grant(
     plan: &LaunchPlan,
     setup: &mut SandboxSetup,
     state_directory: &Path,
-) -> Result<()> {
+) -> Result<Option<LentLogin>> {
     let owner = format!("plugin `{}`", spec.runtime.name);
     for name in &plan.unset_variables {
         setup.variables.remove(&OsString::from(name));
@@ -364,9 +381,10 @@ fn grant(
     for file in &plan.state_files {
         write_state_file(file, state_directory, &owner)?;
     }
-    if let Some(login) = &plan.login {
-        open_login(engine, spec, login, setup, &owner)?;
-    }
+    let login = match &plan.login {
+        Some(login) => LentLogin::open(engine, &spec.confinement, login, setup, &owner)?,
+        None => None,
+    };
     for file in &plan.state_files {
         if file.read_only && !matches!(file.content, StateContent::Link(_)) {
             setup.plan.protect(&state_directory.join(&file.path));
@@ -375,7 +393,7 @@ fn grant(
     for path in &plan.masked_paths {
         hide(&mut setup.plan, Path::new(path));
     }
-    Ok(())
+    Ok(login)
 }
 
 fn write_state_file(file: &StateFile, state_directory: &Path, owner: &str) -> Result<()> {
@@ -403,51 +421,4 @@ fn write_state_file(file: &StateFile, state_directory: &Path, owner: &str) -> Re
         }
     };
     write().with_context(|| format!("cannot write the state file {:?} of {owner}", file.path))
-}
-
-/// Refresh tokens are single-use and saved by rename, so the real directory has to be writable.
-fn open_login(
-    engine: &Engine,
-    spec: &AgentSpec,
-    login: &Login,
-    setup: &mut SandboxSetup,
-    owner: &str,
-) -> Result<()> {
-    let Ok(directory) = Path::new(&login.directory).canonicalize() else {
-        return Ok(());
-    };
-    engine.ensure_grantable(&directory, owner, Code::PluginBadAnswer)?;
-    let workspace = &spec.confinement.workspace;
-    if directory.starts_with(workspace) || workspace.starts_with(&directory) {
-        let message = format!(
-            "{owner} asks to write {}, which overlaps the workspace",
-            directory.display()
-        );
-        let hint = "work in a directory that is apart from the login, or use an API key";
-        return Err(Error::new(Code::LoginOverlapsWorkspace, message)
-            .hint(hint)
-            .into());
-    }
-    setup.plan.mount(&directory, Mount::Writable);
-    login
-        .writable
-        .iter()
-        .for_each(|name| setup.plan.uncover(&directory.join(name)));
-    for entry in fs::read_dir(&directory)? {
-        let entry = entry?;
-        if !login
-            .writable
-            .iter()
-            .any(|name| entry.file_name() == name.as_str())
-        {
-            protect(&mut setup.plan, &entry.path());
-        }
-    }
-    setup.executable_places.extend(
-        login
-            .executable_config
-            .iter()
-            .map(|name| directory.join(name)),
-    );
-    Ok(())
 }

@@ -4,6 +4,7 @@ mod conversation;
 mod events;
 mod inbox;
 mod keys;
+mod login;
 mod surroundings;
 mod talk;
 mod turn;

@@ -165,7 +165,7 @@ impl<'a> Reader<'a> {
             undelivered,
         } = logs;
         let glob = prepared.transcript_glob.as_deref();
-        let session_files = glob.map(|glob| SessionFiles::new(&prepared.state_directory, glob));
+        let session_files = glob.map(|glob| SessionFiles::new(&prepared.state, glob));
         let named = || format!("the transcript glob of plugin `{}`", spec.runtime.name);
         let record = EventRecord::new(transcript, on_progress);
         Ok(Self {

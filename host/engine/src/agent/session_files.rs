@@ -5,10 +5,9 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use alp_fs::{Kind, UntrustedDir};
 use alp_globs::Pattern;
 use anyhow::{Result, bail};
-use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
-use walkdir::WalkDir;
 
 use super::lines::Lines;
 use crate::confinement::stays_inside;
@@ -17,20 +16,18 @@ const MOST_FILES: usize = 32;
 const MOST_ENTRIES: usize = 5000;
 
 pub struct SessionFiles {
-    root: PathBuf,
-    directory: File,
+    directory: UntrustedDir,
     glob: Pattern,
     open: BTreeMap<PathBuf, (File, Lines)>,
 }
 
 impl SessionFiles {
-    pub fn new(root: &Path, glob: &str) -> Result<Self> {
+    pub fn new(state: &UntrustedDir, glob: &str) -> Result<Self> {
         if !stays_inside(Path::new(glob)) || alp_globs::problem(glob).is_some() {
             bail!("`{glob}` is no pattern inside the state directory");
         }
         let mut files = Self {
-            root: root.to_owned(),
-            directory: File::open(root)?,
+            directory: state.open_dir("")?,
             glob: Pattern::new(glob),
             open: BTreeMap::new(),
         };
@@ -44,26 +41,16 @@ impl SessionFiles {
     }
 
     fn open_new_files(&mut self) {
-        let entries = WalkDir::new(self.root.join(&self.glob.base))
-            .into_iter()
-            .take(MOST_ENTRIES)
-            .flatten();
-        for entry in entries.filter(|entry| entry.file_type().is_file()) {
-            let path = entry
-                .path()
-                .strip_prefix(&self.root)
-                .unwrap_or(entry.path());
-            if self.open.len() >= MOST_FILES
-                || self.open.contains_key(path)
-                || !self.glob.covers(path)
+        let entries = self.directory.walk(self.glob.base.as_ref(), |_| true);
+        for entry in entries.take(MOST_ENTRIES).flatten() {
+            let path = PathBuf::from(entry.path);
+            if entry.kind == Kind::File
+                && self.open.len() < MOST_FILES
+                && !self.open.contains_key(&path)
+                && self.glob.covers(&path)
+                && let Ok(file) = self.directory.open_file(&path)
             {
-                continue;
-            }
-            let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-            let inside = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
-            if let Ok(file) = openat2(&self.directory, path, flags, Mode::empty(), inside) {
-                self.open
-                    .insert(path.to_owned(), (file.into(), Lines::default()));
+                self.open.insert(path, (file, Lines::default()));
             }
         }
     }

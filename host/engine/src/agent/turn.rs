@@ -196,7 +196,7 @@ impl Engine {
 
         let mut watch = setup.watch(confinement, &self.home)?;
         let started = Instant::now();
-        let ending = match prepared.launch(spec, &sandbox, streams) {
+        let run = || match prepared.launch(spec, &sandbox, streams) {
             Some(launch) => launch.run(stop, &mut setup.attend(&mut reader)),
             None => {
                 let (code, complaint) = spec.runtime.absence();
@@ -204,10 +204,18 @@ impl Engine {
                 Ok(alp_sandbox::Ending::Exited(code))
             }
         };
+        let (ending, warnings) = match &prepared.login {
+            Some(login) => login.during(run),
+            None => (run(), Vec::new()),
+        };
+        prepared.state_logins.remember_refreshes(&prepared.state);
         let (duration, violations, scope) = (started.elapsed(), watch.clear(), &confinement.scope);
         watch.forget(&self.home);
         let ending = ending?;
         let output = reader.finish(ending);
+        for warning in &warnings {
+            on_progress(Progress::Warning(warning));
+        }
         let could_not_start = match output.ending {
             Ending::Exited(code @ 125..=127) => Some(WorkerError {
                 code: format!("exit-{code}"),
