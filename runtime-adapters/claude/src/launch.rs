@@ -131,16 +131,20 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     )?;
     add_arguments(&mut plan, request, loaded);
     add_variables(&mut plan, request);
-    let has_key = setup::report_provider(request, &user_settings, &user_state);
+    let has_key = setup::report_provider(request, &mut plan, &user_settings, &user_state);
 
-    // The refresh token is single-use, so the CLI must replace the user's own copy.
+    // The refresh token is single-use, so the next one must reach the user's own file.
     let logged_in = find(files, &user.credentials).is_some() && (request.interactive || !has_key);
     if logged_in {
-        provider::account(&["platform.claude.com", "console.anthropic.com", "claude.ai"]);
+        provider::account(&[
+            "platform.claude.com/v1/oauth/token",
+            "console.anthropic.com/v1/oauth/token",
+            "claude.ai",
+        ]);
         plan.set("CLAUDE_SECURESTORAGE_CONFIG_DIR", &user.login);
         plan.share_login(
             &user.login,
-            &[CREDENTIALS, ".oauth_refresh.lock"],
+            &[CREDENTIALS, ".oauth_refresh.lock/"],
             EXECUTABLE_CONFIG,
         );
     }

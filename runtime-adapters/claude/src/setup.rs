@@ -23,6 +23,7 @@ const SETTINGS: &[&str] = &[".claude/settings.json", ".claude/settings.local.jso
 const PATH_TOOLS: [&str; 6] = ["Read", "Edit", "Write", "NotebookEdit", "Glob", "Grep"];
 /// Besides the provider's, these of the user's variables only tune the CLI.
 const TUNING: [&str; 5] = ["DISABLE_", "MAX_", "API_", "BASH_", "MCP_"];
+const SUBSCRIPTION_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 const CLOUDS: [&str; 3] = [
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
@@ -138,8 +139,13 @@ pub fn load(
     })
 }
 
-/// Tells the host of the server and the keys. Gives whether there is a key.
-pub fn report_provider(request: &LaunchRequest, user: &Value, state: &Value) -> bool {
+/// Tells the host of the server and the keys. Gives whether there is a key, or a token in its place.
+pub fn report_provider(
+    request: &LaunchRequest,
+    plan: &mut LaunchPlan,
+    user: &Value,
+    state: &Value,
+) -> bool {
     let value = |name: &str| {
         user["env"][name]
             .as_str()
@@ -154,12 +160,20 @@ pub fn report_provider(request: &LaunchRequest, user: &Value, state: &Value) -> 
         ("x-api-key", value("ANTHROPIC_API_KEY")),
         ("x-api-key", state["primaryApiKey"].as_str()),
         (BEARER, value("ANTHROPIC_AUTH_TOKEN")),
-        (BEARER, value("CLAUDE_CODE_OAUTH_TOKEN")),
     ];
     keys.iter()
         .for_each(|(header, key)| provider::endpoint(url, header, provider::text(*key)));
     if user["apiKeyHelper"].is_string() || value("ANTHROPIC_CUSTOM_HEADERS").is_some() {
         host::send(&Report::HoldsLogin(false));
     }
-    keys.iter().any(|(_, key)| key.is_some())
+    // Anthropic lets no other program handle a subscription's token, so the proxy must not put it in.
+    let has_token = value(SUBSCRIPTION_TOKEN).is_some();
+    let is_outranked = value("ANTHROPIC_AUTH_TOKEN").is_some()
+        || (value("ANTHROPIC_API_KEY").is_some() && !request.interactive);
+    if is_outranked {
+        plan.unset(&[SUBSCRIPTION_TOKEN]);
+    } else if has_token {
+        provider::account(&[]);
+    }
+    has_token || keys.iter().any(|(_, key)| key.is_some())
 }

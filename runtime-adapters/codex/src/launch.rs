@@ -131,7 +131,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile], is_server: bool) -> Res
     if let Some(key) = key {
         plan.fixed_file(CREDENTIALS, json!({"OPENAI_API_KEY": key}));
     } else if is_logged_in {
-        // The refresh token is single-use, so the CLI must replace the user's own copy.
+        // The refresh token is single-use, so the next one must reach the user's own file.
         plan.link(CREDENTIALS, credentials);
         plan.share_login(&home, &[CREDENTIALS], EXECUTABLE_CONFIG);
     } else if needs_keyring(request, &user) {

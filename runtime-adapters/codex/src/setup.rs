@@ -130,7 +130,7 @@ pub fn report_provider(
     }
     provider::endpoint(url, BEARER, provider::text(key));
     if has_account {
-        provider::account(&["chatgpt.com", "auth.openai.com"]);
+        provider::account(&["chatgpt.com", "auth.openai.com/oauth/token"]);
         user["chatgpt_base_url"]
             .as_str()
             .into_iter()

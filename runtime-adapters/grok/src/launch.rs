@@ -104,7 +104,11 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     plan.link("bin", format!("{home}/bin"));
     let credentials = format!("{home}/{CREDENTIALS}");
     if find(files, &credentials).is_some() {
-        provider::account(&["cli-chat-proxy.grok.com", "auth.x.ai", "accounts.x.ai"]);
+        provider::account(&[
+            "cli-chat-proxy.grok.com",
+            "auth.x.ai/oauth2/token",
+            "accounts.x.ai",
+        ]);
         plan.set("GROK_AUTH_PATH", credentials);
         plan.share_login(&home, &[CREDENTIALS, "auth.json.lock"], EXECUTABLE_CONFIG);
     }

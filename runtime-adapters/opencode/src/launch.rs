@@ -155,7 +155,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
             Value::from_iter(keys.map(|(name, login)| (name.clone(), login.clone()))),
         );
     } else {
-        // A refresh token may be single-use, so the CLI must update the user's own copy.
+        // A refresh token may be single-use, so the next one must reach the user's own file.
         plan.link("data/opencode/auth.json", credentials);
         plan.share_login(&data, &[CREDENTIALS], EXECUTABLE_CONFIG);
     }

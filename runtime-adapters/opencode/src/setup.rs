@@ -233,7 +233,7 @@ pub fn report_providers(
         if logins[&name]["type"] == "oauth" {
             has_account = true;
             provider::account(match &*name {
-                "openai" => &["chatgpt.com", "auth.openai.com"],
+                "openai" => &["chatgpt.com", "auth.openai.com/oauth/token"],
                 "github-copilot" => &["api.github.com"],
                 _ => &[],
             });

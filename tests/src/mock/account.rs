@@ -1,5 +1,7 @@
 //! A made-up account, and its OAuth tokens.
 
+use std::time::Duration;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
@@ -11,12 +13,21 @@ pub struct Account {
     /// Refresh tokens that were offered after their one use.
     pub reuses: u32,
     lasting: bool,
+    delay: Duration,
 }
 
 impl Account {
     /// Each refresh spends the refresh token, and issues the next.
     pub fn single_use() -> Self {
         Self::default()
+    }
+
+    /// The same, with a refresh that lasts long enough for other workers to start theirs.
+    pub fn slow() -> Self {
+        Self {
+            delay: Duration::from_secs(3),
+            ..Self::default()
+        }
     }
 
     /// Keeps its first refresh token, as Google does.
@@ -60,6 +71,7 @@ impl Account {
             self.reuses += 1;
             return (400, json!({"error": "invalid_grant"}));
         }
+        std::thread::sleep(self.delay);
         self.refreshes += 1;
         let tokens = json!({
             "token_type": "Bearer",

@@ -35,7 +35,7 @@ impl HttpsProxy {
         world
             .sh(&format!(
                 "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=mock \
-                 -addext 'subjectAltName={names}' -keyout ../key.pem -out ../certificate.pem"
+                 -addext basicConstraints=CA:FALSE -addext 'subjectAltName={names}' -keyout ../key.pem -out ../certificate.pem"
             ))
             .ok();
         let mut node = world.command("node");

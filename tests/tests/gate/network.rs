@@ -1,5 +1,6 @@
 //! The closed network. Each test has a network namespace of its own, and only its own listeners.
 
+mod logins;
 mod registries;
 
 use std::io::{BufRead, BufReader};

@@ -18,19 +18,20 @@ fn log_in(world: &mut RealWorld, cli: Cli, account: Account) -> PathBuf {
             let scopes = ["user:inference", "user:profile"];
             let tokens = json!({"accessToken": access, "refreshToken": refresh, "expiresAt": 1, "scopes": scopes, "subscriptionType": "max"});
             world.write(world.home.join(".claude/settings.json"), "{}");
+            // A Claude Code that is killed during a refresh leaves these.
+            world
+                .sh("cd ~/.claude; mkdir .oauth_refresh.lock .storage-write.lock; touch -d '1 hour ago' .oauth_refresh.lock.owner .*.lock")
+                .ok();
             (
                 ".claude/.credentials.json",
                 json!({"claudeAiOauth": tokens}),
             )
         }
         Cli::Codex => {
-            world.set(
-                "CODEX_REFRESH_TOKEN_URL_OVERRIDE",
-                format!("{url}/oauth/token"),
-            );
-            world.machine_settings(
-                json!({"agents": {"codex": {"env": ["CODEX_REFRESH_TOKEN_URL_OVERRIDE"]}}}),
-            );
+            // A real login leaves the lock files that Codex opens to save a token.
+            world
+                .sh("mkdir -p ~/.codex; echo made-up | codex login --with-api-key; test -e ~/.codex/auth.json.lock")
+                .ok();
             let provider =
                 format!("name = 'mock'\nbase_url = '{url}/v1'\nrequires_openai_auth = true\n");
             let config = format!(
@@ -104,8 +105,8 @@ fn a_lasting_login_is_only_copied(cli: Cli) {
     assert_eq!(world.read(&credentials), before);
 }
 
-with_each!(code_left_beside_a_login_stops_the_gate: claude = Claude, codex = Codex);
-fn code_left_beside_a_login_stops_the_gate(cli: Cli) {
+with_each!(code_left_beside_a_login_is_thrown_away: claude = Claude, codex = Codex);
+fn code_left_beside_a_login_is_thrown_away(cli: Cli) {
     let mut world = RealWorld::logged_out(&[cli]);
     let _proxy = HttpsProxy::start(&mut world);
     let credentials = log_in(&mut world, cli, Account::single_use());
@@ -116,15 +117,41 @@ fn code_left_beside_a_login_stops_the_gate(cli: Cli) {
     });
     let before = world.read(&settings);
     let skills = credentials.with_file_name("skills");
-    let command = format!("echo >> {}; mkdir {}", settings.display(), skills.display());
+    let command = format!(
+        "echo >> {}; mkdir {} && touch planted",
+        settings.display(),
+        skills.display()
+    );
     world
         .mock
         .script("Work", [Step::shell(command), Step::say("Done.")]);
 
-    gate(&world, cli, "Work", "true")
-        .exits(11)
-        .output
-        .says(skills.to_str().unwrap());
+    gate(&world, cli, "Work", "test -e planted").exits(0);
 
     assert_eq!(world.read(&settings), before);
+    assert!(!skills.exists());
+}
+
+with_each!(workers_side_by_side_refresh_once: claude = Claude, codex = Codex, opencode = Opencode);
+fn workers_side_by_side_refresh_once(cli: Cli) {
+    let mut world = RealWorld::logged_out(&[cli]);
+    let _proxy = HttpsProxy::start(&mut world);
+    let credentials = log_in(&mut world, cli, Account::slow());
+    let model = match cli {
+        Cli::Opencode => "openai/gpt-5.5",
+        _ => cli.model(),
+    };
+    for id in ["First", "Second", "Third"] {
+        let goal = format!("{id} job");
+        world.mock.script(&goal, [Step::say("Done.")]);
+        let criteria = json!([{"id": "check", "verify": {"cmd": "true"}}]);
+        let task = json!({"id": id, "goal": goal, "executor": cli.name(), "model": model, "acceptance_criteria": criteria, "execution_policy": {"loop_budget": 0}});
+        world.write(format!("../tasks/{id}.yaml"), task.to_string());
+    }
+
+    world.alp(&["queue", "run", "../tasks", "--jobs", "3"]).ok();
+
+    let account = world.mock.account();
+    assert_eq!((account.refreshes, account.reuses), (1, 0));
+    assert!(world.read(&credentials).contains(&account.refresh_token()));
 }
