@@ -31,6 +31,7 @@ mod promises;
 mod queue;
 mod queue_faults;
 mod queue_sources;
+mod registries;
 mod release;
 mod reports;
 mod resume;

@@ -1,7 +1,6 @@
 //! The closed network. Each test has a network namespace of its own, and only its own listeners.
 
 mod logins;
-mod registries;
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
@@ -13,9 +12,9 @@ use alp_tests::real::offline;
 use crate::support::*;
 
 /// The user's own proxy and authority, behind which every name under example.com and .org answers.
-struct Internet {
+pub struct Internet {
     server: Child,
-    port: String,
+    pub port: String,
 }
 
 impl Internet {
@@ -23,7 +22,7 @@ impl Internet {
         Self::of(world, "internet.py")
     }
 
-    fn of(world: &mut World, fixture: &str) -> Self {
+    pub fn of(world: &mut World, fixture: &str) -> Self {
         world.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=authority -keyout ../authority.key -out ../authority.pem
             openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=hosts -CA ../authority.pem -CAkey ../authority.key \
                 -addext basicConstraints=CA:false -addext 'subjectAltName=DNS:*.example.com,DNS:*.example.org,DNS:platform.claude.com,IP:127.0.0.1,\

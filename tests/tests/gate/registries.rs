@@ -2,7 +2,7 @@
 
 use alp_tests::real::offline;
 
-use super::Internet;
+use crate::network::Internet;
 use crate::support::*;
 
 /// It is also the user's proxy, and so answers for the public registries.
