@@ -103,7 +103,7 @@ fn worker_and_criteria_write_only_in_scope_cwd() {
         task(&escape("worker"), &escape("criterion")).with(json!({"scope": {"cwd": "app"}}));
     let written = || {
         world
-            .sh("cd ..; find repo home -name worker -o -name criterion | sort | xargs")
+            .sh("cd ..; find repo ~ -name worker -o -name criterion | sort | xargs")
             .stdout
     };
     world.gate(confined.clone()).ok();
