@@ -59,6 +59,17 @@ fn only_a_refresh_replaces_the_users_login() {
 }
 
 #[test]
+fn a_login_behind_links_is_lent_and_refreshed() {
+    let world = World::new();
+    let file = world.write(world.home.join("kept/login"), login(0, 1).to_string());
+    world
+        .sh("cd; mkdir kept/claude; ln -s kept/claude .claude; ln -s ../login .claude/.credentials.json")
+        .ok();
+    world.gate(in_login_directory(&saves(&login(1, 2)))).ok();
+    assert_eq!(world.read_json(file), login(1, 2));
+}
+
+#[test]
 fn a_refresh_by_the_users_own_cli_reaches_a_running_agent() {
     let world = World::new();
     world.write(FILE, login(0, 1).to_string());

@@ -89,6 +89,10 @@ impl LentLogin {
         let own = UntrustedDir::open(scratch.path())?;
         let copy = LoginCopy::create(&directory, &login.writable, own)?;
         replace_directory(&mut setup.plan, &directory, &login.writable, scratch.path())?;
+        // The CLI knows the directory by the user's name for it, which may be a link.
+        let mut links = engine.no_places();
+        links.follow(login.directory.as_ref());
+        links.show_in(&mut setup.plan, &|_| false);
         Ok(Some(Self {
             copy: Arc::new(Mutex::new(copy)),
             _scratch: scratch,
