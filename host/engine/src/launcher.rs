@@ -77,6 +77,11 @@ pub trait Launcher {
         sandboxed: bool,
     ) -> Result<CheckAccess>;
 
+    /// Its agents are writers of a session, which share the checkout itself by their scopes.
+    fn delegates(&self) -> bool {
+        false
+    }
+
     /// An error unless the caller could start so many agents, one after another.
     fn has_room_for(&self, _agents: usize) -> Result<()> {
         Ok(())

@@ -11,6 +11,7 @@ use alp_settings::task::file::{self, load_failure};
 use anyhow::Result;
 
 use crate::context::Context;
+use crate::delivery::in_place;
 use crate::event::Event;
 use crate::load::Loaded;
 use crate::own_output::own_output;
@@ -56,6 +57,7 @@ pub fn run(mut context: Context) -> Result<Run> {
         may_change_tests: request.may_change_tests.clone(),
         max_usd: request.max_usd,
         queued: request.queued.clone(),
+        works_on_copies: context.works_on_copies(),
     };
     let mut open = context
         .runs
@@ -113,6 +115,9 @@ fn prepare(context: &Context, first: &Loaded) -> Result<()> {
 pub fn follow(context: &mut Context, open: &mut OpenRun, mut loaded: Option<Loaded>) -> Result<()> {
     let reason = loop {
         let index = open.run.accepted_hops();
+        if open.run.first_own_hop() < index && !deliver(context, open) {
+            break StopReason::Failed;
+        }
         let task = match loaded
             .take()
             .map_or_else(|| next_task(context, &mut open.run, index), Ok)
@@ -133,6 +138,9 @@ pub fn follow(context: &mut Context, open: &mut OpenRun, mut loaded: Option<Load
             }
         }
         let outcome = hop.outcome;
+        if !deliver(context, open) {
+            break outcome.stop_reason().unwrap_or(StopReason::Failed);
+        }
         look_for_new_tasks(context, &open.run, index);
         open.setup().chain.clone_from(&context.request.chain);
         match outcome.stop_reason() {
@@ -143,6 +151,20 @@ pub fn follow(context: &mut Context, open: &mut OpenRun, mut loaded: Option<Load
     context.announce();
     (open.run.stop_reason, open.run.outcome) = (Some(reason), reason.outcome());
     open.save()
+}
+
+/// Brings a hop's work in place to the checkout. If that fails, the run's record says why.
+fn deliver(context: &Context, open: &mut OpenRun) -> bool {
+    let Err(error) = in_place::deliver(context, open) else {
+        return true;
+    };
+    let (error, id) = (Error::of(error.as_ref()), &open.run.chain_id);
+    let hint = format!(
+        "the work is kept: `alp gate apply {id}` tries again, and `alp gate resume {id} --rebase` gives a conflict to the worker"
+    );
+    open.run.stop_detail = Some(error.to_string());
+    open.run.error = Some(error.hint(hint));
+    false
 }
 
 /// The task that follows an accepted one, or why the chain ends there.

@@ -12,6 +12,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
+use crate::delivery::in_place;
 use crate::event::Event;
 use crate::isolation;
 use crate::lint::Lint;
@@ -121,11 +122,11 @@ fn check_hop(context: &Context, loaded: &Loaded, isolated: bool) -> Result<Basel
     let (scratch, on_step) = (Scratch::create(&engine.home)?, |step: alp_judge::Step| {
         context.on_step(step)
     });
-    let judge = Judge {
+    let mut judge = Judge {
         seeks_tampering: false,
         ..context.judge(loaded, &engine.home.root().join(PLANTED), &on_step)
     };
-    let (snapshots, head, mut recorder) = (
+    let (mut snapshots, head, mut recorder) = (
         Snapshots::open(&loaded.checkout, scratch.path(), &[])?,
         context
             .request
@@ -137,6 +138,10 @@ fn check_hop(context: &Context, loaded: &Loaded, isolated: bool) -> Result<Basel
         None,
     );
     let origin = match &head {
+        None if context.works_on_copies() => {
+            let now = in_place::look(&mut snapshots, &mut judge)?;
+            Origin::Tree(&snapshots, now, GitState::AsIn(&loaded.checkout.repository))
+        }
         None => Origin::Checkout(Some(
             recorder.insert(Recorder::open(&snapshots, &loaded.rules)?),
         )),

@@ -49,6 +49,12 @@ impl<'a> Context<'a> {
 }
 
 impl Context<'_> {
+    /// Whether a new run in place keeps its workers and checks out of the checkout itself. With no
+    /// sandbox a copy has another path, so an editable install would test the wrong files.
+    pub fn works_on_copies(&self) -> bool {
+        !self.request.no_sandbox && !self.launcher.delegates()
+    }
+
     pub fn tell(&self, event: Event) {
         (self.on_event)(event);
     }

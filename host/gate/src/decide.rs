@@ -64,11 +64,8 @@ pub fn decide(
     {
         let checkout = isolation::home_checkout(run, &Engine::open(env, &env.cwd)?, &env.cwd)?;
         upgrade::upgrade(run, &checkout)?;
-        tree = Some(
-            isolation::snapshots(run, index, &checkout)?
-                .take_of(&worktree.path, &isolation::base_of(run, index)?)?
-                .tree,
-        );
+        let worktree = run.worktree.as_ref().unwrap_or(&worktree);
+        tree = Some(isolation::take(&isolation::snapshots(run, index, &checkout)?, worktree)?.tree);
     }
     decision.evidence_digest = tree.map(|tree| tree.0).unwrap_or_default();
     let hop = &mut run.hops[index];

@@ -4,11 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use alp_engine::Engine;
+use alp_fs::UntrustedDir;
 use alp_model::ids::TreeId;
 use alp_model::run::{Run, Worktree};
 use alp_model::{Code, Error};
 use alp_report::directory::SNAPSHOTS;
-use alp_workspace::{Checkout, GitState, Snapshots, View, remove_tree};
+use alp_workspace::{Checkout, GitState, Snapshot, Snapshots, View, remove_tree};
 use anyhow::{Context, Result};
 
 use crate::load::Loaded;
@@ -24,12 +25,12 @@ pub fn start(loaded: &Loaded) -> Result<String, Error> {
     })
 }
 
-/// It has the files of `tree`, and HEAD at `head`.
+/// It has the files of `tree`.
 pub fn create(
     parent: &Path,
     name: &str,
     snapshots: &Snapshots,
-    head: &str,
+    state: GitState,
     tree: &TreeId,
 ) -> Result<Worktree> {
     fs::create_dir_all(parent).with_context(|| format!("cannot write {}", parent.display()))?;
@@ -37,7 +38,7 @@ pub fn create(
     let directory = tempfile::Builder::new()
         .prefix(&format!("{name}-"))
         .tempdir_in(parent.canonicalize()?)?;
-    View::create(snapshots, tree, directory.path(), GitState::CleanAt(head))?;
+    View::create(snapshots, tree, directory.path(), state)?;
     Ok(Worktree {
         git_dir: directory.path().join(".git"),
         path: directory.keep(),
@@ -46,10 +47,34 @@ pub fn create(
         removed: false,
         base: Some(tree.clone()),
         applied: None,
-        commit: Some(head.to_owned()),
+        commit: match state {
+            GitState::CleanAt(head) => Some(head.to_owned()),
+            GitState::AsIn(repository) => repository.head(),
+        },
         deliveries: Vec::new(),
         undone: false,
+        in_place_hop: None,
     })
+}
+
+/// What a workspace holds now.
+pub fn take(snapshots: &Snapshots, worktree: &Worktree) -> Result<Snapshot> {
+    let before = worktree
+        .delivered()
+        .context("the run does not say what it started from")?;
+    let mut now = snapshots.take_of(&worktree.path, worktree.base.as_ref().unwrap_or(before))?;
+    // A file of the user's that the worker has only made git ignore must not count as deleted.
+    if worktree.in_place_hop.is_some() && !now.ignored.is_empty() {
+        let (top, mut hidden) = (
+            UntrustedDir::open(&worktree.path)?,
+            snapshots.differences(before, &now.tree)?,
+        );
+        hidden.retain(|path| {
+            now.ignored.iter().any(|ignored| path.starts_with(ignored)) && top.kind(path).is_some()
+        });
+        now.tree = snapshots.with_paths_of(&now.tree, before, &hidden)?;
+    }
+    Ok(now)
 }
 
 /// Checks that `loaded` can work in a chain that has `worktree`, or none.
@@ -66,16 +91,10 @@ pub fn check_place(worktree: Option<&Worktree>, loaded: &Loaded) -> Result<(), E
             Ok(())
         };
     };
-    let mapped: PathBuf = worktree
-        .path
-        .join(&loaded.rules.prefix)
-        .components()
-        .collect();
     // A worker may have put a symlink there, to be given its target.
-    if loaded.checkout.top() == worktree.checkout
-        && mapped.is_dir()
-        && mapped.canonicalize().is_ok_and(|real| real == mapped)
-    {
+    let is_there =
+        UntrustedDir::open(&worktree.path).is_ok_and(|top| top.is_dir(&loaded.rules.prefix));
+    if loaded.checkout.top() == worktree.checkout && is_there {
         return Ok(());
     }
     let error = source.fault(
@@ -160,7 +179,7 @@ pub fn layers(workspace: &Path) -> PathBuf {
 /// Without git, which would first look at what the worker left there.
 pub fn remove(worktree: &mut Worktree) -> Result<()> {
     for path in [&worktree.path, &worktree.git_dir, &layers(&worktree.path)] {
-        if path.canonicalize().is_ok_and(|real| real == *path) {
+        if UntrustedDir::open_resolved(path).is_ok() {
             remove_tree(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use alp_model::gate::Outcome;
 use alp_model::run::{Rebase, Worktree};
-use alp_workspace::{Checkout, copy_tree};
+use alp_workspace::{Checkout, GitState, copy_tree};
 use anyhow::{Context, Result};
 
 use crate::event::{Event, OnEvent};
@@ -30,17 +30,18 @@ pub fn rebase(
     );
     let mut snapshots = isolation::snapshots(&open.run, index, checkout)?;
     let from = old
-        .applied
-        .clone()
-        .or(old.base.clone())
+        .delivered()
+        .cloned()
         .context("the run does not say what it started from")?;
-    let work = snapshots.take_of(&old.path, &from)?;
+    let work = isolation::take(&snapshots, &old)?;
     let head = onto
         .map(str::to_owned)
         .or(checkout.repository.head())
         .context("the current branch has no commit")?;
     let mut base = snapshots.tree_of_commit(&head)?;
-    if onto.is_none() {
+    if old.in_place_hop.is_some() {
+        base = snapshots.take()?;
+    } else if onto.is_none() {
         let now = snapshots.take()?;
         base = snapshots.with_paths_of(
             &base,
@@ -63,13 +64,14 @@ pub fn rebase(
         &runs.workspaces(),
         &open.run.chain_id,
         &snapshots,
-        &head,
+        GitState::CleanAt(&head),
         &merged.tree,
     )?;
     let mut replaced = open.run.worktree.replace(Worktree {
         base: Some(base),
         applied_hops: old.applied_hops.min(index),
         deliveries: old.deliveries.clone(),
+        in_place_hop: old.in_place_hop,
         ..new.clone()
     });
     let hop = &mut open.run.hops[index];

@@ -212,14 +212,11 @@ fn take_in_later_edits(run: &mut Run, checkout: &Checkout) -> Result<()> {
         return Ok(());
     }
     let index = run.hops.len() - 1;
-    let (snapshots, base) = (
-        isolation::snapshots(run, index, checkout)?,
-        isolation::base_of(run, index)?,
-    );
+    let snapshots = isolation::snapshots(run, index, checkout)?;
     let (Some(worktree), hop) = (&mut run.worktree, &mut run.hops[index]) else {
         return Ok(());
     };
-    if Some(snapshots.take_of(&worktree.path, &base)?.tree) != hop.tree() {
+    if Some(isolation::take(&snapshots, worktree)?.tree) != hop.tree() {
         hop.await_verdict();
         (hop.outcome, hop.decision, worktree.applied_hops) =
             (Outcome::Interrupted, None, worktree.applied_hops.min(index));

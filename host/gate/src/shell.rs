@@ -6,7 +6,7 @@ use std::path::Path;
 use alp_engine::{Launcher, PLANTED, Stop};
 use alp_model::{Code, Error};
 use alp_settings::Environment;
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use crate::context::Context;
 use crate::event::OnEvent;
@@ -26,11 +26,7 @@ pub fn shell(
     on_event: OnEvent,
 ) -> Result<i32> {
     let (mut open, launcher) = (runs.own(dir, stop)?, Standalone::new(env, &runs.store));
-    let Some(path) = open
-        .run
-        .kept_worktree()
-        .map(|worktree| worktree.path.clone())
-    else {
+    if open.run.kept_worktree().is_none() {
         let error = Error::new(
             Code::WorkspaceNotFound,
             format!("{} has no worktree", open.run.chain_id),
@@ -38,7 +34,7 @@ pub fn shell(
         return Err(error
             .hint("it worked in the checkout itself, or was applied or discarded")
             .into());
-    };
+    }
     let checkout = isolation::home_checkout(&mut open.run, &*launcher.engine(&env.cwd)?, &env.cwd)?;
     upgrade::upgrade(&mut open.run, &checkout)?;
     open.save()?;
@@ -57,7 +53,10 @@ pub fn shell(
     let site = Site::workspace(
         isolation::snapshots(&open.run, index, &checkout)?,
         &judge,
-        &path,
+        open.run
+            .worktree
+            .as_ref()
+            .context("the run has no worktree")?,
         isolation::base_of(&open.run, index)?,
     )?;
     let (ending, violations) =

@@ -136,6 +136,8 @@ impl<'a> Ground<'a> {
             Origin::Tree(snapshots, tree, state) => {
                 let (directory, user) = (Scratch::create(&engine.home)?, &snapshots.checkout);
                 let view = View::create(snapshots, &tree, &directory.path().join("view"), state)?;
+                // No tree has an empty directory.
+                let _ = view.checkout.files()?.create_dir_all(&rules.prefix);
                 let origin = match state {
                     GitState::AsIn(origin) => Some(origin),
                     GitState::CleanAt(_) => None,

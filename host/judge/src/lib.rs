@@ -69,6 +69,8 @@ pub struct Judge<'a> {
     pub executor: Option<&'a dyn Executor>,
     /// The branch of the queue that the work belongs to. Its tasks share what they find out about a base.
     pub queue: Option<String>,
+    /// For a run in place: what git ignores in the user's checkout, from its top. Every view borrows it.
+    pub ignored: Vec<PathBuf>,
     /// What evaluators are told of the task.
     pub assignment: Assignment,
     /// For an install of dependencies.

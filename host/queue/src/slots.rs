@@ -56,6 +56,10 @@ impl Launcher for Slots<'_> {
         self.launcher.may_commit_in(repository)
     }
 
+    fn delegates(&self) -> bool {
+        self.launcher.delegates()
+    }
+
     fn fit(
         &self,
         task: &mut Task,

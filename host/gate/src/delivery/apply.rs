@@ -50,8 +50,32 @@ pub fn apply(
     on_event: OnEvent,
 ) -> Result<Result<Applied, Vec<String>>> {
     let (mut open, checkout) = super::open_isolated(env, runs, dir, stop)?;
-    let (checkout, mut worktree, id) = (
-        checkout?,
+    let checkout = checkout?;
+    let launcher = &Standalone::new(env, &runs.store);
+    bring(
+        Gate {
+            env,
+            runs,
+            launcher,
+            stop,
+        },
+        &mut open,
+        &checkout,
+        target,
+        on_event,
+    )
+}
+
+/// The same for a run that is open already.
+pub(super) fn bring(
+    gate: Gate,
+    open: &mut OpenRun,
+    checkout: &Checkout,
+    target: &Target,
+    on_event: OnEvent,
+) -> Result<Result<Applied, Vec<String>>> {
+    let (runs, mut worktree, id) = (
+        gate.runs,
         super::worktree(&open.run)?,
         open.run.chain_id.clone(),
     );
@@ -72,31 +96,23 @@ pub fn apply(
         .hint(format!("the work is still in {}", worktree.path.display()))
     })?;
     let base = worktree
-        .applied
-        .clone()
-        .or(worktree.base.clone())
+        .delivered()
+        .cloned()
         .context("the run does not say what it started from")?;
-    let mut snapshots = isolation::snapshots(&open.run, open.run.hops.len() - 1, &checkout)?;
+    let mut snapshots = isolation::snapshots(&open.run, open.run.hops.len() - 1, checkout)?;
     let (hops, mut commits, mut is_exact) = (accepted - worktree.applied_hops, None, true);
     if is_new {
         let hint = format!("`alp gate resume {id} --rebase` gives the conflict to the worker");
-        let turn = Turn::wait_for(runs, &checkout)?;
-        let launcher = Standalone::new(env, &runs.store);
-        let gate = Gate {
-            env,
-            runs,
-            launcher: &launcher,
-            stop,
-        };
+        let turn = Turn::wait_for(runs, checkout)?;
         let lander = Lander::new(
             gate,
-            &checkout,
+            checkout,
             &open.run.dir,
             &snapshots.path,
             !open.run.sandbox,
             on_event,
         );
-        let destination = destination(target, &checkout, &worktree)?;
+        let destination = destination(target, checkout, &worktree)?;
         let judged = judge(
             &lander,
             &open.run,
@@ -110,7 +126,7 @@ pub fn apply(
                 error: Some(error), ..
             }) => return Err(error.into()),
             Err(Refusal { conflicts, .. }) if !conflicts.is_empty() => {
-                return Err(conflict(&checkout, &conflicts, &hint));
+                return Err(conflict(checkout, &conflicts, &hint));
             }
             Err(Refusal { setback, .. }) => return Ok(Err(setback.reasons)),
         };
@@ -152,7 +168,7 @@ pub fn apply(
         };
         turn.land(
             runs,
-            &mut open,
+            open,
             &snapshots,
             Landing {
                 checkout: checkout.top().to_owned(),
@@ -168,7 +184,7 @@ pub fn apply(
         files: snapshots.differences(&base, &tree)?.len(),
         commits,
         is_exact,
-        workspace: tidy(&mut open, &snapshots, &worktree, &tree)?,
+        workspace: tidy(open, &snapshots, &worktree, &tree)?,
     }))
 }
 
@@ -301,7 +317,7 @@ fn tidy(
     let now = worktree
         .path
         .exists()
-        .then(|| snapshots.take_of(&worktree.path, tree))
+        .then(|| isolation::take(snapshots, worktree))
         .transpose()?;
     let later = now
         .map(|now| snapshots.differences(tree, &now.tree))

@@ -1,6 +1,7 @@
 //! The commits that tell of one hop's work.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use alp_engine::RecordedFacts;
 use alp_land::Part;
@@ -45,7 +46,9 @@ impl Committer<'_> {
         };
         let own = start
             .zip(head_of(&run.hops[index]))
-            .and_then(|(start, end)| self.replayed(loaded, &start, &end, onto));
+            .and_then(|(start, end)| {
+                self.replayed(loaded, &start, &end, onto, &self.drafts(run, &start)?)
+            });
         let mut steps = own.unwrap_or_default();
         if *steps.last().map_or(onto, |(tree, _)| tree) != *merged
             || (never_none && steps.is_empty())
@@ -65,6 +68,23 @@ impl Committer<'_> {
         steps
     }
 
+    /// What the user had not committed when a run in place copied the checkout at `start`.
+    fn drafts(&self, run: &Run, start: &str) -> Option<Vec<PathBuf>> {
+        let Some(copy) = run
+            .worktree
+            .as_ref()
+            .filter(|worktree| worktree.in_place_hop.is_some())
+        else {
+            return Some(Vec::new());
+        };
+        self.snapshots
+            .differences(
+                &self.snapshots.tree_of_commit(start).ok()?,
+                copy.delivered()?,
+            )
+            .ok()
+    }
+
     /// The worker's own commits, each as a tree on `onto` with its message. None if they must be squashed.
     fn replayed(
         &self,
@@ -72,9 +92,21 @@ impl Committer<'_> {
         start: &str,
         end: &str,
         onto: &TreeId,
+        drafts: &[PathBuf],
     ) -> Option<Vec<(TreeId, String)>> {
         let (snapshots, mut steps) = (self.snapshots, Vec::<(TreeId, String)>::new());
         for commit in snapshots.commits_between(start, end)? {
+            if snapshots
+                .differences(&commit.parent_tree, &commit.tree)
+                .ok()?
+                .iter()
+                .any(|path| drafts.contains(path))
+            {
+                self.context.warn(
+                    "the worker's commits are squashed, since one of them holds changes of yours",
+                );
+                return None;
+            }
             let before = steps.last().map_or(onto, |(tree, _)| tree);
             let merged = snapshots
                 .merge(&commit.parent_tree, before, &commit.tree)

@@ -66,15 +66,12 @@ pub fn remove_workspace(open: &mut OpenRun, snapshots: Option<&Snapshots>) -> Re
     let seen = snapshots
         .zip(worktree.base.as_ref())
         .and_then(|(snapshots, base)| {
-            Some((
-                snapshots,
-                base,
-                snapshots.take_of(&worktree.path, base).ok()?,
-            ))
+            Some((snapshots, base, isolation::take(snapshots, worktree).ok()?))
         });
     match seen {
         Some((snapshots, base, now)) => {
-            if now.tree != *last.as_ref().unwrap_or(base) {
+            if now.tree != *last.as_ref().unwrap_or(base) && Some(&now.tree) != worktree.delivered()
+            {
                 let patch = removal.unjudged.insert(dir.join("discarded.patch"));
                 write_atomically(
                     patch,

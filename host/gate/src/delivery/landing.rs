@@ -20,6 +20,9 @@ use serde::{Deserialize, Serialize};
 use crate::isolation;
 use crate::runs::{OpenRun, Runs};
 
+/// A landing that changes more files than this holds the whole checkout.
+const MOST_PATHS_HELD: usize = 100;
+
 #[derive(Serialize, Deserialize)]
 pub struct Landing {
     #[serde(with = "alp_model::text::path")]
@@ -114,14 +117,21 @@ impl Turn {
                 .conclude(runs, open, snapshots)
                 .context("the files are in place, and the next `alp gate` command does the rest")
         };
-        if landing.files.is_none() {
+        let Some((from, to)) = &landing.files else {
             return change();
-        }
+        };
         // Otherwise a live worker there would be charged with these changes.
-        let top = checkout.top();
+        let (top, changed) = (checkout.top(), snapshots.differences(from, to)?);
+        let scope = match changed.len() {
+            ..=MOST_PATHS_HELD => WriteScope {
+                roots: changed.iter().map(|path| top.join(path)).collect(),
+                exclusions: Vec::new(),
+            },
+            _ => WriteScope::whole(top),
+        };
         let spec = RootSpec {
             workspace: top.to_owned(),
-            scope: WriteScope::whole(top),
+            scope,
             runtime: "git".to_owned(),
             model: None,
             task: reason.clone(),

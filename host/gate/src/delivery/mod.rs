@@ -4,6 +4,7 @@ mod apply;
 mod bundle;
 mod commits;
 mod discard;
+pub mod in_place;
 mod lander;
 mod landing;
 mod undo;
@@ -78,7 +79,7 @@ pub fn patch(env: &Environment, run: &Run) -> Result<Vec<u8>> {
         snapshots
             .changes(
                 base,
-                &snapshots.take_of(&worktree.path, base).ok()?.tree,
+                &isolation::take(&snapshots, worktree).ok()?.tree,
                 Path::new(""),
             )
             .ok()?

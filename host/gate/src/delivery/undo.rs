@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use alp_engine::{Engine, Stop};
 use alp_model::ids::TreeId;
-use alp_model::run::{Move, Run};
+use alp_model::run::{Attempt, Move, Run};
 use alp_model::{Code, Error};
 use alp_report::directory::SNAPSHOTS;
 use alp_settings::Environment;
@@ -12,6 +12,7 @@ use alp_workspace::{Checkout, Snapshots};
 use anyhow::Result;
 
 use super::apply::merged_with_checkout;
+use super::landed_in;
 use super::landing::{Landing, Turn, conflict};
 use crate::isolation;
 use crate::runs::Runs;
@@ -52,13 +53,18 @@ pub fn undo(env: &Environment, runs: &Runs, dir: &Path) -> Result<Undone> {
     let turn = Turn::wait_for(runs, &checkout)?;
     let (files, commits, commits_stay) = match &mut record.worktree {
         None => {
-            let made_commits = record.attempts().any(|attempt| {
-                attempt
-                    .repro
-                    .as_ref()
-                    .zip(attempt.verdict.as_ref())
-                    .is_some_and(|(start, end)| start.cwd_head != end.head)
-            });
+            let moved_head = |attempt: &Attempt| {
+                let ends = attempt.repro.as_ref().zip(attempt.verdict.as_ref());
+                ends.is_some_and(|(start, end)| start.cwd_head != end.head)
+            };
+            let on_copies = record
+                .setup
+                .as_ref()
+                .is_some_and(|setup| setup.works_on_copies);
+            let made_commits = record.attempts().any(moved_head)
+                && (!on_copies
+                    || landed_in(&runs.store, &checkout, &["HEAD"], None)?
+                        .contains_key(&record.chain_id));
             (
                 Some(without_hops(&record, &mut snapshots)?),
                 None,

@@ -3,6 +3,7 @@
 mod attempt;
 mod choice;
 mod judging;
+mod opening;
 mod site;
 
 use std::fs;
@@ -28,8 +29,8 @@ use crate::context::Context;
 use crate::event::Event;
 use crate::lint::Lint;
 use crate::load::Loaded;
+use crate::review;
 use crate::runs::OpenRun;
-use crate::{isolation, review};
 
 struct RunningHop<'a> {
     context: &'a Context<'a>,
@@ -109,8 +110,8 @@ pub fn run<'a>(
         write_json(&dir.join("ac-lint.json"), &lint)?;
     }
     let on_step = |step: alp_judge::Step| context.on_step(step);
-    let judge = context.judge(loaded, &dir.join(PLANTED), &on_step);
-    let site = open_site(context, open, index, loaded, &judge)?;
+    let mut judge = context.judge(loaded, &dir.join(PLANTED), &on_step);
+    let site = opening::open_site(context, open, index, loaded, &mut judge)?;
     RunningHop {
         context,
         open,
@@ -126,61 +127,6 @@ pub fn run<'a>(
         denials: Vec::new(),
     }
     .work()
-}
-
-fn open_site(
-    context: &Context,
-    open: &mut OpenRun,
-    index: usize,
-    loaded: &Loaded,
-    judge: &Judge,
-) -> Result<Site> {
-    let snapshots = isolation::snapshots(&open.run, index, &loaded.checkout)?;
-    let is_judged_only = context.request.against.is_some();
-    if index == 0
-        && loaded.task.isolated
-        && !is_judged_only
-        && open.run.worktree.is_none()
-        && open.run.attempts().next().is_none()
-    {
-        let queued = context.request.queued.as_ref();
-        let start = queued.map_or_else(
-            || isolation::start(loaded),
-            |queued| Ok(queued.start.clone()),
-        )?;
-        let head = queued
-            .and_then(|queued| queued.imported.clone())
-            .unwrap_or(start.clone());
-        open.run.worktree = Some(isolation::create(
-            &context.runs.workspaces(),
-            &open.run.chain_id,
-            &snapshots,
-            &head,
-            &snapshots.tree_of_commit(&head)?,
-        )?);
-        if let Some(worktree) = open.run.worktree.as_mut().filter(|_| head != start) {
-            (worktree.base, worktree.commit) =
-                (Some(snapshots.tree_of_commit(&start)?), Some(start));
-        }
-        open.save()?;
-    }
-    if !is_judged_only {
-        isolation::check_place(open.run.worktree.as_ref(), loaded)?;
-    }
-    match &open.run.worktree {
-        Some(worktree) => Site::workspace(
-            snapshots,
-            judge,
-            &worktree.path,
-            isolation::base_of(&open.run, index)?,
-        ),
-        None => Ok(Site::checkout(
-            snapshots,
-            &loaded.rules,
-            open.setup().own_output.clone(),
-            loaded.task.isolated || (is_judged_only && loaded.task.options.setup.is_some()),
-        )),
-    }
 }
 
 impl RunningHop<'_> {

@@ -6,8 +6,11 @@ use alp_engine::{Confinement, Fence};
 use alp_fs::{Kind, UntrustedDir};
 use alp_judge::{Candidate, Furnishing, Judge, Origin};
 use alp_model::ids::TreeId;
+use alp_model::run::Worktree;
 use alp_workspace::{Checkout, GitState, PathRules, Recorder, Snapshots, Writer};
 use anyhow::{Context, Result};
+
+use crate::isolation;
 
 const MAX_LEFT_OUT: usize = 200;
 
@@ -26,6 +29,7 @@ enum Place {
         on_view: bool,
     },
     Workspace {
+        worktree: Box<Worktree>,
         checkout: Box<Checkout>,
         base: TreeId,
         furnishing: Furnishing,
@@ -53,15 +57,16 @@ impl Site {
     pub fn workspace(
         snapshots: Snapshots,
         judge: &Judge,
-        path: &Path,
+        worktree: &Worktree,
         base: TreeId,
     ) -> Result<Self> {
-        let checkout = Box::new(snapshots.checkout.beside(path)?);
+        let checkout = Box::new(snapshots.checkout.beside(&worktree.path)?);
         let furnishing = judge.furnish_workspace(&snapshots, &base, &checkout)?;
         Ok(Self {
             snapshots,
             rules: judge.confinement.rules.clone(),
             place: Place::Workspace {
+                worktree: Box::new(worktree.clone()),
                 checkout,
                 base,
                 furnishing,
@@ -181,11 +186,12 @@ impl Site {
                 ))
             }
             Place::Workspace {
+                worktree,
                 checkout,
                 base,
                 furnishing,
             } => {
-                let now = snapshots.take_of(checkout.top(), base)?;
+                let now = isolation::take(snapshots, worktree)?;
                 let mut unseen = rules.existing_forbidden(checkout);
                 unseen.retain(|path| {
                     now.ignored

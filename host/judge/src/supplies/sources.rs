@@ -69,7 +69,8 @@ impl Judge<'_> {
         let setup = confinement.options.setup.as_deref();
         let setup = setup.map(|command| (command, &*confinement.rules.prefix));
         let plan = survey.plan(&confinement.toolchain.needs, setup)?;
-        let included = user.included(&self.include_patterns())?;
+        let mut included = user.included(&self.include_patterns())?;
+        included.extend(self.ignored.iter().cloned());
         let caches = if warm { plan.build_caches } else { Vec::new() };
 
         let paths = [plan.borrowed, included, caches];

@@ -112,12 +112,14 @@ impl Run {
         self.attempts().rev().find_map(Attempt::tree)
     }
 
-    /// The hop that answers for all before it: the first, until the work is rebased.
+    /// The hop that its workspace starts with. After a rebase, that answers for all before it.
     pub fn first_own_hop(&self) -> usize {
-        self.setup
-            .as_ref()
-            .and_then(|setup| setup.rebase.as_ref())
-            .map_or(0, |rebase| rebase.hop)
+        let rebased = self.setup.as_ref().and_then(|setup| setup.rebase.as_ref());
+        match self.worktree.as_ref().map(|worktree| worktree.in_place_hop) {
+            Some(Some(hop)) => hop,
+            Some(None) => rebased.map_or(0, |rebase| rebase.hop),
+            None => 0,
+        }
     }
 
     /// The run's own workspace, while it has one.

@@ -36,6 +36,9 @@ pub struct Setup {
     pub max_usd: Option<Dollars>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queued: Option<Queued>,
+    /// Even in place, its workers and checks get copies of the checkout. They have the checkout
+    /// itself inside a session, with no sandbox, and in a run of an earlier release.
+    pub works_on_copies: bool,
 }
 
 /// What a queue adds to a task. Such a run is isolated, and has one hop.
@@ -160,4 +163,14 @@ pub struct Worktree {
     /// It was removed once it was applied, and that has been taken back.
     #[serde(default)]
     pub undone: bool,
+    /// For a run in place: the one hop, from 0, that has this copy of the checkout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_place_hop: Option<usize>,
+}
+
+impl Worktree {
+    /// The last of its trees that the user's checkout has had.
+    pub fn delivered(&self) -> Option<&TreeId> {
+        self.applied.as_ref().or(self.base.as_ref())
+    }
 }

@@ -213,6 +213,7 @@ impl Trial<'_, '_> {
             shared: Default::default(),
             executor: None,
             queue: None,
+            ignored: Vec::new(),
             confinement: Confinement {
                 quarantine: self.engine.home.execution(id).join(PLANTED),
                 options: self.engine.choices().0.task_defaults,

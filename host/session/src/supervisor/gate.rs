@@ -190,6 +190,10 @@ impl Launcher for Delegating<'_> {
         Ok(engine)
     }
 
+    fn delegates(&self) -> bool {
+        true
+    }
+
     fn has_room_for(&self, agents: usize) -> Result<()> {
         let tree = self.supervisor.service.store.tree(&self.caller.id)?;
         let remaining = tree.allowance(tree.get(&self.caller.id)?).remaining;

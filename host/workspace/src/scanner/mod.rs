@@ -88,10 +88,17 @@ impl Snapshot {
 impl Snapshots {
     /// Of the user's checkout as it is now.
     pub fn take(&mut self) -> Result<TreeId> {
+        self.take_with_ignored().map(|now| now.tree)
+    }
+
+    pub fn take_with_ignored(&mut self) -> Result<Snapshot> {
         let mut scanner = Scanner::new(self, &self.checkout, None)?;
-        let tree = scanner.scan()?;
+        let tree = tree_id(scanner.scan()?);
         *self = scanner.snapshots;
-        Ok(tree_id(tree))
+        Ok(Snapshot {
+            tree,
+            ignored: scanner.ignored,
+        })
     }
 
     /// Of a workspace that was made from `base`.

@@ -1,0 +1,231 @@
+//! A run in place. Each hop works on a copy of the whole checkout, and its work is then applied.
+//!
+//! So a worker can destroy nothing that git does not know, and nothing that the user does meanwhile is taken for its work.
+
+use std::path::{Path, PathBuf};
+
+use alp_judge::Judge;
+use alp_model::Error;
+use alp_model::evaluation::Finding;
+use alp_model::ids::TreeId;
+use alp_model::run::{Run, Worktree};
+use alp_model::text::listed;
+use alp_workspace::{Checkout, GitState, Snapshots};
+use anyhow::{Context as _, Result};
+
+use super::apply::{Target, bring, merged_with_checkout};
+use super::discard::remove_workspace;
+use super::landing::{Landing, Turn};
+use crate::context::Context;
+use crate::load::Loaded;
+use crate::runs::OpenRun;
+use crate::{Gate, Standalone, isolation};
+
+/// Gives the checkout's tree, and has `judge` lend what git ignores there to every copy.
+pub fn look(snapshots: &mut Snapshots, judge: &mut Judge) -> Result<TreeId> {
+    let mut now = snapshots.take_with_ignored()?;
+    let (top, files) = (snapshots.checkout.top(), snapshots.checkout.files()?);
+    let is_hidden = |path: &Path| {
+        judge
+            .confinement
+            .hidden
+            .iter()
+            .any(|hidden| hidden.starts_with(path) || path.starts_with(hidden))
+    };
+    // A cache that is stale could pass for the work. The presets lend those that cannot.
+    let is_cache = |path: &Path| {
+        path.ends_with("__pycache__")
+            || (files.is_file(path.join("CACHEDIR.TAG")) && !files.is_file(path.join("pyvenv.cfg")))
+    };
+    now.ignored
+        .retain(|path| !is_hidden(&top.join(path)) && !is_cache(path));
+    judge.ignored = now.ignored;
+    Ok(now.tree)
+}
+
+/// A workspace with the files of `now`, and git as the user has it.
+pub fn copy(
+    context: &Context,
+    run: &Run,
+    index: usize,
+    loaded: &Loaded,
+    snapshots: &Snapshots,
+    now: &TreeId,
+) -> Result<Worktree> {
+    let state = GitState::AsIn(&loaded.checkout.repository);
+    let mut worktree = isolation::create(
+        &context.runs.workspaces(),
+        &run.chain_id,
+        snapshots,
+        state,
+        now,
+    )?;
+    let mut trees = || {
+        alp_fs::UntrustedDir::open(&worktree.path)?.create_dir_all(&loaded.rules.prefix)?;
+        // What the copy could not take over must not count as deleted.
+        let start = snapshots.take_of(&worktree.path, now)?.tree;
+        // What earlier attempts changed is in the checkout now, and still counts as the hop's work.
+        let mut verdicts = run.hops[index]
+            .attempts
+            .iter()
+            .rev()
+            .flat_map(|attempt| &attempt.verdict);
+        let base =
+            match verdicts.find_map(|verdict| verdict.base.as_ref().zip(verdict.tree.as_ref())) {
+                Some((base, tree)) => {
+                    snapshots.with_paths_of(&start, base, &snapshots.differences(base, tree)?)?
+                }
+                None => start.clone(),
+            };
+        anyhow::Ok((base, start))
+    };
+    let (base, start) = trees().inspect_err(|_| drop(isolation::remove(&mut worktree.clone())))?;
+    worktree.base = Some(base);
+    worktree.applied = Some(start);
+    worktree.applied_hops = index;
+    worktree.in_place_hop = Some(index);
+    Ok(worktree)
+}
+
+/// Brings a copy's work to the checkout, whatever its verdict, and removes the copy. Work that no verdict has seen stays there.
+pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
+    let Some(index) = open
+        .run
+        .kept_worktree()
+        .and_then(|worktree| worktree.in_place_hop)
+    else {
+        return Ok(());
+    };
+    let engine = context.launcher.engine(&context.env.cwd)?;
+    let checkout = isolation::home_checkout(&mut open.run, &engine, &context.env.cwd)?;
+    let mut snapshots = isolation::snapshots(&open.run, index, &checkout)?;
+    let (worktree, hop) = (super::worktree(&open.run)?, &open.run.hops[index]);
+    let start = worktree
+        .delivered()
+        .context("the run does not say what it started from")?;
+    let tree = match hop.tree().filter(|_| {
+        !hop.attempts
+            .last()
+            .is_some_and(|attempt| attempt.verdict.is_none())
+    }) {
+        Some(tree) => tree,
+        None if isolation::take(&snapshots, &worktree)?.tree == *start => start.clone(),
+        None => return Ok(()),
+    };
+    let head = hop
+        .attempts
+        .last()
+        .and_then(|attempt| attempt.verdict.as_ref()?.head.as_ref());
+    let has_commits = head.is_some_and(|head| Some(head) != worktree.commit.as_ref());
+    let mut notes = Vec::from_iter(deleted_drafts(&snapshots, &worktree, start, &tree)?);
+    if tree != *start {
+        let committed = has_commits.then(|| commit(context, open, &checkout, index));
+        notes.extend(committed.clone().and_then(Result::err).map(|why| {
+            format!("the worker's commits were not kept, so its changes are uncommitted: {why}")
+        }));
+        if committed != Some(Ok(())) {
+            notes.extend(bring_files(context, open, &mut snapshots, start, &tree)?);
+        }
+    }
+    let verdict = open.run.hops[index]
+        .attempts
+        .last_mut()
+        .and_then(|attempt| attempt.verdict.as_mut());
+    verdict
+        .into_iter()
+        .for_each(|verdict| verdict.notes.extend(notes.iter().map(Finding::new)));
+    if open.run.kept_worktree().is_some() {
+        remove_workspace(open, Some(&snapshots))?;
+    }
+    open.run.worktree = None;
+    open.save()
+}
+
+/// Gives why it could not be done.
+fn commit(
+    context: &Context,
+    open: &mut OpenRun,
+    checkout: &Checkout,
+    index: usize,
+) -> Result<(), String> {
+    let started_at = open
+        .run
+        .worktree
+        .as_ref()
+        .and_then(|worktree| worktree.commit.clone());
+    if !open.run.hops[index].stands() {
+        return Err("the work is not accepted".to_owned());
+    } else if started_at != checkout.repository.head() {
+        return Err("your HEAD has moved".to_owned());
+    }
+    let launcher = &Standalone::new(context.env, &context.runs.store);
+    let gate = Gate {
+        env: context.env,
+        runs: context.runs,
+        launcher,
+        stop: context.stop,
+    };
+    match bring(gate, open, checkout, &Target::Commit, context.on_event) {
+        Ok(Ok(_)) => Ok(()),
+        Ok(Err(reasons)) => Err(reasons.join("; ")),
+        Err(error) => Err(Error::of(error.as_ref()).message),
+    }
+}
+
+/// Gives a note if the user has changed the checkout meanwhile.
+fn bring_files(
+    context: &Context,
+    open: &mut OpenRun,
+    snapshots: &mut Snapshots,
+    start: &TreeId,
+    tree: &TreeId,
+) -> Result<Option<String>> {
+    let top = snapshots.checkout.top().to_owned();
+    let turn = Turn::wait_for(context.runs, &snapshots.checkout)?;
+    let (now, merged) = merged_with_checkout(snapshots, start, tree, false, "")?;
+    let mut record = open.run.clone();
+    record
+        .worktree
+        .iter_mut()
+        .for_each(|worktree| worktree.applied = Some(tree.clone()));
+    let mut meanwhile = snapshots.differences(tree, &merged)?;
+    let landing = Landing {
+        checkout: top.clone(),
+        files: Some((now, merged)),
+        commits: None,
+        record,
+    };
+    turn.land(context.runs, open, snapshots, landing)?;
+    let own_output = &open.setup().own_output;
+    meanwhile.retain(|path| !own_output.contains(&top.join(path)));
+    Ok((!meanwhile.is_empty()).then(|| {
+        format!(
+            "changed meanwhile in your checkout, and not judged: {}",
+            listed(&meanwhile, 10)
+        )
+    }))
+}
+
+/// A note on the files that the worker deleted, and that git cannot restore.
+fn deleted_drafts(
+    snapshots: &Snapshots,
+    worktree: &Worktree,
+    start: &TreeId,
+    tree: &TreeId,
+) -> Result<Option<String>> {
+    let Some(head) = &worktree.commit else {
+        return Ok(None);
+    };
+    let (drafts, changed) = (
+        snapshots.differences(&snapshots.tree_of_commit(head)?, start)?,
+        snapshots.differences(start, tree)?,
+    );
+    let is_gone = |path: &&PathBuf| {
+        drafts.contains(path)
+            && snapshots
+                .read_file(tree, path)
+                .is_ok_and(|file| file.is_none())
+    };
+    let gone = Vec::from_iter(changed.iter().filter(is_gone));
+    Ok((!gone.is_empty()).then(|| format!("the worker deleted files that you had not committed, and `alp gate undo` brings them back: {}", listed(&gone, 10))))
+}

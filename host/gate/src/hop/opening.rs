@@ -1,0 +1,90 @@
+//! Making the place in which a hop works.
+
+use alp_judge::Judge;
+use alp_model::run::Worktree;
+use alp_workspace::{GitState, Snapshots};
+use anyhow::Result;
+
+use super::Site;
+use crate::context::Context;
+use crate::delivery::in_place;
+use crate::isolation;
+use crate::load::Loaded;
+use crate::runs::OpenRun;
+
+pub fn open_site(
+    context: &Context,
+    open: &mut OpenRun,
+    index: usize,
+    loaded: &Loaded,
+    judge: &mut Judge,
+) -> Result<Site> {
+    let mut snapshots = isolation::snapshots(&open.run, index, &loaded.checkout)?;
+    let (task, is_judged_only) = (&loaded.task, context.request.against.is_some());
+    let is_isolated = open
+        .run
+        .worktree
+        .as_ref()
+        .map_or(task.isolated, |worktree| worktree.in_place_hop.is_none());
+    let is_copy = !is_isolated && open.setup().works_on_copies;
+    let now = is_copy
+        .then(|| in_place::look(&mut snapshots, judge))
+        .transpose()?;
+    if open.run.worktree.is_none() && !is_judged_only {
+        open.run.worktree = match now {
+            Some(now) => Some(in_place::copy(
+                context, &open.run, index, loaded, &snapshots, &now,
+            )?),
+            None if is_isolated && index == 0 && open.run.attempts().next().is_none() => Some(
+                own_workspace(context, &open.run.chain_id, loaded, &snapshots)?,
+            ),
+            None => None,
+        };
+        open.save()?;
+    }
+    if !is_judged_only {
+        isolation::check_place(open.run.worktree.as_ref(), loaded)?;
+    }
+    match &open.run.worktree {
+        Some(worktree) => Site::workspace(
+            snapshots,
+            judge,
+            worktree,
+            isolation::base_of(&open.run, index)?,
+        ),
+        None => {
+            let on_view =
+                is_copy || task.isolated || (is_judged_only && task.options.setup.is_some());
+            Ok(Site::checkout(
+                snapshots,
+                &loaded.rules,
+                open.setup().own_output.clone(),
+                on_view,
+            ))
+        }
+    }
+}
+
+/// An isolated run starts from a commit. Work from a bundle is there already.
+fn own_workspace(
+    context: &Context,
+    name: &str,
+    loaded: &Loaded,
+    snapshots: &Snapshots,
+) -> Result<Worktree> {
+    let queued = context.request.queued.as_ref();
+    let start = queued.map_or_else(
+        || isolation::start(loaded),
+        |queued| Ok(queued.start.clone()),
+    )?;
+    let head = queued
+        .and_then(|queued| queued.imported.as_ref())
+        .unwrap_or(&start);
+    let (state, tree) = (GitState::CleanAt(head), snapshots.tree_of_commit(head)?);
+    let worktree = isolation::create(&context.runs.workspaces(), name, snapshots, state, &tree)?;
+    Ok(Worktree {
+        base: Some(snapshots.tree_of_commit(&start)?),
+        commit: Some(start),
+        ..worktree
+    })
+}

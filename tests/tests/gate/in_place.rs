@@ -1,0 +1,139 @@
+//! A run in place leaves its work in the checkout, and costs the user nothing there.
+
+use crate::support::*;
+
+fn world() -> World {
+    let world = World::new();
+    world.commit(&[
+        (".gitignore", ".env\ndata/\nnode_modules/\n"),
+        ("notes", "1\n2\n3\n4\n5\n6\n7\n8\n9\n"),
+    ]);
+    world.write(".env", "MODE=dev\n");
+    world.write("data/rows", "rows\n");
+    world.write("draft", "mine\n");
+    world
+}
+
+/// A worker that runs `script` once the user has run `meanwhile`.
+fn while_the_user(world: &World, meanwhile: &str, script: &str) -> Output {
+    let (flag, marker) = (
+        world.write(world.root.join("flags/hold"), ""),
+        fastrand::u32(..),
+    );
+    let child = world.start(task(
+        &format!(
+            "sh -c 'while [ -e {flag:?} ]; do sleep 0.05; done' hold-$(({marker} / 2)); {script}"
+        ),
+        "true",
+    ));
+    eventually("the worker", || {
+        running(&format!("done hold-{}", marker / 2))
+    });
+    world.sh(meanwhile).ok();
+    std::fs::remove_file(flag).unwrap();
+    finish(child)
+}
+
+#[test]
+fn what_git_does_not_know_survives_a_worker_that_tidies_up() {
+    let world = world();
+    world.sh("git branch mine; echo stashed >>notes; git stash -q; echo outside >../outside; ln ../outside linked").ok();
+    let script = "echo changed >linked; git clean -fdxq -e linked; rm -f data/rows; git stash clear; git branch -D mine; touch work";
+    let checks = "test -f work && grep dev .env && grep rows data/rows";
+    world
+        .gate(task(script, checks))
+        .ok()
+        .says("`alp gate undo` brings them back: draft");
+    assert!(world.exists("work") && !world.exists("draft"));
+    let kept = "cat .env data/rows ../outside; git stash list | wc -l; git branch --list mine";
+    assert_eq!(
+        world.sh(kept).stdout,
+        "MODE=dev\nrows\noutside\n1\n  mine\n"
+    );
+    world.alp(&["gate", "undo", "t"]).ok();
+    assert_eq!(
+        world.sh("cat draft linked; git status --short").stdout,
+        "mine\noutside\n?? draft\n?? linked\n"
+    );
+}
+
+#[test]
+fn a_check_has_the_users_dependencies_and_none_of_the_workers() {
+    for (theirs, workers, code) in [("false", "true", 10), ("true", "false", 0)] {
+        let world = world();
+        world.write("node_modules/dep.sh", theirs);
+        let patches = format!("touch work; echo {workers} >node_modules/dep.sh");
+        world
+            .gate(task(&patches, "grep mine draft && . node_modules/dep.sh").once())
+            .exits(code);
+        assert_eq!(world.read("node_modules/dep.sh"), theirs);
+        assert!(world.exists("work"));
+    }
+}
+
+#[test]
+fn what_the_user_types_meanwhile_is_not_the_work_and_outlasts_undo() {
+    let world = world();
+    while_the_user(
+        &world,
+        "sed -i s/9/nine/ notes; echo new >later",
+        "sed -i s/1/one/ notes",
+    )
+    .ok()
+    .says("not judged: later, notes");
+    assert_eq!(
+        world.sh("head -1 notes; tail -1 notes").stdout,
+        "one\nnine\n"
+    );
+    world.alp(&["gate", "undo", "t"]).ok();
+    assert_eq!(
+        world.sh("head -1 notes; tail -1 notes; cat later").stdout,
+        "1\nnine\nnew\n"
+    );
+}
+
+#[test]
+fn work_on_a_line_that_the_user_changed_is_kept_until_it_fits() {
+    let world = world();
+    while_the_user(&world, "sed -i s/1/eins/ notes", "sed -i s/1/one/ notes")
+        .exits(10)
+        .says("alp gate apply");
+    assert!(world.read("notes").starts_with("eins\n"));
+    world.sh("git checkout notes; alp gate apply t").ok();
+    assert!(world.read("notes").starts_with("one\n"));
+}
+
+#[test]
+fn a_file_that_the_worker_only_has_git_ignore_stays() {
+    let world = world();
+    world
+        .gate(task("echo draft >>.gitignore", "grep draft .gitignore"))
+        .ok();
+    assert_eq!(
+        world.sh("cat draft; git status --short").stdout,
+        "mine\n M .gitignore\n"
+    );
+}
+
+#[test]
+fn a_workers_commit_is_kept_only_if_it_is_accepted_and_never_with_the_users_drafts() {
+    for (adds, check, log) in [
+        ("work", "true", "Work\n\nwork"),
+        ("-A", "true", "#!sh\n\nwork"),
+        ("work", "false", "more\n\n.gitignore\nnotes"),
+    ] {
+        let world = world();
+        world.gate(
+            task(
+                &format!("touch work; git add {adds}; git commit -qm Work"),
+                check,
+            )
+            .once(),
+        );
+        assert_eq!(
+            world.sh("git log -1 --format=%s --name-only").stdout.trim(),
+            log
+        );
+        assert!(world.exists("work") && world.status().contains("?? draft"));
+    }
+}
