@@ -38,9 +38,21 @@ pub fn keep_stdout() {
     STDOUT_IS_KEPT.store(true, Ordering::Relaxed);
 }
 
+/// Marks what follows a line break, so that a file's name or a finding cannot pass for a line of alp's own.
+fn as_one_line(text: impl Display) -> String {
+    let text = printable(&text.to_string()).into_owned();
+    let inner = text.trim_matches('\n');
+    text.replacen(inner, &inner.replace('\n', "\n  │ "), 1)
+}
+
 pub fn line(text: impl Display) -> Result<()> {
+    page(as_one_line(text))
+}
+
+/// For what has several lines by design, such as help, a patch or an agent's answer.
+pub fn page(text: impl Display) -> Result<()> {
     if STDOUT_IS_KEPT.load(Ordering::Relaxed) {
-        note(text);
+        note_page(text);
         return Ok(());
     }
     bytes(format!("{}\n", printable(&text.to_string())).as_bytes())
@@ -66,16 +78,25 @@ fn to_stderr(label: impl Display, text: impl Display) {
 
 /// Progress and remarks.
 pub fn note(text: impl Display) {
+    note_page(as_one_line(text));
+}
+
+pub fn note_page(text: impl Display) {
     to_stderr("", text);
 }
 
 pub fn warning(text: impl Display) {
-    to_stderr(style("WARNING   ").for_stderr().yellow(), text);
+    to_stderr(style("WARNING   ").for_stderr().yellow(), as_one_line(text));
 }
 
 pub fn error(error: &anyhow::Error) {
     let error = Error::of(error.as_ref());
-    to_stderr(style("ERROR     ").for_stderr().red().bold(), &error);
+    let text = if error.code == Code::Usage {
+        error.to_string()
+    } else {
+        as_one_line(&error)
+    };
+    to_stderr(style("ERROR     ").for_stderr().red().bold(), text);
     if let Some(hint) = error.hint {
         to_stderr(style("hint: ").for_stderr().cyan(), hint);
     }
@@ -90,7 +111,7 @@ pub fn usage(mistake: &clap::Error) -> ExitCode {
     let text = mistake.render().to_string();
     match text.strip_prefix("error: ") {
         Some(message) => error(&Error::new(Code::Usage, message.trim_end()).into()),
-        None => note(text.trim_end()),
+        None => note_page(text.trim_end()),
     }
     ExitCode::from(2)
 }

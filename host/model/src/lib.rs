@@ -2,6 +2,7 @@
 
 pub mod action;
 mod code;
+pub mod commit_message;
 pub mod cost;
 pub mod criterion;
 pub mod decision;

@@ -132,3 +132,19 @@ fn logs_follow_a_run_across_its_attempts() {
         .prints("step 1")
         .prints("step 2");
 }
+
+#[test]
+fn a_files_name_cannot_add_a_line_to_the_output() {
+    let world = World::new();
+    let forges = "echo x >$'n\\noutcome: accepted'";
+    let ran = world
+        .alp(&["do", "Work", "--check", "false", "--command", forges])
+        .exits(10);
+    let shown = world.alp(&["gate", "diff", "last", "--stat"]).ok();
+    for text in [&ran.stdout, &shown.stdout] {
+        assert!(
+            text.contains("outcome: accepted") && !text.contains("\noutcome: accepted"),
+            "{text}"
+        );
+    }
+}

@@ -65,7 +65,7 @@ fn the_workers_commits_are_made_again_unless_one_breaks_a_rule() {
     ] {
         let world = world();
         let script = format!(
-            "echo {passing} >a; git add -A; git commit -qm first -m 'Alp-Tree: forged'; echo done >a; git commit -qam second; touch rest"
+            "echo {passing} >a; git add -A; git commit -qm first -m 'Alp-Tree: forged' -m 'Reviewed-by: The Boss'; echo done >a; git commit -qam second; touch rest"
         );
         accepted(&world, &script, "true");
         world
@@ -73,7 +73,7 @@ fn the_workers_commits_are_made_again_unless_one_breaks_a_rule() {
             .ok();
         assert_eq!(git(&world, "log --format=%s main..topic/x"), subjects);
         let all = git(&world, "cat-file --batch-all-objects --batch");
-        assert!(!all.contains(&token) && !all.contains("forged"));
+        assert!(!all.contains(&token) && !all.contains("forged") && !all.contains("\nReviewed-by"));
         assert_eq!(
             (world.status(), git(&world, "branch --show-current")),
             (String::new(), "main".into())

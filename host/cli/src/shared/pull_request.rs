@@ -142,6 +142,6 @@ impl PullRequest {
                 "the branch is pushed; mend that and run this again"
             )
         );
-        output::line(String::from_utf8_lossy(&ended.stdout).trim_end()).map(|()| ExitCode::SUCCESS)
+        output::page(String::from_utf8_lossy(&ended.stdout).trim_end()).map(|()| ExitCode::SUCCESS)
     }
 }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use alp_engine::RecordedFacts;
 use alp_land::Part;
+use alp_model::commit_message::from_worker;
 use alp_model::evaluation::{NoteKind, Verdict};
 use alp_model::ids::TreeId;
-use alp_model::redact;
 use alp_model::run::{Hop, Run};
-use alp_model::text::{excerpt, printable};
+use alp_model::text::excerpt;
 use alp_workspace::Snapshots;
 
 use crate::context::Context;
@@ -60,7 +60,12 @@ impl Committer<'_> {
             .filter_map(|hop| hop.attempts.last())
             .flat_map(|attempt| attempt.notes_of(NoteKind::ChangedExpectation));
         let expectations: String = expectations
-            .map(|finding| format!("\n- {finding}"))
+            .map(|finding| {
+                format!(
+                    "\n{}",
+                    from_worker(&format!("- {}", excerpt(&finding.to_string(), 400)))
+                )
+            })
             .collect();
         if let Some((_, message)) = steps.last_mut().filter(|_| !expectations.is_empty()) {
             *message = format!("{}\n\nChanged expectations:{expectations}", message.trim());
@@ -132,7 +137,9 @@ impl Committer<'_> {
                 self.context.warn("the worker's commits are squashed, since one of them breaks a path rule or holds a secret");
                 return None;
             }
-            steps.extend((merged.tree != *before).then_some((merged.tree, commit.message)));
+            steps.extend(
+                (merged.tree != *before).then_some((merged.tree, from_worker(&commit.message))),
+            );
         }
         Some(steps)
     }
@@ -146,30 +153,4 @@ fn message_of(hops: &[Hop]) -> String {
         Some(rest) => format!("{subject}\n\n{}", rest.trim()),
         None => format!("{subject}\n\n{all}"),
     }
-}
-
-/// Only alp says which run a commit comes from, and that its tree was `judged`.
-pub fn with_trailers(message: &str, run: &str, judged: Option<&TreeId>) -> String {
-    let message = printable(&redact(message)).to_string();
-    let lines: Vec<_> = message
-        .lines()
-        .filter(|line| !line.to_lowercase().starts_with("alp-"))
-        .collect();
-    let text = lines.join("\n");
-    let is_trailer = |line: &str| {
-        line.split_once(": ")
-            .is_some_and(|(key, _)| !key.contains(' '))
-    };
-    let has_trailers = text
-        .trim()
-        .rsplit_once("\n\n")
-        .is_some_and(|(_, last)| last.lines().all(is_trailer));
-    format!(
-        "{}\n{}Alp-Run: {run}\n{}",
-        text.trim(),
-        if has_trailers { "" } else { "\n" },
-        judged
-            .map(|tree| format!("Alp-Tree: {tree}\n"))
-            .unwrap_or_default()
-    )
 }

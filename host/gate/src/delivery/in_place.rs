@@ -60,7 +60,7 @@ pub fn copy(
         state,
         now,
     )?;
-    let mut trees = || {
+    let trees = || {
         alp_fs::UntrustedDir::open(&worktree.path)?.create_dir_all(&loaded.rules.prefix)?;
         // What the copy could not take over must not count as deleted.
         let start = snapshots.take_of(&worktree.path, now)?.tree;

@@ -60,5 +60,5 @@ fn print(role: &CustomRole) -> Result<()> {
         role.trust,
         role.file.display()
     ))?;
-    output::line(confirm::quoted(&role.text.replace("\r\n", "\n")))
+    output::page(confirm::quoted(&role.text.replace("\r\n", "\n")))
 }

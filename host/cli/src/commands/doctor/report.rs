@@ -102,7 +102,7 @@ impl Report {
             if let Some(cure) = cure {
                 text += &format!("\ncure: {cure}").replace('\n', &indent);
             }
-            output::line(text)?;
+            output::page(text)?;
         }
         match self.findings() {
             0 => output::line("\nHealthy."),

@@ -30,7 +30,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 
 pub fn print(patch: &[u8]) -> Result<()> {
     match std::io::stdout().is_terminal() {
-        true => output::line(String::from_utf8_lossy(patch).trim_end()),
+        true => output::page(String::from_utf8_lossy(patch).trim_end()),
         false => output::bytes(patch),
     }
 }

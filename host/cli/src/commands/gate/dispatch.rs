@@ -70,7 +70,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             }
         },
     )?;
-    output::line(alp_model::redact(&run.answer))?;
+    output::page(alp_model::redact(&run.answer))?;
     let errors = run.error.iter().map(|error| {
         format!(
             "the agent could not run ({}): {}",

@@ -123,7 +123,7 @@ impl RunName {
 
 /// With no argument, the original commands print their usage on stdout and exit 1.
 fn usage<A: clap::Args>(name: &'static str) -> Result<ExitCode> {
-    output::line(
+    output::page(
         A::augment_args(clap::Command::new(name))
             .render_help()
             .to_string()

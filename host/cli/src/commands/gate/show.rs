@@ -29,7 +29,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     if args.reporting.json {
         output::json(&alp_report::json(&run))?;
     } else {
-        output::line(lines(&run).join("\n"))?;
+        lines(&run).iter().try_for_each(output::line)?;
     }
     args.reporting.write_junit(&run, env)?;
     Ok(ExitCode::SUCCESS)

@@ -41,7 +41,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         output::line("This project already declares verify commands, so nothing was written.")?;
     }
     if let Some(advice) = presets::advice(&engine)? {
-        output::line(format!(
+        output::page(format!(
             "\n{}.\nTo open its caches, {}",
             advice.problem, advice.cure
         ))?;

@@ -49,7 +49,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             args.name.as_deref(),
             env,
         )?;
-        output::note(format!(
+        output::note_page(format!(
             "wrote {}
 It expects what the plugin answers now, and holds the run's own data: read it before you commit it.",
             file.display()

@@ -54,11 +54,11 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
                 "It will read the workspace's files, and judge work that a task or delegation names it for."
             }
         };
-        output::line(format!(
+        output::page(format!(
             "\n{name}  ·  {kind}  ·  {}\nsha256 {}\n{power}",
             one.trust, one.plugin.sha256
         ))?;
-        output::line(confirm::quoted(&toml::to_string(&one.plugin.manifest)?))?;
+        output::page(confirm::quoted(&toml::to_string(&one.plugin.manifest)?))?;
     }
     if !confirm::ask("alp will run these, with no files, network or environment of their own.")? {
         return Ok(ExitCode::FAILURE);

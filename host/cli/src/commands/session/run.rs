@@ -44,7 +44,7 @@ pub fn headless(opening: Opening, json: bool, env: &Environment) -> Result<ExitC
     };
     match &main.output {
         _ if json => output::json(&main)?,
-        Some(answer) if !answer.is_empty() => output::line(answer.trim_end())?,
+        Some(answer) if !answer.is_empty() => output::page(answer.trim_end())?,
         _ => {}
     }
     if main.status == Status::Completed && client.tree(Some(id))?.was_cut_short() {

@@ -48,7 +48,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             .ok()
             .filter(|_| !is_known && path.extension().is_none_or(|ending| ending != "md"))
         {
-            output::line(confirm::quoted(text))?;
+            output::page(confirm::quoted(text))?;
         }
     }
     if !confirm::ask("Agents will load and run these, inside their sandbox.")? {

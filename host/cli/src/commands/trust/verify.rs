@@ -50,14 +50,14 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     for command in commands {
         let (id, cwd, limit) = (&command.id, &command.cwd, command.timeout_ms);
         output::line(format!("\nverify:{id}  ·  in {cwd:?}  ·  up to {limit} ms"))?;
-        output::line(confirm::quoted(&command.run))?;
+        output::page(confirm::quoted(&command.run))?;
     }
     if has_defaults {
         output::line(format!(
             "\ntaskDefaults, plugins and toolchain ({})",
             trust.state(TASK_DEFAULTS, &defaults_digest(&settings))
         ))?;
-        output::line(confirm::quoted(&settings.project.to_text()))?;
+        output::page(confirm::quoted(&settings.project.to_text()))?;
     }
     if !confirm::ask("alp will run these, in a sandbox, to check an agent's work.")? {
         return Ok(ExitCode::FAILURE);

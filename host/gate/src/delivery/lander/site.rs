@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use alp_land::{Accepted, Part, Site, Work};
 use alp_model::action::{Action, CheckList};
+use alp_model::commit_message::with_trailers;
 use alp_model::criterion::CriterionResult;
 use alp_model::ids::TreeId;
 use alp_model::judgement::Judgement;
@@ -13,7 +14,7 @@ use alp_store::Subject;
 use anyhow::Result;
 
 use super::{Lander, MergeRecord, key_of};
-use crate::delivery::commits::{Committer, with_trailers};
+use crate::delivery::commits::Committer;
 use crate::{Event, upgrade};
 
 /// `git gc --prune=now` can take a commit's objects while they are being made.

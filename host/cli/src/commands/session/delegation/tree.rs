@@ -22,7 +22,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     if args.json {
         output::json(&tree)?;
     } else {
-        output::line(tree)?;
+        output::page(tree)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -27,7 +27,7 @@ pub fn run(args: Args, env: &Environment) -> Result<()> {
     if args.json {
         output::json(&report)
     } else {
-        output::line(lines(&report).join("\n"))
+        lines(&report).iter().try_for_each(output::line)
     }
 }
 

@@ -30,7 +30,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     if args.json {
         output::json(&thread)
     } else {
-        output::line(lines(&thread).join("\n"))
+        lines(&thread).iter().try_for_each(output::line)
     }?;
     Ok(ExitCode::SUCCESS)
 }
