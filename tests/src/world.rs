@@ -35,7 +35,7 @@ pub fn binary(name: &str) -> PathBuf {
 /// Waits for something that happens in another process.
 #[track_caller]
 pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
-    let give_up = Instant::now() + Duration::from_secs(120);
+    let give_up = Instant::now() + Duration::from_secs(25);
     while !happened() {
         assert!(Instant::now() < give_up, "never happened: {what}");
         std::thread::sleep(Duration::from_millis(20));
@@ -214,6 +214,14 @@ impl World {
 
     pub fn exists(&self, path: impl AsRef<Path>) -> bool {
         self.repo.join(path).symlink_metadata().is_ok()
+    }
+
+    /// In the checkout, or in a copy of it that a worker or a check has.
+    pub fn has_anywhere(&self, path: &str) -> bool {
+        let entries = [&self.home, &self.repo]
+            .into_iter()
+            .flat_map(walkdir::WalkDir::new);
+        entries.flatten().any(|entry| entry.path().ends_with(path))
     }
 
     pub fn machine_settings(&self, settings: serde_json::Value) {

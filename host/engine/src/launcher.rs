@@ -27,6 +27,8 @@ pub struct Assignment<'a> {
     pub agent: &'a Agent,
     pub prompt: &'a str,
     pub confinement: Confinement,
+    /// For work on a copy that then goes to the checkout: the directory and the scope that it holds there.
+    pub holds: Option<(PathBuf, WriteScope)>,
     pub timeout: Option<Duration>,
     /// Where stdout and stderr go.
     pub log: PathBuf,

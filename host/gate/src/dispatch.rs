@@ -45,6 +45,7 @@ pub fn dispatch(
         timeout: errand.timeout,
         log: own.path().join("output.log"),
         continues: None,
+        holds: None,
         max_usd: options.max_usd.as_ref().map(|limit| limit.0),
         confinement: Confinement {
             hidden: vec![runs.directory.clone(), runs.workspaces()],

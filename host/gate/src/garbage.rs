@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use alp_engine::Scratch;
+use alp_judge::layers_of;
 use alp_report::directory::{BACKGROUND_LOG, CHANGES, REVIEW, SNAPSHOTS, WORKER_OUTPUT};
 use anyhow::Result;
 
-use crate::isolation;
 use crate::runs::Runs;
 
 /// The logs and snapshots of runs that were last worked on before `before`. It names no verdict or
@@ -31,7 +31,7 @@ pub fn garbage(runs: &Runs, before: SystemTime) -> Result<Vec<PathBuf>> {
         paths.extend(
             run.worktree
                 .iter()
-                .flat_map(|worktree| [worktree.path.clone(), isolation::layers(&worktree.path)])
+                .flat_map(|worktree| [worktree.path.clone(), layers_of(&worktree.path)])
                 .filter(|path| path.starts_with(runs.workspaces())),
         );
         paths.push(dir.join(BACKGROUND_LOG));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use alp_engine::Engine;
 use alp_fs::UntrustedDir;
+use alp_judge::layers_of;
 use alp_model::ids::TreeId;
 use alp_model::run::{Run, Worktree};
 use alp_model::{Code, Error};
@@ -171,14 +172,13 @@ pub fn home_checkout(run: &mut Run, engine: &Engine, cwd: &Path) -> Result<Check
     Ok(checkout)
 }
 
-/// What the worker wrote to the directories that it borrowed.
-pub fn layers(workspace: &Path) -> PathBuf {
-    workspace.with_added_extension("layers")
-}
-
 /// Without git, which would first look at what the worker left there.
 pub fn remove(worktree: &mut Worktree) -> Result<()> {
-    for path in [&worktree.path, &worktree.git_dir, &layers(&worktree.path)] {
+    for path in [
+        &worktree.path,
+        &worktree.git_dir,
+        &layers_of(&worktree.path),
+    ] {
         if UntrustedDir::open_resolved(path).is_ok() {
             remove_tree(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }

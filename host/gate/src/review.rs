@@ -120,6 +120,7 @@ fn ask(
         timeout: loaded.task.worker_timeout,
         log: dir.join(WORKER_OUTPUT),
         continues: None,
+        holds: None,
         max_usd: None,
     };
     let mut answer = String::new();

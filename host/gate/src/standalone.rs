@@ -73,14 +73,17 @@ impl Launcher for Standalone {
             agent,
             prompt,
             confinement,
+            holds,
             timeout,
             log,
             continues,
             max_usd,
         } = assignment;
+        let (workspace, scope) =
+            holds.unwrap_or_else(|| (confinement.workspace.clone(), confinement.scope.clone()));
         let root = RootSpec {
-            workspace: confinement.workspace.clone(),
-            scope: confinement.scope.clone(),
+            workspace,
+            scope,
             runtime: agent.executor.clone(),
             model: agent.model.clone(),
             task: prompt.to_owned(),

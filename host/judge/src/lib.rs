@@ -28,7 +28,7 @@ use alp_plugins::contract::{Assignment, Check};
 use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 
 pub use criteria::as_check;
-pub use supplies::{Furnishing, Room};
+pub use supplies::{Furnishing, Room, layers_of, written_to_borrowed};
 
 pub struct Candidate<'a> {
     /// From the base to the tree, or why that is unknown.

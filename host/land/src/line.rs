@@ -58,7 +58,7 @@ pub struct Refusal {
     /// The run whose work is at fault. None if the base is.
     pub run: Option<String>,
     pub conflicts: Vec<PathBuf>,
-    pub setback: Setback,
+    pub setback: Box<Setback>,
     /// Why the work could not be merged or committed at all.
     pub error: Option<Error>,
 }
@@ -83,7 +83,7 @@ impl Refusal {
         Self {
             run: work.map(|work| work.work().run.clone()),
             conflicts: Vec::new(),
-            setback,
+            setback: Box::new(setback),
             error: None,
         }
     }

@@ -232,7 +232,7 @@ impl<'a> MergeQueue<'a> {
             .iter()
             .position(|arrival| Some(arrival.run()) == run.as_deref());
         match place.and_then(|place| self.waiting.remove(place)) {
-            Some(arrival) => (self.tell)(MergeNews::Returned(arrival.index, setback)),
+            Some(arrival) => (self.tell)(MergeNews::Returned(arrival.index, *setback)),
             None => {
                 let first = self.waiting.front().map_or("", Arrival::run);
                 let cure = format!(

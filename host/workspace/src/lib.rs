@@ -54,4 +54,5 @@ pub use snapshots::{NewFile, Snapshots};
 pub use tree::Mode;
 pub use untracked::exclusion;
 pub use view::{GitState, View, alternates_of, give_git_directory};
+pub use walk::is_made_by_a_tool;
 pub use worker_commits::Commit;

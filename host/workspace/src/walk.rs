@@ -52,6 +52,16 @@ pub const BUILD_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.t
 /// More files than this are taken for build output under any name.
 const BUILD_OUTPUT_FILES: usize = 1000;
 
+/// Whether a directory holds dependencies or build output, by its name or by a file that marks it.
+pub fn is_made_by_a_tool(directory: &Path) -> bool {
+    BUILD_DIRECTORIES
+        .iter()
+        .any(|name| directory.ends_with(name))
+        || BUILD_MARKERS
+            .iter()
+            .any(|marker| directory.join(marker).exists())
+}
+
 pub struct Walk<'a> {
     pub top: &'a Path,
     pub files: &'a UntrustedDir,

@@ -9,9 +9,9 @@ fn a_background_run_is_listed_shown_and_waited_for() {
         ("echo 'Done!'", 10, "escalated"),
         ("touch work", 0, "accepted"),
     ] {
-        world.sh("rm -f go").ok();
+        world.sh("rm -f ../go").ok();
         let slow = task(
-            &format!("until test -e go; do sleep 0.05; done; {script}"),
+            &format!("until test -e ../go; do sleep 0.05; done; {script}"),
             "test -f work",
         )
         .once();
@@ -32,7 +32,7 @@ fn a_background_run_is_listed_shown_and_waited_for() {
             .alp(&["gate", "resume", "t"])
             .exits(2)
             .says("RUN_BUSY");
-        world.write("go", "");
+        world.write("../go", "");
         world
             .alp(&["gate", "wait", "t"])
             .exits(code)
@@ -66,7 +66,7 @@ fn cancel_returns_when_everything_is_dead() {
         )
         .ok()
         .json();
-    eventually("the start", || world.exists("begun"));
+    world.await_file("begun");
     for _ in 0..2 {
         world
             .alp(&["gate", "cancel", started["dir"].as_str().unwrap()])

@@ -190,10 +190,8 @@ fn the_patch_holds_the_workers_changes_and_no_others() {
     world.write("dirty", "mine\n");
     world.write("untracked", "mine\n");
     let script = "echo b > committed; git commit -qm work committed; echo b > staged; git add staged; echo b > new";
-    world
-        .gate(task(script, "test -e litter || { touch litter; false; }"))
-        .ok();
-    let patch = world.text("1/2/diff.patch");
+    world.gate(task(script, "touch litter")).ok();
+    let patch = world.text("1/1/diff.patch");
     let files: Vec<_> = patch
         .lines()
         .filter_map(|line| line.strip_prefix("+++ b/"))
@@ -266,12 +264,12 @@ fn a_terminal_shows_progress_that_an_agent_cannot_steer() {
     ]}});
     world.write("call.json", format!("{call}\n"));
     let file = world.save(&task(
-        "cat call.json; until grep -qs 'Bash make' screen; do sleep 0.05; done",
+        "cat call.json; until grep -qs 'Bash make' ../screen; do sleep 0.05; done",
         "true",
     ));
     let screen = world
         .on_terminal(
-            &format!("script -qfec 'stty cols 100; ccs-dispatch-run {file}' screen"),
+            &format!("script -qfec 'stty cols 100; ccs-dispatch-run {file}' ../screen"),
             "",
         )
         .ok()

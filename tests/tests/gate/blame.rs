@@ -18,12 +18,12 @@ fn world() -> World {
 fn another_gate_and_the_user_may_write_elsewhere_meanwhile() {
     let world = world();
     let first = world.start(only("a", &format!("touch a/work; {WAIT}")));
-    eventually("the first worker", || world.exists("a/work"));
+    world.await_file("a/work");
     world.gate(only("b", "touch b/work")).ok();
     world.sh("echo saved >README.md; touch notes ../go").ok();
     finish(first)
         .ok()
-        .says("changed meanwhile, where the worker could not write");
+        .says("changed meanwhile in your checkout");
     let patch = world.read(
         world
             .runs()
@@ -39,7 +39,7 @@ fn an_editor_may_replace_a_forbidden_file_meanwhile() {
         task(&format!("touch work; {WAIT}"), "true")
             .with(json!({"scope": {"forbidden_paths": ["README.md"]}})),
     );
-    eventually("the worker", || world.exists("work"));
+    world.await_file("work");
     world.sh("echo saved >>README.md; touch ../go").ok();
     finish(gate).ok();
 }
@@ -78,9 +78,7 @@ fn the_gates_own_log_is_no_work_and_breaks_no_rule() {
 fn the_user_may_configure_git_during_an_isolated_run() {
     let world = world();
     let gate = world.start(task(&format!("touch work; {WAIT}"), "true").isolated());
-    eventually("the worker", || {
-        world.sh("ls ~/.local/share/*/*/worktrees/*/work").code == Some(0)
-    });
+    world.await_file("work");
     world.sh("git config core.editor vi; touch ../go").ok();
     finish(gate).ok();
     assert_eq!(world.sh("git config core.editor").stdout, "vi\n");

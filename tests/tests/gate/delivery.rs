@@ -116,10 +116,7 @@ fn what_a_check_writes_is_held_to_the_rules() {
                 .gate(task("touch work", check).with(
                     json!({"scope": {"isolation": isolation, "forbidden_paths": ["*.pem"]}}),
                 ));
-            let was_kept_out = check.starts_with("for")
-                && world.sh("find .. -name '*.pem' -size +0").stdout.is_empty()
-                && isolation == "none";
-            ran.exits(if was_kept_out { 0 } else { code });
+            ran.exits(code);
         }
     }
 }

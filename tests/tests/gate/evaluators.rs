@@ -147,7 +147,7 @@ fn a_typo_in_an_evaluators_config_costs_no_run() {
 
 #[test]
 fn only_an_artifact_that_the_check_could_write_is_removed() {
-    for (forbidden, code, left) in [("other", 0, "new\n"), ("local.env", 10, "mine\n")] {
+    for (forbidden, code) in [("other", 0), ("local.env", 10)] {
         let world = World::new();
         world.commit(&[(".gitignore", "*.env\n")]);
         world.write("local.env", "mine\n");
@@ -156,6 +156,6 @@ fn only_an_artifact_that_the_check_could_write_is_removed() {
         world
             .gate(task("touch made", "true").and(writes).with(scope).once())
             .exits(code);
-        assert_eq!(world.read("local.env"), left);
+        assert_eq!(world.read("local.env"), "mine\n");
     }
 }

@@ -141,13 +141,13 @@ fn a_full_or_read_only_data_directory_is_a_clear_error() {
 #[test]
 fn a_disk_that_fills_during_a_run_accepts_nothing_and_the_run_resumes() {
     let world = World::new();
-    let worker = "echo x > work; until test -e go; do sleep 0.02; done";
+    let worker = "echo x > work; until test -e ../go; do sleep 0.02; done";
     let file = world.save(&task(worker, "test -s work"));
     let script = format!(
         "mkdir ../data; mount -t tmpfs -o size=1m none ../data; export XDG_DATA_HOME=$PWD/../data
         ccs-dispatch-run {file} >&2 &
-        until test -e work; do sleep 0.02; done
-        cat /dev/zero > ../data/fill 2>/dev/null; touch go; wait $!; echo exit $?
+        until ls ../data/*/*/worktrees/*/work >&2; do sleep 0.02; done
+        cat /dev/zero > ../data/fill 2>/dev/null; touch ../go; wait $!; echo exit $?
         rm ../data/fill; alp gate show t --json | jq -r .outcome
         alp gate resume t >&2; echo exit $?; grep -c '^+x' ../data/*/*/runs/*/*/attempt-02/diff.patch"
     );

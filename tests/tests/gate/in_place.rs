@@ -137,3 +137,22 @@ fn a_workers_commit_is_kept_only_if_it_is_accepted_and_never_with_the_users_draf
         assert!(world.exists("work") && world.status().contains("?? draft"));
     }
 }
+
+#[test]
+fn what_a_worker_writes_to_ignored_files_is_kept_aside_and_named() {
+    let world = world();
+    let writes = "echo new >data/rows; echo MODE=new >.env; touch work";
+    world
+        .gate(task(writes, "true"))
+        .ok()
+        .says("not delivered: .env, data/rows")
+        .says("/ignored");
+    assert_eq!(
+        [world.text("ignored/data/rows"), world.text("ignored/.env")],
+        ["new\n", "MODE=new\n"]
+    );
+    assert_eq!(
+        [world.read("data/rows"), world.read(".env")],
+        ["rows\n", "MODE=dev\n"]
+    );
+}

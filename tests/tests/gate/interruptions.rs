@@ -11,7 +11,7 @@ fn killed_during_the_criteria_a_run_goes_on_with_the_criteria() {
         "echo ran >>log",
         &format!("test -e ../go || {{ touch begun; {}; }}", endless()),
     ));
-    eventually("the criterion", || world.exists("begun"));
+    world.await_file("begun");
     gate.kill().unwrap();
     gate.wait().unwrap();
     world.write("../go", "");
@@ -19,17 +19,11 @@ fn killed_during_the_criteria_a_run_goes_on_with_the_criteria() {
     assert_eq!(world.read("log"), "ran\n");
 }
 
-fn await_work(world: &World) {
-    eventually("the worker", || {
-        world.sh("ls ~/.local/share/*/*/worktrees/*/work").code == Some(0)
-    });
-}
-
 #[test]
 fn a_closed_terminal_cancels_cleanly() {
     let world = World::new();
     let gate = world.start(task(&format!("echo x >work; {}", endless()), "true").isolated());
-    await_work(&world);
+    world.await_file("work");
     signal(&gate, Signal::HUP);
     finish(gate).exits(129).prints("outcome: cancelled");
     assert!(world.text("1/1/diff.patch").contains("+x"));
@@ -50,7 +44,7 @@ fn under_nohup_it_does_not() {
         .args(["alp", "gate", "run", &file])
         .spawn()
         .unwrap();
-    await_work(&world);
+    world.await_file("work");
     signal(&gate, Signal::HUP);
     world.write(world.root.join("go"), "");
     finish(gate).ok();
@@ -61,7 +55,7 @@ fn discard_keeps_work_that_no_verdict_has_seen() {
     let world = World::new();
     let mut gate =
         world.start(task(&format!("echo x >new; mv new work; {}", endless()), "true").isolated());
-    await_work(&world);
+    world.await_file("work");
     gate.kill().unwrap();
     gate.wait().unwrap();
     world
@@ -91,7 +85,7 @@ fn a_stopped_gates_worker_still_ends_at_its_time_limit() {
             .with(json!({"execution_policy": {"timeout_sec": 2}}))
             .once(),
     );
-    eventually("the worker", || world.exists("begun"));
+    world.await_file("begun");
     signal(&gate, Signal::STOP);
     eventually("it is ended", || !running(&sleep));
     signal(&gate, Signal::CONT);

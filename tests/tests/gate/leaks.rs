@@ -38,12 +38,12 @@ fn a_hidden_file_stays_hidden_when_it_is_replaced() {
     world.write(world.root.join("public"), "public");
     world.machine_settings(json!({"sandbox": {"hide": [file]}}));
     let gate = world.start(task(
-        "touch begun; until [ -e go ]; do sleep 0.05; done; cat ../private ../public >seen; true",
+        "touch begun; until [ -e ../go ]; do sleep 0.05; done; cat ../private ../public >seen; true",
         "true",
     ));
-    eventually("the worker", || world.exists("begun"));
+    world.await_file("begun");
     world
-        .sh("echo new >../next; mv ../next ../private; touch go")
+        .sh("echo new >../next; mv ../next ../private; touch ../go")
         .ok();
     finish(gate).ok();
     assert_eq!(world.read("seen"), "public");
@@ -53,11 +53,11 @@ fn a_hidden_file_stays_hidden_when_it_is_replaced() {
 fn a_file_system_that_is_mounted_during_a_run_is_not_writable() {
     let world = World::new();
     let file = world.save(&task(
-        "touch begun; until [ -e go ]; do sleep 0.05; done; touch ../disk/planted; true",
+        "touch begun; until [ -e ../go ]; do sleep 0.05; done; touch ../disk/planted; true",
         "true",
     ));
-    let script = format!("mount --make-rshared /; mkdir ../disk; alp gate run {file} & until [ -e begun ]; do sleep 0.05; done
-        mount -t tmpfs none ../disk; touch ../disk/mine go; wait $!; ls ../disk");
+    let script = format!("mount --make-rshared /; mkdir ../disk; alp gate run {file} & until find ~/.alp -name begun | grep -q .; do sleep 0.05; done
+        mount -t tmpfs none ../disk; touch ../disk/mine ../go; wait $!; ls ../disk");
     let ran = world
         .command("unshare")
         .args(["-rm", "bash", "-ec", &script])

@@ -54,7 +54,7 @@ fn a_signal_ends_every_process_and_leaves_valid_evidence() {
     ] {
         let world = World::new();
         let gate = world.start(task.with(json!({"next": "never.yaml"})));
-        eventually("the start", || world.exists("begun"));
+        world.await_file("begun");
         signal(&gate, sent);
         finish(gate)
             .exits(code)
@@ -80,7 +80,7 @@ fn ctrl_c_on_a_terminal_cancels_even_before_any_work() {
     let slow =
         json!({"id": "slow", "before": "fail", "verify": {"cmd": format!("touch begun; {sleep}")}});
     let file = world.save(&task("touch work", "true").and(slow));
-    let typist = "until test -e begun; do sleep 0.05; done; printf '\\003'";
+    let typist = "until find ~/.alp -name begun | grep -q .; do sleep 0.05; done; printf '\\003'";
     world
         .sh(&format!(
             "({typist}) | TERM=xterm script -qec 'exec ccs-dispatch-run {file}' /dev/null"
@@ -107,7 +107,7 @@ fn worker_and_criteria_write_only_in_scope_cwd() {
             .stdout
     };
     world.gate(confined.clone()).ok();
-    assert_eq!(written(), "repo/app/criterion repo/app/worker\n");
+    assert_eq!(written(), "repo/app/worker\n");
 
     world
         .gate_with(confined, &["--no-sandbox"])
@@ -179,7 +179,7 @@ fn a_run_is_a_writer_that_others_wait_for_and_can_cancel() {
         task(script, "true").with(json!({"id": cwd.replace('.', "top"), "scope": {"cwd": cwd}}))
     };
     let first = world.start(within("a", &format!("touch begun; {}", endless())));
-    eventually("the start", || world.exists("a/begun"));
+    world.await_file("a/begun");
     world
         .gate(within(".", "touch late"))
         .exits(2)

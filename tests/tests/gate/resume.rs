@@ -49,7 +49,7 @@ fn resuming_does_not_launder_a_forbidden_change() {
         let gate = world
             .start(task(&script, "true").with(json!({"scope": {"forbidden_paths": ["secret"]}})));
         if killed {
-            eventually("the change", || world.exists("tried"));
+            world.await_file("tried");
             signal(&gate, Signal::KILL);
         }
         assert_eq!(finish(gate).code, (!killed).then_some(11));

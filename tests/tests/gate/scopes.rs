@@ -104,20 +104,17 @@ fn what_mounts_cannot_say_is_a_hard_stop() {
 }
 
 #[test]
-fn a_wildcard_does_not_open_ignored_directories() {
+fn no_rule_opens_the_users_own_ignored_directories() {
     let world = project();
     world.commit(&[(".gitignore", "vendor\n"), ("vendor/lib.py", "a\n")]);
     let script = "echo b > vendor/lib.py; echo b > src/a.py";
-    for (allowed, vendored) in [
-        (json!(["*.py"]), "a\n"),
-        (json!(["*.py", "vendor/*.py"]), "b\n"),
-    ] {
+    for allowed in [json!(["*.py"]), json!(["*.py", "vendor/*.py"])] {
         world
             .gate(
                 task(script, "grep b src/a.py").with(json!({"scope": {"allowed_paths": allowed}})),
             )
             .ok();
-        assert_eq!(world.read("vendor/lib.py"), vendored);
+        assert_eq!(world.read("vendor/lib.py"), "a\n");
     }
 }
 

@@ -135,7 +135,7 @@ fn gc_takes_a_criterions_scratch_only_once_its_process_is_gone() {
             .count()
     };
     let mut gate = world.start(task("", &format!("touch begun; {}", endless())));
-    eventually("the criterion", || world.exists("begun"));
+    world.await_file("begun");
     world.alp(&["gc", "--older-than", "0"]).ok();
     assert!(scratch() > 0 && world.evidence("1/snapshots").exists());
     gate.kill().unwrap();

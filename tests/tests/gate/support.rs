@@ -65,6 +65,8 @@ pub trait Gate {
     fn commit(&self, files: &[(&str, &str)]);
     /// The newest run's.
     fn worktree(&self) -> PathBuf;
+    /// Waits until a worker or a check has made `path`, in whichever copy of the checkout it has.
+    fn await_file(&self, path: &str);
     fn status(&self) -> String;
     /// The checkout's files, as git would commit them.
     fn tree(&self) -> String;
@@ -141,6 +143,11 @@ impl Gate for World {
             .as_str()
             .unwrap()
             .into()
+    }
+
+    #[track_caller]
+    fn await_file(&self, path: &str) {
+        eventually(path, || self.has_anywhere(path));
     }
 
     fn status(&self) -> String {

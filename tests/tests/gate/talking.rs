@@ -5,13 +5,14 @@ use std::process::Stdio;
 
 use crate::support::*;
 
-const LISTENS: &str = "if grep -q 'Use tab[s]' <<<$PROMPT; then touch heard; else touch begun; until [ -e go ]; do sleep 0.05; done; fi";
+const LISTENS: &str = "if grep -q 'Use tab[s]' <<<$PROMPT; then touch heard; else touch begun; until [ -e ../flags/go ]; do sleep 0.05; done; fi";
 
 #[test]
 fn attach_passes_messages_on_and_leaving_it_stops_nothing() {
     let world = World::new();
+    world.write("../flags/.keep", "");
     let gate = world.start(task(LISTENS, "test -f heard").once());
-    eventually("the worker", || world.exists("begun"));
+    world.await_file("begun");
     let mut attached = world
         .command("alp")
         .args(["gate", "attach", "t"])
@@ -33,7 +34,7 @@ fn attach_passes_messages_on_and_leaving_it_stops_nothing() {
     });
     signal(&attached, rustix::process::Signal::INT);
     attached.wait().unwrap();
-    world.write("go", "");
+    world.write("../flags/go", "");
     finish(gate).ok();
     world
         .alp(&["gate", "say", "t", "More"])
@@ -44,13 +45,7 @@ fn attach_passes_messages_on_and_leaving_it_stops_nothing() {
 #[test]
 fn a_parent_tells_its_child_and_the_evidence_has_it() {
     let world = World::new();
-    let child = world.write(
-        "../child",
-        format!(
-            "#!sh\n{}\n#!end",
-            LISTENS.replace("[ -e go ]", "[ -e ../flags/go ]")
-        ),
-    );
+    let child = world.write("../child", format!("#!sh\n{LISTENS}\n#!end"));
     world.write("../flags/.keep", "");
     let main = format!("#!sh id=$(alp delegate worker --background -- - <{child:?} | jq -r .executionId); until [ -e begun ]; do sleep 0.05; done
         alp delegation say $id 'Use tabs'; alp delegation wait $id; alp delegation evidence $id");

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use alp_engine::Stop;
+use alp_judge::written_to_borrowed;
 use alp_model::run::Hop;
 use alp_settings::Environment;
 use alp_settings::files::write_atomically;
@@ -78,10 +79,14 @@ pub fn remove_workspace(open: &mut OpenRun, snapshots: Option<&Snapshots>) -> Re
                     snapshots.changes(base, &now.tree, Path::new(""))?.patch()?,
                 )?;
             }
-            for path in now.made_and_ignored(&worktree.path, &snapshots.checkout) {
+            let made = now.made_and_ignored(&worktree.path, &snapshots.checkout);
+            let made = made
+                .into_iter()
+                .map(|path| (worktree.path.join(&path), path));
+            for (source, path) in made.chain(written_to_borrowed(&worktree.path)) {
                 let kept = removal.ignored.insert(dir.join("ignored")).join(&path);
                 let _ = remove_tree(&kept);
-                copy_tree(&worktree.path.join(path), &kept)
+                copy_tree(&source, &kept)
                     .with_context(|| format!("cannot write {}", kept.display()))?;
             }
         }

@@ -127,6 +127,19 @@ pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
             notes.extend(bring_files(context, open, &mut snapshots, start, &tree)?);
         }
     }
+    let removal = open
+        .run
+        .kept_worktree()
+        .is_some()
+        .then(|| remove_workspace(open, Some(&snapshots)))
+        .transpose()?;
+    let ignored = removal.and_then(|removal| removal.ignored);
+    notes.extend(ignored.map(|kept| {
+        format!(
+            "what the worker wrote to files that git ignores is kept in {}",
+            kept.display()
+        )
+    }));
     let verdict = open.run.hops[index]
         .attempts
         .last_mut()
@@ -134,9 +147,6 @@ pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
     verdict
         .into_iter()
         .for_each(|verdict| verdict.notes.extend(notes.iter().map(Finding::new)));
-    if open.run.kept_worktree().is_some() {
-        remove_workspace(open, Some(&snapshots))?;
-    }
     open.run.worktree = None;
     open.save()
 }

@@ -84,6 +84,18 @@ impl RunningHop<'_> {
                 .cloned(),
             prompt: &prompt,
             confinement: self.site.confine(&self.judge.confinement),
+            holds: self
+                .open
+                .run
+                .worktree
+                .as_ref()
+                .and_then(|worktree| worktree.in_place_hop)
+                .map(|_| {
+                    (
+                        loaded.directory.clone(),
+                        loaded.rules.confine(&loaded.checkout),
+                    )
+                }),
             timeout: loaded.task.worker_timeout,
             log: self.record().next_attempt().dir.join(WORKER_OUTPUT),
         };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use alp_engine::{Confinement, Fence};
 use alp_fs::{Kind, UntrustedDir};
-use alp_judge::{Candidate, Furnishing, Judge, Origin};
+use alp_judge::{Candidate, Furnishing, Judge, Origin, written_to_borrowed};
 use alp_model::ids::TreeId;
 use alp_model::run::Worktree;
 use alp_workspace::{Checkout, GitState, PathRules, Recorder, Snapshots, Writer};
@@ -208,6 +208,11 @@ impl Site {
                 let left_out = left_out
                     .iter()
                     .flat_map(|path| files_in(&top, path))
+                    .chain(
+                        written_to_borrowed(checkout.top())
+                            .into_iter()
+                            .map(|(_, path)| path),
+                    )
                     .take(MAX_LEFT_OUT)
                     .collect();
                 let origin =

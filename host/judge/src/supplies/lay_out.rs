@@ -4,14 +4,40 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use alp_engine::Overlay;
-use alp_fs::{Kind, UntrustedDir};
-use alp_model::text::{path_to_text, sha256};
-use alp_workspace::Checkout;
+use alp_fs::{Kind, UntrustedDir, own};
+use alp_model::text::{path_to_text, sha256, text_to_path};
+use alp_workspace::{Checkout, is_made_by_a_tool};
 use anyhow::{Context, Result};
 
 use super::outdated::spoil;
-use super::{Furnishing, Supply, last_change};
+use super::{Furnishing, Supply, last_change, layers_of};
 use crate::Judge;
+
+/// In an overlay's layer: where its directory is, from the top of the repository. Dependencies and build output have none.
+const PLACE: &str = "place";
+
+/// The files that a worker wrote in borrowed directories that are neither dependencies nor build
+/// output. Each is given as where it lies now, and its path from the top of the repository.
+pub fn written_to_borrowed(workspace: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let (layers, mut written) = (layers_of(workspace), Vec::new());
+    let all = UntrustedDir::open(&layers).and_then(|all| all.entries(""));
+    for layer in all
+        .into_iter()
+        .flatten()
+        .map(|entry| layers.join(entry.path))
+    {
+        let upper = layer.join("upper");
+        if let (Ok(place), Ok(files)) = (own::read(layer.join(PLACE)), UntrustedDir::open(&upper)) {
+            let place = text_to_path(&String::from_utf8_lossy(&place));
+            let entries = files
+                .walk(Path::new(""), |_| true)
+                .flatten()
+                .filter(|entry| entry.kind == Kind::File);
+            written.extend(entries.map(|entry| (upper.join(&entry.path), place.join(&entry.path))));
+        }
+    }
+    written
+}
 
 impl Supply {
     /// Where, among `layers`, an overlay keeps what is written to it.
@@ -79,6 +105,15 @@ impl Judge<'_> {
             });
         }
         if !overlays.is_empty() && self.engine.try_overlays(&overlays).is_ok() {
+            for (supply, _) in all
+                .iter()
+                .filter(|(supply, is_cache)| !is_cache && !is_made_by_a_tool(&supply.source))
+            {
+                let layer = supply.layer(layers);
+                if overlays.iter().any(|overlay| overlay.layer == layer) {
+                    own::write(layer.join(PLACE), path_to_text(&supply.at))?;
+                }
+            }
             furnishing.overlays = overlays;
         } else {
             furnishing.build_caches.clear();

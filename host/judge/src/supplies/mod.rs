@@ -21,6 +21,7 @@ use alp_model::ids::TreeId;
 use alp_workspace::{Checkout, Repository, Snapshots, alternates_of, is_copy_of};
 use anyhow::Result;
 
+pub use self::lay_out::written_to_borrowed;
 use self::needs::Purpose;
 use self::sources::Supply;
 use crate::Judge;
@@ -50,7 +51,7 @@ pub struct Room<'a> {
 }
 
 /// Where a workspace keeps what its worker writes to the borrowed directories.
-fn layers_of(workspace: &Path) -> PathBuf {
+pub fn layers_of(workspace: &Path) -> PathBuf {
     workspace.with_added_extension("layers")
 }
 
