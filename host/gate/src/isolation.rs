@@ -1,7 +1,7 @@
 //! `scope.isolation: worktree`: a workspace that belongs to one run.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use alp_engine::Engine;
 use alp_fs::UntrustedDir;
