@@ -268,7 +268,7 @@ impl Checker<'_> {
                 stdout_tail: clean(&capture.stdout),
                 stderr_tail: clean(&capture.stderr),
             },
-            tail: capture.both.text(),
+            tail: secrets.redact_values(&capture.both.text()),
             denials: self.engine.explain_denials(
                 capture.denials,
                 &self.setup.plan,

@@ -1,5 +1,6 @@
 //! Showing an evaluator what the host recorded.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use alp_model::evaluation::Judgement;
@@ -113,7 +114,16 @@ impl Engine {
         facts: RecordedFacts,
         trials: Option<RunTrial>,
     ) -> Judgement {
-        self.plugins
-            .evaluate(evaluator, config, Arc::new(facts), trials)
+        let mut answer = self
+            .plugins
+            .evaluate(evaluator, config, Arc::new(facts), trials);
+        let notes = answer.notes.iter_mut().map(|note| &mut note.finding);
+        // A finding may quote the work, and goes into the evidence.
+        let secrets = LazyCell::new(|| self.secrets());
+        for finding in answer.findings.iter_mut().chain(notes) {
+            finding.message = secrets.redact(&finding.message);
+            finding.path = finding.path.as_deref().map(|path| secrets.redact(path));
+        }
+        answer
     }
 }

@@ -78,10 +78,14 @@ pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn redact(&self, text: &str) -> String {
-        redact(&self.0.iter().fold(text.to_owned(), |text, secret| {
+        redact(&self.redact_values(text)).into_owned()
+    }
+
+    /// What only looks like a secret stays.
+    pub fn redact_values(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| {
             text.replace(secret, "[REDACTED]")
-        }))
-        .into_owned()
+        })
     }
 }
 
@@ -133,6 +137,8 @@ impl Engine {
                 secrets.extend(without_logins(value).1);
             }
         }
+        // A plugin that does not load fails the launch itself, and so gets no login to leak.
+        secrets.extend(self.login_secrets().unwrap_or_default());
         let mut secrets = Vec::from_iter(secrets);
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
         // One secret may be a part of another.

@@ -29,6 +29,7 @@ mod request;
 mod resume;
 mod review;
 mod runs;
+mod scrub;
 mod shell;
 mod standalone;
 mod unseen;

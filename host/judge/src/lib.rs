@@ -6,6 +6,7 @@
 mod artifacts;
 mod criteria;
 mod ground;
+mod leaks;
 mod local;
 mod memory;
 mod rules;

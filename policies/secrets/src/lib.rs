@@ -1,9 +1,11 @@
 //! Finds credentials on added lines. A finding never repeats the secret.
 
+use std::collections::BTreeSet;
+
 use alp_credentials::find;
-use alp_patterns::{List, Paths, added_lines};
+use alp_patterns::{List, Paths};
 use alp_sdk::Result;
-use alp_sdk::evaluator::{ChangeKind, Evaluator, Facts, Finding, Judgement};
+use alp_sdk::evaluator::{ChangeKind, DiffLine, Evaluator, Facts, Finding, Judgement, Side};
 use regex_lite::Regex;
 use serde::Deserialize;
 
@@ -16,9 +18,14 @@ pub struct Config {
     /// A line that matches one of these is no finding. There is no such mark for use in the file
     /// itself, because the worker could write it.
     allow: List,
+    /// Exact values, which the host knows to be secret.
+    values: List,
 }
 
+const KNOWN: &str = "one of the user's own logins, keys or secret variables";
 const MAX_FINDINGS: usize = 200;
+/// No secret is shorter, and random bytes seldom have so many letters in a row.
+const SHORTEST_TEXT: usize = 8;
 
 impl Evaluator for Secrets {
     type Config = Config;
@@ -43,14 +50,28 @@ impl Evaluator for Secrets {
             if config.ignore.cover(path) {
                 continue;
             }
+            let known = |text: &str| config.values.0.iter().find(|value| text.contains(*value));
+            if change.kind == ChangeKind::Added && known(path).is_some() {
+                findings.push(Finding::new(format!(
+                    "the name of a new file holds {KNOWN}"
+                )));
+                continue;
+            }
             let diff = facts.diff(path)?;
+            let is_old =
+                |value: &&String| diff.removed.iter().any(|line| line.text.contains(*value));
+            let values = Vec::from_iter(config.values.0.iter().filter(|value| !is_old(value)));
             // A line that only moved or was reformatted leaks nothing new.
-            let old: std::collections::BTreeSet<String> = diff
+            let old: BTreeSet<String> = diff
                 .removed
                 .iter()
                 .filter_map(|line| Some(find(path, &line.text, "")?.1.to_owned()))
                 .collect();
-            let lines = added_lines(path, diff, facts)?;
+            let lines = if diff.binary {
+                added_texts(path, facts)?
+            } else {
+                diff.added
+            };
             for (index, line) in lines.iter().enumerate() {
                 let following: Vec<_> = lines[index + 1..]
                     .iter()
@@ -61,8 +82,15 @@ impl Evaluator for Secrets {
                     })
                     .map(|line| line.text.as_str())
                     .collect();
-                if let Some((kind, secret)) = find(path, &line.text, &following.join("\n"))
-                    && !old.contains(secret)
+                let by_pattern = find(path, &line.text, &following.join("\n"))
+                    .filter(|(_, secret)| !old.contains(*secret));
+                let by_value = || {
+                    values
+                        .iter()
+                        .any(|value| line.text.contains(*value))
+                        .then_some(KNOWN)
+                };
+                if let Some(kind) = by_pattern.map(|(kind, _)| kind).or_else(by_value)
                     && !allowed.iter().any(|pattern| pattern.is_match(&line.text))
                     && findings.len() < MAX_FINDINGS
                 {
@@ -76,6 +104,35 @@ impl Evaluator for Secrets {
         }
         Ok(Judgement::from_findings(findings))
     }
+}
+
+/// The stretches of text that a binary file did not have before. One NUL byte makes a source file binary, and must not hide them.
+fn added_texts(path: &str, facts: &dyn Facts) -> Result<Vec<DiffLine>> {
+    let old = BTreeSet::from_iter(
+        texts(facts.read(path, Side::Before)?)
+            .into_iter()
+            .map(|line| line.text),
+    );
+    let mut new = texts(facts.read(path, Side::After)?);
+    new.retain(|line| !old.contains(&line.text));
+    Ok(new)
+}
+
+fn texts(content: Option<Vec<u8>>) -> Vec<DiffLine> {
+    let mut content = content.unwrap_or_default();
+    // That also makes ASCII in UTF-16 readable.
+    content.retain(|byte| *byte != 0);
+    let lines = (1..).zip(content.split(|byte| *byte == b'\n'));
+    let of_line = |(number, line): (u32, &[u8])| {
+        let runs = line
+            .split(|byte| !matches!(byte, b'\t' | b' '..=b'~'))
+            .filter(|run| run.len() >= SHORTEST_TEXT);
+        Vec::from_iter(runs.map(|run| DiffLine {
+            number,
+            text: String::from_utf8_lossy(run).into_owned(),
+        }))
+    };
+    lines.flat_map(of_line).collect()
 }
 
 alp_sdk::export_evaluator!(Secrets);

@@ -167,3 +167,24 @@ fn the_task_can_excuse_a_path_or_a_line_and_the_file_cannot() {
     );
     assert!(parse_config::<alp_evaluator_secrets::Config>(r#"{"ignored": []}"#).is_err());
 }
+
+#[test]
+fn a_value_that_the_host_knows_is_found_unless_it_is_allowed_or_was_there() {
+    let known = r#"{"values": ["plain-old-words"]}"#;
+    let found = "1 one of the user's own logins, keys or secret variables";
+    for text in ["say plain-old-words", "\0say plain-old-words"] {
+        assert_eq!(findings(known, "a", None, text), [found]);
+        assert_eq!(findings("{}", "a", None, text), [""; 0]);
+    }
+    assert_eq!(
+        findings(
+            known,
+            "a",
+            Some("x = plain-old-words"),
+            "y = plain-old-words"
+        ),
+        [""; 0]
+    );
+    let allowed = r#"{"values": ["plain-old-words"], "allow": ["^say"]}"#;
+    assert_eq!(findings(allowed, "a", None, "say plain-old-words"), [""; 0]);
+}

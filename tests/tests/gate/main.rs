@@ -38,6 +38,7 @@ mod reports;
 mod resume;
 mod review;
 mod scopes;
+mod secrets;
 mod stored;
 mod support;
 mod talking;

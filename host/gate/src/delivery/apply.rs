@@ -184,7 +184,7 @@ pub(super) fn bring(
         files: snapshots.differences(&base, &tree)?.len(),
         commits,
         is_exact,
-        workspace: tidy(open, &snapshots, &worktree, &tree)?,
+        workspace: tidy(gate.env, open, &snapshots, &worktree, &tree)?,
     }))
 }
 
@@ -305,6 +305,7 @@ pub(super) fn merged_with_checkout(
 
 /// Removes the workspace, if it holds nothing that is not delivered.
 fn tidy(
+    env: &Environment,
     open: &mut OpenRun,
     snapshots: &Snapshots,
     worktree: &Worktree,
@@ -324,7 +325,7 @@ fn tidy(
         .transpose()?
         .unwrap_or_default();
     match later[..] {
-        [] => remove_workspace(open, Some(snapshots)).map(Ok),
+        [] => remove_workspace(env, open, Some(snapshots)).map(Ok),
         _ => Ok(Err(format!(
             "{path} stays: {} changed there after the verdict, and that was not applied. `alp gate resume {id}` judges it.",
             listed(&later, 10)

@@ -1,19 +1,21 @@
 //! A run in a git bundle: its commits, and on top of them one more that holds its evidence.
 
 use std::path::{Path, PathBuf};
+use std::string::FromUtf8Error;
 
-use alp_engine::Scratch;
+use alp_engine::{PLANTED, Scratch};
+use alp_fs::{Kind, UntrustedDir};
 use alp_land::land;
 use alp_model::queue::Brief;
 use alp_model::run::{Run, TaskFile};
-use alp_model::{Code, Error};
-use alp_report::directory::SNAPSHOTS;
+use alp_model::{Code, Error, redact};
+use alp_report::directory::{CHAIN, RUN, SNAPSHOTS};
 use alp_workspace::{Checkout, NewFile, Snapshots};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
 use super::Lander;
+use crate::scrub::Scrubber;
 use crate::{Gate, isolation};
 
 const EVIDENCE: &str = ".alp-evidence";
@@ -110,16 +112,26 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
         Path::new("bundle.json"),
         serde_json::to_vec_pretty(&manifest)?,
     )];
-    for entry in WalkDir::new(&run.dir).into_iter().filter_entry(|entry| {
-        ![SNAPSHOTS, "ignored"]
+    // Only what alp wrote of the hop travels. The rest is a worker's, and no verdict has seen it.
+    let (evidence, scrubber) = (UntrustedDir::open(&run.dir)?, Scrubber::of(&loaded.engine)?);
+    let hop_name = hop.dir.file_name().unwrap_or_default();
+    let is_evidence = |path: &Path| match path.iter().count() {
+        0 => true,
+        1 => [RUN, CHAIN].iter().any(|name| path == *name) || path == hop_name,
+        _ => ![SNAPSHOTS, PLANTED]
             .iter()
-            .any(|name| entry.file_name() == *name)
-    }) {
+            .any(|name| path == Path::new(hop_name).join(name)),
+    };
+    for entry in evidence.walk(Path::new(""), |entry| is_evidence(&entry.path)) {
         let entry = entry?;
-        if entry.file_type().is_file() {
+        if entry.kind == Kind::File {
+            let content = scrubber.clean(&evidence.read(&entry.path, u64::MAX)?);
+            // An earlier attempt's patch may hold a secret that the work no longer does.
+            let text =
+                String::from_utf8(content).map(|text| redact(&text).into_owned().into_bytes());
             files.push(new(
-                entry.path().strip_prefix(&run.dir)?,
-                std::fs::read(entry.path())?,
+                &entry.path,
+                text.unwrap_or_else(FromUtf8Error::into_bytes),
             ));
         }
     }

@@ -1,22 +1,22 @@
 //! The commits that tell of one hop's work.
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use alp_engine::RecordedFacts;
 use alp_land::Part;
 use alp_model::commit_message::from_worker;
-use alp_model::evaluation::{NoteKind, Verdict};
+use alp_model::evaluation::NoteKind;
 use alp_model::ids::TreeId;
+use alp_model::redact;
 use alp_model::run::{Hop, Run};
 use alp_model::text::excerpt;
 use alp_workspace::Snapshots;
 
 use crate::context::Context;
 use crate::load::Loaded;
+use crate::scrub::Scrubber;
 
 const SUBJECT_CHARS: usize = 72;
-const SECRETS_EVALUATOR: &str = "secrets";
 
 pub struct Committer<'a> {
     pub context: &'a Context<'a>,
@@ -100,6 +100,10 @@ impl Committer<'_> {
         drafts: &[PathBuf],
     ) -> Option<Vec<(TreeId, String)>> {
         let (snapshots, mut steps) = (self.snapshots, Vec::<(TreeId, String)>::new());
+        let (judge, scrubber) = (
+            self.context.judge(loaded, Path::new(""), &|_| {}),
+            Scrubber::of(&loaded.engine).ok()?,
+        );
         for commit in snapshots.commits_between(start, end)? {
             if snapshots
                 .differences(&commit.parent_tree, &commit.tree)
@@ -124,16 +128,10 @@ impl Committer<'_> {
                 .list()
                 .iter()
                 .any(|change| loaded.rules.violation(&change.path).is_some());
-            let secrets = loaded.engine.evaluate(
-                SECRETS_EVALUATOR,
-                &serde_json::json!({}),
-                RecordedFacts {
-                    changes: Some(changes),
-                    ..RecordedFacts::default()
-                },
-                None,
-            );
-            if breaks_rules || secrets.verdict != Verdict::Pass {
+            let has_known_secret =
+                scrubber.clean(commit.message.as_bytes()) != commit.message.as_bytes();
+            let is_secret = has_known_secret || redact(&commit.message) != commit.message;
+            if breaks_rules || is_secret || judge.leaks(&changes, &loaded.task.criteria).is_some() {
                 self.context.warn("the worker's commits are squashed, since one of them breaks a path rule or holds a secret");
                 return None;
             }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_engine::Stop;
+use alp_engine::{Engine, Stop};
 use alp_judge::written_to_borrowed;
 use alp_model::run::Hop;
 use alp_settings::Environment;
@@ -11,6 +11,7 @@ use alp_workspace::{Checkout, Snapshots, copy_tree, remove_tree};
 use anyhow::{Context, Result};
 
 use crate::runs::{OpenRun, Runs};
+use crate::scrub::Scrubber;
 use crate::{Gate, isolation};
 
 /// What a removed workspace held beyond its last verdict, and where that is now.
@@ -25,7 +26,7 @@ pub fn discard(env: &Environment, runs: &Runs, dir: &Path) -> Result<Removal> {
     let (mut open, checkout) = super::open_isolated(env, runs, dir, &Stop::new()?)?;
     let snapshots = checkout
         .and_then(|checkout| isolation::snapshots(&open.run, open.run.hops.len() - 1, &checkout));
-    remove_workspace(&mut open, snapshots.as_ref().ok())
+    remove_workspace(env, &mut open, snapshots.as_ref().ok())
 }
 
 /// Records that a queue has landed the run's work, and removes its workspace.
@@ -49,10 +50,14 @@ pub fn close_landed(gate: Gate, checkout: &Checkout, dir: &Path) -> Result<()> {
     worktree.applied_hops = 1;
     worktree.applied = Some(tree);
     let snapshots = isolation::snapshots(&open.run, 0, checkout)?;
-    remove_workspace(&mut open, Some(&snapshots)).map(drop)
+    remove_workspace(gate.env, &mut open, Some(&snapshots)).map(drop)
 }
 
-pub fn remove_workspace(open: &mut OpenRun, snapshots: Option<&Snapshots>) -> Result<Removal> {
+pub fn remove_workspace(
+    env: &Environment,
+    open: &mut OpenRun,
+    snapshots: Option<&Snapshots>,
+) -> Result<Removal> {
     let dir = open.run.dir.clone();
     let last = open.run.hops.iter().rev().find_map(|hop| hop.tree());
     let worktree = open
@@ -96,6 +101,14 @@ pub fn remove_workspace(open: &mut OpenRun, snapshots: Option<&Snapshots>) -> Re
             removal.unjudged.insert(dir.join("discarded")),
         )?,
         None => {}
+    }
+    if removal.unjudged.is_some() || removal.ignored.is_some() {
+        let scrubber = Scrubber::of(&Engine::open(env, &env.cwd)?)?;
+        removal
+            .unjudged
+            .iter()
+            .chain(&removal.ignored)
+            .try_for_each(|kept| scrubber.clean_files(kept))?;
     }
     // The record goes first: half a workspace must not be taken for work.
     (worktree.removed, worktree.undone) = (true, false);

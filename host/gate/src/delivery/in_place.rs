@@ -131,7 +131,7 @@ pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
         .run
         .kept_worktree()
         .is_some()
-        .then(|| remove_workspace(open, Some(&snapshots)))
+        .then(|| remove_workspace(context.env, open, Some(&snapshots)))
         .transpose()?;
     let ignored = removal.and_then(|removal| removal.ignored);
     notes.extend(ignored.map(|kept| {

@@ -21,6 +21,7 @@ use super::RunningHop;
 use crate::conflicts;
 use crate::event::Event;
 use crate::runs::timestamp;
+use crate::scrub::Scrubber;
 
 impl RunningHop<'_> {
     /// Judges the hop's last attempt. `foreign` is what others changed while its worker ran.
@@ -31,13 +32,18 @@ impl RunningHop<'_> {
             self.retries(count),
             self.record().attempts[count - 1].dir.clone(),
         );
+        let scrubber = Scrubber::of(&self.loaded.engine)?;
         // The status proves nothing, so a worker that breaks it loses nothing by that.
         let status = self.site.repository().status(&self.site.snapshots.path);
         write_atomically(
             &dir.join("git-status.txt"),
-            status
-                .inspect_err(|error| context.warn(format!("git-status.txt is empty: {error:#}")))
-                .unwrap_or_default(),
+            scrubber.clean(
+                &status
+                    .inspect_err(|error| {
+                        context.warn(format!("git-status.txt is empty: {error:#}"))
+                    })
+                    .unwrap_or_default(),
+            ),
         )?;
 
         let mut record = VerdictRecord {
@@ -46,6 +52,9 @@ impl RunningHop<'_> {
             ..VerdictRecord::default()
         };
         let own_output = self.open.setup().own_output.clone();
+        let may_land = self.open.run.worktree.as_ref().is_some_and(|worktree| {
+            worktree.in_place_hop.is_none() || worktree.commit != record.head
+        });
         let was_silent = std::mem::take(&mut self.was_silent);
         let judged = foreign.and_then(|mut foreign| {
             foreign.retain(|path| !own_output.contains(&self.loaded.directory.join(path)));
@@ -57,7 +66,7 @@ impl RunningHop<'_> {
             }
             let (candidate, left_out) = self.site.candidate()?;
             if let Ok(changes) = &candidate.changes {
-                keep(&dir, &changes.by_agents())?;
+                keep(&dir, &changes.by_agents(), &scrubber)?;
                 (record.base, record.tree) =
                     (changes.base().cloned(), Some(changes.tree().clone()));
             }
@@ -66,13 +75,20 @@ impl RunningHop<'_> {
                 .changes
                 .as_ref()
                 .is_ok_and(|changes| changes.by_agents().list().is_empty());
+            let to_land = candidate
+                .changes
+                .as_ref()
+                .ok()
+                .filter(|_| may_land && !is_idle);
+            let leaks = to_land.and_then(|changes| self.judge.leaks(changes, &task.criteria));
             let mut report = self.judge.judge(candidate, &task.criteria);
+            report.results.extend(leaks);
             for (id, files) in report.artifacts() {
                 files.iter().try_for_each(|(path, bytes)| {
                     write_atomically(
                         &dir.join(format!("gate/{id}.artifacts"))
                             .join(text_to_path(path)),
-                        bytes,
+                        scrubber.clean(bytes),
                     )
                 })?;
             }
@@ -200,8 +216,8 @@ impl RunningHop<'_> {
 }
 
 /// Now, because the user's `git gc` may prune the objects that the patch is made from.
-fn keep(dir: &Path, changes: &Changes) -> Result<()> {
-    write_atomically(&dir.join(PATCH), changes.patch()?)?;
+fn keep(dir: &Path, changes: &Changes, scrubber: &Scrubber) -> Result<()> {
+    write_atomically(&dir.join(PATCH), scrubber.clean(&changes.patch()?))?;
     write_json(&dir.join(CHANGES), changes)
 }
 

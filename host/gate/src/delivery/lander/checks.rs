@@ -147,8 +147,10 @@ impl Lander<'_> {
         let is_as_judged = work.judgement().is_some()
             && work.work().base == part.onto
             && work.work().tree == part.judged;
+        let changes = snapshots.changes(&part.onto, &part.tree, &loaded.rules.prefix)?;
+        // Also for work as it was judged, which an earlier release may have accepted.
+        results.extend(judge.leaks(&changes, &loaded.task.criteria));
         if !is_as_judged {
-            let changes = snapshots.changes(&part.onto, &part.tree, &loaded.rules.prefix)?;
             let broken = Vec::from_iter(
                 changes
                     .list()

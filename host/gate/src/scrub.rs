@@ -1,0 +1,64 @@
+//! Keeping the user's own secrets out of the evidence, whatever a worker has done with them.
+
+use std::path::Path;
+
+use alp_engine::Engine;
+use alp_fs::{Kind, UntrustedDir};
+use anyhow::Result;
+use regex::bytes::Regex;
+
+/// A larger file is no patch, artifact or log, and stays as it is.
+const MOST_BYTES: u64 = 256 << 20;
+
+/// The exact values that alp knows. What only looks like a secret stays, since a patch must still apply.
+pub struct Scrubber(Option<Regex>);
+
+impl Scrubber {
+    pub fn of(engine: &Engine) -> Result<Self> {
+        let values = Vec::from_iter(
+            engine
+                .known_secrets()
+                .iter()
+                .map(|value| regex::escape(value)),
+        );
+        Ok(Self(
+            (!values.is_empty())
+                .then(|| Regex::new(&values.join("|")))
+                .transpose()?,
+        ))
+    }
+
+    pub fn clean(&self, content: &[u8]) -> Vec<u8> {
+        self.0
+            .as_ref()
+            .map_or(content.into(), |values| {
+                values.replace_all(content, b"[REDACTED]")
+            })
+            .into_owned()
+    }
+
+    /// Every file at or below `path`.
+    pub fn clean_files(&self, path: &Path) -> Result<()> {
+        let Some(values) = &self.0 else {
+            return Ok(());
+        };
+        let (top, name) = (
+            UntrustedDir::open(path.with_file_name(""))?,
+            path.file_name().unwrap_or_default(),
+        );
+        for entry in top
+            .walk(name.as_ref(), |_| true)
+            .flatten()
+            .filter(|entry| entry.kind == Kind::File)
+        {
+            if let Some(content) = top
+                .read(&entry.path, MOST_BYTES)
+                .ok()
+                .filter(|content| values.is_match(content))
+            {
+                top.write(&entry.path, self.clean(&content))?;
+            }
+        }
+        Ok(())
+    }
+}
