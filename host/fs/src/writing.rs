@@ -71,6 +71,24 @@ impl UntrustedDir {
         Ok(rustix::fs::unlinkat(&parent, name, AtFlags::REMOVEDIR)?)
     }
 
+    /// Gives the file at `from` a second name. Both directories must be on one file system.
+    pub fn hard_link(
+        &self,
+        from: impl AsRef<Path>,
+        target: &Self,
+        to: impl AsRef<Path>,
+    ) -> io::Result<()> {
+        let (source, from) = self.parent_of(from.as_ref())?;
+        let (target, to) = target.parent_of(to.as_ref())?;
+        Ok(rustix::fs::linkat(
+            &source,
+            from,
+            &target,
+            to,
+            AtFlags::empty(),
+        )?)
+    }
+
     /// Moves `from` to `to` in `target`, in the place of any file that is there.
     pub fn rename(
         &self,

@@ -8,7 +8,7 @@ use crate::Time;
 use crate::cost::{Basis, Cost, Dollars};
 use crate::limits::Limit;
 use crate::network::Hosts;
-use crate::text::excerpt;
+use crate::text::{excerpt, listed};
 use crate::usage::Usage;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +37,50 @@ pub struct Particulars {
     /// A real login or key was in its sandbox.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub held_login: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rescued: Option<Rescued>,
+}
+
+/// What a writer in the user's own directory deleted or overwrote, and git could not restore.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rescued {
+    /// It has the files under `files`, and the branches, tags and stashes in the repository `git`.
+    pub directory: String,
+    /// Relative to the workspace.
+    pub files: Vec<String>,
+    pub refs: Vec<String>,
+    /// Files that were too large to keep.
+    pub lost: Vec<String>,
+}
+
+impl std::fmt::Display for Rescued {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self {
+            directory,
+            files,
+            refs,
+            lost,
+        } = self;
+        f.write_str("the worker deleted or overwrote what git cannot restore")?;
+        if !files.is_empty() {
+            write!(
+                f,
+                "; {directory}/files has the earlier {}",
+                listed(files, 10)
+            )?;
+        }
+        if !refs.is_empty() {
+            write!(
+                f,
+                "; `git fetch {directory}/git NAME` brings back {}",
+                listed(refs, 10)
+            )?;
+        }
+        if !lost.is_empty() {
+            write!(f, "; these were too large to keep: {}", listed(lost, 10))?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

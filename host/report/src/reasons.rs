@@ -162,6 +162,12 @@ pub fn notes(run: &Run) -> Vec<String> {
         );
         let last = hop.attempts.last().into_iter();
         notes.extend(question(hop));
+        let workers = hop.attempts.iter().flat_map(|attempt| &attempt.worker);
+        notes.extend(
+            workers
+                .flat_map(|worker| &worker.particulars.rescued)
+                .map(ToString::to_string),
+        );
         notes.extend(
             last.flat_map(Attempt::notes)
                 .filter(|note| matches!(note.kind, NoteKind::Note | NoteKind::ChangedExpectation))

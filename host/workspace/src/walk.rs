@@ -21,7 +21,7 @@ use crate::tree::{Directory, File, Mode, Stamp};
 /// A directory deeper than this is recorded as unreadable.
 pub const MAX_DEPTH: usize = 200;
 
-const BUILD_DIRECTORIES: &[&str] = &[
+pub const BUILD_DIRECTORIES: &[&str] = &[
     "__pycache__",
     "_build",
     "bin",

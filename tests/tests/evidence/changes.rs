@@ -358,3 +358,25 @@ fn a_commit_that_either_of_two_workers_could_have_made_is_derived() {
     let result = world.alp(&["delegation", "wait", &idle.id]).ok().json();
     assert_eq!(result["evidence"]["evaluation"], "unsatisfied");
 }
+
+#[test]
+fn what_a_writer_destroys_and_git_cannot_restore_is_kept_and_named() {
+    let world = project();
+    world
+        .sh("echo .env >>.git/info/exclude; echo MODE=dev >.env")
+        .ok();
+    let delegates = |script: &str| {
+        let asks = format!("#!sh\nalp delegate worker -- '#!sh {script}' | jq -c .rescued");
+        world.alp(&["run", "--", &asks]).ok().json()
+    };
+    assert_eq!(delegates("touch src/new"), Value::Null);
+    let rescued = delegates("git clean -fxq .env");
+    assert_eq!(rescued["files"], json!([".env"]));
+    assert_eq!(
+        world.read(format!(
+            "{}/files/.env",
+            rescued["directory"].as_str().unwrap()
+        )),
+        "MODE=dev\n"
+    );
+}

@@ -9,7 +9,8 @@ use alp_model::run::WorkerError;
 use alp_model::text::excerpt;
 use alp_model::usage::Usage;
 use alp_sandbox::{Listener, SandboxPlan, Stop, Stream, Streams};
-use anyhow::Result;
+use alp_workspace::Rescue;
+use anyhow::{Context, Result};
 
 use super::conversation::Conversation;
 use super::inbox::Inbox;
@@ -17,7 +18,10 @@ use super::launch::prepare;
 use super::reader::{Logs, Reader};
 use super::talk::Reported;
 use super::{AgentRun, AgentSpec, Ending, Progress};
-use crate::Engine;
+use crate::{Confinement, Engine};
+
+/// In the state home.
+const RESCUED: &str = "rescued";
 
 /// What a launch would be.
 pub struct Rehearsal {
@@ -86,6 +90,52 @@ impl Engine {
     /// Returns when all the agent's processes are dead. They also die with the calling thread.
     /// A runtime that is not installed gives a run with the error `exit-127`.
     pub fn run_agent(
+        &self,
+        spec: AgentSpec,
+        stop: &Stop,
+        on_progress: &mut dyn FnMut(Progress),
+    ) -> Result<AgentRun> {
+        let rescue = self
+            .prepare_rescue(&spec)
+            .context("cannot keep a copy of what git could not restore")?;
+        let run = self.run_turns(spec, stop, on_progress);
+        let rescued = rescue.map(Rescue::finish).transpose().unwrap_or_else(|error| {
+            on_progress(Progress::Warning(&format!("cannot tell what the worker destroyed, so all copies stay in the state home's {RESCUED}: {error:#}")));
+            None
+        });
+        run.map(|mut run| {
+            run.particulars.rescued = rescued.flatten();
+            run
+        })
+    }
+
+    /// None unless the agent writes in the user's own directory.
+    fn prepare_rescue(&self, spec: &AgentSpec) -> Result<Option<Rescue>> {
+        let Confinement {
+            workspace,
+            scope,
+            sandboxed,
+            stand_in,
+            ..
+        } = &spec.confinement;
+        if stand_in.is_some() || !scope.is_writer() || !sandboxed {
+            return Ok(None);
+        }
+        let directory = self
+            .home
+            .root()
+            .join(RESCUED)
+            .join(spec.directory.file_name().unwrap_or_default());
+        Rescue::prepare(
+            workspace,
+            self.checkout(workspace, true)?,
+            scope,
+            &directory,
+        )
+        .map(Some)
+    }
+
+    fn run_turns(
         &self,
         mut spec: AgentSpec,
         stop: &Stop,
@@ -288,6 +338,7 @@ impl Engine {
                 .filter(|(_, used)| *used != Usage::default())
                 .collect(),
             messages: Vec::new(),
+            rescued: None,
         };
         let run = AgentRun {
             ending: output.ending,

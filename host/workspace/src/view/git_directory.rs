@@ -193,7 +193,7 @@ fn pass_on(from: &Repository, name: &str, git_dir: &UntrustedDir) -> Result<()> 
     Ok(())
 }
 
-fn basic_config(like: &Repository) -> String {
+pub(crate) fn basic_config(like: &Repository) -> String {
     match like.format() {
         ObjectFormat::Sha256 => {
             setting("core.repositoryformatversion", "1")

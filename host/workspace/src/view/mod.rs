@@ -15,6 +15,7 @@ use alp_model::{Code, Error};
 use anyhow::Result;
 
 pub(crate) use self::content::check_out;
+pub(crate) use self::git_directory::basic_config;
 pub use self::git_directory::{GitState, alternates_of, give_git_directory};
 use crate::changes::from_workspace;
 use crate::checkout::Checkout;

@@ -8,6 +8,7 @@ mod kinds;
 mod landings;
 mod merges;
 mod patches;
+mod rescues;
 mod rules;
 mod spans;
 mod views;

@@ -71,6 +71,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         },
     )?;
     output::page(alp_model::redact(&run.answer))?;
+    run.particulars.rescued.iter().for_each(output::warning);
     let errors = run.error.iter().map(|error| {
         format!(
             "the agent could not run ({}): {}",

@@ -1,0 +1,99 @@
+//! Branches, tags and stashes, with hard links to the objects that a prune would take.
+
+use std::path::Path;
+
+use alp_fs::{Kind, UntrustedDir};
+use anyhow::Result;
+
+use crate::Checkout;
+use crate::files::as_bytes;
+use crate::view::basic_config;
+
+const REPOSITORY: &str = "git";
+const STASHES: &str = "refs/stashes/";
+
+pub struct KeptReferences {
+    checkout: Checkout,
+    /// Each name with its object.
+    before: Vec<(String, String)>,
+}
+
+/// Empty where git can no longer read the repository.
+fn list(checkout: &Checkout) -> Vec<(String, String)> {
+    let ask = |arguments: &[&str]| checkout.ask(arguments).unwrap_or_default();
+    let named = ask(&[
+        "for-each-ref",
+        "--format=%(refname) %(objectname)",
+        "refs/heads",
+        "refs/tags",
+    ]);
+    let named = named
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .map(|(name, id)| (name.to_owned(), id.to_owned()));
+    let stashes = ask(&["rev-list", "--walk-reflogs", "refs/stash", "--"]);
+    named
+        .chain(
+            stashes
+                .lines()
+                .zip(0..)
+                .map(|(id, number)| (format!("{STASHES}{number}"), id.to_owned())),
+        )
+        .collect()
+}
+
+impl KeptReferences {
+    pub fn keep(checkout: Checkout, place: &UntrustedDir) -> Result<Self> {
+        let (repository, before) = (&checkout.repository, list(&checkout));
+        let (own, kept) = (
+            UntrustedDir::open(&repository.common_dir)?,
+            place.create_dir_all(REPOSITORY)?,
+        );
+        for entry in own
+            .walk(Path::new("objects"), |entry| *entry.path != *"objects/info")
+            .flatten()
+        {
+            // Across file systems there can be no link, and the alternates below must do.
+            let _ = match entry.kind {
+                Kind::Directory => kept.create_dir(&entry.path),
+                _ => own.hard_link(&entry.path, &kept, &entry.path),
+            };
+        }
+        let lenders = repository.object_directories();
+        let lenders = lenders
+            .iter()
+            .flat_map(|lender| [as_bytes(lender), b"\n"].concat());
+        kept.create_dir_all("objects/info")?
+            .write("alternates", Vec::from_iter(lenders))?;
+        kept.create_dir("refs")?;
+        kept.write("HEAD", "ref: refs/heads/main\n")?;
+        kept.write("config", basic_config(repository))?;
+        kept.write(
+            "packed-refs",
+            String::from_iter(before.iter().map(|(name, id)| format!("{id} {name}\n"))),
+        )?;
+        Ok(Self { checkout, before })
+    }
+
+    /// Gives the names of those that are gone, or that have lost commits.
+    pub fn sift(self, place: &UntrustedDir) -> Result<Vec<String>> {
+        let now = list(&self.checkout);
+        let is_there = |(name, id): &(String, String)| {
+            now.iter()
+                .any(|(other, at)| match name.starts_with(STASHES) {
+                    true => other.starts_with(STASHES) && at == id,
+                    false => other == name && (at == id || self.checkout.contains(at, id)),
+                })
+        };
+        let gone = Vec::from_iter(
+            self.before
+                .iter()
+                .filter(|before| !is_there(before))
+                .map(|(name, _)| name.clone()),
+        );
+        if gone.is_empty() {
+            place.remove_tree(REPOSITORY)?;
+        }
+        Ok(gone)
+    }
+}
