@@ -137,8 +137,7 @@ impl Engine {
                 secrets.extend(without_logins(value).1);
             }
         }
-        // A plugin that does not load fails the launch itself, and so gets no login to leak.
-        secrets.extend(self.login_secrets().unwrap_or_default());
+        secrets.extend(self.login_secrets());
         let mut secrets = Vec::from_iter(secrets);
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
         // One secret may be a part of another.

@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::Result;
-
 use super::{read_json, tokens};
 use crate::Engine;
 use crate::agent::keys::SHORTEST_KEY;
@@ -22,11 +20,14 @@ pub fn remember(secrets: impl IntoIterator<Item = String>) {
 impl Engine {
     /// The keys and tokens of every agent CLI: those in its variables and login files now, and all that
     /// a launch by this process has used. A refresh adds its tokens at once, and takes none away.
-    pub fn login_secrets(&self) -> Result<BTreeSet<String>> {
+    pub fn login_secrets(&self) -> BTreeSet<String> {
         let agents = self.settings.agents.values();
         let mut patterns = Vec::from_iter(agents.filter_map(|agent| agent.key.clone()));
         for name in self.plugins.adapter_names() {
-            let description = self.plugins.describe(&name)?;
+            // An adapter that does not load launches nothing, and so lends no login.
+            let Ok(description) = self.plugins.describe(&name) else {
+                continue;
+            };
             patterns.extend(description.secret_variables);
             for path in &description.login_paths {
                 let file = self.env.expand(path).and_then(|path| read_json(&path));
@@ -38,7 +39,7 @@ impl Engine {
             let is_named = patterns.iter().any(|pattern| names_variable(pattern, name));
             is_named.then(|| value.to_owned())
         }));
-        Ok(SEEN.lock().unwrap_or_else(PoisonError::into_inner).clone())
+        SEEN.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
 
@@ -64,7 +65,7 @@ mod tests {
         let (variables, cwd) = (variables.into(), home.path().into());
         let engine = Engine::open(&Environment { variables, cwd }, home.path()).unwrap();
         let known = || {
-            let all = engine.login_secrets().unwrap().into_iter();
+            let all = engine.login_secrets().into_iter();
             Vec::from_iter(all.filter(|secret| secret.starts_with("known-")))
         };
         let log_in = |directory: &std::path::Path, number: u32| {
