@@ -1,11 +1,10 @@
 //! A project's set-up for its agents, and the copy of it that the user has trusted.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use alp_fs::UntrustedDir;
+use alp_fs::{UntrustedDir, own};
 use alp_model::{Code, Error};
 use alp_settings::trust::{Trust, refuse_inside_sandbox};
 use alp_workspace::remove_tree;
@@ -54,16 +53,15 @@ impl Engine {
         let place = self.trusted_place();
         place.exists().then(|| remove_tree(&place)).transpose()?;
         let Some(config) = config else { return Ok(()) };
-        fs::create_dir_all(place.with_file_name(""))?;
+        own::create_dir_all(place.with_file_name(""))?;
         let draft = tempfile::tempdir_in(place.with_file_name(""))?;
+        let top = UntrustedDir::open(draft.path())?;
         for (path, (bytes, is_program)) in config {
-            alp_settings::files::write_atomically(&draft.path().join(path), bytes)?;
-            fs::set_permissions(
-                draft.path().join(path),
-                fs::Permissions::from_mode(if *is_program { 0o755 } else { 0o644 }),
-            )?;
+            top.create_dir_all(path.with_file_name(""))?;
+            top.create_new(path, if *is_program { 0o755 } else { 0o644 })?
+                .write_all(bytes)?;
         }
-        Ok(fs::rename(draft.keep(), place)?)
+        Ok(own::rename(draft.keep(), place)?)
     }
 }
 

@@ -1,10 +1,9 @@
 //! A sandbox reads the user's toolchain caches, and what it writes there is its own.
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use alp_fs::{Kind, UntrustedDir};
+use alp_fs::{Kind, UntrustedDir, own};
 use alp_model::text::sha256;
 use alp_sandbox::{Mount, Overlay, SandboxPlan};
 use anyhow::{Context, Result};
@@ -48,7 +47,7 @@ impl Engine {
             false => private.extend(overlays),
         }
         for overlay in private {
-            fs::create_dir_all(&overlay.layer)?;
+            own::create_dir_all(&overlay.layer)?;
             plan.mount(&overlay.at, Mount::Private(overlay.layer));
             for kept in confinement
                 .toolchain

@@ -1,5 +1,6 @@
 //! Running a command that judges work. It runs code that an agent wrote, so it is confined too.
 
+use alp_fs::own;
 use alp_model::Code;
 use alp_model::limits::Limit;
 use alp_model::network::Hosts;
@@ -185,7 +186,7 @@ impl Checker<'_> {
     pub fn open_directory(&mut self, variable: &str) -> Result<PathBuf> {
         let directory = self.setup.open_scratch()?.join("trial");
         self.setup.set(variable, &directory);
-        Ok(std::fs::create_dir(&directory).map(|()| directory)?)
+        Ok(own::create_dir(&directory).map(|()| directory)?)
     }
 
     fn sandbox(&self, spec: &CheckSpec) -> Result<Sandbox> {

@@ -3,6 +3,11 @@
 //! A delegation and a gate attempt both come down to [`Engine::run_agent`], then
 //! [`Checker::run`] for each command, then [`Engine::evaluate`] for each criterion.
 
+#![cfg_attr(
+    test,
+    expect(clippy::disallowed_methods, reason = "tests make their own files")
+)]
+
 mod agent;
 mod agent_config;
 mod agent_files;

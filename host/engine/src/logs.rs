@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use alp_fs::own;
 use anyhow::{Context, Result};
 
 use crate::secrets::Secrets;
@@ -58,8 +59,7 @@ pub struct CappedLog {
 
 impl CappedLog {
     pub fn create(path: &Path, secrets: Secrets) -> Result<Self> {
-        let file =
-            File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+        let file = own::create(path).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self {
             path: path.to_owned(),
             file,

@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
+use alp_fs::own;
 use alp_model::limits::Limits;
 use alp_model::network::{HostPattern, Network};
 use alp_model::{Code, Error};
@@ -163,7 +164,7 @@ impl Engine {
                 .filter_map(|name| self.env.path(name))
                 .chain(system),
         );
-        Vec::from_iter(files.iter().flat_map(std::fs::read)).join(&b'\n')
+        Vec::from_iter(files.iter().flat_map(own::read)).join(&b'\n')
     }
 }
 
@@ -343,7 +344,7 @@ impl SandboxSetup {
             self.set(name, &pem_file);
         }
         // Node adds this file to its own list, and parses it at every start.
-        let extra = engine.env.path(NODE_AUTHORITIES).map(std::fs::read);
+        let extra = engine.env.path(NODE_AUTHORITIES).map(own::read);
         let extra = extra.and_then(Result::ok).unwrap_or_default();
         self.cover(&node_file, &[certificate.as_bytes(), &extra].concat())?;
         self.set(NODE_AUTHORITIES, node_file);

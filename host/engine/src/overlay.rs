@@ -1,5 +1,6 @@
 //! Whether this machine gives a sandbox overlays.
 
+use alp_fs::own;
 use alp_sandbox::{Overlay, can_stage, try_stage};
 use anyhow::{Result, ensure};
 
@@ -13,9 +14,7 @@ impl Engine {
     pub fn try_any_overlay(&self) -> Result<()> {
         let scratch = Scratch::create(&self.home)?;
         let [at, lower, layer] = ["at", "lower", "layer"].map(|name| scratch.path().join(name));
-        [&at, &lower]
-            .into_iter()
-            .try_for_each(std::fs::create_dir)?;
+        [&at, &lower].into_iter().try_for_each(own::create_dir)?;
         self.try_overlays(&[Overlay { at, lower, layer }])
     }
 

@@ -1,5 +1,6 @@
 //! Finding an adapter's CLI on this machine.
 
+use alp_fs::own;
 use alp_model::Code;
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
@@ -90,7 +91,7 @@ impl Engine {
             .and_then(|time| time.elapsed().ok());
         let remembered = age
             .filter(|age| *age < VERSION_REMEMBERED)
-            .and_then(|_| std::fs::read_to_string(&memo).ok());
+            .and_then(|_| own::read_to_string(&memo).ok());
         let version = remembered.or_else(|| {
             let mut argv = vec![OsString::from(executable)];
             argv.extend(arguments.iter().map(OsString::from));
@@ -111,7 +112,7 @@ impl Engine {
                     .unwrap_or_default(),
                 200,
             );
-            let _ = std::fs::create_dir_all(memo.parent()?);
+            let _ = own::create_dir_all(memo.parent()?);
             let _ = alp_settings::files::write_atomically(&memo, line.as_bytes());
             Some(line)
         });

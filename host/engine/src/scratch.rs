@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use alp_fs::own;
 use alp_settings::StateHome;
 use alp_workspace::remove_tree;
 use anyhow::{Context, Result};
@@ -20,12 +21,12 @@ impl Scratch {
     pub fn create(home: &StateHome) -> Result<Self> {
         let parent = home.executions();
         let create = || -> std::io::Result<Self> {
-            fs::create_dir_all(&parent)?;
+            own::create_dir_all(&parent)?;
             let directory = tempfile::Builder::new()
                 .prefix(PREFIX)
                 .tempdir_in(&parent)?
                 .keep();
-            let lock = File::open(&directory)?;
+            let lock = own::open(&directory)?;
             lock.lock()?;
             Ok(Self {
                 directory,
@@ -37,7 +38,7 @@ impl Scratch {
 
     /// Leaves it at `place`, in the same directory, until `alp gc` finds it old and unlocked.
     pub fn keep_as(self, place: &Path) -> std::io::Result<()> {
-        fs::rename(&self.directory, place)
+        own::rename(&self.directory, place)
     }
 
     pub fn path(&self) -> &Path {
@@ -52,9 +53,9 @@ impl Scratch {
                     .metadata()
                     .and_then(|found| found.modified())
                     .is_ok_and(|time| time < before)
-                && File::open(entry.path()).is_ok_and(|directory| directory.try_lock().is_ok())
+                && own::open(entry.path()).is_ok_and(|directory| directory.try_lock().is_ok())
         };
-        let entries = fs::read_dir(home.executions())
+        let entries = own::read_dir(home.executions())
             .into_iter()
             .flatten()
             .flatten();

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use alp_fs::{Kind, UntrustedDir};
+use alp_fs::{Kind, UntrustedDir, own};
 use alp_plugins::contract::BuildDirectory;
 use alp_sandbox::{Mount, Placeholder, SandboxPlan};
 use alp_settings::StateHome;
@@ -150,7 +149,7 @@ impl SandboxSetup {
             .flatten()
             .flat_map(|entry| entry.path().canonicalize());
         for file in included.filter(|_| !rustix::process::getuid().is_root()) {
-            fs::read(&file)
+            own::read(&file)
                 .iter()
                 .try_for_each(|text| self.cover(&file, text))?;
         }
@@ -167,7 +166,7 @@ impl SandboxSetup {
     /// A directory of the sandbox's own. Most checks need none, and each mount costs time.
     pub fn open_scratch(&mut self) -> Result<PathBuf> {
         let own = self.scratch.path().join("own");
-        fs::create_dir_all(&own)?;
+        own::create_dir_all(&own)?;
         let own = own.canonicalize()?;
         self.plan.mount(&own, Mount::Writable);
         Ok(own)
@@ -299,7 +298,7 @@ impl SandboxSetup {
             return Ok(());
         }
         let directory = self.open_scratch()?.join(name);
-        fs::create_dir_all(&directory)?;
+        own::create_dir_all(&directory)?;
         for variable in &build.redirect {
             self.set(
                 &variable.name,

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use alp_fs::own;
 use alp_model::{Code, Error};
 use alp_plugins::contract::{Needs, Preset};
 use anyhow::Result;
@@ -101,7 +102,7 @@ impl Engine {
                 if (is_in_use && !cache.iter().any(|part| part == "Library"))
                     || usual.iter().flatten().any(|usual| cache.starts_with(usual))
                 {
-                    let _ = std::fs::create_dir_all(&cache);
+                    let _ = own::create_dir_all(&cache);
                 }
                 toolchain
                     .caches

@@ -5,6 +5,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use alp_fs::own;
 use alp_sandbox::{Mount, Places, SandboxPlan};
 use alp_workspace::Checkout;
 use anyhow::Result;
@@ -402,7 +403,7 @@ impl Engine {
 
     /// Covers the sockets that lie in what the sandbox sees, such as a server's in the checkout.
     pub(crate) fn hide_sockets(&self, plan: &mut SandboxPlan) {
-        let table = std::fs::read("/proc/net/unix").unwrap_or_default();
+        let table = own::read("/proc/net/unix").unwrap_or_default();
         let table = String::from_utf8_lossy(&table);
         let bound = table
             .lines()

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use alp_fs::UntrustedDir;
+use alp_fs::{UntrustedDir, own};
 use alp_model::redact;
 use alp_model::text::{path, sha256};
 use alp_sandbox::SandboxPlan;
@@ -112,16 +112,16 @@ impl Watch {
     pub fn save(&mut self, home: &StateHome) -> Result<()> {
         let file = Self::file(home, &self.quarantine);
         files::write_atomically(&file, serde_json::to_vec(self)?)?;
-        Ok(self.lock.insert(fs::File::open(file)?).lock()?)
+        Ok(self.lock.insert(own::open(file)?).lock()?)
     }
 
     pub fn forget(&self, home: &StateHome) {
-        let _ = fs::remove_file(Self::file(home, &self.quarantine));
+        let _ = own::remove_file(Self::file(home, &self.quarantine));
     }
 
     /// The one that a killed process left.
     pub fn recover(home: &StateHome, quarantine: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(Self::file(home, quarantine)).ok()?).ok()
+        serde_json::from_slice(&own::read(Self::file(home, quarantine)).ok()?).ok()
     }
 
     /// Call when the writer's processes are dead. Each violation fails the run, and is told once.
@@ -211,8 +211,8 @@ impl Watch {
     }
 
     fn take_away(&self, path: &Path) -> Result<PathBuf> {
-        fs::create_dir_all(&self.quarantine)?;
-        let number = fs::read_dir(&self.quarantine)?.count() + 1;
+        own::create_dir_all(&self.quarantine)?;
+        let number = own::read_dir(&self.quarantine)?.count() + 1;
         let copy = self.quarantine.join(format!(
             "{number}-{}",
             path.file_name().unwrap_or_default().display()

@@ -1,4 +1,4 @@
-//! Files in alp's own state, where no sandbox writes. These are the plain calls, under a name that
+//! Files where no sandbox writes: alp's own state, and the user's settings. These are the plain calls, under a name that
 //! says why they are safe. Anything else goes through [`crate::UntrustedDir`].
 
 use std::fs::{self, File};
@@ -35,4 +35,28 @@ pub fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
 
 pub fn remove_file(path: impl AsRef<Path>) -> io::Result<()> {
     fs::remove_file(path)
+}
+
+pub fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
+    fs::read_to_string(path)
+}
+
+pub fn read_dir(path: impl AsRef<Path>) -> io::Result<fs::ReadDir> {
+    fs::read_dir(path)
+}
+
+pub fn create_dir(path: impl AsRef<Path>) -> io::Result<()> {
+    fs::create_dir(path)
+}
+
+pub fn remove_dir(path: impl AsRef<Path>) -> io::Result<()> {
+    fs::remove_dir(path)
+}
+
+pub fn remove_dir_all(path: impl AsRef<Path>) -> io::Result<()> {
+    fs::remove_dir_all(path)
+}
+
+pub fn open_with(options: &fs::OpenOptions, path: impl AsRef<Path>) -> io::Result<File> {
+    options.open(path)
 }

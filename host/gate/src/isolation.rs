@@ -1,10 +1,9 @@
 //! `scope.isolation: worktree`: a workspace that belongs to one run.
 
-use std::fs;
 use std::path::Path;
 
 use alp_engine::Engine;
-use alp_fs::UntrustedDir;
+use alp_fs::{UntrustedDir, own};
 use alp_judge::layers_of;
 use alp_model::ids::TreeId;
 use alp_model::run::{Run, Worktree};
@@ -34,7 +33,7 @@ pub fn create(
     state: GitState,
     tree: &TreeId,
 ) -> Result<Worktree> {
-    fs::create_dir_all(parent).with_context(|| format!("cannot write {}", parent.display()))?;
+    own::create_dir_all(parent).with_context(|| format!("cannot write {}", parent.display()))?;
     // A run's number can come round again, while its workspace must never be reused.
     let directory = tempfile::Builder::new()
         .prefix(&format!("{name}-"))

@@ -4,11 +4,12 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use alp_fs::own;
 use rustix::process::{Pid, getsid};
 
 /// Each open descriptor of a process: what it leads to, and whether it writes.
 fn descriptors(process: &Path) -> Vec<(PathBuf, bool)> {
-    let entries = fs::read_dir(process.join("fd"))
+    let entries = own::read_dir(process.join("fd"))
         .into_iter()
         .flatten()
         .flatten();
@@ -37,7 +38,7 @@ pub fn own_output() -> Vec<PathBuf> {
                 .and_then(|name| Pid::from_raw(name.parse().ok()?));
             pid.is_some_and(|pid| getsid(Some(pid)).ok() == session)
         };
-        let processes = fs::read_dir("/proc")
+        let processes = own::read_dir("/proc")
             .into_iter()
             .flatten()
             .flatten()

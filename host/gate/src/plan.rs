@@ -1,10 +1,10 @@
 //! Expands a chain spec into linked task files.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use alp_engine::Engine;
+use alp_fs::own;
 use alp_model::Error;
 use alp_settings::task::{self, Defaults, Source, file, is_plain_id};
 use alp_settings::yaml::{self, Entry, FREE_PREFIX, Node, Value};
@@ -148,22 +148,22 @@ pub fn merged_hops(source: &Source) -> Result<Vec<(String, Node)>, Error> {
 
 /// The old files go only once all the new ones are written.
 fn replace_hop_files(out: &Path, hops: &[(String, Node)]) -> std::io::Result<()> {
-    fs::create_dir_all(out)?;
+    own::create_dir_all(out)?;
     let drafts = tempfile::tempdir_in(out)?;
     for (name, task) in hops {
-        fs::write(drafts.path().join(name), yaml::to_text(task))?;
+        own::write(drafts.path().join(name), yaml::to_text(task))?;
     }
     for (name, _) in hops {
-        fs::rename(drafts.path().join(name), out.join(name))?;
+        own::rename(drafts.path().join(name), out.join(name))?;
     }
-    for entry in fs::read_dir(out)? {
+    for entry in own::read_dir(out)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
         if name.starts_with("hop-")
             && name.ends_with(".task.yaml")
             && hops.iter().all(|hop| hop.0 != name)
         {
-            fs::remove_file(entry.path())?;
+            own::remove_file(entry.path())?;
         }
     }
     Ok(())

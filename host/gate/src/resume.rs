@@ -1,9 +1,9 @@
 //! Going on with a run from its first hop that does not stand as accepted.
 
-use std::fs;
 use std::path::Path;
 
 use alp_engine::{Launcher, Stop};
+use alp_fs::own;
 use alp_model::gate::Outcome;
 use alp_model::run::Run;
 use alp_model::{Code, Error};
@@ -167,7 +167,7 @@ pub fn resume(
                 != context.request.chain.get(index).map(|file| &file.content)
         })
     }) {
-        fs::rename(
+        own::rename(
             hop.dir.join(TASK),
             hop.dir
                 .join(format!("task.until-attempt-{:02}.yaml", hop.attempts.len())),

@@ -1,9 +1,9 @@
 //! Stage 2: a fresh agent judges the guidance criteria of an attempt that passed.
 
-use std::fs;
 use std::path::Path;
 
 use alp_engine::{Assignment, Confinement, Ending, Role};
+use alp_fs::own;
 use alp_model::Error;
 use alp_model::gate::CriterionVerdict;
 use alp_model::gate::review::opinion;
@@ -161,5 +161,5 @@ fn bounded_patch(path: &Path) -> Result<String> {
         "the diff is over the {} KiB that a reviewer is shown",
         MAX_PATCH_BYTES >> 10
     );
-    Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())
+    Ok(String::from_utf8_lossy(&own::read(path)?).into_owned())
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use alp_engine::Stop;
+use alp_fs::own;
 use alp_model::gate::Outcome;
 use alp_model::run::{Run, Setup};
 use alp_model::{Code, Error};
@@ -73,14 +74,14 @@ impl Runs {
 
     /// While the file is open, no decision is made and no queue moves its branch.
     pub(crate) fn hold_decisions(&self) -> Result<fs::File> {
-        fs::create_dir_all(&self.directory)?;
-        let directory = fs::File::open(&self.directory)?;
+        own::create_dir_all(&self.directory)?;
+        let directory = own::open(&self.directory)?;
         Ok(directory.lock().map(|()| directory)?)
     }
 
     /// Their directories, newest first.
     pub fn all(&self) -> Result<Vec<PathBuf>> {
-        let entries = match fs::read_dir(&self.directory) {
+        let entries = match own::read_dir(&self.directory) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => {
                 entries.with_context(|| format!("cannot read {}", self.directory.display()))?
@@ -189,7 +190,7 @@ impl Runs {
         stop: &Stop,
     ) -> Result<OpenRun> {
         let create = || -> Result<OpenRun> {
-            fs::create_dir_all(&self.directory)?;
+            own::create_dir_all(&self.directory)?;
             let prefix = format!("{task_id}-chain-");
             let numbered = |entry: &fs::DirEntry| {
                 let name = entry.file_name();
@@ -197,14 +198,14 @@ impl Runs {
                     .and_then(|name| name.strip_prefix(&prefix))
                     .is_some_and(|number| number.parse::<u64>().is_ok())
             };
-            let mut number = fs::read_dir(&self.directory)?
+            let mut number = own::read_dir(&self.directory)?
                 .flatten()
                 .filter(numbered)
                 .count();
             let dir = loop {
                 number += 1;
                 let dir = self.directory.join(format!("{prefix}{number:02}"));
-                match fs::create_dir(&dir) {
+                match own::create_dir(&dir) {
                     Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                     created => break created.map(|()| dir)?,
                 }
@@ -224,7 +225,7 @@ impl Runs {
                 };
                 open.save().map(|()| open)
             });
-            open.inspect_err(|_| drop(fs::remove_dir_all(&dir)))
+            open.inspect_err(|_| drop(own::remove_dir_all(&dir)))
         };
         create().map_err(|error| match error.downcast::<Error>() {
             Ok(coded) => coded.into(),

@@ -1,7 +1,6 @@
 //! Reading what earlier releases stored.
 
-use std::fs;
-
+use alp_fs::own;
 use alp_model::judgement::Judgement;
 use alp_model::promise::Promise;
 use alp_model::queue::Item;
@@ -24,7 +23,7 @@ pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
         return Ok(());
     };
     let first = run.hops.first().context("the run has no hop")?;
-    let commit = fs::read_to_string(first.dir.join("base-commit"))
+    let commit = own::read_to_string(first.dir.join("base-commit"))
         .context("the run does not say what it started from")?;
     let snapshots = snapshots(run, run.hops.len() - 1, checkout)?;
     let mut tree = snapshots.tree_of_commit(commit.trim())?;
@@ -32,7 +31,7 @@ pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
     for hop in &mut run.hops {
         let base = tree.clone();
         for attempt in &mut hop.attempts {
-            let recorded = fs::read(attempt.dir.join(CHANGES))
+            let recorded = own::read(attempt.dir.join(CHANGES))
                 .ok()
                 .and_then(|json| serde_json::from_slice::<Changes>(&json).ok());
             if let (Some(changes), Some(verdict)) = (recorded, &mut attempt.verdict) {

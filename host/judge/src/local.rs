@@ -228,10 +228,6 @@ fn run_step(judge: &Judge, ground: &mut Ground, step: &CheckStep) -> Result<Step
     })
 }
 
-#[expect(
-    clippy::disallowed_methods,
-    reason = "only the sandbox goes there, and it resolves the path again"
-)]
 fn directory_of(judge: &Judge, ground: &Ground, step: &CheckStep) -> Result<PathBuf, Error> {
     let real = ground.workspace.join(&step.cwd).canonicalize().ok();
     real.filter(|real| real.starts_with(&ground.workspace))

@@ -60,7 +60,7 @@ pub struct Refusal {
     pub conflicts: Vec<PathBuf>,
     pub setback: Box<Setback>,
     /// Why the work could not be merged or committed at all.
-    pub error: Option<Error>,
+    pub error: Option<Box<Error>>,
 }
 
 impl Verified {
@@ -92,7 +92,7 @@ impl Refusal {
         let error = Error::of(error.as_ref());
         let setback = Setback::unknown(error.to_string());
         Self {
-            error: Some(error),
+            error: Some(Box::new(error)),
             ..Self::of(Some(work), setback)
         }
     }

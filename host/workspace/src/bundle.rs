@@ -47,10 +47,4 @@ impl Checkout {
             Vec::new(),
         )?)?)
     }
-
-    /// Never by force.
-    pub fn push(&self, remote: &str, branch: &str) -> Result<()> {
-        self.ask(&["push", "-q", "--", remote, &format!("{branch}:{branch}")])
-            .map(drop)
-    }
 }

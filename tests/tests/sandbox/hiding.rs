@@ -49,13 +49,13 @@ fn a_socket_that_is_made_during_a_run_is_out_of_reach_unless_it_is_exposed() {
     world.sh("mkdir ~/unlisted ~/exposed").ok();
     world.machine_settings(json!({"sandbox": {"expose": [exposed]}}));
     let worker =
-        "touch begun; until [ -e go ]; do sleep 0.05; done; cd; ls -d */socket >$OLDPWD/seen";
+        "touch begun; until [ -e ../go ]; do sleep 0.05; done; cd; ls -d */socket >$OLDPWD/seen";
     std::thread::scope(|scope| {
         let run = scope.spawn(|| gate(&world, worker, "true"));
-        eventually("the worker", || world.exists("begun"));
+        eventually("the worker", || world.has_anywhere("begun"));
         let _servers =
             [unlisted, exposed].map(|place| UnixListener::bind(place.join("socket")).unwrap());
-        world.write("go", "");
+        world.write("../go", "");
         run.join().unwrap().ok();
     });
     assert_eq!(world.read("seen"), "exposed/socket\n");

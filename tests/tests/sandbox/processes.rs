@@ -101,7 +101,7 @@ fn a_criterion_whose_sandbox_is_ready_starts_only_after_the_one_before() {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        eventually("the first criterion runs", || world.exists("first"));
+        eventually("the first criterion runs", || world.has_anywhere("first"));
         rustix::process::kill_process(rustix::process::Pid::from_child(&alp), signal).unwrap();
         alp.wait().unwrap();
         eventually("the waiting sandbox is gone", || {

@@ -8,6 +8,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use alp_fs::own;
 use alp_model::{Code, Error};
 use anyhow::Result;
 
@@ -25,7 +26,7 @@ fn address(directory: &File) -> PathBuf {
 
 impl Inbox {
     pub fn open(directory: &Path) -> Result<Self> {
-        let directory = File::open(directory)?;
+        let directory = own::open(directory)?;
         let listener = UnixListener::bind(address(&directory))?;
         listener.set_nonblocking(true)?;
         Ok(Self {
@@ -54,7 +55,7 @@ impl Inbox {
 
 impl Drop for Inbox {
     fn drop(&mut self) {
-        let _ = std::fs::remove_file(address(&self.directory));
+        let _ = own::remove_file(address(&self.directory));
     }
 }
 
@@ -70,7 +71,7 @@ pub fn say(directory: &Path, text: &str) -> Result<(), Error> {
         ));
     }
     let send = || {
-        let mut inbox = UnixStream::connect(address(&File::open(directory)?))?;
+        let mut inbox = UnixStream::connect(address(&own::open(directory)?))?;
         inbox.write_all(text.as_bytes())?;
         inbox.shutdown(Shutdown::Write)?;
         inbox.read_exact(&mut [0])

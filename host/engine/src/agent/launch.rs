@@ -1,14 +1,12 @@
 //! Asking the adapter how to start its CLI, and granting only what the host allows.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use alp_fs::UntrustedDir;
+use alp_fs::{UntrustedDir, own};
 use alp_model::cost::Dollars;
 use alp_model::{Code, Error};
 use alp_plugins::Adapter;
@@ -62,7 +60,7 @@ pub fn prepare(
     let mut setup = SandboxSetup::prepare(engine, confinement, variables)?;
     let memory_root = engine.open_memory(&mut setup.plan, confinement)?;
     let state_directory = setup.open_scratch()?.join("state");
-    fs::create_dir(&state_directory)?;
+    own::create_dir(&state_directory)?;
     if let Some(executable) = &runtime.executable {
         engine.show_program(&mut setup.plan, executable);
     }
@@ -408,16 +406,12 @@ fn write_state_file(file: &StateFile, state_directory: &Path, owner: &str) -> Re
             .into());
     }
     let write = || {
-        fs::create_dir_all(path.parent().unwrap_or(state_directory))?;
+        let (top, path) = (UntrustedDir::open(state_directory)?, Path::new(&file.path));
+        top.create_dir_all(path.parent().unwrap_or(Path::new("")))?;
         match &file.content {
-            StateContent::Directory => fs::create_dir_all(&path),
-            StateContent::Link(target) => symlink(target, &path),
-            StateContent::Text(text) => File::options()
-                .write(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(&path)?
-                .write_all(text.as_bytes()),
+            StateContent::Directory => top.create_dir_all(path).map(drop),
+            StateContent::Link(target) => top.symlink(target, path),
+            StateContent::Text(text) => top.create_new(path, 0o600)?.write_all(text.as_bytes()),
         }
     };
     write().with_context(|| format!("cannot write the state file {:?} of {owner}", file.path))

@@ -38,6 +38,10 @@ pub struct Around {
 }
 
 /// `may_read` is asked about where the path really leads: an instruction file may be a link to anywhere.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "it asks about the file that it has opened, and cannot block"
+)]
 fn read_if(path: &Path, may_read: impl FnOnce(&Path) -> bool) -> Result<Option<String>> {
     let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
     let Ok(file) = rustix::fs::open(path, flags, Mode::empty()).map(File::from) else {

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use alp_fs::own;
 use alp_model::cost::{Basis, Dollars};
 use alp_model::limits::Limit;
 use alp_model::particulars::{Particulars, closing_question};
@@ -141,7 +142,7 @@ impl Engine {
         stop: &Stop,
         on_progress: &mut dyn FnMut(Progress),
     ) -> Result<AgentRun> {
-        std::fs::create_dir_all(&spec.directory)?;
+        own::create_dir_all(&spec.directory)?;
         let inbox = spec
             .terminal
             .is_none()

@@ -86,9 +86,10 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
         .context("its work has no judgement that is a pass")?;
     let tip = land(&lander, &start, &[work], &[])?.map_err(|refused| {
         let problem = format!("does not pass: {}", refused.setback.reasons.join("; "));
-        refused
-            .error
-            .unwrap_or(refusal(&problem, "`alp gate resume` judges it again"))
+        refused.error.map_or(
+            refusal(&problem, "`alp gate resume` judges it again"),
+            |error| *error,
+        )
     })?;
     let (file, top) = (&context.request.chain[0], loaded.checkout.top());
     let inside = |path: &Path| {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use alp_engine::{Engine, Stop};
+use alp_fs::own;
 use alp_judge::written_to_borrowed;
 use alp_model::run::Hop;
 use alp_settings::Environment;
@@ -96,7 +97,7 @@ pub fn remove_workspace(
             }
         }
         // With no way to tell what is new there, all of it is kept.
-        None if worktree.path.exists() => std::fs::rename(
+        None if worktree.path.exists() => own::rename(
             &worktree.path,
             removal.unjudged.insert(dir.join("discarded")),
         )?,

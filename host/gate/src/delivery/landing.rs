@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use alp_engine::{Engine, Stop};
+use alp_fs::own;
 use alp_model::ids::TreeId;
 use alp_model::run::{Move, Run};
 use alp_model::scope::WriteScope;
@@ -53,7 +54,7 @@ pub fn conflict(checkout: &Checkout, paths: &[PathBuf], hint: &str) -> anyhow::E
 
 impl Turn {
     pub fn wait_for(runs: &Runs, checkout: &Checkout) -> Result<Self> {
-        let lock = File::open(&checkout.repository.git_dir)?;
+        let lock = own::open(&checkout.repository.git_dir)?;
         lock.lock()?;
         let turn = Self {
             _lock: lock,
@@ -198,7 +199,7 @@ pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
         let Some(checkout) = Engine::open(env, top)?.checkout(top, landing.record.sandbox)? else {
             return Ok(None);
         };
-        let lock = File::open(&checkout.repository.git_dir)?;
+        let lock = own::open(&checkout.repository.git_dir)?;
         let is_abandoned = || {
             anyhow::Ok(
                 lock.try_lock().is_ok()

@@ -13,6 +13,7 @@ mod vouch;
 use std::path::Path;
 
 use alp_engine::{Engine, Stop};
+use alp_fs::own;
 use alp_model::run::{Run, Worktree};
 use alp_model::{Code, Error};
 use alp_report::directory::PATCH;
@@ -95,7 +96,7 @@ pub fn patch(env: &Environment, run: &Run) -> Result<Vec<u8>> {
     match as_it_is() {
         Some(patch) => Ok(patch),
         None => Ok(last_patches
-            .map(std::fs::read)
+            .map(own::read)
             .collect::<Result<Vec<_>, _>>()?
             .concat()),
     }

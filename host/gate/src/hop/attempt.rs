@@ -1,9 +1,9 @@
 //! One attempt's worker, from its admission to its record.
 
-use std::fs;
 use std::path::PathBuf;
 
 use alp_engine::{Admitted, Assignment, Ending, Progress, Role};
+use alp_fs::own;
 use alp_model::gate::Verdict;
 use alp_model::run::{Attempt, Repro, Worker, agent_name};
 use alp_model::{Code, Error};
@@ -163,7 +163,7 @@ impl RunningHop<'_> {
                 || !dir.join(WORKER_OUTPUT).exists()
             {
                 self.record().attempts.pop();
-                let _ = fs::remove_dir_all(&dir);
+                let _ = own::remove_dir_all(&dir);
             }
         })?;
         open(self);

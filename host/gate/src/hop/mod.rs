@@ -6,10 +6,10 @@ mod judging;
 mod opening;
 mod site;
 
-use std::fs;
 use std::path::PathBuf;
 
 use alp_engine::{Denial, PLANTED, Watch};
+use alp_fs::own;
 use alp_judge::{Candidate, Judge, Origin};
 use alp_model::cost::Dollars;
 use alp_model::evaluation::Finding;
@@ -70,7 +70,7 @@ pub fn run<'a>(
             .push(Hop::new(index + 1, task.id.clone(), dir));
     }
     let hop = &mut open.run.hops[index];
-    let _ = fs::rename(
+    let _ = own::rename(
         hop.dir.join(FINAL),
         hop.dir.join(format!(
             "final.until-attempt-{:02}.json",

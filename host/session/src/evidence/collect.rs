@@ -3,6 +3,7 @@
 use std::fs::File;
 
 use alp_engine::Engine;
+use alp_fs::own;
 use alp_model::criterion::CriterionResult;
 use alp_model::evaluation::{Finding, Judgement, NoteKind, Verdict};
 use alp_model::evidence::{
@@ -65,8 +66,8 @@ pub(super) fn report(
 fn take_turn(service: &Service, execution: &Execution) -> Result<File> {
     let directory = service.home.execution(&execution.id);
     let lock = || {
-        std::fs::create_dir_all(&directory)?;
-        let handle = File::open(&directory)?;
+        own::create_dir_all(&directory)?;
+        let handle = own::open(&directory)?;
         handle.lock().map(|()| handle)
     };
     lock().with_context(|| format!("cannot lock {}", directory.display()))

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use alp_engine::{AgentSpec, Stop};
+use alp_fs::own;
 use alp_model::evidence::{Fact, Provenance};
 use alp_model::redact;
 use alp_model::session::Execution;
@@ -20,7 +21,7 @@ use crate::{Event, Peer, Service};
 const CHUNK_BYTES: usize = 256 << 10;
 
 fn open(path: &Path) -> Result<Option<File>> {
-    match File::open(path) {
+    match own::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         opened => opened
             .map(Some)
@@ -141,7 +142,7 @@ pub(super) fn logs(
         last_bytes,
     };
     if follow && execution.is_live() {
-        std::fs::create_dir_all(&directory)?;
+        own::create_dir_all(&directory)?;
         let writes = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
         inotify::add_watch(&writes, &directory, inotify::WatchFlags::MODIFY)?;
         let over = when_over(service, execution, peer)?;

@@ -1,12 +1,12 @@
 //! One execution's socket. Whatever connects to it is that execution, and is not trusted.
 
-use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use alp_fs::own;
 use alp_model::text::excerpt;
 use alp_model::{Code, Error};
 use anyhow::{Context, Result};
@@ -40,7 +40,7 @@ impl Socket {
     {
         let path = directory.join(NAME);
         // An address holds 108 bytes, and a home can be longer.
-        let opened = File::open(directory)?;
+        let opened = own::open(directory)?;
         let listener = UnixListener::bind(format!("/proc/self/fd/{}/{NAME}", opened.as_raw_fd()))
             .with_context(|| format!("cannot listen at {}", path.display()))?;
         let handler = Arc::new(Handler {
@@ -56,7 +56,7 @@ impl Socket {
 impl Drop for Socket {
     fn drop(&mut self) {
         let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
-        let _ = std::fs::remove_file(&self.path);
+        let _ = own::remove_file(&self.path);
     }
 }
 

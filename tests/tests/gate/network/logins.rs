@@ -76,7 +76,7 @@ fn a_refresh_by_the_users_own_cli_reaches_a_running_agent() {
     let script =
         "touch began; until grep -q refresh-1 ~/.claude/.credentials.json; do sleep 0.05; done";
     let run = world.start(task(script, "true"));
-    eventually("the agent began", || world.exists("began"));
+    world.await_file("began");
     world.write(FILE, login(1, 2).to_string());
     finish(run).ok();
     assert_eq!(world.read_json(FILE), login(1, 2));

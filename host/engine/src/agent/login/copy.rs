@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use alp_fs::UntrustedDir;
+use alp_fs::{UntrustedDir, own};
 use alp_proxy::Turn;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -136,7 +136,7 @@ impl LoginCopy {
         for (name, _) in &self.files {
             // The token must not be spent if the next one cannot be saved.
             let path = self.directory.join(name);
-            let opened = File::options().write(true).open(&path);
+            let opened = own::open_with(File::options().write(true), &path);
             opened.with_context(|| format!("cannot write {}", path.display()))?;
         }
         self.lock = Some(lock);
@@ -170,7 +170,10 @@ fn put(copy: &UntrustedDir, name: &str, text: &str) -> io::Result<()> {
 /// the end of a longer file, so that it is whole after the one write.
 fn overwrite(path: &Path, login: &Value) -> io::Result<()> {
     let mut bytes = serde_json::to_vec_pretty(login)?;
-    let (length, mut file) = (bytes.len(), File::options().write(true).open(path)?);
+    let (length, mut file) = (
+        bytes.len(),
+        own::open_with(File::options().write(true), path)?,
+    );
     bytes.resize(length.max(file.metadata()?.len() as usize), b' ');
     file.write_all(&bytes)?;
     file.set_len(length as u64)?;

@@ -1,9 +1,11 @@
 //! The right to refresh one login. A refresh token works once, so only one process may hold it.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use alp_fs::own;
 
 /// A refresh that takes longer has failed, and another sandbox may try.
 const LONGEST_HOLD: Duration = Duration::from_secs(30);
@@ -25,14 +27,17 @@ impl RefreshLock {
             files: Vec::new(),
             directories: Vec::new(),
         };
-        let mut is_held = lock.add_file(File::open(directory)?)?;
+        let mut is_held = lock.add_file(own::open(directory)?)?;
         for name in names {
             is_held = is_held
                 && match name.strip_suffix('/') {
                     Some(name) => lock.add_directory(directory.join(name))?,
                     None => {
                         let path = directory.join(name);
-                        lock.add_file(File::options().append(true).create(true).open(path)?)?
+                        lock.add_file(own::open_with(
+                            File::options().append(true).create(true),
+                            path,
+                        )?)?
                     }
                 };
         }
@@ -55,9 +60,9 @@ impl RefreshLock {
     fn add_directory(&mut self, path: PathBuf) -> io::Result<bool> {
         let touched = path.metadata().and_then(|found| found.modified());
         if touched.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED)) {
-            fs::remove_dir(&path)?;
+            own::remove_dir(&path)?;
         }
-        match fs::create_dir(&path) {
+        match own::create_dir(&path) {
             Ok(()) => self.directories.push(path),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
             Err(error) => return Err(error),
@@ -69,7 +74,7 @@ impl RefreshLock {
 impl Drop for RefreshLock {
     fn drop(&mut self) {
         for directory in &self.directories {
-            let _ = fs::remove_dir(directory);
+            let _ = own::remove_dir(directory);
         }
         // A child that another thread has just forked shares the descriptors, so closing is not enough.
         for file in &self.files {
@@ -80,6 +85,8 @@ impl Drop for RefreshLock {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use std::time::SystemTime;
 
     use super::*;
