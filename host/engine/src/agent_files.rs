@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use crate::confinement::stays_inside;
 use crate::secrets::names_variable;
-use crate::{AgentSpec, Engine, Runtime};
+use crate::{Engine, Runtime};
 
 /// Where a program called `NAME` keeps its files, and where all agents keep skills.
 const USUAL_PLACES: &str =
@@ -133,12 +133,14 @@ impl Engine {
     /// user's settings, such as a hook's script. The CLI's history and its other projects stay out.
     pub(crate) fn show_agent_files(
         &self,
-        spec: &AgentSpec,
+        runtime: &Runtime,
+        prompt: &str,
+        reviewers_command: Option<&str>,
         launch: &LaunchPlan,
         settings: &[UserFile],
         plan: &mut SandboxPlan,
     ) -> Result<()> {
-        let own = self.agent_files(&spec.runtime)?;
+        let own = self.agent_files(runtime)?;
         let mut places = own.list.clone();
         let mut passed_on = Vec::from_iter(launch.arguments.iter());
         passed_on.extend(launch.set_variables.iter().map(|variable| &variable.value));
@@ -152,7 +154,7 @@ impl Engine {
             }
         }
         // Another agent may have written the prompt.
-        passed_on.retain(|text| spec.prompt.is_empty() || !text.contains(&spec.prompt));
+        passed_on.retain(|text| prompt.is_empty() || !text.contains(prompt));
         let users = settings.iter().filter(|file| own.holds(file.path.as_ref()));
         let named = users.flat_map(|file| words(&file.content)).filter(|word| {
             word.starts_with(['/', '~', '$']) && passed_on.iter().any(|text| text.contains(word))
@@ -160,19 +162,14 @@ impl Engine {
         let command = self
             .settings
             .agents
-            .get(&spec.runtime.name)
+            .get(&runtime.name)
             .map(|own| &own.command);
         let named = named.chain(command.into_iter().flatten().map(String::as_str));
         for file in named.filter_map(|word| own.file_named_by(word)) {
             places.add(&file);
             places.add_script(&file);
         }
-        // A reviewer's command cannot lie in the workspace. A worker's can, and another worker may have chosen it.
-        if let Some(command) = spec
-            .command
-            .as_ref()
-            .filter(|_| spec.confinement.hide_workspace)
-        {
+        if let Some(command) = reviewers_command {
             add_command(&mut places, &own, command);
         }
         let logins = Vec::from_iter(own.logins.iter().flat_map(|login| login.canonicalize()));

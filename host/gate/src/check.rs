@@ -2,9 +2,8 @@
 
 use alp_engine::{PLANTED, Scratch};
 use alp_judge::{Candidate, Judge, Origin};
-use alp_model::criterion::CriterionResult;
+use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::evaluation::Judgement;
-use alp_model::gate::CriterionVerdict;
 use alp_model::{Code, Error};
 use alp_settings::task::file;
 use alp_workspace::{GitState, Recorder, Snapshots};

@@ -10,6 +10,28 @@ use crate::event::{Event, OnEvent};
 use crate::request::Request;
 use crate::runs::Runs;
 
+/// What stays the same from run to run.
+#[derive(Clone, Copy)]
+pub struct Gate<'a> {
+    pub env: &'a Environment,
+    pub runs: &'a Runs,
+    pub launcher: &'a (dyn Launcher + Sync),
+    pub stop: &'a Stop,
+}
+
+impl<'a> Gate<'a> {
+    pub(crate) fn context(self, request: Request, on_event: OnEvent<'a>) -> Context<'a> {
+        Context::new(
+            self.env,
+            self.runs,
+            request,
+            self.launcher,
+            self.stop,
+            on_event,
+        )
+    }
+}
+
 pub struct Context<'a> {
     pub env: &'a Environment,
     pub runs: &'a Runs,

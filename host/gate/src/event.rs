@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use alp_model::gate::{CriterionVerdict, Verdict};
+use alp_model::criterion::CriterionVerdict;
+use alp_model::gate::Verdict;
 use serde::{Deserialize, Serialize};
 
 pub type OnEvent<'a> = &'a dyn Fn(Event);

@@ -37,6 +37,7 @@ mod upgrade;
 
 pub use call::{Call, Listing, answer};
 pub use check::{Baseline, BaselineHop};
+pub use context::Gate;
 pub use decide::decide;
 pub use delivery::{
     Applied, Lander, QueueBranch, Removal, Target, Undone, apply, close_landed, discard, export,
@@ -46,7 +47,7 @@ pub use dispatch::{Errand, dispatch};
 pub use event::{Event, OnEvent};
 pub use garbage::garbage;
 pub use plan::{Plan, merged_hops, plan};
-pub use queued::{Gate, Outline};
+pub use queued::Outline;
 pub use request::Request;
 pub use resume::{Resumption, resume};
 pub use runs::{Reach, Runs};

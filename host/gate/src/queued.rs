@@ -2,22 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_engine::{Launcher, Stop};
 use alp_model::run::Run;
-use alp_settings::Environment;
 use alp_settings::task::Task;
 use anyhow::Result;
 
-use crate::context::Context;
-use crate::{Baseline, OnEvent, Request, Resumption, Runs, chain, check};
-
-#[derive(Clone, Copy)]
-pub struct Gate<'a> {
-    pub env: &'a Environment,
-    pub runs: &'a Runs,
-    pub launcher: &'a (dyn Launcher + Sync),
-    pub stop: &'a Stop,
-}
+use crate::{Baseline, Gate, OnEvent, Request, Resumption, chain, check};
 
 /// A task that loads.
 pub struct Outline {
@@ -28,18 +17,7 @@ pub struct Outline {
     pub held_out: Vec<PathBuf>,
 }
 
-impl<'a> Gate<'a> {
-    pub(crate) fn context(self, request: Request, on_event: OnEvent<'a>) -> Context<'a> {
-        Context::new(
-            self.env,
-            self.runs,
-            request,
-            self.launcher,
-            self.stop,
-            on_event,
-        )
-    }
-
+impl Gate<'_> {
     /// With `is_new`, it also makes the checks that hold only before any work.
     pub fn outline(self, request: Request, is_new: bool) -> Result<Outline> {
         let context = self.context(

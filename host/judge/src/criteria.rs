@@ -6,12 +6,11 @@ use std::time::Instant;
 
 use alp_engine::{RecordedFacts, Scratch};
 use alp_model::Code;
-use alp_model::action::{Action, ActionResult, Executor, Progress, StepEnding, StepResult, plan};
-use alp_model::criterion::{Criterion, CriterionResult, Test};
+use alp_model::action::{Action, ActionResult, Executor, Progress, plan};
+use alp_model::criterion::{Criterion, CriterionResult, CriterionVerdict, Test};
 use alp_model::evaluation::{Finding, Judgement};
-use alp_model::gate::CriterionVerdict;
 use alp_model::text::listed;
-use alp_plugins::contract::{Check, CheckOutcome, Work};
+use alp_plugins::contract::{Check, Work};
 use alp_workspace::{Changes, Snapshots};
 use serde_json::json;
 
@@ -19,7 +18,7 @@ use crate::ground::Source;
 use crate::local::Local;
 use crate::memory::Lifetime;
 use crate::trials::Trials;
-use crate::{Candidate, Judge, Origin, Report, Step};
+use crate::{Candidate, Judge, Origin, Report, Step, as_check};
 
 const COMMAND_EVALUATOR: &str = "check";
 const TRIALS_OF_AN_EVALUATOR: usize = 50;
@@ -287,20 +286,5 @@ impl<'a> Judge<'a> {
         };
         self.engine
             .evaluate(COMMAND_EVALUATOR, &json!({"id": check.id}), facts, None)
-    }
-}
-
-/// What an evaluator is shown of a command that ran.
-pub fn as_check(id: &str, command: &str, ran: &StepResult) -> Check {
-    Check {
-        id: id.to_owned(),
-        command: command.to_owned(),
-        outcome: match ran.ending {
-            StepEnding::Exited(code) => CheckOutcome::Exited(code),
-            StepEnding::TimedOut => CheckOutcome::TimedOut,
-            StepEnding::Stopped => CheckOutcome::Skipped("it was stopped".to_owned()),
-        },
-        stdout_tail: ran.stdout_tail.clone(),
-        stderr_tail: ran.stderr_tail.clone(),
     }
 }

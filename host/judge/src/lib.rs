@@ -10,6 +10,7 @@ mod leaks;
 mod local;
 mod memory;
 mod rules;
+mod shown;
 mod supplies;
 mod trials;
 
@@ -28,7 +29,7 @@ use alp_model::judgement::Judgement;
 use alp_plugins::contract::{Assignment, Check};
 use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 
-pub use criteria::as_check;
+pub use shown::as_check;
 pub use supplies::{Furnishing, Room, layers_of, written_to_borrowed};
 
 pub struct Candidate<'a> {

@@ -80,8 +80,8 @@ impl Accepted {
 #[cfg(test)]
 mod tests {
     use alp_model::criterion::CriterionResult;
+    use alp_model::criterion::CriterionVerdict;
     use alp_model::decision::Choice;
-    use alp_model::gate::CriterionVerdict;
 
     use super::*;
 

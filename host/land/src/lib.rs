@@ -5,6 +5,7 @@
 
 mod accepted;
 mod blame;
+mod branch;
 mod demands;
 mod line;
 mod merge_queue;
@@ -13,9 +14,10 @@ mod site;
 use anyhow::Result;
 
 pub use accepted::{Accepted, Work};
+pub use branch::Branch;
 pub use line::{Line, Refusal, Verified};
 pub use merge_queue::{Arrival, MergeQueue, MergeRequest};
-pub use site::{Branch, Part, Site};
+pub use site::{Part, Site};
 
 /// Commits `works` on `base`, in order, if each passes its own criteria once it is merged and the
 /// whole keeps every promise. With no work, it vouches for `base` itself. No branch moves.

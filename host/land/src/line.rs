@@ -6,8 +6,7 @@ use std::path::PathBuf;
 
 use alp_model::Error;
 use alp_model::action::{Action, StepKey};
-use alp_model::criterion::CriterionResult;
-use alp_model::gate::CriterionVerdict;
+use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::ids::TreeId;
 use alp_model::judgement::{Judgement, KeyedResult};
 use alp_model::promise::Promise;

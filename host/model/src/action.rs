@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::Error;
-use crate::criterion::{Command, Criterion, CriterionResult};
+use crate::criterion::{Command, Criterion, CriterionResult, CriterionVerdict};
 use crate::denial::Denial;
 use crate::evaluation::{self, Finding};
-use crate::gate::CriterionVerdict;
 use crate::ids::TreeId;
 use crate::limits::Limit;
 use crate::network::Hosts;

@@ -6,8 +6,34 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::evaluation::{Finding, Judgement, Note, Verdict};
-use crate::gate::CriterionVerdict;
 use crate::network::Hosts;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum CriterionVerdict {
+    Pass,
+    Fail,
+    #[default]
+    Error,
+    HardStop,
+    NeedsPerson,
+    #[serde(rename = "SKIPPED_FOR_LLM")]
+    #[strum(to_string = "SKIPPED_FOR_LLM")]
+    Guidance,
+}
+
+impl From<Verdict> for CriterionVerdict {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Pass,
+            Verdict::Fail => Self::Fail,
+            Verdict::HardStop => Self::HardStop,
+            Verdict::NeedsPerson => Self::NeedsPerson,
+            Verdict::Unknown => Self::Error,
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Criterion {

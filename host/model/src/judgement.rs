@@ -3,11 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::action::{CheckList, StepKey};
-use crate::criterion::CriterionResult;
+use crate::criterion::{CriterionResult, CriterionVerdict};
 use crate::evaluation::{Finding, Verdict};
-use crate::gate::CriterionVerdict;
 use crate::ids::TreeId;
-use crate::run::Review;
+use crate::review::Review;
 
 /// Under this id a broken path rule stands among results, and is waived.
 pub const PATH_RULES: &str = "alp-paths";

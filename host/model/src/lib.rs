@@ -19,6 +19,7 @@ pub mod particulars;
 pub mod promise;
 pub mod queue;
 mod redact;
+pub mod review;
 pub mod run;
 pub mod scope;
 pub mod session;

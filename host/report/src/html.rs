@@ -2,8 +2,9 @@
 //! forbids scripts and requests besides.
 
 use alp_model::cost::Cost;
+use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::evaluation::{Finding, NoteKind};
-use alp_model::gate::{CriterionVerdict, Outcome, StopReason, Verdict};
+use alp_model::gate::{Outcome, StopReason, Verdict};
 use alp_model::redact;
 use alp_model::text::printable;
 use alp_model::usage::Usage;
@@ -12,7 +13,6 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use crate::diff::Diff;
 use crate::directory::PATCH;
 use crate::reasons::{duration, notes, reasons, remarks, worker_stop};
-use alp_model::criterion::CriterionResult;
 use alp_model::run::agent_name;
 use alp_model::run::{Attempt, Hop, Run, Worker};
 

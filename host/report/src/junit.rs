@@ -2,7 +2,8 @@
 
 use std::io;
 
-use alp_model::gate::{CriterionVerdict, Outcome, StopReason};
+use alp_model::criterion::{CriterionResult, CriterionVerdict};
+use alp_model::gate::{Outcome, StopReason};
 use alp_model::redact;
 use alp_model::text::printable;
 use anyhow::Result;
@@ -10,7 +11,6 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use crate::reasons::reasons;
-use alp_model::criterion::CriterionResult;
 use alp_model::run::{Hop, Run};
 
 struct Case {

@@ -1,9 +1,9 @@
 //! Why a run ended as it did, in sentences that every kind of report shares.
 
+use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::evaluation::{NoteKind, Verdict as Judged};
-use alp_model::gate::{CriterionVerdict, Outcome, StopReason};
+use alp_model::gate::{Outcome, StopReason};
 
-use alp_model::criterion::CriterionResult;
 use alp_model::run::{Attempt, EscalationReason, Hop, Run};
 use alp_model::text::listed;
 

@@ -6,11 +6,9 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use alp_fs::{Kind, UntrustedDir, own};
+use alp_fs::{UntrustedDir, own};
 use alp_model::text::{path_to_text, text_to_path};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::followed;
 
 /// Larger files are compared by size and time, and their content is not kept.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -75,22 +73,4 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByPath<T> {
                 .collect(),
         ))
     }
-}
-
-/// Whether every file at or under `path` in `top` is at its place under `original` too, with the
-/// same content. Links above `original` are followed.
-pub fn is_copy_of(top: &UntrustedDir, path: &Path, original: &Path) -> bool {
-    let is_copy = |entry: alp_fs::Entry| {
-        let inside = entry.path.strip_prefix(path).unwrap_or(&entry.path);
-        let theirs: PathBuf = original.join(inside).components().collect();
-        match entry.kind {
-            Kind::Directory => true,
-            Kind::Link => top.read_link(&entry.path).ok() == followed::link_target(&theirs).ok(),
-            Kind::File | Kind::Other => top
-                .read(&entry.path, MAX_FILE_BYTES)
-                .is_ok_and(|ours| followed::read(&theirs).is_ok_and(|theirs| theirs == ours)),
-        }
-    };
-    let mut entries = top.walk(path, |_| true);
-    top.kind(path).is_some() && entries.all(|entry| entry.is_ok_and(is_copy))
 }

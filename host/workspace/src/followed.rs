@@ -9,7 +9,7 @@ use std::fs::{self, File, ReadDir};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use alp_fs::read_bounded;
+use alp_fs::{Kind, UntrustedDir, read_bounded};
 
 use crate::files::{self, MAX_FILE_BYTES};
 
@@ -39,4 +39,22 @@ pub fn list(directory: &Path) -> io::Result<ReadDir> {
 pub fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = list(directory).into_iter().flatten();
     entries.flatten().map(|entry| entry.path())
+}
+
+/// Whether every file at or under `path` in `top` is at its place under `original` too, with the
+/// same content. Links above `original` are followed.
+pub fn is_copy_of(top: &UntrustedDir, path: &Path, original: &Path) -> bool {
+    let is_copy = |entry: alp_fs::Entry| {
+        let inside = entry.path.strip_prefix(path).unwrap_or(&entry.path);
+        let theirs: PathBuf = original.join(inside).components().collect();
+        match entry.kind {
+            Kind::Directory => true,
+            Kind::Link => top.read_link(&entry.path).ok() == link_target(&theirs).ok(),
+            Kind::File | Kind::Other => top
+                .read(&entry.path, MAX_FILE_BYTES)
+                .is_ok_and(|ours| read(&theirs).is_ok_and(|theirs| theirs == ours)),
+        }
+    };
+    let mut entries = top.walk(path, |_| true);
+    top.kind(path).is_some() && entries.all(|entry| entry.is_ok_and(is_copy))
 }

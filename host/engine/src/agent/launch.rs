@@ -98,7 +98,19 @@ pub fn prepare(
         .collect::<Result<Vec<_>>>()?;
     let mut plan = adapter.launch(&request, &files)?;
     reported.add(adapter.reports());
-    engine.show_agent_files(spec, &plan, &files, &mut setup.plan)?;
+    // A reviewer's command cannot lie in the workspace. A worker's can, and another worker may have chosen it.
+    let reviewers_command = spec
+        .command
+        .as_deref()
+        .filter(|_| spec.confinement.hide_workspace);
+    engine.show_agent_files(
+        &spec.runtime,
+        &spec.prompt,
+        reviewers_command,
+        &plan,
+        &files,
+        &mut setup.plan,
+    )?;
 
     let let_in = engine
         .settings

@@ -104,9 +104,9 @@ pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
         .delivered()
         .context("the run does not say what it started from")?;
     let tree = match hop.tree().filter(|_| {
-        !hop.attempts
+        hop.attempts
             .last()
-            .is_some_and(|attempt| attempt.verdict.is_none())
+            .is_none_or(|attempt| attempt.verdict.is_some())
     }) {
         Some(tree) => tree,
         None if isolation::take(&snapshots, &worktree)?.tree == *start => start.clone(),

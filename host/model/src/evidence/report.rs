@@ -4,10 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Completeness, Disposition, Fact, Item, Provenance, Requirement, Source};
 use crate::Time;
-use crate::criterion::CriterionResult;
+use crate::criterion::{CriterionResult, CriterionVerdict};
 use crate::decision::Decision;
 use crate::evaluation::{Finding, Verdict};
-use crate::gate::CriterionVerdict;
 use crate::ids::{ExecutionId, RequestId};
 use crate::judgement::Judgement;
 use crate::text::sha256;

@@ -4,4 +4,4 @@ pub mod lint;
 pub mod review;
 mod verdict;
 
-pub use verdict::{AttemptFacts, CriterionVerdict, OnTamper, Outcome, StopReason, Verdict};
+pub use verdict::{AttemptFacts, OnTamper, Outcome, StopReason, Verdict};

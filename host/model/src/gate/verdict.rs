@@ -8,21 +8,6 @@ use crate::judgement::Judgement;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
-pub enum CriterionVerdict {
-    Pass,
-    Fail,
-    #[default]
-    Error,
-    HardStop,
-    NeedsPerson,
-    #[serde(rename = "SKIPPED_FOR_LLM")]
-    #[strum(to_string = "SKIPPED_FOR_LLM")]
-    Guidance,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Verdict {
     Pass,
     Retry,
@@ -70,18 +55,6 @@ pub enum OnTamper {
     #[default]
     Retry,
     Stop,
-}
-
-impl From<evaluation::Verdict> for CriterionVerdict {
-    fn from(verdict: evaluation::Verdict) -> Self {
-        match verdict {
-            evaluation::Verdict::Pass => Self::Pass,
-            evaluation::Verdict::Fail => Self::Fail,
-            evaluation::Verdict::HardStop => Self::HardStop,
-            evaluation::Verdict::NeedsPerson => Self::NeedsPerson,
-            evaluation::Verdict::Unknown => Self::Error,
-        }
-    }
 }
 
 impl OnTamper {
@@ -167,8 +140,9 @@ impl StopReason {
 
 #[cfg(test)]
 mod tests {
-    use super::CriterionVerdict::{Error, Fail, Guidance, HardStop, Pass};
     use super::*;
+    use crate::criterion::CriterionVerdict;
+    use crate::criterion::CriterionVerdict::{Error, Fail, Guidance, HardStop, Pass};
     use crate::judgement::tests::judgement;
 
     fn verdict(criteria: &[CriterionVerdict], change: impl Fn(&mut AttemptFacts)) -> Verdict {

@@ -8,10 +8,9 @@ use super::attempt::Attempt;
 use crate::cost::Cost;
 use crate::criterion::CriterionResult;
 use crate::decision::Decision;
-use crate::gate::{CriterionVerdict, Outcome};
+use crate::gate::Outcome;
 use crate::ids::TreeId;
-use crate::particulars::Particulars;
-use crate::usage::Usage;
+use crate::review::Review;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hop {
@@ -138,34 +137,6 @@ pub enum EscalationReason {
     Money,
     /// The hop could not go on; `stop_detail` says why.
     Refused,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Review {
-    pub verdict: ReviewVerdict,
-    pub executor: String,
-    pub model: Option<String>,
-    pub criteria: Vec<ReviewedCriterion>,
-    /// Why there is no readable answer.
-    pub detail: Option<String>,
-    pub usage: Usage,
-    #[serde(flatten)]
-    pub particulars: Particulars,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ReviewVerdict {
-    Approved,
-    Rejected,
-    Unreadable,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ReviewedCriterion {
-    pub ac_id: String,
-    pub verdict: CriterionVerdict,
-    pub reason: String,
 }
 
 /// For `#[serde(with)]`: a decision under the names that the gate's JSON gives its parts.

@@ -13,9 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use attempt::{
     Attempt, NextExecutor, Obstacle, Repro, VerdictRecord, Worker, WorkerError, agent_name,
 };
-pub use hop::{
-    Escalation, EscalationReason, Hop, Review, ReviewVerdict, ReviewedCriterion, as_in_final_json,
-};
+pub use hop::{Escalation, EscalationReason, Hop, as_in_final_json};
 pub use setup::{Delivery, Move, Queued, Rebase, Setup, TaskFile, Worktree};
 
 use crate::Error;

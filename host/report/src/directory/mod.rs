@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use alp_model::Error;
 use alp_model::decision::Decision;
 use alp_model::gate::{Outcome, StopReason};
-use alp_model::run::{Escalation, Review, Setup, Worktree, as_in_final_json};
+use alp_model::review::Review;
+use alp_model::run::{Escalation, Setup, Worktree, as_in_final_json};
 use serde::{Deserialize, Serialize};
 
 pub use export::Export;

@@ -42,7 +42,7 @@ impl Home {
         self
     }
 
-    fn as_project(mut self) -> Self {
+    fn for_project(mut self) -> Self {
         let files = ["web/package.json".into()];
         self.places
             .add_needs_of(&self.path.join("code/app"), &files);
@@ -155,7 +155,7 @@ fn a_manifest_brings_the_packages_that_it_names_and_nothing_else() {
         ".ssh/id",
     ]);
     assert_eq!(
-        home.as_project().shown(),
+        home.for_project().shown(),
         "code/base/Cargo.toml code/kit/Cargo.toml code/kit/crates code/ui-1.tgz"
     );
 }
@@ -171,7 +171,7 @@ fn a_virtualenv_brings_its_interpreter_and_no_other_program() {
             "uv/bin/deploy*",
             "uv/lib/os.py",
         ]);
-        assert_eq!(home.as_project().shown(), shown);
+        assert_eq!(home.for_project().shown(), shown);
     }
 }
 

@@ -14,7 +14,7 @@ use git2::{ObjectType, Oid};
 
 use crate::attributes::Attributes;
 use crate::checkout::Checkout;
-use crate::files::{self, MAX_FILE_BYTES, as_bytes};
+use crate::files::{MAX_FILE_BYTES, as_bytes};
 use crate::ignores::{Ignores, SavedRules};
 use crate::index::Tracked;
 use crate::objects::{Objects, Store};
@@ -77,7 +77,7 @@ impl Snapshot {
         };
         let could_be_work = |path: &&PathBuf| {
             !path.ancestors().any(|above| above != "" && is_cache(above))
-                && !files::is_copy_of(&files, path, &user.top().join(path))
+                && !crate::is_copy_of(&files, path, &user.top().join(path))
         };
         let mut made: Vec<_> = self.ignored.iter().filter(could_be_work).cloned().collect();
         made.sort();

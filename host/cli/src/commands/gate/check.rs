@@ -2,8 +2,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use alp_gate::{Baseline, BaselineHop, Call, Request};
-use alp_model::criterion::CriterionResult;
-use alp_model::gate::{CriterionVerdict, Outcome};
+use alp_model::criterion::{CriterionResult, CriterionVerdict};
+use alp_model::gate::Outcome;
 use alp_model::text::excerpt;
 use alp_report::duration;
 use alp_settings::Environment;

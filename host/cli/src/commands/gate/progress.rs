@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use alp_gate::Event;
-use alp_model::gate::CriterionVerdict;
+use alp_model::criterion::CriterionVerdict;
 use alp_model::text::{excerpt, path_to_text};
 use alp_report::duration;
 use anyhow::Result;
