@@ -1,13 +1,13 @@
 //! What anyone may ask of the gate, from a terminal or from inside a session.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use alp_engine::{Launcher, Stop};
-use alp_model::Error;
 use alp_model::run::Run;
+use alp_model::{Code, Error};
 use alp_settings::Environment;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
@@ -15,7 +15,7 @@ use crate::context::Context;
 use crate::event::{Event, OnEvent};
 use crate::request::Request;
 use crate::runs::{Reach, Runs};
-use crate::{chain, check};
+use crate::{chain, check, patch};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Call {
@@ -33,6 +33,8 @@ pub enum Call {
         cwd: PathBuf,
         wait_ms: Option<u64>,
     },
+    /// Gives the bytes of all that the run in this directory has changed.
+    Patch(#[serde(with = "alp_model::text::path")] PathBuf),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,8 +71,23 @@ pub fn answer(
     let read = |dir: &PathBuf| {
         runs.read(dir).map(|(run, damaged)| {
             damaged.into_iter().for_each(warn);
-            shown(run)
+            run
         })
+    };
+    // A run shows its project's files, so an agent sees only those that began where it may read.
+    let may_see = |run: &Run| match &run.setup {
+        Some(setup) => launcher.may_read(&setup.cwd.join(".git")),
+        None => launcher.may_read(&run.dir),
+    };
+    let is_own = |dir: &Path| {
+        anyhow::Ok(dir.canonicalize()?.parent() == runs.directory.canonicalize().ok().as_deref())
+    };
+    let seen = |dir: &PathBuf| {
+        if !is_own(dir)? {
+            launcher.may_read(&dir.canonicalize()?)?;
+        }
+        let run = read(dir)?;
+        may_see(&run).map(|()| run)
     };
     Ok(match call {
         Call::Run(request) => to_value(shown(chain::run(context(request))?))?,
@@ -84,18 +101,26 @@ pub fn answer(
                     .ok()
             });
             to_value(Listing {
-                runs: readable.collect(),
+                runs: readable
+                    .filter(|run| may_see(run).is_ok())
+                    .map(shown)
+                    .collect(),
                 older: older.len(),
             })?
         }
         Call::Show { name, cwd, wait_ms } => {
             let dir = runs.find(&name, &cwd, Reach::Anywhere)?;
-            let real = dir.canonicalize()?;
-            if real.parent() != runs.directory.canonicalize().ok().as_deref() {
-                launcher.may_read(&real)?;
-            }
             runs.wait(&dir, wait_ms.map(Duration::from_millis))?;
-            to_value(read(&dir)?)?
+            to_value(shown(seen(&dir)?))?
+        }
+        Call::Patch(dir) => {
+            // An agent can write a directory that looks like a run's, and that names any file.
+            let foreign = Error::new(
+                Code::RunNotFound,
+                "inside a session, only a run that alp has on record has a diff",
+            );
+            ensure!(is_own(&dir)? || !launcher.delegates(), foreign);
+            to_value(patch(env, &seen(&dir)?)?)?
         }
     })
 }

@@ -294,3 +294,37 @@ fn a_reader_cannot_remove_a_file_by_calling_it_an_artifact() {
     run("notes").exits(10).says("the check may not write");
     assert_eq!(world.read("notes"), "mine");
 }
+
+#[test]
+fn an_agent_sees_the_runs_of_its_own_project_and_of_no_other() {
+    let world = world();
+    let task = task_file("echo theirs >work", "true", json!({"id": "other"}));
+    let elsewhere = "git init -q ~/other; cd ~/other; git commit -q --allow-empty -m first";
+    world
+        .sh(&format!(
+            "{elsewhere}; printf %s {} >../t.yaml; alp gate run ../t.yaml",
+            quote(&task)
+        ))
+        .ok();
+    let main = Session::open(&world);
+    let task = task_file("echo mine >work", "true", json!({}));
+    main.sh(&command("alp gate run", &task)).ok();
+    main.sh("alp gate diff fix-chain-01").ok().prints("+mine");
+    assert!(
+        !main
+            .sh("alp gate list")
+            .ok()
+            .prints("fix")
+            .stdout
+            .contains("other")
+    );
+    for command in ["diff", "show"] {
+        main.sh(&format!("alp gate {command} other-chain-01"))
+            .exits(2)
+            .says("WORKSPACE_SCOPE_MISMATCH");
+    }
+    world
+        .alp(&["gate", "diff", "other-chain-01"])
+        .ok()
+        .prints("+theirs");
+}

@@ -1,10 +1,12 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
+use alp_gate::Call;
 use alp_settings::Environment;
 use anyhow::Result;
 
 use super::RunName;
+use super::ask::look_up;
 use crate::output;
 
 /// Print all that a run has changed, as a patch
@@ -18,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let patch = alp_gate::patch(env, &args.name.read(env, Some(0))?)?;
+    let patch: Vec<u8> = look_up(env, Call::Patch(args.name.read(env, Some(0))?.dir))?;
     match args.stat {
         true => alp_report::diffstat(&patch)
             .iter()

@@ -13,7 +13,7 @@ use crate::commands::queue::in_session;
 #[serde(untagged)]
 enum Call {
     Gate(Box<alp_gate::Call>),
-    Queue(in_session::Call),
+    Queue(Box<in_session::Call>),
 }
 
 /// What `alp` and `alp run` start, detached, to own the session.
@@ -36,7 +36,7 @@ fn answer(
             on_event(json!(event))
         }),
         Call::Queue(call) => Ok(json!(in_session::answer(
-            call,
+            *call,
             Gate {
                 env,
                 runs,
