@@ -22,11 +22,3 @@ provision:
       command -v bwrap && exit
       apt-get update
       DEBIAN_FRONTEND=noninteractive apt-get install -y bubblewrap git jq nodejs npm
-  # alp hides the credentials in this machine's own home, and the Mac's is another directory.
-  - mode: user
-    script: |
-      #!/bin/bash
-      set -eu
-      [ ! -e ~/.alp/settings.json ] || exit 0
-      mkdir -p ~/.alp
-      ls -d /Users/*/{Library,.[!.]*} | jq -Rn '{sandbox: {hide: [inputs]}}' >~/.alp/settings.json

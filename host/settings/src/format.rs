@@ -110,7 +110,7 @@ pub struct Toolchain {
 pub struct Sandbox {
     /// Paths that no sandbox may read: absolute or `~/…`.
     pub hide: Vec<String>,
-    /// Paths under a hidden place, such as `/run` or `/tmp`, that sandboxes see read-only.
+    /// More paths that sandboxes see, read-only and with their credentials.
     pub expose: Vec<String>,
     /// `false` gives a workspace copies of the dependency directories, in place of overlays.
     pub overlay: Option<bool>,

@@ -337,7 +337,7 @@ impl Explanation {
             )?;
         }
         output::line(
-            "\nThe deepest entry above a path decides. The run also gets a state directory of its own.",
+            "\nThe deepest entry above a path decides, and a path with none is hidden. The run also gets a state directory of its own.",
         )?;
         for (label, paths) in [
             ("writable", &self.writable),
