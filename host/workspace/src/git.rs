@@ -9,6 +9,7 @@ use alp_model::text::excerpt;
 use anyhow::{Result, ensure};
 
 use crate::Repository;
+use crate::files::as_bytes;
 
 /// One run of `git`.
 #[derive(Clone, Debug)]
@@ -102,4 +103,13 @@ pub(crate) fn quoted(path: &[u8]) -> String {
         false => format!("\\{byte:03o}"),
     };
     format!("\"{}\"", path.iter().map(spell).collect::<String>())
+}
+
+/// The text of `objects/info/alternates`. libgit2 reads no quotes, so only a line break gets them.
+pub(crate) fn alternates_text(lenders: &[PathBuf]) -> Vec<u8> {
+    let line = |lender: &PathBuf| match as_bytes(lender) {
+        name if name.contains(&b'\n') => (quoted(name) + "\n").into_bytes(),
+        name => [name, b"\n"].concat(),
+    };
+    lenders.iter().flat_map(line).collect()
 }

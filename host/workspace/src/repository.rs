@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use alp_fs::UntrustedDir;
-use alp_model::text::path;
+use alp_model::text::{path, text_to_path};
 use anyhow::{Context, Result};
 use git2::{ObjectFormat, Oid};
 use serde::{Deserialize, Serialize};
@@ -96,7 +96,8 @@ impl Repository {
                 .split(|&byte| byte == b'\n')
                 .filter(|line| !line.is_empty())
             {
-                let lender = followed::resolve(&objects.join(as_path(line))).ok();
+                let named = str::from_utf8(line).map_or(as_path(line).to_owned(), text_to_path);
+                let lender = followed::resolve(&objects.join(named)).ok();
                 found.extend(lender.filter(|lender| !found.contains(lender)));
             }
             next += 1;

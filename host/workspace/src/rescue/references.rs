@@ -6,7 +6,7 @@ use alp_fs::{Kind, UntrustedDir};
 use anyhow::Result;
 
 use crate::Checkout;
-use crate::files::as_bytes;
+use crate::git::alternates_text;
 use crate::view::basic_config;
 
 const REPOSITORY: &str = "git";
@@ -59,12 +59,10 @@ impl KeptReferences {
                 _ => own.hard_link(&entry.path, &kept, &entry.path),
             };
         }
-        let lenders = repository.object_directories();
-        let lenders = lenders
-            .iter()
-            .flat_map(|lender| [as_bytes(lender), b"\n"].concat());
-        kept.create_dir_all("objects/info")?
-            .write("alternates", Vec::from_iter(lenders))?;
+        kept.create_dir_all("objects/info")?.write(
+            "alternates",
+            alternates_text(&repository.object_directories()),
+        )?;
         kept.create_dir("refs")?;
         kept.write("HEAD", "ref: refs/heads/main\n")?;
         kept.write("config", basic_config(repository))?;

@@ -103,10 +103,14 @@ impl Snapshots {
 
     /// Of a workspace that was made from `base`.
     pub fn take_of(&self, workspace: &Path, base: &TreeId) -> Result<Snapshot> {
-        let checkout = self
+        let mut checkout = self
             .checkout
             .beside(workspace)
             .map_err(|error| failure(workspace, &error))?;
+        // A relative `core.excludesFile` may name a file that only the user's checkout has.
+        checkout
+            .user_ignores
+            .clone_from(&self.checkout.user_ignores);
         let mut scanner = Scanner::new(self, &checkout, None)?;
         scanner.self_contained = true;
         scanner.learn_submodules(&self.objects()?, Path::new(""), oid(base)?)?;

@@ -12,8 +12,9 @@ use super::config::shared_settings;
 use super::references::References;
 use crate::checkout::Checkout;
 use crate::config_file::setting;
-use crate::files::{MAX_FILE_BYTES, as_bytes, as_path};
+use crate::files::{MAX_FILE_BYTES, as_path};
 use crate::followed;
+use crate::git::alternates_text;
 use crate::index::{Tracked, entry};
 use crate::objects::Objects;
 use crate::repository::Repository;
@@ -146,10 +147,7 @@ impl Checkout {
                 UntrustedDir::open(workspace)?,
                 file.strip_prefix(workspace)?,
             );
-            let lines = lenders
-                .iter()
-                .map(|lender| [as_bytes(lender), b"\n"].concat());
-            let text: Vec<_> = lines.flatten().collect();
+            let text = alternates_text(&lenders);
             // Replacing the file would take it from a sandbox that has it mounted.
             if top.read(file, MAX_FILE_BYTES).ok().as_ref() != Some(&text) {
                 top.write(file, text)?;
