@@ -181,6 +181,7 @@ impl Engine {
             .filter(|_| confinement.sandboxed)
         {
             self.ensure_state_outside(at)?;
+            self.ensure_toolchain_outside(toolchain, at)?;
             // The stand-in covers it. What is lent from there must still count as visible.
             plan.show(at);
             plan.stand_in(directory, at);
