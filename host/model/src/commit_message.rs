@@ -12,7 +12,8 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-static TRAILER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Za-z0-9][A-Za-z0-9-]*\s*:"));
+static TRAILER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[A-Za-z0-9][A-Za-z0-9-]*\s*:(?:[^/]|$)"));
 static OWN_TRAILER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*alp-(run|tree)\s*:"));
 /// The words with which forges close an issue, before something that names one.
 static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
