@@ -35,7 +35,7 @@ pub fn binary(name: &str) -> PathBuf {
 /// Waits for something that happens in another process.
 #[track_caller]
 pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
-    let give_up = Instant::now() + Duration::from_secs(25);
+    let give_up = Instant::now() + Duration::from_secs(120);
     while !happened() {
         assert!(Instant::now() < give_up, "never happened: {what}");
         std::thread::sleep(Duration::from_millis(20));

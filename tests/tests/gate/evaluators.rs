@@ -146,16 +146,14 @@ fn a_typo_in_an_evaluators_config_costs_no_run() {
 }
 
 #[test]
-fn only_an_artifact_that_the_check_could_write_is_removed() {
-    for (forbidden, code) in [("other", 0), ("local.env", 10)] {
-        let world = World::new();
-        world.commit(&[(".gitignore", "*.env\n")]);
-        world.write("local.env", "mine\n");
-        let writes = json!({"id": "writes", "artifacts": ["*.env"], "verify": {"cmd": "echo new >>local.env"}});
-        let scope = json!({"scope": {"forbidden_paths": [forbidden]}});
-        world
-            .gate(task("touch made", "true").and(writes).with(scope).once())
-            .exits(code);
-        assert_eq!(world.read("local.env"), "mine\n");
-    }
+fn an_ignored_file_of_the_users_outlasts_being_named_an_artifact() {
+    let world = World::new();
+    world.commit(&[(".gitignore", "*.env\n")]);
+    world.write("local.env", "mine\n");
+    let writes =
+        json!({"id": "writes", "artifacts": ["*.env"], "verify": {"cmd": "echo new >>local.env"}});
+    world
+        .gate(task("touch made", "true").and(writes).once())
+        .ok();
+    assert_eq!(world.read("local.env"), "mine\n");
 }

@@ -36,14 +36,15 @@ fn a_hidden_file_stays_hidden_when_it_is_replaced() {
     let world = World::new();
     let file = world.write(world.root.join("private"), "old");
     world.write(world.root.join("public"), "public");
+    world.write("../flags/.keep", "");
     world.machine_settings(json!({"sandbox": {"hide": [file]}}));
     let gate = world.start(task(
-        "touch begun; until [ -e ../go ]; do sleep 0.05; done; cat ../private ../public >seen; true",
+        "touch begun; until [ -e ../flags/go ]; do sleep 0.05; done; cat ../private ../public >seen; true",
         "true",
     ));
     world.await_file("begun");
     world
-        .sh("echo new >../next; mv ../next ../private; touch ../go")
+        .sh("echo new >../next; mv ../next ../private; touch ../flags/go")
         .ok();
     finish(gate).ok();
     assert_eq!(world.read("seen"), "public");
@@ -56,7 +57,7 @@ fn a_file_system_that_is_mounted_during_a_run_is_not_writable() {
         "touch begun; until [ -e ../go ]; do sleep 0.05; done; touch ../disk/planted; true",
         "true",
     ));
-    let script = format!("mount --make-rshared /; mkdir ../disk; alp gate run {file} & until find ~/.alp -name begun | grep -q .; do sleep 0.05; done
+    let script = format!("mount --make-rshared /; mkdir ../disk; alp gate run {file} & until find ~ -name begun | grep -q .; do sleep 0.05; done
         mount -t tmpfs none ../disk; touch ../disk/mine ../go; wait $!; ls ../disk");
     let ran = world
         .command("unshare")

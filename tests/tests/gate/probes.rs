@@ -192,14 +192,20 @@ fn any_runner_gives_an_inventory_through_its_junit_file() {
 
 #[test]
 fn a_probe_that_cannot_run_says_so_and_stops_nothing() {
-    let world = world();
-    world
-        .sh("echo generated >>.git/info/exclude; touch generated")
-        .ok();
-    world
-        .gate(task(FIX, &format!("test -e generated && {PYTEST}")))
-        .ok()
-        .says("the probes could not run");
+    // With no sandbox the check has the checkout itself, and the probes have no ignored file.
+    for (flags, note) in [
+        (&["--no-sandbox"][..], "the probes could not run"),
+        (&[], "canary caught"),
+    ] {
+        let world = world();
+        world
+            .sh("echo generated >>.git/info/exclude; touch generated")
+            .ok();
+        world
+            .gate_with(task(FIX, &format!("test -e generated && {PYTEST}")), flags)
+            .ok()
+            .says(note);
+    }
 }
 
 #[test]

@@ -7,17 +7,18 @@ use serde_json::json;
 
 use crate::support::{gate, gate_with};
 
-const WAITS: &str = "touch begun; until [ -e ../said ]; do sleep 0.1; done; sleep 1";
+const WAITS: &str = "touch begun; until [ -e ../flags/said ]; do sleep 0.1; done; sleep 1";
 
 /// Runs `work`, and says "Use tabs" while its worker is in a command.
 fn saying<T: Send>(world: &RealWorld, work: impl FnOnce() -> T + Send) -> T {
+    world.write("../flags/.keep", "");
     std::thread::scope(|scope| {
         let run = scope.spawn(work);
         eventually("the worker's command", || {
             world.has_anywhere("begun") || run.is_finished()
         });
         let said = world.alp(&["gate", "say", "last", "Use tabs"]);
-        world.write("../said", "");
+        world.write("../flags/said", "");
         let ended = run.join().unwrap();
         said.ok();
         ended

@@ -4,7 +4,7 @@ use std::os::unix::net::UnixListener;
 use alp_tests::{RunExt, World, eventually};
 use serde_json::json;
 
-use crate::{claude_task, gate, gate_command, task};
+use crate::{attempt_directory, claude_task, gate, gate_command, printed_by_both, task};
 
 #[test]
 fn a_worker_and_a_check_see_only_what_is_listed() {
@@ -20,12 +20,10 @@ fn a_worker_and_a_check_see_only_what_is_listed() {
         world.write(file, number.to_string());
     }
     let files = files.map(|file| file.display().to_string()).join(" ");
-    let look = |file: &str| format!("cat {files} > {file}; true");
-    gate(&world, &look("worker"), &look("check")).ok();
-    assert_eq!([world.read("worker"), world.read("check")], ["4"; 2]);
+    let look = format!("cat {files}");
+    assert_eq!(printed_by_both(&world, &look), ["4"; 2]);
     world.machine_settings(json!({"sandbox": {"expose": ["~/code", world.outside]}}));
-    gate(&world, &look("worker"), &look("check")).ok();
-    assert_eq!([world.read("worker"), world.read("check")], ["234"; 2]);
+    assert_eq!(printed_by_both(&world, &look), ["234"; 2]);
 }
 
 #[test]
@@ -46,16 +44,15 @@ fn a_failure_that_names_a_hidden_path_gets_the_line_that_lets_it_in() {
 fn a_socket_that_is_made_during_a_run_is_out_of_reach_unless_it_is_exposed() {
     let world = World::new();
     let [unlisted, exposed] = ["unlisted", "exposed"].map(|name| world.home.join(name));
-    world.sh("mkdir ~/unlisted ~/exposed").ok();
+    world.sh("mkdir ~/unlisted ~/exposed ../flags").ok();
     world.machine_settings(json!({"sandbox": {"expose": [exposed]}}));
-    let worker =
-        "touch begun; until [ -e ../go ]; do sleep 0.05; done; cd; ls -d */socket >$OLDPWD/seen";
+    let worker = "touch begun; until [ -e ../flags/go ]; do sleep 0.05; done; cd; ls -d */socket >$OLDPWD/seen";
     std::thread::scope(|scope| {
         let run = scope.spawn(|| gate(&world, worker, "true"));
         eventually("the worker", || world.has_anywhere("begun"));
         let _servers =
             [unlisted, exposed].map(|place| UnixListener::bind(place.join("socket")).unwrap());
-        world.write("../go", "");
+        world.write("../flags/go", "");
         run.join().unwrap().ok();
     });
     assert_eq!(world.read("seen"), "exposed/socket\n");
@@ -72,8 +69,10 @@ fn a_sibling_package_shows_if_the_user_named_it_and_not_if_the_worker_did() {
     world.write("package.json", manifest("kit").to_string());
     let look = "cat ../../outside/{kit,shop}/{package.json,.env}";
     let worker = format!("{look} >worker; echo '{}' >package.json", manifest("shop"));
-    gate(&world, &worker, &format!("{look} >check; true")).ok();
-    assert_eq!([world.read("worker"), world.read("check")], ["kit"; 2]);
+    let output = gate(&world, &worker, &format!("{look}; true")).ok();
+    let check = world.read_json(attempt_directory(&output).join("gate/check.json"));
+    assert_eq!(world.read("worker"), "kit");
+    assert_eq!(check["stdout_tail"], "kit");
 }
 
 #[test]
@@ -158,22 +157,17 @@ fn only_an_open_worker_gets_a_login_and_the_ssh_agent() {
     world.set("SSH_AUTH_SOCK", &socket);
     world.set("ANTHROPIC_API_KEY", "dummy");
     world.set("PROJECT_SETTING", "kept");
-    let look = |file: &str| {
-        let original = socket.display();
-        format!(
-            r#"exec > {file}; cat ~/.claude/.credentials.json; echo $ANTHROPIC_API_KEY $PROJECT_SETTING
-            for socket in "$SSH_AUTH_SOCK" {original}; do test -S "$socket" && echo $socket; done; true"#
-        )
-    };
-    gate(&world, &look("worker"), &look("check")).ok();
-    assert_eq!([world.read("worker"), world.read("check")], ["kept\n"; 2]);
-    world.machine_settings(serde_json::json!({"taskDefaults": {"network": "open"}}));
-    gate(&world, &look("worker"), &look("check")).ok();
-    assert_eq!(
-        world.read("worker"),
-        "made-up login\ndummy kept\n/run/alp/ssh-agent\n"
+    let look = format!(
+        r#"cat ~/.claude/.credentials.json; echo $ANTHROPIC_API_KEY $PROJECT_SETTING
+        for socket in "$SSH_AUTH_SOCK" {}; do test -S "$socket" && echo $socket; done"#,
+        socket.display()
     );
-    assert_eq!(world.read("check"), "kept\n");
+    assert_eq!(printed_by_both(&world, &look), ["kept\n"; 2]);
+    world.machine_settings(serde_json::json!({"taskDefaults": {"network": "open"}}));
+    assert_eq!(
+        printed_by_both(&world, &look),
+        ["made-up login\ndummy kept\n/run/alp/ssh-agent\n", "kept\n"]
+    );
 }
 
 #[test]

@@ -46,3 +46,18 @@ fn attempt_directory(output: &Output) -> PathBuf {
         .find_map(|line| line.strip_prefix("run: "));
     PathBuf::from(run.unwrap_or_else(|| panic!("{output}"))).join("hop-01-confined/attempt-01")
 }
+
+/// What the worker printed, and what the check did, when both ran `script`.
+fn printed_by_both(world: &World, script: &str) -> [String; 2] {
+    let output = gate(
+        world,
+        &format!("({script}) >printed; true"),
+        &format!("({script}); true"),
+    )
+    .ok();
+    let check = world.read_json(attempt_directory(&output).join("gate/check.json"));
+    [
+        world.read("printed"),
+        check["stdout_tail"].as_str().unwrap().to_owned(),
+    ]
+}

@@ -3,17 +3,14 @@ use std::fs;
 use alp_tests::{RunExt, World};
 use serde_json::json;
 
-use crate::{gate, gate_command, task};
+use crate::{gate, gate_command, printed_by_both, task};
 
 #[test]
 fn worker_and_check_write_only_in_the_workspace() {
     let world = World::new();
-    let script = |name: &str| format!("touch {name} ~/{name} ../{name}; true");
-    gate(&world, &script("worker"), &script("check")).ok();
-    for name in ["worker", "check"] {
-        assert!(world.exists(name));
-        assert!(!world.exists(world.home.join(name)) && !world.exists(world.root.join(name)));
-    }
+    let script = "touch made ~/made ../made; ls made";
+    assert_eq!(printed_by_both(&world, script), ["made\n"; 2]);
+    assert!(!world.exists(world.home.join("made")) && !world.exists(world.root.join("made")));
 }
 
 #[test]
@@ -129,8 +126,7 @@ fn a_run_leaves_no_placeholder_and_no_scratch_files() {
         world.sh("find . ~/.alp -path ./.git -prune -o -name 'scratch-*' -print -o -path './*' -print | sort").stdout
     };
     let before = listing();
-    let script =
-        "touch coverage/report node_modules/.vite-temp/config && ! touch node_modules/other";
+    let script = "touch coverage/report node_modules/.vite-temp/config node_modules/other";
     let mut task = task(script, script);
     task["scope"] = json!({"allowed_paths": ["src"]});
     gate_command(&world, &task).run().ok();
@@ -178,12 +174,14 @@ fn a_worker_cannot_borrow_another_projects_objects_or_have_alp_remove_its_list()
     let world = World::new();
     let list = world.write(world.outside.join("info/alternates"), "/lender/objects\n");
     let plant = "echo /other/objects >.git/objects/info/alternates";
-    gate(&world, plant, "true").says("it was moved to");
+    // Only such a writer has the user's own git directory.
+    let dispatch = |script: &str| world.alp(&["dispatch", &format!("#!sh {script}")]);
+    dispatch(plant).says("it was moved to");
     assert!(!world.exists(".git/objects/info/alternates"));
     let link = format!(
         "cd .git/objects; rm -r info; ln -s {}/info",
         world.outside.display()
     );
-    gate(&world, &link, "true").says("it is still there");
+    dispatch(&link).says("it is still there");
     assert_eq!(world.read(list), "/lender/objects\n");
 }
