@@ -161,10 +161,11 @@ impl Survey<'_> {
                     .unlike_checkout(self.tree, inputs.into_iter())?
                     .is_empty()
                     && !self.runs_scripts(&files)?;
-                let install = needs
-                    .installs
-                    .iter()
-                    .find(|install| self.files.contains_key(&root.join(&install.marker)));
+                let installs = needs.installs.iter();
+                // One who has no uv installs a project that has uv.lock in the next way.
+                let install = installs
+                    .filter(|install| self.files.contains_key(&root.join(&install.marker)))
+                    .min_by_key(|install| !self.has_program_of(&install.command));
                 if is_same && !users.is_empty() && (self.in_place || needs.relocatable) {
                     plan.borrowed.extend(users);
                 } else if let Some(install) = install {
@@ -179,6 +180,14 @@ impl Survey<'_> {
             }
         }
         Ok(plan)
+    }
+
+    fn has_program_of(&self, command: &str) -> bool {
+        let program = command.split_whitespace().find(|word| !word.contains('='));
+        let mut directories = std::env::split_paths(self.env.get_os("PATH").unwrap_or_default());
+        // A script of several lines starts with the shell's own words.
+        command.contains('\n')
+            || directories.any(|directory| directory.join(program.unwrap_or_default()).is_file())
     }
 
     fn runs_scripts(&self, manifests: &BTreeSet<&PathBuf>) -> Result<bool> {

@@ -70,7 +70,21 @@ impl Judge<'_> {
         let setup = setup.map(|command| (command, &*confinement.rules.prefix));
         let plan = survey.plan(&confinement.toolchain.needs, setup)?;
         let mut included = user.included(&self.include_patterns())?;
-        included.extend(self.ignored.iter().cloned());
+        let needs = confinement.toolchain.needs.iter();
+        let dependencies: Vec<_> = needs.flat_map(|needs| &needs.directories).collect();
+        let is_dependency = |path: &Path| dependencies.iter().any(|name| path.ends_with(name));
+        // What an install would find there already, it would not make.
+        let is_installed = |path: &Path| {
+            let mut expected = plan.installs.iter().flat_map(|install| &install.expected);
+            expected.any(|place| path.starts_with(place))
+                || (setup.is_some() && path.ancestors().any(is_dependency))
+        };
+        included.extend(
+            self.ignored
+                .iter()
+                .filter(|path| !is_installed(path))
+                .cloned(),
+        );
         let caches = if warm { plan.build_caches } else { Vec::new() };
 
         let paths = [plan.borrowed, included, caches];
@@ -99,11 +113,8 @@ impl Judge<'_> {
         if let Purpose::Work(workspace) = survey.purpose
             && workspace != user.top()
         {
-            let needs = confinement.toolchain.needs.iter();
-            let dependencies: Vec<_> = needs.flat_map(|needs| &needs.directories).collect();
             for supply in &mut included {
-                let is_dependency = dependencies.iter().any(|name| supply.at.ends_with(name));
-                if !is_dependency && survey.is_free(&supply.at) {
+                if !is_dependency(&supply.at) && survey.is_free(&supply.at) {
                     supply.outdated = outdated_files(supply, workspace)?;
                 }
             }
