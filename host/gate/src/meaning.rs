@@ -92,8 +92,13 @@ fn meant(
                 .filter(|part| !part.is_empty()),
         ),
     );
-    if covers(&plain) {
-        return Some(plain);
+    let from_regex = typed
+        .strip_prefix('^')
+        .unwrap_or_default()
+        .trim_end_matches('$')
+        .replace(".*", "**");
+    if let Some(glob) = [&plain, &from_regex].into_iter().find(|glob| covers(glob)) {
+        return Some(glob.clone());
     } else if parts.len() > 1 && parts.iter().any(|part| covers(part)) {
         return Some(format!("[{}]", parts.join(", ")));
     }

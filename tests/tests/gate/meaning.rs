@@ -104,6 +104,7 @@ fn a_path_rule_that_nearly_matches_is_refused() {
         ("[tests docs]", "[tests, docs]"),
         ("[Tests]", "tests"),
         ("/tests", "tests"),
+        ("^tests/.*", "tests/**"),
         ("[“tests”]", "tests"),
         ("test", "tests"),
         ("config.py", "src/config.py"),
