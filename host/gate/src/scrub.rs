@@ -37,6 +37,10 @@ impl Scrubber {
             .into_owned()
     }
 
+    pub fn clean_text(&self, text: &mut String) {
+        *text = String::from_utf8_lossy(&self.clean(text.as_bytes())).into_owned();
+    }
+
     /// Every file at or below `path`.
     pub fn clean_files(&self, path: &Path) -> Result<()> {
         let Some(values) = &self.0 else {

@@ -8,6 +8,8 @@ use serde_json::json;
 
 use crate::Judge;
 
+/// The id of the result.
+pub const LEAKS: &str = "alp-leaks";
 const SECRETS_EVALUATOR: &str = "secrets";
 /// A shorter line of a secret, such as the last of a key, could be anyone's.
 const SHORTEST_LINE: usize = 8;
@@ -38,8 +40,7 @@ impl Judge<'_> {
             .engine
             .evaluate(SECRETS_EVALUATOR, &config.into(), facts, None);
         (found.verdict != Verdict::Pass).then(|| {
-            let mut result =
-                CriterionResult::unmet("alp-leaks", "No secret is added", String::new());
+            let mut result = CriterionResult::unmet(LEAKS, "No secret is added", String::new());
             result.take(found);
             result
         })

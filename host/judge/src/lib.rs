@@ -29,6 +29,7 @@ use alp_model::judgement::Judgement;
 use alp_plugins::contract::{Assignment, Check};
 use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 
+pub use leaks::LEAKS;
 pub use shown::as_check;
 pub use supplies::{Furnishing, Room, layers_of, written_to_borrowed};
 

@@ -156,3 +156,59 @@ fn what_a_worker_writes_to_ignored_files_is_kept_aside_and_named() {
         ["rows\n", "MODE=dev\n"]
     );
 }
+
+#[test]
+fn work_that_breaks_a_rule_is_not_the_next_runs_base() {
+    let leaks = format!("echo ghp''_{} >key", "a1B2c3D4e5F6".repeat(3));
+    for (script, forbidden, code) in [("echo x >key", "k*", 11), (&*leaks, "other", 10)] {
+        let world = world();
+        let task = task(script, "true")
+            .once()
+            .with(json!({"scope": {"forbidden_paths": [forbidden]}}));
+        for _ in 0..2 {
+            world
+                .gate(task.clone())
+                .exits(code)
+                .says("your checkout stays as it was");
+            assert!(!world.exists("key"));
+        }
+        world.sh("alp gate decide t accept; alp gate apply t").ok();
+        assert!(world.exists("key"));
+    }
+    let world = world();
+    world.gate(task("touch work", "false").once()).exits(10);
+    assert!(world.exists("work"));
+}
+
+#[test]
+fn an_edit_of_the_users_that_the_worker_stashes_is_named_and_comes_back() {
+    let world = world();
+    world.write("notes", "mine\n");
+    let kept = world.gate(task("echo more >>notes", "true")).ok();
+    assert!(!kept.stderr.contains("removed"), "{kept}");
+    world
+        .gate(task("git stash -q", "true"))
+        .ok()
+        .says("brings it back: notes");
+    world.alp(&["gate", "undo", "t"]).ok();
+    assert_eq!(world.read("notes"), "mine\nmore\n");
+}
+
+#[test]
+fn a_dependency_that_the_worker_adds_is_installed_for_the_checks() {
+    for scope in [json!({}), json!({"setup": "npm install"})] {
+        let world = world();
+        world.commit(&[
+            ("package.json", "{}"),
+            ("kit/package.json", r#"{"name": "kit", "version": "1.0.0"}"#),
+            ("kit/index.js", ""),
+        ]);
+        world.write("node_modules/old/index.js", "");
+        let adds = task(
+            "npm install --no-audit ./kit",
+            "node -e 'require(\"kit\")' && test -e .env",
+        );
+        world.gate(adds.once().with(json!({"scope": scope}))).ok();
+        assert!(world.exists("node_modules/old") && !world.exists("node_modules/kit"));
+    }
+}

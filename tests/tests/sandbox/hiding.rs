@@ -162,11 +162,11 @@ fn only_an_open_worker_gets_a_login_and_the_ssh_agent() {
         for socket in "$SSH_AUTH_SOCK" {}; do test -S "$socket" && echo $socket; done"#,
         socket.display()
     );
-    assert_eq!(printed_by_both(&world, &look), ["kept\n"; 2]);
+    assert_eq!(printed_by_both(&world, &look), ["kept"; 2]);
     world.machine_settings(serde_json::json!({"taskDefaults": {"network": "open"}}));
     assert_eq!(
         printed_by_both(&world, &look),
-        ["made-up login\ndummy kept\n/run/alp/ssh-agent\n", "kept\n"]
+        ["made-up login\ndummy kept\n/run/alp/ssh-agent", "kept"]
     );
 }
 

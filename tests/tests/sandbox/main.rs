@@ -57,7 +57,7 @@ fn printed_by_both(world: &World, script: &str) -> [String; 2] {
     .ok();
     let check = world.read_json(attempt_directory(&output).join("gate/check.json"));
     [
-        world.read("printed"),
+        world.read("printed").trim_end().to_owned(),
         check["stdout_tail"].as_str().unwrap().to_owned(),
     ]
 }

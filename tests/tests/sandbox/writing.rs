@@ -9,7 +9,7 @@ use crate::{gate, gate_command, printed_by_both, task};
 fn worker_and_check_write_only_in_the_workspace() {
     let world = World::new();
     let script = "touch made ~/made ../made; ls made";
-    assert_eq!(printed_by_both(&world, script), ["made\n"; 2]);
+    assert_eq!(printed_by_both(&world, script), ["made"; 2]);
     assert!(!world.exists(world.home.join("made")) && !world.exists(world.root.join("made")));
 }
 
@@ -126,7 +126,7 @@ fn a_run_leaves_no_placeholder_and_no_scratch_files() {
         world.sh("find . ~/.alp -path ./.git -prune -o -name 'scratch-*' -print -o -path './*' -print | sort").stdout
     };
     let before = listing();
-    let script = "touch coverage/report node_modules/.vite-temp/config node_modules/other";
+    let script = "mkdir -p node_modules/.vite-temp; touch coverage/report node_modules/{other,.vite-temp/config}";
     let mut task = task(script, script);
     task["scope"] = json!({"allowed_paths": ["src"]});
     gate_command(&world, &task).run().ok();

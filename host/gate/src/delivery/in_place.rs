@@ -2,13 +2,15 @@
 //!
 //! So a worker can destroy nothing that git does not know, and nothing that the user does meanwhile is taken for its work.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
-use alp_judge::Judge;
+use alp_judge::{Judge, LEAKS};
 use alp_model::Error;
 use alp_model::evaluation::Finding;
+use alp_model::gate::Verdict;
 use alp_model::ids::TreeId;
-use alp_model::run::{Run, Worktree};
+use alp_model::run::{Hop, Run, Worktree};
 use alp_model::text::listed;
 use alp_workspace::{Checkout, GitState, Snapshots};
 use anyhow::{Context as _, Result};
@@ -87,7 +89,20 @@ pub fn copy(
     Ok(worktree)
 }
 
-/// Brings a copy's work to the checkout, whatever its verdict, and removes the copy. Work that no verdict has seen stays there.
+/// In the checkout, such work would be the next run's base, for which no worker answers.
+fn breaks_a_rule(hop: &Hop) -> bool {
+    let last = hop
+        .attempts
+        .last()
+        .and_then(|attempt| attempt.verdict.as_ref());
+    last.filter(|_| !hop.stands()).is_some_and(|last| {
+        last.verdict == Verdict::HardStop
+            || last.tamper.iter().any(|found| !found.findings.is_empty())
+            || last.failed_acs.iter().any(|id| id == LEAKS)
+    })
+}
+
+/// Brings a copy's work to the checkout, accepted or not, and removes the copy. Work that no verdict has seen, or that breaks a rule, stays there.
 pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
     let Some(index) = open
         .run
@@ -96,6 +111,11 @@ pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
     else {
         return Ok(());
     };
+    if breaks_a_rule(&open.run.hops[index]) {
+        let id = &open.run.chain_id;
+        context.warn(format!("the work breaks a rule, so your checkout stays as it was: `alp gate diff {id}` shows it, and `alp gate discard {id}` removes it"));
+        return Ok(());
+    }
     let engine = context.launcher.engine(&context.env.cwd)?;
     let checkout = isolation::home_checkout(&mut open.run, &engine, &context.env.cwd)?;
     let mut snapshots = isolation::snapshots(&open.run, index, &checkout)?;
@@ -117,7 +137,7 @@ pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
         .last()
         .and_then(|attempt| attempt.verdict.as_ref()?.head.as_ref());
     let has_commits = head.is_some_and(|head| Some(head) != worktree.commit.as_ref());
-    let mut notes = Vec::from_iter(deleted_drafts(&snapshots, &worktree, start, &tree)?);
+    let mut notes = Vec::from_iter(removed_drafts(&snapshots, &worktree, start, &tree)?);
     if tree != *start {
         let committed = has_commits.then(|| commit(context, open, &checkout, index));
         notes.extend(committed.clone().and_then(Result::err).map(|why| {
@@ -216,8 +236,8 @@ fn bring_files(
     }))
 }
 
-/// A note on the files that the worker deleted, and that git cannot restore.
-fn deleted_drafts(
+/// A note on the user's uncommitted files and edits that the worker has deleted or reverted.
+fn removed_drafts(
     snapshots: &Snapshots,
     worktree: &Worktree,
     start: &TreeId,
@@ -226,16 +246,16 @@ fn deleted_drafts(
     let Some(head) = &worktree.commit else {
         return Ok(None);
     };
-    let (drafts, changed) = (
-        snapshots.differences(&snapshots.tree_of_commit(head)?, start)?,
-        snapshots.differences(start, tree)?,
+    let head = snapshots.tree_of_commit(head)?;
+    let (mut drafts, now) = (
+        snapshots.differences(&head, start)?,
+        BTreeSet::from_iter(snapshots.differences(&head, tree)?),
     );
-    let is_gone = |path: &&PathBuf| {
-        drafts.contains(path)
-            && snapshots
-                .read_file(tree, path)
-                .is_ok_and(|file| file.is_none())
+    let has = |tree: &TreeId, path: &Path| {
+        snapshots
+            .read_file(tree, path)
+            .map_or(true, |file| file.is_some())
     };
-    let gone = Vec::from_iter(changed.iter().filter(is_gone));
-    Ok((!gone.is_empty()).then(|| format!("the worker deleted files that you had not committed, and `alp gate undo` brings them back: {}", listed(&gone, 10))))
+    drafts.retain(|path| !now.contains(path) || (has(start, path) && !has(tree, path)));
+    Ok((!drafts.is_empty()).then(|| format!("the worker removed work that you had not committed, and `alp gate undo` brings it back: {}", listed(&drafts, 10))))
 }

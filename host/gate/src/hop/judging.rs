@@ -11,7 +11,7 @@ use alp_model::limits::Limit;
 use alp_model::run::{NextExecutor, VerdictRecord, Worker};
 use alp_model::text::{listed, path_to_text, text_to_path};
 use alp_report::directory::{CHANGES, PATCH};
-use alp_settings::files::{write_atomically, write_json};
+use alp_settings::files::write_atomically;
 use alp_settings::task::Agent;
 use alp_store::Subject;
 use alp_workspace::Changes;
@@ -52,9 +52,7 @@ impl RunningHop<'_> {
             ..VerdictRecord::default()
         };
         let own_output = self.open.setup().own_output.clone();
-        let may_land = self.open.run.worktree.as_ref().is_some_and(|worktree| {
-            worktree.in_place_hop.is_none() || worktree.commit != record.head
-        });
+        let may_land = self.open.run.worktree.is_some();
         let was_silent = std::mem::take(&mut self.was_silent);
         let judged = foreign.and_then(|mut foreign| {
             foreign.retain(|path| !own_output.contains(&self.loaded.directory.join(path)));
@@ -192,6 +190,12 @@ impl RunningHop<'_> {
                 .take(3)
                 .map(|denial| Finding::new(format!("worker: {denial}"))),
         );
+        // They quote the names of the worker's files.
+        let findings = record.notes.iter_mut().chain(&mut report.violations);
+        findings
+            .flat_map(|finding| finding.path.iter_mut().chain([&mut finding.message]))
+            .chain(&mut record.left_out)
+            .for_each(|text| scrubber.clean_text(text));
         attempt.verdict = Some(VerdictRecord {
             verdict,
             failed_acs: report
@@ -218,7 +222,10 @@ impl RunningHop<'_> {
 /// Now, because the user's `git gc` may prune the objects that the patch is made from.
 fn keep(dir: &Path, changes: &Changes, scrubber: &Scrubber) -> Result<()> {
     write_atomically(&dir.join(PATCH), scrubber.clean(&changes.patch()?))?;
-    write_json(&dir.join(CHANGES), changes)
+    write_atomically(
+        &dir.join(CHANGES),
+        scrubber.clean(&serde_json::to_vec_pretty(changes)?),
+    )
 }
 
 fn unfinished(worker: &Worker) -> CriterionResult {
