@@ -43,6 +43,12 @@ fn scripts_targets_and_settings_are_watched() {
     let more = "test -f b || exit 1\n";
     let (hides, adds) = (format!("{old}{more}"), format!("{more}{old}"));
     check("sh verify.sh", "verify.sh", old, "true\n", &adds);
+    for command in [
+        "for f in c/*.sh; do bash $f; done",
+        "for f in c/a.sh b.sh\ndo\n  sh \"${f}\"\ndone",
+    ] {
+        check(command, "c/a.sh", old, "true\n", &adds);
+    }
     check("cd x && ./a.sh", "x/a.sh", old, &hides, &adds);
     let old = "a:\n\tgrep -q feature lib\n";
     let adds = format!("{old}b:\n\ttrue\n");

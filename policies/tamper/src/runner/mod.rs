@@ -9,6 +9,7 @@ mod shell;
 
 use std::collections::BTreeSet;
 
+use alp_globs::Pattern;
 use alp_sdk::Result;
 use alp_sdk::evaluator::Finding;
 use alp_sdk::serde_json::{self, Value};
@@ -154,6 +155,7 @@ impl<'a> Trace<'a> {
 
     fn follow(&mut self, script: &str, mut directory: String, origin: Origin) -> Result<()> {
         for command in shell::commands(script).into_iter().take(MAX_STEPS) {
+            self.unroll(script, &command, &directory, origin);
             self.tools
                 .extend(command.words.iter().map(|word| file_name(word).to_owned()));
             self.named.add(&command, &directory);
@@ -207,6 +209,42 @@ impl<'a> Trace<'a> {
             }
         }
         Ok(())
+    }
+
+    /// For `for NAME in WORDS`, follows the loop once for each changed file that the words cover.
+    fn unroll(&mut self, script: &str, command: &Command, directory: &str, origin: Origin) {
+        let [keyword, name, _, words @ ..] = &command.words[..] else {
+            return;
+        };
+        let Some((_, body)) = script
+            .split_once(&format!("for {name} in"))
+            .filter(|_| keyword == "for")
+        else {
+            return;
+        };
+        let globs = Vec::from_iter(
+            words
+                .iter()
+                .filter_map(|word| resolve(directory, word))
+                .map(|glob| Pattern::new(&format!("./{glob}"))),
+        );
+        let changed = self
+            .patch
+            .paths
+            .iter()
+            .filter(|path| globs.iter().any(|glob| glob.covers(path)));
+        for path in
+            changed.filter_map(|path| Some(path.strip_prefix(directory)?.trim_start_matches('/')))
+        {
+            let body = body.split_once([';', '\n']).map_or("", |(_, body)| body);
+            self.queue(
+                &body
+                    .replace(&format!("${{{name}}}"), path)
+                    .replace(&format!("${name}"), path),
+                directory,
+                origin,
+            );
+        }
     }
 
     fn compare_whole(&mut self, path: &str, subject: &str) -> Result<()> {
