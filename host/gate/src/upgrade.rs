@@ -111,10 +111,7 @@ fn promise_of(gate: Gate, checkout: &Checkout, item: &Item) -> Result<Option<Pro
             .load(0)
             .ok()?;
         let judgement = judgement_of(run.hops.first()?, &loaded);
-        Some((
-            loaded.lists(),
-            judgement.failures().map(str::to_owned).collect(),
-        ))
+        Some((loaded.lists(), judgement.failures().collect()))
     };
     // It has landed, even if its run has been deleted since, and with it its criteria.
     let (lists, waives) = kept().unwrap_or_default();

@@ -50,7 +50,6 @@ impl Accepted {
         (decision.accepts() && decided == Some(&work.tree.0)).then(|| Self {
             waived: seen
                 .failures()
-                .map(str::to_owned)
                 .chain(seen_on_merge.iter().cloned())
                 .collect(),
             judgement: (seen.tree.as_ref() == Some(&work.tree)).then_some(seen),

@@ -78,10 +78,7 @@ pub fn of_results(task: &str, failures: &[KeyedResult]) -> Setback {
         facts: Some(shown().fold(INTRODUCTION.to_owned(), |facts, result| {
             facts + &fact(task, result)
         })),
-        failures: failures
-            .iter()
-            .map(|keyed| keyed.name().to_owned())
-            .collect(),
+        failures: failures.iter().flat_map(KeyedResult::names).collect(),
         is_unknown: failures.iter().any(|keyed| !keyed.result.failed()),
     }
 }

@@ -303,9 +303,12 @@ impl<'a> Line<'a> {
             let lists = Vec::from_iter(promised.iter().map(|demand| (demand.task, demand.list)));
             let results = self.site.evaluate(work, part, self.tip(), &lists)?;
             let judgement = Judgement::of(&results, &[]);
-            let failures = judgement
-                .obstacles()
-                .filter(|keyed| !work.waived().contains(keyed.name()));
+            let failures = judgement.obstacles().filter(|keyed| {
+                !keyed
+                    .names()
+                    .iter()
+                    .all(|name| work.waived().contains(name))
+            });
             let failures = Vec::from_iter(failures.cloned());
             if !failures.is_empty() {
                 let setback = blame::of_results(&work.work().task, &failures);

@@ -34,9 +34,22 @@ pub struct KeyedResult {
 }
 
 impl KeyedResult {
-    /// A person's decision waives a failure by this name.
-    pub fn name(&self) -> &str {
-        self.key.as_ref().map_or(&self.result.ac_id, |key| &key.0)
+    /// A person's decision waives a failure by these names. An evaluator's has one for each file, so a finding in another still counts.
+    pub fn names(&self) -> Vec<String> {
+        let CriterionResult {
+            ac_id, findings, ..
+        } = &self.result;
+        let of_finding = |finding: &Finding| {
+            finding
+                .path
+                .as_ref()
+                .map_or(ac_id.clone(), |path| format!("{ac_id}:{path}"))
+        };
+        match &self.key {
+            Some(key) => vec![key.0.clone()],
+            None if findings.is_empty() || ac_id == PATH_RULES => vec![ac_id.clone()],
+            None => findings.iter().map(of_finding).collect(),
+        }
     }
 }
 
@@ -111,9 +124,9 @@ impl Judgement {
     }
 
     /// The names of all that a reader of it has seen fail.
-    pub fn failures(&self) -> impl Iterator<Item = &str> {
-        let rules = (!self.violations.is_empty()).then_some(PATH_RULES);
-        self.obstacles().map(KeyedResult::name).chain(rules)
+    pub fn failures(&self) -> impl Iterator<Item = String> {
+        let rules = (!self.violations.is_empty()).then(|| PATH_RULES.to_owned());
+        self.obstacles().flat_map(KeyedResult::names).chain(rules)
     }
 }
 
