@@ -184,8 +184,10 @@ impl Lander<'_> {
                 );
             }
         }
-        // The task's own commands were watched at its attempt, with probes.
-        let own = commands(&work.work().task, &work.work().lists);
+        // The commands in the task's own directory were watched at its attempt, with probes. A `--check` may run in another.
+        let (own, elsewhere): (Vec<_>, Vec<_>) = commands(&work.work().task, &work.work().lists)
+            .into_iter()
+            .partition(|(_, cwd, _)| *cwd == loaded.rules.prefix);
         let is_own = |cwd: &Path, run: &str| {
             own.iter()
                 .any(|(_, own_cwd, own_run)| (*own_cwd, *own_run) == (cwd, run))
@@ -193,7 +195,11 @@ impl Lander<'_> {
         let others = promised
             .iter()
             .flat_map(|(task, list)| commands(task, std::slice::from_ref(*list)));
-        let others = Vec::from_iter(others.filter(|(_, cwd, run)| !is_own(cwd, run)));
+        let others = Vec::from_iter(
+            others
+                .filter(|(_, cwd, run)| !is_own(cwd, run))
+                .chain(elsewhere),
+        );
         if !others.is_empty()
             && part.onto != part.tree
             && loaded.task.options.on_tamper() != OnTamper::Warn
