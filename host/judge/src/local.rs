@@ -126,7 +126,7 @@ fn held_out_files(action: &Action) -> Result<Vec<NewFile>> {
         );
         ensure!(
             held_out.source.exists(),
-            Error::new(Code::WorkspaceNotFound, gone)
+            Error::new(Code::TaskNotFound, gone)
         );
         let place = action.checks.environment().directory.join(&held_out.place);
         for entry in WalkDir::new(&held_out.source) {
