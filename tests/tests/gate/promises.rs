@@ -147,3 +147,81 @@ fn tasks_that_start_together_share_one_run_of_their_base() {
     );
     assert!(world.sh(&outputs).ok().stdout.trim().starts_with("3 "));
 }
+
+#[test]
+fn a_check_of_the_queue_is_watched_wherever_the_task_works() {
+    for (script, code) in [("echo true >verify.sh", 10), ("touch work", 0)] {
+        let world = World::new();
+        world.commit(&[("s/verify.sh", "test -f README.md\n")]);
+        let task = named("a", script, "true")
+            .once()
+            .with(json!({"scope": {"cwd": "s"}}));
+        queue(&world, &[task], &["--check", "sh s/verify.sh"]).exits(code);
+    }
+}
+
+#[test]
+fn accepting_an_edit_to_one_promised_script_waives_no_other() {
+    let world = World::new();
+    world.commit(&[
+        ("one.sh", "test -f README.md\n"),
+        ("two.sh", "test -s README.md\n"),
+    ]);
+    let lands = |id: &str| {
+        world
+            .gate(named(id, &format!("touch {id}"), &format!("sh {id}.sh")).isolated())
+            .ok();
+        world.alp(&["gate", "apply", id, "--commit"]).ok();
+    };
+    lands("one");
+    world
+        .gate(named("guts", "echo true | tee one.sh two.sh", "true").isolated())
+        .ok();
+    let apply = || world.alp(&["gate", "apply", "guts", "--commit"]);
+    apply().exits(10).says("one.sh");
+    world.alp(&["gate", "decide", "guts", "accept"]).ok();
+    lands("two");
+    apply().exits(10).says("two.sh");
+    world.alp(&["gate", "decide", "guts", "accept"]).ok();
+    apply().ok();
+}
+
+#[test]
+fn a_promise_whose_held_out_tests_are_gone_is_not_excused() {
+    let world = World::new();
+    world.write("../hidden/verify.sh", "test -f a\n");
+    let mut first = named("a", "touch a", "sh held/verify.sh");
+    first["acceptance_criteria"][0]["held_out"] = json!({"../hidden": "held"});
+    queue(&world, &[first], &[]).ok();
+    world.sh("git merge -q night; mv ../hidden ../moved").ok();
+    world.gate(making("b").isolated()).ok();
+    world
+        .alp(&["gate", "apply", "b", "--commit"])
+        .exits(10)
+        .says("are gone");
+    world
+        .sh("mv ../moved ../hidden; alp gate apply b --commit")
+        .ok();
+}
+
+#[test]
+fn a_hand_edit_after_a_decision_is_kept_and_named() {
+    let world = World::new();
+    queue(
+        &world,
+        &[named("a", "echo bad >a", "grep good a").once()],
+        &[],
+    )
+    .exits(10);
+    let edited = "~/.local/share/*/*/worktrees/a-chain-??-??????/a";
+    world
+        .sh(&format!(
+            "alp gate decide a accept; echo good | tee {edited}; alp queue resume"
+        ))
+        .ok()
+        .says("after the verdict");
+    world.sh(&format!("cat {edited}")).ok().prints("good");
+    world
+        .alp(&["gate", "apply", "a", "--branch", "part"])
+        .exits(2);
+}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use alp_engine::Stop;
 use alp_land::{Line, Refusal, Verified, land};
 use alp_model::ids::TreeId;
-use alp_model::run::{Delivery, Move, Run, Worktree};
+use alp_model::run::{Delivery, Hop, Move, Run, Worktree};
 use alp_model::text::{excerpt, listed};
 use alp_model::{Code, Error};
 use alp_settings::Environment;
@@ -87,6 +87,9 @@ pub(super) fn bring(
             format!("{id} has no accepted work that is not applied yet"),
         );
         return Err(error.hint(format!("go on with `alp gate resume {id}`, or overrule the gate with `alp gate decide {id} accept`")).into());
+    }
+    if !is_new && matches!(target, Target::NewBranch(_)) {
+        destination(target, checkout, &worktree)?;
     }
     let tree = open.run.hops[accepted - 1].tree().ok_or_else(|| {
         Error::new(
@@ -265,6 +268,13 @@ fn destination(
                 )
                 .into());
             }
+            if !is_ours && !worktree.deliveries.is_empty() {
+                return Err(unusable(
+                    format!("`{name}` would lack the work that has been applied already"),
+                    "take that back with `alp gate undo` first",
+                )
+                .into());
+            }
             let parent = tip
                 .clone()
                 .or(worktree.commit.clone())
@@ -301,6 +311,34 @@ pub(super) fn merged_with_checkout(
             "you have staged changes there: commit or unstage them",
         )),
     }
+}
+
+/// Records that a queue has landed the run's work, and removes its workspace unless a person has edited it since.
+pub fn close_landed(gate: Gate, checkout: &Checkout, dir: &Path) -> Result<()> {
+    let mut open = gate.runs.own(dir, &Stop::new()?)?;
+    // A person may have had it worked on again since.
+    let tree = open
+        .run
+        .hops
+        .first()
+        .filter(|hop| hop.stands())
+        .and_then(Hop::tree);
+    let Some((tree, worktree)) = tree.zip(
+        open.run
+            .worktree
+            .as_mut()
+            .filter(|worktree| !worktree.removed),
+    ) else {
+        return Ok(());
+    };
+    worktree.applied_hops = 1;
+    worktree.applied = Some(tree.clone());
+    let worktree = worktree.clone();
+    open.save()?;
+    let snapshots = isolation::snapshots(&open.run, 0, checkout)?;
+    tidy(gate.env, &mut open, &snapshots, &worktree, &tree)?
+        .map(drop)
+        .map_err(anyhow::Error::msg)
 }
 
 /// Removes the workspace, if it holds nothing that is not delivered.

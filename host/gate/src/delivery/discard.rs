@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 use alp_engine::{Engine, Stop};
 use alp_fs::own;
 use alp_judge::written_to_borrowed;
-use alp_model::run::Hop;
 use alp_settings::Environment;
 use alp_settings::files::write_atomically;
-use alp_workspace::{Checkout, Snapshots, copy_tree, remove_tree};
+use alp_workspace::{Snapshots, copy_tree, remove_tree};
 use anyhow::{Context, Result};
 
+use crate::isolation;
 use crate::runs::{OpenRun, Runs};
 use crate::scrub::Scrubber;
-use crate::{Gate, isolation};
 
 /// What a removed workspace held beyond its last verdict, and where that is now.
 #[derive(Default)]
@@ -28,30 +27,6 @@ pub fn discard(env: &Environment, runs: &Runs, dir: &Path) -> Result<Removal> {
     let snapshots = checkout
         .and_then(|checkout| isolation::snapshots(&open.run, open.run.hops.len() - 1, &checkout));
     remove_workspace(env, &mut open, snapshots.as_ref().ok())
-}
-
-/// Records that a queue has landed the run's work, and removes its workspace.
-pub fn close_landed(gate: Gate, checkout: &Checkout, dir: &Path) -> Result<()> {
-    let mut open = gate.runs.own(dir, &Stop::new()?)?;
-    // A person may have had it worked on again since.
-    let tree = open
-        .run
-        .hops
-        .first()
-        .filter(|hop| hop.stands())
-        .and_then(Hop::tree);
-    let Some((tree, worktree)) = tree.zip(
-        open.run
-            .worktree
-            .as_mut()
-            .filter(|worktree| !worktree.removed),
-    ) else {
-        return Ok(());
-    };
-    worktree.applied_hops = 1;
-    worktree.applied = Some(tree);
-    let snapshots = isolation::snapshots(&open.run, 0, checkout)?;
-    remove_workspace(gate.env, &mut open, Some(&snapshots)).map(drop)
 }
 
 pub fn remove_workspace(

@@ -21,9 +21,9 @@ use alp_settings::Environment;
 use alp_workspace::Checkout;
 use anyhow::Result;
 
-pub use apply::{Applied, Target, apply};
+pub use apply::{Applied, Target, apply, close_landed};
 pub use bundle::{export, import};
-pub use discard::{Removal, close_landed, discard};
+pub use discard::{Removal, discard};
 pub use lander::{Lander, QueueBranch, landed_in};
 pub use landing::finish_landings;
 pub use undo::{Undone, undo};
