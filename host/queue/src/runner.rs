@@ -88,7 +88,7 @@ pub fn run(
     );
     let board = recover(gate, queue, items)?;
     let look = || drop(messages.send(Message::Look));
-    react_during(gate.stop, PollFlags::IN, look, || {
+    let ended = react_during(gate.stop, PollFlags::IN, look, || {
         std::thread::scope(|scope| {
             let ((lander, requests), from_lander) = (mpsc::channel(), messages.clone());
             let runs = board.items.iter().filter_map(Item::run_name).collect();
@@ -110,7 +110,14 @@ pub fn run(
             };
             runner.work(&inbox).inspect_err(|_| gate.stop.trigger())
         })
-    })
+    });
+    // The last workspaces are closed after the runner has stopped listening.
+    for message in inbox.try_iter() {
+        if let Message::Step(_, Step::Warning(text)) = message {
+            tell(News::Warning(text));
+        }
+    }
+    ended
 }
 
 /// The board, with what a person has mended since the queue last ran.
@@ -278,7 +285,7 @@ impl Runner<'_, '_> {
             };
             for (index, dir) in runs.into_iter().filter(|(_, dir)| has_workspace(dir)) {
                 if let Err(error) = alp_gate::close_landed(gate, checkout, &dir) {
-                    let warning = format!("it has landed, but its workspace stays: {error:#}");
+                    let warning = format!("a task has landed, but left its workspace: {error:#}");
                     drop(messages.send(Message::Step(index, Step::Warning(warning))));
                 }
             }
