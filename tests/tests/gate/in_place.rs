@@ -43,7 +43,7 @@ fn what_git_does_not_know_survives_a_worker_that_tidies_up() {
     world
         .gate(task(script, checks))
         .ok()
-        .says("`alp gate undo` brings them back: draft");
+        .says("`alp gate undo` brings it back: draft");
     assert!(world.exists("work") && !world.exists("draft"));
     let kept = "cat .env data/rows ../outside; git stash list | wc -l; git branch --list mine";
     assert_eq!(

@@ -15,14 +15,14 @@ fn credentials_are_hidden_until_they_are_let_in() {
     ] {
         world.write(world.home.join(file), format!("{file}\n"));
     }
-    let look = "exec >seen; cd; cat .ssh/id_ed25519 .aws/credentials .netrc .codex/auth.json notes; echo $DEPLOY_TOKEN";
+    let look = "exec >seen; cd; cat .ssh/id_ed25519 .aws/credentials .netrc .codex/auth.json notes; echo ${DEPLOY_TOKEN%-token}";
     world.gate(task(look, "true")).ok();
     assert_eq!(world.read("seen"), "\n");
     world.machine_settings(json!({"sandbox": {"expose": ["~/.netrc", "~/notes"]}}));
     world
         .gate(task(look, "echo $DEPLOY_TOKEN").with(json!({"scope": {"env": ["DEPLOY_TOKEN"]}})))
         .ok();
-    assert_eq!(world.read("seen"), ".netrc\nnotes\nmade-up-token\n");
+    assert_eq!(world.read("seen"), ".netrc\nnotes\nmade-up\n");
     world
         .command("grep")
         .args(["-r", "made-up-token"])
