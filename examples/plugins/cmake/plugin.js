@@ -7,7 +7,7 @@ export function names() {
 
 /**
  * @param {string} name
- * @returns {import("alp:plugin/presets@0.1.1").Preset}
+ * @returns {import("alp:plugin/presets@0.1.2").Preset}
  */
 export function resolve(name) {
   const variables = {
@@ -31,7 +31,7 @@ export function resolve(name) {
 /**
  * @param {string} _name
  * @param {string} config
- * @returns {import("alp:plugin/project-needs@0.1.1").Needs}
+ * @returns {import("alp:plugin/project-needs@0.1.2").Needs}
  */
 export function needsOf(_name, config) {
   return {

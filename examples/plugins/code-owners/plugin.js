@@ -1,6 +1,6 @@
 // A change to what CODEOWNERS gives to someone else needs a person.
 
-import { entries, getAssignment, needsPerson, readFromRoot } from "alp:plugin/work@0.1.1";
+import { entries, getAssignment, needsPerson, readFromRoot } from "alp:plugin/work@0.1.2";
 
 const PLACES = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"];
 /** @type {Record<string, string>} */
@@ -29,7 +29,7 @@ function rules() {
 
 /**
  * @param {string} config
- * @returns {import("alp:plugin/judging@0.1.1").Judgement}
+ * @returns {import("alp:plugin/judging@0.1.2").Judgement}
  */
 export function evaluate(config) {
   const { acting_for, free_branches } = JSON.parse(config);

@@ -1,6 +1,6 @@
 // A change to package.json's dependencies comes with a change to the lock file.
 
-import { changes, read } from "alp:plugin/facts@0.1.1";
+import { changes, read } from "alp:plugin/facts@0.1.2";
 
 const SECTIONS = ["dependencies", "devDependencies", "optionalDependencies"];
 
@@ -20,7 +20,7 @@ function dependencies(path, side) {
 
 /**
  * @param {string} config
- * @returns {import("alp:plugin/judging@0.1.1").Judgement}
+ * @returns {import("alp:plugin/judging@0.1.2").Judgement}
  */
 export function evaluate(config) {
   const { lockfiles } = JSON.parse(config);

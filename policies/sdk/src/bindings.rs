@@ -29,11 +29,11 @@ world!(
     {}
 );
 world!(toolchain, "project-toolchain", "raw_toolchain", "alp_sdk::bindings::toolchain", {
-    "alp:plugin/types@0.1.1": crate::bindings::types
+    "alp:plugin/types@0.1.2": crate::bindings::types
 });
 world!(evaluator, "evaluator", "raw_evaluator", "alp_sdk::bindings::evaluator", {
-    "alp:plugin/types@0.1.1": crate::bindings::types
+    "alp:plugin/types@0.1.2": crate::bindings::types
 });
 world!(adapter, "two-way-adapter", "raw_adapter", "alp_sdk::bindings::adapter", {
-    "alp:plugin/types@0.1.1": crate::bindings::types
+    "alp:plugin/types@0.1.2": crate::bindings::types
 });

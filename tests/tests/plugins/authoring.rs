@@ -145,7 +145,7 @@ fn javascript_can_import_print_and_decode() {
         .ok();
     let project = "../tệp 文件";
     world.write(format!("{project}/path.js"), "export const path = 'a';");
-    let code = r#"import { read } from "alp:plugin/facts@0.1.1";
+    let code = r#"import { read } from "alp:plugin/facts@0.1.2";
         import { path } from "./path.js";
         export function evaluate() {
           const message = new TextDecoder().decode(read(path, "after"));

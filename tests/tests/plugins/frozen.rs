@@ -54,7 +54,7 @@ fn the_first_contract_is_unchanged() {
         let wit = std::fs::read_to_string(project_root().join(format!("wit/{name}.wit"))).unwrap();
         let wit = addition
             .replace_all(&wit, "")
-            .replace("plugin@0.1.1", "plugin@0.1.0");
+            .replace("plugin@0.1.2", "plugin@0.1.0");
         let code = wit
             .lines()
             .filter(|line| !line.trim_start().starts_with("//"));

@@ -34,7 +34,7 @@ fn a_plugin_is_pinned_listed_and_removed() {
     world
         .alp(&["plugin", "inspect", "lenient"])
         .ok()
-        .prints("evaluator of alp:plugin@0.1.1");
+        .prints("evaluator of alp:plugin@0.1.2");
     gate(&world, task()).ok();
 
     world

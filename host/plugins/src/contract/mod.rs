@@ -1,4 +1,4 @@
-//! `alp:plugin@0.1.1` as Rust types.
+//! `alp:plugin@0.1.2` as Rust types.
 //!
 //! They are written out, not generated, because their serde form is the format of fixtures: fields
 //! in snake case, cases in kebab case, and defaults. Wasmtime checks them against every component.
@@ -49,7 +49,7 @@ pub use router::*;
 pub use toolchain::*;
 pub use types::*;
 
-pub const VERSION: &str = "alp:plugin@0.1.1";
+pub const VERSION: &str = "alp:plugin@0.1.2";
 
 /// Shows the contract's JSON-in-a-string as the value itself.
 mod embedded_json {

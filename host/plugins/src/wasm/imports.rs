@@ -43,7 +43,7 @@ fn around<T: Default>(
 pub fn add_to(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     for_evaluators(linker)?;
 
-    let mut choosing = linker.instance("alp:plugin/choosing@0.1.1")?;
+    let mut choosing = linker.instance("alp:plugin/choosing@0.1.2")?;
     choosing.func_wrap("current", |store, ()| {
         Ok((store
             .data()
@@ -56,7 +56,7 @@ pub fn add_to(linker: &mut Linker<State>) -> wasmtime::Result<()> {
         store.data_mut().tell(Message::Reason(reason))
     })?;
 
-    let mut conversing = linker.instance("alp:plugin/conversing@0.1.1")?;
+    let mut conversing = linker.instance("alp:plugin/conversing@0.1.2")?;
     conversing.func_wrap("current", |store, ()| around(store, |it| it.situation()))?;
     conversing.func_wrap("read", |store, (place, path): (Place, String)| {
         around(store, |it| it.read(place, &path))
@@ -79,7 +79,7 @@ pub fn add_to(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 }
 
 fn for_evaluators(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    let mut seen = linker.instance("alp:plugin/facts@0.1.1")?;
+    let mut seen = linker.instance("alp:plugin/facts@0.1.2")?;
     seen.func_wrap("changes", |store, ()| {
         answer(store, |facts| facts.changes())
     })?;
@@ -98,7 +98,7 @@ fn for_evaluators(linker: &mut Linker<State>) -> wasmtime::Result<()> {
             .map_err(wasmtime::Error::msg)?,))
     })?;
 
-    let mut work = linker.instance("alp:plugin/work@0.1.1")?;
+    let mut work = linker.instance("alp:plugin/work@0.1.2")?;
     work.func_wrap("get-assignment", |store, ()| {
         Ok((facts(&store)?.work().assignment.clone(),))
     })?;
@@ -136,7 +136,7 @@ fn for_evaluators(linker: &mut Linker<State>) -> wasmtime::Result<()> {
         store.data_mut().tell(Message::NeedsPerson)
     })?;
 
-    linker.instance("alp:plugin/trials@0.1.1")?.func_wrap(
+    linker.instance("alp:plugin/trials@0.1.2")?.func_wrap(
         "run",
         |mut store, (trial,): (Trial,)| {
             let (state, began, (reply, answer)) =
@@ -147,7 +147,7 @@ fn for_evaluators(linker: &mut Linker<State>) -> wasmtime::Result<()> {
             Ok((result,))
         },
     )?;
-    linker.instance("alp:plugin/notes@0.1.1")?.func_wrap(
+    linker.instance("alp:plugin/notes@0.1.2")?.func_wrap(
         "add",
         |mut store, (kind, note): (NoteKind, Finding)| {
             store.data_mut().tell(Message::Note(kind, note))

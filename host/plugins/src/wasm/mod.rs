@@ -156,7 +156,7 @@ fn native_key(plugin: &Plugin) -> String {
     format!("{}-{:016x}.cwasm", plugin.sha256, compiler.finish())
 }
 
-const REBUILD: &str = "build it for one world of alp:plugin@0.1.1 with `alp plugin build`";
+const REBUILD: &str = "build it for one world of alp:plugin@0.1.2 with `alp plugin build`";
 
 fn compile(plugin: &Plugin, wasm: &[u8]) -> Result<Component> {
     let problem = if wasm.starts_with(b"\0asm\x01\0\0\0") {

@@ -1,10 +1,10 @@
 // Fails a change that adds a forbidden word.
 
-import { changes, diff } from "alp:plugin/facts@0.1.1";
+import { changes, diff } from "alp:plugin/facts@0.1.2";
 
 /**
  * @param {string} config
- * @returns {import("alp:plugin/judging@0.1.1").Judgement}
+ * @returns {import("alp:plugin/judging@0.1.2").Judgement}
  */
 export function evaluate(config) {
   const { forbidden } = JSON.parse(config);

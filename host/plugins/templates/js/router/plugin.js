@@ -1,6 +1,6 @@
 // Refuses a delegation that should have a write scope and has none.
 
-/** @import { Decision, RouteRequest } from "alp:plugin/routing@0.1.1" */
+/** @import { Decision, RouteRequest } from "alp:plugin/routing@0.1.2" */
 
 /**
  * @param {RouteRequest} request

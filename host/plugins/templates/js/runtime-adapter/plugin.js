@@ -1,7 +1,7 @@
 // Runs a CLI that reads its task on stdin and prints plain text.
 
-/** @import { Description, LaunchPlan, LaunchRequest } from "alp:plugin/launching@0.1.1" */
-/** @import { Event, Source } from "alp:plugin/events@0.1.1" */
+/** @import { Description, LaunchPlan, LaunchRequest } from "alp:plugin/launching@0.1.2" */
+/** @import { Event, Source } from "alp:plugin/events@0.1.2" */
 
 const EXECUTABLE = "{{name}}";
 

@@ -10,7 +10,7 @@ export function names() {
 /**
  * @param {string} name
  * @param {string} config
- * @returns {import("alp:plugin/presets@0.1.1").Preset}
+ * @returns {import("alp:plugin/presets@0.1.2").Preset}
  */
 export function resolve(name, config) {
   if (name !== PRESET) throw `there is no preset \`${name}\``;
