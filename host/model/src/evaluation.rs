@@ -43,6 +43,8 @@ pub enum NoteKind {
     Detail,
     ChangedExpectation,
     Summary,
+    /// The repository has a pre-commit hook, and the work has not been through it.
+    HooksNotRun,
 }
 
 impl std::fmt::Display for Note {

@@ -170,7 +170,7 @@ pub fn notes(run: &Run) -> Vec<String> {
         );
         notes.extend(
             last.flat_map(Attempt::notes)
-                .filter(|note| matches!(note.kind, NoteKind::Note | NoteKind::ChangedExpectation))
+                .filter(|note| !matches!(note.kind, NoteKind::Detail | NoteKind::Summary))
                 .map(ToString::to_string),
         );
         if !verdict.left_out.is_empty() {

@@ -53,6 +53,7 @@ impl Attempt {
             .iter()
             .flat_map(|result| &result.notes)
             .chain(of_probes)
+            .chain(self.verdict.iter().flat_map(|verdict| &verdict.hooks))
     }
 
     pub fn notes_of(&self, kind: NoteKind) -> impl Iterator<Item = &Finding> {
@@ -139,6 +140,9 @@ pub struct VerdictRecord {
     /// What the worker made and git ignores, which the checks of an isolated run did not get.
     #[serde(default)]
     pub left_out: Vec<String>,
+    /// Why the repository's pre-commit hook did not run, or what it rewrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hooks: Option<Note>,
     /// The commit at which the worker left HEAD.
     #[serde(default)]
     pub head: Option<String>,

@@ -9,7 +9,9 @@ use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::values::{Host, Limits, Money, NetworkMode, Positive, Probes, Retry, Seconds, Text};
+use super::values::{
+    Host, Limits, Money, NetworkMode, Positive, Probes, Retry, Seconds, Service, Text,
+};
 use crate::yaml::FREE_PREFIX;
 
 #[derive(Deserialize, JsonSchema)]
@@ -85,6 +87,8 @@ pub struct Scope {
     /// Ports of the machine's loopback that a closed network forwards
     #[schemars(extend("type" = ["string", "integer", "array", "null"]))]
     pub ports: Option<Vec<std::num::NonZeroU16>>,
+    /// Servers, such as a database, that each sandbox starts on its own loopback
+    pub services: Option<Vec<Service>>,
     /// Variables to let in though they look like secrets; a final `*` matches any ending
     #[schemars(extend("type" = ["string", "integer", "array", "null"]))]
     pub env: Option<Vec<String>>,

@@ -7,7 +7,7 @@ use super::Source;
 use crate::yaml::{Doubt, Node, Value};
 
 const PROSE: [&str; 2] = ["goal", "guidance"];
-const COMMANDS: [&str; 3] = ["cmd", "command", "setup"];
+const COMMANDS: [&str; 5] = ["cmd", "command", "setup", "run", "ready"];
 /// After these, the next line goes on with the same command.
 const OPENERS: [&str; 10] = [
     "&&", "||", "|", ";", "\\", "{", "(", " then", " do", " else",

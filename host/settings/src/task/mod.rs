@@ -23,7 +23,7 @@ pub use defaults::Defaults;
 pub use format::{chain_schema, task_schema};
 pub use options::Options;
 pub use read::{is_plain_id, read};
-pub use values::{Host, Limits, Money, NetworkMode, Retry};
+pub use values::{Host, Limits, Money, NetworkMode, Retry, Service};
 
 use crate::yaml::{self, Node};
 

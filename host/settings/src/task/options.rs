@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::values::{Host, Limits, Money, NetworkMode, Probes, Retry};
+use super::values::{Host, Limits, Money, NetworkMode, Probes, Retry, Service};
 use alp_model::network::Network;
 
 /// Defaults for every task, `alp do` and verify command. Each is also a key of a task, which wins.
@@ -40,6 +40,9 @@ pub struct Options {
     /// Ports of the machine's loopback that a closed network forwards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ports: Option<Vec<std::num::NonZeroU16>>,
+    /// Servers, such as a database, that each sandbox starts on its own loopback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub services: Option<Vec<Service>>,
     /// Variables to let in though they look like secrets; a final `*` matches any ending.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<Vec<String>>,
@@ -118,6 +121,7 @@ impl Options {
             network: self.network.or(defaults.network),
             hosts: both(self.hosts, defaults.hosts),
             ports: both(self.ports, defaults.ports),
+            services: self.services.or(defaults.services),
             env: both(self.env, defaults.env),
             limits: self
                 .limits

@@ -260,6 +260,7 @@ impl Reading {
                 network: scope.network,
                 hosts: scope.hosts,
                 ports: scope.ports,
+                services: scope.services,
                 env: scope.env,
                 limits: policy.limits,
                 retry: policy.retry,

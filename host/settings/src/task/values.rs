@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 const TEN_YEARS: f64 = 10.0 * 365.0 * 86_400.0;
 
 /// Any scalar as it was typed, and not blank.
-#[derive(Clone, Debug, PartialEq, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, JsonSchema)]
 #[schemars(extend("type" = ["string", "number", "boolean"], "minLength" = 1), description = "")]
 pub struct Text(pub String);
 
@@ -142,6 +142,16 @@ written_as!(
     NetworkMode(alp_model::network::Network),
     "enum" = ["closed", "open"]
 );
+
+/// A server that each sandbox starts for itself.
+#[derive(Clone, Debug, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with `run` and `ready`")]
+pub struct Service {
+    /// A command that starts it
+    pub run: Text,
+    /// A command that exits 0 once it answers
+    pub ready: Text,
+}
 
 /// Whether a retry is a new conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
