@@ -8,8 +8,12 @@ use crate::Time;
 use crate::cost::{Basis, Cost, Dollars};
 use crate::limits::Limit;
 use crate::network::Hosts;
-use crate::text::{excerpt, listed};
+use crate::text::{listed, printable, tail};
 use crate::usage::Usage;
+
+const CLOSING_BYTES: usize = 8 << 10;
+/// How many of an answer's last lines may hold its question.
+const CLOSING_LINES: usize = 6;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -39,6 +43,12 @@ pub struct Particulars {
     pub held_login: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rescued: Option<Rescued>,
+    /// Why it stopped before the end of its task, in words that follow "the worker".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut_short: Option<String>,
+    /// Its last answer. These are its own words, and prove nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closing_words: Option<String>,
 }
 
 /// What a writer in the user's own directory deleted or overwrote, and git could not restore.
@@ -99,19 +109,79 @@ impl Particulars {
     }
 }
 
-/// The last of an answer's closing lines that asks something.
-pub fn closing_question(answer: &str) -> Option<String> {
-    let closing = answer
-        .lines()
+/// An agent's last answer, without secrets or terminal escapes. Of a long one the end is kept.
+pub fn closing_words(answer: &str) -> Option<String> {
+    let redacted = crate::redact(answer.trim());
+    let safe = printable(&redacted);
+    match safe.len() {
+        0 => None,
+        1..=CLOSING_BYTES => Some(safe.into_owned()),
+        _ => Some(format!("…{}", tail(&safe, CLOSING_BYTES - '…'.len_utf8()))),
+    }
+}
+
+/// What the closing words ask: the paragraph that asks, the choices that lead up to it, and all that follows.
+pub fn closing_question(words: &str) -> Option<String> {
+    let lines = Vec::from_iter(words.lines());
+    let is_blank = |at: usize| lines[at].trim().is_empty();
+    let mut start = (0..lines.len())
         .rev()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .take(6);
-    closing
-        .into_iter()
-        .find(|line| {
-            line.trim_end_matches(['*', '_', ')', '"'])
-                .ends_with(['?', '？'])
-        })
-        .map(|line| excerpt(&crate::redact(line), 500))
+        .filter(|&at| !is_blank(at))
+        .take(CLOSING_LINES)
+        .filter(|&at| asks(lines[at]))
+        .last()?;
+    while let Some(before) = (0..start).rfind(|&at| !is_blank(at))
+        && (before + 1 == start || leads_on(lines[before]))
+    {
+        start = before;
+    }
+    Some(lines[start..].join("\n").trim().to_owned())
+}
+
+fn asks(line: &str) -> bool {
+    line.trim_end()
+        .trim_end_matches(['*', '_', ')', '"'])
+        .ends_with(['?', '？'])
+}
+
+/// A question, an item of a list, or the line that introduces one.
+fn leads_on(line: &str) -> bool {
+    let marker = line.split_whitespace().next().unwrap_or_default();
+    let is_numbered = marker.len() <= 3 && marker.ends_with(['.', ')']);
+    asks(line)
+        || is_numbered
+        || matches!(marker, "-" | "*")
+        || line.starts_with([' ', '\t'])
+        || line.trim_end().trim_end_matches('*').ends_with(':')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_is_kept_with_its_choices() {
+        let long = format!("Should it {}?", "really ".repeat(200));
+        for question in [
+            "There are two ways:\n\n1. Keep the column.\n2. Drop it,\n   with its data.\n\nWhich one?",
+            "The schema has two owners.\n**Which one wins?**\n\n- billing\n- accounts\n\nTell me, and I go on.",
+            "Is it in cents?\n\nAnd may it be negative?",
+            &long,
+        ] {
+            let answer = format!("I read the code.\n\n{question}");
+            assert_eq!(closing_question(&answer).as_deref(), Some(question));
+        }
+        let answered = format!("Why did it fail?{}", "\nIt is mended.".repeat(6));
+        assert_eq!(closing_question(&answered), None);
+    }
+
+    #[test]
+    fn closing_words_are_safe_and_bounded() {
+        let token = format!("ghp_{}", "aB3x".repeat(9));
+        let words = closing_words(&format!("Done.\n\x1b[2JI used {token}.\n")).unwrap();
+        assert!(words.starts_with("Done.\n") && !words.contains(&token) && !words.contains('\x1b'));
+        let long = closing_words(&format!("{} The end.", "é".repeat(9000))).unwrap();
+        assert!(long.len() <= 8192 && long.starts_with('…') && long.ends_with("é The end."));
+        assert_eq!(closing_words(" \n"), None);
+    }
 }

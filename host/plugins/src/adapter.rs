@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::contract::{
-    Description, Event, LaunchPlan, LaunchRequest, Report, Source, StateContent, Surroundings,
-    UserFile,
+    Description, Event, Interruption, LaunchPlan, LaunchRequest, Report, Source, StateContent,
+    Surroundings, UserFile,
 };
 use crate::plugin::{is_variable_name, names_nothing, stays_inside};
 use crate::wasm::Guest;
@@ -142,6 +142,10 @@ impl Adapter {
     /// What it has sent since it was last asked.
     pub fn reports(&mut self) -> Vec<Report> {
         std::mem::take(&mut self.guest.reports)
+    }
+
+    pub fn interruption(&self) -> Option<Interruption> {
+        self.guest.interruption
     }
 
     /// False if it cannot pass the message on.

@@ -1,7 +1,7 @@
 //! The client's side of the protocol: one session, and a prompt for each message.
 
 use alp_adapter_common::events::{clip, said, tool_call, tool_result};
-use alp_adapter_common::failure::Trouble;
+use alp_adapter_common::failure::{Trouble, stopped_for};
 use alp_adapter_common::json::Fields;
 use alp_adapter_common::request::Request;
 use alp_adapter_common::talk::{self, Calls};
@@ -21,6 +21,29 @@ enum Call {
     New,
     Model,
     Prompt,
+}
+
+/// Many agents say only "Internal error", and leave the cause to `data`, which has no fixed form.
+fn in_full(error: &Value) -> String {
+    let (message, data) = (error["message"].text(), &error["data"]);
+    match data {
+        Value::Null => message.to_owned(),
+        Value::String(cause) => format!("{message}: {cause}"),
+        _ => format!("{message}: {data}"),
+    }
+}
+
+fn http_status(error: &Value) -> Option<u64> {
+    let data = &error["data"];
+    [
+        &error["code"],
+        &data["status"],
+        &data["statusCode"],
+        &data["code"],
+    ]
+    .into_iter()
+    .filter_map(Value::as_u64)
+    .find(|status| (400..600).contains(status))
 }
 
 #[derive(Default)]
@@ -138,7 +161,7 @@ impl Client {
         match (call, record.get("error")) {
             (Call::Load, Some(_)) => self.open_session(None),
             (call, Some(error)) => {
-                let (code, message) = (error["code"].as_i64(), error["message"].text());
+                let (code, message) = (error["code"].as_i64(), &in_full(error));
                 events.extend(match code {
                     Some(AUTHENTICATION_REQUIRED) => {
                         self.trouble.report(FailureKind::Auth, message)
@@ -146,10 +169,7 @@ impl Client {
                     _ if call == Call::Model => {
                         self.trouble.report(FailureKind::ModelNotFound, message)
                     }
-                    _ => {
-                        self.trouble
-                            .error(&[], code.and_then(|code| code.try_into().ok()), message)
-                    }
+                    _ => self.trouble.error(&[], http_status(error), message),
                 });
                 self.unsent.clear();
             }
@@ -168,6 +188,7 @@ impl Client {
             (Call::Model, None) => {}
             // Prompts that shared a turn all report its tokens.
             (Call::Prompt, None) if self.calls.are_answered() => {
+                stopped_for(result["stopReason"].text());
                 events.extend(self.count(&result["usage"]))
             }
             (Call::Prompt, None) => {}

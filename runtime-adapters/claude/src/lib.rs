@@ -33,6 +33,9 @@ const MARKERS: &Markers = &[
     ("api error: 429", FailureKind::RateLimit),
     ("usage limit reached", FailureKind::RateLimit),
     ("you've hit your", FailureKind::RateLimit),
+    ("api error: 5", FailureKind::Api),
+    ("api error: unable to connect", FailureKind::Api),
+    ("api error: connection error", FailureKind::Api),
 ];
 
 #[derive(Default)]

@@ -1,5 +1,6 @@
 use alp_adapter_common::testing::{Run, plan, request, run, state_file};
 use alp_sdk::adapter::FailureKind::{Api, Auth, ModelNotFound, RateLimit};
+use alp_sdk::adapter::host::Interruption::{OutOfTokens, OutOfTurns, Outage, Refused};
 use alp_sdk::{Access, Variable};
 use serde_json::{Value, json};
 
@@ -69,6 +70,29 @@ fn failures_are_told_apart() {
     };
     assert_eq!(failures(&retry(1), None), []);
     assert_eq!(failures(&retry(2), None), [Auth]);
+}
+
+#[test]
+fn the_result_says_why_the_work_is_unfinished() {
+    for (subtype, is_error, reason, why) in [
+        ("success", false, "end_turn", None),
+        ("success", false, "max_tokens", Some(OutOfTokens)),
+        ("success", true, "refusal", Some(Refused)),
+        ("error_max_turns", true, "tool_use", Some(OutOfTurns)),
+    ] {
+        let result = json!({"type": "result", "subtype": subtype, "is_error": is_error, "stop_reason": reason});
+        let run = run::<Claude>(&request(), &result.to_string(), Some(0));
+        assert_eq!(
+            (run.interruption, run.failures),
+            (why, Vec::new()),
+            "{result}"
+        );
+    }
+    let plain = run::<Claude>(&request(), "API Error: 529 Overloaded", Some(1));
+    assert_eq!(
+        (plain.interruption, plain.failures),
+        (Some(Outage), vec![Api])
+    );
 }
 
 #[test]

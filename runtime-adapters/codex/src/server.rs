@@ -1,5 +1,6 @@
 //! `codex app-server`, which unlike `codex exec` takes a message during a turn.
 
+use alp_adapter_common::failure::stopped_for;
 use alp_adapter_common::json::Fields;
 use alp_adapter_common::talk::{self, Calls};
 use alp_adapter_common::usage::{Counts, less, sum};
@@ -106,12 +107,9 @@ impl Server {
                 (self.turn, self.unsent) =
                     (None, [messages, std::mem::take(&mut self.unsent)].concat())
             }
-            (Some(_), Some(error)) => events.extend(
-                stream
-                    .failed(error["message"].text())
-                    .into_iter()
-                    .chain([self.end()]),
-            ),
+            (Some(_), Some(error)) => {
+                events.extend(stream.failed(error).into_iter().chain([self.end()]))
+            }
             (Some(Call::Initialize), None) => {
                 talk::write(&json!({"method": "initialized"}));
                 let (mut settings, earlier) = (self.settings.clone(), host::current().conversation);
@@ -175,9 +173,10 @@ impl Server {
             }
             "turn/completed" => {
                 (self.turn, stream.is_open) = (None, false);
+                stopped_for(about["turn"]["status"].text());
                 if about["turn"]["status"] == "failed" {
                     return stream
-                        .failed(about["turn"]["error"]["message"].text())
+                        .failed(&about["turn"]["error"])
                         .into_iter()
                         .chain([self.end()])
                         .collect();

@@ -48,8 +48,11 @@ impl Stream {
         stream
     }
 
-    pub fn failed(&mut self, message: &str) -> Option<Event> {
-        self.trouble.error(TURN_MARKERS, None, message)
+    pub fn failed(&mut self, error: &Value) -> Option<Event> {
+        let mut details = error["codexErrorInfo"].as_object().into_iter().flatten();
+        let status = details.find_map(|(_, detail)| detail["httpStatusCode"].as_u64());
+        self.trouble
+            .error(TURN_MARKERS, status, error["message"].text())
     }
 
     pub fn read(&mut self, source: Source, line: &str) -> Vec<Event> {
@@ -71,7 +74,7 @@ impl Stream {
             .filter(|_| self.interactive);
         Vec::from_iter(
             done.or_else(|| self.trouble.at_exit(MARKERS, exit_code))
-                .or_else(|| self.trouble.cut_short(self.is_open, exit_code)),
+                .or_else(|| self.trouble.without_result(self.is_open, exit_code)),
         )
     }
 
@@ -87,7 +90,7 @@ impl Stream {
             }
             "turn.completed" if self.is_resumed => None,
             "turn.completed" => self.ledger.total(counts(&record["usage"])),
-            "turn.failed" => self.failed(record["error"]["message"].text()),
+            "turn.failed" => self.failed(&record["error"]),
             _ => return Vec::new(),
         };
         self.is_open = false;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use alp_sdk::adapter::host::{self, Report};
+use alp_sdk::adapter::host::{self, Interruption, Report};
 use alp_sdk::adapter::{Event, Failure, FailureKind};
 
 use crate::events::clip;
@@ -19,29 +19,119 @@ const MESSAGE_BYTES: usize = 2000;
 const TIMED_OUT: i32 = 124;
 
 /// For a message that is already known to report an error. They are too loose for other text.
+/// Here and in the next two lists, a space also stands for an underscore.
 const ERROR_WORDS: &Markers = &[
     ("status 401", FailureKind::Auth),
     ("status 403", FailureKind::Auth),
     ("unauthorized", FailureKind::Auth),
     ("authenticat", FailureKind::Auth),
     ("api key", FailureKind::Auth),
-    ("api_key", FailureKind::Auth),
     ("refresh token", FailureKind::Auth),
     ("sign in", FailureKind::Auth),
     ("logged in", FailureKind::Auth),
     ("too many requests", FailureKind::RateLimit),
     ("rate limit", FailureKind::RateLimit),
-    ("rate_limit", FailureKind::RateLimit),
     ("usage limit", FailureKind::RateLimit),
     ("quota", FailureKind::RateLimit),
     ("spend cap", FailureKind::RateLimit),
     ("credit", FailureKind::RateLimit),
     ("status 404", FailureKind::ModelNotFound),
     ("model not found", FailureKind::ModelNotFound),
-    ("model_not_found", FailureKind::ModelNotFound),
     ("modelnotfound", FailureKind::ModelNotFound),
     ("model is not supported", FailureKind::ModelNotFound),
 ];
+
+/// Errors with which the agent's work stops, though its runtime is well.
+const UNFINISHED_WORDS: &[(&str, Interruption)] = &[
+    ("prompt is too long", Interruption::OutOfTokens),
+    ("context window", Interruption::OutOfTokens),
+    ("context length", Interruption::OutOfTokens),
+    ("contextoverflowerror", Interruption::OutOfTokens),
+    ("output token maximum", Interruption::OutOfTokens),
+    ("reason: max output tokens", Interruption::OutOfTokens),
+    ("messageoutputlengtherror", Interruption::OutOfTokens),
+    ("response was truncated", Interruption::OutOfTokens),
+    ("reason: content filter", Interruption::Refused),
+    ("contentfiltererror", Interruption::Refused),
+    ("response was blocked", Interruption::Refused),
+    ("violate our usage polic", Interruption::Refused),
+    ("violating our usage polic", Interruption::Refused),
+];
+
+const OUTAGE_WORDS: &[&str] = &[
+    "overload",
+    "at capacity",
+    "capacity unavailable",
+    "capacity is unavailable",
+    "high demand",
+    "server error",
+    "server had an error",
+    "bad gateway",
+    "service unavailable",
+    "temporarily unavailable",
+    "gateway timeout",
+    "timed out",
+    "connection error",
+    "connection closed",
+    "connection was closed",
+    "connection failed",
+    "connection lost",
+    "connection refused",
+    "connection reset",
+    "stream disconnected",
+    "socket hang up",
+    "unable to connect",
+    "cannot connect",
+    "can't reach",
+    "error sending request",
+    "fetch failed",
+    "network error",
+    "econnreset",
+    "econnrefused",
+    "etimedout",
+    "enotfound ",
+    "eai again",
+];
+
+fn as_words(message: &str) -> String {
+    clip(message, MESSAGE_BYTES)
+        .to_ascii_lowercase()
+        .replace('_', " ")
+}
+
+pub fn is_outage_status(status: u64) -> bool {
+    matches!(status, 408 | 500..=599)
+}
+
+fn tells_of_outage(words: &str) -> bool {
+    let names_status = ["status", "status code", "api error", "http", "\"code\""]
+        .iter()
+        .any(|label| {
+            words.split(label).skip(1).any(|after| {
+                let mut numbers = after
+                    .trim_start_matches([' ', ':', '"'])
+                    .split(|c: char| !c.is_ascii_digit());
+                numbers
+                    .next()
+                    .and_then(|number| number.parse().ok())
+                    .is_some_and(is_outage_status)
+            })
+        });
+    // No wait cures a certificate that is not trusted.
+    !words.contains("certificate")
+        && (names_status || OUTAGE_WORDS.iter().any(|word| words.contains(word)))
+}
+
+/// Passes on why a model stopped, in the words of ACP or of a vendor's API. Other reasons are a good end.
+pub fn stopped_for(reason: &str) {
+    host::interrupted(match reason {
+        "max_tokens" | "length" | "model_context_window_exceeded" => Interruption::OutOfTokens,
+        "max_turn_requests" => Interruption::OutOfTurns,
+        "refusal" | "content-filter" => Interruption::Refused,
+        "cancelled" | "interrupted" => Interruption::Other,
+        _ => return,
+    });
+}
 
 pub fn kind_of_status(status: u64) -> Option<FailureKind> {
     match status {
@@ -111,6 +201,12 @@ impl Trouble {
         first.then_some(Event::Failure(Failure { kind, message }))
     }
 
+    fn outage(&mut self, message: &str) -> Option<Event> {
+        let failure = self.report(FailureKind::Api, message)?;
+        host::interrupted(Interruption::Outage);
+        Some(failure)
+    }
+
     /// An error in the CLI's own stream, with the HTTP status if it gave one.
     pub fn error(
         &mut self,
@@ -118,16 +214,34 @@ impl Trouble {
         status: Option<u64>,
         message: &str,
     ) -> Option<Event> {
-        let head = clip(message, MESSAGE_BYTES);
-        let kind = status
-            .and_then(kind_of_status)
-            .or_else(|| marked(markers, head))
-            .or_else(|| marked(ERROR_WORDS, head));
-        self.report(kind.unwrap_or(FailureKind::Api), message)
+        if let Some(kind) = status.and_then(kind_of_status) {
+            return self.report(kind, message);
+        }
+        if status.is_some_and(is_outage_status) {
+            return self.outage(message);
+        }
+        let words = as_words(message);
+        if let Some(&(_, why)) = UNFINISHED_WORDS
+            .iter()
+            .find(|(word, _)| words.contains(word))
+        {
+            host::interrupted(why);
+            return None;
+        }
+        match marked(markers, clip(message, MESSAGE_BYTES)).or_else(|| marked(ERROR_WORDS, &words))
+        {
+            // A server that says what is wrong with the request is up.
+            None | Some(FailureKind::Api)
+                if !matches!(status, Some(400..=499)) && tells_of_outage(&words) =>
+            {
+                self.outage(message)
+            }
+            kind => self.report(kind.unwrap_or(FailureKind::Api), message),
+        }
     }
 
     /// For a CLI that exited well, but whose stream has no result.
-    pub fn cut_short(&mut self, has_begun: bool, exit_code: Option<i32>) -> Option<Event> {
+    pub fn without_result(&mut self, has_begun: bool, exit_code: Option<i32>) -> Option<Event> {
         (has_begun && exit_code == Some(0)).then(|| {
             self.report(
                 FailureKind::Api,
@@ -145,12 +259,91 @@ impl Trouble {
             let mut lines = self.plain_tail.iter();
             lines.find_map(|line| Some((marked(marker, line)?, line.clone())))
         })?;
+        if kind == FailureKind::Api && tells_of_outage(&as_words(&line)) {
+            return self.outage(&line);
+        }
         self.report(kind, &line)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::FailureKind::{Api, Auth, RateLimit};
+    use super::Interruption::{OutOfTokens, Outage, Refused};
+    use super::{Event, Trouble, host};
+
+    #[test]
+    fn errors_that_waiting_may_cure_are_told_from_the_rest() {
+        for (status, message, kind, interruption) in [
+            (Some(529), "no", Some(Api), Some(Outage)),
+            (
+                Some(503),
+                "the quota service is down",
+                Some(Api),
+                Some(Outage),
+            ),
+            (
+                None,
+                "exceeded retry limit, last status: 502",
+                Some(Api),
+                Some(Outage),
+            ),
+            (None, r#"{"error":{"code":500}}"#, Some(Api), Some(Outage)),
+            (
+                None,
+                "Selected model is at capacity.",
+                Some(Api),
+                Some(Outage),
+            ),
+            (
+                None,
+                "API Error: Unable to connect to API (ECONNRESET)",
+                Some(Api),
+                Some(Outage),
+            ),
+            (
+                None,
+                "Unable to connect to API: SSL certificate has expired",
+                Some(Api),
+                None,
+            ),
+            (
+                None,
+                "unexpected status 400: 512 tools are too many",
+                Some(Api),
+                None,
+            ),
+            (None, "status 5000", Some(Api), None),
+            (Some(400), "the image's download timed out", Some(Api), None),
+            (
+                None,
+                "stream disconnected: rate_limit_exceeded",
+                Some(RateLimit),
+                None,
+            ),
+            (Some(401), "connection closed", Some(Auth), None),
+            (Some(400), "Prompt is too long", None, Some(OutOfTokens)),
+            (
+                None,
+                "stream disconnected: Incomplete response returned, reason: content_filter",
+                None,
+                Some(Refused),
+            ),
+        ] {
+            let failure = Trouble::default()
+                .error(&[], status, message)
+                .map(|event| match event {
+                    Event::Failure(failure) => failure.kind,
+                    other => panic!("{other:?}"),
+                });
+            assert_eq!(
+                (failure, host::FAKE.take().interruption),
+                (kind, interruption),
+                "{message}"
+            );
+        }
+    }
+
     #[test]
     fn a_wait_is_read_as_each_vendor_words_it() {
         for (message, seconds) in [

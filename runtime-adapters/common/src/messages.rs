@@ -1,11 +1,11 @@
 //! The stream of Anthropic Messages that Claude Code and Grok print, and Claude Code's session file.
 
-use alp_sdk::adapter::host::{self, Report};
+use alp_sdk::adapter::host::{self, Interruption, Report};
 use alp_sdk::adapter::{Event, FailureKind, Source};
 use serde_json::Value;
 
 use crate::events::{said, tool_call, tool_result};
-use crate::failure::{Markers, Trouble, kind_of_status};
+use crate::failure::{Markers, Trouble, kind_of_status, stopped_for};
 use crate::json::{Fields, record};
 use crate::talk;
 use crate::usage::{Counts, Ledger, sum};
@@ -74,7 +74,7 @@ impl MessageStream {
             .filter(|_| self.interactive);
         Vec::from_iter(
             done.or_else(|| self.trouble.at_exit(markers, exit_code))
-                .or_else(|| self.trouble.cut_short(self.is_open, exit_code)),
+                .or_else(|| self.trouble.without_result(self.is_open, exit_code)),
         )
     }
 
@@ -150,9 +150,15 @@ impl MessageStream {
         }
         self.is_open = false;
         let text = record["result"].as_str();
-        if record["is_error"] != true {
+        stopped_for(record["stop_reason"].text());
+        if let Some(limit) = record["subtype"].text().strip_prefix("error_max_") {
+            host::interrupted(match limit {
+                "turns" => Interruption::OutOfTurns,
+                _ => Interruption::Other,
+            });
+        } else if record["is_error"] != true {
             events.extend(text.map(|text| Event::Answer(text.to_owned())));
-        } else if !record["subtype"].text().starts_with("error_max_") {
+        } else if record["stop_reason"] != "refusal" {
             let message = text.or(record["errors"][0].as_str());
             let message = message.unwrap_or("the CLI reported an error");
             let status = record["api_error_status"].as_u64();

@@ -2,6 +2,7 @@
 
 #![cfg(not(target_arch = "wasm32"))]
 
+use alp_sdk::adapter::host::{FAKE, Interruption};
 use alp_sdk::adapter::{
     Adapter, Event, FailureKind, LaunchPlan, LaunchRequest, Source, StateContent, UserFile,
 };
@@ -48,7 +49,7 @@ pub fn plan<A: Adapter>(
     let all = present
         .iter()
         .map(|&(path, text)| (path.to_owned(), text.to_owned()));
-    alp_sdk::adapter::host::FAKE.with_borrow_mut(|host| host.files = all.collect());
+    FAKE.with_borrow_mut(|host| host.files = all.collect());
     let wanted = A::wanted_files(request);
     let mut files = files(present);
     files.retain(|file| wanted.contains(&file.path));
@@ -74,6 +75,7 @@ pub struct Run {
     /// The output of each failed call.
     pub errors: Vec<String>,
     pub failures: Vec<FailureKind>,
+    pub interruption: Option<Interruption>,
     pub done: bool,
 }
 
@@ -90,7 +92,10 @@ pub fn run<A: Adapter>(request: &LaunchRequest, lines: &str, exit_code: Option<i
         });
     }
     events.extend(adapter.finish(exit_code));
-    let mut run = Run::default();
+    let mut run = Run {
+        interruption: FAKE.with_borrow_mut(|host| host.interruption.take()),
+        ..Run::default()
+    };
     for event in events {
         match event {
             Event::ToolCall(call) => run.calls.push(format!("{}: {}", call.name, call.summary)),

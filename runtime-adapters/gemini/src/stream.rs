@@ -3,26 +3,36 @@
 use std::collections::VecDeque;
 
 use alp_adapter_common::events::{clip, said, tool_call, tool_result};
-use alp_adapter_common::failure::{Markers, Trouble, kind_of_status};
+use alp_adapter_common::failure::{Markers, Trouble, is_outage_status, kind_of_status};
 use alp_adapter_common::json::{Fields, record};
 use alp_adapter_common::talk;
 use alp_adapter_common::usage::{ById, Counts, Ledger, less};
-use alp_sdk::adapter::{Event, FailureKind, LaunchRequest, Source, host};
+use alp_sdk::adapter::host::{self, Interruption};
+use alp_sdk::adapter::{Event, FailureKind, LaunchRequest, Source};
 use serde_json::Value;
 
 const MARKERS: &Markers = &[
     ("please set an auth method", FailureKind::Auth),
     ("fatalauthenticationerror", FailureKind::Auth),
+    // Google serves no personal account through this CLI.
+    ("ineligibletiererror: ", FailureKind::Auth),
     ("modelnotfounderror: ", FailureKind::ModelNotFound),
     ("terminalquotaerror", FailureKind::RateLimit),
     ("retryablequotaerror", FailureKind::RateLimit),
 ];
 
 /// Errors of the work, not of the runtime.
-const WORK_ERRORS: [&str; 3] = [
-    "FatalTurnLimitedError",
-    "FatalToolExecutionError",
-    "FatalCancellationError",
+const WORK_ERRORS: [(&str, Interruption); 3] = [
+    ("FatalTurnLimitedError", Interruption::OutOfTurns),
+    ("FatalToolExecutionError", Interruption::Other),
+    ("FatalCancellationError", Interruption::Other),
+];
+
+/// After these the CLI stops, and may still call its result a success.
+const LAST_WARNINGS: [(&str, Interruption); 3] = [
+    ("Maximum session turns exceeded", Interruption::OutOfTurns),
+    ("Context window will overflow", Interruption::OutOfTokens),
+    ("Loop detected", Interruption::Other),
 ];
 
 const NO_LOGIN_EXIT: i32 = 41;
@@ -92,14 +102,18 @@ impl Stream {
         if exit_code == Some(NO_LOGIN_EXIT) {
             events.extend(self.trouble.report(FailureKind::Auth, NO_LOGIN));
         }
-        events.extend(self.trouble.at_exit(MARKERS, exit_code));
+        // The CLI exits with the status, modulo 256.
+        let status = exit_code.map(|code| u64::from(code.unsigned_abs()) + 256);
+        // It calls an overload a quota error.
+        if self.error.is_none() || !status.is_some_and(is_outage_status) {
+            events.extend(self.trouble.at_exit(MARKERS, exit_code));
+        }
         if let Some(message) = self.error.take() {
-            // The CLI exits with the status, modulo 256.
-            let status = exit_code.map(|code| u64::from(code.unsigned_abs()) + 256);
-            let status = status.filter(|&status| kind_of_status(status).is_some());
+            let status = status
+                .filter(|&status| kind_of_status(status).is_some() || is_outage_status(status));
             events.extend(self.trouble.error(MARKERS, status, &message));
         }
-        events.extend(self.trouble.cut_short(self.is_open, exit_code));
+        events.extend(self.trouble.without_result(self.is_open, exit_code));
         events
     }
 
@@ -110,7 +124,16 @@ impl Stream {
                 self.is_open = true;
                 talk::conversation(&record["session_id"]);
             }
-            "error" => self.last_complaint = record["message"].as_str().map(str::to_owned),
+            "error" => {
+                let message = record["message"].text();
+                if let Some(&(_, why)) = LAST_WARNINGS
+                    .iter()
+                    .find(|(start, _)| message.starts_with(start))
+                {
+                    host::interrupted(why);
+                }
+                self.last_complaint = record["message"].as_str().map(str::to_owned);
+            }
             "result" => self.is_open = false,
             _ => {}
         }
@@ -148,7 +171,12 @@ impl Stream {
                     &stats["cached"],
                 );
                 events.extend(self.ledger.total(total));
-                if failed && !WORK_ERRORS.contains(&record["error"]["type"].text()) {
+                if let Some(&(_, why)) = WORK_ERRORS
+                    .iter()
+                    .find(|(name, _)| record["error"]["type"] == *name)
+                {
+                    host::interrupted(why);
+                } else if failed {
                     self.error = Some(
                         error
                             .or(self.last_complaint.as_deref())

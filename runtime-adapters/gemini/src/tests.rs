@@ -1,6 +1,7 @@
 use alp_adapter_common::testing::{Run, plan, request, run, state_file};
 use alp_sdk::Variable;
 use alp_sdk::adapter::FailureKind::{Api, Auth, ModelNotFound, RateLimit};
+use alp_sdk::adapter::host::Interruption::{Other, OutOfTokens, OutOfTurns, Outage};
 
 use crate::Gemini;
 
@@ -57,6 +58,26 @@ fn the_exit_code_tells_failures_apart() {
     );
     let turns = r#"{"type":"result","status":"error","error":{"type":"FatalTurnLimitedError"}}"#;
     assert_eq!(failures(turns, 53), []);
+    let personal =
+        "E Error authenticating: IneligibleTierError: This client is no longer supported";
+    assert_eq!(failures(personal, 1), [Auth]);
+
+    let interruption =
+        |lines: &str, code| run::<Gemini>(&request(), lines, Some(code)).interruption;
+    assert_eq!(interruption(turns, 53), Some(OutOfTurns));
+    assert_eq!(
+        interruption(&format!("E RetryableQuotaError: no\n{error}"), 247),
+        Some(Outage)
+    );
+    for (warning, why) in [
+        ("Loop detected, stopping execution", Some(Other)),
+        ("Context window will overflow", Some(OutOfTokens)),
+        ("Agent execution blocked: a hook", None),
+    ] {
+        let warning = serde_json::json!({"type": "error", "message": warning});
+        let success = r#"{"type":"result","status":"success"}"#;
+        assert_eq!(interruption(&format!("{warning}\n{success}"), 0), why);
+    }
 }
 
 #[test]

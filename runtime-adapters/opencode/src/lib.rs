@@ -6,7 +6,7 @@ mod setup;
 mod tests;
 
 use alp_adapter_common::events::{said, tool_call, tool_result};
-use alp_adapter_common::failure::{Markers, RETRIES, Trouble};
+use alp_adapter_common::failure::{Markers, RETRIES, Trouble, stopped_for};
 use alp_adapter_common::json::{Fields, record};
 use alp_adapter_common::talk;
 use alp_adapter_common::usage::{Ledger, sum};
@@ -36,6 +36,8 @@ pub struct Opencode {
     /// Failed API calls since the last good one.
     refusals: u32,
     last_refusal: String,
+    /// Why the model ended its latest step.
+    stop_reason: String,
     cost: f64,
 }
 
@@ -116,6 +118,7 @@ impl Adapter for Opencode {
             let (status, message) = self.error.take()?;
             self.trouble.error(MARKERS, status, &message)
         });
+        stopped_for(&self.stop_reason);
         Vec::from_iter(failure.or(self.ledger.done_at_exit(exit_code)))
     }
 }
@@ -149,6 +152,7 @@ impl Opencode {
 
     fn step(&mut self, part: &Value) -> Option<Event> {
         (self.error, self.refusals) = (None, 0);
+        part["reason"].text().clone_into(&mut self.stop_reason);
         self.cost += part["cost"].as_f64().unwrap_or_default();
         host::send(&Report::Cost(self.cost));
         let tokens = &part["tokens"];

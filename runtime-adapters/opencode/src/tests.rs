@@ -1,5 +1,6 @@
 use alp_adapter_common::testing::{Run, plan, request, run};
 use alp_sdk::adapter::FailureKind::{Auth, ModelNotFound, RateLimit};
+use alp_sdk::adapter::host::Interruption::OutOfTokens;
 use serde_json::{Value, json};
 
 use crate::Opencode;
@@ -38,6 +39,14 @@ fn an_error_is_a_failure_unless_the_run_goes_on() {
         failures("Authentication Error, No api key passed in."),
         [Auth]
     );
+}
+
+#[test]
+fn only_the_last_step_can_leave_the_work_unfinished() {
+    let interruption = |lines: &str| run::<Opencode>(&request(), lines, Some(0)).interruption;
+    let full = r#"{"type":"step_finish","part":{"id":"z","reason":"length"}}"#;
+    assert_eq!(interruption(&format!("{STEP}\n{full}")), Some(OutOfTokens));
+    assert_eq!(interruption(&format!("{full}\n{STEP}")), None);
 }
 
 #[test]

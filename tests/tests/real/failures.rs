@@ -49,6 +49,11 @@ fn a_rate_limit(cli: Cli) {
     refused(cli, 429, "rate-limit");
 }
 
+with_each!(an_overload);
+fn an_overload(cli: Cli) {
+    refused(cli, 503, "outage");
+}
+
 with_each!(an_unknown_model);
 fn an_unknown_model(cli: Cli) {
     refused(cli, 404, "model-not-found");

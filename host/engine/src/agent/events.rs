@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::hash::BuildHasher;
 
 use alp_model::redact;
+use alp_model::run::WorkerErrorCode;
 use alp_model::text::{excerpt, head, sha256, tail};
 use alp_model::usage::Usage;
-use alp_plugins::contract::{Event, FailureKind, ToolCall, ToolResult};
+use alp_plugins::contract::{Event, FailureKind, Interruption, ToolCall, ToolResult};
 
 use super::{Progress, ToolUse, WorkerError};
 use crate::logs::CappedLog;
@@ -24,6 +25,7 @@ pub struct EventRecord<'a> {
     pub usage: Usage,
     pub tool_calls: Vec<ToolUse>,
     pub error: Option<WorkerError>,
+    pub interruption: Option<Interruption>,
     pub any_event: bool,
     /// The CLI has said that it ended, and has done nothing since.
     pub done: bool,
@@ -41,6 +43,7 @@ impl<'a> EventRecord<'a> {
             usage: Usage::default(),
             tool_calls: Vec::new(),
             error: None,
+            interruption: None,
             any_event: false,
             done: false,
             last_text: None,
@@ -53,9 +56,9 @@ impl<'a> EventRecord<'a> {
             .push(format!("{}\n", text.trim_end()).as_bytes());
     }
 
-    pub fn fail(&mut self, code: &str, message: &str) {
+    pub fn fail(&mut self, code: WorkerErrorCode, message: &str) {
         let error = WorkerError {
-            code: code.to_owned(),
+            code,
             message: excerpt(message, 400),
         };
         self.write(&format!("[{}] {}", error.code, error.message));
@@ -97,10 +100,13 @@ impl<'a> EventRecord<'a> {
             }
             Event::Failure(failure) => {
                 let code = match failure.kind {
-                    FailureKind::Auth => "auth",
-                    FailureKind::RateLimit => "rate-limit",
-                    FailureKind::ModelNotFound => "model-not-found",
-                    FailureKind::Api => "api",
+                    FailureKind::Auth => WorkerErrorCode::Auth,
+                    FailureKind::RateLimit => WorkerErrorCode::RateLimit,
+                    FailureKind::ModelNotFound => WorkerErrorCode::ModelNotFound,
+                    FailureKind::Api if self.interruption == Some(Interruption::Outage) => {
+                        WorkerErrorCode::Outage
+                    }
+                    FailureKind::Api => WorkerErrorCode::Api,
                 };
                 self.fail(code, &failure.message);
             }
@@ -154,6 +160,17 @@ impl<'a> EventRecord<'a> {
             call.result_bytes = result.output.len() as u64;
             end.clone_into(&mut call.result_tail);
         }
+    }
+
+    /// Why the agent left its work unfinished, in words that follow "the worker".
+    pub fn cut_short(&self) -> Option<&'static str> {
+        Some(match self.interruption? {
+            Interruption::Outage if self.error.is_some() => return None,
+            Interruption::OutOfTokens => "ran out of tokens",
+            Interruption::OutOfTurns => "ran out of turns",
+            Interruption::Refused => "refused to go on",
+            Interruption::Outage | Interruption::Other => "stopped before it had finished",
+        })
     }
 
     pub fn kept_every_call(&self) -> bool {

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use alp_model::evidence::Completeness;
 use alp_model::particulars::Message;
+use alp_model::run::WorkerErrorCode;
 use alp_model::usage::Usage;
 use alp_plugins::Adapter;
 use alp_plugins::contract::{Event, Source};
@@ -38,6 +39,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 pub struct AgentOutput {
     pub ending: Ending,
     pub error: Option<WorkerError>,
+    pub cut_short: Option<&'static str>,
     pub answer: String,
     pub usage: Usage,
     pub tool_calls: Vec<ToolUse>,
@@ -120,11 +122,13 @@ impl Interpreter<'_> {
                         .map(Adapter::reports)
                         .unwrap_or_default(),
                 );
+                self.record.interruption = self.adapter.as_ref().and_then(Adapter::interruption);
                 events.into_iter().for_each(|event| self.record.add(event));
             }
             Some(Err(error)) => {
                 self.adapter = None;
-                self.record.fail("adapter", &format!("{error:#}"));
+                self.record
+                    .fail(WorkerErrorCode::Adapter, &format!("{error:#}"));
             }
             None => {}
         }
@@ -232,7 +236,7 @@ impl<'a> Reader<'a> {
             reported.limit_ends = reported.limit_ends.max(Some(now().after(wait)));
             if wait > LONGEST_RETRY_AFTER && record.error.is_none() {
                 record.fail(
-                    "rate-limit",
+                    WorkerErrorCode::RateLimit,
                     &format!("the model's host asks to wait {} s", wait.as_secs()),
                 );
             }
@@ -301,6 +305,7 @@ impl<'a> Reader<'a> {
                 }
                 other => other.into(),
             },
+            cut_short: record.cut_short(),
             error: record.error,
             answer: answer.unwrap_or_default().trim_end().to_owned(),
             usage: record.usage,

@@ -5,8 +5,8 @@ use std::time::Instant;
 use alp_fs::own;
 use alp_model::cost::{Basis, Dollars};
 use alp_model::limits::Limit;
-use alp_model::particulars::{Particulars, closing_question};
-use alp_model::run::WorkerError;
+use alp_model::particulars::{Particulars, closing_question, closing_words};
+use alp_model::run::{WorkerError, WorkerErrorCode};
 use alp_model::text::excerpt;
 use alp_model::usage::Usage;
 use alp_sandbox::{Listener, SandboxPlan, Stop, Stream, Streams};
@@ -41,6 +41,7 @@ impl AgentRun {
             .cost_usd
             .zip(before.cost_usd)
             .map(|(now, then)| now.plus(then));
+        particulars.cut_short = particulars.cut_short.or(before.cut_short);
         particulars.hosts.add(&before.hosts);
         for (model, usage) in before.models {
             let known = particulars.models.entry(model).or_default();
@@ -267,13 +268,11 @@ impl Engine {
         for warning in &warnings {
             on_progress(Progress::Warning(warning));
         }
-        let could_not_start = match output.ending {
-            Ending::Exited(code @ 125..=127) => Some(WorkerError {
-                code: format!("exit-{code}"),
+        let could_not_start =
+            WorkerErrorCode::of_exit(output.ending.exit_code()).map(|code| WorkerError {
+                code,
                 message: excerpt(&output.stderr_tail, 400),
-            }),
-            _ => None,
-        };
+            });
         let (error, reported, usage) = (
             could_not_start.or(output.error),
             output.reported,
@@ -283,12 +282,14 @@ impl Engine {
             .iter()
             .any(|count| *count > Some(0))
             || usage.tool_calls > Some(0);
-        let is_refused = error.as_ref().is_some_and(|error| error.code != "api");
+        let is_refused = error
+            .as_ref()
+            .is_some_and(|error| error.code != WorkerErrorCode::Api);
         let is_unresumable = prepared.is_continued
             && is_headless
             && !has_spent
             && !is_refused
-            && matches!(output.ending, Ending::Exited(code) if code != 0 || error.is_some());
+            && matches!(output.ending, Ending::Exited(code) if code != 0 || error.is_some() || output.cut_short.is_some());
         if let Some(id) = reported
             .conversation
             .clone()
@@ -312,10 +313,13 @@ impl Engine {
         let cost = is_free
             .then_some((Dollars::ZERO, Basis::Free))
             .or_else(|| reported.cost(usage, spec.model.as_deref(), &self.settings.prices));
+        let closing_words = closing_words(&output.answer).filter(|_| is_headless);
         let particulars = Particulars {
             cost_usd: cost.map(|(dollars, _)| dollars),
             cost_basis: cost.map(|(_, basis)| basis),
-            question: closing_question(&output.answer).filter(|_| is_headless),
+            question: closing_words.as_deref().and_then(closing_question),
+            closing_words,
+            cut_short: output.cut_short.map(str::to_owned),
             stopped_by: match ending {
                 alp_sandbox::Ending::OverLimit(limit) => Some(limit),
                 alp_sandbox::Ending::TimedOut => Some(Limit::Time),
@@ -324,7 +328,7 @@ impl Engine {
             rate_limit_ends: reported.limit_ends.filter(|_| {
                 error
                     .as_ref()
-                    .is_some_and(|error| error.code == "rate-limit")
+                    .is_some_and(|error| error.code == WorkerErrorCode::RateLimit)
             }),
             hosts: setup
                 .proxy

@@ -185,7 +185,7 @@ impl RunningHop<'_> {
             particulars: run.particulars,
         };
         (self.was_silent, self.denials) = (run.is_silent && !runs_commands, run.denials);
-        let error = worker.error.as_ref().map(|error| error.code.clone());
+        let error = worker.error.as_ref().map(|error| error.code.to_string());
         let ended = Event::WorkerEnded {
             exit_code: worker.exit_code,
             duration_ms: worker.duration_ms,

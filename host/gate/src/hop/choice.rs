@@ -152,13 +152,13 @@ impl RunningHop<'_> {
         ))
     }
 
-    /// After a rate limit: whether another may take the attempt over, which then costs no retry.
+    /// After a rate limit or an outage: whether another may take the attempt over, which then costs no retry.
     pub(super) fn moves_down(&mut self) -> Result<bool> {
         let hop = &self.open.run.hops[self.index];
         let is_limited = |attempt: &&Attempt| {
             matches!(
                 attempt.worker.as_ref().and_then(Worker::obstacle),
-                Some(Obstacle::RateLimit { .. })
+                Some(Obstacle::RateLimit { .. } | Obstacle::Outage)
             )
         };
         let Some(name) = hop

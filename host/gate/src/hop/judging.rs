@@ -156,7 +156,8 @@ impl RunningHop<'_> {
             ..0,
             std::mem::take(&mut self.planted).into_iter().chain(planted),
         );
-        record.worker_error = worker.and_then(|worker| Some(worker.error.as_ref()?.code.clone()));
+        record.worker_error =
+            worker.and_then(|worker| Some(worker.error.as_ref()?.code.to_string()));
         let cancelled = context.stop.is_triggered() || worker.is_some_and(|worker| worker.stopped);
         let judgement = judgement::Judgement {
             base: record.base.clone(),

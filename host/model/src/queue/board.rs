@@ -176,6 +176,9 @@ impl Board {
                 )
             }
             Obstacle::RateLimit { .. } => return None,
+            Obstacle::Outage => {
+                return self.pause(index, runtime, Obstacle::RateLimit { ends: None }, now);
+            }
         };
         self.paused.insert(runtime.to_owned(), pause);
         self.item_mut(index).runtime = runtime.to_owned();

@@ -199,14 +199,16 @@ impl Worker {
             && !self.stopped
             && self.error.is_none()
             && self.particulars.stopped_by.is_none()
+            && self.particulars.cut_short.is_none()
     }
 
     pub fn obstacle(&self) -> Option<Obstacle> {
-        match &*self.error.as_ref()?.code {
-            "auth" => Some(Obstacle::Login),
-            "rate-limit" => Some(Obstacle::RateLimit {
+        match self.error.as_ref()?.code {
+            WorkerErrorCode::Auth => Some(Obstacle::Login),
+            WorkerErrorCode::RateLimit => Some(Obstacle::RateLimit {
                 ends: self.particulars.rate_limit_ends,
             }),
+            WorkerErrorCode::Outage => Some(Obstacle::Outage),
             _ => None,
         }
     }
@@ -216,13 +218,59 @@ impl Worker {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Obstacle {
     Login,
-    RateLimit { ends: Option<Time> },
+    RateLimit {
+        ends: Option<Time>,
+    },
+    /// An overload, a server's error or a lost connection.
+    Outage,
 }
 
 /// The runtime could not work, which says nothing about the work.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WorkerError {
-    /// `auth`, `rate-limit`, `model-not-found`, `api`, `adapter`, or `exit-125` to `exit-127`.
-    pub code: String,
+    pub code: WorkerErrorCode,
     pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WorkerErrorCode {
+    Auth,
+    RateLimit,
+    Outage,
+    ModelNotFound,
+    /// Any other error that ended the CLI's turn.
+    Api,
+    Adapter,
+    #[serde(rename = "exit-125")]
+    LauncherFailed,
+    #[serde(rename = "exit-126")]
+    NotExecutable,
+    #[serde(rename = "exit-127")]
+    NotInstalled,
+}
+
+impl WorkerErrorCode {
+    /// For an exit code by which a shell says that the program never ran.
+    pub fn of_exit(code: i32) -> Option<Self> {
+        match code {
+            125 => Some(Self::LauncherFailed),
+            126 => Some(Self::NotExecutable),
+            127 => Some(Self::NotInstalled),
+            _ => None,
+        }
+    }
+
+    pub fn never_started(self) -> bool {
+        matches!(
+            self,
+            Self::LauncherFailed | Self::NotExecutable | Self::NotInstalled
+        )
+    }
+}
+
+impl std::fmt::Display for WorkerErrorCode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }

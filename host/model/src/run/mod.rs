@@ -11,7 +11,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use attempt::{
-    Attempt, NextExecutor, Obstacle, Repro, VerdictRecord, Worker, WorkerError, agent_name,
+    Attempt, NextExecutor, Obstacle, Repro, VerdictRecord, Worker, WorkerError, WorkerErrorCode,
+    agent_name,
 };
 pub use hop::{Escalation, EscalationReason, Hop, as_in_final_json};
 pub use setup::{Delivery, Move, Queued, Rebase, Setup, TaskFile, Worktree};

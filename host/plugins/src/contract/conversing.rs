@@ -88,6 +88,21 @@ variant! {
     }
 }
 
+enumeration! {
+    pub enum Interruption {
+        #[component(name = "outage")]
+        Outage,
+        #[component(name = "out-of-tokens")]
+        OutOfTokens,
+        #[component(name = "out-of-turns")]
+        OutOfTurns,
+        #[component(name = "refused")]
+        Refused,
+        #[component(name = "other")]
+        Other,
+    }
+}
+
 /// What an adapter may ask.
 pub trait Surroundings: Send + Sync {
     fn situation(&self) -> Situation;

@@ -16,7 +16,9 @@ use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 
 use super::state::{self, MAX_ANSWER_BYTES, MAX_MEMORY_BYTES, Message, State};
 use super::{ENGINE, Loader, REBUILD};
-use crate::contract::{Circumstances, Finding, NoteKind, Report, RunTrial, Surroundings};
+use crate::contract::{
+    Circumstances, Finding, Interruption, NoteKind, Report, RunTrial, Surroundings,
+};
 use crate::{Facts, Kind, Plugin, contract};
 
 const MAX_NOTES: usize = 1000;
@@ -31,6 +33,7 @@ pub struct Guest {
     component: Component,
     pub notes: Vec<(NoteKind, Finding)>,
     pub reports: Vec<Report>,
+    pub interruption: Option<Interruption>,
     pub needs_person: bool,
     pub reason: Option<String>,
     /// After a fault the instance's state means nothing, so every later call repeats it.
@@ -97,6 +100,7 @@ impl Loader {
             component,
             notes: Vec::new(),
             reports: Vec::new(),
+            interruption: None,
             needs_person: false,
             reason: None,
             fault: None,
@@ -197,6 +201,9 @@ impl Guest {
                     .notes
                     .extend((self.notes.len() < MAX_NOTES).then_some((kind, note))),
                 Ok(Message::Report(report)) => self.reports.push(report),
+                Ok(Message::Interrupted(why)) => {
+                    self.interruption = self.interruption.or(Some(why))
+                }
                 Ok(Message::NeedsPerson) => self.needs_person = true,
                 Ok(Message::Reason(reason)) => self.reason = Some(excerpt(&reason, 500)),
                 Ok(Message::Run(trial, reply)) => {

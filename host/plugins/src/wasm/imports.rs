@@ -8,7 +8,9 @@ use wasmtime::component::Linker;
 
 use super::state::{Message, State};
 use crate::Facts;
-use crate::contract::{File, Finding, NoteKind, Place, Report, Side, Surroundings, Trial};
+use crate::contract::{
+    File, Finding, Interruption, NoteKind, Place, Report, Side, Surroundings, Trial,
+};
 
 type Context<'a> = StoreContextMut<'a, State>;
 
@@ -72,6 +74,9 @@ pub fn add_to(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     })?;
     conversing.func_wrap("placeholder", |store, (key,): (String,)| {
         around(store, |it| it.placeholder(&key))
+    })?;
+    conversing.func_wrap("interrupted", |mut store, (why,): (Interruption,)| {
+        store.data_mut().tell(Message::Interrupted(why))
     })?;
     conversing.func_wrap("send", |mut store, (report,): (Report,)| {
         store.data_mut().tell(Message::Report(report))

@@ -14,7 +14,9 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::ENGINE;
 use crate::Facts;
-use crate::contract::{Circumstances, Finding, NoteKind, Report, Surroundings, Trial, TrialResult};
+use crate::contract::{
+    Circumstances, Finding, Interruption, NoteKind, Report, Surroundings, Trial, TrialResult,
+};
 
 pub const MAX_MEMORY_BYTES: usize = 256 << 20;
 pub const MAX_ANSWER_BYTES: usize = 16 << 20;
@@ -28,6 +30,7 @@ pub enum Message {
     Done,
     Note(NoteKind, Finding),
     Report(Report),
+    Interrupted(Interruption),
     NeedsPerson,
     Reason(String),
     Run(Trial, SyncSender<Result<TrialResult, String>>),

@@ -7,8 +7,9 @@ use alp_engine::{
     AgentRun, AgentSpec, Confinement, Engine, PLANTED, Progress, RunAgent, SANDBOX_BIN, Stop,
 };
 use alp_model::ids::ExecutionId;
+use alp_model::particulars::Particulars;
 use alp_model::redact;
-use alp_model::run::agent_name;
+use alp_model::run::{WorkerErrorCode, agent_name};
 use alp_model::session::{Ending, Execution, Session};
 use alp_model::text::{excerpt, head};
 use alp_model::{Code, Error};
@@ -207,18 +208,23 @@ impl Supervisor {
         recording: Recording,
     ) -> Ending {
         let store = &self.service.store;
-        if run.error.as_ref().is_some_and(|error| error.code == "auth") {
+        if run
+            .error
+            .as_ref()
+            .is_some_and(|error| error.code == WorkerErrorCode::Auth)
+        {
             let mut logged_out = self
                 .logged_out
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner);
             logged_out.push(execution.runtime.clone());
         }
-        if run
-            .error
-            .as_ref()
-            .is_some_and(|error| error.code == "rate-limit")
-        {
+        if run.error.as_ref().is_some_and(|error| {
+            matches!(
+                error.code,
+                WorkerErrorCode::RateLimit | WorkerErrorCode::Outage
+            )
+        }) {
             let until = run
                 .particulars
                 .rate_limit_ends
@@ -251,7 +257,11 @@ impl Supervisor {
             error: failure(execution, run).or(unrecorded),
             usage: Some(run.usage).filter(|usage| *usage != alp_model::usage::Usage::default()),
             outcome: recorded.ok(),
-            particulars: Some(run.particulars.clone()),
+            // The whole answer is stored as the execution's output.
+            particulars: Some(Particulars {
+                closing_words: None,
+                ..run.particulars.clone()
+            }),
         }
     }
 }
@@ -282,16 +292,23 @@ fn failure(execution: &Execution, run: &AgentRun) -> Option<Error> {
             .hint("the user can raise it in taskDefaults"),
         );
     }
+    if let (Some(why), None) = (&run.particulars.cut_short, &run.error) {
+        return Some(
+            Error::new(Code::ExecutionFailed, format!("{runtime} {why}")).hint(
+                "its work is unfinished: give it a smaller task, or word the task another way",
+            ),
+        );
+    }
     let error = run.error.as_ref()?;
-    let hint = match error.code.as_str() {
-        "auth" if execution.parent.is_none() => {
+    let hint = match error.code {
+        WorkerErrorCode::Auth if execution.parent.is_none() => {
             format!("log in to {runtime}, or put another CLI first in the `runtimes` setting")
         }
-        "auth" => format!(
+        WorkerErrorCode::Auth => format!(
             "the session now skips {runtime}: delegate again to use another CLI, or ask the user to log in"
         ),
-        "rate-limit" => "try again later".to_owned(),
-        "model-not-found" => {
+        WorkerErrorCode::RateLimit | WorkerErrorCode::Outage => "try again later".to_owned(),
+        WorkerErrorCode::ModelNotFound => {
             "choose another model under `modes` in the settings; `alp mode show` lists them"
                 .to_owned()
         }
@@ -305,7 +322,7 @@ fn failure(execution: &Execution, run: &AgentRun) -> Option<Error> {
         format!("{runtime}: {}: {}", error.code, redact(&error.message)),
     )
     .hint(hint);
-    Some(if error.code.starts_with("exit-") {
+    Some(if error.code.never_started() {
         execution.start_failed(&failure)
     } else {
         failure

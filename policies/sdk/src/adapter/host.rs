@@ -1,9 +1,9 @@
 //! What an adapter can ask of the host, and tell it. In a native test, [`FAKE`] answers.
 
 use crate::bindings::adapter::alp::plugin::conversing;
-pub use conversing::{Endpoint, ModelUsage, Place, Report, Secret, Situation};
+pub use conversing::{Endpoint, Interruption, ModelUsage, Place, Report, Secret, Situation};
 #[cfg(target_arch = "wasm32")]
-pub use conversing::{current, entries, nested, placeholder, read, rules, send};
+pub use conversing::{current, entries, interrupted, nested, placeholder, read, rules, send};
 #[cfg(not(target_arch = "wasm32"))]
 pub use fake::*;
 
@@ -25,7 +25,7 @@ mod fake {
     use std::cell::RefCell;
     use std::collections::{BTreeMap, BTreeSet};
 
-    use super::{Place, Report, Situation};
+    use super::{Interruption, Place, Report, Situation};
 
     #[derive(Default)]
     pub struct FakeHost {
@@ -33,6 +33,7 @@ mod fake {
         /// An absolute path is the machine's, and any other the project's.
         pub files: BTreeMap<String, String>,
         pub sent: Vec<Report>,
+        pub interruption: Option<Interruption>,
     }
 
     thread_local!(pub static FAKE: RefCell<FakeHost> = RefCell::default());
@@ -76,6 +77,10 @@ mod fake {
 
     pub fn placeholder(key: &str) -> String {
         key.to_owned()
+    }
+
+    pub fn interrupted(why: Interruption) {
+        FAKE.with_borrow_mut(|host| host.interruption = host.interruption.or(Some(why)));
     }
 
     pub fn send(report: &Report) {
