@@ -150,7 +150,7 @@ pub(crate) fn evaluate(
     let bounded = |finding: &contract::Finding| Finding {
         path: finding.path.as_deref().map(cut),
         line: finding.line,
-        message: cut(&finding.message),
+        ..Finding::new(cut(&finding.message))
     };
     let kept = answer.findings.iter().take(MAX_FINDINGS).map(bounded);
     let notes = guest.notes.iter().map(|(kind, note)| Note {
@@ -163,11 +163,7 @@ pub(crate) fn evaluate(
         },
     });
     let left_out = answer.findings.len().saturating_sub(MAX_FINDINGS);
-    let rest = (left_out > 0).then(|| Finding {
-        path: None,
-        line: None,
-        message: format!("and {left_out} more findings"),
-    });
+    let rest = (left_out > 0).then(|| Finding::new(format!("and {left_out} more findings")));
     let verdict = match answer.verdict {
         contract::Verdict::Pass | contract::Verdict::Fail | contract::Verdict::Unknown
             if guest.needs_person =>
