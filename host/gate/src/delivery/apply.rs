@@ -90,6 +90,11 @@ pub(super) fn bring(
     }
     if !is_new && matches!(target, Target::NewBranch(_)) {
         destination(target, checkout, &worktree)?;
+        let message = format!("all the accepted work of {id} is delivered already");
+        let error = Error::new(Code::NothingToApply, message);
+        return Err(error
+            .hint("start a branch at its commit with `git branch`")
+            .into());
     }
     let tree = open.run.hops[accepted - 1].tree().ok_or_else(|| {
         Error::new(
