@@ -1,6 +1,5 @@
 // Starts `alp mcp` with the official SDK's client, makes the calls in argv[3], and prints what came
 // back. "$name" in an argument is that field of the latest result that had it.
-import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 
 const require = createRequire(`${process.argv[2]}/`);
@@ -17,14 +16,15 @@ const progress = {};
 client.setNotificationHandler(ProgressNotificationSchema, ({ params }) => progress[params.progressToken].push(params.message));
 const known = {};
 const results = [];
-for (const [name, given, abortWhenExists] of JSON.parse(process.argv[3])) {
+for (const [name, given, abortWhenTold] of JSON.parse(process.argv[3])) {
   const filled = JSON.parse(JSON.stringify(given), (_, value) =>
     typeof value === "string" && value.startsWith("$") ? known[value.slice(1)] : value,
   );
   const progressToken = `call-${results.length}`;
   progress[progressToken] = [];
   const abort = new AbortController();
-  const watcher = setInterval(() => abortWhenExists && existsSync(abortWhenExists) && abort.abort(), 20);
+  const isTold = () => abortWhenTold && progress[progressToken].join().includes(abortWhenTold);
+  const watcher = setInterval(() => isTold() && abort.abort(), 20);
   const options = { signal: abort.signal, timeout: 120000 };
   try {
     const result = await client.callTool({ name, arguments: filled, _meta: { progressToken } }, undefined, options);

@@ -170,12 +170,8 @@ fn outside_a_session_it_offers_the_gate_and_no_delegation() {
 #[test]
 fn a_cancelled_call_stops_its_gate_and_the_server_goes_on() {
     let world = World::new();
-    write_task(
-        &world,
-        "slow",
-        &format!("touch began; {}", hold(&world, "never")),
-    );
-    let calls = json!([["gate_run", { "task": "slow.yaml" }, "began"], ["gate_check", { "task": "slow.yaml" }]]);
+    write_task(&world, "slow", &hold(&world, "never"));
+    let calls = json!([["gate_run", { "task": "slow.yaml" }, "attempt 1"], ["gate_check", { "task": "slow.yaml" }]]);
     let seen = world.sh(&client(&world, calls)).ok().json();
     assert!(seen["results"][0]["thrown"].is_string());
     assert_has(&seen["results"][1], false, "made");

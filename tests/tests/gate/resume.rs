@@ -57,7 +57,7 @@ fn resuming_does_not_launder_a_forbidden_change() {
             .alp(&["gate", "wait", "t"])
             .exits(if killed { 13 } else { 11 });
         world.alp(&["gate", "resume", "t"]).exits(11).says("secret");
-        world.sh("rm secret").ok();
+        std::fs::remove_file(world.worktree().join("secret")).unwrap();
         world.alp(&["gate", "resume", "t"]).ok();
     }
 }
@@ -76,6 +76,7 @@ fn the_frozen_task_is_used_unless_asked_otherwise() {
         .alp(&["gate", "run", "task.yaml"])
         .exits(10)
         .says("task.yaml: a task file of this chain was changed");
+    world.sh("sed -i 's/exit [1]/true/' task.yaml").ok();
     world
         .alp(&["gate", "resume", "t"])
         .exits(10)

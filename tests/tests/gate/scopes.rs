@@ -186,7 +186,7 @@ fn odd_names_survive_scopes_patches_and_json() {
     assert_eq!(violations(&world), [r#""caf\351.bad""#, "line\nbreak.bad"]);
     world
         .command("git")
-        .args(["apply", "-R"])
+        .args(["apply", "--check"])
         .arg(world.evidence("1/1/diff.patch"))
         .run()
         .ok();
@@ -195,6 +195,7 @@ fn odd_names_survive_scopes_patches_and_json() {
         .alp(&["gate", "report", "last", "--out", "-"])
         .ok()
         .prints("tài liệu/文件 1.txt");
+    world.sh("rm ~/.local/share/*/*/worktrees/*/*.bad").ok();
     world.agent_does("true");
     world.alp(&["gate", "resume", "việc 一"]).ok();
 }

@@ -34,7 +34,8 @@ fn settings_show_without_their_credentials_until_they_are_exposed() {
         }
         world.set("UV_INDEX_URL", "https://me:made-up-6@uv.example/");
         let names = files.map(|(file, _)| file).join(" ");
-        let look = format!("exec >seen; cd; cat {names}; echo $UV_INDEX_URL");
+        let look =
+            format!("exec >seen; cd; (cat {names}; echo $UV_INDEX_URL) | sed s/made-up-/made-up=/");
         world.machine_settings(json!({"sandbox": {"overlay": has_overlays}}));
         gate(&world, &look, "true").ok();
         let seen = world.read("seen");
