@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::ids::TreeId;
+use crate::proof::Proof;
 use crate::redact;
 use crate::text::printable;
 
@@ -14,7 +15,8 @@ fn pattern(text: &str) -> Regex {
 
 static TRAILER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[A-Za-z0-9][A-Za-z0-9-]*\s*:(?:[^/]|$)"));
-static OWN_TRAILER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*alp-(run|tree)\s*:"));
+static OWN_TRAILER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^\s*alp-(run|tree|proof|proof-reason)\s*:"));
 /// The words with which forges close an issue, before something that names one.
 static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -63,6 +65,12 @@ pub fn with_trailers(message: &str, run: &str, judged: Option<&TreeId>) -> Strin
             .map(|tree| format!("Alp-Tree: {tree}\n"))
             .unwrap_or_default()
     )
+}
+
+/// They follow the others, on the commit that ends a task's work.
+pub fn proof_trailers(proof: &Proof) -> String {
+    let reason = crate::text::excerpt(&proof.reason, 500);
+    format!("Alp-Proof: {}\nAlp-Proof-Reason: {reason}\n", proof.grade)
 }
 
 #[cfg(test)]

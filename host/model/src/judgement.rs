@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::{CheckList, StepKey};
+use crate::action::{CheckList, CheckStep, StepKey};
 use crate::criterion::{CriterionResult, CriterionVerdict};
 use crate::evaluation::{Finding, Verdict};
 use crate::ids::TreeId;
-use crate::review::Review;
+use crate::review::{Review, ReviewVerdict};
 
 /// Under this id a broken path rule stands among results, and is waived.
 pub const PATH_RULES: &str = "alp-paths";
@@ -97,7 +97,7 @@ impl Judgement {
         }
     }
 
-    /// Gives the guidance criteria the verdicts that a reviewer gave them.
+    /// Gives the guidance criteria the verdicts that a reviewer gave them. With no answer, it cannot pass.
     pub fn take_review(&mut self, review: &Review) {
         for KeyedResult { result, .. } in &mut self.results {
             let reviewed = review
@@ -106,6 +106,27 @@ impl Judgement {
                 .find(|reviewed| reviewed.ac_id == result.ac_id);
             result.verdict = reviewed.map_or(result.verdict, |reviewed| reviewed.verdict);
         }
+        if review.verdict == ReviewVerdict::Unreadable {
+            let result = CriterionResult {
+                ac_id: "alp-review".to_owned(),
+                ..CriterionResult::default()
+            };
+            self.results.push(KeyedResult { key: None, result });
+        }
+    }
+
+    /// Notes that every step of `lists` has passed on its tree.
+    pub fn add_passes(&mut self, lists: &[CheckList]) {
+        let steps = lists.iter().flat_map(CheckList::steps);
+        let pass = |step: &CheckStep| CriterionResult {
+            ac_id: step.id.clone(),
+            text: step.text.clone(),
+            cmd: Some(step.run.clone()),
+            verdict: CriterionVerdict::Pass,
+            ..CriterionResult::default()
+        };
+        let passes = Self::of(&Vec::from_iter(steps.map(pass)), lists);
+        self.results.extend(passes.results);
     }
 
     pub fn is_pass(&self) -> bool {
@@ -156,6 +177,21 @@ pub(crate) mod tests {
             (&[Error, HardStop], Verdict::HardStop),
         ] {
             assert_eq!(judgement(verdicts).verdict(), expected, "{verdicts:?}");
+        }
+    }
+
+    #[test]
+    fn a_review_that_has_no_answer_is_no_pass() {
+        for (verdict, passes) in [
+            (ReviewVerdict::Approved, true),
+            (ReviewVerdict::Unreadable, false),
+        ] {
+            let mut judgement = judgement(&[Pass]);
+            judgement.take_review(&Review {
+                verdict,
+                ..Review::default()
+            });
+            assert_eq!(judgement.is_pass(), passes);
         }
     }
 

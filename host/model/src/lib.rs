@@ -17,6 +17,7 @@ pub mod limits;
 pub mod network;
 pub mod particulars;
 pub mod promise;
+pub mod proof;
 pub mod queue;
 mod redact;
 pub mod review;

@@ -14,6 +14,7 @@ pub enum Requirement {
     Change,
     Verify(String),
     NoTamper,
+    Review,
     Plugin(String),
 }
 
@@ -29,12 +30,13 @@ impl FromStr for Requirement {
         match (text, text.split_once(':')) {
             ("change", _) => Ok(Self::Change),
             ("no-tamper", _) => Ok(Self::NoTamper),
+            ("review", _) => Ok(Self::Review),
             (_, Some(("verify", id))) if is_name(id) => Ok(Self::Verify(id.to_owned())),
             (_, Some(("plugin", name))) if is_name(name) => Ok(Self::Plugin(name.to_owned())),
             _ => {
                 let message = format!("`{}` is not an evidence requirement", excerpt(text, 80));
                 Err(Error::new(Code::InvalidRequest, message).hint(
-                    "give change, verify:<id>, no-tamper or plugin:<name>, with one --require-evidence for each",
+                    "give change, verify:<id>, no-tamper, review or plugin:<name>, with one --require-evidence for each",
                 ))
             }
         }
@@ -47,6 +49,7 @@ impl fmt::Display for Requirement {
             Self::Change => f.write_str("change"),
             Self::Verify(id) => write!(f, "verify:{id}"),
             Self::NoTamper => f.write_str("no-tamper"),
+            Self::Review => f.write_str("review"),
             Self::Plugin(name) => write!(f, "plugin:{name}"),
         }
     }
@@ -71,8 +74,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_four_forms_parse() {
-        for text in ["change", "verify:unit.2_a-b", "no-tamper", "plugin:licence"] {
+    fn only_the_five_forms_parse() {
+        for text in [
+            "change",
+            "verify:unit.2_a-b",
+            "no-tamper",
+            "review",
+            "plugin:licence",
+        ] {
             assert_eq!(text.parse::<Requirement>().unwrap().to_string(), text);
         }
         for text in [

@@ -11,6 +11,8 @@ use crate::text::excerpt;
 
 /// Where the vendor does not say how long. It doubles each time, up to half an hour.
 const FIRST_WAIT: Duration = Duration::from_secs(60);
+/// Enough for all of a worker's question.
+const MAX_REASON_CHARS: usize = 9000;
 const MOST_WAITS: u32 = 30;
 
 pub struct Board {
@@ -272,7 +274,10 @@ impl Board {
     fn set(&mut self, index: usize, state: State, reasons: Vec<String>, now: Time) {
         let item = self.item_mut(index);
         item.state = state;
-        item.reasons = reasons.iter().map(|reason| excerpt(reason, 600)).collect();
+        item.reasons = reasons
+            .iter()
+            .map(|reason| excerpt(reason, MAX_REASON_CHARS))
+            .collect();
         item.was_returned = false;
         item.started_at = item.started_at.or(Some(now));
         item.ended_at = (!matches!(state, State::Pending | State::Running)).then_some(now);

@@ -15,6 +15,7 @@ pub use order::{Disorder, Needs};
 
 use crate::Time;
 use crate::cost::{Cost, Dollars};
+use crate::proof::{Grade, Proof};
 use crate::run::TaskFile;
 use crate::text::{path, paths};
 
@@ -53,6 +54,9 @@ pub struct Queue {
     /// False for a queue of an earlier release, until what it landed is on record as promises.
     #[serde(default)]
     pub has_promises: bool,
+    /// The least grade that may land.
+    #[serde(default)]
+    pub require_proof: Option<Grade>,
 }
 
 impl Queue {
@@ -125,6 +129,12 @@ pub struct Item {
     pub commit: Option<String>,
     pub reasons: Vec<String>,
     pub cost: Cost,
+    /// The part of that which reviewers cost.
+    #[serde(default)]
+    pub review_cost: Cost,
+    /// Of the run that was picked.
+    #[serde(flatten)]
+    pub proof: Proof,
     /// How often a rate limit has held it up.
     pub waits: u32,
     pub started_at: Option<Time>,

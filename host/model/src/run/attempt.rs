@@ -12,6 +12,8 @@ use crate::gate::Verdict;
 use crate::ids::{ExecutionId, TreeId};
 use crate::network::Hosts;
 use crate::particulars::Particulars;
+use crate::proof::Proof;
+use crate::review::Review;
 use crate::usage::Usage;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +28,8 @@ pub struct Attempt {
     /// In the task's order.
     pub criteria: Vec<CriterionResult>,
     pub verdict: Option<VerdictRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
 }
 
 impl Attempt {
@@ -146,6 +150,8 @@ pub struct VerdictRecord {
     /// The commit at which the worker left HEAD.
     #[serde(default)]
     pub head: Option<String>,
+    #[serde(flatten)]
+    pub proof: Proof,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -203,10 +209,17 @@ impl Worker {
     }
 
     pub fn obstacle(&self) -> Option<Obstacle> {
-        match self.error.as_ref()?.code {
+        self.error.as_ref()?.obstacle(&self.particulars)
+    }
+}
+
+impl WorkerError {
+    /// `particulars` are those of the agent that had the error.
+    pub fn obstacle(&self, particulars: &Particulars) -> Option<Obstacle> {
+        match self.code {
             WorkerErrorCode::Auth => Some(Obstacle::Login),
             WorkerErrorCode::RateLimit => Some(Obstacle::RateLimit {
-                ends: self.particulars.rate_limit_ends,
+                ends: particulars.rate_limit_ends,
             }),
             WorkerErrorCode::Outage => Some(Obstacle::Outage),
             _ => None,

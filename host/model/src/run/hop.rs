@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt::Attempt;
 use crate::cost::Cost;
-use crate::criterion::CriterionResult;
+use crate::criterion::{CriterionResult, CriterionVerdict};
 use crate::decision::Decision;
 use crate::gate::Outcome;
 use crate::ids::TreeId;
-use crate::review::Review;
+use crate::proof::Proof;
+use crate::review::{Fault, Review};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hop {
@@ -23,6 +24,7 @@ pub struct Hop {
     pub next: Option<String>,
     pub outcome: Outcome,
     pub escalation: Option<Escalation>,
+    /// The last attempt's review.
     pub stage2: Option<Review>,
     #[serde(with = "as_in_final_json")]
     pub decision: Option<Decision>,
@@ -91,13 +93,56 @@ impl Hop {
     }
 
     pub fn cost(&self) -> Cost {
-        let review = self.stage2.iter().map(|review| review.particulars.cost());
-        self.attempts
-            .iter()
-            .map(Attempt::cost)
-            .chain(review)
-            .chain([self.earlier_reviews])
-            .sum()
+        let workers = self.attempts.iter().map(Attempt::cost);
+        workers.chain([self.review_cost()]).sum()
+    }
+
+    pub fn review_cost(&self) -> Cost {
+        let last = self.stage2.iter().map(|review| review.particulars.cost());
+        last.chain([self.earlier_reviews]).sum()
+    }
+
+    /// Takes the place of the last review, whose cost still counts.
+    pub fn set_review(&mut self, review: Option<Review>) {
+        self.earlier_reviews = self.review_cost();
+        self.stage2 = review;
+    }
+
+    /// The faults that its reviews have shown, and that every later attempt must be free of.
+    pub fn standing_faults(&self) -> impl Iterator<Item = &Fault> {
+        let reviews = self.attempts.iter().flat_map(|attempt| &attempt.review);
+        reviews
+            .flat_map(Review::counted_faults)
+            .filter(|fault| !fault.is_overruled)
+    }
+
+    /// A person has accepted the last attempt, with the faults that it still has.
+    pub fn overrule_faults(&mut self) {
+        let last = self.attempts.last().into_iter();
+        let failing = last
+            .flat_map(|attempt| &attempt.criteria)
+            .filter(|result| result.verdict != CriterionVerdict::Pass);
+        let failing = Vec::from_iter(failing.map(|result| result.ac_id.clone()));
+        let reviews = self.attempts.iter_mut().flat_map(|it| &mut it.review);
+        for fault in reviews.flat_map(|review| &mut review.faults) {
+            fault.is_overruled |= failing.contains(&fault.id);
+        }
+    }
+
+    /// Of what the hop delivers.
+    pub fn proof(&self) -> Proof {
+        let last = self.attempts.last();
+        let Some(verdict) = last.and_then(|attempt| attempt.verdict.as_ref()) else {
+            return Proof::default();
+        };
+        match self.outcome {
+            _ if self.tree() != verdict.tree => {
+                Proof::unproven("a person edited the work after it was judged")
+            }
+            Outcome::Accepted => verdict.proof.clone(),
+            _ if self.stands() => Proof::unproven("a person accepted it, though alp did not"),
+            _ => Proof::unproven("the work is not accepted"),
+        }
     }
 
     /// The next attempt, not yet begun.

@@ -22,6 +22,7 @@ use crate::cost::Cost;
 use crate::decision::Decision;
 use crate::gate::{Outcome, StopReason};
 use crate::ids::TreeId;
+use crate::proof::Proof;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -94,6 +95,17 @@ impl Run {
 
     pub fn cost(&self) -> Cost {
         self.hops.iter().map(Hop::cost).sum()
+    }
+
+    /// The part of that which reviewers cost.
+    pub fn review_cost(&self) -> Cost {
+        self.hops.iter().map(Hop::review_cost).sum()
+    }
+
+    /// That of its weakest hop.
+    pub fn proof(&self) -> Proof {
+        let proofs = self.hops.iter().map(Hop::proof);
+        proofs.min_by_key(|proof| proof.grade).unwrap_or_default()
     }
 
     /// Every executor and model that worked, sorted.

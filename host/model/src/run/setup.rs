@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 use crate::cost::Dollars;
 use crate::ids::TreeId;
+use crate::proof::Grade;
 use crate::text::{path, paths};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +35,8 @@ pub struct Setup {
     pub may_change_tests: Vec<String>,
     /// For the whole run.
     pub max_usd: Option<Dollars>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub require_proof: Option<Grade>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queued: Option<Queued>,
     /// Even in place, its workers and checks get copies of the checkout. They have the checkout

@@ -1,4 +1,4 @@
-//! Reads a Stage 2 reviewer's answer.
+//! The lines in an agent's closing words that have a form: a reviewer's opinion, and a worker's dispute.
 
 /// What the reviewer said of one guidance criterion.
 #[derive(Debug, PartialEq, Eq)]
@@ -32,9 +32,28 @@ pub fn opinion(answer: &str, id: &str) -> Option<Opinion> {
     opinions.min_by_key(|opinion| opinion.met)
 }
 
+/// The reason that follows `DISPUTE <id>:` at the margin, to the end of its paragraph.
+pub fn dispute(closing_words: &str, id: &str) -> Option<String> {
+    let (label, mut lines) = (format!("DISPUTE {id}:"), closing_words.lines());
+    let first = lines.find_map(|line| line.trim_start_matches(['*', '`']).strip_prefix(&label))?;
+    let rest = lines.take_while(|line| !line.trim().is_empty() && !line.contains("DISPUTE "));
+    let reason = Vec::from_iter([first].into_iter().chain(rest)).join(" ");
+    let reason = reason.trim_matches(['*', '`', ' ']);
+    (!reason.is_empty()).then(|| reason.to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_dispute_needs_the_faults_id_and_a_reason() {
+        let words = "Done.\n**DISPUTE fault#1.1:** the goal says\notherwise\n\nBye\nDISPUTE fault#1.2:\n\n DISPUTE fault#1.3: quoted";
+        assert_eq!(
+            ["fault#1.1", "fault#1.2", "fault#1.3", "fault#1"].map(|id| dispute(words, id)),
+            [Some("the goal says otherwise".to_owned()), None, None, None]
+        );
+    }
 
     #[test]
     fn only_a_clear_line_at_the_margin_counts() {
