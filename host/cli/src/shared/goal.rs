@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use alp_engine::Engine;
+use alp_model::proof::Grade;
 use alp_model::{Code, Error};
+use alp_settings::task::FROM_GOAL;
 use alp_settings::{Environment, VerifyCommand, verify_is_trusted};
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -31,6 +33,25 @@ pub struct GoalFlags {
     /// A shell command that does the work, with the prompt on stdin
     #[arg(long, value_name = "CMD")]
     command: Option<String>,
+    /// The agent that reviews the work; by default a fresh one of the worker's kind
+    #[arg(long, value_name = "NAME")]
+    reviewer: Option<String>,
+    /// The reviewer's model
+    #[arg(long, value_name = "NAME")]
+    reviewer_model: Option<String>,
+    /// A shell command that reviews, with the prompt on stdin, and answers in the file $ALP_REVIEW
+    #[arg(long, value_name = "CMD")]
+    reviewer_command: Option<String>,
+    /// Have no one review the work
+    #[arg(long, conflicts_with_all = ["reviewer", "reviewer_model", "reviewer_command"])]
+    no_review: bool,
+    /// The least proof that is accepted: unproven, tested or proven
+    #[arg(long, value_name = "GRADE", value_parser = parse_grade)]
+    pub require_proof: Option<Grade>,
+}
+
+pub fn parse_grade(text: &str) -> Result<Grade, &'static str> {
+    text.parse().map_err(|_| "use unproven, tested or proven")
 }
 
 impl GoalFlags {
@@ -47,16 +68,6 @@ impl GoalFlags {
 
     /// All of a task but its `id` and `goal`.
     pub fn task(&self, env: &Environment) -> Result<Value> {
-        self.task_with(env, self.check.is_empty())
-    }
-
-    /// The same for a checklist, whose items all have the same checks.
-    pub fn item(&self, env: &Environment) -> Result<Value> {
-        self.task_with(env, true)
-    }
-
-    /// General checks passed before the work too, so they cannot show that it was done.
-    fn task_with(&self, env: &Environment, checks_are_general: bool) -> Result<Value> {
         let list = |items: &[String]| (!items.is_empty()).then(|| json!(items));
         let mut task = json!({
             "executor": self.executor.as_deref().or(self.command.as_ref().map(|_| "command")),
@@ -65,6 +76,8 @@ impl GoalFlags {
             "scope": {"isolation": "worktree", "allowed_paths": list(&self.allow), "forbidden_paths": list(&self.forbid), "may_change_tests": list(&self.may_change_tests)},
             "execution_policy": {"retry": "continue"},
         });
+        task[FROM_GOAL] = true.into();
+        self.add_reviewer(&mut task)?;
         let numbered = |(index, command)| json!({"id": if index == 0 { "check".to_owned() } else { format!("check-{}", index + 1) }, "verify": {"cmd": command}});
         let mut criteria: Vec<_> = self.check.iter().enumerate().map(numbered).collect();
         if criteria.is_empty() {
@@ -82,12 +95,28 @@ impl GoalFlags {
                 .max()
                 .into();
         }
-        if checks_are_general {
-            criteria.push(json!({"id": "alp-change", "text": "Something changed", "verify": {"plugin": "change"}}));
-            task["execution_policy"]["require_exit_zero"] = true.into();
-        }
         task["acceptance_criteria"] = criteria.into();
         Ok(task)
+    }
+
+    fn add_reviewer(&self, task: &mut Value) -> Result<(), Error> {
+        let by_command = self.reviewer_command.as_ref().map(|_| "command");
+        let executor = self.reviewer.as_deref().or(by_command);
+        let is_script = executor.map_or(self.command.is_some(), |name| name == "command");
+        if self.no_review {
+            task["stage2"] = "manual".into();
+        } else if executor.is_some() || self.reviewer_model.is_some() {
+            if is_script && self.reviewer_command.is_none() {
+                let error = Error::new(
+                    Code::Usage,
+                    "the worker's script cannot review its own work",
+                );
+                return Err(error.hint("name an agent with --reviewer, or give --reviewer-command"));
+            }
+            task["stage2"] = "auto".into();
+            task["reviewer"] = json!({"executor": executor, "model": self.reviewer_model, "command": self.reviewer_command});
+        }
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use alp_model::gate::OnTamper;
+use alp_model::proof::Grade;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -41,7 +42,7 @@ pub struct TaskFormat {
     /// Retries and time limits
     #[serde(default)]
     pub execution_policy: Policy,
-    /// `auto` has a reviewer judge the guidance criteria
+    /// `auto` has a reviewer examine the work, and judge the guidance criteria
     pub stage2: Option<Stage2>,
     /// Who reviews under `stage2: auto`; by default the task's executor
     pub reviewer: Option<AgentFormat>,
@@ -49,7 +50,7 @@ pub struct TaskFormat {
     pub acceptance_criteria: Vec<CriterionFormat>,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
 pub struct AgentFormat {
     /// claude, codex, gemini, opencode, grok, command, or an installed adapter
     pub executor: Option<Text>,
@@ -116,11 +117,13 @@ pub struct Policy {
     pub max_usd: Option<Money>,
     /// In a queue: so many workers side by side, or these; the evidence picks one
     pub best_of: Option<BestOf>,
-    /// `true` fails an attempt whose worker does not exit 0 in time
+    /// The least grade that is accepted
+    pub require_proof: Option<Grade>,
+    /// `true` always fails an attempt whose worker does not exit 0 in time, and `false` never does
     pub require_exit_zero: Option<bool>,
     /// The executor and model of each retry in turn
     pub ladder: Option<Vec<AgentFormat>>,
-    /// `auto` has a reviewer judge the guidance criteria
+    /// `auto` has a reviewer examine the work, and judge the guidance criteria
     pub stage2: Option<Stage2>,
 }
 

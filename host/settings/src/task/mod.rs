@@ -6,6 +6,7 @@ mod format;
 mod meaning;
 mod options;
 mod read;
+mod reviewer;
 #[cfg(test)]
 mod tests;
 mod unheeded;
@@ -23,6 +24,7 @@ pub use defaults::Defaults;
 pub use format::{chain_schema, task_schema};
 pub use options::Options;
 pub use read::{is_plain_id, read};
+pub use reviewer::FROM_GOAL;
 pub use values::{Host, Limits, Money, NetworkMode, Retry, Service};
 
 use crate::yaml::{self, Node};
@@ -53,12 +55,14 @@ pub struct Task {
     /// Under `best_of`, those who work side by side.
     pub rivals: Vec<Agent>,
     pub needs: Vec<String>,
-    /// Set under `stage2: auto`.
+    /// Set under `stage2: auto`, and by default for a goal.
     pub reviewer: Option<Agent>,
     pub loop_budget: u32,
+    /// Someone chose that number.
+    pub has_own_budget: bool,
     pub worker_timeout: Option<Duration>,
-    /// A worker that fails or runs out of time fails its attempt.
-    pub needs_clean_exit: bool,
+    /// Whether a worker that fails or runs out of time fails its attempt. By default it does, unless a criterion shows the work.
+    pub needs_clean_exit: Option<bool>,
     pub check_timeout: Option<Duration>,
     pub options: Options,
     pub criteria: Vec<Criterion>,

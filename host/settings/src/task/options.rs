@@ -1,10 +1,12 @@
 //! The keys of a task that settings can give a default.
 
 use alp_model::gate::OnTamper;
+use alp_model::proof::Grade;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::reviewer::DefaultReviewer;
 use super::values::{Host, Limits, Money, NetworkMode, Probes, Retry, Service};
 use alp_model::network::Network;
 
@@ -55,6 +57,12 @@ pub struct Options {
     /// The most that one task may cost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_usd: Option<Money>,
+    /// The least grade that is accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub require_proof: Option<Grade>,
+    /// Who reviews where the task names no one. `false` has no one review a goal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reviewer: Option<DefaultReviewer>,
 }
 
 fn both<T: PartialEq>(own: Option<Vec<T>>, usual: Option<Vec<T>>) -> Option<Vec<T>> {
@@ -87,7 +95,7 @@ impl Options {
         }
     }
 
-    /// With each of `other`'s rules on tampering, probes, the network and cost that is stricter than its own.
+    /// With each of `other`'s rules on tampering, probes, the network, cost and proof that is stricter than its own.
     #[must_use]
     pub fn tightened_by(self, other: &Self) -> Self {
         let other = other.clone();
@@ -104,6 +112,7 @@ impl Options {
                 .filter(|mode| mode.0 == Network::Closed)
                 .or(self.network),
             max_usd: costs.min_by_key(|cost| cost.0),
+            require_proof: self.require_proof.max(other.require_proof),
             ..self
         }
     }
@@ -136,7 +145,16 @@ impl Options {
                 .or(defaults.limits),
             retry: self.retry.or(defaults.retry),
             max_usd: self.max_usd.or(defaults.max_usd),
+            require_proof: self.require_proof.or(defaults.require_proof),
+            reviewer: self.reviewer.or(defaults.reviewer),
         }
+    }
+
+    /// No check is to run more often than the verdict needs.
+    pub fn has_no_probes(&self) -> bool {
+        self.probes
+            .as_ref()
+            .is_some_and(|probes| serde_json::json!(probes) == serde_json::json!([]))
     }
 
     pub fn on_tamper(&self) -> OnTamper {

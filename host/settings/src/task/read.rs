@@ -251,8 +251,10 @@ impl Reading {
             needs: format.needs.into_iter().flatten().map(|id| id.0).collect(),
             reviewer,
             loop_budget,
+            has_own_budget: policy.loop_budget.is_some()
+                || defaults.loop_budget != Defaults::default().loop_budget,
             worker_timeout: timeout(policy.worker_timeout_sec),
-            needs_clean_exit: policy.require_exit_zero.unwrap_or(false),
+            needs_clean_exit: policy.require_exit_zero,
             check_timeout: timeout(policy.ac_timeout_sec),
             options: Options {
                 on_tamper: policy.on_tamper,
@@ -265,6 +267,8 @@ impl Reading {
                 limits: policy.limits,
                 retry: policy.retry,
                 max_usd: policy.max_usd,
+                require_proof: policy.require_proof,
+                reviewer: None,
                 may_change_tests: scope
                     .may_change_tests
                     .map(|globs| self.patterns("scope.may_change_tests", Some(globs)))

@@ -33,6 +33,9 @@ pub struct Args {
     /// Stop once the run has cost this many dollars
     #[arg(long, value_name = "N")]
     max_usd: Option<alp_model::cost::Dollars>,
+    /// The least proof that is accepted: unproven, tested or proven
+    #[arg(long, value_name = "GRADE", value_parser = crate::shared::goal::parse_grade)]
+    require_proof: Option<alp_model::proof::Grade>,
     #[command(flatten)]
     placement: Placement,
     #[command(flatten)]
@@ -77,6 +80,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let mut request = Request::new(env, task)?;
     (request.strict, request.no_sandbox, request.max_usd) =
         (args.strict, args.no_sandbox, args.max_usd);
+    request.require_proof = args.require_proof;
     let progress = Progress::new(&args.placement, args.reporting.json)?;
     follow(env, task, request, progress, &args.reporting)
 }

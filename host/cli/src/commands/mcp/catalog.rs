@@ -56,7 +56,7 @@ pub const SESSION: Catalog = Catalog {
                 field(
                     "requireEvidence",
                     Texts("--require-evidence"),
-                    "change, verify:<id>, no-tamper or plugin:<name>",
+                    "change, verify:<id>, no-tamper, review or plugin:<name>",
                 ),
                 field(
                     "workspace",

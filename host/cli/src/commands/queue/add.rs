@@ -30,7 +30,7 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
         gate,
         sources: &args.sources,
         are_bundles: false,
-        goal_task: &|| flags.item(gate.env),
+        goal_task: &|| flags.task(gate.env),
     }
     .plan(queue, &known)?;
     plan.warnings.iter().for_each(output::warning);

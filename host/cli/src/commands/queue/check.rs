@@ -36,7 +36,7 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
             gate,
             sources: &args.sources,
             are_bundles: false,
-            goal_task: &|| args.flags.item(gate.env),
+            goal_task: &|| args.flags.task(gate.env),
         },
         args.flags.checks(),
     )?;

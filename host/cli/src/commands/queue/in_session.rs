@@ -24,6 +24,7 @@ pub enum Call {
         cwd: PathBuf,
         max_usd: Option<Dollars>,
         until: Option<Time>,
+        require_proof: Option<alp_model::proof::Grade>,
     },
     ShowQueue {
         name: Option<String>,
@@ -48,6 +49,7 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
             cwd,
             max_usd,
             until,
+            require_proof,
         } => {
             let intake = Intake {
                 gate,
@@ -62,6 +64,7 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
                     checks,
                     max_usd,
                     until,
+                    require_proof,
                     jobs: 1,
                     checks_in: Some(alp_queue::checks_in(&cwd, &blank.top)),
                     ..blank

@@ -67,7 +67,7 @@ impl Target {
 /// Work on tasks side by side, each in a workspace of its own, and land those that are accepted
 ///
 /// Before the branch moves, the merged tree must pass the task's criteria and the commands of every
-/// task that the branch has. `--check` is asked of every task; the other flags of `alp do` are for
+/// task that the branch has. `--check` and `--require-proof` are asked of every task; the other flags of `alp do` are for
 /// a checklist's items. Exits 0 if all landed, else 10, and 2 if nothing could start.
 #[derive(clap::Args)]
 pub struct Args {
@@ -112,10 +112,9 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
         gate,
         sources: &args.sources,
         are_bundles: false,
-        goal_task: &|| args.flags.item(gate.env),
+        goal_task: &|| args.flags.task(gate.env),
     };
-    args.running
-        .begin(&intake, &args.target, args.flags.checks())
+    args.running.begin(&intake, &args.target, &args.flags)
 }
 
 pub fn in_session(
@@ -139,13 +138,14 @@ pub fn in_session(
         is_plain,
         refusal.hint("drop them, or run the queue from a plain terminal")
     );
-    let backlog = alp_queue::Backlog::read(env, sources, &|| flags.item(env), None, &[])?;
+    let backlog = alp_queue::Backlog::read(env, sources, &|| flags.task(env), None, &[])?;
     let call = Call::RunQueue {
         backlog,
         checks: flags.checks().to_vec(),
         cwd: env.cwd.clone(),
         max_usd: running.max_usd,
         until: running.until,
+        require_proof: flags.require_proof,
     };
     status::print(&ask(call, &Interrupt::catch()?.stop)?, running.json)
 }
@@ -157,7 +157,8 @@ pub fn land(args: Land, gate: Gate) -> Result<ExitCode> {
         are_bundles: true,
         goal_task: &|| Ok(serde_json::Value::Null),
     };
-    args.running.begin(&intake, &args.target, &args.check)
+    args.running
+        .begin(&intake, &args.target, &GoalFlags::checking(args.check))
 }
 
 pub fn resume(args: Resume, gate: Gate) -> Result<ExitCode> {
@@ -170,11 +171,12 @@ pub fn resume(args: Resume, gate: Gate) -> Result<ExitCode> {
 }
 
 impl Running {
-    fn begin(&self, intake: &Intake, target: &Target, checks: &[String]) -> Result<ExitCode> {
+    fn begin(&self, intake: &Intake, target: &Target, flags: &GoalFlags) -> Result<ExitCode> {
         if self.placement.must_detach() {
             return self.placement.detach();
         }
-        let mut plan = target.plan(intake, checks)?;
+        let mut plan = target.plan(intake, flags.checks())?;
+        plan.queue.require_proof = flags.require_proof;
         // They hold from the first moment that there is a queue to resume.
         self.set_limits(&mut plan.queue);
         plan.create(&intake.gate.runs.store)?;

@@ -56,7 +56,7 @@ pub struct Flags {
     /// How the work will be checked
     #[arg(long, value_name = "TEXT")]
     verification: Option<String>,
-    /// `change`, `verify:<id>`, `no-tamper` or `plugin:<name>`; repeatable
+    /// `change`, `verify:<id>`, `no-tamper`, `review` or `plugin:<name>`; repeatable
     #[arg(long, value_name = "REQUIREMENT")]
     require_evidence: Vec<String>,
     /// Tokens that the child should stay within, cached ones included
