@@ -71,6 +71,11 @@ impl<'a> Local<'a, '_> {
             confinement.options.setup = defaults.setup;
             confinement.options.include = defaults.include;
         }
+        // A reviewer's script may add a test anywhere, and its view is thrown away.
+        if action.checks.steps().iter().all(CheckStep::is_reviewers) {
+            judge.confinement.rules = PathRules::new(directory);
+            judge.access.scope = None;
+        }
         for held_out in action.checks.steps().iter().flat_map(|step| &step.held_out) {
             let place = judge.confinement.workspace.join(&held_out.place);
             judge.confinement.hidden.retain(|hidden| *hidden != place);

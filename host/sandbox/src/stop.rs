@@ -2,6 +2,7 @@
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
@@ -21,8 +22,13 @@ impl Stop {
     }
 
     pub fn is_triggered(&self) -> bool {
+        self.is_triggered_within(Duration::ZERO)
+    }
+
+    /// Blocks until it is, or for so long.
+    pub fn is_triggered_within(&self, time: Duration) -> bool {
         let mut watched = [PollFd::new(self, PollFlags::IN)];
-        poll(&mut watched, Some(&Timespec::default())) == Ok(1)
+        poll(&mut watched, Timespec::try_from(time).ok().as_ref()) == Ok(1)
     }
 }
 

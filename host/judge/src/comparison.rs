@@ -1,0 +1,193 @@
+//! Runs the same checks on the base and on the work, to find what shows that the work did something.
+
+use std::collections::HashSet;
+
+use alp_engine::Scratch;
+use alp_model::action::{
+    Action, CheckEnvironment, CheckList, CheckStep, Executor, Ran, StepEnding, StepKey, StepResult,
+};
+use alp_model::evaluation::{Finding, Note, NoteKind};
+use alp_model::ids::TreeId;
+use alp_model::promise::Promise;
+use alp_model::proof::is_named_like_a_test;
+use alp_model::text::excerpt;
+use alp_workspace::{GitState, Repository, Snapshots};
+use anyhow::Result;
+
+use crate::ground::Source;
+use crate::local::Local;
+use crate::memory::{Lifetime, Remembered};
+use crate::{Judge, Origin};
+
+/// The newest so many demonstrations of earlier tasks are tried on new work.
+const MOST_DEMONSTRATIONS: usize = 200;
+
+pub struct Comparison<'a> {
+    pub(crate) judge: Judge<'a>,
+    pub(crate) sides: Sides<'a>,
+    _cache_layers: Option<Scratch>,
+}
+
+pub struct Sides<'a> {
+    pub snapshots: &'a Snapshots,
+    pub base: TreeId,
+    pub work: TreeId,
+    /// The commit that the work started from.
+    pub start: Option<&'a str>,
+    /// The repository in which the work was done. A merged tree has none.
+    pub workers: Option<&'a Repository>,
+}
+
+fn has_passed(ran: &Ran) -> bool {
+    ran.as_ref()
+        .is_ok_and(|ran| ran.ending == StepEnding::Exited(0))
+}
+
+fn has_failed(ran: &Ran) -> bool {
+    let failed = |ran: &StepResult| matches!(ran.ending, StepEnding::Exited(code) if code != 0);
+    ran.as_ref().is_ok_and(failed)
+}
+
+impl<'a> Sides<'a> {
+    /// Git with nothing of the worker's in it.
+    pub(crate) fn clean_state(&self) -> GitState<'a> {
+        let users = GitState::AsIn(&self.snapshots.checkout.repository);
+        self.start.map_or(users, GitState::CleanAt)
+    }
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(judge: &Judge<'a>, sides: Sides<'a>) -> Self {
+        let (layers, mut judge) = (Scratch::create(&judge.engine.home).ok(), judge.clone());
+        judge.confinement.cache_layers = layers.as_ref().map(|layers| layers.path().to_owned());
+        Self {
+            judge,
+            sides,
+            _cache_layers: layers,
+        }
+    }
+
+    /// With `may_recall`, a queue's tasks share one run.
+    pub(crate) fn on_base(&self, checks: &CheckList, may_recall: bool) -> Vec<Ran> {
+        // What the base builds must not be taken for the work's.
+        let mut judge = self.judge.clone();
+        judge.confinement.cache_layers = None;
+        let state = self.sides.clean_state();
+        self.run(&judge, checks, &self.sides.base, state, may_recall)
+    }
+
+    /// `tree` is the work's, or is made from it.
+    pub(crate) fn on_work(&self, checks: &CheckList, tree: &TreeId) -> Vec<Ran> {
+        let state = self.sides.workers.map(GitState::AsIn);
+        let state = state.unwrap_or(self.sides.clean_state());
+        self.run(&self.judge, checks, tree, state, false)
+    }
+
+    fn run(
+        &self,
+        judge: &Judge,
+        checks: &CheckList,
+        tree: &TreeId,
+        state: GitState,
+        may_recall: bool,
+    ) -> Vec<Ran> {
+        let source = Source::of(&Origin::Tree(self.sides.snapshots, tree.clone(), state));
+        let local = Local::on_views(judge, source.as_ref());
+        let action = Action {
+            tree: tree.clone(),
+            head: None,
+            dependencies_of: None,
+            checks: checks.clone(),
+        };
+        let memory: Remembered = judge.memory(&local, source.as_ref(), Lifetime::Queue);
+        let executor: &dyn Executor = if may_recall { &memory } else { &local };
+        executor.run(&action, &mut |_| {}).steps
+    }
+
+    /// Of `lists`, which passed on the work, those that fail on the base, twice. Each ends at the step that fails.
+    /// A step that is `known_to_pass` there is not asked about.
+    pub fn failing_on_base(
+        &self,
+        lists: &[CheckList],
+        known_to_pass: &HashSet<StepKey>,
+    ) -> Vec<CheckList> {
+        let failing = |list: &CheckList| {
+            let is_open = |key: &StepKey| !known_to_pass.contains(key);
+            let list = list.first(list.keys().iter().rposition(is_open)? + 1);
+            let place = self.on_base(&list, true).iter().position(has_failed)?;
+            let list = list.first(place + 1);
+            has_failed(self.on_base(&list, false).last()?).then_some(list)
+        };
+        lists.iter().filter_map(failing).collect()
+    }
+
+    /// Whether `checks` pass on the work with the base's tests, so that their pass is not the worker's own word.
+    pub fn passes_without_own_tests(&self, checks: &CheckList) -> Result<bool> {
+        let Sides {
+            snapshots,
+            base,
+            work,
+            ..
+        } = &self.sides;
+        let mut tests = snapshots.differences(base, work)?;
+        tests.retain(|path| is_named_like_a_test(path));
+        if tests.is_empty() {
+            return Ok(true);
+        }
+        let tree = snapshots.with_paths_of(work, base, &tests)?;
+        Ok(self.on_work(checks, &tree).last().is_some_and(has_passed))
+    }
+
+    /// What earlier tasks were shown to do, and the work has changed.
+    pub fn changed_expectations(&self, promises: &[Promise]) -> Vec<Note> {
+        let mut groups = Vec::<(&CheckEnvironment, Vec<(&str, &CheckStep)>)>::new();
+        let lists = promises.iter().rev().flat_map(|promise| {
+            let lists = promise.lists.iter();
+            lists.map(move |list| (&*promise.task, list))
+        });
+        let steps = lists.filter_map(|(task, list)| {
+            let step = list.steps().first().filter(|step| step.is_reviewers())?;
+            Some((list.environment(), (task, step)))
+        });
+        for (environment, step) in steps.take(MOST_DEMONSTRATIONS) {
+            match groups.iter_mut().find(|group| group.0 == environment) {
+                Some(group) => group.1.push(step),
+                None => groups.push((environment, vec![step])),
+            }
+        }
+        let broken = groups
+            .into_iter()
+            .flat_map(|(environment, steps)| self.newly_broken(environment, steps));
+        let note = |(task, step): (&str, &CheckStep)| Note {
+            kind: NoteKind::ChangedExpectation,
+            finding: Finding::new(format!(
+                "the task {task} was shown to do this, and its script now fails: {}",
+                excerpt(&step.text, 300)
+            )),
+        };
+        broken.map(note).collect()
+    }
+
+    /// The steps share a view, which is quick. One that seems broken then runs alone.
+    fn newly_broken<'s>(
+        &self,
+        environment: &CheckEnvironment,
+        mut steps: Vec<(&'s str, &'s CheckStep)>,
+    ) -> Vec<(&'s str, &'s CheckStep)> {
+        let list = |steps: &[(&str, &CheckStep)]| {
+            let steps = steps.iter().map(|(_, step)| (*step).clone());
+            CheckList::new(environment.clone(), steps.collect())
+        };
+        let mut ran = self.on_work(&list(&steps), &self.sides.work).into_iter();
+        steps.retain(|_| ran.next().is_some_and(|ran| !has_passed(&ran)));
+        if !steps.is_empty() {
+            let mut ran = self.on_base(&list(&steps), true).into_iter();
+            steps.retain(|_| ran.next().is_some_and(|ran| has_passed(&ran)));
+        }
+        steps.retain(|step| {
+            let alone = self.on_work(&list(&[*step]), &self.sides.work);
+            !alone.iter().all(has_passed)
+        });
+        steps
+    }
+}
