@@ -17,7 +17,7 @@ use crate::{AgentRun, Confinement, Engine, Progress, Toolchain};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Worker,
-    /// Needs no tool and no workspace: all that it may know is in its prompt.
+    /// It has a throwaway view of the work, and holds no scope.
     Reviewer,
 }
 
@@ -35,6 +35,7 @@ pub struct Assignment<'a> {
     /// The execution whose conversation it goes on with, if it can.
     pub continues: Option<ExecutionId>,
     pub max_usd: Option<alp_model::cost::Dollars>,
+    pub variables: Vec<(String, String)>,
 }
 
 /// An agent that has its place, and holds its scope against other writers.

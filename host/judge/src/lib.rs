@@ -4,11 +4,13 @@
 //! otherwise on a view that is made from it.
 
 mod artifacts;
+mod comparison;
 mod criteria;
 mod ground;
 mod leaks;
 mod local;
 mod memory;
+mod review;
 mod rules;
 mod shown;
 mod supplies;
@@ -29,7 +31,9 @@ use alp_model::judgement::Judgement;
 use alp_plugins::contract::{Assignment, Check};
 use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 
+pub use comparison::{Comparison, Sides};
 pub use leaks::LEAKS;
+pub use review::{Case, ReviewNews, Reviewer};
 pub use shown::as_check;
 pub use supplies::{Furnishing, Room, layers_of, written_to_borrowed};
 

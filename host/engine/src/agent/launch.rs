@@ -98,11 +98,7 @@ pub fn prepare(
         .collect::<Result<Vec<_>>>()?;
     let mut plan = adapter.launch(&request, &files)?;
     reported.add(adapter.reports());
-    // A reviewer's command cannot lie in the workspace. A worker's can, and another worker may have chosen it.
-    let reviewers_command = spec
-        .command
-        .as_deref()
-        .filter(|_| spec.confinement.hide_workspace);
+    let reviewers_command = spec.command.as_deref().filter(|_| spec.shows_command);
     engine.show_agent_files(
         &spec.runtime,
         &spec.prompt,

@@ -56,6 +56,8 @@ pub struct AgentSpec {
     /// The directory of an earlier execution, whose conversation it goes on with if it can.
     pub continues: Option<PathBuf>,
     pub max_usd: Option<Dollars>,
+    /// No agent can have chosen `command`, so the sandbox shows the script that it names.
+    pub shows_command: bool,
 }
 
 impl AgentSpec {
@@ -89,6 +91,7 @@ impl AgentSpec {
             variables: Vec::new(),
             continues: None,
             max_usd: None,
+            shows_command: false,
         }
     }
 }

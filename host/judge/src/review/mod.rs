@@ -1,0 +1,284 @@
+//! A fresh agent examines work that has passed its checks. It only proposes: alp runs its scripts.
+
+mod prompt;
+mod scripts;
+mod view;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use alp_engine::{AgentRun, Assignment, Ending, Launcher, Progress, Role};
+use alp_model::cost::Dollars;
+use alp_model::criterion::{CriterionResult, CriterionVerdict};
+use alp_model::evaluation::Finding;
+use alp_model::review::answer::Answer;
+use alp_model::review::lines::opinion;
+use alp_model::review::{Fault, Review, ReviewVerdict, ReviewedCriterion};
+use alp_model::run::{Obstacle, agent_name};
+use alp_model::text::excerpt;
+use alp_model::{Error, Time};
+use alp_settings::files::write_atomically;
+use alp_settings::task::Agent;
+use anyhow::{Context, Result, bail, ensure};
+
+use self::view::ReviewersView;
+use crate::Comparison;
+
+const VARIABLE: &str = "ALP_REVIEW";
+/// Where the vendor does not say how long. It doubles each time, up to half an hour.
+const FIRST_WAIT: Duration = Duration::from_secs(30);
+const MOST_WAITS: u32 = 16;
+
+pub struct Reviewer<'a> {
+    pub launcher: &'a dyn Launcher,
+    pub agent: &'a Agent,
+    pub timeout: Option<Duration>,
+    pub max_usd: Option<Dollars>,
+    /// It gets each prompt, output and answer.
+    pub directory: PathBuf,
+    pub on_news: &'a dyn Fn(ReviewNews),
+}
+
+pub enum ReviewNews<'a> {
+    Started(String),
+    Agent(Progress<'a>),
+    /// Its runtime cannot work before then.
+    Waiting(Time),
+    RunningScripts,
+}
+
+/// What a reviewer is told. None of it is in the worker's words.
+pub struct Case<'a> {
+    pub goal: &'a str,
+    pub results: &'a [CriterionResult],
+    pub patch: &'a [u8],
+    /// Changes that may weaken the checks, and tests that now expect something else.
+    pub weakenings: Vec<Finding>,
+    pub expectations: Vec<Finding>,
+    /// What earlier reviews showed, and the work has since mended.
+    pub mended: Vec<Fault>,
+    /// The number of the attempt, for the ids of its faults.
+    pub attempt: u32,
+    /// A person wrote the task's criteria, so an answer on its guidance is answer enough.
+    pub may_skip_file: bool,
+}
+
+/// What one reviewer left.
+struct Reply {
+    run: AgentRun,
+    /// The text of its file, or why that cannot be read. None if there is no file.
+    file: Option<Result<String, String>>,
+}
+
+impl Comparison<'_> {
+    /// An answer that cannot be used is asked for once more. After that the review is `unreadable`.
+    pub fn review(&self, reviewer: &Reviewer, case: &Case) -> Review {
+        let mut review = Review {
+            executor: reviewer.agent.executor.clone(),
+            model: reviewer.agent.model.clone(),
+            ..Review::default()
+        };
+        review.particulars.cost_usd = Some(Dollars::ZERO);
+        if let Err(error) = self.ask_twice(reviewer, case, &mut review) {
+            let coded = error.downcast_ref::<Error>();
+            review.detail = Some(coded.map_or_else(|| format!("{error:#}"), Error::to_string));
+            review.criteria = guidance(case, "");
+        }
+        review
+    }
+
+    fn ask_twice(&self, reviewer: &Reviewer, case: &Case, review: &mut Review) -> Result<()> {
+        let mut refused = None::<(String, Option<String>)>;
+        for suffix in ["", "-2"] {
+            let reply = self.ask_patiently(reviewer, case, refused.as_ref(), suffix, review)?;
+            let text = reply.file.clone().and_then(Result::ok);
+            if let Some(text) = &text {
+                write_atomically(
+                    &reviewer.directory.join(format!("answer{suffix}.json")),
+                    text,
+                )?;
+            }
+            match self.take(&reply, reviewer, case, review)? {
+                Ok(()) => return Ok(()),
+                Err(problem) => refused = Some((problem, text)),
+            }
+        }
+        let (problem, _) = refused.unwrap_or_default();
+        bail!("the reviewer's answer could not be used, twice: {problem}")
+    }
+
+    /// Waits out a rate limit or an outage.
+    fn ask_patiently(
+        &self,
+        reviewer: &Reviewer,
+        case: &Case,
+        refused: Option<&(String, Option<String>)>,
+        suffix: &str,
+        review: &mut Review,
+    ) -> Result<Reply> {
+        let mut waits = 0;
+        loop {
+            let reply = self.ask(reviewer, case, refused, suffix, review)?;
+            ensure!(!self.judge.stop.is_triggered(), "it was cancelled");
+            let Some(error) = &reply.run.error else {
+                return Ok(reply);
+            };
+            let ends = match error.obstacle(&reply.run.particulars) {
+                Some(Obstacle::RateLimit { ends }) if waits < MOST_WAITS => ends,
+                Some(Obstacle::Outage) if waits < MOST_WAITS => None,
+                _ => bail!(
+                    "the reviewer could not work: {}: {}",
+                    error.code,
+                    error.message
+                ),
+            };
+            let now = Time::from(jiff::Timestamp::now());
+            let until = ends.unwrap_or(now.after(FIRST_WAIT * 2u32.pow(waits).min(60)));
+            (reviewer.on_news)(ReviewNews::Waiting(until));
+            let was_stopped = self.judge.stop.is_triggered_within(now.until(until));
+            ensure!(!was_stopped, "it was cancelled");
+            waits += 1;
+        }
+    }
+
+    /// Adds what it cost to `review`.
+    fn ask(
+        &self,
+        reviewer: &Reviewer,
+        case: &Case,
+        refused: Option<&(String, Option<String>)>,
+        suffix: &str,
+        review: &mut Review,
+    ) -> Result<Reply> {
+        let spent = review.particulars.cost().known;
+        let max_usd = reviewer.max_usd.map(|limit| limit.less(spent));
+        ensure!(max_usd != Some(Dollars::ZERO), "max_usd allows no review");
+        let view = ReviewersView::open(self, reviewer.agent, case.patch)?;
+        if let Some(earlier) = refused.and_then(|(_, text)| text.as_ref()) {
+            view.leave_answer(earlier)?;
+        }
+        let problem = refused.map(|(problem, _)| &**problem);
+        let prompt = prompt::write(case, &view, &self.judge.environment, problem);
+        let file = |name: &str| reviewer.directory.join(format!("{name}{suffix}.md"));
+        write_atomically(&file("prompt"), &prompt)?;
+        let assignment = Assignment {
+            role: Role::Reviewer,
+            agent: reviewer.agent,
+            prompt: &prompt,
+            confinement: view.confinement.clone(),
+            holds: None,
+            timeout: reviewer.timeout,
+            log: file("executor-output"),
+            continues: None,
+            max_usd,
+            variables: vec![(VARIABLE.to_owned(), view.answer_path())],
+        };
+        let (engine, mut ran) = (self.judge.engine, None);
+        let mut work = |admitted: alp_engine::Admitted| {
+            let name = agent_name(&admitted.executor, admitted.model.as_deref());
+            (reviewer.on_news)(ReviewNews::Started(name));
+            (review.executor, review.model) = (admitted.executor, admitted.model);
+            let mut relay = |progress: Progress| (reviewer.on_news)(ReviewNews::Agent(progress));
+            ran = Some((admitted.run)(&mut relay)?);
+            Ok(())
+        };
+        let launcher = reviewer.launcher;
+        launcher.admit(engine, assignment, self.judge.stop, &mut work)??;
+        let run = ran.context("the reviewer never ran")?;
+        let costs = review.particulars.cost_usd.zip(run.particulars.cost_usd);
+        review.usage = review.usage.plus(run.usage);
+        review.particulars = run.particulars.clone();
+        review.particulars.cost_usd = costs.map(|(earlier, now)| earlier.plus(now));
+        let secrets = engine.known_secrets();
+        let without_secrets = |text: String| {
+            let hide = |text: String, secret: &String| text.replace(secret, "[REDACTED]");
+            secrets.iter().fold(text, hide)
+        };
+        let file = view.read_answer().map(|read| read.map(without_secrets));
+        Ok(Reply { run, file })
+    }
+
+    /// Puts the answer into `review`. The inner error says what the reviewer must mend.
+    fn take(
+        &self,
+        reply: &Reply,
+        reviewer: &Reviewer,
+        case: &Case,
+        review: &mut Review,
+    ) -> Result<Result<(), String>> {
+        let criteria = guidance(case, &reply.run.answer);
+        let mut answer = match self.read(reply, case, &criteria) {
+            Ok(answer) => answer,
+            Err(problem) => return Ok(Err(problem)),
+        };
+        (reviewer.on_news)(ReviewNews::RunningScripts);
+        if let Err(problem) = self.try_scripts(&mut answer, case)? {
+            return Ok(Err(problem));
+        }
+        let is_unmet = |reviewed: &ReviewedCriterion| reviewed.verdict == CriterionVerdict::Fail;
+        let is_rejected = criteria.iter().any(is_unmet) || answer.faults.iter().any(|it| it.counts);
+        review.verdict = match is_rejected {
+            true => ReviewVerdict::Rejected,
+            false => ReviewVerdict::Approved,
+        };
+        (review.requirements, review.faults) = (answer.requirements, answer.faults);
+        (review.notes, review.criteria) = (answer.notes, criteria);
+        Ok(Ok(()))
+    }
+
+    fn read(
+        &self,
+        Reply { run, file }: &Reply,
+        case: &Case,
+        criteria: &[ReviewedCriterion],
+    ) -> Result<Answer, String> {
+        let limit = run.particulars.stopped_by.map(|limit| limit.reached());
+        if let Some(why) = limit.or(run.particulars.cut_short.clone()) {
+            return Err(format!("the reviewer {why}"));
+        } else if run.ending != Ending::Exited(0) {
+            let code = run.ending.exit_code();
+            return Err(format!("the reviewer ended with exit {code}"));
+        }
+        let is_unanswered = |it: &&ReviewedCriterion| it.verdict == CriterionVerdict::Error;
+        if let Some(ReviewedCriterion { ac_id, .. }) = criteria.iter().find(is_unanswered) {
+            return Err(format!("it has no REVIEW line for {ac_id}"));
+        }
+        let answer = match file {
+            Some(read) => Answer::read(read.as_deref()?)?,
+            None if case.may_skip_file && !criteria.is_empty() => Answer::default(),
+            None => return Err(format!("nothing was written to ${VARIABLE}")),
+        };
+        let unreadable = |script| self.judge.engine.syntax_error(script);
+        let said = answer.scripts().find_map(unreadable);
+        said.map_or(Ok(answer), |said| {
+            Err(format!(
+                "bash cannot read a script: {}",
+                excerpt(&said, 300)
+            ))
+        })
+    }
+}
+
+/// What the reviewer's closing `words` say of each guidance criterion.
+fn guidance(case: &Case, words: &str) -> Vec<ReviewedCriterion> {
+    let reviewed = |result: &CriterionResult| {
+        let (verdict, reason) = match opinion(words, &result.ac_id) {
+            Some(opinion) if opinion.met => (CriterionVerdict::Pass, opinion.reason),
+            Some(opinion) => (CriterionVerdict::Fail, opinion.reason),
+            None => (
+                CriterionVerdict::Error,
+                "the reviewer gave no readable answer".to_owned(),
+            ),
+        };
+        ReviewedCriterion {
+            ac_id: result.ac_id.clone(),
+            verdict,
+            reason: excerpt(&alp_model::redact(&reason), 1000),
+        }
+    };
+    let results = case.results.iter();
+    results
+        .filter(|result| result.guidance.is_some())
+        .map(reviewed)
+        .collect()
+}

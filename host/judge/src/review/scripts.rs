@@ -1,0 +1,115 @@
+//! Running a reviewer's scripts, each on a fresh view.
+
+use std::collections::HashMap;
+
+use alp_model::action::{Ran, StepEnding};
+use alp_model::criterion::CriterionResult;
+use alp_model::redact;
+use alp_model::review::answer::Answer;
+use alp_model::review::{DEMONSTRATION, FAULT, Fault, Requirement, Script, ScriptRun, script_time};
+use alp_model::text::{excerpt, printable, tail};
+use anyhow::{Context, Result, ensure};
+
+use super::Case;
+use crate::Comparison;
+
+const OUTPUT_BYTES: usize = 2000;
+
+/// The inner error is the script's own fault.
+fn script_run(mut steps: Vec<Ran>) -> Result<Result<ScriptRun, String>> {
+    let ran = steps.pop().context("a script did not run")??;
+    ensure!(ran.ending != StepEnding::Stopped, "it was cancelled");
+    if let Some(finding) = ran.planted.first() {
+        return Ok(Err(format!("leaves code that would run later: {finding}")));
+    }
+    Ok(Ok(ScriptRun {
+        exit_code: ran.ending.exit_code(),
+        timed_out: ran.ending == StepEnding::TimedOut,
+        output: tail(printable(&redact(&ran.tail)).trim_end(), OUTPUT_BYTES).to_owned(),
+    }))
+}
+
+impl Comparison<'_> {
+    fn script_on_work(&self, script: &Script) -> Result<Result<ScriptRun, String>> {
+        let list = script.list(DEMONSTRATION, "", &self.judge.environment);
+        script_run(self.on_work(&list, &self.sides.work))
+    }
+
+    /// None if the base cannot run it, as when its dependencies do not install.
+    fn script_on_base(&self, script: &Script) -> Option<ScriptRun> {
+        let list = script.list(DEMONSTRATION, "", &self.judge.environment);
+        script_run(self.on_base(&list, false)).ok()?.ok()
+    }
+
+    /// Whether the work is now free of a fault that an earlier attempt had. A failure is confirmed.
+    pub fn retry_fault(&self, fault: &Fault) -> Result<CriterionResult> {
+        let script = fault.reproducer.as_ref().context("a fault has no script")?;
+        let run = || self.script_on_work(script)?.map_err(anyhow::Error::msg);
+        let first = run()?;
+        Ok(fault.result(&if first.passed() { first } else { run()? }))
+    }
+
+    /// Notes how each script did. The inner error says what the reviewer must mend.
+    pub(super) fn try_scripts(
+        &self,
+        answer: &mut Answer,
+        case: &Case,
+    ) -> Result<Result<(), String>> {
+        // A fault that has been mended shows the change as well as any demonstration.
+        for fault in &case.mended {
+            let script = fault
+                .reproducer
+                .as_ref()
+                .map(|it| Script::new(it.run.clone()));
+            if answer
+                .requirements
+                .iter()
+                .all(|it| it.demonstration != script)
+            {
+                answer.requirements.push(Requirement {
+                    text: fault.requirement.clone(),
+                    demonstration: script,
+                });
+            }
+        }
+        let mut on_work = HashMap::new();
+        for text in answer.scripts() {
+            if on_work.contains_key(text) {
+                continue;
+            }
+            let problem = match self.script_on_work(&Script::new(text.to_owned()))? {
+                Ok(ran) if ran.timed_out => {
+                    let seconds = script_time(&self.judge.environment).as_secs_f64();
+                    format!("ran for more than {seconds} s")
+                }
+                Ok(ran) => {
+                    on_work.insert(text.to_owned(), ran);
+                    continue;
+                }
+                Err(problem) => problem,
+            };
+            return Ok(Err(format!(
+                "the script `{}` {problem}",
+                excerpt(text, 200)
+            )));
+        }
+        for (fault, number) in answer.faults.iter_mut().zip(1..) {
+            fault.id = format!("{FAULT}{}.{number}", case.attempt);
+            if let Some(script) = &mut fault.reproducer {
+                script.on_work = on_work.get(&script.run).cloned();
+                fault.counts = script.on_work.as_ref().is_some_and(ScriptRun::failed)
+                    && self.script_on_work(script)?.is_ok_and(|ran| ran.failed());
+            }
+        }
+        // Work that goes back needs no proof yet.
+        let wants_proof = answer.faults.iter().all(|fault| !fault.counts);
+        let requirements = answer.requirements.iter_mut();
+        for script in requirements.flat_map(|it| &mut it.demonstration) {
+            script.on_work = on_work.get(&script.run).cloned();
+            if wants_proof && script.on_work.as_ref().is_some_and(ScriptRun::passed) {
+                script.on_base = self.script_on_base(script);
+            }
+        }
+        Ok(Ok(()))
+    }
+}
