@@ -56,6 +56,7 @@ pub fn run(mut context: Context) -> Result<Run> {
         rebase: None,
         may_change_tests: request.may_change_tests.clone(),
         max_usd: request.max_usd,
+        require_proof: request.require_proof,
         queued: request.queued.clone(),
         works_on_copies: context.works_on_copies(),
     };

@@ -69,6 +69,9 @@ pub fn decide(
     }
     decision.evidence_digest = tree.map(|tree| tree.0).unwrap_or_default();
     let hop = &mut run.hops[index];
+    if decision.accepts() {
+        hop.overrule_faults();
+    }
     if hop.decision.replace(decision.clone()).is_none() {
         hop.waived_on_merge.clear();
     }

@@ -46,6 +46,7 @@ pub fn dispatch(
         log: own.path().join("output.log"),
         continues: None,
         holds: None,
+        variables: Vec::new(),
         max_usd: options.max_usd.as_ref().map(|limit| limit.0),
         confinement: Confinement {
             hidden: vec![runs.directory.clone(), runs.workspaces()],

@@ -7,6 +7,9 @@ use alp_model::criterion::{Command, Criterion, Test};
 use alp_model::run::Queued;
 use alp_settings::task::{Options, Task};
 
+/// The id of each of a queue's own checks starts so.
+pub const CHECK_ID: &str = "alp-queue-";
+
 pub fn fit(task: &mut Task, queued: &Queued) {
     task.isolated = true;
     task.next = None;
@@ -48,7 +51,7 @@ pub fn add_checks(
         return SharedChecks::default();
     }
     let criteria = checks.iter().zip(1..).map(|(run, number)| Criterion {
-        id: format!("alp-queue-{number}"),
+        id: format!("{CHECK_ID}{number}"),
         text: "The queue asks this of the task".to_owned(),
         test: Test::Command(Command {
             run: run.clone(),

@@ -27,7 +27,6 @@ mod queued;
 mod rebase;
 mod request;
 mod resume;
-mod review;
 mod runs;
 mod scrub;
 mod shell;

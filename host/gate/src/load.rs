@@ -37,6 +37,12 @@ impl Loaded {
         plan(&self.task.criteria, &self.environment, &self.shared)
     }
 
+    /// Whether `path`, from the task's directory, is the file that the task was read from.
+    pub fn is_backlog(&self, context: &Context, path: &Path) -> bool {
+        let mut files = context.request.chain.iter();
+        self.task.is_queued && files.any(|file| file.real_path == self.directory.join(path))
+    }
+
     pub fn missing_program(&self, result: &CriterionResult) -> Option<String> {
         meaning::missing_program(result, &self.task, &self.engine, &self.checkout)
     }
@@ -132,6 +138,7 @@ impl Context<'_> {
             enqueue::add_checks(&mut task, &queued.checks, typed_in, &environment)
         });
         task.loop_budget = self.request.budget.unwrap_or(task.loop_budget);
+        task.has_own_budget |= self.request.budget.is_some();
         let (choices, ignored) = engine.choices();
         task.warnings.extend(ignored);
         task.criteria.extend(
@@ -147,8 +154,13 @@ impl Context<'_> {
                     },
                 }),
         );
-        require_plugins(&task, &engine.plugins)?;
         take_defaults(&mut task, &engine, sandboxed)?;
+        task.options.require_proof = self.request.require_proof.or(task.options.require_proof);
+        let mut queued = self.request.queued.iter();
+        if queued.all(|queued| queued.imported.is_none()) {
+            task.settle_reviewer()?;
+        }
+        require_plugins(&task, &engine.plugins)?;
         if !self.request.may_change_tests.is_empty() {
             task.options
                 .may_change_tests
@@ -258,6 +270,7 @@ fn environment_of(task: &Task, prefix: &Path) -> CheckEnvironment {
         may_change_tests: None,
         retry: None,
         max_usd: None,
+        require_proof: None,
         ..task.options.clone()
     };
     CheckEnvironment {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use alp_model::cost::Dollars;
+use alp_model::proof::Grade;
 use alp_model::run::{Queued, Rebase, Setup, TaskFile};
 use alp_settings::Environment;
 use alp_settings::task::{Defaults, file};
@@ -27,6 +28,8 @@ pub struct Request {
     pub may_change_tests: Vec<String>,
     /// For the whole run. It takes the place of the task's own.
     pub max_usd: Option<Dollars>,
+    /// The least grade that is accepted. It takes the place of the task's own.
+    pub require_proof: Option<Grade>,
     pub queued: Option<Queued>,
     /// Retries, in place of the task's own.
     pub(crate) budget: Option<u32>,
@@ -101,6 +104,7 @@ impl Request {
             may_change_tests: setup.may_change_tests,
             has_begun: true,
             max_usd: setup.max_usd,
+            require_proof: setup.require_proof,
             queued: setup.queued,
             budget: None,
         })

@@ -78,6 +78,7 @@ impl Launcher for Standalone {
             log,
             continues,
             max_usd,
+            variables,
         } = assignment;
         let (workspace, scope) =
             holds.unwrap_or_else(|| (confinement.workspace.clone(), confinement.scope.clone()));
@@ -101,7 +102,9 @@ impl Launcher for Standalone {
             .as_ref()
             .map(|id| engine.home.execution(id))
             .or(scratch.as_ref().map(|scratch| scratch.path().to_owned()));
-        let mut spec = AgentSpec {
+        let spec = AgentSpec {
+            variables,
+            shows_command: role == Role::Reviewer,
             log,
             timeout,
             max_usd,
@@ -118,9 +121,6 @@ impl Launcher for Standalone {
                 prompt.to_owned(),
             )
         };
-        if role == Role::Reviewer {
-            spec.tools.clear();
-        }
         let mut ending = Ending::default();
         let worked = work(Admitted {
             executor: agent.executor.clone(),

@@ -54,6 +54,7 @@ pub fn request(
     };
     let mut request = Request::queued(gate.env, brief.file, brief.cwd, queued)?;
     request.no_sandbox = queue.no_sandbox;
+    request.require_proof = queue.require_proof;
     Ok(request)
 }
 
@@ -191,6 +192,7 @@ impl Intake<'_> {
             checks: Vec::new(),
             checks_in: Some(checks_in(&self.gate.env.cwd, checkout.top())),
             has_promises: true,
+            require_proof: None,
             goal_task: None,
             max_usd: None,
             until: None,

@@ -19,7 +19,7 @@ use crate::intake::{needs, refuse_checked_out};
 use crate::landing::{self, FromLander, ToLander};
 use crate::queues::checkout_at;
 use crate::slots::Slots;
-use crate::work::{Job, Step, attempts_left, can_land, cost_of};
+use crate::work::{Job, Step, attempts_left, can_land, take_record};
 
 /// A sleep does not count the time that the machine is suspended.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
@@ -132,7 +132,7 @@ fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>) -> Result<Board> {
         )
     };
     for item in &mut items {
-        item.cost = cost_of(gate, &item.runs);
+        take_record(gate, item);
         if item.state != State::Landed && run_of(item).is_some_and(|run| can_land(&run)) {
             item.stage = Stage::Accepted;
         }
@@ -317,7 +317,7 @@ impl Runner<'_, '_> {
     /// Notes what the item has cost, and pauses a runtime that could not work. Gives why.
     fn take_in(&mut self, index: usize) -> Option<String> {
         let item = self.board.item_mut(index);
-        item.cost = cost_of(self.gate, &item.runs);
+        take_record(self.gate, item);
         let (run, _) = self.gate.runs.read(item.runs.first()?).ok()?;
         let attempt = run.attempts().next_back().filter(|_| !run.is_complete())?;
         let (obstacle, runtime) = (
@@ -385,6 +385,5 @@ fn reasons(run: &Run) -> Vec<String> {
         .chain(run.stop_detail.clone())
         .chain(cancelled)
         .chain(alp_report::worker_stop(run))
-        .chain(run.hops.last().and_then(alp_report::question))
         .collect()
 }

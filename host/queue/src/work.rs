@@ -6,7 +6,6 @@ use std::sync::{Mutex, PoisonError};
 
 use alp_engine::{Stop, react_during};
 use alp_gate::{Event, Gate, Resumption};
-use alp_model::cost::Cost;
 use alp_model::gate::Outcome;
 use alp_model::queue::{Brief, Item, Queue, Setback, Stage};
 use alp_model::run::{Attempt, Run};
@@ -71,7 +70,7 @@ pub fn attempts_left(gate: Gate, run: &Run) -> Result<u32> {
     ))
 }
 
-/// Accepted first, then the fewest findings, the smallest diff and the lowest cost.
+/// Accepted first, then the best grade, the fewest findings, the smallest diff and the lowest cost.
 fn rank(run: &Run) -> impl Ord + use<> {
     let last = run.attempts().next_back();
     let verdicts = last.iter().flat_map(|attempt| &attempt.verdict);
@@ -102,6 +101,7 @@ fn rank(run: &Run) -> impl Ord + use<> {
         .count();
     (
         !run.is_complete(),
+        std::cmp::Reverse(run.proof().grade),
         last.is_none_or(could_not_run),
         of_verdict + noted,
         lines,
@@ -110,11 +110,13 @@ fn rank(run: &Run) -> impl Ord + use<> {
     )
 }
 
-pub fn cost_of(gate: Gate, runs: &[PathBuf]) -> Cost {
-    runs.iter()
-        .flat_map(|dir| gate.runs.read(dir))
-        .map(|(run, _)| run.cost())
-        .sum()
+/// Gives `item` what its runs have cost, and the proof of the first.
+pub fn take_record(gate: Gate, item: &mut Item) {
+    let runs = item.runs.iter().flat_map(|dir| gate.runs.read(dir));
+    let runs = Vec::from_iter(runs.map(|(run, _)| run));
+    item.cost = runs.iter().map(Run::cost).sum();
+    item.review_cost = runs.iter().map(Run::review_cost).sum();
+    item.proof = runs.first().map(Run::proof).unwrap_or_default();
 }
 
 impl Job {

@@ -24,7 +24,7 @@ use anyhow::Result;
 pub use apply::{Applied, Target, apply, close_landed};
 pub use bundle::{export, import};
 pub use discard::{Removal, discard};
-pub use lander::{Lander, QueueBranch, landed_in};
+pub use lander::{Lander, QueueBranch, earlier_proof, landed_in, promises_on};
 pub use landing::finish_landings;
 pub use undo::{Undone, undo};
 pub use vouch::vouch;

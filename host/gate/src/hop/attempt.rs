@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use alp_engine::{Admitted, Assignment, Ending, Progress, Role};
 use alp_fs::own;
-use alp_model::gate::Verdict;
 use alp_model::run::{Attempt, Repro, Worker, agent_name};
 use alp_model::{Code, Error};
 use alp_report::directory::WORKER_OUTPUT;
@@ -12,7 +11,7 @@ use alp_settings::files::write_atomically;
 use alp_settings::task::Retry;
 use anyhow::{Context, Result};
 
-use super::RunningHop;
+use super::{Judged, RunningHop};
 use crate::event::Event;
 use crate::{conflicts, prompt};
 
@@ -40,7 +39,7 @@ impl RunningHop<'_> {
     }
 
     /// The worker's scope stays held until the criteria have run too.
-    pub(super) fn attempt(&mut self) -> Result<Verdict> {
+    pub(super) fn attempt(&mut self) -> Result<Judged> {
         let (context, loaded, rejection) = (
             self.context,
             self.loaded,
@@ -97,19 +96,20 @@ impl RunningHop<'_> {
                     )
                 }),
             timeout: loaded.task.worker_timeout,
+            variables: Vec::new(),
             log: self.record().next_attempt().dir.join(WORKER_OUTPUT),
         };
-        let mut verdict = None;
+        let mut judged = None;
         let admission =
             context
                 .launcher
                 .admit(&loaded.engine, assignment, context.stop, &mut |admitted| {
                     let foreign = self.run_worker(admitted, &prompt, reason.clone())?;
-                    verdict = Some(self.judge_attempt(foreign)?);
+                    judged = Some(self.judge_attempt(foreign)?);
                     Ok(())
                 })?;
         admission.inspect_err(|_| context.announce())?;
-        verdict.context("the worker never ran")
+        judged.context("the worker never ran")
     }
 
     /// Gives what others changed meanwhile, or why there is no snapshot.
@@ -140,6 +140,7 @@ impl RunningHop<'_> {
             execution_id: admitted.execution.clone(),
             reason,
         });
+        self.record().set_review(None);
         self.record().attempts.push(attempt);
         let begun = write_atomically(&dir.join("prompt.md"), prompt)
             .and_then(|()| self.open.save())

@@ -15,23 +15,26 @@ use alp_settings::files::write_atomically;
 use alp_settings::task::Agent;
 use alp_store::Subject;
 use alp_workspace::Changes;
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::RunningHop;
+use super::{RunningHop, finishing};
 use crate::conflicts;
 use crate::event::Event;
 use crate::runs::timestamp;
 use crate::scrub::Scrubber;
 
+/// An attempt whose criteria have run.
+pub(super) struct Judged {
+    record: VerdictRecord,
+    report: Report,
+}
+
 impl RunningHop<'_> {
     /// Judges the hop's last attempt. `foreign` is what others changed while its worker ran.
-    pub(super) fn judge_attempt(&mut self, foreign: Result<Vec<PathBuf>>) -> Result<Verdict> {
+    pub(super) fn judge_attempt(&mut self, foreign: Result<Vec<PathBuf>>) -> Result<Judged> {
         let (context, task) = (self.context, &self.loaded.task);
         let count = self.record().attempts.len();
-        let (retries, dir) = (
-            self.retries(count),
-            self.record().attempts[count - 1].dir.clone(),
-        );
+        let dir = self.record().attempts[count - 1].dir.clone();
         let scrubber = Scrubber::of(&self.loaded.engine)?;
         // The status proves nothing, so a worker that breaks it loses nothing by that.
         let status = self.site.repository().status(&self.site.snapshots.path);
@@ -73,6 +76,12 @@ impl RunningHop<'_> {
                 .changes
                 .as_ref()
                 .is_ok_and(|changes| changes.by_agents().list().is_empty());
+            let is_only_ticked = candidate.changes.as_ref().is_ok_and(|changes| {
+                let paths = changes.by_agents().paths();
+                paths
+                    .iter()
+                    .all(|path| self.loaded.is_backlog(context, path))
+            });
             let to_land = candidate
                 .changes
                 .as_ref()
@@ -90,27 +99,26 @@ impl RunningHop<'_> {
                     )
                 })?;
             }
-            if is_idle && was_silent {
-                report.results.push(CriterionResult::unmet(
-                    "alp-idle",
-                    "The worker worked",
-                    "its CLI printed nothing and changed nothing".to_owned(),
-                ));
-            }
+            report
+                .results
+                .extend((is_idle && was_silent).then(finishing::idle));
             // An evaluator finds no fault with a change that is not there.
-            if is_idle
+            let has_commands = task.criteria.iter().any(|it| it.command().is_some());
+            let is_imported = context
+                .request
+                .queued
+                .iter()
+                .any(|it| it.imported.is_some());
+            if is_only_ticked
                 && context.request.against.is_none()
-                && task
-                    .criteria
-                    .iter()
-                    .all(|criterion| criterion.command().is_none())
+                && !is_imported
+                && (task.is_queued || task.is_from_goal() || !has_commands)
                 && !report.results.iter().any(CriterionResult::failed)
             {
-                report.results.push(CriterionResult::unmet(
-                    "alp-change",
-                    "Something changed",
-                    "nothing was changed".to_owned(),
-                ));
+                report.results.push(finishing::unchanged(match is_idle {
+                    true => "nothing was changed",
+                    false => "only the backlog's own file was changed",
+                }));
             }
             Ok(report)
         });
@@ -135,22 +143,19 @@ impl RunningHop<'_> {
         report
             .results
             .extend(conflicts::unanswered(self.open_conflicts()));
-        let attempt = self.open.run.hops[self.index]
-            .attempts
-            .last_mut()
-            .context("the attempt is gone")?;
+        let attempt = &self.open.run.hops[self.index].attempts[count - 1];
         let worker = attempt.worker.as_ref();
-        report.results.extend(
-            worker
-                .filter(|worker| {
-                    (task.needs_clean_exit && worker.exit_code != 0 && !worker.stopped)
-                        || worker
-                            .particulars
-                            .stopped_by
-                            .is_some_and(Limit::is_of_the_machine)
-                })
-                .map(unfinished),
-        );
+        let must_finish = |worker: &&Worker| {
+            let limit = worker.particulars.stopped_by;
+            task.needs_clean_exit == Some(true) || limit.is_some_and(Limit::is_of_the_machine)
+        };
+        let stopped = worker
+            .filter(must_finish)
+            .and_then(finishing::stopped_early);
+        // Another attempt would only ask again.
+        let has_failed = report.results.iter().any(CriterionResult::failed);
+        let asked = worker.filter(|_| has_failed).and_then(finishing::asked);
+        report.results.extend(stopped.into_iter().chain(asked));
         let planted = worker.iter().flat_map(|worker| worker.planted.clone());
         report.violations.splice(
             ..0,
@@ -158,16 +163,42 @@ impl RunningHop<'_> {
         );
         record.worker_error =
             worker.and_then(|worker| Some(worker.error.as_ref()?.code.to_string()));
-        let cancelled = context.stop.is_triggered() || worker.is_some_and(|worker| worker.stopped);
-        let judgement = judgement::Judgement {
+        Ok(Judged { record, report })
+    }
+
+    /// Has work that passes reviewed, and gives the attempt its verdict. The worker's scope is free by now.
+    pub(super) fn conclude(&mut self, judged: Judged) -> Result<Verdict> {
+        let (context, task) = (self.context, &self.loaded.task);
+        let Judged {
+            mut record,
+            mut report,
+        } = judged;
+        let count = self.record().attempts.len();
+        let (retries, last) = (
+            self.retries(count),
+            &self.open.run.hops[self.index].attempts[count - 1],
+        );
+        let (dir, was_stopped) = (last.dir.clone(), last.worker.iter().any(|it| it.stopped));
+        let is_cancelled = || was_stopped || context.stop.is_triggered();
+        let judgement_of = |report: &Report, record: &VerdictRecord| judgement::Judgement {
             base: record.base.clone(),
             tree: record.tree.clone(),
-            ..report.judgement(task.options.on_tamper(), cancelled)
+            ..report.judgement(task.options.on_tamper(), is_cancelled())
         };
-        context
-            .runs
-            .store
-            .put_judgement(Subject::Attempt(&dir), &judgement)?;
+        let mut review = None;
+        if judgement_of(&report, &record).is_pass()
+            && record.worker_error.is_none()
+            && !is_cancelled()
+        {
+            match self.prove(&record, &report) {
+                Ok(found) => {
+                    report.results.extend(found.results);
+                    (review, record.proof) = (found.review, found.proof);
+                }
+                Err(error) => report.trouble = Some(alp_model::Error::of(error.as_ref())),
+            }
+        }
+        let (mut judgement, cancelled) = (judgement_of(&report, &record), is_cancelled());
         let budget = if context.request.against.is_some() {
             0
         } else {
@@ -180,6 +211,16 @@ impl RunningHop<'_> {
             may_retry: retries < budget,
         }
         .verdict();
+        // What only the reviewer's word says decides no attempt, but it keeps the hop from being accepted.
+        if let Some(review) = &review {
+            judgement.take_review(review);
+            judgement.add_passes(&review.promised(&self.loaded.environment));
+            review.annotate(&mut report.results);
+        }
+        context
+            .runs
+            .store
+            .put_judgement(Subject::Attempt(&dir), &judgement)?;
         let climbs = verdict == Verdict::Retry && !task.ladder.is_empty();
         record.notes.extend(report.notes);
         // What was denied matters to a run that failed, and a commit that was denied to any.
@@ -192,11 +233,16 @@ impl RunningHop<'_> {
                 .map(|denial| Finding::new(format!("worker: {denial}"))),
         );
         // They quote the names of the worker's files.
+        let scrubber = Scrubber::of(&self.loaded.engine)?;
         let findings = record.notes.iter_mut().chain(&mut report.violations);
         findings
             .flat_map(|finding| finding.path.iter_mut().chain([&mut finding.message]))
             .chain(&mut record.left_out)
             .for_each(|text| scrubber.clean_text(text));
+        let hop = self.record();
+        hop.set_review(review.clone());
+        let attempt = &mut hop.attempts[count - 1];
+        attempt.review = review;
         attempt.verdict = Some(VerdictRecord {
             verdict,
             failed_acs: report
@@ -227,15 +273,6 @@ fn keep(dir: &Path, changes: &Changes, scrubber: &Scrubber) -> Result<()> {
         &dir.join(CHANGES),
         scrubber.clean(&serde_json::to_vec_pretty(changes)?),
     )
-}
-
-fn unfinished(worker: &Worker) -> CriterionResult {
-    let message = match worker.particulars.stopped_by {
-        Some(Limit::Time) => "the worker ran out of time".to_owned(),
-        Some(limit) => format!("the worker {}", limit.reached()),
-        None => format!("the worker exited with {}", worker.exit_code),
-    };
-    CriterionResult::unmet("alp-worker", "The worker finished", message)
 }
 
 fn next_executor(step: Option<&Agent>) -> NextExecutor {

@@ -1,9 +1,11 @@
-//! One task: attempts until a verdict ends them, then Stage 2.
+//! One task: attempts until a verdict ends them.
 
 mod attempt;
 mod choice;
+mod finishing;
 mod judging;
 mod opening;
+mod proving;
 mod site;
 
 use std::path::PathBuf;
@@ -14,23 +16,24 @@ use alp_judge::{Candidate, Judge, Origin};
 use alp_model::cost::Dollars;
 use alp_model::criterion::CriterionVerdict;
 use alp_model::evaluation::Finding;
-use alp_model::gate::{Outcome, Verdict};
+use alp_model::gate::Outcome;
+use alp_model::review::ReviewVerdict;
 use alp_model::run::{Attempt, EscalationReason, Hop, Rebase};
 use alp_model::session::Ending;
 use alp_model::{Code, Error};
-use alp_report::directory::FINAL;
+use alp_report::directory::{BASE_COMMIT, FINAL};
 use alp_settings::files::{write_atomically, write_json};
 use alp_store::{RootSpec, Subject};
 use alp_workspace::GitState;
 use anyhow::{Context as _, Result};
 use walkdir::WalkDir;
 
+use self::judging::Judged;
 pub use self::site::Site;
 use crate::context::Context;
 use crate::event::Event;
 use crate::lint::Lint;
 use crate::load::Loaded;
-use crate::review;
 use crate::runs::OpenRun;
 
 struct RunningHop<'a> {
@@ -78,18 +81,22 @@ pub fn run<'a>(
             hop.attempts.len()
         )),
     );
-    let rejection = hop
+    let rejection: Vec<_> = hop
         .decision
         .take()
         .map(|decision| decision.reasons)
         .unwrap_or_default();
-    hop.earlier_reviews = hop
-        .stage2
-        .take()
-        .iter()
-        .map(|review| review.particulars.cost())
-        .chain([hop.earlier_reviews])
-        .sum();
+    let advice = context.advice.take();
+    // Only the review is missing, so no worker is paid again.
+    let mut reviews = hop.stage2.iter();
+    if reviews.any(|review| review.verdict == ReviewVerdict::Unreadable)
+        && advice.is_empty()
+        && rejection.is_empty()
+    {
+        hop.await_verdict();
+    }
+    context.advice.set(advice);
+    hop.set_review(None);
     (hop.outcome, hop.escalation) = (Outcome::Running, None);
     hop.failed_on_merge.clear();
     (hop.goal, hop.next) = (task.goal.trim_end().to_owned(), task.next.clone());
@@ -152,7 +159,7 @@ impl RunningHop<'_> {
             let against = self.open.setup().judged_against.clone();
             let commit = against.or(self.site.repository().repository.head());
             write_atomically(
-                &self.record().dir.join("base-commit"),
+                &self.record().dir.join(BASE_COMMIT),
                 commit.map(|commit| commit + "\n").unwrap_or_default(),
             )?;
             self.require_failure_first()?;
@@ -172,7 +179,7 @@ impl RunningHop<'_> {
                 .attempts
                 .last()
                 .is_some_and(Attempt::awaits_verdict);
-            let verdict = match is_unjudged || self.context.request.against.is_some() {
+            let judged = match is_unjudged || self.context.request.against.is_some() {
                 true => self.judge_what_is_there(is_unjudged)?,
                 false if self.money_left() == Some(Dollars::ZERO) => {
                     self.context.announce();
@@ -181,7 +188,7 @@ impl RunningHop<'_> {
                 }
                 false => self.attempt()?,
             };
-            match verdict.outcome() {
+            match self.conclude(judged)?.outcome() {
                 Some(Outcome::Escalated) if self.moves_down()? => {}
                 Some(outcome) => return self.end(outcome),
                 None => {}
@@ -191,25 +198,18 @@ impl RunningHop<'_> {
 
     fn end(&mut self, outcome: Outcome) -> Result<()> {
         let (context, hop) = (self.context, &mut self.open.run.hops[self.index]);
-        let Some(attempt) = hop.attempts.last_mut() else {
+        let Some(attempt) = hop.attempts.last() else {
             return Ok(());
         };
         let could_not_work = attempt
             .worker
             .as_ref()
             .is_some_and(|worker| worker.error.is_some());
-        let (store, dir) = (&context.runs.store, attempt.dir.clone());
-        let mut judgement = store
-            .judgement(Subject::Attempt(&dir))?
+        let judgement = context
+            .runs
+            .store
+            .judgement(Subject::Attempt(&attempt.dir))?
             .context("the attempt has no judgement")?;
-        if outcome == Outcome::Accepted {
-            let confinement = self.site.confine(&self.judge.confinement);
-            hop.stage2 = review::review(context, self.loaded, confinement, attempt);
-        }
-        if let Some(review) = &hop.stage2 {
-            judgement.take_review(review);
-            store.put_judgement(Subject::Attempt(&dir), &judgement)?;
-        }
         match (outcome, judgement.is_pass()) {
             (Outcome::Accepted, true) => hop.outcome = outcome,
             (Outcome::Accepted, _) if context.stop.is_triggered() => {
@@ -282,7 +282,7 @@ impl RunningHop<'_> {
         done
     }
 
-    fn judge_what_is_there(&mut self, has_attempt: bool) -> Result<Verdict> {
+    fn judge_what_is_there(&mut self, has_attempt: bool) -> Result<Judged> {
         self.holding(|hop| {
             if let Some(commit) = hop.open.setup().judged_against.clone() {
                 let base = hop.site.snapshots.tree_of_commit(&commit)?;

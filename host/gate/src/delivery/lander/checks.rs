@@ -3,24 +3,36 @@
 use std::path::Path;
 
 use alp_engine::PLANTED;
-use alp_judge::{Candidate, Judge, Origin, Step};
+use alp_judge::{Candidate, Comparison, Judge, Origin, Sides, Step};
 use alp_land::{Accepted, Part};
 use alp_model::action::{Action, ActionResult, CheckList, Executor, Progress};
 use alp_model::criterion::{Criterion, CriterionResult, CriterionVerdict, Test, Track};
-use alp_model::evaluation::Verdict;
+use alp_model::evaluation::{Note, Verdict};
 use alp_model::gate::OnTamper;
 use alp_model::ids::TreeId;
 use alp_model::judgement::PATH_RULES;
+use alp_model::promise::Promise;
 use alp_model::{Code, Error};
 use alp_workspace::{GitState, PathRules};
 use anyhow::{Result, ensure};
 
-use super::{Lander, Member};
+use super::{Lander, Member, promises_on};
 use crate::Request;
 use crate::context::Context;
 use crate::load::Loaded;
 
 const PROMISES: &str = "alp-promises";
+
+/// A pass that carries the notes on what earlier tasks were shown to do, if there are any.
+pub fn earlier_proof(notes: Vec<Note>) -> Option<CriterionResult> {
+    (!notes.is_empty()).then(|| CriterionResult {
+        ac_id: "alp-earlier-proof".to_owned(),
+        text: "The work changes what an earlier task was shown to do".to_owned(),
+        verdict: CriterionVerdict::Pass,
+        notes,
+        ..CriterionResult::default()
+    })
+}
 
 /// The lists that have just run on a merge, for the evaluators that read their results.
 struct Recent<'a> {
@@ -126,6 +138,19 @@ impl Lander<'_> {
         Ok(results)
     }
 
+    /// The promises of `head` that the member's reviewer did not know of.
+    fn promised_since(&self, member: &Member, head: &str) -> Result<Vec<Promise>> {
+        let on = |commit| promises_on(&self.gate.runs.store, &self.checkout, commit);
+        let start = member
+            .run
+            .worktree
+            .as_ref()
+            .and_then(|it| it.commit.as_deref());
+        let seen = start.and_then(|start| on(start).ok()).unwrap_or_default();
+        let all = on(head)?.into_iter().filter(|found| !seen.contains(found));
+        Ok(all.map(|(promise, _)| promise).collect())
+    }
+
     pub(super) fn judge_part(
         &self,
         work: &Accepted,
@@ -151,6 +176,17 @@ impl Lander<'_> {
         // Also for work as it was judged, which an earlier release may have accepted.
         results.extend(judge.leaks(&changes, &loaded.task.criteria));
         if !is_as_judged {
+            let sides = Sides {
+                snapshots: &snapshots,
+                base: part.onto.clone(),
+                work: part.tree.clone(),
+                start: Some(head),
+                workers: None,
+            };
+            let unseen = self.promised_since(&member, head)?;
+            results.extend(earlier_proof(
+                Comparison::new(&judge, sides).changed_expectations(&unseen),
+            ));
             let broken = Vec::from_iter(
                 changes
                     .list()

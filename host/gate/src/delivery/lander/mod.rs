@@ -13,7 +13,7 @@ use alp_land::{Accepted, Work};
 use alp_model::action::{ActionResult, StepKey};
 use alp_model::criterion::CriterionResult;
 use alp_model::ids::TreeId;
-use alp_model::promise::found_in;
+use alp_model::promise::{Promise, found_in};
 use alp_model::run::{Hop, Run};
 use alp_model::text::{head, path_to_text, sha256};
 use alp_report::directory::SNAPSHOTS;
@@ -22,6 +22,7 @@ use alp_workspace::{Checkout, Snapshots};
 use anyhow::{Context as _, Result};
 
 pub use self::branch::QueueBranch;
+pub use self::checks::earlier_proof;
 use crate::context::Context;
 use crate::load::Loaded;
 use crate::{Gate, OnEvent, Request, isolation, upgrade};
@@ -103,6 +104,23 @@ pub fn landed_in(
         .collect())
 }
 
+/// The promises of the history of `commit`, oldest first, each with its own commit.
+pub fn promises_on(
+    store: &Store,
+    checkout: &Checkout,
+    commit: &str,
+) -> Result<Vec<(Promise, String)>> {
+    let known = store.promises()?;
+    let history = match known.is_empty() {
+        true => Vec::new(),
+        false => checkout.history(commit, None)?,
+    };
+    let found = found_in(&history, &known).into_iter();
+    Ok(found
+        .map(|(promise, commit)| (promise.clone(), commit))
+        .collect())
+}
+
 impl<'a> Lander<'a> {
     /// `owner` is the directory of the run or the queue that lands, and `store` a directory for merged trees.
     pub fn new(
@@ -142,13 +160,15 @@ impl<'a> Lander<'a> {
             .applied
             .clone()
             .filter(|_| index == worktree.applied_hops);
+        let reviews = hop.stage2.iter();
+        let demonstrations = reviews.flat_map(|review| review.promised(&loaded.environment));
         let work = Work {
             run: run.chain_id.clone(),
             hop: index,
             task: hop.task_id.clone(),
             base: applied.map_or_else(|| isolation::base_of(run, index), Ok)?,
             tree: hop.tree().context("the run has no snapshot of its work")?,
-            lists: loaded.lists(),
+            lists: [loaded.lists(), Vec::from_iter(demonstrations)].concat(),
             is_followed: index + 1 < run.accepted_hops(),
         };
         let judgement = match hop.attempts.last() {

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use alp_land::{Accepted, Part, Site, Work};
 use alp_model::action::{Action, CheckList};
-use alp_model::commit_message::with_trailers;
+use alp_model::commit_message::{proof_trailers, with_trailers};
 use alp_model::criterion::CriterionResult;
 use alp_model::ids::TreeId;
 use alp_model::judgement::Judgement;
-use alp_model::promise::{Commit, Promise, found_in};
+use alp_model::promise::{Commit, Promise};
 use alp_model::{Code, Error};
 use alp_store::Subject;
 use anyhow::Result;
 
-use super::{Lander, MergeRecord, key_of};
+use super::{Lander, MergeRecord, key_of, promises_on};
 use crate::delivery::commits::Committer;
 use crate::{Event, upgrade};
 
@@ -59,12 +59,13 @@ impl Site for Lander<'_> {
         for _ in 0..TRIES {
             let mut tip = parent.to_owned();
             for (place, (tree, message)) in steps.iter().enumerate() {
-                let is_judged = place + 1 == steps.len() && *tree == part.judged;
-                match snapshots.commit(
-                    tree,
-                    &tip,
-                    &with_trailers(message, &work.run, is_judged.then_some(tree)),
-                ) {
+                let is_last = place + 1 == steps.len();
+                let judged = (is_last && *tree == part.judged).then_some(tree);
+                let mut message = with_trailers(message, &work.run, judged);
+                if is_last {
+                    message += &proof_trailers(&member.run.hops[work.hop].proof());
+                }
+                match snapshots.commit(tree, &tip, &message) {
                     Ok(commit) => tip = commit,
                     Err(_) if tip != parent && self.checkout.tip(&tip).is_none() => break,
                     Err(error) => return Err(error),
@@ -109,16 +110,7 @@ impl Site for Lander<'_> {
 
     fn promises_on(&self, commit: &str) -> Result<Vec<(Promise, String)>> {
         upgrade::record_promises(self.gate, &self.checkout)?;
-        let known = self.gate.runs.store.promises()?;
-        let history = if known.is_empty() {
-            Vec::new()
-        } else {
-            self.checkout.history(commit, None)?
-        };
-        Ok(found_in(&history, &known)
-            .into_iter()
-            .map(|(promise, commit)| (promise.clone(), commit))
-            .collect())
+        promises_on(&self.gate.runs.store, &self.checkout, commit)
     }
 
     fn record_promise(&self, promise: &Promise) -> Result<()> {

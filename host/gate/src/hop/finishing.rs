@@ -1,0 +1,46 @@
+//! Work that passes its checks, and yet is not finished.
+
+use alp_model::criterion::{CriterionResult, CriterionVerdict};
+use alp_model::limits::Limit;
+use alp_model::run::Worker;
+
+const CHANGE: &str = "alp-change";
+const WORKER: &str = "alp-worker";
+
+/// Why a worker's work cannot be taken as whole. None if it ended well, or if it could not work at all.
+pub fn stopped_early(worker: &Worker) -> Option<CriterionResult> {
+    if worker.ended_well() || worker.stopped || worker.error.is_some() {
+        return None;
+    }
+    let particulars = &worker.particulars;
+    let message = match (particulars.stopped_by, &particulars.cut_short) {
+        (Some(Limit::Time), _) => "the worker ran out of time".to_owned(),
+        (Some(limit), _) => format!("the worker {}", limit.reached()),
+        (None, Some(why)) => format!("the worker {why}"),
+        (None, None) => format!("the worker exited with {}", worker.exit_code),
+    };
+    Some(CriterionResult::unmet(
+        WORKER,
+        "The worker finished",
+        message,
+    ))
+}
+
+/// Only a person can answer, so it is not tried again.
+pub fn asked(worker: &Worker) -> Option<CriterionResult> {
+    let question = worker.particulars.question.as_ref()?;
+    let message = format!("the worker ended with a question: {question}");
+    Some(CriterionResult {
+        verdict: CriterionVerdict::NeedsPerson,
+        ..CriterionResult::unmet("alp-question", "The worker has no open question", message)
+    })
+}
+
+pub fn unchanged(why: &str) -> CriterionResult {
+    CriterionResult::unmet(CHANGE, "Something changed", why.to_owned())
+}
+
+pub fn idle() -> CriterionResult {
+    let why = "its CLI printed nothing and changed nothing".to_owned();
+    CriterionResult::unmet("alp-idle", "The worker worked", why)
+}
