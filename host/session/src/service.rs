@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use alp_engine::Engine;
+use alp_engine::{Engine, Launcher};
 use alp_model::ids::ExecutionId;
 use alp_model::session::Tree;
 use alp_model::{Code, Error};
@@ -18,6 +18,8 @@ pub struct Service {
     pub store: Store,
     /// The execution whose socket the request came through. None on a plain terminal.
     pub caller: Option<ExecutionId>,
+    /// Starts agents as that execution's children.
+    pub(crate) launcher: Option<Arc<dyn Launcher + Send + Sync>>,
     /// The session's main, if a person is at its screen.
     pub(crate) on_screen: Option<ExecutionId>,
     /// One for each project, opened again when its settings change.
@@ -33,6 +35,7 @@ impl Service {
             home,
             store,
             caller: None,
+            launcher: None,
             on_screen: None,
             engines: Arc::default(),
         })
@@ -49,13 +52,6 @@ impl Service {
         let tree = self.store.tree(self.caller.as_ref().unwrap_or(id))?;
         tree.get(id)?;
         Ok(tree)
-    }
-
-    pub(crate) fn for_caller(&self, caller: &ExecutionId) -> Self {
-        Self {
-            caller: Some(caller.clone()),
-            ..self.clone()
-        }
     }
 
     /// The engine of the project that holds `workspace`.

@@ -4,6 +4,7 @@ mod changes;
 mod faults;
 mod mcp;
 mod memory;
+mod review;
 mod session;
 mod threads;
 mod transcripts;

@@ -34,9 +34,13 @@ pub(super) fn report(
 ) -> Result<Report> {
     ensure_ended(execution)?;
     let (store, id) = (&service.store, &execution.id);
-    let _turn = verify::required(execution)
-        .next()
-        .map(|_| take_turn(service, execution))
+    let runs_something =
+        |it: &Requirement| matches!(it, Requirement::Verify(_) | Requirement::Review);
+    let _turn = execution
+        .required_evidence
+        .iter()
+        .any(runs_something)
+        .then(|| take_turn(service, execution))
         .transpose()?;
     let earlier = store.report(id)?;
     let is_settled = |report: &Report| {
@@ -206,13 +210,28 @@ fn judge(
         peer,
     };
     let (report, verified) = trial.run(required, retry)?;
-    let judgements = report.results.into_iter().map(|result| {
+    let judgements = report.results.iter().cloned().map(|result| {
         let own = verified
             .iter()
             .find(|verified| verified.check.id == result.ac_id);
         explained(result, own, record)
     });
-    Ok((judgements.collect(), verified))
+    let mut judgements = Vec::from_iter(judgements);
+    if let Some(place) = required.iter().position(|it| **it == Requirement::Review) {
+        judgements.remove(place);
+        let has_passed = judgements.iter().all(|it| it.verdict == Verdict::Pass);
+        let review = match (has_passed, &service.launcher) {
+            (false, _) => {
+                Judgement::unknown("only work that meets its other requirements is reviewed")
+            }
+            (true, None) => Judgement::unknown(
+                "only the session's own agent can start a review, with `alp delegation evidence`",
+            ),
+            (true, Some(launcher)) => trial.review(&**launcher, &report)?,
+        };
+        judgements.insert(place, review);
+    }
+    Ok((judgements, verified))
 }
 
 /// A criterion's result, with what its caller needs in order to act on it.

@@ -158,6 +158,8 @@ impl Trial<'_, '_> {
                     .collect();
                 evaluator("tamper", json!({ "commands": commands }))
             }
+            // It follows the others.
+            Requirement::Review => (requirement.to_string(), Test::Guidance(String::new())),
             Requirement::Plugin(name) => evaluator(name, json!({})),
             Requirement::Verify(name) => {
                 let command = to_run.iter().find(|command| command.id == *name);
@@ -178,7 +180,7 @@ impl Trial<'_, '_> {
         }
     }
 
-    fn judge<'a>(
+    pub(super) fn judge<'a>(
         &'a self,
         stop: &'a Stop,
         on_step: &'a dyn Fn(Step),

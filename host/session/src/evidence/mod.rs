@@ -7,6 +7,7 @@ mod collect;
 mod files;
 mod judging;
 mod record;
+mod review;
 mod verdict;
 mod verify;
 

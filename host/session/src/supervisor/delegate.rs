@@ -47,7 +47,7 @@ impl Supervisor {
                 }
             });
         })?;
-        let service = self.service.for_caller(&caller.id);
+        let service = self.service_for(caller);
         match request_id {
             Some(request) if !delegation.background => {
                 peer.send(Event::Admitted {

@@ -8,6 +8,7 @@ use alp_model::network::Network;
 use alp_model::scope::WriteScope;
 use alp_model::session::{CancelReason, WORKER, check_workspace};
 use alp_model::{Code, Error};
+use alp_plugins::contract::Tool;
 use alp_settings::task::{Agent, Task};
 use alp_store::now;
 use alp_workspace::Repository;
@@ -19,12 +20,12 @@ use super::run::Job;
 use super::{Identity, Supervisor};
 use crate::{Delegation, Event, Peer, policy};
 
-/// The role that judges a gate's guidance criteria.
+/// The role that examines work.
 const REVIEWER: &str = "review";
 
-struct Delegating<'a> {
-    supervisor: &'a Arc<Supervisor>,
-    caller: &'a Identity,
+pub(super) struct Delegating {
+    pub supervisor: Arc<Supervisor>,
+    pub caller: Identity,
 }
 
 impl Supervisor {
@@ -32,8 +33,8 @@ impl Supervisor {
     pub fn gate(self: &Arc<Self>, caller: &Identity, call: Value, peer: &Peer) -> Result<Value> {
         let (launcher, service) = (
             Delegating {
-                supervisor: self,
-                caller,
+                supervisor: self.clone(),
+                caller: caller.clone(),
             },
             &self.service,
         );
@@ -98,13 +99,13 @@ fn delegation(assignment: &Assignment) -> Result<Delegation, Error> {
     })
 }
 
-impl Delegating<'_> {
+impl Delegating {
     fn job(&self, assignment: Assignment) -> Result<Job> {
         let delegation = delegation(&assignment)?;
-        let mut plan = self.supervisor.plan(self.caller, &delegation)?;
+        let mut plan = self.supervisor.plan(&self.caller, &delegation)?;
         let is_isolated = assignment.confinement.stand_in.is_some();
         plan.is_isolated = is_isolated;
-        let mut job = self.supervisor.admit(self.caller, plan, &delegation)?;
+        let mut job = self.supervisor.admit(&self.caller, plan, &delegation)?;
         let (spec, asked) = (&mut job.spec, assignment.confinement);
         (spec.prompt, spec.log, spec.timeout) =
             (delegation.task, assignment.log, assignment.timeout);
@@ -130,17 +131,19 @@ impl Delegating<'_> {
         spec.confinement.hidden.extend(asked.hidden);
         spec.confinement.hide_workspace |= asked.hide_workspace;
         (spec.confinement.rules, spec.confinement.quarantine) = (asked.rules, asked.quarantine);
+        spec.variables.extend(assignment.variables);
         if assignment.role == Role::Reviewer {
-            // It judges from its prompt alone, and answers in the gate's form.
+            // Its prompt is all that it is told, and it writes its answer and its scripts in its view.
             spec.instructions.clear();
-            spec.tools.clear();
+            spec.tools
+                .extend((!spec.tools.contains(&Tool::Edit)).then_some(Tool::Edit));
             spec.confinement.memory.clear();
         }
         Ok(job)
     }
 }
 
-impl Delegating<'_> {
+impl Delegating {
     /// Its work lands, so the caller must be one that could have a worker write all of the workspace.
     fn fit_queued(&self, task: &mut Task, workspace: &Path) -> Result<()> {
         if !task.rivals.is_empty() {
@@ -162,7 +165,7 @@ impl Delegating<'_> {
         };
         for excluded in self
             .supervisor
-            .plan(self.caller, &whole)?
+            .plan(&self.caller, &whole)?
             .confinement
             .scope
             .exclusions
@@ -174,7 +177,7 @@ impl Delegating<'_> {
     }
 }
 
-impl Launcher for Delegating<'_> {
+impl Launcher for Delegating {
     fn engine(&self, workspace: &Path) -> Result<Arc<Engine>> {
         let (service, id) = (&self.supervisor.service, &self.caller.id);
         check_workspace(workspace, service.store.tree(id)?.active_caller(id)?)?;

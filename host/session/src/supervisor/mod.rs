@@ -52,7 +52,19 @@ impl Supervisor {
                 Ok(to_value(self.delegate(caller, &delegation, peer)?)?)
             }
             Request::Gate(call) => self.gate(caller, call, peer),
-            request => self.service.for_caller(&caller.id).answer(request, peer),
+            request => self.service_for(caller).answer(request, peer),
+        }
+    }
+
+    fn service_for(self: &Arc<Self>, caller: &Identity) -> Service {
+        let launcher = gate::Delegating {
+            supervisor: self.clone(),
+            caller: caller.clone(),
+        };
+        Service {
+            caller: Some(caller.id.clone()),
+            launcher: Some(Arc::new(launcher)),
+            ..self.service.clone()
         }
     }
 

@@ -157,11 +157,9 @@ impl Supervisor {
                 })?;
                 spec.socket = Some(socket.path.clone());
                 store.update(id, |tree| Ok(tree.queue(id)?))?;
-                if execution
-                    .required_evidence
-                    .iter()
-                    .any(|required| matches!(required, Requirement::Plugin(_)))
-                {
+                if execution.required_evidence.iter().any(|required| {
+                    matches!(required, Requirement::Plugin(_) | Requirement::Review)
+                }) {
                     store.put_document(id, TASK, &redact(&route_request.task))?;
                 }
                 let unmountable: Vec<_> = execution
