@@ -36,19 +36,27 @@ fn run() -> Result<ExitCode> {
 }
 
 /// Under the gate's other names, the arguments belong to a gate command.
-fn arguments() -> Vec<OsString> {
-    let mut given = std::env::args_os();
-    let program = given.next().unwrap_or_default();
-    let start: &[&str] = match Path::new(&program)
+fn implied_arguments() -> &'static [&'static str] {
+    let program = std::env::args_os().next().unwrap_or_default();
+    match Path::new(&program)
         .file_name()
         .and_then(|name| name.to_str())
     {
-        Some("ccs-dispatch-run") => &["alp", "gate", "run"],
-        Some("ccs-dispatch") => &["alp", "dispatch"],
-        Some("ccs-dispatch-plan") => &["alp", "gate", "plan"],
-        _ => &["alp"],
-    };
-    start.iter().map(OsString::from).chain(given).collect()
+        Some("ccs-dispatch-run") => &["gate", "run"],
+        Some("ccs-dispatch") => &["dispatch"],
+        Some("ccs-dispatch-plan") => &["gate", "plan"],
+        _ => &[],
+    }
+}
+
+fn has_other_name() -> bool {
+    !implied_arguments().is_empty()
+}
+
+fn arguments() -> Vec<OsString> {
+    let start = ["alp"].iter().chain(implied_arguments());
+    let given = std::env::args_os().skip(1);
+    start.map(OsString::from).chain(given).collect()
 }
 
 fn start_logging(env: &Environment) {

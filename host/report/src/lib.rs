@@ -8,13 +8,15 @@ pub mod queue;
 mod reasons;
 mod request;
 
+use alp_model::cost::Cost;
+use alp_model::proof::Proof;
 use alp_model::run::Run;
 use serde_json::{Value, json};
 
 pub use diff::diffstat;
 pub use html::html;
 pub use junit::junit;
-pub use reasons::{duration, notes, question, reasons, remarks, summaries, worker_stop};
+pub use reasons::{cost, duration, notes, reasons, remarks, summaries, worker_stop};
 pub use request::{VouchedTip, queue_request, run_request};
 
 /// What `--json` prints.
@@ -24,11 +26,18 @@ pub fn json(run: &Run) -> Value {
         ..run.clone()
     });
     (shown["tree"], shown["cost_usd"]) = (json!(run.tree()), json!(run.cost().total()));
+    add_proof(&mut shown, &run.proof(), run.review_cost());
     for (index, hop) in run.hops.iter().enumerate() {
         shown["hops"][index]["cost_usd"] = json!(hop.cost().total());
+        add_proof(&mut shown["hops"][index], &hop.proof(), hop.review_cost());
         for (number, attempt) in hop.attempts.iter().enumerate() {
             shown["hops"][index]["attempts"][number]["cost_usd"] = json!(attempt.cost().total());
         }
     }
     shown
+}
+
+fn add_proof(shown: &mut Value, proof: &Proof, review_cost: Cost) {
+    (shown["proof"], shown["proof_reason"]) = (json!(proof.grade), json!(proof.reason));
+    shown["review_cost_usd"] = json!(review_cost.total());
 }

@@ -29,6 +29,7 @@ pub fn line(item: &Item) -> String {
         Some(alp_model::text::excerpt(&item.id, 60)),
         cost,
         detail.map(str::to_owned),
+        (item.state == State::Landed).then(|| item.proof.to_string()),
     ];
     format!(
         "{:10} {}",
@@ -78,7 +79,10 @@ impl Status {
             self.count(State::Landed),
             self.items.len(),
             self.queue.branch_name(),
-            self.cost()
+            crate::cost(
+                self.cost(),
+                self.items.iter().map(|item| item.review_cost).sum()
+            )
         )
     }
 
@@ -103,6 +107,7 @@ impl Status {
         let task = |item: &Item| {
             json!({
                 "id": item.id, "state": item.state, "commit": item.commit, "cost_usd": item.cost.total(), "needs": item.needs,
+                "proof": item.proof.grade, "proof_reason": item.proof.reason, "review_cost_usd": item.review_cost.total(),
                 "run": item.run_name(), "runs": Vec::from_iter(item.runs.iter().filter(|dir| dir.is_absolute()).map(|dir| path_to_text(dir))),
                 "reasons": item.reasons, "next": self.next_command(item), "started_at": item.started_at, "ended_at": item.ended_at,
             })
@@ -163,6 +168,7 @@ impl Status {
                 div.card { table.queue { @for item in self.items.iter().filter(|item| item.state == State::Landed) { tr {
                     th { (task_name(item)) }
                     td { code { (short(item.commit.as_deref().unwrap_or_default())) } }
+                    td { (text(&item.proof.to_string())) }
                     td { code { "alp gate show " (text(&quoted(&item.run_name().unwrap_or_default()))) } }
                     td.word { (item.cost) }
                 } } } }

@@ -1,9 +1,10 @@
 //! Why a run ended as it did, in sentences that every kind of report shares.
 
+use alp_model::cost::Cost;
 use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::evaluation::{NoteKind, Verdict as Judged};
 use alp_model::gate::{Outcome, StopReason};
-
+use alp_model::review::Review;
 use alp_model::run::{Attempt, EscalationReason, Hop, Run};
 use alp_model::text::listed;
 
@@ -18,6 +19,14 @@ pub fn duration(milliseconds: u64) -> String {
             milliseconds / 60_000,
             milliseconds / 1000 % 60
         ),
+    }
+}
+
+/// With the part that reviewers cost.
+pub fn cost(all: Cost, of_reviews: Cost) -> String {
+    match of_reviews == Cost::default() {
+        true => all.to_string(),
+        false => format!("{all}, of which reviews {of_reviews}"),
     }
 }
 
@@ -54,11 +63,11 @@ fn hop_reasons(hop: &Hop) -> Vec<String> {
         Some(review) if let Some(detail) = &review.detail => {
             reasons.push(format!("stage 2: {detail}"))
         }
-        Some(review) => {
-            let unmet = review
-                .criteria
-                .iter()
-                .filter(|reviewed| reviewed.verdict != CriterionVerdict::Pass);
+        review => {
+            let last = hop.attempts.last().into_iter();
+            reasons.extend(last.flat_map(|attempt| attempt_reasons(attempt, hop.outcome)));
+            let reviewed = review.iter().flat_map(|review| &review.criteria);
+            let unmet = reviewed.filter(|reviewed| reviewed.verdict != CriterionVerdict::Pass);
             reasons.extend(unmet.map(|reviewed| {
                 format!(
                     "stage 2: {} {}: {}",
@@ -66,12 +75,6 @@ fn hop_reasons(hop: &Hop) -> Vec<String> {
                 )
             }));
         }
-        None => reasons.extend(
-            hop.attempts
-                .last()
-                .into_iter()
-                .flat_map(|attempt| attempt_reasons(attempt, hop.outcome)),
-        ),
     }
     reasons.extend(
         hop.attempts
@@ -161,7 +164,10 @@ pub fn notes(run: &Run) -> Vec<String> {
                 .map(ToString::to_string),
         );
         let last = hop.attempts.last().into_iter();
-        notes.extend(question(hop));
+        // Where it stopped the work, it is a reason.
+        notes.extend(question(hop).filter(|_| hop.outcome == Outcome::Accepted));
+        let unshown = hop.stage2.iter().flat_map(Review::unshown);
+        notes.extend(unshown.map(|finding| finding.to_string()));
         let workers = hop.attempts.iter().flat_map(|attempt| &attempt.worker);
         notes.extend(
             workers
@@ -170,6 +176,12 @@ pub fn notes(run: &Run) -> Vec<String> {
         );
         notes.extend(
             last.flat_map(Attempt::notes)
+                .chain(
+                    hop.merged
+                        .iter()
+                        .flat_map(|result| &result.notes)
+                        .filter(|note| note.kind == NoteKind::ChangedExpectation),
+                )
                 .filter(|note| !matches!(note.kind, NoteKind::Detail | NoteKind::Summary))
                 .map(ToString::to_string),
         );
@@ -184,7 +196,7 @@ pub fn notes(run: &Run) -> Vec<String> {
 }
 
 /// What the hop's last worker asked, if it ended so.
-pub fn question(hop: &Hop) -> Option<String> {
+fn question(hop: &Hop) -> Option<String> {
     let question = hop
         .attempts
         .last()?
@@ -205,11 +217,12 @@ pub fn worker_stop(run: &Run) -> Option<String> {
     ))
 }
 
-/// One line for each hop whose probes ran.
+/// One line for each hop whose probes ran, and one for the proof of work that stands.
 pub fn summaries(run: &Run) -> impl Iterator<Item = String> {
     let last = run.hops.iter().filter_map(|hop| hop.attempts.last());
     last.flat_map(|attempt| attempt.notes_of(NoteKind::Summary))
         .map(ToString::to_string)
+        .chain(run.is_complete().then(|| run.proof().to_string()))
 }
 
 /// What else the host noted of an attempt.

@@ -139,6 +139,10 @@ impl Files {
             );
         }
         self.json(dir.join(WORKER), attempt.worker.as_ref())?;
+        self.json(
+            dir.join(REVIEW).join(REVIEW_RECORD),
+            attempt.review.as_ref(),
+        )?;
         self.criteria(dir.join(CRITERIA), &attempt.criteria)?;
         self.json(dir.join(CRITERIA).join(VERDICT), attempt.verdict.as_ref())
     }

@@ -136,6 +136,7 @@ impl Reader {
                 worker: self.json(&dir.join(WORKER)),
                 criteria: self.criteria(&dir.join(CRITERIA), &order),
                 verdict: self.json(&dir.join(CRITERIA).join(VERDICT)),
+                review: self.json(&dir.join(REVIEW).join(REVIEW_RECORD)),
                 dir,
             });
         }

@@ -38,7 +38,10 @@ impl Reporting {
             let stop = alp_report::worker_stop(run)
                 .map(|stop| format!("; {stop}"))
                 .unwrap_or_default();
-            output::line(outcome_line(run) + &stop)?;
+            // Programs read the line of `ccs-dispatch-run` whole.
+            let is_graded = run.outcome == Outcome::Accepted && !crate::has_other_name();
+            let proof = is_graded.then(|| format!("; proof: {}", run.proof().grade));
+            output::line(outcome_line(run) + &stop + &proof.unwrap_or_default())?;
             for worker in run.workers() {
                 output::line(format!(
                     "suggested trailer: X-Executor: {worker} (ccs-dispatch-run)"
@@ -52,8 +55,12 @@ impl Reporting {
                 .attempts()
                 .flat_map(|attempt| &attempt.worker)
                 .any(used_a_model)
+                || run.review_cost() != Default::default()
             {
-                output::line(format!("cost: {}", run.cost()))?;
+                output::line(format!(
+                    "cost: {}",
+                    alp_report::cost(run.cost(), run.review_cost())
+                ))?;
             }
         }
         self.write_junit(run, env)?;

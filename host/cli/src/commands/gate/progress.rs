@@ -163,7 +163,7 @@ impl Progress {
             }),
             Event::Review { reviewer } => {
                 self.step(
-                    style(format!("stage 2  ·  {}", excerpt(&reviewer, 60)))
+                    style(format!("review  ·  {}", excerpt(&reviewer, 60)))
                         .for_stderr()
                         .bold(),
                 );

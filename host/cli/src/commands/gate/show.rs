@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use alp_model::evaluation::NoteKind;
+use alp_model::review::Review;
 use alp_model::run::{Attempt, Hop, Run};
 use alp_model::text::excerpt;
 use alp_report::{duration, notes};
@@ -78,19 +79,8 @@ fn hop_lines(hop: &Hop, lines: &mut Vec<String>) {
     for attempt in &hop.attempts {
         attempt_lines(attempt, lines);
     }
-    if let Some(review) = &hop.stage2 {
-        lines.push(joined([
-            Some(format!("  stage 2{SEPARATOR}{}", review.executor)),
-            review.detail.clone(),
-        ]));
-        let reviewed = review.criteria.iter();
-        lines.extend(reviewed.map(|one| {
-            format!(
-                "    {}  {}{SEPARATOR}{}",
-                one.verdict, one.ac_id, one.reason
-            )
-        }));
-    }
+    lines.extend(hop.stage2.iter().flat_map(review_lines));
+    lines.extend(hop.stands().then(|| format!("  {}", hop.proof())));
     if let Some(decision) = &hop.decision {
         let reason = decision.reasons.first().map(|reason| excerpt(reason, 400));
         lines.push(joined([
@@ -99,6 +89,34 @@ fn hop_lines(hop: &Hop, lines: &mut Vec<String>) {
             reason,
         ]));
     }
+}
+
+fn review_lines(review: &Review) -> Vec<String> {
+    let mut lines = vec![joined([
+        Some(format!("  review{SEPARATOR}{}", review.executor)),
+        Some(format!("cost {}", review.particulars.cost())),
+        review.detail.clone(),
+    ])];
+    for requirement in &review.requirements {
+        let script = requirement.demonstration.as_ref();
+        let state = match script.map(|script| (script.shows_a_change(), &script.on_work)) {
+            Some((true, _)) => "shown",
+            Some((false, Some(ran))) if ran.passed() => "holds",
+            Some(_) => "fails",
+            None => "no script",
+        };
+        lines.push(format!(
+            "    {state:9}  {}",
+            excerpt(&requirement.text, 300)
+        ));
+    }
+    lines.extend(review.criteria.iter().map(|one| {
+        format!(
+            "    {}  {}{SEPARATOR}{}",
+            one.verdict, one.ac_id, one.reason
+        )
+    }));
+    lines
 }
 
 fn attempt_lines(attempt: &Attempt, lines: &mut Vec<String>) {
