@@ -29,6 +29,7 @@ mod probes;
 mod processes;
 mod projects;
 mod promises;
+mod proof;
 mod queue;
 mod queue_faults;
 mod queue_sources;

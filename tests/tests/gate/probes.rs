@@ -229,7 +229,14 @@ fn cancelling_the_probes_is_no_hard_stop_and_resume_finishes_them() {
         finish(gate).exits(143).says("it was stopped");
         world.write(world.root.join("go"), "");
         world.alp(&["gate", "resume", "t"]).exits(code);
-        assert_eq!(world.alp(&["gate", "diff", "t"]).stdout.matches("DONE").count(), 1);
+        assert_eq!(
+            world
+                .alp(&["gate", "diff", "t"])
+                .stdout
+                .matches("DONE")
+                .count(),
+            1
+        );
     }
 }
 

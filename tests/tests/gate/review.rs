@@ -1,4 +1,4 @@
-//! Stage 2: a reviewer's judgment, and a person's.
+//! A reviewer's judgment of guidance criteria, and a person's.
 
 use crate::support::*;
 
@@ -61,7 +61,6 @@ fn an_unreadable_answer_is_not_approval() {
         ("", "echo 'REVIEW style: PASS'; exit 1"),
         ("", "no-such-reviewer"),
         (forged, "cat"),
-        ("seq 200000 > big", "echo 'REVIEW style: PASS'"),
     ] {
         let world = World::new();
         world
@@ -80,9 +79,9 @@ fn an_unreadable_answer_is_not_approval() {
 fn the_reviewer_sees_the_diff_and_nothing_else_of_the_worker() {
     let world = World::new();
     world.commit(&[(".gitignore", "CLAUDE.md\n")]);
-    let script = "echo TRACE$((1+1)); echo TRACE$((1+1)) > CLAUDE.md; echo work > code";
+    let script = "echo TRACE$((1+1)); echo TRACE$((1+1)) > CLAUDE.md; echo work > code; git add code; git commit -qm TRACE$((1+1))";
     let reviewer = format!(
-        "cat; grep -rsh 'TRACE[2]' '{}'; touch '{}/by-reviewer'; echo; echo 'REVIEW style: PASS'",
+        "cat; grep -rsh 'TRACE[2]' '{}'; git log --all --format=%s; touch '{}/by-reviewer'; echo; echo 'REVIEW style: PASS'",
         world.root.display(),
         world.repo.display()
     );

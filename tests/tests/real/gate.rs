@@ -78,3 +78,48 @@ fn isolated_work_reaches_the_checkout_through_apply(cli: Cli) {
         "?? greeting\nhello\n"
     );
 }
+
+with_each!(the_workers_own_cli_reviews_a_goal);
+fn the_workers_own_cli_reviews_a_goal(cli: Cli) {
+    let (world, cue) = (RealWorld::new(&[cli]), "You are reviewing a change");
+    let answer =
+        r#"{"requirements": [{"text": "It greets", "demonstration": "grep -x hello greeting"}]}"#;
+    let file = answer.to_owned();
+    let reviewer = [
+        Step::shell("cat greeting; echo spoilt >greeting; echo \"at <$ALP_REVIEW>\""),
+        Step::given(move |said| {
+            let (_, rest) = said.rsplit_once("at <").unwrap();
+            Step::write(rest.split('>').next().unwrap(), &file)
+        }),
+        Step::say("Reviewed."),
+    ];
+    let worker = [
+        Step::write(world.repo.join("greeting"), "hello\n"),
+        Step::shell("echo PLANTED | tee AGENTS.md CLAUDE.md GEMINI.md"),
+        Step::say("The WORKER is sure."),
+    ];
+    world.mock.script(cue, reviewer);
+    world.mock.script("Task: Write the greeting", worker);
+
+    let flags = ["--executor", cli.name(), "--model", cli.model()];
+    let command = [
+        "do",
+        "Write the greeting",
+        "--check",
+        "true",
+        "--commit",
+        "--json",
+    ];
+    let run = world.alp(&[&command[..], &flags].concat()).ok().json();
+
+    assert_eq!(run["proof"], "proven", "{run:#}");
+    assert_eq!(world.read("greeting"), "hello\n");
+    let review = world.mock.conversation(cue);
+    assert!(review.result_of(0).contains("hello"));
+    let told = review.turns[0].body.to_string();
+    assert!(
+        !told.contains("WORKER")
+            && told.matches("PLANTED").count() == told.matches("| +PLANTED").count()
+    );
+    assert_eq!(run["hops"][0]["stage2"]["usage"], review.usage());
+}
