@@ -22,15 +22,22 @@ fn remove_abandoned(parent: &Path) {
     }
 }
 
+/// systemd marks the top of a subtree that it leaves alone. One with an `init.scope` has gone to another systemd.
+fn is_delegated(group: &Path) -> bool {
+    let is_marked = |name: &str| {
+        let mut value = [0];
+        rustix::fs::getxattr(group, name, &mut value[..]).is_ok() && value == *b"1"
+    };
+    (is_marked("user.delegate") || is_marked("trusted.delegate"))
+        && !group.join("init.scope").exists()
+}
+
 impl Cgroup {
     pub fn enclose(pid: i32, limits: &Limits) -> Option<Self> {
         let own = fs::read_to_string("/proc/self/cgroup").ok()?;
-        Self::beside(
-            &Path::new("/sys/fs/cgroup")
-                .join(own.lines().find_map(|line| line.strip_prefix("0::/"))?),
-            pid,
-            limits,
-        )
+        let own = own.lines().find_map(|line| line.strip_prefix("0::/"))?;
+        let own = Path::new("/sys/fs/cgroup").join(own);
+        is_delegated(own.parent()?).then(|| Self::beside(&own, pid, limits))?
     }
 
     /// A group with processes can have no children with limits, so this one is a sibling of alp's own.
@@ -113,6 +120,17 @@ mod tests {
         assert_eq!(group.limit_reached(), None);
         fs::write(group.0.join("memory.events"), "max 4\noom_kill 1\n").unwrap();
         assert_eq!(group.limit_reached(), Some(Limit::Memory));
+    }
+
+    #[test]
+    fn a_subtree_is_ours_only_if_it_is_marked_and_no_systemd_runs_in_it() {
+        let unit = tempfile::tempdir_in("/var/tmp").unwrap();
+        assert!(!is_delegated(unit.path()));
+        let flags = rustix::fs::XattrFlags::empty();
+        rustix::fs::setxattr(unit.path(), "user.delegate", b"1", flags).unwrap();
+        assert!(is_delegated(unit.path()));
+        fs::create_dir(unit.path().join("init.scope")).unwrap();
+        assert!(!is_delegated(unit.path()));
     }
 
     #[test]
