@@ -48,6 +48,8 @@ pub struct Scanner {
     attributes: Attributes,
     /// The working tree will be deleted, so the snapshot borrows nothing from it and omits nothing.
     self_contained: bool,
+    /// For a workspace: the files that it was made from. A partial clone lacks the content of some.
+    base_files: BTreeSet<Oid>,
     /// The launch was an earlier process's, at this time. An agent has had the index since.
     resumed: Option<u32>,
     tracked_files: usize,
@@ -153,6 +155,7 @@ impl Scanner {
                 .unwrap_or_default(),
             attributes: Attributes::of(checkout),
             self_contained: false,
+            base_files: BTreeSet::new(),
             resumed: launch.map(|(_, time)| time),
             tracked_files: 0,
             launched: false,
@@ -194,6 +197,9 @@ impl Scanner {
 
     fn learn_submodules(&mut self, objects: &Objects, at: &Path, tree: Oid) -> Result<()> {
         for file in objects.compare(None, Some(tree))? {
+            if self.self_contained {
+                self.base_files.extend(file.after.map(|blob| blob.id));
+            }
             if let Some(blob) = file.after.filter(|blob| blob.mode == Mode::Submodule) {
                 self.submodules.entry(at.join(file.path)).or_insert(blob.id);
             }
@@ -309,6 +315,7 @@ impl Scanner {
                         // Makes it a known directory, which no ignore rule hides.
                         return self.tree.link(&path, None);
                     }
+                    (File::Sparse(blob), _) if self.base_files.contains(&blob.id) => file,
                     (_, Some(blob))
                         if !borrowable || (self.self_contained && !objects.has(blob.id)) =>
                     {
