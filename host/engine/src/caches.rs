@@ -1,7 +1,8 @@
 //! A sandbox reads the user's toolchain caches, and what it writes there is its own.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use alp_fs::{Kind, UntrustedDir, own};
 use alp_model::text::sha256;
@@ -9,6 +10,7 @@ use alp_sandbox::{Mount, Overlay, SandboxPlan};
 use anyhow::{Context, Result};
 
 use crate::confinement::show;
+use crate::visible::TOOL_CACHES;
 use crate::{Confinement, Engine};
 
 impl Engine {
@@ -36,13 +38,19 @@ impl Engine {
                 .is_ok_and(|mut entries| entries.next().is_none())
         };
         let (mut private, overlays): (Vec<_>, Vec<_>) = caches.map(overlay).partition(is_empty);
-        let works = overlays.is_empty()
-            || *self
-                .overlays_caches
-                .get_or_init(|| self.try_overlays(&overlays).is_ok());
+        let mut others = self.other_caches(plan, confinement);
+        others.retain(|cache| !overlays.iter().any(|own| own.at.starts_with(cache)));
+        // Without an overlay these stay read-only, since what is in them cannot always be fetched again.
+        let others = Vec::from_iter(others.iter().map(|cache| overlay(cache)));
+        let works = (overlays.is_empty() && others.is_empty())
+            || *self.overlays_caches.get_or_init(|| {
+                self.try_overlays(&[&overlays[..], &others].concat())
+                    .is_ok()
+            });
         match works {
             true => overlays
                 .into_iter()
+                .chain(others)
                 .for_each(|overlay| plan.overlay(overlay)),
             false => private.extend(overlays),
         }
@@ -62,6 +70,46 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    /// The caches that no preset has, and that the sandbox could only read.
+    fn other_caches(&self, plan: &SandboxPlan, confinement: &Confinement) -> BTreeSet<PathBuf> {
+        let all = self.paths_in(TOOL_CACHES).into_iter();
+        let holds_work = |cache: &Path| {
+            let mut mounts = plan.mounts();
+            plan.inside(&confinement.workspace).starts_with(cache)
+                || mounts.any(|(path, mount)| path.starts_with(cache) && *mount == Mount::Writable)
+        };
+        all.flat_map(|cache| cache.canonicalize())
+            .filter(|cache| cache.is_dir() && *plan.mount_over(cache).1 == Mount::ReadOnly)
+            .filter(|cache| !holds_work(cache))
+            .collect()
+    }
+
+    /// Lets any tool make its own cache in the home directory, which is otherwise empty.
+    pub(crate) fn open_home(&self, plan: &mut SandboxPlan, confinement: &Confinement) {
+        let home = self.user_home();
+        let moved = self.paths_in("$XDG_CACHE_HOME $XDG_STATE_HOME $XDG_DATA_HOME");
+        let moved = moved.iter().flat_map(|path| path.canonicalize());
+        let moved = Vec::from_iter(moved.filter(|path| !path.starts_with(&home)));
+        for path in moved.into_iter().chain([home.clone()]) {
+            if *plan.mount_over(&path).1 == Mount::Unlisted && path != Path::new("/") {
+                plan.mount(&path, Mount::Unlisted);
+                plan.throwaway.push(path);
+            }
+        }
+        // A write beside the project is meant as work, so it must fail, and not vanish.
+        let workspace = plan.inside(&confinement.workspace);
+        let projects = workspace
+            .ancestors()
+            .find(|above| above.parent() == Some(&home));
+        if let Some(projects) = projects.filter(|path| *plan.mount_over(path).1 == Mount::Unlisted)
+            && !projects
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        {
+            plan.mount(projects, Mount::Unlisted);
+        }
     }
 }
 

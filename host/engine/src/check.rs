@@ -17,7 +17,7 @@ use anyhow::Result;
 
 use crate::confinement::hide;
 use crate::denials::DenialScanner;
-use crate::logs::Tail;
+use crate::logs::{ServiceLog, Tail};
 use crate::network::AUTHORITY_VARIABLES;
 use crate::secrets::names_variable;
 use crate::setup::SandboxSetup;
@@ -55,6 +55,8 @@ pub struct CheckRun {
     pub is_cut: bool,
     /// The names of the user's variables that it did not get.
     pub dropped_variables: Vec<String>,
+    /// None if it had no services.
+    pub service_log: Option<String>,
 }
 
 /// Runs checks one after another. They share redirected build output with each other, and with nothing else.
@@ -63,6 +65,8 @@ pub struct Checker<'a> {
     confinement: Confinement,
     setup: SandboxSetup,
     watch: Watch,
+    /// Its turn at the shared ports. That lasts for all its checks, since one may prepare the next.
+    ports: Vec<std::fs::File>,
 }
 
 struct Capture {
@@ -163,6 +167,7 @@ impl Engine {
             watch: setup.watch(&confinement, &self.home)?,
             confinement,
             setup,
+            ports: Vec::new(),
         })
     }
 }
@@ -241,6 +246,10 @@ impl Checker<'_> {
             bytes: [0; 2],
             denials: DenialScanner::default(),
         };
+        if spec.network && self.ports.is_empty() {
+            self.ports = self.engine.take_ports(&self.confinement.options, stop)?;
+        }
+        self.setup.service_log.iter().for_each(ServiceLog::clear);
         let started = Instant::now();
         let sandbox = self.sandbox(spec)?;
         let ended = self
@@ -291,6 +300,7 @@ impl Checker<'_> {
                 .map(|name| name.to_string_lossy().into_owned())
                 .filter(|name| !crate::setup::is_of_the_outside(name))
                 .collect(),
+            service_log: self.setup.service_log.as_ref().map(ServiceLog::text),
             violations: self.watch.clear(),
         })
     }

@@ -99,7 +99,7 @@ impl Engine {
         cwd: &Path,
     ) -> Vec<Denial> {
         let mut hidden = match confinement.sandboxed {
-            true => self.hidden_paths_in(&scanner.mentions, plan, cwd),
+            true => self.hidden_paths_in(&scanner.mentions, plan, confinement, cwd),
             false => Vec::new(),
         };
         let writes = self.denied_writes(scanner, plan, confinement, cwd);

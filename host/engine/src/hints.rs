@@ -1,13 +1,15 @@
 //! Finding the hidden paths that a command's output names, and the setting that would show each.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use alp_model::denial::Denial;
 use alp_sandbox::{Mount, SandboxPlan};
+use alp_workspace::Checkout;
 
-use crate::Engine;
 use crate::logs::Tail;
+use crate::{Confinement, Engine};
 
 /// A failure's cause is near the start of its output, or near the end.
 const END_BYTES: usize = 32 << 10;
@@ -72,6 +74,7 @@ impl Engine {
         &self,
         mentions: &Mentions,
         plan: &SandboxPlan,
+        confinement: &Confinement,
         cwd: &Path,
     ) -> Vec<Denial> {
         let text = format!(
@@ -81,14 +84,52 @@ impl Engine {
         );
         let (cwd, mut seen) = (plan.inside(cwd), BTreeSet::new());
         let words = paths_in(&text).filter(|word| seen.insert(*word));
-        let mut hints = Vec::<Denial>::new();
+        let (user, mut hints) = (OnceCell::new(), Vec::<Denial>::new());
         for word in words.take(MOST_CANDIDATES) {
             let named = plain(&cwd.join(self.env.expand_or_keep(word)));
-            let hint = self.hint_for(&plan.outside(&named), plan);
+            let hint = self
+                .hint_for(&plan.outside(&named), plan)
+                .or_else(|| self.hint_for_ignored(&named, plan, confinement, &user));
             hints.extend(hint.filter(|hint| !hints.contains(hint)));
         }
         hints.truncate(MOST_HINTS);
         hints
+    }
+
+    /// For a file that the user's checkout has and the sandbox's copy lacks, such as build output.
+    fn hint_for_ignored(
+        &self,
+        named: &Path,
+        plan: &SandboxPlan,
+        confinement: &Confinement,
+        user: &OnceCell<Option<Checkout>>,
+    ) -> Option<Denial> {
+        let stand_in = confinement.stand_in.as_ref()?;
+        let real = named.canonicalize().ok()?;
+        let (inside, copy) = (real.strip_prefix(&stand_in.at).ok()?, plan.outside(&real));
+        let is_there = copy.symlink_metadata().is_ok()
+            || stand_in
+                .overlays
+                .iter()
+                .any(|lent| copy.starts_with(&lent.at));
+        let is_withheld = self.hides(&real)
+            || confinement
+                .hidden
+                .iter()
+                .any(|hidden| real.starts_with(hidden));
+        if is_there || is_withheld {
+            return None;
+        }
+        let user = user.get_or_init(|| self.checkout(&stand_in.at, true).ok().flatten());
+        user.as_ref()?.ignores_directory(&real).then(|| Denial {
+            path: inside.to_string_lossy().into_owned(),
+            preset: None,
+            cure: Some(
+                "git ignores it, so build it in the check, or name it in `scope.include`"
+                    .to_owned(),
+            ),
+            is_hidden: true,
+        })
     }
 
     fn hint_for(&self, named: &Path, plan: &SandboxPlan) -> Option<Denial> {

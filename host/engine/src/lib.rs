@@ -19,6 +19,7 @@ mod evaluate;
 mod fence;
 mod git;
 mod hints;
+mod java;
 mod launcher;
 mod logs;
 mod network;
@@ -32,6 +33,7 @@ mod shell;
 mod tool_settings;
 mod toolchain;
 mod tools;
+mod turns;
 mod utility;
 mod visible;
 mod watch;
@@ -63,6 +65,8 @@ pub use watch::Watch;
 
 /// In a run's directory: the hooks and settings that were taken out of the repository.
 pub const PLANTED: &str = "planted";
+/// In the evidence of a worker or a check: the end of what its services printed.
+pub const SERVICE_LOG: &str = "services.log";
 /// Exists inside every sandbox, and nowhere else.
 pub const SANDBOX_DIRECTORY: &str = "/run/alp";
 /// The execution's own socket, and so its identity.

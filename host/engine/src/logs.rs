@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use alp_fs::own;
 use anyhow::{Context, Result};
@@ -43,6 +44,37 @@ impl Tail {
 
     pub fn text(&self) -> String {
         String::from_utf8_lossy(self.bytes()).into_owned()
+    }
+}
+
+/// The end of what a sandbox's services print. It gives no secret.
+pub struct ServiceLog {
+    end: Mutex<Tail>,
+    secrets: Secrets,
+}
+
+impl ServiceLog {
+    pub fn new(secrets: Secrets) -> Self {
+        Self {
+            end: Tail::new(LOG_TAIL_BYTES).into(),
+            secrets,
+        }
+    }
+
+    fn end(&self) -> MutexGuard<'_, Tail> {
+        self.end.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn push(&self, bytes: &[u8]) {
+        self.end().push(bytes);
+    }
+
+    pub fn text(&self) -> String {
+        self.secrets.redact(&self.end().text())
+    }
+
+    pub fn clear(&self) {
+        self.end().bytes.clear();
     }
 }
 

@@ -18,8 +18,11 @@ use alp_workspace::Checkout;
 use anyhow::Result;
 use base64::Engine as _;
 
+use crate::java::JAVA_OPTIONS;
+use crate::logs::ServiceLog;
 use crate::secrets::names_variable;
 use crate::setup::SandboxSetup;
+use crate::turns::shared_ports;
 use crate::{Confinement, Engine, SANDBOX_DIRECTORY};
 
 /// Each names a file of authorities to trust.
@@ -45,8 +48,6 @@ const JAVA_AUTHORITIES: [&str; 3] = [
     "/etc/pki/java/cacerts",
     "$JAVA_HOME/lib/security/cacerts",
 ];
-/// Maven, Gradle and sbt read these. `JAVA_TOOL_OPTIONS` would have every JVM print a line of its own.
-const JAVA_OPTIONS: [&str; 2] = ["MAVEN_OPTS", "JAVA_OPTS"];
 /// A tool's own setting for a proxy would outrank the usual variables.
 const PROXY_VARIABLES: [&str; 9] = [
     "http_proxy",
@@ -78,11 +79,15 @@ impl Engine {
             })
         };
         let hosts = || options.hosts.iter().flatten().map(|host| &host.0);
-        let mut ports = options.ports.iter().flatten().map(|port| port.get()).chain(
-            hosts()
-                .filter(|host| host.is_loopback())
-                .flat_map(HostPattern::ports),
-        );
+        let has_own_loopback = sandboxed && options.network() == Network::Closed;
+        if !has_own_loopback && options.services.iter().flatten().next().is_some() {
+            // The tests would reach whichever server has that port on the machine, and may empty it.
+            let message = "services need a loopback of their own, which only a sandbox with a closed network has";
+            return Err(Error::new(Code::SandboxUnavailable, message).hint(
+                "drop `--no-sandbox` or `network: open`; or set `services: []`, and start the servers yourself",
+            ));
+        }
+        let mut ports = shared_ports(options).into_iter();
         let asked = (forbid.open && (options.network() == Network::Open || !sandboxed))
             .then(|| ("open", "an open network".to_owned()))
             .or_else(|| {
@@ -299,6 +304,7 @@ impl SandboxSetup {
         if !self.plan.is_staged {
             // With no name server, Node's `fetch` must be told.
             self.set("NODE_USE_ENV_PROXY", "1");
+            self.send_java_to_proxy(engine)?;
         }
         let own_name = rustix::system::uname()
             .nodename()
@@ -377,6 +383,7 @@ impl SandboxSetup {
         Attended {
             listener,
             proxy: self.proxy.as_ref(),
+            service_log: self.service_log.as_ref(),
             _serving: None,
         }
     }
@@ -385,6 +392,7 @@ impl SandboxSetup {
 struct Attended<'a> {
     listener: &'a mut dyn Listener,
     proxy: Option<&'a Proxy>,
+    service_log: Option<&'a ServiceLog>,
     _serving: Option<Serving>,
 }
 
@@ -400,6 +408,14 @@ impl Listener for Attended<'_> {
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         self.listener.output(stream, bytes);
+    }
+
+    fn service_output(&mut self, bytes: &[u8]) {
+        self.service_log.iter().for_each(|log| log.push(bytes));
+    }
+
+    fn service_log(&self) -> String {
+        self.service_log.map(ServiceLog::text).unwrap_or_default()
     }
 
     fn next(&mut self) -> Next {

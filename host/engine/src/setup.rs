@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 
 use alp_fs::{Kind, UntrustedDir, own};
 use alp_plugins::contract::BuildDirectory;
-use alp_sandbox::{Mount, Placeholder, SandboxPlan};
+use alp_sandbox::{Mount, Placeholder, SandboxPlan, Service};
 use alp_settings::StateHome;
 use alp_workspace::{Checkout, Guard};
 use anyhow::Result;
 
 use crate::caches::unshare_dependencies;
 use crate::confinement::{Confinement, StandIn, stays_inside};
+use crate::logs::ServiceLog;
 use crate::scratch::Scratch;
+use crate::turns::SLOT_VARIABLE;
 use crate::watch::Watch;
 use crate::{Engine, SANDBOX_DIRECTORY};
 
@@ -44,6 +46,9 @@ pub struct SandboxSetup {
     pub checkout: Option<Checkout>,
     pub executable_places: Vec<PathBuf>,
     pub proxy: Option<alp_proxy::Proxy>,
+    /// None if it has no services.
+    pub service_log: Option<ServiceLog>,
+    _slot: std::fs::File,
     /// Holds the sandbox's own directory.
     scratch: Scratch,
     placeholders: Vec<Placeholder>,
@@ -58,6 +63,7 @@ impl SandboxSetup {
     ) -> Result<Self> {
         let checkout = engine.checkout(&confinement.workspace, confinement.sandboxed)?;
         let executable_places = engine.executable_places(confinement, checkout.as_ref());
+        let (slot, slot_lock) = engine.take_slot()?;
         let mut setup = Self {
             plan: engine.workspace_plan(confinement, checkout.as_ref(), &executable_places)?,
             variables,
@@ -66,6 +72,8 @@ impl SandboxSetup {
             scratch: Scratch::create(&engine.home)?,
             placeholders: Vec::new(),
             proxy: None,
+            service_log: None,
+            _slot: slot_lock,
         };
         if confinement.sandboxed {
             drop_outside_variables(&mut setup.variables);
@@ -77,6 +85,10 @@ impl SandboxSetup {
                 .variables
                 .values_mut()
                 .for_each(|value| point_into(stand_in, value));
+        }
+        setup.set(SLOT_VARIABLE, slot.to_string());
+        if !confinement.hide_workspace && !confinement.researches {
+            setup.add_services(engine, confinement);
         }
         let presets = &confinement.toolchain.presets;
         for variable in presets.iter().flat_map(|preset| &preset.variables) {
@@ -107,6 +119,17 @@ impl SandboxSetup {
         Ok(setup)
     }
 
+    fn add_services(&mut self, engine: &Engine, confinement: &Confinement) {
+        for service in confinement.options.services.iter().flatten() {
+            self.plan.services.push(Service {
+                run: service.run.0.clone(),
+                ready: alp_settings::shell::strict(&service.ready.0),
+            });
+        }
+        self.service_log =
+            (!self.plan.services.is_empty()).then(|| ServiceLog::new(engine.secrets()));
+    }
+
     /// All that a sandbox has besides its write scope.
     fn tighten(&mut self, engine: &Engine, confinement: &Confinement) -> Result<()> {
         let layers = confinement
@@ -114,6 +137,7 @@ impl SandboxSetup {
             .clone()
             .unwrap_or(self.scratch.path().join("caches"));
         engine.shield_caches(&mut self.plan, confinement, &layers)?;
+        engine.open_home(&mut self.plan, confinement);
         engine.hide_sockets(&mut self.plan);
         if confinement.stand_in.is_none() {
             unshare_dependencies(&self.plan, confinement)?;

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use alp_engine::{CheckSpec, Ending};
+use alp_engine::{CheckSpec, Ending, SERVICE_LOG};
 use alp_fs::{RepoPath, UntrustedDir};
 use alp_model::action::{
     Action, ActionResult, CheckStep, Executor, Probe, Progress, Ran, StepEnding, StepResult,
@@ -228,7 +228,15 @@ fn run_step(judge: &Judge, ground: &mut Ground, step: &CheckStep) -> Result<Step
         dropped_variables: run.dropped_variables,
         files: match probe {
             Some((probe, directory)) => collect(ground, probe, &directory),
-            None => Vec::from_iter(artifacts::collect(&ground.workspace, &step.artifacts)?),
+            None => artifacts::collect(&ground.workspace, &step.artifacts)?
+                .into_iter()
+                // A held-out test's queries would be in it.
+                .chain(
+                    run.service_log
+                        .filter(|_| step.held_out.is_empty())
+                        .map(|log| (format!("alp-{SERVICE_LOG}"), log.into())),
+                )
+                .collect(),
         },
     })
 }

@@ -89,6 +89,7 @@ pub fn options(
     for (path, (host, mount)) in placed.iter().skip(1) {
         let mut above = path.ancestors().skip(1);
         let around = above.find_map(|above| placed.get(above));
+        let is_in_throwaway = around.is_some_and(|(host, _)| plan.is_throwaway(host));
         let around = around.map_or(&Mount::Unlisted, |(_, mount)| mount);
         let is_hosts = |mount: &Mount| matches!(mount, Mount::ReadOnly | Mount::Writable);
         // A directory of the host's has the link already.
@@ -116,10 +117,11 @@ pub fn options(
                 };
                 options.add(flag, &[&number, path])?;
             }
+            Mount::Unlisted if plan.is_throwaway(host) => options.add("--tmpfs", &[path])?,
             Mount::Unlisted | Mount::Hidden => match (around.is_empty(), host.is_dir()) {
-                (true, true) => options.add("--dir", &[path])?,
+                (true, true) if !is_in_throwaway => options.add("--dir", &[path])?,
                 (true, false) => {}
-                (false, true) => {
+                (_, true) => {
                     options.add("--tmpfs", &[path])?;
                     sealed.push(path);
                 }

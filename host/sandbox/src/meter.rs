@@ -10,6 +10,7 @@ use alp_model::limits::{Limit, Limits};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use walkdir::WalkDir;
 
+use crate::SandboxPlan;
 use crate::cgroup::Cgroup;
 
 const INTERVAL: Duration = Duration::from_millis(200);
@@ -27,6 +28,8 @@ pub struct Meter {
     root: PathBuf,
     /// The host's directories that it writes to.
     written: Vec<PathBuf>,
+    /// Its own directories whose files take up memory.
+    in_memory: Vec<PathBuf>,
     began: SystemTime,
     /// Files are measured only once their file systems have filled this far.
     measure_at: u64,
@@ -66,7 +69,8 @@ fn figures(file: &Path, names: &[&str]) -> Vec<u64> {
 
 impl Meter {
     /// Call while the command is held back.
-    pub fn start(init: Pid, limits: Limits, written: Vec<PathBuf>) -> Self {
+    pub fn start(init: Pid, limits: Limits, plan: &SandboxPlan) -> Self {
+        let written = plan.written();
         let ceiling = Some(limits.processes.saturating_add(SPARE_PROCESSES));
         // It fails where the user's own ceiling is lower.
         let _ = prlimit(
@@ -84,6 +88,7 @@ impl Meter {
             began: SystemTime::now() - Duration::from_millis(20),
             cgroup: Cgroup::enclose(pid, &limits),
             next_look: Instant::now() + INTERVAL,
+            in_memory: plan.in_memory(),
             limits,
             written,
         }
@@ -107,13 +112,14 @@ impl Meter {
     }
 
     /// Until bubblewrap has moved in, the sandbox's `/proc` and `/tmp` are the host's.
-    fn own(&self, name: &str) -> Option<PathBuf> {
+    fn own(&self, path: &Path) -> Option<PathBuf> {
+        let name = path.strip_prefix("/").ok()?;
         let device = |root: &Path| root.join(name).metadata().ok().map(|found| found.dev());
         (device(&self.root)? != device(Path::new("/"))?).then(|| self.root.join(name))
     }
 
     fn among_processes(&self) -> Option<Limit> {
-        let entries = fs::read_dir(self.own("proc")?).ok()?.flatten();
+        let entries = fs::read_dir(self.own("/proc".as_ref())?).ok()?.flatten();
         let processes = Vec::from_iter(
             entries
                 .filter(|entry| entry.file_name().as_encoded_bytes()[0].is_ascii_digit())
@@ -142,7 +148,8 @@ impl Meter {
                 })
                 .sum::<u64>()
         };
-        let in_files: u64 = ["tmp", "dev"]
+        let in_files: u64 = self
+            .in_memory
             .iter()
             .filter_map(|name| self.own(name))
             .map(|path| used(&path))

@@ -8,7 +8,7 @@ use alp_model::limits::Limits;
 use alp_model::text;
 use serde::{Deserialize, Serialize};
 
-use crate::Doors;
+use crate::{Doors, Service};
 
 /// Each entry of a sealed directory is a mount of its own.
 const MOST_SEALED_ENTRIES: usize = 500;
@@ -81,6 +81,10 @@ pub struct SandboxPlan {
     pub guest_of: Option<(u32, u32)>,
     /// Set to seal each directory with a hidden file in it, but for these, whose new entries must show.
     pub unsealed: Option<Vec<PathBuf>>,
+    /// Unlisted directories that take writes all the same. Those are gone with the sandbox.
+    pub throwaway: Vec<PathBuf>,
+    /// Each is ready before the next one starts, and the last before the command.
+    pub services: Vec<Service>,
 }
 
 impl Default for SandboxPlan {
@@ -100,6 +104,8 @@ impl Default for SandboxPlan {
             is_staged: false,
             guest_of: None,
             unsealed: None,
+            throwaway: Vec::new(),
+            services: Vec::new(),
         }
     }
 }
@@ -163,6 +169,18 @@ impl SandboxPlan {
             .chain(self.overlays.iter().map(|overlay| &overlay.layer))
             .cloned()
             .collect()
+    }
+
+    pub(crate) fn is_throwaway(&self, path: &Path) -> bool {
+        self.throwaway.iter().any(|own| own == path)
+            && self.mounts.get(path) == Some(&Mount::Unlisted)
+    }
+
+    /// The sandbox's paths of the directories whose files take up memory.
+    pub(crate) fn in_memory(&self) -> Vec<PathBuf> {
+        let throwaway = self.throwaway.iter().filter(|path| self.is_throwaway(path));
+        let usual = ["/tmp", "/dev"].map(PathBuf::from);
+        throwaway.cloned().chain(usual).collect()
     }
 
     pub fn overlay(&mut self, overlay: Overlay) {

@@ -94,6 +94,9 @@ pub(crate) struct Process {
     /// Where the sandbox's doors come from.
     pub door_channel: Option<UnixStream>,
     pub meter: Option<Meter>,
+    /// What its services print, and how far they have come.
+    pub service_log: Option<PipeReader>,
+    pub service_report: Option<File>,
 }
 
 fn connect(command: &mut Command, streams: &Streams) -> Result<()> {
@@ -156,7 +159,14 @@ impl Process {
         if variables.len() > MOST_VARIABLES {
             inside.variables = std::mem::take(&mut variables).into_iter().collect();
         }
-        if inside.doors.is_some() || !inside.variables.is_empty() {
+        let (mut service_log, mut service_report) = (None, None);
+        if !plan.services.is_empty() {
+            let ((log, log_writer), report) = (pipe()?, in_memory(b"")?);
+            let passed = [log_writer.into(), report.try_clone()?.into()].map(&mut pass);
+            inside.services = Some((plan.services.clone(), passed));
+            (service_log, service_report) = (Some(log), Some(report));
+        }
+        if inside.doors.is_some() || inside.services.is_some() || !inside.variables.is_empty() {
             inside.spent = vec![pass(File::open("/proc/self/exe")?.into())];
             let start = [
                 format!("/proc/self/fd/{}", inside.spent[0]),
@@ -198,6 +208,7 @@ impl Process {
             watchdog,
         )?;
         process.door_channel = door_channel;
+        (process.service_log, process.service_report) = (service_log, service_report);
         process.status = Some(BufReader::new(status));
         Ok(process)
     }
@@ -214,6 +225,8 @@ impl Process {
             init: None,
             door_channel: None,
             meter: None,
+            service_log: None,
+            service_report: None,
             watchdog,
         })
     }
@@ -239,9 +252,7 @@ impl Process {
             handle: opened?,
         });
         if let Sandbox::Bubblewrap { plan, .. } = sandbox {
-            self.meter = plan
-                .limits
-                .map(|limits| Meter::start(pid, limits, plan.written()));
+            self.meter = plan.limits.map(|limits| Meter::start(pid, limits, plan));
         }
         self.watchdog.watch(pid)?;
         self.watchdog.release()

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 
 use crate::meter::Meter;
 use crate::process::{Launch, Process};
-use crate::{Stop, bubblewrap, doors};
+use crate::{Stop, bubblewrap, doors, services};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
@@ -57,6 +57,14 @@ pub trait Listener {
 
     fn output(&mut self, stream: Stream, bytes: &[u8]);
 
+    /// Takes what the plan's services print.
+    fn service_output(&mut self, _bytes: &[u8]) {}
+
+    /// The end of that, fit to be shown.
+    fn service_log(&self) -> String {
+        String::new()
+    }
+
     /// Asked before each wait.
     fn next(&mut self) -> Next {
         Next::Wait
@@ -67,7 +75,8 @@ pub trait Listener {
 type Attempt = std::result::Result<Ending, String>;
 
 struct Pipes<'a> {
-    open: Vec<(Stream, OwnedFd)>,
+    /// The services' log is no stream of the command's.
+    open: Vec<(Option<Stream>, OwnedFd)>,
     listener: &'a mut dyn Listener,
     buffer: Vec<u8>,
     /// Where bubblewrap's own complaint would be.
@@ -83,10 +92,13 @@ impl Pipes<'_> {
                 Ok(0) => false,
                 Ok(count) => {
                     any = true;
-                    if *stream == Stream::Stderr && self.first_stderr.len() < 1024 {
+                    if *stream == Some(Stream::Stderr) && self.first_stderr.len() < 1024 {
                         self.first_stderr.extend(&self.buffer[..count]);
                     }
-                    self.listener.output(*stream, &self.buffer[..count]);
+                    match stream {
+                        Some(stream) => self.listener.output(*stream, &self.buffer[..count]),
+                        None => self.listener.service_output(&self.buffer[..count]),
+                    }
                     true
                 }
                 Err(error) => matches!(error, Errno::AGAIN | Errno::INTR),
@@ -148,13 +160,14 @@ fn pump(
         .child
         .stdout
         .take()
-        .map(|pipe| (Stream::Stdout, pipe.into()));
+        .map(|pipe| (Some(Stream::Stdout), pipe.into()));
     let stderr = process
         .child
         .stderr
         .take()
-        .map(|pipe| (Stream::Stderr, pipe.into()));
-    let open: Vec<(Stream, OwnedFd)> = stdout.into_iter().chain(stderr).collect();
+        .map(|pipe| (Some(Stream::Stderr), pipe.into()));
+    let log = process.service_log.take().map(|pipe| (None, pipe.into()));
+    let open: Vec<(_, OwnedFd)> = [stdout, stderr, log].into_iter().flatten().collect();
     for (_, pipe) in &open {
         rustix::io::ioctl_fionbio(pipe, true)?;
     }
@@ -175,6 +188,12 @@ fn pump(
         if !pipes.read() {
             break;
         }
+    }
+    if let Some(report) = &process.service_report
+        && forced != Some(Ending::Stopped)
+        && let Some(error) = services::failure(report, &pipes.listener.service_log())
+    {
+        return Err(error.into());
     }
     if let Some(ending) = forced.or_else(|| process.meter.as_mut()?.at_end().map(Ending::OverLimit))
     {

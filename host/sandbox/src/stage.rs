@@ -2,7 +2,7 @@
 //!
 //! A process with threads cannot enter a user namespace, so alp starts itself again, prepares
 //! namespaces of its own, and becomes bubblewrap. Where it may make none, it opens the doors from
-//! inside the sandbox, and then becomes the command.
+//! inside the sandbox. There it also starts the services, and then becomes the command.
 
 use std::convert::Infallible;
 use std::ffi::{CString, OsString};
@@ -20,9 +20,9 @@ use rustix::process::{getgid, getuid};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 use serde::{Deserialize, Serialize};
 
-use crate::Doors;
 use crate::plan::Overlay;
 use crate::spawn::in_memory;
+use crate::{Doors, Service, services};
 
 pub const FLAG: &str = "--stage-a-sandbox";
 
@@ -34,6 +34,8 @@ pub struct Stage {
     pub overlays: Vec<Overlay>,
     /// With the descriptor over which they go to alp.
     pub doors: Option<(Doors, RawFd)>,
+    /// With the descriptors of their log and of their report.
+    pub services: Option<(Vec<Service>, [RawFd; 2])>,
     /// Where there are more than bubblewrap takes.
     pub variables: Vec<(OsString, OsString)>,
     /// Descriptors that go no further.
@@ -120,6 +122,17 @@ fn prepare_and_start(
     }
     if let Some((doors, channel)) = &stage.doors {
         doors.open_and_send(inherited(*channel))?;
+    }
+    if let Some((services, descriptors)) = &stage.services {
+        // A copy is closed when a program starts, so nothing else can write the report.
+        let [log, report] = descriptors.map(|number| inherited(number).try_clone());
+        let bash = |script: &str| {
+            let mut bash = Command::new("bash");
+            bash.args(["-c", script]).stdin(Stdio::null());
+            bash.envs(stage.variables.iter().cloned());
+            bash
+        };
+        services::start_all(services, &bash, &log?, report?)?;
     }
     Err(Command::new(program)
         .args(arguments)

@@ -59,13 +59,10 @@ fn a_denied_write_names_its_path_and_the_setting_that_allows_it() {
 
 #[test]
 fn a_presets_missing_cache_is_made() {
-    let (world, installs) = (
-        World::new(),
-        task("true", "mkdir -p ~/.npm/_cacache").once(),
-    );
-    world.gate(installs.clone()).exits(10);
+    let (world, finds) = (World::new(), task("true", "test -d ~/.npm").once());
+    world.gate(finds.clone()).exits(10);
     world.commit(&[("package.json", "{}")]);
-    world.gate(installs).ok();
+    world.gate(finds).ok();
 }
 
 #[test]

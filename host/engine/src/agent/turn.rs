@@ -264,6 +264,10 @@ impl Engine {
         let (duration, violations, scope) = (started.elapsed(), watch.clear(), &confinement.scope);
         watch.forget(&self.home);
         let ending = ending?;
+        if let Some(log) = &setup.service_log {
+            // The run has been paid for, and is worth more than this log.
+            let _ = own::write(spec.log.with_file_name(crate::SERVICE_LOG), log.text());
+        }
         let output = reader.finish(ending);
         for warning in &warnings {
             on_progress(Progress::Warning(warning));

@@ -160,8 +160,10 @@ impl RunningHop<'_> {
             })
         });
         let run = run.inspect_err(|error| {
-            if Error::of(error.as_ref()).code == Code::SandboxUnavailable
-                || !dir.join(WORKER_OUTPUT).exists()
+            if matches!(
+                Error::of(error.as_ref()).code,
+                Code::SandboxUnavailable | Code::ServiceFailed
+            ) || !dir.join(WORKER_OUTPUT).exists()
             {
                 self.record().attempts.pop();
                 let _ = own::remove_dir_all(&dir);
