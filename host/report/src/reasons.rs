@@ -217,12 +217,11 @@ pub fn worker_stop(run: &Run) -> Option<String> {
     ))
 }
 
-/// One line for each hop whose probes ran, and one for the proof of work that stands.
+/// One line for each hop whose probes ran.
 pub fn summaries(run: &Run) -> impl Iterator<Item = String> {
     let last = run.hops.iter().filter_map(|hop| hop.attempts.last());
     last.flat_map(|attempt| attempt.notes_of(NoteKind::Summary))
         .map(ToString::to_string)
-        .chain(run.is_complete().then(|| run.proof().to_string()))
 }
 
 /// What else the host noted of an attempt.

@@ -42,7 +42,9 @@ fn evidence(run: &Run) -> String {
         );
     }
     text.extend(
-        summaries(run)
+        [run.proof().to_string()]
+            .into_iter()
+            .chain(summaries(run))
             .chain(notes(run))
             .map(|note| format!("\n- {}", literal(&note))),
     );

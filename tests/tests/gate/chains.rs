@@ -126,7 +126,7 @@ fn no_worker_changes_what_a_later_hop_must_pass() {
             if is_tracked {
                 world.commit(&[]);
             }
-            let first = task(script, "true")
+            let first = task(&format!("{script}; true"), "true")
                 .with(json!({"next": next, "execution_policy": {"on_tamper": "warn"}}));
             world.gate(first).exits(10);
             assert_eq!(world.json("2/1/gate/done.json")["cmd"], "false", "{script}");

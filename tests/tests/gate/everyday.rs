@@ -14,8 +14,12 @@ fn a_worker_that_did_not_work_is_no_plain_success() {
         ))
         .ok();
     world
-        .gate(task("sleep 60", "true").with(json!({"execution_policy": {"worker_timeout_sec": 1}})))
-        .ok()
+        .gate(
+            task("sleep 60", "true")
+                .with(json!({"execution_policy": {"worker_timeout_sec": 1}}))
+                .once(),
+        )
+        .exits(10)
         .prints("timed out");
     world.set("AGENT_IS_SILENT", "1");
     world

@@ -44,7 +44,8 @@ fn a_commit_is_the_users_own_and_names_its_proof() {
     assert_eq!(
         git(&world, "log -1 --format=%an%n%B"),
         format!(
-            "Test\nReword the notes\n\nThey were dull.\n\nAlp-Run: t-chain-01\nAlp-Tree: {tree}"
+            "Test\nReword the notes\n\nThey were dull.\n\nAlp-Run: t-chain-01\nAlp-Tree: {tree}\n\
+             Alp-Proof: proven\nAlp-Proof-Reason: your own check (done) fails on the base and passes on the work"
         )
     );
     assert!(

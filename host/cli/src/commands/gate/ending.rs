@@ -32,15 +32,19 @@ impl Reporting {
     pub fn tell(&self, run: &Run, env: &Environment) -> Result<Outcome> {
         explain(run);
         alp_report::summaries(run).for_each(|line| output::note(format!("gate: {line}")));
+        // Programs read what `ccs-dispatch-run` prints for a clean pass whole.
+        let shows_proof = run.is_complete() && !crate::has_other_name();
+        let mut results = run.attempts().flat_map(|attempt| &attempt.criteria);
+        if shows_proof || (run.is_complete() && results.any(|it| it.guidance.is_some())) {
+            output::note(format!("gate: {}", run.proof()));
+        }
         if self.json {
             output::json(&alp_report::json(run))?;
         } else {
             let stop = alp_report::worker_stop(run)
                 .map(|stop| format!("; {stop}"))
                 .unwrap_or_default();
-            // Programs read the line of `ccs-dispatch-run` whole.
-            let is_graded = run.outcome == Outcome::Accepted && !crate::has_other_name();
-            let proof = is_graded.then(|| format!("; proof: {}", run.proof().grade));
+            let proof = shows_proof.then(|| format!("; proof: {}", run.proof().grade));
             output::line(outcome_line(run) + &stop + &proof.unwrap_or_default())?;
             for worker in run.workers() {
                 output::line(format!(
