@@ -1,22 +1,26 @@
 //! The client's side of the protocol: one session, and a prompt for each message.
 
+use std::collections::VecDeque;
+
 use alp_adapter_common::events::{clip, said, tool_call, tool_result};
-use alp_adapter_common::failure::{Trouble, stopped_for};
+use alp_adapter_common::failure::{Trouble, interruption_of};
 use alp_adapter_common::json::Fields;
 use alp_adapter_common::request::Request;
 use alp_adapter_common::talk::{self, Calls};
 use alp_adapter_common::usage::{ById, Ledger, less, sum};
 use alp_sdk::Tool;
-use alp_sdk::adapter::host::{self, Report};
+use alp_sdk::adapter::host::{self, Interruption, Report};
 use alp_sdk::adapter::{Event, FailureKind, LaunchRequest};
 use serde_json::{Value, json};
 
 const MESSAGE_BYTES: usize = 1 << 20;
+const PROTOCOL_VERSION: u64 = 1;
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 
 #[derive(PartialEq)]
 enum Call {
     Initialize,
+    Authenticate,
     Load,
     New,
     Model,
@@ -46,12 +50,32 @@ fn http_status(error: &Value) -> Option<u64> {
     .find(|status| (400..600).contains(status))
 }
 
+/// The ways to log in that need no person: those that take a key, or else the only one that the agent runs by itself.
+fn unattended(methods: &Value) -> VecDeque<String> {
+    let methods = methods.items().iter();
+    let methods = Vec::from_iter(methods.filter(|method| method["type"] != "terminal"));
+    let takes_key = |method: &Value| {
+        let id = method["id"].text().to_ascii_lowercase();
+        method["type"] == "env_var" || id.contains("key") || id.contains("token")
+    };
+    let usable = methods
+        .iter()
+        .filter(|method| methods.len() == 1 || takes_key(method));
+    usable
+        .map(|method| method["id"].text().to_owned())
+        .collect()
+}
+
 #[derive(Default)]
 pub struct Client {
     request: LaunchRequest,
     /// The agent takes a prompt while it works on another.
     steers: bool,
     calls: Calls<Call>,
+    /// The ways to log in that are still to be tried.
+    logins: VecDeque<String>,
+    /// The session to go on with, while that seems possible.
+    earlier: Option<String>,
     session: Value,
     /// What comes before the first prompt is history.
     has_prompted: bool,
@@ -59,6 +83,8 @@ pub struct Client {
     is_over: bool,
     message: String,
     tool_calls: ById<bool>,
+    /// An agent may say a call's kind only once, and then name the call by its id.
+    tool_kinds: ById<String>,
     ledger: Ledger,
     trouble: Trouble,
 }
@@ -78,7 +104,7 @@ impl Client {
         client.calls.make(
             Call::Initialize,
             "initialize",
-            json!({"protocolVersion": 1, "clientCapabilities": {}}),
+            json!({"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}),
         );
         client
     }
@@ -107,11 +133,11 @@ impl Client {
         );
     }
 
-    fn open_session(&mut self, earlier: Option<String>) {
+    fn open_session(&mut self) {
         let servers = self.request.mcp_servers.iter().map(|server| json!({"name": server.name, "command": server.command, "args": server.arguments, "env": []}));
         let mut settings =
             json!({"cwd": self.request.workspace, "mcpServers": Vec::from_iter(servers)});
-        let Some(id) = earlier else {
+        let Some(id) = &self.earlier else {
             return self.calls.make(Call::New, "session/new", settings);
         };
         (self.session, settings["sessionId"]) = (json!(id), json!(id));
@@ -159,11 +185,25 @@ impl Client {
         };
         let (result, mut events) = (&record["result"], said(&std::mem::take(&mut self.message)));
         match (call, record.get("error")) {
-            (Call::Load, Some(_)) => self.open_session(None),
+            (call @ (Call::New | Call::Load | Call::Authenticate), Some(error))
+                if !self.logins.is_empty()
+                    && (call == Call::Authenticate || error["code"] == AUTHENTICATION_REQUIRED) =>
+            {
+                let method = json!({"methodId": self.logins.pop_front()});
+                self.calls.make(Call::Authenticate, "authenticate", method);
+            }
+            (Call::Authenticate, None) => self.open_session(),
+            (Call::Load, Some(_)) => {
+                self.earlier = None;
+                self.open_session();
+            }
             (call, Some(error)) => {
                 let (code, message) = (error["code"].as_i64(), &in_full(error));
                 events.extend(match code {
                     Some(AUTHENTICATION_REQUIRED) => {
+                        self.trouble.report(FailureKind::Auth, message)
+                    }
+                    _ if call == Call::Authenticate => {
                         self.trouble.report(FailureKind::Auth, message)
                     }
                     _ if call == Call::Model => {
@@ -173,11 +213,21 @@ impl Client {
                 });
                 self.unsent.clear();
             }
-            (Call::Initialize, None) => self.open_session(
-                host::current()
+            (Call::Initialize, None) if result["protocolVersion"] != PROTOCOL_VERSION => {
+                let message = format!(
+                    "the agent speaks version {} of the Agent Client Protocol, and alp speaks version {PROTOCOL_VERSION}",
+                    result["protocolVersion"]
+                );
+                events.extend(self.trouble.report(FailureKind::Api, &message));
+                self.unsent.clear();
+            }
+            (Call::Initialize, None) => {
+                self.logins = unattended(&result["authMethods"]);
+                self.earlier = host::current()
                     .conversation
-                    .filter(|_| result["agentCapabilities"]["loadSession"] == true),
-            ),
+                    .filter(|_| result["agentCapabilities"]["loadSession"] == true);
+                self.open_session();
+            }
             (call @ (Call::New | Call::Load), None) => {
                 if call == Call::New {
                     self.session = result["sessionId"].clone();
@@ -188,7 +238,12 @@ impl Client {
             (Call::Model, None) => {}
             // Prompts that shared a turn all report its tokens.
             (Call::Prompt, None) if self.calls.are_answered() => {
-                stopped_for(result["stopReason"].text());
+                let reason = result["stopReason"]
+                    .as_str()
+                    .filter(|reason| *reason != "end_turn");
+                if let Some(reason) = reason {
+                    host::interrupted(interruption_of(reason).unwrap_or(Interruption::Other));
+                }
                 events.extend(self.count(&result["usage"]))
             }
             (Call::Prompt, None) => {}
@@ -221,12 +276,22 @@ impl Client {
         )
     }
 
-    fn answer_ask(&self, call: &Value) {
-        let tool = match call["params"]["toolCall"]["kind"].text() {
-            "execute" => Tool::Shell,
+    /// The kind that was last given for this call.
+    fn kind_of(&mut self, tool_call: &Value) -> &str {
+        let known = self.tool_kinds.entry(tool_call["toolCallId"].text());
+        if let Some(kind) = tool_call["kind"].as_str() {
+            clip(kind, 32).clone_into(known);
+        }
+        known
+    }
+
+    fn answer_ask(&mut self, call: &Value) {
+        let tool = match self.kind_of(&call["params"]["toolCall"]) {
+            "read" | "search" | "think" => Tool::Read,
             "edit" | "delete" | "move" => Tool::Edit,
             "fetch" => Tool::Web,
-            _ => Tool::Read,
+            // A call of any other kind may do all that a command does.
+            _ => Tool::Shell,
         };
         let kind = if host::current().allows_asks && self.request.allows(tool) {
             "allow_once"
@@ -255,8 +320,12 @@ impl Client {
             "usage_update" if update["cost"]["currency"] == "USD" => host::send(
                 &Report::ConversationCost(update["cost"]["amount"].as_f64().unwrap_or_default()),
             ),
-            // A pending call may not have its arguments yet.
-            "tool_call" | "tool_call_update" if update["status"] != "pending" => {
+            "tool_call" | "tool_call_update" => {
+                let kind = self.kind_of(update).to_owned();
+                // A pending call may not have its arguments yet.
+                if update["status"] == "pending" {
+                    return Vec::new();
+                }
                 let (id, mut events) = (
                     update["toolCallId"].text(),
                     said(&std::mem::take(&mut self.message)),
@@ -264,7 +333,7 @@ impl Client {
                 if self.tool_calls.is_new(id) {
                     events.push(tool_call(
                         id,
-                        update["kind"].as_str().unwrap_or("tool"),
+                        if kind.is_empty() { "tool" } else { &kind },
                         update.get("rawInput").unwrap_or(&update["title"]),
                     ));
                 }

@@ -1,6 +1,8 @@
 //! Any agent that speaks the Agent Client Protocol. Its config is its entry under `agents` in the machine's settings.
 
 mod client;
+#[cfg(test)]
+mod tests;
 
 use alp_adapter_common::json::{Fields, record};
 use alp_adapter_common::plan::Plan;

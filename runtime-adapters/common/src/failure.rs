@@ -122,15 +122,22 @@ fn tells_of_outage(words: &str) -> bool {
         && (names_status || OUTAGE_WORDS.iter().any(|word| words.contains(word)))
 }
 
-/// Passes on why a model stopped, in the words of ACP or of a vendor's API. Other reasons are a good end.
-pub fn stopped_for(reason: &str) {
-    host::interrupted(match reason {
+/// `reason` says why a model stopped, in the words of ACP or of a vendor's API.
+pub fn interruption_of(reason: &str) -> Option<Interruption> {
+    Some(match reason {
         "max_tokens" | "length" | "model_context_window_exceeded" => Interruption::OutOfTokens,
         "max_turn_requests" => Interruption::OutOfTurns,
         "refusal" | "content-filter" => Interruption::Refused,
         "cancelled" | "interrupted" => Interruption::Other,
-        _ => return,
-    });
+        _ => return None,
+    })
+}
+
+/// Tells the host, unless `reason` is a good end.
+pub fn stopped_for(reason: &str) {
+    interruption_of(reason)
+        .into_iter()
+        .for_each(host::interrupted);
 }
 
 pub fn kind_of_status(status: u64) -> Option<FailureKind> {
