@@ -225,6 +225,8 @@ fn config(request: &LaunchRequest, user: &Value) -> Value {
             "apps": false,
             "image_generation": false,
             "unbounded_connection_retries": false,
+            // It would send the API key to chatgpt.com, for a list of models that it also has built in.
+            "api_key_model_discovery": false,
         },
     });
     merge(&mut config, ours);
