@@ -1,12 +1,12 @@
 //! What agents cost. A price that is not known is never taken for nothing.
 
-use std::collections::BTreeMap;
+mod prices;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Time;
-use crate::usage::Usage;
+pub use self::prices::{Price, by_table};
 
 /// In millionths, so that sums are exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -121,85 +121,9 @@ impl fmt::Display for Cost {
     }
 }
 
-/// Dollars for a million tokens: of input, of output, read from the cache, and written to it.
-pub type Price = [f64; 4];
-
-/// `own` are the user's prices. A provider's prefix and a date's suffix are no part of a model's name.
-pub fn price(model: &str, own: &BTreeMap<String, Price>, now: Time) -> Option<Price> {
-    let bare = model.rsplit('/').next()?.split('[').next()?;
-    let undated = bare
-        .rsplit_once('-')
-        .filter(|(_, end)| end.len() == 8 && end.starts_with("20"))
-        .map_or(bare, |(name, _)| name);
-    let today = now.to_string();
-    let listed = || {
-        include_str!("prices.txt").lines().rev().find_map(|line| {
-            let row = Vec::from_iter(line.split(' '));
-            let holds = row[0] == undated && row.get(5).is_none_or(|from| **from <= *today);
-            holds.then(|| std::array::from_fn(|kind| row[kind + 1].parse().unwrap_or_default()))
-        })
-    };
-    [model, bare, undated]
-        .iter()
-        .find_map(|name| own.get(*name).copied())
-        .or_else(listed)
-}
-
-/// None unless every model that was used has a price.
-pub fn by_table(
-    models: &BTreeMap<String, Usage>,
-    own: &BTreeMap<String, Price>,
-    now: Time,
-) -> Option<Dollars> {
-    let mut dollars = (!models.is_empty()).then_some(0.0)?;
-    for (model, usage) in models {
-        let counts = [
-            usage.input_tokens,
-            usage.output_tokens,
-            usage.cache_read_tokens,
-            usage.cache_write_tokens,
-        ];
-        dollars += price(model, own, now)?
-            .iter()
-            .zip(counts)
-            .map(|(price, count)| price * count.unwrap_or(0) as f64 / 1e6)
-            .sum::<f64>();
-    }
-    dollars.try_into().ok()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn on(day: &str) -> Time {
-        format!("{day}T12:00:00Z")
-            .parse::<jiff::Timestamp>()
-            .unwrap()
-            .into()
-    }
-
-    #[test]
-    fn a_price_is_the_users_or_the_tables_for_the_day_and_never_a_neighbours() {
-        let (none, today) = (BTreeMap::new(), on("2026-12-29"));
-        assert_eq!(
-            price("anthropic/claude-sonnet-5-20260101", &none, today),
-            Some([2.0, 10.0, 0.2, 2.5])
-        );
-        assert_eq!(price("claude-sonnet-5-99", &none, today), None);
-        assert_eq!(
-            price(
-                "claude-sonnet-5",
-                &[("claude-sonnet-5".into(), [1.0; 4])].into(),
-                today
-            ),
-            Some([1.0; 4])
-        );
-        assert_eq!(
-            [today, on("2027-01-01")].map(|day| price("gemini-3.8-flash", &none, day).unwrap()[0]),
-            [0.75, 1.5]
-        );
-    }
 
     #[test]
     fn an_unknown_part_is_never_nothing() {

@@ -14,6 +14,30 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// With what was read from the cache, or written to it.
+    pub fn all_input(&self) -> u64 {
+        let parts = [
+            self.input_tokens,
+            self.cache_read_tokens,
+            self.cache_write_tokens,
+        ];
+        parts.into_iter().flatten().fold(0, u64::saturating_add)
+    }
+
+    /// What has been added since `earlier`.
+    #[must_use]
+    pub fn less(self, earlier: Self) -> Self {
+        let rise =
+            |now: Option<u64>, then: Option<u64>| Some(now?.saturating_sub(then.unwrap_or(0)));
+        Self {
+            input_tokens: rise(self.input_tokens, earlier.input_tokens),
+            output_tokens: rise(self.output_tokens, earlier.output_tokens),
+            cache_read_tokens: rise(self.cache_read_tokens, earlier.cache_read_tokens),
+            cache_write_tokens: rise(self.cache_write_tokens, earlier.cache_write_tokens),
+            tool_calls: rise(self.tool_calls, earlier.tool_calls),
+        }
+    }
+
     #[must_use]
     pub fn plus(self, more: Self) -> Self {
         let sum =

@@ -13,6 +13,7 @@ use alp_plugins::contract::{self, Endpoint, Report};
 use anyhow::Result;
 
 const MOST_MODELS: usize = 50;
+const MOST_REQUESTS: usize = 20_000;
 
 pub fn now() -> Time {
     jiff::Timestamp::now().into()
@@ -42,6 +43,8 @@ pub struct Reported {
     /// What `conversation_cost` was before this launch, if that is known.
     pub earlier_cost: Option<Dollars>,
     pub limit_ends: Option<Time>,
+    /// The model and tokens of each request, as the rises in `models` show them.
+    requests: Vec<(String, Usage)>,
     cost: Option<Dollars>,
     /// Until the CLI starts.
     unwritten: Vec<String>,
@@ -68,10 +71,9 @@ impl Reported {
                 },
                 Report::Close => self.stdin = None,
                 Report::Conversation(id) => self.conversation = Some(excerpt(&id, 300)),
-                Report::ModelUsage(used) if self.models.len() < MOST_MODELS => drop(
-                    self.models
-                        .insert(excerpt(&used.model, 100), usage(&used.usage)),
-                ),
+                Report::ModelUsage(used) if self.models.len() < MOST_MODELS => {
+                    self.count(excerpt(&used.model, 100), usage(&used.usage));
+                }
                 Report::ModelUsage(_) => {}
                 Report::Cost(dollars) => self.cost = dollars.try_into().ok(),
                 Report::ConversationCost(dollars) => {
@@ -87,6 +89,22 @@ impl Reported {
                     self.limit_ends = Some(now().after(Duration::from_secs(seconds)))
                 }
             }
+        }
+    }
+
+    /// A rise in input is a new request. A rise in output alone belongs to the one before.
+    fn count(&mut self, model: String, totals: Usage) {
+        let before = self.models.insert(model.clone(), totals);
+        let (rise, has_room) = (
+            totals.less(before.unwrap_or_default()),
+            self.requests.len() < MOST_REQUESTS,
+        );
+        match self.requests.last_mut() {
+            Some((last, request)) if *last == model && rise.all_input() == 0 => {
+                *request = request.plus(rise)
+            }
+            _ if has_room => self.requests.push((model, rise)),
+            _ => {}
         }
     }
 
@@ -133,6 +151,8 @@ impl Reported {
                 .filter(|_| total.input_tokens.is_some())
                 .map(|model| (model.to_owned(), total)),
         );
+        // A run that called a tool made several requests, so a single report tells the size of none.
+        let knows_sizes = self.requests.len() > 1 || total.tool_calls.unwrap_or(0) == 0;
         let (cost, basis) = vendors.or_else(|| {
             Some((
                 by_table(
@@ -141,6 +161,7 @@ impl Reported {
                     } else {
                         &self.models
                     },
+                    self.requests.iter().filter(|_| knows_sizes),
                     prices,
                     now(),
                 )?,
@@ -155,5 +176,34 @@ impl Reported {
                 basis
             },
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_request_is_told_from_many_short_ones() {
+        let dollars = |totals: &[u64], tool_calls| {
+            let mut reported = Reported::default();
+            for &input in totals {
+                let totals = Usage {
+                    input_tokens: Some(input),
+                    ..Usage::default()
+                };
+                reported.count("gemini-3.1-pro-preview".to_owned(), totals);
+            }
+            let total = Usage {
+                tool_calls: Some(tool_calls),
+                ..Usage::default()
+            };
+            let cost = reported.cost(total, None, &BTreeMap::new());
+            cost.map(|(dollars, _)| f64::from(dollars))
+        };
+        assert_eq!(dollars(&[300_000], 0), Some(1.2));
+        assert_eq!(dollars(&[150_000, 300_000], 1), Some(0.6));
+        assert_eq!(dollars(&[50_000, 300_000], 1), Some(1.1));
+        assert_eq!(dollars(&[300_000], 5), Some(0.6));
     }
 }
