@@ -1,12 +1,13 @@
 //! Plugins from a registry, a repository or a URL, each a server of the test's own on loopback.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 
 use alp_tests::real::offline;
 use alp_tests::{World, eventually};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::support::{edit, frozen, gate, judged_by};
 
@@ -233,5 +234,75 @@ fn a_download_that_is_wrong_cut_or_too_large_installs_nothing() {
         install("http://127.0.0.1:8000/judge.wasm", &digest)
             .ok()
             .prints("installed evaluator `judge`");
+    });
+}
+
+/// A registry with a token service, whose one plugin stands second in an index. `private/*` needs a login.
+fn serve_an_index(listener: &TcpListener, wasm: &[u8]) {
+    let entry = |kind: &str, bytes: &[u8]| {
+        let digest = format!("sha256:{}", hex::encode(Sha256::digest(bytes)));
+        json!({"mediaType": kind, "digest": digest, "size": bytes.len()})
+    };
+    let kind = "application/vnd.oci.image.manifest.v1+json";
+    let config = entry("application/vnd.wasm.config.v0+json", b"{}");
+    let image = json!({"schemaVersion": 2, "mediaType": kind, "config": config, "layers": [entry("application/wasm", wasm)]}).to_string();
+    let (mut native, mut ours) = (entry(kind, b"other"), entry(kind, image.as_bytes()));
+    native["platform"] = json!({"architecture": "amd64", "os": "linux"});
+    ours["platform"] = json!({"architecture": "wasm", "os": "wasip2"});
+    let index = json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": [native, &ours]}).to_string();
+    for mut client in listener.incoming().flatten() {
+        let mut reader = BufReader::new(&client);
+        let head = Vec::from_iter(
+            (&mut reader)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty()),
+        );
+        let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
+        let mut form = String::new();
+        let length = header("content-length: ").map_or(0, |length| length.parse().unwrap());
+        reader.take(length).read_to_string(&mut form).unwrap();
+        let asks = |text: &str| head[0].contains(text);
+        let (status, body) = match header("authorization: Bearer ") {
+            _ if form.contains("refresh_token=made%2Bup&") => {
+                (200, &br#"{"access_token": "user"}"#[..])
+            }
+            _ if asks("GET /token") => (200, &br#"{"token": "anyone"}"#[..]),
+            None => (401, &b"{}"[..]),
+            Some("anyone") if asks("/private/") => (401, &b"{}"[..]),
+            _ if asks("/blobs/") => (200, wasm),
+            _ if asks(ours["digest"].as_str().unwrap()) => (200, image.as_bytes()),
+            _ => (200, index.as_bytes()),
+        };
+        let head = format!(
+            "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\
+             WWW-Authenticate: Bearer realm=\"http://127.0.0.1:5001/token\",service=\"own\"\r\n\r\n",
+            body.len()
+        );
+        let _ = client.write_all(&[head.as_bytes(), body].concat());
+    }
+}
+
+#[test]
+fn a_plugin_comes_from_an_index_and_with_an_identity_token() {
+    offline(|| {
+        let (world, listener) = (World::new(), TcpListener::bind("127.0.0.1:5001").unwrap());
+        let wasm = crate::wat::passing();
+        std::thread::spawn(move || serve_an_index(&listener, &wasm));
+        let install = |token: &str, name: &str| {
+            let logins = json!({"auths": {"127.0.0.1:5001": {"identitytoken": token}}});
+            world.write(world.home.join(".docker/config.json"), logins.to_string());
+            world.alp(&[
+                "plugin",
+                "install",
+                &format!("oci://127.0.0.1:5001/{name}:1"),
+            ])
+        };
+        install("expired", "private/one")
+            .exits(2)
+            .says("log in to the registry again");
+        assert!(!is_installed(&world));
+        install("made+up", "private/one").ok();
+        install("expired", "public/two").ok();
     });
 }

@@ -7,10 +7,12 @@ use alp_model::network::HostPattern;
 use anyhow::{Context, Result, ensure};
 use docker_credential::DockerCredential;
 use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
-use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
+use oci_client::manifest::{ImageIndexEntry, OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
-use serde_json::json;
+use reqwest::Url;
+use reqwest::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use serde_json::{Value, json};
 
 use super::{Download, check_size};
 use crate::Plugin;
@@ -20,34 +22,113 @@ const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 /// Holds `plugin.toml`. Other tools expect no second layer.
 const MANIFEST_ANNOTATION: &str = "alp.plugin.manifest";
 
-fn connect(source: &str) -> Result<(Client, Reference, RegistryAuth)> {
-    let reference: Reference = source.trim_start_matches("oci://").parse()?;
+fn is_loopback(host: &str) -> bool {
+    host.parse::<HostPattern>()
+        .is_ok_and(|host| host.is_loopback())
+}
+
+/// An index may also hold images for other platforms, and attestations.
+fn component_in(index: &[ImageIndexEntry]) -> Option<String> {
+    let entry = index.iter().find(|entry| {
+        let platform = json!(entry.platform);
+        platform["architecture"] == "wasm" && platform["os"] == "wasip2"
+    });
+    Some(entry?.digest.clone())
+}
+
+/// An identity token is OAuth's refresh token, which the registry's token service trades for a short-lived one.
+async fn access_token(reference: &Reference, identity: &str, actions: &str) -> Result<String> {
     let registry = reference.resolve_registry();
-    let is_loopback = registry
-        .parse::<HostPattern>()
-        .is_ok_and(|host| host.is_loopback());
-    let config = ClientConfig {
-        protocol: ClientProtocol::HttpsExcept(Vec::from_iter(
-            is_loopback.then(|| registry.to_owned()),
-        )),
-        connect_timeout: Some(Duration::from_secs(30)),
-        read_timeout: Some(Duration::from_secs(60)),
-        ..ClientConfig::default()
-    };
-    let server = if registry == "index.docker.io" {
-        "https://index.docker.io/v1/"
+    let client = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .timeout(Duration::from_secs(60))
+        .build()?;
+    let scheme = if is_loopback(registry) {
+        "http"
     } else {
-        registry
+        "https"
     };
-    let login = match docker_credential::get_credential(server)
-        .or_else(|_| docker_credential::get_podman_credential(server))
-    {
+    let greeting = client
+        .get(format!("{scheme}://{registry}/v2/"))
+        .send()
+        .await?;
+    let header = greeting
+        .headers()
+        .get(WWW_AUTHENTICATE)
+        .context("the registry asks for no login")?;
+    let challenges = http_auth::parse_challenges(header.to_str()?).unwrap_or_default();
+    let parameter = |name: &str| {
+        let bearer = challenges
+            .iter()
+            .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))?;
+        let (_, value) = bearer
+            .params
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+        Some(value.to_unescaped())
+    };
+    let realm = Url::parse(&parameter("realm").context("the registry names no token service")?)?;
+    ensure!(
+        realm.scheme() == "https"
+            || (is_loopback(registry) && realm.host_str().is_some_and(is_loopback)),
+        "the registry's token service does not use HTTPS"
+    );
+    let form = url::form_urlencoded::Serializer::new(String::new())
+        .append_pair("grant_type", "refresh_token")
+        .append_pair("refresh_token", identity)
+        .append_pair("client_id", "alp")
+        .append_pair("service", &parameter("service").unwrap_or_default())
+        .append_pair(
+            "scope",
+            &format!("repository:{}:{actions}", reference.repository()),
+        )
+        .finish();
+    let request = client
+        .post(realm)
+        .header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+    let answer = request.body(form).send().await?.error_for_status()?;
+    let answer: Value = serde_json::from_slice(&super::web::body(answer).await?)?;
+    let token = answer["access_token"]
+        .as_str()
+        .context("the token service gave no token")?;
+    Ok(token.to_owned())
+}
+
+/// The user's `docker login` or `podman login`, for `actions` as a token's scope names them.
+async fn login(reference: &Reference, actions: &str) -> Result<RegistryAuth> {
+    let server = match reference.resolve_registry() {
+        "index.docker.io" => "https://index.docker.io/v1/",
+        registry => registry,
+    };
+    let saved = docker_credential::get_credential(server)
+        .or_else(|_| docker_credential::get_podman_credential(server));
+    Ok(match saved {
         Ok(DockerCredential::UsernamePassword(name, password)) => {
             RegistryAuth::Basic(name, password)
         }
-        Ok(DockerCredential::IdentityToken(_)) | Err(_) => RegistryAuth::Anonymous,
+        Ok(DockerCredential::IdentityToken(identity)) => {
+            let token = access_token(reference, &identity, actions).await;
+            RegistryAuth::Bearer(
+                token.context("your saved login did not work, so log in to the registry again")?,
+            )
+        }
+        Err(_) => RegistryAuth::Anonymous,
+    })
+}
+
+fn connect(source: &str) -> Result<(Client, Reference)> {
+    let reference: Reference = source.trim_start_matches("oci://").parse()?;
+    let registry = reference.resolve_registry();
+    let config = ClientConfig {
+        protocol: ClientProtocol::HttpsExcept(Vec::from_iter(
+            is_loopback(registry).then(|| registry.to_owned()),
+        )),
+        connect_timeout: Some(Duration::from_secs(30)),
+        read_timeout: Some(Duration::from_secs(60)),
+        platform_resolver: Some(Box::new(component_in)),
+        ..ClientConfig::default()
     };
-    Ok((Client::try_from(config)?, reference, login))
+    Ok((Client::try_from(config)?, reference))
 }
 
 fn by_digest(reference: &Reference, digest: &str) -> String {
@@ -59,8 +140,15 @@ fn by_digest(reference: &Reference, digest: &str) -> String {
 }
 
 pub async fn pull(source: &str) -> Result<Download> {
-    let (client, reference, login) = connect(source)?;
-    let (image, digest) = client.pull_image_manifest(&reference, &login).await?;
+    let (client, reference) = connect(source)?;
+    let (image, digest) = match login(&reference, "pull").await {
+        Ok(login) => client.pull_image_manifest(&reference, &login).await?,
+        // A public plugin needs none.
+        Err(refusal) => client
+            .pull_image_manifest(&reference, &RegistryAuth::Anonymous)
+            .await
+            .map_err(|error| refusal.context(error))?,
+    };
     let layer = image
         .layers
         .iter()
@@ -92,7 +180,8 @@ pub async fn pull(source: &str) -> Result<Download> {
 }
 
 pub async fn push(plugin: &Plugin, imports: Vec<String>, target: &str) -> Result<String> {
-    let (client, reference, login) = connect(target)?;
+    let (client, reference) = connect(target)?;
+    let login = login(&reference, "pull,push").await?;
     let layers = [ImageLayer::new(
         plugin.wasm()?.into_owned(),
         LAYER.to_owned(),

@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use alp_model::network::HostPattern;
 use anyhow::{Context, Result, ensure};
-use reqwest::{Client, Url};
+use reqwest::{Client, Response, Url};
 
 use super::{Download, check_size};
 use crate::{Manifest, Plugin};
 
 async fn get(client: &Client, url: Url) -> Result<Vec<u8>> {
-    let mut response = client.get(url).send().await?.error_for_status()?;
+    body(client.get(url).send().await?.error_for_status()?).await
+}
+
+pub async fn body(mut response: Response) -> Result<Vec<u8>> {
     check_size(response.content_length().unwrap_or(0))?;
     let mut bytes = Vec::new();
     while let Some(chunk) = response
