@@ -7,7 +7,7 @@ pub const ROLE: &str = "\
 schemaVersion: 1
 id: audit
 displayName: Audit
-model: {claude: claude-sonnet-5, codex: gpt-5.6-terra}
+model: {claude: claude-sonnet-5, gemini: flash}
 reasoningEffort: {claude: high, codex: high}
 instructions: {role: An auditor, purpose: Find unchecked input.}
 capabilities:
@@ -59,6 +59,10 @@ fn a_role_that_asks_for_too_much_is_refused_before_the_question() {
         (
             ROLE.replace("readRoots", "writeRoots"),
             "agent.yaml:9: capabilities.workspace.writeRoots",
+        ),
+        (
+            ROLE.replace("codex: high", "codx: high"),
+            "there is no runtime `codx`",
         ),
         (
             ROLE.replace("displayName", "name"),

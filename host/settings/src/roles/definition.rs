@@ -1,5 +1,7 @@
 //! `agent.yaml`, as written. The router gets it as JSON with every default filled in.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,8 +18,10 @@ pub struct Definition {
     #[schemars(extend("type" = ["string", "integer"]))]
     pub id: String,
     pub display_name: String,
-    pub model: ByRuntime<String>,
-    pub reasoning_effort: ByRuntime<Effort>,
+    /// By runtime. The role runs on the one that `worker` has.
+    pub model: BTreeMap<String, String>,
+    /// By runtime.
+    pub reasoning_effort: BTreeMap<String, Effort>,
     pub instructions: Instructions,
     pub capabilities: Capabilities,
     /// Ordered steps, given to the agent as instructions.
@@ -25,14 +29,6 @@ pub struct Definition {
     pub workflow: Vec<Step>,
     #[serde(default)]
     pub output: Option<Output>,
-}
-
-/// The role runs on the runtime that `worker` has.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ByRuntime<T> {
-    pub claude: T,
-    pub codex: T,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

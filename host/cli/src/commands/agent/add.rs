@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use alp_engine::Engine;
+use alp_model::{Code, Error};
 use alp_plugins::contract::CustomRole;
 use alp_settings::trust::Trust;
 use alp_settings::{Environment, roles};
@@ -26,6 +27,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let (home, project) = args.project.open(env)?;
     let role = super::find(&home, &project, &args.id)?;
     let engine = Engine::open(env, &project.root)?;
+    check_runtimes(&engine, &role)?;
     // A role that the router would refuse is not worth the question.
     let mut request = engine.route_request(&role.id, None);
     request.custom_roles = vec![CustomRole {
@@ -42,4 +44,20 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     Trust::open(&home, &project).grant(&roles::trust_subject(&role.id), &role.digest)?;
     output::line("Trusted, until the file changes.")?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A mistyped name would leave the role on the worker's model.
+fn check_runtimes(engine: &Engine, role: &roles::CustomRole) -> Result<(), Error> {
+    let (known, definition) = (engine.plugins.adapter_names(), &role.definition);
+    let mut named = definition
+        .model
+        .keys()
+        .chain(definition.reasoning_effort.keys());
+    named
+        .find(|name| !known.contains(name))
+        .map_or(Ok(()), |name| {
+            let message = format!("{}: there is no runtime `{name}`", role.file.display());
+            Err(Error::new(Code::InvalidAgent, message)
+                .hint(format!("the runtimes are {}", known.join(", "))))
+        })
 }
