@@ -1,15 +1,24 @@
 //! Asking the routers.
 
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
+use alp_model::criterion::CriterionResult;
+use alp_model::run::Attempt;
+use alp_model::session::{MAIN, WORKER};
 use alp_model::stats::Figures;
-use alp_model::text::path_to_text;
+use alp_model::text::{excerpt, path_to_text};
 use alp_plugins::Routed;
 use alp_plugins::contract::{self, Circumstances, CustomRole, RouteRequest, SettingsLayer};
-use alp_settings::roles;
+use alp_settings::task::Task;
+use alp_settings::{mode, roles};
 use anyhow::Result;
 
 use crate::Engine;
+
+/// How far back a router sees. Models and projects change, so older work says little.
+const HISTORY: Duration = Duration::from_hours(90 * 24);
 
 impl Engine {
     /// A request about `role` in this project, with no caller and no task.
@@ -36,6 +45,19 @@ impl Engine {
         }
     }
 
+    /// The request about a gate task's worker, which works in `directory`.
+    pub fn worker_request(&self, task: &Task, directory: &Path) -> Result<RouteRequest> {
+        let mode = mode::choose(None, &self.env, &self.home)?.map(|mode| mode.name);
+        Ok(RouteRequest {
+            caller: Some(MAIN.to_owned()),
+            task: task.goal.clone(),
+            workspace: path_to_text(directory),
+            write_scope: task.allowed_paths.clone(),
+            exclude_scope: task.forbidden_paths.clone(),
+            ..self.route_request(WORKER, mode.as_deref())
+        })
+    }
+
     /// The agent CLIs that are installed, and that the machine allows.
     pub fn usable_runtimes(&self) -> Vec<String> {
         let names = self
@@ -53,13 +75,7 @@ impl Engine {
 
     /// For a first attempt.
     pub fn route(&self, request: RouteRequest) -> Result<Routed> {
-        self.route_in(
-            request,
-            Circumstances {
-                attempt: 1,
-                ..Circumstances::default()
-            },
-        )
+        self.route_in(request, Self::circumstances_after(None, 1))
     }
 
     /// The runtimes and the user's history are added to `known`, the latter only for a router that asks.
@@ -67,7 +83,19 @@ impl Engine {
         if !self.plugins.own_routers()?.0.is_empty() {
             known.installed = self.usable_runtimes();
         }
-        let home = self.home.clone();
+        let history = self.history();
+        self.plugins.route(
+            request,
+            Arc::new(move || Circumstances {
+                stats: history(),
+                ..known.clone()
+            }),
+        )
+    }
+
+    /// Reads the recent work in this checkout, when it is called.
+    pub fn history(&self) -> impl Fn() -> Vec<contract::Figures> + use<> {
+        let (home, checkout) = (self.home.clone(), self.checkout_root().to_owned());
         let row = |row: Figures| contract::Figures {
             seconds: row.mean_seconds,
             cost_usd: row.mean_cost_usd.map(Into::into),
@@ -76,17 +104,30 @@ impl Engine {
             attempts: row.attempts,
             passes: row.passes,
         };
-        let history = move || {
-            alp_store::Store::open(&home)
-                .and_then(|store| store.figures(None))
-                .unwrap_or_default()
+        move || {
+            let since = jiff::Timestamp::now()
+                .checked_sub(HISTORY)
+                .ok()
+                .map(Into::into);
+            let rows = alp_store::Store::open(&home)
+                .and_then(|store| store.figures(since, Some(&checkout)));
+            rows.unwrap_or_default().into_iter().map(row).collect()
+        }
+    }
+
+    /// What a router learns of the attempt with this number, which follows `last`.
+    pub fn circumstances_after(last: Option<&Attempt>, attempt: u32) -> Circumstances {
+        let failure = |last: &Attempt| {
+            let errors = last.worker.iter().flat_map(|worker| &worker.error);
+            let errors = errors.map(|error| format!("{}: {}", error.code, error.message));
+            let reasons = errors.chain(last.criteria.iter().flat_map(CriterionResult::reasons));
+            excerpt(&Vec::from_iter(reasons).join("; "), 2000)
         };
-        self.plugins.route(
-            request,
-            Arc::new(move || Circumstances {
-                stats: history().into_iter().map(row).collect(),
-                ..known.clone()
-            }),
-        )
+        Circumstances {
+            attempt,
+            last_worker: last.and_then(Attempt::worker_name),
+            last_failure: last.map(failure),
+            ..Circumstances::default()
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::Time;
 use crate::cost::Dollars;
 
 /// One worker, whose work was judged.
@@ -15,6 +16,8 @@ pub struct Sample {
     pub passed: bool,
     pub milliseconds: u64,
     pub cost: Option<Dollars>,
+    /// When its run or delegation started.
+    pub at: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -31,6 +34,7 @@ pub struct Figures {
     pub mean_cost_usd: Option<Dollars>,
     pub cost_usd: Option<Dollars>,
     pub attempts_of_unknown_cost: u32,
+    pub last_used_at: Option<Time>,
 }
 
 pub fn figures(samples: impl IntoIterator<Item = Sample>) -> Vec<Figures> {
@@ -69,6 +73,7 @@ pub fn figures(samples: impl IntoIterator<Item = Sample>) -> Vec<Figures> {
                 .and_then(|total| (f64::from(total) / f64::from(priced)).try_into().ok()),
             cost_usd,
             attempts_of_unknown_cost: attempts - priced,
+            last_used_at: samples.iter().filter_map(|sample| sample.at).max(),
         }
     };
     groups.into_iter().map(of_group).collect()

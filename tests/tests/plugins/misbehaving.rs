@@ -37,6 +37,30 @@ fn install_evaluator(world: &World, name: &str, body: &str, timeout_ms: u32) {
 }
 
 #[test]
+fn a_plugins_crash_is_no_failure_of_the_model() {
+    let world = World::new();
+    let wasm = ::wat::parse_str(evaluator("unreachable")).unwrap();
+    install(&world, &project(&world, "crashes", "evaluator", &wasm, ""));
+    let criteria = |cmd: &str| json!({"acceptance_criteria": [{"id": "own", "verify": {"cmd": cmd}}, {"id": "judged", "verify": {"plugin": "crashes"}}]});
+    gate(&world, criteria("true")).exits(10);
+    gate(&world, criteria("false")).exits(10);
+    gate(&world, json!({})).ok();
+    let row = world
+        .alp(&["stats", "--here", "--days", "90", "--json"])
+        .ok()
+        .json()[0]
+        .clone();
+    assert_eq!([&row["attempts"], &row["passes"]], [2, 1]);
+    assert!(row["last_used_at"].is_string());
+    let elsewhere = "git init -q ../other && cd ../other && alp stats --json";
+    assert_eq!(world.sh(elsewhere).ok().json()[0]["attempts"], 2);
+    assert_eq!(
+        world.sh(&format!("{elsewhere} --here")).ok().json(),
+        json!([])
+    );
+}
+
+#[test]
 fn an_evaluator_past_a_limit_is_an_error_and_its_twin_passes() {
     let world = World::new();
     let grow = |pages: u32| format!("(drop (memory.grow (i32.const {pages})))");
