@@ -1,10 +1,11 @@
 //! Runs a chain's criteria before any work, to show which of them prove nothing.
 
-use alp_engine::{PLANTED, Scratch};
+use alp_engine::{Engine, PLANTED, Scratch};
 use alp_judge::{Candidate, Judge, Origin};
 use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::evaluation::Judgement;
 use alp_model::{Code, Error};
+use alp_plugins::contract::Circumstances;
 use alp_settings::task::file;
 use alp_workspace::{GitState, Recorder, Snapshots};
 use anyhow::Result;
@@ -13,13 +14,14 @@ use serde::{Deserialize, Serialize};
 use crate::context::Context;
 use crate::delivery::in_place;
 use crate::event::Event;
+use crate::hop::routed;
 use crate::isolation;
 use crate::lint::Lint;
 use crate::load::Loaded;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
-    /// False if a criterion could not run, or passes though it has `before: fail`.
+    /// False if a criterion could not run, or passes though it has `before: fail`, or the routers give no worker.
     pub ready: bool,
     pub hops: Vec<BaselineHop>,
 }
@@ -32,6 +34,12 @@ pub struct BaselineHop {
     pub already_passing: Vec<String>,
     /// Those of them that have `before: fail`.
     pub must_fail_first: Vec<String>,
+    /// Whom the routers choose for the first attempt, where the task leaves that to them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub routed_to: Option<String>,
+    /// Why they choose no one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub routing_error: Option<Error>,
 }
 
 /// Starts no agent and keeps no evidence. An error means that some task of the chain would not load.
@@ -53,9 +61,11 @@ pub fn check(context: &Context) -> Result<Baseline> {
             CriterionVerdict::Pass | CriterionVerdict::Fail
         )
     };
-    let ready = hops
-        .iter()
-        .all(|hop| hop.must_fail_first.is_empty() && hop.criteria.iter().all(ran));
+    let ready = hops.iter().all(|hop| {
+        hop.must_fail_first.is_empty()
+            && hop.routing_error.is_none()
+            && hop.criteria.iter().all(ran)
+    });
     Ok(Baseline {
         ready: ready && !context.stop.is_triggered(),
         hops,
@@ -103,7 +113,23 @@ fn check_hop(context: &Context, loaded: &Loaded, isolated: bool) -> Result<Basel
     Lint::of(context.env, task)
         .lines()
         .for_each(|line| context.tell(Event::Lint(line)));
-    for agent in task.agents().filter(|agent| !agent.is_routed) {
+    let of_task = task.options.max_usd.as_ref().map(|limit| limit.0);
+    let known = Circumstances {
+        usd_left: context.request.max_usd.or(of_task).map(Into::into),
+        ..Engine::circumstances_after(None, 1)
+    };
+    let (routed_to, routing_error) = match routed(context, loaded, known) {
+        Ok(chosen) => (
+            chosen.and_then(|(agents, _)| Some(agents.first()?.to_string())),
+            None,
+        ),
+        Err(error) => (None, Some(Error::of(error.as_ref()))),
+    };
+    let chooses_itself = routed_to.is_none() && routing_error.is_none();
+    for agent in task
+        .agents()
+        .filter(|agent| chooses_itself && !agent.is_routed)
+    {
         let runtime = engine.runtime(&agent.executor)?;
         if runtime.executable.is_none() {
             context.warn(format!(
@@ -176,5 +202,7 @@ fn check_hop(context: &Context, loaded: &Loaded, isolated: bool) -> Result<Basel
             .map(|criterion| criterion.id.clone())
             .collect(),
         criteria: report.results,
+        routed_to,
+        routing_error,
     })
 }

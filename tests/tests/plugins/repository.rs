@@ -66,6 +66,22 @@ fn a_router_is_asked_once_trusted_and_a_change_does_not_switch_it_off() {
 }
 
 #[test]
+fn gate_check_asks_the_router() {
+    let world = World::new();
+    ship(&world, "router");
+    trust(&world);
+    let check = |scope: serde_json::Value| {
+        let task = json!({"id": "t", "goal": "Work", "scope": scope, "acceptance_criteria": [{"id": "ok", "verify": {"cmd": "false"}}]});
+        world.write("../task.yaml", task.to_string());
+        world.alp(&["gate", "check", "../task.yaml"])
+    };
+    check(json!({})).exits(1).prints("WRITE_SCOPE_REQUIRED");
+    check(json!({"allowed_paths": ["src"]}))
+        .ok()
+        .prints("The router chooses ");
+}
+
+#[test]
 fn no_agent_can_install_or_trust() {
     let world = World::new();
     ship(&world, "evaluator");

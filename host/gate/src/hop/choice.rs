@@ -1,28 +1,83 @@
 //! Who makes the next attempt, and with how much money.
 
+use alp_engine::Engine;
 use alp_model::cost::{Cost, Dollars};
-use alp_model::criterion::CriterionResult;
 use alp_model::run::{Attempt, Obstacle, Worker, agent_name};
-use alp_model::session::{MAIN, WORKER};
-use alp_model::text::{excerpt, path_to_text};
 use alp_model::{Code, Error};
-use alp_plugins::contract::{Circumstances, Decision, RouteRequest};
+use alp_plugins::contract::{Circumstances, Decision};
 use alp_settings::task::Agent;
 use anyhow::Result;
 
 use super::RunningHop;
+use crate::context::Context;
+use crate::load::Loaded;
 
-fn failure_of(attempt: &Attempt) -> String {
-    let error = attempt
-        .worker
+/// The routers' choice of workers, best first, with their reason. None if the task makes its own, or there is only the default router.
+pub fn routed(
+    context: &Context,
+    loaded: &Loaded,
+    known: Circumstances,
+) -> Result<Option<(Vec<Agent>, Option<String>)>> {
+    let (task, engine) = (&loaded.task, &loaded.engine);
+    if task.names_agents() || task.worker.is_routed || engine.plugins.own_routers()?.0.is_empty() {
+        return Ok(None);
+    }
+    let routed = engine.route_in(engine.worker_request(task, &loaded.directory)?, known)?;
+    routed
+        .warnings
         .iter()
-        .flat_map(|worker| &worker.error)
-        .map(|error| format!("{}: {}", error.code, error.message));
-    excerpt(
-        &Vec::from_iter(error.chain(attempt.criteria.iter().flat_map(CriterionResult::reasons)))
-            .join("; "),
-        2000,
-    )
+        .filter(|warning| engine.is_news(warning))
+        .for_each(|warning| context.warn(warning));
+    let mut candidates = match routed.decision {
+        Decision::Allow(grant) => grant.candidates,
+        Decision::Refuse(refusal) => {
+            return Err(Error {
+                code: refusal.code.into(),
+                message: refusal.message,
+                hint: refusal.hint,
+            }
+            .into());
+        }
+    };
+    candidates.truncate(
+        candidates
+            .iter()
+            .position(|candidate| candidate.pinned)
+            .map_or(usize::MAX, |pinned| pinned + 1),
+    );
+    let (named, usable) = (
+        Vec::from_iter(
+            candidates
+                .iter()
+                .map(|one| agent_name(&one.runtime, one.model.as_deref())),
+        ),
+        engine.usable_runtimes(),
+    );
+    candidates.retain(|candidate| usable.contains(&candidate.runtime));
+    if candidates.is_empty() {
+        let error = Error::new(
+            Code::RuntimeUnavailable,
+            format!(
+                "the router `{}` chose {}, and none of those can run here",
+                routed.plugin,
+                named.join(", ")
+            ),
+        );
+        return Err(error
+            .hint("install one, or name an executor in the task")
+            .into());
+    }
+    Ok(Some((
+        candidates
+            .into_iter()
+            .map(|one| Agent {
+                executor: one.runtime,
+                model: one.model,
+                ..Agent::default()
+            })
+            .collect(),
+        routed.reason,
+    )))
 }
 
 impl RunningHop<'_> {
@@ -50,106 +105,21 @@ impl RunningHop<'_> {
 
     /// Those who may make the attempt after so many retries, best first, less any that is rate-limited. With a router's reason.
     pub(super) fn candidates(&self, retries: u32) -> Result<(Vec<Agent>, Option<String>)> {
-        let (task, engine) = (&self.loaded.task, &self.loaded.engine);
-        let (mut agents, reason) = match task.names_agents()
-            || task.worker.is_routed
-            || engine.plugins.own_routers()?.0.is_empty()
-        {
-            true => (
-                std::iter::once(task.worker_after(retries))
-                    .chain(task.ladder.iter().skip(retries as usize))
-                    .cloned()
-                    .collect(),
-                None,
-            ),
-            false => self.routed(retries)?,
-        };
-        agents.retain(|agent| !self.rate_limited.contains(&agent.to_string()));
-        Ok((agents, reason))
-    }
-
-    fn routed(&self, retries: u32) -> Result<(Vec<Agent>, Option<String>)> {
-        let (task, engine, last) = (
+        let (task, last) = (
             &self.loaded.task,
-            &self.loaded.engine,
             self.open.run.hops[self.index].attempts.last(),
         );
-        let request = RouteRequest {
-            caller: Some(MAIN.to_owned()),
-            task: task.goal.clone(),
-            workspace: path_to_text(&self.loaded.directory),
-            write_scope: task.allowed_paths.clone(),
-            exclude_scope: task.forbidden_paths.clone(),
-            ..engine.route_request(
-                WORKER,
-                alp_settings::mode::choose(None, &engine.env, &engine.home)?
-                    .map(|mode| mode.name)
-                    .as_deref(),
-            )
-        };
         let known = Circumstances {
-            attempt: retries + 1,
-            last_worker: last.and_then(Attempt::worker_name),
-            last_failure: last.map(failure_of),
             usd_left: self.money_left().map(Into::into),
-            ..Circumstances::default()
+            ..Engine::circumstances_after(last, retries + 1)
         };
-        let routed = engine.route_in(request, known)?;
-        routed
-            .warnings
-            .iter()
-            .filter(|warning| engine.is_news(warning))
-            .for_each(|warning| self.context.warn(warning));
-        let mut candidates = match routed.decision {
-            Decision::Allow(grant) => grant.candidates,
-            Decision::Refuse(refusal) => {
-                return Err(Error {
-                    code: refusal.code.into(),
-                    message: refusal.message,
-                    hint: refusal.hint,
-                }
-                .into());
-            }
-        };
-        candidates.truncate(
-            candidates
-                .iter()
-                .position(|candidate| candidate.pinned)
-                .map_or(usize::MAX, |pinned| pinned + 1),
-        );
-        let (named, usable) = (
-            Vec::from_iter(
-                candidates
-                    .iter()
-                    .map(|one| agent_name(&one.runtime, one.model.as_deref())),
-            ),
-            engine.usable_runtimes(),
-        );
-        candidates.retain(|candidate| usable.contains(&candidate.runtime));
-        if candidates.is_empty() {
-            let error = Error::new(
-                Code::RuntimeUnavailable,
-                format!(
-                    "the router `{}` chose {}, and none of those can run here",
-                    routed.plugin,
-                    named.join(", ")
-                ),
-            );
-            return Err(error
-                .hint("install one, or name an executor in the task")
-                .into());
-        }
-        Ok((
-            candidates
-                .into_iter()
-                .map(|one| Agent {
-                    executor: one.runtime,
-                    model: one.model,
-                    ..Agent::default()
-                })
-                .collect(),
-            routed.reason,
-        ))
+        let (mut agents, reason) = routed(self.context, self.loaded, known)?.unwrap_or_else(|| {
+            let own = std::iter::once(task.worker_after(retries))
+                .chain(task.ladder.iter().skip(retries as usize));
+            (own.cloned().collect(), None)
+        });
+        agents.retain(|agent| !self.rate_limited.contains(&agent.to_string()));
+        Ok((agents, reason))
     }
 
     /// After a rate limit or an outage: whether another may take the attempt over, which then costs no retry.

@@ -28,6 +28,7 @@ use alp_workspace::GitState;
 use anyhow::{Context as _, Result};
 use walkdir::WalkDir;
 
+pub use self::choice::routed;
 use self::judging::Judged;
 pub use self::site::Site;
 use crate::context::Context;

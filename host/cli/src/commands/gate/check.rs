@@ -16,8 +16,8 @@ use crate::shared::interrupt::Interrupt;
 
 /// Validate a chain, and run its criteria before any work to show which prove nothing
 ///
-/// Exits 0 if it is ready to run, 1 if a criterion with `before: fail` passes already, and 2 if a
-/// task does not load.
+/// Exits 0 if it is ready to run, 1 if a criterion with `before: fail` passes already or a router
+/// refuses the task, and 2 if a task does not load.
 #[derive(clap::Args)]
 pub struct Args {
     /// The task file; the first, for a chain
@@ -63,6 +63,18 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 
 fn print_hop(hop: &BaselineHop) -> Result<()> {
     output::line(&hop.task_id)?;
+    if let Some(worker) = &hop.routed_to {
+        output::line(format!("  The router chooses {worker}."))?;
+    }
+    if let Some(error) = &hop.routing_error {
+        let hint = error.hint.as_ref().map(|hint| format!(" ({hint})"));
+        output::line(format!(
+            "  No worker would start: {}: {}{}",
+            error.code,
+            error.message,
+            hint.unwrap_or_default()
+        ))?;
+    }
     let width = hop
         .criteria
         .iter()
