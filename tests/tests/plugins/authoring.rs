@@ -82,23 +82,18 @@ fn a_rust_preset_opens_a_cache() {
 
 #[test]
 fn a_rust_adapter_runs_a_gate_and_a_role() {
-    let world = rust_plugin("aider", "runtime-adapter");
+    let mut world = rust_plugin("aider", "runtime-adapter");
     let cli = world.write(
         world.bin.join("aider"),
-        "#!/bin/sh\n{ echo \"$*\"; cat; } > seen.txt\necho finished\n",
+        "#!/bin/sh\n{ echo \"$*\"; cat; echo \"$MODEL_API_KEY\"; } > seen.txt\necho finished\n",
     );
     std::fs::set_permissions(cli, std::fs::Permissions::from_mode(0o755)).unwrap();
-    gate(&world, json!({"executor": "aider"}))
-        .exits(2)
-        .says("MODEL_HOST_UNKNOWN");
-    let agents = json!({"aider": {"hosts": []}});
-    world.machine_settings(json!({"agents": agents}));
+    world.set("MODEL_API_KEY", "made-up-made-up-made-up");
     gate(&world, json!({"executor": "aider", "model": "large"})).ok();
     assert!(world.read("seen.txt").starts_with("--model large\n"));
+    assert!(world.read("seen.txt").contains("alp-placeholder-"));
 
-    world.machine_settings(
-        json!({"agents": agents, "modes": {"*": {"worker": {"runtime": "aider"}}}}),
-    );
+    world.machine_settings(json!({"modes": {"*": {"worker": {"runtime": "aider"}}}}));
     session(&world, "alp delegate worker -- mend the fence")
         .ok()
         .prints(r#""runtime": "aider""#);

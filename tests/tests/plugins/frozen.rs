@@ -20,6 +20,28 @@ fn a_component_of_each_kind_still_loads_and_answers() {
 }
 
 #[test]
+fn an_adapter_that_names_no_host_gets_its_hosts_from_the_settings() {
+    let world = World::new();
+    install(&world, &frozen(&world, "runtime-adapter"));
+    let task = json!({"executor": "frozen-runtime-adapter"});
+    world.write(
+        world.bin.join("frozen-runtime-adapter"),
+        "#!/bin/sh\necho finished\n",
+    );
+    world
+        .sh(&format!(
+            "chmod +x '{}'/frozen-runtime-adapter",
+            world.bin.display()
+        ))
+        .ok();
+    gate(&world, task.clone())
+        .exits(2)
+        .says("MODEL_HOST_UNKNOWN");
+    world.machine_settings(json!({"agents": {"frozen-runtime-adapter": {"hosts": []}}}));
+    gate(&world, task).ok();
+}
+
+#[test]
 fn what_the_first_release_installed_still_runs() {
     let world = World::new();
     let (record, project) = (

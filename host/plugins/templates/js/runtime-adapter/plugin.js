@@ -3,6 +3,8 @@
 /** @import { Description, LaunchPlan, LaunchRequest } from "alp:plugin/launching@0.1.2" */
 /** @import { Event, Source } from "alp:plugin/events@0.1.2" */
 
+import { send } from "alp:plugin/conversing@0.1.2";
+
 const EXECUTABLE = "{{name}}";
 
 /** @returns {Description} */
@@ -29,9 +31,18 @@ export function wantedFiles() {
  */
 export function launch(request) {
   if (request.interactive) throw "it has no interactive mode";
+  const config = JSON.parse(request.config);
+  send({
+    tag: "endpoint",
+    val: {
+      url: config.url,
+      key: { tag: "variable", val: config.key_variable },
+      header: "authorization",
+    },
+  });
   const model = request.model ? ["--model", request.model] : [];
   return {
-    arguments: [...JSON.parse(request.config).arguments, ...model],
+    arguments: [...config.arguments, ...model],
     stdin: `${request.instructions}\n\n${request.prompt}`.trimStart(),
     setVariables: [],
     unsetVariables: [],

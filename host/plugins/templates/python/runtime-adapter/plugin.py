@@ -5,6 +5,12 @@ import json
 
 import wit_world
 from componentize_py_types import Err
+from wit_world.imports.conversing import (
+    Endpoint,
+    Report_Endpoint,
+    Secret_Variable,
+    send,
+)
 from wit_world.imports.events import (
     Event,
     Event_Failure,
@@ -37,7 +43,10 @@ class WitWorld(wit_world.WitWorld):
     def launch(self, request: LaunchRequest, files: list[UserFile]) -> LaunchPlan:
         if request.interactive:
             raise Err("it has no interactive mode")
-        arguments = json.loads(request.config)["arguments"]
+        config = json.loads(request.config)
+        key = Secret_Variable(config["key_variable"])
+        send(Report_Endpoint(Endpoint(config["url"], key, "authorization")))
+        arguments = config["arguments"]
         if request.model:
             arguments += ["--model", request.model]
         return LaunchPlan(

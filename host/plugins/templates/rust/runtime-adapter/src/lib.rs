@@ -1,5 +1,6 @@
 //! Runs a CLI that reads its task on stdin and prints plain text.
 
+use alp_sdk::adapter::host::{self, Endpoint, Report, Secret};
 use alp_sdk::adapter::{
     Adapter, Description, Event, Failure, FailureKind, LaunchPlan, LaunchRequest, Source, UserFile,
 };
@@ -11,6 +12,8 @@ const EXECUTABLE: &str = "{{name}}";
 #[serde(deny_unknown_fields)]
 struct Config {
     arguments: Vec<String>,
+    url: String,
+    key_variable: String,
 }
 
 /// One value serves one run, so it can keep state between lines.
@@ -26,7 +29,13 @@ impl Adapter for Plugin {
         if request.interactive {
             return Err("it has no interactive mode".into());
         }
-        let Config { mut arguments } = serde_json::from_str(&request.config)?;
+        let config: Config = serde_json::from_str(&request.config)?;
+        host::send(&Report::Endpoint(Endpoint {
+            url: config.url,
+            key: Some(Secret::Variable(config.key_variable)),
+            header: "authorization".into(),
+        }));
+        let mut arguments = config.arguments;
         if let Some(model) = &request.model {
             arguments.extend(["--model".into(), model.clone()]);
         }
