@@ -1,8 +1,11 @@
 //! Running a language's compiler. What it prints goes to stderr.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 use alp_model::{Code, Error};
 use alp_settings::Environment;
@@ -16,6 +19,8 @@ use super::scaffold::{supply_contract, write_templates};
 use crate::{Manifest, Plugin};
 
 const TARGET: &str = "wasm32-unknown-unknown";
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Declarations of the contract, for an editor or a type checker.
 const TYPINGS: &str = "typings";
@@ -39,13 +44,35 @@ pub fn build(directory: &Path, env: &Environment) -> Result<()> {
         manifest,
         scratch: scratch.path(),
     };
-    let built = match language {
+    let built = with_progress(&builder.manifest.name, || match language {
         Language::Rust => builder.rust(),
         Language::Python => builder.python(),
         Language::Js => builder.js(),
-    }?;
+    })?;
     let wasm = fs::read(&built).with_context(|| format!("cannot read {}", built.display()))?;
     write_atomically(&directory.join(Plugin::COMPONENT), wasm)
+}
+
+/// Some compilers print nothing for a minute.
+fn with_progress<T>(name: &str, work: impl FnOnce() -> T) -> T {
+    let say = |text: &str| {
+        drop(writeln!(
+            std::io::stderr(),
+            "building plugin `{name}`{text}"
+        ))
+    };
+    let (began, (working, ended)) = (Instant::now(), mpsc::channel::<()>());
+    say("");
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                say(&format!(": {} s so far", began.elapsed().as_secs()));
+            }
+        });
+        // Dropped at the end of the work, which ends the thread.
+        let _working = working;
+        work()
+    })
 }
 
 /// Whether `directory` has sources, and no component that is newer than all of them.
