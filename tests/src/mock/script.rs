@@ -32,6 +32,8 @@ pub enum Step {
     Given(Arc<dyn Fn(&str) -> Step + Send + Sync>),
     /// Answers this request and every later one with an HTTP error.
     Refuse(u16),
+    /// Breaks off this answer and every later one, for want of tokens.
+    RunOut,
     /// Never answers.
     Hang,
 }
@@ -104,7 +106,7 @@ impl Conversation {
     /// An agent that asks for more than its script holds gets an error.
     pub(super) fn next_step(&mut self, turn: Turn) -> Step {
         let step = match self.steps.front() {
-            Some(lasting @ (Step::Refuse(_) | Step::Hang)) => lasting.clone(),
+            Some(lasting @ (Step::Refuse(_) | Step::RunOut | Step::Hang)) => lasting.clone(),
             _ => self.steps.pop_front().unwrap_or(Step::Refuse(400)),
         };
         let step = match step {

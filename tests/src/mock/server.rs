@@ -119,10 +119,33 @@ fn converse(
     match conversation.next_step(turn) {
         Step::Hang => Answer::None,
         Step::Refuse(status) => error(status),
+        Step::RunOut => {
+            let mut events = protocol.events(body, &id, &Step::say("First I"), Tokens::default());
+            events.iter_mut().for_each(run_out);
+            Answer::Events(events)
+        }
         step => {
             let tokens = conversation.charge(&step, protocol.counts_cache_writes());
             Answer::Events(protocol.events(body, &id, &step, tokens))
         }
+    }
+}
+
+/// Makes the closing event of any of the three protocols say that the tokens ran out.
+fn run_out(event: &mut Value) {
+    for (place, reason) in [
+        ("/delta/stop_reason", "max_tokens"),
+        ("/candidates/0/finishReason", "MAX_TOKENS"),
+    ] {
+        event
+            .pointer_mut(place)
+            .into_iter()
+            .for_each(|it| *it = json!(reason));
+    }
+    if event["type"] == "response.completed" {
+        event["type"] = json!("response.incomplete");
+        event["response"]["status"] = json!("incomplete");
+        event["response"]["incomplete_details"] = json!({"reason": "max_output_tokens"});
     }
 }
 

@@ -59,6 +59,25 @@ fn an_unknown_model(cli: Cli) {
     refused(cli, 404, "model-not-found");
 }
 
+with_each!(running_out_of_tokens_is_recorded);
+fn running_out_of_tokens_is_recorded(cli: Cli) {
+    let world = RealWorld::new(&[cli]);
+    world
+        .mock
+        .script("Work", [Step::shell("true"), Step::RunOut]);
+    let once = json!({"execution_policy": {"loop_budget": 0}});
+
+    let run = gate_with(&world, cli, "Work", "false", once).exits(10);
+
+    let worker = world.read_json(run.file(1, "worker.json"));
+    assert_eq!(
+        (&worker["cut_short"], &worker["error"]),
+        (&json!("ran out of tokens"), &json!(null)),
+        "{}",
+        world.read(run.file(1, "executor-output.md"))
+    );
+}
+
 with_each!(no_login);
 fn no_login(cli: Cli) {
     let mut world = RealWorld::logged_out(&[cli]);
