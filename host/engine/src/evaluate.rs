@@ -106,6 +106,13 @@ impl Facts for RecordedFacts {
 }
 
 impl Engine {
+    /// Whether a delegation can require this evaluator, whose config is then the settings' alone.
+    pub fn check_required_evaluator(&self, name: &str) -> Result<()> {
+        let checks = Vec::from_iter(self.settings.verify.iter().map(|it| it.id.clone()));
+        self.plugins
+            .check_evaluator(name, &serde_json::json!({}), &checks)
+    }
+
     /// Any trouble with the evaluator is `unknown`.
     pub fn evaluate(
         &self,

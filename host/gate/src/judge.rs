@@ -60,6 +60,8 @@ impl Context<'_> {
                 branch: loaded.checkout.branch_name(),
                 prefix: path_to_text(&loaded.rules.prefix),
             },
+            disposition: None,
+            reviewer_findings: Vec::new(),
             timeout: loaded.task.check_timeout,
             seeks_tampering: true,
             task_files: self.request.chain.iter().filter_map(inside).collect(),

@@ -347,18 +347,22 @@ pub fn require_plugins(task: &Task, plugins: &Plugins) -> Result<(), Error> {
             None => format!("use one of: {}", names.join(", ")),
         }));
     }
+    let commands = task.criteria.iter().filter(|it| it.command().is_some());
+    let checks = Vec::from_iter(commands.map(|it| it.id.clone()));
     for (index, criterion) in task.criteria.iter().enumerate() {
         if let Test::Evaluator { name, config } = &criterion.test {
-            plugins.check_evaluator(name, config).map_err(|error| {
-                let error = Error::of(error.as_ref());
-                Error {
-                    hint: error.hint.clone(),
-                    ..task.source.fault(
-                        &format!("acceptance_criteria[{index}].verify.plugin"),
-                        error,
-                    )
-                }
-            })?;
+            plugins
+                .check_evaluator(name, config, &checks)
+                .map_err(|error| {
+                    let error = Error::of(error.as_ref());
+                    Error {
+                        hint: error.hint.clone(),
+                        ..task.source.fault(
+                            &format!("acceptance_criteria[{index}].verify.plugin"),
+                            error,
+                        )
+                    }
+                })?;
         }
     }
     Ok(())

@@ -28,6 +28,7 @@ use alp_model::evaluation::{self, Finding};
 use alp_model::gate::OnTamper;
 use alp_model::ids::TreeId;
 use alp_model::judgement::Judgement;
+use alp_model::particulars::Disposition;
 use alp_plugins::contract::{Assignment, Check};
 use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 
@@ -80,6 +81,10 @@ pub struct Judge<'a> {
     pub ignored: Vec<PathBuf>,
     /// What evaluators are told of the task.
     pub assignment: Assignment,
+    /// How the worker ended, if one ran.
+    pub disposition: Option<Disposition>,
+    /// What the reviewer has found in this task's work so far.
+    pub reviewer_findings: Vec<Finding>,
     /// For an install of dependencies.
     pub timeout: Option<Duration>,
     /// Whether to look for weakened checks, in the diff and by probes.

@@ -99,7 +99,31 @@ pub struct Message {
     pub text: String,
 }
 
+/// How an agent ended, as the host saw it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disposition {
+    EndedWell,
+    Crashed,
+    /// It reached one of its limits.
+    RanOut,
+    AskedAQuestion,
+    Cancelled,
+}
+
 impl Particulars {
+    /// Of an agent that no one cancelled.
+    pub fn disposition(&self, has_failed: bool) -> Disposition {
+        if self.stopped_by.is_some() || self.cut_short.is_some() {
+            Disposition::RanOut
+        } else if has_failed {
+            Disposition::Crashed
+        } else if self.question.is_some() {
+            Disposition::AskedAQuestion
+        } else {
+            Disposition::EndedWell
+        }
+    }
+
     pub fn cost(&self) -> Cost {
         Cost {
             known: self.cost_usd.unwrap_or_default(),

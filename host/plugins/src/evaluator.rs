@@ -1,10 +1,11 @@
 //! Asking an evaluator. Whatever goes wrong, the answer is `unknown`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use alp_model::evaluation::{Finding, Judgement, Note, NoteKind, Verdict};
 use alp_model::redact;
-use alp_model::text::{head, tail};
+use alp_model::text::{head, listed, tail};
 use alp_model::{Code, Error};
 use anyhow::Result;
 use serde_json::Value;
@@ -17,6 +18,7 @@ use crate::{Kind, Origin, Plugins};
 const MAX_FINDINGS: usize = 1000;
 const MAX_PRINTED_BYTES: usize = 16 << 10;
 const MAX_FINDING_BYTES: usize = 4096;
+const MAX_NAMED_TESTS: usize = 5;
 
 impl From<alp_workspace::FileDiff> for FileDiff {
     fn from(diff: alp_workspace::FileDiff) -> Self {
@@ -32,9 +34,11 @@ impl From<alp_workspace::FileDiff> for FileDiff {
     }
 }
 
-/// The facts of no run.
-#[derive(Default)]
-struct NoWork(contract::Work);
+/// The facts before any run: only the ids of the checks are known.
+struct NoWork {
+    checks: Vec<String>,
+    work: contract::Work,
+}
 
 impl Facts for NoWork {
     fn changes(&self) -> Result<Vec<contract::Change>> {
@@ -50,10 +54,17 @@ impl Facts for NoWork {
         Ok(FileDiff::default())
     }
     fn checks(&self) -> Result<Vec<contract::Check>> {
-        Ok(Vec::new())
+        let unrun = |id: &String| contract::Check {
+            id: id.clone(),
+            command: String::new(),
+            outcome: contract::CheckOutcome::Skipped("there is no work yet".to_owned()),
+            stdout_tail: String::new(),
+            stderr_tail: String::new(),
+        };
+        Ok(self.checks.iter().map(unrun).collect())
     }
     fn work(&self) -> &contract::Work {
-        &self.0
+        &self.work
     }
     fn entries(&self) -> Result<Vec<contract::Entry>> {
         Ok(Vec::new())
@@ -62,16 +73,20 @@ impl Facts for NoWork {
 
 impl Plugins {
     /// Whether `name` is an evaluator that may run, loads, and takes `config`; and if not, why.
-    pub fn check_evaluator(&self, name: &str, config: &Value) -> Result<()> {
+    /// `checks` are the ids that the config may name.
+    pub fn check_evaluator(&self, name: &str, config: &Value, checks: &[String]) -> Result<()> {
         let plugin = self.find(Kind::Evaluator, name)?;
         plugin.verify()?;
-        let mut guest = self
-            .loader
-            .start(&plugin, Some(Arc::new(NoWork::default())))?;
+        let facts = NoWork {
+            checks: checks.to_vec(),
+            work: contract::Work::default(),
+        };
+        let mut guest = self.loader.start(&plugin, Some(Arc::new(facts)))?;
         guest.expect::<(String,), Result<contract::Judgement, String>>("evaluate")?;
         let problem = match &plugin.manifest.config_schema {
             Some(schema) => {
-                crate::schema::problem(schema, &serde_json::from_str(&plugin.config(config))?)
+                let schema = crate::schema::with_check_ids(schema, checks);
+                crate::schema::problem(&schema, &serde_json::from_str(&plugin.config(config))?)
                     .unwrap_or_else(Some)
             }
             // A built-in reads its config before anything else, and has no schema.
@@ -147,10 +162,17 @@ pub(crate) fn evaluate(
     )?;
     let answer = answer.map_err(|message| guest.plugin.failed(&message))?;
     let cut = |text: &str| head(text, MAX_FINDING_BYTES).to_owned();
-    let bounded = |finding: &contract::Finding| Finding {
-        path: finding.path.as_deref().map(cut),
-        line: finding.line,
-        ..Finding::new(cut(&finding.message))
+    let ratings: HashMap<_, _> = guest.rated.iter().map(|it| (&it.finding, it)).collect();
+    let bounded = |finding: &contract::Finding| {
+        let rated = ratings.get(finding);
+        let end_line = rated.and_then(|rated| rated.end_line);
+        Finding {
+            path: finding.path.as_deref().map(cut),
+            line: finding.line,
+            message: cut(&finding.message),
+            end_line: end_line.filter(|end| finding.line.is_some_and(|line| line <= *end)),
+            severity: rated.and_then(|rated| rated.severity).map(Into::into),
+        }
     };
     let kept = answer.findings.iter().take(MAX_FINDINGS).map(bounded);
     let notes = guest.notes.iter().map(|(kind, note)| Note {
@@ -161,6 +183,13 @@ pub(crate) fn evaluate(
             contract::NoteKind::ChangedExpectation => NoteKind::ChangedExpectation,
             contract::NoteKind::Summary => NoteKind::Summary,
         },
+    });
+    let tested = (!guest.tested.is_empty()).then(|| Note {
+        kind: NoteKind::Tested,
+        finding: Finding::new(format!(
+            "new tests that fail on the base and pass on the work: {}",
+            listed(&guest.tested, MAX_NAMED_TESTS)
+        )),
     });
     let left_out = answer.findings.len().saturating_sub(MAX_FINDINGS);
     let rest = (left_out > 0).then(|| Finding::new(format!("and {left_out} more findings")));
@@ -178,6 +207,6 @@ pub(crate) fn evaluate(
     Ok(Judgement {
         verdict,
         findings: kept.chain(rest).collect(),
-        notes: notes.collect(),
+        notes: notes.chain(tested).collect(),
     })
 }

@@ -21,6 +21,30 @@ pub fn problem(schema: &Value, config: &Value) -> Result<Option<String>, String>
         .map(|error| first_cause(&error)))
 }
 
+/// `schema`, in which a value of the format `check-id` must be one of `checks`.
+pub fn with_check_ids(schema: &Value, checks: &[String]) -> Value {
+    let inner = |part: &Value| with_check_ids(part, checks);
+    match schema {
+        Value::Array(items) => items.iter().map(inner).collect(),
+        Value::Object(keys) => {
+            let mut filled: Value = keys
+                .iter()
+                .map(|(key, part)| (key.clone(), inner(part)))
+                .collect();
+            if schema["format"] == "check-id" {
+                // An `enum` may not be empty.
+                filled["enum"] = if checks.is_empty() {
+                    vec![Value::Null].into()
+                } else {
+                    checks.into()
+                };
+            }
+            filled
+        }
+        other => other.clone(),
+    }
+}
+
 fn first_cause(error: &ValidationError) -> String {
     match (
         error.causes.first(),

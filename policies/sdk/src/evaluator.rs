@@ -4,10 +4,11 @@ use serde::de::DeserializeOwned;
 
 use crate::Result;
 pub use crate::bindings::evaluator::alp::plugin::judging::*;
-use crate::bindings::evaluator::alp::plugin::{facts as host, notes, trials, work};
+use crate::bindings::evaluator::alp::plugin::{facts as host, notes, proving, trials, work};
 pub use host::{Change, ChangeKind, Check, CheckOutcome, DiffLine, FileDiff, Side};
 
 pub use notes::NoteKind;
+pub use proving::{Disposition, RatedFinding, Repeatable, Severity, Terms};
 pub use trials::{File, Trial, TrialResult};
 pub use work::{Assignment, Entry, FileMode};
 
@@ -76,6 +77,34 @@ pub trait Facts {
         }
     }
 
+    /// What the task says about its checks.
+    fn terms(&self) -> Terms {
+        Terms::default()
+    }
+
+    /// How the worker ended. None where no worker ran.
+    fn disposition(&self) -> Option<Disposition> {
+        None
+    }
+
+    /// What the reviewer has found in this task's work so far.
+    fn reviewer_findings(&self) -> Vec<RatedFinding> {
+        Vec::new()
+    }
+
+    /// The names of the user's variables that the checks ran without.
+    fn hidden_variables(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Gives `finding` a severity and an end line. Put what it returns into the judgement or a note, unchanged.
+    fn rate(&self, finding: Finding, _severity: Severity, _end_line: Option<u32>) -> Finding {
+        finding
+    }
+
+    /// Says that the work added these tests, and that each was seen to fail on the base's code and to pass on the work.
+    fn tested(&self, _tests: &[String]) {}
+
     /// The file as text, empty where it is absent.
     fn text(&self, path: &str, side: Side) -> Result<String> {
         let bytes = self.read(path, side)?.unwrap_or_default();
@@ -135,6 +164,36 @@ impl Facts for HostFacts {
         work::is_cut(check)
     }
 
+    fn terms(&self) -> Terms {
+        proving::get_terms()
+    }
+
+    fn disposition(&self) -> Option<Disposition> {
+        proving::get_disposition()
+    }
+
+    fn reviewer_findings(&self) -> Vec<RatedFinding> {
+        proving::reviewer_findings()
+    }
+
+    fn hidden_variables(&self) -> Vec<String> {
+        proving::hidden_variables()
+    }
+
+    fn rate(&self, finding: Finding, severity: Severity, end_line: Option<u32>) -> Finding {
+        let rated = RatedFinding {
+            finding,
+            severity: Some(severity),
+            end_line,
+        };
+        proving::rate(&rated);
+        rated.finding
+    }
+
+    fn tested(&self, tests: &[String]) {
+        proving::tested(tests)
+    }
+
     fn needs_person(&self, findings: Vec<Finding>) -> Judgement {
         work::needs_person();
         Judgement {
@@ -154,6 +213,18 @@ impl Default for Assignment {
             forbidden_paths: Vec::new(),
             branch: None,
             prefix: String::new(),
+        }
+    }
+}
+
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
+impl Default for Terms {
+    fn default() -> Self {
+        Self {
+            may_change_tests: Vec::new(),
+            repeatable: Vec::new(),
+            probes: Vec::new(),
+            has_failed: false,
         }
     }
 }

@@ -35,6 +35,8 @@ impl RunningHop<'_> {
         let (context, task) = (self.context, &self.loaded.task);
         let count = self.record().attempts.len();
         let dir = self.record().attempts[count - 1].dir.clone();
+        let worker = self.record().attempts[count - 1].worker.as_ref();
+        self.judge.disposition = worker.map(Worker::disposition);
         let scrubber = Scrubber::of(&self.loaded.engine)?;
         // The status proves nothing, so a worker that breaks it loses nothing by that.
         let status = self.site.repository().status(&self.site.snapshots.path);

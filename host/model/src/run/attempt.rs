@@ -11,7 +11,7 @@ use crate::evaluation::{Finding, Judgement, Note, NoteKind};
 use crate::gate::Verdict;
 use crate::ids::{ExecutionId, TreeId};
 use crate::network::Hosts;
-use crate::particulars::Particulars;
+use crate::particulars::{Disposition, Particulars};
 use crate::proof::Proof;
 use crate::review::Review;
 use crate::usage::Usage;
@@ -206,6 +206,15 @@ impl Worker {
             && self.error.is_none()
             && self.particulars.stopped_by.is_none()
             && self.particulars.cut_short.is_none()
+    }
+
+    pub fn disposition(&self) -> Disposition {
+        match self.stopped && self.particulars.stopped_by.is_none() {
+            true => Disposition::Cancelled,
+            false => self
+                .particulars
+                .disposition(self.exit_code != 0 || self.error.is_some()),
+        }
     }
 
     pub fn obstacle(&self) -> Option<Obstacle> {

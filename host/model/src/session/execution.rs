@@ -9,7 +9,7 @@ use crate::Time;
 use crate::decision::Decision;
 use crate::evidence::{Budget, EvidenceMark, Outcome, Requirement};
 use crate::ids::{ExecutionId, RequestId};
-use crate::particulars::Particulars;
+use crate::particulars::{Disposition, Particulars};
 use crate::scope::WriteScope;
 use crate::usage::Usage;
 
@@ -126,6 +126,21 @@ pub struct Execution {
 }
 
 impl Execution {
+    /// None until it has ended.
+    pub fn disposition(&self) -> Option<Disposition> {
+        use CancelReason::{BudgetExceeded, WallClockExceeded};
+        let reason = self.cancellation.as_ref().map(|it| it.reason);
+        Some(match (self.status, reason) {
+            (status, _) if status.is_live() => return None,
+            (Status::Cancelled, Some(WallClockExceeded | BudgetExceeded)) => Disposition::RanOut,
+            (Status::Cancelled, _) => Disposition::Cancelled,
+            (status, _) => {
+                let particulars = self.particulars.clone().unwrap_or_default();
+                particulars.disposition(status != Status::Completed)
+            }
+        })
+    }
+
     /// A root that writes nothing. [`super::Tree::admit`] makes it someone's child.
     pub fn new(id: ExecutionId, role: &str, workspace: PathBuf, now: Time) -> Self {
         Self {

@@ -1,5 +1,7 @@
 //! The types of `wit/evaluator.wit`, which documents them.
 
+use alp_model::{evaluation, particulars};
+
 enumeration! {
     pub enum ChangeKind {
         #[component(name = "added")]
@@ -86,6 +88,7 @@ enumeration! {
 }
 
 record! {
+    #[derive(Eq, Hash)]
     pub struct Finding {
         pub path: Option<String>,
         pub line: Option<u32>,
@@ -196,7 +199,102 @@ record! {
     }
 }
 
-/// The part of the `work` interface that no snapshot holds.
+enumeration! {
+    pub enum Disposition {
+        #[component(name = "ended-well")]
+        EndedWell,
+        #[component(name = "crashed")]
+        Crashed,
+        #[component(name = "ran-out")]
+        RanOut,
+        #[component(name = "asked-a-question")]
+        AskedAQuestion,
+        #[component(name = "cancelled")]
+        Cancelled,
+    }
+}
+
+impl From<particulars::Disposition> for Disposition {
+    fn from(disposition: particulars::Disposition) -> Self {
+        match disposition {
+            particulars::Disposition::EndedWell => Self::EndedWell,
+            particulars::Disposition::Crashed => Self::Crashed,
+            particulars::Disposition::RanOut => Self::RanOut,
+            particulars::Disposition::AskedAQuestion => Self::AskedAQuestion,
+            particulars::Disposition::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
+enumeration! {
+    pub enum Severity {
+        #[component(name = "info")]
+        Info,
+        #[component(name = "warning")]
+        Warning,
+        #[component(name = "error")]
+        Error,
+    }
+}
+
+impl From<Severity> for evaluation::Severity {
+    fn from(severity: Severity) -> Self {
+        match severity {
+            Severity::Info => Self::Info,
+            Severity::Warning => Self::Warning,
+            Severity::Error => Self::Error,
+        }
+    }
+}
+
+record! {
+    pub struct RatedFinding {
+        pub finding: Finding,
+        pub severity: Option<Severity>,
+        #[component(name = "end-line")]
+        pub end_line: Option<u32>,
+    }
+}
+
+impl From<evaluation::Finding> for RatedFinding {
+    fn from(found: evaluation::Finding) -> Self {
+        Self {
+            finding: Finding {
+                path: found.path,
+                line: found.line,
+                message: found.message,
+            },
+            severity: found.severity.map(|severity| match severity {
+                evaluation::Severity::Info => Severity::Info,
+                evaluation::Severity::Warning => Severity::Warning,
+                evaluation::Severity::Error => Severity::Error,
+            }),
+            end_line: found.end_line,
+        }
+    }
+}
+
+record! {
+    pub struct Repeatable {
+        pub check: String,
+        pub junit: Option<String>,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Terms {
+        #[component(name = "may-change-tests")]
+        pub may_change_tests: Vec<String>,
+        pub repeatable: Vec<Repeatable>,
+        pub probes: Vec<String>,
+        #[component(name = "has-failed")]
+        pub has_failed: bool,
+    }
+}
+
+/// The part of the `work` and `proving` interfaces that no snapshot holds.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Work {
@@ -208,4 +306,8 @@ pub struct Work {
     >,
     /// The checks that printed more than their tails hold.
     pub cut: Vec<String>,
+    pub terms: Terms,
+    pub disposition: Option<Disposition>,
+    pub reviewer_findings: Vec<evaluation::Finding>,
+    pub hidden_variables: Vec<String>,
 }

@@ -17,7 +17,7 @@ use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use super::state::{self, MAX_ANSWER_BYTES, MAX_MEMORY_BYTES, Message, State};
 use super::{ENGINE, Loader, REBUILD};
 use crate::contract::{
-    Circumstances, Finding, Interruption, NoteKind, Report, RunTrial, Surroundings,
+    Circumstances, Finding, Interruption, NoteKind, RatedFinding, Report, RunTrial, Surroundings,
 };
 use crate::{Facts, Kind, Plugin, contract};
 
@@ -32,6 +32,8 @@ pub struct Guest {
     printed: MemoryOutputPipe,
     component: Component,
     pub notes: Vec<(NoteKind, Finding)>,
+    pub rated: Vec<RatedFinding>,
+    pub tested: Vec<String>,
     pub reports: Vec<Report>,
     pub interruption: Option<Interruption>,
     pub needs_person: bool,
@@ -99,6 +101,8 @@ impl Loader {
             printed,
             component,
             notes: Vec::new(),
+            rated: Vec::new(),
+            tested: Vec::new(),
             reports: Vec::new(),
             interruption: None,
             needs_person: false,
@@ -200,6 +204,14 @@ impl Guest {
                 Ok(Message::Note(kind, note)) => self
                     .notes
                     .extend((self.notes.len() < MAX_NOTES).then_some((kind, note))),
+                Ok(Message::Rated(rated)) => self
+                    .rated
+                    .extend((self.rated.len() < 2 * MAX_NOTES).then_some(rated)),
+                Ok(Message::Tested(tests)) => {
+                    let room = MAX_NOTES - self.tested.len();
+                    self.tested
+                        .extend(tests.iter().take(room).map(|test| excerpt(test, 300)));
+                }
                 Ok(Message::Report(report)) => self.reports.push(report),
                 Ok(Message::Interrupted(why)) => {
                     self.interruption = self.interruption.or(Some(why))

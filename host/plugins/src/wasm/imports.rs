@@ -9,7 +9,7 @@ use wasmtime::component::Linker;
 use super::state::{Message, State};
 use crate::Facts;
 use crate::contract::{
-    File, Finding, Interruption, NoteKind, Place, Report, Side, Surroundings, Trial,
+    File, Finding, Interruption, NoteKind, Place, RatedFinding, Report, Side, Surroundings, Trial,
 };
 
 type Context<'a> = StoreContextMut<'a, State>;
@@ -139,6 +139,27 @@ fn for_evaluators(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     })?;
     work.func_wrap("needs-person", |mut store, ()| {
         store.data_mut().tell(Message::NeedsPerson)
+    })?;
+
+    let mut proving = linker.instance("alp:plugin/proving@0.1.2")?;
+    proving.func_wrap("get-terms", |store, ()| {
+        Ok((facts(&store)?.work().terms.clone(),))
+    })?;
+    proving.func_wrap("get-disposition", |store, ()| {
+        Ok((facts(&store)?.work().disposition,))
+    })?;
+    proving.func_wrap("reviewer-findings", |store, ()| {
+        let found = facts(&store)?.work().reviewer_findings.iter().cloned();
+        Ok((Vec::from_iter(found.map(RatedFinding::from)),))
+    })?;
+    proving.func_wrap("hidden-variables", |store, ()| {
+        Ok((facts(&store)?.work().hidden_variables.clone(),))
+    })?;
+    proving.func_wrap("rate", |mut store, (rated,): (RatedFinding,)| {
+        store.data_mut().tell(Message::Rated(rated))
+    })?;
+    proving.func_wrap("tested", |mut store, (tests,): (Vec<String>,)| {
+        store.data_mut().tell(Message::Tested(tests))
     })?;
 
     linker.instance("alp:plugin/trials@0.1.2")?.func_wrap(

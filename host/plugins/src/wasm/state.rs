@@ -15,7 +15,8 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use super::ENGINE;
 use crate::Facts;
 use crate::contract::{
-    Circumstances, Finding, Interruption, NoteKind, Report, Surroundings, Trial, TrialResult,
+    Circumstances, Finding, Interruption, NoteKind, RatedFinding, Report, Surroundings, Trial,
+    TrialResult,
 };
 
 pub const MAX_MEMORY_BYTES: usize = 256 << 20;
@@ -29,6 +30,8 @@ const MAX_MESSAGES: usize = 20_000;
 pub enum Message {
     Done,
     Note(NoteKind, Finding),
+    Rated(RatedFinding),
+    Tested(Vec<String>),
     Report(Report),
     Interrupted(Interruption),
     NeedsPerson,

@@ -240,6 +240,8 @@ impl Trial<'_, '_> {
                     .and_then(|checkout| checkout.branch_name()),
                 prefix: prefix.map(path_to_text).unwrap_or_default(),
             },
+            disposition: self.execution.disposition(),
+            reviewer_findings: Vec::new(),
             timeout: Some(INSTALL_TIMEOUT),
             seeks_tampering: false,
             task_files: Vec::new(),

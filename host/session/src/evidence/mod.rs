@@ -97,7 +97,10 @@ pub fn facts(env: &Environment, id: &ExecutionId) -> Result<RecordedFacts> {
         checks.extend(verify::kept(&service.store, id, name)?.map(|verified| verified.check));
     }
     Ok(RecordedFacts {
-        work: Default::default(),
+        work: alp_plugins::contract::Work {
+            disposition: execution.disposition().map(Into::into),
+            ..Default::default()
+        },
         changes: RunRecord::load(&service.store, &execution)?.changes,
         checks,
     })

@@ -132,9 +132,7 @@ pub fn plan(
         .into_iter()
         .filter(|_| may_write && parent.is_some())
     {
-        engine
-            .plugins
-            .check_evaluator(&name, &serde_json::json!({}))?;
+        engine.check_required_evaluator(&name)?;
         let requirement = Requirement::Plugin(name);
         requirements.extend((!requirements.contains(&requirement)).then_some(requirement));
     }

@@ -113,9 +113,7 @@ pub(super) fn check_requirements(
     for text in given {
         let requirement = text.parse()?;
         if let Requirement::Plugin(name) = &requirement {
-            engine
-                .plugins
-                .check_evaluator(name, &serde_json::json!({}))?;
+            engine.check_required_evaluator(name)?;
         }
         if !required.contains(&requirement) {
             required.push(requirement);

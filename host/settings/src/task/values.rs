@@ -96,6 +96,12 @@ impl Probes {
     }
 }
 
+impl From<Probes> for Vec<String> {
+    fn from(Probes(names): Probes) -> Self {
+        names
+    }
+}
+
 impl Default for Probes {
     fn default() -> Self {
         Self(Self::ALL.map(str::to_owned).into())

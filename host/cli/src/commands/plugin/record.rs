@@ -197,6 +197,7 @@ fn attempt(name: String, goal: &str, attempt: Attempt) -> Result<Source> {
     let mut work = Work::default();
     (work.assignment.goal, work.assignment.role) =
         (goal.to_owned(), alp_model::session::WORKER.to_owned());
+    work.disposition = attempt.worker.as_ref().map(|it| it.disposition().into());
     for result in attempt
         .criteria
         .iter()
