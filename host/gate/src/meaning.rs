@@ -6,6 +6,7 @@ use alp_engine::Engine;
 use alp_globs::Pattern;
 use alp_model::Error;
 use alp_model::criterion::CriterionResult;
+use alp_model::evaluation::Severity;
 use alp_model::text::excerpt;
 use alp_settings::task::Task;
 use alp_workspace::Checkout;
@@ -150,7 +151,7 @@ pub fn missing_program(
         .any(|entry| entry.is_relative() || entry.starts_with(checkout.top()))
         || command.contains(" run ");
     let lines = result.stderr_tail.lines().chain(result.stdout_tail.lines());
-    lines.into_iter().find_map(|line| {
+    let by_shell = lines.into_iter().find_map(|line| {
         let program = line
             .strip_suffix(": command not found")
             .or(line.strip_suffix(": not found"))
@@ -162,18 +163,17 @@ pub fn missing_program(
                 || command.contains("source ")
                 || (looks_here && is_named(name))
         };
-        let runner = line
-            .rsplit_once(": No module named ")
-            .map(|(_, module)| module)
-            .filter(|module| ["pytest", "mypy", "ruff", "tox"].contains(module));
         program
             .filter(|name| !is_made(name) && command.contains(name))
-            .or(runner)
             .map(|name| {
                 format!(
                     "fails only because `{}` is not installed",
                     excerpt(name, 60)
                 )
             })
-    })
+    });
+    // The evaluator that judges commands knows how the tools of each language say that they are missing.
+    let warned = result.notes.iter().map(|note| &note.finding);
+    let mut warned = warned.filter(|finding| finding.severity == Some(Severity::Warning));
+    by_shell.or_else(|| Some(format!("fails only because {}", warned.next()?.message)))
 }

@@ -1,8 +1,13 @@
 //! Passes when one named check exited with 0.
 
 use alp_sdk::Result;
-use alp_sdk::evaluator::{CheckOutcome, Evaluator, Facts, Finding, Judgement};
+use alp_sdk::evaluator::{CheckOutcome, Evaluator, Facts, Finding, Judgement, NoteKind, Severity};
 use serde::Deserialize;
+
+/// `python -m` exits with 1 where one of these is missing, as it does where it finds a fault.
+const PYTHON_TOOLS: &[&str] = &[
+    "pytest", "mypy", "ruff", "tox", "nox", "flake8", "pylint", "pyright", "coverage",
+];
 
 pub struct CheckPassed;
 
@@ -16,16 +21,27 @@ impl Evaluator for CheckPassed {
     type Config = Config;
 
     fn evaluate(Config { id }: Config, facts: &dyn Facts) -> Result<Judgement> {
-        let check = facts.checks().into_iter().rfind(|check| check.id == id);
-        let failure = match check.map(|check| check.outcome) {
-            Some(CheckOutcome::Exited(0)) => None,
-            Some(CheckOutcome::Exited(code)) => Some(format!("{id} exited with {code}")),
-            Some(CheckOutcome::TimedOut) => Some(format!("{id} timed out")),
-            Some(CheckOutcome::Skipped(reason)) => {
+        let checks = facts.checks();
+        let Some(check) = checks.iter().rfind(|check| check.id == id) else {
+            let ids = Vec::from_iter(checks.iter().map(|check| &check.id));
+            return Err(format!("bad config: id: `{id}` is not among the checks {ids:?}").into());
+        };
+        let failure = match &check.outcome {
+            CheckOutcome::Exited(0) => None,
+            CheckOutcome::Exited(code) => Some(format!("{id} exited with {code}")),
+            CheckOutcome::TimedOut => Some(format!("{id} timed out")),
+            CheckOutcome::Skipped(reason) => {
                 return Err(format!("{id} did not run: {reason}").into());
             }
-            None => return Err(format!("{id} did not run").into()),
         };
+        let lines = check.stderr_tail.lines().chain(check.stdout_tail.lines());
+        let mut missing = lines.filter_map(|line| Some(line.rsplit_once(": No module named ")?.1));
+        if let Some(tool) =
+            missing.find(|module| failure.is_some() && PYTHON_TOOLS.contains(module))
+        {
+            let note = Finding::new(format!("`{tool}` is not installed"));
+            facts.note(NoteKind::Note, facts.rate(note, Severity::Warning, None));
+        }
         Ok(Judgement::from_findings(
             failure.into_iter().map(Finding::new).collect(),
         ))

@@ -156,6 +156,11 @@ fn a_missing_program_is_no_failure_before_the_work() {
         .says("`pytset` is not installed");
     world.alp(&["gate", "check", "../t.yaml"]).exits(1);
     run(&world, "", &before("./made-by-the-work")).exits(10);
+    // `-S` leaves out every installed package.
+    run(&world, "", &before("python3 -S -m pytest"))
+        .exits(2)
+        .says("`pytest` is not installed");
+    run(&world, "", &before("python3 -m made_by_the_work")).exits(10);
 }
 
 #[test]

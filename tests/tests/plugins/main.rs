@@ -7,6 +7,7 @@ mod fixtures;
 mod frozen;
 mod install;
 mod misbehaving;
+mod proving;
 mod repository;
 mod sharing;
 mod support;
