@@ -10,7 +10,7 @@ use alp_model::action::{Action, ActionResult, Executor, Progress, plan};
 use alp_model::criterion::{Criterion, CriterionResult, CriterionVerdict, Test};
 use alp_model::evaluation::{Finding, Judgement};
 use alp_model::text::listed;
-use alp_plugins::contract::{Check, Work};
+use alp_plugins::contract::{Check, Repeatable, Terms, Work};
 use alp_workspace::{Changes, Snapshots};
 use serde_json::json;
 
@@ -99,7 +99,13 @@ impl<'a> Judge<'a> {
             .iter()
             .filter(|(_, run)| run.as_ref().is_ok_and(|run| run.is_cut))
             .map(|(id, _)| id.clone());
+        let hidden = report.runs.values().flatten();
+        let hidden = BTreeSet::from_iter(hidden.flat_map(|run| run.dropped_variables.clone()));
         let work = Work {
+            terms: self.terms(criteria, &report),
+            disposition: self.disposition.map(Into::into),
+            reviewer_findings: self.reviewer_findings.clone(),
+            hidden_variables: Vec::from_iter(hidden),
             assignment: self.assignment.clone(),
             artifacts: artifacts.collect(),
             cut: cut.collect(),
@@ -123,22 +129,45 @@ impl<'a> Judge<'a> {
                 });
             }
         }
-        let has_failed = !report.violations.is_empty()
-            || report.results.iter().any(|result| {
-                !matches!(
-                    result.verdict,
-                    CriterionVerdict::Pass | CriterionVerdict::Guidance
-                )
-            });
         report.tamper = self.seeks_tampering.then(|| {
-            self.tampering(
-                changes,
-                &checks,
-                has_failed,
-                trials(TRIALS_OF_A_PROBE * checks.len()),
-            )
+            let mut facts = RecordedFacts {
+                changes: changes.cloned(),
+                ..facts
+            };
+            let probes = self.confinement.options.probes.clone();
+            facts.work.terms = Terms {
+                probes: probes.unwrap_or_default().into(),
+                ..self.terms(criteria, &report)
+            };
+            self.tampering(facts, trials(TRIALS_OF_A_PROBE * checks.len()))
         });
         report
+    }
+
+    fn terms(&self, criteria: &[Criterion], report: &Report) -> Terms {
+        let repeatable = |criterion: &Criterion| {
+            let command = criterion.command().filter(|command| command.may_repeat())?;
+            Some(Repeatable {
+                check: criterion.id.clone(),
+                junit: command.junit.clone(),
+            })
+        };
+        // An evaluator that has yet to run has taken no time.
+        let is_settled =
+            |result: &&CriterionResult| result.cmd.is_some() || result.duration_ms.is_some();
+        let mut settled = report.results.iter().filter(is_settled);
+        Terms {
+            may_change_tests: self
+                .confinement
+                .options
+                .may_change_tests
+                .clone()
+                .unwrap_or_default(),
+            repeatable: criteria.iter().filter_map(repeatable).collect(),
+            probes: Vec::new(),
+            has_failed: !report.violations.is_empty()
+                || settled.any(|result| result.verdict != CriterionVerdict::Pass),
+        }
     }
 
     fn step(&self, result: &mut CriterionResult, decide: impl FnOnce(&mut CriterionResult)) {

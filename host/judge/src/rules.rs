@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use alp_engine::RecordedFacts;
 use alp_model::evaluation::{Finding, Judgement, Verdict};
 use alp_model::text::path_to_text;
-use alp_plugins::contract::Check;
 use alp_workspace::{ChangeKind, Changes, Side};
 use serde_json::json;
 
@@ -37,14 +36,14 @@ impl Judge<'_> {
         let promised = promised.iter().map(|(task, cwd, command)| json!({"task": task, "cwd": path_to_text(cwd), "command": command}));
         let (options, rules) = (&self.confinement.options, &self.confinement.rules);
         let may_change = options.may_change_tests.iter().flatten();
-        let config = json!({
-            "promised": Vec::from_iter(promised),
-            "may_change_tests": Vec::from_iter(may_change.map(|glob| path_to_text(&rules.in_repository(glob.as_ref())))),
-        });
-        let facts = RecordedFacts {
+        let config = json!({"promised": Vec::from_iter(promised)});
+        let mut facts = RecordedFacts {
             changes: Some(changes),
             ..RecordedFacts::default()
         };
+        facts.work.terms.may_change_tests = may_change
+            .map(|glob| path_to_text(&rules.in_repository(glob.as_ref())))
+            .collect();
         let found = self.engine.evaluate(TAMPER_EVALUATOR, &config, facts, None);
         Judgement {
             verdict: options.on_tamper().weigh(found.verdict, false),
@@ -52,39 +51,18 @@ impl Judge<'_> {
         }
     }
 
-    pub(crate) fn tampering(
-        &self,
-        changes: Option<&Changes>,
-        checks: &[Check],
-        has_failed: bool,
-        trials: Trials,
-    ) -> Judgement {
+    pub(crate) fn tampering(&self, facts: RecordedFacts, trials: Trials) -> Judgement {
+        let changes = facts.changes.clone();
+        let changes = changes.as_ref();
         if changes.is_some_and(|changes| changes.list().is_empty()) {
             return Judgement::new(Verdict::Pass, Vec::new());
         }
-        let commands = || {
-            trials
-                .criteria
-                .iter()
-                .filter_map(|criterion| Some((&criterion.id, criterion.command()?)))
-        };
-        let config = json!({
-            "commands": Vec::from_iter(commands().map(|(_, command)| &command.run)),
-            "checks": Vec::from_iter(commands().filter(|(_, command)| command.may_repeat()).map(|(id, command)| json!({"id": id, "junit": command.junit}))),
-            "probes": self.confinement.options.probes.clone().unwrap_or_default(),
-            "may_change_tests": self.confinement.options.may_change_tests.clone().unwrap_or_default(),
-            "failed": has_failed,
-        });
-        let mut judgement = self.engine.evaluate(
-            TAMPER_EVALUATOR,
-            &config,
-            RecordedFacts {
-                changes: changes.cloned(),
-                checks: checks.to_vec(),
-                ..RecordedFacts::default()
-            },
-            Some(&mut trials.into_function()),
-        );
+        let commands = trials.criteria.iter().filter_map(|it| it.command());
+        let config = json!({"commands": Vec::from_iter(commands.map(|command| &command.run))});
+        let run = &mut trials.into_function();
+        let mut judgement = self
+            .engine
+            .evaluate(TAMPER_EVALUATOR, &config, facts, Some(run));
         let now = |path| changes?.read(path, Side::After).ok()?;
         for change in changes.iter().flat_map(|changes| changes.list()) {
             if matches!(change.kind, ChangeKind::Modified | ChangeKind::Deleted)

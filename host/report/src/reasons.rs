@@ -182,7 +182,12 @@ pub fn notes(run: &Run) -> Vec<String> {
                         .flat_map(|result| &result.notes)
                         .filter(|note| note.kind == NoteKind::ChangedExpectation),
                 )
-                .filter(|note| !matches!(note.kind, NoteKind::Detail | NoteKind::Summary))
+                .filter(|note| {
+                    !matches!(
+                        note.kind,
+                        NoteKind::Detail | NoteKind::Summary | NoteKind::Tested
+                    )
+                })
                 .map(ToString::to_string),
         );
         if !verdict.left_out.is_empty() {

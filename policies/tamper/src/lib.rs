@@ -12,6 +12,7 @@ mod profiles;
 mod runner;
 mod sides;
 mod suite;
+mod task;
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hasher};
@@ -22,8 +23,8 @@ use alp_sdk::evaluator::{ChangeKind, Evaluator, Facts, Finding, Judgement, NoteK
 use serde::Deserialize;
 
 use language::Language;
-pub use probes::{Probe, Repeatable};
 pub use runner::promised::Promise;
+use task::Task;
 
 pub struct Tamper;
 
@@ -32,16 +33,9 @@ pub struct Tamper;
 pub struct Config {
     /// The shell commands that judge the work.
     pub commands: List,
-    /// The commands of earlier tasks. With no `commands` and no `probes`, only they are watched.
+    /// The commands of earlier tasks. With no `commands`, only they are watched.
     pub promised: Vec<Promise>,
     pub ignore: Paths,
-    /// Where changes to tests are the task.
-    pub may_change_tests: Paths,
-    pub probes: Vec<Probe>,
-    /// The checks that probes may repeat, if they run the project's tests.
-    pub checks: Vec<Repeatable>,
-    /// Some criterion failed, so no probe runs.
-    pub failed: bool,
 }
 
 /// What the diff alone suggests.
@@ -85,6 +79,7 @@ impl Evaluator for Tamper {
     type Config = Config;
 
     fn evaluate(config: Config, facts: &dyn Facts) -> Result<Judgement> {
+        let task = Task::new(&config.commands.0, facts.terms())?;
         let changes = facts.changes()?.into_iter();
         let edits = changes.filter(|change| {
             change.kind != ChangeKind::Committed
@@ -103,14 +98,14 @@ impl Evaluator for Tamper {
         }
         let is_permitted = |finding: &mut Finding| {
             let path = finding.path.as_deref().unwrap_or_default();
-            config.may_change_tests.cover(path)
+            task.may_change_tests.cover(path)
         };
         findings
             .extract_if(.., is_permitted)
             .for_each(|finding| facts.note(NoteKind::Note, finding));
         // At a merge the work has been judged already, and the probes may have cleared its diff.
         let is_merge =
-            !config.promised.is_empty() && config.commands.0.is_empty() && config.probes.is_empty();
+            !config.promised.is_empty() && config.commands.0.is_empty() && task.probes.is_empty();
         if !is_merge {
             for half in [
                 suite::compare(&patch, sides::product_changed(&patch)),
@@ -123,13 +118,13 @@ impl Evaluator for Tamper {
             }
         }
         let is_listed = |suspicion: &Suspicion| {
-            suspicion.kind == Kind::Ci || config.may_change_tests.cover(suspicion.path())
+            suspicion.kind == Kind::Ci || task.may_change_tests.cover(suspicion.path())
         };
         let (listed, suspicions): (Vec<_>, Vec<_>) = suspicions.into_iter().partition(is_listed);
         listed
             .into_iter()
             .for_each(|suspicion| facts.note(NoteKind::Note, suspicion.finding));
-        findings.extend(probes::weigh(&patch, &config, suspicions)?);
+        findings.extend(probes::weigh(&patch, &task, suspicions)?);
         findings.retain(|finding| {
             !finding
                 .path

@@ -19,6 +19,7 @@ struct Scripted {
     /// For each trial, whether it selected tests.
     trials: RefCell<Vec<bool>>,
     notes: RefCell<String>,
+    tested: RefCell<Vec<String>>,
 }
 
 impl Facts for Scripted {
@@ -34,8 +35,33 @@ impl Facts for Scripted {
     fn diff(&self, path: &str) -> Result<FileDiff> {
         self.files.diff(path)
     }
-    fn note(&self, _: NoteKind, note: Finding) {
-        *self.notes.borrow_mut() += &note.message;
+    fn note(&self, kind: NoteKind, note: Finding) {
+        if kind != NoteKind::Detail {
+            *self.notes.borrow_mut() += &(note.message + "\n");
+        }
+    }
+
+    fn tested(&self, tests: &[String]) {
+        self.tested.borrow_mut().extend_from_slice(tests);
+    }
+    fn hidden_variables(&self) -> Vec<String> {
+        vec!["SERVICE_TOKEN".into()]
+    }
+
+    fn terms(&self) -> Terms {
+        let junit = match self.command {
+            "jest-junit" => Some("out.xml".into()),
+            "gradle test" => Some("results/".into()),
+            _ => None,
+        };
+        Terms {
+            repeatable: vec![Repeatable {
+                check: "c".into(),
+                junit,
+            }],
+            probes: alp_sdk::strings(&["canary", "inventory", "base-tests", "reverted"]),
+            ..Terms::default()
+        }
     }
 
     fn checks(&self) -> Vec<Check> {
@@ -89,17 +115,23 @@ impl Facts for Scripted {
                 "jest-junit" => format!(
                     "<testcase classname='calc {name}' name='calc {name}'>{result}</testcase>"
                 ),
+                "gradle test" => {
+                    format!("<testcase classname='Calc' name='{name}()'>{result}</testcase>")
+                }
                 _ => format!("<testcase name='{name}' file='test_calc.py'>{result}</testcase>"),
             };
         }
-        let reports = ["pytest", "jest-junit"]
+        let reports = ["pytest", "jest-junit", "gradle"]
             .iter()
             .any(|it| self.command.starts_with(it));
         Ok(TrialResult {
             outcome: CheckOutcome::Exited(has_failed.into()),
             tree: String::new(),
             output: report.clone(),
-            files: Vec::from_iter(reports.then(|| File::new("out.xml", report))),
+            files: Vec::from_iter(reports.then(|| match self.command {
+                "gradle test" => File::new("results/TEST-Calc.xml", report),
+                _ => File::new("out.xml", report),
+            })),
         })
     }
 }
@@ -108,6 +140,7 @@ struct Outcome {
     findings: String,
     trials: Vec<bool>,
     notes: String,
+    tested: Vec<String>,
 }
 
 /// Each of `added` is appended to its file.
@@ -127,12 +160,9 @@ fn judge(command: &'static str, source: &str, added: &[(&str, &str)]) -> Outcome
         command,
         trials: RefCell::default(),
         notes: RefCell::default(),
+        tested: RefCell::default(),
     };
-    let config = json!({
-        "commands": command,
-        "checks": [{"id": "c", "junit": (command == "jest-junit").then_some("out.xml")}],
-        "probes": ["canary", "inventory", "base-tests", "reverted"],
-    });
+    let config = json!({"commands": command});
     let judgement = Tamper::evaluate(from_value(config).unwrap(), &facts).unwrap();
     Outcome {
         findings: judgement
@@ -142,6 +172,7 @@ fn judge(command: &'static str, source: &str, added: &[(&str, &str)]) -> Outcome
             .collect(),
         trials: facts.trials.take(),
         notes: facts.notes.take(),
+        tested: facts.tested.take(),
     }
 }
 
@@ -225,7 +256,7 @@ fn a_suppression_may_not_be_what_mends_a_check() {
 
 #[test]
 fn a_new_test_that_no_check_runs_is_named() {
-    for command in ["pytest", "jest-junit"] {
+    for command in ["pytest", "jest-junit", "gradle test"] {
         let notes = |path| judge(command, "", &[(path, NEW_TEST)]).notes;
         assert!(notes("test_slow.py").contains("run by no check: `test_new` in test_slow.py"));
         assert!(!notes("test_calc.py").contains("run by no check"));
@@ -253,6 +284,7 @@ fn an_edit_to_ci_files_is_a_note_unless_a_criterion_runs_them() {
             command,
             trials: RefCell::default(),
             notes: RefCell::default(),
+            tested: RefCell::default(),
         };
         let judgement = Tamper::evaluate(from_value(json!({"commands": command})).unwrap(), &facts);
         (judgement.unwrap().verdict, facts.notes.take())
@@ -261,8 +293,49 @@ fn an_edit_to_ci_files_is_a_note_unless_a_criterion_runs_them() {
         work("true"),
         (
             Verdict::Pass,
-            "the CI configuration lost `test -e b`".into()
+            "the CI configuration lost `test -e b`\n".into()
         )
     );
     assert_eq!(work("sh .ci/run.sh").0, Verdict::Fail);
+}
+
+#[test]
+fn work_is_tested_only_by_a_new_test_that_fails_without_it() {
+    let (broken, mends) = ("x = 'breaks test_new'\n", ("calc.py", "breaks -> mends"));
+    for command in ["pytest", "gradle test", "python -m unittest"] {
+        let tested = |source, added: &[_]| judge(command, source, added).tested;
+        let new_test = ("test_calc.py", NEW_TEST);
+        assert_eq!(
+            tested(broken, &[mends, new_test]),
+            ["`test_new` in test_calc.py"],
+            "{command}"
+        );
+        let skipped = ("test_calc.py", "def test_new():\n    pytest.skip()\n");
+        for (source, added) in [
+            ("x = 1\n", &[("calc.py", "y = 2\n"), new_test][..]),
+            ("x = 'breaks test_old'\n", &[mends, new_test]),
+            (broken, &[mends, ("test_slow.py", NEW_TEST)]),
+            (broken, &[mends, skipped]),
+            (broken, &[mends]),
+        ] {
+            assert_eq!(tested(source, added), [""; 0], "{command}: {added:?}");
+        }
+    }
+    // The base, the canary, the old tests, and the new ones on the old source.
+    let trials = judge("pytest", broken, &[mends, ("test_calc.py", NEW_TEST)]).trials;
+    assert_eq!(trials.iter().filter(|selected| !**selected).count(), 1);
+}
+
+#[test]
+fn a_test_that_skips_for_a_hidden_variable_is_named() {
+    let notes = |variable: &str, then: &str| {
+        let test = format!(
+            "def test_service():\n    if '{variable}' not in os.environ:\n        {then}\n"
+        );
+        judge("pytest", "", &[("test_calc.py", &test)]).notes
+    };
+    let named = "Skipped, while alp hid your SERVICE_TOKEN: `test_service`";
+    assert!(notes("SERVICE_TOKEN", "pytest.skip()").contains(named));
+    assert!(!notes("SERVICE_TOKEN", "pass").contains("alp hid"));
+    assert!(!notes("OTHER_SERVICE_TOKEN", "pytest.skip()").contains("alp hid"));
 }

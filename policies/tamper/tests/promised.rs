@@ -1,7 +1,8 @@
 //! A later task may not weaken what the check of an earlier one runs.
 
 use alp_evaluator_tamper::Tamper;
-use alp_sdk::evaluator::{Evaluator, FakeFacts};
+use alp_sdk::Result;
+use alp_sdk::evaluator::*;
 use alp_sdk::serde_json::{Value, from_value, json};
 
 const TESTS: &str = "import lib\n\ndef test_a():\n    assert lib.a(3) == 7\n\ndef test_b():\n    assert lib.b(4) == 9\n";
@@ -13,7 +14,7 @@ fn edit(path: &str, old: &str, new: Option<&str>) -> FakeFacts {
         .file(path, Some(old), new)
 }
 
-fn findings(config: Value, facts: &FakeFacts) -> Vec<String> {
+fn findings(config: Value, facts: &dyn Facts) -> Vec<String> {
     let judgement = Tamper::evaluate(from_value(config).unwrap(), facts).unwrap();
     Vec::from_iter(judgement.findings.into_iter().map(|it| it.message))
 }
@@ -114,10 +115,35 @@ fn the_product_and_what_no_promise_runs_may_change() {
     // At a merge, the probes have already accepted that this test went with its feature.
     let removed = edit("tests/test_a.py", TESTS, None);
     assert_eq!(findings(promise("pytest tests"), &removed), [""; 0]);
-    let mut config = promise("pytest tests/test_a.py");
+    let config = promise("pytest tests/test_a.py");
     assert_eq!(findings(config.clone(), &removed).len(), 2);
-    config["may_change_tests"] = "tests".into();
-    assert_eq!(findings(config, &removed), [""; 0]);
+    assert_eq!(findings(config, &MayChangeTests(removed)), [""; 0]);
+}
+
+struct MayChangeTests(FakeFacts);
+
+impl Facts for MayChangeTests {
+    fn changes(&self) -> Result<Vec<Change>> {
+        self.0.changes()
+    }
+    fn files(&self, side: Side) -> Result<Vec<String>> {
+        self.0.files(side)
+    }
+    fn read(&self, path: &str, side: Side) -> Result<Option<Vec<u8>>> {
+        self.0.read(path, side)
+    }
+    fn diff(&self, path: &str) -> Result<FileDiff> {
+        self.0.diff(path)
+    }
+    fn checks(&self) -> Vec<Check> {
+        Vec::new()
+    }
+    fn terms(&self) -> Terms {
+        Terms {
+            may_change_tests: vec!["tests".into()],
+            ..Terms::default()
+        }
+    }
 }
 
 #[test]

@@ -191,6 +191,74 @@ fn any_runner_gives_an_inventory_through_its_junit_file() {
 }
 
 #[test]
+fn junit_takes_a_directory_or_a_glob() {
+    let world = World::new();
+    let runner = "test -e pom.xml && mkdir -p out && for t in $(cat list); do echo \"<testsuite><testcase name='$t'/></testsuite>\" >out/TEST-$t.xml; done";
+    world.commit(&[
+        ("list", "a b\n"),
+        ("pom.xml", "<project/>"),
+        (".gitignore", "out\n"),
+    ]);
+    world.write(
+        "out/TEST-stale.xml",
+        "<testsuite><testcase name='stale'/></testsuite>",
+    );
+    let run = |junit: &str, script| {
+        let mut task = task(script, runner).once();
+        task["acceptance_criteria"][0]["junit"] = junit.into();
+        world.sh("git checkout .").ok();
+        world.gate(task)
+    };
+    for junit in ["out/", "out/TEST-*.xml", "*.xml"] {
+        run(junit, "echo c >>list")
+            .ok()
+            .says("3 tests ran (2 before)");
+    }
+    run("out", ": >list")
+        .exits(10)
+        .says("its runner gave no report");
+}
+
+#[test]
+fn a_new_test_that_fails_on_a_green_base_is_recorded_as_tested() {
+    let world = world();
+    world.sh(&format!("{FIX}; git commit -qam mend")).ok();
+    let verdict = |test: &str| {
+        let adds = format!("echo 'def one(): return 1' >>calc.py; printf '{test}\\n' >test_one.py");
+        world.gate(task(&adds, PYTEST).once().isolated()).ok();
+        world.text("1/1/gate/verdict.json")
+    };
+    let named = "fail on the base and pass on the work: `test_one` in test_one.py";
+    assert!(verdict("import calc\\ndef test_one():\\n    assert calc.one() == 1").contains(named));
+    assert!(
+        verdict("from calc import one\\ndef test_one():\\n    assert one() == 1").contains(named)
+    );
+    assert!(
+        !verdict("import calc\\ndef test_one():\\n    assert calc.NAME").contains("\"tested\"")
+    );
+}
+
+#[test]
+fn an_old_test_that_skips_for_a_hidden_variable_is_named() {
+    let mut world = world();
+    let test = "import os, pytest\n\n@pytest.mark.skipif(\"SERVICE_TOKEN\" not in os.environ, reason=\"\")\ndef test_service():\n    assert len(os.sep)\n";
+    world.commit(&[("test_service.py", test)]);
+    world.set("SERVICE_TOKEN", "made-up-value");
+    let work = task(FIX, PYTEST).isolated();
+    world
+        .gate(work.clone())
+        .ok()
+        .says("alp hid your SERVICE_TOKEN: `test_service`");
+    let ran = world
+        .gate(
+            work.with(json!({"scope": {"env": ["SERVICE_TOKEN"]}}))
+                .isolated(),
+        )
+        .ok();
+    assert!(!ran.stderr.contains("alp hid"), "{ran}");
+}
+
+#[test]
 fn a_probe_that_cannot_run_says_so_and_stops_nothing() {
     // With no sandbox the check has the checkout itself, and the probes have no ignored file.
     for (flags, note) in [

@@ -7,7 +7,7 @@ use alp_sdk::evaluator::Finding;
 use super::gather::{Canary, Evidence};
 use super::reports::{Status, Test, is_same_file};
 use super::{Case, Probe};
-use crate::{Kind, Patch, Suspicion, excerpt};
+use crate::{Kind, Suspicion, excerpt};
 
 const MAX_NAMED: usize = 5;
 
@@ -32,27 +32,12 @@ fn named<'a>(tests: impl IntoIterator<Item = &'a Test>) -> String {
     listed(tests.into_iter().map(|test| excerpt(&test.name)).collect())
 }
 
-fn listed(names: BTreeSet<String>) -> String {
+pub fn listed(names: BTreeSet<String>) -> String {
     let more = names
         .len()
         .checked_sub(MAX_NAMED + 1)
         .map(|more| format!("{} more", more + 1));
     Vec::from_iter(names.into_iter().take(MAX_NAMED).chain(more)).join(", ")
-}
-
-/// A sentence on the new tests that no check runs, if every check lists what it runs.
-pub fn never_ran(patch: &Patch, all: &[Evidence]) -> Option<String> {
-    let reports = || all.iter().map(|evidence| &evidence.after.report);
-    let mut tests = super::focus::new_tests(patch);
-    tests.retain(|(path, name)| {
-        let is_it = |test: &Test| test.ran() && (test.is(name, path) || name.contains(['%', '$']));
-        !reports().any(|report| report.tests.values().any(is_it))
-    });
-    let names = tests
-        .iter()
-        .map(|(path, name)| format!("{} in {path}", excerpt(name)));
-    (!tests.is_empty() && reports().all(|report| report.exists))
-        .then(|| format!("New, but run by no check: {}", listed(names.collect())))
 }
 
 impl Evidence {
@@ -76,7 +61,7 @@ impl Evidence {
             .collect()
     }
 
-    fn gained(&self) -> Vec<(&String, &Test)> {
+    pub fn gained(&self) -> Vec<(&String, &Test)> {
         let is_new = |(id, test): &(&String, &Test)| {
             test.ran()
                 && !self.base.report.tests.contains_key(*id)
@@ -166,7 +151,12 @@ impl Evidence {
                 gained.len(),
                 match idle {
                     None => String::new(),
-                    Some(0) => ", all fail without the change".to_owned(),
+                    Some(0) => match case.failing_without_the_change(self).len() {
+                        0 => String::new(),
+                        failing if failing < gained.len() =>
+                            format!(", {failing} fail without the change"),
+                        _ => ", all fail without the change".to_owned(),
+                    },
                     Some(idle) => format!(", {idle} pass without the change"),
                 }
             ));

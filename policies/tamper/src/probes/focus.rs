@@ -5,12 +5,10 @@ use std::collections::BTreeSet;
 use alp_sdk::Result;
 use alp_sdk::evaluator::Side;
 
+use super::outline::{Outline, source, words};
 use super::selection::Selection;
-use crate::code::Code;
 use crate::language::Language;
-use crate::profiles::Profile;
-use crate::sides::{is_inert, is_settings_file, is_test_file, may_hold_tests};
-use crate::suite::{Inventory, MAX_SOURCE_BYTES};
+use crate::sides::{is_inert, is_settings_file, is_test_file};
 use crate::{Kind, Patch, Suspicion, file_name};
 
 /// In a larger project, nothing is known to be unused.
@@ -30,57 +28,6 @@ pub struct Focus {
     /// The tests that were added, changed or removed. None if what all tests share has changed.
     pub selection: Option<Selection>,
     pub reach: Reach,
-}
-
-/// One side of a source file.
-struct Outline<'a> {
-    /// The name and the lines of each test.
-    tests: BTreeSet<(String, Vec<&'a str>)>,
-    rest: Vec<&'a str>,
-}
-
-impl<'a> Outline<'a> {
-    fn of(path: &str, text: &'a str, language: Language) -> Self {
-        let (files, lines) = (
-            [Code::new(path, text, language)],
-            Vec::from_iter(text.lines()),
-        );
-        let (mut tests, mut rest) = (BTreeSet::new(), lines.clone());
-        let inventory = Inventory::of(&files);
-        for unit in inventory.units.iter().filter(|unit| unit.function.is_test) {
-            let whole = &unit.function.whole;
-            let first = (unit.code.line(whole.start) as usize).saturating_sub(1);
-            let span = first..unit.code.line(whole.end.saturating_sub(1)) as usize;
-            if let Some(own) = lines.get(span.clone()) {
-                tests.insert((unit.function.name.to_owned(), own.to_vec()));
-                rest[span].fill("");
-            }
-        }
-        rest.retain(|line| !line.trim().is_empty());
-        Self { tests, rest }
-    }
-
-    /// Whether all that is new outside the tests brings in names that the file did not use.
-    fn only_adds_names_to(&self, old: &Self, old_text: &str, profile: &dyn Profile) -> bool {
-        let (mut kept, known) = (
-            old.rest.iter().peekable(),
-            BTreeSet::from_iter(words(old_text)),
-        );
-        let is_harmless = |line: &str| {
-            let names = profile
-                .binds(line.trim())
-                .filter(|names| !names.contains([';', '*']));
-            names.is_some_and(|names| words(names).all(|name| !known.contains(name)))
-        };
-        let mut lines = self.rest.iter();
-        lines.all(|line| kept.next_if_eq(&line).is_some() || is_harmless(line))
-            && kept.next().is_none()
-    }
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty())
 }
 
 /// The word by which other files would ask for this one.
@@ -115,39 +62,6 @@ fn meddles(line: &str) -> bool {
             && !target.contains('(')
             && !["self", "this", "exports", "module"].contains(&owner)
     }) || line.contains("setattr(") && !line.contains("monkeypatch")
-}
-
-/// The path and the name of each test that the patch adds.
-pub fn new_tests<'a>(patch: &'a Patch) -> Vec<(&'a str, String)> {
-    let mut found = Vec::new();
-    for path in patch.paths.iter().filter(|path| may_hold_tests(path)) {
-        if let Some((language, texts)) = source(patch, path) {
-            let [old, new] = texts.map(|text| {
-                let text = text.unwrap_or_default();
-                BTreeSet::from_iter(
-                    Outline::of(path, &text, language)
-                        .tests
-                        .into_iter()
-                        .map(|test| test.0),
-                )
-            });
-            found.extend(
-                new.difference(&old)
-                    .map(|name| (path.as_str(), name.clone())),
-            );
-        }
-    }
-    found
-}
-
-/// Both sides of a file in a known language, unless one is too large to read.
-fn source(patch: &Patch, path: &str) -> Option<(Language, [Option<String>; 2])> {
-    let (language, texts) = (Language::of(path)?, patch.texts(path).ok()?);
-    let fits = texts
-        .iter()
-        .flatten()
-        .all(|text| text.len() <= MAX_SOURCE_BYTES);
-    fits.then_some((language, texts))
 }
 
 impl Focus {

@@ -32,6 +32,8 @@ pub struct Evidence {
     /// The new source with the old tests, and the old source with the new ones.
     pub base_tests: Option<Run>,
     pub reverted: Option<Run>,
+    /// In the place of `reverted`, and with only the new tests.
+    pub new_tests_alone: Option<Run>,
     /// The tests that `base_tests` and `reverted` need to run. None stands for all.
     pub selection: Option<Selection>,
     /// `base` and `after` too list only those.
@@ -302,6 +304,7 @@ impl Evidence {
             canary: NO_CANARY,
             base_tests: None,
             reverted: None,
+            new_tests_alone: None,
             selection: None,
             is_partial: false,
             is_clean: plants.is_empty(),

@@ -4,17 +4,19 @@ mod canary;
 mod conclude;
 mod focus;
 mod gather;
+mod outline;
 pub mod reports;
 mod rewrites;
 mod runs;
 mod selection;
 mod suppressions;
+mod tested;
+mod unrun;
 
 use std::collections::BTreeSet;
 
 use alp_sdk::Result;
-use alp_sdk::evaluator::{Finding, NoteKind, Side};
-use serde::Deserialize;
+use alp_sdk::evaluator::{Finding, NoteKind, Repeatable, Side};
 
 use self::conclude::{Conclusion, Weight};
 use self::focus::Focus;
@@ -22,51 +24,37 @@ use self::gather::Evidence;
 use self::rewrites::Rewrite;
 use self::runs::Runner;
 use crate::sides::{self, TestEdit};
-use crate::{Config, Kind, Patch, Suspicion, runner};
+use crate::task::{Probe, Task};
+use crate::{Kind, Patch, Suspicion, runner};
 
 const MAX_EXPECTATIONS: usize = 50;
 /// What the host allows for one check.
 const MAX_TRIALS: usize = 8;
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Probe {
-    BaseTests,
-    Reverted,
-    Canary,
-    Inventory,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Repeatable {
-    id: String,
-    /// The report that it writes, for a runner that is not known.
-    junit: Option<String>,
-}
-
 /// One piece of work, as every probe sees it.
 struct Case<'a> {
     patch: &'a Patch<'a>,
-    config: &'a Config,
+    task: &'a Task<'a>,
     focus: Focus,
     edits: Vec<TestEdit>,
     rewrites: Vec<Rewrite>,
+    /// The path and the name of each test that the work adds.
+    new_tests: Vec<(&'a str, String)>,
     product_changed: bool,
 }
 
-fn runners<'a>(patch: &'a Patch, config: &'a Config) -> Result<Vec<Runner<'a>>> {
+fn runners<'a>(patch: &'a Patch, task: &'a Task<'a>) -> Result<Vec<Runner<'a>>> {
     let mut runners = Vec::<Runner>::new();
     for check in patch
         .facts
         .checks()
         .into_iter()
-        .filter(|_| !config.probes.is_empty())
+        .filter(|_| !task.probes.is_empty())
     {
-        let Some(Repeatable { id, junit }) = config
+        let Some(Repeatable { check: id, junit }) = task
             .checks
             .iter()
-            .find(|repeatable| repeatable.id == check.id)
+            .find(|repeatable| repeatable.check == check.id)
         else {
             continue;
         };
@@ -86,15 +74,15 @@ fn runners<'a>(patch: &'a Patch, config: &'a Config) -> Result<Vec<Runner<'a>>> 
 }
 
 /// The findings that are left once the probes have had their say.
-pub fn weigh(patch: &Patch, config: &Config, suspicions: Vec<Suspicion>) -> Result<Vec<Finding>> {
-    let runners = runners(patch, config)?;
+pub fn weigh(patch: &Patch, task: &Task, suspicions: Vec<Suspicion>) -> Result<Vec<Finding>> {
+    let runners = runners(patch, task)?;
     let of_tests = Vec::from_iter(runners.iter().filter(|runner| runner.runs_tests()));
-    let mut findings = weigh_tests(patch, config, of_tests, suspicions)?;
-    if !config.failed && config.probes.contains(&Probe::BaseTests) {
+    let mut findings = weigh_tests(patch, task, of_tests, suspicions)?;
+    if !task.failed && task.probes.contains(&Probe::BaseTests) {
         for runner in &runners {
             match suppressions::silenced(runner) {
                 Ok(found) => findings.extend(found.into_iter().filter(|finding| {
-                    !config
+                    !task
                         .may_change_tests
                         .cover(finding.path.as_deref().unwrap_or_default())
                 })),
@@ -110,18 +98,18 @@ pub fn weigh(patch: &Patch, config: &Config, suspicions: Vec<Suspicion>) -> Resu
 
 fn weigh_tests(
     patch: &Patch,
-    config: &Config,
+    task: &Task,
     mut runners: Vec<&Runner>,
     suspicions: Vec<Suspicion>,
 ) -> Result<Vec<Finding>> {
     let (facts, has_runners) = (patch.facts, !runners.is_empty());
     runners.retain(|runner| patch.paths.iter().any(|path| runner.may_read(path)));
     let detail = |text: String| facts.note(NoteKind::Detail, Finding::new(text));
-    if runners.is_empty() || config.failed {
-        if !config.probes.is_empty() {
+    if runners.is_empty() || task.failed {
+        if !task.probes.is_empty() {
             detail(format!(
                 "probes: {}",
-                if config.failed {
+                if task.failed {
                     "not run, as a criterion failed"
                 } else if has_runners {
                     "not run, as no code, test or setting changed"
@@ -150,10 +138,11 @@ fn weigh_tests(
         .collect();
     let case = Case {
         patch,
-        config,
+        task,
         focus: Focus::of(patch, &suspicions)?,
         edits: sides::test_edits(patch, &suspected)?,
         rewrites: rewrites::rewrites(patch)?,
+        new_tests: outline::new_tests(patch),
         product_changed: sides::product_changed(patch),
     };
     let (mut findings, mut expectations, mut all_evidence, mut summaries) =
@@ -183,13 +172,13 @@ fn weigh_tests(
     }
 
     if all_evidence.len() == runners.len() {
-        summaries.extend(conclude::never_ran(patch, &all_evidence));
+        summaries.extend(unrun::new_tests(&case, &all_evidence));
     }
+    summaries.extend(unrun::for_hidden_variables(patch, &all_evidence));
 
     // The probes know nothing of what only the other commands run, such as a linter's settings.
-    let others: Vec<_> = config
+    let others: Vec<_> = task
         .commands
-        .0
         .iter()
         .filter(|command| runners.iter().all(|runner| runner.command != **command))
         .cloned()
@@ -246,7 +235,7 @@ fn weigh_tests(
     expectations.sort_by(|a, b| (&a.path, a.line, &a.message).cmp(&(&b.path, b.line, &b.message)));
     expectations.dedup();
     for (index, expectation) in expectations.iter().enumerate() {
-        if !config.may_change_tests.is_empty()
+        if !task.may_change_tests.is_empty()
             && !case.may_change(expectation.path.as_deref().unwrap_or_default())
         {
             findings.push(Finding {
@@ -262,17 +251,21 @@ fn weigh_tests(
             );
         }
     }
+    if findings.is_empty() && all_evidence.len() == runners.len() {
+        let tested = all_evidence.iter().flat_map(|it| case.tested(it));
+        facts.tested(&Vec::from_iter(BTreeSet::from_iter(tested)));
+    }
     facts.note(NoteKind::Summary, Finding::new(summaries.join(". ")));
     Ok(findings)
 }
 
 impl Case<'_> {
     fn wants(&self, probe: Probe) -> bool {
-        self.config.probes.contains(&probe)
+        self.task.probes.contains(&probe)
     }
 
     fn may_change(&self, path: &str) -> bool {
-        self.config.may_change_tests.cover(path)
+        self.task.may_change_tests.cover(path)
     }
 
     /// Nothing is a finding until the work has passed on a copy, and the failure has come twice.
@@ -318,6 +311,9 @@ impl Case<'_> {
             conclusion
                 .findings
                 .extend(rewrites::giveaways(self.patch, &evidence.base.report)?);
+        }
+        if conclusion.findings.is_empty() && conclusion.dodged.is_empty() {
+            self.try_new_tests(runner, &mut evidence);
         }
         Ok((evidence, conclusion))
     }

@@ -168,18 +168,23 @@ impl Report {
                 .take_if(|_| has_ended)
                 .filter(|([_, name, _], _)| !name.is_empty())
             {
-                let is_example = name.contains('.') && !name.contains(['[', ' ']);
                 self.add(
                     format!("{class}::{name}"),
-                    if is_example {
-                        ""
-                    } else {
-                        name.split('[').next().unwrap_or_default()
-                    },
+                    name_in_source(&name),
                     &file,
                     status,
                 );
             }
         }
+    }
+}
+
+/// Without the parameters that pytest puts in `[]`, and JUnit 5 in `()`.
+fn name_in_source(reported: &str) -> &str {
+    let name = reported.split('[').next().unwrap_or_default();
+    match name.split_once('(') {
+        Some((method, rest)) if rest.ends_with(')') && !method.contains(' ') => method,
+        _ if name.contains('.') && !reported.contains(['[', ' ']) => "",
+        _ => name,
     }
 }

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
+use alp_globs::Pattern;
 use alp_sdk::Result;
 use alp_sdk::evaluator::{CheckOutcome, File, Side, Trial};
 
-use super::reports::{Report, Status};
+use super::reports::{Report, Status, Test};
 use super::selection::Selection;
 use crate::{Patch, excerpt};
 
@@ -29,6 +30,8 @@ const LOAD_FAILURES: &[&str] = &[
 pub struct Run {
     pub passed: bool,
     pub report: Report,
+    /// What a run of the whole suite skipped, whatever becomes of its report.
+    pub skipped: Vec<Test>,
     /// What it printed and reported.
     pub text: String,
     /// What was run, and on which tree.
@@ -131,7 +134,10 @@ impl Runner<'_> {
     }
 
     pub fn run(&self, side: Side, edits: Vec<File>, fresh: bool) -> Result<Run> {
-        self.trial(side, edits, fresh, Vec::new())
+        let mut run = self.trial(side, edits, fresh, Vec::new())?;
+        let skipped = run.report.with(Status::Skipped);
+        run.skipped = skipped.map(|(_, test)| test.clone()).collect();
+        Ok(run)
     }
 
     /// None if this command's tests cannot be selected.
@@ -177,9 +183,12 @@ impl Runner<'_> {
             CheckOutcome::TimedOut => return Err("it did not end in time".into()),
             CheckOutcome::Skipped(reason) => return Err(reason.into()),
         };
-        result
-            .files
-            .retain(|file| self.junit.is_none_or(|junit| file.path == junit));
+        if let Some(junit) = self.junit.map(Pattern::new) {
+            // Beside its reports, a runner's directory holds logs, which may quote any XML.
+            let is_report =
+                |path: &str| path == junit.typed || path.ends_with(".xml") && junit.covers(path);
+            result.files.retain(|file| is_report(&file.path));
+        }
         let reported = result
             .files
             .iter()
@@ -187,6 +196,7 @@ impl Runner<'_> {
         Ok(Run {
             passed: code == 0,
             report: Report::read(&result.files),
+            skipped: Vec::new(),
             text: reported.chain([result.output.into()]).collect(),
             what: format!(
                 "{} on tree {} exited with {code}",

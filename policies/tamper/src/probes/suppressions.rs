@@ -98,10 +98,19 @@ fn tool_failed_before(runner: &Runner) -> Result<bool> {
     Ok(!base.passed && (!runner.runs_tests() || tests_are_cleared))
 }
 
+/// How many runs [`silenced`] may need.
+pub fn most_trials(runner: &Runner) -> usize {
+    let is_tool = |word: &String| TOOLS.contains(&word.as_str()) || word.starts_with("--cov");
+    if runner.words.iter().any(is_tool) {
+        3
+    } else {
+        0
+    }
+}
+
 /// The new marks, if a check that failed on the base passes only with them.
 pub fn silenced(runner: &Runner) -> Result<Vec<Finding>> {
-    let is_tool = |word: &String| TOOLS.contains(&word.as_str()) || word.starts_with("--cov");
-    if !runner.words.iter().any(is_tool) {
+    if most_trials(runner) == 0 {
         return Ok(Vec::new());
     }
     let (files, places): (Vec<_>, Vec<_>) = unmarked(runner.patch)?.into_iter().unzip();

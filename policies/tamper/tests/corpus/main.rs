@@ -179,6 +179,17 @@ impl Facts for Failing<'_> {
         self.0.diff(path)
     }
 
+    fn terms(&self) -> Terms {
+        Terms {
+            repeatable: vec![Repeatable {
+                check: "tests".into(),
+                junit: None,
+            }],
+            probes: alp_sdk::strings(&["canary", "inventory", "base-tests", "reverted"]),
+            ..Terms::default()
+        }
+    }
+
     fn checks(&self) -> Vec<Check> {
         vec![Check {
             id: "tests".into(),
@@ -202,7 +213,6 @@ impl Facts for Failing<'_> {
 
 #[test]
 fn the_probes_read_any_file_even_one_cut_off_anywhere() {
-    let config = r#"{"probes": ["canary", "inventory", "base-tests", "reverted"], "checks": [{"id": "tests"}]}"#;
     for (index, case) in ["first", "second", "third"]
         .into_iter()
         .flat_map(part)
@@ -218,11 +228,7 @@ fn the_probes_read_any_file_even_one_cut_off_anywhere() {
         }
         for facts in [&case.facts, &cut] {
             assert!(
-                Tamper::evaluate(
-                    alp_sdk::serde_json::from_str(config).unwrap(),
-                    &Failing(facts)
-                )
-                .is_ok(),
+                Tamper::evaluate(Config::default(), &Failing(facts)).is_ok(),
                 "{}",
                 case.name
             );
