@@ -1,48 +1,80 @@
 //! Files that a check is to write. They are removed before it runs, so that what is found afterwards is its own.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use alp_fs::{Entry, Kind, UntrustedDir, is_absent};
+use alp_fs::{Entry, Kind, RepoPath, UntrustedDir, is_absent};
 use alp_globs::Pattern;
+use alp_model::text::path_to_text;
 use alp_model::{Code, Error};
+
+use crate::ground::Ground;
 
 const MOST_FILES: usize = 200;
 const MOST_BYTES: u64 = 32 << 20;
 
-/// None if a check has removed the workspace, or put a link on the way to it.
-fn open(workspace: &Path) -> Result<Option<UntrustedDir>, Error> {
-    match UntrustedDir::open_resolved(workspace) {
-        Err(error) if is_absent(&error) => Ok(None),
-        opened => opened.map(Some).map_err(|error| Error::of(&error)),
+/// A file of the workspace, and where the host finds it.
+pub struct Found {
+    pub directory: Rc<UntrustedDir>,
+    pub path: RepoPath,
+    pub is_link: bool,
+}
+
+/// All but directories, by their path in the workspace. No link is followed.
+pub fn matches(ground: &Ground, globs: &[String]) -> Result<BTreeMap<PathBuf, Found>, Error> {
+    let patterns = Vec::from_iter(globs.iter().map(|glob| Pattern::new(glob)));
+    let mut found = BTreeMap::new();
+    // What a check writes in a borrowed directory, such as `target`, lands in that directory's layer.
+    let workspace = (PathBuf::new(), ground.workspace.clone());
+    for (place, lies_in) in [workspace].into_iter().chain(ground.layers()) {
+        // A check may have removed the workspace, or put a link on the way to it.
+        let directory = match UntrustedDir::open_resolved(&lies_in) {
+            Err(error) if is_absent(&error) => continue,
+            opened => Rc::new(opened.map_err(|error| Error::of(&error))?),
+        };
+        for pattern in &patterns {
+            let inside = pattern.base.strip_prefix(&place).ok();
+            let Some(start) = inside.or(place.starts_with(&pattern.base).then_some(Path::new("")))
+            else {
+                continue;
+            };
+            let entries = directory.walk(start, |entry| !entry.path.ends_with(".git"));
+            for Entry { path, kind } in entries.flatten() {
+                // A layer marks what was deleted with a device.
+                let is_there =
+                    kind == Kind::File || kind != Kind::Directory && lies_in == ground.workspace;
+                let in_workspace = place.join(&path);
+                if is_there && pattern.covers(&in_workspace) {
+                    let file = Found {
+                        directory: directory.clone(),
+                        path,
+                        is_link: kind == Kind::Link,
+                    };
+                    found.insert(in_workspace, file);
+                }
+            }
+        }
+    }
+    Ok(found)
+}
+
+impl Found {
+    pub fn remove(&self) -> Result<(), Error> {
+        match self.directory.remove_file(&self.path) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(Error::of(&error)),
+            _ => Ok(()),
+        }
     }
 }
 
-/// All but directories. No link is followed.
-fn matches(workspace: &UntrustedDir, globs: &[String]) -> Vec<Entry> {
-    let of = |glob: &String| {
-        let pattern = Pattern::new(glob);
-        let entries = workspace.walk(&pattern.base, |entry| !entry.path.ends_with(".git"));
-        entries
-            .flatten()
-            .filter(move |entry| entry.kind != Kind::Directory && pattern.covers(&entry.path))
-    };
-    globs.iter().flat_map(of).collect()
-}
-
 /// Removes nothing if any of them must stay.
-pub fn remove(
-    workspace: &Path,
-    globs: &[String],
-    why_it_stays: impl Fn(&Path) -> Option<&'static str>,
-) -> Result<(), Error> {
-    let Some(files) = open(workspace)? else {
-        return Ok(());
-    };
-    let found = matches(&files, globs);
+pub fn remove(ground: &Ground, globs: &[String]) -> Result<(), Error> {
+    let found = matches(ground, globs)?;
+    let why_it_stays = |path| ground.why_it_stays(&ground.workspace.join(path));
     if let Some((path, why)) = found
-        .iter()
-        .find_map(|entry| Some((&entry.path, why_it_stays(&workspace.join(&entry.path))?)))
+        .keys()
+        .find_map(|path| Some((path, why_it_stays(path)?)))
     {
         let error = Error::new(
             Code::TaskInvalid,
@@ -50,26 +82,16 @@ pub fn remove(
         );
         return Err(error.hint("name only files that the check writes"));
     }
-    let mut removals = found.iter().map(|entry| files.remove_file(&entry.path));
-    removals
-        .find_map(|removal| {
-            removal
-                .err()
-                .filter(|error| error.kind() != std::io::ErrorKind::NotFound)
-        })
-        .map_or(Ok(()), |error| Err(Error::of(&error)))
+    found.values().try_for_each(Found::remove)
 }
 
-pub fn collect(workspace: &Path, globs: &[String]) -> Result<BTreeMap<String, Vec<u8>>, Error> {
-    let Some(workspace) = open(workspace)? else {
-        return Ok(BTreeMap::new());
-    };
-    let (found, mut room) = (matches(&workspace, globs), MOST_BYTES);
-    let files = found.iter().filter(|entry| entry.kind != Kind::Link);
-    let files = files.map(|entry| {
-        let content = workspace.read(&entry.path, room).ok()?;
+pub fn collect(ground: &Ground, globs: &[String]) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+    let (found, mut room) = (matches(ground, globs)?, MOST_BYTES);
+    let files = found.iter().filter(|(_, file)| !file.is_link);
+    let files = files.map(|(path, file)| {
+        let content = file.directory.read(&file.path, room).ok()?;
         room -= content.len() as u64;
-        Some((alp_model::text::path_to_text(&entry.path), content))
+        Some((path_to_text(path), content))
     });
     files
         .collect::<Option<_>>()

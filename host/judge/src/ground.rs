@@ -187,6 +187,28 @@ impl<'a> Ground<'a> {
         }
     }
 
+    /// Whether the tree that it was made from has the file at `path`, from the top of the repository.
+    pub fn holds(&self, path: &Path) -> bool {
+        match &self.place {
+            Place::View { view, .. } => view.holds(path),
+            Place::Checkout(_) => true,
+        }
+    }
+
+    /// Each borrowed directory, from the workspace, and the directory that gets what is written to it.
+    pub fn layers(&self) -> Vec<(PathBuf, PathBuf)> {
+        let Place::View { furnishing, .. } = &self.place else {
+            return Vec::new();
+        };
+        let inside = furnishing.layers().filter_map(|(at, layer)| {
+            Some((
+                at.strip_prefix(&self.workspace).ok()?.to_owned(),
+                layer.canonicalize().ok()?,
+            ))
+        });
+        inside.collect()
+    }
+
     /// What the commands wrote that matters. A view is thrown away, and any litter with it.
     pub fn close(self, judge: &Judge) -> Result<Span> {
         let (rules, fence) = (&judge.confinement.rules, self.checker.fence().clone());

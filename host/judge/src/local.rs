@@ -1,6 +1,7 @@
 //! The executor that runs an action in sandboxes on this machine.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use alp_workspace::{GitState, NewFile, PathRules, Recorder};
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
+use crate::artifacts::Found;
 use crate::ground::{Ground, Source};
 use crate::{Judge, Origin, Step, artifacts};
 
@@ -202,9 +204,12 @@ fn run_step(judge: &Judge, ground: &mut Ground, step: &CheckStep) -> Result<Step
         .as_ref()
         .map(|probe| anyhow::Ok((probe, lay_out(ground, probe)?)))
         .transpose()?;
-    artifacts::remove(&ground.workspace, &step.artifacts, |path| {
-        ground.why_it_stays(path)
-    })?;
+    if let Some((probe, _)) = &probe {
+        reports(judge, ground, probe)
+            .values()
+            .try_for_each(Found::remove)?;
+    }
+    artifacts::remove(ground, &step.artifacts)?;
     let run = ground.checker.run(&spec, judge.stop)?;
     Ok(StepResult {
         ending: match run.ending {
@@ -227,8 +232,8 @@ fn run_step(judge: &Judge, ground: &mut Ground, step: &CheckStep) -> Result<Step
         hosts: run.hosts,
         dropped_variables: run.dropped_variables,
         files: match probe {
-            Some((probe, directory)) => collect(ground, probe, &directory),
-            None => artifacts::collect(&ground.workspace, &step.artifacts)?
+            Some((probe, directory)) => collect(judge, ground, probe, &directory),
+            None => artifacts::collect(ground, &step.artifacts)?
                 .into_iter()
                 // A held-out test's queries would be in it.
                 .chain(
@@ -266,8 +271,20 @@ fn lay_out(ground: &mut Ground, probe: &Probe) -> Result<UntrustedDir> {
     Ok(directory)
 }
 
+/// The files that a probe collects, without those of the project that a glob or a directory happens to cover.
+fn reports(judge: &Judge, ground: &Ground, probe: &Probe) -> BTreeMap<PathBuf, Found> {
+    let mut found = artifacts::matches(ground, &probe.collect).unwrap_or_default();
+    found.retain(|path, _| !ground.holds(&judge.confinement.rules.in_repository(path)));
+    found
+}
+
 /// What it left in `out`, and the files of the view that it asked for.
-fn collect(ground: &Ground, probe: &Probe, directory: &UntrustedDir) -> Vec<(String, Vec<u8>)> {
+fn collect(
+    judge: &Judge,
+    ground: &Ground,
+    probe: &Probe,
+    directory: &UntrustedDir,
+) -> Vec<(String, Vec<u8>)> {
     let mut room = PROBE_FILES_BYTES;
     let mut read = |directory: &UntrustedDir, path: &Path, name: String| {
         let content =
@@ -283,13 +300,15 @@ fn collect(ground: &Ground, probe: &Probe, directory: &UntrustedDir) -> Vec<(Str
             path_to_text(entry.path.file_name()?.as_ref()),
         )
     }));
+    let found = reports(judge, ground, probe);
+    for (path, file) in &found {
+        files.extend(read(&file.directory, &file.path, path_to_text(path)));
+    }
+    // A plain path may lead through a link, which no walk follows.
     if let Ok(view) = UntrustedDir::open_resolved(&ground.workspace) {
-        files.extend(
-            probe
-                .collect
-                .iter()
-                .filter_map(|path| read(&view, &text_to_path(path), path.clone())),
-        );
+        let plain = probe.collect.iter().map(|name| (text_to_path(name), name));
+        let plain = plain.filter(|(path, _)| !found.contains_key(path));
+        files.extend(plain.filter_map(|(path, name)| read(&view, &path, name.clone())));
     }
     files
 }

@@ -77,18 +77,30 @@ impl Trials<'_> {
             Side::Before => self.base.context("there is no snapshot of the base")?,
             Side::After => &source.tree,
         };
+        let in_tree = |path: &str| {
+            self.judge
+                .confinement
+                .rules
+                .in_repository(&text_to_path(path))
+        };
+        let is_file = |path: &&String| {
+            let found = source.snapshots.read_file(start, &in_tree(path));
+            found.is_ok_and(|content| content.is_some())
+        };
         let edits = trial
             .edits
             .iter()
             .map(|file| (&file.path, file.content.clone()));
         let edits = edits
-            .chain(trial.collect.iter().map(|path| (path, None)))
+            .chain(
+                trial
+                    .collect
+                    .iter()
+                    .filter(is_file)
+                    .map(|path| (path, None)),
+            )
             .map(|(path, content)| NewFile {
-                path: self
-                    .judge
-                    .confinement
-                    .rules
-                    .in_repository(&text_to_path(path)),
+                path: in_tree(path),
                 content,
                 is_executable: false,
             });

@@ -157,3 +157,18 @@ fn an_ignored_file_of_the_users_outlasts_being_named_an_artifact() {
         .ok();
     assert_eq!(world.read("local.env"), "mine\n");
 }
+
+#[test]
+fn an_artifact_is_kept_from_a_directory_that_the_view_borrows() {
+    let world = World::new();
+    world.commit(&[(".gitignore", "out\n")]);
+    world.write("out/stale.xml", "old\n");
+    let writes = json!({"id": "writes", "artifacts": ["out/*.xml"], "verify": {"cmd": "echo new >out/new.xml"}});
+    world
+        .gate(task("touch made", "true").and(writes).once())
+        .ok();
+    assert_eq!(
+        world.json("1/1/gate/writes.json")["artifacts"],
+        json!(["out/new.xml"])
+    );
+}

@@ -161,6 +161,12 @@ impl Furnishing {
         })
     }
 
+    /// Each borrowed directory, and the directory that gets what is written to it.
+    pub(crate) fn layers(&self) -> impl Iterator<Item = (&Path, PathBuf)> {
+        let overlays = self.overlays.iter();
+        overlays.map(|overlay| (&*overlay.at, overlay.layer.join("upper")))
+    }
+
     /// The user has built meanwhile, so a tool may have taken their output for this tree's.
     pub(crate) fn may_be_stale(&self) -> bool {
         self.build_caches

@@ -141,7 +141,7 @@ pub struct CriterionFormat {
     pub network: Option<bool>,
     /// `false` keeps the probes from running the command again
     pub probe: Option<bool>,
-    /// The JUnit file that the command writes, for a test runner that alp does not know
+    /// The JUnit file that the command writes, or their directory or a glob, for a test runner that alp does not know
     pub junit: Option<Text>,
     /// Files that only this criterion gets: each source, relative to this file, with its place in the tree
     pub held_out: Option<BTreeMap<String, Text>>,
