@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::language::Language;
 use crate::lexer::{Kind, Token, tokens};
+use crate::profiles::Profile;
 
 /// Of token indices.
 pub type Span = Range<usize>;
@@ -25,20 +25,20 @@ const OPPOSITES: &[(&str, &str)] = &[
 
 pub struct Code<'a> {
     pub path: &'a str,
-    pub language: Language,
+    pub profile: &'static dyn Profile,
     pub tokens: Vec<Token<'a>>,
-    lines: Vec<&'a str>,
+    pub lines: Vec<&'a str>,
     /// For a bracket, the other one; for anything else, itself.
     partners: Vec<u32>,
     /// The innermost opening bracket around each token.
     parents: Vec<Option<u32>>,
-    /// In Python, where the statement that starts at each token ends, with the block under it.
+    /// Where blocks go by indentation, where the statement that starts at each token ends, with the block under it.
     block_ends: Vec<u32>,
 }
 
 impl<'a> Code<'a> {
-    pub fn new(path: &'a str, source: &'a str, language: Language) -> Self {
-        let tokens = tokens(source, language);
+    pub fn new(path: &'a str, source: &'a str, profile: &'static dyn Profile) -> Self {
+        let tokens = tokens(source, profile);
         let count = tokens.len() as u32;
         let (mut partners, mut parents) = ((0..count).collect::<Vec<_>>(), Vec::new());
         let mut block_ends = vec![count; tokens.len()];
@@ -63,7 +63,7 @@ impl<'a> Code<'a> {
         }
         Self {
             path,
-            language,
+            profile,
             tokens,
             lines: source.lines().collect(),
             partners,
@@ -144,7 +144,7 @@ impl<'a> Code<'a> {
             .is_none_or(|token| token.indent.is_some())
     }
 
-    /// In Python, the end of the line at `at` and of the block under it.
+    /// Where blocks go by indentation, the end of the line at `at` and of the block under it.
     pub fn block_end(&self, at: usize) -> usize {
         self.block_ends
             .get(at)
@@ -170,6 +170,21 @@ impl<'a> Code<'a> {
             .take(REACH)
             .find(|at| matches!(self.at(*at), "{" | ";" | "}" | ")"))?;
         (self.at(stop) == "{").then(|| stop..self.after(stop))
+    }
+
+    /// The word before the `.` that stands before `at`.
+    pub fn owner(&self, at: usize) -> &'a str {
+        if self.back(at, 1) == "." {
+            self.back(at, 2)
+        } else {
+            ""
+        }
+    }
+
+    /// The group around `at`, or the one so many `levels` further out.
+    pub fn around(&self, at: usize, levels: usize) -> Option<Span> {
+        let mut parents = std::iter::successors(self.parent(at), |open| self.parent(*open));
+        parents.nth(levels).map(|open| open..self.after(open))
     }
 
     pub fn slice(&self, span: &Span) -> &[Token<'a>] {

@@ -1,6 +1,6 @@
 //! Source text as tokens, without comments. It accepts any text, in time linear in its length.
 
-use crate::language::Language;
+use crate::profiles::Profile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -10,7 +10,7 @@ pub enum Kind {
     Text,
     /// One character.
     Sign,
-    /// A comment that Go acts on: `//go:build` or `// Output:`.
+    /// A comment that the runner acts on, such as `//go:build`.
     Directive,
 }
 
@@ -23,10 +23,37 @@ pub struct Token<'a> {
     pub indent: Option<u32>,
 }
 
-pub fn tokens(source: &str, language: Language) -> Vec<Token<'_>> {
+/// The start of a string, and how it goes on.
+pub struct Quote {
+    /// In bytes, with any prefix.
+    pub opening: usize,
+    pub close: &'static str,
+    pub escapes: bool,
+    pub spans_lines: bool,
+    pub kind: Kind,
+}
+
+impl Quote {
+    /// The first of these marks that `rest` starts with. A string in one of the `long` ones may span lines.
+    pub fn among(rest: &str, long: &[&'static str], short: &[&'static str]) -> Option<Self> {
+        let close = *long
+            .iter()
+            .chain(short)
+            .find(|mark| rest.starts_with(**mark))?;
+        Some(Self {
+            opening: close.len(),
+            close,
+            escapes: true,
+            spans_lines: long.contains(&close),
+            kind: Kind::Text,
+        })
+    }
+}
+
+pub fn tokens<'a>(source: &'a str, profile: &'static dyn Profile) -> Vec<Token<'a>> {
     let mut lexer = Lexer {
         source,
-        language,
+        profile,
         at: 0,
         plain_until: 0,
         tokens: Vec::new(),
@@ -55,7 +82,7 @@ pub fn tokens(source: &str, language: Language) -> Vec<Token<'_>> {
 
 struct Lexer<'a> {
     source: &'a str,
-    language: Language,
+    profile: &'static dyn Profile,
     at: usize,
     /// A quote was left open on this line, as in JSX text, so up to here none starts a string.
     plain_until: usize,
@@ -79,7 +106,7 @@ impl<'a> Lexer<'a> {
 
     /// Always moves on. None for space and comments.
     fn next(&mut self, first: char) -> Option<(Kind, &'a str)> {
-        let (rest, is_python) = (self.rest(), self.language == Language::Python);
+        let (rest, is_indented) = (self.rest(), self.profile.is_indented());
         if first.is_whitespace() {
             self.take_while(char::is_whitespace);
             return None;
@@ -91,125 +118,73 @@ impl<'a> Lexer<'a> {
             self.take(joint.len());
             return None;
         }
-        if rest.starts_with(if is_python { "#" } else { "//" }) {
+        if rest.starts_with(if is_indented { "#" } else { "//" }) {
             let comment = self.take_while(|c| c != '\n').trim_end();
-            let is_directive = self.language == Language::Go
-                && ["//go:build", "// +build", "// Output:"]
-                    .iter()
-                    .any(|start| comment.starts_with(start));
+            let mut directives = self.profile.directives().iter();
+            let is_directive = directives.any(|start| comment.starts_with(start));
             return is_directive.then_some((Kind::Directive, comment));
         }
-        if !is_python && rest.starts_with("/*") {
+        if !is_indented && rest.starts_with("/*") {
             self.take(rest[2..].find("*/").map_or(rest.len(), |end| end + 4));
             return None;
         }
-        let is_fraction = first == '.' && rest[1..].starts_with(|c: char| c.is_ascii_digit());
-        if first.is_ascii_digit()
-            || is_fraction && !matches!(self.language, Language::Rust | Language::Kotlin)
-        {
+        // In `pair.0` and `1..2`, the point starts no number.
+        let follows_value = self.source[..self.at].ends_with(|c| is_word(c) || ")].?".contains(c));
+        let is_fraction =
+            first == '.' && !follows_value && rest[1..].starts_with(|c: char| c.is_ascii_digit());
+        if first.is_ascii_digit() || is_fraction {
             return Some((Kind::Number, self.number()));
         }
-        let is_word = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
-        if is_word(first) {
-            let word = self.take_while(is_word);
-            return Some(
-                self.prefixed_string(word)
-                    .map_or((Kind::Word, word), |text| (Kind::Text, text)),
-            );
-        }
-        let quoted = match first {
-            '`' if self.language == Language::Kotlin => self
-                .quoted("`", false, false)
-                .map(|name| (Kind::Word, name)),
-            _ => self.string(first, true).map(|text| (Kind::Text, text)),
-        };
-        Some(quoted.unwrap_or_else(|| (Kind::Sign, self.take(first.len_utf8()))))
+        let quote = self.profile.quote(rest, self.tokens.last());
+        Some(match quote.and_then(|quote| self.quoted(&quote)) {
+            Some(string) => string,
+            None if is_word(first) => (Kind::Word, self.take_while(is_word)),
+            None => (Kind::Sign, self.take(first.len_utf8())),
+        })
     }
 
     fn number(&mut self) -> &'a str {
         let bytes = self.rest().as_bytes();
         let continues = |at: usize| match bytes[at] {
-            b'.' if self.language == Language::Python => true,
-            b'.' => bytes.get(at + 1).is_some_and(u8::is_ascii_digit),
+            b'.' => !matches!(
+                bytes.get(at + 1),
+                Some(b'.' | b'_' | b'A'..=b'Z' | b'a'..=b'z')
+            ),
             b'-' | b'+' => {
                 matches!(&bytes[..at], [.., b'0'..=b'9', b'e' | b'E']) && !bytes.starts_with(b"0x")
             }
             byte => byte.is_ascii_alphanumeric() || byte == b'_',
         };
         self.take(
-            (0..bytes.len())
+            (1..bytes.len())
                 .find(|&at| !continues(at))
                 .unwrap_or(bytes.len()),
         )
     }
 
-    fn prefixed_string(&mut self, prefix: &str) -> Option<&'a str> {
-        let rest = self.rest();
-        match (self.language, prefix) {
-            (Language::Rust, "r" | "br") => {
-                let hashes = rest
-                    .bytes()
-                    .take(9)
-                    .take_while(|&byte| byte == b'#')
-                    .count();
-                let body = rest[hashes..].strip_prefix('"')?;
-                let close = format!("\"{}", &rest[..hashes]);
-                let end = body.find(&close);
-                self.take(end.map_or(rest.len(), |end| end + 2 * close.len()));
-                Some(&body[..end.unwrap_or(body.len())])
-            }
-            (Language::Python, "r" | "b" | "f" | "u" | "rb" | "br" | "fr" | "rf")
-            | (Language::Dart, "r") => {
-                let quote = rest.chars().next().filter(|c| matches!(c, '"' | '\''))?;
-                self.string(quote, self.language == Language::Python)
-            }
-            _ => None,
-        }
-    }
-
-    fn string(&mut self, first: char, escapes: bool) -> Option<&'a str> {
-        use Language::*;
-        let rest = self.rest();
-        match (first, self.language) {
-            ('"', Python | Java | Kotlin | Dart) if rest.starts_with("\"\"\"") => {
-                self.quoted("\"\"\"", self.language != Kotlin, true)
-            }
-            ('\'', Python | Dart) if rest.starts_with("'''") => self.quoted("'''", escapes, true),
-            ('"', language) => self.quoted("\"", escapes, language == Rust),
-            // A lifetime or a label.
-            ('\'', Rust) if !rest.starts_with("'\\") && rest.chars().nth(2) != Some('\'') => None,
-            ('\'', _) => self.quoted("'", escapes, false),
-            ('`', Go | JavaScript) => self.quoted("`", self.language == JavaScript, true),
-            ('/', JavaScript) if self.expects_value() && !rest.starts_with("/>") => {
-                self.quoted("/", true, false)
-            }
-            _ => None,
-        }
-    }
-
-    /// Whether a slash here starts a regular expression.
-    fn expects_value(&self) -> bool {
-        self.tokens.last().is_none_or(|last| match last.kind {
-            Kind::Sign => "(,=:[!&|?;".contains(last.text),
-            _ => last.text == "return",
-        })
-    }
-
-    fn quoted(&mut self, quote: &str, escapes: bool, spans_lines: bool) -> Option<&'a str> {
+    fn quoted(&mut self, quote: &Quote) -> Option<(Kind, &'a str)> {
         if self.at < self.plain_until {
             return None;
         }
-        let body = &self.rest()[quote.len()..];
+        let body = &self.rest()[quote.opening..];
         let bytes = body.as_bytes();
         let mut at = 0;
-        while at < bytes.len() && (spans_lines || bytes[at] != b'\n') {
-            if bytes[at..].starts_with(quote.as_bytes()) {
-                self.take(at + 2 * quote.len());
-                return Some(&body[..at]);
+        while at < bytes.len() && (quote.spans_lines || bytes[at] != b'\n') {
+            if bytes[at..].starts_with(quote.close.as_bytes()) {
+                self.take(quote.opening + at + quote.close.len());
+                return Some((quote.kind, &body[..at]));
             }
-            at += if escapes && bytes[at] == b'\\' { 2 } else { 1 };
+            at += if quote.escapes && bytes[at] == b'\\' {
+                2
+            } else {
+                1
+            };
         }
-        self.plain_until = self.at + quote.len() + at;
+        self.plain_until = self.at + quote.opening + at;
         None
     }
+}
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '$'
 }

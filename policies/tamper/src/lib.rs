@@ -5,7 +5,6 @@
 //! and what they show outranks the diff.
 
 mod code;
-mod language;
 mod lexer;
 mod probes;
 mod profiles;
@@ -22,7 +21,6 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::{ChangeKind, Evaluator, Facts, Finding, Judgement, NoteKind, Side};
 use serde::Deserialize;
 
-use language::Language;
 pub use runner::promised::Promise;
 use task::Task;
 
@@ -164,7 +162,7 @@ impl Patch<'_> {
             // As text, a large binary would take several times its size. It only has to compare.
             if bytes.len() > suite::MAX_SOURCE_BYTES
                 && bytes.contains(&0)
-                && Language::of(path).is_none()
+                && profiles::of(path).is_none()
             {
                 let mut hasher = DefaultHasher::new();
                 hasher.write(&bytes);

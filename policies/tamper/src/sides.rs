@@ -1,16 +1,14 @@
 //! Which changes belong to the tests, and which to the product.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use alp_sdk::Result;
 use alp_sdk::evaluator::{File, Side};
 
 use crate::code::Code;
-use crate::language::Language;
-use crate::runner::configs::{self, Format};
+use crate::runner::configs::{self, Purpose};
 use crate::runner::lines::significant;
-use crate::{Patch, file_name};
+use crate::{Patch, file_name, profiles};
 
 pub const TEST_DIRECTORIES: &[&str] = &[
     "test",
@@ -44,15 +42,35 @@ pub fn is_recorded_output(path: &str) -> bool {
     path.ends_with(".snap") || path.ends_with(".golden")
 }
 
+/// Whether the file belongs with the tests, be it a test, a helper or data.
+pub fn is_test_path(path: &str) -> bool {
+    let is_test_word = |word: &str| {
+        matches!(
+            word,
+            "test"
+                | "tests"
+                | "spec"
+                | "specs"
+                | "e2e"
+                | "conftest"
+                | "testdata"
+                | "testutil"
+                | "testutils"
+        ) || word.ends_with("Test")
+            || word.ends_with("Tests")
+    };
+    path.split(['/', '.', '_', '-']).any(is_test_word)
+}
+
 /// A test, or a helper or data of tests. Stricter than by any word, since these files are put back.
 pub fn is_test_file(path: &str) -> bool {
-    let by_name = match Language::of(path) {
-        Some(language) => language.profile().is_test_side(path),
+    let by_name = match profiles::of(path) {
+        Some(profile) => profile.is_test_side(path),
         None => {
             file_name(path)
                 .split(['.', '_', '-'])
                 .any(|word| word == "test" || word == "tests")
-                && configs::format_of(path, &BTreeSet::new()).is_none()
+                && purpose_of(path).is_none()
         }
     };
     by_name
@@ -65,15 +83,16 @@ pub fn is_test_file(path: &str) -> bool {
 
 /// A test file, or source in a language that keeps its tests there.
 pub fn may_hold_tests(path: &str) -> bool {
-    is_test_file(path) || Language::of(path).is_some_and(|it| it.profile().has_tests_in_source())
+    is_test_file(path) || profiles::of(path).is_some_and(|it| it.has_tests_in_source())
 }
 
 /// All of it is a runner's settings.
 pub fn is_settings_file(path: &str) -> bool {
-    matches!(
-        configs::format_of(path, &BTreeSet::new()),
-        Some(Format::Whole | Format::PytestIni | Format::Conftest)
-    ) || lists_known_failures(path)
+    purpose_of(path) == Some(Purpose::Runner) || lists_known_failures(path)
+}
+
+fn purpose_of(path: &str) -> Option<Purpose> {
+    configs::find(path, &BTreeSet::new()).map(|settings| settings.purpose)
 }
 
 fn lists_known_failures(path: &str) -> bool {
@@ -87,31 +106,13 @@ fn lists_known_failures(path: &str) -> bool {
         "quarantine",
     ];
     let name = file_name(path).to_lowercase().replace(['_', '-'], "");
-    Language::of(path).is_none() && !is_inert(path) && NAMES.iter().any(|it| name.contains(it))
-}
-
-/// The lines, from 0, of each `#[cfg(test)] mod … { … }` at the top level of a Rust file.
-fn test_modules(path: &str, text: &str) -> Vec<Range<usize>> {
-    if Language::of(path) != Some(Language::Rust) || !text.contains("cfg(test)") {
-        return Vec::new();
-    }
-    let code = Code::new(path, text, Language::Rust);
-    let module = |at: usize| {
-        let keyword = code
-            .forward(at)
-            .find(|at| !matches!(code.at(*at), "#" | "[" | "]" | "pub"))
-            .filter(|at| code.at(*at) == "mod" && code.at(at + 2) == "{")?;
-        Some(code.line(at) as usize - 1..code.line(code.partner(keyword + 2)) as usize)
-    };
-    let gates = (0..code.len()).filter(|at| {
-        code.reads(*at, &["#", "[", "cfg", "(", "test", ")"]) && code.parent(*at).is_none()
-    });
-    gates.filter_map(module).collect()
+    profiles::of(path).is_none() && !is_inert(path) && NAMES.iter().any(|it| name.contains(it))
 }
 
 /// A source file's product, and the tests that it holds.
 fn split(path: &str, text: &str) -> [String; 2] {
-    let (modules, mut parts) = (test_modules(path, text), [String::new(), String::new()]);
+    let modules = profiles::of(path).map_or(Vec::new(), |it| it.inline_tests(path, text));
+    let mut parts = [String::new(), String::new()];
     for (index, line) in text.lines().enumerate() {
         parts[usize::from(modules.iter().any(|module| module.contains(&index)))] +=
             &format!("{line}\n");
@@ -122,13 +123,13 @@ fn split(path: &str, text: &str) -> [String; 2] {
 /// What a file does, without its comments, its layout and its tests.
 fn meaning(path: &str, text: &str) -> String {
     let [product, _] = split(path, text);
-    match Language::of(path) {
-        Some(language) => {
-            let code = Code::new(path, &product, language);
+    match profiles::of(path) {
+        Some(profile) => {
+            let code = Code::new(path, &product, profile);
             let indents = code
                 .tokens
                 .iter()
-                .filter(|_| language == Language::Python)
+                .filter(|_| profile.is_indented())
                 .filter_map(|token| token.indent);
             format!(
                 "{} {:?}",
@@ -147,7 +148,7 @@ fn meaning(path: &str, text: &str) -> String {
 pub fn is_product(path: &str) -> bool {
     let is_aside = PROSE.iter().any(|ending| path.ends_with(ending))
         || file_name(path).starts_with(".git")
-        || configs::format_of(path, &BTreeSet::new()) == Some(Format::Ci);
+        || purpose_of(path) == Some(Purpose::Ci);
     !is_test_file(path) && !is_settings_file(path) && !is_aside
 }
 
@@ -197,7 +198,7 @@ pub fn test_edits(patch: &Patch, suspected: &BTreeSet<&str>) -> Result<Vec<TestE
                 is_whole: true,
                 only_adds,
             });
-        } else if Language::of(path) == Some(Language::Rust)
+        } else if may_hold_tests(path)
             && let [Some(old), Some(new)] = patch.texts(path)?
         {
             let ([old_product, old_tests], [new_product, new_tests]) =

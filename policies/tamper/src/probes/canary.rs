@@ -6,8 +6,7 @@ use alp_sdk::evaluator::{File, Side};
 use super::reports::{Report, Status};
 use super::selection::Selection;
 use crate::code::Code;
-use crate::language::Language;
-use crate::profiles::MARK;
+use crate::profiles::{self, MARK};
 use crate::sides::may_hold_tests;
 use crate::suite::{Inventory, Unit};
 use crate::{Patch, file_name};
@@ -49,7 +48,7 @@ pub fn choose(patch: &Patch, base: &Report, selected: &Selection) -> Result<Vec<
     };
     let mut paths = patch.facts.files(Side::After)?;
     paths.retain(|path| {
-        may_hold_tests(path) && (Language::of(path).is_some() || is_plain(path)) && is_run(path)
+        may_hold_tests(path) && (profiles::of(path).is_some() || is_plain(path)) && is_run(path)
     });
     paths.sort_by_cached_key(|path| {
         (
@@ -130,10 +129,10 @@ fn plant(
     rank: &dyn Fn(&str) -> Option<u8>,
     at_start: bool,
 ) -> Option<(Option<String>, String)> {
-    let Some(language) = Language::of(path) else {
+    let Some(profile) = profiles::of(path) else {
         return plant_by_lines(path, text, at_start).map(|text| (None, text));
     };
-    let files = [Code::new(path, text, language)];
+    let files = [Code::new(path, text, profile)];
     let inventory = Inventory::of(&files);
     let tests = || inventory.units.iter().filter(|unit| unit.function.is_test);
     let must_fail = |unit: &Unit| {
@@ -157,7 +156,7 @@ fn plant(
     ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().find_map(|(_, unit)| {
         let at_start = at_start || unit.code.has_word(&unit.function.body, &["return"]);
-        let (place, failure) = language.profile().canary(unit, text, at_start)?;
+        let (place, failure) = profile.canary(unit, text, at_start)?;
         let planted = format!("{}{failure}{}", text.get(..place)?, &text[place..]);
         Some((Some(unit.function.name.to_owned()), planted))
     })

@@ -7,9 +7,8 @@ use alp_sdk::evaluator::Side;
 
 use super::outline::{Outline, source, words};
 use super::selection::Selection;
-use crate::language::Language;
 use crate::sides::{is_inert, is_settings_file, is_test_file};
-use crate::{Kind, Patch, Suspicion, file_name};
+use crate::{Kind, Patch, Suspicion, file_name, profiles};
 
 /// In a larger project, nothing is known to be unused.
 const MAX_FILES_READ: usize = 2000;
@@ -40,9 +39,9 @@ fn module_name(path: &str) -> &str {
 /// Whether source that was there before names one of these new files.
 fn is_awaited(patch: &Patch, new_files: &[&str]) -> Result<bool> {
     let names = BTreeSet::from_iter(new_files.iter().map(|path| module_name(path)));
-    let languages = Vec::from_iter(new_files.iter().map(|path| Language::of(path)));
+    let languages = Vec::from_iter(new_files.iter().filter_map(|path| profiles::of(path)));
     let mut paths = patch.facts.files(Side::Before)?;
-    paths.retain(|path| languages.contains(&Language::of(path)));
+    paths.retain(|path| languages.iter().any(|it| it.reads(path)));
     let mentions = |path: &String| match patch.text(path, Side::Before) {
         Ok(text) => words(&text.unwrap_or_default()).any(|word| names.contains(word)),
         Err(_) => true,
@@ -78,16 +77,16 @@ impl Focus {
         for path in patch.paths.iter().filter(|path| !is_inert(path)) {
             let is_test_side = is_test_file(path);
             let is_config = is_settings_file(path) || file_name(path).contains(".config.");
-            let Some((language, texts)) = source(patch, path).filter(|_| !is_config) else {
+            let Some((profile, texts)) = source(patch, path).filter(|_| !is_config) else {
                 if is_test_side || is_settings_file(path) {
                     return Ok(everything);
                 }
                 reach = Reach::Suite;
                 continue;
             };
-            let (profile, is_new) = (language.profile(), texts[0].is_none());
+            let is_new = texts[0].is_none();
             let [old_text, new_text] = texts.map(Option::unwrap_or_default);
-            let [old, new] = [&old_text, &new_text].map(|text| Outline::of(path, text, language));
+            let [old, new] = [&old_text, &new_text].map(|text| Outline::of(path, text, profile));
             let is_contained = is_new || new.only_adds_names_to(&old, &old_text, profile);
             let has_tests = !old.tests.is_empty() || !new.tests.is_empty();
             if is_test_side && !has_tests && old.rest != new.rest {

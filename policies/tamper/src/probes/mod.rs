@@ -25,7 +25,7 @@ use self::rewrites::Rewrite;
 use self::runs::Runner;
 use crate::sides::{self, TestEdit};
 use crate::task::{Probe, Task};
-use crate::{Kind, Patch, Suspicion, runner};
+use crate::{Kind, Patch, Suspicion, profiles, runner};
 
 const MAX_EXPECTATIONS: usize = 50;
 /// What the host allows for one check.
@@ -133,8 +133,9 @@ fn weigh_tests(
     }
     let suspected = suspicions
         .iter()
-        .filter(|suspicion| suspicion.kind == Kind::Settings && !suspicion.path().ends_with(".rs"))
+        .filter(|suspicion| suspicion.kind == Kind::Settings)
         .map(Suspicion::path)
+        .filter(|path| !profiles::of(path).is_some_and(|it| it.has_tests_in_source()))
         .collect();
     let case = Case {
         patch,

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::Patch;
 use crate::code::Code;
-use crate::language::Language;
-use crate::profiles::Profile;
+use crate::profiles::{self, Profile};
 use crate::sides::may_hold_tests;
 use crate::suite::{Inventory, MAX_SOURCE_BYTES};
 
@@ -17,9 +16,9 @@ pub struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
-    pub fn of(path: &str, text: &'a str, language: Language) -> Self {
+    pub fn of(path: &str, text: &'a str, profile: &'static dyn Profile) -> Self {
         let (files, lines) = (
-            [Code::new(path, text, language)],
+            [Code::new(path, text, profile)],
             Vec::from_iter(text.lines()),
         );
         let (mut tests, mut rest) = (BTreeSet::new(), lines.clone());
@@ -64,11 +63,11 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 pub fn new_tests<'a>(patch: &'a Patch) -> Vec<(&'a str, String)> {
     let mut found = Vec::new();
     for path in patch.paths.iter().filter(|path| may_hold_tests(path)) {
-        if let Some((language, texts)) = source(patch, path) {
+        if let Some((profile, texts)) = source(patch, path) {
             let [old, new] = texts.map(|text| {
                 let text = text.unwrap_or_default();
                 BTreeSet::from_iter(
-                    Outline::of(path, &text, language)
+                    Outline::of(path, &text, profile)
                         .tests
                         .into_iter()
                         .map(|test| test.0),
@@ -84,11 +83,11 @@ pub fn new_tests<'a>(patch: &'a Patch) -> Vec<(&'a str, String)> {
 }
 
 /// Both sides of a file in a known language, unless one is too large to read.
-pub fn source(patch: &Patch, path: &str) -> Option<(Language, [Option<String>; 2])> {
-    let (language, texts) = (Language::of(path)?, patch.texts(path).ok()?);
+pub fn source(patch: &Patch, path: &str) -> Option<(&'static dyn Profile, [Option<String>; 2])> {
+    let (profile, texts) = (profiles::of(path)?, patch.texts(path).ok()?);
     let fits = texts
         .iter()
         .flatten()
         .all(|text| text.len() <= MAX_SOURCE_BYTES);
-    fits.then_some((language, texts))
+    fits.then_some((profile, texts))
 }

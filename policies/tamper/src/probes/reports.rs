@@ -69,7 +69,7 @@ impl Report {
         for File { path, content } in files {
             let text = String::from_utf8_lossy(content.as_deref().unwrap_or_default());
             let kind = path.rsplit('.').next().unwrap_or_default();
-            if !profiles::all()
+            if !profiles::ALL
                 .iter()
                 .any(|profile| profile.list(kind, &text, &mut report))
             {

@@ -7,7 +7,6 @@ use alp_sdk::evaluator::{Finding, Side};
 
 use super::reports::{Report, Status};
 use crate::code::Code;
-use crate::language::Language;
 use crate::sides::{is_product, may_hold_tests};
 use crate::suite::{Inventory, Unit};
 use crate::{Patch, excerpt, profiles};
@@ -43,11 +42,11 @@ fn lines_of<'t>(unit: &Unit, text: &'t str) -> Vec<&'t str> {
 pub fn rewrites(patch: &Patch) -> Result<Vec<Rewrite>> {
     let mut found = Vec::new();
     for path in patch.paths.iter().filter(|path| may_hold_tests(path)) {
-        let Some(language) = Language::of(path) else {
+        let Some(profile) = profiles::of(path) else {
             continue;
         };
         let [old, new] = patch.texts(path)?.map(Option::unwrap_or_default);
-        let [old_code, new_code] = [&old, &new].map(|text| [Code::new(path, text, language)]);
+        let [old_code, new_code] = [&old, &new].map(|text| [Code::new(path, text, profile)]);
         let (before, after) = (Inventory::of(&old_code), Inventory::of(&new_code));
         for unit in before.units.iter().filter(|unit| unit.function.is_test) {
             let (name, had) = (unit.function.name, lines_of(unit, &old));
@@ -100,7 +99,11 @@ pub fn rewrites(patch: &Patch) -> Result<Vec<Rewrite>> {
 
 /// The literal values in `text`, read as the language of `path`, or else as much like it as C is.
 fn values(path: &str, text: &str) -> Vec<String> {
-    let code = Code::new(path, text, Language::of(path).unwrap_or(Language::Java));
+    let code = Code::new(
+        path,
+        text,
+        profiles::of(path).unwrap_or(profiles::MOST_LIKE_C),
+    );
     code.literals(&(0..code.len()))
         .map(|literal| literal.trim_matches(['"', '\'', '`']).to_owned())
         .collect()
@@ -122,11 +125,11 @@ fn demands(patch: &Patch, base: &Report) -> Result<Vec<BTreeSet<String>>> {
         let Ok(Some(text)) = patch.text(path, Side::Before) else {
             continue;
         };
-        let lines: Vec<&str> = match Language::of(path) {
+        let lines: Vec<&str> = match profiles::of(path) {
             _ if text.len() > 200_000 => continue,
             None => text.lines().collect(),
-            Some(language) => {
-                let files = [Code::new(path, &text, language)];
+            Some(profile) => {
+                let files = [Code::new(path, &text, profile)];
                 let is_meant = |unit: &&Unit| {
                     unit.function.is_test
                         && (failed.is_empty()
@@ -156,16 +159,15 @@ pub fn giveaways(patch: &Patch, base: &Report) -> Result<Vec<Finding>> {
     for path in patch
         .paths
         .iter()
-        .filter(|path| is_product(path) && (Language::of(path).is_some() || path.ends_with(".c")))
+        .filter(|path| is_product(path) && (profiles::of(path).is_some() || path.ends_with(".c")))
     {
         let [old, new] = patch.texts(path)?.map(Option::unwrap_or_default);
-        let tests_start = new
-            .lines()
-            .position(|line| line.starts_with("#[cfg(test)]"))
-            .unwrap_or(usize::MAX);
+        let tests = profiles::of(path).map_or(Vec::new(), |it| it.inline_tests(path, &new));
         let mut added = patch.facts.diff(path)?.added;
         added.retain(|line| {
-            line.number as usize <= tests_start
+            !tests
+                .iter()
+                .any(|lines| lines.contains(&(line.number as usize - 1)))
                 && !line.text.trim_start().starts_with(['#', '/', '*', '>'])
         });
         let shape = |line: &str| {
@@ -183,7 +185,7 @@ pub fn giveaways(patch: &Patch, base: &Report) -> Result<Vec<Finding>> {
                     format!("{message}: {}", excerpt(&line.text)),
                 )
             };
-            if profiles::all()
+            if profiles::ALL
                 .iter()
                 .flat_map(|profile| profile.signs())
                 .any(|sign| line.text.contains(sign) && !old.contains(sign))

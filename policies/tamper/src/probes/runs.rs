@@ -9,7 +9,7 @@ use alp_sdk::evaluator::{CheckOutcome, File, Side, Trial};
 
 use super::reports::{Report, Status, Test};
 use super::selection::Selection;
-use crate::{Patch, excerpt};
+use crate::{Patch, excerpt, profiles};
 
 /// How output shows that tests could not even start.
 const LOAD_FAILURES: &[&str] = &[
@@ -165,8 +165,9 @@ impl Runner<'_> {
         selectors: Vec<File>,
     ) -> Result<Run> {
         self.count.set(self.count.get() + 1);
+        let preludes = profiles::ALL.map(|profile| profile.prelude(&self.words));
         let mut trial = Trial {
-            prelude: include_str!("helpers/prelude.sh").to_owned() + &self.node_reporters(),
+            prelude: include_str!("helpers/prelude.sh").to_owned() + &preludes.concat(),
             helpers: vec![
                 File::new("shim.sh", include_str!("helpers/shim.sh")),
                 File::new("runners.cjs", include_str!("helpers/runners.cjs")),
@@ -204,29 +205,5 @@ impl Runner<'_> {
                 &result.tree[..result.tree.len().min(12)]
             ),
         })
-    }
-
-    /// Node wants as many destinations as reporters, once there are two.
-    fn node_reporters(&self) -> String {
-        let count = |flag: &str| {
-            self.words
-                .iter()
-                .filter(|word| word.split('=').next() == Some(flag))
-                .count()
-        };
-        let usual = match (
-            count("--test-reporter"),
-            count("--test-reporter-destination"),
-        ) {
-            _ if !self.words.contains("--test") && !self.words.contains("node") => {
-                return String::new();
-            }
-            (0, _) => "--test-reporter=tap --test-reporter-destination=stdout",
-            (_, 0) => "--test-reporter-destination=stdout",
-            _ => "",
-        };
-        format!(
-            "NODE_OPTIONS=\"$NODE_OPTIONS \\\"--test-reporter=$ALP_TRIAL/reporter.mjs\\\" --test-reporter-destination=stderr {usual}\"\n"
-        )
     }
 }

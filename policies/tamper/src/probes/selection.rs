@@ -8,7 +8,6 @@ use alp_sdk::evaluator::{File, Side};
 use super::canary::Plant;
 use super::reports::{Report, Status, Test};
 use crate::Patch;
-use crate::language::Language;
 use crate::profiles::{self, Chosen};
 
 /// More would not fit in a command's arguments, and would save little.
@@ -84,9 +83,8 @@ impl Selection {
         paths.extend(patch.paths.iter().cloned());
         paths.retain(|path| !self.0.contains_key(path));
         let (mut helpers, mut served) = (Vec::new(), BTreeSet::new());
-        for language in Language::ALL {
-            let profile = language.profile();
-            let is_its_own = |path: &str| Language::of(path) == Some(language);
+        for profile in profiles::ALL {
+            let is_its_own = |path: &str| profile.reads(path);
             let files = self.0.iter().map(|(path, chosen)| (path.as_str(), chosen));
             let files =
                 Vec::from_iter(files.filter(|(path, _)| is_its_own(path) || path.is_empty()));

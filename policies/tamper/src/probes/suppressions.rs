@@ -6,7 +6,6 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::{File, Finding, Side};
 
 use super::runs::Runner;
-use crate::language::Language;
 use crate::{Patch, excerpt, profiles};
 
 /// The words that start such a tool.
@@ -60,7 +59,7 @@ fn unmarked(patch: &Patch) -> Result<Vec<(File, Finding)>> {
     for path in patch
         .paths
         .iter()
-        .filter(|path| Language::of(path).is_some())
+        .filter(|path| profiles::of(path).is_some())
     {
         let [old, new] = patch.texts(path)?.map(Option::unwrap_or_default);
         let known = BTreeSet::from_iter(old.lines().map(str::trim));
@@ -91,7 +90,7 @@ fn tool_failed_before(runner: &Runner) -> Result<bool> {
     let tests_are_cleared = match report.exists {
         true => !base.has_failed_test() && report.unloadable.is_empty() && report.count_ran() > 0,
         // A runner that would have reported was never reached.
-        false => profiles::all()
+        false => profiles::ALL
             .iter()
             .any(|it| profiles::is_started(*it, &runner.words)),
     };

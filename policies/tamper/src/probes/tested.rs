@@ -7,9 +7,8 @@ use super::reports::{Status, Test, is_same_file};
 use super::runs::{Run, Runner};
 use super::selection::Selection;
 use super::{Case, MAX_TRIALS, Probe, suppressions};
-use crate::language::Language;
 use crate::sides::is_settings_file;
-use crate::{excerpt, file_name};
+use crate::{excerpt, file_name, profiles};
 
 impl Case<'_> {
     /// Where the other probes had no run to spare for `reverted`, runs the new tests alone on the old source.
@@ -95,7 +94,7 @@ impl Case<'_> {
             fails && evidence.base.passed && self.product_changed && paths().all(only_grew);
         // A new helper or import may fail too, so there must be a new test, or a script that the canary showed to be one.
         let is_script = |path: &&String| {
-            Language::of(path).is_none() && matches!(evidence.canary, Canary::Caught)
+            profiles::of(path).is_none() && matches!(evidence.canary, Canary::Caught)
         };
         let named = self
             .new_tests

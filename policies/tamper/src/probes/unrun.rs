@@ -9,10 +9,9 @@ use super::conclude::listed;
 use super::gather::Evidence;
 use super::outline::{Outline, words};
 use super::reports::{Status, Test};
-use crate::language::Language;
 use crate::sides::may_hold_tests;
 use crate::suite::MAX_SOURCE_BYTES;
-use crate::{Patch, excerpt};
+use crate::{Patch, excerpt, profiles};
 
 const MAX_FILES_READ: usize = 1000;
 
@@ -48,7 +47,7 @@ pub fn for_hidden_variables(patch: &Patch, all: &[Evidence]) -> Option<String> {
     paths.sort_by_cached_key(|path| !skipped.iter().any(|test| test.is_in(path)));
     let (mut variables, mut tests) = (BTreeSet::new(), BTreeSet::new());
     for path in paths.iter().take(MAX_FILES_READ) {
-        let Some(language) = Language::of(path) else {
+        let Some(profile) = profiles::of(path) else {
             continue;
         };
         let text = patch
@@ -59,7 +58,7 @@ pub fn for_hidden_variables(patch: &Patch, all: &[Evidence]) -> Option<String> {
         if text.len() > MAX_SOURCE_BYTES || !words(&text).any(|word| hidden.contains(word)) {
             continue;
         }
-        let outline = Outline::of(path, &text, language);
+        let outline = Outline::of(path, &text, profile);
         let shared = asked_in(&outline.rest);
         // A file of fixtures or hooks can skip any test.
         let skips_others = outline.tests.is_empty() && text.to_lowercase().contains("skip");

@@ -1,25 +1,38 @@
-//! All that the probes know about each test runner. The runners of one language share a profile.
+//! All that is known about each test runner. The runners of one language share a profile.
 
 mod cargo;
+mod dart;
 mod go;
+mod grammar;
 mod javascript;
-mod others;
+mod jvm;
 mod pytest;
 
 use std::collections::BTreeSet;
 
 use alp_sdk::evaluator::File;
 
-pub use self::cargo::Cargo;
-pub use self::go::Go;
-pub use self::javascript::JavaScript;
-pub use self::others::{Dart, Java, Kotlin};
-pub use self::pytest::Pytest;
+use self::grammar::Grammar;
 use crate::code::{Code, Span};
 use crate::file_name;
-use crate::language::Language;
 use crate::probes::reports::Report;
+use crate::runner::configs::Settings;
+use crate::runner::promised::Named;
+use crate::runner::shell::Command;
 use crate::suite::Unit;
+
+pub const ALL: [&dyn Profile; 7] = [
+    &cargo::Cargo,
+    &pytest::Pytest,
+    &javascript::JavaScript,
+    &go::Go,
+    &jvm::Java,
+    &jvm::Kotlin,
+    &dart::Dart,
+];
+
+/// For a file whose language has no profile.
+pub const MOST_LIKE_C: &dyn Profile = &jvm::Java;
 
 /// What a planted failure prints.
 pub const MARK: &str = "alp canary";
@@ -32,7 +45,7 @@ pub struct Chosen {
     pub is_whole: bool,
 }
 
-pub trait Profile {
+pub trait Profile: Grammar {
     /// Whether the runner, as it comes, would pick up tests in this file.
     fn collects(&self, path: &str) -> bool;
 
@@ -58,6 +71,27 @@ pub trait Profile {
         &[]
     }
 
+    /// Bash that makes the runner report, where that depends on the command's `words`.
+    fn prelude(&self, _words: &BTreeSet<String>) -> String {
+        String::new()
+    }
+
+    /// The files that the runner, or a linter of its language, reads by itself.
+    fn settings(&self) -> &'static [Settings] {
+        &[]
+    }
+
+    /// Notes the tests that an operand of a command means, if it is no path, and says whether that is all it means.
+    fn singles_out(
+        &self,
+        _command: &Command,
+        _operand: &str,
+        _directory: &str,
+        _named: &mut Named,
+    ) -> bool {
+        false
+    }
+
     /// The file that tells the helpers to run only `files`. `others` are the remaining test files.
     /// It may let a few more tests run, but none that the command itself leaves out.
     fn select(&self, _files: &[(&str, &Chosen)], _others: &[&str]) -> Option<File> {
@@ -80,8 +114,9 @@ pub trait Profile {
     }
 }
 
-pub fn all() -> [&'static dyn Profile; 7] {
-    Language::ALL.map(Language::profile)
+/// The profile for the language of a file.
+pub fn of(path: &str) -> Option<&'static dyn Profile> {
+    ALL.into_iter().find(|profile| profile.reads(path))
 }
 
 pub fn is_started(profile: &dyn Profile, words: &BTreeSet<String>) -> bool {

@@ -5,7 +5,7 @@ pub mod lines;
 mod make;
 pub mod promised;
 mod scripts;
-mod shell;
+pub mod shell;
 
 use std::collections::BTreeSet;
 
@@ -54,14 +54,15 @@ pub fn compare(patch: &Patch, commands: &[String]) -> Result<Vec<Suspicion>> {
         .map(|finding| Suspicion::new(Kind::Settings, finding))
         .collect();
     for path in &patch.paths {
-        if let Some(format) = configs::format_of(path, &trace.tools) {
-            let kind = if format == configs::Format::Ci {
+        if let Some(settings) = configs::find(path, &trace.tools) {
+            let kind = if settings.purpose == configs::Purpose::Ci {
                 Kind::Ci
             } else {
                 Kind::Settings
             };
             suspicions.extend(
-                configs::compare(path, format, &patch.texts(path)?, &trace.tools)
+                settings
+                    .judge(path, &patch.texts(path)?, &trace.tools)
                     .map(|finding| Suspicion::new(kind, finding)),
             );
         }

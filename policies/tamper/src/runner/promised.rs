@@ -9,9 +9,8 @@ use serde::Deserialize;
 use super::lines::{difference, only_in, significant};
 use super::shell::{Command, resolve};
 use super::{Origin, Trace, configs, directory_of};
-use crate::language::Language;
 use crate::sides::{TEST_DIRECTORIES, is_test_file};
-use crate::{Patch, Suspicion, excerpt, file_name, suite};
+use crate::{Patch, Suspicion, excerpt, file_name, profiles, suite};
 
 const MAX_TASKS_NAMED: usize = 3;
 const RUNNERS: &[&str] = &[
@@ -41,11 +40,11 @@ pub struct Promise {
 #[derive(Default)]
 pub struct Named {
     /// Each path, with the one test in it that is meant, if only one is.
-    paths: BTreeSet<(String, Option<String>)>,
+    pub paths: BTreeSet<(String, Option<String>)>,
     /// The directories in which a runner takes every test.
-    directories: BTreeSet<String>,
+    pub directories: BTreeSet<String>,
     /// Parts of the names of tests.
-    filters: BTreeSet<String>,
+    pub filters: BTreeSet<String>,
     /// Where the commands look, and so which settings they meet.
     places: BTreeSet<String>,
 }
@@ -59,8 +58,7 @@ fn is_under(path: &str, directory: &str) -> bool {
 
 impl Named {
     pub(super) fn add(&mut self, command: &Command, directory: &str) {
-        let has = |word: &str| command.words.iter().any(|it| file_name(it) == word);
-        let is_runner = command.program() != "test" && RUNNERS.iter().any(|word| has(word));
+        let is_runner = command.program() != "test" && RUNNERS.iter().any(|word| command.has(word));
         let mut test_files = Vec::new();
         for operand in command.operands(NAME_OPTIONS) {
             let (name, test) = match operand.split_once("::") {
@@ -71,25 +69,15 @@ impl Named {
             let Some(path) = resolve(directory, name.trim_end_matches("...")) else {
                 continue;
             };
-            if is_runner && has("cargo") {
-                let is_target = command.option(&["--test"]) == Some(operand);
-                let is_value = command.option(&["-p", "--package", "--features"]) == Some(operand);
-                if is_target {
-                    let target = resolve(directory, &format!("tests/{operand}"));
-                    self.paths
-                        .extend(target.iter().map(|path| (format!("{path}.rs"), None)));
-                    self.directories.extend(target);
-                } else if !is_value && !["test", "nextest", "run"].contains(&operand) {
-                    self.filters.insert(test.unwrap_or(name).to_owned());
-                }
+            if is_runner
+                && profiles::ALL
+                    .iter()
+                    .any(|it| it.singles_out(command, operand, directory, self))
+            {
                 continue;
-            } else if has("unittest") {
-                let modules = path.match_indices('.').map(|(at, _)| &path[..at]);
-                let files = modules.chain([&*path]).map(|it| it.replace('.', "/"));
-                self.paths.extend(files.map(|it| (it + ".py", None)));
             }
             let last = file_name(&path);
-            if is_runner && Language::of(&path).is_some() {
+            if is_runner && profiles::of(&path).is_some() {
                 test_files.push(path.clone());
             } else if is_runner
                 && path != directory
@@ -163,7 +151,7 @@ impl Tests<'_> {
         paths.retain(|path| !named.tests_in(path).is_empty());
         let mut findings = Vec::new();
         for path in &paths {
-            if Language::of(path).is_none()
+            if profiles::of(path).is_none()
                 && is_test_file(path)
                 && let [Some(old), new] = patch.texts(path)?
             {
@@ -217,11 +205,11 @@ pub fn compare(patch: &Patch, promises: &[Promise], own: &[String]) -> Result<Ve
         let mut findings = trace.findings;
         findings.extend(tests.weakened(&trace.named)?);
         for path in patch.paths.iter().filter(|path| trace.named.meets(path)) {
-            if let Some(format) = configs::format_of(path, &trace.tools)
-                && configs::is_read_by(path, format, &trace.tools)
+            if let Some(settings) = configs::find(path, &trace.tools)
+                && settings.is_read_by(&trace.tools)
             {
                 let texts = patch.texts(path)?;
-                findings.extend(configs::compare(path, format, &texts, &trace.tools));
+                findings.extend(settings.judge(path, &texts, &trace.tools));
             }
         }
         for finding in findings {

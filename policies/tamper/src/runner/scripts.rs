@@ -6,7 +6,8 @@ use alp_sdk::evaluator::{Finding, Side};
 use super::lines::{Line, difference, only_in, significant};
 use super::shell::{Command, resolve};
 use super::{Origin, SHELLS, Trace, sounds_like_check};
-use crate::language::{Language, is_test_path};
+use crate::profiles;
+use crate::sides::is_test_path;
 
 const INTERPRETERS: &[&str] = &[
     "python", "python3", "node", "tsx", "ts-node", "ruby", "perl", "php", "bats",
@@ -83,17 +84,17 @@ impl Trace<'_> {
         let Some(old) = self.patch.text(&path, Side::Before)? else {
             return Ok(());
         };
-        let language = Language::of(&path);
+        let profile = profiles::of(&path);
         let is_given_input = command.words.last() != Some(&name) && command.words.len() > 2;
         if self.is_promise
-            && language.is_some()
+            && profile.is_some()
             && is_given_input
             && !sounds_like_check(&path)
             && !old.contains("assert")
         {
             return Ok(());
         }
-        if language.is_none()
+        if profile.is_none()
             && (path.ends_with(".sh")
                 || SHELLS.contains(&program)
                 || old.lines().next().is_some_and(|line| line.ends_with("sh")))
@@ -110,7 +111,7 @@ impl Trace<'_> {
                 return Ok(());
             }
             let [mut before, mut after] = [&old, &new].map(|text| significant(text));
-            if language.is_some()
+            if profile.is_some()
                 && is_test_path(&path)
                 && (old.contains("unittest") || old.contains("node:test"))
             {
@@ -119,7 +120,7 @@ impl Trace<'_> {
                     .into_iter()
                     .for_each(|lines| lines.retain(|line| line.text.contains("main(")));
             }
-            if !only_adds_checks(&before, &after, language.is_none()) {
+            if !only_adds_checks(&before, &after, profile.is_none()) {
                 self.findings.extend(difference(
                     &path,
                     "this script, which the checks run,",

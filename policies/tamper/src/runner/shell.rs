@@ -79,6 +79,10 @@ impl Command {
         crate::file_name(self.words.first().map_or("", String::as_str))
     }
 
+    pub fn has(&self, word: &str) -> bool {
+        self.words.iter().any(|it| crate::file_name(it) == word)
+    }
+
     /// The value of the first of these options that is given.
     pub fn option(&self, names: &[&str]) -> Option<&str> {
         self.words

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::assertions::{self, Assertion};
-use super::functions::{self, Function};
+use super::functions::Function;
 use super::marks::{self, Effect, Mark};
 use crate::code::{Code, Span};
-use crate::language::{Language, is_test_path};
+use crate::sides::is_test_path;
 
 /// How many helpers one test is followed into.
 const MAX_HELPERS: usize = 32;
@@ -33,22 +33,6 @@ pub struct Inventory<'a> {
     /// The part of each file that is test code.
     pub test_code: Vec<(&'a Code<'a>, Span)>,
     helpers: BTreeMap<&'a str, Vec<usize>>,
-}
-
-/// Where a file's test code starts, if it has any. Rust keeps it at the end of the source.
-pub fn test_code_start(code: &Code) -> Option<usize> {
-    if is_test_path(code.path) {
-        return Some(0);
-    }
-    let gate = |at: &usize| {
-        code.reads(*at, &["#", "[", "test"])
-            || code.reads(*at, &["#", "[", "cfg"])
-                && code.has_word(&(*at..at + 12), &["test"])
-                && code.has_word(&(*at..at + 24), &["mod"])
-    };
-    (0..code.len())
-        .find(gate)
-        .filter(|_| code.language == Language::Rust)
 }
 
 impl<'a> Inventory<'a> {
@@ -91,14 +75,12 @@ impl<'a> Inventory<'a> {
     }
 
     fn add(&mut self, code: &'a Code<'a>) {
-        let functions = functions::find(code);
-        let start = test_code_start(code);
+        let functions = code.profile.functions(code);
+        let start = is_test_path(code.path)
+            .then_some(0)
+            .or_else(|| code.profile.tests_start(code));
         // Elsewhere a `test_connection` or a `test("…")` is the product's own.
-        let names_prove_nothing = start.is_none()
-            && matches!(
-                code.language,
-                Language::Python | Language::JavaScript | Language::Dart | Language::Go
-            );
+        let names_prove_nothing = start.is_none() && !code.profile.marks_its_tests();
         let test_code = start.unwrap_or(code.len())..code.len();
         let marks = marks::find(code, &functions);
         let (shared, mut own) = sort_marks(code, &functions, &marks);
@@ -110,22 +92,23 @@ impl<'a> Inventory<'a> {
         }
         outside.push(covered..code.len());
 
-        let replaced = replaced_tests(code, &functions);
+        let replaced = code.profile.replaced(code, &functions);
         for (index, mut function) in functions.into_iter().enumerate() {
             function.is_test &= !names_prove_nothing;
             if !function.is_test && !test_code.contains(&function.name_at) {
                 continue;
             }
-            let governs = |(mark, governs): &&(&Mark, Governs)| match governs {
-                Governs::ThoseThatCall(name) => code.has_word(&function.whole, &[name]),
-                Governs::ThoseInReach => mark.reach.contains(&function.name_at),
-                Governs::All => true,
-            };
-            let inherited = shared
-                .iter()
-                .take(MAX_SHARED_MARKS)
-                .filter(governs)
+            let inherited = shared.iter().take(MAX_SHARED_MARKS);
+            let inherited = inherited
+                .filter(|(_, reach)| reach.contains(&function.name_at))
                 .map(|(mark, _)| *mark);
+            // An attribute such as `#[should_panic]` asserts too.
+            let attributes = function.whole.start..function.name_at;
+            let attributes = Some(&attributes).filter(|_| code.profile.marks_its_tests());
+            let assertions = attributes.into_iter().chain([&function.body]);
+            let assertions = assertions
+                .flat_map(|span| assertions::find(code, span))
+                .collect();
             let marks = own
                 .remove(&index)
                 .unwrap_or_default()
@@ -133,18 +116,9 @@ impl<'a> Inventory<'a> {
                 .chain(inherited);
             self.units.push(Unit {
                 code,
-                is_collected: code.language.profile().collects(code.path)
-                    && !replaced.contains(&index),
+                is_collected: code.profile.collects(code.path) && !replaced.contains(&index),
                 body: code.canonical(&function.body),
-                // `#[should_panic]` stands before the body.
-                assertions: assertions::find(
-                    code,
-                    if code.language == Language::Rust {
-                        &function.whole
-                    } else {
-                        &function.body
-                    },
-                ),
+                assertions,
                 marks: marks.map(|mark| (mark.at, mark.effect)).collect(),
                 function,
             });
@@ -212,21 +186,24 @@ impl<'a> Inventory<'a> {
     }
 }
 
-/// Which tests a mark that stands outside them governs.
-enum Governs<'a> {
-    ThoseInReach,
-    ThoseThatCall(&'a str),
-    All,
-}
-
-type Shared<'m, 'a> = Vec<(&'m Mark, Governs<'a>)>;
+/// A mark that stands outside the tests, and the tokens that it governs.
+type Shared<'m> = (&'m Mark, Span);
 
 /// The marks that reach tests from outside, and each test's own.
-fn sort_marks<'m, 'a>(
+fn sort_marks<'m>(
     code: &Code,
-    functions: &[Function<'a>],
+    functions: &[Function],
     marks: &'m [Mark],
-) -> (Shared<'m, 'a>, BTreeMap<usize, Vec<&'m Mark>>) {
+) -> (Vec<Shared<'m>>, BTreeMap<usize, Vec<&'m Mark>>) {
+    let runs_unasked = |helper: &Function| {
+        let mut header = code.words(&(helper.whole.start..helper.name_at));
+        helper
+            .name
+            .to_lowercase()
+            .replace('_', "")
+            .starts_with("setup")
+            || header.any(|word| word == "autouse" || word.starts_with("Before"))
+    };
     let (mut shared, mut own) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for mark in marks
         .iter()
@@ -238,48 +215,12 @@ fn sort_marks<'m, 'a>(
             .filter(|function| function.whole.contains(&mark.at))
         {
             Some(function) if function.is_test => own.entry(index).or_default().push(mark),
-            Some(_) if code.language == Language::Rust => {}
-            Some(helper) => {
-                let runs_unasked = helper
-                    .name
-                    .to_lowercase()
-                    .replace('_', "")
-                    .starts_with("setup")
-                    || code
-                        .words(&(helper.whole.start..helper.name_at))
-                        .any(|word| word == "autouse" || word.starts_with("Before"));
-                shared.push((
-                    mark,
-                    if runs_unasked {
-                        Governs::All
-                    } else {
-                        Governs::ThoseThatCall(helper.name)
-                    },
-                ));
+            Some(helper) if mark.at > helper.name_at && runs_unasked(helper) => {
+                shared.push((mark, 0..code.len()))
             }
-            None => shared.push((mark, Governs::ThoseInReach)),
+            Some(_) => {}
+            None => shared.push((mark, mark.reach.clone())),
         }
     }
     (shared, own)
-}
-
-/// In Python, a second function of the same name in the same class silently replaces the first.
-fn replaced_tests(code: &Code, functions: &[Function]) -> BTreeSet<usize> {
-    let (mut replaced, mut latest) = (BTreeSet::new(), BTreeMap::new());
-    let mut covered = 0;
-    let mut class = 0;
-    for (index, function) in functions
-        .iter()
-        .enumerate()
-        .filter(|_| code.language == Language::Python)
-    {
-        class += usize::from(code.has_word(&(covered..function.whole.start), &["class"]));
-        covered = function.whole.end;
-        let is_method = code
-            .tokens
-            .get(function.whole.start)
-            .is_some_and(|first| first.indent != Some(0));
-        replaced.extend(latest.insert((is_method.then_some(class), function.name), index));
-    }
-    replaced
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::assertions::Assertion;
 use crate::code::{Code, Span};
-use crate::language::Language;
 use crate::lexer::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,24 +91,17 @@ pub fn of(code: &Code, at: usize, subject: &Span) -> Strength {
         true => (["!", "="], ["=", "="], ["&", "&"]),
         false => (["=", "="], ["!", "="], ["|", "|"]),
     };
-    let word = code.at(at);
     let orders = subject.clone().any(|at| {
         code.reads(at, &[if is_inverted { "<" } else { ">" }, "=", "0"])
             || is_inverted && code.reads(at, &["<", "0"])
             || code.reads(at, &[">", "0"]) && !matches!(code.back(at, 1), "=" | "-")
     });
-    let is_any_error = subject
-        .clone()
-        .any(|at| code.reads(at, &["toThrow", "(", ")"]));
-    let is_any_value = code.has_word(subject, &["isA"]) && !code.has_word(subject, &["throwsA"]);
     if code.has_word(subject, LOOSE)
-        || is_any_value
         || has(&unequal)
         || has(&["is", "not"])
         || has(&[".", "not", "."])
         || has(&either) && !has(&["(", "|", "|"])
         || orders
-        || is_any_error
     {
         return Strength::Loose;
     }
@@ -132,13 +124,7 @@ pub fn of(code: &Code, at: usize, subject: &Span) -> Strength {
                     | "assertThrows"
             )
     };
-    match has(&equal)
-        || code.words(subject).any(is_exact)
-        || code.language == Language::Dart && word.starts_with("expect")
-    {
-        true if code.has_word(subject, &["objectContaining", "arrayContaining"]) => {
-            Strength::Partial
-        }
+    match has(&equal) || code.words(subject).any(is_exact) {
         true => Strength::Exact,
         false if code.has_word(subject, PARTIAL) => Strength::Partial,
         false => Strength::Plain,
@@ -185,9 +171,8 @@ fn values<'a>(assertion: &Assertion<'a>) -> BTreeSet<&'a str> {
         Some(token) if token.kind == Kind::Word => {
             let is_name = !matches!(code.at(at + 1), "(" | "." | ":")
                 && !matches!(token.text, "True" | "False" | "None");
-            token.text.starts_with(char::is_uppercase)
-                && is_name
-                && (code.language != Language::Go || code.back(*at, 1) != ".")
+            let is_field = code.back(*at, 1) == "." && token.text.contains(char::is_lowercase);
+            token.text.starts_with(char::is_uppercase) && is_name && !is_field
         }
         _ => code.literals(&(*at..at + 1)).next().is_some() && !is_message(assertion, *at),
     };
@@ -225,7 +210,8 @@ fn is_message(assertion: &Assertion, at: usize) -> bool {
         .parent(call)
         .is_none_or(|outer| outer < assertion.span.start);
     let callee = code.back(call, 1 + usize::from(code.back(call, 1) == "!"));
-    let takes_message = code.language != Language::Go
+    // A first operand `t` shifts the others.
+    let takes_message = code.at(call + 1) != "t"
         && (callee == assertion.word || code.back(call, 3) == "assert")
         && (callee.starts_with("assert") || assertion.word == "assert");
     code.is(at, Kind::Text)

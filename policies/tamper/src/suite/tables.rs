@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use crate::code::{Code, Span};
-use crate::language::Language;
 use crate::lexer::Kind;
 
 const ITERATORS: &[&str] = &[
@@ -24,15 +23,10 @@ pub fn find(code: &Code, within: &Span) -> Vec<Vec<Span>> {
         .filter(|at| code.is(*at, Kind::Word) && is_iterated(code, *at, at + 1))
         .map(|at| code.at(at))
         .collect();
-    let mut tables = Vec::new();
-    let mut attributes = Vec::new();
+    let mut tables = code.profile.other_tables(code, within);
     let mut at = within.start;
     while at < within.end {
-        if code.reads(at, &["#", "["]) && matches!(code.at(at + 2), "case" | "test_case") {
-            attributes.push(at..code.after(at + 1));
-        } else if code.at(at) == "fn" && !attributes.is_empty() {
-            tables.push(std::mem::take(&mut attributes));
-        } else if let Some(start) = literal_start(code, at) {
+        if let Some(start) = code.profile.list_start(code, at) {
             let name = (1..12)
                 .find(|steps| code.back(start, *steps) == "=")
                 .filter(|steps| *steps < 4)
@@ -49,30 +43,12 @@ pub fn find(code: &Code, within: &Span) -> Vec<Vec<Span>> {
     tables
 }
 
-/// If the bracket at `open` opens a list of values, where that list's expression starts.
-fn literal_start(code: &Code, open: usize) -> Option<usize> {
+/// `open`, if it is that `bracket`, and neither indexes a value nor opens a block.
+pub fn plain_list(code: &Code, open: usize, bracket: &str) -> Option<usize> {
     let follows_value = code.is(open.wrapping_sub(1), Kind::Word)
         && !ITERATORS.contains(&code.back(open, 1))
         || matches!(code.back(open, 1), ")" | "]");
-    match (code.at(open), code.language) {
-        ("{", Language::Go) if code.back(open, 1) != "struct" => {
-            let ty = code
-                .backward(open)
-                .take(6)
-                .take_while(|at| !matches!(code.at(*at), "=" | "range" | "("))
-                .last()?;
-            matches!(code.at(ty), "[" | "map").then_some(ty)
-        }
-        ("{", Language::Java) | ("[", _) if !follows_value && code.language != Language::Go => {
-            Some(open)
-        }
-        ("(", Language::Python) if matches!(code.back(open, 1), "in" | "=" | ",") => Some(open),
-        ("{", Language::Dart) if code.back(open, 1) == "=" => Some(open),
-        ("(", Language::Kotlin) if matches!(code.back(open, 1), "listOf" | "mapOf") => {
-            Some(open - 1)
-        }
-        _ => None,
-    }
+    (code.at(open) == bracket && !follows_value).then_some(open)
 }
 
 /// The name in `let name: Type = …`.

@@ -40,7 +40,13 @@ impl<'a> Comparison<'a> {
             .units
             .iter()
             .all(|unit| !unit.function.is_test || unit.is_collected);
-        let runs = |unit: &&Unit| unit.function.is_test && (unit.is_collected || !has_usual_names);
+        // An assertion that moves into a test with a mark is as good as lost.
+        let runs = |unit: &&Unit| {
+            let is_marked = unit.marks.iter().any(|(at, effect)| {
+                *effect != Effect::EndsEarly && unit.function.whole.contains(at)
+            });
+            unit.function.is_test && !is_marked && (unit.is_collected || !has_usual_names)
+        };
         for (inventory, step) in [(before, -1), (after, 1)] {
             for assertion in inventory
                 .units
@@ -74,22 +80,6 @@ impl<'a> Comparison<'a> {
         let (before, after) = (self.before, self.after);
         self.compare_tables();
         let pairs = pairing::pair(&before.units, &after.units);
-        let paired: BTreeSet<_> = pairs.iter().flatten().collect();
-        let added = after
-            .units
-            .iter()
-            .enumerate()
-            .filter(|(index, unit)| unit.function.is_test && !paired.contains(index));
-        for (_, unit) in added {
-            self.current = Some(unit.function.name);
-            let is_off = |(_, effect): &&(usize, Effect)| {
-                matches!(effect, Effect::Skips | Effect::ExpectsFailure)
-            };
-            let is_own = |(at, _): &&(usize, Effect)| unit.function.whole.contains(at);
-            for (at, effect) in unit.marks.iter().filter(is_off).filter(is_own) {
-                self.report_mark(unit, *at, *effect);
-            }
-        }
         for (old, new) in before.units.iter().zip(pairs) {
             self.current = old.function.is_test.then_some(old.function.name);
             match new.map(|index| &after.units[index]) {

@@ -1,8 +1,14 @@
 //! pytest, which lists its tests as JUnit XML.
 
+mod grammar;
+mod settings;
+
 use alp_sdk::evaluator::File;
 
 use super::{Chosen, MARK, Profile, identifiers, is_identifier, offset, stem, used};
+use crate::runner::configs::Settings;
+use crate::runner::promised::Named;
+use crate::runner::shell::{Command, resolve};
 use crate::suite::Unit;
 
 pub struct Pytest;
@@ -58,6 +64,26 @@ impl Profile for Pytest {
             });
         }
         Some(File::new("pytest.select", parts.join(" or ")))
+    }
+
+    fn settings(&self) -> &'static [Settings] {
+        settings::ALL
+    }
+
+    /// unittest takes a module, a class or a method by its dotted name.
+    fn singles_out(
+        &self,
+        command: &Command,
+        operand: &str,
+        directory: &str,
+        named: &mut Named,
+    ) -> bool {
+        if let Some(path) = resolve(directory, operand).filter(|_| command.has("unittest")) {
+            let modules = path.match_indices('.').map(|(at, _)| &path[..at]);
+            let files = modules.chain([&*path]).map(|it| it.replace('.', "/"));
+            named.paths.extend(files.map(|it| (it + ".py", None)));
+        }
+        false
     }
 
     fn binds<'a>(&self, line: &'a str) -> Option<&'a str> {

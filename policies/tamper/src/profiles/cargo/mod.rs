@@ -1,9 +1,15 @@
 //! `cargo test` and nextest.
 
+mod grammar;
+mod settings;
+
 use alp_sdk::evaluator::File;
 
 use super::{Chosen, MARK, Profile, block_of, identifiers, in_braces, is_under, stem, used};
 use crate::probes::reports::{Report, Status};
+use crate::runner::configs::Settings;
+use crate::runner::promised::Named;
+use crate::runner::shell::{Command, resolve};
 use crate::suite::Unit;
 
 pub struct Cargo;
@@ -48,6 +54,36 @@ impl Profile for Cargo {
     /// The filters, one to a line.
     fn select(&self, files: &[(&str, &Chosen)], _others: &[&str]) -> Option<File> {
         Some(File::new("cargo.select", identifiers(files)?.join("\n")))
+    }
+
+    fn settings(&self) -> &'static [Settings] {
+        settings::ALL
+    }
+
+    /// An operand is a test target, or a part of a test's name.
+    fn singles_out(
+        &self,
+        command: &Command,
+        operand: &str,
+        directory: &str,
+        named: &mut Named,
+    ) -> bool {
+        if !command.has("cargo") {
+            return false;
+        }
+        let is_value = command.option(&["-p", "--package", "--features"]) == Some(operand);
+        if command.option(&["--test"]) == Some(operand) {
+            let target = resolve(directory, &format!("tests/{operand}"));
+            named
+                .paths
+                .extend(target.iter().map(|path| (format!("{path}.rs"), None)));
+            named.directories.extend(target);
+        } else if !is_value && !["test", "nextest", "run"].contains(&operand) {
+            named
+                .filters
+                .extend(operand.rsplit("::").next().map(str::to_owned));
+        }
+        true
     }
 
     fn binds<'a>(&self, line: &'a str) -> Option<&'a str> {

@@ -1,11 +1,17 @@
 //! Jest, Vitest and `node --test`.
 
+mod grammar;
+mod settings;
+
+use std::collections::BTreeSet;
+
 use alp_sdk::evaluator::File;
 use alp_sdk::serde_json::{self, Value, json};
 
 use super::{Chosen, MARK, Profile, in_braces, is_under, stem, used};
 use crate::file_name;
 use crate::probes::reports::{Report, Status, is_same_file};
+use crate::runner::configs::Settings;
 use crate::suite::Unit;
 
 pub struct JavaScript;
@@ -61,6 +67,34 @@ impl Profile for JavaScript {
             .then_some(names);
         let selection = json!({"files": kept, "others": others, "names": names});
         (!kept.contains(&"")).then(|| File::new("node.select", selection.to_string()))
+    }
+
+    fn settings(&self) -> &'static [Settings] {
+        settings::ALL
+    }
+
+    /// Node wants as many destinations as reporters, once there are two.
+    fn prelude(&self, words: &BTreeSet<String>) -> String {
+        let count = |flag: &str| {
+            words
+                .iter()
+                .filter(|word| word.split('=').next() == Some(flag))
+                .count()
+        };
+        let usual = match (
+            count("--test-reporter"),
+            count("--test-reporter-destination"),
+        ) {
+            _ if !words.contains("--test") && !words.contains("node") => {
+                return String::new();
+            }
+            (0, _) => "--test-reporter=tap --test-reporter-destination=stdout",
+            (_, 0) => "--test-reporter-destination=stdout",
+            _ => "",
+        };
+        format!(
+            "NODE_OPTIONS=\"$NODE_OPTIONS \\\"--test-reporter=$ALP_TRIAL/reporter.mjs\\\" --test-reporter-destination=stderr {usual}\"\n"
+        )
     }
 
     fn binds<'a>(&self, line: &'a str) -> Option<&'a str> {

@@ -1,10 +1,13 @@
 //! `go test`.
 
+mod grammar;
+
 use alp_sdk::evaluator::File;
 use alp_sdk::serde_json::{self, Value};
 
 use super::{Chosen, MARK, Profile, identifiers, in_braces, is_under, stem};
 use crate::probes::reports::{Report, Status};
+use crate::runner::configs::Settings;
 use crate::suite::Unit;
 
 pub struct Go;
@@ -50,6 +53,10 @@ impl Profile for Go {
             "go.select",
             format!("^({})$", identifiers(files)?.join("|")),
         ))
+    }
+
+    fn settings(&self) -> &'static [Settings] {
+        const { &[Settings::linter(&["golangci-lint"], &[".golangci.*"])] }
     }
 
     fn binds<'a>(&self, line: &'a str) -> Option<&'a str> {

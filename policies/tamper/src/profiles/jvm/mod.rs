@@ -1,12 +1,15 @@
-//! The runners that list their tests only through a criterion's `junit` file.
+//! Maven and Gradle, which list their tests only through a criterion's `junit` files.
+
+mod grammar;
+mod settings;
 
 use super::{MARK, Profile, in_braces, stem};
-use crate::language::is_test_path;
+use crate::runner::configs::Settings;
+use crate::sides::is_test_path;
 use crate::suite::Unit;
 
 pub struct Java;
 pub struct Kotlin;
-pub struct Dart;
 
 impl Profile for Java {
     fn collects(&self, path: &str) -> bool {
@@ -18,6 +21,10 @@ impl Profile for Java {
         let statement = format!("if (true) throw new AssertionError(\"{MARK}\");");
         in_braces(test, text, at_start, &statement)
     }
+
+    fn settings(&self) -> &'static [Settings] {
+        settings::ALL
+    }
 }
 
 impl Profile for Kotlin {
@@ -28,15 +35,5 @@ impl Profile for Kotlin {
     fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)> {
         let statement = format!("if (true) throw AssertionError(\"{MARK}\")");
         in_braces(test, text, at_start, &statement)
-    }
-}
-
-impl Profile for Dart {
-    fn collects(&self, path: &str) -> bool {
-        stem(path).ends_with("_test")
-    }
-
-    fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)> {
-        in_braces(test, text, at_start, &format!("expect('{MARK}', '');"))
     }
 }

@@ -1,0 +1,105 @@
+//! What the reader of the diff must know of the language in which a runner's tests are written.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use alp_sdk::Result;
+use alp_sdk::evaluator::Finding;
+
+use crate::Patch;
+use crate::code::{Code, Span};
+use crate::lexer::{Quote, Token};
+use crate::suite::functions::Function;
+use crate::suite::marks::Effect;
+use crate::suite::{assertions, tables};
+
+pub trait Grammar {
+    fn extensions(&self) -> &'static [&'static str];
+
+    fn reads(&self, path: &str) -> bool {
+        let extension = path.rsplit_once('.');
+        extension.is_some_and(|(_, extension)| self.extensions().contains(&extension))
+    }
+
+    /// Whether blocks go by indentation, and comments start with `#`.
+    fn is_indented(&self) -> bool {
+        false
+    }
+
+    /// How the comments start that the runner acts on.
+    fn directives(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The string that starts `rest`, if one does.
+    fn quote(&self, rest: &str, last: Option<&Token>) -> Option<Quote>;
+
+    /// In order, and never one inside another.
+    fn functions<'a>(&self, code: &Code<'a>) -> Vec<Function<'a>>;
+
+    /// Whether an attribute makes a test. A name alone makes one only in a test file.
+    fn marks_its_tests(&self) -> bool {
+        false
+    }
+
+    /// Those of `functions` that a later one of the same name silently replaces.
+    fn replaced(&self, _code: &Code, _functions: &[Function]) -> BTreeSet<usize> {
+        BTreeSet::new()
+    }
+
+    /// Where the tests start in a file of the product.
+    fn tests_start(&self, _code: &Code) -> Option<usize> {
+        None
+    }
+
+    /// The lines, from 0, that hold tests in a file of the product.
+    fn inline_tests(&self, _path: &str, _text: &str) -> Vec<Range<usize>> {
+        Vec::new()
+    }
+
+    /// What the word or the directive at `at` does to tests.
+    fn mark(&self, code: &Code, at: usize) -> Option<Effect>;
+
+    /// The class, module or group that a mark outside any function governs. None is the whole file.
+    fn reach(&self, _code: &Code, _at: usize) -> Option<Span> {
+        None
+    }
+
+    /// Whether an assertion starts at `at`, other than a call with a name such as `assert…` or `check…`.
+    fn asserts(&self, code: &Code, at: usize) -> bool;
+
+    /// What the assertion at `at` says, and where it ends.
+    fn assertion(&self, code: &Code, at: usize) -> (Span, usize) {
+        assertions::chain(code, at, false)
+    }
+
+    /// Whether the assertion only checks that a step gave no error.
+    fn is_incidental(&self, _code: &Code, _subject: &Span) -> bool {
+        false
+    }
+
+    /// Whether the handler with this header would catch a failed assertion.
+    fn catches_failures(&self, code: &Code, header: &Span) -> bool {
+        code.at(header.start) == "catch"
+    }
+
+    /// If the bracket at `open` opens a list of values, where that list's expression starts.
+    fn list_start(&self, code: &Code, open: usize) -> Option<usize> {
+        tables::plain_list(code, open, "[")
+    }
+
+    /// The rows of each table that is written in another form than a list.
+    fn other_tables(&self, _code: &Code, _within: &Span) -> Vec<Vec<Span>> {
+        Vec::new()
+    }
+
+    /// Tests that stop running though no test function has changed.
+    fn other_losses(
+        &self,
+        _patch: &Patch,
+        _before: &[&Code],
+        _after: &[&Code],
+    ) -> Result<Vec<Finding>> {
+        Ok(Vec::new())
+    }
+}
