@@ -2,5 +2,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    alp_model::gate::lint::comparisons(&String::from_utf8_lossy(bytes));
+    alp_settings::comparisons::comparisons(&String::from_utf8_lossy(bytes));
 });

@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use alp_model::gate::lint::{Sort, comparisons};
 use alp_model::text::excerpt;
 use alp_settings::Environment;
+use alp_settings::comparisons::{Sort, comparisons};
 use serde::Serialize;
 
 use alp_settings::task::Task;

@@ -15,7 +15,7 @@ const LINE: &str = r#"alp_line() { [ "$1" = 0 ] || exit "$1"; }; "#;
 /// 141 only means that the reader had seen enough.
 const PIPE: &str = r#"alp_pipe() { local s; for s in "${@:$1+2}"; do case $s in 0 | 141) ;; *) return "$s" ;; esac; done; }; "#;
 
-fn parse(script: &str) -> Option<Tree> {
+pub(crate) fn parse(script: &str) -> Option<Tree> {
     let mut parser = Parser::new();
     parser
         .set_language(&tree_sitter_bash::LANGUAGE.into())

@@ -1,6 +1,5 @@
-//! The gate's rules: what a set of results means, and which criteria look mistaken.
+//! The gate's rules: what a set of results means.
 
-pub mod lint;
 mod verdict;
 
 pub use verdict::{AttemptFacts, OnTamper, Outcome, StopReason, Verdict};
