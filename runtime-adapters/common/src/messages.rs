@@ -5,7 +5,7 @@ use alp_sdk::adapter::{Event, FailureKind, Source};
 use serde_json::Value;
 
 use crate::events::{said, tool_call, tool_result};
-use crate::failure::{Markers, Trouble, kind_of_status, stopped_for};
+use crate::failure::{Markers, Trouble, interruption_of, kind_of_status, stopped_for};
 use crate::json::{Fields, record};
 use crate::talk;
 use crate::usage::{Counts, Ledger, sum};
@@ -158,7 +158,7 @@ impl MessageStream {
             });
         } else if record["is_error"] != true {
             events.extend(text.map(|text| Event::Answer(text.to_owned())));
-        } else if record["stop_reason"] != "refusal" {
+        } else if interruption_of(record["stop_reason"].text()).is_none() {
             let message = text.or(record["errors"][0].as_str());
             let message = message.unwrap_or("the CLI reported an error");
             let status = record["api_error_status"].as_u64();

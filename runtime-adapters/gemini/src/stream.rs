@@ -15,6 +15,7 @@ const MARKERS: &Markers = &[
     ("please set an auth method", FailureKind::Auth),
     ("fatalauthenticationerror", FailureKind::Auth),
     // Google serves no personal account through this CLI.
+    ("supported for gemini code assist", FailureKind::Auth),
     ("ineligibletiererror: ", FailureKind::Auth),
     ("modelnotfounderror: ", FailureKind::ModelNotFound),
     ("terminalquotaerror", FailureKind::RateLimit),

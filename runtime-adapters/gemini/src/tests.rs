@@ -58,8 +58,7 @@ fn the_exit_code_tells_failures_apart() {
     );
     let turns = r#"{"type":"result","status":"error","error":{"type":"FatalTurnLimitedError"}}"#;
     assert_eq!(failures(turns, 53), []);
-    let personal =
-        "E Error authenticating: IneligibleTierError: This client is no longer supported";
+    let personal = "E An unexpected critical error occurred: This client is no longer supported for Gemini Code Assist for individuals.";
     assert_eq!(failures(personal, 1), [Auth]);
 
     let interruption =

@@ -10,7 +10,7 @@ use alp_adapter_common::failure::{Markers, RETRIES, Trouble, stopped_for};
 use alp_adapter_common::json::{Fields, record};
 use alp_adapter_common::talk;
 use alp_adapter_common::usage::{Ledger, sum};
-use alp_sdk::adapter::host::{self, Report};
+use alp_sdk::adapter::host::{self, Interruption, Report};
 use alp_sdk::adapter::{
     Adapter, Description, Event, FailureKind, LaunchPlan, LaunchRequest, Source, UserFile,
 };
@@ -136,8 +136,13 @@ impl Opencode {
             let is_spent = ["quota", "usage limit", "credit"]
                 .iter()
                 .any(|word| message.to_ascii_lowercase().contains(word));
-            return (is_spent || self.refusals >= RETRIES)
-                .then(|| self.trouble.error(MARKERS, None, message))?;
+            let failure = (is_spent || self.refusals >= RETRIES)
+                .then(|| self.trouble.error(MARKERS, None, message))??;
+            // The log has no status, but besides a rate limit the CLI retries only an outage.
+            if matches!(&failure, Event::Failure(it) if it.kind == FailureKind::Api) && !is_spent {
+                host::interrupted(Interruption::Outage);
+            }
+            return Some(failure);
         }
         let (_, missing) = entry.split_once("ProviderModelNotFoundError: ")?;
         let missing = missing.split('"').next()?;

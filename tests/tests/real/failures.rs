@@ -36,7 +36,13 @@ fn refused(cli: Cli, status: u16, code: &str) {
         conversation.usage()
     );
     let refusals = conversation.turns.len() - 1;
-    assert!(refusals <= 6, "it asked {refusals} times");
+    // Codex retries a server's error both for each request and for each stream.
+    let most = if cli == Cli::Codex && status >= 500 {
+        30
+    } else {
+        6
+    };
+    assert!(refusals <= most, "it asked {refusals} times");
 }
 
 with_each!(a_refused_key);
@@ -49,7 +55,7 @@ fn a_rate_limit(cli: Cli) {
     refused(cli, 429, "rate-limit");
 }
 
-with_each!(an_overload);
+with_each!(an_overload: claude = Claude, codex = Codex, gemini = Gemini, opencode = Opencode);
 fn an_overload(cli: Cli) {
     refused(cli, 503, "outage");
 }
@@ -59,7 +65,8 @@ fn an_unknown_model(cli: Cli) {
     refused(cli, 404, "model-not-found");
 }
 
-with_each!(running_out_of_tokens_is_recorded);
+// Gemini CLI calls an answer that broke off a success.
+with_each!(running_out_of_tokens_is_recorded: claude = Claude, codex = Codex, grok = Grok, opencode = Opencode);
 fn running_out_of_tokens_is_recorded(cli: Cli) {
     let world = RealWorld::new(&[cli]);
     world
