@@ -1,5 +1,6 @@
 //! Waiting for a process: its output, its end, its time limit and a request to stop.
 
+use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -47,7 +48,7 @@ pub enum Next {
 }
 
 pub trait Listener {
-    /// The sandbox is being set up, and the command will follow.
+    /// The sandbox is being set up, its services are ready, and the command will follow.
     fn launched(&mut self) {}
 
     /// The sockets for the plan's doors, anew if the set-up is tried again. An error ends the run.
@@ -81,11 +82,20 @@ struct Pipes<'a> {
     buffer: Vec<u8>,
     /// Where bubblewrap's own complaint would be.
     first_stderr: Vec<u8>,
+    /// The services' report, until they are ready.
+    awaited: Option<File>,
 }
 
 impl Pipes<'_> {
     /// Reads what is there, once from each pipe, and says whether there was anything.
     fn read(&mut self) -> bool {
+        if self
+            .awaited
+            .take_if(|report| services::are_ready(report))
+            .is_some()
+        {
+            self.listener.launched();
+        }
         let mut any = false;
         self.open.retain(
             |(stream, pipe)| match rustix::io::read(pipe, &mut self.buffer[..]) {
@@ -120,7 +130,10 @@ impl Launch<'_> {
         let (mut tries, mut has_launched) = (1, false);
         loop {
             let process = self.set_up(listener)?;
-            if process.has_started() && !std::mem::replace(&mut has_launched, true) {
+            if process.has_started()
+                && process.service_report.is_none()
+                && !std::mem::replace(&mut has_launched, true)
+            {
                 listener.launched();
             }
             match pump(process, deadline, stop, listener)? {
@@ -176,6 +189,11 @@ fn pump(
         listener,
         buffer: vec![0; CHUNK_BYTES],
         first_stderr: Vec::new(),
+        awaited: process
+            .service_report
+            .as_ref()
+            .map(File::try_clone)
+            .transpose()?,
     };
     let forced = run_until_end(&mut process, &mut pipes, deadline, stop)?;
     if forced.is_some() {
@@ -228,6 +246,12 @@ fn run_until_end(
         let wake = wake
             .into_iter()
             .chain(process.meter.as_ref().map(|meter| meter.next_look))
+            .chain(
+                pipes
+                    .awaited
+                    .is_some()
+                    .then(|| Instant::now() + services::PAUSE),
+            )
             .min();
         if wait(process, pipes, Some(stop), wake)? {
             return Ok(None);

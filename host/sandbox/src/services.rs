@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, Write};
+use std::os::unix::fs::FileExt;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Between two questions to a service, and between two looks at a process.
-const PAUSE: Duration = Duration::from_millis(50);
+pub(crate) const PAUSE: Duration = Duration::from_millis(50);
 const GLANCE: Duration = Duration::from_millis(2);
 const SHOWN_LOG_BYTES: usize = 2000;
 
@@ -98,6 +99,16 @@ fn succeeds_by(mut child: Child, give_up: Instant) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+/// It leaves the file's position alone, since the sandbox writes there.
+pub(crate) fn are_ready(report: &File) -> bool {
+    let mut end = [0; 2];
+    let length = report.metadata().map_or(0, |status| status.len());
+    report
+        .read_exact_at(&mut end, length.saturating_sub(2))
+        .is_ok()
+        && end == *b"\n\n"
 }
 
 /// What kept the command from starting, if a service did. Call it once the sandbox has ended.
