@@ -66,6 +66,7 @@ impl Engine {
             .unwrap_or(self.env.expand_or_keep("~/.config"));
         Ok(Git {
             runner,
+            output_directories: self.plugins.output_directories()?.into(),
             user_directory: config_home.join("git"),
         })
     }

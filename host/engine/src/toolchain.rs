@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use alp_fs::own;
 use alp_model::{Code, Error};
-use alp_plugins::contract::{Needs, Preset};
+use alp_plugins::contract::{Needs, Preset, Upkeep};
 use anyhow::Result;
 
 use crate::Engine;
@@ -16,6 +16,8 @@ const WRITE_PATHS: &str = "toolchain.writePaths";
 pub struct Toolchain {
     pub(crate) presets: Vec<Preset>,
     pub needs: Vec<Needs>,
+    /// One for each of `needs`.
+    pub upkeep: Vec<Upkeep>,
     /// Each with who asked for it.
     caches: Vec<(PathBuf, String)>,
     pub(crate) read_only: Vec<PathBuf>,
@@ -114,6 +116,7 @@ impl Engine {
                 .extend(named.preset.read_only.iter().filter_map(expand));
             toolchain.presets.push(named.preset);
             toolchain.needs.push(named.needs);
+            toolchain.upkeep.push(named.upkeep);
         }
         for path in self
             .settings

@@ -4,7 +4,7 @@ use alp_model::{Code, Error};
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::contract::{Needs, Preset};
+use crate::contract::{Clue, Needs, Preset, Proposal, Upkeep};
 use crate::plugin::{is_variable_name, names_nothing, stays_inside};
 use crate::wasm::Guest;
 use crate::{Kind, Origin, Plugin, Plugins};
@@ -13,6 +13,7 @@ use crate::{Kind, Origin, Plugin, Plugins};
 pub struct NamedPreset {
     pub preset: Preset,
     pub needs: Needs,
+    pub upkeep: Upkeep,
     pub plugin: String,
 }
 
@@ -40,16 +41,18 @@ impl Plugins {
         for plugin in self.machine(Kind::Toolchain) {
             if self.names_in(&plugin)?.iter().any(|known| known == name) {
                 let question = format!("preset {name:?} {}", plugin.config(&Value::Null));
-                let (preset, needs) = self.loader.remembered(&plugin, &question, || {
+                let (preset, needs, upkeep) = self.loader.remembered(&plugin, &question, || {
                     let guest = &mut self.loader.start(&plugin, None)?;
                     Ok((
                         resolve(guest, name, &Value::Null)?,
                         needs(guest, name, &Value::Null)?,
+                        upkeep(guest, name, &Value::Null)?,
                     ))
                 })?;
                 return Ok(NamedPreset {
                     preset,
                     needs,
+                    upkeep,
                     plugin: plugin.manifest.name,
                 });
             }
@@ -61,6 +64,58 @@ impl Plugins {
         Err(unknown
             .hint(crate::catalog::choices(name, &self.preset_names()?))
             .into())
+    }
+
+    /// Of all toolchain plugins, whichever presets are on. One that fails names none, which hides less.
+    pub fn output_directories(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for plugin in self.machine(Kind::Toolchain) {
+            let config = plugin.config(&Value::Null);
+            let ask = || {
+                let mut guest = self.loader.start(&plugin, None)?;
+                if !guest.has("output-directories") {
+                    return Ok(Vec::new());
+                }
+                let answer: Result<Vec<String>, String> =
+                    guest.call("output-directories", (config.clone(),))?;
+                answer.map_err(|message| plugin.failed(&message))
+            };
+            let question = format!("output directories {config}");
+            match self.loader.remembered(&plugin, &question, ask) {
+                Err(_) if plugin.origin != Origin::BuiltIn => {}
+                answer => names.extend(answer?),
+            }
+        }
+        // Every path ends in an empty name.
+        names.retain(|name| !names_nothing(name));
+        Ok(names)
+    }
+
+    /// What all toolchain plugins propose for a project. `look` gives what it has at a plugin's path.
+    pub fn propose(&self, look: &dyn Fn(&str) -> Vec<Clue>) -> Result<Proposal> {
+        let mut all = Proposal::default();
+        for plugin in self.machine(Kind::Toolchain) {
+            let (mut guest, config) = (
+                self.loader.start(&plugin, None)?,
+                plugin.config(&Value::Null),
+            );
+            if !guest.has("propose") {
+                continue;
+            }
+            let paths: Result<Vec<String>, String> = guest.call("clues", (config.clone(),))?;
+            let paths = paths.map_err(|message| plugin.failed(&message))?;
+            if let Some(path) = paths.iter().find(|path| !stays_inside(path)) {
+                let problem = format!("asks for `{path}`, which is not inside the project");
+                return Err(plugin.bad_answer(problem));
+            }
+            let found = Vec::from_iter(paths.iter().flat_map(|path| look(path)));
+            let answer: Result<Proposal, String> = guest.call("propose", (found, config))?;
+            let proposal = answer.map_err(|message| plugin.failed(&message))?;
+            all.tests.extend(proposal.tests);
+            all.setup.extend(proposal.setup);
+            all.services.extend(proposal.services);
+        }
+        Ok(all)
     }
 
     pub(crate) fn names_in(&self, plugin: &Plugin) -> Result<Vec<String>> {
@@ -108,6 +163,15 @@ pub(crate) fn needs(guest: &mut Guest, name: &str, config: &Value) -> Result<Nee
         ))),
         None => Ok(needs),
     }
+}
+
+pub(crate) fn upkeep(guest: &mut Guest, name: &str, config: &Value) -> Result<Upkeep> {
+    if !guest.has("upkeep-of") {
+        return Ok(Upkeep::default());
+    }
+    let answer: Result<Upkeep, String> =
+        guest.call("upkeep-of", (name.to_owned(), guest.plugin.config(config)))?;
+    answer.map_err(|message| guest.plugin.failed(&message))
 }
 
 fn problem_with(preset: &Preset) -> Option<String> {

@@ -26,6 +26,7 @@ fn main() -> Result<()> {
     let checkout = Checkout::open(
         repository,
         Git {
+            output_directories: Default::default(),
             runner,
             user_directory: store.path().into(),
         },

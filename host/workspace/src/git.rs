@@ -31,6 +31,8 @@ pub struct Git {
     pub runner: Arc<dyn Fn(GitCall) -> Result<Output> + Send + Sync>,
     /// Where the user's `ignore` and `attributes` files are, unless a setting says otherwise.
     pub user_directory: PathBuf,
+    /// The names of directories that hold no work if git ignores them, such as `target`.
+    pub output_directories: Arc<[String]>,
 }
 
 impl GitCall {

@@ -13,59 +13,34 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
-use crate::Repository;
 use crate::files::as_path;
 use crate::ignores::Ignores;
 use crate::tree::{Directory, File, Mode, Stamp};
+use crate::{Checkout, Repository};
 
 /// A directory deeper than this is recorded as unreadable.
 pub const MAX_DEPTH: usize = 200;
 
-pub const BUILD_DIRECTORIES: &[&str] = &[
-    "__pycache__",
-    "_build",
-    "bin",
-    "build",
-    "coverage",
-    "dist",
-    "htmlcov",
-    "node_modules",
-    "obj",
-    "out",
-    "target",
-    "vendor",
-    "venv",
-    ".build",
-    ".cache",
-    ".dart_tool",
-    ".gradle",
-    ".hypothesis",
-    ".next",
-    ".nuxt",
-    ".svelte-kit",
-    ".terraform",
-    ".tox",
-    ".turbo",
-    ".venv",
-];
 pub const BUILD_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 /// More files than this are taken for build output under any name.
 const BUILD_OUTPUT_FILES: usize = 1000;
 
-/// Whether a directory holds dependencies or build output, by its name or by a file that marks it.
-pub fn is_made_by_a_tool(directory: &Path) -> bool {
-    BUILD_DIRECTORIES
-        .iter()
-        .any(|name| directory.ends_with(name))
-        || BUILD_MARKERS
-            .iter()
-            .any(|marker| directory.join(marker).exists())
+impl Checkout {
+    /// Whether a directory holds dependencies or build output, by its name or by a file that marks it.
+    pub fn is_made_by_a_tool(&self, directory: &Path) -> bool {
+        let mut names = self.git.output_directories.iter();
+        names.any(|name| directory.ends_with(name))
+            || BUILD_MARKERS
+                .iter()
+                .any(|marker| directory.join(marker).exists())
+    }
 }
 
 pub struct Walk<'a> {
     pub top: &'a Path,
     pub files: &'a UntrustedDir,
     pub store: &'a Path,
+    pub output_directories: &'a [String],
     pub launch_rules: &'a Ignores,
     /// None while they are the rules of launch.
     pub current_rules: Option<&'a Ignores>,
@@ -310,7 +285,9 @@ impl Walk<'_> {
         if !rules.ignores(&place, true) && !rules.ignores(&place.join("*"), false) {
             return false;
         }
-        BUILD_DIRECTORIES.iter().any(|name| path.ends_with(name))
+        self.output_directories
+            .iter()
+            .any(|name| path.ends_with(name))
             || path
                 .extension()
                 .is_some_and(|extension| extension == "egg-info")

@@ -28,7 +28,7 @@ world!(
     "alp_sdk::bindings::router",
     {}
 );
-world!(toolchain, "project-toolchain", "raw_toolchain", "alp_sdk::bindings::toolchain", {
+world!(toolchain, "guiding-toolchain", "raw_toolchain", "alp_sdk::bindings::toolchain", {
     "alp:plugin/types@0.1.2": crate::bindings::types
 });
 world!(evaluator, "evaluator", "raw_evaluator", "alp_sdk::bindings::evaluator", {

@@ -5,6 +5,8 @@ use serde::de::DeserializeOwned;
 use crate::Result;
 pub use crate::bindings::toolchain::alp::plugin::presets::*;
 pub use crate::bindings::toolchain::alp::plugin::project_needs::*;
+pub use crate::bindings::toolchain::alp::plugin::project_upkeep::*;
+pub use crate::bindings::toolchain::alp::plugin::proposals::*;
 
 pub trait Toolchain {
     type Config: DeserializeOwned;
@@ -14,6 +16,47 @@ pub trait Toolchain {
     /// What a project of the preset `name` needs besides its tracked files.
     fn needs(_name: &str, _config: Self::Config) -> Needs {
         Needs::default()
+    }
+
+    /// How the manifests and lock files of the preset `name` are kept.
+    fn upkeep(_name: &str, _config: Self::Config) -> Upkeep {
+        Upkeep::default()
+    }
+
+    /// The names of directories that hold only dependencies or build output, provided that git ignores them.
+    fn output_directories(_config: Self::Config) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The paths that [`Self::propose`] needs to see.
+    fn clues(_config: Self::Config) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What `alp init` should write for a project in which these were found.
+    fn propose(_found: &[Clue], _config: Self::Config) -> Proposal {
+        Proposal::default()
+    }
+}
+
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
+impl Default for Upkeep {
+    fn default() -> Self {
+        Self {
+            lock_files: Vec::new(),
+            inert_keys: Vec::new(),
+        }
+    }
+}
+
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
+impl Default for Proposal {
+    fn default() -> Self {
+        Self {
+            tests: Vec::new(),
+            setup: Vec::new(),
+            services: Vec::new(),
+        }
     }
 }
 
@@ -58,7 +101,7 @@ macro_rules! export_toolchain {
         #[cfg(target_arch = "wasm32")]
         #[allow(unsafe_code)]
         const _: () = {
-            use $crate::toolchain::{Needs, Preset, Toolchain, presets_of};
+            use $crate::toolchain::{Clue, Needs, Preset, Proposal, Toolchain, Upkeep, presets_of};
             struct Export;
             impl $crate::bindings::toolchain::Guest for Export {
                 fn names(config: String) -> Vec<String> {
@@ -75,6 +118,34 @@ macro_rules! export_toolchain {
                 fn needs_of(name: String, config: String) -> ::core::result::Result<Needs, String> {
                     let config = $crate::parse_config(&config).map_err(|e| e.to_string())?;
                     Ok(<$plugin as Toolchain>::needs(&name, config))
+                }
+
+                fn upkeep_of(
+                    name: String,
+                    config: String,
+                ) -> ::core::result::Result<Upkeep, String> {
+                    let config = $crate::parse_config(&config).map_err(|e| e.to_string())?;
+                    Ok(<$plugin as Toolchain>::upkeep(&name, config))
+                }
+
+                fn output_directories(
+                    config: String,
+                ) -> ::core::result::Result<Vec<String>, String> {
+                    let config = $crate::parse_config(&config).map_err(|e| e.to_string())?;
+                    Ok(<$plugin as Toolchain>::output_directories(config))
+                }
+
+                fn clues(config: String) -> ::core::result::Result<Vec<String>, String> {
+                    let config = $crate::parse_config(&config).map_err(|e| e.to_string())?;
+                    Ok(<$plugin as Toolchain>::clues(config))
+                }
+
+                fn propose(
+                    found: Vec<Clue>,
+                    config: String,
+                ) -> ::core::result::Result<Proposal, String> {
+                    let config = $crate::parse_config(&config).map_err(|e| e.to_string())?;
+                    Ok(<$plugin as Toolchain>::propose(&found, config))
                 }
             }
             $crate::bindings::toolchain::raw_toolchain!(Export);

@@ -3,9 +3,15 @@
 mod needs;
 mod parts;
 mod presets;
+mod projects;
+mod services;
+mod upkeep;
 
-use alp_sdk::toolchain::{Needs, Preset, Toolchain};
+use alp_sdk::toolchain::{Clue, Needs, Preset, Proposal, Toolchain, Upkeep};
 use serde::de::IgnoredAny;
+
+const OUTPUT_DIRECTORIES: &str = "__pycache__ _build bin build coverage dist htmlcov node_modules obj out target vendor venv \
+    .build .cache .dart_tool .gradle .hypothesis .next .nuxt .svelte-kit .terraform .tox .turbo .venv";
 
 pub struct Builtin;
 
@@ -19,6 +25,33 @@ impl Toolchain for Builtin {
 
     fn needs(name: &str, _: IgnoredAny) -> Needs {
         needs::of(name)
+    }
+
+    fn upkeep(name: &str, _: IgnoredAny) -> Upkeep {
+        upkeep::of(name)
+    }
+
+    fn output_directories(_: IgnoredAny) -> Vec<String> {
+        OUTPUT_DIRECTORIES
+            .split_whitespace()
+            .map(str::to_owned)
+            .collect()
+    }
+
+    fn clues(_: IgnoredAny) -> Vec<String> {
+        let paths = [projects::CLUES, services::CLUES].into_iter();
+        paths
+            .flat_map(str::split_whitespace)
+            .map(str::to_owned)
+            .collect()
+    }
+
+    fn propose(found: &[Clue], _: IgnoredAny) -> Proposal {
+        Proposal {
+            tests: projects::test_commands(found),
+            setup: projects::setup_commands(found),
+            services: services::named_in(found),
+        }
     }
 }
 

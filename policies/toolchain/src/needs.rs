@@ -4,11 +4,24 @@ use alp_sdk::strings;
 use alp_sdk::toolchain::{Install, Needs};
 
 /// A directory that the user has is there already, and empty.
-const PIP: &str = r#"set -e
+const PIP: &str = r#"# pip install
+set -e
 case ${VIRTUAL_ENV-} in "$PWD"/*) env=$VIRTUAL_ENV ;; *) env=.venv; [ ! -d venv ] || env=venv ;; esac
 python3 -m venv "$env"
 for list in requirements*.txt; do [ ! -e "$list" ] || "$env/bin/pip" install -q -r "$list"; done
-if [ -e setup.py ] || grep -qs '^\[project\]' pyproject.toml; then "$env/bin/pip" install -q -e '.[dev,test,tests]'; fi"#;
+if [ -e setup.py ] || grep -qs '^\[project\]' pyproject.toml; then "$env/bin/pip" install -q -e '.[dev,test,tests]'; fi
+for group in dev test tests testing; do
+  if [ -e pyproject.toml ] && sed -n '/^\[dependency-groups\]/,/^\[/p' pyproject.toml | grep -E "^ *[\"']?$group[\"']? *=" >/dev/null; then
+    "$env/bin/pip" install -q 'pip>=25.1'
+    "$env/bin/pip" install -q --group "$group"
+  fi
+done"#;
+
+pub const PUB_GET: &str =
+    "if grep -q 'sdk: flutter' pubspec.yaml; then flutter pub get; else dart pub get; fi";
+
+/// What a sandbox writes to Yarn's global cache is thrown away, and `.pnp.cjs` would point there.
+const YARN: &str = "CI=1 YARN_ENABLE_GLOBAL_CACHE=false yarn install --frozen-lockfile";
 
 fn installs(locked: &[(&str, &str)], others: &[(&str, &str)]) -> Vec<Install> {
     let install = |locked| {
@@ -30,13 +43,7 @@ pub fn of(preset: &str) -> Needs {
         "flutter" => Needs {
             directories: strings(&[".dart_tool"]),
             manifests: strings(&["pubspec.yaml", "pubspec.lock"]),
-            installs: installs(
-                &[],
-                &[(
-                    "pubspec.yaml",
-                    "if grep -q 'sdk: flutter' pubspec.yaml; then flutter pub get; else dart pub get; fi",
-                )],
-            ),
+            installs: installs(&[], &[("pubspec.yaml", PUB_GET)]),
             hosts: strings(&["pub.dev", "pub.dartlang.org", "$PUB_HOSTED_URL"]),
             ..Needs::default()
         },
@@ -61,7 +68,16 @@ pub fn of(preset: &str) -> Needs {
             ..Needs::default()
         },
         "node" => Needs {
-            directories: strings(&["node_modules"]),
+            directories: strings(&[
+                "node_modules",
+                ".pnp.cjs",
+                ".pnp.data.json",
+                ".pnp.loader.mjs",
+                ".yarn",
+                ".yarn/cache",
+                ".yarn/install-state.gz",
+                ".yarn/unplugged",
+            ]),
             manifests: strings(&[
                 "package.json",
                 "package-lock.json",
@@ -77,7 +93,7 @@ pub fn of(preset: &str) -> Needs {
             installs: installs(
                 &[
                     ("pnpm-lock.yaml", "CI=1 pnpm install --frozen-lockfile"),
-                    ("yarn.lock", "CI=1 yarn install --frozen-lockfile"),
+                    ("yarn.lock", YARN),
                     ("bun.lock", "bun install --frozen-lockfile"),
                     ("bun.lockb", "bun install --frozen-lockfile"),
                     ("package-lock.json", "npm ci --no-audit --no-fund"),
@@ -110,10 +126,10 @@ pub fn of(preset: &str) -> Needs {
             ]),
             installs: installs(
                 &[
-                    // Some projects' extras exclude each other.
+                    // Some projects' extras or groups exclude each other.
                     (
                         "uv.lock",
-                        "uv sync --locked --all-packages --all-extras || uv sync --locked",
+                        "uv sync --locked --all-packages --all-extras --all-groups || uv sync --locked --all-packages --all-extras || uv sync --locked",
                     ),
                     (
                         "poetry.lock",

@@ -116,12 +116,12 @@ pub fn node() -> Preset {
             "~/.cache/node-gyp",
             "$XDG_CACHE_HOME/node-gyp",
         ])
-        .keeps(&[
-            "NVM_DIR",
-            "VOLTA_HOME",
-            "COREPACK_HOME",
-            "NODE_EXTRA_CA_CERTS",
+        .caches(&[
+            "~/.cache/node/corepack",
+            "$XDG_CACHE_HOME/node/corepack",
+            "$COREPACK_HOME",
         ])
+        .keeps(&["NVM_DIR", "VOLTA_HOME", "NODE_EXTRA_CA_CERTS"])
         .covers(&[
             "node_modules/.vite-temp",
             "node_modules/.vite",

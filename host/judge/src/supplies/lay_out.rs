@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use alp_engine::Overlay;
 use alp_fs::{Kind, UntrustedDir, own};
 use alp_model::text::{path_to_text, sha256, text_to_path};
-use alp_workspace::{Checkout, is_made_by_a_tool};
+use alp_workspace::Checkout;
 use anyhow::{Context, Result};
 
 use super::outdated::spoil;
@@ -105,10 +105,9 @@ impl Judge<'_> {
             });
         }
         if !overlays.is_empty() && self.engine.try_overlays(&overlays).is_ok() {
-            for (supply, _) in all
-                .iter()
-                .filter(|(supply, is_cache)| !is_cache && !is_made_by_a_tool(&supply.source))
-            {
+            for (supply, _) in all.iter().filter(|(supply, is_cache)| {
+                !is_cache && !checkout.is_made_by_a_tool(&supply.source)
+            }) {
                 let layer = supply.layer(layers);
                 if overlays.iter().any(|overlay| overlay.layer == layer) {
                     own::write(layer.join(PLACE), path_to_text(&supply.at))?;

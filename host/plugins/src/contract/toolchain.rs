@@ -48,3 +48,58 @@ record! {
         pub hosts: Vec<String>,
     }
 }
+
+record! {
+    pub struct LockFile {
+        pub name: String,
+        pub mend: String,
+    }
+}
+
+record! {
+    pub struct InertKeys {
+        pub manifest: String,
+        pub keys: Vec<String>,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Upkeep {
+        #[component(name = "lock-files")]
+        pub lock_files: Vec<LockFile>,
+        #[component(name = "inert-keys")]
+        pub inert_keys: Vec<InertKeys>,
+    }
+}
+
+record! {
+    pub struct Clue {
+        pub path: String,
+        pub text: String,
+    }
+}
+
+record! {
+    pub struct TestCommand {
+        pub language: String,
+        pub run: String,
+    }
+}
+
+record! {
+    pub struct Service {
+        pub run: String,
+        pub ready: String,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    pub struct Proposal {
+        pub tests: Vec<TestCommand>,
+        pub setup: Vec<String>,
+        pub services: Vec<Service>,
+    }
+}

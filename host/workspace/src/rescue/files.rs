@@ -11,7 +11,7 @@ use anyhow::Result;
 use crate::Checkout;
 use crate::files::as_path;
 use crate::git::GitCall;
-use crate::walk::{BUILD_DIRECTORIES, BUILD_MARKERS};
+use crate::walk::BUILD_MARKERS;
 
 /// The smallest files are copied, up to this much. The others get a hard link, which outlasts a deletion but not a write.
 const MOST_COPIED_BYTES: u64 = 1 << 30;
@@ -73,18 +73,22 @@ impl KeptFiles {
         let (top, mut found) = (UntrustedDir::open(workspace)?, Vec::new());
         for (start, is_ignored) in places(workspace, checkout, store)? {
             let is_made = |entry: &Entry| {
-                let names = if is_ignored {
-                    BUILD_DIRECTORIES
-                } else {
-                    &["node_modules", "__pycache__"]
+                let is_named = match checkout.filter(|_| is_ignored) {
+                    Some(checkout) => checkout
+                        .git
+                        .output_directories
+                        .iter()
+                        .any(|name| entry.path.ends_with(name)),
+                    None => ["node_modules", "__pycache__"]
+                        .iter()
+                        .any(|name| entry.path.ends_with(name)),
                 };
                 let is_marked = || {
                     BUILD_MARKERS
                         .iter()
                         .any(|marker| top.is_file(entry.path.join(marker)))
                 };
-                entry.kind == Kind::Directory
-                    && (names.iter().any(|name| entry.path.ends_with(name)) || is_marked())
+                entry.kind == Kind::Directory && (is_named || is_marked())
             };
             let is_within_reach = |entry: &Entry| {
                 let path = workspace.join(&entry.path);

@@ -268,6 +268,7 @@ impl Scanner {
             top: self.checkout.top(),
             files: &self.files,
             store: &self.store.path,
+            output_directories: &self.checkout.git.output_directories,
             launch_rules: &self.ignores,
             current_rules: current_rules.as_ref(),
             at_launch: !self.launched,

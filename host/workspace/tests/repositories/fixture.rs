@@ -96,6 +96,17 @@ impl Fixture {
         Checkout::open(
             repository,
             Git {
+                output_directories: [
+                    "__pycache__",
+                    ".venv",
+                    "build",
+                    "dist",
+                    "node_modules",
+                    "out",
+                    "target",
+                ]
+                .map(String::from)
+                .into(),
                 runner,
                 user_directory,
             },

@@ -1,19 +1,50 @@
 //! How a project runs its tests, judged from the files at its root.
 
-use std::path::Path;
-
-use alp_settings::files;
+use alp_sdk::toolchain::{Clue, TestCommand};
 use serde_json::Value;
 
-struct Root<'a>(&'a Path);
+pub const CLUES: &str = "Cargo.toml go.mod Package.swift pubspec.yaml Makefile \
+    package.json pnpm-lock.yaml yarn.lock bun.lock bun.lockb package-lock.json \
+    pyproject.toml setup.py setup.cfg tox.ini requirements.txt requirements-dev.txt pytest.ini conftest.py manage.py \
+    tests test uv.lock poetry.lock .venv/bin/pytest gradlew mvnw build.gradle build.gradle.kts pom.xml";
+
+struct Root<'a>(&'a [Clue]);
 
 impl Root<'_> {
     fn has(&self, name: &str) -> bool {
-        self.0.join(name).exists()
+        self.text(name).is_some()
     }
 
-    fn text(&self, name: &str) -> Option<String> {
-        files::read_text(&self.0.join(name), 1 << 20).ok()
+    fn text(&self, name: &str) -> Option<&str> {
+        Some(&self.0.iter().find(|clue| clue.path == name)?.text)
+    }
+
+    /// For a Python project whose test tools are in a dependency group, and that nothing has installed.
+    fn install_with_pip(&self) -> Option<String> {
+        if ["uv.lock", "poetry.lock", ".venv/bin/pytest"]
+            .iter()
+            .any(|name| self.has(name))
+        {
+            return None;
+        }
+        let manifest = self.text("pyproject.toml")?;
+        let mut lines = manifest.lines().map(str::trim);
+        let package = if lines.clone().any(|line| line == "[project]") {
+            " -e ."
+        } else {
+            ""
+        };
+        lines.find(|line| line.starts_with("[dependency-groups]"))?;
+        let section = Vec::from_iter(lines.take_while(|line| !line.starts_with('[')));
+        let keys = section.iter().filter_map(|line| line.split_once('='));
+        let groups: String = keys
+            .map(|(key, _)| key.trim().trim_matches(['"', '\'']))
+            .filter(|key| ["dev", "test", "tests", "testing"].contains(key))
+            .map(|group| format!(" --group {group}"))
+            .collect();
+        (!groups.is_empty() && section.iter().any(|line| line.contains("pytest"))).then(|| {
+            format!("python3 -m venv .venv && .venv/bin/pip install -q 'pip>=25.1' && .venv/bin/pip install -q{package}{groups}")
+        })
     }
 
     /// The command beside the first of these files that exists.
@@ -25,7 +56,7 @@ impl Root<'_> {
     }
 
     fn node(&self) -> Option<&'static str> {
-        let package: Value = serde_json::from_str(&self.text("package.json")?).ok()?;
+        let package: Value = serde_json::from_str(self.text("package.json")?).ok()?;
         // What `npm init` leaves there always fails.
         package["scripts"]["test"]
             .as_str()
@@ -62,7 +93,10 @@ impl Root<'_> {
             ("poetry.lock", "poetry run pytest"),
             (".venv/bin/pytest", ".venv/bin/python -m pytest"),
         ]);
-        managed.or(Some("python3 -m pytest"))
+        let installed = self
+            .install_with_pip()
+            .map(|_| ".venv/bin/python -m pytest");
+        managed.or(installed).or(Some("python3 -m pytest"))
     }
 
     fn dart(&self) -> Option<&'static str> {
@@ -94,8 +128,8 @@ impl Root<'_> {
 }
 
 /// Each language found, with its command. A Makefile counts only where there is no other.
-pub fn test_commands(root: &Path) -> Vec<(&'static str, &'static str)> {
-    let root = Root(root);
+pub fn test_commands(clues: &[Clue]) -> Vec<TestCommand> {
+    let root = Root(clues);
     let languages = [
         ("rust", root.first(&[("Cargo.toml", "cargo test")])),
         ("go", root.first(&[("go.mod", "go test ./...")])),
@@ -112,15 +146,22 @@ pub fn test_commands(root: &Path) -> Vec<(&'static str, &'static str)> {
     if found.is_empty() {
         found.extend(root.make().map(|run| ("make", run)));
     }
-    found
+    let command = |(language, run): (&str, &str)| TestCommand {
+        language: language.to_owned(),
+        run: run.to_owned(),
+    };
+    found.into_iter().map(command).collect()
 }
 
-/// One command for the dependencies of every language found, if any keeps them in the project.
-pub fn setup_command(root: &Path) -> Option<String> {
-    let root = Root(root);
+/// One for each language found that keeps its dependencies in the project.
+pub fn setup_commands(clues: &[Clue]) -> Vec<String> {
+    let root = Root(clues);
     let node = root.first(&[
         ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
-        ("yarn.lock", "yarn install --frozen-lockfile"),
+        (
+            "yarn.lock",
+            "YARN_ENABLE_GLOBAL_CACHE=false yarn install --frozen-lockfile",
+        ),
         ("bun.lock", "bun install --frozen-lockfile"),
         ("package-lock.json", "npm ci"),
         ("package.json", "npm install --no-package-lock"),
@@ -132,6 +173,29 @@ pub fn setup_command(root: &Path) -> Option<String> {
             "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install",
         ),
     ]);
-    let commands: Vec<_> = node.into_iter().chain(python).collect();
-    (!commands.is_empty()).then(|| commands.join(" && "))
+    let locked = node.into_iter().chain(python).map(str::to_owned);
+    locked.chain(root.install_with_pip()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clues(files: &[(&str, &str)]) -> Vec<Clue> {
+        let clue = |&(path, text): &(&str, &str)| Clue {
+            path: path.to_owned(),
+            text: text.to_owned(),
+        };
+        files.iter().map(clue).collect()
+    }
+
+    #[test]
+    fn test_tools_in_a_dependency_group_are_installed_unless_the_user_has_them() {
+        let manifest = "[project]\r\n[dependency-groups]\r\ndocs = ['a']\r\n\"dev\" = [\r\n  'pytest>=8',\r\n]\r\n[tool.x]\r\ntest = 1";
+        let bare = clues(&[("pyproject.toml", manifest)]);
+        assert!(setup_commands(&bare)[0].ends_with("install -q -e . --group dev"));
+        assert_eq!(test_commands(&bare)[0].run, ".venv/bin/python -m pytest");
+        let installed = clues(&[("pyproject.toml", manifest), (".venv/bin/pytest", "")]);
+        assert!(setup_commands(&installed).is_empty());
+    }
 }
