@@ -16,6 +16,9 @@ pub const VERIFY: &str = "verify";
 /// The same for its [`Choices`].
 pub const TASK_DEFAULTS: &str = "task-defaults";
 
+/// The same for its pre-commit hook.
+pub const HOOK: &str = "pre-commit-hook";
+
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

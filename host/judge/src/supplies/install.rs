@@ -4,25 +4,23 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use alp_engine::{CheckSpec, Confinement, Ending, Scratch};
+use alp_engine::Scratch;
 use alp_fs::{Kind, UntrustedDir, own};
 use alp_model::ids::TreeId;
-use alp_model::scope::WriteScope;
-use alp_model::text::{excerpt, path_to_text, printable, sha256};
-use alp_model::{Code, Error, redact};
+use alp_model::text::{excerpt, path_to_text, sha256};
+use alp_model::{Code, Error};
 use alp_settings::files::write_json;
-use alp_workspace::{Checkout, GitState, PathRules, View};
+use alp_workspace::{Checkout, GitState, View};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::needs::{Install, Survey};
+use super::needs::{Install, Purpose, Survey};
 use super::reads::Reads;
 use super::{Furnishing, Supply};
 use crate::{Judge, Step};
 
 const RECORD: &str = "record.json";
 const FILES: &str = "files";
-const TAIL_BYTES: usize = 4000;
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -127,53 +125,104 @@ impl Judge<'_> {
         copy: &Checkout,
         furnishing: &Furnishing,
     ) -> Result<()> {
-        let (top, shown) = (copy.top(), excerpt(&install.command, 100));
+        // A preset's script has its title in a first line of comment.
+        let title = install
+            .command
+            .strip_prefix("# ")
+            .and_then(|rest| rest.lines().next());
+        let shown = excerpt(title.unwrap_or(&install.command), 100);
+        if let Some(reason) = &install.reason {
+            self.warn_once(format!(
+                "the dependencies are installed afresh by `{shown}`, since {reason}"
+            ));
+        }
         (self.on_step)(Step::Installing(&shown));
-        for path in &install.expected {
+        for path in install
+            .expected
+            .iter()
+            .filter(|path| user.top().join(path).is_dir())
+        {
             copy.files()?.create_dir_all(path)?;
         }
-        let unlimited = Confinement {
-            rules: PathRules::default(),
-            ..self.confinement.clone()
-        };
-        let confinement = Confinement {
-            scope: WriteScope::whole(top),
-            ..furnishing.stand_in(&unlimited, user, copy, None)
-        };
-        let spec = CheckSpec {
-            id: "setup".to_owned(),
-            command: install.command.clone(),
-            prelude: None,
-            cwd: top.join(&install.directory),
-            timeout: self.timeout,
-            network: true,
-            tail_bytes: TAIL_BYTES,
-        };
-        let run = self
+        let confinement = self.tool_confinement(user, copy, furnishing);
+        let mut checker = self
             .engine
-            .checker(confinement, self.access.inherits_variables)?
-            .run(&spec, self.stop)?;
-        let problem = match (
-            run.ending,
-            run.violations
-                .iter()
-                .find(|violation| !violation.path.starts_with(top)),
-        ) {
-            (_, Some(violation)) => violation.to_string(),
-            (Ending::Exited(0), None) => return Ok(()),
-            (Ending::TimedOut, None) => "it ran out of time".to_owned(),
-            (ending, None) => format!("exit {}", ending.exit_code()),
-        };
-        let denials: String = run
-            .denials
+            .checker(confinement, self.access.inherits_variables)?;
+        let ran = self.run_tool(
+            &mut checker,
+            &install.command,
+            copy.top(),
+            &install.directory,
+        )?;
+        Ok(ran.map_err(|failure| {
+            let message = format!(
+                "the dependencies could not be installed by `{shown}` ({}):\n{}",
+                failure.ending, failure.output
+            );
+            Error::new(Code::SetupFailed, message).hint("`scope.setup`, or `taskDefaults.setup` in the settings, names the command that installs them")
+        })?)
+    }
+
+    /// A failed install is the work's fault only if the same command works without the work.
+    pub(super) fn blame(
+        &self,
+        error: anyhow::Error,
+        survey: &Survey,
+        install: &Install,
+        included: &[Supply],
+    ) -> anyhow::Error {
+        let failure = Error::of(error.as_ref());
+        if failure.code != Code::SetupFailed
+            || matches!(survey.purpose, Purpose::Workspace)
+            || !self
+                .fails_at_head(survey, install, included)
+                .unwrap_or(false)
+            || self.stop.is_triggered()
+        {
+            return error;
+        }
+        let hint = "it fails without the work too; check the network and the registry, then resume";
+        Error::new(Code::DependenciesUnavailable, failure.message)
+            .hint(hint)
+            .into()
+    }
+
+    /// It uses no install that was kept, since that would say nothing about the registry now.
+    fn fails_at_head(
+        &self,
+        survey: &Survey,
+        install: &Install,
+        included: &[Supply],
+    ) -> Result<bool> {
+        let (snapshots, user) = (survey.snapshots, &survey.snapshots.checkout);
+        let head = user.repository.head().context("there is no commit")?;
+        let tree = snapshots.tree_of_commit(&head)?;
+        let files = snapshots.files(&tree)?;
+        // Without a file that the work brought, the command may fail for that reason alone.
+        if install
+            .inputs
             .iter()
-            .map(|denial| format!("\n{denial}"))
-            .collect();
-        let message = format!(
-            "the dependencies could not be installed by `{shown}` ({problem}):\n{}{denials}",
-            printable(&redact(run.tail.trim_end()))
-        );
-        Err(Error::new(Code::SetupFailed, message).hint("`scope.setup`, or `taskDefaults.setup` in the settings, names the command that installs them").into())
+            .any(|(path, _)| !files.contains_key(path))
+        {
+            return Ok(false);
+        }
+        let (scratch, mut furnishing) =
+            (Scratch::create(&self.engine.home)?, Furnishing::default());
+        let (directory, layers) = (scratch.path().join("view"), scratch.path().join("layers"));
+        let view = View::create(snapshots, &tree, &directory, GitState::CleanAt(&head))?;
+        self.lay_out(
+            &view.checkout,
+            included.to_vec(),
+            Vec::new(),
+            &layers,
+            &mut furnishing,
+        )?;
+        let quiet = Judge {
+            on_step: &|_| {},
+            ..self.clone()
+        };
+        let ran = quiet.run_install(install, user, &view.checkout, &furnishing);
+        Ok(ran.is_err_and(|error| Error::of(error.as_ref()).code == Code::SetupFailed))
     }
 }
 

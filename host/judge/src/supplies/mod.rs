@@ -3,13 +3,17 @@
 //! Each comes from the user's checkout or from a fresh install, and never from a worker.
 
 mod digest;
+pub(crate) mod hook;
+mod inert;
 mod install;
 mod lay_out;
+mod lock_files;
 mod needs;
 mod outdated;
 mod reads;
 mod scripts;
 mod sources;
+mod tool;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -97,7 +101,9 @@ impl Judge<'_> {
 
         let (mut furnishing, mut supplies) = (Furnishing::default(), Vec::new());
         for install in sources.installs.iter().filter(|_| sandboxed) {
-            let installed = self.install(&survey, install, &sources.included)?;
+            let installed = self
+                .install(&survey, install, &sources.included)
+                .map_err(|error| self.blame(error, &survey, install, &sources.included))?;
             // So that whatever it built from them is built again.
             for file in installed.newer.iter().flat_map(|path| top.open_file(path)) {
                 file.set_modified(SystemTime::now())?;

@@ -6,16 +6,19 @@ use std::path::{Path, PathBuf};
 use alp_fs::{Kind, UntrustedDir, own};
 use alp_globs::Pattern;
 use alp_model::ids::TreeId;
-use alp_model::text::{path_to_text, sha256};
-use alp_plugins::contract::Needs;
+use alp_model::text::{listed, path_to_text, sha256};
+use alp_plugins::contract::{Needs, Upkeep};
 use alp_settings::Environment;
 use alp_workspace::Snapshots;
 use anyhow::Result;
 
+use super::inert::essence;
 use super::scripts::{can_have_scripts, has_install_script, shapes_dependencies};
 
 /// Lock files of languages that have no preset.
 const OTHER_MANIFESTS: [&str; 2] = ["*.lock", "*[-.]lock.*"];
+
+const MAX_MANIFEST_BYTES: u64 = 16 << 20;
 
 /// All paths start at the top of the repository.
 #[derive(Default)]
@@ -35,6 +38,8 @@ pub struct Install {
     pub expected: Vec<PathBuf>,
     /// Where to note that it is needed, if only a worker's own install has shown that.
     pub note: Option<PathBuf>,
+    /// Why the user's own dependencies do not serve, if they have some.
+    pub reason: Option<String>,
 }
 
 impl Install {
@@ -71,6 +76,7 @@ pub struct Survey<'a> {
     pub purpose: Purpose<'a>,
     /// The directory for each [`Install::note`].
     pub notes: PathBuf,
+    pub upkeep: &'a [Upkeep],
     /// The tree is shown at the checkout's own path.
     pub in_place: bool,
 }
@@ -88,13 +94,14 @@ fn manifests(needs: &Needs) -> impl Iterator<Item = &str> {
 }
 
 /// The user's links are followed.
-fn user_has_content(directory: &Path) -> bool {
-    let entries = UntrustedDir::open(directory).and_then(|directory| directory.entries(""));
-    entries.is_ok_and(|entries| !entries.is_empty())
+fn user_has_content(place: &Path) -> bool {
+    let entries = UntrustedDir::open(place).and_then(|directory| directory.entries(""));
+    place.is_file() || entries.is_ok_and(|entries| !entries.is_empty())
 }
 
 fn worker_has_content(top: &UntrustedDir, path: &Path) -> bool {
-    top.kind(path) == Some(Kind::Link) || top.entries(path).is_ok_and(|inside| !inside.is_empty())
+    matches!(top.kind(path), Some(Kind::Link | Kind::File))
+        || top.entries(path).is_ok_and(|inside| !inside.is_empty())
 }
 
 /// Whether there is a file at `path`, or under it.
@@ -155,18 +162,26 @@ impl Survey<'_> {
                 };
                 let all = self.files.keys().chain(tracked.iter());
                 let inputs = BTreeSet::from_iter(all.filter(|path| is_input(path)));
-                // Nothing tells what the user's own run of a script read, or when.
-                let is_same = self
+                let mut unlike = self
                     .snapshots
-                    .unlike_checkout(self.tree, inputs.into_iter())?
-                    .is_empty()
-                    && !self.runs_scripts(&files)?;
+                    .unlike_checkout(self.tree, inputs.into_iter())?;
+                unlike.retain(|path| !self.differs_only_inertly(path));
+                let reason = if !unlike.is_empty() {
+                    Some(format!("your checkout differs in {}", listed(&unlike, 5)))
+                } else if self.runs_scripts(&files)? {
+                    // Nothing tells what the user's own run of a script read, or when.
+                    Some("the project has an install script".to_owned())
+                } else if !self.in_place && !needs.relocatable {
+                    Some("yours work only at your checkout's path".to_owned())
+                } else {
+                    None
+                };
                 let installs = needs.installs.iter();
                 // One who has no uv installs a project that has uv.lock in the next way.
                 let install = installs
                     .filter(|install| self.files.contains_key(&root.join(&install.marker)))
                     .min_by_key(|install| !self.has_program_of(&install.command));
-                if is_same && !users.is_empty() && (self.in_place || needs.relocatable) {
+                if reason.is_none() && !users.is_empty() {
                     plan.borrowed.extend(users);
                 } else if let Some(install) = install {
                     plan.installs.push(Install {
@@ -174,6 +189,7 @@ impl Survey<'_> {
                         command: install.command.clone(),
                         inputs: self.inputs(|path| is_input(path)),
                         note: users.is_empty().then_some(note),
+                        reason: reason.filter(|_| !users.is_empty()),
                         expected: users,
                     });
                 }
@@ -210,8 +226,36 @@ impl Survey<'_> {
         self.files
             .iter()
             .filter(|(path, _)| wanted(path))
-            .map(|(path, id)| (path.clone(), id.clone()))
+            .map(|(path, id)| {
+                (
+                    path.clone(),
+                    self.essence_in_tree(path).unwrap_or(id.clone()),
+                )
+            })
             .collect()
+    }
+
+    /// None unless a preset says which keys of this manifest are inert.
+    fn essence(&self, path: &Path, read: impl FnOnce() -> Option<Vec<u8>>) -> Option<String> {
+        let mut all = self.upkeep.iter().flat_map(|upkeep| &upkeep.inert_keys);
+        essence(all.find(|inert| path.ends_with(&inert.manifest))?, &read()?)
+    }
+
+    fn essence_in_tree(&self, path: &Path) -> Option<String> {
+        self.essence(path, || self.snapshots.read_file(self.tree, path).ok()?)
+    }
+
+    fn differs_only_inertly(&self, path: &Path) -> bool {
+        let read = || {
+            self.snapshots
+                .checkout
+                .files()
+                .ok()?
+                .read(path, MAX_MANIFEST_BYTES)
+                .ok()
+        };
+        let users = self.essence(path, read);
+        users.is_some() && users == self.essence_in_tree(path)
     }
 
     /// It depends on every manifest, and on the files that it names, as `sh tools/setup.sh` does.

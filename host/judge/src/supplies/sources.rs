@@ -59,6 +59,7 @@ impl Judge<'_> {
             files: snapshots.files(tree)?,
             purpose,
             notes: self.engine.home.executions(),
+            upkeep: &self.confinement.toolchain.upkeep,
             in_place: self.confinement.sandboxed,
         })
     }
@@ -147,7 +148,7 @@ impl Judge<'_> {
         patterns.map(from_top).collect()
     }
 
-    fn warn_once(&self, warning: String) {
+    pub(super) fn warn_once(&self, warning: String) {
         if self.engine.is_news(&warning) {
             (self.on_step)(Step::Warning(warning));
         }

@@ -1,0 +1,82 @@
+//! Settling a conflict that is only in lock files, with the presets' own commands.
+
+use std::path::{Path, PathBuf};
+
+use alp_engine::Scratch;
+use alp_model::ids::TreeId;
+use alp_workspace::{GitState, Merged, NewFile, Snapshots, View};
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::{Furnishing, Judge};
+
+const MAX_LOCK_BYTES: u64 = 64 << 20;
+
+impl Judge<'_> {
+    /// `merged` came from `work`, which started at `from`, and from `onto`. Gives it with its lock files
+    /// made anew, or None if it has other conflicts. An error says why a worker must settle them.
+    pub fn mend_lock_files(
+        &self,
+        snapshots: &Snapshots,
+        merged: &Merged,
+        [from, onto, work]: [&TreeId; 3],
+    ) -> Result<Option<TreeId>> {
+        let command_for = |path: &PathBuf| {
+            let upkeep = self.confinement.toolchain.upkeep.iter();
+            let mut known = upkeep.flat_map(|upkeep| &upkeep.lock_files);
+            let lock = known.find(|lock| path.ends_with(&lock.name))?;
+            Some((path.clone(), lock.mend.as_str()))
+        };
+        let locks: Option<Vec<_>> = merged.conflicts.iter().map(command_for).collect();
+        let Some(locks) = locks.filter(|locks| !locks.is_empty()) else {
+            return Ok(None);
+        };
+        let relocked = |tree: &TreeId, locks_of: &TreeId| {
+            let older = snapshots.with_paths_of(tree, locks_of, &merged.conflicts)?;
+            self.relock(snapshots, &older, &locks)
+        };
+        // The work's side is thrown away, which is no loss only if its manifests lead to it.
+        ensure!(
+            relocked(work, from)? == *work,
+            "the work has changed more there than its manifests call for"
+        );
+        relocked(&merged.tree, onto).map(Some)
+    }
+
+    /// `tree`, with each of these lock files as its command leaves it.
+    fn relock(
+        &self,
+        snapshots: &Snapshots,
+        tree: &TreeId,
+        locks: &[(PathBuf, &str)],
+    ) -> Result<TreeId> {
+        let (user, scratch) = (&snapshots.checkout, Scratch::create(&self.engine.home)?);
+        let head = user.repository.head().unwrap_or_default();
+        let directory = scratch.path().join("view");
+        let view = View::create(snapshots, tree, &directory, GitState::CleanAt(&head))?;
+        let confinement = self.tool_confinement(user, &view.checkout, &Furnishing::default());
+        let mut checker = self
+            .engine
+            .checker(confinement, self.access.inherits_variables)?;
+        let (top, mut files) = (view.checkout.files()?, Vec::new());
+        for (path, command) in locks {
+            let place = path.parent().unwrap_or(Path::new(""));
+            ensure!(top.is_dir(place), "{} is gone", place.display());
+            if let Err(failure) =
+                self.run_tool(&mut checker, command, view.checkout.top(), place)?
+            {
+                bail!(
+                    "`{command}` failed ({}):\n{}",
+                    failure.ending,
+                    failure.output
+                );
+            }
+            let content = top.read(path, MAX_LOCK_BYTES);
+            files.push(NewFile {
+                content: Some(content.with_context(|| format!("`{command}` left no such file"))?),
+                path: path.clone(),
+                is_executable: false,
+            });
+        }
+        snapshots.with_files(tree, &files)
+    }
+}
