@@ -45,6 +45,26 @@ pub struct CheckStep {
     pub may_lapse: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<Probe>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known_failures: Option<KnownFailures>,
+}
+
+/// What a test runner reported of a base that fails. Later trees pass if they do no worse.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KnownFailures {
+    pub failed: Vec<String>,
+    /// How many tests passed.
+    pub passed: usize,
+    /// Where a runner that alp does not know writes its report.
+    pub junit: Option<String>,
+}
+
+/// A step that several tasks of a queue have, and that is no one task's to make pass.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommonCheck {
+    /// As the step has it with no known failures.
+    pub key: StepKey,
+    pub known_failures: Option<KnownFailures>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -185,6 +205,7 @@ impl CheckList {
                 held_out,
                 artifacts,
                 probe,
+                known_failures,
                 id: _,
                 text: _,
                 may_lapse: _,
@@ -199,7 +220,9 @@ impl CheckList {
                 artifacts,
                 probe
             ]);
-            so_far = head(&sha256(all.to_string()), 32).to_owned();
+            // A step without them keeps the key that earlier releases stored.
+            let known = known_failures.iter().map(|known| json!(known).to_string());
+            so_far = head(&sha256(all.to_string() + &String::from_iter(known)), 32).to_owned();
             StepKey(so_far.clone())
         };
         Self {
@@ -299,6 +322,7 @@ impl CheckStep {
             artifacts: command.artifacts.clone(),
             may_lapse: command.may_lapse,
             probe: None,
+            known_failures: command.known_failures.clone(),
         }
     }
 

@@ -24,6 +24,7 @@ pub enum Code {
     AgentUntrusted,
     ApplyConflict,
     ApplyIncomplete,
+    BaseFails,
     BaseNotFound,
     BranchUnusable,
     BudgetExceeded,

@@ -3,6 +3,7 @@
 mod prices;
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,30 @@ impl std::str::FromStr for Dollars {
 
 impl Dollars {
     pub const ZERO: Self = Self(0);
+    /// What an hour of an agent's work is taken to cost where nothing says. Most cost less.
+    const GUESS_FOR_AN_HOUR: Self = Self::whole(30);
+
+    pub const fn whole(dollars: u64) -> Self {
+        Self(dollars * 1_000_000)
+    }
+
+    pub fn guess_for(work: Duration) -> Self {
+        Self((Self::GUESS_FOR_AN_HOUR.0 as f64 * work.as_secs_f64() / 3600.0) as u64)
+    }
+
+    pub fn is_zero(&self) -> bool {
+        *self == Self::ZERO
+    }
+
+    /// One of so many equal parts. Only nothing has parts of nothing.
+    #[must_use]
+    pub fn part(self, parts: usize) -> Self {
+        Self(self.0.div_ceil(parts.max(1) as u64))
+    }
+
+    pub fn whole_dollars(self) -> usize {
+        (self.0 / Self::whole(1).0) as usize
+    }
 
     #[must_use]
     pub fn plus(self, more: Self) -> Self {
@@ -79,9 +104,17 @@ pub struct Cost {
     pub known: Dollars,
     pub has_unknown: bool,
     pub is_estimate: bool,
+    /// A guess at the unknown part, on the safe side. Only limits use it.
+    #[serde(default, skip_serializing_if = "Dollars::is_zero")]
+    pub guessed: Dollars,
 }
 
 impl Cost {
+    /// What counts against a queue's limit.
+    pub fn at_most(self) -> Dollars {
+        self.known.plus(self.guessed)
+    }
+
     /// For `cost_usd`.
     pub fn total(self) -> Option<Dollars> {
         (!self.has_unknown).then_some(self.known)
@@ -94,6 +127,7 @@ impl std::iter::Sum for Cost {
             known: sum.known.plus(cost.known),
             has_unknown: sum.has_unknown || cost.has_unknown,
             is_estimate: sum.is_estimate || cost.is_estimate,
+            guessed: sum.guessed.plus(cost.guessed),
         })
     }
 }

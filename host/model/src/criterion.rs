@@ -5,8 +5,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::action::KnownFailures;
 use crate::evaluation::{Finding, Judgement, Note, Verdict};
 use crate::network::Hosts;
+use crate::text::excerpt;
+
+/// In lower case: how test runners mark the lines that name what failed.
+const FAILURE_MARKS: [&str; 8] = ["fail", "error", "not ok", "panicked", "✕", "✖", "×", "●"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -75,6 +80,9 @@ pub struct Command {
     pub artifacts: Vec<String>,
     /// Later tasks of a queue may rightly break it.
     pub may_lapse: bool,
+    /// Several tasks of its queue have it, so it is to pass without the work too.
+    pub is_common: bool,
+    pub known_failures: Option<KnownFailures>,
 }
 
 impl Command {
@@ -206,6 +214,48 @@ impl CriterionResult {
                     .map_or(label.clone(), |code| format!("{label}: exit {code}")),
             ],
         }
+    }
+
+    /// The end of what it printed, without blank lines.
+    pub fn output(&self) -> impl DoubleEndedIterator<Item = &str> {
+        let lines = self.stdout_tail.lines().chain(self.stderr_tail.lines());
+        lines.filter(|line| !line.trim().is_empty())
+    }
+
+    /// The lines of its output that tell of a failure.
+    pub fn failure_lines(&self) -> impl Iterator<Item = &str> {
+        self.output().filter(|line| {
+            let line = line.to_lowercase();
+            FAILURE_MARKS.iter().any(|mark| line.contains(mark))
+        })
+    }
+
+    /// A colon and the little of its output that says most, if it printed anything that may be shown.
+    pub fn gist(&self) -> String {
+        let lines = Vec::from_iter(self.failure_lines());
+        let said = match lines.len() {
+            0 => self.output().next_back().unwrap_or_default().to_owned(),
+            count => lines[count.saturating_sub(3)..].join(" · "),
+        };
+        match said.is_empty() || self.held_out {
+            true => String::new(),
+            false => format!(": {}", excerpt(&crate::redact(&said), 300)),
+        }
+    }
+
+    /// Its output without the numbers that differ from run to run. None if it printed nothing.
+    pub fn words(&self) -> Option<String> {
+        let letters = self.output().flat_map(str::chars);
+        let words = String::from_iter(letters.filter(|c| c.is_alphabetic()));
+        (!words.is_empty()).then_some(words)
+    }
+
+    /// For a failure that did not come again on the same tree.
+    pub fn as_flake(&self, whose: &str) -> Finding {
+        Finding::new(format!(
+            "{whose} is flaky: it failed, and then passed on the same tree{}",
+            self.gist()
+        ))
     }
 
     pub fn failed(&self) -> bool {

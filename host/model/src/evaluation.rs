@@ -62,6 +62,8 @@ pub enum NoteKind {
     HooksNotRun,
     /// Names tests that the work added, which fail on the base's code and pass on the work.
     Tested,
+    /// A check failed, and then passed on the same tree.
+    Flaky,
 }
 
 impl std::fmt::Display for Note {

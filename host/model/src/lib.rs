@@ -28,6 +28,7 @@ pub mod stats;
 pub mod text;
 mod time;
 pub mod usage;
+pub mod weather;
 
 pub use code::Code;
 pub use error::Error;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 #[strum(serialize_all = "lowercase")]
 pub enum Limit {
     Time,
+    Silence,
     Money,
     Memory,
     Processes,
@@ -18,13 +19,14 @@ impl Limit {
     pub fn reached(self) -> String {
         match self {
             Self::Time => "timed out".to_owned(),
+            Self::Silence => "printed nothing for too long (silence_timeout_sec)".to_owned(),
             Self::Money => "was stopped by max_usd".to_owned(),
             _ => format!("was stopped by its {self} limit (execution_policy.limits.{self})"),
         }
     }
 
     pub fn is_of_the_machine(self) -> bool {
-        !matches!(self, Self::Time | Self::Money)
+        !matches!(self, Self::Time | Self::Silence | Self::Money)
     }
 }
 

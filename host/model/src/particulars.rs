@@ -129,6 +129,7 @@ impl Particulars {
             known: self.cost_usd.unwrap_or_default(),
             has_unknown: self.cost_usd.is_none(),
             is_estimate: self.cost_basis == Some(Basis::Estimate),
+            ..Cost::default()
         }
     }
 }

@@ -61,7 +61,7 @@ fn row(figures: Figures) -> [String; 9] {
     let total = alp_model::cost::Cost {
         known: figures.cost_usd.unwrap_or_default(),
         has_unknown: figures.attempts_of_unknown_cost > 0,
-        is_estimate: false,
+        ..Default::default()
     };
     [
         figures.executor,

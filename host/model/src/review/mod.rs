@@ -15,6 +15,7 @@ use crate::evaluation::Finding;
 use crate::particulars::Particulars;
 use crate::text::excerpt;
 use crate::usage::Usage;
+use crate::weather::Weather;
 
 /// The ids of a reviewer's scripts start so. No criterion's id can, since it may not hold a `#`.
 pub const FAULT: &str = "fault#";
@@ -38,6 +39,9 @@ pub struct Review {
     pub faults: Vec<Fault>,
     #[serde(default)]
     pub notes: Vec<String>,
+    /// What kept the reviewer from working.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weather: Option<Weather>,
     #[serde(flatten)]
     pub particulars: Particulars,
 }

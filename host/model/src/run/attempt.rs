@@ -1,11 +1,12 @@
 //! One try at a task: who worked, and what the judge found.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Time;
-use crate::cost::Cost;
+use crate::cost::{Cost, Dollars};
 use crate::criterion::CriterionResult;
 use crate::evaluation::{Finding, Judgement, Note, NoteKind};
 use crate::gate::Verdict;
@@ -15,6 +16,7 @@ use crate::particulars::{Disposition, Particulars};
 use crate::proof::Proof;
 use crate::review::Review;
 use crate::usage::Usage;
+use crate::weather::Weather;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
@@ -72,9 +74,20 @@ impl Attempt {
             has_unknown: self.repro.is_some(),
             ..Cost::default()
         };
-        self.worker
-            .as_ref()
-            .map_or(unended, |worker| worker.particulars.cost())
+        self.worker.as_ref().map_or(unended, |worker| {
+            let mut cost = worker.particulars.cost();
+            if cost.has_unknown {
+                cost.guessed = Dollars::guess_for(Duration::from_millis(worker.duration_ms));
+            }
+            cost
+        })
+    }
+
+    /// What kept its worker from working, if the task is not the cause.
+    pub fn weather(&self) -> Option<Weather> {
+        let (worker, repro) = self.worker.as_ref().zip(self.repro.as_ref())?;
+        let error = worker.error.as_ref()?;
+        error.weather(&repro.executor, &worker.particulars)
     }
 
     /// Of its worker and its checks.
@@ -223,6 +236,17 @@ impl Worker {
 }
 
 impl WorkerError {
+    /// None if the task may be the cause, as it is when its own shell command does not start.
+    pub fn weather(&self, runtime: &str, particulars: &Particulars) -> Option<Weather> {
+        let Self { code, message } = self;
+        if *code == WorkerErrorCode::ModelNotFound || (code.never_started() && runtime != "command")
+        {
+            let why = format!("{runtime} could not run ({code}): {}", message.trim());
+            return Some(Weather::Setup { why });
+        }
+        Some(Weather::of_obstacle(runtime, self.obstacle(particulars)?))
+    }
+
     /// `particulars` are those of the agent that had the error.
     pub fn obstacle(&self, particulars: &Particulars) -> Option<Obstacle> {
         match self.code {

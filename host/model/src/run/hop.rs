@@ -8,10 +8,11 @@ use super::attempt::Attempt;
 use crate::cost::Cost;
 use crate::criterion::{CriterionResult, CriterionVerdict};
 use crate::decision::Decision;
-use crate::gate::Outcome;
+use crate::gate::{Outcome, Verdict};
 use crate::ids::TreeId;
 use crate::proof::Proof;
 use crate::review::{Fault, Review};
+use crate::weather::Weather;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hop {
@@ -47,6 +48,9 @@ pub struct Hop {
     /// Those that a person had seen when they made the decision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waived_on_merge: Vec<String>,
+    /// What ended it, if that says nothing about the work. A worker's own error is on its attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weather: Option<Weather>,
 }
 
 impl Hop {
@@ -69,6 +73,7 @@ impl Hop {
             earlier_reviews: Cost::default(),
             failed_on_merge: Vec::new(),
             waived_on_merge: Vec::new(),
+            weather: None,
         }
     }
 
@@ -159,6 +164,22 @@ impl Hop {
     pub fn await_verdict(&mut self) {
         if !self.attempts.last().is_some_and(Attempt::awaits_verdict) {
             self.attempts.push(self.next_attempt());
+        }
+    }
+
+    /// Takes back what the last attempt came to. Finished work is judged again, and unfinished work spends no retry.
+    pub fn forgive_last_attempt(&mut self) {
+        let Some(attempt) = self.attempts.last_mut() else {
+            return;
+        };
+        let verdict = attempt.verdict.as_ref().map(|record| record.verdict);
+        match (&mut attempt.worker, verdict) {
+            // These were reached before anything else went wrong.
+            (_, Some(Verdict::Retry | Verdict::HardStop)) => {}
+            (Some(worker), Some(Verdict::Escalate) | None) if !worker.ended_well() => {
+                worker.stopped = true
+            }
+            _ => attempt.verdict = None,
         }
     }
 

@@ -23,6 +23,7 @@ use crate::decision::Decision;
 use crate::gate::{Outcome, StopReason};
 use crate::ids::TreeId;
 use crate::proof::Proof;
+use crate::weather::Weather;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -116,6 +117,14 @@ impl Run {
     /// The person's judgment of the hop where the run stopped.
     pub fn decision(&self) -> Option<&Decision> {
         self.hops.last()?.decision.as_ref()
+    }
+
+    /// Why it ended unaccepted, if no worker could have mended that.
+    pub fn weather(&self) -> Option<Weather> {
+        let hop = self.hops.last().filter(|hop| hop.decision.is_none())?;
+        let could_not_work = hop.escalation?.reason == EscalationReason::WorkerError;
+        let last = hop.attempts.last().filter(|_| could_not_work);
+        hop.weather.clone().or_else(|| last?.weather())
     }
 
     /// The tree of the last verdict.

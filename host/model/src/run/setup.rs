@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::action::CommonCheck;
 use crate::cost::Dollars;
 use crate::ids::TreeId;
 use crate::proof::Grade;
@@ -42,6 +43,9 @@ pub struct Setup {
     /// Even in place, its workers and checks get copies of the checkout. They have the checkout
     /// itself inside a session, with no sandbox, and in a run of an earlier release.
     pub works_on_copies: bool,
+    /// It is a run of `alp do`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_goal: bool,
 }
 
 /// What a queue adds to a task. Such a run is isolated, and has one hop.
@@ -62,6 +66,8 @@ pub struct Queued {
     pub rival: Option<usize>,
     /// The commit of work that was done elsewhere. No worker runs.
     pub imported: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub common: Vec<CommonCheck>,
 }
 
 /// The last time that an isolated run's work was carried to a newer base.
