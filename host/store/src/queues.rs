@@ -1,5 +1,7 @@
 //! Queues and their tasks. A queue's lifeline is that of a run in its directory.
 
+use std::path::Path;
+
 use alp_model::queue::{Brief, Item, Queue};
 use anyhow::{Context, Result};
 use rusqlite::{Connection, params};
@@ -109,6 +111,32 @@ impl Store {
                 |row| row.get(0),
             )?;
             change(&mut queue, count as usize);
+            put(transaction, &queue).map(|()| queue)
+        })
+    }
+
+    /// For a repository that has moved from the queue's top to `top`.
+    pub fn move_queue(&self, name: &str, top: &Path) -> Result<Queue> {
+        self.write(|transaction| {
+            let mut queue = queue(transaction, name)?;
+            let query = "SELECT brief FROM queue_items WHERE queue = ? ORDER BY position";
+            let briefs: Vec<Brief> = records(transaction, query, [name])?;
+            for (mut brief, position) in briefs.into_iter().zip(0i64..) {
+                for path in [
+                    &mut brief.cwd,
+                    &mut brief.file.path,
+                    &mut brief.file.real_path,
+                ] {
+                    if let Ok(inside) = path.strip_prefix(&queue.top) {
+                        *path = top.join(inside).components().collect();
+                    }
+                }
+                transaction.execute(
+                    "UPDATE queue_items SET brief = ? WHERE queue = ? AND position = ?",
+                    params![to_string(&brief)?, name, position],
+                )?;
+            }
+            queue.top = top.to_owned();
             put(transaction, &queue).map(|()| queue)
         })
     }

@@ -1,31 +1,59 @@
 //! The state of a queue while it runs. Only the board changes an item, and its caller stores what changed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::time::Duration;
 
+use super::money::Ceilings;
 use super::schedule::{Next, Paused, Room, next};
 use super::{Disorder, Item, MergeNews, Needs, Queue, Setback, Stage, State};
 use crate::Time;
-use crate::run::Obstacle;
+use crate::cost::Dollars;
 use crate::text::excerpt;
+use crate::weather::{MOST_WAITS, Policy, Weather};
 
-/// Where the vendor does not say how long. It doubles each time, up to half an hour.
-const FIRST_WAIT: Duration = Duration::from_secs(60);
 /// Enough for all of a worker's question.
 const MAX_REASON_CHARS: usize = 9000;
-const MOST_WAITS: u32 = 30;
+/// So many tasks in a row that fail in the same words point to a cause outside them.
+const SUSPICIOUS_STREAK: usize = 3;
+/// After two, an item works alone, and can lose only to the user.
+const MOST_LOST_RACES: u32 = 3;
+
+/// The latest tasks to end, while each has failed in the same words.
+#[derive(Default)]
+struct Streak {
+    words: String,
+    items: Vec<usize>,
+}
+
+impl Streak {
+    /// Gives whether it is now suspicious.
+    fn add(&mut self, index: usize, words: String) -> bool {
+        if words != self.words {
+            (self.words, self.items) = (words, Vec::new());
+        }
+        self.items.push(index);
+        self.items.len() >= SUSPICIOUS_STREAK
+    }
+}
 
 pub struct Board {
     pub queue: Queue,
     pub items: Vec<Item>,
+    /// Writes a time for the user.
+    pub clock: fn(Time) -> String,
     needs: Needs,
+    /// By runtime, with how often each has been waited for since it last worked.
     paused: BTreeMap<String, Paused>,
+    waits: HashMap<String, u32>,
+    ceilings: Ceilings,
+    streak: Streak,
+    /// A streak that the tip is to be tested for, and whether that has been asked.
+    suspects: Option<(Streak, bool)>,
     setbacks: HashMap<usize, Setback>,
     /// The items that are being worked on or judged, and those of them whose first worker has not ended.
     active: HashSet<usize>,
     working: HashSet<usize>,
-    /// The accepted items whose budget allows another attempt.
-    may_retry: HashSet<usize>,
+    /// The accepted items that have a worker, each with whether its budget allows another attempt.
+    may_retry: HashMap<usize, bool>,
     tip: String,
     /// Work has started since the merge queue was last asked to land all that it has.
     is_unsettled: bool,
@@ -36,9 +64,22 @@ pub struct Board {
 
 #[derive(Debug, PartialEq)]
 pub enum Todo {
-    /// Work on this item from that commit. The setback is why the merge queue sent it back.
     /// An item that is accepted already starts past the limits too, and so must get no worker.
-    Start(usize, String, Option<Setback>),
+    Start {
+        index: usize,
+        /// The commit to work from.
+        tip: String,
+        /// Why the merge queue sent it back.
+        setback: Option<Setback>,
+        /// What its workers may spend from now on.
+        share: Option<Dollars>,
+    },
+    /// Run this item's checks on that commit, and tell the board whether one fails in these words.
+    TestTip {
+        index: usize,
+        tip: String,
+        words: String,
+    },
     /// Ask the merge queue to land all that it has.
     Settle,
     Wait(Option<Time>),
@@ -48,13 +89,18 @@ pub enum Todo {
 /// How the work on an item ended.
 pub enum Worked {
     Accepted {
-        may_retry: bool,
+        /// None for work that has no worker.
+        may_retry: Option<bool>,
     },
     /// It was cut off, or needs a worker that it could not be given.
     Unfinished,
-    /// Its runtime could not work, and is paused for this reason.
-    Paused(String),
-    Failed(State, Vec<String>),
+    Weather(Weather),
+    Failed {
+        state: State,
+        reasons: Vec<String>,
+        /// Those of the check that failed.
+        words: Option<String>,
+    },
 }
 
 impl Board {
@@ -69,7 +115,7 @@ impl Board {
             if !matches!(item.state, State::Escalated | State::HardStop) || is_mended(item) {
                 item.state = State::Pending;
                 item.reasons.clear();
-                item.ended_at = None;
+                (item.ended_at, item.waits) = (None, 0);
             }
         }
         Ok(Self {
@@ -78,11 +124,16 @@ impl Board {
             tip: queue.start.clone(),
             queue,
             items,
+            clock: |time| time.to_string(),
             paused: BTreeMap::new(),
+            waits: HashMap::new(),
+            ceilings: Ceilings::default(),
+            streak: Streak::default(),
+            suspects: None,
             setbacks: HashMap::new(),
             active: HashSet::new(),
             working: HashSet::new(),
-            may_retry: HashSet::new(),
+            may_retry: HashMap::new(),
             is_unsettled: true,
             settling: 0,
         })
@@ -114,6 +165,14 @@ impl Board {
     }
 
     pub fn next(&mut self, now: Time) -> Todo {
+        if let Some((streak, is_asked @ false)) = &mut self.suspects {
+            *is_asked = true;
+            return Todo::TestTip {
+                index: streak.items[0],
+                tip: self.tip.clone(),
+                words: streak.words.clone(),
+            };
+        }
         let workers: usize = self
             .working
             .iter()
@@ -124,8 +183,20 @@ impl Board {
             |item: &&Item| item.state == State::Running && item.stage != Stage::Merged;
         let unmerged = self.items.iter().filter(is_unmerged).count();
         let jobs = self.queue.jobs;
+        // With one job, each task starts from the last one's work.
+        let (most_active, most_unmerged) = if jobs == 1 {
+            (1, 1)
+        } else {
+            (2 * jobs, 3 * jobs)
+        };
+        let places = most_active - self.active.len().min(most_active);
+        let share = self.ceilings.next_share(&self.queue, &self.items, places);
         let room = Room {
-            has_slot: workers < jobs && self.active.len() < 2 * jobs && unmerged < 3 * jobs,
+            has_slot: workers < jobs
+                && places > 0
+                && unmerged < most_unmerged
+                && self.suspects.is_none(),
+            has_money: share != Some(Dollars::ZERO),
             paused: &self.paused,
             now,
         };
@@ -135,14 +206,23 @@ impl Board {
                 self.active.insert(index);
                 self.working.insert(index);
                 self.is_unsettled = true;
-                Todo::Start(index, self.tip.clone(), self.setbacks.remove(&index))
+                let item = &self.items[index];
+                if let Some(share) = share.filter(|_| item.stage != Stage::Accepted) {
+                    self.ceilings.grant(index, item, share);
+                }
+                Todo::Start {
+                    index,
+                    tip: self.tip.clone(),
+                    setback: self.setbacks.remove(&index),
+                    share,
+                }
             }
             _ if self.is_unsettled && unmerged == 0 => {
                 self.is_unsettled = false;
                 self.settling += 1;
                 Todo::Settle
             }
-            Next::End(why) if self.settling == 0 => Todo::End(why),
+            Next::End(why) if self.settling == 0 && self.suspects.is_none() => Todo::End(why),
             Next::End(_) => Todo::Wait(None),
             Next::Wait(until) => Todo::Wait(until),
         }
@@ -153,58 +233,118 @@ impl Board {
         self.working.remove(&index);
     }
 
-    /// Pauses the runtime that could not work on the item, and gives why. None if it has waited too often.
-    pub fn pause(
-        &mut self,
-        index: usize,
-        runtime: &str,
-        obstacle: Obstacle,
-        now: Time,
-    ) -> Option<String> {
-        let waits = self.items[index].waits;
-        let (pause, why) = match obstacle {
-            Obstacle::Login => {
-                let why = format!(
-                    "{runtime} is not logged in: log in, then `alp queue resume {}`",
-                    self.queue.name
-                );
-                (Paused::LoggedOut, why)
+    /// Pauses what the weather that the item has met calls for, and gives why.
+    pub fn heed(&mut self, index: usize, weather: &Weather, now: Time) -> String {
+        let runtime = weather.runtime();
+        let waits = runtime.and_then(|runtime| self.waits.get(runtime));
+        let waits = waits.copied().unwrap_or_default();
+        if let Some(runtime) = runtime {
+            self.item_mut(index).runtime = runtime.to_owned();
+        }
+        match weather.policy(waits, now) {
+            Policy::Wait(runtime, mut until) => {
+                let is_vendors = matches!(weather, Weather::RateLimit { ends: Some(_), .. });
+                match self.paused.get(runtime) {
+                    Some(Paused::LoggedOut) => return weather.to_string(),
+                    // All that were at work meet the same outage, and that is one wait.
+                    Some(Paused::Until(end)) if *end > now && !is_vendors => until = *end,
+                    _ => drop(self.waits.insert(runtime.to_owned(), waits + 1)),
+                }
+                self.paused.insert(runtime.to_owned(), Paused::Until(until));
+                format!("{weather} until {}", (self.clock)(until))
             }
-            Obstacle::RateLimit { ends } if waits < MOST_WAITS => {
-                let until = ends.unwrap_or(now.after(FIRST_WAIT * 2u32.pow(waits.min(5)).min(30)));
-                (
-                    Paused::Until(until),
-                    format!("{runtime} is rate-limited until {until}"),
-                )
+            Policy::PauseRuntime(runtime) => {
+                self.paused.insert(runtime.to_owned(), Paused::LoggedOut);
+                let name = &self.queue.name;
+                format!("{weather}: log in, then `alp queue resume {name}`")
             }
-            Obstacle::RateLimit { .. } => return None,
-            Obstacle::Outage => {
-                return self.pause(index, runtime, Obstacle::RateLimit { ends: None }, now);
+            Policy::PauseQueue => {
+                self.queue.stopped.get_or_insert(weather.to_string());
+                weather.to_string()
             }
-        };
-        self.paused.insert(runtime.to_owned(), pause);
-        self.item_mut(index).runtime = runtime.to_owned();
-        Some(why)
+            Policy::HoldTask | Policy::GoOn => weather.to_string(),
+        }
     }
 
     pub fn worked(&mut self, index: usize, worked: Worked, now: Time) {
         self.active.remove(&index);
         self.working.remove(&index);
+        self.ceilings.release(index);
         let item = self.item_mut(index);
         item.stage = Stage::Unfinished;
+        let (was_spared, runtime) = (item.is_spared, item.runtime.clone());
+        if matches!(worked, Worked::Accepted { .. } | Worked::Failed { .. }) {
+            item.is_spared = false;
+            self.waits.remove(&runtime);
+        }
         match worked {
             Worked::Accepted { may_retry } => {
-                item.stage = Stage::Accepted;
+                self.items[index].stage = Stage::Accepted;
+                self.streak = Streak::default();
                 self.may_retry.remove(&index);
-                self.may_retry.extend(may_retry.then_some(index));
+                self.may_retry.extend(may_retry.map(|may| (index, may)));
             }
             Worked::Unfinished => self.set(index, State::Pending, Vec::new(), now),
-            Worked::Paused(why) => {
-                item.waits += 1;
-                self.set(index, State::Pending, vec![why], now);
+            Worked::Weather(weather) => self.wait_out(index, &weather, now),
+            Worked::Failed {
+                state,
+                reasons,
+                words,
+            } => {
+                self.set(index, state, reasons, now);
+                match words {
+                    // The user has heard of these words, and has resumed all the same.
+                    _ if was_spared => {}
+                    Some(words) if self.suspects.is_none() => {
+                        if self.streak.add(index, words) {
+                            self.suspects = Some((std::mem::take(&mut self.streak), false));
+                        }
+                    }
+                    _ => self.streak = Streak::default(),
+                }
             }
-            Worked::Failed(state, reasons) => self.set(index, state, reasons, now),
         }
+    }
+
+    fn wait_out(&mut self, index: usize, weather: &Weather, now: Time) {
+        let mut why = self.heed(index, weather, now);
+        let item = &mut self.items[index];
+        match weather.policy(0, now) {
+            Policy::Wait(..) => {
+                item.waits += 1;
+                if item.waits >= MOST_WAITS {
+                    item.stage = Stage::Held;
+                    why = format!("{weather}, and it has waited {MOST_WAITS} times");
+                }
+            }
+            Policy::HoldTask => {
+                item.stage = Stage::Held;
+                let words = why.replace(|c: char| c.is_numeric(), "");
+                if self.streak.add(index, words) {
+                    self.queue.stopped.get_or_insert(why.clone());
+                }
+            }
+            Policy::PauseRuntime(_) | Policy::PauseQueue | Policy::GoOn => {}
+        }
+        self.set(index, State::Pending, vec![why], now);
+    }
+
+    /// The answer to [`Todo::TestTip`]: what the tip said, if it fails in those words too.
+    pub fn tip_tested(&mut self, failure: Option<String>, now: Time) {
+        let Some(((streak, _), failure)) = self.suspects.take().zip(failure) else {
+            return;
+        };
+        let why = format!(
+            "{} tasks in a row failed in the same words, and so does the branch without their work{failure}",
+            streak.items.len()
+        );
+        for index in streak.items {
+            if self.items[index].state == State::Escalated {
+                self.items[index].is_spared = true;
+                self.set(index, State::Pending, vec![why.clone()], now);
+            }
+        }
+        self.queue.stopped.get_or_insert(why);
     }
 
     pub fn hear(&mut self, news: MergeNews, now: Time) {
@@ -215,7 +355,12 @@ impl Board {
             MergeNews::Unmerged(index) => self.items[index].stage = Stage::Accepted,
             MergeNews::Landed(index, commit) => self.land(index, commit, now),
             MergeNews::Returned(index, setback) => {
-                let goes_back = !setback.is_unknown && self.may_retry.contains(&index);
+                let may_retry = self.may_retry.get(&index).filter(|_| !setback.is_unknown);
+                let lost_races = &mut self.items[index].lost_races;
+                let is_free =
+                    setback.is_race && may_retry.is_some() && *lost_races < MOST_LOST_RACES;
+                *lost_races += u32::from(is_free);
+                let goes_back = is_free || may_retry == Some(&true);
                 let state = if goes_back {
                     State::Pending
                 } else {
@@ -226,6 +371,7 @@ impl Board {
                 self.items[index].was_returned = true;
                 self.setbacks.extend(goes_back.then_some((index, setback)));
             }
+            MergeNews::Flaky(index, flake) => self.item_mut(index).note_flake(flake),
             MergeNews::Withdrawn(index) => self.wait_to_land(index, None, now),
             MergeNews::Held(held, why) => {
                 self.queue.stopped = Some(why);

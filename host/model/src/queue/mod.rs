@@ -1,6 +1,7 @@
 //! The record of a backlog.
 
 mod board;
+mod money;
 mod news;
 mod order;
 mod schedule;
@@ -14,12 +15,15 @@ pub use news::{MergeNews, Setback};
 pub use order::{Disorder, Needs};
 
 use crate::Time;
+use crate::action::CommonCheck;
 use crate::cost::{Cost, Dollars};
+use crate::evaluation::Finding;
 use crate::proof::{Grade, Proof};
 use crate::run::TaskFile;
 use crate::text::{path, paths};
 
 pub const MAX_TASKS: usize = 10_000;
+const MAX_FLAKES: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Queue {
@@ -57,6 +61,9 @@ pub struct Queue {
     /// The least grade that may land.
     #[serde(default)]
     pub require_proof: Option<Grade>,
+    /// What was tried on the base before any work.
+    #[serde(default)]
+    pub common: Vec<CommonCheck>,
 }
 
 impl Queue {
@@ -135,13 +142,22 @@ pub struct Item {
     /// Of the run that was picked.
     #[serde(flatten)]
     pub proof: Proof,
-    /// How often a rate limit has held it up.
+    /// How often it has waited for its runtime since the queue was last resumed.
     pub waits: u32,
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
     /// Its reasons come from a merge with the branch.
     #[serde(default)]
     pub was_returned: bool,
+    /// How often other work has landed first, and so sent it back. Each time gives it one more attempt.
+    #[serde(default)]
+    pub lost_races: u32,
+    /// It failed just as the branch's tip does, so its work is judged again when the queue is resumed.
+    #[serde(default)]
+    pub is_spared: bool,
+    /// The checks that failed on its work or its merge, and then passed on the same tree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky: Vec<Finding>,
     #[serde(skip)]
     pub stage: Stage,
 }
@@ -151,6 +167,8 @@ pub struct Item {
 pub enum Stage {
     #[default]
     Unfinished,
+    /// It does not start again before the queue is resumed.
+    Held,
     /// It needs no worker, and so costs nothing more.
     Accepted,
     /// Other tasks can build on it, while it waits for every promise to be checked.
@@ -160,6 +178,12 @@ pub enum Stage {
 impl Item {
     /// The reason of an item that had landed.
     pub const LOST: &str = "it landed, but the branch no longer has its commit";
+
+    pub fn note_flake(&mut self, flake: Finding) {
+        if !self.flaky.contains(&flake) && self.flaky.len() < MAX_FLAKES {
+            self.flaky.push(flake);
+        }
+    }
 
     /// The name of the run that was picked, or of the first rival's.
     pub fn run_name(&self) -> Option<String> {

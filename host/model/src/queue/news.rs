@@ -1,5 +1,7 @@
 //! What the merge queue tells the rest of a queue.
 
+use crate::evaluation::Finding;
+
 /// Why accepted work did not land.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Setback {
@@ -11,6 +13,8 @@ pub struct Setback {
     pub failures: Vec<String>,
     /// It is not known that the work is at fault, so no worker can help.
     pub is_unknown: bool,
+    /// It clashes with work that its worker could not have seen.
+    pub is_race: bool,
 }
 
 impl Setback {
@@ -35,6 +39,8 @@ pub enum MergeNews {
     Unmerged(usize),
     Landed(usize, String),
     Returned(usize, Setback),
+    /// A check failed on its merge, and then passed.
+    Flaky(usize, Finding),
     /// Its run has changed since it was accepted, or a task that it needs has been taken out.
     Withdrawn(usize),
     /// These stay accepted, and nothing more can land, for this reason.

@@ -1,10 +1,16 @@
 //! What a queue does next.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{Item, Needs, Queue, Stage, State};
 use crate::Time;
 use crate::cost::Cost;
+
+/// An item that has waited this often lets others try, in case it is the cause.
+const WAITS_FOR_A_TURN: u32 = 3;
+/// An item that has lost this many races works while nothing else does.
+const RACES_BEFORE_IT_IS_ALONE: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Paused {
@@ -13,8 +19,9 @@ pub enum Paused {
 }
 
 pub struct Room<'a> {
-    /// Whether a worker could start now.
+    /// Whether a worker could start now, and whether any money is free for it.
     pub has_slot: bool,
+    pub has_money: bool,
     /// By runtime.
     pub paused: &'a BTreeMap<String, Paused>,
     pub now: Time,
@@ -38,16 +45,41 @@ fn overlap(one: &Item, other: &Item) -> bool {
     })
 }
 
+/// Whether starting `item` beside the `unmerged` ones could not make anyone lose another race.
+fn may_join(item: &Item, unmerged: &[&Item]) -> bool {
+    unmerged.iter().all(|other| match item.lost_races {
+        0 => other.lost_races < RACES_BEFORE_IT_IS_ALONE,
+        RACES_BEFORE_IT_IS_ALONE.. => false,
+        _ => other.lost_races == 0 && other.stage == Stage::Unfinished,
+    })
+}
+
 impl Queue {
+    pub fn is_out_of_money(&self, items: &[Item]) -> bool {
+        let spent: Cost = items.iter().map(|item| item.cost).sum();
+        self.max_usd.is_some_and(|limit| spent.at_most() >= limit)
+    }
+
     /// Why nothing new may start.
     pub fn limit_reached(&self, items: &[Item], now: Time) -> Option<String> {
-        let spent: Cost = items.iter().map(|item| item.cost).sum();
         match self.max_usd {
             _ if self.is_cancelled => Some("it was cancelled".to_owned()),
-            _ if self.until.is_some_and(|until| until <= now) => Some("its time (--until) is up".to_owned()),
-            Some(limit) if spent.known >= limit => Some(format!("it has spent {spent} of its {limit} (--max-usd)")),
-            Some(_) if spent.has_unknown => Some("a cost is unknown, so --max-usd could not be kept; give the model a price under `prices` in the settings".to_owned()),
-            _ => self.stopped.clone(),
+            _ if self.stopped.is_some() => self.stopped.clone(),
+            _ if self.until.is_some_and(|until| until <= now) => {
+                Some("its time (--until) is up".to_owned())
+            }
+            Some(limit) if self.is_out_of_money(items) => {
+                let spent: Cost = items.iter().map(|item| item.cost).sum();
+                let mut why = format!("it has spent {} of its {limit}", spent.at_most());
+                if !spent.guessed.is_zero() {
+                    why += &format!(
+                        " ({} of that is a guess for work with no price; see `prices` in the settings)",
+                        spent.guessed
+                    );
+                }
+                Some(why + ", and needs a higher --max-usd")
+            }
+            _ => None,
         }
     }
 }
@@ -75,18 +107,30 @@ pub fn next(queue: &Queue, items: &[Item], needs: &Needs, room: &Room) -> Next {
     if let Some(index) = accepted.filter(|_| may_land) {
         return Next::Start(index);
     }
-    if limit.is_none() && room.has_slot {
-        let mut able = ready.clone().filter(|index| pause(index).is_none());
-        let apart = able.clone().find(|index| {
-            !running
-                .iter()
-                .any(|other| other.stage != Stage::Merged && overlap(&items[*index], other))
-        });
-        if let Some(index) = apart.or_else(|| able.next()) {
+    let open = ready
+        .clone()
+        .filter(|index| items[*index].stage != Stage::Held);
+    if limit.is_none() && room.has_slot && room.has_money {
+        let mut unmerged = running.clone();
+        unmerged.retain(|other| other.stage != Stage::Merged);
+        let is_alone = |index: &usize| items[*index].lost_races >= RACES_BEFORE_IT_IS_ALONE;
+        let able = open.clone().filter(|index| pause(index).is_none());
+        let must_drain = able.clone().any(|index| is_alone(&index));
+        let best = able
+            .filter(|index| is_alone(index) == must_drain && may_join(&items[*index], &unmerged))
+            .min_by_key(|index| {
+                let item = &items[*index];
+                (
+                    Reverse(item.lost_races),
+                    item.waits / WAITS_FOR_A_TURN,
+                    unmerged.iter().any(|other| overlap(item, other)),
+                )
+            });
+        if let Some(index) = best {
             return Next::Start(index);
         }
     }
-    let ends = ready.clone().filter_map(|index| match pause(&index)? {
+    let ends = open.filter_map(|index| match pause(&index)? {
         Paused::Until(end) => Some(queue.until.map_or(end, |until| until.min(end))),
         Paused::LoggedOut => None,
     });
@@ -94,11 +138,13 @@ pub fn next(queue: &Queue, items: &[Item], needs: &Needs, room: &Room) -> Next {
     if !running.is_empty() || wake.is_some() {
         return Next::Wait(wake);
     }
-    Next::End(
-        ready.clone().next().map(|index| {
-            limit.unwrap_or_else(|| format!("{} is not logged in", items[index].runtime))
-        }),
-    )
+    Next::End(ready.clone().next().map(|index| {
+        let item = &items[index];
+        let held = item.reasons.first().filter(|_| item.stage == Stage::Held);
+        limit
+            .or(held.map(|why| format!("{}: {why}", item.id)))
+            .unwrap_or_else(|| format!("{} is not logged in", item.runtime))
+    }))
 }
 
 #[cfg(test)]
@@ -136,6 +182,7 @@ mod tests {
             &Needs::new(items).unwrap(),
             &Room {
                 has_slot: true,
+                has_money: true,
                 paused,
                 now: at(10),
             },
@@ -163,6 +210,7 @@ mod tests {
                     &needs,
                     &Room {
                         has_slot: running.len() < 3,
+                        has_money: true,
                         paused: &BTreeMap::new(),
                         now: at(0),
                     },
