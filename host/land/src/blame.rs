@@ -60,6 +60,15 @@ pub fn of_list(demand: &Demand, failures: &[KeyedResult]) -> Setback {
     setback
 }
 
+/// For a list that failed once, at a test that the work itself adds.
+pub fn of_new_flake(demand: &Demand, failures: &[KeyedResult]) -> Setback {
+    let mut setback = of_list(demand, failures);
+    let reason = |keyed: &KeyedResult| keyed.result.as_flake("a test that it adds").message;
+    setback.reasons = failures.iter().take(MOST_REASONS).map(reason).collect();
+    *setback.facts.get_or_insert_default() += "\nIt then passed on the same tree, so a test that you added is flaky. Make it pass every time.";
+    setback
+}
+
 pub fn of_results(task: &str, failures: &[KeyedResult]) -> Setback {
     let shown = || {
         failures
@@ -80,6 +89,7 @@ pub fn of_results(task: &str, failures: &[KeyedResult]) -> Setback {
         })),
         failures: failures.iter().flat_map(KeyedResult::names).collect(),
         is_unknown: failures.iter().any(|keyed| !keyed.result.failed()),
+        is_race: false,
     }
 }
 

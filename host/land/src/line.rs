@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use alp_model::Error;
 use alp_model::action::{Action, StepKey};
 use alp_model::criterion::{CriterionResult, CriterionVerdict};
+use alp_model::evaluation::Finding;
 use alp_model::ids::TreeId;
 use alp_model::judgement::{Judgement, KeyedResult};
 use alp_model::promise::Promise;
@@ -33,6 +34,17 @@ pub struct Line<'a> {
     /// Steps that some work has broken. Each newcomer is held to them at once.
     watched: HashSet<StepKey>,
     passed: RefCell<HashMap<TreeId, HashMap<StepKey, CriterionResult>>>,
+    /// Each with the run of the last work in the line when it showed.
+    flakes: RefCell<Vec<(String, Finding)>>,
+}
+
+/// A list that does not hold from `place` on.
+struct Broken<'d> {
+    demand: &'d Demand<'d>,
+    place: usize,
+    failures: Vec<KeyedResult>,
+    /// It passed when it ran again, but the test that failed is one that the work there adds.
+    is_flaky: bool,
 }
 
 struct Entry {
@@ -121,6 +133,7 @@ impl<'a> Line<'a> {
             excuses: Vec::new(),
             watched: HashSet::new(),
             passed: RefCell::default(),
+            flakes: RefCell::default(),
         }
     }
 
@@ -145,6 +158,10 @@ impl<'a> Line<'a> {
 
     pub(crate) fn len(&self) -> usize {
         self.entries.len()
+    }
+
+    pub(crate) fn take_flakes(&self) -> Vec<(String, Finding)> {
+        self.flakes.take()
     }
 
     pub(crate) fn truncate(&mut self, len: usize) {
@@ -227,6 +244,7 @@ impl<'a> Line<'a> {
                     Some(work),
                     Setback {
                         reasons,
+                        is_race: true,
                         ..Setback::default()
                     },
                 )
@@ -431,9 +449,19 @@ impl<'a> Line<'a> {
     fn hold_to(&mut self, asked: impl Fn(&Self) -> Vec<Demand<'_>>) -> Result<Option<Refusal>> {
         loop {
             let demands = asked(self);
-            let Some((demand, place, failures)) = self.first_broken(&demands)? else {
+            let Some(Broken {
+                demand,
+                place,
+                failures,
+                is_flaky,
+            }) = self.first_broken(&demands)?
+            else {
                 return Ok(None);
             };
+            if is_flaky {
+                let setback = blame::of_new_flake(demand, &failures);
+                return Ok(Some(self.refuse(place, setback, &failures)));
+            }
             let keys = Vec::from_iter(failures.iter().filter_map(|keyed| keyed.key.clone()));
             let mut setback = blame::of_list(demand, &failures);
             let reasons =
@@ -458,28 +486,54 @@ impl<'a> Line<'a> {
                 )];
             }
             setback.is_unknown |= place == 0 || had_passed;
+            setback.is_race = self.entries[..place]
+                .last()
+                .is_some_and(|entry| entry.part.onto != entry.work.work().base);
             self.watched.extend(keys);
             return Ok(Some(self.refuse(place, setback, &failures)));
         }
     }
 
-    fn first_broken<'d>(
-        &self,
-        demands: &'d [Demand<'d>],
-    ) -> Result<Option<(&'d Demand<'d>, usize, Vec<KeyedResult>)>> {
+    fn first_broken<'d>(&self, demands: &'d [Demand<'d>]) -> Result<Option<Broken<'d>>> {
         for demand in demands {
-            if self.has_passed(demand, self.len()) || self.run(demand, self.len())?.is_none() {
+            if self.has_passed(demand, self.len()) {
                 continue;
             }
-            match blame::first_failure(demand.since, self.len(), |place| self.run(demand, place))? {
-                Some((place, failures)) => return Ok(Some((demand, place, failures))),
-                None => self.site.warn(format!(
-                    "a criterion of {} is flaky: it failed, and then passed on the same tree",
-                    demand.task
-                )),
+            let Some(first) = self.run(demand, self.len())? else {
+                continue;
+            };
+            let confirmed =
+                blame::first_failure(demand.since, self.len(), |place| self.run(demand, place))?;
+            let is_flaky = confirmed.is_none();
+            let by_author = || Some((self.author_of(&first)?, first.clone()));
+            if let Some((place, failures)) = confirmed.or_else(by_author) {
+                return Ok(Some(Broken {
+                    demand,
+                    place,
+                    failures,
+                    is_flaky,
+                }));
+            }
+            for KeyedResult { result, .. } in &first {
+                let whose = format!("the criterion {} of {}", result.ac_id, demand.task);
+                let flake = result.as_flake(&whose);
+                self.site.warn(flake.to_string());
+                let last = self.entries.last().map(|entry| &entry.work.work().run);
+                self.flakes
+                    .borrow_mut()
+                    .extend(last.map(|run| (run.clone(), flake)));
             }
         }
         Ok(None)
+    }
+
+    /// The place of the work that added a test which `failures` name.
+    fn author_of(&self, failures: &[KeyedResult]) -> Option<usize> {
+        let has_added = |entry: &Entry| {
+            let mut results = failures.iter().map(|keyed| &keyed.result);
+            results.any(|result| self.site.adds_test_of(&entry.part, result))
+        };
+        Some(self.entries.iter().position(has_added)? + 1)
     }
 
     /// Blames the work at `place`, and ends the line before it. At the base, all the work waits.

@@ -129,6 +129,15 @@ impl<'a> MergeQueue<'a> {
         Ok(())
     }
 
+    fn tell_flakes(&self) {
+        for (run, flake) in self.line.take_flakes() {
+            let mut arrivals = self.merged.iter().chain(&self.waiting);
+            if let Some(arrival) = arrivals.find(|arrival| arrival.run() == run) {
+                (self.tell)(MergeNews::Flaky(arrival.index, flake));
+            }
+        }
+    }
+
     fn commit_of(&self, run: &str) -> Option<String> {
         self.line
             .landed()
@@ -173,7 +182,9 @@ impl<'a> MergeQueue<'a> {
         if batch.is_empty() {
             return Ok(());
         }
-        let refusal = match self.line.add(&batch)? {
+        let added = self.line.add(&batch)?;
+        self.tell_flakes();
+        let refusal = match added {
             Ok(_) => self.line.commit()?.err(),
             Err(refusal) => Some(refusal),
         };
@@ -191,7 +202,9 @@ impl<'a> MergeQueue<'a> {
     }
 
     fn move_branch(&mut self) -> Result<()> {
-        let verified = match self.line.verify()? {
+        let verified = self.line.verify()?;
+        self.tell_flakes();
+        let verified = match verified {
             Ok(verified) => verified,
             Err(refusal) => {
                 self.refuse(refusal);

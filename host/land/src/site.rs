@@ -44,6 +44,9 @@ pub trait Site {
         promised: &[(&str, &CheckList)],
     ) -> Result<Vec<CriterionResult>>;
 
+    /// Whether `failure` names a test that this part adds.
+    fn adds_test_of(&self, part: &Part, failure: &CriterionResult) -> bool;
+
     /// The promises of that commit's history, oldest first, each with its commit.
     fn promises_on(&self, commit: &str) -> Result<Vec<(Promise, String)>>;
 

@@ -34,7 +34,7 @@ fn night(seed: u64) -> World {
         flake: odds(8),
         kill: odds(40),
         user: odds(25),
-        rate_limit: odds(8),
+        weather: odds(6),
     });
     let mut queue = world.queue.borrow_mut();
     queue.max_usd = (random.u8(..5) == 0).then(|| random.u8(1..8).to_string().parse().unwrap());
@@ -68,7 +68,9 @@ fn has_excuse(world: &World, index: usize) -> bool {
         .tasks
         .iter()
         .any(|other| other.writes.contains(&format!("breaks-{}", name(index))));
-    !task.writes.is_empty() || is_broken || run.accepted().is_none()
+    let clashes = task.writes.iter().any(|file| file != "shared");
+    let is_outrun = world.items.borrow()[index].lost_races >= 3;
+    clashes || is_outrun || is_broken || run.accepted().is_none()
 }
 
 #[test]
@@ -119,6 +121,13 @@ fn a_thousand_nights_keep_every_promise_and_lose_no_work() {
         "Withdrawn",
         "Unmerged",
         "Held",
+        "meets RateLimit",
+        "meets Outage",
+        "meets Login",
+        "meets Money",
+        "meets Setup",
+        "meets Machine",
+        "meets BrokenBase",
     ];
     assert_eq!(
         Vec::from_iter(

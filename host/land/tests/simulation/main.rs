@@ -9,4 +9,5 @@ mod process;
 mod promises;
 mod site;
 mod user;
+mod weather;
 mod world;

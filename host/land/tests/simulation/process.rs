@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use alp_land::{Arrival, MergeQueue, MergeRequest};
-use alp_model::cost::Cost;
+use alp_model::cost::{Cost, Dollars};
 use alp_model::queue::{Board, Item, MergeNews, Setback, Stage, State, Todo, Worked};
-use alp_model::run::Obstacle;
+use alp_model::weather::Weather;
 
 use crate::world::{Killed, RETRIES, World, index_of, name};
 
@@ -25,6 +25,8 @@ struct Process<'a> {
     board: Board,
     jobs: Vec<Job>,
     requests: VecDeque<MergeRequest>,
+    /// What has told it to start no more workers.
+    halted_by: Option<Weather>,
 }
 
 impl World {
@@ -57,6 +59,7 @@ impl World {
             board,
             jobs: Vec::new(),
             requests: VecDeque::new(),
+            halted_by: None,
         };
         let news = RefCell::new(VecDeque::new());
         let tell = |told: MergeNews| {
@@ -75,7 +78,7 @@ impl World {
                     return why;
                 }
                 Todo::Wait(until) => until,
-                Todo::Start(..) | Todo::Settle => continue,
+                Todo::Start { .. } | Todo::TestTip { .. } | Todo::Settle => continue,
             };
             let ready = [
                 !news.borrow().is_empty(),
@@ -141,7 +144,12 @@ impl Process<'_> {
         let (world, todo) = (self.world, self.board.next(self.world.now()));
         self.save();
         match &todo {
-            Todo::Start(index, tip, setback) => {
+            Todo::Start {
+                index,
+                tip,
+                setback,
+                ..
+            } => {
                 let has_worker = self.board.items[*index].stage != Stage::Accepted;
                 world.note(format!("t{index} starts, with a worker: {has_worker}"));
                 self.jobs.push(Job {
@@ -153,6 +161,10 @@ impl Process<'_> {
                 if has_worker {
                     self.require_room();
                 }
+            }
+            Todo::TestTip { .. } => {
+                let failure = world.is_tip_broken.get().then(String::new);
+                self.board.tip_tested(failure, world.now());
             }
             Todo::Settle => self.requests.push_back(MergeRequest::Settle),
             Todo::Wait(_) | Todo::End(_) => {}
@@ -176,20 +188,34 @@ impl Process<'_> {
         } = self.jobs.swap_remove(world.pick(self.jobs.len()));
         let needs_worker =
             has_worker && (setback.is_some() || world.runs.borrow()[index].work.is_none());
-        if needs_worker && world.chance(world.odds.get().rate_limit) {
-            let why = self
-                .board
-                .pause(index, "", Obstacle::RateLimit { ends: None }, world.now());
-            return self
-                .board
-                .worked(index, Worked::Paused(why.unwrap_or_default()), world.now());
-        } else if needs_worker {
+        let weather =
+            (needs_worker && world.chance(world.odds.get().weather)).then(|| world.weather());
+        // These show only once the work is done.
+        let is_late = matches!(
+            weather,
+            Some(Weather::Machine { .. } | Weather::BrokenBase { .. })
+        );
+        if needs_worker && (weather.is_none() || is_late) {
             world.attempt(index, &tip);
             self.board.item_mut(index).cost = world.cost_of(index);
         }
+        if let Some(weather) = weather {
+            world.note(format!("t{index} meets {weather:?}"));
+            if is_late || matches!(weather, Weather::Login { .. }) {
+                self.halted_by = Some(weather.clone());
+            }
+            self.board
+                .worked(index, Worked::Weather(weather), world.now());
+            let state = self.board.items[index].state;
+            return world.require(
+                state != State::Escalated,
+                "a task is blamed for the weather",
+            );
+        }
         let run = world.runs.borrow()[index].clone();
+        let retries = RETRIES + self.board.items[index].lost_races;
         world.require(
-            run.attempts <= 1 + RETRIES,
+            run.attempts <= 1 + retries,
             "a task has had more attempts than its budget",
         );
         let worked = match run.accepted() {
@@ -202,10 +228,14 @@ impl Process<'_> {
                 self.requests
                     .push_back(MergeRequest::Land(Box::new(arrival)));
                 Worked::Accepted {
-                    may_retry: run.attempts <= RETRIES,
+                    may_retry: Some(run.attempts <= retries),
                 }
             }
-            None => Worked::Failed(State::Escalated, vec!["it is not accepted".to_owned()]),
+            None => Worked::Failed {
+                state: State::Escalated,
+                reasons: vec!["it is not accepted".to_owned()],
+                words: Some("the same".to_owned()),
+            },
         };
         self.board.worked(index, worked, world.now());
     }
@@ -215,13 +245,14 @@ impl Process<'_> {
         let spent: Cost = (0..world.tasks.len())
             .map(|index| world.cost_of(index))
             .sum();
+        let workers = self.jobs.iter().filter(|job| job.has_worker).count();
+        world.require(workers <= queue.jobs, "too many workers run");
+        world.require(self.halted_by.is_none(), "a worker starts during a pause");
+        // Each attempt costs a dollar.
+        let at_most = spent.known.plus(Dollars::whole(workers as u64));
         world.require(
-            self.jobs.iter().filter(|job| job.has_worker).count() <= queue.jobs,
-            "too many workers run",
-        );
-        world.require(
-            queue.max_usd.is_none_or(|limit| spent.known < limit),
-            "a worker starts past the money",
+            queue.max_usd.is_none_or(|limit| at_most <= limit),
+            "the workers could pass the money",
         );
         world.require(
             queue.until.is_none_or(|until| world.now() < until),

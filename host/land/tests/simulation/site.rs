@@ -48,6 +48,11 @@ impl Site for World {
         Ok(Vec::new())
     }
 
+    fn adds_test_of(&self, part: &Part, _: &CriterionResult) -> bool {
+        let has_test = |tree| self.git.files(tree).contains("new-test");
+        has_test(&part.tree) && !has_test(&part.onto)
+    }
+
     fn promises_on(&self, commit: &str) -> Result<Vec<(Promise, String)>> {
         let known = self.promises.borrow();
         let found = found_in(&self.git.history(commit), &known).into_iter();

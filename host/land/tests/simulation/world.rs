@@ -25,7 +25,7 @@ pub struct Odds {
     pub flake: u32,
     pub kill: u32,
     pub user: u32,
-    pub rate_limit: u32,
+    pub weather: u32,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -62,6 +62,8 @@ pub struct World {
     pub reflog: RefCell<Vec<String>>,
     /// The user has moved the branch since alp last looked.
     pub is_unseen: Cell<bool>,
+    /// Every check fails on the tip as it does on any work.
+    pub is_tip_broken: Cell<bool>,
     /// Cloned for as long as decisions are held.
     pub decisions: Arc<()>,
     pub queue: RefCell<Queue>,
@@ -130,6 +132,7 @@ impl World {
             branch: RefCell::default(),
             reflog: vec![start].into(),
             is_unseen: Cell::default(),
+            is_tip_broken: Cell::default(),
             decisions: Arc::default(),
             queue: RefCell::new(serde_json::from_value(queue).unwrap()),
             items: RefCell::new(tasks.iter().enumerate().map(item).collect()),
