@@ -85,6 +85,11 @@ pub trait Launcher {
         false
     }
 
+    /// Its agents share a limit, and have together spent it.
+    fn is_out_of_money(&self) -> bool {
+        false
+    }
+
     /// An error unless the caller could start so many agents, one after another.
     fn has_room_for(&self, _agents: usize) -> Result<()> {
         Ok(())

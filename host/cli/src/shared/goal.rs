@@ -10,6 +10,8 @@ use alp_settings::{Environment, VerifyCommand, verify_is_trusted};
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::patience::Patience;
+
 #[derive(Default, clap::Args)]
 pub struct GoalFlags {
     /// A command that must pass afterwards; by default the project's verify commands
@@ -33,6 +35,8 @@ pub struct GoalFlags {
     /// A shell command that does the work, with the prompt on stdin
     #[arg(long, value_name = "CMD")]
     command: Option<String>,
+    #[command(flatten)]
+    patience: Patience,
     /// The agent that reviews the work; by default a fresh one of the worker's kind
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,
@@ -95,6 +99,7 @@ impl GoalFlags {
                 .max()
                 .into();
         }
+        self.patience.put_in(&mut task["execution_policy"]);
         task["acceptance_criteria"] = criteria.into();
         Ok(task)
     }

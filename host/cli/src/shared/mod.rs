@@ -4,6 +4,7 @@ pub mod background;
 pub mod confirm;
 pub mod goal;
 pub mod interrupt;
+pub mod patience;
 pub mod presets;
 pub mod project;
 pub mod pull_request;

@@ -150,6 +150,8 @@ pub enum Progress<'a> {
     },
     /// Totals so far, after every change in tokens or tool calls.
     Usage(Usage),
+    /// The total so far, of a run that has a limit on it.
+    Cost(Dollars),
 }
 
 #[derive(Clone, Debug)]

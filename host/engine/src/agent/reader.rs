@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use alp_model::cost::Dollars;
 use alp_model::evidence::Completeness;
 use alp_model::particulars::Message;
 use alp_model::run::WorkerErrorCode;
@@ -49,6 +50,7 @@ pub struct AgentOutput {
     pub denials: DenialScanner,
     pub is_silent: bool,
     pub is_over_budget: bool,
+    pub fell_silent: bool,
 }
 
 /// What lasts from one launch of a run to the next.
@@ -146,6 +148,9 @@ pub struct Reader<'a> {
     undelivered: &'a mut Vec<String>,
     denials: DenialScanner,
     is_over_budget: bool,
+    spent: Dollars,
+    heard_at: Instant,
+    fell_silent: bool,
     stdout: (Lines, Tail),
     stderr: (Lines, Tail),
     session_files: Option<SessionFiles>,
@@ -189,6 +194,9 @@ impl<'a> Reader<'a> {
             undelivered,
             denials: DenialScanner::default(),
             is_over_budget: false,
+            spent: Dollars::ZERO,
+            heard_at: Instant::now(),
+            fell_silent: false,
             stdout: (Lines::default(), Tail::new(ANSWER_BYTES)),
             stderr: (Lines::default(), Tail::new(400)),
             session_files: session_files.transpose().with_context(named)?,
@@ -241,19 +249,27 @@ impl<'a> Reader<'a> {
                 );
             }
         }
-        let spent = || {
-            reported.cost(
-                record.usage,
-                self.spec.model.as_deref(),
-                &self.engine.settings.prices,
-            )
+        let Some(limit) = self.spec.max_usd else {
+            return false;
         };
-        self.is_over_budget = !record.done
-            && self
-                .spec
-                .max_usd
-                .is_some_and(|limit| spent().is_some_and(|(cost, _)| cost > limit));
+        let (model, prices) = (self.spec.model.as_deref(), &self.engine.settings.prices);
+        let spent = reported.cost(record.usage, model, prices);
+        if let Some((spent, _)) = spent.filter(|(spent, _)| *spent != self.spent) {
+            self.spent = spent;
+            (record.on_progress)(Progress::Cost(spent));
+        }
+        self.is_over_budget = !record.done && self.spent > limit;
         self.is_over_budget
+    }
+
+    /// Whether the agent must stop for having printed nothing. One on a terminal may wait for its user.
+    fn look_at_silence(&mut self) -> bool {
+        let limit = self.spec.confinement.options.silence_timeout_sec;
+        let limit = limit.and_then(|limit| limit.limit());
+        self.fell_silent = self.inbox.is_some()
+            && self.ended_at.is_none()
+            && limit.is_some_and(|limit| self.heard_at.elapsed() >= limit);
+        self.fell_silent
     }
 
     pub fn finish(mut self, ending: alp_sandbox::Ending) -> AgentOutput {
@@ -299,7 +315,9 @@ impl<'a> Reader<'a> {
             denials: self.denials,
             is_silent: self.interpreter.bytes == 0,
             is_over_budget: self.is_over_budget,
+            fell_silent: self.fell_silent,
             ending: match ending {
+                alp_sandbox::Ending::Dismissed if self.fell_silent => Ending::TimedOut,
                 alp_sandbox::Ending::Dismissed => {
                     Ending::Exited((record.error.is_some() || self.is_over_budget).into())
                 }
@@ -322,6 +340,7 @@ impl Listener for Reader<'_> {
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        self.heard_at = Instant::now();
         self.log.push(bytes);
         let (source, (lines, tail)) = match stream {
             Stream::Stdout => (Source::Stdout, &mut self.stdout),
@@ -349,7 +368,7 @@ impl Listener for Reader<'_> {
             self.read_session_files();
         }
         self.deliver_messages();
-        if self.look_at_cost() {
+        if self.look_at_cost() || self.look_at_silence() {
             return Next::Dismiss;
         }
         let record = &self.interpreter.record;

@@ -153,6 +153,9 @@ impl Engine {
         let (timeout, max_usd) = (spec.timeout, spec.max_usd);
         loop {
             let earlier = whole.as_ref().map(|run| run.usage).unwrap_or_default();
+            let spent = whole
+                .as_ref()
+                .map_or(Dollars::ZERO, |run| run.particulars.cost().known);
             let (run, is_unresumable) = self.run_turn(
                 &mut spec,
                 stop,
@@ -160,6 +163,7 @@ impl Engine {
                 &mut logs,
                 &mut |progress| match progress {
                     Progress::Usage(usage) => on_progress(Progress::Usage(earlier.plus(usage))),
+                    Progress::Cost(cost) => on_progress(Progress::Cost(spent.plus(cost))),
                     Progress::Warning(text) if !self.is_news(text) => {}
                     progress => on_progress(progress),
                 },
@@ -327,6 +331,7 @@ impl Engine {
             stopped_by: match ending {
                 alp_sandbox::Ending::OverLimit(limit) => Some(limit),
                 alp_sandbox::Ending::TimedOut => Some(Limit::Time),
+                _ if output.fell_silent => Some(Limit::Silence),
                 _ => output.is_over_budget.then_some(Limit::Money),
             },
             rate_limit_ends: reported.limit_ends.filter(|_| {

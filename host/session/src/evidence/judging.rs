@@ -244,6 +244,7 @@ impl Trial<'_, '_> {
             reviewer_findings: Vec::new(),
             timeout: Some(INSTALL_TIMEOUT),
             seeks_tampering: false,
+            confirms_failures: false,
             task_files: Vec::new(),
             known: known.iter().map(|known| known.check.clone()).collect(),
             tail_bytes: verify::READ_TAIL_BYTES,

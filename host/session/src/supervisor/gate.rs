@@ -123,6 +123,7 @@ impl Delegating {
             ) = (asked.workspace, asked.scope, asked.stand_in);
         }
         spec.confinement.pushes = None;
+        spec.confinement.options.silence_timeout_sec = asked.options.silence_timeout_sec;
         spec.confinement.options.network = asked
             .options
             .network

@@ -78,7 +78,10 @@ impl<'a> Monitor<'a> {
                 *self.usage.lock().unwrap_or_else(PoisonError::into_inner) = Some(usage);
                 self.lifeline.nudge();
             }
-            Progress::Warning(_) | Progress::Text(_) | Progress::ToolCall { .. } => {}
+            Progress::Warning(_)
+            | Progress::Text(_)
+            | Progress::ToolCall { .. }
+            | Progress::Cost(_) => {}
         }
     }
 

@@ -133,7 +133,7 @@ fn run_root(
     let _ = supervisor.run(job, &mut |progress| match progress {
         Progress::Started => tell(Event::Started),
         Progress::Warning(text) => tell(Event::Warning(text.to_owned())),
-        Progress::Text(_) | Progress::ToolCall { .. } | Progress::Usage(_) => {}
+        Progress::Text(_) | Progress::ToolCall { .. } | Progress::Usage(_) | Progress::Cost(_) => {}
     });
     Ok(id)
 }

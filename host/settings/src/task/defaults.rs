@@ -1,24 +1,34 @@
-//! What the caller's variables set for every task.
+//! What a task gets where it says nothing: from the caller's variables, and then from the settings.
 
 use alp_model::{Code, Error};
 use serde::{Deserialize, Serialize};
 
+use super::Options;
 use super::values::Seconds;
 use crate::Environment;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Defaults {
-    pub(super) timeout_sec: Seconds,
-    pub(super) loop_budget: u32,
+    pub(super) timeout_sec: Option<Seconds>,
+    pub(super) loop_budget: Option<u32>,
     pub max_depth: u32,
     pub tail_bytes: u32,
+}
+
+/// What is known only once a task's project is.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usual {
+    /// The settings' `taskDefaults`.
+    pub options: Options,
+    /// Its worker gets hours, as long as it shows signs of life.
+    pub is_long: bool,
 }
 
 impl Default for Defaults {
     fn default() -> Self {
         Self {
-            timeout_sec: Seconds::TEN_MINUTES,
-            loop_budget: 1,
+            timeout_sec: None,
+            loop_budget: None,
             max_depth: 5,
             tail_bytes: 2000,
         }
@@ -46,11 +56,17 @@ fn variable<T>(
 impl Defaults {
     pub fn from_variables(env: &Environment) -> Result<Self, Error> {
         let usual = Self::default();
-        let seconds = |text: &str| text.parse::<f64>().ok()?.try_into().ok();
+        let seconds = |text: &str| text.parse::<f64>().ok()?.try_into().ok().map(Some);
+        let retries = |text: &str| text.parse().ok().map(Some);
         let count = |name, default| variable(env, name, |text| text.parse().ok(), default);
         Ok(Self {
             timeout_sec: variable(env, "CCS_DISPATCH_TIMEOUT", seconds, usual.timeout_sec)?,
-            loop_budget: count("CCS_DISPATCH_GATE_LOOP_BUDGET", usual.loop_budget)?,
+            loop_budget: variable(
+                env,
+                "CCS_DISPATCH_GATE_LOOP_BUDGET",
+                retries,
+                usual.loop_budget,
+            )?,
             max_depth: count("CCS_DISPATCH_CHAIN_MAX_DEPTH", usual.max_depth)?,
             tail_bytes: count("CCS_DISPATCH_GATE_CMD_TAIL_CHARS", usual.tail_bytes)?,
         })

@@ -105,6 +105,8 @@ pub struct Policy {
     pub worker_timeout_sec: Option<Positive>,
     /// For each criterion, in place of timeout_sec
     pub ac_timeout_sec: Option<Positive>,
+    /// How long the worker may print nothing; 0 is no limit
+    pub silence_timeout_sec: Option<Seconds>,
     /// What happens when the worker weakens the checks
     #[schemars(extend("enum" = ["warn", "retry", "stop", null]), with = "Value")]
     pub on_tamper: Option<OnTamper>,

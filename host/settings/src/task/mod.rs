@@ -20,12 +20,12 @@ use alp_model::criterion::Criterion;
 use alp_model::run::agent_name;
 use alp_model::{Code, Error};
 
-pub use defaults::Defaults;
+pub use defaults::{Defaults, Usual};
 pub use format::{chain_schema, task_schema};
 pub use options::Options;
-pub use read::{is_plain_id, read};
+pub use read::{is_plain_id, read, read_with};
 pub use reviewer::FROM_GOAL;
-pub use values::{Host, Limits, Money, NetworkMode, Retry, Service};
+pub use values::{Host, Limits, Money, NetworkMode, Retry, Seconds, Service};
 
 use crate::yaml::{self, Node};
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::reviewer::DefaultReviewer;
-use super::values::{Host, Limits, Money, NetworkMode, Probes, Retry, Service};
+use super::values::{Host, Limits, Money, NetworkMode, Probes, Retry, Seconds, Service, Text};
 use alp_model::network::Network;
 
 /// Defaults for every task, `alp do` and verify command. Each is also a key of a task, which wins.
@@ -63,6 +63,27 @@ pub struct Options {
     /// Who reviews where the task names no one. `false` has no one review a goal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviewer: Option<DefaultReviewer>,
+    /// The agent CLI that works.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executor: Option<Text>,
+    /// Its model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<Text>,
+    /// Retries after the first attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loop_budget: Option<u32>,
+    /// For the worker and for each criterion; 0 is no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_sec: Option<Seconds>,
+    /// For the worker, in place of `timeout_sec`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker_timeout_sec: Option<Seconds>,
+    /// For each criterion, in place of `timeout_sec`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ac_timeout_sec: Option<Seconds>,
+    /// How long an agent may print nothing; 0 is no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silence_timeout_sec: Option<Seconds>,
 }
 
 fn both<T: PartialEq>(own: Option<Vec<T>>, usual: Option<Vec<T>>) -> Option<Vec<T>> {
@@ -121,6 +142,8 @@ impl Options {
     #[must_use]
     pub fn or(self, defaults: &Self) -> Self {
         let defaults = defaults.clone();
+        let keeps_executor = self.executor.is_none() || self.executor == defaults.executor;
+        let keeps_timeouts = self.timeout_sec.is_none();
         Self {
             setup: self.setup.or(defaults.setup),
             include: self.include.or(defaults.include),
@@ -147,6 +170,26 @@ impl Options {
             max_usd: self.max_usd.or(defaults.max_usd),
             require_proof: self.require_proof.or(defaults.require_proof),
             reviewer: self.reviewer.or(defaults.reviewer),
+            executor: self.executor.or(defaults.executor),
+            model: self.model.or(defaults.model.filter(|_| keeps_executor)),
+            loop_budget: self.loop_budget.or(defaults.loop_budget),
+            timeout_sec: self.timeout_sec.or(defaults.timeout_sec),
+            worker_timeout_sec: self
+                .worker_timeout_sec
+                .or(defaults.worker_timeout_sec.filter(|_| keeps_timeouts)),
+            ac_timeout_sec: self
+                .ac_timeout_sec
+                .or(defaults.ac_timeout_sec.filter(|_| keeps_timeouts)),
+            silence_timeout_sec: self.silence_timeout_sec.or(defaults.silence_timeout_sec),
+        }
+    }
+
+    /// With this executor, unless it names one.
+    #[must_use]
+    pub fn or_executor(self, name: Option<String>) -> Self {
+        Self {
+            executor: self.executor.or(name.map(Text)),
+            ..self
         }
     }
 

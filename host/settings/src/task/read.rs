@@ -12,8 +12,8 @@ use alp_model::{Code, Error};
 use super::format::{
     AgentFormat, BestOf, CriterionFormat, Isolation, Stage2, TaskFormat, home_of, task_schema,
 };
-use super::values::{Positive, Text};
-use super::{Agent, Defaults, Options, Source, Task, meaning, unheeded};
+use super::values::{Positive, Seconds, Text};
+use super::{Agent, Defaults, Options, Source, Task, Usual, meaning, unheeded};
 use crate::nearest;
 use crate::yaml::{self, FREE_PREFIX, Node, UnknownKey};
 
@@ -41,6 +41,16 @@ struct Reading {
 
 /// Under `strict` an unknown key is an error, and not a warning.
 pub fn read(file: &Path, root: &Node, defaults: &Defaults, strict: bool) -> Result<Task, Error> {
+    read_with(file, root, defaults, &Usual::default(), strict)
+}
+
+pub fn read_with(
+    file: &Path,
+    root: &Node,
+    defaults: &Defaults,
+    usual: &Usual,
+    strict: bool,
+) -> Result<Task, Error> {
     let mut reading = Reading {
         source: Source {
             file: file.to_owned(),
@@ -66,7 +76,7 @@ pub fn read(file: &Path, root: &Node, defaults: &Defaults, strict: bool) -> Resu
         .iter()
         .take(MAX_UNKNOWN_KEYS_SHOWN)
         .try_for_each(|key| reading.unknown(key, strict))?;
-    reading.task(format, defaults)
+    reading.task(format, defaults, usual)
 }
 
 impl Reading {
@@ -149,7 +159,13 @@ impl Reading {
         }
     }
 
-    fn task(mut self, format: TaskFormat, defaults: &Defaults) -> Result<Task, Error> {
+    fn task(
+        mut self,
+        format: TaskFormat,
+        defaults: &Defaults,
+        usual: &Usual,
+    ) -> Result<Task, Error> {
+        let (is_long, usual) = (usual.is_long, &usual.options);
         let TaskFormat {
             scope,
             execution_policy: policy,
@@ -169,6 +185,13 @@ impl Reading {
         if command.is_some() && executor.is_none() {
             self.warn("command", "is not used without `executor: command`");
         }
+        let mut usual_worker = Agent {
+            model: usual.model.clone().map(|model| model.0),
+            ..Agent::default()
+        };
+        if let Some(Text(name)) = &usual.executor {
+            usual_worker.executor.clone_from(name);
+        }
         let worker = self.agent(
             "",
             AgentFormat {
@@ -176,7 +199,7 @@ impl Reading {
                 model,
                 command,
             },
-            &Agent::default(),
+            &usual_worker,
         )?;
         let steps = policy.ladder.into_iter().flatten().enumerate();
         let ladder = steps.map(|(index, step)| {
@@ -204,9 +227,10 @@ impl Reading {
                 format!("is over the limit of {MAX_RIVALS}"),
             ));
         }
+        let usual_budget = defaults.loop_budget.or(usual.loop_budget).unwrap_or(1);
         let loop_budget = policy
             .loop_budget
-            .unwrap_or(defaults.loop_budget.max(ladder.len() as u32));
+            .unwrap_or(usual_budget.max(ladder.len() as u32));
         if ladder.len() > loop_budget as usize {
             self.warn(
                 &format!("execution_policy.ladder[{loop_budget}]"),
@@ -227,12 +251,21 @@ impl Reading {
         if scope.allowed_paths.as_ref().is_some_and(Vec::is_empty) {
             self.warn("scope.allowed_paths", "an empty list sets no limit");
         }
-        let timeout = |own: Option<Positive>| {
+        let named = |own: Option<Positive>, of_settings: Option<Seconds>| {
             own.map(|own| own.0)
                 .or(policy.timeout_sec)
-                .unwrap_or(defaults.timeout_sec)
-                .limit()
+                .or(defaults.timeout_sec)
+                .or(of_settings)
+                .or(usual.timeout_sec)
         };
+        let check_timeout = named(policy.ac_timeout_sec, usual.ac_timeout_sec);
+        let check_timeout = check_timeout.unwrap_or(Seconds::TEN_MINUTES).limit();
+        let (worker_timeout, silence) =
+            match named(policy.worker_timeout_sec, usual.worker_timeout_sec) {
+                Some(limit) => (limit, None),
+                None if is_long => (Seconds::TWO_HOURS, Some(Seconds::HALF_AN_HOUR)),
+                None => (Seconds::TEN_MINUTES, None),
+            };
         Ok(Task {
             id,
             goal: self.bounded(
@@ -251,11 +284,14 @@ impl Reading {
             needs: format.needs.into_iter().flatten().map(|id| id.0).collect(),
             reviewer,
             loop_budget,
-            has_own_budget: policy.loop_budget.is_some()
-                || defaults.loop_budget != Defaults::default().loop_budget,
-            worker_timeout: timeout(policy.worker_timeout_sec),
+            has_own_budget: policy
+                .loop_budget
+                .or(defaults.loop_budget)
+                .or(usual.loop_budget)
+                .is_some(),
+            worker_timeout: worker_timeout.limit(),
             needs_clean_exit: policy.require_exit_zero,
-            check_timeout: timeout(policy.ac_timeout_sec),
+            check_timeout,
             options: Options {
                 on_tamper: policy.on_tamper,
                 probes: policy.probes,
@@ -269,6 +305,10 @@ impl Reading {
                 max_usd: policy.max_usd,
                 require_proof: policy.require_proof,
                 reviewer: None,
+                silence_timeout_sec: policy
+                    .silence_timeout_sec
+                    .or(usual.silence_timeout_sec)
+                    .or(silence),
                 may_change_tests: scope
                     .may_change_tests
                     .map(|globs| self.patterns("scope.may_change_tests", Some(globs)))
@@ -281,8 +321,9 @@ impl Reading {
                     .include
                     .map(|include| self.patterns("scope.include", Some(include)))
                     .transpose()?,
+                ..Options::default()
             },
-            criteria: self.criteria(format.acceptance_criteria, timeout(policy.ac_timeout_sec))?,
+            criteria: self.criteria(format.acceptance_criteria, check_timeout)?,
             next: format.next.map(|next| next.0),
             warnings: self.warnings,
             source: self.source,
@@ -442,6 +483,7 @@ impl Reading {
                     .flatten()
                     .map(|(source, place)| Ok((source.into(), inside("held_out", place)?.into())))
                     .collect::<Result<_, Error>>()?,
+                ..Command::default()
             }),
             (None, Some(guidance), None) => Test::Guidance(guidance.trim().to_owned()),
             (None, None, Some(name)) => Test::Evaluator {

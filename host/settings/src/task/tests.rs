@@ -201,3 +201,31 @@ fn a_ladder_sets_the_budget_and_its_last_step_repeats() {
     let workers = [0, 1, 2, 3].map(|retries| task.worker_after(retries).to_string());
     assert_eq!(workers, ["claude/small", "claude/big", "codex", "codex"]);
 }
+
+#[test]
+fn a_tasks_own_key_wins_over_the_settings_and_those_over_the_generous_limit() {
+    let read = |keys: &str, settings: &str, is_long| {
+        let text =
+            format!("id: t\ngoal: g\nacceptance_criteria: [{{id: c, verify: {{cmd: x}}}}]\n{keys}");
+        let (file, options) = (
+            load(&text, false).unwrap().source,
+            serde_json::from_str(settings).unwrap(),
+        );
+        let usual = super::Usual { options, is_long };
+        let task =
+            super::read_with(&file.file, &file.root, &Defaults::default(), &usual, false).unwrap();
+        let silence = task
+            .options
+            .silence_timeout_sec
+            .and_then(super::Seconds::limit);
+        let limits = [task.worker_timeout, silence, task.check_timeout];
+        let seconds = limits.map(|limit| limit.map_or(0, |limit| limit.as_secs()));
+        format!("{} {} {seconds:?}", task.worker, task.loop_budget)
+    };
+    assert_eq!(read("", "{}", false), "claude 1 [600, 0, 600]");
+    assert_eq!(read("", "{}", true), "claude 1 [7200, 1800, 600]");
+    let settings = r#"{"executor": "codex", "model": "m", "loop_budget": 4, "worker_timeout_sec": 50, "ac_timeout_sec": 9}"#;
+    assert_eq!(read("", settings, true), "codex/m 4 [50, 0, 9]");
+    let own = "executor: gemini\nexecution_policy: {loop_budget: 0, timeout_sec: 7, silence_timeout_sec: 3}";
+    assert_eq!(read(own, settings, true), "gemini 0 [7, 3, 7]");
+}

@@ -53,6 +53,8 @@ impl TryFrom<f64> for Seconds {
 
 impl Seconds {
     pub const TEN_MINUTES: Self = Self(600.0);
+    pub const HALF_AN_HOUR: Self = Self(1800.0);
+    pub const TWO_HOURS: Self = Self(7200.0);
 
     pub fn limit(self) -> Option<Duration> {
         Some(Duration::from_secs_f64(self.0)).filter(|limit| !limit.is_zero())

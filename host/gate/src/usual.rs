@@ -1,0 +1,48 @@
+//! What a task gets from the settings and the machine, where it says nothing itself.
+
+use alp_engine::Engine;
+use alp_settings::task::{self, Agent, Options, Task, Usual};
+use anyhow::Result;
+
+use crate::context::Context;
+
+impl Context<'_> {
+    /// Reads `task` again, now that its project is known.
+    pub(crate) fn with_usual(&self, task: Task, engine: &Engine) -> Result<Task> {
+        let mut options = engine.choices().0.task_defaults;
+        if self.launcher.delegates() {
+            // A session's router chooses every agent.
+            (options.executor, options.model) = (None, None);
+        } else if !names_executor(&task) && self.request.against.is_none() {
+            options = options.or_executor(installed_instead(engine)?);
+        }
+        let is_long = self.request.is_patient();
+        if options == Options::default() && !is_long {
+            return Ok(task);
+        }
+        let (source, request) = (task.source, &self.request);
+        Ok(task::read_with(
+            &source.file,
+            &source.root,
+            &request.defaults,
+            &Usual { options, is_long },
+            request.strict,
+        )?)
+    }
+}
+
+fn names_executor(task: &Task) -> bool {
+    let named = task.source.root.get("executor");
+    named.is_some_and(|name| name.as_text().is_some())
+}
+
+/// A CLI that is installed, if the usual one is not and no router of the user's chooses.
+fn installed_instead(engine: &Engine) -> Result<Option<String>> {
+    let usual = engine.runtime(&Agent::default().executor);
+    if usual.is_ok_and(|usual| usual.executable.is_some())
+        || !engine.plugins.own_routers()?.0.is_empty()
+    {
+        return Ok(None);
+    }
+    Ok(engine.usable_runtimes().into_iter().next())
+}
