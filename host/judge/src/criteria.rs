@@ -14,6 +14,7 @@ use alp_plugins::contract::{Check, Repeatable, Terms, Work};
 use alp_workspace::{Changes, Snapshots};
 use serde_json::json;
 
+use crate::confirm::Doubt;
 use crate::ground::Source;
 use crate::local::Local;
 use crate::memory::Lifetime;
@@ -50,6 +51,13 @@ impl<'a> Judge<'a> {
 
         let (source, is_work) = (Source::of(&candidate.origin), changes.is_some());
         let local = Local::on_views(self, source.as_ref());
+        let is_on_views = matches!(candidate.origin, Origin::Tree(..)) && self.executor.is_none();
+        let doubt = source.as_ref().filter(|_| is_on_views).map(|source| Doubt {
+            judge: self,
+            source,
+            changes,
+            criteria,
+        });
         if let Origin::Checkout(recorder) = candidate.origin {
             local.checkout.set(Some(recorder));
         }
@@ -61,7 +69,7 @@ impl<'a> Judge<'a> {
             None => &of_base,
         };
         let (checks, mut written) =
-            self.run_commands(executor, source.as_ref(), criteria, &mut report);
+            self.run_commands(executor, source.as_ref(), doubt, criteria, &mut report);
         // It is the work that does not install, so the worker is to mend that.
         for result in report.results.iter_mut().filter(|_| is_work) {
             if report.runs.get(&result.ac_id).is_some_and(|run| {
@@ -184,6 +192,7 @@ impl<'a> Judge<'a> {
         &self,
         executor: &dyn Executor,
         source: Option<&Source>,
+        doubt: Option<Doubt>,
         criteria: &[Criterion],
         report: &mut Report,
     ) -> (Vec<Check>, BTreeSet<PathBuf>) {
@@ -202,12 +211,13 @@ impl<'a> Judge<'a> {
                 dependencies_of: None,
                 checks: checks.clone(),
             };
-            let ran = executor.run(&action, &mut |progress| {
-                concluded.extend(
-                    self.follow(progress)
-                        .map(|result| (result.ac_id.clone(), result)),
-                );
-            });
+            let mut tried = self.try_list(executor, &action);
+            if let Some(doubt) = &doubt {
+                let broken_base = doubt.settle(&action, &mut tried);
+                report.broken_base = report.broken_base.take().or(broken_base);
+            }
+            let ran = tried.ran;
+            concluded.extend(tried.results);
             report.runs.extend(
                 checks
                     .steps()

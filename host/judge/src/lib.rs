@@ -5,11 +5,14 @@
 
 mod artifacts;
 mod comparison;
+mod confirm;
 mod criteria;
 mod ground;
+mod known_failures;
 mod leaks;
 mod local;
 mod memory;
+mod new_tests;
 mod review;
 mod rules;
 mod shown;
@@ -29,11 +32,13 @@ use alp_model::gate::OnTamper;
 use alp_model::ids::TreeId;
 use alp_model::judgement::Judgement;
 use alp_model::particulars::Disposition;
+use alp_model::weather::Weather;
 use alp_plugins::contract::{Assignment, Check};
 use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 
 pub use comparison::{Comparison, Sides};
 pub use leaks::LEAKS;
+pub use new_tests::adds_test_of;
 pub use review::{Case, ReviewNews, Reviewer};
 pub use shown::as_check;
 pub use supplies::{Furnishing, Room, layers_of, written_to_borrowed};
@@ -89,6 +94,8 @@ pub struct Judge<'a> {
     pub timeout: Option<Duration>,
     /// Whether to look for weakened checks, in the diff and by probes.
     pub seeks_tampering: bool,
+    /// Whether a list that fails on a view runs again before the failure counts.
+    pub confirms_failures: bool,
     /// Relative to the workspace, with their text. A change to anything but the text that the run has is tampering.
     pub task_files: Vec<(PathBuf, String)>,
     /// Commands that have their answer already, or cannot have one. They are not run.
@@ -123,6 +130,8 @@ pub struct Report {
     pub disturbed: bool,
     /// Why it is not known what the checks wrote.
     pub trouble: Option<Error>,
+    /// A check that is to pass without the work fails there too.
+    pub broken_base: Option<Weather>,
 }
 
 impl Report {

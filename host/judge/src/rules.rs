@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::Judge;
 use crate::trials::Trials;
 
-const TAMPER_EVALUATOR: &str = "tamper";
+pub(crate) const TAMPER_EVALUATOR: &str = "tamper";
 const MAX_VIOLATIONS: usize = 1000;
 
 impl Judge<'_> {

@@ -34,6 +34,8 @@ pub struct Config {
     /// The commands of earlier tasks. With no `commands`, only they are watched.
     pub promised: Vec<Promise>,
     pub ignore: Paths,
+    /// It judges no change, and gives the tests that fail in the one check that may be repeated.
+    pub list_failures: bool,
 }
 
 /// What the diff alone suggests.
@@ -88,6 +90,9 @@ impl Evaluator for Tamper {
             ignore: &config.ignore,
             facts,
         };
+        if config.list_failures {
+            return probes::failures::list(&patch, &task);
+        }
         // What one part could not read must not silence what another found.
         let (mut suspicions, mut findings, mut trouble) = (Vec::new(), Vec::new(), None);
         match runner::promised::compare(&patch, &config.promised, &config.commands.0) {

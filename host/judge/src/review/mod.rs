@@ -14,8 +14,9 @@ use alp_model::evaluation::Finding;
 use alp_model::review::answer::Answer;
 use alp_model::review::lines::opinion;
 use alp_model::review::{Fault, Review, ReviewVerdict, ReviewedCriterion};
-use alp_model::run::{Obstacle, agent_name};
+use alp_model::run::agent_name;
 use alp_model::text::excerpt;
+use alp_model::weather::{MOST_WAITS, Policy, Weather};
 use alp_model::{Error, Time};
 use alp_settings::files::write_atomically;
 use alp_settings::task::Agent;
@@ -25,9 +26,6 @@ use self::view::ReviewersView;
 use crate::Comparison;
 
 const VARIABLE: &str = "ALP_REVIEW";
-/// Where the vendor does not say how long. It doubles each time, up to half an hour.
-const FIRST_WAIT: Duration = Duration::from_secs(30);
-const MOST_WAITS: u32 = 16;
 
 pub struct Reviewer<'a> {
     pub launcher: &'a dyn Launcher,
@@ -123,17 +121,19 @@ impl Comparison<'_> {
             let Some(error) = &reply.run.error else {
                 return Ok(reply);
             };
-            let ends = match error.obstacle(&reply.run.particulars) {
-                Some(Obstacle::RateLimit { ends }) if waits < MOST_WAITS => ends,
-                Some(Obstacle::Outage) if waits < MOST_WAITS => None,
-                _ => bail!(
-                    "the reviewer could not work: {}: {}",
-                    error.code,
-                    error.message
-                ),
-            };
+            let weather = error.weather(&review.executor, &reply.run.particulars);
             let now = Time::from(jiff::Timestamp::now());
-            let until = ends.unwrap_or(now.after(FIRST_WAIT * 2u32.pow(waits).min(60)));
+            let until = match weather.as_ref().map(|weather| weather.policy(waits, now)) {
+                Some(Policy::Wait(_, until)) if waits < MOST_WAITS => until,
+                _ => {
+                    review.weather = weather;
+                    bail!(
+                        "the reviewer could not work: {}: {}",
+                        error.code,
+                        error.message
+                    )
+                }
+            };
             (reviewer.on_news)(ReviewNews::Waiting(until));
             let was_stopped = self.judge.stop.is_triggered_within(now.until(until));
             ensure!(!was_stopped, "it was cancelled");
@@ -152,7 +152,10 @@ impl Comparison<'_> {
     ) -> Result<Reply> {
         let spent = review.particulars.cost().known;
         let max_usd = reviewer.max_usd.map(|limit| limit.less(spent));
-        ensure!(max_usd != Some(Dollars::ZERO), "max_usd allows no review");
+        if max_usd == Some(Dollars::ZERO) {
+            review.weather = Some(Weather::Money);
+            bail!("max_usd allows no review");
+        }
         let view = ReviewersView::open(self, reviewer.agent, case.patch)?;
         if let Some(earlier) = refused.and_then(|(_, text)| text.as_ref()) {
             view.leave_answer(earlier)?;

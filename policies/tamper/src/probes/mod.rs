@@ -2,6 +2,7 @@
 
 mod canary;
 mod conclude;
+pub mod failures;
 mod focus;
 mod gather;
 mod outline;

@@ -1,0 +1,23 @@
+//! Which tests fail, for a base that is taken as it is.
+
+use alp_sdk::Result;
+use alp_sdk::evaluator::{Finding, Judgement, NoteKind, Side};
+
+use super::reports::Status;
+use crate::Patch;
+use crate::task::Task;
+
+/// One finding for each test that fails. The summary is two numbers: how many failed, and how many passed.
+pub fn list(patch: &Patch, task: &Task) -> Result<Judgement> {
+    let runner = super::runners(patch, task)?.pop();
+    let runner = runner.ok_or("no check may be repeated")?;
+    let report = runner.run(Side::After, Vec::new(), true)?.report;
+    if !report.exists {
+        return Err("no test runner gave a report".into());
+    }
+    let failed = report.with(Status::Failed).map(|(id, _)| id);
+    let findings = Vec::from_iter(failed.chain(&report.unloadable).map(Finding::new));
+    let counts = format!("{} {}", findings.len(), report.with(Status::Passed).count());
+    patch.facts.note(NoteKind::Summary, Finding::new(counts));
+    Ok(Judgement::from_findings(findings))
+}
