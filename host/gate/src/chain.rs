@@ -59,6 +59,7 @@ pub fn run(mut context: Context) -> Result<Run> {
         require_proof: request.require_proof,
         queued: request.queued.clone(),
         works_on_copies: context.works_on_copies(),
+        is_goal: request.is_goal,
     };
     let mut open = context
         .runs
@@ -135,6 +136,7 @@ pub fn follow(context: &mut Context, open: &mut OpenRun, mut loaded: Option<Load
             Err(error) => {
                 hop.escalate(EscalationReason::Refused);
                 let error = Error::of(error.as_ref());
+                hop.weather = context.runs.weather(task.checkout.top(), [&error]);
                 (open.run.stop_detail, open.run.error) = (Some(error.to_string()), Some(error));
             }
         }

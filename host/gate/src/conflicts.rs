@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use alp_model::criterion::{Command, Criterion, CriterionResult, Test};
+use alp_model::evaluation::Finding;
 use alp_model::text::listed;
 use alp_workspace::{OURS, THEIRS};
+
+const MARKERS: &str = "alp-conflicts";
 
 /// For the worker.
 pub fn notice(open: &[PathBuf]) -> Option<String> {
@@ -39,7 +42,7 @@ pub fn no_marker_is_left(conflicts: &[PathBuf], prefix: &Path) -> Option<Criteri
         .ok()
         .filter(|paths| !paths.is_empty())?;
     Some(Criterion {
-        id: "alp-conflicts".to_owned(),
+        id: MARKERS.to_owned(),
         text: "No conflict marker is left".to_owned(),
         test: Test::Command(Command {
             run: format!(
@@ -51,4 +54,23 @@ pub fn no_marker_is_left(conflicts: &[PathBuf], prefix: &Path) -> Option<Criteri
             ..Command::default()
         }),
     })
+}
+
+/// Puts the files in which the search found a marker among its findings, which every report shows.
+pub fn name_files(results: &mut [CriterionResult]) {
+    for result in results.iter_mut().filter(|it| it.ac_id == MARKERS) {
+        let found = result.stdout_tail.lines().filter_map(|line| {
+            let (place, _) = line
+                .split_once(":<<<<<<< ")
+                .or(line.split_once(":>>>>>>> "))?;
+            let (path, number) = place.rsplit_once(':')?;
+            Some(Finding {
+                line: number.parse().ok(),
+                ..Finding::at(path.as_ref(), "a conflict marker is left")
+            })
+        });
+        let mut found = Vec::from_iter(found);
+        found.dedup_by_key(|finding| finding.path.clone());
+        result.findings.extend(found);
+    }
 }

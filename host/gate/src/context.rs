@@ -92,6 +92,7 @@ impl Context<'_> {
                 name: name.to_owned(),
                 summary: summary.to_owned(),
             }),
+            Progress::Cost(cost) => self.tell(Event::Spent(cost)),
             Progress::Started | Progress::Text(_) | Progress::Usage(_) => {}
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use alp_model::action::{CheckEnvironment, SharedChecks};
+use alp_model::action::{CheckEnvironment, CheckList, CommonCheck, SharedChecks};
 use alp_model::criterion::{Command, Criterion, Test};
 use alp_model::run::Queued;
 use alp_settings::task::{Options, Task};
@@ -77,4 +77,18 @@ pub fn add_checks(
         .collect();
     task.criteria.extend(criteria);
     SharedChecks { ids, environment }
+}
+
+/// Marks the commands that are among the queue's `common` checks. `lists` are the task's.
+pub fn mark_common(task: &mut Task, lists: &[CheckList], common: &[CommonCheck]) {
+    let steps = lists.iter().flat_map(|it| it.steps().iter().zip(it.keys()));
+    for (step, key) in steps {
+        let criterion = task.criteria.iter_mut().find(|it| it.id == step.id);
+        if let Some(Test::Command(command)) = criterion.map(|it| &mut it.test)
+            && let Some(check) = common.iter().find(|check| check.key == *key)
+        {
+            command.is_common = true;
+            command.known_failures.clone_from(&check.known_failures);
+        }
+    }
 }

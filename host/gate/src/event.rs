@@ -34,6 +34,8 @@ pub enum Event {
         name: String,
         summary: String,
     },
+    /// What the agent that is at work has cost so far, where it has a limit.
+    Spent(alp_model::cost::Dollars),
     WorkerEnded {
         exit_code: i32,
         duration_ms: u64,

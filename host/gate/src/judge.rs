@@ -64,6 +64,7 @@ impl Context<'_> {
             reviewer_findings: Vec::new(),
             timeout: loaded.task.check_timeout,
             seeks_tampering: true,
+            confirms_failures: self.request.is_patient(),
             task_files: self.request.chain.iter().filter_map(inside).collect(),
             known: Vec::new(),
             tail_bytes: MAX_TAIL_BYTES.min(self.request.defaults.tail_bytes as usize),

@@ -67,7 +67,7 @@ impl Context<'_> {
                 "the request lacks a task of its chain",
             )
         })?;
-        let (mut task, sandboxed) = (self.parse(file)?, !self.request.no_sandbox);
+        let (task, sandboxed) = (self.parse(file)?, !self.request.no_sandbox);
         if task.goal.is_empty() && self.request.against.is_none() {
             return Err(missing_goal(&task).into());
         }
@@ -116,6 +116,7 @@ impl Context<'_> {
                 "the evidence is a git diff: run `git init` there",
             )
         })?;
+        let mut task = self.with_usual(task, &engine)?;
         task.is_queued = self.request.queued.is_some();
         let access = self
             .launcher
@@ -219,6 +220,11 @@ impl Context<'_> {
                 &rules.prefix,
             ));
         }
+        let shared = shared.unwrap_or_default();
+        if let Some(queued) = &self.request.queued {
+            let lists = plan(&task.criteria, &environment, &shared);
+            enqueue::mark_common(&mut task, &lists, &queued.common);
+        }
         Ok(Loaded {
             task,
             directory,
@@ -227,7 +233,7 @@ impl Context<'_> {
             rules,
             access,
             environment,
-            shared: shared.unwrap_or_default(),
+            shared,
         })
     }
 
@@ -271,6 +277,7 @@ fn environment_of(task: &Task, prefix: &Path) -> CheckEnvironment {
         retry: None,
         max_usd: None,
         require_proof: None,
+        silence_timeout_sec: None,
         ..task.options.clone()
     };
     CheckEnvironment {

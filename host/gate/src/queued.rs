@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use alp_model::action::CheckList;
 use alp_model::run::Run;
 use alp_settings::task::Task;
 use anyhow::Result;
 
-use crate::{Baseline, Gate, OnEvent, Request, Resumption, chain, check};
+use crate::{Baseline, Gate, OnEvent, Request, Resumption, chain, check, isolation};
 
 /// A task that loads.
 pub struct Outline {
@@ -15,6 +16,7 @@ pub struct Outline {
     pub top: PathBuf,
     pub prefix: PathBuf,
     pub held_out: Vec<PathBuf>,
+    pub lists: Vec<CheckList>,
 }
 
 impl Gate<'_> {
@@ -29,6 +31,7 @@ impl Gate<'_> {
         );
         let loaded = context.load(0)?;
         Ok(Outline {
+            lists: loaded.lists(),
             top: loaded.checkout.top().to_owned(),
             prefix: loaded.rules.prefix,
             held_out: context.held_out_sources(),
@@ -54,6 +57,20 @@ impl Gate<'_> {
             self.stop,
             on_event,
         )
+    }
+
+    /// Mends the record of a run whose repository has moved to `top`.
+    pub fn follow_move(self, dir: &Path, top: &Path) -> Result<()> {
+        let mut open = self.runs.own(dir, self.stop)?;
+        if open.run.kept_worktree().is_some() {
+            isolation::home_checkout(&mut open.run, &*self.launcher.engine(top)?, top)?;
+        }
+        let setup = open.setup();
+        if let Ok(inside) = setup.cwd.strip_prefix(&setup.top) {
+            setup.cwd = top.join(inside);
+        }
+        setup.top = top.to_owned();
+        open.save()
     }
 
     /// The request that `run` goes on under.

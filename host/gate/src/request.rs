@@ -31,6 +31,10 @@ pub struct Request {
     /// The least grade that is accepted. It takes the place of the task's own.
     pub require_proof: Option<Grade>,
     pub queued: Option<Queued>,
+    /// From a queue: what the run may have cost when it next ends. It holds beside any other limit, and is not stored.
+    pub share: Option<Dollars>,
+    /// It is a run of `alp do`.
+    pub is_goal: bool,
     /// Retries, in place of the task's own.
     pub(crate) budget: Option<u32>,
     /// The run has begun, so its files may be otherwise than when its tasks were written.
@@ -46,6 +50,11 @@ impl Request {
     /// For a task that is in no file.
     pub fn of_text(env: &Environment, name: &str, task: String) -> Result<Self> {
         Self::starting_with(env, Self::file_of_text(name, task))
+    }
+
+    /// It is left to itself for long, so it gets generous limits, and sits out what is no fault of its work.
+    pub(crate) fn is_patient(&self) -> bool {
+        self.is_goal || self.queued.is_some()
     }
 
     pub(crate) fn file_of_text(name: &str, task: String) -> TaskFile {
@@ -106,6 +115,8 @@ impl Request {
             max_usd: setup.max_usd,
             require_proof: setup.require_proof,
             queued: setup.queued,
+            share: None,
+            is_goal: setup.is_goal,
             budget: None,
         })
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use alp_engine::{Launcher, Stop};
 use alp_fs::own;
 use alp_model::gate::Outcome;
-use alp_model::run::Run;
+use alp_model::run::{Attempt, Run};
 use alp_model::{Code, Error};
 use alp_report::directory::{SNAPSHOTS, TASK};
 use alp_settings::Environment;
@@ -35,6 +35,10 @@ pub struct Resumption {
     pub budget: Option<u32>,
     /// A new limit for the whole run.
     pub max_usd: Option<alp_model::cost::Dollars>,
+    /// From a queue: what the run may spend from now on.
+    pub share: Option<alp_model::cost::Dollars>,
+    /// From a queue: the last attempt failed for no fault of its own, though its record does not say so.
+    pub forgives: bool,
 }
 
 fn refusal(run: &Run, problem: &str, hint: &str) -> anyhow::Error {
@@ -54,7 +58,15 @@ pub fn resume(
     on_event: OnEvent,
 ) -> Result<Run> {
     let mut open = runs.own(dir, stop)?;
-    let mut has_new_conflicts = false;
+    let (mut has_new_conflicts, mut is_unfinished) = (false, false);
+    if let Some(hop) = open.run.hops.last_mut()
+        && hop.decision.is_none()
+        && (hop.weather.is_some() || how.forgives)
+    {
+        hop.forgive_last_attempt();
+        // A rebase would otherwise have such work judged as it is.
+        is_unfinished = !hop.attempts.last().is_some_and(Attempt::awaits_verdict);
+    }
     if let Some(worktree) = open.run.worktree.clone() {
         if worktree.removed || !worktree.path.exists() {
             return Err(refusal(
@@ -108,7 +120,7 @@ pub fn resume(
             .map(|hint| format!("The person who gave you this task adds: {hint}")),
     );
     advice.extend(how.facts);
-    if !advice.is_empty() || has_new_conflicts {
+    if !advice.is_empty() || has_new_conflicts || is_unfinished {
         want_worker(&mut open.run);
     }
     open.setup().max_usd = how.max_usd.or(open.setup().max_usd);
@@ -139,6 +151,7 @@ pub fn resume(
     let request = Request {
         no_sandbox: how.no_sandbox,
         budget: how.budget,
+        share: how.share.map(|more| open.run.cost().at_most().plus(more)),
         ..Request::of_run(env, setup)?
     };
     let mut context = Context::new(env, runs, request, launcher, stop, on_event);

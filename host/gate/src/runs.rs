@@ -27,6 +27,13 @@ pub fn timestamp() -> String {
         .to_string()
 }
 
+/// A moment in the user's zone, for a person.
+pub fn clock(time: alp_model::Time) -> String {
+    jiff::ZonedDateTime::new(time.into(), TimeZone::system())
+        .strftime("%a %H:%M:%S %Z")
+        .to_string()
+}
+
 pub struct Runs {
     /// Holds the criteria and every earlier worker's trace, so no sandbox sees it.
     pub directory: PathBuf,

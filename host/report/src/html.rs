@@ -275,6 +275,7 @@ fn findings_of(attempt: &Attempt) -> Vec<(&'static str, &str, &Finding)> {
     found.extend(attempt.notes().map(|note| match note.kind {
         NoteKind::ChangedExpectation => ("warn", "changed expectation", &note.finding),
         NoteKind::HooksNotRun => ("warn", "hooks", &note.finding),
+        NoteKind::Flaky => ("warn", "flaky", &note.finding),
         NoteKind::Summary => ("idle", "probes", &note.finding),
         NoteKind::Tested => ("idle", "tested", &note.finding),
         NoteKind::Note | NoteKind::Detail => ("idle", "note", &note.finding),

@@ -109,12 +109,14 @@ impl Status {
                 "id": item.id, "state": item.state, "commit": item.commit, "cost_usd": item.cost.total(), "needs": item.needs,
                 "proof": item.proof.grade, "proof_reason": item.proof.reason, "review_cost_usd": item.review_cost.total(),
                 "run": item.run_name(), "runs": Vec::from_iter(item.runs.iter().filter(|dir| dir.is_absolute()).map(|dir| path_to_text(dir))),
-                "reasons": item.reasons, "next": self.next_command(item), "started_at": item.started_at, "ended_at": item.ended_at,
+                "reasons": item.reasons, "flaky": Vec::from_iter(item.flaky.iter().map(ToString::to_string)),
+                "next": self.next_command(item), "started_at": item.started_at, "ended_at": item.ended_at,
             })
         };
         json!({
             "queue": self.queue.name, "dir": path_to_text(&self.queue.dir), "branch": self.queue.branch_name(), "running": self.is_live,
-            "stopped": self.queue.stopped, "cost_usd": self.cost().total(), "started_at": self.queue.started_at, "ended_at": self.queue.ended_at,
+            "stopped": self.queue.stopped, "max_usd": self.queue.max_usd, "until": self.queue.until,
+            "cost_usd": self.cost().total(), "started_at": self.queue.started_at, "ended_at": self.queue.ended_at,
             "tasks": Vec::from_iter(self.items.iter().map(task)),
         })
     }
@@ -172,6 +174,13 @@ impl Status {
                     td { code { "alp gate show " (text(&quoted(&item.run_name().unwrap_or_default()))) } }
                     td.word { (item.cost) }
                 } } } }
+            }
+            @if self.items.iter().any(|item| !item.flaky.is_empty()) {
+                h3 { "Flaky checks" }
+                div.card { table.queue { @for item in &self.items { @for flake in &item.flaky { tr {
+                    th { (task_name(item)) }
+                    td { (prose(&flake.message)) }
+                } } } } }
             }
             h3 { "Timeline" }
             div.card { table.queue { @for item in &self.items { (self.span(item, end)) } } }

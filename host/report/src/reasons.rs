@@ -52,10 +52,11 @@ fn hop_reasons(hop: &Hop) -> Vec<String> {
     if refused || !matches!(hop.outcome, Outcome::Escalated | Outcome::HardStop) {
         return Vec::new();
     }
-    let mut reasons = Vec::new();
-    if hop
-        .escalation
-        .is_some_and(|escalation| escalation.reason == EscalationReason::Money)
+    let mut reasons = Vec::from_iter(hop.weather.iter().map(ToString::to_string));
+    if hop.weather.is_none()
+        && hop
+            .escalation
+            .is_some_and(|escalation| escalation.reason == EscalationReason::Money)
     {
         reasons.push(format!("max_usd allows no further attempt (spent on this task: {}); `alp gate resume --max-usd N` raises it", hop.cost()));
     }

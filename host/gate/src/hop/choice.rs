@@ -81,12 +81,26 @@ pub fn routed(
 }
 
 impl RunningHop<'_> {
-    /// None where there is no limit. A cost that is unknown leaves nothing, since no limit could be kept.
+    /// What the next agent may spend. None where there is no limit.
     pub(super) fn money_left(&self) -> Option<Dollars> {
-        let left = |limit: Dollars, spent: Cost| {
-            spent
-                .total()
-                .map_or(Dollars::ZERO, |spent| limit.less(spent))
+        let share =
+            self.context
+                .request
+                .share
+                .map(|share| match self.context.launcher.is_out_of_money() {
+                    true => Dollars::ZERO,
+                    false => share.less(self.open.run.cost().at_most()),
+                });
+        share.into_iter().chain(self.own_money_left()).min()
+    }
+
+    /// Of the run's own limit. Outside a queue a cost that is unknown leaves nothing, since no limit could be kept.
+    pub(super) fn own_money_left(&self) -> Option<Dollars> {
+        let left = |limit: Dollars, spent: Cost| match spent.has_unknown
+            && self.context.request.queued.is_none()
+        {
+            true => Dollars::ZERO,
+            false => limit.less(spent.at_most()),
         };
         let of_task = || {
             self.loaded

@@ -8,6 +8,7 @@ use alp_model::evaluation::{Finding, Judgement};
 use alp_model::gate::{AttemptFacts, Verdict};
 use alp_model::judgement;
 use alp_model::limits::Limit;
+use alp_model::review::ReviewVerdict;
 use alp_model::run::{NextExecutor, VerdictRecord, Worker};
 use alp_model::text::{listed, path_to_text, text_to_path};
 use alp_report::directory::{CHANGES, PATCH};
@@ -36,7 +37,9 @@ impl RunningHop<'_> {
         let count = self.record().attempts.len();
         let dir = self.record().attempts[count - 1].dir.clone();
         let worker = self.record().attempts[count - 1].worker.as_ref();
+        let has_worked = worker.is_none_or(|worker| worker.error.is_none());
         self.judge.disposition = worker.map(Worker::disposition);
+        self.judge.confirms_failures = has_worked && context.request.is_patient();
         let scrubber = Scrubber::of(&self.loaded.engine)?;
         // The status proves nothing, so a worker that breaks it loses nothing by that.
         let status = self.site.repository().status(&self.site.snapshots.path);
@@ -145,6 +148,7 @@ impl RunningHop<'_> {
         report
             .results
             .extend(conflicts::unanswered(self.open_conflicts()));
+        conflicts::name_files(&mut report.results);
         let attempt = &self.open.run.hops[self.index].attempts[count - 1];
         let worker = attempt.worker.as_ref();
         let must_finish = |worker: &&Worker| {
@@ -200,6 +204,7 @@ impl RunningHop<'_> {
                 Err(error) => report.trouble = Some(alp_model::Error::of(error.as_ref())),
             }
         }
+        let weather = self.weather_behind(&report, review.as_ref());
         let (mut judgement, cancelled) = (judgement_of(&report, &record), is_cancelled());
         let budget = if context.request.against.is_some() {
             0
@@ -210,7 +215,7 @@ impl RunningHop<'_> {
             judgement: &judgement,
             worker_error: record.worker_error.is_some(),
             cancelled,
-            may_retry: retries < budget,
+            may_retry: retries < budget && weather.is_none(),
         }
         .verdict();
         // What only the reviewer's word says decides no attempt, but it keeps the hop from being accepted.
@@ -262,6 +267,13 @@ impl RunningHop<'_> {
             ..record
         });
         attempt.criteria = report.results;
+        let has_no_review = hop
+            .stage2
+            .iter()
+            .any(|it| it.verdict == ReviewVerdict::Unreadable);
+        hop.weather = weather.filter(|_| {
+            verdict == Verdict::Escalate || (verdict == Verdict::Pass && has_no_review)
+        });
         self.open.save()?;
         context.tell(Event::Verdict(verdict));
         Ok(verdict)

@@ -7,6 +7,7 @@ mod judging;
 mod opening;
 mod proving;
 mod site;
+mod weather;
 
 use std::path::PathBuf;
 
@@ -100,6 +101,7 @@ pub fn run<'a>(
     hop.set_review(None);
     (hop.outcome, hop.escalation) = (Outcome::Running, None);
     hop.failed_on_merge.clear();
+    hop.weather = None;
     (hop.goal, hop.next) = (task.goal.trim_end().to_owned(), task.next.clone());
     hop.written_by = context.request.chain[index].written_by;
     let (dir, is_unjudged) = (
@@ -163,6 +165,7 @@ impl RunningHop<'_> {
                 &self.record().dir.join(BASE_COMMIT),
                 commit.map(|commit| commit + "\n").unwrap_or_default(),
             )?;
+            self.look_before_spending()?;
             self.require_failure_first()?;
         }
         let is_imported = self
@@ -183,14 +186,13 @@ impl RunningHop<'_> {
             let judged = match is_unjudged || self.context.request.against.is_some() {
                 true => self.judge_what_is_there(is_unjudged)?,
                 false if self.money_left() == Some(Dollars::ZERO) => {
-                    self.context.announce();
-                    self.record().escalate(EscalationReason::Money);
+                    self.end_for_money();
                     return Ok(());
                 }
                 false => self.attempt()?,
             };
             match self.conclude(judged)?.outcome() {
-                Some(Outcome::Escalated) if self.moves_down()? => {}
+                Some(Outcome::Escalated) if self.moves_down()? || self.waits_out()? => {}
                 Some(outcome) => return self.end(outcome),
                 None => {}
             }

@@ -163,8 +163,26 @@ impl Proving<'_> {
             let kept = kept
                 .filter(|(step, _)| !step.may_lapse)
                 .map(|(_, key)| key.clone());
-            self.comparison
-                .failing_on_base(&Vec::from_iter(repeatable), &HashSet::from_iter(kept))
+            // What tasks share has passed on the base, or fails on the work as it does there.
+            let is_common = |id: &str| {
+                let mut commands = criteria
+                    .iter()
+                    .filter(|it| it.id == id)
+                    .flat_map(|it| it.command());
+                commands.any(|command| command.is_common)
+            };
+            let steps = self
+                .report
+                .lists
+                .iter()
+                .flat_map(|it| it.steps().iter().zip(it.keys()));
+            let common = steps.filter(|(step, _)| is_common(&step.id));
+            let known = kept.chain(common.map(|(_, key)| key.clone()));
+            let mut failing = self
+                .comparison
+                .failing_on_base(&Vec::from_iter(repeatable), &HashSet::from_iter(known));
+            failing.retain(|list| list.steps().last().is_some_and(|step| !is_common(&step.id)));
+            failing
         })
     }
 
@@ -229,7 +247,8 @@ impl Proving<'_> {
                 ReviewNews::Agent(progress) => context.relay(progress),
                 ReviewNews::Waiting(until) => {
                     context.warn(format!(
-                        "the reviewer's runtime cannot work now, so it waits until {until}"
+                        "the reviewer's runtime cannot work now, so it waits until {}",
+                        crate::clock(until)
                     ));
                 }
                 ReviewNews::RunningScripts => context.tell(Event::Probing),

@@ -109,7 +109,8 @@ impl Lander<'_> {
         let on_step = |step: Step| context.on_step(step);
         let judge = self.judge(&context, &loaded, &action.tree, &on_step);
         let mut results = Vec::new();
-        let ran = judge.run(&self.snapshots()?, action, &mut |progress| {
+        let snapshots = self.snapshots()?;
+        let ran = judge.run(&snapshots, action, &mut |progress| {
             results.extend(judge.follow(progress))
         });
         ensure!(!self.gate.stop.is_triggered(), "it was cancelled");
@@ -127,6 +128,12 @@ impl Lander<'_> {
                     result.verdict = CriterionVerdict::Fail
                 }
                 _ => {}
+            }
+        }
+        if let Some(head) = &action.head {
+            let origin = Origin::Tree(&snapshots, action.tree.clone(), GitState::CleanAt(head));
+            for (step, result) in steps.iter().zip(&mut results) {
+                judge.excuse(&origin, step, result);
             }
         }
         let mut recent = self.recent.borrow_mut();

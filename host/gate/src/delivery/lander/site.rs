@@ -108,6 +108,13 @@ impl Site for Lander<'_> {
         self.judge_part(work, part, head, promised)
     }
 
+    fn adds_test_of(&self, part: &Part, failure: &CriterionResult) -> bool {
+        let changes = self
+            .snapshots()
+            .and_then(|snapshots| snapshots.changes(&part.onto, &part.tree, "".as_ref()));
+        changes.is_ok_and(|changes| alp_judge::adds_test_of(&changes, failure))
+    }
+
     fn promises_on(&self, commit: &str) -> Result<Vec<(Promise, String)>> {
         upgrade::record_promises(self.gate, &self.checkout)?;
         promises_on(&self.gate.runs.store, &self.checkout, commit)

@@ -1,0 +1,204 @@
+//! Looking at the base before any worker is paid.
+
+use alp_engine::{PLANTED, Scratch};
+use alp_judge::{Candidate, Judge, Origin};
+use alp_model::action::{CheckStep, CommonCheck};
+use alp_model::criterion::{Criterion, CriterionResult, CriterionVerdict};
+use alp_model::evaluation::NoteKind;
+use alp_model::text::{excerpt, listed, printable};
+use alp_model::{Code, Error, redact};
+use alp_workspace::{GitState, Snapshots};
+use anyhow::{Context as _, Result, bail, ensure};
+
+use crate::load::Loaded;
+use crate::{Gate, OnEvent, Request};
+
+const LINES_SHOWN: usize = 25;
+/// In lower case: how programs say that no server listens, and that a library is missing.
+const NO_SERVER: [&str; 4] = [
+    "connection refused",
+    "econnrefused",
+    "could not connect",
+    "can't connect",
+];
+const NO_LIBRARY: [&str; 3] = [
+    "no module named",
+    "cannot find module",
+    "cannot find package",
+];
+/// Words that start a command and are no program. One that is missing here only costs a run on the base.
+const OF_THE_SHELL: &str = "! . : [ [[ { } case cd do done echo elif else esac eval exec exit export false fi for if read set source test then true until while";
+
+impl Gate<'_> {
+    /// Runs the task's common checks on its queue's base. An error means that work on that base would be wasted.
+    pub fn try_base(
+        self,
+        request: Request,
+        takes_known_failures: bool,
+        on_event: OnEvent,
+    ) -> Result<Vec<CommonCheck>> {
+        let start = request
+            .queued
+            .as_ref()
+            .context("it has no queue")?
+            .start
+            .clone();
+        let context = self.context(request, on_event);
+        let (loaded, on_step) = (context.load(0)?, |step: alp_judge::Step| {
+            context.on_step(step)
+        });
+        let (home, lists) = (&loaded.engine.home, loaded.lists());
+        let scratch = Scratch::create(home)?;
+        let snapshots = Snapshots::open(&loaded.checkout, scratch.path(), &[])?;
+        let tree = snapshots.tree_of_commit(&start)?;
+        let base = || Origin::Tree(&snapshots, tree.clone(), GitState::CleanAt(&start));
+        let judge = Judge {
+            seeks_tampering: false,
+            ..context.judge(&loaded, &home.root().join(PLANTED), &on_step)
+        };
+        let mut criteria = loaded.task.criteria.clone();
+        criteria.retain(|it| it.command().is_some_and(|command| command.is_common));
+        let report = judge.judge(Candidate::base(base()), &criteria);
+        let cancelled = Error::new(Code::ExecutionCancelled, "it was cancelled before any work");
+        ensure!(!self.stop.is_triggered(), cancelled);
+        report.ensure_ran()?;
+
+        let mut common = Vec::new();
+        for (step, key) in lists.iter().flat_map(|it| it.steps().iter().zip(it.keys())) {
+            let Some(result) = report.results.iter().find(|it| it.ac_id == step.id) else {
+                continue;
+            };
+            let flakes = result.notes.iter().filter(|it| it.kind == NoteKind::Flaky);
+            flakes.for_each(|flake| context.warn(format!("on the base, {flake}")));
+            let known_failures = match result.verdict {
+                CriterionVerdict::Pass => None,
+                CriterionVerdict::Fail if takes_known_failures => {
+                    let criterion = criteria.iter().find(|it| it.id == step.id);
+                    let junit = criterion.and_then(|it| it.command()?.junit.clone());
+                    let known = judge.failing_tests(&base(), step, junit).and_then(|known| {
+                        ensure!(
+                            !known.failed.is_empty(),
+                            "its report shows no test that fails"
+                        );
+                        ensure!(known.passed > 0, "its report shows no test that passes");
+                        Ok(known)
+                    });
+                    let known = known.map_err(|why| {
+                        let cure = format!(
+                            "--known-failures cannot take it, since {why:#}; mend the check"
+                        );
+                        fails_on_base(step, result, &cure)
+                    })?;
+                    context.warn(format!(
+                        "these tests fail on the base, and no task is held to them: {}",
+                        listed(&known.failed, 10)
+                    ));
+                    Some(known)
+                }
+                _ => bail!(fails_on_base(
+                    step,
+                    result,
+                    &cure(&loaded, &snapshots, result)
+                )),
+            };
+            common.push(CommonCheck {
+                key: key.clone(),
+                known_failures,
+            });
+        }
+        Ok(common)
+    }
+}
+
+fn fails_on_base(step: &CheckStep, result: &CriterionResult, cure: &str) -> Error {
+    let message = format!(
+        "`{}`, which several tasks share, fails on the base, before any work ({})",
+        excerpt(&step.run, 100),
+        result.reasons().join("; ")
+    );
+    let lines = Vec::from_iter(result.output());
+    let shown = lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n    ");
+    let output = match shown.is_empty() {
+        true => String::new(),
+        false => format!(
+            "\nIts output ends with:\n    {}",
+            printable(&redact(&shown))
+        ),
+    };
+    Error::new(Code::BaseFails, message).hint(format!("{cure}{output}"))
+}
+
+fn cure(loaded: &Loaded, snapshots: &Snapshots, result: &CriterionResult) -> String {
+    let output = String::from_iter(result.output()).to_lowercase();
+    let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+    let likely = if let Some(why) = loaded.missing_program(result) {
+        format!("it {why}: install that, or name a command that does in `taskDefaults.setup`")
+    } else if result.timed_out {
+        "give it longer, with --check-timeout or `ac_timeout_sec`".to_owned()
+    } else if let Some(refusal) = result.hosts.refusal() {
+        refusal
+    } else if says(&NO_SERVER) {
+        "it seems to need a server, and a sandbox reaches none of this machine's: have `taskDefaults.services` start one, or let yours in with `taskDefaults.ports`".to_owned()
+    } else if says(&NO_LIBRARY) {
+        "it seems to lack a dependency: name the command that installs them in `taskDefaults.setup`"
+            .to_owned()
+    } else {
+        "mend it first, or pass --known-failures to demand only that no other test fails".to_owned()
+    };
+    let files = uncommitted(loaded, snapshots).map(|files| format!("\nAlso, {files}"));
+    likely + &files.unwrap_or_default()
+}
+
+/// A sentence on what the user has, and a workspace lacks.
+pub fn uncommitted(loaded: &Loaded, snapshots: &Snapshots) -> Option<String> {
+    let status = loaded.checkout.status(&snapshots.path).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let paths = Vec::from_iter(status.lines().filter_map(|line| line.get(3..)));
+    (!paths.is_empty()).then(|| {
+        format!(
+            "a workspace has only what is committed, and so lacks your changes to {}",
+            listed(&paths, 10)
+        )
+    })
+}
+
+/// The words of `script` that stand where a program's name does.
+fn programs(script: &str) -> impl Iterator<Item = &str> {
+    let commands = script.split(['\n', ';', '&', '|']);
+    let first = commands.filter_map(|it| it.split_whitespace().find(|word| !word.contains('=')));
+    first.filter(|word| {
+        word.starts_with(char::is_alphabetic)
+            && word
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_.+".contains(c))
+            && OF_THE_SHELL.split(' ').all(|known| known != *word)
+    })
+}
+
+/// A name that `PATH` lacks may yet come with the dependencies, so only a run on the base settles it.
+pub fn refuse_missing_programs(loaded: &Loaded, judge: &Judge, base: Origin) -> Result<()> {
+    let search_path = loaded.engine.env.get_os("PATH").unwrap_or_default();
+    let is_missing =
+        |name: &str| !std::env::split_paths(search_path).any(|entry| entry.join(name).is_file());
+    let is_suspect = |criterion: &&Criterion| {
+        let command = criterion.command();
+        command.is_some_and(|command| programs(&command.run).any(is_missing))
+    };
+    let suspects = Vec::from_iter(loaded.task.criteria.iter().filter(is_suspect).cloned());
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    let judge = Judge {
+        seeks_tampering: false,
+        on_step: &|_| {},
+        ..judge.clone()
+    };
+    for result in judge.judge(Candidate::base(base), &suspects).results {
+        if let Some(why) = loaded.missing_program(&result).filter(|_| result.failed()) {
+            let command = excerpt(result.cmd.as_deref().unwrap_or_default(), 100);
+            let error = Error::new(Code::BaseFails, format!("the check `{command}` {why}"));
+            bail!(error.hint("install it, put it on PATH, or give another --check"));
+        }
+    }
+    Ok(())
+}
