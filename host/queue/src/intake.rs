@@ -51,6 +51,7 @@ pub fn request(
         hidden: queue.hidden.clone(),
         rival,
         imported,
+        common: queue.common.clone(),
     };
     let mut request = Request::queued(gate.env, brief.file, brief.cwd, queued)?;
     request.no_sandbox = queue.no_sandbox;
@@ -193,6 +194,7 @@ impl Intake<'_> {
             checks_in: Some(checks_in(&self.gate.env.cwd, checkout.top())),
             has_promises: true,
             require_proof: None,
+            common: Vec::new(),
             goal_task: None,
             max_usd: None,
             until: None,

@@ -10,6 +10,8 @@ use alp_model::run::Run;
 use alp_workspace::Checkout;
 use anyhow::Result;
 
+use crate::slots::Slots;
+
 pub enum ToLander {
     /// With the runs that must land before it.
     Land(usize, Box<Run>, Vec<String>),
@@ -28,6 +30,7 @@ pub enum FromLander {
 /// Returns once `requests` has no sender left. `runs` are the queue's own so far.
 pub fn serve(
     gate: Gate,
+    slots: &Slots,
     checkout: &Checkout,
     queue: &Queue,
     runs: Vec<String>,
@@ -55,11 +58,13 @@ pub fn serve(
         Err(error) => return tell(FromLander::Opened(Err(error))),
     };
     tell(FromLander::Opened(Ok(())));
-    let mut is_finished = false;
+    let (mut is_finished, mut turn) = (false, None);
     loop {
         let request = if merges.has_work() {
+            turn = turn.or_else(|| slots.take_turn());
             requests.try_recv().ok()
         } else {
+            turn = None;
             requests.recv().ok()
         };
         match request {

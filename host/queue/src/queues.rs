@@ -12,7 +12,9 @@ use alp_store::Store;
 use alp_workspace::Checkout;
 use anyhow::{Context, Result};
 
+use crate::moved::moved_to;
 use crate::sources::invalid;
+use crate::work::can_land;
 
 pub fn directory(runs: &Runs, name: &str) -> PathBuf {
     runs.directory.with_file_name("queues").join(name)
@@ -59,6 +61,7 @@ pub fn find(store: &Store, name: Option<&str>, cwd: &Path) -> Result<Queue> {
 pub fn read(env: &Environment, store: &Store, queue: &Queue) -> Result<(Queue, Vec<Item>, bool)> {
     let is_live = store.run_is_live(&queue.dir)?;
     let (mut queue, mut items) = store.queue(&queue.name, 0)?;
+    queue.top = moved_to(env, &queue).unwrap_or(queue.top);
     if let Err(error) = follow_branch(env, store, &queue, &mut items, is_live) {
         for item in items.iter_mut().filter(|item| item.state == State::Landed) {
             item.state = State::Pending;
@@ -66,6 +69,10 @@ pub fn read(env: &Environment, store: &Store, queue: &Queue) -> Result<(Queue, V
                 "it landed, but the branch cannot be read: {error:#}"
             )];
         }
+    }
+    for item in items.iter_mut().filter(|item| is_mended(store, item)) {
+        item.state = State::Pending;
+        item.reasons = vec!["it is accepted, and lands when the queue is resumed".to_owned()];
     }
     if !is_live {
         items
@@ -82,6 +89,18 @@ pub fn read(env: &Environment, store: &Store, queue: &Queue) -> Result<(Queue, V
         .filter(|item| item.state != State::Landed)
         .for_each(|item| item.commit = None);
     Ok((queue, items, is_live))
+}
+
+/// It failed, and a person has since accepted its work or had it mended.
+fn is_mended(store: &Store, item: &Item) -> bool {
+    let has_failed = matches!(item.state, State::Escalated | State::HardStop);
+    let dir = item.runs.first().filter(|_| has_failed);
+    let run = dir.and_then(|dir| store.run(dir).ok().flatten());
+    run.is_some_and(|run| {
+        // What a merge sent back was accepted all along.
+        let is_news = !item.was_returned || run.decision().map(|it| it.decided_at) > item.ended_at;
+        is_news && can_land(&run)
+    })
 }
 
 fn follow_branch(

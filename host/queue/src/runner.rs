@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use alp_engine::{PollFlags, react_during};
 use alp_gate::Gate;
+use alp_model::criterion::CriterionResult;
+use alp_model::evaluation::NoteKind;
 use alp_model::gate::Outcome;
 use alp_model::queue::{Board, Item, MergeNews, Queue, Stage, State, Todo, Worked};
 use alp_model::run::Run;
@@ -15,11 +17,13 @@ use alp_store::now;
 use alp_workspace::Checkout;
 use anyhow::{Context, Result};
 
-use crate::intake::{needs, refuse_checked_out};
+use crate::intake::{needs, refuse_checked_out, request};
 use crate::landing::{self, FromLander, ToLander};
+use crate::moved;
 use crate::queues::checkout_at;
 use crate::slots::Slots;
-use crate::work::{Job, Step, attempts_left, can_land, take_record};
+use crate::spending::{set_usual_limits, take_record};
+use crate::work::{Job, Step, attempts_left, can_land, has_worker, is_rejected};
 
 /// A sleep does not count the time that the machine is suspended.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
@@ -38,10 +42,13 @@ enum Message {
     /// None if work that had been accepted needs a worker after all.
     Worked(usize, Box<Result<Option<Run>>>),
     Lander(FromLander),
+    /// What the tip said, if it fails as the last tasks did.
+    TipTested(Option<String>),
 }
 
 struct Runner<'s, 'a> {
     gate: Gate<'a>,
+    slots: &'a Slots<'a>,
     checkout: &'a Checkout,
     board: Board,
     /// Each item's state, as it was last told.
@@ -71,17 +78,18 @@ pub fn run(
         .own_run(&queue.dir)?
         .ok_or_else(busy)?
         .on_nudge(move || drop(nudged.send(Message::Look)))?;
-    let checkout = &checkout_at(gate, &queue.top, queue.no_sandbox)?;
+    let checkout = &checkout_at(gate, &moved::follow(gate, queue)?, queue.no_sandbox)?;
     refuse_checked_out(checkout, &queue.branch)?;
     store.change_queue(&queue.name, |queue, _| {
         (queue.ended_at, queue.stopped, queue.is_cancelled) = (None, None, false);
         change(queue);
+        set_usual_limits(queue);
     })?;
     let (queue, items) = store.queue(&queue.name, 0)?;
-    let slots = Slots::new(gate.launcher, queue.jobs);
+    let slots = &Slots::new(gate.launcher, queue.jobs);
     let (gate, queue) = (
         Gate {
-            launcher: &slots,
+            launcher: slots,
             ..gate
         },
         &queue,
@@ -94,11 +102,12 @@ pub fn run(
             let runs = board.items.iter().filter_map(Item::run_name).collect();
             scope.spawn(move || {
                 let tell = |news| drop(from_lander.send(Message::Lander(news)));
-                landing::serve(gate, checkout, queue, runs, &requests, &tell);
+                landing::serve(gate, slots, checkout, queue, runs, &requests, &tell);
             });
             let told = board.items.iter().map(|item| item.state).collect();
             let runner = Runner {
                 gate,
+                slots,
                 checkout,
                 board,
                 told,
@@ -140,9 +149,10 @@ fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>) -> Result<Board> {
     let is_mended = |item: &Item| {
         run_of(item).is_none_or(|run| run.is_complete() || run.attempts().next().is_none())
     };
-    Board::new(queue.clone(), items, is_mended)
-        .ok()
-        .context("its tasks are out of order")
+    let board = Board::new(queue.clone(), items, is_mended);
+    let mut board = board.ok().context("its tasks are out of order")?;
+    board.clock = alp_gate::clock;
+    Ok(board)
 }
 
 impl Runner<'_, '_> {
@@ -160,10 +170,17 @@ impl Runner<'_, '_> {
         self.close(landed.collect());
         loop {
             self.board.queue.is_cancelled |= self.gate.stop.is_triggered();
+            let is_out = self.board.queue.is_out_of_money(&self.board.items);
+            self.slots.set_out_of_money(is_out);
             let todo = self.board.next(now());
             self.save()?;
             match todo {
-                Todo::Start(index, tip, setback) => {
+                Todo::Start {
+                    index,
+                    tip,
+                    setback,
+                    share,
+                } => {
                     let (queue, item) = (self.board.queue.clone(), self.board.items[index].clone());
                     let brief = self.gate.runs.store.brief(&queue.name, index)?;
                     self.start(
@@ -174,9 +191,11 @@ impl Runner<'_, '_> {
                             brief,
                             tip,
                             setback,
+                            share,
                         },
                     );
                 }
+                Todo::TestTip { index, tip, words } => self.test_tip(index, &tip, words)?,
                 Todo::Settle => self.lander.send(ToLander::Settle)?,
                 Todo::Wait(until) => {
                     let wake =
@@ -193,13 +212,32 @@ impl Runner<'_, '_> {
     }
 
     fn start(&self, index: usize, job: Job) {
-        let (gate, messages) = (self.gate, self.messages.clone());
+        let (gate, slots, messages) = (self.gate, self.slots, self.messages.clone());
         self.scope.spawn(move || {
-            let run = job.work(gate, &|step| {
+            let run = job.work(gate, slots, &|step| {
                 drop(messages.send(Message::Step(index, step)))
             });
             messages.send(Message::Worked(index, run.into())).is_ok()
         });
+    }
+
+    fn test_tip(&self, index: usize, tip: &str, words: String) -> Result<()> {
+        let (gate, slots, messages) = (self.gate, self.slots, self.messages.clone());
+        let brief = gate.runs.store.brief(&self.board.queue.name, index)?;
+        let request = request(gate, &self.board.queue, brief, tip, None)?;
+        self.scope.spawn(move || {
+            let _turn = slots.take_turn();
+            let hops = gate
+                .check(request, &drop)
+                .into_iter()
+                .flat_map(|it| it.hops);
+            let mut failures = hops
+                .flat_map(|hop| hop.criteria)
+                .filter(CriterionResult::failed);
+            let same = failures.find(|failure| failure.words().as_ref() == Some(&words));
+            drop(messages.send(Message::TipTested(same.map(|it| it.gist()))));
+        });
+        Ok(())
     }
 
     /// False if tasks have been added meanwhile.
@@ -245,22 +283,36 @@ impl Runner<'_, '_> {
         match message {
             Message::Look => self.look()?,
             Message::Step(index, Step::Runs(runs)) => self.board.item_mut(index).runs = runs,
+            Message::Step(index, Step::Cost(cost)) => self.board.item_mut(index).cost = cost,
             Message::Step(index, Step::SlotIsFree) => {
-                // Its cost and its trouble are known now, and bear on what may start.
                 self.board.free_slot(index);
-                self.take_in(index);
+                // Its checks may take long, and no other task is to meet the same meanwhile.
+                let runs = self.board.items[index].runs.iter();
+                let runs = runs.flat_map(|dir| self.gate.runs.read(dir));
+                let met = runs.filter_map(|(run, _)| run.attempts().next_back()?.weather());
+                for weather in Vec::from_iter(met) {
+                    let why = self.board.heed(index, &weather, now());
+                    self.warn(why.clone(), why);
+                }
             }
             Message::Step(index, Step::Warning(text)) => {
                 self.warn(format!("{}: {text}", self.board.items[index].id), text)
             }
             Message::Worked(index, run) => {
                 let worked = self.worked(index, *run)?;
+                let has_met_weather = matches!(worked, Worked::Weather(_));
                 self.board.worked(index, worked, now());
+                let why = self.board.items[index].reasons.first().cloned();
+                why.into_iter()
+                    .filter(|_| has_met_weather)
+                    .for_each(|why| self.warn(why.clone(), why));
             }
+            Message::TipTested(failure) => self.board.tip_tested(failure, now()),
             Message::Lander(FromLander::News(news)) => {
                 if let MergeNews::Landed(index, _) = news {
                     self.close(vec![index]);
                 }
+                let news = self.blame_machine(news);
                 self.board.hear(news, now());
             }
             Message::Lander(FromLander::Warning(text)) => self.warn(text.clone(), text),
@@ -314,44 +366,52 @@ impl Runner<'_, '_> {
             .context("the added tasks are out of order")
     }
 
-    /// Notes what the item has cost, and pauses a runtime that could not work. Gives why.
-    fn take_in(&mut self, index: usize) -> Option<String> {
-        let item = self.board.item_mut(index);
-        take_record(self.gate, item);
-        let (run, _) = self.gate.runs.read(item.runs.first()?).ok()?;
-        let attempt = run.attempts().next_back().filter(|_| !run.is_complete())?;
-        let (obstacle, runtime) = (
-            attempt.worker.as_ref()?.obstacle()?,
-            &attempt.repro.as_ref()?.executor,
-        );
-        let why = self.board.pause(index, runtime, obstacle, now())?;
-        self.warn(why.clone(), why.clone());
-        Some(why)
+    /// Work that the machine kept from being merged stays accepted.
+    fn blame_machine(&self, news: MergeNews) -> MergeNews {
+        let MergeNews::Returned(index, setback) = &news else {
+            return news;
+        };
+        let error = Error::new(Code::IoError, setback.reasons.join("; "));
+        // Any other reason may quote the work.
+        let error = setback.is_unknown.then_some(&error);
+        match self.gate.runs.weather(&self.board.queue.top, error) {
+            Some(weather) => MergeNews::Held(vec![*index], weather.to_string()),
+            None => news,
+        }
     }
 
     fn worked(&mut self, index: usize, run: Result<Option<Run>>) -> Result<Worked> {
+        let (gate, item) = (self.gate, self.board.item_mut(index));
+        take_record(gate, item);
         let run = match run {
-            Ok(Some(run)) if !self.gate.stop.is_triggered() => run,
-            Err(error) if !self.gate.stop.is_triggered() => {
+            Ok(Some(run)) if !gate.stop.is_triggered() => run,
+            Err(error) if !gate.stop.is_triggered() => {
                 let error = Error::of(error.as_ref());
-                self.board.item_mut(index).runs.retain(|dir| dir.exists());
-                return Ok(Worked::Failed(
-                    State::Escalated,
-                    [error.to_string()].into_iter().chain(error.hint).collect(),
+                item.runs.retain(|dir| dir.exists());
+                let weather = gate.runs.weather(&self.board.queue.top, [&error]);
+                return Ok(weather.map_or_else(
+                    || Worked::Failed {
+                        state: State::Escalated,
+                        reasons: [error.to_string()].into_iter().chain(error.hint).collect(),
+                        words: None,
+                    },
+                    Worked::Weather,
                 ));
             }
             _ => return Ok(Worked::Unfinished),
         };
+        let flakes = run.attempts().flat_map(|it| it.notes_of(NoteKind::Flaky));
+        flakes.for_each(|flake| item.note_flake(flake.clone()));
+        if let Some(weather) = run.weather() {
+            return Ok(Worked::Weather(weather));
+        }
         let runs = &mut self.board.item_mut(index).runs;
         let place = runs
             .iter()
             .position(|dir| *dir == run.dir)
             .unwrap_or_default();
         runs.swap(0, place);
-        if let Some(why) = self.take_in(index) {
-            self.board.item_mut(index).runs.swap(0, place);
-            return Ok(Worked::Paused(why));
-        }
+        self.board.item_mut(index).proof = run.proof();
         self.board.item_mut(index).is_picked = true;
         if !run.is_complete() {
             let state = if run.outcome == Outcome::HardStop {
@@ -359,11 +419,18 @@ impl Runner<'_, '_> {
             } else {
                 State::Escalated
             };
-            return Ok(Worked::Failed(state, reasons(&run)));
+            let last = run.attempts().next_back().filter(|_| !is_rejected(&run));
+            let failure = last.and_then(|last| last.criteria.iter().find(|it| it.failed()));
+            return Ok(Worked::Failed {
+                state,
+                reasons: reasons(&run),
+                words: failure.and_then(CriterionResult::words),
+            });
         }
         // The record must name the run before any commit does.
         self.save()?;
-        let may_retry = attempts_left(self.gate, &run).unwrap_or(0) > 0;
+        let left = attempts_left(gate, &self.board.items[index], &run).unwrap_or(0);
+        let may_retry = has_worker(&run).then_some(left > 0);
         self.lander.send(ToLander::Land(
             index,
             run.into(),

@@ -1,7 +1,8 @@
-//! At most so many agents at once. A task whose checks are running leaves its slot to another.
+//! At most so many agents at once, and none once the money is spent. A task whose checks are running leaves its slot to another.
 
 use std::path::Path;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use alp_engine::{Admitted, Assignment, CheckAccess, Engine, Launcher, Stop};
 use alp_model::Error;
@@ -13,6 +14,9 @@ pub struct Slots<'a> {
     launcher: &'a (dyn Launcher + Sync),
     free: Mutex<usize>,
     freed: Condvar,
+    /// With one slot, a task's run and the merge queue take turns too.
+    turn: Option<Mutex<()>>,
+    is_out_of_money: AtomicBool,
 }
 
 struct Slot<'a>(&'a Slots<'a>);
@@ -23,7 +27,18 @@ impl<'a> Slots<'a> {
             launcher,
             free: Mutex::new(count),
             freed: Condvar::new(),
+            turn: (count == 1).then(Mutex::default),
+            is_out_of_money: AtomicBool::new(false),
         }
+    }
+
+    pub fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
+        let turn = self.turn.as_ref()?;
+        Some(turn.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn set_out_of_money(&self, is_out: bool) {
+        self.is_out_of_money.store(is_out, Ordering::SeqCst);
     }
 
     fn take(&'a self) -> Slot<'a> {
@@ -58,6 +73,10 @@ impl Launcher for Slots<'_> {
 
     fn delegates(&self) -> bool {
         self.launcher.delegates()
+    }
+
+    fn is_out_of_money(&self) -> bool {
+        self.is_out_of_money.load(Ordering::SeqCst)
     }
 
     fn fit(

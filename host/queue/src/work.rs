@@ -6,13 +6,17 @@ use std::sync::{Mutex, PoisonError};
 
 use alp_engine::{Stop, react_during};
 use alp_gate::{Event, Gate, Resumption};
+use alp_model::cost::{Cost, Dollars};
 use alp_model::gate::Outcome;
 use alp_model::queue::{Brief, Item, Queue, Setback, Stage};
 use alp_model::run::{Attempt, Run};
+use alp_model::weather::Weather;
 use alp_report::directory::{PATCH, SNAPSHOTS};
 use anyhow::{Context, Result};
 
 use crate::intake::request;
+use crate::slots::Slots;
+use crate::spending::Meter;
 
 pub struct Job {
     pub queue: Queue,
@@ -21,6 +25,8 @@ pub struct Job {
     pub tip: String,
     /// Why the merge queue sent it back.
     pub setback: Option<Setback>,
+    /// What its workers may spend together.
+    pub share: Option<Dollars>,
 }
 
 pub enum Step {
@@ -28,6 +34,8 @@ pub enum Step {
     Runs(Vec<PathBuf>),
     /// Its workers have made their first attempt.
     SlotIsFree,
+    /// Of all its runs, with what is at work.
+    Cost(Cost),
     Warning(String),
 }
 
@@ -38,7 +46,7 @@ fn could_not_run(attempt: &Attempt) -> bool {
         .is_none_or(|worker| worker.error.is_some() || worker.stopped)
 }
 
-fn is_rejected(run: &Run) -> bool {
+pub fn is_rejected(run: &Run) -> bool {
     run.decision().is_some_and(|decision| !decision.accepts())
 }
 
@@ -51,18 +59,19 @@ pub fn can_land(run: &Run) -> bool {
     run.is_complete() && is_kept && run.hops.iter().all(|hop| hop.dir.join(SNAPSHOTS).exists())
 }
 
+/// Work from a bundle has none.
+pub fn has_worker(run: &Run) -> bool {
+    let queued = run.setup.as_ref().and_then(|setup| setup.queued.as_ref());
+    queued.is_none_or(|queued| queued.imported.is_none())
+}
+
 /// How many more attempts the task's budget has.
-pub fn attempts_left(gate: Gate, run: &Run) -> Result<u32> {
-    let request = gate.request_of(run)?;
-    let has_worker = request
-        .queued
-        .as_ref()
-        .is_none_or(|queued| queued.imported.is_none());
+pub fn attempts_left(gate: Gate, item: &Item, run: &Run) -> Result<u32> {
     let allowed = gate
-        .outline(request, false)?
+        .outline(gate.request_of(run)?, false)?
         .task
         .loop_budget
-        .saturating_add(has_worker.into());
+        .saturating_add(u32::from(has_worker(run)) + item.lost_races);
     Ok(allowed.saturating_sub(
         run.attempts()
             .filter(|attempt| !could_not_run(attempt))
@@ -70,7 +79,7 @@ pub fn attempts_left(gate: Gate, run: &Run) -> Result<u32> {
     ))
 }
 
-/// Accepted first, then the best grade, the fewest findings, the smallest diff and the lowest cost.
+/// Accepted first, then one that may yet be, then the best grade, the fewest findings, the smallest diff and the lowest cost.
 fn rank(run: &Run) -> impl Ord + use<> {
     let last = run.attempts().next_back();
     let verdicts = last.iter().flat_map(|attempt| &attempt.verdict);
@@ -101,6 +110,7 @@ fn rank(run: &Run) -> impl Ord + use<> {
         .count();
     (
         !run.is_complete(),
+        run.weather().is_none(),
         std::cmp::Reverse(run.proof().grade),
         last.is_none_or(could_not_run),
         of_verdict + noted,
@@ -110,20 +120,16 @@ fn rank(run: &Run) -> impl Ord + use<> {
     )
 }
 
-/// Gives `item` what its runs have cost, and the proof of the first.
-pub fn take_record(gate: Gate, item: &mut Item) {
-    let runs = item.runs.iter().flat_map(|dir| gate.runs.read(dir));
-    let runs = Vec::from_iter(runs.map(|(run, _)| run));
-    item.cost = runs.iter().map(Run::cost).sum();
-    item.review_cost = runs.iter().map(Run::review_cost).sum();
-    item.proof = runs.first().map(Run::proof).unwrap_or_default();
-}
-
 impl Job {
     /// Gives the run that the evidence picks. Work that was accepted gets no worker, and gives None if it now needs one.
-    pub fn work(&self, gate: Gate, tell: &(dyn Fn(Step) + Sync)) -> Result<Option<Run>> {
+    pub fn work(
+        &self,
+        gate: Gate,
+        slots: &Slots,
+        tell: &(dyn Fn(Step) + Sync),
+    ) -> Result<Option<Run>> {
         if self.item.stage != Stage::Accepted {
-            return self.with_workers(gate, tell).map(Some);
+            return self.with_workers(gate, slots, tell).map(Some);
         }
         let run = self
             .item
@@ -135,7 +141,7 @@ impl Job {
     }
 
     /// Rivals go on side by side.
-    fn with_workers(&self, gate: Gate, tell: &(dyn Fn(Step) + Sync)) -> Result<Run> {
+    fn with_workers(&self, gate: Gate, slots: &Slots, tell: &(dyn Fn(Step) + Sync)) -> Result<Run> {
         let count = if self.item.is_picked {
             1
         } else {
@@ -144,15 +150,30 @@ impl Job {
         let mut known = self.item.runs.clone();
         known.resize(known.len().max(count), PathBuf::new());
         let (runs, first_attempts) = (Mutex::new(known.clone()), Mutex::new(count));
+        let meters = Mutex::new(Vec::from_iter(
+            known.iter().map(|dir| Meter::read(gate, dir)),
+        ));
+        let share = self.share.map(|share| share.part(count));
         let rival = |place: usize| {
-            let has_worked = AtomicBool::new(false);
+            let (has_worked, _turn) = (AtomicBool::new(false), slots.take_turn());
+            let measure = |change: &dyn Fn(&mut Meter)| {
+                let mut meters = meters.lock().unwrap_or_else(PoisonError::into_inner);
+                change(&mut meters[place]);
+                tell(Step::Cost(meters.iter().map(Meter::total).sum()));
+            };
             let on_event = |event| match event {
                 Event::Created(dir) => {
                     let mut runs = runs.lock().unwrap_or_else(PoisonError::into_inner);
                     runs[place] = dir;
                     tell(Step::Runs(runs.clone()));
                 }
-                Event::WorkerEnded { .. } if !has_worked.swap(true, Ordering::SeqCst) => {
+                Event::Spent(so_far) => measure(&|meter| meter.at_work = so_far),
+                Event::WorkerEnded { .. } => {
+                    let dir = runs.lock().unwrap_or_else(PoisonError::into_inner)[place].clone();
+                    measure(&|meter| *meter = Meter::read(gate, &dir));
+                    if has_worked.swap(true, Ordering::SeqCst) {
+                        return;
+                    }
                     let mut left = first_attempts
                         .lock()
                         .unwrap_or_else(PoisonError::into_inner);
@@ -178,6 +199,7 @@ impl Job {
                         },
                         &known[place],
                         place,
+                        share,
                         &on_event,
                     )
                 },
@@ -203,42 +225,48 @@ impl Job {
             .context("no worker ran")?
     }
 
-    fn go_on(&self, gate: Gate, dir: &Path, place: usize, on_event: &dyn Fn(Event)) -> Result<Run> {
+    fn go_on(
+        &self,
+        gate: Gate,
+        dir: &Path,
+        place: usize,
+        share: Option<Dollars>,
+        on_event: &dyn Fn(Event),
+    ) -> Result<Run> {
         let earlier = gate.runs.read(dir).ok().map(|(run, _)| run).filter(|run| {
             dir.is_absolute() && run.kept_worktree().is_some() && !run.hops.is_empty()
         });
-        let Some(run) = earlier else {
-            return gate.run(
-                request(
-                    gate,
-                    &self.queue,
-                    self.brief.clone(),
-                    &self.tip,
-                    (self.item.rivals > 0).then_some(place),
-                )?,
-                on_event,
-            );
+        let Some(mut run) = earlier else {
+            let rival = (self.item.rivals > 0).then_some(place);
+            let mut request = request(gate, &self.queue, self.brief.clone(), &self.tip, rival)?;
+            request.share = share;
+            return gate.run(request, on_event);
         };
+        let (weather, forgives) = (run.weather(), self.item.is_spared);
+        let last = run.attempts().next_back();
+        let could_not_work = last.and_then(|attempt| attempt.worker.as_ref()?.error.as_ref());
         let has_failed = matches!(run.outcome, Outcome::Escalated | Outcome::HardStop)
-            && !run.attempts().next_back().is_some_and(|attempt| {
-                attempt
-                    .worker
-                    .as_ref()
-                    .is_some_and(|worker| worker.error.is_some())
-            });
+            && could_not_work.is_none()
+            && weather.is_none()
+            && !forgives;
         if self.setback.is_none() && (run.is_complete() || has_failed || is_rejected(&run)) {
             return Ok(run);
         }
-        let facts = self
-            .setback
-            .as_ref()
-            .and_then(|setback| setback.facts.clone());
-        let awaits_verdict = run
-            .attempts()
-            .next_back()
-            .is_some_and(Attempt::awaits_verdict);
-        let budget = Some(attempts_left(gate, &run)?.saturating_sub((!awaits_verdict).into()));
-        let rebase = self.setback.as_ref().map(|_| Some(self.tip.clone()));
+        // The gate does the same, and the budget must count on that.
+        let forgiven = run.hops.last_mut();
+        if let Some(hop) = forgiven.filter(|hop| hop.weather.is_some() || forgives) {
+            hop.forgive_last_attempt();
+        }
+        let last = run.attempts().next_back();
+        let awaits_verdict = last.is_some_and(Attempt::awaits_verdict);
+        let left = attempts_left(gate, &self.item, &run)?;
+        let budget = Some(left.saturating_sub((!awaits_verdict).into()));
+        // The user may have mended a broken base with a commit.
+        let start = run.worktree.as_ref().and_then(|it| it.commit.as_ref());
+        let has_new_base = (forgives || matches!(weather, Some(Weather::BrokenBase { .. })))
+            && start != Some(&self.tip);
+        let rebase = (self.setback.is_some() || has_new_base).then(|| Some(self.tip.clone()));
+        let facts = self.setback.as_ref().and_then(|it| it.facts.clone());
         gate.resume(
             dir,
             Resumption {
@@ -246,6 +274,8 @@ impl Job {
                 rebase,
                 facts,
                 budget,
+                share,
+                forgives,
                 ..Resumption::default()
             },
             on_event,

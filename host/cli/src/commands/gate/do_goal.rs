@@ -58,6 +58,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let mut request = Request::of_text(env, "alp do", serde_json::to_string_pretty(&task)?)?;
     (request.no_sandbox, request.max_usd) = (args.no_sandbox, args.max_usd);
     request.require_proof = args.flags.require_proof;
+    request.is_goal = true;
     let (interrupt, progress) = (
         Interrupt::catch()?,
         Progress::new(&args.placement, args.reporting.json)?,

@@ -54,7 +54,7 @@ impl Progress {
                 self.announce(&dir)
                     .unwrap_or_else(|error| output::error(&error))
             }),
-            Event::Created(_) => {}
+            Event::Created(_) | Event::Spent(_) => {}
             Event::Warning(text) => self.above(|| output::warning(text)),
             Event::Lint(line) => self.above(|| output::note(line)),
             Event::Before { task_id } => {

@@ -9,13 +9,14 @@ use alp_queue::Intake;
 use anyhow::Result;
 use serde_json::json;
 
-use super::run::Target;
+use super::run::{Base, Target};
 use crate::output;
 use crate::shared::goal::GoalFlags;
 
 /// Load a backlog, show its order, and run its criteria on the base; no worker starts
 ///
-/// Exits 1 if a criterion could not run, or passes though it has `before: fail`.
+/// Exits 1 if a criterion could not run, or passes though it has `before: fail`, and 2 where
+/// `alp queue run` would refuse to start.
 #[derive(clap::Args)]
 pub struct Args {
     /// As for `alp queue run`
@@ -24,6 +25,8 @@ pub struct Args {
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
+    base: Base,
+    #[command(flatten)]
     flags: GoalFlags,
     /// Print JSON
     #[arg(long)]
@@ -31,7 +34,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
-    let plan = args.target.plan(
+    let mut plan = args.target.plan(
         &Intake {
             gate,
             sources: &args.sources,
@@ -40,6 +43,7 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
         },
         args.flags.checks(),
     )?;
+    args.base.look(gate, &mut plan)?;
     let (mut tried, mut tasks, mut is_ready) =
         (HashMap::<String, Baseline>::new(), Vec::new(), true);
     for index in plan.order()? {
@@ -80,8 +84,13 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
                 } else {
                     ""
                 };
+                let said = if result.failed() {
+                    result.gist()
+                } else {
+                    String::new()
+                };
                 output::line(format!(
-                    "     {} on the base  {}{remark}",
+                    "     {} on the base  {}{said}{remark}",
                     result.verdict, result.ac_id
                 ))?;
             }

@@ -25,6 +25,7 @@ pub enum Call {
         max_usd: Option<Dollars>,
         until: Option<Time>,
         require_proof: Option<alp_model::proof::Grade>,
+        known_failures: bool,
     },
     ShowQueue {
         name: Option<String>,
@@ -50,6 +51,7 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
             max_usd,
             until,
             require_proof,
+            known_failures,
         } => {
             let intake = Intake {
                 gate,
@@ -59,7 +61,7 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
             };
             let blank = intake.blank(None, false)?;
             // One worker and one that is being judged are as many children as may be live.
-            let plan = intake.load(
+            let mut plan = intake.load(
                 Queue {
                     checks,
                     max_usd,
@@ -74,6 +76,7 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
             )?;
             gate.launcher.has_room_for(plan.tasks.len())?;
             plan.warnings.iter().for_each(|text| tell(json!(text)));
+            plan.look_before_spending(gate, known_failures, &|text| tell(json!(text)))?;
             plan.create(&gate.runs.store)?;
             alp_queue::run(gate, &plan.queue, |_| {}, &|news| match news {
                 News::Begun(_) => {}

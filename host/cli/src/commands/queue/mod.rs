@@ -86,7 +86,7 @@ struct QueueName {
 
 impl QueueName {
     fn find(&self, env: &Environment, runs: &Runs) -> Result<Queue> {
-        alp_queue::find(&runs.store, self.queue.as_deref(), &env.cwd)
+        alp_queue::find_here(env, &runs.store, self.queue.as_deref())
     }
 }
 

@@ -26,10 +26,10 @@ struct Running {
     /// How many workers at once [default: 4]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU8>,
-    /// Start nothing new once the queue has cost this many dollars
+    /// The most that the queue may cost, in dollars [default: 100]
     #[arg(long, value_name = "N")]
     max_usd: Option<Dollars>,
-    /// Start nothing new after this: 07:00, 8h, or a date and time
+    /// Start nothing new after this: 07:00, 8h, or a date and time [default: 12h]
     #[arg(long, value_name = "TIME", value_parser = super::until::parse)]
     until: Option<Time>,
     #[command(flatten)]
@@ -47,6 +47,19 @@ pub struct Target {
     /// Run workers and checks unconfined, for a CI container that cannot have a sandbox
     #[arg(long)]
     no_sandbox: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Base {
+    /// Take the tests that fail on the base as they are, and demand that no other fails
+    #[arg(long)]
+    known_failures: bool,
+}
+
+impl Base {
+    pub fn look(&self, gate: Gate, plan: &mut alp_queue::Plan) -> Result<()> {
+        plan.look_before_spending(gate, self.known_failures, &output::warning)
+    }
 }
 
 impl Target {
@@ -68,7 +81,8 @@ impl Target {
 ///
 /// Before the branch moves, the merged tree must pass the task's criteria and the commands of every
 /// task that the branch has. `--check` and `--require-proof` are asked of every task; the other flags of `alp do` are for
-/// a checklist's items. Exits 0 if all landed, else 10, and 2 if nothing could start.
+/// a checklist's items. It first tries each agent, and runs the checks that tasks share on the base.
+/// Exits 0 if all landed, else 10, and 2 if nothing could start.
 #[derive(clap::Args)]
 pub struct Args {
     /// Task files, directories of them, plan specs, or Markdown checklists
@@ -76,6 +90,8 @@ pub struct Args {
     sources: Vec<PathBuf>,
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    base: Base,
     #[command(flatten)]
     flags: GoalFlags,
     #[command(flatten)]
@@ -114,13 +130,15 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
         are_bundles: false,
         goal_task: &|| args.flags.task(gate.env),
     };
-    args.running.begin(&intake, &args.target, &args.flags)
+    args.running
+        .begin(&intake, &args.target, Some(&args.base), &args.flags)
 }
 
 pub fn in_session(
     Args {
         sources,
         target,
+        base,
         flags,
         running,
     }: &Args,
@@ -146,6 +164,7 @@ pub fn in_session(
         max_usd: running.max_usd,
         until: running.until,
         require_proof: flags.require_proof,
+        known_failures: base.known_failures,
     };
     status::print(&ask(call, &Interrupt::catch()?.stop)?, running.json)
 }
@@ -157,8 +176,12 @@ pub fn land(args: Land, gate: Gate) -> Result<ExitCode> {
         are_bundles: true,
         goal_task: &|| Ok(serde_json::Value::Null),
     };
-    args.running
-        .begin(&intake, &args.target, &GoalFlags::checking(args.check))
+    args.running.begin(
+        &intake,
+        &args.target,
+        None,
+        &GoalFlags::checking(args.check),
+    )
 }
 
 pub fn resume(args: Resume, gate: Gate) -> Result<ExitCode> {
@@ -171,12 +194,20 @@ pub fn resume(args: Resume, gate: Gate) -> Result<ExitCode> {
 }
 
 impl Running {
-    fn begin(&self, intake: &Intake, target: &Target, flags: &GoalFlags) -> Result<ExitCode> {
+    fn begin(
+        &self,
+        intake: &Intake,
+        target: &Target,
+        base: Option<&Base>,
+        flags: &GoalFlags,
+    ) -> Result<ExitCode> {
         if self.placement.must_detach() {
             return self.placement.detach();
         }
         let mut plan = target.plan(intake, flags.checks())?;
         plan.queue.require_proof = flags.require_proof;
+        base.map(|base| base.look(intake.gate, &mut plan))
+            .transpose()?;
         // They hold from the first moment that there is a queue to resume.
         self.set_limits(&mut plan.queue);
         plan.create(&intake.gate.runs.store)?;
@@ -207,6 +238,12 @@ impl Running {
                 ))?,
                 (true, true) => output::json(&super::read(gate.env, gate.runs, queue)?.json())?,
                 (true, false) => {}
+            }
+            if let Some((max_usd, until)) = queue.max_usd.zip(queue.until) {
+                output::note(format!(
+                    "limits: {max_usd} (--max-usd), and nothing starts after {} (--until)",
+                    alp_gate::clock(until)
+                ));
             }
             is_detached.then(|| leave_caller(&queue.dir)).transpose()
         };

@@ -47,6 +47,7 @@ pub fn print(status: &Status, json: bool) -> Result<ExitCode> {
                 .iter()
                 .skip(1)
                 .chain(&next)
+                .chain(item.flaky.iter().map(|flake| &flake.message))
                 .try_for_each(|more| output::line(format!("{:11}{more}", "")))?;
         }
         let name = &status.queue.name;

@@ -1,0 +1,44 @@
+//! A queue whose repository has moved.
+
+use std::path::PathBuf;
+
+use alp_engine::Engine;
+use alp_gate::Gate;
+use alp_model::queue::Queue;
+use alp_settings::Environment;
+use alp_store::Store;
+use anyhow::Result;
+
+use crate::queues::find;
+
+/// The top of the checkout that the user is in, if the queue's own is gone and this one has its base.
+pub fn moved_to(env: &Environment, queue: &Queue) -> Option<PathBuf> {
+    if queue.top.join(".git").exists() {
+        return None;
+    }
+    let engine = Engine::open(env, &env.cwd).ok()?;
+    let here = engine.checkout(&env.cwd, !queue.no_sandbox).ok()??;
+    here.tip(&queue.start).map(|_| here.top().to_owned())
+}
+
+/// As [`find`], but a queue also belongs to the place that its repository has moved to.
+pub fn find_here(env: &Environment, store: &Store, name: Option<&str>) -> Result<Queue> {
+    find(store, name, &env.cwd).or_else(|error| {
+        let mut all = store.queues()?.into_iter();
+        let is_meant = name.is_none_or(|name| name == "last");
+        all.find(|queue| is_meant && moved_to(env, queue).is_some())
+            .ok_or(error)
+    })
+}
+
+/// Mends the records, and gives the queue's top. The queue's own goes last, so that this can be cut off.
+pub fn follow(gate: Gate, queue: &Queue) -> Result<PathBuf> {
+    let Some(top) = moved_to(gate.env, queue) else {
+        return Ok(queue.top.clone());
+    };
+    let (_, items) = gate.runs.store.queue(&queue.name, 0)?;
+    let runs = items.iter().flat_map(|item| &item.runs);
+    runs.filter(|dir| dir.is_absolute() && dir.exists())
+        .try_for_each(|dir| gate.follow_move(dir, &top))?;
+    Ok(gate.runs.store.move_queue(&queue.name, &top)?.top)
+}

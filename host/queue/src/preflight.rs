@@ -1,0 +1,154 @@
+//! What is tried before a queue exists: each agent, and each check that several tasks share.
+
+use std::collections::{HashMap, HashSet};
+
+use alp_engine::{AgentSpec, Confinement, Engine};
+use alp_gate::{Event, Gate, Outline};
+use alp_model::action::{CommonCheck, StepKey};
+use alp_model::queue::Queue;
+use alp_model::{Code, Error};
+use alp_settings::task::Agent;
+use anyhow::{Context, Result, bail};
+
+use crate::intake::Plan;
+
+/// The tasks that have one step.
+#[derive(Default)]
+struct Holders {
+    tasks: Vec<usize>,
+    /// How many of them need no other task.
+    independent: usize,
+    /// The user gave it for the whole queue.
+    is_general: bool,
+    fails_before: bool,
+}
+
+impl Holders {
+    /// In a chain, the first task may be what makes the others' check pass.
+    fn is_common(&self) -> bool {
+        self.tasks.len() > 1 && (self.is_general || self.independent > 1) && !self.fails_before
+    }
+}
+
+impl Plan {
+    /// An error means that workers would be paid in vain.
+    pub fn look_before_spending(
+        &mut self,
+        gate: Gate,
+        takes_known_failures: bool,
+        warn: &dyn Fn(String),
+    ) -> Result<()> {
+        let (mut holders, mut probed) = (HashMap::<StepKey, Holders>::new(), HashSet::new());
+        for index in 0..self.tasks.len() {
+            let outline = gate.outline(self.request(gate, index)?, false)?;
+            let engine = gate.launcher.engine(&outline.top.join(&outline.prefix))?;
+            for agent in outline.task.agents() {
+                let is_routed = agent.is_routed
+                    || !(outline.task.names_agents() || engine.plugins.own_routers()?.0.is_empty());
+                if !is_routed && probed.insert(agent.to_string()) {
+                    probe(&engine, &outline, agent, !self.queue.no_sandbox, warn)
+                        .with_context(|| self.tasks[index].0.place.clone())?;
+                }
+            }
+            self.count_steps(index, &outline, &mut holders);
+        }
+        holders.retain(|_, holders| holders.is_common());
+        let mut untried = Vec::from_iter(holders);
+        untried.sort_by(|a, b| (b.1.tasks[0], &b.0).cmp(&(a.1.tasks[0], &a.0)));
+        let unseen = untried.iter().map(|(key, _)| CommonCheck {
+            key: key.clone(),
+            known_failures: None,
+        });
+        self.queue.common = unseen.collect();
+        let mut common = Vec::<CommonCheck>::new();
+        while let Some((_, holders)) = untried.pop() {
+            let request = self.request(gate, holders.tasks[0])?;
+            common.extend(gate.try_base(request, takes_known_failures, &|event| {
+                if let Event::Warning(text) = event {
+                    warn(text);
+                }
+            })?);
+            untried.retain(|(key, _)| common.iter().all(|tried| tried.key != *key));
+        }
+        self.queue.common = common;
+        Ok(())
+    }
+
+    fn count_steps(
+        &self,
+        index: usize,
+        outline: &Outline,
+        holders: &mut HashMap<StepKey, Holders>,
+    ) {
+        for list in &outline.lists {
+            // What follows such a step may need what that is to build.
+            let mut fails_before = false;
+            for (step, key) in list.steps().iter().zip(list.keys()) {
+                let criterion = outline.task.criteria.iter().find(|it| it.id == step.id);
+                fails_before |= criterion.is_some_and(|it| it.fails_before());
+                let holders = holders.entry(key.clone()).or_default();
+                holders.tasks.push(index);
+                holders.independent += usize::from(self.tasks[index].0.needs.is_empty());
+                holders.is_general |= is_general(&self.queue, &step.run);
+                holders.fails_before |= fails_before || !step.held_out.is_empty();
+            }
+        }
+    }
+}
+
+/// It is a `--check`, or what every item of a checklist is held to.
+fn is_general(queue: &Queue, command: &str) -> bool {
+    let of_items = queue.goal_task.iter();
+    let mut of_items = of_items
+        .flat_map(|task| task["acceptance_criteria"].as_array())
+        .flatten();
+    queue.checks.iter().any(|check| check == command)
+        || of_items.any(|criterion| criterion["verify"]["cmd"] == command)
+}
+
+/// It asks no model anything, and so costs nothing.
+fn probe(
+    engine: &Engine,
+    outline: &Outline,
+    agent: &Agent,
+    sandboxed: bool,
+    warn: &dyn Fn(String),
+) -> Result<()> {
+    let (name, runtime) = (&agent.executor, engine.runtime(&agent.executor)?);
+    let (description, root) = (&runtime.description, &engine.project.root);
+    let unusable = |problem: &str, hint: &str| {
+        Error::new(Code::RuntimeUnavailable, format!("{name} {problem}")).hint(hint)
+    };
+    // A busy machine may be too slow once.
+    let starts = || (0..2).any(|_| engine.version(&runtime, sandboxed).is_some());
+    if description.runs_commands {
+        return Ok(());
+    } else if runtime.executable.is_none() {
+        bail!(unusable("is not installed", &description.install_hint));
+    } else if !description.version_arguments.is_empty() && !starts() {
+        if sandboxed {
+            engine.try_sandbox()?;
+        }
+        bail!(unusable(
+            "does not start, or does not tell its version",
+            "`alp doctor` checks each CLI"
+        ));
+    }
+    let confinement = Confinement {
+        options: outline.task.options.clone(),
+        sandboxed,
+        ..Confinement::new(root, Default::default(), Default::default())
+    };
+    let rehearsal = engine.rehearse(&AgentSpec {
+        model: agent.model.clone(),
+        ..AgentSpec::new(
+            runtime.clone(),
+            confinement,
+            root.clone(),
+            "(no task)".to_owned(),
+        )
+    })?;
+    let news = rehearsal.warnings.into_iter();
+    news.filter(|text| engine.is_news(text)).for_each(warn);
+    Ok(())
+}

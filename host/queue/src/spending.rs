@@ -1,0 +1,80 @@
+//! What a queue's runs have cost, also while they are at work.
+
+use std::path::Path;
+use std::time::Duration;
+
+use alp_gate::Gate;
+use alp_model::cost::{Cost, Dollars};
+use alp_model::queue::{Item, Queue};
+use alp_model::run::{Attempt, Run};
+use alp_report::directory::WORKER_OUTPUT;
+use alp_store::now;
+
+const USUAL_MAX_USD: Dollars = Dollars::whole(100);
+const USUAL_LENGTH: Duration = Duration::from_hours(12);
+/// A worker that was killed may have been in the middle of a long answer.
+const AFTER_THE_LAST_OUTPUT: Duration = Duration::from_mins(1);
+
+/// No queue runs without an end to its money and its time.
+pub fn set_usual_limits(queue: &mut Queue) {
+    queue.max_usd.get_or_insert(USUAL_MAX_USD);
+    queue.until.get_or_insert(now().after(USUAL_LENGTH));
+}
+
+/// Gives `item` what its runs have cost, and the proof of the first.
+pub fn take_record(gate: Gate, item: &mut Item) {
+    let runs = Vec::from_iter(item.runs.iter().filter_map(|dir| read(gate, dir)));
+    item.cost = runs.iter().map(cost_of).sum();
+    item.review_cost = runs.iter().map(Run::review_cost).sum();
+    item.proof = runs.first().map(Run::proof).unwrap_or_default();
+}
+
+/// A rival that has not begun has no directory.
+fn read(gate: Gate, dir: &Path) -> Option<Run> {
+    let (run, _) = dir.is_absolute().then(|| gate.runs.read(dir))?.ok()?;
+    Some(run)
+}
+
+fn cost_of(run: &Run) -> Cost {
+    let killed = run.attempts();
+    let killed = killed.filter(|attempt| attempt.repro.is_some() && attempt.worker.is_none());
+    let guesses = killed.map(|attempt| Cost {
+        guessed: Dollars::guess_for(
+            time_at_work(attempt).unwrap_or_default() + AFTER_THE_LAST_OUTPUT,
+        ),
+        ..Cost::default()
+    });
+    guesses.chain([run.cost()]).sum()
+}
+
+/// From its prompt to its last output.
+fn time_at_work(attempt: &Attempt) -> Option<Duration> {
+    let written = |name| attempt.dir.join(name).metadata().ok()?.modified().ok();
+    written(WORKER_OUTPUT)?
+        .duration_since(written("prompt.md")?)
+        .ok()
+}
+
+/// One rival's run.
+#[derive(Clone, Copy)]
+pub struct Meter {
+    /// As its record had it when its last worker ended.
+    pub recorded: Cost,
+    pub at_work: Dollars,
+}
+
+impl Meter {
+    pub fn read(gate: Gate, dir: &Path) -> Self {
+        Self {
+            recorded: read(gate, dir).iter().map(cost_of).sum(),
+            at_work: Dollars::ZERO,
+        }
+    }
+
+    pub fn total(&self) -> Cost {
+        Cost {
+            known: self.recorded.known.plus(self.at_work),
+            ..self.recorded
+        }
+    }
+}
