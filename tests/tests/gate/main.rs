@@ -33,6 +33,7 @@ mod proof;
 mod queue;
 mod queue_faults;
 mod queue_sources;
+mod queue_weather;
 mod registries;
 mod release;
 mod reports;
