@@ -12,11 +12,12 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-const KINDS: [(&str, &str); 4] = [
+const KINDS: [(&str, &str); 5] = [
     ("router", "Router"),
     ("toolchain", "Toolchain"),
     ("evaluator", "Evaluator"),
     ("runtime-adapter", "RuntimeAdapter"),
+    ("backlog", "Backlog"),
 ];
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

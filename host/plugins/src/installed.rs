@@ -43,6 +43,8 @@ pub struct Inspection {
     pub needs: Vec<contract::Needs>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub adapter: Option<Description>,
+    /// What a backlog plugin reads.
+    pub formats: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -152,6 +154,7 @@ impl Plugins {
             presets: Vec::new(),
             needs: Vec::new(),
             adapter: None,
+            formats: Vec::new(),
         };
         match plugin.manifest.kind {
             Kind::Router => guest
@@ -168,6 +171,11 @@ impl Plugins {
                         .needs
                         .push(toolchain::needs(&mut guest, &name, &Value::Null)?);
                 }
+            }
+            Kind::Backlog => {
+                guest.expect::<(contract::BacklogSource, String), Result<Option<contract::Listing>, String>>("list-tasks")?;
+                guest.expect::<(contract::SourceFile, String, String, String), Result<Option<Vec<u8>>, String>>("mark-done")?;
+                found.formats = guest.call("formats", ())?;
             }
             Kind::RuntimeAdapter => {
                 guest.expect::<(LaunchRequest,), Vec<String>>("wanted-files")?;

@@ -2,6 +2,7 @@
 
 mod adapter;
 pub mod authoring;
+mod backlog;
 mod catalog;
 mod content;
 pub mod contract;

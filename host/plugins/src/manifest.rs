@@ -20,14 +20,16 @@ pub enum Kind {
     Toolchain,
     Evaluator,
     RuntimeAdapter,
+    Backlog,
 }
 
 impl Kind {
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 5] = [
         Self::Router,
         Self::Toolchain,
         Self::Evaluator,
         Self::RuntimeAdapter,
+        Self::Backlog,
     ];
 
     /// Also the name of its world.
@@ -37,12 +39,13 @@ impl Kind {
             Self::Toolchain => "toolchain",
             Self::Evaluator => "evaluator",
             Self::RuntimeAdapter => "runtime-adapter",
+            Self::Backlog => "backlog",
         }
     }
 
     /// The other two kinds open paths and start programs, so only the machine's owner supplies them.
     pub fn may_come_from_repository(self) -> bool {
-        matches!(self, Self::Router | Self::Evaluator)
+        matches!(self, Self::Router | Self::Evaluator | Self::Backlog)
     }
 }
 

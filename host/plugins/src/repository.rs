@@ -92,16 +92,19 @@ impl Plugins {
         Ok(place)
     }
 
-    /// The trusted routers, and a warning for each plugin that is passed over. One that was
+    /// The trusted plugins of a kind, and a warning for each that is passed over. One that was
     /// trusted and has changed is an error: else changing a byte would switch a policy off.
-    pub(crate) fn repository_routers(&self) -> Result<(Vec<Plugin>, Vec<String>)> {
-        let (mut routers, mut warnings) = (Vec::new(), Vec::new());
+    pub(crate) fn repository_plugins(&self, kind: Kind) -> Result<(Vec<Plugin>, Vec<String>)> {
+        let (mut plugins, mut warnings) = (Vec::new(), Vec::new());
         for (name, place) in self.shipped_places() {
-            if Manifest::read(&place).is_ok_and(|manifest| manifest.kind == Kind::Evaluator) {
+            // Whatever is unreadable or may not be shipped could have been a router.
+            let own = Manifest::read(&place).ok().map(|manifest| manifest.kind);
+            let own = own.filter(|own| own.may_come_from_repository());
+            if own.unwrap_or(Kind::Router) != kind {
                 continue;
             }
             match self.read_shipped(&place).and_then(Shipped::if_trusted) {
-                Ok(router) => routers.push(router),
+                Ok(plugin) => plugins.push(plugin),
                 Err(error) if self.trust.state(&subject(&name), "") == TrustState::Untrusted => {
                     let Error { message, hint, .. } = Error::of(error.as_ref());
                     let hint = hint.map(|hint| format!(": {hint}")).unwrap_or_default();
@@ -110,7 +113,7 @@ impl Plugins {
                 Err(error) => return Err(error),
             }
         }
-        Ok((routers, warnings))
+        Ok((plugins, warnings))
     }
 
     fn shipped_places(&self) -> Vec<(String, PathBuf)> {
@@ -160,7 +163,7 @@ impl Plugins {
         let Manifest { name, kind, .. } = manifest;
         if !kind.may_come_from_repository() {
             let message = format!(
-                "plugin `{name}` is a {kind}, and a repository may ship only evaluators and routers"
+                "plugin `{name}` is a {kind}, and a repository may ship only evaluators, routers and backlogs"
             );
             let error = Error::new(Code::PluginNotAllowed, message);
             return Err(error

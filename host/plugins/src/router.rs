@@ -76,7 +76,7 @@ impl Plugins {
         if let Some(name) = self.router.as_deref().filter(|name| *name != DEFAULT) {
             routers.push(self.find(Kind::Router, name)?);
         }
-        let (shipped, warnings) = self.repository_routers()?;
+        let (shipped, warnings) = self.repository_plugins(Kind::Router)?;
         routers.extend(
             shipped
                 .into_iter()

@@ -37,3 +37,6 @@ world!(evaluator, "evaluator", "raw_evaluator", "alp_sdk::bindings::evaluator", 
 world!(adapter, "two-way-adapter", "raw_adapter", "alp_sdk::bindings::adapter", {
     "alp:plugin/types@0.1.2": crate::bindings::types
 });
+world!(backlog, "backlog", "raw_backlog", "alp_sdk::bindings::backlog", {
+    "alp:plugin/types@0.1.2": crate::bindings::types
+});

@@ -4,6 +4,7 @@
 //! when it is built for WebAssembly.
 
 pub mod adapter;
+pub mod backlog;
 pub mod evaluator;
 pub mod router;
 pub mod toolchain;

@@ -36,6 +36,7 @@ macro_rules! enumeration {
 }
 
 mod adapter;
+mod backlog;
 mod conversing;
 mod evaluator;
 mod router;
@@ -43,6 +44,7 @@ mod toolchain;
 mod types;
 
 pub use adapter::*;
+pub use backlog::*;
 pub use conversing::*;
 pub use evaluator::*;
 pub use router::*;

@@ -62,6 +62,7 @@ pub fn kind_of(component: &Component) -> Option<Kind> {
         Kind::Toolchain => &["names", "resolve"],
         Kind::Evaluator => &["evaluate"],
         Kind::RuntimeAdapter => &["describe", "wanted-files", "launch", "read", "finish"],
+        Kind::Backlog => &["formats", "list-tasks", "mark-done"],
     };
     let has = |name: &&str| component.get_export_index(None, *name).is_some();
     Kind::ALL

@@ -45,6 +45,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             "imports": inspection.imports,
             "presets": inspection.presets,
             "adapter": inspection.adapter,
+            "formats": inspection.formats,
         }))?;
     } else {
         for (label, value) in rows(&plugin, &inspection) {
@@ -114,11 +115,20 @@ pub fn powers(plugin: &Plugin, inspection: &Inspection) -> Vec<(&'static str, St
         }
         Kind::Router => "decide who may call whom, and each role's instructions, tools and model",
         Kind::Toolchain => "open caches and hosts to sandboxes, and set their variables",
+        Kind::Backlog => {
+            "read the backlogs that you name, say what their tasks and checks are, and edit them in a commit"
+        }
         Kind::RuntimeAdapter => {
             "read your settings and logins, and start a program with them in a sandbox"
         }
     };
     let mut rows = vec![("may", may.to_owned())];
+    rows.extend(
+        inspection
+            .formats
+            .iter()
+            .map(|format| ("reads", format.clone())),
+    );
     for (preset, needs) in inspection.presets.iter().zip(&inspection.needs) {
         rows.push((
             "preset",

@@ -131,6 +131,7 @@ fn usage(name: &str, kind: Kind, inspection: &Inspection) -> String {
         Kind::RuntimeAdapter => {
             format!("`executor: {name}` in a task, or a role's \"runtime\" in the settings")
         }
+        Kind::Backlog => "name a source to `alp queue check` or `alp queue run`".to_owned(),
         Kind::Router => setting(json!({"plugins": {"router": name}})),
         Kind::Toolchain => {
             let presets: Vec<_> = inspection

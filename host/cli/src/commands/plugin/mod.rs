@@ -23,7 +23,7 @@ use anyhow::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write, test and install routers, toolchain presets, evaluators and runtime adapters
+    /// Write, test and install routers, toolchain presets, evaluators, runtime adapters and backlogs
     #[command(subcommand)]
     Plugin(PluginCommand),
     /// See what the routers and the sandbox would do

@@ -48,6 +48,9 @@ pub fn record(
     env: &Environment,
 ) -> Result<PathBuf> {
     name.map(Manifest::check_name).transpose()?;
+    if plugin.manifest.kind == Kind::Backlog {
+        return record_backlog(plugins, plugin, directory, &env.cwd.join(from), name);
+    }
     let source = match from
         .to_str()
         .filter(|id| id.starts_with("exec_") && !id.contains('/'))
@@ -96,12 +99,31 @@ pub fn record(
             };
             plugins.save_fixture(plugin, &file, case)
         }
-        Kind::Toolchain => {
+        Kind::Toolchain | Kind::Backlog => {
             let hint = "write the fixture by hand: it needs only `preset` and `expect`";
             Err(invalid("a preset does not depend on any run".into(), hint))
         }
     }?;
     Ok(file)
+}
+
+fn record_backlog(
+    plugins: &Plugins,
+    plugin: &Plugin,
+    directory: &Path,
+    from: &Path,
+    name: Option<&str>,
+) -> Result<PathBuf> {
+    let own_name = from.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.map_or_else(|| alp_queue::id_for(&own_name), str::to_owned);
+    let file = directory
+        .join(fixture::DIRECTORY)
+        .join(format!("{name}.json"));
+    let case = fixture::BacklogCase {
+        files: [(own_name.into_owned(), files::read_text(from, MAX_BYTES)?)].into(),
+        ..Default::default()
+    };
+    plugins.save_fixture(plugin, &file, case).map(|()| file)
 }
 
 fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {

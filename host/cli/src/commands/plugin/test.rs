@@ -19,7 +19,7 @@ pub struct Args {
     /// The plugin's directory
     #[arg(default_value = ".")]
     directory: PathBuf,
-    /// First make a fixture of a real run: an execution's id, or a gate run's id or directory
+    /// First make a fixture of a real run: an execution's id, or a gate run's id or directory. For a backlog plugin, a file that it reads
     #[arg(long, value_name = "RUN")]
     from: Option<PathBuf>,
     /// The new fixture's name [default: the run's id]
