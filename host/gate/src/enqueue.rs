@@ -6,6 +6,40 @@ use alp_model::action::{CheckEnvironment, CheckList, CommonCheck, SharedChecks};
 use alp_model::criterion::{Command, Criterion, Test};
 use alp_model::run::Queued;
 use alp_settings::task::{Options, Task};
+use alp_settings::yaml::{self, Entry, Node, Value};
+
+/// A task that leaves its commands to the queue's `checks` is judged as a backlog's item is: those passed
+/// before the work too, so its worker must change something, and end well.
+pub fn with_criteria(mut task: Node, checks: &[String]) -> Node {
+    const CRITERIA: &str = "acceptance_criteria";
+    const ADDED: &str = "{acceptance_criteria: [{id: alp-change, text: Something changed, verify: {plugin: change}}], execution_policy: {require_exit_zero: true}}";
+    let is_guidance = |item: &Node| {
+        item.get("verify")
+            .is_some_and(|verify| verify.get("guidance").is_some())
+    };
+    let decides_nothing = |own: &Node| own.as_list().is_some_and(|own| own.iter().all(is_guidance));
+    if !checks.is_empty() && task.get(CRITERIA).is_none_or(decides_nothing) {
+        let added = yaml::parse("".as_ref(), ADDED.as_bytes());
+        fill_in(&mut task, added.expect("the text is valid"));
+    }
+    task
+}
+
+fn fill_in(node: &mut Node, added: Node) {
+    match (&mut node.value, added.value) {
+        (Value::List(own), Value::List(added)) => own.extend(added),
+        (Value::Map(own), Value::Map(added)) => {
+            for entry in added {
+                match own.iter_mut().find(|own| own.key == entry.key) {
+                    Some(Entry { node, .. }) => fill_in(node, entry.node),
+                    None => own.push(entry),
+                }
+            }
+        }
+        (Value::Null, added) => node.value = added,
+        _ => {}
+    }
+}
 
 /// The id of each of a queue's own checks starts so.
 pub const CHECK_ID: &str = "alp-queue-";

@@ -46,6 +46,7 @@ pub use delivery::{
     finish_landings, import, landed_in, patch, undo, vouch,
 };
 pub use dispatch::{Errand, dispatch};
+pub use enqueue::with_criteria;
 pub use event::{Event, OnEvent};
 pub use garbage::garbage;
 pub use plan::{Plan, merged_hops, plan};

@@ -50,9 +50,11 @@ impl Loaded {
 
 impl Context<'_> {
     pub fn parse(&self, file: &TaskFile) -> Result<Task, Error> {
+        let queued = self.request.queued.as_ref();
+        let checks = queued.map_or(&[][..], |queued| &queued.checks);
         task::read(
             &file.path,
-            &file::tree(file)?,
+            &enqueue::with_criteria(file::tree(file)?, checks),
             &self.request.defaults,
             self.request.strict,
         )

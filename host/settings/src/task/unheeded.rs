@@ -32,7 +32,8 @@ pub fn refuse(file: &Path, text: &str) -> Result<(), Error> {
         file: file.to_owned(),
         root: root.clone(),
     };
-    if root.get("acceptance_criteria").is_some() && root.get("id").is_some() {
+    let has = |key| root.get(key).is_some();
+    if has("id") && (has("acceptance_criteria") || has("goal")) {
         return in_task(&source(&root), None);
     }
     let Some(hops) = root.get("hops").and_then(Node::as_list) else {
