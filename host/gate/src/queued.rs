@@ -3,11 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use alp_model::action::CheckList;
+use alp_model::backlog::digest;
 use alp_model::run::Run;
 use alp_settings::task::Task;
+use alp_settings::yaml;
 use anyhow::Result;
 
-use crate::{Baseline, Gate, OnEvent, Request, Resumption, chain, check, isolation};
+use crate::load::Loaded;
+use crate::{Baseline, Gate, OnEvent, Request, Resumption, chain, check, isolation, prompt};
 
 /// A task that loads.
 pub struct Outline {
@@ -17,6 +20,29 @@ pub struct Outline {
     pub prefix: PathBuf,
     pub held_out: Vec<PathBuf>,
     pub lists: Vec<CheckList>,
+    /// What its last commit will say of it, if it is from a task file.
+    pub digest: String,
+}
+
+impl Outline {
+    /// What its first worker is told.
+    pub fn prompt(&self) -> String {
+        prompt::for_worker(&self.task, None, &[], &[])
+    }
+}
+
+impl Loaded {
+    /// An id is used again for other work, so this also covers what the task asks for, and where.
+    pub(crate) fn digest(&self) -> String {
+        let typed = |key| self.task.source.root.get(key).map(yaml::to_text);
+        digest(&[
+            &self.task.id,
+            &self.task.goal,
+            &self.rules.prefix.to_string_lossy(),
+            &typed("command").unwrap_or_default(),
+            &typed("acceptance_criteria").unwrap_or_default(),
+        ])
+    }
 }
 
 impl Gate<'_> {
@@ -32,6 +58,7 @@ impl Gate<'_> {
         let loaded = context.load(0)?;
         Ok(Outline {
             lists: loaded.lists(),
+            digest: loaded.digest(),
             top: loaded.checkout.top().to_owned(),
             prefix: loaded.rules.prefix,
             held_out: context.held_out_sources(),

@@ -25,6 +25,8 @@ pub struct Resumption {
     /// Read the task files again, from the unfinished hop's on. A worker may have edited them, so
     /// the frozen copies are the default.
     pub reload: bool,
+    /// For a backlog's item, which is in no task file: the task as its source has it now.
+    pub item: Option<(alp_model::run::TaskFile, alp_model::backlog::Origin)>,
     pub no_sandbox: bool,
     /// Carry the work to the checkout as it is now, or to this commit.
     pub rebase: Option<Option<String>>,
@@ -158,7 +160,9 @@ pub fn resume(
     context.unannounced.set(Some(dir.to_owned()));
     context.advice.set(advice);
     context.continues.set(how.hint.is_some());
-    if context.request.queued.is_none() || how.reload {
+    if let (Some((file, origin)), Some(queued)) = (how.item, &mut context.request.queued) {
+        (context.request.chain, queued.origin) = (vec![file], Some(origin));
+    } else if context.request.queued.is_none() || how.reload {
         read_tasks_again(&mut context, &open, how.reload);
     }
     let loaded = (stopped_at.is_some() || index == 0)
@@ -188,6 +192,7 @@ pub fn resume(
     }
     open.run.sandbox &= !how.no_sandbox;
     open.setup().chain.clone_from(&context.request.chain);
+    open.setup().queued.clone_from(&context.request.queued);
     open.setup().own_output.extend(own_output());
     open.save()?;
     context.announce();

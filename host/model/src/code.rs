@@ -124,6 +124,7 @@ pub enum Code {
     ModelHostUnknown,
     NotListening,
     QueueInvalid,
+    TrackerFailed,
     QueueNotFound,
     QueueBusy,
     BundleInvalid,

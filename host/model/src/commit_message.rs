@@ -1,13 +1,17 @@
 //! The message of a commit that alp makes as the user.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::backlog::DIGEST_CHARS;
 use crate::ids::TreeId;
 use crate::proof::Proof;
 use crate::redact;
 use crate::text::printable;
+
+const SUBJECT_CHARS: usize = 72;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -16,7 +20,7 @@ fn pattern(text: &str) -> Regex {
 static TRAILER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[A-Za-z0-9][A-Za-z0-9-]*\s*:(?:[^/]|$)"));
 static OWN_TRAILER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)^\s*alp-(run|tree|proof|proof-reason)\s*:"));
+    LazyLock::new(|| pattern(r"(?i)^\s*alp-(run|task|tree|proof|proof-reason)\s*:"));
 /// The words with which forges close an issue, before something that names one.
 static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -46,25 +50,100 @@ pub fn from_worker(message: &str) -> String {
     Vec::from_iter(lines).join("\n")
 }
 
-/// Only alp says which run a commit comes from, and that its tree was `judged`.
-pub fn with_trailers(message: &str, run: &str, judged: Option<&TreeId>) -> String {
+/// What only alp says of a commit.
+#[derive(Clone, Copy, Default)]
+pub struct Trailers<'a> {
+    pub run: &'a str,
+    pub task: &'a str,
+    /// Only a task's last commit has these two, since the commits before it do not finish the task.
+    pub digest: Option<&'a str>,
+    pub closes: Option<&'a str>,
+    /// The commit's own tree, if that was judged.
+    pub judged: Option<&'a TreeId>,
+}
+
+/// The start of `line`, up to the end of its first sentence or of a word.
+fn subject_of(line: &str) -> String {
+    let Some((room, _)) = line.char_indices().nth(SUBJECT_CHARS) else {
+        return line.to_owned();
+    };
+    let sentence = line[..room].match_indices(". ").find(|(end, _)| {
+        // Not an abbreviation.
+        *end >= SUBJECT_CHARS / 4 && line[end + 2..].starts_with(char::is_uppercase)
+    });
+    if let Some((end, _)) = sentence {
+        return line[..end].to_owned();
+    }
+    let last = line[..room].char_indices().next_back().unwrap_or_default();
+    let end = line[..room].rfind(char::is_whitespace).unwrap_or(last.0);
+    format!("{}…", line[..end].trim_end_matches([' ', ',', ';', ':']))
+}
+
+/// With a subject that fits, and a blank line after it. A first line that is too long stays whole in the body.
+fn with_subject(text: &str) -> String {
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let subject = subject_of(first.trim_end());
+    let body = if subject == first.trim_end() {
+        rest.trim_start_matches('\n')
+    } else {
+        text
+    };
+    format!("{subject}\n\n{body}").trim_end().to_owned()
+}
+
+pub fn with_trailers(message: &str, trailers: Trailers) -> String {
     let message = printable(&redact(message)).to_string();
     let text =
         Vec::from_iter(message.lines().filter(|line| !OWN_TRAILER.is_match(line))).join("\n");
     // Git takes trailers only from a paragraph after the subject.
-    let text = Some(text.trim())
-        .filter(|text| !text.is_empty())
-        .unwrap_or(run);
+    let text = Some(text.trim()).filter(|text| !text.is_empty());
+    let mut text = with_subject(text.unwrap_or(trailers.run));
+    text.extend(trailers.closes.map(|issue| format!("\n\nCloses {issue}")));
     let has_trailers = text
         .rsplit_once("\n\n")
         .is_some_and(|(_, last)| last.lines().all(|line| TRAILER.is_match(line)));
-    format!(
-        "{text}\n{}Alp-Run: {run}\n{}",
-        if has_trailers { "" } else { "\n" },
-        judged
-            .map(|tree| format!("Alp-Tree: {tree}\n"))
-            .unwrap_or_default()
-    )
+    text += if has_trailers { "\n" } else { "\n\n" };
+    text += &format!("Alp-Task: {}", trailers.task);
+    text.extend(trailers.digest.map(|digest| format!(" {digest}")));
+    text += &format!("\nAlp-Run: {}\n", trailers.run);
+    text.extend(trailers.judged.map(|tree| format!("Alp-Tree: {tree}\n")));
+    text
+}
+
+/// The tasks that a history has finished.
+#[derive(Default)]
+pub struct Finished {
+    pub ids: HashSet<String>,
+    /// Each task's commit, by its digest.
+    pub commits: HashMap<String, String>,
+}
+
+impl Finished {
+    /// Only a message with one of these bears on it.
+    pub const MARKS: [&str; 2] = ["Alp-Task: ", "This reverts commit "];
+
+    /// From commits and their messages, newest first. Any line counts, since a squash moves trailers into the body.
+    pub fn in_history(history: &[(String, String)]) -> Self {
+        let (mut finished, mut reverted) = (Self::default(), HashSet::new());
+        for (commit, message) in history {
+            if reverted.contains(&**commit) {
+                continue;
+            }
+            let marked = |mark| {
+                let lines = message.lines();
+                lines.filter_map(move |line| line.trim().strip_prefix(mark))
+            };
+            let is_end = |c: char| !c.is_ascii_hexdigit();
+            reverted.extend(marked(Self::MARKS[1]).filter_map(|rest| rest.split(is_end).next()));
+            for (id, digest) in marked(Self::MARKS[0]).filter_map(|rest| rest.rsplit_once(' ')) {
+                if digest.len() == DIGEST_CHARS && !digest.contains(is_end) {
+                    finished.ids.insert(id.to_owned());
+                    finished.commits.insert(digest.to_owned(), commit.clone());
+                }
+            }
+        }
+        finished
+    }
 }
 
 /// They follow the others, on the commit that ends a task's work.
@@ -76,6 +155,61 @@ pub fn proof_trailers(proof: &Proof) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn trailers() -> Trailers<'static> {
+        Trailers {
+            run: "r",
+            task: "t",
+            ..Trailers::default()
+        }
+    }
+
+    #[test]
+    fn a_subject_fits_and_ends_with_a_word() {
+        let words = "Rename the setting ".repeat(5);
+        for (written, subject) in [
+            (
+                &*words,
+                "Rename the setting Rename the setting Rename the setting Rename the…",
+            ),
+            (
+                &format!("Retry the failed uploads. {words}"),
+                "Retry the failed uploads",
+            ),
+            (&"語".repeat(80), &format!("{}…", "語".repeat(71))),
+        ] {
+            assert_eq!(
+                with_subject(written),
+                format!("{subject}\n\n{}", written.trim())
+            );
+        }
+        assert_eq!(with_subject(&"a".repeat(72)), "a".repeat(72));
+        assert_eq!(with_subject("One\ntwo"), "One\n\ntwo");
+    }
+
+    #[test]
+    fn a_task_is_finished_by_its_last_commit_until_that_is_reverted() {
+        let last = Trailers {
+            digest: Some("0123456789ab"),
+            closes: Some("#7"),
+            ..trailers()
+        };
+        let message = with_trailers("Work\n\nAlp-Task: forged ba9876543210", last);
+        assert_eq!(
+            message,
+            "Work\n\nCloses #7\n\nAlp-Task: t 0123456789ab\nAlp-Run: r\n"
+        );
+        let history = [
+            ("c4", "This reverts commit c3."),
+            ("c3", "This reverts commit c2."),
+            ("c2", &message),
+            ("c1", &with_trailers("A part", trailers())),
+        ]
+        .map(|(commit, message)| (commit.to_owned(), message.to_owned()));
+        let is_finished =
+            |newest: usize| Finished::in_history(&history[newest..]).ids.contains("t");
+        assert_eq!([3, 2, 1, 0].map(is_finished), [false, true, false, true]);
+    }
 
     #[test]
     fn a_worker_signs_closes_and_skips_nothing() {
@@ -112,8 +246,8 @@ mod tests {
         ] {
             assert_eq!(from_worker(message), message);
             assert_eq!(
-                with_trailers(message, "r", None),
-                format!("{message}\n\nAlp-Run: r\n")
+                with_trailers(message, trailers()),
+                format!("{message}\n\nAlp-Task: t\nAlp-Run: r\n")
             );
         }
     }
@@ -122,12 +256,18 @@ mod tests {
     fn the_users_own_trailers_stay_trailers_and_a_message_always_has_a_subject() {
         let tree = TreeId("t".to_owned());
         assert_eq!(
-            with_trailers("Work\n\nFixes: #1", "r", Some(&tree)),
-            "Work\n\nFixes: #1\nAlp-Run: r\nAlp-Tree: t\n"
+            with_trailers(
+                "Work\n\nFixes: #1",
+                Trailers {
+                    judged: Some(&tree),
+                    ..trailers()
+                }
+            ),
+            "Work\n\nFixes: #1\nAlp-Task: t\nAlp-Run: r\nAlp-Tree: t\n"
         );
         assert_eq!(
-            with_trailers("Alp-Run: other", "r", None),
-            "r\n\nAlp-Run: r\n"
+            with_trailers("Alp-Run: other", trailers()),
+            "r\n\nAlp-Task: t\nAlp-Run: r\n"
         );
     }
 }

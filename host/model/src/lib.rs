@@ -1,6 +1,7 @@
 //! alp's rules as plain values and functions. No I/O happens here, and time is passed in.
 
 pub mod action;
+pub mod backlog;
 mod code;
 pub mod commit_message;
 pub mod cost;

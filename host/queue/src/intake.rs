@@ -52,6 +52,7 @@ pub fn request(
         rival,
         imported,
         common: queue.common.clone(),
+        origin: brief.origin,
     };
     let mut request = Request::queued(gate.env, brief.file, brief.cwd, queued)?;
     request.no_sandbox = queue.no_sandbox;

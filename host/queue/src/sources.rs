@@ -136,6 +136,7 @@ impl Reader<'_> {
                 file,
                 cwd: self.env.cwd.clone(),
                 imported: None,
+                origin: None,
             },
             place,
             after,

@@ -124,6 +124,26 @@ impl Checkout {
         Ok(self.ask(&arguments)?.lines().filter_map(commit).collect())
     }
 
+    /// The commits that lead to `tip` and whose message has one of `marks`, each with its message, newest first.
+    pub fn messages_with(&self, tip: &str, marks: &[&str]) -> Result<Vec<(String, String)>> {
+        let marks = Vec::from_iter(marks.iter().map(|mark| format!("--grep={mark}")));
+        let mut arguments = vec![
+            "log",
+            "--no-show-signature",
+            "--no-notes",
+            "--topo-order",
+            "--fixed-strings",
+            "-z",
+            "--format=%H %B",
+        ];
+        arguments.extend(marks.iter().map(String::as_str).chain([tip, "--"]));
+        let log = self.ask(&arguments)?;
+        let commits = log.split('\0').filter_map(|commit| commit.split_once(' '));
+        Ok(commits
+            .map(|(id, message)| (id.to_owned(), message.to_owned()))
+            .collect())
+    }
+
     /// Whether git has every object that `tip` adds to `since`.
     pub fn is_whole(&self, tip: &str, since: &str) -> bool {
         self.ask(&[

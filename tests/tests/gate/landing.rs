@@ -41,10 +41,15 @@ fn a_commit_is_the_users_own_and_names_its_proof() {
         .prints("main as 1 commit(s)");
     let tree = git(&world, "rev-parse HEAD^{tree}");
     assert_eq!(tree, world.json("1/1/gate/verdict.json")["tree"]);
+    let task = git(
+        &world,
+        "log -1 --format='%(trailers:key=Alp-Task,valueonly)'",
+    );
+    assert!(task.starts_with("t "), "{task}");
     assert_eq!(
         git(&world, "log -1 --format=%an%n%B"),
         format!(
-            "Test\nReword the notes\n\nThey were dull.\n\nAlp-Run: t-chain-01\nAlp-Tree: {tree}\n\
+            "Test\nReword the notes\n\nThey were dull.\n\nAlp-Task: {task}\nAlp-Run: t-chain-01\nAlp-Tree: {tree}\n\
              Alp-Proof: proven\nAlp-Proof-Reason: your own check (done) fails on the base and passes on the work"
         )
     );

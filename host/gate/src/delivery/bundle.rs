@@ -179,6 +179,7 @@ pub fn import(checkout: &Checkout, file: &Path) -> Result<Brief> {
             file,
             cwd: checkout.top().join(manifest.cwd),
             imported: Some((manifest.start, work)),
+            origin: None,
         })
     };
     read().map_err(|error: anyhow::Error| {

@@ -16,12 +16,12 @@ use crate::context::Context;
 use crate::load::Loaded;
 use crate::scrub::Scrubber;
 
-const SUBJECT_CHARS: usize = 72;
-
 pub struct Committer<'a> {
     pub context: &'a Context<'a>,
     /// They include the workspace's own objects.
     pub snapshots: &'a Snapshots,
+    /// The part's tree before alp ticked its backlog file.
+    pub unticked: &'a TreeId,
 }
 
 impl Committer<'_> {
@@ -50,10 +50,18 @@ impl Committer<'_> {
                 self.replayed(loaded, &start, &end, onto, &self.drafts(run, &start)?)
             });
         let mut steps = own.unwrap_or_default();
+        if let Some((last, _)) = steps.last_mut().filter(|(last, _)| last == self.unticked) {
+            last.clone_from(merged);
+        }
         if *steps.last().map_or(onto, |(tree, _)| tree) != *merged
             || (never_none && steps.is_empty())
         {
-            steps.push((merged.clone(), message_of(&run.hops[hops.clone()])));
+            let queued = self.context.request.queued.as_ref();
+            let message = match queued.and_then(|queued| queued.origin.as_ref()) {
+                Some(origin) => origin.message.clone(),
+                None => message_of(&run.hops[hops.clone()]),
+            };
+            steps.push((merged.clone(), message));
         }
         let expectations = run.hops[hops.clone()]
             .iter()
@@ -145,10 +153,5 @@ impl Committer<'_> {
 
 fn message_of(hops: &[Hop]) -> String {
     let goals: Vec<_> = hops.iter().map(|hop| hop.goal.trim()).collect();
-    let all = goals.join("\n\n");
-    let subject = excerpt(all.lines().next().unwrap_or_default(), SUBJECT_CHARS);
-    match all.strip_prefix(&subject) {
-        Some(rest) => format!("{subject}\n\n{}", rest.trim()),
-        None => format!("{subject}\n\n{all}"),
-    }
+    goals.join("\n\n")
 }

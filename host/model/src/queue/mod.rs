@@ -205,4 +205,6 @@ pub struct Brief {
     pub cwd: PathBuf,
     /// For work from a bundle: the commit that it started from, and its last.
     pub imported: Option<(String, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<crate::backlog::Origin>,
 }

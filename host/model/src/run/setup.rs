@@ -68,6 +68,8 @@ pub struct Queued {
     pub imported: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub common: Vec<CommonCheck>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<crate::backlog::Origin>,
 }
 
 /// The last time that an isolated run's work was carried to a newer base.

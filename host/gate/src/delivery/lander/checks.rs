@@ -179,7 +179,8 @@ impl Lander<'_> {
         let is_as_judged = work.judgement().is_some()
             && work.work().base == part.onto
             && work.work().tree == part.judged;
-        let changes = snapshots.changes(&part.onto, &part.tree, &loaded.rules.prefix)?;
+        let own_tree = self.unticked(&member, &snapshots, part)?;
+        let changes = snapshots.changes(&part.onto, &own_tree, &loaded.rules.prefix)?;
         // Also for work as it was judged, which an earlier release may have accepted.
         results.extend(judge.leaks(&changes, &loaded.task.criteria));
         if !is_as_judged {
@@ -244,11 +245,11 @@ impl Lander<'_> {
                 .chain(elsewhere),
         );
         if !others.is_empty()
-            && part.onto != part.tree
+            && part.onto != own_tree
             && loaded.task.options.on_tamper() != OnTamper::Warn
         {
             let found = judge.guard(
-                snapshots.changes(&part.onto, &part.tree, Path::new(""))?,
+                snapshots.changes(&part.onto, &own_tree, Path::new(""))?,
                 &others,
             );
             if found.verdict != Verdict::Pass {

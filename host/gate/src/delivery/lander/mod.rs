@@ -3,6 +3,7 @@
 mod branch;
 mod checks;
 mod site;
+mod tick;
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};

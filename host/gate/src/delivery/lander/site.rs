@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use alp_land::{Accepted, Part, Site, Work};
 use alp_model::action::{Action, CheckList};
-use alp_model::commit_message::{proof_trailers, with_trailers};
+use alp_model::commit_message::{Trailers, proof_trailers, with_trailers};
 use alp_model::criterion::CriterionResult;
 use alp_model::ids::TreeId;
 use alp_model::judgement::Judgement;
@@ -27,15 +27,18 @@ impl Site for Lander<'_> {
 
     fn merge(&self, work: &Work, onto: &TreeId) -> Result<(TreeId, Vec<PathBuf>)> {
         self.uncommitted.borrow_mut().insert(key_of(work));
-        let merged = self.snapshots()?.merge(&work.base, onto, &work.tree)?;
+        let snapshots = self.snapshots()?;
+        let merged = snapshots.merge(&work.base, onto, &work.tree)?;
         if !merged.conflicts.is_empty() {
             self.uncommitted.borrow_mut().remove(&key_of(work));
+            return Ok((merged.tree, merged.conflicts));
         } else if merged.tree != work.tree {
             (self.on_event)(Event::Merged {
                 task_id: work.task.clone(),
             });
         }
-        Ok((merged.tree, merged.conflicts))
+        let tree = self.tick(&*self.member(work)?, &snapshots, merged.tree)?;
+        Ok((tree, Vec::new()))
     }
 
     fn commit(&self, work: &Work, part: &Part, parent: &str) -> Result<Vec<Commit>> {
@@ -48,7 +51,10 @@ impl Site for Lander<'_> {
         let committer = Committer {
             context: &self.context(member.request.clone()),
             snapshots: &snapshots,
+            unticked: &self.unticked(&member, &snapshots, part)?,
         };
+        let origin = member.origin();
+        let digest = origin.map_or_else(|| member.loaded.digest(), |origin| origin.digest.clone());
         let steps = committer.steps(
             &member.run,
             member.first_untold..=work.hop,
@@ -60,8 +66,16 @@ impl Site for Lander<'_> {
             let mut tip = parent.to_owned();
             for (place, (tree, message)) in steps.iter().enumerate() {
                 let is_last = place + 1 == steps.len();
-                let judged = (is_last && *tree == part.judged).then_some(tree);
-                let mut message = with_trailers(message, &work.run, judged);
+                let trailers = Trailers {
+                    run: &work.run,
+                    task: &work.task,
+                    digest: is_last.then_some(&*digest),
+                    closes: origin
+                        .and_then(|origin| origin.closes.as_deref())
+                        .filter(|_| is_last),
+                    judged: (is_last && *tree == part.judged).then_some(tree),
+                };
+                let mut message = with_trailers(message, trailers);
                 if is_last {
                     message += &proof_trailers(&member.run.hops[work.hop].proof());
                 }

@@ -1,0 +1,86 @@
+//! Marking a task as done in the backlog file that it came from.
+//!
+//! The tick is made on the merged tree, each time that the work is merged. So it is judged with
+//! the work, conflicts with no other tick, and goes when the work is taken out.
+
+use std::path::{Path, PathBuf};
+
+use alp_land::Part;
+use alp_model::backlog::Origin;
+use alp_model::ids::TreeId;
+use alp_plugins::contract::SourceFile;
+use alp_workspace::{NewFile, Snapshots};
+use anyhow::{Context as _, Result};
+
+use super::{Lander, Member};
+use crate::Event;
+
+impl Member {
+    pub(super) fn origin(&self) -> Option<&Origin> {
+        self.request.queued.as_ref()?.origin.as_ref()
+    }
+}
+
+impl Lander<'_> {
+    fn file_to_tick<'m>(&self, member: &'m Member) -> Option<(&'m Origin, &'m str)> {
+        let origin = member.origin().filter(|_| self.is_of_queue)?;
+        Some((origin, origin.file.as_deref()?))
+    }
+
+    /// `merged` with the tick. Work lands without one too, since its commit says that it is done.
+    pub(super) fn tick(
+        &self,
+        member: &Member,
+        snapshots: &Snapshots,
+        merged: TreeId,
+    ) -> Result<TreeId> {
+        let Some((origin, path)) = self.file_to_tick(member) else {
+            return Ok(merged);
+        };
+        let Some(content) = snapshots.read_file(&merged, Path::new(path))? else {
+            return Ok(merged);
+        };
+        let file = SourceFile {
+            path: path.to_owned(),
+            content,
+        };
+        // The run's own time, so that merging again gives the same tree.
+        let time = member.run.started_at.as_deref().unwrap_or_default();
+        let plugins = &member.loaded.engine.plugins;
+        let marked = plugins
+            .mark_done(&origin.plugin, file, &origin.key, time)
+            .and_then(|marked| marked.context("the committed file does not have this item"));
+        match marked {
+            Ok(content) => {
+                let file = NewFile {
+                    path: path.into(),
+                    content: Some(content),
+                    is_executable: false,
+                };
+                snapshots.with_files(&merged, &[file])
+            }
+            Err(error) => {
+                let id = &member.loaded.task.id;
+                (self.on_event)(Event::Warning(format!(
+                    "{id} is not ticked in {path}: {error:#}"
+                )));
+                Ok(merged)
+            }
+        }
+    }
+
+    /// The part's tree with only what the worker did. The path rules keep a worker out of the ticked file.
+    pub(super) fn unticked(
+        &self,
+        member: &Member,
+        snapshots: &Snapshots,
+        part: &Part,
+    ) -> Result<TreeId> {
+        match self.file_to_tick(member) {
+            Some((_, path)) => {
+                snapshots.with_paths_of(&part.tree, &part.onto, &[PathBuf::from(path)])
+            }
+            None => Ok(part.tree.clone()),
+        }
+    }
+}
