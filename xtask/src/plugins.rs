@@ -15,7 +15,7 @@ use crate::project_root;
 const TARGET: &str = "wasm32-unknown-unknown";
 
 /// Each built-in's crate directory, kind and name.
-const BUILTINS: [(&str, &str, &str); 14] = [
+const BUILTINS: [(&str, &str, &str); 16] = [
     ("policies/router", "router", "default"),
     ("policies/toolchain", "toolchain", "builtin"),
     ("policies/check", "evaluator", "check"),
@@ -23,6 +23,8 @@ const BUILTINS: [(&str, &str, &str); 14] = [
     ("policies/tamper", "evaluator", "tamper"),
     ("policies/secrets", "evaluator", "secrets"),
     ("policies/diff", "evaluator", "diff"),
+    ("policies/backlog-json", "backlog", "backlog-json"),
+    ("policies/backlog-markdown", "backlog", "backlog-markdown"),
     ("runtime-adapters/claude", "runtime-adapter", "claude"),
     ("runtime-adapters/codex", "runtime-adapter", "codex"),
     ("runtime-adapters/gemini", "runtime-adapter", "gemini"),
