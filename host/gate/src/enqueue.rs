@@ -8,11 +8,10 @@ use alp_model::run::Queued;
 use alp_settings::task::{Options, Task};
 use alp_settings::yaml::{self, Entry, Node, Value};
 
-/// A task that leaves its commands to the queue's `checks` is judged as a backlog's item is: those passed
-/// before the work too, so its worker must change something, and end well.
+/// A task may leave its commands to the queue's `checks`. It then only has to change something.
 pub fn with_criteria(mut task: Node, checks: &[String]) -> Node {
     const CRITERIA: &str = "acceptance_criteria";
-    const ADDED: &str = "{acceptance_criteria: [{id: alp-change, text: Something changed, verify: {plugin: change}}], execution_policy: {require_exit_zero: true}}";
+    const ADDED: &str = "acceptance_criteria: [{id: alp-change, text: Something changed, verify: {plugin: change}}]";
     let is_guidance = |item: &Node| {
         item.get("verify")
             .is_some_and(|verify| verify.get("guidance").is_some())

@@ -20,7 +20,7 @@ pub enum Source {
 }
 
 impl Source {
-    /// Its text is other people's, so it names no command and closes no issue but its own.
+    /// Its text is other people's, so it names no command and no path.
     pub fn is_tracker(&self) -> bool {
         !matches!(self, Self::Path(_))
     }
@@ -42,6 +42,8 @@ pub struct Origin {
     /// For its commit.
     pub message: String,
     pub closes: Option<String>,
+    /// Its subtasks may have left nothing to change.
+    pub has_parts: bool,
 }
 
 pub const DIGEST_CHARS: usize = 12;

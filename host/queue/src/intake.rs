@@ -1,17 +1,22 @@
 //! Everything that is checked before any money is spent.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use alp_gate::{Gate, Request};
+use alp_gate::{Gate, Outline, Request};
+use alp_model::backlog::Source;
+use alp_model::commit_message::Finished;
 use alp_model::queue::{Brief, Disorder, Item, MAX_TASKS, Needs, Queue};
 use alp_model::run::Queued;
 use alp_model::text::{excerpt, path_to_text};
 use alp_settings::nearest;
+use alp_settings::task::{self, Defaults, file};
 use alp_store::Store;
 use alp_workspace::Checkout;
 use anyhow::{Result, ensure};
 
+use crate::finished::Others;
+use crate::items::shape_of;
 use crate::queues::{checkout_at, directory};
 use crate::sources::{Backlog, Draft, GoalTask, id_for, invalid, too_many};
 
@@ -20,7 +25,7 @@ const MOST_HIDDEN_FILES: usize = 16;
 
 pub struct Intake<'a> {
     pub gate: Gate<'a>,
-    pub sources: &'a [PathBuf],
+    pub sources: &'a [Source],
     /// They are bundles.
     pub are_bundles: bool,
     pub goal_task: GoalTask<'a>,
@@ -30,7 +35,33 @@ pub struct Intake<'a> {
 pub struct Plan {
     pub queue: Queue,
     pub tasks: Vec<(Item, Brief)>,
+    /// One for each task.
+    pub previews: Vec<Preview>,
     pub warnings: BTreeSet<String>,
+}
+
+pub struct Preview {
+    /// What its worker will be told.
+    pub prompt: String,
+    /// The same for tasks whose commands give the same results.
+    pub checks: String,
+    digest: String,
+}
+
+impl Preview {
+    fn of(outline: &Outline, brief: &Brief) -> Self {
+        let criteria = outline.task.criteria.iter();
+        let commands = Vec::from_iter(criteria.filter(|criterion| criterion.command().is_some()));
+        Self {
+            prompt: outline.prompt(),
+            checks: format!("{:?}", (&outline.prefix, &outline.task.options, commands)),
+            digest: brief
+                .origin
+                .as_ref()
+                .map_or(&outline.digest, |origin| &origin.digest)
+                .clone(),
+        }
+    }
 }
 
 pub fn request(
@@ -133,18 +164,13 @@ impl Intake<'_> {
     /// A queue with nothing in it, named after the first source. `into` is a branch.
     pub fn blank(&self, into: Option<&str>, no_sandbox: bool) -> Result<Queue> {
         let checkout = checkout_at(self.gate, &self.gate.env.cwd, no_sandbox)?;
-        let stem = self.sources.first().and_then(|source| {
-            Some(id_for(
-                &self
-                    .gate
-                    .env
-                    .cwd
-                    .join(source)
-                    .canonicalize()
-                    .ok()?
-                    .file_stem()?
-                    .to_string_lossy(),
-            ))
+        let stem = self.sources.first().and_then(|source| match source {
+            Source::Path(named) => {
+                let path = self.gate.env.cwd.join(named).canonicalize().ok()?;
+                Some(id_for(&path.file_stem()?.to_string_lossy()))
+            }
+            Source::Github { .. } => Some("issues".to_owned()),
+            Source::Command(_) => None,
         });
         let stem = stem
             .filter(|_| !self.are_bundles)
@@ -213,7 +239,10 @@ impl Intake<'_> {
         let env = self.gate.env;
         let backlog = if self.are_bundles {
             let checkout = checkout_at(self.gate, &queue.top, queue.no_sandbox)?;
-            let import = |source: &PathBuf| {
+            let import = |source: &Source| {
+                let Source::Path(source) = source else {
+                    anyhow::bail!("a bundle is a file");
+                };
                 Ok(Draft {
                     brief: alp_gate::import(&checkout, &env.cwd.join(source))?,
                     place: source.display().to_string(),
@@ -230,6 +259,7 @@ impl Intake<'_> {
                 env,
                 self.sources,
                 self.goal_task,
+                &queue.checks,
                 queue.goal_task.clone(),
                 known,
             )?
@@ -237,10 +267,60 @@ impl Intake<'_> {
         self.load(queue, known, backlog)
     }
 
+    /// Loading a task runs git and plugins, so items that differ only in their words are loaded once.
+    fn outline<'o>(
+        &self,
+        queue: &Queue,
+        brief: &Brief,
+        loaded: &'o mut HashMap<Option<String>, Outline>,
+    ) -> Result<&'o Outline> {
+        let shape = brief.origin.as_ref().and_then(|_| shape_of(&brief.file));
+        if let Some(Outline { task, .. }) = loaded.get_mut(&shape).filter(|_| shape.is_some()) {
+            let own = task::read(
+                &brief.file.path,
+                &file::tree(&brief.file)?,
+                &Defaults::default(),
+                false,
+            )?;
+            (task.id, task.goal, task.needs) = (own.id, own.goal, own.needs);
+        } else {
+            let request = request(self.gate, queue, brief.clone(), &queue.start, None)?;
+            loaded.insert(shape.clone(), self.gate.outline(request, true)?);
+        }
+        Ok(&loaded[&shape])
+    }
+
+    fn others(&self, queue: &Queue, known: &[Item], backlog: &mut Backlog) -> Result<Others> {
+        let checkout = checkout_at(self.gate, &queue.top, queue.no_sandbox)?;
+        let mut bases = [&queue.branch, &queue.start, &queue.base_ref()]
+            .map(|name| checkout.tip(name))
+            .into_iter()
+            .flatten();
+        let history = match bases.next().filter(|_| !backlog.is_imported) {
+            Some(base) => checkout.messages_with(&base, &Finished::MARKS)?,
+            None => Vec::new(),
+        };
+        let mut queued = HashMap::new();
+        for (index, item) in known.iter().enumerate() {
+            let origin = self.gate.runs.store.brief(&queue.name, index)?.origin;
+            queued.extend(origin.map(|origin| (origin.digest, item.id.clone())));
+        }
+        Ok(Others {
+            landed: Finished::in_history(&history),
+            known: known.iter().map(|item| item.id.clone()).collect(),
+            queued,
+            done: backlog.done.drain(..).collect(),
+            held: std::mem::take(&mut backlog.held),
+        })
+    }
+
     /// The same for what has been read already.
     pub fn load(&self, mut queue: Queue, known: &[Item], mut backlog: Backlog) -> Result<Plan> {
         let (mut tasks, mut warnings, mut afters) =
             (Vec::<(Item, Brief)>::new(), BTreeSet::new(), Vec::new());
+        let (mut previews, mut loaded) = (Vec::new(), HashMap::new());
+        let others = self.others(&queue, known, &mut backlog)?;
+        warnings.extend(backlog.warnings);
         for Draft {
             mut brief,
             place,
@@ -248,10 +328,11 @@ impl Intake<'_> {
         } in backlog.drafts
         {
             brief.imported = brief.imported.filter(|_| backlog.is_imported);
-            let outline = self.gate.outline(
-                request(self.gate, &queue, brief.clone(), &queue.start, None)?,
-                true,
-            )?;
+            for origin in brief.origin.iter_mut().filter(|_| !backlog.is_own) {
+                origin.source = None;
+            }
+            let outline = self.outline(&queue, &brief, &mut loaded)?;
+            previews.push(Preview::of(outline, &brief));
             ensure!(
                 outline.top == queue.top,
                 invalid(
@@ -259,7 +340,7 @@ impl Intake<'_> {
                     "a queue stays in one repository"
                 )
             );
-            let task = outline.task;
+            let task = &outline.task;
             let areas = task
                 .allowed_paths
                 .iter()
@@ -275,19 +356,19 @@ impl Intake<'_> {
             );
             tasks.push((
                 Item {
-                    id: task.id,
+                    id: task.id.clone(),
                     title,
                     place,
-                    needs: task.needs,
+                    needs: task.needs.clone(),
                     areas,
-                    runtime: task.worker.executor,
+                    runtime: task.worker.executor.clone(),
                     rivals: task.rivals.len(),
                     ..Item::default()
                 },
                 brief,
             ));
-            warnings.extend(task.warnings);
-            backlog.secret.extend(outline.held_out);
+            warnings.extend(task.warnings.iter().cloned());
+            backlog.secret.extend_from_slice(&outline.held_out);
             afters.push(after);
         }
         let ids = Vec::from_iter(tasks.iter().map(|(item, _)| item.id.clone()));
@@ -297,6 +378,13 @@ impl Intake<'_> {
             item.needs
                 .retain(|id| !backlog.is_imported || ids.contains(id));
         }
+        let new = tasks.iter_mut().zip(&previews);
+        let mut new = Vec::from_iter(new.map(|((item, _), preview)| (item, &*preview.digest)));
+        let stays = others.sift(&mut new, &mut warnings);
+        let staying = tasks.into_iter().zip(previews).zip(stays);
+        let (tasks, previews): (Vec<_>, Vec<_>) = staying
+            .filter_map(|(task, stays)| stays.then_some(task))
+            .unzip();
         needs(&Vec::from_iter(
             known
                 .iter()
@@ -312,6 +400,7 @@ impl Intake<'_> {
         Ok(Plan {
             queue,
             tasks,
+            previews,
             warnings,
         })
     }
@@ -332,6 +421,17 @@ pub fn refuse_checked_out(checkout: &Checkout, branch: &str) -> Result<()> {
 }
 
 impl Plan {
+    /// Call once its warnings have been told, since they say why.
+    pub fn refuse_empty(&self) -> Result<(), alp_model::Error> {
+        match self.tasks.is_empty() {
+            true => Err(invalid(
+                "no task is left to do".to_owned(),
+                "add an item such as `- [ ] the goal`; to do a landed task again, reword it or revert its commit",
+            )),
+            false => Ok(()),
+        }
+    }
+
     pub fn items(&self) -> Vec<Item> {
         self.tasks.iter().map(|(item, _)| item.clone()).collect()
     }

@@ -2,19 +2,26 @@
 //!
 //! The database is the record. Every step can be cut off at any moment, and done again.
 
+mod fetch;
+mod finished;
+mod github;
 mod intake;
+mod items;
 mod landing;
 mod moved;
 mod preflight;
 mod queues;
+mod reload;
 mod runner;
 mod slots;
 mod sources;
 mod spending;
 mod work;
 
-pub use intake::{Intake, Plan, checks_in};
+pub use fetch::Fetched;
+pub use intake::{Intake, Plan, Preview, checks_in};
 pub use moved::find_here;
 pub use queues::{cancel, find, read, wait};
+pub use reload::reload;
 pub use runner::{News, run};
-pub use sources::{Backlog, GoalTask, id_for};
+pub use sources::{Backlog, GoalTask, id_for, source_named};

@@ -1,22 +1,27 @@
-//! From what the user names to tasks: files, directories, plan specs and checklists.
+//! From what the user names to tasks: files, directories, plan specs, and whatever a backlog plugin reads.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use alp_engine::Engine;
+use alp_model::backlog::Source;
 use alp_model::queue::{Brief, Item, MAX_TASKS};
 use alp_model::run::TaskFile;
-use alp_model::text::excerpt;
 use alp_model::{Code, Error};
-use alp_settings::task::{self, Defaults, Source, file};
-use alp_settings::{Environment, checklist, files, yaml};
+use alp_plugins::contract::TaskState;
+use alp_settings::task::{self, Defaults, file};
+use alp_settings::{Environment, files, yaml};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const MAX_ID_CHARS: usize = 32;
-const MAX_CHECKLIST_BYTES: u64 = 8 << 20;
+use crate::fetch::{Answer, Fetched};
+use crate::github;
+use crate::items::Items;
 
-/// Gives the task that a checklist's item is, but for its id and goal.
+const MAX_ID_CHARS: usize = 32;
+
+/// Gives the task that a backlog's item is, but for its id and goal.
 pub type GoalTask<'a> = &'a dyn Fn() -> Result<Value>;
 
 #[derive(Serialize, Deserialize)]
@@ -39,14 +44,22 @@ pub struct Backlog {
     /// Its work is done already. No one can claim that across a socket.
     #[serde(skip)]
     pub(crate) is_imported: bool,
+    /// This process read it, so its sources are ones that the user named.
+    #[serde(skip)]
+    pub(crate) is_own: bool,
+    pub(crate) warnings: Vec<String>,
+    /// The ids of the items that are no drafts, each held one with its digest.
+    pub(crate) done: Vec<String>,
+    pub(crate) held: Vec<(String, String)>,
 }
 
 impl Backlog {
-    /// As it would join the `known` items, whose checklists had the task `used`.
+    /// As it would join the `known` items, whose backlogs had the task `used`. `checks` are the queue's.
     pub fn read(
         env: &Environment,
-        sources: &[PathBuf],
+        sources: &[Source],
         goal_task: GoalTask,
+        checks: &[String],
         used: Option<Value>,
         known: &[Item],
     ) -> Result<Self> {
@@ -54,8 +67,10 @@ impl Backlog {
         let mut reader = Reader {
             env,
             goal_task,
+            checks,
             found: Self {
                 goal_task: used,
+                is_own: true,
                 ..Self::default()
             },
             by_path: HashMap::new(),
@@ -69,6 +84,7 @@ impl Backlog {
 struct Reader<'a> {
     env: &'a Environment,
     goal_task: GoalTask<'a>,
+    checks: &'a [String],
     found: Backlog,
     by_path: HashMap<PathBuf, usize>,
     ids: HashSet<String>,
@@ -115,17 +131,59 @@ fn has_ending(path: &Path, endings: &[&str]) -> bool {
     })
 }
 
-/// `text` without its `(key: value)`, and that value.
-fn take_note(text: &str, key: &str) -> (String, Option<String>) {
-    let found = text
-        .split_once(&format!("({key}:"))
-        .and_then(|(before, rest)| Some((before, rest.split_once(')')?)));
-    found.map_or((text.to_owned(), None), |(before, (value, after))| {
-        (
-            format!("{}{after}", before.trim_end()),
-            Some(value.trim().to_owned()),
-        )
+pub fn source_named(named: &Path, trusted: &[String]) -> Source {
+    match named
+        .to_str()
+        .and_then(|text| text.strip_prefix(github::PREFIX))
+    {
+        Some(which) => Source::Github {
+            which: which.to_owned(),
+            trusted: trusted.to_vec(),
+        },
+        None => Source::Path(named.to_owned()),
+    }
+}
+
+/// Tells whether git tracks a path, in the repository around `cwd`.
+pub fn is_tracked_in(engine: &Engine, cwd: &Path) -> Result<impl Fn(&Path) -> bool + use<>> {
+    let checkout = engine.checkout(cwd, false)?;
+    Ok(move |path: &Path| {
+        checkout
+            .as_ref()
+            .is_some_and(|checkout| checkout.tracks(path))
     })
+}
+
+fn tree_of(file: &Path) -> Option<yaml::Node> {
+    let text = files::read_text(file, yaml::MAX_BYTES as u64).ok()?;
+    yaml::parse(file, text.as_bytes()).ok()
+}
+
+/// Other tools keep YAML and JSON too.
+fn is_task_file(file: &Path) -> bool {
+    tree_of(file).is_some_and(|root| {
+        let has = |key| root.get(key).is_some();
+        has("hops")
+            || has("id") && (has("goal") || has("acceptance_criteria") && !has("issue_type"))
+    })
+}
+
+/// The file at `path`, or those in that directory that may be task files.
+fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries = path.read_dir()?.map(|entry| Ok(entry?.path()));
+    let mut files = entries.collect::<Result<Vec<_>>>()?;
+    files.retain(|file| {
+        let is_hidden = file
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        has_ending(file, &["yaml", "yml", "json"]) && !is_hidden
+    });
+    ensure!(files.len() <= MAX_TASKS, too_many());
+    files.sort();
+    Ok(files)
 }
 
 impl Reader<'_> {
@@ -144,35 +202,37 @@ impl Reader<'_> {
         Ok(self.found.drafts.len() - 1)
     }
 
-    fn read(&mut self, named: &Path) -> Result<()> {
-        let path: PathBuf = self.env.cwd.join(named).components().collect();
-        if has_ending(&path, &["md", "markdown", "txt"]) && !path.is_dir() {
-            return self.checklist(&path);
-        } else if !path.is_dir() {
-            return self.chain(&path);
-        }
-        let entries = path
-            .read_dir()?
-            .map(|entry| Ok(entry?.path()))
-            .collect::<Result<Vec<_>>>()?
-            .into_iter();
-        let is_task = |file: &PathBuf| {
-            has_ending(file, &["yaml", "yml", "json"])
-                && !file
-                    .file_name()
-                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    fn read(&mut self, source: &Source) -> Result<()> {
+        let files = match source {
+            Source::Path(named) => {
+                files_at(&PathBuf::from_iter(self.env.cwd.join(named).components()))?
+            }
+            _ => Vec::new(),
         };
-        let mut tasks = Vec::from_iter(entries.filter(is_task));
-        ensure!(
-            !tasks.is_empty(),
-            invalid(
-                format!("{} holds no task file", path.display()),
-                "a task file ends in .yaml, .yml or .json; name a checklist itself"
-            )
-        );
-        ensure!(tasks.len() <= MAX_TASKS, too_many());
-        tasks.sort();
-        tasks.iter().try_for_each(|file| self.chain(file))
+        if !files
+            .iter()
+            .any(|file| !file.is_file() && !file.is_dir() || is_task_file(file))
+        {
+            let (engine, mut fetched) = (
+                Engine::open(self.env, &self.env.cwd)?,
+                Fetched::new(self.env, source)?,
+            );
+            if let Some(answer) = fetched.ask(&engine.plugins)? {
+                return self.items(&fetched, answer, &engine);
+            }
+            // Reading a broken task file says more than the list of formats does.
+            let may_be_task = |file: &PathBuf| {
+                let root = tree_of(file);
+                root.map_or(has_ending(file, &["yaml", "yml", "json"]), |root| {
+                    root.get("id").or(root.get("acceptance_criteria")).is_some()
+                })
+            };
+            ensure!(
+                files.iter().any(may_be_task),
+                fetched.refusal(&engine.plugins)?
+            );
+        }
+        files.iter().try_for_each(|file| self.chain(file))
     }
 
     /// A task that another names as its `next` needs that one.
@@ -184,7 +244,7 @@ impl Reader<'_> {
                 self.found.drafts[*known].after = self.found.drafts[*known].after.or(after);
                 break;
             }
-            let source = Source {
+            let source = task::Source {
                 file: file.path.clone(),
                 root: file::tree(&file)?,
             };
@@ -192,6 +252,13 @@ impl Reader<'_> {
             if source.has("hops") {
                 return self.spec(&file, &source);
             }
+            self.ids.extend(
+                source
+                    .root
+                    .get("id")
+                    .and_then(yaml::Node::as_text)
+                    .map(str::to_owned),
+            );
             next = file::next(self.env, &file);
             self.by_path
                 .insert(file.real_path.clone(), self.found.drafts.len());
@@ -208,15 +275,20 @@ impl Reader<'_> {
     }
 
     /// Each hop needs the one before, unless it says itself what it needs.
-    fn spec(&mut self, spec: &TaskFile, source: &Source) -> Result<()> {
+    fn spec(&mut self, spec: &TaskFile, source: &task::Source) -> Result<()> {
         let mut after = None;
         for (_, hop) in alp_gate::merged_hops(source)? {
             task::read(
                 &spec.path,
-                &hop,
+                &alp_gate::with_criteria(hop.clone(), self.checks),
                 &Defaults::from_variables(self.env)?,
                 false,
             )?;
+            self.ids.extend(
+                hop.get("id")
+                    .and_then(yaml::Node::as_text)
+                    .map(str::to_owned),
+            );
             let file = TaskFile {
                 content: Ok(yaml::to_text(&hop)),
                 ..spec.clone()
@@ -230,74 +302,36 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// An item needs the open items under it.
-    fn checklist(&mut self, path: &Path) -> Result<()> {
-        let items = checklist::open_items(&files::read_text(path, MAX_CHECKLIST_BYTES)?);
-        ensure!(
-            !items.is_empty(),
-            invalid(
-                format!("{} has no open item", path.display()),
-                "write each as `- [ ] the goal`"
-            )
-        );
-        ensure!(items.len() <= MAX_TASKS, too_many());
-        let template = self
-            .found
-            .goal_task
-            .clone()
-            .map_or_else(self.goal_task, Ok)?;
-        let mut tasks = Vec::<Value>::new();
-        for item in &items {
-            let (goal, named) = take_note(&item.text, "id");
-            let (mut goal, needs) = take_note(&goal, "needs");
-            let usual = id_for(&goal);
-            let free = || {
-                (1..)
-                    .map(|number| {
-                        if number == 1 {
-                            usual.clone()
-                        } else {
-                            format!("{usual}-{number}")
-                        }
-                    })
-                    .find(|id| !self.ids.contains(id))
-            };
-            let id = named.or_else(free).unwrap_or_default();
-            self.ids.insert(id.clone());
-            if let Some(parent) = item.parent {
-                goal += &format!(
-                    "\n\nThis is one part of: {}",
-                    excerpt(tasks[parent]["goal"].as_str().unwrap_or_default(), 1000)
-                );
-                tasks[parent]["needs"]
-                    .as_array_mut()
-                    .into_iter()
-                    .for_each(|needs| needs.push(id.clone().into()));
+    fn items(&mut self, fetched: &Fetched, answer: Answer, engine: &Engine) -> Result<()> {
+        let cwd = &self.env.cwd;
+        let mut items = Items::new(fetched, answer, cwd, is_tracked_in(engine, cwd)?);
+        items.avoid(&mut self.ids);
+        for (index, item) in items.tasks.iter().enumerate() {
+            match item.state {
+                TaskState::Done => self.found.done.push(item.id.clone()),
+                TaskState::Held => self
+                    .found
+                    .held
+                    .push((item.id.clone(), items.origin(index).digest)),
+                TaskState::Open => {
+                    let goal_task = self
+                        .found
+                        .goal_task
+                        .take()
+                        .map_or_else(self.goal_task, Ok)?;
+                    let file =
+                        items.file(index, self.found.goal_task.insert(goal_task), self.checks)?;
+                    let draft = self.push(file, items.place(index), None)?;
+                    self.found.drafts[draft].brief.origin = Some(items.origin(index));
+                }
             }
-            let mut task = template.clone();
-            (task["id"], task["goal"]) = (id.into(), goal.into());
-            task["needs"] = needs
-                .iter()
-                .flat_map(|needs| needs.split([',', ' ']))
-                .filter(|id| !id.is_empty())
-                .collect();
-            tasks.push(task);
         }
-        self.found.goal_task = Some(template);
-        for (item, task) in items.iter().zip(tasks) {
-            let place = format!("{}:{}", path.display(), item.line);
-            let name = PathBuf::from(format!("<{place}>"));
-            self.push(
-                TaskFile {
-                    real_path: name.clone(),
-                    path: name,
-                    content: Ok(serde_json::to_string_pretty(&task)?),
-                    written_by: None,
-                },
-                place,
-                None,
-            )?;
+        if items.tasks.iter().all(|item| item.state != TaskState::Open) {
+            items
+                .warnings
+                .push(format!("{} has no open item", fetched.name()));
         }
+        self.found.warnings.extend(items.warnings);
         Ok(())
     }
 }

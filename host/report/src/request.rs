@@ -66,6 +66,15 @@ fn evidence(run: &Run) -> String {
     )
 }
 
+/// It comes before the evidence, which may be cut.
+fn closes(runs: &[Run]) -> String {
+    let origins = runs
+        .iter()
+        .filter_map(|run| run.setup.as_ref()?.queued.as_ref()?.origin.as_ref());
+    let issues = origins.filter_map(|origin| origin.closes.as_ref());
+    issues.map(|issue| format!("Closes {issue}\n\n")).collect()
+}
+
 fn bounded(body: String) -> String {
     if body.len() > MOST_BYTES {
         format!("{}\n\nThe rest is left out.\n", head(&body, MOST_BYTES))
@@ -99,7 +108,8 @@ pub fn run_request(run: &Run, tip: &VouchedTip) -> (String, String) {
     (
         excerpt(&redact(goal.lines().next().unwrap_or_default()), 72),
         bounded(format!(
-            "alp ran these checks itself. {}\n\n{}",
+            "{}alp ran these checks itself. {}\n\n{}",
+            closes(std::slice::from_ref(run)),
             tip.statement(),
             evidence(run)
         )),
@@ -132,6 +142,6 @@ pub fn queue_request(status: &Status, runs: &[Run], tip: &VouchedTip) -> (String
     }
     (
         format!("{} tasks from the queue {}", runs.len(), status.queue.name),
-        bounded(body),
+        bounded(closes(runs) + &body),
     )
 }

@@ -1,7 +1,6 @@
 //! Where alp's files are, and what the layered settings say.
 
 pub mod comparisons;
-pub mod checklist;
 mod environment;
 pub mod files;
 mod format;

@@ -72,6 +72,15 @@ impl GoalFlags {
 
     /// All of a task but its `id` and `goal`.
     pub fn task(&self, env: &Environment) -> Result<Value> {
+        self.task_with(env, false)
+    }
+
+    /// The same for a backlog. Its items may bring their own checks, so the project need have none.
+    pub fn item(&self, env: &Environment) -> Result<Value> {
+        self.task_with(env, true)
+    }
+
+    fn task_with(&self, env: &Environment, may_lack_checks: bool) -> Result<Value> {
         let list = |items: &[String]| (!items.is_empty()).then(|| json!(items));
         let mut task = json!({
             "executor": self.executor.as_deref().or(self.command.as_ref().map(|_| "command")),
@@ -86,7 +95,10 @@ impl GoalFlags {
         let mut criteria: Vec<_> = self.check.iter().enumerate().map(numbered).collect();
         if criteria.is_empty() {
             let engine = Engine::open(env, &env.cwd)?;
-            let commands = trusted_commands(&engine)?;
+            let commands = match may_lack_checks && engine.settings.verify.is_empty() {
+                true => &[],
+                false => trusted_commands(&engine)?,
+            };
             let here = env.cwd.canonicalize()?;
             criteria.extend(
                 commands

@@ -109,14 +109,13 @@ impl RunningHop<'_> {
                 .extend((is_idle && was_silent).then(finishing::idle));
             // An evaluator finds no fault with a change that is not there.
             let has_commands = task.criteria.iter().any(|it| it.command().is_some());
-            let is_imported = context
-                .request
-                .queued
-                .iter()
-                .any(|it| it.imported.is_some());
+            // A bundle's work is done already, and a task's subtasks may have done all of its.
+            let may_be_idle = context.request.queued.iter().any(|it| {
+                it.imported.is_some() || it.origin.iter().any(|origin| origin.has_parts)
+            });
             if is_only_ticked
                 && context.request.against.is_none()
-                && !is_imported
+                && !may_be_idle
                 && (task.is_queued || task.is_from_goal() || !has_commands)
                 && !report.results.iter().any(CriterionResult::failed)
             {

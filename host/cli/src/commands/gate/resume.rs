@@ -17,7 +17,7 @@ use crate::shared::interrupt::Interrupt;
 pub struct Args {
     #[command(flatten)]
     name: RunName,
-    /// Read the task files again, from that hop's on, in place of the copies frozen at the start
+    /// Read the task files again, from that hop's on, or the backlog's item, in place of the copies frozen at the start
     #[arg(long)]
     reload: bool,
     /// First merge the work with your checkout as it is now, and give any conflict to the worker
@@ -47,6 +47,10 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let interrupt = Interrupt::catch()?;
     let how = Resumption {
         reload: args.reload,
+        item: match args.reload {
+            true => alp_queue::reload(env, &runs, &dir, &|text| crate::output::warning(text))?,
+            false => None,
+        },
         no_sandbox: args.no_sandbox,
         rebase: args.rebase.then_some(None),
         hint: args.hint,

@@ -26,7 +26,15 @@ use crate::output;
 #[derive(clap::Args)]
 pub struct Args {
     /// The role that would do the work
+    #[arg(
+        required_unless_present = "source",
+        default_value = "",
+        hide_default_value = true
+    )]
     role: String,
+    /// In place of a role: show which plugin reads this backlog, and every task that it finds
+    #[arg(long, value_name = "SOURCE", conflicts_with = "role")]
+    source: Option<std::path::PathBuf>,
     /// The role that would delegate [default: the first that may]
     #[arg(long, value_name = "ROLE")]
     caller: Option<String>,
@@ -82,6 +90,9 @@ struct Explanation {
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     // In there, the machine's settings and plugins are out of sight, so the answer would be wrong.
     refuse_inside_sandbox()?;
+    if let Some(source) = &args.source {
+        return super::explain_source::run(source, args.json, env);
+    }
     let engine = Engine::open(env, &env.cwd)?;
     let mode = mode::choose(args.mode.as_deref(), env, &engine.home)?.map(|choice| choice.name);
     let task = if args.task.is_empty() {

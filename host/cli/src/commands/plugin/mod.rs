@@ -2,6 +2,7 @@
 
 mod build;
 mod explain;
+mod explain_source;
 mod inspect;
 mod install;
 mod list;
@@ -26,7 +27,7 @@ pub enum Command {
     /// Write, test and install routers, toolchain presets, evaluators, runtime adapters and backlogs
     #[command(subcommand)]
     Plugin(PluginCommand),
-    /// See what the routers and the sandbox would do
+    /// See what the routers, the sandbox and the backlog plugins would do
     #[command(subcommand)]
     Policy(PolicyCommand),
 }

@@ -1,19 +1,18 @@
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use alp_gate::Gate;
 use alp_queue::Intake;
 use anyhow::Result;
 
+use super::sources::Sources;
 use crate::output;
 use crate::shared::goal::GoalFlags;
 
 /// Add tasks to a queue, while it runs or before it is resumed
 #[derive(clap::Args)]
 pub struct Args {
-    /// As for `alp queue run`
-    #[arg(required = true, value_name = "SOURCE")]
-    sources: Vec<PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
     /// By default this repository's newest
     #[arg(long, value_name = "NAME")]
     queue: Option<String>,
@@ -28,9 +27,9 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
     let flags = GoalFlags::checking(queue.checks.clone());
     let plan = Intake {
         gate,
-        sources: &args.sources,
+        sources: &args.sources.list(),
         are_bundles: false,
-        goal_task: &|| flags.task(gate.env),
+        goal_task: &|| flags.item(gate.env),
     }
     .plan(queue, &known)?;
     plan.warnings.iter().for_each(output::warning);

@@ -1,27 +1,25 @@
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use alp_gate::{Baseline, Event, Gate};
-use alp_model::criterion::Criterion;
 use alp_model::text::excerpt;
-use alp_queue::Intake;
+use alp_queue::{Intake, Preview};
 use anyhow::Result;
 use serde_json::json;
 
 use super::run::{Base, Target};
+use super::sources::Sources;
 use crate::output;
 use crate::shared::goal::GoalFlags;
 
-/// Load a backlog, show its order, and run its criteria on the base; no worker starts
+/// Load a backlog, show its order and each worker's prompt, and run its criteria on the base; no worker starts
 ///
 /// Exits 1 if a criterion could not run, or passes though it has `before: fail`, and 2 where
 /// `alp queue run` would refuse to start.
 #[derive(clap::Args)]
 pub struct Args {
-    /// As for `alp queue run`
-    #[arg(required = true, value_name = "SOURCE")]
-    sources: Vec<PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
@@ -37,39 +35,37 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
     let mut plan = args.target.plan(
         &Intake {
             gate,
-            sources: &args.sources,
+            sources: &args.sources.list(),
             are_bundles: false,
-            goal_task: &|| args.flags.task(gate.env),
+            goal_task: &|| args.flags.item(gate.env),
         },
         args.flags.checks(),
     )?;
     args.base.look(gate, &mut plan)?;
     let (mut tried, mut tasks, mut is_ready) =
-        (HashMap::<String, Baseline>::new(), Vec::new(), true);
+        (HashMap::<&String, Baseline>::new(), Vec::new(), true);
     for index in plan.order()? {
-        let (item, request) = (&plan.tasks[index].0, plan.request(gate, index)?);
-        let outline = gate.outline(request.clone(), false)?;
-        let commands = Vec::from_iter(
-            outline
-                .task
-                .criteria
-                .iter()
-                .filter(|criterion: &&Criterion| criterion.command().is_some()),
-        );
-        let key = format!("{:?}", (&outline.prefix, &outline.task.options, commands));
-        if !tried.contains_key(&key) {
-            let baseline = gate.check(request, &|event| {
+        let (
+            item,
+            Preview {
+                prompt,
+                checks: key,
+                ..
+            },
+        ) = (&plan.tasks[index].0, &plan.previews[index]);
+        if !tried.contains_key(key) {
+            let baseline = gate.check(plan.request(gate, index)?, &|event| {
                 if let Event::Warning(text) = event {
                     output::warning(text)
                 }
             })?;
-            tried.insert(key.clone(), baseline);
+            tried.insert(key, baseline);
         }
-        let (ready, hop) = (tried[&key].ready, &tried[&key].hops[0]);
+        let (ready, hop) = (tried[key].ready, &tried[key].hops[0]);
         // What it needs may change what its criteria find.
         is_ready &= ready || !item.needs.is_empty();
         tasks.push(
-            json!({"id": item.id, "needs": item.needs, "ready": ready, "criteria": hop.criteria}),
+            json!({"id": item.id, "needs": item.needs, "ready": ready, "criteria": hop.criteria, "place": item.place, "prompt": prompt}),
         );
         if !args.json {
             let after = if item.needs.is_empty() {
@@ -94,6 +90,8 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
                     result.verdict, result.ac_id
                 ))?;
             }
+            let quoted = Vec::from_iter(prompt.lines().map(|line| format!("     | {line}")));
+            output::page(alp_model::redact(&quoted.join("\n")))?;
         }
     }
     is_ready &= !gate.stop.is_triggered();

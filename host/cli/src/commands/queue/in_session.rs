@@ -18,7 +18,7 @@ use crate::output;
 #[derive(Serialize, Deserialize)]
 pub enum Call {
     RunQueue {
-        backlog: Backlog,
+        backlog: Box<Backlog>,
         checks: Vec<String>,
         /// Where those were typed.
         cwd: PathBuf,
@@ -72,10 +72,11 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
                     ..blank
                 },
                 &[],
-                backlog,
+                *backlog,
             )?;
             gate.launcher.has_room_for(plan.tasks.len())?;
             plan.warnings.iter().for_each(|text| tell(json!(text)));
+            plan.refuse_empty()?;
             plan.look_before_spending(gate, known_failures, &|text| tell(json!(text)))?;
             plan.create(&gate.runs.store)?;
             alp_queue::run(gate, &plan.queue, |_| {}, &|news| match news {

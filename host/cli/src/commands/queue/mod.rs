@@ -5,6 +5,7 @@ mod check;
 pub mod in_session;
 mod report;
 mod run;
+mod sources;
 mod status;
 mod until;
 

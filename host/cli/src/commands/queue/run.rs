@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
 use alp_gate::Gate;
+use alp_model::backlog::Source;
 use alp_model::cost::Dollars;
 use alp_model::queue::Queue;
 use alp_model::{Code, Error, Time};
@@ -13,6 +14,7 @@ use alp_settings::Environment;
 use anyhow::{Context, Result};
 
 use super::in_session::{Call, ask};
+use super::sources::Sources;
 use super::{QueueName, status};
 use crate::output;
 use crate::shared::background::{Placement, leave_caller};
@@ -73,6 +75,7 @@ impl Target {
             &[],
         )?;
         plan.warnings.iter().for_each(output::warning);
+        plan.refuse_empty()?;
         Ok(plan)
     }
 }
@@ -85,9 +88,8 @@ impl Target {
 /// Exits 0 if all landed, else 10, and 2 if nothing could start.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Task files, directories of them, plan specs, or Markdown checklists
-    #[arg(required = true, value_name = "SOURCE")]
-    sources: Vec<PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
@@ -126,9 +128,9 @@ pub struct Land {
 pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
     let intake = Intake {
         gate,
-        sources: &args.sources,
+        sources: &args.sources.list(),
         are_bundles: false,
-        goal_task: &|| args.flags.task(gate.env),
+        goal_task: &|| args.flags.item(gate.env),
     };
     args.running
         .begin(&intake, &args.target, Some(&args.base), &args.flags)
@@ -156,9 +158,16 @@ pub fn in_session(
         is_plain,
         refusal.hint("drop them, or run the queue from a plain terminal")
     );
-    let backlog = alp_queue::Backlog::read(env, sources, &|| flags.task(env), None, &[])?;
+    let backlog = alp_queue::Backlog::read(
+        env,
+        &sources.list(),
+        &|| flags.item(env),
+        flags.checks(),
+        None,
+        &[],
+    )?;
     let call = Call::RunQueue {
-        backlog,
+        backlog: Box::new(backlog),
         checks: flags.checks().to_vec(),
         cwd: env.cwd.clone(),
         max_usd: running.max_usd,
@@ -172,7 +181,7 @@ pub fn in_session(
 pub fn land(args: Land, gate: Gate) -> Result<ExitCode> {
     let intake = Intake {
         gate,
-        sources: &args.files,
+        sources: &Vec::from_iter(args.files.into_iter().map(Source::Path)),
         are_bundles: true,
         goal_task: &|| Ok(serde_json::Value::Null),
     };

@@ -9,7 +9,7 @@ use alp_land::Part;
 use alp_model::backlog::Origin;
 use alp_model::ids::TreeId;
 use alp_plugins::contract::SourceFile;
-use alp_workspace::{NewFile, Snapshots};
+use alp_workspace::{NewFile, Snapshots, from_workspace};
 use anyhow::{Context as _, Result};
 
 use super::{Lander, Member};
@@ -24,7 +24,10 @@ impl Member {
 impl Lander<'_> {
     fn file_to_tick<'m>(&self, member: &'m Member) -> Option<(&'m Origin, &'m str)> {
         let origin = member.origin().filter(|_| self.is_of_queue)?;
-        Some((origin, origin.file.as_deref()?))
+        let (path, rules) = (origin.file.as_deref()?, &member.loaded.rules);
+        // Only then is a change to that file surely alp's own.
+        rules.violation(&from_workspace(&rules.prefix, Path::new(path)))?;
+        Some((origin, path))
     }
 
     /// `merged` with the tick. Work lands without one too, since its commit says that it is done.
@@ -69,7 +72,7 @@ impl Lander<'_> {
         }
     }
 
-    /// The part's tree with only what the worker did. The path rules keep a worker out of the ticked file.
+    /// The part's tree with only what the worker did.
     pub(super) fn unticked(
         &self,
         member: &Member,

@@ -16,7 +16,9 @@ class WitWorld(wit_world.WitWorld):
         return ["lines that start with TODO or DONE"]
 
     def list_tasks(self, source: Source, config: str) -> Listing | None:
-        if source.is_directory or not source.path.endswith(json.loads(config)["ending"]):
+        if source.is_directory or not source.path.endswith(
+            json.loads(config)["ending"]
+        ):
             return None
         listing = Listing(tasks=[], warnings=[], references=[])
         for line, text in enumerate(source.files[0].content.decode().split("\n"), 1):
@@ -39,10 +41,14 @@ class WitWorld(wit_world.WitWorld):
                 )
                 listing.tasks.append(task)
             elif text.strip():
-                listing.warnings.append(backlog_items.Warning(source.path, line, "this is no task"))
+                listing.warnings.append(
+                    backlog_items.Warning(source.path, line, "this is no task")
+                )
         return listing
 
-    def mark_done(self, file: SourceFile, key: str, time: str, config: str) -> bytes | None:
+    def mark_done(
+        self, file: SourceFile, key: str, time: str, config: str
+    ) -> bytes | None:
         lines = file.content.decode().split("\n")
         for index, text in enumerate(lines):
             if (found := TASK.match(text)) and found[2] == key:
