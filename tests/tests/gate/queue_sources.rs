@@ -1,5 +1,8 @@
 //! What a queue is made from, and how its work leaves the machine.
 
+mod github;
+mod ticking;
+
 use crate::queue::*;
 use crate::support::*;
 
