@@ -38,7 +38,10 @@ fn children_left_holding_stdout_are_ended() {
 fn a_worker_that_times_out_is_still_judged() {
     let (world, sleep) = (World::new(), endless());
     world
-        .gate(task(&sleep, "true").with(json!({"execution_policy": {"worker_timeout_sec": 1}})))
+        .gate(
+            task(&format!("touch work; {sleep}"), "test -e work")
+                .with(json!({"execution_policy": {"worker_timeout_sec": 2}})),
+        )
         .ok();
     assert_eq!(world.text("1/1/executor-exit-code"), "124\n");
     assert!(!running(&sleep));
