@@ -8,7 +8,7 @@ use alp_model::evaluation::{Finding, Judgement};
 use alp_model::gate::{AttemptFacts, Verdict};
 use alp_model::judgement;
 use alp_model::limits::Limit;
-use alp_model::review::ReviewVerdict;
+use alp_model::review::{Review, ReviewVerdict};
 use alp_model::run::{NextExecutor, VerdictRecord, Worker};
 use alp_model::text::{listed, path_to_text, text_to_path};
 use alp_report::directory::{CHANGES, PATCH};
@@ -40,6 +40,8 @@ impl RunningHop<'_> {
         let has_worked = worker.is_none_or(|worker| worker.error.is_none());
         self.judge.disposition = worker.map(Worker::disposition);
         self.judge.confirms_failures = has_worked && context.request.is_patient();
+        let reviews = self.record().attempts.iter().flat_map(|it| &it.review);
+        self.judge.reviewer_findings = reviews.flat_map(Review::findings).collect();
         let scrubber = Scrubber::of(&self.loaded.engine)?;
         // The status proves nothing, so a worker that breaks it loses nothing by that.
         let status = self.site.repository().status(&self.site.snapshots.path);
@@ -197,7 +199,16 @@ impl RunningHop<'_> {
         {
             match self.prove(&record, &report) {
                 Ok(found) => {
-                    report.results.extend(found.results);
+                    for result in found.results {
+                        match report
+                            .results
+                            .iter_mut()
+                            .find(|it| it.ac_id == result.ac_id)
+                        {
+                            Some(earlier) => *earlier = result,
+                            None => report.results.push(result),
+                        }
+                    }
                     (review, record.proof) = (found.review, found.proof);
                 }
                 Err(error) => report.trouble = Some(alp_model::Error::of(error.as_ref())),

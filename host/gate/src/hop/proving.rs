@@ -25,6 +25,7 @@ use crate::event::Event;
 /// What is found out after the checks.
 #[derive(Default)]
 pub(super) struct Findings {
+    /// Each takes the place of an earlier one with its id.
     pub results: Vec<CriterionResult>,
     pub review: Option<Review>,
     pub proof: Proof,
@@ -99,7 +100,14 @@ impl Proving<'_> {
             let review = self.review(&agent, &found.results)?;
             found.results.extend(review.failures());
             let is_approved = review.verdict == ReviewVerdict::Approved;
+            let (criteria, findings) = (&self.hop.loaded.task.criteria, review.findings());
             found.review = Some(review);
+            if is_approved && !findings.is_empty() {
+                let again = self
+                    .comparison
+                    .evaluate_again(criteria, self.report, findings)?;
+                found.results.extend(again);
+            }
             if !is_approved {
                 return Ok(found);
             }

@@ -1,5 +1,6 @@
 //! A fresh agent examines work that has passed its checks. It only proposes: alp runs its scripts.
 
+mod evaluators;
 mod prompt;
 mod scripts;
 mod view;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::{CheckEnvironment, CheckList, CheckStep};
 use crate::criterion::{CriterionResult, CriterionVerdict};
-use crate::evaluation::Finding;
+use crate::evaluation::{Finding, Severity};
 use crate::particulars::Particulars;
 use crate::text::excerpt;
 use crate::usage::Usage;
@@ -213,6 +213,19 @@ impl Review {
                 .then(|| script.list(&id, &requirement.text, environment))
         };
         self.requirements.iter().zip(1..).filter_map(list).collect()
+    }
+
+    /// All that it has found, for evaluators. What a script shows is an error.
+    pub fn findings(&self) -> Vec<Finding> {
+        let rated = |severity| {
+            move |finding| Finding {
+                severity: Some(severity),
+                ..finding
+            }
+        };
+        let shown = self.counted_faults().map(Fault::finding);
+        let unshown = self.unshown().into_iter().map(rated(Severity::Warning));
+        shown.map(rated(Severity::Error)).chain(unshown).collect()
     }
 
     /// What it claims, and no script shows. A person should read these.

@@ -196,8 +196,8 @@ impl Options {
     /// No check is to run more often than the verdict needs.
     pub fn has_no_probes(&self) -> bool {
         self.probes
-            .as_ref()
-            .is_some_and(|probes| serde_json::json!(probes) == serde_json::json!([]))
+            .clone()
+            .is_some_and(|probes| Vec::from(probes).is_empty())
     }
 
     pub fn on_tamper(&self) -> OnTamper {
