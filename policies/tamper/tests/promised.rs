@@ -101,6 +101,16 @@ fn a_test_may_not_move_to_where_the_command_does_not_look() {
 }
 
 #[test]
+fn a_script_that_only_prints_is_the_product() {
+    let changed = |old| edit("greet.sh", old, Some("echo hello $1\n"));
+    let count = |old| findings(promise("sh greet.sh"), &changed(old)).len();
+    assert_eq!(
+        [count("echo hello\n"), count("echo hi | grep hello\n")],
+        [0, 1]
+    );
+}
+
+#[test]
 fn the_product_and_what_no_promise_runs_may_change() {
     for (command, path) in [
         ("sh greet.sh | grep hello", "greet.sh"),

@@ -94,6 +94,9 @@ impl Trace<'_> {
         {
             return Ok(());
         }
+        if !is_sourced && !sounds_like_check(&path) && only_prints(&old) {
+            return Ok(());
+        }
         if profile.is_none()
             && (path.ends_with(".sh")
                 || SHELLS.contains(&program)
@@ -152,6 +155,14 @@ impl Trace<'_> {
         }
         Ok(())
     }
+}
+
+/// Such a script cannot fail, so it is the product, and the check only shows that it runs.
+fn only_prints(text: &str) -> bool {
+    significant(text).iter().all(|line| {
+        let is_simple = !line.text.contains(['|', '&', ';', '`', '(', '<', '>']);
+        is_simple && matches!(line.text.split_whitespace().next(), Some("echo" | "printf"))
+    })
 }
 
 /// It judges nothing, and neither ends the shell that sources it nor replaces one of its commands.
