@@ -1,6 +1,6 @@
 //! Runs the same checks on the base and on the work, to find what shows that the work did something.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use alp_engine::Scratch;
 use alp_model::action::{
@@ -105,18 +105,22 @@ impl<'a> Comparison<'a> {
     }
 
     /// Of `lists`, which passed on the work, those that fail on the base, twice. Each ends at the step that fails.
-    /// A step that is `known_to_pass` there is not asked about.
+    /// To save runs, it asks nothing about a step that is `known_to_pass` there, or that was `probed` and not seen to fail.
     pub fn failing_on_base(
         &self,
         lists: &[CheckList],
         known_to_pass: &HashSet<StepKey>,
+        probed: &BTreeMap<String, bool>,
     ) -> Vec<CheckList> {
         let failing = |list: &CheckList| {
-            let is_open = |key: &StepKey| !known_to_pass.contains(key);
-            let list = list.first(list.keys().iter().rposition(is_open)? + 1);
+            let is_open = |(step, key): (&CheckStep, &StepKey)| {
+                !known_to_pass.contains(key) && probed.get(&step.id) != Some(&false)
+            };
+            let list = list.first(list.steps().iter().zip(list.keys()).rposition(is_open)? + 1);
             let place = self.on_base(&list, true).iter().position(has_failed)?;
+            let is_confirmed = probed.get(&list.steps()[place].id) == Some(&true);
             let list = list.first(place + 1);
-            has_failed(self.on_base(&list, false).last()?).then_some(list)
+            (is_confirmed || has_failed(self.on_base(&list, false).last()?)).then_some(list)
         };
         lists.iter().filter_map(failing).collect()
     }

@@ -1,5 +1,6 @@
 //! Running the criteria, and having each one judged by its evaluator.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Instant;
@@ -89,7 +90,9 @@ impl<'a> Judge<'a> {
                 }),
         );
 
+        let probed = RefCell::default();
         let trials = |budget| Trials {
+            probed: &probed,
             judge: self,
             source: source.as_ref(),
             base: changes.and_then(Changes::base),
@@ -149,6 +152,7 @@ impl<'a> Judge<'a> {
             };
             self.tampering(facts, trials(TRIALS_OF_A_PROBE * checks.len()))
         });
+        report.probed = probed.take();
         report
     }
 

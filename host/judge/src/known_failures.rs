@@ -52,6 +52,7 @@ impl Judge<'_> {
             junit: junit.clone(),
         }];
         let trials = Trials {
+            probed: &Default::default(),
             judge: self,
             source: Some(&source),
             base: None,

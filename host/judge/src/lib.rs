@@ -125,6 +125,8 @@ pub struct Report {
     /// Broken path rules. Any of them is a hard stop.
     pub violations: Vec<Finding>,
     pub tamper: Option<evaluation::Judgement>,
+    /// Each criterion that was run again for an evaluator, and whether it was seen to fail on the base.
+    pub probed: BTreeMap<String, bool>,
     pub notes: Vec<Finding>,
     /// Someone else changed what the checks ran on, while they ran.
     pub disturbed: bool,

@@ -1,5 +1,8 @@
 //! Running a check again for an evaluator, on a view with other files.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use alp_model::action::{Action, CheckList, CheckStep, Executor, Probe, Progress};
 use alp_model::criterion::Criterion;
 use alp_model::ids::TreeId;
@@ -19,6 +22,8 @@ pub struct Trials<'a> {
     pub base: Option<&'a TreeId>,
     pub criteria: &'a [Criterion],
     pub budget: usize,
+    /// Each check that was tried, and whether it was seen to fail on the base.
+    pub probed: &'a RefCell<BTreeMap<String, bool>>,
 }
 
 impl Trials<'_> {
@@ -48,6 +53,12 @@ impl Trials<'_> {
         let ran = result
             .trouble
             .map_or(result.steps.pop().context("it did not run")?, Err)?;
+        let has_failed = is_of_base && ran.ending.exit_code() != 0;
+        *self
+            .probed
+            .borrow_mut()
+            .entry(trial.check.clone())
+            .or_default() |= has_failed;
         Ok(TrialResult {
             outcome: as_check("", "", &ran).outcome,
             tree: action.tree.to_string(),

@@ -186,9 +186,11 @@ impl Proving<'_> {
                 .flat_map(|it| it.steps().iter().zip(it.keys()));
             let common = steps.filter(|(step, _)| is_common(&step.id));
             let known = kept.chain(common.map(|(_, key)| key.clone()));
-            let mut failing = self
-                .comparison
-                .failing_on_base(&Vec::from_iter(repeatable), &HashSet::from_iter(known));
+            let mut failing = self.comparison.failing_on_base(
+                &Vec::from_iter(repeatable),
+                &HashSet::from_iter(known),
+                &self.report.probed,
+            );
             failing.retain(|list| list.steps().last().is_some_and(|step| !is_common(&step.id)));
             failing
         })
