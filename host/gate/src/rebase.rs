@@ -3,23 +3,25 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use alp_engine::PLANTED;
 use alp_model::gate::Outcome;
+use alp_model::ids::TreeId;
 use alp_model::run::{Rebase, Worktree};
-use alp_workspace::{Checkout, GitState, copy_tree};
-use anyhow::{Context, Result};
+use alp_model::text::listed;
+use alp_workspace::{Checkout, GitState, Merged, Snapshots, copy_tree};
+use anyhow::{Context as _, Result};
 
-use crate::event::{Event, OnEvent};
+use crate::context::Context;
 use crate::isolation;
-use crate::runs::{OpenRun, Runs};
+use crate::runs::OpenRun;
 
 /// The new base is `onto`, or else HEAD with the user's uncommitted changes to the files that the
 /// work touches. The last hop is then open again.
 pub fn rebase(
-    runs: &Runs,
+    context: &Context,
     open: &mut OpenRun,
     checkout: &Checkout,
     onto: Option<&str>,
-    on_event: OnEvent,
 ) -> Result<()> {
     let (old, index) = (
         open.run
@@ -49,7 +51,16 @@ pub fn rebase(
             &snapshots.differences(old.base.as_ref().unwrap_or(&from), &work.tree)?,
         )?;
     }
-    let merged = snapshots.merge(&from, &base, &work.tree)?;
+    let mut merged = snapshots.merge(&from, &base, &work.tree)?;
+    if !merged.conflicts.is_empty() {
+        mend_lock_files(
+            context,
+            open,
+            &snapshots,
+            &mut merged,
+            [&from, &base, &work.tree],
+        );
+    }
     let mut carried = snapshots.differences(&from, &isolation::base_of(&open.run, index)?)?;
     let mut conflicts = merged.conflicts;
     if let Some(earlier) = open.setup().rebase.take() {
@@ -61,7 +72,7 @@ pub fn rebase(
     conflicts.dedup();
 
     let new = isolation::create(
-        &runs.workspaces(),
+        &context.runs.workspaces(),
         &open.run.chain_id,
         &snapshots,
         GitState::CleanAt(&head),
@@ -87,13 +98,41 @@ pub fn rebase(
     });
     let ignored = work.made_and_ignored(&old.path, checkout);
     if let Some(aside) = carry_ignored(ignored, &old.path, &new.path, &open.run.dir)? {
-        on_event(Event::Warning(format!(
+        context.warn(format!(
             "the new base has something else where the worker made files that git ignores; those are now in {}",
             aside.display()
-        )));
+        ));
     }
     open.save()?;
     replaced.iter_mut().try_for_each(isolation::remove)
+}
+
+/// Where that does not work, the conflicts stay for a worker.
+fn mend_lock_files(
+    context: &Context,
+    open: &OpenRun,
+    snapshots: &Snapshots,
+    merged: &mut Merged,
+    sides: [&TreeId; 3],
+) {
+    let index = open.run.hops.len() - 1;
+    // Whatever keeps the task from loading is told when the run goes on.
+    let Ok(loaded) = context.load(index) else {
+        return;
+    };
+    let on_step = |step: alp_judge::Step| context.on_step(step);
+    let judge = context.judge(&loaded, &open.run.hops[index].dir.join(PLANTED), &on_step);
+    let paths = listed(&merged.conflicts, 10);
+    match judge.mend_lock_files(snapshots, merged, sides) {
+        Ok(None) => {}
+        Ok(Some(tree)) => {
+            context.warn(format!(
+                "the only conflict was in {paths}, which has been made anew"
+            ));
+            (merged.tree, merged.conflicts) = (tree, Vec::new());
+        }
+        Err(error) => context.warn(format!("the conflict in {paths} needs a worker: {error:#}")),
+    }
 }
 
 /// What git ignores is in no tree, and may be the only copy. Gives the directory of what found no room.

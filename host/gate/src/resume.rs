@@ -94,13 +94,13 @@ pub fn resume(
                     .queued
                     .as_ref()
                     .and_then(|queued| checkout.tip(&queued.branch));
-                rebase::rebase(
-                    runs,
-                    &mut open,
-                    &checkout,
-                    onto.clone().or(of_queue).as_deref(),
-                    on_event,
-                )?;
+                let request = Request {
+                    no_sandbox: how.no_sandbox,
+                    ..Request::of_run(env, open.setup().clone())?
+                };
+                let context = Context::new(env, runs, request, launcher, stop, on_event);
+                let onto = onto.clone().or(of_queue);
+                rebase::rebase(&context, &mut open, &checkout, onto.as_deref())?;
                 has_new_conflicts = open
                     .setup()
                     .rebase

@@ -41,6 +41,7 @@ pub use leaks::LEAKS;
 pub use new_tests::adds_test_of;
 pub use review::{Case, ReviewNews, Reviewer};
 pub use shown::as_check;
+pub use supplies::hook::HookOutcome;
 pub use supplies::{Furnishing, Room, layers_of, written_to_borrowed};
 
 pub struct Candidate<'a> {

@@ -14,6 +14,7 @@ mod everyday;
 mod faults;
 mod git;
 mod held_out;
+mod hooks;
 mod in_place;
 mod interruptions;
 mod isolation;

@@ -1,5 +1,6 @@
 //! What real tools expect of a home directory, a clone and its dependencies.
 
+use crate::queue::{named, queue, states};
 use crate::support::*;
 
 fn run(world: &World, script: &str, check: &str) -> Output {
@@ -123,4 +124,72 @@ fn a_check_that_lacks_ignored_build_output_is_told_so() {
         .says("scope.include");
     let deleted = run(&world, "rm tracked/file", "cat tracked/file").exits(10);
     assert!(!deleted.stderr.contains("scope.include"));
+}
+
+/// A Cargo workspace that takes in every directory under `crates`.
+fn with_crates() -> World {
+    let mut world = World::new();
+    world.lend_rust();
+    world.write(
+        "Cargo.toml",
+        "[workspace]\nmembers = ['crates/*']\nresolver = '2'\n",
+    );
+    world
+        .sh(&format!("{}; git add -A; git commit -qm crates", adds("a")))
+        .ok();
+    world
+}
+
+fn adds(name: &str) -> String {
+    format!("cargo new -q --lib --vcs none crates/{name}; cargo update -q --workspace")
+}
+
+const IS_LOCKED: &str = "cargo metadata -q --locked --format-version 1 >/dev/null";
+
+#[test]
+fn a_conflict_only_in_a_lock_file_needs_no_worker() {
+    let world = with_crates();
+    run(&world, &adds("b"), IS_LOCKED).ok();
+    world
+        .sh(&format!("{}; git add -A; git commit -qm c", adds("c")))
+        .ok();
+    world
+        .alp(&["gate", "resume", "t", "--rebase"])
+        .ok()
+        .says("made anew");
+    assert!(!world.evidence("1/2/worker.json").exists());
+    world.alp(&["gate", "apply", "t", "--commit"]).ok();
+    world
+        .sh(&format!(
+            "{IS_LOCKED}; test $(grep -c ^name Cargo.lock) = 3"
+        ))
+        .ok();
+}
+
+#[test]
+fn a_queue_lands_tasks_that_each_add_to_the_lock_file() {
+    let world = with_crates();
+    let tasks = ["b", "c"].map(|id| named(id, &adds(id), IS_LOCKED));
+    let status = queue(&world, &tasks, &["-j", "2"]).ok().json();
+    assert_eq!(states(&status), "b:landed c:landed");
+    let workers = world.sh(&format!("find {:?} -name worker.json", world.runs()));
+    assert_eq!(workers.stdout.lines().count(), 2);
+}
+
+#[test]
+fn a_change_to_a_lock_file_that_no_manifest_calls_for_is_never_thrown_away() {
+    let world = with_crates();
+    let script = format!("{}; echo '# by hand' >>Cargo.lock", adds("b"));
+    run(&world, &script, "true").ok();
+    world
+        .sh(&format!("{}; git add -A; git commit -qm c", adds("c")))
+        .ok();
+    world
+        .alp(&["gate", "resume", "t", "--rebase"])
+        .says("needs a worker");
+    assert!(
+        world
+            .read(world.worktree().join("Cargo.lock"))
+            .contains("# by hand")
+    );
 }

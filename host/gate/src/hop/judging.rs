@@ -72,6 +72,12 @@ impl RunningHop<'_> {
                     listed(&foreign, 10)
                 )));
             }
+            // Work that is only judged is the user's own, and so is its commit.
+            let mut hook = match context.request.against {
+                None => self.site.run_hook(&self.judge),
+                Some(_) => Default::default(),
+            };
+            record.hooks = hook.note.take();
             let (candidate, left_out) = self.site.candidate()?;
             if let Ok(changes) = &candidate.changes {
                 keep(&dir, &changes.by_agents(), &scrubber)?;
@@ -97,6 +103,7 @@ impl RunningHop<'_> {
             let leaks = to_land.and_then(|changes| self.judge.leaks(changes, &task.criteria));
             let mut report = self.judge.judge(candidate, &task.criteria);
             report.results.extend(leaks);
+            hook.add_to(&mut report);
             for (id, files) in report.artifacts() {
                 files.iter().try_for_each(|(path, bytes)| {
                     write_atomically(
@@ -251,7 +258,11 @@ impl RunningHop<'_> {
         );
         // They quote the names of the worker's files.
         let scrubber = Scrubber::of(&self.loaded.engine)?;
-        let findings = record.notes.iter_mut().chain(&mut report.violations);
+        let findings = record
+            .notes
+            .iter_mut()
+            .chain(&mut report.violations)
+            .chain(record.hooks.iter_mut().map(|note| &mut note.finding));
         findings
             .flat_map(|finding| finding.path.iter_mut().chain([&mut finding.message]))
             .chain(&mut record.left_out)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use alp_engine::{Confinement, Fence};
 use alp_fs::{Kind, UntrustedDir};
-use alp_judge::{Candidate, Furnishing, Judge, Origin, written_to_borrowed};
+use alp_judge::{Candidate, Furnishing, HookOutcome, Judge, Origin, written_to_borrowed};
 use alp_model::ids::TreeId;
 use alp_model::run::Worktree;
 use alp_workspace::{Checkout, GitState, PathRules, Recorder, Snapshots, Writer};
@@ -153,6 +153,26 @@ impl Site {
                 GitState::AsIn(&checkout.repository),
             ),
         }
+    }
+
+    /// Call before [`Self::candidate`], since the hook may rewrite the work.
+    pub fn run_hook(&self, judge: &Judge) -> HookOutcome {
+        let Place::Workspace {
+            worktree,
+            checkout,
+            base,
+            ..
+        } = &self.place
+        else {
+            return judge.skip_hook(&self.snapshots.checkout);
+        };
+        let trees = || {
+            Ok((
+                base.clone(),
+                isolation::take(&self.snapshots, worktree)?.tree,
+            ))
+        };
+        judge.run_hook(&self.snapshots, checkout, worktree.commit.as_deref(), trees)
     }
 
     /// The work as it is now, and the ignored paths that are no part of it.
