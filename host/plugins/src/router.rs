@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::contract::{Access, Circumstances, Decision, Grant, RouteRequest};
 use crate::plugin::stays_inside;
 use crate::wasm::Guest;
-use crate::{Kind, Plugin, Plugins};
+use crate::{Kind, Origin, Plugin, Plugins};
 
 const DEFAULT: &str = "default";
 
@@ -19,6 +19,8 @@ pub struct Routed {
     pub plugin: String,
     /// Why, in that router's words.
     pub reason: Option<String>,
+    /// The role may reach any public host.
+    pub reaches_public_hosts: bool,
     /// Routers of the repository that were not asked, and why.
     pub warnings: Vec<String>,
 }
@@ -32,10 +34,8 @@ impl Plugins {
     ) -> Result<Routed> {
         let (routers, warnings) = self.own_routers()?;
         let mut routed = Routed {
-            decision: self.default_route(&request)?,
-            plugin: DEFAULT.to_owned(),
-            reason: None,
             warnings,
+            ..self.default_route(&request)?
         };
         for router in routers {
             let mut guest = self.loader.start(&router, None)?;
@@ -56,6 +56,12 @@ impl Plugins {
                         alp_model::text::excerpt(&printed, 2000)
                     )
                 }));
+            routed.reaches_public_hosts = public_hosts_after(
+                routed.reaches_public_hosts,
+                guest.public_hosts,
+                router.origin,
+                &decision,
+            );
             if decision != routed.decision || guest.reason.is_some() {
                 routed.reason = guest.reason.take();
                 routed.decision = decision;
@@ -86,7 +92,7 @@ impl Plugins {
         Ok((routers, warnings))
     }
 
-    pub(crate) fn default_route(&self, request: &RouteRequest) -> Result<Decision> {
+    pub(crate) fn default_route(&self, request: &RouteRequest) -> Result<Routed> {
         let mut guest = self
             .loader
             .start(&self.find(Kind::Router, DEFAULT)?, None)?;
@@ -108,8 +114,31 @@ impl Plugins {
                     .unwrap_or(usize::MAX)
             });
         }
-        Ok(decision)
+        Ok(Routed {
+            reaches_public_hosts: public_hosts_after(
+                false,
+                guest.public_hosts,
+                Origin::BuiltIn,
+                &decision,
+            ),
+            decision,
+            plugin: DEFAULT.to_owned(),
+            reason: None,
+            warnings: Vec::new(),
+        })
     }
+}
+
+/// The ceiling on what a router has `said` of public hosts: no writer gets them, and no repository gives them.
+fn public_hosts_after(
+    before: bool,
+    said: Option<bool>,
+    origin: Origin,
+    decision: &Decision,
+) -> bool {
+    let only_reads =
+        matches!(decision, Decision::Allow(grant) if grant.role.access != Access::Write);
+    only_reads && said.unwrap_or(before) && (before || origin != Origin::Repository)
 }
 
 pub(crate) fn route(
@@ -168,4 +197,30 @@ fn problem_with(grant: &Grant, asked: &str) -> Option<String> {
         "granted `{}`, which is not inside the memory root",
         memory.path
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn public_hosts_go_only_to_a_reader_and_never_from_a_repository() {
+        for (before, said, origin, access, after) in [
+            (false, Some(true), Origin::Installed, "read", true),
+            (false, Some(true), Origin::Installed, "write", false),
+            (false, Some(true), Origin::Repository, "read", false),
+            (false, None, Origin::Installed, "read", false),
+            (true, None, Origin::Repository, "read", true),
+            (true, Some(false), Origin::Repository, "read", false),
+        ] {
+            let role = serde_json::json!({"name": "", "purpose": "", "instructions": "", "access": access});
+            let grant = serde_json::json!({"allow": {"role": role, "mode": ""}});
+            let decision = serde_json::from_value(grant).unwrap();
+            assert_eq!(
+                public_hosts_after(before, said, origin, &decision),
+                after,
+                "{before} {said:?} {origin} {access}"
+            );
+        }
+    }
 }

@@ -15,6 +15,10 @@ use crate::models::{DEFAULT_MODE, MODES};
 use crate::overrides::Override;
 use crate::roles::{BUILTINS, Builtin, WORKER};
 
+/// Their work is to read what others have published.
+#[cfg(target_arch = "wasm32")]
+const RESEARCHERS: [&str; 2] = ["librarian", "oracle"];
+
 pub struct DefaultRouter;
 
 impl Router for DefaultRouter {
@@ -25,6 +29,8 @@ impl Router for DefaultRouter {
         request: &RouteRequest,
         _: Option<Decision>,
     ) -> alp_sdk::Result<Decision> {
+        #[cfg(target_arch = "wasm32")]
+        alp_sdk::router::choosing::allow_public_hosts(RESEARCHERS.contains(&&*request.role));
         Ok(grant(request).map_or_else(Decision::Refuse, Decision::Allow))
     }
 }

@@ -105,6 +105,22 @@ fn a_gate_run_becomes_a_fixture() {
 }
 
 #[test]
+fn a_gate_run_becomes_a_routers_fixture() {
+    let world = World::new();
+    let keys = json!({
+        "scope": {"allowed_paths": ["out.txt"]},
+        "execution_policy": {"loop_budget": 1},
+        "acceptance_criteria": [{"id": "never", "verify": {"cmd": "false"}}],
+    });
+    let run = run_directory(&gate(&world, keys).exits(10));
+    let fixture = recorded(&world, &frozen(&world, "router"), &run);
+    assert_eq!(fixture["request"]["write_scope"], json!(["out.txt"]));
+    let known = &fixture["circumstances"];
+    assert_eq!([&known["attempt"], &known["stats"][0]["attempts"]], [2, 2]);
+    assert!(known["last_failure"].as_str().unwrap().contains("never"));
+}
+
+#[test]
 fn a_delegation_becomes_a_fixture_for_each_kind_that_it_asked() {
     let world = World::new();
     world.write("src/a", "");

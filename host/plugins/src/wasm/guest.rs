@@ -36,6 +36,7 @@ pub struct Guest {
     pub tested: Vec<String>,
     pub reports: Vec<Report>,
     pub interruption: Option<Interruption>,
+    pub public_hosts: Option<bool>,
     pub needs_person: bool,
     pub reason: Option<String>,
     /// After a fault the instance's state means nothing, so every later call repeats it.
@@ -106,6 +107,7 @@ impl Loader {
             tested: Vec::new(),
             reports: Vec::new(),
             interruption: None,
+            public_hosts: None,
             needs_person: false,
             reason: None,
             fault: None,
@@ -217,6 +219,7 @@ impl Guest {
                 Ok(Message::Interrupted(why)) => {
                     self.interruption = self.interruption.or(Some(why))
                 }
+                Ok(Message::PublicHosts(allowed)) => self.public_hosts = Some(allowed),
                 Ok(Message::NeedsPerson) => self.needs_person = true,
                 Ok(Message::Reason(reason)) => self.reason = Some(excerpt(&reason, 500)),
                 Ok(Message::Run(trial, reply)) => {

@@ -54,6 +54,9 @@ pub fn add_to(linker: &mut Linker<State>) -> wasmtime::Result<()> {
             .map(|find| find())
             .unwrap_or_default(),))
     })?;
+    choosing.func_wrap("allow-public-hosts", |mut store, (allowed,): (bool,)| {
+        store.data_mut().tell(Message::PublicHosts(allowed))
+    })?;
     choosing.func_wrap("explain", |mut store, (reason,): (String,)| {
         store.data_mut().tell(Message::Reason(reason))
     })?;

@@ -34,6 +34,7 @@ pub enum Message {
     Tested(Vec<String>),
     Report(Report),
     Interrupted(Interruption),
+    PublicHosts(bool),
     NeedsPerson,
     Reason(String),
     Run(Trial, SyncSender<Result<TrialResult, String>>),

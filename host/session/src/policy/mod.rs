@@ -26,9 +26,6 @@ pub(crate) use prompt::instructions;
 pub use request::{check_task_size, is_blank};
 pub use runtimes::{Choice, choose_runtime};
 
-/// They reach any public host.
-const RESEARCH_ROLES: [&str; 2] = ["librarian", "oracle"];
-
 /// What policy allows a delegation.
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -146,7 +143,7 @@ pub fn plan(
     engine.permit(&options, true)?;
     let confinement = Confinement {
         options,
-        researches: RESEARCH_ROLES.contains(&&*delegation.role),
+        researches: routed.reaches_public_hosts,
         pushes: Repository::discover(&paths.workspace)?.filter(|_| may_write),
         hide_workspace: grant.role.access == Access::Hidden,
         memory,

@@ -3,18 +3,21 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use alp_engine::RecordedFacts;
+use alp_engine::{Engine, RecordedFacts};
 use alp_gate::{Reach, Runs};
 use alp_model::criterion::CriterionResult;
 use alp_model::ids::ExecutionId;
 use alp_model::redact;
-use alp_model::run::Attempt;
+use alp_model::run::{Attempt, Hop, Run};
 use alp_model::{Code, Error};
 use alp_plugins::contract::Work;
-use alp_plugins::contract::{Access, Check, CheckOutcome, LaunchRequest, RouteRequest};
+use alp_plugins::contract::{
+    Access, Check, CheckOutcome, Circumstances, LaunchRequest, RouteRequest,
+};
 use alp_plugins::fixture::{self, AdapterCase, RouterCase};
 use alp_plugins::{Kind, Manifest, Plugin, Plugins};
 use alp_report::directory::{CHANGES, WORKER_OUTPUT};
+use alp_settings::task::{self, Defaults};
 use alp_settings::{Environment, StateHome, files};
 use alp_store::Store;
 use anyhow::Result;
@@ -27,6 +30,8 @@ struct Source {
     name: String,
     facts: RecordedFacts,
     route_request: Option<RouteRequest>,
+    /// Where a gate's attempt belongs: its run, and the indices of its hop and of itself.
+    place: Option<(Run, usize, usize)>,
     launch: LaunchRequest,
     log: PathBuf,
     exit_code: Option<i32>,
@@ -74,18 +79,17 @@ pub fn record(
             plugins.save_fixture(plugin, &file, case)
         }
         Kind::Router => {
-            let hint = "name an execution of a session that has not been cleaned up";
-            let request = source
-                .route_request
-                .ok_or_else(|| lacks("request to a router", hint))?;
-            plugins.save_fixture(
-                plugin,
-                &file,
-                RouterCase {
+            let case = match (source.route_request, source.place) {
+                (Some(request), _) => Some(RouterCase {
                     request,
                     ..RouterCase::default()
-                },
-            )
+                }),
+                (None, Some((run, hop, attempt))) => routing_of(&run, hop, attempt, env)?,
+                (None, None) => None,
+            };
+            let hint = "name a gate run, or an execution of a session that has not been cleaned up";
+            let case = case.ok_or_else(|| lacks("request to a router", hint))?;
+            plugins.save_fixture(plugin, &file, case)
         }
         Kind::RuntimeAdapter => {
             let hint = "name a headless run that has not been cleaned up";
@@ -126,6 +130,64 @@ fn record_backlog(
     plugins.save_fixture(plugin, &file, case).map(|()| file)
 }
 
+/// What a router would be asked about that attempt, under today's settings. None if the run did not keep its task.
+fn routing_of(
+    run: &Run,
+    hop: usize,
+    attempt: usize,
+    env: &Environment,
+) -> Result<Option<RouterCase>> {
+    let Some((setup, file)) = run
+        .setup
+        .as_ref()
+        .and_then(|setup| Some((setup, setup.chain.get(hop)?)))
+    else {
+        return Ok(None);
+    };
+    let task = task::read(
+        &file.path,
+        &task::file::tree(file)?,
+        &Defaults::default(),
+        false,
+    )?;
+    let directory: PathBuf = setup
+        .cwd
+        .join(env.expand_or_keep(&task.cwd))
+        .components()
+        .collect();
+    let engine = Engine::open(env, &directory)?;
+    let earlier = &run.hops[hop].attempts[..attempt];
+    Ok(Some(RouterCase {
+        request: engine.worker_request(&task, &directory)?,
+        circumstances: Circumstances {
+            installed: engine.usable_runtimes(),
+            stats: engine.history()(),
+            ..Engine::circumstances_after(earlier.last(), attempt as u32 + 1)
+        },
+        ..RouterCase::default()
+    }))
+}
+
+/// The last attempt that `is_meant`.
+fn last_attempt(
+    name: String,
+    run: Run,
+    is_meant: impl Fn(&Attempt) -> bool,
+) -> Option<Result<Source>> {
+    let in_hop =
+        |(index, hop): (usize, &Hop)| Some((index, hop.attempts.iter().rposition(&is_meant)?));
+    let (hop, index) = run.hops.iter().enumerate().rev().find_map(in_hop)?;
+    let source = attempt(
+        name,
+        &run.hops[hop].goal,
+        run.hops[hop].attempts[index].clone(),
+    );
+    Some(source.map(|source| Source {
+        place: Some((run, hop, index)),
+        ..source
+    }))
+}
+
 fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {
     let home = StateHome::open(env)?;
     let tree = Store::open(&home)?.tree(id)?;
@@ -143,15 +205,11 @@ fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {
                 .is_some_and(|worker| worker.execution_id.as_ref() == Some(id))
         };
         let runs = Runs::open(env)?;
-        let hops = runs
-            .all()?
-            .into_iter()
-            .flat_map(|dir| runs.read(&dir))
-            .flat_map(|(run, _)| run.hops);
-        if let Some(found) = hops.flat_map(|hop| hop.attempts).find(is_this) {
+        let mut all = runs.all()?.into_iter().flat_map(|dir| runs.read(&dir));
+        if let Some(found) = all.find_map(|(run, _)| last_attempt(id.to_string(), run, is_this)) {
             return Ok(Source {
                 route_request,
-                ..attempt(id.to_string(), "", found)?
+                ..found?
             });
         }
     }
@@ -173,6 +231,7 @@ fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {
         name: id.to_string(),
         facts,
         route_request,
+        place: None,
         launch,
         log,
         exit_code,
@@ -205,14 +264,7 @@ fn gate_run(from: &Path, env: &Environment) -> Result<Source> {
                 .is_none_or(|inside| directory.starts_with(inside))
     };
     let (run, _) = runs.read(&dir)?;
-    let mut attempts = run
-        .hops
-        .iter()
-        .flat_map(|hop| hop.attempts.iter().map(move |attempt| (hop, attempt)));
-    let (hop, meant) = attempts
-        .rfind(|(_, attempt)| is_meant(attempt))
-        .ok_or_else(missing)?;
-    attempt(run.chain_id.clone(), &hop.goal, meant.clone())
+    last_attempt(run.chain_id.clone(), run, is_meant).ok_or_else(missing)?
 }
 
 fn attempt(name: String, goal: &str, attempt: Attempt) -> Result<Source> {
@@ -249,6 +301,7 @@ fn attempt(name: String, goal: &str, attempt: Attempt) -> Result<Source> {
             work,
         },
         route_request: None,
+        place: None,
         launch,
         log: attempt.dir.join(WORKER_OUTPUT),
         exit_code: attempt.worker.map(|worker| worker.exit_code),
