@@ -37,12 +37,6 @@ impl Loaded {
         plan(&self.task.criteria, &self.environment, &self.shared)
     }
 
-    /// Whether `path`, from the task's directory, is the file that the task was read from.
-    pub fn is_backlog(&self, context: &Context, path: &Path) -> bool {
-        let mut files = context.request.chain.iter();
-        self.task.is_queued && files.any(|file| file.real_path == self.directory.join(path))
-    }
-
     pub fn missing_program(&self, result: &CriterionResult) -> Option<String> {
         meaning::missing_program(result, &self.task, &self.engine, &self.checkout)
     }

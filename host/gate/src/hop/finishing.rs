@@ -36,8 +36,12 @@ pub fn asked(worker: &Worker) -> Option<CriterionResult> {
     })
 }
 
-pub fn unchanged(why: &str) -> CriterionResult {
-    CriterionResult::unmet(CHANGE, "Something changed", why.to_owned())
+pub fn unchanged() -> CriterionResult {
+    CriterionResult::unmet(
+        CHANGE,
+        "Something changed",
+        "nothing was changed".to_owned(),
+    )
 }
 
 pub fn idle() -> CriterionResult {

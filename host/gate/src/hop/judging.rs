@@ -89,12 +89,6 @@ impl RunningHop<'_> {
                 .changes
                 .as_ref()
                 .is_ok_and(|changes| changes.by_agents().list().is_empty());
-            let is_only_ticked = candidate.changes.as_ref().is_ok_and(|changes| {
-                let paths = changes.by_agents().paths();
-                paths
-                    .iter()
-                    .all(|path| self.loaded.is_backlog(context, path))
-            });
             let to_land = candidate
                 .changes
                 .as_ref()
@@ -119,19 +113,17 @@ impl RunningHop<'_> {
             // An evaluator finds no fault with a change that is not there.
             let has_commands = task.criteria.iter().any(|it| it.command().is_some());
             // A bundle's work is done already, and a task's subtasks may have done all of its.
-            let may_be_idle = context.request.queued.iter().any(|it| {
-                it.imported.is_some() || it.origin.iter().any(|origin| origin.has_parts)
-            });
-            if is_only_ticked
+            let may_be_idle =
+                context.request.queued.iter().any(|it| {
+                    it.imported.is_some() || it.origin.iter().any(|origin| origin.has_parts)
+                });
+            if is_idle
                 && context.request.against.is_none()
                 && !may_be_idle
                 && (task.is_queued || task.is_from_goal() || !has_commands)
                 && !report.results.iter().any(CriterionResult::failed)
             {
-                report.results.push(finishing::unchanged(match is_idle {
-                    true => "nothing was changed",
-                    false => "only the backlog's own file was changed",
-                }));
+                report.results.push(finishing::unchanged());
             }
             Ok(report)
         });
