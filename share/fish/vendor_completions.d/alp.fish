@@ -36,9 +36,9 @@ complete -c alp -n "__fish_alp_needs_command" -f -a "delegation" -d 'Follow, sto
 complete -c alp -n "__fish_alp_needs_command" -f -a "thread" -d 'Find earlier work, and go on with it'
 complete -c alp -n "__fish_alp_needs_command" -f -a "supervise"
 complete -c alp -n "__fish_alp_needs_command" -f -a "gate" -d 'Run a task until its acceptance criteria pass, and keep the evidence'
-complete -c alp -n "__fish_alp_needs_command" -f -a "plugin" -d 'Write, test and install routers, toolchain presets, evaluators and runtime adapters'
-complete -c alp -n "__fish_alp_needs_command" -f -a "policy" -d 'See what the routers and the sandbox would do'
-complete -c alp -n "__fish_alp_needs_command" -f -a "init" -d 'Write `.alp/settings.json` with the project\'s test and set-up commands, and suggest toolchain presets'
+complete -c alp -n "__fish_alp_needs_command" -f -a "plugin" -d 'Write, test and install routers, toolchain presets, evaluators, runtime adapters and backlogs'
+complete -c alp -n "__fish_alp_needs_command" -f -a "policy" -d 'See what the routers, the sandbox and the backlog plugins would do'
+complete -c alp -n "__fish_alp_needs_command" -f -a "init" -d 'Write `.alp/settings.json` with the project\'s test and set-up commands and its services, and suggest toolchain presets'
 complete -c alp -n "__fish_alp_needs_command" -f -a "doctor" -d 'Check the sandbox, the agent CLIs, settings, plugins, trust and the database'
 complete -c alp -n "__fish_alp_needs_command" -f -a "mode" -d 'Show or save the mode, which decides the model for each role'
 complete -c alp -n "__fish_alp_needs_command" -f -a "agent" -d 'Manage the project\'s custom roles'
@@ -59,8 +59,17 @@ complete -c alp -n "__fish_alp_using_subcommand do" -l may-change-tests -d 'Chan
 complete -c alp -n "__fish_alp_using_subcommand do" -l executor -d 'claude, codex, gemini, opencode, grok, or an installed adapter' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l model -d 'By default the CLI\'s own' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l command -d 'A shell command that does the work, with the prompt on stdin' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l timeout -d 'How long the worker may take for one attempt, such as 90m [default: 2h]' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l silence-timeout -d 'How long the worker may print nothing [default: 30m, unless it is given a time limit]' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l check-timeout -d 'How long each check may take [default: 10m]' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l loop-budget -d 'Retries after the first attempt' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l reviewer -d 'The agent that reviews the work; by default a fresh one of the worker\'s kind' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l reviewer-model -d 'The reviewer\'s model' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l reviewer-command -d 'A shell command that reviews, with the prompt on stdin, and answers in the file $ALP_REVIEW' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l require-proof -d 'The least proof that is accepted: unproven, tested or proven' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l max-usd -d 'Stop once the run has cost this many dollars' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l junit -d 'Also write the result as JUnit XML' -r -F
+complete -c alp -n "__fish_alp_using_subcommand do" -l no-review -d 'Have no one review the work'
 complete -c alp -n "__fish_alp_using_subcommand do" -l commit -d 'Commit accepted work on the current branch'
 complete -c alp -n "__fish_alp_using_subcommand do" -l no-sandbox -d 'Run the worker and the checks unconfined, for a CI container that cannot have a sandbox'
 complete -c alp -n "__fish_alp_using_subcommand do" -l background -d 'Print its directory once it has started, and return; see `wait`'
@@ -70,7 +79,7 @@ complete -c alp -n "__fish_alp_using_subcommand do" -l json -d 'Print the whole 
 complete -c alp -n "__fish_alp_using_subcommand do" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "run" -d 'Work on tasks side by side, each in a workspace of its own, and land those that are accepted'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "check" -d 'Load a backlog, show its order, and run its criteria on the base; no worker starts'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "check" -d 'Load a backlog, show its order and each worker\'s prompt, and run its criteria on the base; no worker starts'
 complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "add" -d 'Add tasks to a queue, while it runs or before it is resumed'
 complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "status" -d 'Show each task\'s state, and for one that has not landed why, and what to do'
 complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "watch" -d 'Print each change as it happens, until the queue ends'
@@ -80,6 +89,8 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subco
 complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "report" -d 'Write one page: what landed, what needs a person and why, the cost, and a timeline'
 complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "pr" -d 'Push a queue\'s branch, and open a pull request with the evidence as its body'
 complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "land" -d 'Judge the bundles of `alp gate export` again, and land them through the merge queue'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l from -d 'A shell command that prints tasks as JSON; it runs outside the sandbox' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l trust-author -d 'Take this GitHub user\'s issues and comments, though they have no write access' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l into -d 'The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l check -d 'A command that must pass afterwards; by default the project\'s verify commands' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l allow -d 'Only these paths or globs may change' -r
@@ -88,15 +99,27 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l executor -d 'claude, codex, gemini, opencode, grok, or an installed adapter' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l model -d 'By default the CLI\'s own' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l command -d 'A shell command that does the work, with the prompt on stdin' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l timeout -d 'How long the worker may take for one attempt, such as 90m [default: 2h]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l silence-timeout -d 'How long the worker may print nothing [default: 30m, unless it is given a time limit]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l check-timeout -d 'How long each check may take [default: 10m]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l loop-budget -d 'Retries after the first attempt' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l reviewer -d 'The agent that reviews the work; by default a fresh one of the worker\'s kind' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l reviewer-model -d 'The reviewer\'s model' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l reviewer-command -d 'A shell command that reviews, with the prompt on stdin, and answers in the file $ALP_REVIEW' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l require-proof -d 'The least proof that is accepted: unproven, tested or proven' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -s j -l jobs -d 'How many workers at once [default: 4]' -r
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l max-usd -d 'Start nothing new once the queue has cost this many dollars' -r
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l max-usd -d 'The most that the queue may cost, in dollars [default: 100]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time [default: 12h]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l no-sandbox -d 'Run workers and checks unconfined, for a CI container that cannot have a sandbox'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l known-failures -d 'Take the tests that fail on the base as they are, and demand that no other fails'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l no-review -d 'Have no one review the work'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l progress -d 'Print each step on stderr even when that is not a terminal'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l detached -d 'This is the process that `--background` started'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l json -d 'Print the status as JSON, and nothing else on stdout'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l from -d 'A shell command that prints tasks as JSON; it runs outside the sandbox' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l trust-author -d 'Take this GitHub user\'s issues and comments, though they have no write access' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l into -d 'The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l check -d 'A command that must pass afterwards; by default the project\'s verify commands' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l allow -d 'Only these paths or globs may change' -r
@@ -105,9 +128,21 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l executor -d 'claude, codex, gemini, opencode, grok, or an installed adapter' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l model -d 'By default the CLI\'s own' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l command -d 'A shell command that does the work, with the prompt on stdin' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l timeout -d 'How long the worker may take for one attempt, such as 90m [default: 2h]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l silence-timeout -d 'How long the worker may print nothing [default: 30m, unless it is given a time limit]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l check-timeout -d 'How long each check may take [default: 10m]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l loop-budget -d 'Retries after the first attempt' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l reviewer -d 'The agent that reviews the work; by default a fresh one of the worker\'s kind' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l reviewer-model -d 'The reviewer\'s model' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l reviewer-command -d 'A shell command that reviews, with the prompt on stdin, and answers in the file $ALP_REVIEW' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l require-proof -d 'The least proof that is accepted: unproven, tested or proven' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l no-sandbox -d 'Run workers and checks unconfined, for a CI container that cannot have a sandbox'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l known-failures -d 'Take the tests that fail on the base as they are, and demand that no other fails'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l no-review -d 'Have no one review the work'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -l json -d 'Print JSON'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from check" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from add" -l from -d 'A shell command that prints tasks as JSON; it runs outside the sandbox' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from add" -l trust-author -d 'Take this GitHub user\'s issues and comments, though they have no write access' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from add" -l queue -d 'By default this repository\'s newest' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from status" -l json -d 'Print the status as JSON'
@@ -120,8 +155,8 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from cancel" -l json -d 'Print the status as JSON'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from cancel" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -s j -l jobs -d 'How many workers at once [default: 4]' -r
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l max-usd -d 'Start nothing new once the queue has cost this many dollars' -r
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l max-usd -d 'The most that the queue may cost, in dollars [default: 100]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time [default: 12h]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l progress -d 'Print each step on stderr even when that is not a terminal'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l detached -d 'This is the process that `--background` started'
@@ -137,8 +172,8 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l check -d 'A command that every bundle must pass besides the criteria that it brings' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l into -d 'The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -s j -l jobs -d 'How many workers at once [default: 4]' -r
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l max-usd -d 'Start nothing new once the queue has cost this many dollars' -r
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l max-usd -d 'The most that the queue may cost, in dollars [default: 100]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time [default: 12h]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l no-sandbox -d 'Run workers and checks unconfined, for a CI container that cannot have a sandbox'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l progress -d 'Print each step on stderr even when that is not a terminal'
@@ -155,7 +190,7 @@ complete -c alp -n "__fish_alp_using_subcommand delegate" -l write-scope -d 'A p
 complete -c alp -n "__fish_alp_using_subcommand delegate" -l exclude-scope -d 'A part of the write scope that stays read-only; repeatable' -r -F
 complete -c alp -n "__fish_alp_using_subcommand delegate" -l objective -d 'The goal, in a sentence' -r
 complete -c alp -n "__fish_alp_using_subcommand delegate" -l verification -d 'How the work will be checked' -r
-complete -c alp -n "__fish_alp_using_subcommand delegate" -l require-evidence -d '`change`, `verify:<id>`, `no-tamper` or `plugin:<name>`; repeatable' -r
+complete -c alp -n "__fish_alp_using_subcommand delegate" -l require-evidence -d '`change`, `verify:<id>`, `no-tamper`, `review` or `plugin:<name>`; repeatable' -r
 complete -c alp -n "__fish_alp_using_subcommand delegate" -l budget-tokens -d 'Tokens that the child should stay within, cached ones included' -r
 complete -c alp -n "__fish_alp_using_subcommand delegate" -l budget-tool-calls -d 'Tool calls that the child should stay within' -r
 complete -c alp -n "__fish_alp_using_subcommand delegate" -l background -d 'Print the ids at once, and let the child go on'
@@ -244,6 +279,7 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -l json -d 'Print JSON'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from check" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l max-usd -d 'Stop once the run has cost this many dollars' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l require-proof -d 'The least proof that is accepted: unproven, tested or proven' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l junit -d 'Also write the result as JUnit XML' -r -F
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l strict -d 'Make any unknown key a load error, also one that looks like a note'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from run" -l no-sandbox -d 'Run the worker and the criteria unconfined, for a CI container that cannot have a sandbox'
@@ -286,7 +322,7 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l hint -d 'Tell the worker this; it then works on even if it was accepted' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l max-usd -d 'Stop once the run has cost this many dollars' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l junit -d 'Also write the result as JUnit XML' -r -F
-complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l reload -d 'Read the task files again, from that hop\'s on, in place of the copies frozen at the start'
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l reload -d 'Read the task files again, from that hop\'s on, or the backlog\'s item, in place of the copies frozen at the start'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l rebase -d 'First merge the work with your checkout as it is now, and give any conflict to the worker'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l no-sandbox -d 'Run the worker and the criteria unconfined'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l background -d 'Print its directory once it has started, and return; see `wait`'
@@ -323,13 +359,14 @@ complete -c alp -n "__fish_alp_using_subcommand plugin; and not __fish_seen_subc
 complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from new" -l kind -d 'What it decides' -r -f -a "router\t''
 toolchain\t''
 evaluator\t''
-runtime-adapter\t''"
+runtime-adapter\t''
+backlog\t''"
 complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from new" -l lang -d 'The language to write it in' -r -f -a "rust\t''
 python\t''
 js\t''"
 complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from new" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from build" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from test" -l from -d 'First make a fixture of a real run: an execution\'s id, or a gate run\'s id or directory' -r -F
+complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from test" -l from -d 'First make a fixture of a real run: an execution\'s id, or a gate run\'s id or directory. For a backlog plugin, a file that it reads' -r -F
 complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from test" -l name -d 'The new fixture\'s name [default: the run\'s id]' -r
 complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from test" -l no-build -d 'Use plugin.wasm as it is'
 complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from test" -l json -d 'Print each fixture\'s result and the plugin\'s whole answer as JSON'
@@ -350,6 +387,7 @@ complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcomma
 complete -c alp -n "__fish_alp_using_subcommand plugin; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand policy; and not __fish_seen_subcommand_from explain" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand policy; and not __fish_seen_subcommand_from explain" -f -a "explain" -d 'Show what a delegation would get, and launch nothing'
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l source -d 'In place of a role: show which plugin reads this backlog, and every task that it finds' -r -F
 complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l caller -d 'The role that would delegate [default: the first that may]' -r
 complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l mode -d 'The session\'s mode [default: ALP_MODE, else the saved one]' -r
 complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l workspace -l project -d 'Where the child works [default: the current directory]' -r -F
@@ -358,7 +396,7 @@ complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcomma
 complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l exclude-scope -d 'A part of the write scope that stays read-only; repeatable' -r -F
 complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l objective -d 'The goal, in a sentence' -r
 complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l verification -d 'How the work will be checked' -r
-complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l require-evidence -d '`change`, `verify:<id>`, `no-tamper` or `plugin:<name>`; repeatable' -r
+complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l require-evidence -d '`change`, `verify:<id>`, `no-tamper`, `review` or `plugin:<name>`; repeatable' -r
 complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l budget-tokens -d 'Tokens that the child should stay within, cached ones included' -r
 complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l budget-tool-calls -d 'Tool calls that the child should stay within' -r
 complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -l background -d 'Print the ids at once, and let the child go on'
@@ -397,7 +435,7 @@ complete -c alp -n "__fish_alp_using_subcommand skill; and __fish_seen_subcomman
 ccs-dispatch-run\t''"
 complete -c alp -n "__fish_alp_using_subcommand skill; and __fish_seen_subcommand_from print" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify agent-config plugins" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify agent-config plugins" -f -a "verify" -d 'Approve the project\'s verify commands and task defaults, so that alp may use them'
+complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify agent-config plugins" -f -a "verify" -d 'Approve the project\'s verify commands, task defaults and pre-commit hook, so that alp may use them'
 complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify agent-config plugins" -f -a "agent-config" -d 'Approve the project\'s skills, commands, hooks, variables and MCP servers, so that agents load them'
 complete -c alp -n "__fish_alp_using_subcommand trust; and not __fish_seen_subcommand_from verify agent-config plugins" -f -a "plugins" -d 'Approve the evaluators and routers in the project\'s .alp/plugins/, so that alp may run them'
 complete -c alp -n "__fish_alp_using_subcommand trust; and __fish_seen_subcommand_from verify" -l project -d 'A directory in the project [default: the current one]' -r -F
@@ -415,6 +453,7 @@ complete -c alp -n "__fish_alp_using_subcommand dispatch" -l project -d 'Where i
 complete -c alp -n "__fish_alp_using_subcommand dispatch" -l timeout -d 'Its time limit; 0 is none' -r
 complete -c alp -n "__fish_alp_using_subcommand dispatch" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand stats" -l days -d 'Only the last so many days' -r
+complete -c alp -n "__fish_alp_using_subcommand stats" -l here -d 'Only this checkout. A router sees what `--here --days 90` shows'
 complete -c alp -n "__fish_alp_using_subcommand stats" -l json -d 'Print JSON'
 complete -c alp -n "__fish_alp_using_subcommand stats" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand watch" -s h -l help -d 'Print help'
