@@ -42,6 +42,9 @@ pub struct Proof {
     /// One sentence of alp's own: what showed it, and who wrote that.
     #[serde(rename = "proof_reason")]
     pub reason: String,
+    /// The ids of a person's criteria that showed it.
+    #[serde(rename = "proof_criteria", skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<String>,
 }
 
 impl Default for Proof {
@@ -78,6 +81,7 @@ impl Proof {
         Self {
             grade: Grade::Unproven,
             reason: reason.to_owned(),
+            criteria: Vec::new(),
         }
     }
 
@@ -112,7 +116,11 @@ impl Proof {
                 "the checks pass, but nothing was seen to fail before the work".to_owned(),
             ),
         };
-        Self { grade, reason }
+        Self {
+            grade,
+            reason,
+            criteria: shown.criteria.clone(),
+        }
     }
 
     /// Names the guidance criteria that no one has judged.

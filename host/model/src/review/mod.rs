@@ -230,6 +230,13 @@ impl Review {
 
     /// What it claims, and no script shows. A person should read these.
     pub fn unshown(&self) -> Vec<Finding> {
+        let notes = self.notes.iter();
+        let notes = notes.map(|note| Finding::new(format!("the reviewer notes: {note}")));
+        self.doubts().into_iter().chain(notes).collect()
+    }
+
+    /// Those of them that say the work is wrong.
+    pub fn doubts(&self) -> Vec<Finding> {
         let is_faulted = |text: &str| self.counted_faults().any(|fault| fault.requirement == text);
         let claims = self.faults.iter().filter(|fault| !fault.counts);
         let claims = claims.map(|fault| Finding {
@@ -247,11 +254,7 @@ impl Review {
             let text = excerpt(&requirement.text, 300);
             format!("the reviewer names no fault, but its demonstration of this fails: {text}")
         });
-        let notes = self.notes.iter();
-        let notes = notes.map(|note| format!("the reviewer notes: {note}"));
-        claims
-            .chain(undemonstrated.chain(notes).map(Finding::new))
-            .collect()
+        claims.chain(undemonstrated.map(Finding::new)).collect()
     }
 }
 
