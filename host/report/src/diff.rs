@@ -1,39 +1,60 @@
 //! A stored patch, as files and numbered lines.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use alp_model::redact;
-use alp_model::text::{head, printable, text_to_path};
-use maud::{Markup, html};
+use alp_model::text::text_to_path;
 
-/// Past these a browser, and a reader, would gain nothing; diff.patch has it all.
-const MAX_BYTES: u64 = 4 << 20;
-const MAX_LINES_PER_FILE: usize = 1500;
-const MAX_LINE_BYTES: usize = 2000;
-const OPEN_UP_TO_LINES: usize = 300;
+/// Past this a browser, and a reader, would gain nothing; diff.patch has it all.
+const MAX_BYTES: u64 = 8 << 20;
 
 #[derive(Default)]
 pub struct Diff {
-    notes: Vec<String>,
+    pub notes: Vec<String>,
     pub files: Vec<FileDiff>,
 }
 
 #[derive(Default)]
 pub struct FileDiff {
-    path: String,
-    remark: &'static str,
+    pub path: String,
+    pub remark: &'static str,
     pub added: usize,
     pub removed: usize,
-    lines: Vec<Line>,
+    pub lines: Vec<Line>,
     holds_private_key: bool,
 }
 
-struct Line {
-    class: &'static str,
-    numbers: (Option<u64>, Option<u64>),
-    text: String,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Same,
+    Added,
+    Removed,
+    /// No line of the file: the head of a hunk, or git's remark about a last newline.
+    Hunk,
+}
+
+pub struct Line {
+    pub change: Change,
+    /// Before and after.
+    pub numbers: (Option<u64>, Option<u64>),
+    /// Without its sign, and not yet redacted.
+    pub raw: String,
+    is_after_private_key: bool,
+}
+
+impl Line {
+    /// The page gets published. Line by line, so that no redaction can hide code beside a secret.
+    pub fn text(&self) -> Cow<'_, str> {
+        let content = self.raw.trim();
+        let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);
+        match self.is_after_private_key && content.len() >= 16 && content.bytes().all(is_base64) {
+            true => "[REDACTED]".into(),
+            false => redact(&self.raw),
+        }
+    }
 }
 
 impl Diff {
@@ -54,7 +75,7 @@ impl Diff {
         Some(diff)
     }
 
-    fn parse(patch: &str) -> Self {
+    pub fn parse(patch: &str) -> Self {
         let mut diff = Self::default();
         let mut next = (0, 0);
         for text in patch.lines() {
@@ -70,33 +91,6 @@ impl Diff {
             }
         }
         diff
-    }
-
-    pub fn render(&self) -> Markup {
-        html! {
-            @for note in &self.notes { p.muted { (printable(note)) } }
-            @if self.files.is_empty() { p.muted { "No file changed." } }
-            @for file in &self.files {
-                details.file open[file.lines.len() <= OPEN_UP_TO_LINES] {
-                    summary {
-                        code { (printable(&file.path)) }
-                        @if !file.remark.is_empty() { span.tag { (file.remark) } }
-                        span.counts { ins { "+" (file.added) } del { "−" (file.removed) } }
-                    }
-                    table.diff {
-                        @for line in file.lines.iter().take(MAX_LINES_PER_FILE) {
-                            tr class=(line.class) {
-                                @for number in [line.numbers.0, line.numbers.1] { td.number { @if let Some(number) = number { (number) } } }
-                                td { (printable(head(&line.text, MAX_LINE_BYTES))) @if line.text.len() > MAX_LINE_BYTES { "…" } }
-                            }
-                        }
-                        @if file.lines.len() > MAX_LINES_PER_FILE {
-                            tr.hunk { td.number {} td.number {} td { (file.lines.len() - MAX_LINES_PER_FILE) " more lines are in diff.patch" } }
-                        }
-                    }
-                }
-            }
-        }
     }
 }
 
@@ -116,7 +110,7 @@ impl FileDiff {
     /// `next` holds the coming line's number on each side.
     fn take(&mut self, text: &str, next: &mut (u64, u64)) {
         let advance = |number: &mut u64| Some(std::mem::replace(number, number.saturating_add(1)));
-        let (class, numbers) = match text.bytes().next() {
+        let (change, numbers) = match text.bytes().next() {
             Some(b'@') => {
                 let start = |sign| {
                     text.split_once(sign)?
@@ -127,7 +121,7 @@ impl FileDiff {
                         .ok()
                 };
                 *next = (start(" -").unwrap_or(0), start(" +").unwrap_or(0));
-                ("hunk", (None, None))
+                (Change::Hunk, (None, None))
             }
             _ if self.lines.is_empty() => {
                 let remarks = [
@@ -144,35 +138,23 @@ impl FileDiff {
             }
             Some(b'+') => {
                 self.added += 1;
-                ("added", (None, advance(&mut next.1)))
+                (Change::Added, (None, advance(&mut next.1)))
             }
             Some(b'-') => {
                 self.removed += 1;
-                ("removed", (advance(&mut next.0), None))
+                (Change::Removed, (advance(&mut next.0), None))
             }
-            Some(b'\\') => ("hunk", (None, None)),
-            _ => ("same", (advance(&mut next.0), advance(&mut next.1))),
+            Some(b'\\') => (Change::Hunk, (None, None)),
+            _ => (Change::Same, (advance(&mut next.0), advance(&mut next.1))),
         };
-        let text = self.redacted(text);
+        self.holds_private_key |= text.contains("PRIVATE KEY");
+        let sign = usize::from(change != Change::Hunk);
         self.lines.push(Line {
-            class,
+            change,
             numbers,
-            text,
+            raw: text.get(sign..).unwrap_or(text).to_owned(),
+            is_after_private_key: self.holds_private_key,
         });
-    }
-
-    /// The page gets published. Line by line, so that no redaction can hide code beside a secret.
-    fn redacted(&mut self, line: &str) -> String {
-        self.holds_private_key |= line.contains("PRIVATE KEY");
-        let (sign, content) = line.split_at_checked(1).unwrap_or(("", line));
-        let is_base64 = content
-            .trim()
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
-        if self.holds_private_key && is_base64 && content.trim().len() >= 16 {
-            return format!("{sign}[REDACTED]");
-        }
-        format!("{sign}{}", redact(content))
     }
 }
 
@@ -211,8 +193,15 @@ mod tests {
                 "diff --git a/k b/k\n@@ -0,0 +1,3 @@\n+-----BEGIN {label}-----\n+{body}\n+run()\n"
             )
         };
-        let shown = |label| Diff::parse(&patch(label)).render().into_string();
-        assert!(!shown("PRIVATE KEY").contains(&body) && shown("PRIVATE KEY").contains("+run()"));
+        let shown = |label| {
+            String::from_iter(
+                Diff::parse(&patch(label)).files[0]
+                    .lines
+                    .iter()
+                    .map(Line::text),
+            )
+        };
+        assert!(!shown("PRIVATE KEY").contains(&body) && shown("PRIVATE KEY").contains("run()"));
         assert!(shown("CERTIFICATE").contains(&body));
     }
 

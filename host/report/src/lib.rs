@@ -1,12 +1,14 @@
 //! A run, told to people and to CI, and written out as an evidence directory.
 
+pub mod attention;
 mod diff;
 pub mod directory;
-mod html;
 mod junit;
+pub mod page;
 pub mod queue;
 mod reasons;
 mod request;
+pub mod task;
 
 use alp_model::cost::Cost;
 use alp_model::proof::Proof;
@@ -14,7 +16,6 @@ use alp_model::run::Run;
 use serde_json::{Value, json};
 
 pub use diff::diffstat;
-pub use html::html;
 pub use junit::junit;
 pub use reasons::{cost, duration, notes, reasons, remarks, summaries, worker_stop};
 pub use request::{VouchedTip, queue_request, run_request};
@@ -27,6 +28,7 @@ pub fn json(run: &Run) -> Value {
     });
     (shown["tree"], shown["cost_usd"]) = (json!(run.tree()), json!(run.cost().total()));
     add_proof(&mut shown, &run.proof(), run.review_cost());
+    shown["attention"] = json!(attention::attention(&task::Task::of_run(run), false));
     for (index, hop) in run.hops.iter().enumerate() {
         shown["hops"][index]["cost_usd"] = json!(hop.cost().total());
         add_proof(&mut shown["hops"][index], &hop.proof(), hop.review_cost());

@@ -1,20 +1,31 @@
 //! A queue, told to people and to programs.
 
-use alp_model::Time;
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use alp_model::cost::Cost;
 use alp_model::queue::{Item, Queue, State};
-use alp_model::text::{head, path_to_text};
-use maud::{Markup, html};
+use alp_model::redact;
+use alp_model::run::Run;
+use alp_model::text::{excerpt, head, path_to_text};
 use serde_json::{Value, json};
 
-use crate::duration;
-use crate::html::{page, prose, text};
+use crate::attention::{Concern, Kind, attention, tally};
+use crate::task::Task;
+
+/// Of one task, in a terminal.
+const MAX_CONCERNS: usize = 5;
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Status {
     pub queue: Queue,
     pub items: Vec<Item>,
     pub is_live: bool,
+    #[serde(default)]
+    pub attention: Vec<Concern>,
+    /// One for each item. They hold criteria, so they stay in the process that read them.
+    #[serde(skip)]
+    runs: Vec<Option<Run>>,
 }
 
 pub fn line(item: &Item) -> String {
@@ -26,7 +37,7 @@ pub fn line(item: &Item) -> String {
         .or(item.reasons.first().map(String::as_str));
     let cost = (item.cost != Default::default()).then(|| item.cost.to_string());
     let parts = [
-        Some(alp_model::text::excerpt(&item.id, 60)),
+        Some(excerpt(&item.id, 60)),
         cost,
         detail.map(str::to_owned),
         (item.state == State::Landed).then(|| item.proof.to_string()),
@@ -39,7 +50,7 @@ pub fn line(item: &Item) -> String {
 }
 
 /// For a shell.
-fn quoted(name: &str) -> String {
+pub(crate) fn quoted(name: &str) -> String {
     shlex::try_quote(name).unwrap_or_default().into_owned()
 }
 
@@ -48,8 +59,80 @@ pub fn short(commit: &str) -> &str {
 }
 
 impl Status {
+    pub fn new(
+        queue: Queue,
+        items: Vec<Item>,
+        is_live: bool,
+        read_run: impl Fn(&Path) -> Option<Run>,
+    ) -> Self {
+        let run = |item: &Item| read_run(item.runs.first().filter(|dir| dir.is_absolute())?);
+        let mut status = Self {
+            runs: items.iter().map(run).collect(),
+            queue,
+            items,
+            is_live,
+            attention: Vec::new(),
+        };
+        status.attention = attention(&status.tasks(), is_live);
+        status
+    }
+
+    pub fn tasks(&self) -> Vec<Task<'_>> {
+        let run = |index: usize| self.runs.get(index)?.as_ref();
+        let items = self.items.iter().enumerate();
+        items
+            .map(|(index, item)| Task::of_item(index, item, run(index)))
+            .collect()
+    }
+
+    /// For a terminal: each task, and then what the top of the page says.
+    pub fn lines(&self) -> Vec<String> {
+        let mut more = BTreeMap::<&str, Vec<String>>::new();
+        // A task's own line and reasons tell of the other kinds.
+        for concern in self.attention.iter().filter(|it| it.kind > Kind::Unproven) {
+            let said = excerpt(&redact(&concern.finding.to_string()), 200);
+            let own = more.entry(&concern.task).or_default();
+            own.extend(
+                (own.len() < MAX_CONCERNS).then(|| format!("{}: {said}", concern.kind.name())),
+            );
+        }
+        let mut lines = Vec::new();
+        for item in &self.items {
+            let more = item
+                .reasons
+                .iter()
+                .skip(1)
+                .chain(more.get(&*item.id).into_iter().flatten());
+            lines.push(line(item));
+            lines.extend(more.map(|more| format!("{:11}{more}", "")));
+        }
+        let name = &self.queue.name;
+        let stopped = self.queue.stopped.iter();
+        lines.extend(
+            stopped.map(|why| format!("stopped: {why}; `alp queue resume {name}` goes on")),
+        );
+        lines.push(format!("{name}: {}", self.summary()));
+        if !self.attention.is_empty() {
+            lines.push(format!("needs you: {}", tally(&self.attention)));
+        }
+        lines
+    }
+
+    /// The one thing to do now.
+    pub fn next(&self) -> String {
+        let only_waits = self.attention.iter().all(|it| it.kind == Kind::Unfinished);
+        match !self.is_live && only_waits && !self.has_all_landed() {
+            true => format!("alp queue resume {}", quoted(&self.queue.name)),
+            false => format!("alp review {}", quoted(&self.queue.name)),
+        }
+    }
+
     pub fn cost(&self) -> Cost {
         self.items.iter().map(|item| item.cost).sum()
+    }
+
+    pub fn review_cost(&self) -> Cost {
+        self.items.iter().map(|item| item.review_cost).sum()
     }
 
     pub fn count(&self, state: State) -> usize {
@@ -79,10 +162,7 @@ impl Status {
             self.count(State::Landed),
             self.items.len(),
             self.queue.branch_name(),
-            crate::cost(
-                self.cost(),
-                self.items.iter().map(|item| item.review_cost).sum()
-            )
+            crate::cost(self.cost(), self.review_cost())
         )
     }
 
@@ -117,98 +197,8 @@ impl Status {
             "queue": self.queue.name, "dir": path_to_text(&self.queue.dir), "branch": self.queue.branch_name(), "running": self.is_live,
             "stopped": self.queue.stopped, "max_usd": self.queue.max_usd, "until": self.queue.until,
             "cost_usd": self.cost().total(), "started_at": self.queue.started_at, "ended_at": self.queue.ended_at,
+            "attention": self.attention, "next": self.next(),
             "tasks": Vec::from_iter(self.items.iter().map(task)),
         })
     }
-
-    pub fn html(&self, now: Time) -> String {
-        let (queue, landed) = (&self.queue, self.count(State::Landed));
-        let (open, end) = (
-            Vec::from_iter(
-                self.items
-                    .iter()
-                    .filter(|item| !matches!(item.state, State::Landed | State::Running)),
-            ),
-            queue.ended_at.unwrap_or(now),
-        );
-        let (colour, sign) = if self.has_all_landed() {
-            ("good", "✓")
-        } else {
-            ("warn", "!")
-        };
-        let body = html! {
-            header.banner.(colour) {
-                div.headline {
-                    span.sign aria-hidden="true" { (sign) }
-                    div {
-                        h1 { (landed) " of " (self.items.len()) " landed" @if self.is_live { " so far" } }
-                        p.muted { code { (text(&queue.name)) } " · on " code { (text(queue.branch_name())) } " · " (queue.started_at) }
-                    }
-                }
-                ul.reasons { @if let Some(why) = &queue.stopped { li { "It stopped early: " (prose(why)) } } }
-                dl.figures {
-                    div { dt { "Landed" } dd { (landed) } }
-                    div { dt { "Need a person" } dd.alert[!open.is_empty()] { (self.items.iter().filter(|item| item.state.has_failed()).count()) } }
-                    div { dt { "Time" } dd { (duration(queue.started_at.until(end).as_millis() as u64)) } }
-                    div { dt { "Cost" } dd { (self.cost()) } }
-                }
-            }
-            @if !open.is_empty() {
-                h3 { "Not landed" }
-                div.card { table.queue { @for item in open { tr {
-                    th { (task_name(item)) }
-                    td.word { (item.state) }
-                    td {
-                        @for reason in &item.reasons { p { (prose(reason)) } }
-                        @if let Some(command) = self.next_command(item) { p { code { (text(&command)) } } }
-                    }
-                    td.word { (item.cost) }
-                } } } }
-            }
-            @if landed > 0 {
-                h3 { "Landed" }
-                div.card { table.queue { @for item in self.items.iter().filter(|item| item.state == State::Landed) { tr {
-                    th { (task_name(item)) }
-                    td { code { (short(item.commit.as_deref().unwrap_or_default())) } }
-                    td { (text(&item.proof.to_string())) }
-                    td { code { "alp gate show " (text(&quoted(&item.run_name().unwrap_or_default()))) } }
-                    td.word { (item.cost) }
-                } } } }
-            }
-            @if self.items.iter().any(|item| !item.flaky.is_empty()) {
-                h3 { "Flaky checks" }
-                div.card { table.queue { @for item in &self.items { @for flake in &item.flaky { tr {
-                    th { (task_name(item)) }
-                    td { (prose(&flake.message)) }
-                } } } } }
-            }
-            h3 { "Timeline" }
-            div.card { table.queue { @for item in &self.items { (self.span(item, end)) } } }
-        };
-        page(
-            &format!("{landed} of {} landed · {}", self.items.len(), queue.name),
-            body,
-        )
-    }
-
-    fn span(&self, item: &Item, end: Time) -> Markup {
-        let Some(start) = item.started_at else {
-            return html! {};
-        };
-        let (whole, length) = (
-            self.queue.started_at.until(end).as_secs_f64().max(0.001),
-            start.until(item.ended_at.unwrap_or(end)),
-        );
-        let [left, width] = [self.queue.started_at.until(start), length]
-            .map(|time| 100.0 * time.as_secs_f64() / whole);
-        html! { tr {
-            th { (text(&item.id)) }
-            td.track { div.span.(item.state) style={ "margin-left:" (format!("{left:.1}")) "%;width:" (format!("{width:.1}")) "%" } {} }
-            td.muted.word { (duration(length.as_millis() as u64)) }
-        } }
-    }
-}
-
-fn task_name(item: &Item) -> Markup {
-    html! { (text(&item.id)) br; small.muted { (text(&item.title)) } }
 }

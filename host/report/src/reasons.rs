@@ -3,7 +3,7 @@
 use alp_model::cost::Cost;
 use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::evaluation::{NoteKind, Verdict as Judged};
-use alp_model::gate::{Outcome, StopReason};
+use alp_model::gate::{Outcome, StopReason, Verdict};
 use alp_model::review::Review;
 use alp_model::run::{Attempt, EscalationReason, Hop, Run};
 use alp_model::text::listed;
@@ -142,61 +142,63 @@ fn attempt_reasons(attempt: &Attempt, outcome: Outcome) -> Vec<String> {
 
 /// What a reader should know of each hop's last verdict, whatever it was.
 pub fn notes(run: &Run) -> Vec<String> {
+    run.hops.iter().flat_map(hop_notes).collect()
+}
+
+pub(crate) fn hop_notes(hop: &Hop) -> Vec<String> {
     let mut notes = Vec::new();
-    for hop in &run.hops {
-        notes.extend(hop.written_by.map(|by| {
-            format!(
-                "the task of hop {} appeared during hop {by}, and is held to that hop's rules",
-                hop.hop
+    notes.extend(hop.written_by.map(|by| {
+        format!(
+            "the task of hop {} appeared during hop {by}, and is held to that hop's rules",
+            hop.hop
+        )
+    }));
+    let Some(verdict) = hop
+        .attempts
+        .last()
+        .and_then(|attempt| attempt.verdict.as_ref())
+    else {
+        return notes;
+    };
+    notes.extend(
+        verdict
+            .notes
+            .iter()
+            .take(MAX_LISTED)
+            .map(ToString::to_string),
+    );
+    let last = hop.attempts.last().into_iter();
+    // Where it stopped the work, it is a reason.
+    notes.extend(question(hop).filter(|_| hop.outcome == Outcome::Accepted));
+    let unshown = hop.stage2.iter().flat_map(Review::unshown);
+    notes.extend(unshown.map(|finding| finding.to_string()));
+    let workers = hop.attempts.iter().flat_map(|attempt| &attempt.worker);
+    notes.extend(
+        workers
+            .flat_map(|worker| &worker.particulars.rescued)
+            .map(ToString::to_string),
+    );
+    notes.extend(
+        last.flat_map(Attempt::notes)
+            .chain(
+                hop.merged
+                    .iter()
+                    .flat_map(|result| &result.notes)
+                    .filter(|note| note.kind == NoteKind::ChangedExpectation),
             )
-        }));
-        let Some(verdict) = hop
-            .attempts
-            .last()
-            .and_then(|attempt| attempt.verdict.as_ref())
-        else {
-            continue;
-        };
-        notes.extend(
-            verdict
-                .notes
-                .iter()
-                .take(MAX_LISTED)
-                .map(ToString::to_string),
-        );
-        let last = hop.attempts.last().into_iter();
-        // Where it stopped the work, it is a reason.
-        notes.extend(question(hop).filter(|_| hop.outcome == Outcome::Accepted));
-        let unshown = hop.stage2.iter().flat_map(Review::unshown);
-        notes.extend(unshown.map(|finding| finding.to_string()));
-        let workers = hop.attempts.iter().flat_map(|attempt| &attempt.worker);
-        notes.extend(
-            workers
-                .flat_map(|worker| &worker.particulars.rescued)
-                .map(ToString::to_string),
-        );
-        notes.extend(
-            last.flat_map(Attempt::notes)
-                .chain(
-                    hop.merged
-                        .iter()
-                        .flat_map(|result| &result.notes)
-                        .filter(|note| note.kind == NoteKind::ChangedExpectation),
+            .filter(|note| {
+                !matches!(
+                    note.kind,
+                    NoteKind::Detail | NoteKind::Summary | NoteKind::Tested
                 )
-                .filter(|note| {
-                    !matches!(
-                        note.kind,
-                        NoteKind::Detail | NoteKind::Summary | NoteKind::Tested
-                    )
-                })
-                .map(ToString::to_string),
-        );
-        if !verdict.left_out.is_empty() {
-            notes.push(format!(
-                "git ignores these, so they were not judged and are not delivered: {}",
-                listed(&verdict.left_out, MAX_LISTED)
-            ));
-        }
+            })
+            .map(ToString::to_string),
+    );
+    if !verdict.left_out.is_empty() {
+        notes.push(format!(
+            "git ignores these, so they were not judged and are not delivered: {}",
+            listed(&verdict.left_out, MAX_LISTED)
+        ));
     }
     notes
 }
@@ -266,4 +268,20 @@ pub fn remarks(attempt: &Attempt) -> Vec<String> {
     }
     remarks.extend(hosts.refusal());
     remarks
+}
+
+/// Why the attempt at `index` took place.
+pub(crate) fn why(attempts: &[Attempt], index: usize) -> String {
+    let Some(before) = index.checked_sub(1).map(|index| &attempts[index]) else {
+        return "The first attempt.".to_owned();
+    };
+    let number = before.attempt;
+    let failures = listed(&attempt_reasons(before, Outcome::Escalated), 3);
+    match before.verdict.as_ref().map(|record| record.verdict) {
+        _ if attempts[index].repro.is_none() => "The work was judged again.".to_owned(),
+        Some(Verdict::Retry) => format!("Attempt {number} failed: {failures}"),
+        Some(Verdict::Pass) => format!("Attempt {number} had passed, and was sent back."),
+        Some(Verdict::Escalate | Verdict::HardStop) => format!("It was resumed after: {failures}"),
+        Some(Verdict::Cancelled) | None => format!("Attempt {number} was cut short."),
+    }
 }

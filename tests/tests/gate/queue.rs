@@ -72,7 +72,7 @@ fn tasks_land_in_the_order_of_their_needs_and_a_failure_blocks_only_what_needs_i
     world
         .alp(&["queue", "status"])
         .exits(10)
-        .prints("next: alp gate");
+        .prints("next: alp review");
     let page = world.alp(&["queue", "report", "--out", "-"]).ok().stdout;
     assert!(page.contains("liar") && page.contains("alp gate"), "{page}");
 }

@@ -40,7 +40,7 @@ fn its_runs_open_resume_and_apply() {
     );
     as_user(&world, "alp gate report accepted -o -")
         .ok()
-        .prints("+done");
+        .prints("<code>done</code>");
     as_user(
         &world,
         "alp gate resume escalated; alp gate resume unfinished",

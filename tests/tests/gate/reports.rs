@@ -1,7 +1,5 @@
 //! `--json`, `--junit` and the HTML page.
 
-use alp_tests::project_root;
-
 use crate::support::*;
 
 const HOSTILE: &str =
@@ -102,22 +100,17 @@ fn agent_and_repository_text_stays_text_in_a_browser() {
     let dom = chromium(&world, &["--dump-dom"])
         .prints("<title>Hard stop · &lt;i&gt;t-chain-01</title>")
         .stdout;
-    for absent in ["<script", "<img", "<b>", "<i>", "href=", "url(", "WORKER2"] {
+    for absent in [
+        "<script", "<img", "<b>", "<i>", "href=\"h", "url(", "WORKER2",
+    ] {
         assert!(!dom.contains(absent), "{absent}");
     }
     assert!(dom.matches("&lt;script&gt;").count() >= 6);
-    let order = [
-        "<h1>Hard stop",
-        "<h3>Criteria",
-        "<h3>Findings",
-        "<h3>Diff",
-        "<h3>Usage",
-    ]
-    .map(|part| dom.find(part).unwrap());
+    let order = ["<h3>failure", "<h2>Proof", "<h2>Changes", "<h2>Attempts"]
+        .map(|part| dom.find(part).unwrap());
     assert!(order.is_sorted());
 }
 
-/// With `ALP_TEST_SCREENSHOT=docs/report.png`, this also makes the picture in the manual.
 #[test]
 fn the_page_renders_a_whole_story() {
     let mut world = World::new();
@@ -153,26 +146,13 @@ fn the_page_renders_a_whole_story() {
         ],
     });
     world.gate(story).ok();
-    let picture = std::env::var("ALP_TEST_SCREENSHOT")
-        .map_or(world.root.join("report.png"), |path| {
-            project_root().join(path)
-        });
-    let dom = chromium(
-        &world,
-        &[
-            "--dump-dom",
-            "--window-size=1040,1250",
-            &format!("--screenshot={}", picture.display()),
-        ],
-    );
-    let dom = dom
-        .prints("<h1>Accepted</h1>")
+    let dom = chromium(&world, &["--dump-dom"])
+        .prints("<title>Accepted")
         .prints("test_slug.py:")
-        .prints("<tr class=\"added\">")
-        .prints("27,500")
-        .prints("since undone");
+        .prints("class=\"line new added")
+        .prints("2,630 tokens in")
+        .prints("Attempt 1 failed");
     assert!(!dom.stdout.contains(world.root.to_str().unwrap()));
-    assert!(std::fs::read(picture).unwrap().len() > 20_000);
 }
 
 #[test]
@@ -187,7 +167,7 @@ fn no_report_prints_a_token() {
     let page = world
         .alp(&["gate", "report", "t", "-o", "-"])
         .ok()
-        .prints("+plain")
+        .prints("<code>plain")
         .prints("config");
     for text in [ran.to_string(), page.stdout, world.read("../junit.xml")] {
         assert!(!text.contains(&token), "{text}");

@@ -117,7 +117,7 @@ fn gc_takes_logs_and_snapshots_and_leaves_verdicts() {
         .alp(&["gate", "report", "t", "-o", "-"])
         .ok()
         .prints("Escalated")
-        .prints("+x");
+        .prints("<code>x</code>");
     world
         .alp(&["gate", "resume", "t"])
         .exits(2)

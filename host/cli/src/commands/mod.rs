@@ -11,6 +11,7 @@ mod mcp;
 mod mode;
 mod plugin;
 mod queue;
+mod review;
 mod schema;
 mod session;
 mod skill;
@@ -42,6 +43,7 @@ enum Command {
     /// Work through a backlog, and land each accepted task on a branch
     #[command(subcommand)]
     Queue(queue::Command),
+    Review(review::Args),
     #[command(flatten)]
     Session(session::Command),
     /// Run a task until its acceptance criteria pass, and keep the evidence
@@ -82,6 +84,7 @@ impl Cli {
         match command {
             Command::Do(args) => gate::do_goal::run(args, env),
             Command::Dispatch(args) => gate::dispatch::run(args, env),
+            Command::Review(args) => review::run(args, env),
             Command::Stats(args) => stats::run(args, env),
             Command::Init(args) => init::run(args, env),
             Command::Doctor(args) => doctor::run(args, env),

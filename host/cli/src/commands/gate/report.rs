@@ -1,13 +1,14 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use alp_report::page::{Page, Subject};
 use alp_settings::{Environment, files};
 use anyhow::Result;
 
 use super::RunName;
 use crate::output;
 
-/// Write a run as one self-contained HTML page, and print the page's path
+/// Write the page of `alp review` for a run as one file, with no actions, and print its path
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -19,7 +20,7 @@ pub struct Args {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let run = args.name.read(env, Some(0))?;
-    let page = alp_report::html(&run);
+    let page = Page::new(Subject::Run(&run), alp_store::now()).file();
     if args.out.as_deref() == Some(Path::new("-")) {
         output::bytes(page.as_bytes())?;
     } else {

@@ -9,6 +9,7 @@ mod sources;
 mod status;
 mod until;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use alp_gate::{Gate, Runs, Standalone};
@@ -91,11 +92,8 @@ impl QueueName {
     }
 }
 
-fn read(env: &Environment, runs: &Runs, queue: &Queue) -> Result<Status> {
+pub fn read(env: &Environment, runs: &Runs, queue: &Queue) -> Result<Status> {
     let (queue, items, is_live) = alp_queue::read(env, &runs.store, queue)?;
-    Ok(Status {
-        queue,
-        items,
-        is_live,
-    })
+    let run = |dir: &Path| runs.read(dir).ok().map(|(run, _)| run);
+    Ok(Status::new(queue, items, is_live, run))
 }

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use alp_gate::{Gate, Runs};
 use alp_model::queue::State;
 use alp_model::{Code, Error};
+use alp_report::page::{Page, Subject};
 use alp_report::queue::Status;
 use alp_settings::{Environment, files};
 use anyhow::{Result, ensure};
@@ -14,7 +15,7 @@ use crate::shared::pull_request::{PullRequest, Source};
 
 pub const FILE: &str = "report.html";
 
-/// Write one page: what landed, what needs a person and why, the cost, and a timeline
+/// Write the page of `alp review` as one file, with no actions, and print its path
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -38,18 +39,20 @@ pub struct Pr {
     request: PullRequest,
 }
 
+fn page(status: &Status) -> String {
+    Page::new(Subject::Queue(status), alp_store::now()).file()
+}
+
 pub fn write(status: &Status, out: Option<PathBuf>) -> Result<PathBuf> {
     let file = out.unwrap_or(status.queue.dir.join(FILE));
-    files::write_atomically(&file, status.html(alp_store::now())).map(|()| file)
+    files::write_atomically(&file, page(status)).map(|()| file)
 }
 
 pub fn run(args: Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
     let status = read(env, runs, &args.name.find(env, runs)?)?;
     match args.out {
         _ if args.json => output::json(&status.json())?,
-        Some(out) if out == Path::new("-") => {
-            output::bytes(status.html(alp_store::now()).as_bytes())?
-        }
+        Some(out) if out == Path::new("-") => output::bytes(page(&status).as_bytes())?,
         out => output::line(write(&status, out.map(|out| env.cwd.join(out)))?.display())?,
     }
     Ok(ExitCode::SUCCESS)

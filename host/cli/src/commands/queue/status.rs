@@ -3,7 +3,6 @@ use std::time::Duration;
 
 use alp_gate::Runs;
 use alp_model::gate::Outcome;
-use alp_model::queue::State;
 use alp_report::queue::{Status, line};
 use alp_settings::Environment;
 use anyhow::Result;
@@ -37,28 +36,12 @@ pub fn print(status: &Status, json: bool) -> Result<ExitCode> {
     if json {
         output::json(&status.json())?;
     } else {
-        for item in &status.items {
-            output::line(line(item))?;
-            let next = status
-                .next_command(item)
-                .filter(|_| matches!(item.state, State::Escalated | State::HardStop))
-                .map(|command| format!("next: {command}"));
-            item.reasons
-                .iter()
-                .skip(1)
-                .chain(&next)
-                .chain(item.flaky.iter().map(|flake| &flake.message))
-                .try_for_each(|more| output::line(format!("{:11}{more}", "")))?;
-        }
-        let name = &status.queue.name;
-        status.queue.stopped.iter().try_for_each(|why| {
-            output::line(format!("stopped: {why}; `alp queue resume {name}` goes on"))
-        })?;
-        output::line(format!("{name}: {}", status.summary()))?;
+        status.lines().iter().try_for_each(output::line)?;
         let report = status.queue.dir.join(super::report::FILE);
         (!status.is_live && status.queue.ended_at.is_some())
             .then(|| output::line(format!("report: {}", report.display())))
             .transpose()?;
+        output::line(format!("next: {}", status.next()))?;
     }
     Ok(if status.has_all_landed() {
         Outcome::Accepted

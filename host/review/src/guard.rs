@@ -1,0 +1,135 @@
+//! Who may use the server. A sandbox with an open network reaches its port, and so does every site in the browser.
+//!
+//! Such a sandbox may also read the browser's history and storage. So the secret stays in the page's memory, and what
+//! gets into those files is a ticket, which buys the secret once. A cookie would also go to every other port.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use alp_model::text::sha256;
+use anyhow::Result;
+use hyper::HeaderMap;
+use hyper::header::{AUTHORIZATION, HOST, HeaderName, ORIGIN};
+
+/// From the end of a page to the start of the next.
+const RELOAD_TIME: Duration = Duration::from_secs(5);
+
+/// It compares digests, so that the time which that takes tells nothing.
+pub struct Guard {
+    port: u16,
+    secret: String,
+    /// Each one's digest, and when it ends.
+    tickets: Mutex<Vec<(String, Option<Instant>)>>,
+}
+
+fn only(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    let mut values = headers.get_all(name).iter();
+    let first = values.next()?.to_str().ok();
+    first.filter(|_| values.next().is_none())
+}
+
+fn random() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes)?;
+    Ok(hex::encode(bytes))
+}
+
+impl Guard {
+    /// With the link that lets one browser in.
+    pub fn new(port: u16) -> Result<(Self, String)> {
+        let ticket = random()?;
+        let guard = Self {
+            port,
+            secret: random()?,
+            tickets: Mutex::new(vec![(sha256(&ticket), None)]),
+        };
+        Ok((guard, format!("http://127.0.0.1:{port}/#ticket={ticket}")))
+    }
+
+    /// Another name is that of a site which points at this machine.
+    pub fn is_own_host(&self, headers: &HeaderMap) -> bool {
+        let port = format!(":{}", self.port);
+        let name = only(headers, HOST).and_then(|host| host.strip_suffix(&port));
+        matches!(name, Some("127.0.0.1" | "localhost"))
+    }
+
+    /// The digest of what a request shows, if it comes from this server's own page.
+    fn shown(&self, headers: &HeaderMap) -> Option<String> {
+        let origin = only(headers, ORIGIN)?.strip_prefix("http://");
+        let shown = only(headers, AUTHORIZATION)?.strip_prefix("Bearer ")?;
+        (self.is_own_host(headers) && origin == only(headers, HOST)).then(|| sha256(shown))
+    }
+
+    pub fn admits(&self, headers: &HeaderMap) -> bool {
+        self.shown(headers) == Some(sha256(&self.secret))
+    }
+
+    fn tickets(&self, now: Instant) -> MutexGuard<'_, Vec<(String, Option<Instant>)>> {
+        let mut tickets = self.tickets.lock().unwrap_or_else(PoisonError::into_inner);
+        tickets.retain(|(_, end)| end.is_none_or(|end| now < end));
+        tickets
+    }
+
+    /// Takes the request's ticket, and gives the secret.
+    pub fn redeem(&self, headers: &HeaderMap, now: Instant) -> Option<&str> {
+        let (shown, mut tickets) = (self.shown(headers)?, self.tickets(now));
+        let place = tickets.iter().position(|(digest, _)| *digest == shown)?;
+        tickets.remove(place);
+        Some(&self.secret)
+    }
+
+    /// A page that ends leaves this ticket for the one that a reload brings.
+    pub fn expect(&self, ticket: &[u8], now: Instant) {
+        self.tickets(now)
+            .push((sha256(ticket), Some(now + RELOAD_TIME)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OWN: [&str; 2] = ["127.0.0.1:7000", "http://127.0.0.1:7000"];
+
+    fn headers([host, origin]: [&str; 2], shown: &str) -> HeaderMap {
+        let shown = format!("Bearer {shown}");
+        let given = [(HOST, host), (ORIGIN, origin), (AUTHORIZATION, &*shown)];
+        let given = given.into_iter().filter(|(_, value)| !value.is_empty());
+        given
+            .map(|(name, value)| (name, value.parse().unwrap()))
+            .collect()
+    }
+
+    #[test]
+    fn a_request_needs_the_host_the_origin_and_the_secret() {
+        let (guard, link) = Guard::new(7000).unwrap();
+        for from in [OWN, ["localhost:7000", "http://localhost:7000"]] {
+            assert!(guard.admits(&headers(from, &guard.secret)));
+        }
+        let of_another_launch = Guard::new(7000).unwrap().0.secret;
+        for shown in ["", &of_another_launch, link.split_once('=').unwrap().1] {
+            assert!(!guard.admits(&headers(OWN, shown)), "{shown}");
+        }
+        for from in [
+            [OWN[0], ""],
+            [OWN[0], "null"],
+            [OWN[0], "http://127.0.0.1:7001"],
+            ["", ""],
+            ["127.0.0.1:17000", "http://127.0.0.1:17000"],
+            ["site.example:7000", "http://site.example:7000"],
+        ] {
+            assert!(!guard.admits(&headers(from, &guard.secret)), "{from:?}");
+        }
+    }
+
+    #[test]
+    fn a_ticket_works_once_and_that_of_a_reload_only_for_a_moment() {
+        let ((guard, link), now) = (Guard::new(7000).unwrap(), Instant::now());
+        let buys = |ticket, time| guard.redeem(&headers(OWN, ticket), time).is_some();
+        let (first, late) = (link.split_once('=').unwrap().1, now + RELOAD_TIME);
+        guard.expect(b"quick", now);
+        guard.expect(b"slow", now);
+        assert!(!buys("guessed", now) && buys("quick", now) && !buys("quick", now));
+        assert!(!buys("slow", late) && buys(first, late) && !buys(first, late));
+    }
+}
