@@ -243,7 +243,8 @@ fn a_worker_of_a_gate_outside_a_session_cannot_delegate() {
 fn the_scope_stays_held_while_the_criteria_run() {
     let world = world();
     let (main, check) = (Session::open(&world), Puppet::new(&world));
-    let task = task_file("touch work", &check.script(), json!({}));
+    let once = json!({"execution_policy": {"probes": false}});
+    let task = task_file("touch work", &check.script(), once);
     main.sh(&format!(
         "{} >/tmp/gate.log 2>&1 &",
         command("ccs-dispatch-run", &task)

@@ -98,6 +98,7 @@ impl Fixture {
             Git {
                 output_directories: [
                     "__pycache__",
+                    ".cache",
                     ".venv",
                     "build",
                     "dist",
