@@ -10,8 +10,11 @@ use alp_sandbox::{Mount, Overlay, SandboxPlan};
 use anyhow::{Context, Result};
 
 use crate::confinement::show;
-use crate::visible::TOOL_CACHES;
 use crate::{Confinement, Engine};
+
+/// Places that tools write whenever they run.
+pub const TOOL_CACHES: &str = "~/.local/state/mise ~/.cache/mise ~/.cache/ms-playwright ~/.cache/puppeteer ~/.cache/Cypress \
+    ~/.cache/pre-commit ~/.cache/huggingface/hub ~/.cache/coursier ~/.ivy2/cache ~/.nuget/packages";
 
 impl Engine {
     /// Where overlays are refused, each cache starts empty but for its programs and settings.

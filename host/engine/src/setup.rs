@@ -1,6 +1,5 @@
 //! One sandbox made ready: its plan, its variables, and the directories that live as long as it does.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -16,11 +15,10 @@ use crate::caches::unshare_dependencies;
 use crate::confinement::{Confinement, StandIn, stays_inside};
 use crate::logs::ServiceLog;
 use crate::scratch::Scratch;
+pub use crate::secrets::Variables;
 use crate::turns::SLOT_VARIABLE;
 use crate::watch::Watch;
 use crate::{Engine, SANDBOX_DIRECTORY};
-
-pub type Variables = BTreeMap<OsString, OsString>;
 
 /// They name sockets and directories that a sandbox does not have.
 const OUTSIDE_VARIABLES: [&str; 7] = [

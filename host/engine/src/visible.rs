@@ -10,6 +10,7 @@ use alp_sandbox::{Mount, Places, SandboxPlan};
 use alp_workspace::Checkout;
 use anyhow::Result;
 
+use crate::caches::TOOL_CACHES;
 use crate::confinement::hide;
 use crate::network::AUTHORITY_VARIABLES;
 use crate::secrets::looks_secret;
@@ -18,9 +19,6 @@ use crate::{Confinement, Engine, SANDBOX_BIN};
 /// Where tools keep their installations and downloads, though no program on `PATH` leads there.
 const TOOL_PLACES: &str = "~/.nvm ~/.sdkman/candidates ~/.jdks ~/.conda/envs ~/.local/share/virtualenvs ~/.local/share/mise \
     ~/.gem/ruby ~/.local/share/gem/ruby ~/.local/lib ~/.terminfo ~/.config/git/ignore ~/.config/git/attributes";
-/// The same, for places that their tools write whenever they run.
-pub const TOOL_CACHES: &str = "~/.local/state/mise ~/.cache/mise ~/.cache/ms-playwright ~/.cache/puppeteer ~/.cache/Cypress \
-    ~/.cache/pre-commit ~/.cache/huggingface/hub ~/.cache/coursier ~/.ivy2/cache ~/.nuget/packages";
 /// A version in one of these may be a link to a toolchain elsewhere, as `rustup toolchain link` makes.
 const VERSIONS: &str = "~/.rustup/toolchains $RUSTUP_HOME/toolchains ~/.pyenv/versions $PYENV_ROOT/versions ~/.rbenv/versions";
 /// Where a variable has moved such a place in the home directory.

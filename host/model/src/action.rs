@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::Error;
+pub use crate::criterion::KnownFailures;
 use crate::criterion::{Command, Criterion, CriterionResult, CriterionVerdict};
 use crate::denial::Denial;
 use crate::evaluation::{self, Finding};
@@ -47,16 +48,6 @@ pub struct CheckStep {
     pub probe: Option<Probe>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub known_failures: Option<KnownFailures>,
-}
-
-/// What a test runner reported of a base that fails. Later trees pass if they do no worse.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct KnownFailures {
-    pub failed: Vec<String>,
-    /// How many tests passed.
-    pub passed: usize,
-    /// Where a runner that alp does not know writes its report.
-    pub junit: Option<String>,
 }
 
 /// A step that several tasks of a queue have, and that is no one task's to make pass.

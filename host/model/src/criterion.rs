@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::KnownFailures;
 use crate::evaluation::{Finding, Judgement, Note, Verdict};
 use crate::network::Hosts;
 use crate::text::excerpt;
@@ -83,6 +82,16 @@ pub struct Command {
     /// Several tasks of its queue have it, so it is to pass without the work too.
     pub is_common: bool,
     pub known_failures: Option<KnownFailures>,
+}
+
+/// What a test runner reported of a base that fails. Later trees pass if they do no worse.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KnownFailures {
+    pub failed: Vec<String>,
+    /// How many tests passed.
+    pub passed: usize,
+    /// Where a runner that alp does not know writes its report.
+    pub junit: Option<String>,
 }
 
 impl Command {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::run::Obstacle;
 use crate::text::excerpt;
 use crate::{Code, Error, Time};
 
@@ -56,6 +55,17 @@ pub enum Policy<'a> {
     PauseQueue,
     /// The task takes its turn again.
     GoOn,
+}
+
+/// What keeps a runtime from working until it passes, or until the user acts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    Login,
+    RateLimit {
+        ends: Option<Time>,
+    },
+    /// An overload, a server's error or a lost connection.
+    Outage,
 }
 
 impl Weather {

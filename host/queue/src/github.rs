@@ -11,8 +11,8 @@ use alp_settings::Environment;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::fetch::{failed, output_of};
-use crate::sources::{invalid, too_many};
+use crate::program::output_of;
+use crate::refusals::{failed, invalid, too_many};
 
 pub const PREFIX: &str = "github:";
 const PAGE: usize = 100;

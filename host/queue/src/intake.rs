@@ -8,7 +8,7 @@ use alp_model::backlog::Source;
 use alp_model::commit_message::Finished;
 use alp_model::queue::{Brief, Disorder, Item, MAX_TASKS, Needs, Queue};
 use alp_model::run::Queued;
-use alp_model::text::{excerpt, path_to_text};
+use alp_model::text::excerpt;
 use alp_settings::nearest;
 use alp_settings::task::{self, Defaults, file};
 use alp_store::Store;
@@ -16,9 +16,10 @@ use alp_workspace::Checkout;
 use anyhow::{Result, ensure};
 
 use crate::finished::Others;
-use crate::items::shape_of;
+use crate::items::{checks_in, shape_of};
 use crate::queues::{checkout_at, directory};
-use crate::sources::{Backlog, Draft, GoalTask, id_for, invalid, too_many};
+use crate::refusals::{invalid, too_many};
+use crate::sources::{Backlog, Draft, GoalTask, id_for};
 
 /// Past this many in one directory, the directory is hidden in their place.
 const MOST_HIDDEN_FILES: usize = 16;
@@ -152,12 +153,6 @@ fn to_hide(paths: impl Iterator<Item = PathBuf>, top: &Path, home: &Path) -> Vec
         false => files,
     };
     by_directory.into_iter().flat_map(shortest).collect()
-}
-
-/// The directory in which a queue's checks were typed, from the top.
-pub fn checks_in(cwd: &Path, top: &Path) -> String {
-    let real = cwd.canonicalize().unwrap_or(cwd.to_owned());
-    path_to_text(real.strip_prefix(top).unwrap_or(Path::new("")))
 }
 
 impl Intake<'_> {

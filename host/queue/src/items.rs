@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::fetch::{Answer, Fetched};
-use crate::sources::invalid;
+use crate::refusals::invalid;
 
 /// The id of each criterion in words starts so.
 const IN_WORDS: &str = "criterion-";
@@ -55,6 +55,12 @@ pub fn shape_of(file: &TaskFile) -> Option<String> {
     Some(task.to_string())
 }
 
+/// The directory in which a queue's checks were typed, from the top.
+pub fn checks_in(cwd: &Path, top: &Path) -> String {
+    let real = cwd.canonicalize().unwrap_or(cwd.to_owned());
+    path_to_text(real.strip_prefix(top).unwrap_or(Path::new("")))
+}
+
 impl<'a> Items<'a> {
     /// `is_tracked` says whether a worker's workspace has a file.
     pub fn new(
@@ -64,7 +70,7 @@ impl<'a> Items<'a> {
         is_tracked: impl Fn(&Path) -> bool,
     ) -> Self {
         let mut items = Self {
-            prefix: crate::checks_in(cwd, &fetched.top).into(),
+            prefix: checks_in(cwd, &fetched.top).into(),
             plugin: answer.plugin,
             tasks: answer.listing.tasks,
             references: Vec::new(),

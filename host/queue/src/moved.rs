@@ -6,10 +6,7 @@ use alp_engine::Engine;
 use alp_gate::Gate;
 use alp_model::queue::Queue;
 use alp_settings::Environment;
-use alp_store::Store;
 use anyhow::Result;
-
-use crate::queues::find;
 
 /// The top of the checkout that the user is in, if the queue's own is gone and this one has its base.
 pub fn moved_to(env: &Environment, queue: &Queue) -> Option<PathBuf> {
@@ -19,16 +16,6 @@ pub fn moved_to(env: &Environment, queue: &Queue) -> Option<PathBuf> {
     let engine = Engine::open(env, &env.cwd).ok()?;
     let here = engine.checkout(&env.cwd, !queue.no_sandbox).ok()??;
     here.tip(&queue.start).map(|_| here.top().to_owned())
-}
-
-/// As [`find`], but a queue also belongs to the place that its repository has moved to.
-pub fn find_here(env: &Environment, store: &Store, name: Option<&str>) -> Result<Queue> {
-    find(store, name, &env.cwd).or_else(|error| {
-        let mut all = store.queues()?.into_iter();
-        let is_meant = name.is_none_or(|name| name == "last");
-        all.find(|queue| is_meant && moved_to(env, queue).is_some())
-            .ok_or(error)
-    })
 }
 
 /// Mends the records, and gives the queue's top. The queue's own goes last, so that this can be cut off.

@@ -13,7 +13,7 @@ use alp_workspace::Checkout;
 use anyhow::{Context, Result};
 
 use crate::moved::moved_to;
-use crate::sources::invalid;
+use crate::refusals::invalid;
 use crate::work::can_land;
 
 pub fn directory(runs: &Runs, name: &str) -> PathBuf {
@@ -163,4 +163,14 @@ pub fn cancel(store: &Store, queue: &Queue) -> Result<()> {
     })?;
     store.nudge(Store::run_lifeline(&queue.dir))?;
     wait(store, queue, None)
+}
+
+/// As [`find`], but a queue also belongs to the place that its repository has moved to.
+pub fn find_here(env: &Environment, store: &Store, name: Option<&str>) -> Result<Queue> {
+    find(store, name, &env.cwd).or_else(|error| {
+        let mut all = store.queues()?.into_iter();
+        let is_meant = name.is_none_or(|name| name == "last");
+        all.find(|queue| is_meant && moved_to(env, queue).is_some())
+            .ok_or(error)
+    })
 }

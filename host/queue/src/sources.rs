@@ -7,7 +7,6 @@ use alp_engine::Engine;
 use alp_model::backlog::Source;
 use alp_model::queue::{Brief, Item, MAX_TASKS};
 use alp_model::run::TaskFile;
-use alp_model::{Code, Error};
 use alp_plugins::contract::TaskState;
 use alp_settings::task::{self, Defaults, file};
 use alp_settings::{Environment, files, yaml};
@@ -18,6 +17,7 @@ use serde_json::Value;
 use crate::fetch::{Answer, Fetched};
 use crate::github;
 use crate::items::Items;
+use crate::refusals::too_many;
 
 const MAX_ID_CHARS: usize = 32;
 
@@ -110,17 +110,6 @@ pub fn id_for(goal: &str) -> String {
         );
     }
     if id.is_empty() { "task".to_owned() } else { id }
-}
-
-pub fn invalid(message: String, hint: impl Into<String>) -> Error {
-    Error::new(Code::QueueInvalid, message).hint(hint)
-}
-
-pub fn too_many() -> Error {
-    invalid(
-        format!("a queue holds at most {MAX_TASKS} tasks"),
-        "split the backlog",
-    )
 }
 
 fn has_ending(path: &Path, endings: &[&str]) -> bool {

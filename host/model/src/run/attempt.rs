@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Time;
 use crate::cost::{Cost, Dollars};
 use crate::criterion::CriterionResult;
 use crate::evaluation::{Finding, Judgement, Note, NoteKind};
@@ -16,7 +15,7 @@ use crate::particulars::{Disposition, Particulars};
 use crate::proof::Proof;
 use crate::review::Review;
 use crate::usage::Usage;
-use crate::weather::Weather;
+use crate::weather::{Obstacle, Weather};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
@@ -258,17 +257,6 @@ impl WorkerError {
             _ => None,
         }
     }
-}
-
-/// What keeps a runtime from working until it passes, or until the user acts.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Obstacle {
-    Login,
-    RateLimit {
-        ends: Option<Time>,
-    },
-    /// An overload, a server's error or a lost connection.
-    Outage,
 }
 
 /// The runtime could not work, which says nothing about the work.

@@ -11,8 +11,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use attempt::{
-    Attempt, NextExecutor, Obstacle, Repro, VerdictRecord, Worker, WorkerError, WorkerErrorCode,
-    agent_name,
+    Attempt, NextExecutor, Repro, VerdictRecord, Worker, WorkerError, WorkerErrorCode, agent_name,
 };
 pub use hop::{Escalation, EscalationReason, Hop, as_in_final_json};
 pub use setup::{Delivery, Move, Queued, Rebase, Setup, TaskFile, Worktree};
@@ -23,6 +22,7 @@ use crate::decision::Decision;
 use crate::gate::{Outcome, StopReason};
 use crate::ids::TreeId;
 use crate::proof::Proof;
+pub use crate::weather::Obstacle;
 use crate::weather::Weather;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
