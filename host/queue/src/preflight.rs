@@ -11,6 +11,7 @@ use alp_settings::task::Agent;
 use anyhow::{Context, Result, bail};
 
 use crate::intake::Plan;
+use crate::items::shape_of;
 
 /// The tasks that have one step.
 #[derive(Default)]
@@ -39,18 +40,24 @@ impl Plan {
         warn: &dyn Fn(String),
     ) -> Result<()> {
         let (mut holders, mut probed) = (HashMap::<StepKey, Holders>::new(), HashSet::new());
-        for index in 0..self.tasks.len() {
-            let outline = gate.outline(self.request(gate, index)?, false)?;
+        let mut loaded = HashMap::new();
+        for (index, (_, brief)) in self.tasks.iter().enumerate() {
+            let shape = brief.origin.as_ref().and_then(|_| shape_of(&brief.file));
+            if shape.is_none() || !loaded.contains_key(&shape) {
+                let outline = gate.outline(self.request(gate, index)?, false)?;
+                loaded.insert(shape.clone(), outline);
+            }
+            let outline = &loaded[&shape];
             let engine = gate.launcher.engine(&outline.top.join(&outline.prefix))?;
             for agent in outline.task.agents() {
                 let is_routed = agent.is_routed
                     || !(outline.task.names_agents() || engine.plugins.own_routers()?.0.is_empty());
                 if !is_routed && probed.insert(agent.to_string()) {
-                    probe(&engine, &outline, agent, !self.queue.no_sandbox, warn)
+                    probe(&engine, outline, agent, !self.queue.no_sandbox, warn)
                         .with_context(|| self.tasks[index].0.place.clone())?;
                 }
             }
-            self.count_steps(index, &outline, &mut holders);
+            self.count_steps(index, outline, &mut holders);
         }
         holders.retain(|_, holders| holders.is_common());
         let mut untried = Vec::from_iter(holders);
