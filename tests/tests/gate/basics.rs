@@ -30,7 +30,8 @@ fn an_accepted_hop_leaves_the_documented_evidence() {
         (ran.stdout, ran.stderr),
         (
             expected.replace("RUN", run.to_str().unwrap()),
-            String::new()
+            "gate: unproven: the checks pass, but nothing was seen to fail before the work; \
+             no one has judged the guidance in style\n".to_owned()
         )
     );
 

@@ -35,7 +35,7 @@ impl Reporting {
         // Programs read what `ccs-dispatch-run` prints for a clean pass whole.
         let shows_proof = run.is_complete() && !crate::has_other_name();
         let mut results = run.attempts().flat_map(|attempt| &attempt.criteria);
-        if shows_proof || (run.is_complete() && results.any(|it| it.guidance.is_some())) {
+        if run.is_complete() && !shows_proof && results.any(|it| it.guidance.is_some()) {
             output::note(format!("gate: {}", run.proof()));
         }
         if self.json {
@@ -44,7 +44,7 @@ impl Reporting {
             let stop = alp_report::worker_stop(run)
                 .map(|stop| format!("; {stop}"))
                 .unwrap_or_default();
-            let proof = shows_proof.then(|| format!("; proof: {}", run.proof().grade));
+            let proof = shows_proof.then(|| format!("; proof: {}", run.proof()));
             output::line(outcome_line(run) + &stop + &proof.unwrap_or_default())?;
             for worker in run.workers() {
                 output::line(format!(

@@ -198,7 +198,7 @@ const QUEUE_STATUS: Tool = Tool {
 const SOURCE: Field = field(
     "source",
     Operand,
-    "A task file, a directory of them, a plan spec, or a Markdown checklist",
+    "A task file, a directory of them, a plan spec, or a backlog such as a Markdown checklist",
 );
 
 pub const GATE: Catalog = Catalog {
