@@ -1,0 +1,5 @@
+"""Numbers of bytes, for people."""
+
+
+def size(count: int) -> str:
+    return f"{count} B"
