@@ -213,7 +213,7 @@ impl<'a> Page<'a> {
                 .map(comments),
             prompt: match first.map(|concern| concern.kind) {
                 Some(Kind::Question) => "Answer the worker",
-                _ => "Tell the worker what to change, or click a line's number",
+                _ => "Write to the worker, or click a line's number",
             },
         }
     }

@@ -73,7 +73,7 @@ impl Page<'_> {
                 @for task in tasks {
                     a.row.read[self.is_read(task)] href={ "#task-" (task.index) } aria-current=[(open == Some(task.index)).then_some("page")] {
                         (sign(self.look(task)))
-                        span.name { (text(&task.title())) }
+                        span.name { (prose(&task.title())) }
                         small {
                             (self.label(task))
                             @if self.is_read(task) { " · read" }
@@ -132,7 +132,7 @@ impl Page<'_> {
 
     fn link(&self, task: &Task, look: Look, label: &str) -> Markup {
         html! { a href={ "#task-" (task.index) } {
-            (sign(look)) span.name { (text(&task.title())) } span.pill.(look.0) { (label) }
+            (sign(look)) span.name { (prose(&task.title())) } span.pill.(look.0) { (label) }
         } }
     }
 

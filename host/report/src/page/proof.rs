@@ -91,8 +91,13 @@ impl<'a> Row<'a> {
                 .find(|text| !text.is_empty())
                 .unwrap_or(&result.ac_id),
             source: match result.ac_id.starts_with(FAULT) {
-                true if verdict == CriterionVerdict::Pass => "reviewer's fault, mended".to_owned(),
-                true => "reviewer's fault".to_owned(),
+                true if verdict == CriterionVerdict::Pass => {
+                    "found by the reviewer, and mended".to_owned()
+                }
+                true => "found by the reviewer".to_owned(),
+                false if result.text.is_empty() || result.text == result.ac_id => {
+                    "check".to_owned()
+                }
                 false => format!("check {}", result.ac_id),
             },
             script: result.cmd.as_deref(),
@@ -106,7 +111,7 @@ impl<'a> Row<'a> {
         html! { details.requirement {
             summary {
                 span.what {
-                    span { (prose(self.text)) " " small { (text(&self.source)) } }
+                    span { (prose(self.text)) " " @if self.source != self.text { small { (text(&self.source)) } } }
                     @if let Some(script) = self.script { code { (text(script.trim())) } }
                 }
                 @for side in &self.sides { @match side {
@@ -151,7 +156,15 @@ pub fn section(task: &Task) -> Markup {
             output: String::new(),
         });
         row.sides[0] = before.map(|it| Side::of_result(it, it.verdict)).or(shown);
-        rows.push(row);
+        // The reproducer of a mended fault is among the demonstrations as well.
+        let is_mended = result.ac_id.starts_with(FAULT) && result.verdict == CriterionVerdict::Pass;
+        match rows
+            .iter()
+            .position(|it| is_mended && it.script == row.script)
+        {
+            Some(same) => rows[same].source = row.source,
+            None => rows.push(row),
+        }
     }
     let tone = if proof.grade == Grade::Unproven {
         "warn"
@@ -164,12 +177,12 @@ pub fn section(task: &Task) -> Markup {
         .is_some_and(|last| last.attempt == attempt.attempt);
     html! { @if !rows.is_empty() { section {
         h2 { "Proof" small {
-            @if task.is_done() { b class=(tone) { (proof.grade) } " " (prose(&proof.reason)) }
+            @if task.is_done() { b class=(tone) { (proof.grade) } ": " (prose(&proof.reason)) }
             @else if !is_last { "Of attempt " (attempt.attempt) }
         } }
         div.card.proof {
             div.columns {
-                span { @if let Some(review) = review { "Reviewed by " (text(&agent_name(&review.executor, review.model.as_deref()))) } @else { "No reviewer" } }
+                span { @if let Some(review) = review { "Reviewed by " (text(&agent_name(&review.executor, review.model.as_deref()))) } @else { "Not reviewed" } }
                 span { "Base" } span { "Work" }
             }
             @for row in rows { (row.render()) }
