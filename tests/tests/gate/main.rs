@@ -25,6 +25,7 @@ mod leaks;
 mod loading;
 mod meaning;
 mod network;
+mod page;
 mod plan;
 mod probes;
 mod processes;

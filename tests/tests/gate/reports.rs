@@ -100,14 +100,19 @@ fn agent_and_repository_text_stays_text_in_a_browser() {
     let dom = chromium(&world, &["--dump-dom"])
         .prints("<title>Hard stop · &lt;i&gt;t-chain-01</title>")
         .stdout;
-    for absent in [
-        "<script", "<img", "<b>", "<i>", "href=\"h", "url(", "WORKER2",
-    ] {
+    for absent in ["<script", "<img", "<b>", "<i>", "href=\"h", "url("] {
         assert!(!dom.contains(absent), "{absent}");
     }
     assert!(dom.matches("&lt;script&gt;").count() >= 6);
-    let order = ["<h3>failure", "<h2>Proof", "<h2>Changes", "<h2>Attempts"]
-        .map(|part| dom.find(part).unwrap());
+    let order = [
+        "<h3>failure",
+        "<h2>Proof",
+        "<h2>The worker's claim",
+        "WORKER2",
+        "<h2>Changes",
+        "<h2>Attempts",
+    ]
+    .map(|part| dom.find(part).unwrap());
     assert!(order.is_sorted());
 }
 
