@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use alp_model::action::CheckList;
 use alp_model::backlog::digest;
-use alp_model::run::Run;
+use alp_model::run::{Run, Sender};
 use alp_settings::task::Task;
 use alp_settings::yaml;
 use anyhow::Result;
@@ -84,6 +84,15 @@ impl Gate<'_> {
             self.stop,
             on_event,
         )
+    }
+
+    /// Puts on a run's record why the merge queue did not take its work.
+    pub fn note_return(self, dir: &Path, reasons: &[String]) -> Result<()> {
+        let mut open = self.runs.own(dir, &alp_engine::Stop::new()?)?;
+        if let Some(hop) = open.run.hops.last_mut() {
+            hop.send_back(Sender::Merge, &reasons.join("; "));
+        }
+        open.save()
     }
 
     /// Mends the record of a run whose repository has moved to `top`.

@@ -46,6 +46,10 @@ impl RunningHop<'_> {
             std::mem::take(&mut self.rejection),
         );
         let conflicts = conflicts::notice(self.open_conflicts());
+        let hints = self.record().earlier_hints();
+        let hints = Vec::from_iter(
+            hints.map(|hint| format!("The person who gave you this task has said: {hint}")),
+        );
         let said = self
             .record()
             .attempts
@@ -54,6 +58,7 @@ impl RunningHop<'_> {
             .flat_map(|worker| &worker.particulars.messages);
         let advice = Vec::from_iter(
             said.map(|message| format!("Whoever gave you this task has added: {}", message.text))
+                .chain(hints)
                 .chain(conflicts)
                 .chain(context.advice.take()),
         );

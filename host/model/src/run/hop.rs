@@ -51,6 +51,26 @@ pub struct Hop {
     /// What ended it, if that says nothing about the work. A worker's own error is on its attempt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weather: Option<Weather>,
+    /// Why it got more attempts, where no verdict says so.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sent_back: Vec<SentBack>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SentBack {
+    /// The number of the attempt before it.
+    pub after: u32,
+    pub by: Sender,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Sender {
+    #[strum(to_string = "a person")]
+    Person,
+    #[strum(to_string = "the merge")]
+    Merge,
 }
 
 impl Hop {
@@ -74,7 +94,31 @@ impl Hop {
             failed_on_merge: Vec::new(),
             waived_on_merge: Vec::new(),
             weather: None,
+            sent_back: Vec::new(),
         }
+    }
+
+    pub fn send_back(&mut self, by: Sender, reason: &str) {
+        let entry = SentBack {
+            after: self.attempts.last().map_or(0, |last| last.attempt),
+            by,
+            reason: crate::redact(reason).into_owned(),
+        };
+        if !self.sent_back.contains(&entry) {
+            self.sent_back.push(entry);
+        }
+    }
+
+    pub fn sent_back_after(&self, attempt: u32) -> impl Iterator<Item = &SentBack> {
+        self.sent_back.iter().filter(move |it| it.after == attempt)
+    }
+
+    /// What a person said before an earlier attempt. It holds for the retries too.
+    pub fn earlier_hints(&self) -> impl Iterator<Item = &str> {
+        let last = self.attempts.last().map_or(0, |last| last.attempt);
+        let all = self.sent_back.iter();
+        all.filter(move |it| it.by == Sender::Person && it.after < last)
+            .map(|it| &*it.reason)
     }
 
     /// Accepted by a person, or by the gate with no person saying otherwise.
@@ -143,6 +187,13 @@ impl Hop {
         match self.outcome {
             _ if self.tree() != verdict.tree => {
                 Proof::unproven("a person edited the work after it was judged")
+            }
+            Outcome::Accepted if self.decision.is_none() => verdict.proof.clone(),
+            _ if !self.stands() && self.decision.is_some() => {
+                Proof::unproven("a person rejected it")
+            }
+            Outcome::Accepted if !self.waived_on_merge.is_empty() => {
+                Proof::unproven("a person accepted it, though it failed once it was merged")
             }
             Outcome::Accepted => verdict.proof.clone(),
             _ if self.stands() => Proof::unproven("a person accepted it, though alp did not"),

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use attempt::{
     Attempt, NextExecutor, Repro, VerdictRecord, Worker, WorkerError, WorkerErrorCode, agent_name,
 };
-pub use hop::{Escalation, EscalationReason, Hop, as_in_final_json};
+pub use hop::{Escalation, EscalationReason, Hop, Sender, SentBack, as_in_final_json};
 pub use setup::{Delivery, Move, Queued, Rebase, Setup, TaskFile, Worktree};
 
 use crate::Error;
@@ -140,6 +140,13 @@ impl Run {
             Some(None) => rebased.map_or(0, |rebase| rebase.hop),
             None => 0,
         }
+    }
+
+    /// A queue has landed its work, though the branch may have lost that since.
+    pub fn was_landed(&self) -> bool {
+        let is_queued = self.setup.as_ref().is_some_and(|it| it.queued.is_some());
+        let mut worktree = self.worktree.iter();
+        is_queued && worktree.any(|it| it.applied_hops > 0 && it.deliveries.is_empty())
     }
 
     /// The run's own workspace, while it has one.

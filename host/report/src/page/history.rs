@@ -1,7 +1,7 @@
 //! A task's attempts: why each happened, what came of it, and what it cost.
 
 use alp_model::gate::Verdict;
-use alp_model::run::{Attempt, agent_name};
+use alp_model::run::{Attempt, Sender, agent_name};
 use alp_model::usage::Usage;
 use maud::{Markup, html};
 
@@ -51,6 +51,7 @@ pub fn section(task: &Task, reading: Option<&Reading>) -> Markup {
                     strong { (attempt.attempt) }
                     span.what {
                         span.said { (prose(&why(attempts, index))) }
+                        @for cause in causes(task, attempt, reading.is_some_and(|it| it.sent_before(index).next().is_some())) { span.said { (prose(&cause)) } }
                         @for comment in reading.iter().flat_map(|it| it.sent_before(index)) { span.said.sent { (text(&comment.to_string())) } }
                         small {
                             (text(&attempt.worker_name().unwrap_or("no worker".to_owned())))
@@ -63,6 +64,18 @@ pub fn section(task: &Task, reading: Option<&Reading>) -> Markup {
             }
         } }
     } } }
+}
+
+/// Who sent the work back before `attempt`, and why. Comments that were sent from the page show by themselves.
+fn causes(task: &Task, attempt: &Attempt, has_comments: bool) -> Vec<String> {
+    let before = attempt.attempt.saturating_sub(1);
+    let all = task
+        .hop
+        .into_iter()
+        .flat_map(|hop| hop.sent_back_after(before));
+    all.filter(|it| it.by == Sender::Merge || !has_comments)
+        .map(|it| format!("Sent back by {}: {}", it.by, it.reason))
+        .collect()
 }
 
 /// The page has the last attempt's results and words further up.

@@ -78,6 +78,10 @@ fn hop_lines(hop: &Hop, lines: &mut Vec<String>) {
     ));
     for attempt in &hop.attempts {
         attempt_lines(attempt, lines);
+        let sent_back = hop.sent_back_after(attempt.attempt);
+        lines.extend(
+            sent_back.map(|it| format!("  sent back by {}: {}", it.by, excerpt(&it.reason, 1000))),
+        );
     }
     lines.extend(hop.stage2.iter().flat_map(review_lines));
     lines.extend(hop.stands().then(|| format!("  {}", hop.proof())));
