@@ -120,6 +120,13 @@ impl Checkout {
 
     /// None where HEAD is detached.
     pub fn branch_name(&self) -> Option<String> {
+        // There the file HEAD names no branch.
+        if self.repository.common_dir.join("reftable").is_dir() {
+            let repository = git2::Repository::open(&self.repository.git_dir).ok()?;
+            let head = repository.find_reference("HEAD").ok()?;
+            let name = str::from_utf8(head.symbolic_target_bytes()?).ok()?;
+            return name.strip_prefix("refs/heads/").map(str::to_owned);
+        }
         let head = followed::read(&self.repository.git_dir.join("HEAD")).ok()?;
         str::from_utf8(&head)
             .ok()?
