@@ -5,13 +5,12 @@ use std::path::Path;
 use alp_engine::{Engine, Stop};
 use alp_model::decision::{Choice, Decision};
 use alp_model::gate::Outcome;
-use alp_model::run::Run;
 use alp_model::{Code, Error};
 use alp_settings::Environment;
 use anyhow::Result;
 
 use crate::runs::Runs;
-use crate::{isolation, landed_in, upgrade};
+use crate::{isolation, upgrade};
 
 /// Judges the hop at which the run stopped; in an isolated run, as its workspace is now.
 pub fn decide(
@@ -39,22 +38,13 @@ pub fn decide(
             .hint(format!("finish it with `alp gate resume {id}`"))
             .into());
     };
-    // What has failed on a merge since is news, and so may be decided on.
+    // A queue's branch follows the last decision. And what has failed on a merge since is news.
+    let is_queued = run.setup.as_ref().is_some_and(|it| it.queued.is_some());
     if let Some(earlier) = run
         .decision()
-        .filter(|_| run.hops[index].failed_on_merge.is_empty())
+        .filter(|_| !is_queued && run.hops[index].failed_on_merge.is_empty())
     {
         return Err(earlier.stands(Code::RunAlreadyDecided, id).into());
-    }
-    if let Some(commit) = (!decision.accepts())
-        .then(|| landed_by_queue(env, runs, run))
-        .transpose()?
-        .flatten()
-    {
-        let error = Error::new(Code::RunNotDecidable, format!("{id} has landed already"));
-        return Err(error
-            .hint(format!("`git revert {commit}` takes it out"))
-            .into());
     }
     let mut tree = run.hops[index].tree();
     if let Some(worktree) = run
@@ -77,21 +67,4 @@ pub fn decide(
     }
     hop.waived_on_merge.append(&mut hop.failed_on_merge);
     open.save().map(|()| decision)
-}
-
-/// The commit in which the branch of the run's queue has its work.
-fn landed_by_queue(env: &Environment, runs: &Runs, run: &Run) -> Result<Option<String>> {
-    let Some((setup, queued)) = run
-        .setup
-        .as_ref()
-        .and_then(|setup| Some((setup, setup.queued.as_ref()?)))
-    else {
-        return Ok(None);
-    };
-    let checkout = Engine::open(env, &setup.top)?.checkout(&setup.top, run.sandbox)?;
-    let landed =
-        checkout.map(|checkout| landed_in(&runs.store, &checkout, &[&queued.branch, "HEAD"], None));
-    Ok(landed
-        .transpose()?
-        .and_then(|mut landed| landed.remove(&run.chain_id)))
 }

@@ -42,8 +42,8 @@ pub use check::{Baseline, BaselineHop};
 pub use context::Gate;
 pub use decide::decide;
 pub use delivery::{
-    Applied, Lander, QueueBranch, Removal, Target, Undone, apply, close_landed, discard, export,
-    finish_landings, import, landed_in, patch, undo, vouch,
+    Applied, Holdings, IGNORED, Lander, QueueBranch, Removal, Target, Undone, apply, close_landed,
+    discard, export, finish_landings, import, merge_branch, patch, undo, undo_merge, vouch,
 };
 pub use dispatch::{Errand, dispatch};
 pub use enqueue::with_criteria;

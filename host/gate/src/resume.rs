@@ -5,20 +5,21 @@ use std::path::Path;
 use alp_engine::{Launcher, Stop};
 use alp_fs::own;
 use alp_model::gate::Outcome;
-use alp_model::run::{Attempt, Run};
+use alp_model::run::{Attempt, Run, Sender, Worktree};
 use alp_model::{Code, Error};
 use alp_report::directory::{SNAPSHOTS, TASK};
 use alp_settings::Environment;
 use alp_settings::task::file;
-use alp_workspace::Checkout;
-use anyhow::Result;
+use alp_workspace::{Checkout, GitState};
+use anyhow::{Context as _, Result};
 
 use crate::context::Context;
+use crate::delivery::landed_in;
 use crate::event::OnEvent;
 use crate::own_output::own_output;
 use crate::request::Request;
 use crate::runs::{OpenRun, Runs};
-use crate::{chain, isolation, rebase, upgrade};
+use crate::{Gate, chain, isolation, rebase, upgrade};
 
 #[derive(Clone, Debug, Default)]
 pub struct Resumption {
@@ -53,7 +54,7 @@ fn refusal(run: &Run, problem: &str, hint: &str) -> anyhow::Error {
 pub fn resume(
     env: &Environment,
     runs: &Runs,
-    launcher: &dyn Launcher,
+    launcher: &(dyn Launcher + Sync),
     dir: &Path,
     how: Resumption,
     stop: &Stop,
@@ -68,6 +69,20 @@ pub fn resume(
         hop.forgive_last_attempt();
         // A rebase would otherwise have such work judged as it is.
         is_unfinished = !hop.attempts.last().is_some_and(Attempt::awaits_verdict);
+    }
+    if open.run.was_landed() {
+        let has_more = how.hint.is_some() || how.facts.is_some() || how.rebase.is_some();
+        if !has_more && open.run.is_complete() && open.run.kept_worktree().is_none() {
+            let hint = "say what to change with --hint";
+            return Err(refusal(&open.run, "is accepted, and has landed", hint));
+        }
+        let gate = Gate {
+            env,
+            runs,
+            launcher,
+            stop,
+        };
+        reopen_landed(gate, &mut open)?;
     }
     if let Some(worktree) = open.run.worktree.clone() {
         if worktree.removed || !worktree.path.exists() {
@@ -87,19 +102,13 @@ pub fn resume(
         let checkout =
             isolation::home_checkout(&mut open.run, &*launcher.engine(&env.cwd)?, &env.cwd)?;
         upgrade::upgrade(&mut open.run, &checkout)?;
-        match &how.rebase {
+        match new_base(runs, &open.run, &checkout, &how)? {
             Some(onto) => {
-                let of_queue = open
-                    .setup()
-                    .queued
-                    .as_ref()
-                    .and_then(|queued| checkout.tip(&queued.branch));
                 let request = Request {
                     no_sandbox: how.no_sandbox,
                     ..Request::of_run(env, open.setup().clone())?
                 };
                 let context = Context::new(env, runs, request, launcher, stop, on_event);
-                let onto = onto.clone().or(of_queue);
                 rebase::rebase(&context, &mut open, &checkout, onto.as_deref())?;
                 has_new_conflicts = open
                     .setup()
@@ -124,6 +133,13 @@ pub fn resume(
     advice.extend(how.facts);
     if !advice.is_empty() || has_new_conflicts || is_unfinished {
         want_worker(&mut open.run);
+    }
+    let unfinished = open.run.accepted_hops();
+    if let Some(hop) = open.run.hops.get_mut(unfinished) {
+        let rejection = hop.decision.clone().map(|decision| decision.reasons);
+        for reason in rejection.iter().flatten().chain(&how.hint) {
+            hop.send_back(Sender::Person, reason);
+        }
     }
     open.setup().max_usd = how.max_usd.or(open.setup().max_usd);
     let (run, index) = (&open.run, open.run.accepted_hops());
@@ -198,6 +214,52 @@ pub fn resume(
     context.announce();
     chain::follow(&mut context, &mut open, loaded)?;
     Ok(open.run)
+}
+
+/// Gives work that a queue has landed its workspace back, as its worker left it. What lands next replaces all of it.
+fn reopen_landed(gate: Gate, open: &mut OpenRun) -> Result<()> {
+    let (run, cwd) = (&mut open.run, &gate.env.cwd);
+    let checkout = isolation::home_checkout(run, &*gate.launcher.engine(cwd)?, cwd)?;
+    upgrade::record_promises(gate, &checkout)?;
+    let mut worktree = run.worktree.clone().context("the run has no worktree")?;
+    if worktree.removed || !worktree.path.exists() {
+        let hop = run
+            .hops
+            .first()
+            .filter(|hop| hop.dir.join(SNAPSHOTS).exists());
+        let start = worktree.commit.as_ref().and_then(|id| checkout.tip(id));
+        let Some((tree, start)) = hop.and_then(|hop| hop.tree()).zip(start) else {
+            let problem = "no longer has its snapshots, or the commit that it started from";
+            return Err(refusal(run, problem, "start a new run"));
+        };
+        let (parent, state) = (gate.runs.workspaces(), GitState::CleanAt(&start));
+        let snapshots = isolation::snapshots(run, 0, &checkout)?;
+        worktree = Worktree {
+            base: worktree.base,
+            ..isolation::create(&parent, &run.chain_id, &snapshots, state, &tree)?
+        };
+    }
+    (worktree.applied_hops, worktree.applied) = (0, None);
+    run.worktree = Some(worktree);
+    open.save()
+}
+
+/// As `Resumption::rebase`. A queue's task goes to its branch, unless that has its work: the work would become a part of its own base.
+fn new_base(
+    runs: &Runs,
+    run: &Run,
+    checkout: &Checkout,
+    how: &Resumption,
+) -> Result<Option<Option<String>>> {
+    let queued = run.setup.as_ref().and_then(|setup| setup.queued.as_ref());
+    let Some((queued, named)) = queued.zip(how.rebase.clone()) else {
+        return Ok(how.rebase.clone());
+    };
+    let onto = named.or_else(|| checkout.tip(&queued.branch));
+    let onto = onto.or_else(|| checkout.repository.head());
+    let onto = onto.context("the current branch has no commit")?;
+    let landed = landed_in(&runs.store, checkout, &onto, Some(&queued.start))?;
+    Ok((!landed.contains_key(&run.chain_id)).then_some(Some(onto)))
 }
 
 /// Makes a worker the next step, whatever the last hop has come to.

@@ -111,10 +111,11 @@ fn promise_of(gate: Gate, checkout: &Checkout, item: &Item) -> Result<Option<Pro
             .load(0)
             .ok()?;
         let judgement = judgement_of(run.hops.first()?, &loaded);
-        Some((loaded.lists(), judgement.failures().collect()))
+        let waives = judgement.failures().collect();
+        Some((loaded.lists(), waives, run.hops[0].tree()))
     };
     // It has landed, even if its run has been deleted since, and with it its criteria.
-    let (lists, waives) = kept().unwrap_or_default();
+    let (lists, waives, tree) = kept().unwrap_or_default();
     let parent = checkout.tip(&format!("{commit}^"));
     let commits = checkout
         .history(&commit, parent.as_deref())?
@@ -127,5 +128,6 @@ fn promise_of(gate: Gate, checkout: &Checkout, item: &Item) -> Result<Option<Pro
         lists,
         waives,
         commits,
+        tree,
     }))
 }

@@ -9,12 +9,13 @@ mod branch;
 mod demands;
 mod line;
 mod merge_queue;
+mod revision;
 mod site;
 
 use anyhow::Result;
 
 pub use accepted::{Accepted, Work};
-pub use branch::Branch;
+pub use branch::{Branch, OwnTask};
 pub use line::{Line, Refusal, Verified};
 pub use merge_queue::{Arrival, MergeQueue, MergeRequest};
 pub use site::{Part, Site};

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use alp_model::Error;
-use alp_model::action::{Action, StepKey};
+use alp_model::action::{Action, CheckList, StepKey};
 use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::evaluation::Finding;
 use alp_model::ids::TreeId;
@@ -173,11 +173,19 @@ impl<'a> Line<'a> {
         self.head_at(self.len())
     }
 
-    /// Each run that the base has, with its commit.
-    pub(crate) fn landed(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.inherited
-            .iter()
-            .map(|(promise, commit)| (&*promise.run, &**commit))
+    /// Each promise that the base has, with its commit.
+    pub(crate) fn landed(&self) -> &[(Promise, String)] {
+        &self.inherited
+    }
+
+    /// Why the last tree fails `list`, if it does so twice.
+    pub(crate) fn failure_of(&self, list: &CheckList) -> Result<Option<String>> {
+        let lists = std::slice::from_ref(list);
+        let demands = demands::own("every task", lists, &Default::default(), 0);
+        let failures = self.first_broken(&demands)?.map(|broken| broken.failures);
+        Ok(failures.map(|failures| {
+            Vec::from_iter(failures.iter().flat_map(|keyed| keyed.result.reasons())).join("; ")
+        }))
     }
 
     /// Makes the tip the base. Call once a branch has moved there.
@@ -373,6 +381,7 @@ impl<'a> Line<'a> {
                 },
                 waives: entry.work.waived().iter().cloned().collect(),
                 commits,
+                tree: Some(work.tree.clone()),
             };
             self.site.record_promise(&promise)?;
             if work.tree != entry.part.judged || entry.work.judgement().is_none() {

@@ -2,13 +2,19 @@
 //!
 //! Newcomers join a private line once they pass their own criteria there, and workers build on
 //! that. The user's branch moves only to a tip of the line that has passed every promise.
+//!
+//! To take work out, replace it or follow a base, the line starts at another commit than the
+//! branch's tip, and the work that had landed after that arrives again.
 
 use std::collections::VecDeque;
 
 use alp_model::Error;
+use alp_model::ids::TreeId;
+use alp_model::promise::Promise;
 use alp_model::queue::MergeNews;
 use anyhow::Result;
 
+use crate::revision::{self, Revision};
 use crate::{Accepted, Branch, Line, Refusal, Site};
 
 /// A failure among this many is found in five runs of one list.
@@ -29,11 +35,21 @@ pub enum MergeRequest {
     Land(Box<Arrival>),
     /// No more work is coming for now.
     Settle,
+    /// The record of work that has landed may have changed.
+    Revise,
 }
 
 pub struct MergeQueue<'a> {
+    site: &'a dyn Site,
     branch: &'a dyn Branch,
+    /// Where the branch was last seen. None has it read again.
+    seen: Option<String>,
     line: Line<'a>,
+    is_to_revise: bool,
+    /// The last commit of the base that it has tried to follow.
+    followed: Option<String>,
+    /// New work of runs whose old work is still in the line.
+    deferred: Vec<Arrival>,
     /// The line's work, in its order.
     merged: Vec<Arrival>,
     waiting: VecDeque<Arrival>,
@@ -57,18 +73,26 @@ impl<'a> MergeQueue<'a> {
         runs: Vec<String>,
         tell: &'a dyn Fn(MergeNews),
     ) -> Result<Self> {
-        let mut line = Line::on(site, &branch.tip()?)?;
+        let tip = branch.tip()?;
+        let mut line = Line::on(site, &tip)?;
         line.require(runs.into_iter());
-        let queue = Self {
+        let mut queue = Self {
+            site,
             branch,
+            seen: Some(tip.clone()),
             line,
+            is_to_revise: false,
+            followed: None,
+            deferred: Vec::new(),
             merged: Vec::new(),
             waiting: VecDeque::new(),
             to_settle: 0,
             is_due: false,
             tell,
         };
-        queue.tell_branch()?;
+        if !queue.revise(&tip)? {
+            queue.tell_branch()?;
+        }
         Ok(queue)
     }
 
@@ -79,11 +103,19 @@ impl<'a> MergeQueue<'a> {
                 self.waiting.push_back(*arrival);
             }
             MergeRequest::Settle => self.to_settle += 1,
+            MergeRequest::Revise => self.is_to_revise = true,
         }
     }
 
     pub fn has_work(&self) -> bool {
-        self.to_settle > 0 || self.is_due || !self.waiting.is_empty()
+        let is_asked = self.to_settle > 0 || self.is_to_revise || self.is_due;
+        is_asked || self.is_rebuilding() || !self.waiting.is_empty()
+    }
+
+    fn is_rebuilding(&self) -> bool {
+        self.seen
+            .as_ref()
+            .is_some_and(|tip| tip != self.line.base())
     }
 
     /// Judges one batch, or tries to move the branch once.
@@ -92,24 +124,74 @@ impl<'a> MergeQueue<'a> {
             self.hold(Error::of(error.as_ref()).message);
             self.finish_settling();
         }
+        // A branch that is built anew moves once, so that a kill leaves it as it was.
         self.is_due = !self.merged.is_empty()
+            && !self.is_rebuilding()
             && self.line.lists_to_verify() <= RUNS_FOR_EACH_TASK * self.merged.len();
     }
 
     fn try_step(&mut self) -> Result<()> {
         let tip = self.branch.tip()?;
-        if tip != self.line.base() {
+        let is_rebuilding = self.is_rebuilding();
+        if self.seen.as_ref() != Some(&tip) {
+            // The user may have brought back what was taken out.
+            if self.seen.is_some() {
+                (self.is_to_revise, self.followed) = (true, None);
+            }
             self.line.restart(&tip)?;
+            self.seen = Some(tip);
             self.unmerge();
             self.tell_branch()?;
-        } else if !self.merged.is_empty() && (self.is_due || self.waiting.is_empty()) {
-            self.move_branch()?;
+        } else if !is_rebuilding && (self.is_to_revise || self.new_base(&tip).is_some()) {
+            self.revise(&tip)?;
+        } else if (is_rebuilding || !self.merged.is_empty())
+            && (self.is_due || self.waiting.is_empty())
+        {
+            self.move_branch(&tip)?;
         } else if !self.waiting.is_empty() {
             self.merge_batch()?;
         } else {
             self.finish_settling();
         }
         Ok(())
+    }
+
+    fn new_base(&self, tip: &str) -> Option<String> {
+        let base = self.branch.base_to_follow(tip);
+        base.filter(|base| self.followed.as_ref() != Some(base))
+    }
+
+    /// Gives whether the line has started anew.
+    fn revise(&mut self, tip: &str) -> Result<bool> {
+        self.is_to_revise = false;
+        self.waiting.extend(self.deferred.drain(..));
+        let base = self.new_base(tip);
+        self.followed = base.clone().or(self.followed.take());
+        let mut planned = revision::plan(self.site, self.branch, tip, base.as_deref())?;
+        if let (Err(why), Some(_)) = (&planned, base) {
+            let warning = format!("the branch does not follow its base: {why}");
+            self.site.warn(warning);
+            planned = revision::plan(self.site, self.branch, tip, None)?;
+        }
+        let Revision { start, arrivals } = match planned {
+            Ok(Some(revision)) => revision,
+            Ok(None) => return Ok(false),
+            Err(why) => {
+                let why = format!("work that no longer stands cannot be taken out: {why}");
+                self.site.warn(why.clone());
+                self.hold(why.clone());
+                (self.tell)(MergeNews::Held(Vec::new(), why));
+                return Ok(false);
+            }
+        };
+        self.line.restart(&start)?;
+        self.unmerge();
+        for arrival in arrivals.into_iter().rev() {
+            (self.tell)(MergeNews::Reopened(arrival.index));
+            self.waiting.retain(|other| other.run() != arrival.run());
+            self.waiting.push_front(arrival);
+        }
+        self.tell_branch().map(|()| true)
     }
 
     fn finish_settling(&mut self) {
@@ -120,10 +202,9 @@ impl<'a> MergeQueue<'a> {
 
     fn tell_branch(&self) -> Result<()> {
         self.branch.keep(self.line.tip())?;
-        let landed = self
-            .line
-            .landed()
-            .map(|(run, commit)| (run.to_owned(), commit.to_owned()));
+        let tasks = self.branch.own_tasks(self.line.landed())?.into_iter();
+        let landed = tasks.filter(|task| !task.is_outdated);
+        let landed = landed.map(|task| (task.promise.run, task.commit));
         (self.tell)(MergeNews::Tip(self.line.tip().to_owned()));
         (self.tell)(MergeNews::Read(landed.collect()));
         Ok(())
@@ -138,11 +219,9 @@ impl<'a> MergeQueue<'a> {
         }
     }
 
-    fn commit_of(&self, run: &str) -> Option<String> {
-        self.line
-            .landed()
-            .find(|(landed, _)| *landed == run)
-            .map(|(_, commit)| commit.to_owned())
+    fn landed(&self, run: &str) -> Option<&(Promise, String)> {
+        let mut all = self.line.landed().iter();
+        all.find(|(promise, _)| promise.run == run)
     }
 
     /// What came while the last batch was judged is tried together.
@@ -151,13 +230,22 @@ impl<'a> MergeQueue<'a> {
         while let Some(arrival) = self.waiting.get(count).filter(|_| count < LARGEST_BATCH) {
             let earlier = || self.merged.iter().chain(self.waiting.range(..count));
             let has = |run: &String| {
-                earlier().any(|other| other.run() == run) || self.commit_of(run).is_some()
+                earlier().any(|other| other.run() == run) || self.landed(run).is_some()
             };
-            let news = match self.commit_of(arrival.run()) {
-                Some(commit) => MergeNews::Landed(arrival.index, commit),
-                None if !arrival.needs.iter().all(has) || !self.branch.stands(&arrival.work) => {
-                    MergeNews::Withdrawn(arrival.index)
+            if earlier().any(|other| other.run() == arrival.run()) {
+                self.waiting.remove(count);
+                continue;
+            }
+            let is_other = |tree: &TreeId| *tree != arrival.work.work().tree;
+            let news = match self.landed(arrival.run()) {
+                _ if !self.branch.stands(&arrival.work) => MergeNews::Withdrawn(arrival.index),
+                Some((promise, _)) if promise.tree.as_ref().is_some_and(is_other) => {
+                    self.deferred.extend(self.waiting.remove(count));
+                    self.is_to_revise = true;
+                    continue;
                 }
+                Some((_, commit)) => MergeNews::Landed(arrival.index, commit.clone()),
+                None if !arrival.needs.iter().all(has) => MergeNews::Withdrawn(arrival.index),
                 None if count > 0
                     && (arrival.work.lands_alone() || self.waiting[0].work.lands_alone()) =>
                 {
@@ -201,7 +289,7 @@ impl<'a> MergeQueue<'a> {
         Ok(())
     }
 
-    fn move_branch(&mut self) -> Result<()> {
+    fn move_branch(&mut self, from: &str) -> Result<()> {
         let verified = self.line.verify()?;
         self.tell_flakes();
         let verified = match verified {
@@ -217,14 +305,16 @@ impl<'a> MergeQueue<'a> {
             // The next batch leaves it out.
             self.line.truncate(0);
             self.unmerge();
-        } else if self.branch.advance(self.line.base(), &verified, &works)? {
+        } else if self.branch.advance(from, &verified, &works)? {
             self.line.advance();
+            self.seen = Some(verified.commit().to_owned());
             for arrival in std::mem::take(&mut self.merged) {
-                let commit = self
-                    .commit_of(arrival.run())
-                    .unwrap_or(verified.commit().to_owned());
+                let own = self.landed(arrival.run()).map(|(_, commit)| &**commit);
+                let commit = own.unwrap_or(verified.commit()).to_owned();
                 (self.tell)(MergeNews::Landed(arrival.index, commit));
             }
+        } else {
+            (self.seen, self.followed, self.is_to_revise) = (None, None, true);
         }
         Ok(())
     }
@@ -247,11 +337,12 @@ impl<'a> MergeQueue<'a> {
         match place.and_then(|place| self.waiting.remove(place)) {
             Some(arrival) => (self.tell)(MergeNews::Returned(arrival.index, *setback)),
             None => {
-                let first = self.waiting.front().map_or("", Arrival::run);
-                let cure = format!(
-                    "mend the branch, or give that criterion up with `alp gate decide {first} accept`"
-                );
-                self.hold(format!("{}; {cure}", setback.reasons.join("; ")));
+                let waiver = self.waiting.front().map(|first| {
+                    let run = first.run();
+                    format!(", or give that criterion up with `alp gate decide {run} accept`")
+                });
+                let (reasons, waiver) = (setback.reasons.join("; "), waiver.unwrap_or_default());
+                self.hold(format!("{reasons}; mend the branch{waiver}"));
             }
         }
     }
@@ -259,8 +350,14 @@ impl<'a> MergeQueue<'a> {
     fn hold(&mut self, why: String) {
         self.line.truncate(0);
         self.unmerge();
-        let held = Vec::from_iter(self.waiting.drain(..).map(|arrival| arrival.index));
-        if !held.is_empty() {
+        let was_rebuilding = self.is_rebuilding();
+        if was_rebuilding {
+            self.seen = None;
+        }
+        self.is_to_revise = false;
+        let held = self.waiting.drain(..).chain(self.deferred.drain(..));
+        let held = Vec::from_iter(held.map(|arrival| arrival.index));
+        if was_rebuilding || !held.is_empty() {
             (self.tell)(MergeNews::Held(held, why));
         }
     }

@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::action::CheckList;
+use crate::ids::TreeId;
+use crate::run::Run;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Promise {
@@ -15,6 +17,17 @@ pub struct Promise {
     pub waives: Vec<String>,
     /// Oldest first.
     pub commits: Vec<Commit>,
+    /// The work as it was accepted, before any merge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<TreeId>,
+}
+
+impl Promise {
+    /// Whether its run, which is a queue's, has since been rejected, sent back or given other work.
+    pub fn is_outdated(&self, run: &Run) -> bool {
+        let last = run.hops.last();
+        last.is_some_and(|hop| !hop.stands() || (self.tree.is_some() && self.tree != hop.tree()))
+    }
 }
 
 /// A rebase gives a commit another id, but keeps its run and its time.
@@ -25,10 +38,45 @@ pub struct Commit {
     pub run: Option<String>,
     /// The author's, in seconds.
     pub time: i64,
+    /// The commits that its message says it reverts.
+    #[serde(skip)]
+    pub reverts: Vec<String>,
+}
+
+/// The commits that `message` reverts, in the words of `git revert`.
+pub fn reverts_in(message: &str) -> Vec<String> {
+    let id = |line: &str| {
+        let rest = line.trim_start().strip_prefix("This reverts commit ")?;
+        let id = rest.split(|c: char| !c.is_ascii_hexdigit()).next();
+        id.map(str::to_owned)
+    };
+    message.lines().filter_map(id).collect()
 }
 
 /// Those of `known` that `history` has, each with its commit there. `history` is newest first, and the answer oldest first.
 pub fn found_in<'a>(history: &[Commit], known: &'a [Promise]) -> Vec<(&'a Promise, String)> {
+    let kept = trace(history, known)
+        .into_iter()
+        .filter(|it| it.2.is_none());
+    kept.map(|(promise, commit, _)| (promise, commit.id.clone()))
+        .collect()
+}
+
+/// Those that it has had, each with the commit that reverted it.
+pub fn reverted_in<'a, 'h>(
+    history: &'h [Commit],
+    known: &'a [Promise],
+) -> Vec<(&'a Promise, &'h Commit)> {
+    let all = trace(history, known).into_iter();
+    all.filter_map(|(promise, _, by)| Some((promise, by?)))
+        .collect()
+}
+
+/// Each run's last promise, with its commit and what reverted that.
+fn trace<'a, 'h>(
+    history: &'h [Commit],
+    known: &'a [Promise],
+) -> Vec<(&'a Promise, &'h Commit, Option<&'h Commit>)> {
     let (mut by_id, mut by_origin) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
     for promise in known {
         let Some(last) = promise.commits.last() else {
@@ -49,6 +97,12 @@ pub fn found_in<'a>(history: &[Commit], known: &'a [Promise]) -> Vec<(&'a Promis
         .map(|commit| &*commit.id)
         .collect();
     let (mut found, mut runs) = (Vec::new(), HashSet::new());
+    let mut reverted = HashMap::<&str, &Commit>::new();
+    for commit in history {
+        if !reverted.contains_key(&*commit.id) {
+            reverted.extend(commit.reverts.iter().map(|id| (&**id, commit)));
+        }
+    }
     for commit in history {
         let exact = by_id.get(&*commit.id).into_iter().flatten().rev();
         // A task's earlier commits, without its last, are only a part of its work.
@@ -61,7 +115,11 @@ pub fn found_in<'a>(history: &[Commit], known: &'a [Promise]) -> Vec<(&'a Promis
         let new = exact
             .chain(rewritten)
             .filter(|promise| runs.insert(&*promise.run));
-        found.extend(new.map(|promise| (*promise, commit.id.clone())));
+        for promise in new {
+            let mut ids = [commit].into_iter().chain(promise.commits.last());
+            let by = ids.find_map(|it| reverted.get(&*it.id).copied());
+            found.push((*promise, commit, by));
+        }
     }
     found.reverse();
     found
@@ -76,6 +134,7 @@ mod tests {
             id: id.to_owned(),
             run: Some(run.to_owned()).filter(|run| !run.is_empty()),
             time,
+            reverts: Vec::new(),
         }
     }
 
@@ -114,6 +173,24 @@ mod tests {
             found(&[commit("b2", "b", 30), commit("b1", "b", 20)]),
             "b-again@b2"
         );
+    }
+
+    #[test]
+    fn a_revert_ends_a_promise_until_it_is_reverted_itself() {
+        let revert = |id: &str, of: &str| Commit {
+            reverts: reverts_in(&format!("Revert it\n\nThis reverts commit {of}.\n")),
+            ..commit(id, "", 40)
+        };
+        let history = [
+            revert("c2", "c1"),
+            revert("c1", "b1"),
+            commit("b1", "b", 20),
+        ];
+        assert_eq!(
+            [0, 1, 2].map(|from| found(&history[from..])),
+            ["b@b1", "", "b@b1"]
+        );
+        assert_eq!(found(&[revert("c1", "b1"), commit("rebased", "b", 20)]), "");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use alp_gate::{Gate, Outline, Request};
+use alp_gate::{Gate, Holdings, Outline, Request};
 use alp_model::backlog::Source;
 use alp_model::commit_message::Finished;
 use alp_model::queue::{Brief, Disorder, Item, MAX_TASKS, Needs, Queue};
@@ -226,6 +226,13 @@ impl Intake<'_> {
             ended_at: None,
             stopped: None,
             is_cancelled: false,
+            follows_base: false,
+            revised: Vec::new(),
+            merges: Vec::new(),
+            heard_comments: Vec::new(),
+            is_discarded: false,
+            behind: 0,
+            is_merged: false,
         })
     }
 
@@ -244,8 +251,21 @@ impl Intake<'_> {
                     after: None,
                 })
             };
+            let all = self.sources.iter().map(import);
+            let (store, all) = (&self.gate.runs.store, all.collect::<Result<Vec<_>>>()?);
+            let landed = Holdings::of(store, &checkout, &queue.start, None)?.landed;
+            // Tasks that change nothing all have the tree that they started from.
+            let has_landed = |draft: &Draft| {
+                let changes = draft.brief.imported.as_ref().filter(|it| it.0 != it.1);
+                let tree = changes.and_then(|(_, work)| checkout.tree_of(work));
+                tree.is_some() && landed.values().any(|(promise, _)| promise.tree == tree)
+            };
+            let (old, drafts): (Vec<_>, Vec<_>) = all.into_iter().partition(has_landed);
+            let skipped =
+                |draft: Draft| format!("{} is skipped, since the branch has its work", draft.place);
             Backlog {
-                drafts: self.sources.iter().map(import).collect::<Result<_>>()?,
+                drafts,
+                warnings: old.into_iter().map(skipped).collect(),
                 is_imported: true,
                 ..Backlog::default()
             }

@@ -3,7 +3,7 @@
 use std::sync::mpsc::Receiver;
 
 use alp_gate::{Event, Gate, QueueBranch};
-use alp_land::{Arrival, MergeQueue, MergeRequest};
+use alp_land::{Accepted, Arrival, MergeQueue, MergeRequest};
 use alp_model::Error;
 use alp_model::queue::{MergeNews, Queue, Setback};
 use alp_model::run::Run;
@@ -16,6 +16,7 @@ pub enum ToLander {
     /// With the runs that must land before it.
     Land(usize, Box<Run>, Vec<String>),
     Settle,
+    Revise,
     /// The queue has ended, and all of it has landed.
     Finish,
 }
@@ -25,6 +26,16 @@ pub enum FromLander {
     Opened(Result<()>),
     News(MergeNews),
     Warning(String),
+}
+
+/// The error says why the run has none that may land.
+fn work_of(branch: &QueueBranch, run: &Run) -> Result<Accepted, String> {
+    let said = |error: anyhow::Error| Error::of(error.as_ref()).to_string();
+    if let Some(why) = branch.reverted_by_hand(run).map_err(said)? {
+        return Err(why);
+    }
+    let work = branch.lander.accept(run, 0).map_err(said)?;
+    work.ok_or("its work has no judgement that is a pass".to_owned())
 }
 
 /// Returns once `requests` has no sender left. `runs` are the queue's own so far.
@@ -68,19 +79,13 @@ pub fn serve(
             requests.recv().ok()
         };
         match request {
-            Some(ToLander::Land(index, run, needs)) => match branch.lander.accept(&run, 0) {
-                Ok(Some(work)) => {
+            Some(ToLander::Land(index, run, needs)) => match work_of(&branch, &run) {
+                Ok(work) => {
                     merges.take(MergeRequest::Land(Box::new(Arrival { index, work, needs })))
                 }
-                Ok(None) => on_news(MergeNews::Returned(
-                    index,
-                    Setback::unknown("its work has no judgement that is a pass"),
-                )),
-                Err(error) => on_news(MergeNews::Returned(
-                    index,
-                    Setback::unknown(Error::of(error.as_ref()).to_string()),
-                )),
+                Err(why) => on_news(MergeNews::Returned(index, Setback::unknown(why))),
             },
+            Some(ToLander::Revise) => merges.take(MergeRequest::Revise),
             Some(ToLander::Settle) => merges.take(MergeRequest::Settle),
             Some(ToLander::Finish) => is_finished = true,
             None if merges.has_work() => merges.step(),

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use alp_engine::Engine;
-use alp_gate::{Gate, Runs};
+use alp_gate::{Gate, Holdings, Runs};
+use alp_model::gate::Outcome;
 use alp_model::queue::{Item, Queue, State};
+use alp_model::run::{Move, Run};
 use alp_model::{Code, Error};
 use alp_settings::Environment;
 use alp_store::Store;
@@ -14,7 +16,7 @@ use anyhow::{Context, Result};
 
 use crate::moved::moved_to;
 use crate::refusals::invalid;
-use crate::work::can_land;
+use crate::work::{can_land, is_rejected};
 
 pub fn directory(runs: &Runs, name: &str) -> PathBuf {
     runs.directory.with_file_name("queues").join(name)
@@ -35,6 +37,37 @@ pub fn checkout_at(gate: Gate, directory: &Path, no_sandbox: bool) -> Result<Che
     Ok(checkout)
 }
 
+pub fn busy(queue: &Queue) -> Error {
+    Error::new(Code::QueueBusy, format!("{} is still running", queue.name))
+        .hint("use `alp queue wait` or `alp queue cancel`")
+}
+
+/// Deletes a branch of alp's own that holds nothing which its base lacks, unless the queue is to go on there.
+pub fn remove_empty_branch(store: &Store, checkout: &Checkout, name: &str) -> Result<()> {
+    let (queue, items) = store.queue(name, 0)?;
+    let Some(tip) = checkout
+        .tip(&queue.branch)
+        .filter(|_| queue.has_own_branch())
+    else {
+        return Ok(());
+    };
+    // A branch that is made again starts at the base only if that has work of the queue's.
+    let is_merged = items.iter().any(|item| item.state == State::Landed);
+    let is_unused = tip == queue.start && queue.stopped.is_none();
+    if (is_merged || is_unused)
+        && checkout.contains(&queue.base_ref(), &tip)
+        && !checkout.is_checked_out(&queue.branch)?
+    {
+        let step = Move {
+            branch: queue.branch,
+            from: Some(tip),
+            to: None,
+        };
+        checkout.move_branch(&step, "")?;
+    }
+    Ok(())
+}
+
 /// With no name, or `last`: the newest of the checkout at `cwd`.
 pub fn find(store: &Store, name: Option<&str>, cwd: &Path) -> Result<Queue> {
     let (all, name, here) = (
@@ -42,9 +75,10 @@ pub fn find(store: &Store, name: Option<&str>, cwd: &Path) -> Result<Queue> {
         name.filter(|name| *name != "last"),
         cwd.canonicalize()?,
     );
-    let found = all
-        .iter()
-        .find(|queue| name.map_or(here.starts_with(&queue.top), |name| queue.name == name));
+    let found = all.iter().find(|queue| match name {
+        Some(name) => queue.name == name,
+        None => here.starts_with(&queue.top) && !queue.is_discarded,
+    });
     Ok(found.cloned().ok_or_else(|| {
         let near = name
             .and_then(|name| alp_settings::nearest(name, all.iter().map(|queue| &queue.name)))
@@ -62,7 +96,11 @@ pub fn read(env: &Environment, store: &Store, queue: &Queue) -> Result<(Queue, V
     let is_live = store.run_is_live(&queue.dir)?;
     let (mut queue, mut items) = store.queue(&queue.name, 0)?;
     queue.top = moved_to(env, &queue).unwrap_or(queue.top);
-    if let Err(error) = follow_branch(env, store, &queue, &mut items, is_live) {
+    if !is_live {
+        let cut_off = items.iter_mut().filter(|item| item.state == State::Running);
+        cut_off.for_each(|item| item.state = State::Pending);
+    }
+    if let Err(error) = follow_branch(env, store, &mut queue, &mut items, is_live) {
         for item in items.iter_mut().filter(|item| item.state == State::Landed) {
             item.state = State::Pending;
             item.reasons = vec![format!(
@@ -75,10 +113,6 @@ pub fn read(env: &Environment, store: &Store, queue: &Queue) -> Result<(Queue, V
         item.reasons = vec!["it is accepted, and lands when the queue is resumed".to_owned()];
     }
     if !is_live {
-        items
-            .iter_mut()
-            .filter(|item| item.state == State::Running)
-            .for_each(|item| item.state = State::Pending);
         queue.stopped = queue.stopped.or(queue
             .ended_at
             .is_none()
@@ -106,7 +140,7 @@ fn is_mended(store: &Store, item: &Item) -> bool {
 fn follow_branch(
     env: &Environment,
     store: &Store,
-    queue: &Queue,
+    queue: &mut Queue,
     items: &mut [Item],
     is_live: bool,
 ) -> Result<()> {
@@ -120,34 +154,63 @@ fn follow_branch(
     } else {
         &base
     };
-    let landed = alp_gate::landed_in(store, &checkout, &[branch], Some(&queue.start))?;
+    let holdings = Holdings::of(store, &checkout, branch, Some(&queue.start))?;
     for item in items
         .iter_mut()
         .filter(|item| !is_live || item.state == State::Landed)
     {
+        let name = item.run_name().unwrap_or_default();
+        let (landed, was_reverted) = (
+            holdings.landed.get(&name),
+            holdings.reverted.contains_key(&name),
+        );
+        let dir = item
+            .runs
+            .first()
+            .filter(|_| landed.is_some() || was_reverted);
+        let run = dir.and_then(|dir| store.run(dir).ok().flatten());
+        let outdated = run
+            .as_ref()
+            .filter(|run| landed.is_some_and(|it| it.0.is_outdated(run)));
         let as_recorded = || {
-            item.commit
-                .clone()
-                .filter(|commit| checkout.contains(branch, commit))
+            let commit = item.commit.clone().filter(|_| !was_reverted);
+            commit.filter(|commit| checkout.contains(branch, commit))
         };
-        match item
-            .run_name()
-            .and_then(|run| landed.get(&run).cloned())
-            .or_else(as_recorded)
-        {
-            Some(commit) => {
-                item.state = State::Landed;
-                item.commit = Some(commit);
-                item.reasons.clear();
-            }
-            None if item.state == State::Landed => {
-                item.state = State::Pending;
-                item.reasons = vec![Item::LOST.to_owned()];
-            }
-            None => {}
+        if let Some(run) = outdated {
+            let (state, what) = standing_of(store, run)?;
+            item.state = state;
+            item.reasons = vec![format!(
+                "{what}, and the branch still has the work that had landed"
+            )];
+        } else if let Some(why) = run.as_ref().and_then(|run| holdings.reverted_by_hand(run)) {
+            (item.state, item.reasons) = (State::Escalated, vec![why]);
+            // Only a later decision mends it, and `reverted_by_hand` has looked for one.
+            (item.was_returned, item.ended_at) = (true, Some(alp_store::now()));
+        } else if let Some(commit) = landed.map(|it| it.1.clone()).or_else(as_recorded) {
+            item.state = State::Landed;
+            item.commit = Some(commit);
+            item.reasons.clear();
+        } else if item.state == State::Landed {
+            item.state = State::Pending;
+            item.reasons = vec![Item::LOST.to_owned()];
         }
     }
+    let is_contained = checkout.contains(&base, branch);
+    let lacks = (!is_contained).then(|| checkout.history(&base, Some(branch)));
+    queue.behind = lacks.and_then(Result::ok).unwrap_or_default().len();
+    queue.is_merged = is_contained && items.iter().any(|item| item.state == State::Landed);
     Ok(())
+}
+
+/// Of a task whose work on the branch no longer stands.
+fn standing_of(store: &Store, run: &Run) -> Result<(State, &'static str)> {
+    Ok(match run.outcome {
+        Outcome::Running if store.run_is_live(&run.dir)? => {
+            (State::Running, "it is being reworked")
+        }
+        _ if is_rejected(run) => (State::Escalated, "a person rejected it"),
+        _ => (State::Pending, "it was sent back"),
+    })
 }
 
 pub fn wait(store: &Store, queue: &Queue, timeout: Option<Duration>) -> Result<()> {

@@ -15,12 +15,12 @@ use alp_model::run::Run;
 use alp_model::{Code, Error};
 use alp_store::now;
 use alp_workspace::Checkout;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::intake::{needs, refuse_checked_out, request};
 use crate::landing::{self, FromLander, ToLander};
 use crate::moved;
-use crate::queues::checkout_at;
+use crate::queues::{busy, checkout_at, remove_empty_branch};
 use crate::slots::Slots;
 use crate::spending::{set_usual_limits, take_record};
 use crate::work::{Job, Step, attempts_left, can_land, has_worker, is_rejected};
@@ -35,8 +35,20 @@ pub enum News<'a> {
     Warning(String),
 }
 
+/// What a process is to do with a queue.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    Everything,
+    /// Land what is accepted, and take out what is not. Only a task that a merge sends back gets a worker.
+    Rework,
+    /// The same, with no worker.
+    Decision,
+    /// The same, with no worker, on the base as it is now.
+    Merge,
+}
+
 enum Message {
-    /// Someone has cancelled the queue, or added to it.
+    /// Someone has cancelled the queue, added to it, or changed a task.
     Look,
     Step(usize, Step),
     /// None if work that had been accepted needs a worker after all.
@@ -50,7 +62,10 @@ struct Runner<'s, 'a> {
     gate: Gate<'a>,
     slots: &'a Slots<'a>,
     checkout: &'a Checkout,
+    aim: Aim,
     board: Board,
+    /// Why the branch could not be built anew.
+    stuck: Option<String>,
     /// Each item's state, as it was last told.
     told: Vec<State>,
     warned: HashSet<String>,
@@ -67,25 +82,46 @@ pub fn run(
     change: impl FnOnce(&mut Queue),
     tell: &dyn Fn(News),
 ) -> Result<()> {
+    run_as(gate, queue, Aim::Everything, change, tell)
+}
+
+pub fn run_as(
+    gate: Gate,
+    queue: &Queue,
+    aim: Aim,
+    change: impl FnOnce(&mut Queue),
+    tell: &dyn Fn(News),
+) -> Result<()> {
     let store = &gate.runs.store;
-    let busy = || {
-        Error::new(Code::QueueBusy, format!("{} is still running", queue.name))
-            .hint("use `alp queue wait` or `alp queue cancel`")
-    };
+    ensure!(
+        !queue.is_discarded,
+        Error::new(Code::QueueNotFound, format!("{} was discarded", queue.name))
+            .hint("`alp queue run` starts a new one")
+    );
     let (messages, inbox) = mpsc::channel();
     let nudged = messages.clone();
     let _lifeline = store
         .own_run(&queue.dir)?
-        .ok_or_else(busy)?
+        .ok_or_else(|| busy(queue))?
         .on_nudge(move || drop(nudged.send(Message::Look)))?;
     let checkout = &checkout_at(gate, &moved::follow(gate, queue)?, queue.no_sandbox)?;
     refuse_checked_out(checkout, &queue.branch)?;
+    let mut revised = Vec::new();
     store.change_queue(&queue.name, |queue, _| {
-        (queue.ended_at, queue.stopped, queue.is_cancelled) = (None, None, false);
-        change(queue);
-        set_usual_limits(queue);
+        (revised, queue.is_cancelled) = (std::mem::take(&mut queue.revised), false);
+        if aim == Aim::Everything {
+            (queue.ended_at, queue.stopped) = (None, None);
+            change(queue);
+            set_usual_limits(queue);
+        } else if queue.ended_at.is_none() {
+            (queue.ended_at, queue.stopped) = (Some(now()), Some("it was interrupted".to_owned()));
+        }
     })?;
-    let (queue, items) = store.queue(&queue.name, 0)?;
+    let (mut queue, items) = store.queue(&queue.name, 0)?;
+    if aim != Aim::Everything {
+        (queue.stopped, queue.until) = (None, None);
+    }
+    queue.follows_base |= aim == Aim::Merge;
     let slots = &Slots::new(gate.launcher, queue.jobs);
     let (gate, queue) = (
         Gate {
@@ -94,7 +130,12 @@ pub fn run(
         },
         &queue,
     );
-    let board = recover(gate, queue, items)?;
+    let mut board = recover(gate, queue, items, aim)?;
+    if aim != Aim::Everything {
+        revised
+            .into_iter()
+            .for_each(|index| board.revise(index, now()));
+    }
     let look = || drop(messages.send(Message::Look));
     let ended = react_during(gate.stop, PollFlags::IN, look, || {
         std::thread::scope(|scope| {
@@ -109,7 +150,9 @@ pub fn run(
                 gate,
                 slots,
                 checkout,
+                aim,
                 board,
+                stuck: None,
                 told,
                 warned: HashSet::new(),
                 scope,
@@ -126,11 +169,11 @@ pub fn run(
             tell(News::Warning(text));
         }
     }
-    ended
+    ended.and_then(|()| remove_empty_branch(store, checkout, &queue.name))
 }
 
 /// The board, with what a person has mended since the queue last ran.
-fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>) -> Result<Board> {
+fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>, aim: Aim) -> Result<Board> {
     needs(&items)?;
     let run_of = |item: &Item| {
         Some(
@@ -147,7 +190,8 @@ fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>) -> Result<Board> {
         }
     }
     let is_mended = |item: &Item| {
-        run_of(item).is_none_or(|run| run.is_complete() || run.attempts().next().is_none())
+        aim == Aim::Everything
+            && run_of(item).is_none_or(|run| run.is_complete() || run.attempts().next().is_none())
     };
     let board = Board::new(queue.clone(), items, is_mended);
     let mut board = board.ok().context("its tasks are out of order")?;
@@ -172,6 +216,9 @@ impl Runner<'_, '_> {
             self.board.queue.is_cancelled |= self.gate.stop.is_triggered();
             let is_out = self.board.queue.is_out_of_money(&self.board.items);
             self.slots.set_out_of_money(is_out);
+            if self.aim != Aim::Everything {
+                self.board.hold_unstarted();
+            }
             let todo = self.board.next(now());
             self.save()?;
             match todo {
@@ -240,22 +287,24 @@ impl Runner<'_, '_> {
         Ok(())
     }
 
-    /// False if tasks have been added meanwhile.
+    /// False if tasks have been added or changed meanwhile.
     fn end(&self, why: &Option<String>) -> Result<bool> {
-        let items = &self.board.items;
+        let (items, mut has_ended) = (&self.board.items, false);
         let end = |queue: &mut Queue, count| {
-            if count == items.len() {
+            if self.aim != Aim::Everything {
+                let limit = self.board.queue.limit_reached(items, now());
+                let rest = limit.or(queue.stopped.take());
+                let rest = rest.unwrap_or("tasks are left to do".to_owned());
+                queue.stopped = self.stuck.clone().or(why.as_ref().map(|_| rest));
+                has_ended = true;
+            } else if count == items.len() && queue.revised.is_empty() {
                 queue.ended_at = Some(now());
-                queue.stopped.clone_from(why);
+                queue.stopped = self.stuck.clone().or(why.clone());
+                has_ended = true;
             }
         };
-        let has_ended = self
-            .gate
-            .runs
-            .store
-            .change_queue(&self.board.queue.name, end)?
-            .ended_at
-            .is_some();
+        let store = &self.gate.runs.store;
+        store.change_queue(&self.board.queue.name, end)?;
         if has_ended && items.iter().all(|item| item.state == State::Landed) {
             self.lander.send(ToLander::Finish)?;
         }
@@ -309,10 +358,18 @@ impl Runner<'_, '_> {
             }
             Message::TipTested(failure) => self.board.tip_tested(failure, now()),
             Message::Lander(FromLander::News(news)) => {
-                if let MergeNews::Landed(index, _) = news {
-                    self.close(vec![index]);
-                }
                 let news = self.blame_machine(news);
+                match &news {
+                    MergeNews::Landed(index, _) => self.close(vec![*index]),
+                    MergeNews::Reopened(index) => self.read_again(*index),
+                    MergeNews::Returned(index, setback) if !setback.is_unknown => {
+                        // Whoever has the run now is giving it a new verdict.
+                        let dir = self.board.items[*index].runs.first();
+                        let _ = dir.map(|dir| self.gate.note_return(dir, &setback.reasons));
+                    }
+                    MergeNews::Held(held, why) if held.is_empty() => self.stuck = Some(why.clone()),
+                    _ => {}
+                }
                 self.board.hear(news, now());
             }
             Message::Lander(FromLander::Warning(text)) => self.warn(text.clone(), text),
@@ -350,6 +407,21 @@ impl Runner<'_, '_> {
         }
     }
 
+    /// Takes in the run of an item that this process has not worked on.
+    fn read_again(&mut self, index: usize) {
+        let (gate, item) = (self.gate, self.board.item_mut(index));
+        take_record(gate, item);
+        if let Some(Ok((run, _))) = item.runs.first().map(|dir| gate.runs.read(dir)) {
+            self.board.allow_retry(index, self.may_retry(index, &run));
+        }
+    }
+
+    fn may_retry(&self, index: usize, run: &Run) -> Option<bool> {
+        let has_workers = matches!(self.aim, Aim::Everything | Aim::Rework);
+        let left = || attempts_left(self.gate, &self.board.items[index], run).unwrap_or(0);
+        (has_workers && has_worker(run)).then(|| left() > 0)
+    }
+
     fn look(&mut self) -> Result<()> {
         let (queue, added) = self
             .gate
@@ -360,10 +432,20 @@ impl Runner<'_, '_> {
             self.gate.stop.trigger();
         }
         self.board.queue.hidden = queue.hidden;
-        self.board
-            .add(added)
-            .ok()
-            .context("the added tasks are out of order")
+        let added = self.board.add(added).ok();
+        added.context("the added tasks are out of order")?;
+        // A process with a smaller aim leaves them to whoever waits for its end.
+        if self.aim == Aim::Everything && !queue.revised.is_empty() {
+            let mut revised = Vec::new();
+            let take = |queue: &mut Queue, _| revised = std::mem::take(&mut queue.revised);
+            self.gate.runs.store.change_queue(&queue.name, take)?;
+            for index in revised {
+                self.read_again(index);
+                self.board.revise(index, now());
+            }
+            self.lander.send(ToLander::Revise)?;
+        }
+        Ok(())
     }
 
     /// Work that the machine kept from being merged stays accepted.
@@ -429,8 +511,7 @@ impl Runner<'_, '_> {
         }
         // The record must name the run before any commit does.
         self.save()?;
-        let left = attempts_left(gate, &self.board.items[index], &run).unwrap_or(0);
-        let may_retry = has_worker(&run).then_some(left > 0);
+        let may_retry = self.may_retry(index, &run);
         self.lander.send(ToLander::Land(
             index,
             run.into(),

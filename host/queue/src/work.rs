@@ -56,7 +56,11 @@ pub fn can_land(run: &Run) -> bool {
         .worktree
         .as_ref()
         .is_some_and(|worktree| !worktree.removed || worktree.applied_hops > 0);
-    run.is_complete() && is_kept && run.hops.iter().all(|hop| hop.dir.join(SNAPSHOTS).exists())
+    run.is_complete() && is_kept && has_snapshots(run)
+}
+
+fn has_snapshots(run: &Run) -> bool {
+    run.hops.iter().all(|hop| hop.dir.join(SNAPSHOTS).exists())
 }
 
 /// Work from a bundle has none.
@@ -137,7 +141,11 @@ impl Job {
             .first()
             .and_then(|dir| gate.runs.read(dir).ok())
             .map(|(run, _)| run);
-        Ok(run.filter(|run| can_land(run) || is_rejected(run)))
+        let has_failed = |run: &Run| {
+            let has_ended = matches!(run.outcome, Outcome::Escalated | Outcome::HardStop);
+            has_ended && !run.is_complete() && run.weather().is_none()
+        };
+        Ok(run.filter(|run| can_land(run) || is_rejected(run) || has_failed(run)))
     }
 
     /// Rivals go on side by side.
@@ -234,7 +242,9 @@ impl Job {
         on_event: &dyn Fn(Event),
     ) -> Result<Run> {
         let earlier = gate.runs.read(dir).ok().map(|(run, _)| run).filter(|run| {
-            dir.is_absolute() && run.kept_worktree().is_some() && !run.hops.is_empty()
+            let can_go_on =
+                run.kept_worktree().is_some() || (run.was_landed() && has_snapshots(run));
+            dir.is_absolute() && can_go_on && !run.hops.is_empty()
         });
         let Some(mut run) = earlier else {
             let rival = (self.item.rivals > 0).then_some(place);

@@ -112,6 +112,7 @@ impl Status {
             stopped.map(|why| format!("stopped: {why}; `alp queue resume {name}` goes on")),
         );
         lines.push(format!("{name}: {}", self.summary()));
+        lines.extend(self.queue.standing());
         if !self.attention.is_empty() {
             lines.push(format!("needs you: {}", tally(&self.attention)));
         }
@@ -175,11 +176,9 @@ impl Status {
             (State::Blocked, _) | (_, None) => Some(resume),
             (State::HardStop, Some(run)) => Some(format!("alp gate show {run}")),
             (State::Escalated, Some(run)) if item.was_returned => {
-                Some(format!("alp gate resume {run} --rebase && {resume}"))
+                Some(format!("alp gate resume {run} --rebase"))
             }
-            (State::Escalated, Some(run)) => {
-                Some(format!("alp gate resume {run} --hint '…' && {resume}"))
-            }
+            (State::Escalated, Some(run)) => Some(format!("alp gate resume {run} --hint '…'")),
         }
     }
 
@@ -197,6 +196,7 @@ impl Status {
             "queue": self.queue.name, "dir": path_to_text(&self.queue.dir), "branch": self.queue.branch_name(), "running": self.is_live,
             "stopped": self.queue.stopped, "max_usd": self.queue.max_usd, "until": self.queue.until,
             "cost_usd": self.cost().total(), "started_at": self.queue.started_at, "ended_at": self.queue.ended_at,
+            "behind": self.queue.behind, "merged": self.queue.is_merged,
             "attention": self.attention, "next": self.next(),
             "tasks": Vec::from_iter(self.items.iter().map(task)),
         })

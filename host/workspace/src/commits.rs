@@ -14,6 +14,11 @@ use crate::tree::Mode;
 impl Snapshots {
     /// Made as the user, and signed if that is what the user does. No branch moves.
     pub fn commit(&self, tree: &TreeId, parent: &str, message: &str) -> Result<String> {
+        self.commit_on(tree, &[parent], message)
+    }
+
+    pub fn commit_on(&self, tree: &TreeId, parents: &[&str], message: &str) -> Result<String> {
+        let parent = parents.first().context("the commit has no parent")?;
         let (checkout, objects) = (&self.checkout, self.objects()?);
         let edits = objects.compare(Some(oid(&self.tree_of_commit(parent)?)?), Some(oid(tree)?))?;
         let is_submodule = |edit: &&crate::objects::Edit| {
@@ -26,7 +31,8 @@ impl Snapshots {
             .filter(is_submodule)
             .map(|edit| &edit.path)
             .collect();
-        if !inner.is_empty() {
+        // What a merge changes there is in a commit already.
+        if !inner.is_empty() && parents.len() == 1 {
             let message = format!(
                 "the work changes a repository inside this one, which a commit cannot carry: {}",
                 listed(&inner, 10)
@@ -43,7 +49,8 @@ impl Snapshots {
             let mut missing = Vec::new();
             collect_missing(&objects, &theirs, oid(tree)?, &mut missing)?;
             self.hand_over(&objects, &missing)?;
-            let mut arguments = vec!["commit-tree", "-p", parent, &tree.0];
+            let mut arguments = vec!["commit-tree", &tree.0];
+            arguments.extend(parents.iter().flat_map(|parent| ["-p", *parent]));
             arguments.extend(
                 checkout
                     .flag("commit.gpgsign")

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use alp_fs::UntrustedDir;
 use alp_model::ids::TreeId;
-use alp_model::promise::Commit;
+use alp_model::promise::{Commit, reverts_in};
 use alp_model::run::Move;
 use anyhow::Result;
 
@@ -15,6 +15,14 @@ use crate::snapshots::{Snapshots, oid};
 
 /// Reading a history of a million commits would take longer than most checks.
 const LONGEST_HISTORY: usize = 50_000;
+const RUN_TRAILERS: &str = "%(trailers:key=Alp-Run,valueonly,unfold,separator=%x1f)";
+/// Stands for the remote's own ref, where git keeps none.
+const PUSHED: &str = "refs/alp/pushed";
+
+fn last_run(trailers: &str) -> Option<String> {
+    let last = trailers.rsplit('\x1f').next();
+    last.filter(|run| !run.is_empty()).map(str::to_owned)
+}
 
 impl Checkout {
     pub(crate) fn as_user(&self, arguments: &[&str], stdin: Vec<u8>) -> Result<Vec<u8>> {
@@ -58,9 +66,67 @@ impl Checkout {
         .ok()
     }
 
+    pub fn tree_of(&self, commit: &str) -> Option<TreeId> {
+        let tree = format!("{commit}^{{tree}}");
+        self.ask(&["rev-parse", "-q", "--verify", &tree])
+            .ok()
+            .map(TreeId)
+    }
+
     pub fn contains(&self, branch: &str, commit: &str) -> bool {
         self.ask(&["merge-base", "--is-ancestor", commit, branch])
             .is_ok()
+    }
+
+    /// Whether the branch's reflog shows that it has had this commit.
+    pub fn once_had(&self, branch: &str, commit: &str) -> bool {
+        self.ask(&["merge-base", "--fork-point", branch, commit])
+            .is_ok_and(|found| found == commit)
+    }
+
+    pub fn last_shared(&self, one: &str, other: &str) -> Option<String> {
+        self.ask(&["merge-base", one, other]).ok()
+    }
+
+    /// Whether it has been pushed or tagged, or another branch than `own` has it.
+    pub fn is_shared(&self, commit: &str, own: &str) -> Result<bool> {
+        let holders =
+            self.refs_with(commit, &["refs/heads", "refs/remotes", "refs/tags", PUSHED])?;
+        Ok(holders.lines().any(|name| name != own))
+    }
+
+    fn refs_with(&self, commit: &str, places: &[&str]) -> Result<String> {
+        let asked = ["for-each-ref", "--format=%(refname)", "--contains", commit];
+        self.ask(&[&asked[..], places].concat())
+    }
+
+    /// The runs that changed a file between two commits: first that which wrote `line`, and then all, newest first.
+    pub fn runs_behind(
+        &self,
+        tip: &str,
+        since: &str,
+        path: &Path,
+        line: Option<u64>,
+    ) -> Vec<String> {
+        let (path, format) = (path.to_string_lossy(), format!("--format={RUN_TRAILERS}"));
+        let log = |range: &[&str]| {
+            let start = [
+                "--literal-pathspecs",
+                "log",
+                "--no-show-signature",
+                "--no-notes",
+                &format,
+            ];
+            self.ask(&[&start[..], range].concat()).unwrap_or_default()
+        };
+        let author = line.and_then(|line| {
+            let lines = format!("-L{line},{line}");
+            let blame = self.ask(&["blame", "--porcelain", &lines, tip, "--", &path]);
+            Some(log(&["-1", blame.ok()?.split(' ').next()?, "--"]))
+        });
+        let all = log(&[tip, &format!("^{since}"), "--", &path]);
+        let trailers = author.iter().flat_map(|it| it.lines()).chain(all.lines());
+        trailers.filter_map(last_run).collect()
     }
 
     /// In any worktree of the repository. A rebase or a bisection has it too, though HEAD is elsewhere meanwhile.
@@ -99,29 +165,32 @@ impl Checkout {
             format!("--max-count={LONGEST_HISTORY}"),
             since.map(|since| format!("^{since}")),
         );
-        let format = "--format=%H %at %(trailers:key=Alp-Run,valueonly,unfold,separator=%x00)";
+        let format = format!("--format=%H %at {RUN_TRAILERS}%n%b");
         let mut arguments = vec![
             "log",
             "--no-show-signature",
             "--no-notes",
+            "-z",
             &most,
-            format,
+            &format,
             tip,
         ];
         arguments.extend(since.as_deref().into_iter().chain(["--"]));
-        let commit = |line: &str| {
+        let commit = |entry: &str| {
+            let (line, body) = entry.split_once('\n')?;
             let mut fields = line.splitn(3, ' ');
             Some(Commit {
                 id: fields.next()?.to_owned(),
                 time: fields.next()?.parse().unwrap_or_default(),
-                run: fields
-                    .next()
-                    .and_then(|runs| runs.rsplit('\0').next())
-                    .filter(|run| !run.is_empty())
-                    .map(str::to_owned),
+                run: fields.next().and_then(last_run),
+                reverts: reverts_in(body),
             })
         };
-        Ok(self.ask(&arguments)?.lines().filter_map(commit).collect())
+        Ok(self
+            .ask(&arguments)?
+            .split('\0')
+            .filter_map(commit)
+            .collect())
     }
 
     /// The commits that lead to `tip` and whose message has one of `marks`, each with its message, newest first.
@@ -176,8 +245,36 @@ impl Checkout {
 
     /// Sets the remote's `branch` to exactly this commit, and never by force.
     pub fn push_commit(&self, remote: &str, commit: &str, branch: &str) -> Result<()> {
-        self.ask(&["push", "-q", "--", remote, &format!("{commit}:{branch}")])
-            .map(drop)
+        // Git LFS uploads from a hook.
+        if self.repository.common_dir.join("lfs/objects").is_dir() {
+            self.ask(&["lfs", "push", "--", remote, commit])?;
+        }
+        self.ask(&["push", "-q", "--", remote, &format!("{commit}:{branch}")])?;
+        if self.refs_with(commit, &["refs/remotes"])?.is_empty() {
+            self.pin(PUSHED, commit)?;
+        }
+        Ok(())
+    }
+
+    /// Where the user's own `git push` goes.
+    pub fn push_remote(&self) -> &str {
+        self.setting("remote.pushdefault").unwrap_or("origin")
+    }
+
+    /// The account that has `remote`, if another remote is another account's.
+    pub fn fork_owner(&self, remote: &str) -> Option<String> {
+        let owner = |name: &str| {
+            let url = |key: &str| self.setting(&format!("remote.{name}.{key}"));
+            let url = url("pushurl").or_else(|| url("url"))?;
+            let is_local = url.starts_with("file:") || !url.contains(':');
+            let owner = url.trim_end_matches('/').rsplit(['/', ':']).nth(1);
+            owner.filter(|_| !is_local).map(str::to_owned)
+        };
+        let (own, remotes) = (owner(remote)?, self.ask(&["remote"]).ok()?);
+        let mut owners = remotes.lines().filter_map(owner);
+        owners
+            .any(|other| !other.eq_ignore_ascii_case(&own))
+            .then_some(own)
     }
 
     /// Fails unless the branch is where the move starts.

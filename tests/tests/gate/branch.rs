@@ -118,10 +118,6 @@ fn a_decision_counts_at_the_moment_of_landing() {
             expected
         );
         assert_eq!(landed_files(&world).ends_with('b'), decision == "accept");
-        world
-            .sh("alp gate decide a reject --reason Late")
-            .exits(2)
-            .says("has landed already");
     }
 }
 

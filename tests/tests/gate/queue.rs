@@ -323,28 +323,6 @@ fn a_running_queue_takes_more_tasks_and_tells_the_user_when_it_ends() {
 }
 
 #[test]
-fn what_a_person_accepts_lands_on_resume_and_unblocks_the_rest() {
-    let world = World::new();
-    let tasks = [
-        named("a", "touch a", "false").once(),
-        needing(making("b"), &["a"]),
-    ];
-    queue(&world, &tasks, &[]).exits(10);
-    world
-        .alp(&[
-            "gate",
-            "decide",
-            "a",
-            "accept",
-            "--reason",
-            "the check is wrong",
-        ])
-        .ok();
-    world.alp(&["queue", "resume"]).ok();
-    assert_eq!(landed_files(&world), "README.md a b");
-}
-
-#[test]
 fn a_low_soft_limit_on_open_files_stops_no_task() {
     let world = World::new();
     for id in ["a", "b", "c", "d"] {

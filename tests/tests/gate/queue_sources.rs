@@ -188,6 +188,10 @@ fn bundles_from_other_machines_are_judged_again() {
         .json();
     assert_eq!(states(&status), "a:landed b:escalated");
     assert_eq!(landed_files(&lander), "README.md a");
+    lander
+        .sh("alp queue land ../a.bundle --into night")
+        .exits(2)
+        .says("the branch has its work");
 }
 
 #[test]

@@ -190,10 +190,7 @@ fn a_status_names_the_file_in_conflict_and_follows_a_decision() {
         .prints("README.md:1: a conflict marker");
     world.alp(&["gate", "decide", "two", "accept"]).ok();
     let task = &world.alp(&["queue", "status", "--json"]).json()["tasks"][1];
-    assert_eq!(
-        fields(task, "state next"),
-        json!(["pending", "alp queue resume tasks-01"])
-    );
+    assert_eq!(fields(task, "state proof"), json!(["landed", "unproven"]));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use anyhow::{Context as _, Result};
 
 use super::Lander;
 use super::discard::{Removal, remove_workspace};
-use super::landing::{Landing, Turn, conflict};
+use super::landing::{Landing, Owner, Turn, conflict};
 use crate::event::OnEvent;
 use crate::runs::{OpenRun, Runs};
 use crate::standalone::Standalone;
@@ -176,13 +176,13 @@ pub(super) fn bring(
         };
         turn.land(
             runs,
-            open,
+            Some(&mut *open),
             &snapshots,
             Landing {
                 checkout: checkout.top().to_owned(),
                 files,
                 commits: step,
-                record,
+                owner: Owner::Run(Box::new(record)),
             },
         )?;
     }

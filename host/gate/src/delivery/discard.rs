@@ -14,6 +14,9 @@ use crate::isolation;
 use crate::runs::{OpenRun, Runs};
 use crate::scrub::Scrubber;
 
+/// In a run's directory: the files that its worker made, and that git ignores.
+pub const IGNORED: &str = "ignored";
+
 /// What a removed workspace held beyond its last verdict, and where that is now.
 #[derive(Default)]
 pub struct Removal {
@@ -65,7 +68,7 @@ pub fn remove_workspace(
                 .into_iter()
                 .map(|path| (worktree.path.join(&path), path));
             for (source, path) in made.chain(written_to_borrowed(&worktree.path)) {
-                let kept = removal.ignored.insert(dir.join("ignored")).join(&path);
+                let kept = removal.ignored.insert(dir.join(IGNORED)).join(&path);
                 let _ = remove_tree(&kept);
                 copy_tree(&source, &kept)
                     .with_context(|| format!("cannot write {}", kept.display()))?;

@@ -17,7 +17,7 @@ use anyhow::{Context as _, Result};
 
 use super::apply::{Target, bring, merged_with_checkout};
 use super::discard::remove_workspace;
-use super::landing::{Landing, Turn};
+use super::landing::{Landing, Owner, Turn};
 use crate::context::Context;
 use crate::load::Loaded;
 use crate::runs::OpenRun;
@@ -223,9 +223,9 @@ fn bring_files(
         checkout: top.clone(),
         files: Some((now, merged)),
         commits: None,
-        record,
+        owner: Owner::Run(Box::new(record)),
     };
-    turn.land(context.runs, open, snapshots, landing)?;
+    turn.land(context.runs, Some(&mut *open), snapshots, landing)?;
     let own_output = &open.setup().own_output;
     meanwhile.retain(|path| !own_output.contains(&top.join(path)));
     Ok((!meanwhile.is_empty()).then(|| {

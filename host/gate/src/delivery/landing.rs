@@ -7,11 +7,13 @@ use std::time::SystemTime;
 use alp_engine::{Engine, Stop};
 use alp_fs::own;
 use alp_model::ids::TreeId;
+use alp_model::queue::Queue;
 use alp_model::run::{Move, Run};
 use alp_model::scope::WriteScope;
 use alp_model::session::Ending;
 use alp_model::text::listed;
 use alp_model::{Code, Error};
+use alp_report::directory::SNAPSHOTS;
 use alp_settings::Environment;
 use alp_store::RootSpec;
 use alp_workspace::{Checkout, Snapshots};
@@ -32,8 +34,40 @@ pub struct Landing {
     pub files: Option<(TreeId, TreeId)>,
     /// It goes first, so it tells whether the landing had begun.
     pub commits: Option<Move>,
-    /// The run's record, as it is afterwards.
-    pub record: Run,
+    #[serde(flatten)]
+    pub owner: Owner,
+}
+
+/// Whose work it is, with the record as it is afterwards.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub enum Owner {
+    #[serde(rename = "record")]
+    Run(Box<Run>),
+    #[serde(rename = "queue")]
+    Queue(Box<Queue>),
+}
+
+impl Owner {
+    fn name(&self) -> &str {
+        match self {
+            Self::Run(run) => &run.chain_id,
+            Self::Queue(queue) => &queue.name,
+        }
+    }
+
+    fn dir(&self) -> &Path {
+        match self {
+            Self::Run(run) => &run.dir,
+            Self::Queue(queue) => &queue.dir,
+        }
+    }
+
+    fn is_sandboxed(&self) -> bool {
+        match self {
+            Self::Run(run) => run.sandbox,
+            Self::Queue(queue) => !queue.no_sandbox,
+        }
+    }
 }
 
 /// While it lasts, no other landing changes the checkout.
@@ -74,14 +108,18 @@ impl Turn {
         })
     }
 
+    /// `open` is the owner, if that is a run.
     pub fn land(
         &self,
         runs: &Runs,
-        open: &mut OpenRun,
+        mut open: Option<&mut OpenRun>,
         snapshots: &Snapshots,
         landing: Landing,
     ) -> Result<()> {
-        let (checkout, reason) = (&snapshots.checkout, format!("alp: {}", open.run.chain_id));
+        let (checkout, reason) = (
+            &snapshots.checkout,
+            format!("alp: {}", landing.owner.name()),
+        );
         let mut change = || {
             let staged = landing
                 .files
@@ -115,7 +153,7 @@ impl Turn {
                 return abandon(error);
             }
             landing
-                .conclude(runs, open, snapshots)
+                .conclude(runs, open.as_deref_mut(), snapshots)
                 .context("the files are in place, and the next `alp gate` command does the rest")
         };
         let Some((from, to)) = &landing.files else {
@@ -148,7 +186,12 @@ impl Turn {
 }
 
 impl Landing {
-    fn conclude(&self, runs: &Runs, open: &mut OpenRun, snapshots: &Snapshots) -> Result<()> {
+    fn conclude(
+        &self,
+        runs: &Runs,
+        open: Option<&mut OpenRun>,
+        snapshots: &Snapshots,
+    ) -> Result<()> {
         if let Some(Move {
             branch,
             from: Some(from),
@@ -162,8 +205,17 @@ impl Landing {
                 &snapshots.tree_of_commit(to)?,
             )?;
         }
-        open.run = self.record.clone();
-        open.save()?;
+        match &self.owner {
+            Owner::Run(record) => {
+                let open = open.context("the run is not open")?;
+                open.run = Run::clone(record);
+                open.save()?;
+            }
+            Owner::Queue(record) => {
+                let change = |queue: &mut Queue, _| queue.merges.clone_from(&record.merges);
+                runs.store.change_queue(&record.name, change)?;
+            }
+        }
         runs.store.end_landing(&self.checkout)
     }
 
@@ -174,12 +226,19 @@ impl Landing {
             (Some(to), Some(_)) => checkout.contains(&step.branch, to),
             (to, tip) => *to == tip,
         };
-        if !self.commits.iter().all(has_moved) || !self.record.dir.exists() {
+        if !self.commits.iter().all(has_moved) || !self.owner.dir().exists() {
             return runs.store.end_landing(&self.checkout).map(|()| None);
         }
-        let mut open = runs.own(&self.record.dir, &Stop::new()?)?;
-        let mut snapshots =
-            isolation::snapshots(&self.record, self.record.hops.len() - 1, checkout)?;
+        let (mut open, mut snapshots) = match &self.owner {
+            Owner::Run(run) => (
+                Some(runs.own(&run.dir, &Stop::new()?)?),
+                isolation::snapshots(run, run.hops.len() - 1, checkout)?,
+            ),
+            Owner::Queue(queue) => (
+                None,
+                Snapshots::open(checkout, &queue.dir.join(SNAPSHOTS), &[])?,
+            ),
+        };
         let mut kept = Vec::new();
         if let Some((from, to)) = &self.files {
             let (seen_at, now, rest);
@@ -187,7 +246,7 @@ impl Landing {
             (rest, kept) = snapshots.rest_of_landing(from, to, &now)?;
             snapshots.stage(&now, &rest, seen_at)?.carry_out()??;
         }
-        self.conclude(runs, &mut open, &snapshots)
+        self.conclude(runs, open.as_mut(), &snapshots)
             .map(|()| Some(kept))
     }
 }
@@ -196,7 +255,8 @@ impl Landing {
 pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
     let finish = |landing: &Landing| -> Result<Option<Vec<PathBuf>>> {
         let top: &Path = &landing.checkout;
-        let Some(checkout) = Engine::open(env, top)?.checkout(top, landing.record.sandbox)? else {
+        let Some(checkout) = Engine::open(env, top)?.checkout(top, landing.owner.is_sandboxed())?
+        else {
             return Ok(None);
         };
         let lock = own::open(&checkout.repository.git_dir)?;
@@ -207,7 +267,7 @@ pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
                         .store
                         .landings::<Landing>()?
                         .iter()
-                        .any(|still| still.record == landing.record),
+                        .any(|still| still.owner == landing.owner),
             )
         };
         if is_abandoned()? {
@@ -224,7 +284,7 @@ pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
         .filter_map(|landing| {
             let cut_off = format!(
                 "{} was cut off while it changed {}",
-                landing.record.chain_id,
+                landing.owner.name(),
                 landing.checkout.display()
             );
             Some(match finish(&landing).transpose()? {

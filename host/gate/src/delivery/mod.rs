@@ -4,9 +4,11 @@ mod apply;
 mod bundle;
 mod commits;
 mod discard;
+mod holdings;
 pub mod in_place;
 mod lander;
 mod landing;
+mod merge;
 mod undo;
 mod vouch;
 
@@ -23,9 +25,11 @@ use anyhow::Result;
 
 pub use apply::{Applied, Target, apply, close_landed};
 pub use bundle::{export, import};
-pub use discard::{Removal, discard};
+pub use discard::{IGNORED, Removal, discard};
+pub use holdings::Holdings;
 pub use lander::{Lander, QueueBranch, earlier_proof, landed_in, promises_on};
 pub use landing::finish_landings;
+pub use merge::{merge_branch, undo_merge};
 pub use undo::{Undone, undo};
 pub use vouch::vouch;
 

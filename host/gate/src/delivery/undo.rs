@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use super::apply::merged_with_checkout;
 use super::landed_in;
-use super::landing::{Landing, Turn, conflict};
+use super::landing::{Landing, Owner, Turn, conflict};
 use crate::isolation;
 use crate::runs::Runs;
 
@@ -63,7 +63,7 @@ pub fn undo(env: &Environment, runs: &Runs, dir: &Path) -> Result<Undone> {
                 .is_some_and(|setup| setup.works_on_copies);
             let made_commits = record.attempts().any(moved_head)
                 && (!on_copies
-                    || landed_in(&runs.store, &checkout, &["HEAD"], None)?
+                    || landed_in(&runs.store, &checkout, "HEAD", None)?
                         .contains_key(&record.chain_id));
             (
                 Some(without_hops(&record, &mut snapshots)?),
@@ -121,13 +121,13 @@ pub fn undo(env: &Environment, runs: &Runs, dir: &Path) -> Result<Undone> {
     let top = checkout.top().to_owned();
     turn.land(
         runs,
-        &mut open,
+        Some(&mut open),
         &snapshots,
         Landing {
             checkout: top.clone(),
             files,
             commits: commits.clone(),
-            record,
+            owner: Owner::Run(Box::new(record)),
         },
     )?;
     Ok(Undone {

@@ -57,15 +57,63 @@ impl Git {
         }
     }
 
-    /// Its message is the name of its run, or empty for the user's own.
-    pub fn commit(&self, tree: &TreeId, parent: Option<&str>, run: &str, time: i64) -> String {
+    /// Its message is the name of its run, or empty for the user's own. A revert's is `reverts`, and `task:commit` for each.
+    pub fn commit(&self, tree: &TreeId, parents: &[&str], message: &str, time: i64) -> String {
         let author = Signature::new("Test", "test@example.com", &Time::new(time, 0)).unwrap();
-        let parent = parent.map(|parent| self.0.find_commit(oid(parent)).unwrap());
-        let tree = self.0.find_tree(oid(&tree.0)).unwrap();
+        let parents = parents
+            .iter()
+            .map(|id| self.0.find_commit(oid(id)).unwrap());
+        let (parents, tree) = (
+            Vec::from_iter(parents),
+            self.0.find_tree(oid(&tree.0)).unwrap(),
+        );
         self.0
-            .commit(None, &author, &author, run, &tree, &Vec::from_iter(&parent))
+            .commit(
+                None,
+                &author,
+                &author,
+                message,
+                &tree,
+                &Vec::from_iter(&parents),
+            )
             .unwrap()
             .to_string()
+    }
+
+    pub fn message(&self, commit: &str) -> String {
+        let commit = self.0.find_commit(oid(commit)).unwrap();
+        String::from_utf8_lossy(commit.message_bytes()).into_owned()
+    }
+
+    /// Each task that the commit reverts, with a commit of that task.
+    pub fn reverts(&self, commit: &str) -> Vec<(String, String)> {
+        let message = self.message(commit);
+        let pairs = message.split(' ').filter_map(|word| word.split_once(':'));
+        pairs
+            .map(|(task, id)| (task.to_owned(), id.to_owned()))
+            .collect()
+    }
+
+    pub fn parent(&self, commit: &str) -> String {
+        self.history(commit)[1].id.clone()
+    }
+
+    /// `base` has no merges.
+    pub fn last_shared(&self, tip: &str, base: &str) -> Option<String> {
+        let mut ids = self.history(base).into_iter().map(|commit| commit.id);
+        ids.find(|id| self.contains(tip, id))
+    }
+
+    pub fn contains(&self, tip: &str, commit: &str) -> bool {
+        let (mut seen, mut open) = (BTreeSet::new(), vec![oid(tip)]);
+        while let Some(id) = open.pop() {
+            if id == oid(commit) {
+                return true;
+            } else if seen.insert(id) {
+                open.extend(self.0.find_commit(id).unwrap().parent_ids());
+            }
+        }
+        false
     }
 
     pub fn tree_of(&self, commit: &str) -> TreeId {
@@ -86,7 +134,12 @@ impl Git {
         let listed = commits.map(|commit| Commit {
             id: commit.id().to_string(),
             run: Some(String::from_utf8_lossy(commit.message_bytes()).into_owned())
-                .filter(|run| !run.is_empty()),
+                .filter(|run| run.starts_with('t')),
+            reverts: Vec::from_iter(
+                self.reverts(&commit.id().to_string())
+                    .into_iter()
+                    .map(|it| it.1),
+            ),
             time: commit.time().seconds(),
         });
         listed.collect()

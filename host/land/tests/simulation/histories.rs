@@ -35,6 +35,7 @@ fn night(seed: u64) -> World {
         kill: odds(40),
         user: odds(25),
         weather: odds(6),
+        ..Odds::default()
     });
     let mut queue = world.queue.borrow_mut();
     queue.max_usd = (random.u8(..5) == 0).then(|| random.u8(1..8).to_string().parse().unwrap());

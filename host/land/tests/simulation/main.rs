@@ -5,6 +5,7 @@ mod checks;
 mod costs;
 mod git;
 mod histories;
+mod mornings;
 mod process;
 mod promises;
 mod site;

@@ -68,10 +68,15 @@ impl World {
         };
         let mut merges =
             MergeQueue::open(self, self, (0..self.tasks.len()).map(name).collect(), &tell).unwrap();
-        news.take()
-            .into_iter()
-            .for_each(|told| process.board.hear(told, self.now()));
+        news.take().into_iter().for_each(|told| process.hear(told));
         for _ in 0..MOST_STEPS {
+            if self.chance(self.odds.get().second_thoughts) {
+                self.has_second_thoughts();
+            }
+            for index in self.revised.take() {
+                process.board.revise(index, self.now());
+                process.requests.push_back(MergeRequest::Revise);
+            }
             let until = match process.next() {
                 Todo::End(why) => {
                     process.require_landed_are_on_the_branch();
@@ -91,7 +96,7 @@ impl World {
                     .borrow_mut()
                     .pop_front()
                     .into_iter()
-                    .for_each(|told| process.board.hear(told, self.now())),
+                    .for_each(|told| process.hear(told)),
                 Some(1) => process.finish_a_job(),
                 Some(_) => {
                     process
@@ -170,6 +175,15 @@ impl Process<'_> {
             Todo::Wait(_) | Todo::End(_) => {}
         }
         todo
+    }
+
+    fn hear(&mut self, news: MergeNews) {
+        if let MergeNews::Reopened(index) = news {
+            let retries = RETRIES + self.board.items[index].lost_races;
+            let attempts = self.world.runs.borrow()[index].attempts;
+            self.board.allow_retry(index, Some(attempts <= retries));
+        }
+        self.board.hear(news, self.world.now());
     }
 
     fn save(&mut self) {

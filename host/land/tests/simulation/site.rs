@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use alp_land::{Accepted, Branch, Part, Site, Verified, Work};
+use alp_land::{Accepted, Branch, OwnTask, Part, Site, Verified, Work};
 use alp_model::action::{Action, CheckList, Executor};
 use alp_model::criterion::CriterionResult;
 use alp_model::ids::TreeId;
@@ -11,7 +11,7 @@ use alp_model::promise::{Commit, Promise, found_in};
 use anyhow::Result;
 
 use crate::checks::{conclude, truth};
-use crate::world::{World, index_of};
+use crate::world::{World, index_of, name};
 
 impl Site for World {
     fn tree_of(&self, commit: &str) -> Result<TreeId> {
@@ -24,12 +24,9 @@ impl Site for World {
     }
 
     fn commit(&self, work: &Work, part: &Part, parent: &str) -> Result<Vec<Commit>> {
-        let commit = self.git.commit(
-            &part.tree,
-            Some(parent),
-            &work.run,
-            self.seconds.get() as i64,
-        );
+        let commit = self
+            .git
+            .commit(&part.tree, &[parent], &work.run, self.seconds.get() as i64);
         self.point("commit");
         Ok(self.git.history(&commit).into_iter().take(1).collect())
     }
@@ -113,10 +110,92 @@ impl Branch for World {
             == Some(work)
     }
 
+    fn own_tasks(&self, landed: &[(Promise, String)]) -> Result<Vec<OwnTask>> {
+        let task = |(promise, commit): &(Promise, String)| {
+            let index = index_of(&promise.run);
+            let accepted = self.work_of(index).map(|work| work.work().tree.clone());
+            OwnTask {
+                index,
+                promise: promise.clone(),
+                commit: commit.clone(),
+                needs: self.tasks[index].needs.iter().copied().map(name).collect(),
+                is_outdated: accepted != promise.tree,
+            }
+        };
+        Ok(landed.iter().map(task).collect())
+    }
+
+    fn work_of(&self, index: usize) -> Option<Accepted> {
+        self.runs.borrow()[index].accepted()
+    }
+
+    fn base_to_follow(&self, tip: &str) -> Option<String> {
+        let main = self.main.borrow().clone();
+        (self.queue.borrow().follows_base && !self.git.contains(tip, &main)).then_some(main)
+    }
+
+    fn cut_before(
+        &self,
+        tip: &str,
+        tasks: &[&OwnTask],
+        base: Option<&str>,
+    ) -> Result<Option<String>> {
+        let history = self.git.history(tip);
+        let made = tasks.iter().rev().map(|task| &task.promise.commits[0].id);
+        let is_exact = made.eq(history[..tasks.len()].iter().map(|commit| &commit.id));
+        let cut = history[tasks.len()].id.clone();
+        let is_shared = tasks.iter().any(|task| self.is_pushed(&task.commit));
+        let keeps_the_rest = base.is_none_or(|base| self.git.contains(base, &cut));
+        Ok((is_exact && !is_shared && keeps_the_rest).then_some(cut))
+    }
+
+    fn revert(&self, tip: &str, tasks: &[&OwnTask]) -> Result<Result<String, String>> {
+        let (git, mut message) = (&self.git, "reverts".to_owned());
+        let mut tree = git.tree_of(tip);
+        for OwnTask {
+            promise, commit, ..
+        } in tasks.iter().rev()
+        {
+            let without = git.tree_of(&git.parent(commit));
+            let (merged, conflicts) = git.merge(&git.tree_of(commit), &tree, &without);
+            if !conflicts.is_empty() {
+                return Ok(Err("a revert conflicts".to_owned()));
+            }
+            tree = merged;
+            message += &format!(" {0}:{commit} {0}:{1}", promise.run, promise.commits[0].id);
+        }
+        self.note(format!("a commit {message}"));
+        Ok(Ok(git.commit(
+            &tree,
+            &[tip],
+            &message,
+            self.seconds.get() as i64,
+        )))
+    }
+
+    fn join(&self, tip: &str, base: &str) -> Result<Result<String, String>> {
+        let git = &self.git;
+        let fork = git.tree_of(&git.last_shared(tip, base).unwrap());
+        let (tree, conflicts) = git.merge(&fork, &git.tree_of(tip), &git.tree_of(base));
+        self.require(conflicts.is_empty(), "the base has a task's file");
+        self.note("a commit joins the base".to_owned());
+        Ok(Ok(git.commit(
+            &tree,
+            &[tip, base],
+            "",
+            self.seconds.get() as i64,
+        )))
+    }
+
     fn advance(&self, from: &str, to: &Verified, _: &[&Accepted]) -> Result<bool> {
         self.point("before the move");
-        if self.branch.borrow().as_deref() != Some(from) {
+        let dropped = self.dropped(from, to.commit());
+        let drops_shared = dropped.iter().any(|commit| self.is_pushed(&commit.id));
+        if self.branch.borrow().as_deref() != Some(from) || drops_shared {
             return Ok(false);
+        }
+        if !dropped.is_empty() {
+            self.note("the branch is cut".to_owned());
         }
         self.note(format!(
             "the branch moves to {:?}",
@@ -131,13 +210,29 @@ impl Branch for World {
 }
 
 impl World {
+    fn is_pushed(&self, commit: &str) -> bool {
+        let pushed = self.pushed.borrow();
+        pushed.iter().any(|tip| self.git.contains(tip, commit))
+    }
+
+    fn dropped(&self, from: &str, to: &str) -> Vec<Commit> {
+        let history = self.git.history(from).into_iter();
+        history
+            .take_while(|commit| !self.git.contains(to, &commit.id))
+            .collect()
+    }
+
     fn require_sound(&self, from: &str, to: &str) {
         let (tasks, files) = (self.tasks_on(to), self.git.files(&self.git.tree_of(to)));
         self.require(
-            self.git.history(to).iter().any(|commit| commit.id == from),
-            "the branch lost a commit",
+            self.dropped(from, to)
+                .iter()
+                .all(|commit| commit.run.is_some()),
+            "the branch lost a commit of the user's",
         );
-        for (place, task) in tasks.iter().enumerate().skip(self.tasks_on(from).len()) {
+        let (old, commits) = (self.commits_on(from), self.commits_on(to));
+        let is_new = |(place, _): &(usize, &usize)| !old.contains(&commits[*place]);
+        for (place, task) in tasks.iter().enumerate().filter(is_new) {
             self.require(
                 self.runs.borrow()[*task].accepted().is_some(),
                 "work that is not accepted has landed",

@@ -43,7 +43,7 @@ impl World {
         self.user_moves(
             Some(
                 self.git
-                    .commit(&tree, Some(tip), "", self.seconds.get() as i64),
+                    .commit(&tree, &[tip], "", self.seconds.get() as i64),
             ),
             &format!("commits {file}"),
         );
@@ -61,15 +61,15 @@ impl World {
                     let tree = self.git.edit(Some(&self.git.tree_of(&commit.id)), &note);
                     Some(self.git.commit(
                         &tree,
-                        parent.as_deref(),
-                        commit.run.as_deref().unwrap_or_default(),
+                        parent.as_deref().as_slice(),
+                        &self.git.message(&commit.id),
                         commit.time,
                     ))
                 });
         self.user_moves(again, "rebases the branch");
     }
 
-    /// As `alp gate decide` does it, and with its refusals.
+    /// A first decision on work that has not landed, or one on what has failed since.
     pub fn decide(&self, task: usize, choice: Choice) {
         let is_held = Arc::strong_count(&self.decisions) > 1;
         let has_landed = self.tasks_on_branch().contains(&task);

@@ -26,6 +26,7 @@ pub struct Odds {
     pub kill: u32,
     pub user: u32,
     pub weather: u32,
+    pub second_thoughts: u32,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,6 +59,11 @@ pub struct World {
     pub tasks: Vec<Task>,
     pub git: Git,
     pub branch: RefCell<Option<String>>,
+    pub main: RefCell<String>,
+    /// Where the branch was when the user last pushed it.
+    pub pushed: RefCell<Option<String>>,
+    /// The tasks that the user has changed, and no process has heard of.
+    pub revised: RefCell<Vec<usize>>,
     /// Every commit at which the branch has been.
     pub reflog: RefCell<Vec<String>>,
     /// The user has moved the branch since alp last looked.
@@ -109,7 +115,7 @@ impl World {
         let git = Git::new();
         let start = git.commit(
             &git.edit(None, &[("shared".to_owned(), Some("start\n".to_owned()))]),
-            None,
+            &[],
             "",
             0,
         );
@@ -130,6 +136,9 @@ impl World {
             seconds: Cell::new(1),
             git,
             branch: RefCell::default(),
+            main: start.clone().into(),
+            pushed: RefCell::default(),
+            revised: RefCell::default(),
             reflog: vec![start].into(),
             is_unseen: Cell::default(),
             is_tip_broken: Cell::default(),
@@ -233,14 +242,20 @@ impl World {
         };
     }
 
-    /// The tasks whose commits lead to `tip`, oldest first.
+    /// The tasks whose commits lead to `tip` and are not reverted, oldest first, each with its commit.
+    pub fn commits_on(&self, tip: &str) -> Vec<(usize, String)> {
+        let mut tasks = Vec::new();
+        for commit in self.git.history(tip).into_iter().rev() {
+            for (reverted, _) in self.git.reverts(&commit.id) {
+                tasks.retain(|(task, _)| *task != index_of(&reverted));
+            }
+            tasks.extend(commit.run.map(|run| (index_of(&run), commit.id)));
+        }
+        tasks
+    }
+
     pub fn tasks_on(&self, tip: &str) -> Vec<usize> {
-        self.git
-            .history(tip)
-            .iter()
-            .rev()
-            .filter_map(|commit| commit.run.as_deref().map(index_of))
-            .collect()
+        self.commits_on(tip).iter().map(|(task, _)| *task).collect()
     }
 
     pub fn tasks_on_branch(&self) -> Vec<usize> {

@@ -156,6 +156,38 @@ impl Board {
         Ok(())
     }
 
+    /// A person has changed the item's run. Unless the merge queue has the item, that run is read again.
+    pub fn revise(&mut self, index: usize, now: Time) {
+        self.is_unsettled = true;
+        if matches!(self.items[index].state, State::Landed | State::Running) {
+            return;
+        }
+        for other in 0..self.items.len() {
+            if self.items[other].state == State::Blocked {
+                let item = self.item_mut(other);
+                (item.state, item.reasons) = (State::Pending, Vec::new());
+            }
+        }
+        self.setbacks.remove(&index);
+        self.wait_to_land(index, None, now);
+    }
+
+    /// Keeps every item from getting a worker, but for those that the merge queue has sent back.
+    pub fn hold_unstarted(&mut self) {
+        for (index, item) in self.items.iter_mut().enumerate() {
+            let is_open = item.state == State::Pending && item.stage == Stage::Unfinished;
+            if is_open && !self.setbacks.contains_key(&index) {
+                item.stage = Stage::Held;
+            }
+        }
+    }
+
+    /// Whether the item's budget allows another attempt. None if it may have no worker.
+    pub fn allow_retry(&mut self, index: usize, may_retry: Option<bool>) {
+        self.may_retry.remove(&index);
+        self.may_retry.extend(may_retry.map(|may| (index, may)));
+    }
+
     /// The runs of the items that this one needs.
     pub fn needed_runs(&self, index: usize) -> Vec<String> {
         let needed = self.needs.of[index].iter();
@@ -281,8 +313,7 @@ impl Board {
             Worked::Accepted { may_retry } => {
                 self.items[index].stage = Stage::Accepted;
                 self.streak = Streak::default();
-                self.may_retry.remove(&index);
-                self.may_retry.extend(may_retry.map(|may| (index, may)));
+                self.allow_retry(index, may_retry);
             }
             Worked::Unfinished => self.set(index, State::Pending, Vec::new(), now),
             Worked::Weather(weather) => self.wait_out(index, &weather, now),
@@ -347,8 +378,23 @@ impl Board {
         self.queue.stopped.get_or_insert(why);
     }
 
-    pub fn hear(&mut self, news: MergeNews, now: Time) {
+    pub fn hear(&mut self, mut news: MergeNews, now: Time) {
+        // That is about work which the branch had. What is being made now has yet to arrive.
+        if let MergeNews::Held(held, _) = &mut news {
+            held.retain(|index| !self.active.contains(index));
+        } else if news
+            .task()
+            .is_some_and(|index| self.active.contains(&index))
+        {
+            return;
+        }
         match news {
+            MergeNews::Reopened(index) => {
+                self.items[index].stage = Stage::Accepted;
+                self.setbacks.remove(&index);
+                self.set(index, State::Running, Vec::new(), now);
+                self.is_unsettled = true;
+            }
             MergeNews::Read(landed) => self.follow_branch(&landed.into_iter().collect(), now),
             MergeNews::Tip(tip) => self.tip = tip,
             MergeNews::Merged(index) => self.items[index].stage = Stage::Merged,

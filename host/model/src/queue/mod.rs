@@ -19,7 +19,7 @@ use crate::action::CommonCheck;
 use crate::cost::{Cost, Dollars};
 use crate::evaluation::Finding;
 use crate::proof::{Grade, Proof};
-use crate::run::TaskFile;
+use crate::run::{Move, TaskFile};
 use crate::text::{path, paths};
 
 pub const MAX_TASKS: usize = 10_000;
@@ -64,9 +64,49 @@ pub struct Queue {
     /// What was tried on the base before any work.
     #[serde(default)]
     pub common: Vec<CommonCheck>,
+    /// The branch is built again whenever its base moves.
+    #[serde(default)]
+    pub follows_base: bool,
+    /// The places of the tasks that a person has changed, until a process takes them up.
+    #[serde(default)]
+    pub revised: Vec<usize>,
+    /// The moves of its base that can be undone, oldest first.
+    #[serde(default)]
+    pub merges: Vec<Move>,
+    /// The ids of the pull request's comments that workers have been given.
+    #[serde(default)]
+    pub heard_comments: Vec<String>,
+    #[serde(default)]
+    pub is_discarded: bool,
+    /// Read from git, and never stored: how many commits of the base the branch lacks, and whether the base has all that has landed.
+    #[serde(default)]
+    pub behind: usize,
+    #[serde(default)]
+    pub is_merged: bool,
 }
 
 impl Queue {
+    pub fn base_name(&self) -> &str {
+        self.base_branch.as_deref().unwrap_or("HEAD")
+    }
+
+    /// alp chose its name, and so may delete it.
+    pub fn has_own_branch(&self) -> bool {
+        self.branch_name().strip_prefix("alp/") == Some(&*self.name)
+    }
+
+    /// How the branch stands to its base, if there is anything to say.
+    pub fn standing(&self) -> Option<String> {
+        let (base, name) = (self.base_name(), &self.name);
+        match self.behind {
+            _ if self.is_merged => Some(format!("{base} has all that has landed")),
+            0 => None,
+            count => Some(format!(
+                "{base} has moved by {count} commit(s); `alp queue merge {name}` judges the work on it"
+            )),
+        }
+    }
+
     /// The branch that the user was on, as git takes it.
     pub fn base_ref(&self) -> String {
         self.base_branch

@@ -38,13 +38,30 @@ pub enum MergeNews {
     Merged(usize),
     Unmerged(usize),
     Landed(usize, String),
+    /// It had landed, and is merged and judged again since the branch is being built anew.
+    Reopened(usize),
     Returned(usize, Setback),
     /// A check failed on its merge, and then passed.
     Flaky(usize, Finding),
     /// Its run has changed since it was accepted, or a task that it needs has been taken out.
     Withdrawn(usize),
-    /// These stay accepted, and nothing more can land, for this reason.
+    /// These stay accepted, and nothing more can land, for this reason. There may be none.
     Held(Vec<usize>, String),
     /// Once for each time that it was asked: nothing is left that could land.
     Settled,
+}
+
+impl MergeNews {
+    /// The one task whose state it changes.
+    pub fn task(&self) -> Option<usize> {
+        match self {
+            Self::Merged(index)
+            | Self::Unmerged(index)
+            | Self::Landed(index, _)
+            | Self::Reopened(index)
+            | Self::Returned(index, _)
+            | Self::Withdrawn(index) => Some(*index),
+            Self::Read(_) | Self::Tip(_) | Self::Flaky(..) | Self::Held(..) | Self::Settled => None,
+        }
+    }
 }

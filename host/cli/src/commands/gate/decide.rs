@@ -2,15 +2,18 @@ use std::process::ExitCode;
 
 use alp_gate::Reach;
 use alp_model::decision::Choice;
+use alp_queue::Aim;
 use alp_settings::Environment;
 use anyhow::Result;
 
 use super::RunName;
+use crate::commands::queue::{revise, with_gate};
 use crate::output;
 
 /// Record your own judgment of the hop at which a run stopped
 ///
 /// The gate's outcome stays on record. `alp gate apply` and `alp gate resume` follow your decision.
+/// A queue's task lands, or is taken off the branch with those that need it. Exits 10 if that fails.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -30,6 +33,7 @@ enum Decision {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let (runs, dir) = args.name.find_as_user(env, Reach::Anywhere)?;
+    let (dir, task) = revise::task_named(&runs, &args.name.run, dir)?;
     let choice = match args.decision {
         Decision::Accept => Choice::Accepted,
         Decision::Reject => Choice::Rejected,
@@ -39,5 +43,13 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         "{}: {choice} by a person",
         dir.file_name().unwrap_or_default().display()
     ))?;
-    Ok(ExitCode::SUCCESS)
+    let Some(task) = task else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    with_gate(env, &runs, |gate| {
+        Ok(revise::exit_code(match choice {
+            Choice::Accepted => revise::land(gate, &task.queue, &[task.index], Aim::Decision)?,
+            Choice::Rejected => revise::take_out(gate, &task)?,
+        }))
+    })
 }

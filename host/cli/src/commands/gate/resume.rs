@@ -1,18 +1,22 @@
 use std::process::ExitCode;
 
-use alp_gate::{Reach, Resumption, Standalone};
+use alp_gate::{Gate, Reach, Resumption, Standalone};
+use alp_model::gate::Outcome;
+use alp_queue::Aim;
 use alp_settings::Environment;
 use anyhow::Result;
 
 use super::RunName;
 use super::ending::Reporting;
 use super::progress::Progress;
+use crate::commands::queue::revise;
 use crate::shared::background::Placement;
 use crate::shared::interrupt::Interrupt;
 
 /// Go on with a run from its first hop that is not accepted
 ///
 /// That hop gets a fresh retry budget. What its earlier attempts changed still counts against it.
+/// A queue's task lands afterwards, in place of any earlier work of its own. Exits 10 if it cannot.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -40,6 +44,7 @@ pub struct Args {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let (runs, dir) = args.name.find_as_user(env, Reach::Anywhere)?;
+    let (dir, task) = revise::task_named(&runs, &args.name.run, dir)?;
     if args.placement.must_detach() {
         return args.placement.detach();
     }
@@ -57,15 +62,23 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         max_usd: args.max_usd,
         ..Resumption::default()
     };
-    let run = alp_gate::resume(
+    let gate = Gate {
         env,
-        &runs,
-        &Standalone::new(env, &runs.store),
-        &dir,
-        how,
-        &interrupt.stop,
-        &|event| progress.show(event),
-    )?;
+        runs: &runs,
+        launcher: &Standalone::new(env, &runs.store),
+        stop: &interrupt.stop,
+    };
+    let mut run = gate.resume(&dir, how, &|event| progress.show(event))?;
     drop(progress);
-    Ok(interrupt.exit_code(args.reporting.tell(&run, env)?))
+    let mut has_landed = Ok(true);
+    if let Some(task) = task.filter(|_| !gate.stop.is_triggered()) {
+        has_landed = revise::land(gate, &task.queue, &[task.index], Aim::Rework);
+        run = runs.read(&dir)?.0;
+    }
+    Ok(
+        interrupt.exit_code(match (args.reporting.tell(&run, env)?, has_landed?) {
+            (Outcome::Accepted, false) => Outcome::Escalated,
+            (outcome, _) => outcome,
+        }),
+    )
 }

@@ -4,6 +4,7 @@ mod add;
 mod check;
 pub mod in_session;
 mod report;
+pub mod revise;
 mod run;
 mod sources;
 mod status;

@@ -34,6 +34,9 @@ struct Running {
     /// Start nothing new after this: 07:00, 8h, or a date and time [default: 12h]
     #[arg(long, value_name = "TIME", value_parser = super::until::parse)]
     until: Option<Time>,
+    /// Build the branch again whenever the branch that you started from moves
+    #[arg(long)]
+    follow_main: bool,
     #[command(flatten)]
     placement: Placement,
     /// Print the status as JSON, and nothing else on stdout
@@ -149,10 +152,11 @@ pub fn in_session(
     let is_plain = target.into.is_none()
         && !target.no_sandbox
         && running.jobs.is_none()
+        && !running.follow_main
         && !running.placement.must_detach();
     let refusal = Error::new(
         Code::GateNotInSession,
-        "--into, --no-sandbox, --jobs and --background are not available inside a session",
+        "--into, --no-sandbox, --jobs, --follow-main and --background are not available inside a session",
     );
     anyhow::ensure!(
         is_plain,
@@ -226,6 +230,7 @@ impl Running {
     }
 
     fn set_limits(&self, queue: &mut Queue) {
+        queue.follows_base |= self.follow_main;
         queue.jobs = self.jobs.map_or(queue.jobs, |jobs| jobs.get().into());
         (queue.max_usd, queue.until) = (
             self.max_usd.or(queue.max_usd),

@@ -1,19 +1,25 @@
 //! A queue's branch.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use alp_engine::Stop;
-use alp_land::{Accepted, Branch, Verified};
-use alp_model::queue::Queue;
-use alp_model::run::Move;
+use alp_land::{Accepted, Branch, OwnTask, Verified};
+use alp_model::promise::Promise;
+use alp_model::queue::{Item, Queue};
+use alp_model::run::{Move, Run};
 use alp_report::directory::SNAPSHOTS;
 use alp_workspace::Checkout;
 use anyhow::{Context as _, Result, ensure};
 
-use super::{Lander, key_of, landed_in};
-use crate::{Gate, OnEvent};
+use super::{Lander, key_of};
+use crate::{Gate, Holdings, OnEvent};
 
 pub struct QueueBranch<'a> {
     pub lander: Lander<'a>,
-    queue: &'a Queue,
+    pub(super) queue: &'a Queue,
+    /// As they were stored when the branch's tasks were last listed.
+    pub(super) items: RefCell<Vec<Item>>,
 }
 
 impl<'a> QueueBranch<'a> {
@@ -33,7 +39,27 @@ impl<'a> QueueBranch<'a> {
             on_event,
         );
         lander.is_of_queue = true;
-        Self { lander, queue }
+        Self {
+            lander,
+            queue,
+            items: RefCell::default(),
+        }
+    }
+
+    /// Why the run's work stays off the branch, if a person has reverted it there.
+    pub fn reverted_by_hand(&self, run: &Run) -> Result<Option<String>> {
+        Ok(self.holdings(&self.queue.branch)?.reverted_by_hand(run))
+    }
+
+    fn holdings(&self, branch: &str) -> Result<Holdings> {
+        let (store, checkout) = (&self.lander.gate.runs.store, &self.lander.checkout);
+        Holdings::of(store, checkout, branch, Some(&self.queue.start))
+    }
+
+    pub(super) fn run_of(&self, index: usize) -> Option<Run> {
+        let items = self.items.borrow();
+        let read = self.lander.gate.runs.read(items.get(index)?.runs.first()?);
+        read.ok().map(|(run, _)| run)
     }
 
     /// Puts on each run's record how it did on its merges. Call before anyone hears that it failed.
@@ -63,12 +89,12 @@ impl<'a> QueueBranch<'a> {
             &self.lander.gate.runs.store,
         );
         let base = queue.base_ref();
-        let merged = landed_in(store, checkout, &[&base], Some(&queue.start))?;
+        let merged = self.holdings(&base)?;
         let (_, items) = store.queue(&queue.name, 0)?;
         let is_merged = items
             .iter()
             .filter_map(|item| item.run_name())
-            .any(|run| merged.contains_key(&run));
+            .any(|run| merged.landed.contains_key(&run) || merged.reverted.contains_key(&run));
         let start = checkout
             .tip(&queue.start)
             .filter(|_| !is_merged)
@@ -128,12 +154,72 @@ impl Branch for QueueBranch<'_> {
         is_unchanged().unwrap_or(false)
     }
 
+    fn own_tasks(&self, landed: &[(Promise, String)]) -> Result<Vec<OwnTask>> {
+        let store = &self.lander.gate.runs.store;
+        self.items.replace(store.queue(&self.queue.name, 0)?.1);
+        let items = self.items.borrow();
+        let places = items.iter().enumerate();
+        let places: HashMap<_, _> = places
+            .filter_map(|(index, item)| Some((item.run_name()?, index)))
+            .collect();
+        let by_id: HashMap<_, _> = items.iter().map(|item| (&item.id, item)).collect();
+        let run_name = |id: &String| by_id.get(id).and_then(|item| item.run_name());
+        let task = |(promise, commit): &(Promise, String)| {
+            let index = *places.get(&promise.run)?;
+            let needs = items[index].needs.iter();
+            Some(OwnTask {
+                index,
+                promise: promise.clone(),
+                commit: commit.clone(),
+                needs: needs.map(|id| run_name(id).unwrap_or_default()).collect(),
+                is_outdated: self
+                    .run_of(index)
+                    .is_some_and(|run| promise.is_outdated(&run)),
+            })
+        };
+        Ok(landed.iter().filter_map(task).collect())
+    }
+
+    fn work_of(&self, index: usize) -> Option<Accepted> {
+        let run = self.run_of(index)?;
+        let work = self.lander.accept(&run, 0).ok()??;
+        let is_kept = run.hops[0].dir.join(SNAPSHOTS).exists();
+        (is_kept && self.stands(&work)).then_some(work)
+    }
+
+    fn base_to_follow(&self, tip: &str) -> Option<String> {
+        let checkout = &self.lander.checkout;
+        let follows = self.queue.follows_base;
+        let base = follows.then(|| checkout.tip(&self.queue.base_ref()))??;
+        (!checkout.contains(tip, &base)).then_some(base)
+    }
+
+    fn cut_before(
+        &self,
+        tip: &str,
+        tasks: &[&OwnTask],
+        base: Option<&str>,
+    ) -> Result<Option<String>> {
+        self.find_cut(tip, tasks, base)
+    }
+
+    fn revert(&self, tip: &str, tasks: &[&OwnTask]) -> Result<Result<String, String>> {
+        self.add_revert(tip, tasks)
+    }
+
+    fn join(&self, tip: &str, base: &str) -> Result<Result<String, String>> {
+        self.add_merge(tip, base)
+    }
+
     fn advance(&self, from: &str, to: &Verified, works: &[&Accepted]) -> Result<bool> {
         let (checkout, name) = (&self.lander.checkout, self.queue.branch_name());
         ensure!(
             !checkout.is_checked_out(&self.queue.branch)?,
             "the branch {name} is checked out, or is being rebased, and a queue touches no checkout"
         );
+        if self.drops_shared_work(from, to.commit())? {
+            return Ok(false);
+        }
         match self.move_to(Some(from), to.commit()) {
             Err(_) if checkout.tip(&self.queue.branch).as_deref() != Some(from) => Ok(false),
             moved => moved.map(|()| {

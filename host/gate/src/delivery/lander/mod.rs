@@ -2,6 +2,7 @@
 
 mod branch;
 mod checks;
+mod history;
 mod site;
 mod tick;
 
@@ -24,6 +25,7 @@ use anyhow::{Context as _, Result};
 
 pub use self::branch::QueueBranch;
 pub use self::checks::earlier_proof;
+use super::Holdings;
 use crate::context::Context;
 use crate::load::Loaded;
 use crate::{Gate, OnEvent, Request, isolation, upgrade};
@@ -87,22 +89,16 @@ fn key_of(work: &Work) -> (String, usize) {
     (work.run.clone(), work.hop)
 }
 
-/// The runs whose work the first of `branches` that exists has, each with its commit. Commits that `since` has are not read.
+/// The runs whose work `branch` has, each with its commit. Commits that `since` has are not read.
 pub fn landed_in(
     store: &Store,
     checkout: &Checkout,
-    branches: &[&str],
+    branch: &str,
     since: Option<&str>,
 ) -> Result<HashMap<String, String>> {
-    let Some(tip) = branches.iter().find_map(|branch| checkout.tip(branch)) else {
-        return Ok(HashMap::new());
-    };
-    let since = since.and_then(|since| checkout.tip(since));
-    let (history, known) = (checkout.history(&tip, since.as_deref())?, store.promises()?);
-    let found = found_in(&history, &known).into_iter();
-    Ok(found
-        .map(|(promise, commit)| (promise.run.clone(), commit))
-        .collect())
+    let landed = Holdings::of(store, checkout, branch, since)?.landed;
+    let commits = landed.into_iter().map(|(run, (_, commit))| (run, commit));
+    Ok(commits.collect())
 }
 
 /// The promises of the history of `commit`, oldest first, each with its own commit.
