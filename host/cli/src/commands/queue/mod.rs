@@ -3,6 +3,7 @@
 mod add;
 mod check;
 pub mod in_session;
+mod merge;
 mod report;
 pub mod revise;
 mod run;
@@ -38,6 +39,7 @@ pub enum Command {
     Cancel(status::Args),
     Resume(run::Resume),
     Report(report::Args),
+    Merge(merge::Args),
     Pr(report::Pr),
     Land(run::Land),
 }
@@ -64,6 +66,7 @@ impl Command {
             Self::Cancel(args) => status::cancel(&args, env, &runs),
             Self::Report(args) => report::run(args, env, &runs),
             Self::Pr(args) => with_gate(env, &runs, |gate| report::pr(args, gate)),
+            Self::Merge(args) => with_gate(env, &runs, |gate| merge::run(args, gate)),
         }
     }
 }
