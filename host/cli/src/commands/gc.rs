@@ -3,8 +3,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
-use alp_gate::Runs;
+use alp_gate::{Gate, Runs};
 use alp_model::text::path_to_text;
+use alp_queue::Leftovers;
 use alp_settings::Environment;
 use alp_workspace::remove_tree;
 use anyhow::{Context, Result};
@@ -15,7 +16,7 @@ use walkdir::WalkDir;
 
 use crate::output;
 
-/// Remove old logs and snapshots
+/// Remove old logs and snapshots, and what landed tasks and their rivals have left
 ///
 /// Verdicts, results, collected evidence, unapplied work and everything in a live session stay.
 #[derive(clap::Args)]
@@ -34,16 +35,31 @@ pub struct Args {
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     alp_settings::trust::refuse_inside_sandbox()?;
     let runs = super::gate::open_runs(env)?;
+    super::queue::with_gate(env, &runs, |gate| collect(&args, gate))
+}
+
+fn collect(args: &Args, gate: Gate) -> Result<ExitCode> {
     let age = Duration::from_hours(24 * u64::from(args.older_than));
-    let mut garbage = old_execution_files(&runs, Timestamp::now().checked_sub(age)?)?;
-    garbage.extend(alp_gate::garbage(&runs, SystemTime::now() - age)?);
-    let bytes = garbage.iter().map(|path| size(path)).sum();
+    let before = Timestamp::now().checked_sub(age)?;
+    let left = Leftovers::find(gate, before.into())?;
+    let mut garbage = old_execution_files(gate.runs, before)?;
+    garbage.extend(alp_gate::garbage(gate.runs, SystemTime::now() - age)?);
+    garbage.retain(|path| !left.needed.contains(path));
+    garbage.extend(left.ignored.iter().cloned());
+    let all = garbage.iter().chain(&left.workspaces);
+    let found = all.filter(|path| path.exists());
+    let mut found = Vec::from_iter(found.map(|path| (path, size(path))));
     if !args.dry_run {
-        for path in &garbage {
+        for error in left.close(gate) {
+            output::warning(format!("{error:#}"));
+        }
+        for path in garbage.iter().filter(|path| path.exists()) {
             remove_tree(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
+        found.retain(|(path, _)| !path.exists());
     }
-    let paths: Vec<_> = garbage.iter().map(|path| path_to_text(path)).collect();
+    let bytes = found.iter().map(|(_, bytes)| bytes).sum();
+    let paths: Vec<_> = found.iter().map(|(path, _)| path_to_text(path)).collect();
     if args.json {
         output::json(&json!({ "dryRun": args.dry_run, "bytes": bytes, "paths": paths }))?;
     } else if args.dry_run {

@@ -2,7 +2,9 @@
 
 mod add;
 mod check;
+mod discard;
 pub mod in_session;
+mod list;
 mod merge;
 mod report;
 pub mod revise;
@@ -41,6 +43,8 @@ pub enum Command {
     Report(report::Args),
     Merge(merge::Args),
     Pr(report::Pr),
+    List(list::Args),
+    Discard(discard::Args),
     Land(run::Land),
 }
 
@@ -67,6 +71,8 @@ impl Command {
             Self::Report(args) => report::run(args, env, &runs),
             Self::Pr(args) => with_gate(env, &runs, |gate| report::pr(args, gate)),
             Self::Merge(args) => with_gate(env, &runs, |gate| merge::run(args, gate)),
+            Self::List(args) => list::run(&args, env, &runs),
+            Self::Discard(args) => with_gate(env, &runs, |gate| discard::run(&args, gate)),
         }
     }
 }
