@@ -24,6 +24,7 @@ mod landing_faults;
 mod leaks;
 mod loading;
 mod meaning;
+mod morning;
 mod network;
 mod page;
 mod plan;
