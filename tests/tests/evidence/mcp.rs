@@ -143,7 +143,12 @@ fn outside_a_session_it_offers_the_gate_and_no_delegation() {
             "gate_run",
             "gate_show",
             "queue_run",
-            "queue_status"
+            "queue_status",
+            "gate_resume",
+            "gate_decide",
+            "queue_list",
+            "queue_merge",
+            "queue_discard"
         ])
     );
     let results = seen["results"].as_array().unwrap();

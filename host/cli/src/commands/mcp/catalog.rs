@@ -187,11 +187,14 @@ pub const SESSION: Catalog = Catalog {
 
 const TASK_FILE: Field = field("task", Operand, "The path of a task file");
 
+const TASK: Field = field("run", Operand, "A chain_id, or a task's id");
+const QUEUE: Field = field("queue", Operand, "The name that queue_run gave");
+
 const QUEUE_STATUS: Tool = Tool {
     name: "queue_status",
     about: "Each task of a queue: its state, commit and cost, and why it has not landed.",
     command: &["queue", "status", "--json"],
-    fields: &[field("queue", Operand, "The name that queue_run gave")],
+    fields: &[QUEUE],
     read_only: true,
 };
 
@@ -253,5 +256,59 @@ pub const GATE: Catalog = Catalog {
             read_only: false,
         },
         QUEUE_STATUS,
+        Tool {
+            name: "gate_resume",
+            about: "Have a run's worker go on, with what the user wants changed. A queue's task then lands again.",
+            command: &["gate", "resume", "--json", "--progress"],
+            fields: &[
+                field(
+                    "hint",
+                    Text("--hint"),
+                    "What to change, or the answer to its question",
+                ),
+                field(
+                    "background",
+                    Switch("--background"),
+                    "Return at once; gate_show gives the state",
+                ),
+                TASK,
+            ],
+            read_only: false,
+        },
+        Tool {
+            name: "gate_decide",
+            about: "Record the user's own decision on a run. Accepting overrules failed checks, so do it only when they ask. A queue's task then lands, or is taken off its branch.",
+            command: &["gate", "decide"],
+            fields: &[
+                field("reason", Text("--reason"), "Why; needed to reject"),
+                TASK,
+                field("decision", Operand, "accept or reject"),
+            ],
+            read_only: false,
+        },
+        Tool {
+            name: "queue_list",
+            about: "This repository's queues, newest first.",
+            command: &["queue", "list"],
+            fields: &[],
+            read_only: true,
+        },
+        Tool {
+            name: "queue_merge",
+            about: "Judge what a queue has landed on the user's branch as it is now, and merge what still passes.",
+            command: &["queue", "merge"],
+            fields: &[
+                field("undo", Switch("--undo"), "Take the last merge back"),
+                QUEUE,
+            ],
+            read_only: false,
+        },
+        Tool {
+            name: "queue_discard",
+            about: "Give a queue up, with its workspaces and the branch that alp made for it.",
+            command: &["queue", "discard"],
+            fields: &[QUEUE],
+            read_only: false,
+        },
     ],
 };
