@@ -15,16 +15,16 @@ use crate::program::output_of;
 use crate::refusals::{failed, invalid, too_many};
 
 pub const PREFIX: &str = "github:";
-const PAGE: usize = 100;
+pub const PAGE: usize = 100;
 /// With their comments, more issues than this can take longer than GitHub allows one query.
 const ISSUES_PER_PAGE: usize = 25;
 const MOST_PAGES: usize = 1000;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const TRIES: usize = 3;
 
-const PERSON: &str = "{__typename login}";
+pub const PERSON: &str = "{__typename login}";
 const OTHER_ISSUE: &str = "number state url repository{nameWithOwner}";
-const MORE: &str = "pageInfo{hasNextPage endCursor}";
+pub const MORE: &str = "pageInfo{hasNextPage endCursor}";
 const LISTS: [&str; 5] = [
     "comments",
     "labels",
@@ -33,18 +33,18 @@ const LISTS: [&str; 5] = [
     "timelineItems",
 ];
 
-struct Github<'a> {
+pub struct Github<'a> {
     env: &'a Environment,
     gh: PathBuf,
     /// The logins that count, in lower case.
     writers: HashSet<String>,
 }
 
-fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn nodes(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn nodes(list: &Value) -> impl Iterator<Item = &Value> {
     list["nodes"].as_array().into_iter().flatten()
 }
 
@@ -95,8 +95,20 @@ fn without_hidden_text(body: &str) -> String {
     first + &String::from_iter(parts.filter_map(|part| Some(part.split_once("-->")?.1)))
 }
 
-impl Github<'_> {
-    fn api(&self, arguments: &[String]) -> Result<Value> {
+impl<'a> Github<'a> {
+    /// Those who are `trusted` count as if they had write access.
+    pub fn new(env: &'a Environment, trusted: &[String]) -> Result<Self> {
+        let gh = which::which_in("gh", env.get_os("PATH"), &env.cwd).map_err(|_| {
+            failed(
+                "`gh` is not on PATH".to_owned(),
+                "install GitHub's CLI, and run `gh auth login`",
+            )
+        })?;
+        let writers = trusted.iter().map(|login| login.to_lowercase()).collect();
+        Ok(Self { env, gh, writers })
+    }
+
+    pub fn api(&self, arguments: &[String]) -> Result<Value> {
         let mut tries = 1..=TRIES;
         loop {
             let mut command = Command::new(&self.gh);
@@ -123,7 +135,7 @@ impl Github<'_> {
     }
 
     /// `fields` of this directory's repository. Each of `texts` is a variable.
-    fn query(&self, fields: &str, texts: &[(&str, &str)]) -> Result<Value> {
+    pub fn query(&self, fields: &str, texts: &[(&str, &str)]) -> Result<Value> {
         let declared = String::from_iter(texts.iter().map(|(name, _)| format!(",${name}:String!")));
         let query = format!(
             "query($owner:String!,$repo:String!{declared}){{repository(owner:$owner,name:$repo){{{fields}}}}}"
@@ -137,7 +149,7 @@ impl Github<'_> {
     }
 
     /// An author's association is no guide: a member of the organisation may only be able to read.
-    fn learn_writers(&mut self) -> Result<()> {
+    pub fn learn_writers(&mut self) -> Result<()> {
         for page in 1..=MOST_PAGES {
             let people = self.api(&[format!(
                 "repos/{{owner}}/{{repo}}/collaborators?per_page={PAGE}&page={page}"
@@ -157,7 +169,7 @@ impl Github<'_> {
         Ok(())
     }
 
-    fn trusts(&self, person: &Value) -> bool {
+    pub fn trusts(&self, person: &Value) -> bool {
         // An app may have the name of a person.
         let suffix = if person["__typename"] == "User" {
             ""
@@ -169,7 +181,7 @@ impl Github<'_> {
     }
 
     /// Adds to `list` the pages that follow it.
-    fn finish(list: &mut Value, next: impl Fn(&str) -> Result<Value>) -> Result<()> {
+    pub fn finish(list: &mut Value, next: impl Fn(&str) -> Result<Value>) -> Result<()> {
         while list["pageInfo"]["hasNextPage"] == true {
             let mut page = next(text(&list["pageInfo"]["endCursor"]))?;
             let more = Vec::from_iter(nodes(&page).cloned());
@@ -276,14 +288,7 @@ pub fn issues(
             "write github:12,15 or github:label=NAME",
         )
     })?;
-    let gh = which::which_in("gh", env.get_os("PATH"), &env.cwd).map_err(|_| {
-        failed(
-            "`gh` is not on PATH".to_owned(),
-            "install GitHub's CLI, and run `gh auth login`",
-        )
-    })?;
-    let writers = trusted.iter().map(|login| login.to_lowercase()).collect();
-    let mut github = Github { env, gh, writers };
+    let mut github = Github::new(env, trusted)?;
     github.learn_writers()?;
 
     let listed = label

@@ -33,6 +33,7 @@ mod processes;
 mod projects;
 mod promises;
 mod proof;
+mod pull_requests;
 mod queue;
 mod queue_faults;
 mod queue_sources;

@@ -1,4 +1,4 @@
-//! Opening a pull request through `gh`.
+//! Opening or updating a pull request through `gh`.
 
 use std::io::Write;
 use std::path::Path;
@@ -20,9 +20,9 @@ pub struct PullRequest {
     /// The branch that it is meant for; by default a queue's own start, or the repository's default
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
-    /// Where the branch is pushed
-    #[arg(long, value_name = "NAME", default_value = "origin")]
-    remote: String,
+    /// Where the branch is pushed, which may be a fork [default: git's remote.pushDefault, or origin]
+    #[arg(long, value_name = "NAME")]
+    remote: Option<String>,
     /// Open it as a draft
     #[arg(long)]
     draft: bool,
@@ -94,21 +94,24 @@ impl PullRequest {
             }
         };
         let (title, body) = describe(&tip);
+        let remote = self.remote.as_deref().unwrap_or(checkout.push_remote());
         checkout
-            .push_commit(&self.remote, &tip.commit, branch)
+            .push_commit(remote, &tip.commit, branch)
             .map_err(|error| {
                 failure(
-                    format!("cannot push to {}: {error:#}", self.remote),
+                    format!("cannot push to {remote}: {error:#}"),
                     "check that `git push` works here, or give --remote",
                 )
             })?;
+        let owner = checkout.fork_owner(remote).map(|owner| owner + ":");
+        let head = owner.unwrap_or_default() + branch.trim_start_matches("refs/heads/");
         let mut command = Command::new(gh);
         command.args([
             "pr",
             "create",
             "--body-file=-",
             &format!("--title={title}"),
-            &format!("--head={}", branch.trim_start_matches("refs/heads/")),
+            &format!("--head={head}"),
         ]);
         command
             .args(
@@ -132,13 +135,15 @@ impl PullRequest {
             .context("gh has no stdin")?
             .write_all(body.as_bytes());
         let ended = child.wait_with_output()?;
+        let complaint = String::from_utf8_lossy(&ended.stderr);
+        if !ended.status.success() && complaint.contains("already exists") {
+            let address = alp_queue::update_pull_request(gate.env, &checkout, branch, &body)?;
+            return output::line(address).map(|()| ExitCode::SUCCESS);
+        }
         ensure!(
             ended.status.success(),
             failure(
-                format!(
-                    "gh failed: {}",
-                    excerpt(&String::from_utf8_lossy(&ended.stderr), 600)
-                ),
+                format!("gh failed: {}", excerpt(&complaint, 600)),
                 "the branch is pushed; mend that and run this again"
             )
         );

@@ -6,6 +6,7 @@ mod discard;
 pub mod in_session;
 mod list;
 mod merge;
+mod pr;
 mod report;
 pub mod revise;
 mod run;
@@ -42,7 +43,7 @@ pub enum Command {
     Resume(run::Resume),
     Report(report::Args),
     Merge(merge::Args),
-    Pr(report::Pr),
+    Pr(pr::Args),
     List(list::Args),
     Discard(discard::Args),
     Land(run::Land),
@@ -69,7 +70,7 @@ impl Command {
             Self::Wait(args) => status::wait(&args, env, &runs),
             Self::Cancel(args) => status::cancel(&args, env, &runs),
             Self::Report(args) => report::run(args, env, &runs),
-            Self::Pr(args) => with_gate(env, &runs, |gate| report::pr(args, gate)),
+            Self::Pr(args) => with_gate(env, &runs, |gate| pr::run(args, gate)),
             Self::Merge(args) => with_gate(env, &runs, |gate| merge::run(args, gate)),
             Self::List(args) => list::run(&args, env, &runs),
             Self::Discard(args) => with_gate(env, &runs, |gate| discard::run(&args, gate)),

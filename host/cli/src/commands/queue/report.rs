@@ -1,17 +1,14 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use alp_gate::{Gate, Runs};
-use alp_model::queue::State;
-use alp_model::{Code, Error};
+use alp_gate::Runs;
 use alp_report::page::{Page, Subject};
 use alp_report::queue::Status;
 use alp_settings::{Environment, files};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::{QueueName, read};
 use crate::output;
-use crate::shared::pull_request::{PullRequest, Source};
 
 pub const FILE: &str = "report.html";
 
@@ -26,17 +23,6 @@ pub struct Args {
     /// Print the status as JSON instead
     #[arg(long, conflicts_with = "out")]
     json: bool,
-}
-
-/// Push a queue's branch, and open a pull request with the evidence as its body
-///
-/// The tip of the branch is judged first, unless the queue has done so. Exits 10 if it does not pass.
-#[derive(clap::Args)]
-pub struct Pr {
-    #[command(flatten)]
-    name: QueueName,
-    #[command(flatten)]
-    request: PullRequest,
 }
 
 fn page(status: &Status) -> String {
@@ -56,37 +42,4 @@ pub fn run(args: Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
         out => output::line(write(&status, out.map(|out| env.cwd.join(out)))?.display())?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-pub fn pr(args: Pr, gate: Gate) -> Result<ExitCode> {
-    let Gate { env, runs, .. } = gate;
-    let status = read(env, runs, &args.name.find(env, runs)?)?;
-    let landed = status
-        .items
-        .iter()
-        .filter(|item| item.state == State::Landed)
-        .filter_map(|item| item.runs.first());
-    let (landed, queue) = (
-        landed
-            .map(|dir| Ok(runs.read(dir)?.0))
-            .collect::<Result<Vec<_>>>()?,
-        &status.queue,
-    );
-    ensure!(
-        !landed.is_empty(),
-        Error::new(
-            Code::NothingToApply,
-            format!("nothing of {} has landed", queue.name)
-        )
-        .hint("`alp queue status` says why")
-    );
-    let source = Source {
-        top: &queue.top,
-        branch: &queue.branch,
-        base: queue.base_branch.as_deref(),
-        runs: &landed,
-    };
-    args.request.open(gate, &source, |tip| {
-        alp_report::queue_request(&status, &landed, tip)
-    })
 }
