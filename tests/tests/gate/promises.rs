@@ -214,9 +214,11 @@ fn a_hand_edit_after_a_decision_is_kept_and_named() {
     )
     .exits(10);
     let edited = "~/.local/share/*/*/worktrees/a-chain-??-??????/a";
+    // While the branch is checked out, the decision is recorded and the work has to wait.
     world
         .sh(&format!(
-            "alp gate decide a accept; echo good | tee {edited}; alp queue resume"
+            "git checkout -q night; ! alp gate decide a accept; git checkout -q main
+            echo good | tee {edited}; alp queue resume"
         ))
         .ok()
         .says("after the verdict");
