@@ -390,3 +390,24 @@ fn a_tick_finishes_one_item_and_changes_nothing_else() {
         assert_eq!(others(&read(&after)), expected, "{list}\n{after}");
     }
 }
+
+#[test]
+fn a_check_is_taken_whole_or_warned_of() {
+    let listing = read(
+        "- [ ] A (check: python -c \"print(':)')\")\n- [ ] B (checks: b)\n- [ ] C (id: c, check: c)\n- [ ] D\n  check: d\n- [ ] Spell check: the manual\n",
+    );
+    let checks = Vec::from_iter(listing.tasks.iter().flat_map(|task| &task.checks));
+    assert_eq!(checks, ["python -c \"print(':)')\"", "b"]);
+    assert_eq!(warned(&listing), [3, 4]);
+}
+
+#[test]
+fn a_phase_may_be_a_plain_line_and_shelved_items_are_left_out() {
+    let phases = "Phase 1: prepare\n- [ ] Bump\n\nPhase 2: ship\n- [ ] Tag\n";
+    assert_eq!(order(&read(phases)), "bump tag:bump");
+    let shelved = read(
+        "- [ ] Keep\n- [ ] ~~Old~~ (not needed)\n- [?] Maybe\n  - [ ] Part\n\n## Won't do\n- [ ] Rewrite\n",
+    );
+    assert_eq!(order(&shelved), "keep");
+    assert!([2, 4, 7].iter().all(|line| warned(&shelved).contains(line)));
+}

@@ -67,7 +67,29 @@ fn hash(text: &str) -> u64 {
     })
 }
 
+/// A heading under which an open box is no work for tonight.
+fn is_shelf(heading: &str) -> bool {
+    const SHELVES: [&str; 11] = [
+        "wontdo",
+        "wontfix",
+        "willnotdo",
+        "notdoing",
+        "notplanned",
+        "outofscope",
+        "rejected",
+        "cancelled",
+        "canceled",
+        "done",
+        "onhold",
+    ];
+    let letters = heading.chars().filter(|c| c.is_alphabetic());
+    SHELVES.contains(&&*String::from_iter(letters).to_lowercase())
+}
+
+/// A remark in brackets may follow.
 fn is_struck(text: &str) -> bool {
+    let remark = text.rfind("~~ (").filter(|_| text.ends_with(')'));
+    let text = remark.map_or(text, |at| &text[..at + 2]);
     let inside = text
         .strip_prefix("~~")
         .and_then(|text| text.strip_suffix("~~"));
@@ -211,7 +233,7 @@ impl<'a> Checklist<'a> {
     fn find_items(&mut self) -> Result<()> {
         let (mut seen, mut open) = (HashMap::<u64, usize>::new(), 0);
         for node in (0..self.outline.nodes.len()).filter(|node| self.outline.nodes[*node].is_task) {
-            let (mut notes, state, line) =
+            let (mut notes, mut state, line) =
                 (Notes::default(), self.state_of(node), self.texts[node][0]);
             let goal = self.own_text(node, &mut notes);
             if goal.is_empty() {
@@ -227,6 +249,24 @@ impl<'a> Checklist<'a> {
             } else if state == State::Done && self.lines[line].text.contains("[ ]") && node > 0 {
                 self.warnings
                     .push((line, "this item is struck out, so it is no task".to_owned()));
+            }
+            let is_shelved = self.outline.upwards(node).skip(1).any(|above| {
+                self.first_line(above).is_some_and(|line| match &line.mark {
+                    Some(mark) => mark.state == State::Held,
+                    None => is_shelf(line.content),
+                })
+            });
+            if state == State::Open && is_shelved {
+                state = State::Held;
+                self.warnings.push((
+                    line,
+                    "what stands above this item puts it on hold, so it is left out".to_owned(),
+                ));
+            } else if state == State::Open && notes::names_a_check(&goal) {
+                self.warnings.push((
+                    line,
+                    "a check runs only if it is written by itself, as `(check: …)`".to_owned(),
+                ));
             }
             open += usize::from(state != State::Done);
             if open > MAX_ITEMS {

@@ -10,19 +10,32 @@ pub struct Notes {
     pub is_broken: bool,
 }
 
-/// Where the `(` before `text` is closed. Code does not count.
-fn closing(text: &str) -> Option<usize> {
-    let (mut depth, mut in_code) = (0, false);
+/// Where the `(` before `text` is closed. What stands between two of the same `quotes` does not count.
+fn closing(text: &str, quotes: &str) -> Option<usize> {
+    let (mut depth, mut quote) = (0, None);
     for (at, c) in text.char_indices() {
-        match c {
-            '`' => in_code = !in_code,
-            '(' if !in_code => depth += 1,
-            ')' if !in_code && depth == 0 => return Some(at),
-            ')' if !in_code => depth -= 1,
+        match (c, quote) {
+            (_, Some(open)) => quote = Some(open).filter(|open| *open != c),
+            _ if quotes.contains(c) => quote = Some(c),
+            ('(', _) => depth += 1,
+            (')', _) if depth == 0 => return Some(at),
+            (')', _) => depth -= 1,
             _ => {}
         }
     }
     None
+}
+
+/// Whether `text`, which has had its notes taken, still seems to name a check.
+pub fn names_a_check(text: &str) -> bool {
+    let text = text.to_lowercase();
+    let starts = |at: usize| {
+        let before = text[..at].trim_end_matches(' ');
+        before.ends_with(['\n', '(', '[', ',', ';'])
+    };
+    ["check:", "checks:"]
+        .iter()
+        .any(|key| text.match_indices(key).any(|(at, _)| starts(at)))
 }
 
 impl Notes {
@@ -58,10 +71,11 @@ impl Notes {
         let after_key = text.trim_start_matches(|c: char| c.is_ascii_alphabetic());
         let key = text[..text.len() - after_key.len()].to_lowercase();
         let rest = after_key.trim_start().strip_prefix(':')?;
-        if !["id", "needs", "check", "path", "paths"].contains(&&*key) || self.is_broken {
+        if !["id", "needs", "check", "checks", "path", "paths"].contains(&&*key) || self.is_broken {
             return None;
         }
-        let Some(end) = closing(rest) else {
+        let in_command = key.starts_with("check").then(|| closing(rest, "`\"'"));
+        let Some(end) = in_command.flatten().or_else(|| closing(rest, "`")) else {
             self.is_broken = true;
             return None;
         };
@@ -77,7 +91,7 @@ impl Notes {
             "id" if value.contains(char::is_whitespace) => return None,
             "id" => self.id = Some(value.to_owned()),
             "needs" => self.needs.push(value.to_owned()),
-            "check" => self.checks.push(value.to_owned()),
+            "check" | "checks" => self.checks.push(value.to_owned()),
             _ => self.paths.extend(split_paths(typed)),
         }
         Some(text.len() - rest.len() + end + 1)

@@ -75,7 +75,7 @@ struct Finder<'a> {
 }
 
 /// Such as `phase` and `2`, for a text that starts so.
-fn numbered(text: &str) -> Option<(String, String)> {
+pub fn numbered(text: &str) -> Option<(String, String)> {
     let text = bare(text);
     let mut words = text
         .split(|c: char| c.is_whitespace() || ":*#,".contains(c))

@@ -170,7 +170,9 @@ impl Outline {
             };
             let is_label = || {
                 let text = line.content;
-                (text.ends_with(':') || text.starts_with("**") && text.ends_with("**"))
+                (text.ends_with(':')
+                    || super::order::numbered(text).is_some()
+                    || text.starts_with("**") && text.ends_with("**"))
                     && text.split_whitespace().count() <= MOST_LABEL_WORDS
                     && heads(&|next| next.mark.is_some() || !self.has_boxes)
             };
