@@ -9,7 +9,7 @@ use alp_model::action::{
 use alp_model::evaluation::{Finding, Note, NoteKind};
 use alp_model::ids::TreeId;
 use alp_model::promise::Promise;
-use alp_model::proof::is_named_like_a_test;
+use alp_model::proof::{deciding_script, is_named_like_a_test};
 use alp_model::text::excerpt;
 use alp_workspace::{GitState, Repository, Snapshots};
 use anyhow::Result;
@@ -134,7 +134,12 @@ impl<'a> Comparison<'a> {
             ..
         } = &self.sides;
         let mut tests = snapshots.differences(base, work)?;
-        tests.retain(|path| is_named_like_a_test(path));
+        let script = checks
+            .steps()
+            .last()
+            .and_then(|step| deciding_script(&step.run));
+        let script = script.map(|script| checks.environment().directory.join(script));
+        tests.retain(|path| is_named_like_a_test(path) || Some(path) == script.as_ref());
         if tests.is_empty() {
             return Ok(true);
         }
