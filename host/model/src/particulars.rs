@@ -163,10 +163,20 @@ pub fn closing_question(words: &str) -> Option<String> {
     Some(lines[start..].join("\n").trim().to_owned())
 }
 
+/// A question that its own line goes on to answer is none.
 fn asks(line: &str) -> bool {
-    line.trim_end()
-        .trim_end_matches(['*', '_', ')', '"'])
-        .ends_with(['?', '？'])
+    const WAITS: [&str; 5] = ["let me know", "tell me", "please", "once you", "if so"];
+    line.rsplit_once(['?', '？']).is_some_and(|(_, rest)| {
+        let waits = rest.starts_with([' ', '*'])
+            && WAITS
+                .iter()
+                .any(|words| rest.to_lowercase().contains(words));
+        waits
+            || rest
+                .trim_end()
+                .trim_end_matches(['*', '_', ')', '"'])
+                .is_empty()
+    })
 }
 
 /// A question, an item of a list, or the line that introduces one.
@@ -191,6 +201,7 @@ mod tests {
             "There are two ways:\n\n1. Keep the column.\n2. Drop it,\n   with its data.\n\nWhich one?",
             "The schema has two owners.\n**Which one wins?**\n\n- billing\n- accounts\n\nTell me, and I go on.",
             "Is it in cents?\n\nAnd may it be negative?",
+            "I could not finish: which name is it? Please let me know.",
             &long,
         ] {
             let answer = format!("I read the code.\n\n{question}");
@@ -198,6 +209,7 @@ mod tests {
         }
         let answered = format!("Why did it fail?{}", "\nIt is mended.".repeat(6));
         assert_eq!(closing_question(&answered), None);
+        assert_eq!(closing_question("Why did it fail? A typo."), None);
     }
 
     #[test]

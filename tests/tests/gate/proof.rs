@@ -234,6 +234,27 @@ fn a_worker_that_stops_early_is_accepted_only_if_a_criterion_shows_its_work() {
 }
 
 #[test]
+fn a_question_stops_work_unless_the_reviewer_shows_that_it_is_whole() {
+    let (world, worker) = (project(), format!("{HALF}; echo 'Shall I add docs too?'"));
+    reviewed(&world, &worker, &demonstrating("true"))
+        .exits(10)
+        .says("docs too?");
+    reviewed(&world, &worker, &demonstrating(NAMED))
+        .ok()
+        .says("docs too?");
+}
+
+#[test]
+fn a_check_that_the_worker_wrote_proves_nothing() {
+    let ran = goal(
+        &project(),
+        "echo true >verify.sh",
+        &["--check", "sh verify.sh"],
+    );
+    assert_eq!(ran.ok().json()["proof"], "tested");
+}
+
+#[test]
 fn a_queue_lands_no_idle_work_and_names_guidance_that_no_one_judged() {
     let world = World::new();
     let guided =

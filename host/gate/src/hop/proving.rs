@@ -85,13 +85,17 @@ impl RunningHop<'_> {
 impl Proving<'_> {
     fn find_out(&self) -> Result<Findings> {
         let mut found = Findings::default();
-        found.results.extend(self.unfinished());
+        // Finished work often ends with an offer to do more, so the reviewer may show that it is whole.
+        let mut unfinished = self.unfinished();
+        let question = unfinished.take_if(|result| !result.failed() && self.reviewer().is_some());
+        found.results.extend(unfinished);
         if found.results.is_empty() {
             for fault in self.record.standing_faults() {
                 found.results.push(self.retry(fault)?);
             }
         }
         if stands_in_the_way(&found.results) {
+            found.results.extend(question);
             return Ok(found);
         }
         let changed = self.comparison.changed_expectations(&self.promises);
@@ -101,6 +105,8 @@ impl Proving<'_> {
             found.results.extend(review.failures());
             let is_approved = review.verdict == ReviewVerdict::Approved;
             let (criteria, findings) = (&self.hop.loaded.task.criteria, review.findings());
+            let is_shown = is_approved && !review.promised(&self.hop.loaded.environment).is_empty();
+            found.results.extend(question.filter(|_| !is_shown));
             found.review = Some(review);
             if is_approved && !findings.is_empty() {
                 let again = self
@@ -310,7 +316,7 @@ impl Proving<'_> {
             Grade::Proven => (CriterionVerdict::NeedsPerson, ""),
             _ => (
                 CriterionVerdict::Fail,
-                "; add a test that fails without the change, and that the checks run",
+                "; add a test that fails without the change, and that the checks run with a test runner which reports its tests",
             ),
         };
         let why = format!("it must be {least}, and is {proof}{cure}");

@@ -27,6 +27,7 @@ pub struct Answer {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
+    #[serde(default)]
     requirements: Vec<WrittenRequirement>,
     faults: Option<Vec<WrittenFault>>,
     notes: Option<Vec<String>>,
@@ -134,7 +135,7 @@ mod tests {
         assert!(Answer::read(&with_scripts(MAX_SCRIPTS)).is_ok());
         for (text, cause) in [
             ("", "not JSON"),
-            ("{}", "`requirements`"),
+            ("{}", "no requirement"),
             (r#"{"requirements": []}"#, "no requirement"),
             (
                 r#"{"requirements": [{"text": "a"}], "fault": []}"#,
