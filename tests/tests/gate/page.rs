@@ -28,6 +28,45 @@ fn play(world: &World, scene: &str, arguments: &[&str]) {
     command.args(arguments).run().ok();
 }
 
+/// With `ALP_TEST_SCREENSHOT=docs/review.png`, this also makes the picture in the manual.
+#[test]
+fn a_whole_morning_needs_no_command() {
+    let mut world = World::new();
+    world.set("AGENT_SCRIPT", fixture("agent.sh"));
+    world.set("PYTHONDONTWRITEBYTECODE", "1");
+    let (project, backlog) = (fixture("project"), fixture("TODO.md"));
+    world
+        .sh(&format!(
+            "cp '{project}'/* .; git add -A; git commit -qm textkit"
+        ))
+        .ok();
+    let check = "python3 -c 'import duration, size, slug, wrap'";
+    let night = world
+        .alp(&["queue", "run", &backlog, "--check", check])
+        .exits(10);
+    let night = night.prints("needs you: 1 question, 1 dispute, 1 failure, 1 unproven\n");
+    let night = night.prints("next: alp review todo-01\n");
+    assert!(
+        night
+            .stdout
+            .ends_with(&world.alp(&["queue", "status"]).stdout)
+    );
+    let status = world.alp(&["queue", "status", "--json"]).json();
+    assert_eq!(
+        fields(&status["attention"][0], "kind task"),
+        json!(["question", "cache"])
+    );
+
+    world.write("notes", "mine");
+    let picture = std::env::var("ALP_TEST_SCREENSHOT").map(|path| project_root().join(path));
+    let picture = Vec::from_iter(picture.iter().map(|path| path.to_str().unwrap()));
+    play(&world, "morning", &picture);
+    let merged = "python3 -c 'import cache, duration, size, slug; print(cache.STORE, duration.seconds(\"1w\"), size.size(2000), slug.slug(\"Straße\"))'";
+    world.sh(merged).ok().prints("sqlite 604800 2.0 kB strasse");
+    assert!(!world.read("README.md").contains("hello-world"));
+    assert_eq!(world.status(), "?? notes\n");
+}
+
 #[test]
 fn while_a_queue_runs_the_page_follows_it() {
     let world = World::new();
