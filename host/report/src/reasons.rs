@@ -271,13 +271,17 @@ pub fn remarks(attempt: &Attempt) -> Vec<String> {
 }
 
 /// Why the attempt at `index` took place.
-pub(crate) fn why(attempts: &[Attempt], index: usize) -> String {
+pub(crate) fn why(hop: &Hop, index: usize) -> String {
+    let attempts = &hop.attempts;
     let Some(before) = index.checked_sub(1).map(|index| &attempts[index]) else {
         return "The first attempt.".to_owned();
     };
     let number = before.attempt;
+    let sent = hop.sent_back_after(number);
+    let sent = Vec::from_iter(sent.map(|it| format!("Sent back by {}: {}", it.by, it.reason)));
     let failures = listed(&attempt_reasons(before, Outcome::Escalated), 3);
     match before.verdict.as_ref().map(|record| record.verdict) {
+        _ if !sent.is_empty() => sent.join("\n"),
         _ if attempts[index].repro.is_none() => "The work was judged again.".to_owned(),
         Some(Verdict::Retry) => format!("Attempt {number} failed: {failures}"),
         Some(Verdict::Pass) => format!("Attempt {number} had passed, and was sent back."),

@@ -42,8 +42,10 @@ pub fn change<T>(task: &Task, change: impl FnOnce(&mut Reading) -> Result<T>) ->
 /// It takes the place of the unsent one at its line. A blank one only removes that.
 pub fn put(reading: &mut Reading, attempts: usize, mut comment: Comment) -> Result<()> {
     (comment.sent_after, comment.text) = (None, comment.text.replace('\0', ""));
+    // The record has those that were sent.
+    reading.comments.retain(|it| it.is_unsent(attempts));
     let mut own = reading.comments.iter();
-    let place = own.position(|it| it.is_unsent(attempts) && it.at == comment.at);
+    let place = own.position(|it| it.at == comment.at);
     let place = place.map_or(reading.comments.len(), |place| {
         reading.comments.remove(place);
         place
@@ -148,7 +150,7 @@ mod tests {
         put(&mut reading, 2, comment(None, "Still not.")).unwrap();
         assert_eq!(
             (&*hint(&reading, 2), reading.comments.len()),
-            ("Still not.", 4)
+            ("Still not.", 1)
         );
     }
 

@@ -1,11 +1,10 @@
 //! A task's attempts: why each happened, what came of it, and what it cost.
 
 use alp_model::gate::Verdict;
-use alp_model::run::{Attempt, Sender, agent_name};
+use alp_model::run::{Attempt, agent_name};
 use alp_model::usage::Usage;
 use maud::{Markup, html};
 
-use super::live::Reading;
 use super::{place, proof, prose, text};
 use crate::reasons::{duration, remarks, why};
 use crate::task::{Standing, Task};
@@ -33,7 +32,7 @@ pub fn activity(task: &Task) -> String {
     format!("Attempt {}: {doing}.", attempt.attempt)
 }
 
-pub fn section(task: &Task, reading: Option<&Reading>) -> Markup {
+pub fn section(task: &Task) -> Markup {
     let attempts = task.attempts();
     html! { @if !attempts.is_empty() { section {
         h2 { "Attempts" }
@@ -50,9 +49,7 @@ pub fn section(task: &Task, reading: Option<&Reading>) -> Markup {
                 summary {
                     strong { (attempt.attempt) }
                     span.what {
-                        span.said { (prose(&why(attempts, index))) }
-                        @for cause in causes(task, attempt, reading.is_some_and(|it| it.sent_before(index).next().is_some())) { span.said { (prose(&cause)) } }
-                        @for comment in reading.iter().flat_map(|it| it.sent_before(index)) { span.said.sent { (text(&comment.to_string())) } }
+                        @if let Some(hop) = task.hop { span.said { (prose(&why(hop, index))) } }
                         small {
                             (text(&attempt.worker_name().unwrap_or("no worker".to_owned())))
                             @if let Some(worker) = &attempt.worker { " · " (duration(worker.duration_ms)) " · cost " (attempt.cost()) }
@@ -64,18 +61,6 @@ pub fn section(task: &Task, reading: Option<&Reading>) -> Markup {
             }
         } }
     } } }
-}
-
-/// Who sent the work back before `attempt`, and why. Comments that were sent from the page show by themselves.
-fn causes(task: &Task, attempt: &Attempt, has_comments: bool) -> Vec<String> {
-    let before = attempt.attempt.saturating_sub(1);
-    let all = task
-        .hop
-        .into_iter()
-        .flat_map(|hop| hop.sent_back_after(before));
-    all.filter(|it| it.by == Sender::Merge || !has_comments)
-        .map(|it| format!("Sent back by {}: {}", it.by, it.reason))
-        .collect()
 }
 
 /// The page has the last attempt's results and words further up.

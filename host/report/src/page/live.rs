@@ -90,13 +90,6 @@ impl Reading {
             .iter()
             .filter(move |it| it.is_unsent(attempts))
     }
-
-    /// Those that led to the attempt at `index`.
-    pub(super) fn sent_before(&self, index: usize) -> impl Iterator<Item = &Comment> {
-        self.comments
-            .iter()
-            .filter(move |it| it.sent_after == Some(index))
-    }
 }
 
 /// A command that a button has started.
@@ -247,6 +240,9 @@ impl<'a> Page<'a> {
 
     /// Whether the page has that button now. The command has the last word.
     pub fn offers(&self, action: Action, task: Option<&Task>) -> bool {
+        if matches!(self.subject, Subject::Queue(status) if status.queue.is_discarded) {
+            return false;
+        }
         let Some(task) = task else {
             let is_at_work = |task: &Task| {
                 task.standing() == Standing::Running || self.is_busy(Some(task.index))
@@ -254,7 +250,7 @@ impl<'a> Page<'a> {
             let is_calm = !self.is_busy(None) && !self.tasks.iter().any(is_at_work);
             return match (action, self.subject) {
                 (Action::Merge, Subject::Queue(status)) => {
-                    is_calm && !status.is_live && status.count(State::Landed) > 0
+                    is_calm && !status.is_live && !status.queue.is_merged && status.count(State::Landed) > 0
                 }
                 (Action::Merge, Subject::Run(run)) => {
                     is_calm

@@ -160,6 +160,7 @@ impl Page<'_> {
             } }
             @if let Subject::Queue(status) = self.subject {
                 @if let Some(why) = &status.queue.stopped { p.remark.warn { "It stopped early: " (prose(why)) } }
+                @if let Some(standing) = status.queue.standing() { p.remark.busy { (prose(&standing)) } }
                 @if self.desk.is_none() { p.muted { "Next: " code.quoted { (text(&status.next())) } } }
             }
         } }

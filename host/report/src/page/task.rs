@@ -22,7 +22,7 @@ impl Page<'_> {
             claim(task),
             changes(task, allowance),
             self.notes(task),
-            history::section(task, self.reading(task)),
+            history::section(task),
         ]
     }
 
