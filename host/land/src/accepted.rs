@@ -29,6 +29,14 @@ pub struct Accepted {
     waived: BTreeSet<String>,
 }
 
+pub struct Arrival {
+    /// The task's place in its queue.
+    pub index: usize,
+    pub work: Accepted,
+    /// The runs that must land before it.
+    pub needs: Vec<String>,
+}
+
 impl Accepted {
     pub fn by_judge(work: Work, judgement: Judgement) -> Option<Self> {
         (judgement.is_pass() && judgement.tree.as_ref() == Some(&work.tree)).then(|| Self {

@@ -14,10 +14,10 @@ mod site;
 
 use anyhow::Result;
 
-pub use accepted::{Accepted, Work};
+pub use accepted::{Accepted, Arrival, Work};
 pub use branch::{Branch, OwnTask};
 pub use line::{Line, Refusal, Verified};
-pub use merge_queue::{Arrival, MergeQueue, MergeRequest};
+pub use merge_queue::{MergeQueue, MergeRequest};
 pub use site::{Part, Site};
 
 /// Commits `works` on `base`, in order, if each passes its own criteria once it is merged and the

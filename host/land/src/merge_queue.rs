@@ -15,21 +15,13 @@ use alp_model::queue::MergeNews;
 use anyhow::Result;
 
 use crate::revision::{self, Revision};
-use crate::{Accepted, Branch, Line, Refusal, Site};
+use crate::{Accepted, Arrival, Branch, Line, Refusal, Site};
 
 /// A failure among this many is found in five runs of one list.
 const LARGEST_BATCH: usize = 16;
 /// Running every promise at every landing would be quadratic. So each task in the line pays for
 /// this many runs, and the promises wait until they are paid for or the queue is idle.
 const RUNS_FOR_EACH_TASK: usize = 3;
-
-pub struct Arrival {
-    /// The task's place in its queue.
-    pub index: usize,
-    pub work: Accepted,
-    /// The runs that must land before it.
-    pub needs: Vec<String>,
-}
 
 pub enum MergeRequest {
     Land(Box<Arrival>),

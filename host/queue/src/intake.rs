@@ -7,7 +7,6 @@ use alp_gate::{Gate, Holdings, Outline, Request};
 use alp_model::backlog::Source;
 use alp_model::commit_message::Finished;
 use alp_model::queue::{Brief, Disorder, Item, MAX_TASKS, Needs, Queue};
-use alp_model::run::Queued;
 use alp_model::text::excerpt;
 use alp_settings::nearest;
 use alp_settings::task::{self, Defaults, file};
@@ -20,6 +19,7 @@ use crate::items::{checks_in, shape_of};
 use crate::queues::{checkout_at, directory};
 use crate::refusals::{invalid, too_many};
 use crate::sources::{Backlog, Draft, GoalTask, id_for};
+use crate::work::request;
 
 /// Past this many in one directory, the directory is hidden in their place.
 const MOST_HIDDEN_FILES: usize = 16;
@@ -63,33 +63,6 @@ impl Preview {
                 .clone(),
         }
     }
-}
-
-pub fn request(
-    gate: Gate,
-    queue: &Queue,
-    brief: Brief,
-    tip: &str,
-    rival: Option<usize>,
-) -> Result<Request> {
-    let (start, imported) = brief
-        .imported
-        .map_or((tip.to_owned(), None), |(start, work)| (start, Some(work)));
-    let queued = Queued {
-        branch: queue.branch.clone(),
-        start,
-        checks: queue.checks.clone(),
-        checks_in: queue.checks_in.clone(),
-        hidden: queue.hidden.clone(),
-        rival,
-        imported,
-        common: queue.common.clone(),
-        origin: brief.origin,
-    };
-    let mut request = Request::queued(gate.env, brief.file, brief.cwd, queued)?;
-    request.no_sandbox = queue.no_sandbox;
-    request.require_proof = queue.require_proof;
-    Ok(request)
 }
 
 pub fn needs(items: &[Item]) -> Result<Needs> {

@@ -17,12 +17,13 @@ use alp_store::now;
 use alp_workspace::Checkout;
 use anyhow::{Context, Result, ensure};
 
-use crate::intake::{needs, refuse_checked_out, request};
+use crate::intake::{needs, refuse_checked_out};
 use crate::landing::{self, FromLander, ToLander};
 use crate::moved;
 use crate::queues::{busy, checkout_at, remove_empty_branch};
 use crate::slots::Slots;
 use crate::spending::{set_usual_limits, take_record};
+use crate::work::request;
 use crate::work::{Job, Step, attempts_left, can_land, has_worker, is_rejected};
 
 /// A sleep does not count the time that the machine is suspended.

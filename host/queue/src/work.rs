@@ -5,16 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use alp_engine::{Stop, react_during};
-use alp_gate::{Event, Gate, Resumption};
+use alp_gate::{Event, Gate, Request, Resumption};
 use alp_model::cost::{Cost, Dollars};
 use alp_model::gate::Outcome;
 use alp_model::queue::{Brief, Item, Queue, Setback, Stage};
-use alp_model::run::{Attempt, Run};
+use alp_model::run::{Attempt, Queued, Run};
 use alp_model::weather::Weather;
 use alp_report::directory::{PATCH, SNAPSHOTS};
 use anyhow::{Context, Result};
 
-use crate::intake::request;
 use crate::slots::Slots;
 use crate::spending::Meter;
 
@@ -37,6 +36,33 @@ pub enum Step {
     /// Of all its runs, with what is at work.
     Cost(Cost),
     Warning(String),
+}
+
+pub fn request(
+    gate: Gate,
+    queue: &Queue,
+    brief: Brief,
+    tip: &str,
+    rival: Option<usize>,
+) -> Result<Request> {
+    let (start, imported) = brief
+        .imported
+        .map_or((tip.to_owned(), None), |(start, work)| (start, Some(work)));
+    let queued = Queued {
+        branch: queue.branch.clone(),
+        start,
+        checks: queue.checks.clone(),
+        checks_in: queue.checks_in.clone(),
+        hidden: queue.hidden.clone(),
+        rival,
+        imported,
+        common: queue.common.clone(),
+        origin: brief.origin,
+    };
+    let mut request = Request::queued(gate.env, brief.file, brief.cwd, queued)?;
+    request.no_sandbox = queue.no_sandbox;
+    request.require_proof = queue.require_proof;
+    Ok(request)
 }
 
 fn could_not_run(attempt: &Attempt) -> bool {

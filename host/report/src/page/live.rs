@@ -250,7 +250,10 @@ impl<'a> Page<'a> {
             let is_calm = !self.is_busy(None) && !self.tasks.iter().any(is_at_work);
             return match (action, self.subject) {
                 (Action::Merge, Subject::Queue(status)) => {
-                    is_calm && !status.is_live && !status.queue.is_merged && status.count(State::Landed) > 0
+                    is_calm
+                        && !status.is_live
+                        && !status.queue.is_merged
+                        && status.count(State::Landed) > 0
                 }
                 (Action::Merge, Subject::Run(run)) => {
                     is_calm
