@@ -30,6 +30,7 @@ complete -c alp -n "__fish_alp_needs_command" -s h -l help -d 'Print help (see m
 complete -c alp -n "__fish_alp_needs_command" -s V -l version -d 'Print version'
 complete -c alp -n "__fish_alp_needs_command" -f -a "do" -d 'Have an agent reach a goal in a workspace of its own, and accept that only if the checks pass'
 complete -c alp -n "__fish_alp_needs_command" -f -a "queue" -d 'Work through a backlog, and land each accepted task on a branch'
+complete -c alp -n "__fish_alp_needs_command" -f -a "review" -d 'Read each change beside its proof in your browser, send back what is wrong, and merge the rest'
 complete -c alp -n "__fish_alp_needs_command" -f -a "run" -d 'Give one task to `main` with no screen, wait for all the work, and print the answer'
 complete -c alp -n "__fish_alp_needs_command" -f -a "delegate" -d 'Hand a task to another role, and wait for the result (inside a session)'
 complete -c alp -n "__fish_alp_needs_command" -f -a "delegation" -d 'Follow, stop and judge delegated work'
@@ -48,7 +49,7 @@ complete -c alp -n "__fish_alp_needs_command" -f -a "dispatch" -d 'Have a confin
 complete -c alp -n "__fish_alp_needs_command" -f -a "stats" -d 'Show pass rate, attempts, time and cost by executor and model, from your own history'
 complete -c alp -n "__fish_alp_needs_command" -f -a "watch" -d 'Watch a session\'s tree and output live, and cancel what you select'
 complete -c alp -n "__fish_alp_needs_command" -f -a "mcp" -d 'Serve alp\'s tools over MCP, on stdin and stdout'
-complete -c alp -n "__fish_alp_needs_command" -f -a "gc" -d 'Remove old logs and snapshots'
+complete -c alp -n "__fish_alp_needs_command" -f -a "gc" -d 'Remove old logs and snapshots, and what landed tasks and their rivals have left'
 complete -c alp -n "__fish_alp_needs_command" -f -a "schema" -d 'Print the JSON Schema of a file format, for an editor to check and complete it'
 complete -c alp -n "__fish_alp_needs_command" -f -a "completions" -d 'Print the completion script for a shell'
 complete -c alp -n "__fish_alp_needs_command" -f -a "generate" -d 'Write the schemas, the command reference, the completions and the man pages'
@@ -77,18 +78,21 @@ complete -c alp -n "__fish_alp_using_subcommand do" -l progress -d 'Print each s
 complete -c alp -n "__fish_alp_using_subcommand do" -l detached -d 'This is the process that `--background` started'
 complete -c alp -n "__fish_alp_using_subcommand do" -l json -d 'Print the whole run as JSON, and nothing else on stdout'
 complete -c alp -n "__fish_alp_using_subcommand do" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "run" -d 'Work on tasks side by side, each in a workspace of its own, and land those that are accepted'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "check" -d 'Load a backlog, show its order and each worker\'s prompt, and run its criteria on the base; no worker starts'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "add" -d 'Add tasks to a queue, while it runs or before it is resumed'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "status" -d 'Show each task\'s state, and for one that has not landed why, and what to do'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "watch" -d 'Print each change as it happens, until the queue ends'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "wait" -d 'Wait for a queue to end, and show its status'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "cancel" -d 'Stop a queue\'s workers; `resume` goes on with them'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "resume" -d 'Go on with a queue: with what was cut off, and with what a person has mended or accepted since'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "report" -d 'Write one page: what landed, what needs a person and why, the cost, and a timeline'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "pr" -d 'Push a queue\'s branch, and open a pull request with the evidence as its body'
-complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report pr land" -f -a "land" -d 'Judge the bundles of `alp gate export` again, and land them through the merge queue'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "run" -d 'Work on tasks side by side, each in a workspace of its own, and land those that are accepted'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "check" -d 'Load a backlog, show its order and each worker\'s prompt, and run its criteria on the base; no worker starts'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "add" -d 'Add tasks to a queue, while it runs or before it is resumed'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "status" -d 'Show each task\'s state, and for one that has not landed why, and what to do'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "watch" -d 'Print each change as it happens, until the queue ends'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "wait" -d 'Wait for a queue to end, and show its status'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "cancel" -d 'Stop a queue\'s workers; `resume` goes on with them'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "resume" -d 'Go on with a queue: with what was cut off, and with what a person has mended or accepted since'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "report" -d 'Write the page of `alp review` as one file, with no actions, and print its path'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "merge" -d 'Bring what has landed into the branch that the queue started from'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "pr" -d 'Push a queue\'s branch, and open or update a pull request with the evidence as its body'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "list" -d 'List this repository\'s queues, newest first'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "discard" -d 'Give a queue up: remove its workspaces, and the branch that alp made for it'
+complete -c alp -n "__fish_alp_using_subcommand queue; and not __fish_seen_subcommand_from run check add status watch wait cancel resume report merge pr list discard land" -f -a "land" -d 'Judge the bundles of `alp gate export` again, and land them through the merge queue'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l from -d 'A shell command that prints tasks as JSON; it runs outside the sandbox' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l trust-author -d 'Take this GitHub user\'s issues and comments, though they have no write access' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l into -d 'The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]' -r
@@ -113,6 +117,7 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l no-sandbox -d 'Run workers and checks unconfined, for a CI container that cannot have a sandbox'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l known-failures -d 'Take the tests that fail on the base as they are, and demand that no other fails'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l no-review -d 'Have no one review the work'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l follow-main -d 'Build the branch again whenever the branch that you started from moves'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l progress -d 'Print each step on stderr even when that is not a terminal'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l detached -d 'This is the process that `--background` started'
@@ -157,6 +162,7 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -s j -l jobs -d 'How many workers at once [default: 4]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l max-usd -d 'The most that the queue may cost, in dollars [default: 100]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time [default: 12h]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l follow-main -d 'Build the branch again whenever the branch that you started from moves'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l progress -d 'Print each step on stderr even when that is not a terminal'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l detached -d 'This is the process that `--background` started'
@@ -165,21 +171,33 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from report" -s o -l out -d 'Where the page goes, or `-` for stdout; by default report.html in the queue\'s directory' -r -F
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from report" -l json -d 'Print the status as JSON instead'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from report" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from merge" -l undo -d 'Take the last merge back, unless you have committed or pushed since'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from merge" -l json -d 'Print JSON'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from merge" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l base -d 'The branch that it is meant for; by default a queue\'s own start, or the repository\'s default' -r
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l remote -d 'Where the branch is pushed' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l remote -d 'Where the branch is pushed, which may be a fork [default: git\'s remote.pushDefault, or origin]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l comments -d 'First send the unresolved review comments of people with write access to the tasks\' workers'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -l draft -d 'Open it as a draft'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from pr" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from list" -l all -d 'Also those of other repositories, and those that were discarded'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from list" -l json -d 'Print each one\'s status as JSON'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l check -d 'A command that every bundle must pass besides the criteria that it brings' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l into -d 'The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -s j -l jobs -d 'How many workers at once [default: 4]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l max-usd -d 'The most that the queue may cost, in dollars [default: 100]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time [default: 12h]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l no-sandbox -d 'Run workers and checks unconfined, for a CI container that cannot have a sandbox'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l follow-main -d 'Build the branch again whenever the branch that you started from moves'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l progress -d 'Print each step on stderr even when that is not a terminal'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l detached -d 'This is the process that `--background` started'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l json -d 'Print the status as JSON, and nothing else on stdout'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand review" -l port -d 'Listen on this port, such as one that ssh forwards; by default any that is free' -r
+complete -c alp -n "__fish_alp_using_subcommand review" -l no-open -d 'Start no browser'
+complete -c alp -n "__fish_alp_using_subcommand review" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand run" -l mode -d 'How much model to spend; `alp mode show` lists the modes' -r
 complete -c alp -n "__fish_alp_using_subcommand run" -l title -d 'A name for the thread, shown by `alp thread list`' -r
 complete -c alp -n "__fish_alp_using_subcommand run" -l json -d 'Print the object that `alp delegation wait` prints'
@@ -266,7 +284,7 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcom
 complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "wait" -d 'Wait for a run to end, and report it as `alp gate run` does'
 complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "cancel" -d 'Stop a run and all its processes, keeping its evidence'
 complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "resume" -d 'Go on with a run from its first hop that is not accepted'
-complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "report" -d 'Write a run as one self-contained HTML page, and print the page\'s path'
+complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "report" -d 'Write the page of `alp review` for a run as one file, with no actions, and print its path'
 complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "decide" -d 'Record your own judgment of the hop at which a run stopped'
 complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "apply" -d 'Bring an isolated run\'s accepted work into your checkout, or onto a branch'
 complete -c alp -n "__fish_alp_using_subcommand gate; and not __fish_seen_subcommand_from new check run judge plan list show diff logs say attach shell wait cancel resume report decide apply pr export undo discard" -f -a "pr" -d 'Commit an isolated run\'s accepted work on a branch of its own, push that, and open a pull request with the evidence'
@@ -338,7 +356,7 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from apply" -l commit -d 'Commit it on the current branch'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from apply" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from pr" -l base -d 'The branch that it is meant for; by default a queue\'s own start, or the repository\'s default' -r
-complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from pr" -l remote -d 'Where the branch is pushed' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from pr" -l remote -d 'Where the branch is pushed, which may be a fork [default: git\'s remote.pushDefault, or origin]' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from pr" -l draft -d 'Open it as a draft'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from pr" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from export" -s o -l out -d 'By default the run\'s name with `.bundle`, in this directory' -r -F
