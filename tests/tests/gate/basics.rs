@@ -31,7 +31,8 @@ fn an_accepted_hop_leaves_the_documented_evidence() {
         (
             expected.replace("RUN", run.to_str().unwrap()),
             "gate: unproven: the checks pass, but nothing was seen to fail before the work; \
-             no one has judged the guidance in style\n".to_owned()
+             no one has judged the guidance in style\n"
+                .to_owned()
         )
     );
 
