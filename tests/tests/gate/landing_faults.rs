@@ -96,3 +96,25 @@ fn applies_at_the_same_time_take_turns() {
         "5\nREADME.md\na\nb\nc\nd\n"
     );
 }
+
+#[test]
+fn a_commit_after_a_kill_takes_back_nothing_that_the_branch_had() {
+    let world = with_work();
+    let mut command = world.command("alp");
+    let command = command.args(["gate", "apply", "t", "--commit"]);
+    let mut apply = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    while world.exists("d/200") && apply.try_wait().unwrap().is_none() {}
+    apply.kill().unwrap();
+    apply.wait().unwrap();
+    eventually("git has ended", || {
+        !running(world.repo.to_str().unwrap()) && !world.exists(".git/index.lock")
+    });
+    world.sh("git commit -qam mine; alp gate list").ok();
+    let has_landed = world.sh("git log").stdout.contains("Alp-Run");
+    assert!(!has_landed || world.sh("git cat-file -e HEAD:e/1").code == Some(0));
+    world.sh("git show HEAD:README.md").prints("unsaved");
+}

@@ -32,7 +32,7 @@ pub struct Landing {
     pub checkout: PathBuf,
     /// The checkout's files go from the first tree to the second.
     pub files: Option<(TreeId, TreeId)>,
-    /// It goes first, so it tells whether the landing had begun.
+    /// It goes last. With the branch ahead of the files or the index, the user's next commit would take the work back.
     pub commits: Option<Move>,
     #[serde(flatten)]
     pub owner: Owner,
@@ -136,25 +136,30 @@ impl Turn {
             }
             runs.store.begin_landing(&landing.checkout, &landing)?;
             let abandon = |error| runs.store.end_landing(&landing.checkout).and(Err(error));
-            if let Err(error) = landing
-                .commits
-                .iter()
-                .try_for_each(|step| checkout.move_branch(step, &reason))
-            {
-                return abandon(error.context("the branch did not move, so nothing was changed"));
-            }
             if let Some(staged) = staged
                 && let Err(error) = staged.carry_out()?
             {
-                landing
-                    .commits
-                    .iter()
-                    .try_for_each(|step| checkout.move_branch(&step.back(), &reason))?;
                 return abandon(error);
             }
+            let unfinished =
+                "the files are in place, and the next `alp gate` command does the rest";
+            if let Some(step) = &landing.commits {
+                follow_in_index(snapshots, step).context(unfinished)?;
+                if let Err(error) = checkout.move_branch(step, &reason) {
+                    follow_in_index(snapshots, &step.back())?;
+                    if let Some((from, to)) = &landing.files {
+                        snapshots
+                            .stage(to, from, SystemTime::now())?
+                            .carry_out()??;
+                    }
+                    return abandon(
+                        error.context("the branch did not move, so nothing was changed"),
+                    );
+                }
+            }
             landing
-                .conclude(runs, open.as_deref_mut(), snapshots)
-                .context("the files are in place, and the next `alp gate` command does the rest")
+                .conclude(runs, open.as_deref_mut())
+                .context(unfinished)
         };
         let Some((from, to)) = &landing.files else {
             return change();
@@ -185,26 +190,28 @@ impl Turn {
     }
 }
 
-impl Landing {
-    fn conclude(
-        &self,
-        runs: &Runs,
-        open: Option<&mut OpenRun>,
-        snapshots: &Snapshots,
-    ) -> Result<()> {
-        if let Some(Move {
-            branch,
-            from: Some(from),
-            to: Some(to),
-        }) = &self.commits
-            && *branch == snapshots.checkout.branch()
-            && snapshots.checkout.tip(branch).as_ref() == Some(to)
-        {
-            snapshots.update_index(
+/// Gives the index the changes of `step`, if that moves the current branch.
+fn follow_in_index(snapshots: &Snapshots, step: &Move) -> Result<()> {
+    match (&step.from, &step.to) {
+        (Some(from), Some(to)) if step.branch == snapshots.checkout.branch() => snapshots
+            .update_index(
                 &snapshots.tree_of_commit(from)?,
                 &snapshots.tree_of_commit(to)?,
-            )?;
-        }
+            ),
+        _ => Ok(()),
+    }
+}
+
+/// What became of a landing that was cut off.
+enum Recovery {
+    /// With the files that the user has changed since, and that stay as they are.
+    Finished(Vec<PathBuf>),
+    /// The user has committed or switched branches since.
+    GivenUp,
+}
+
+impl Landing {
+    fn conclude(&self, runs: &Runs, open: Option<&mut OpenRun>) -> Result<()> {
         match &self.owner {
             Owner::Run(record) => {
                 let open = open.context("the run is not open")?;
@@ -219,15 +226,23 @@ impl Landing {
         runs.store.end_landing(&self.checkout)
     }
 
-    /// Gives the files that the user has changed since, and that stay as they are. None if it had not begun.
-    fn finish(&self, runs: &Runs, checkout: &Checkout) -> Result<Option<Vec<PathBuf>>> {
-        let has_moved = |step: &Move| match (&step.to, checkout.tip(&step.branch)) {
+    /// None if it had not begun.
+    fn finish(&self, runs: &Runs, checkout: &Checkout) -> Result<Option<Recovery>> {
+        let has_moved = |step: &&Move| match (&step.to, checkout.tip(&step.branch)) {
             (_, tip) if tip == step.from => false,
             (Some(to), Some(_)) => checkout.contains(&step.branch, to),
             (to, tip) => *to == tip,
         };
-        if !self.commits.iter().all(has_moved) || !self.owner.dir().exists() {
-            return runs.store.end_landing(&self.checkout).map(|()| None);
+        let end = |recovery| runs.store.end_landing(&self.checkout).map(|()| recovery);
+        let to_move = self.commits.as_ref().filter(|step| !has_moved(step));
+        if !self.owner.dir().exists() || (to_move.is_some() && self.files.is_none()) {
+            return end(None);
+        }
+        let is_overtaken = |step: &Move| {
+            checkout.tip(&step.branch) != step.from || checkout.branch() != step.branch
+        };
+        if to_move.is_some_and(is_overtaken) {
+            return end(Some(Recovery::GivenUp));
         }
         let (mut open, mut snapshots) = match &self.owner {
             Owner::Run(run) => (
@@ -246,14 +261,23 @@ impl Landing {
             (rest, kept) = snapshots.rest_of_landing(from, to, &now)?;
             snapshots.stage(&now, &rest, seen_at)?.carry_out()??;
         }
-        self.conclude(runs, open.as_mut(), &snapshots)
-            .map(|()| Some(kept))
+        let mut steps = self.commits.iter();
+        if let Some(step) =
+            steps.find(|step| to_move.is_some() || checkout.tip(&step.branch) == step.to)
+        {
+            follow_in_index(&snapshots, step)?;
+        }
+        if let Some(step) = to_move {
+            checkout.move_branch(step, &format!("alp: {}", self.owner.name()))?;
+        }
+        self.conclude(runs, open.as_mut())
+            .map(|()| Some(Recovery::Finished(kept)))
     }
 }
 
 /// Finishes those that a killed process left, and says what became of each.
 pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
-    let finish = |landing: &Landing| -> Result<Option<Vec<PathBuf>>> {
+    let finish = |landing: &Landing| -> Result<Option<Recovery>> {
         let top: &Path = &landing.checkout;
         let Some(checkout) = Engine::open(env, top)?.checkout(top, landing.owner.is_sandboxed())?
         else {
@@ -288,8 +312,9 @@ pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
                 landing.checkout.display()
             );
             Some(match finish(&landing).transpose()? {
-                Ok(kept) if kept.is_empty() => format!("{cut_off}; that is now finished"),
-                Ok(kept) => format!(
+                Ok(Recovery::GivenUp) => format!("{cut_off}, and you have committed or switched branches since, so alp moved no branch. Some of its files may be there: look at `git status`, and run the command again"),
+                Ok(Recovery::Finished(kept)) if kept.is_empty() => format!("{cut_off}; that is now finished"),
+                Ok(Recovery::Finished(kept)) => format!(
                     "{cut_off}; that is now finished, but for what you have changed since: {}",
                     listed(&kept, 50)
                 ),
