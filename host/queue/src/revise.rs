@@ -67,6 +67,22 @@ impl Task {
         Ok(!self.is_on_branch(gate)?)
     }
 
+    /// Whether the branch that the queue started from has its work.
+    pub fn is_merged(&self, gate: Gate) -> Result<bool> {
+        let (queue, run) = (
+            &self.queue,
+            self.dir.file_name().unwrap_or_default().to_string_lossy(),
+        );
+        let checkout = checkout_at(gate, &moved::follow(gate, queue)?, queue.no_sandbox)?;
+        let base = Holdings::of(
+            &gate.runs.store,
+            &checkout,
+            &queue.base_ref(),
+            Some(&queue.start),
+        )?;
+        Ok(base.landed.contains_key(&*run))
+    }
+
     fn is_on_branch(&self, gate: Gate) -> Result<bool> {
         let run = self.dir.file_name().unwrap_or_default().to_string_lossy();
         Ok(holdings(gate, &self.queue)?.landed.contains_key(&*run))
@@ -146,7 +162,9 @@ pub fn merge(gate: Gate, queue: &Queue, tell: &dyn Fn(News)) -> Result<Merge> {
         let run = || gate.runs.read(before[*index].runs.first()?).ok();
         match before[*index].state {
             State::Landed => true,
-            State::Pending => run().is_some_and(|(run, _)| can_land(&run)),
+            // What an earlier merge sent back may pass on the base as that is now.
+            State::Escalated if !before[*index].was_returned => false,
+            State::Pending | State::Escalated => run().is_some_and(|(run, _)| can_land(&run)),
             _ => false,
         }
     };

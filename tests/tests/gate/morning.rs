@@ -162,6 +162,9 @@ fn merge_leaves_out_what_main_has_broken_keeps_drafts_and_can_be_undone() {
             .sh("alp queue merge --undo")
             .exits(2)
             .says("NOTHING_TO_UNDO");
+        world
+            .sh("git revert --no-edit HEAD && alp queue merge && test -f use.sh")
+            .ok();
     }
 }
 
