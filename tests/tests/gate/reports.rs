@@ -88,7 +88,7 @@ fn agent_and_repository_text_stays_text_in_a_browser() {
     let world = World::new();
     world.commit(&[("said", HOSTILE)]);
     let hostile = task(
-        "cp said '<img src=y>.bad'; echo WORKER$((1+1))",
+        "cp said '<img src=y>.bad'; echo '{\"type\":\"result\",\"result\":\"WORKER'$((1+1))'\"}'",
         "cat said; false # <b>",
     )
     .and(json!({"id": "style", "text": HOSTILE, "verify": {"guidance": HOSTILE}}))

@@ -46,7 +46,10 @@ fn a_worker_error_escalates_at_once_even_if_the_criteria_pass() {
 fn any_other_exit_leaves_it_to_the_criteria() {
     let world = World::new();
     for (script, code) in [("exit 3", 3), ("echo 'Invalid API key'", 0)] {
-        world.gate(task(script, "true")).ok();
+        let script = format!("touch made-{code}; {script}");
+        world
+            .gate(task(&script, &format!("test -e made-{code}")))
+            .ok();
         assert_eq!(world.json("1/final.json")["worker_rc"], code);
     }
     assert_eq!(
