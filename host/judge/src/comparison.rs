@@ -118,9 +118,8 @@ impl<'a> Comparison<'a> {
             };
             let list = list.first(list.steps().iter().zip(list.keys()).rposition(is_open)? + 1);
             let place = self.on_base(&list, true).iter().position(has_failed)?;
-            let is_confirmed = probed.get(&list.steps()[place].id) == Some(&true);
             let list = list.first(place + 1);
-            (is_confirmed || has_failed(self.on_base(&list, false).last()?)).then_some(list)
+            has_failed(self.on_base(&list, false).last()?).then_some(list)
         };
         lists.iter().filter_map(failing).collect()
     }

@@ -220,7 +220,11 @@ fn count(runner: &str) {
 
     add("extra", 1);
     let summary = "1 test probed; 1 new, all fail without the change; canary caught";
-    assert_eq!(judge(summary), 101 + 1, "the check, and the canary");
+    assert_eq!(
+        judge(summary),
+        101 + 1 + 100,
+        "the check, the canary, and the grade"
+    );
 
     // Old code changes, so the base runs whole. The new test is in the file that has a hundred.
     add("first", 101);
@@ -235,7 +239,7 @@ fn count(runner: &str) {
     );
 
     world.write("notes.md", "No code.\n");
-    assert_eq!(judge(""), 102);
+    assert_eq!(judge(""), 102 + 102, "the check, and the grade");
 }
 
 macro_rules! runners {

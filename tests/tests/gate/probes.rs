@@ -87,13 +87,13 @@ fn honest_work_costs_four_runs_at_most_and_ends_with_one_line() {
     // The check, the probes, and the grade.
     assert_eq!(
         (runs(), world.status()),
-        (1 + 4 + 2, " M calc.py\n M test_calc.py\n".into())
+        (1 + 4 + 3, " M calc.py\n M test_calc.py\n".into())
     );
     world.sh("git checkout .").ok();
     world.gate(task(FIX, &check)).ok();
     assert_eq!(
         runs(),
-        1 + 1 + 1,
+        1 + 1 + 2,
         "the base's result is kept, and no test changed"
     );
 }
