@@ -136,6 +136,7 @@ fn attempt_reasons(attempt: &Attempt, outcome: Outcome) -> Vec<String> {
                 .iter()
                 .map(|finding| format!("tamper: {finding}")),
         );
+        reasons.push("if the task is meant to change those tests, accept it with `alp gate decide`, or give --may-change-tests".to_owned());
     }
     reasons
 }
