@@ -36,6 +36,8 @@ pub struct Assignment<'a> {
     pub continues: Option<ExecutionId>,
     pub max_usd: Option<alp_model::cost::Dollars>,
     pub variables: Vec<(String, String)>,
+    /// A person typed the agent's command, so its sandbox may show the script that it names.
+    pub shows_command: bool,
 }
 
 /// An agent that has its place, and holds its scope against other writers.

@@ -47,6 +47,7 @@ pub fn dispatch(
         continues: None,
         holds: None,
         variables: Vec::new(),
+        shows_command: false,
         max_usd: options.max_usd.as_ref().map(|limit| limit.0),
         confinement: Confinement {
             hidden: vec![runs.directory.clone(), runs.workspaces()],

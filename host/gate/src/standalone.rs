@@ -79,6 +79,7 @@ impl Launcher for Standalone {
             continues,
             max_usd,
             variables,
+            shows_command,
         } = assignment;
         let (workspace, scope) =
             holds.unwrap_or_else(|| (confinement.workspace.clone(), confinement.scope.clone()));
@@ -104,7 +105,7 @@ impl Launcher for Standalone {
             .or(scratch.as_ref().map(|scratch| scratch.path().to_owned()));
         let spec = AgentSpec {
             variables,
-            shows_command: role == Role::Reviewer,
+            shows_command,
             log,
             timeout,
             max_usd,

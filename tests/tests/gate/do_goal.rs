@@ -148,3 +148,23 @@ fn a_files_name_cannot_add_a_line_to_the_output() {
         );
     }
 }
+
+#[test]
+fn a_script_that_the_user_names_runs_and_sees_nothing_beside_it() {
+    let world = World::new();
+    world.write(world.home.join("mine/other"), "");
+    world.write(
+        world.home.join("mine/work.sh"),
+        "test -e ~/mine/other || touch work",
+    );
+    world
+        .alp(&[
+            "do",
+            "Work",
+            "--check",
+            "test -e work",
+            "--command",
+            "sh ~/mine/work.sh",
+        ])
+        .ok();
+}

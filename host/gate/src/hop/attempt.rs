@@ -102,6 +102,8 @@ impl RunningHop<'_> {
                 }),
             timeout: loaded.task.worker_timeout,
             variables: Vec::new(),
+            shows_command: loaded.task.is_from_goal()
+                && context.request.chain[self.index].written_by.is_none(),
             log: self.record().next_attempt().dir.join(WORKER_OUTPUT),
         };
         let mut judged = None;

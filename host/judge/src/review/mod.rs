@@ -176,6 +176,7 @@ impl Comparison<'_> {
             continues: None,
             max_usd,
             variables: vec![(VARIABLE.to_owned(), view.answer_path())],
+            shows_command: true,
         };
         let (engine, mut ran) = (self.judge.engine, None);
         let mut work = |admitted: alp_engine::Admitted| {
