@@ -94,16 +94,18 @@ fn agent_and_repository_text_stays_text_in_a_browser() {
     .and(json!({"id": "style", "text": HOSTILE, "verify": {"guidance": HOSTILE}}))
     .with(json!({"id": "<i>t", "model": HOSTILE, "scope": {"forbidden_paths": ["*.bad"]}}));
     world.gate(hostile).exits(11);
+    let dom = chromium(&world, &["--dump-dom"]).stdout;
     world
         .alp(&["gate", "decide", "last", "reject", "--reason", HOSTILE])
         .ok();
-    let dom = chromium(&world, &["--dump-dom"])
+    let decided = chromium(&world, &["--dump-dom"])
         .prints("<title>Hard stop · &lt;i&gt;t-chain-01</title>")
         .stdout;
     for absent in ["<script", "<img", "<b>", "<i>", "href=\"h", "url("] {
         assert!(!dom.contains(absent), "{absent}");
+        assert!(!decided.contains(absent), "{absent}");
     }
-    assert!(dom.matches("&lt;script&gt;").count() >= 6);
+    assert!(decided.matches("&lt;script&gt;").count() >= 6);
     let order = [
         "<h3>failure",
         "<h2>Proof",

@@ -105,7 +105,8 @@ fn a_time_out_is_no_worker_error(cli: Cli) {
     world.mock.script("Work", [Step::Hang]);
     let limit = json!({"execution_policy": {"worker_timeout_sec": 4}});
 
-    let run = gate_with(&world, cli, "Work", "true", limit).exits(0);
+    let run = gate_with(&world, cli, "Work", "true", limit).exits(10);
 
+    assert!(world.read_json(run.file(1, "gate/verdict.json"))["worker_error"].is_null());
     assert_eq!(world.read(run.file(1, "executor-exit-code")), "124\n");
 }
