@@ -10,11 +10,11 @@ use std::process::ExitCode;
 
 use alp_settings::Environment;
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::commands::Cli;
+use crate::commands::{Cli, help};
 
 fn main() -> ExitCode {
     alp_sandbox::stage_if_asked();
@@ -31,8 +31,16 @@ fn run() -> Result<ExitCode> {
     start_logging(&env);
     match Cli::try_parse_from(arguments()) {
         Ok(cli) => cli.run(&env),
-        Err(error) => Ok(output::usage(&error)),
+        Err(mistake) => Ok(explain(mistake)),
     }
+}
+
+/// The help is grouped only here, so that no other command waits for it.
+fn explain(mistake: clap::Error) -> ExitCode {
+    let mut alp = help::grouped(Cli::command());
+    let hint = help::hint(&alp, &mistake, &arguments());
+    let grouped = alp.try_get_matches_from_mut(arguments()).err();
+    output::usage(grouped.unwrap_or(mistake), hint)
 }
 
 /// Under the gate's other names, the arguments belong to a gate command.

@@ -103,14 +103,21 @@ pub fn error(error: &anyhow::Error) {
 }
 
 /// Prints help as a result, and a mistake in the arguments like any other error.
-pub fn usage(mistake: &clap::Error) -> ExitCode {
+pub fn usage(mut mistake: clap::Error, hint: Option<String>) -> ExitCode {
     if !mistake.use_stderr() {
         let _ = mistake.print();
         return ExitCode::SUCCESS;
     }
+    if hint.is_some() {
+        mistake.remove(clap::error::ContextKind::SuggestedSubcommand);
+    }
     let text = mistake.render().to_string();
     match text.strip_prefix("error: ") {
-        Some(message) => error(&Error::new(Code::Usage, message.trim_end()).into()),
+        Some(message) => {
+            let mut usage = Error::new(Code::Usage, message.trim_end());
+            usage.hint = hint;
+            error(&usage.into());
+        }
         None => note_page(text.trim_end()),
     }
     ExitCode::from(2)

@@ -11,6 +11,7 @@ mod mode;
 mod packages;
 mod presets;
 mod references;
+mod slips;
 mod trust;
 
 use alp_tests::{Output, World};

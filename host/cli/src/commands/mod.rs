@@ -6,6 +6,7 @@ mod doctor;
 mod gate;
 mod gc;
 mod generate;
+pub mod help;
 mod init;
 mod mcp;
 mod mode;

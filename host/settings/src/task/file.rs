@@ -33,10 +33,13 @@ pub fn read(env: &Environment, path: &Path) -> TaskFile {
 }
 
 pub fn tree(file: &TaskFile) -> Result<Node, Error> {
-    yaml::parse(
-        &file.path,
-        file.content.as_ref().map_err(Error::clone)?.as_bytes(),
-    )
+    let text = file.content.as_ref().map_err(Error::clone)?;
+    yaml::parse(&file.path, text.as_bytes()).map_err(|error| match file.path.extension() {
+        Some(extension) if extension == "md" => {
+            error.hint("a task file is YAML; a Markdown backlog goes to `alp queue run FILE`")
+        }
+        _ => error,
+    })
 }
 
 pub fn next(env: &Environment, file: &TaskFile) -> Option<PathBuf> {
@@ -60,13 +63,25 @@ pub fn follow(
     }
 }
 
+/// The name of a file that `path` would be, had its extension been typed.
+fn with_an_extension(path: &Path) -> Option<String> {
+    let beside = path.parent()?.read_dir().ok()?.flatten();
+    let names = beside.map(|entry| PathBuf::from(entry.file_name()));
+    let meant =
+        names.filter(|name| name.extension().is_some() && name.file_stem() == path.file_name());
+    Some(meant.min()?.display().to_string())
+}
+
 fn content(path: &Path) -> Result<String, Error> {
     let unreadable = |reason: &dyn std::fmt::Display| {
         Error::new(
             Code::TaskNotFound,
             format!("cannot read {}: {reason}", path.display()),
         )
-        .hint("check the path; a task's `next` is relative to its own file")
+        .hint(match with_an_extension(path) {
+            Some(name) => format!("did you mean {name}?"),
+            None => "check the path; a task's `next` is relative to its own file".to_owned(),
+        })
     };
     // Opening a named pipe would wait for ever.
     if !path

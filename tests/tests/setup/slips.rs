@@ -1,0 +1,60 @@
+//! A newcomer finds the right command, from the help or from a hint.
+
+use alp_tests::World;
+
+#[test]
+fn the_help_leads_with_the_daily_commands_and_lists_the_others() {
+    let help = World::new().alp(&["--help"]).ok().stdout;
+    let order = [
+        "Every day:",
+        "\n  init ",
+        "\n  do ",
+        "\n  queue ",
+        "\n  review ",
+        "\n  doctor ",
+        "Single tasks:",
+        "\n  gate ",
+        "Other commands:",
+        "\n  completions ",
+        "Options:",
+        "--version",
+    ];
+    assert!(order.map(|part| help.find(part).expect(part)).is_sorted());
+    assert!(!help.contains("\n  generate "));
+}
+
+#[test]
+fn a_slip_gets_the_command_that_was_meant() {
+    let world = World::new();
+    world.write("TODO.md", "# Tonight\n\n- [ ] Fix the page\n");
+    for (typed, hint) in [
+        ("apply", "did you mean `alp gate apply`?"),
+        ("merge", "did you mean `alp queue merge`?"),
+        ("do fix the page", "put the goal in quotes"),
+        ("repair the page", "put the goal in quotes"),
+        ("queue TODO.md", "`alp queue run FILE`"),
+        ("gate run TODO.md", "`alp queue run FILE`"),
+        ("queue run TODO", "did you mean TODO.md?"),
+    ] {
+        let said = world
+            .alp(&Vec::from_iter(typed.split(' ')))
+            .exits(2)
+            .says(hint);
+        assert!(!said.stderr.contains("a similar subcommand"), "{said}");
+    }
+}
+
+#[test]
+fn a_mistyped_name_gets_the_nearest_one_and_no_other_hint() {
+    let world = World::new();
+    for (typed, nearest) in [
+        ("queu run TODO.md", "'queue'"),
+        ("do Fix --comit", "'--commit'"),
+    ] {
+        let said = world
+            .alp(&Vec::from_iter(typed.split(' ')))
+            .exits(2)
+            .says(nearest);
+        assert!(!said.stderr.contains("hint:"), "{said}");
+    }
+}
