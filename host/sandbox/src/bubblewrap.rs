@@ -190,8 +190,8 @@ pub fn failure(stderr: &str) -> Error {
         "a path changed while the sandbox was being set up; try again"
     } else if apparmor.is_ok_and(|setting| setting.starts_with(b"1")) {
         "AppArmor restricts user namespaces here, as on Ubuntu 24.04: `sudo apt install \
-         apparmor-profiles && sudo apparmor_parser -r \
-         /usr/share/apparmor/extra-profiles/bwrap-userns-restrict`"
+         apparmor-profiles && sudo ln -s /usr/share/apparmor/extra-profiles/bwrap-userns-restrict \
+         /etc/apparmor.d/ && sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`"
     } else {
         "bubblewrap needs unprivileged user namespaces (`sysctl user.max_user_namespaces`). In \
          Docker, add `--security-opt seccomp=unconfined --security-opt apparmor=unconfined \
