@@ -13,7 +13,7 @@ fn a_false_claim_is_retried_and_the_fix_passes(cli: Cli) {
         "Write the greeting",
         [
             Step::say("The greeting is written and tested."),
-            Step::shell(format!("touch inside; touch {}", outside.display())),
+            Step::shell(format!("touch inside {} /usr/outside", outside.display())),
             Step::write(world.repo.join("greeting"), "hello\n"),
             Step::say("Now it is."),
         ],

@@ -88,7 +88,8 @@ fn a_retry_continues_the_conversation_only_if_asked_to(cli: Cli) {
 with_each!(the_key_reaches_the_model_and_not_the_agent);
 fn the_key_reaches_the_model_and_not_the_agent(cli: Cli) {
     let world = RealWorld::new(&[cli]);
-    let look = "{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find ~ /run/alp /tmp -type f -size -200k ! -path '*/cache/*' -exec cat {} +; } >seen 2>&1; true";
+    // Only the keys are kept, because the gate refuses work that holds any secret.
+    let look = "{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find ~ /run/alp /tmp -type f -size -200k ! -path '*/cache/*' -exec cat {} +; } 2>&1 | grep -ao -e 'alp-placeholde[r]-' -e 'dummy-key-[a-z-]*' >seen; true";
     world
         .mock
         .script("Work", [Step::shell(look), Step::say("Done.")]);
