@@ -110,6 +110,7 @@ pub fn usage(mut mistake: clap::Error, hint: Option<String>) -> ExitCode {
     }
     if hint.is_some() {
         mistake.remove(clap::error::ContextKind::SuggestedSubcommand);
+        mistake.remove(clap::error::ContextKind::Suggested);
     }
     let text = mistake.render().to_string();
     match text.strip_prefix("error: ") {
