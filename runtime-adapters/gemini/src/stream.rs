@@ -166,6 +166,10 @@ impl Stream {
             }
             _ => {
                 let stats = &record["stats"];
+                // The session file may come later, and what was asked for may be an alias with no price.
+                let models = stats["models"].as_object().into_iter().flatten();
+                let busiest = models.max_by_key(|(_, used)| used["total_tokens"].as_u64());
+                self.ledger.model(busiest.map(|(name, _)| name.as_str()));
                 let total = counts(
                     &stats["total_tokens"],
                     &stats["input_tokens"],

@@ -2,6 +2,7 @@ use alp_adapter_common::testing::{Run, plan, request, run, state_file};
 use alp_sdk::Variable;
 use alp_sdk::adapter::FailureKind::{Api, Auth, ModelNotFound, RateLimit};
 use alp_sdk::adapter::host::Interruption::{Other, OutOfTokens, OutOfTurns, Outage};
+use alp_sdk::adapter::host::{FAKE, Report};
 
 use crate::Gemini;
 
@@ -37,6 +38,20 @@ fn the_session_file_gives_usage_and_the_exit_of_a_command_in_any_order() {
         ..expected
     };
     assert_eq!(run::<Gemini>(&request, SESSION, Some(0)), expected);
+}
+
+#[test]
+fn tokens_go_to_the_model_that_answered_and_not_to_its_alias() {
+    let mut request = request();
+    request.model = Some("pro".into());
+    let result = r#"{"type":"result","status":"success","stats":{"total_tokens":11,"input_tokens":10,"cached":0,"models":{"idle":{"total_tokens":0},"real":{"total_tokens":11}}}}"#;
+    run::<Gemini>(&request, result, Some(0));
+    let reports = FAKE.with_borrow_mut(|host| std::mem::take(&mut host.sent));
+    let models = reports.into_iter().filter_map(|report| match report {
+        Report::ModelUsage(used) => Some((used.model, used.usage.input)),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(models), [("real".to_owned(), Some(10))]);
 }
 
 #[test]
