@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::path::PathBuf;
 
 use alp_fs::UntrustedDir;
+use alp_model::ids::TreeId;
 use anyhow::{Result, ensure};
 use sha2::{Digest, Sha256};
 
@@ -50,6 +52,16 @@ impl<'a> Pointer<'a> {
 }
 
 impl Snapshots {
+    /// The first file that has changed since `base`, and is kept in LFS.
+    pub fn new_lfs_file(&self, base: &TreeId, tree: &TreeId) -> Result<Option<PathBuf>> {
+        for path in self.differences(base, tree)? {
+            if Pointer::parse(&self.read_file(tree, &path)?.unwrap_or_default()).is_some() {
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
+    }
+
     /// Does nothing if the content is nowhere here, since the LFS server may have it.
     pub(crate) fn hand_over_lfs(&self, pointer: &Pointer) -> Result<()> {
         let digest = pointer.digest;

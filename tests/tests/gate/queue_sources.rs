@@ -240,3 +240,22 @@ fn inside_a_session_a_queue_has_its_callers_authority_and_no_more() {
     world.save(&making("a").with(json!({"scope": {"hosts": ["example.com"]}})));
     session(run).prints("cannot set hosts");
 }
+
+#[test]
+fn work_with_lfs_content_is_not_exported_without_it() {
+    let world = World::new();
+    world.lend("git");
+    world
+        .sh("git lfs install; git lfs track '*.bin'; echo old >old.bin; git add -A; git commit -qm lfs")
+        .ok();
+    let export = |task: Value| {
+        world.gate(task.isolated()).ok();
+        world.alp(&["gate", "export", "last", "--out", "../work.bundle"])
+    };
+    export(named("a", "echo picture >new.bin", "test -s new.bin"))
+        .exits(2)
+        .says("\"new.bin\", whose LFS content a bundle cannot hold");
+    assert!(!world.exists("../work.bundle"));
+    export(making("b")).ok();
+    assert!(world.exists("../work.bundle"));
+}

@@ -11,7 +11,7 @@ use alp_model::run::{Run, TaskFile};
 use alp_model::{Code, Error, redact};
 use alp_report::directory::{CHAIN, RUN, SNAPSHOTS};
 use alp_workspace::{Checkout, NewFile, Snapshots};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Lander;
@@ -73,6 +73,12 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
             "commit them, then `alp gate resume --rebase`"
         )
     );
+    if let Some(path) = snapshots.new_lfs_file(&onto, &tree)? {
+        bail!(refusal(
+            &format!("changes {path:?}, whose LFS content a bundle cannot hold"),
+            "`alp gate pr` uploads the content, and `alp gate apply` brings the work here"
+        ));
+    }
     let lander = Lander::new(
         gate,
         &loaded.checkout,
