@@ -220,9 +220,11 @@ fn count(runner: &str) {
 
     add("extra", 1);
     let summary = "1 test probed; 1 new, all fail without the change; canary caught";
+    // pytest fails when it is given a file that the base lacks, so the grade must try the base whole.
+    let of_grade = if runner == "pytest" { 100 } else { 0 };
     assert_eq!(
         judge(summary),
-        101 + 1 + 100,
+        101 + 1 + of_grade,
         "the check, the canary, and the grade"
     );
 

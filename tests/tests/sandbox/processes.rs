@@ -29,7 +29,7 @@ fn a_time_out_asks_first_and_then_kills() {
     let (world, sleep) = (World::new(), marked_sleep());
     let mut task = task(
         &format!("trap 'touch asked' TERM; while :; do {sleep} & wait; done"),
-        "true",
+        "test -f asked",
     );
     task["execution_policy"]["worker_timeout_sec"] = json!(3);
     let output = gate_command(&world, &task).run().ok();
