@@ -149,7 +149,10 @@ fn workers_side_by_side_refresh_once(cli: Cli) {
         world.write(format!("../tasks/{id}.yaml"), task.to_string());
     }
 
-    world.alp(&["queue", "run", "../tasks", "--jobs", "3"]).ok();
+    // The mock has no tool for opencode on this API, so the workers only answer.
+    let night = world.alp(&["queue", "run", "../tasks", "--jobs", "3"]);
+    let refusals = night.stdout.matches("nothing was changed").count();
+    assert_eq!(refusals, 3, "{night}");
 
     let account = world.mock.account();
     assert_eq!((account.refreshes, account.reuses), (1, 0));
