@@ -30,14 +30,7 @@ pub fn routed(
         .for_each(|warning| context.warn(warning));
     let mut candidates = match routed.decision {
         Decision::Allow(grant) => grant.candidates,
-        Decision::Refuse(refusal) => {
-            return Err(Error {
-                code: refusal.code.into(),
-                message: refusal.message,
-                hint: refusal.hint,
-            }
-            .into());
-        }
+        Decision::Refuse(refusal) => return Err(Error::from(refusal).into()),
     };
     candidates.truncate(
         candidates

@@ -101,6 +101,16 @@ record! {
     }
 }
 
+impl From<Refusal> for alp_model::Error {
+    fn from(refusal: Refusal) -> Self {
+        Self {
+            code: refusal.code.into(),
+            message: refusal.message,
+            hint: refusal.hint,
+        }
+    }
+}
+
 variant! {
     pub enum Decision {
         #[component(name = "allow")]

@@ -85,14 +85,7 @@ pub fn plan(
     let (route_request, routed) = route(engine, parent, mode, delegation, &paths)?;
     let grant = match routed.decision {
         Decision::Allow(grant) => grant,
-        Decision::Refuse(refusal) => {
-            return Err(Error {
-                code: refusal.code.into(),
-                message: refusal.message,
-                hint: refusal.hint,
-            }
-            .into());
-        }
+        Decision::Refuse(refusal) => return Err(Error::from(refusal).into()),
     };
     if let Some(caller) = caller {
         check_edge(caller, &route_request)?;
