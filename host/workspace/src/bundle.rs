@@ -41,10 +41,8 @@ impl Checkout {
         Ok(commit.to_owned())
     }
 
-    pub fn file_in(&self, commit: &str, path: &str) -> Result<String> {
-        Ok(String::from_utf8(self.as_user(
-            &["cat-file", "blob", &format!("{commit}:{path}")],
-            Vec::new(),
-        )?)?)
+    pub fn file_in(&self, commit: &str, path: &str) -> Result<Vec<u8>> {
+        let name = format!("{commit}:{path}");
+        self.as_user(&["cat-file", "blob", &name], Vec::new())
     }
 }

@@ -80,7 +80,7 @@ impl Snapshots {
 }
 
 /// Leaves out links, pipes and `info`, whose files could lead git to other repositories.
-fn copy_object_files(source: &UntrustedDir, target: &UntrustedDir) -> Result<()> {
+pub(crate) fn copy_object_files(source: &UntrustedDir, target: &UntrustedDir) -> Result<()> {
     let mut room = MAX_OBJECT_BYTES;
     for directory in source.entries("")? {
         if directory.kind != Kind::Directory || directory.path.ends_with("info") {

@@ -195,6 +195,21 @@ fn bundles_from_other_machines_are_judged_again() {
 }
 
 #[test]
+fn a_bundle_carries_the_lfs_content_of_its_commits() {
+    let runner = World::new();
+    let track = "git lfs install; git lfs track '*.bin'; git add -A; git commit -qm lfs";
+    runner.sh(&format!("{track}; git clone -q . ../other")).ok();
+    let work = "echo draft >a.bin; git add -A; git commit -qm draft; echo picture >a.bin";
+    runner
+        .gate(task(work, "grep picture a.bin").isolated())
+        .ok();
+    runner
+        .sh("alp gate export last --out ../a.bundle; cd ../other; git remote remove origin
+            alp queue land ../a.bundle --into night; git checkout -q night; grep picture a.bin; git lfs fsck")
+        .ok();
+}
+
+#[test]
 fn inside_a_session_a_queue_has_its_callers_authority_and_no_more() {
     let world = World::new();
     let session = |script: &str| {
@@ -239,23 +254,4 @@ fn inside_a_session_a_queue_has_its_callers_authority_and_no_more() {
     assert_eq!(world.sh("git ls-tree --name-only alp/queue-01; ls . ..  | grep -c 'outside\\|^[ab]$' || true").stdout, "README.md\na\nb\n0\n");
     world.save(&making("a").with(json!({"scope": {"hosts": ["example.com"]}})));
     session(run).prints("cannot set hosts");
-}
-
-#[test]
-fn work_with_lfs_content_is_not_exported_without_it() {
-    let world = World::new();
-    world.lend("git");
-    world
-        .sh("git lfs install; git lfs track '*.bin'; echo old >old.bin; git add -A; git commit -qm lfs")
-        .ok();
-    let export = |task: Value| {
-        world.gate(task.isolated()).ok();
-        world.alp(&["gate", "export", "last", "--out", "../work.bundle"])
-    };
-    export(named("a", "echo picture >new.bin", "test -s new.bin"))
-        .exits(2)
-        .says("\"new.bin\", whose LFS content a bundle cannot hold");
-    assert!(!world.exists("../work.bundle"));
-    export(making("b")).ok();
-    assert!(world.exists("../work.bundle"));
 }

@@ -1,5 +1,6 @@
 //! A run in a git bundle: its commits, and on top of them one more that holds its evidence.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::string::FromUtf8Error;
 
@@ -10,8 +11,8 @@ use alp_model::queue::Brief;
 use alp_model::run::{Run, TaskFile};
 use alp_model::{Code, Error, redact};
 use alp_report::directory::{CHAIN, RUN, SNAPSHOTS};
-use alp_workspace::{Checkout, NewFile, Snapshots};
-use anyhow::{Context, Result, bail, ensure};
+use alp_workspace::{Checkout, NewFile, Pointer, Snapshots};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Lander;
@@ -20,6 +21,8 @@ use crate::{Gate, isolation};
 
 const EVIDENCE: &str = ".alp-evidence";
 const FORMAT: u32 = 1;
+/// A bundle is made in memory.
+const MOST_LFS_BYTES: u64 = 2 << 30;
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -29,6 +32,9 @@ struct Manifest {
     /// From the top of the repository.
     task_file: PathBuf,
     cwd: PathBuf,
+    /// The LFS content of the work, which is in the evidence's `lfs`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    lfs: BTreeSet<Pointer>,
 }
 
 pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
@@ -73,12 +79,6 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
             "commit them, then `alp gate resume --rebase`"
         )
     );
-    if let Some(path) = snapshots.new_lfs_file(&onto, &tree)? {
-        bail!(refusal(
-            &format!("changes {path:?}, whose LFS content a bundle cannot hold"),
-            "`alp gate pr` uploads the content, and `alp gate apply` brings the work here"
-        ));
-    }
     let lander = Lander::new(
         gate,
         &loaded.checkout,
@@ -103,7 +103,22 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
             .ok()
             .and_then(|real| Some(real.strip_prefix(top).ok()?.to_owned()))
     };
+    // A file that only an earlier commit of the work has must check out too.
+    let (mut lfs, mut commit) = (BTreeSet::new(), Some(tip.commit().to_owned()));
+    while let Some(id) = commit.filter(|id| *id != start) {
+        lfs.extend(snapshots.lfs_pointers(Some(&onto), &snapshots.tree_of_commit(&id)?)?);
+        commit = loaded.checkout.tip(&format!("{id}^"));
+    }
+    lfs.retain(|pointer| snapshots.open_lfs(pointer).is_some());
+    ensure!(
+        lfs.iter().map(Pointer::size).fold(0, u64::saturating_add) <= MOST_LFS_BYTES,
+        refusal(
+            &format!("adds over {} GiB of LFS content", MOST_LFS_BYTES >> 30),
+            "apply it here, and push the branch"
+        )
+    );
     let manifest = Manifest {
+        lfs,
         format: FORMAT,
         start: start.clone(),
         task: file.content.clone()?,
@@ -119,6 +134,11 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
         Path::new("bundle.json"),
         serde_json::to_vec_pretty(&manifest)?,
     )];
+    for pointer in &manifest.lfs {
+        let content = snapshots.open_lfs(pointer).context("LFS content is gone")?;
+        let content = alp_fs::read_bounded(content, pointer.size())?;
+        files.push(new(&Path::new("lfs").join(pointer.digest()), content));
+    }
     // Only what alp wrote of the hop travels. The rest is a worker's, and no verdict has seen it.
     let (evidence, scrubber) = (UntrustedDir::open(&run.dir)?, Scrubber::of(&loaded.engine)?);
     let hop_name = hop.dir.file_name().unwrap_or_default();
@@ -156,7 +176,7 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
 pub fn import(checkout: &Checkout, file: &Path) -> Result<Brief> {
     let read = || {
         let evidence = checkout.unbundle(file)?;
-        let manifest: Manifest = serde_json::from_str(
+        let manifest: Manifest = serde_json::from_slice(
             &checkout.file_in(&evidence, &format!("{EVIDENCE}/bundle.json"))?,
         )?;
         ensure!(manifest.format == FORMAT, "a later alp wrote it");
@@ -174,6 +194,10 @@ pub fn import(checkout: &Checkout, file: &Path) -> Result<Brief> {
             .tip(&format!("{evidence}^"))
             .filter(|work| checkout.contains(work, &manifest.start))
             .context("it holds no work")?;
+        for pointer in &manifest.lfs {
+            let path = format!("{EVIDENCE}/lfs/{}", pointer.digest());
+            checkout.keep_lfs(pointer, &checkout.file_in(&evidence, &path)?[..])?;
+        }
         let path = checkout.top().join(manifest.task_file);
         let file = TaskFile {
             real_path: path.clone(),

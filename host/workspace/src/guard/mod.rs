@@ -19,9 +19,10 @@ use crate::files::ByPath;
 use crate::ignores::{Ignores, SavedRules};
 use crate::repository::Repository;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Violation {
     /// Absolute.
+    #[serde(with = "alp_model::text::path")]
     pub path: PathBuf,
     pub message: String,
 }

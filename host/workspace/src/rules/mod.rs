@@ -1,6 +1,7 @@
 //! `scope.allowed_paths` and `forbidden_paths`: which paths they cover.
 
 mod mounts;
+mod written;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -11,7 +12,8 @@ use crate::changes::{from_top, from_workspace};
 use crate::followed;
 
 /// The paths that it takes and gives are relative to the workspace.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[serde(from = "written::Written", into = "written::Written")]
 pub struct PathRules {
     /// From the top of the repository to the workspace.
     pub prefix: PathBuf,

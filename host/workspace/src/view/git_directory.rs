@@ -202,7 +202,7 @@ pub(crate) fn basic_config(like: &Repository) -> String {
 }
 
 /// Makes the git directory of the working tree `top`, which lies at `place`.
-fn lay_out(
+pub(super) fn lay_out(
     top: &UntrustedDir,
     place: &Path,
     like: &Repository,

@@ -1,7 +1,9 @@
 //! A copy of a repository's refs, in the files that git itself would write. Some tools read those.
 
+use std::path::Path;
+
 use alp_fs::UntrustedDir;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::checkout::Checkout;
 use crate::files::as_path;
@@ -23,9 +25,16 @@ pub(super) struct References {
 impl References {
     /// Every ref of `origin` but the stash.
     pub fn of(user: &Checkout, origin: &Repository, head: Option<&str>) -> Result<Self> {
+        Self::parse(&Self::list(user, origin)?, head)
+    }
+
+    pub fn list(user: &Checkout, origin: &Repository) -> Result<Vec<u8>> {
         let format =
             "--format=%(HEAD):%(objectname):%(refname):%(symref):%(*objectname):%(*objecttype)";
-        let listing = GitCall::new(origin, &["for-each-ref", format]).run(&user.git)?;
+        GitCall::new(origin, &["for-each-ref", format]).run(&user.git)
+    }
+
+    pub fn parse(listing: &[u8], head: Option<&str>) -> Result<Self> {
         let (mut all, mut traits) = (Self::default(), "peeled fully-peeled sorted");
         for line in listing
             .split(|&byte| byte == b'\n')
@@ -34,6 +43,10 @@ impl References {
             let fields = Vec::from_iter(line.split(|&byte| byte == b':')).try_into();
             let [mark, id, name, target, peeled, peeled_kind]: [&[u8]; 6] =
                 fields.ok().context("git's list of refs is malformed")?;
+            ensure!(
+                name.starts_with(b"refs/"),
+                "git's list of refs is malformed"
+            );
             if mark == b"*" && head.is_some_and(|head| head.as_bytes() == id) {
                 all.branch = str::from_utf8(name).ok().map(|name| format!("ref: {name}"));
             }
@@ -60,8 +73,15 @@ impl References {
     pub fn write(&self, git_dir: &UntrustedDir) -> Result<()> {
         for (name, text) in &self.loose {
             git_dir.create_dir_all(as_path(name).with_file_name(""))?;
-            git_dir.write(as_path(name), text)?;
+            replace(git_dir, as_path(name), text)?;
         }
-        Ok(git_dir.write("packed-refs", &self.packed)?)
+        replace(git_dir, "packed-refs".as_ref(), &self.packed)
     }
+}
+
+/// A reader finds the old content or the new.
+pub(super) fn replace(git_dir: &UntrustedDir, name: &Path, content: &[u8]) -> Result<()> {
+    const DRAFT: &str = "alp-draft";
+    git_dir.write(DRAFT, content)?;
+    Ok(git_dir.rename(DRAFT, git_dir, name)?)
 }

@@ -1,0 +1,111 @@
+//! Objects on their way to another machine. Git works out each one's id from its content as it takes them in.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use alp_fs::{UntrustedDir, own};
+use anyhow::{Context, Result};
+
+use crate::checkout::Checkout;
+use crate::objects::Objects;
+use crate::repository::{Repository, parse_id};
+use crate::snapshots::Snapshots;
+use crate::worker_commits::copy_object_files;
+
+/// A smaller pack becomes loose objects, since every reader opens every pack.
+const SMALL_PACK_BYTES: u64 = 256 << 10;
+
+/// Gives `pack`, with the index that git made beside it, to `objects`.
+fn install(pack: &Path, printed: &[u8], objects: &Path) -> Result<()> {
+    let id = parse_id(printed).context("git gave the pack no name")?;
+    own::create_dir_all(objects.join("pack"))?;
+    for ending in ["pack", "idx"] {
+        let place = objects.join(format!("pack/pack-{id}.{ending}"));
+        own::rename(pack.with_extension(ending), place)?;
+    }
+    Ok(())
+}
+
+impl Snapshots {
+    /// The same trees, with a new store at `path` for all that is written from now on.
+    pub fn with_store(&self, path: &Path) -> Result<Self> {
+        let mut new = Self::open(&self.checkout, path, &[])?;
+        new.object_directories.truncate(1);
+        new.object_directories
+            .extend(self.object_directories.iter().cloned());
+        Ok(new)
+    }
+
+    /// A file in the store with all that `wanted` lead to and `known` do not. None if that is nothing.
+    /// A worker may have made some of them in `workers`.
+    pub fn pack(
+        &self,
+        wanted: &BTreeSet<String>,
+        known: &BTreeSet<String>,
+        workers: Option<&Repository>,
+    ) -> Result<Option<PathBuf>> {
+        let (objects, mut lenders) = (self.objects()?, self.clone());
+        let ids = |ids: &BTreeSet<String>| {
+            Vec::from_iter(ids.iter().filter_map(|id| parse_id(id.as_bytes())))
+        };
+        let (wanted, mut known) = (ids(wanted), ids(known));
+        known.retain(|id| objects.has(*id));
+        if wanted.iter().all(|id| known.contains(id)) {
+            return Ok(None);
+        }
+        let copy = tempfile::TempDir::with_prefix_in("workers-", &self.path)?;
+        if let Some(workers) = workers {
+            let source = UntrustedDir::open_resolved(&workers.common_dir)?.open_dir("objects")?;
+            copy_object_files(&source, &UntrustedDir::open(&copy)?)?;
+            lenders.object_directories.push(copy.path().to_owned());
+        }
+        #[rustfmt::skip]
+        let arguments = [
+            "-c", "pack.packSizeLimit=0", "pack-objects", "-q", "--revs", "--non-empty",
+            "--delta-base-offset", "--missing=allow-promisor",
+        ];
+        let mut call = lenders.git_on(&self.object_directories[0], &arguments);
+        call.arguments.push(self.path.join("outgoing").into());
+        let lines = wanted.iter().map(|id| format!("{id}\n"));
+        let lines = lines.chain(known.iter().map(|id| format!("^{id}\n")));
+        call.stdin = String::from_iter(lines).into();
+        let id = parse_id(&call.run(&self.checkout.git)?);
+        Ok(id.map(|id| self.path.join(format!("outgoing-{id}.pack"))))
+    }
+
+    /// Moves the file into the store.
+    pub fn take_pack(&self, file: &Path) -> Result<()> {
+        let (pack, objects) = (self.path.join("incoming.pack"), &self.object_directories[0]);
+        own::rename(file, &pack)?;
+        let mut call = self.git_on(objects, &["index-pack"]);
+        call.arguments.push(pack.clone().into());
+        install(&pack, &call.run(&self.checkout.git)?, objects)
+    }
+}
+
+impl Checkout {
+    /// Whether the repository itself has the object.
+    pub fn has_object(&self, id: &str) -> bool {
+        self.lacking(&[id.to_owned()].into())
+            .is_ok_and(|lacking| lacking.is_empty())
+    }
+
+    /// Those of `ids` that the repository does not have.
+    pub fn lacking(&self, ids: &BTreeSet<String>) -> Result<BTreeSet<String>> {
+        let repository = &self.repository;
+        let objects = Objects::open(repository.format(), &repository.object_directories())?;
+        let lacks = |id: &&String| !parse_id(id.as_bytes()).is_some_and(|id| objects.has(id));
+        Ok(ids.iter().filter(lacks).cloned().collect())
+    }
+
+    /// Moves `pack`, whose name ends in `.pack`, into a repository that no sandbox writes.
+    pub fn take_pack(&self, pack: &Path) -> Result<()> {
+        if pack.metadata()?.len() < SMALL_PACK_BYTES {
+            self.as_user(&["unpack-objects", "-q"], own::read(pack)?)?;
+            return Ok(own::remove_file(pack)?);
+        }
+        let name = pack.to_str().context("its path is not UTF-8")?;
+        let printed = self.as_user(&["index-pack", name], Vec::new())?;
+        install(pack, &printed, &self.repository.common_dir.join("objects"))
+    }
+}
