@@ -87,7 +87,7 @@ pub struct CheckList {
     keys: Vec<StepKey>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Action {
     pub tree: TreeId,
     /// The commit that git shows as HEAD. Without one, git is as the worker left it.

@@ -33,7 +33,7 @@ pub enum Weather {
     Setup {
         why: String,
     },
-    /// The disk is full, the repository is gone, or no sandbox starts.
+    /// The disk is full, the repository is gone, no sandbox starts, or a pool keeps failing.
     Machine {
         why: String,
     },
@@ -88,6 +88,8 @@ impl Weather {
             | Code::ServiceFailed
             | Code::SetupFailed => Some(Self::Setup { why }),
             Code::ExecutionGraphLockTimeout
+            | Code::PoolFailed
+            | Code::PoolUnfit
             | Code::RunsUnwritable
             | Code::SandboxUnavailable
             | Code::StateHomeFull

@@ -190,6 +190,7 @@ impl Intake<'_> {
             has_promises: true,
             require_proof: None,
             common: Vec::new(),
+            pool: None,
             goal_task: None,
             max_usd: None,
             until: None,

@@ -38,9 +38,12 @@ pub struct SettingsFile {
     pub prices: BTreeMap<String, Price>,
     /// Machine file only.
     pub queue: Queue,
+    /// Other machines that `--on` can name. Machine file only.
+    pub pools: BTreeMap<String, PoolSettings>,
 }
 
-pub const MACHINE_KEYS: [&str; 9] = [
+pub const MACHINE_KEYS: [&str; 10] = [
+    "pools",
     "toolchain.presets",
     "toolchain.writePaths",
     "sandbox",
@@ -217,4 +220,20 @@ pub struct Price {
 pub struct Queue {
     /// A shell command to run when a queue ends. It gets the status as JSON on stdin.
     pub on_end: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object with `command` and `slots`"
+)]
+pub struct PoolSettings {
+    /// A program and arguments that start one process somewhere. alp adds `alp job`.
+    #[schemars(length(min = 1))]
+    pub command: Vec<String>,
+    /// How many jobs at once.
+    pub slots: std::num::NonZeroU16,
+    /// How many seconds a job may wait for a machine. By default 3600.
+    pub start_timeout: Option<std::num::NonZeroU32>,
 }

@@ -21,7 +21,7 @@ mod verify;
 pub mod yaml;
 
 pub use environment::Environment;
-pub use format::AgentSettings;
+pub use format::{AgentSettings, PoolSettings};
 pub use nearest::nearest;
 pub use project::Project;
 pub use settings::{Choices, Layer, Settings};

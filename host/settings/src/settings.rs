@@ -8,7 +8,7 @@ use alp_model::{Code, Error};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use crate::format::{AgentSettings, AgentSetup, Forbid, MACHINE_KEYS, SettingsFile};
+use crate::format::{AgentSettings, AgentSetup, Forbid, MACHINE_KEYS, PoolSettings, SettingsFile};
 use crate::json::Document;
 use crate::task::Options;
 use crate::{Environment, Project, StateHome, VerifyCommand, files, unheeded};
@@ -46,6 +46,7 @@ pub struct Settings {
     pub agent_setup: AgentSetup,
     pub prices: BTreeMap<String, alp_model::cost::Price>,
     pub on_queue_end: Option<String>,
+    pub pools: BTreeMap<String, PoolSettings>,
     /// Top-level keys that were ignored.
     pub warnings: Vec<String>,
 }
@@ -209,6 +210,13 @@ impl Settings {
             file.sandbox.forbid,
             file.sandbox.namespaces == Some(false),
         );
+        let has_program =
+            |pool: &PoolSettings| pool.command.first().is_some_and(|it| !it.is_empty());
+        if let Some((name, _)) = file.pools.iter().find(|(_, pool)| !has_program(pool)) {
+            let expected = r#"expected a program and its arguments, such as ["ssh", "HOST"]"#;
+            return Err(document.error(&format!("pools.{name}.command"), expected));
+        }
+        self.pools = file.pools;
         self.avoids_overlays = file.sandbox.overlay == Some(false);
         self.presets = file.toolchain.presets;
         self.runtimes = file.runtimes;

@@ -83,6 +83,9 @@ pub struct Queue {
     pub behind: usize,
     #[serde(default)]
     pub is_merged: bool,
+    /// Where its agents and checks run, if that is not this machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
 }
 
 impl Queue {

@@ -46,6 +46,9 @@ pub struct Setup {
     /// It is a run of `alp do`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_goal: bool,
+    /// Where its agents and checks run, if that is not this machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
 }
 
 /// What a queue adds to a task. Such a run is isolated, and has one hop.
