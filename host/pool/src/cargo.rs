@@ -1,0 +1,126 @@
+//! What a job needs of the user's repository. The history goes only where it is lacking.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use alp_fs::own;
+use alp_model::ids::TreeId;
+use alp_model::text::{listed, path, sha256};
+use alp_model::{Code, Error};
+use alp_workspace::{GitRecord, Likeness, Pointer, Repository, Snapshots};
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::Link;
+
+pub(crate) const PACK: &str = "objects.pack";
+
+/// A job's first words about the repository.
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    /// Tells this repository from the others that the far side has.
+    pub(crate) key: String,
+    /// The top of the user's checkout.
+    #[serde(with = "path")]
+    pub top: PathBuf,
+    pub(crate) likeness: Likeness,
+    /// What the far side must have, each with all its history.
+    pub(crate) tips: BTreeSet<String>,
+    /// The trees that views are made from. The first is the job's own.
+    pub trees: Vec<TreeId>,
+    /// None where git is clean.
+    pub record: Option<GitRecord>,
+}
+
+pub struct Cargo {
+    pub manifest: Manifest,
+    snapshots: Snapshots,
+    /// What the user's repository does not have: the work.
+    pack: Option<PathBuf>,
+}
+
+impl Manifest {
+    /// What the far side has whole once it has the history.
+    pub fn history(&self, snapshots: &Snapshots) -> BTreeSet<String> {
+        let heads = self.record.iter().filter_map(GitRecord::head);
+        let heads = heads.chain(self.likeness.head());
+        let heads = heads.filter(|head| self.tips.contains(*head));
+        // Git would not look into a commit's tree for what a bare tree shares with it.
+        let trees = heads.filter_map(|head| Some(snapshots.tree_of_commit(head).ok()?.0));
+        self.tips.iter().cloned().chain(trees).collect()
+    }
+}
+
+impl Cargo {
+    /// Git is to be as in `origin`, or else clean at `head`. `snapshots` has a store of the job's own.
+    pub fn pack(
+        snapshots: &Snapshots,
+        trees: Vec<TreeId>,
+        origin: Option<&Repository>,
+        head: Option<&str>,
+    ) -> Result<Self> {
+        let user = &snapshots.checkout;
+        let inner = Vec::from_iter(user.repository.submodules().into_iter().map(|(at, _)| at));
+        let message = format!("a pool cannot carry submodules: {}", listed(&inner, 5));
+        ensure!(
+            inner.is_empty(),
+            Error::new(Code::PoolUnfit, message).hint("run this without --on")
+        );
+
+        let likeness = user.likeness()?;
+        let record = origin
+            .map(|origin| snapshots.record(origin, &trees[0]))
+            .transpose()?;
+        let mut wanted = BTreeSet::from_iter(record.iter().flat_map(GitRecord::objects));
+        wanted.extend(head.map(str::to_owned));
+        let mut tips = likeness.tips();
+        tips.extend(wanted.difference(&user.lacking(&wanted)?).cloned());
+        wanted.extend(trees.iter().map(TreeId::to_string));
+        let machine = rustix::system::uname();
+        let key = (
+            machine.nodename(),
+            &user.repository.common_dir,
+            &likeness.shape,
+        );
+        let manifest = Manifest {
+            key: sha256(format!("{key:?}"))[..16].to_owned(),
+            top: user.top().to_owned(),
+            likeness,
+            tips,
+            trees,
+            record,
+        };
+        let mut known = manifest.history(snapshots);
+        known.extend(
+            head.filter(|head| user.has_object(head))
+                .and_then(|head| Some(snapshots.tree_of_commit(head).ok()?.0)),
+        );
+        let workers = origin.filter(|origin| origin.common_dir != user.repository.common_dir);
+        Ok(Self {
+            pack: snapshots.pack(&wanted, &known, workers)?,
+            snapshots: workers.map_or(snapshots.clone(), |it| snapshots.borrowing(&it.work_tree)),
+            manifest,
+        })
+    }
+
+    /// Call once the manifest is sent. The other side is in [`crate::Mirror::receive`].
+    pub fn send(&self, link: &Link) -> Result<()> {
+        let send = |pack: Option<&Path>| {
+            pack.map_or(Ok(()), |pack| link.send_file(own::open(pack)?, PACK))?;
+            link.end_files()
+        };
+        let known = link.receive()?;
+        send(
+            self.snapshots
+                .pack(&self.manifest.tips, &known, None)?
+                .as_deref(),
+        )?;
+        send(self.pack.as_deref())?;
+        for pointer in link.receive::<Vec<Pointer>>()? {
+            if let Some(content) = self.snapshots.open_lfs(&pointer) {
+                link.send_file(content, pointer.digest())?;
+            }
+        }
+        link.end_files()
+    }
+}

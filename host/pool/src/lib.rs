@@ -1,0 +1,19 @@
+//! A pool is a command prefix that starts one process somewhere. This crate starts `alp job` behind
+//! it, talks to that over stdin and stdout, and brings it a repository. It knows nothing of what a job does.
+
+#![cfg_attr(
+    test,
+    expect(clippy::disallowed_methods, reason = "tests make their own files")
+)]
+
+mod cargo;
+mod files;
+mod link;
+mod mirror;
+mod pool;
+mod process;
+
+pub use cargo::{Cargo, Manifest};
+pub use link::{Link, Lost};
+pub use mirror::Mirror;
+pub use pool::{Errand, Pool};

@@ -1,0 +1,156 @@
+//! The far side's copy of the user's repository, which it keeps between jobs.
+//!
+//! It has the user's history, and no work that is not in that: a job's own objects stay in the job's store.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use alp_fs::{UntrustedDir, own};
+use alp_settings::StateHome;
+use alp_settings::files::write_atomically;
+use alp_workspace::{Checkout, Pointer, Snapshots};
+use anyhow::{Context, Result};
+
+use crate::cargo::PACK;
+use crate::{Link, Manifest};
+
+/// How many tips that no job now names are offered as a start for what is sent.
+const MOST_OLD_TIPS: usize = 64;
+const INCOMING: &str = "incoming";
+/// Lists, newest first, the tips whose history is whole.
+const WHOLE: &str = "whole";
+
+pub struct Mirror {
+    /// It stands for the top of the user's checkout.
+    pub top: PathBuf,
+    directory: PathBuf,
+    /// One job at a time brings it up to date.
+    _turn: File,
+}
+
+impl Mirror {
+    /// It lies beside the state home, since no sandbox sees into that.
+    pub fn open(home: &StateHome, manifest: &Manifest) -> Result<Self> {
+        let mut all = home.root().as_os_str().to_owned();
+        all.push("-pool");
+        let name = manifest.top.file_name().unwrap_or("project".as_ref());
+        let open = || {
+            let mut private = std::fs::DirBuilder::new();
+            std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700)
+                .recursive(true)
+                .create(&all)?;
+            let top = Path::new(&manifest.key).join("checkout").join(name);
+            UntrustedDir::open(&all)?.create_dir_all(&top)?;
+            let all = own::resolve(&all)?;
+            let (directory, top) = (all.join(&manifest.key), all.join(top));
+            let turn = own::create(directory.join("turn"))?;
+            turn.lock()?;
+            manifest.likeness.lay_out(&top)?;
+            anyhow::Ok(Self {
+                top,
+                directory,
+                _turn: turn,
+            })
+        };
+        open().with_context(|| format!("cannot write in {}", all.display()))
+    }
+
+    fn receive_files(&self, link: &Link) -> Result<UntrustedDir> {
+        let directory = UntrustedDir::open(&self.directory)?;
+        let _ = directory.remove_tree(INCOMING);
+        let incoming = directory.create_dir_all(INCOMING)?;
+        link.receive_files(&incoming, u64::MAX).map(|()| incoming)
+    }
+
+    fn receive_history(&self, link: &Link, manifest: &Manifest, checkout: &Checkout) -> Result<()> {
+        let listed = match own::read_to_string(self.directory.join(WHOLE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            listed => listed?,
+        };
+        let (named, old): (Vec<_>, Vec<_>) =
+            listed.lines().partition(|id| manifest.tips.contains(*id));
+        let old = &old[..old.len().min(MOST_OLD_TIPS)];
+        let known = BTreeSet::from_iter(named.iter().chain(old).map(|id| (*id).to_owned()));
+        // A cleaner of scratch space may have been here.
+        let is_sound = checkout.lacking(&known)?.is_empty();
+        link.send(&Vec::from_iter(known.iter().filter(|_| is_sound)))?;
+        if self.receive_files(link)?.is_file(PACK) {
+            checkout.take_pack(&self.directory.join(INCOMING).join(PACK))?;
+        }
+        let whole = manifest.tips.iter().map(String::as_str);
+        let whole = whole.chain(old.iter().copied().filter(|_| is_sound));
+        let whole = String::from_iter(whole.map(|id| format!("{id}\n")));
+        if whole != listed {
+            write_atomically(&self.directory.join(WHOLE), whole)?;
+        }
+        manifest.likeness.set_refs(&self.top)
+    }
+
+    /// The other side is in [`crate::Cargo::send`]. Gives the job's trees, in a store under `scratch`.
+    pub fn receive(
+        &self,
+        link: &Link,
+        manifest: &Manifest,
+        checkout: &Checkout,
+        scratch: &Path,
+    ) -> Result<Snapshots> {
+        self.receive_history(link, manifest, checkout)?;
+        let snapshots = Snapshots::open(checkout, &scratch.join("store"), &[])?;
+        let own = UntrustedDir::open(scratch)?;
+        link.receive_files(&own, u64::MAX)?;
+        if own.is_file(PACK) {
+            snapshots.take_pack(&scratch.join(PACK))?;
+        }
+
+        let (storage, mut lacking) = (self.top.join(".git/lfs"), BTreeSet::new());
+        for tree in BTreeSet::from_iter(&manifest.trees) {
+            lacking.extend(snapshots.lfs_pointers(None, tree)?);
+        }
+        lacking.retain(|pointer| !pointer.is_in(&storage));
+        link.send(&lacking)?;
+        let incoming = self.receive_files(link)?;
+        for pointer in Pointer::all_in(&incoming, "") {
+            checkout.keep_lfs(&pointer, incoming.open_file(pointer.digest())?)?;
+            incoming.remove_file(pointer.digest())?;
+        }
+        Ok(snapshots)
+    }
+
+    /// Its working tree is empty but for the files of the user's HEAD that are `wanted`.
+    pub fn show(
+        &self,
+        snapshots: &Snapshots,
+        topic: &str,
+        wanted: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
+        let Some(head) = snapshots.checkout.repository.head() else {
+            return Ok(());
+        };
+        let note = self
+            .directory
+            .join(format!("shown-{}", &alp_model::text::sha256(topic)[..16]));
+        if own::read_to_string(&note).is_ok_and(|shown| shown == head) {
+            return Ok(());
+        }
+        let tree = snapshots.tree_of_commit(&head)?;
+        for path in snapshots
+            .files(&tree)?
+            .into_keys()
+            .filter(|path| wanted(path))
+        {
+            let is_gits = path.iter().any(|step| step.eq_ignore_ascii_case(".git"));
+            if let Some(content) = snapshots
+                .read_file(&tree, &path)
+                .ok()
+                .flatten()
+                .filter(|_| !is_gits)
+            {
+                // A directory of an earlier HEAD may be in the way, and then that stays.
+                let _ = write_atomically(&self.top.join(path), content);
+            }
+        }
+        write_atomically(&note, head)
+    }
+}
