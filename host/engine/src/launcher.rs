@@ -12,7 +12,7 @@ use alp_settings::task::{Agent, Task};
 use alp_workspace::Repository;
 use anyhow::Result;
 
-use crate::{AgentRun, Confinement, Engine, Progress, Toolchain};
+use crate::{AgentRun, AgentSpec, Confinement, Engine, Progress, Toolchain};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -38,7 +38,12 @@ pub struct Assignment<'a> {
     pub variables: Vec<(String, String)>,
     /// A person typed the agent's command, so its sandbox may show the script that it names.
     pub shows_command: bool,
+    /// Takes the place of [`Engine::run_agent`], for an engine that has a pool.
+    pub elsewhere: Option<Elsewhere<'a>>,
 }
+
+pub type Elsewhere<'a> =
+    Box<dyn FnOnce(AgentSpec, &mut dyn FnMut(Progress)) -> Result<AgentRun> + 'a>;
 
 /// An agent that has its place, and holds its scope against other writers.
 pub struct Admitted<'a> {

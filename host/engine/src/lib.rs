@@ -33,6 +33,7 @@ mod shell;
 mod tool_settings;
 mod toolchain;
 mod tools;
+mod travel;
 mod turns;
 mod utility;
 mod visible;
@@ -40,7 +41,7 @@ mod watch;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 pub use alp_model::denial::Denial;
 pub use alp_model::evidence::Completeness;
@@ -50,17 +51,18 @@ use alp_settings::Choices;
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::Result;
 
-pub use agent::{AgentRun, AgentSpec, Ending, Progress, Rehearsal, ToolUse, say};
+pub use agent::{AgentRun, AgentSpec, Ending, Inbox, Progress, Rehearsal, ToolUse, say};
 pub use agent_config::AgentConfig;
 pub use check::{CheckRun, CheckSpec, Checker};
 pub use confinement::{Confinement, MemoryMount, StandIn};
 pub use evaluate::RecordedFacts;
 pub use fence::Fence;
-pub use launcher::{Admitted, Assignment, CheckAccess, Launcher, Role, RunAgent};
+pub use launcher::{Admitted, Assignment, CheckAccess, Elsewhere, Launcher, Role, RunAgent};
 pub use runtime::Runtime;
 pub use rustix::event::PollFlags;
 pub use scratch::Scratch;
 pub use toolchain::Toolchain;
+pub use travel::Luggage;
 pub use watch::Watch;
 
 /// In a run's directory: the hooks and settings that were taken out of the repository.
@@ -81,6 +83,8 @@ pub struct Engine {
     pub project: Project,
     pub settings: Settings,
     pub plugins: Plugins,
+    /// Where agents and checks run, if that is not this machine.
+    pub pool: Option<Arc<alp_pool::Pool>>,
     alp: PathBuf,
     tools: tools::Tools,
     seen_rules: agent::SeenRules,
@@ -105,9 +109,18 @@ impl Engine {
 
     /// Settings and plugins are those of the project that holds `directory`.
     pub fn open(env: &Environment, directory: &Path) -> Result<Self> {
+        Self::open_changed(env, directory, |_| {})
+    }
+
+    fn open_changed(
+        env: &Environment,
+        directory: &Path,
+        change: impl FnOnce(&mut Settings),
+    ) -> Result<Self> {
         let home = StateHome::open(env)?;
         let project = Project::discover(directory, &home);
-        let settings = Settings::load(env, &home, &project)?;
+        let mut settings = Settings::load(env, &home, &project)?;
+        change(&mut settings);
         let plugins = Plugins::open(&home, &project, &settings)?;
         let tools = tools::Tools::new(env, &project);
         let alp = std::env::current_exe()?;
@@ -117,6 +130,7 @@ impl Engine {
             project,
             settings,
             plugins,
+            pool: None,
             alp,
             tools,
             seen_rules: Default::default(),

@@ -60,6 +60,7 @@ pub fn run(mut context: Context) -> Result<Run> {
         queued: request.queued.clone(),
         works_on_copies: context.works_on_copies(),
         is_goal: request.is_goal,
+        pool: first.engine.pool.as_ref().map(|pool| pool.name.clone()),
     };
     let mut open = context
         .runs

@@ -46,6 +46,7 @@ impl Context<'_> {
             environment: loaded.environment.clone(),
             shared: loaded.shared.clone(),
             executor: None,
+            order: None,
             ignored: Vec::new(),
             queue: self
                 .request

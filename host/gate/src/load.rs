@@ -287,6 +287,10 @@ fn environment_of(task: &Task, prefix: &Path) -> CheckEnvironment {
 fn take_defaults(task: &mut Task, engine: &Engine, sandboxed: bool) -> Result<(), Error> {
     if !sandboxed {
         refuse_unenforceable(task)?;
+        if engine.pool.is_some() {
+            let error = Error::new(Code::PoolUnfit, "a job on a pool always has a sandbox");
+            return Err(error.hint("drop --no-sandbox, or use `--on local`"));
+        }
     }
     task.options = task.options.clone().or(&engine.choices().0.task_defaults);
     engine

@@ -9,6 +9,7 @@ use alp_engine::{
 };
 use alp_model::session::Ending;
 use alp_model::{Code, Error};
+use alp_pool::Pool;
 use alp_settings::Environment;
 use alp_settings::task::Task;
 use alp_store::{RootSpec, Store};
@@ -18,6 +19,7 @@ pub struct Standalone {
     env: Environment,
     store: Store,
     engines: Mutex<HashMap<PathBuf, Arc<Engine>>>,
+    pool: Option<Arc<Pool>>,
 }
 
 impl Standalone {
@@ -26,7 +28,24 @@ impl Standalone {
             env: env.clone(),
             store: store.clone(),
             engines: Mutex::default(),
+            pool: None,
         }
+    }
+
+    /// With its agents and checks on that pool of the machine's settings.
+    pub fn on(self, pool: Option<&str>) -> Result<Self> {
+        let Some(pool) = pool else {
+            return Ok(self);
+        };
+        let Engine { settings, home, .. } = &Engine::open(&self.env, &self.env.cwd)?;
+        if pool == "local" && !settings.pools.contains_key(pool) {
+            return Ok(self);
+        }
+        Ok(Self {
+            pool: Some(Pool::named(pool, settings, home, &self.env)?.into()),
+            engines: Mutex::default(),
+            ..self
+        })
     }
 }
 
@@ -36,7 +55,9 @@ impl Launcher for Standalone {
         if let Some(engine) = engines.get(workspace) {
             return Ok(engine.clone());
         }
-        let engine = Arc::new(Engine::open(&self.env, workspace)?);
+        let mut engine = Engine::open(&self.env, workspace)?;
+        engine.pool = self.pool.clone();
+        let engine = Arc::new(engine);
         engines.insert(workspace.to_owned(), engine.clone());
         Ok(engine)
     }
@@ -80,6 +101,7 @@ impl Launcher for Standalone {
             max_usd,
             variables,
             shows_command,
+            elsewhere,
         } = assignment;
         let (workspace, scope) =
             holds.unwrap_or_else(|| (confinement.workspace.clone(), confinement.scope.clone()));
@@ -128,7 +150,10 @@ impl Launcher for Standalone {
             model: agent.model.clone(),
             execution,
             run: Box::new(|on_progress| {
-                let run = engine.run_agent(spec, stop, on_progress)?;
+                let run = match elsewhere {
+                    Some(run) => run(spec, on_progress)?,
+                    None => engine.run_agent(spec, stop, on_progress)?,
+                };
                 (ending.exit_code, ending.usage) = (Some(run.ending.exit_code()), Some(run.usage));
                 ending.particulars = Some(run.particulars.clone());
                 ending.error = run.error.as_ref().map(|error| {

@@ -34,7 +34,10 @@ impl<'a> Judge<'a> {
         // The checks of one candidate warm the caches for each other, and for no other's.
         let (layers, mut judge) = (Scratch::create(&self.engine.home).ok(), self.clone());
         judge.confinement.cache_layers = layers.as_ref().map(|layers| layers.path().to_owned());
-        judge.judge_warm(candidate, criteria)
+        let mut report = judge.judge_warm(candidate, criteria);
+        // A probe that could not run has found nothing.
+        report.trouble = report.trouble.or(self.engine.pool_trouble());
+        report
     }
 
     fn judge_warm(&self, candidate: Candidate<'a>, criteria: &[Criterion]) -> Report {

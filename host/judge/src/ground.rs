@@ -97,13 +97,13 @@ impl<'a> Source<'a> {
         }
     }
 
+    pub fn state(&self) -> GitState<'_> {
+        let users = GitState::AsIn(&self.snapshots.checkout.repository);
+        self.state.unwrap_or(users)
+    }
+
     pub fn view_of(&self, tree: &TreeId) -> Origin<'_> {
-        Origin::Tree(
-            &self.snapshots,
-            tree.clone(),
-            self.state
-                .unwrap_or(GitState::AsIn(&self.snapshots.checkout.repository)),
-        )
+        Origin::Tree(&self.snapshots, tree.clone(), self.state())
     }
 }
 

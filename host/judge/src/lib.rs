@@ -13,6 +13,7 @@ mod leaks;
 mod local;
 mod memory;
 mod new_tests;
+mod remote;
 mod review;
 mod rules;
 mod shown;
@@ -39,10 +40,11 @@ use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 pub use comparison::{Comparison, Sides};
 pub use leaks::LEAKS;
 pub use new_tests::adds_test_of;
+pub use remote::{Job, serve};
 pub use review::{Case, ReviewNews, Reviewer};
 pub use shown::as_check;
 pub use supplies::hook::HookOutcome;
-pub use supplies::{Furnishing, Room, layers_of, written_to_borrowed};
+pub use supplies::{Furnishing, Order, Room, layers_of, written_to_borrowed};
 
 pub struct Candidate<'a> {
     /// From the base to the tree, or why that is unknown.
@@ -85,6 +87,8 @@ pub struct Judge<'a> {
     pub queue: Option<String>,
     /// For a run in place: what git ignores in the user's checkout, from its top. Every view borrows it.
     pub ignored: Vec<PathBuf>,
+    /// For a job on a pool's machine: what its views get, as the user's machine has decided.
+    pub order: Option<&'a Order>,
     /// What evaluators are told of the task.
     pub assignment: Assignment,
     /// How the worker ended, if one ran.

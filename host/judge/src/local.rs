@@ -1,4 +1,4 @@
-//! The executor that runs an action in sandboxes on this machine.
+//! The executor that runs an action in sandboxes: this machine's, or those of the engine's pool.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -13,12 +13,13 @@ use alp_model::action::{
 };
 use alp_model::text::{path_to_text, text_to_path};
 use alp_model::{Code, Error};
-use alp_workspace::{GitState, NewFile, PathRules, Recorder};
+use alp_workspace::{GitState, NewFile, PathRules, Recorder, Snapshots};
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use crate::artifacts::Found;
 use crate::ground::{Ground, Source};
+use crate::remote::run_action;
 use crate::{Judge, Origin, Step, artifacts};
 
 const PROBE_OUTPUT_BYTES: usize = 64 << 10;
@@ -99,25 +100,43 @@ impl<'a> Local<'a, '_> {
         let tree = source
             .snapshots
             .with_files(&action.tree, &held_out_files(action)?)?;
-        let mut run = |warm| {
-            let origin = match &action.head {
-                Some(head) => {
-                    Origin::Tree(&source.snapshots, tree.clone(), GitState::CleanAt(head))
-                }
-                None => source.view_of(&tree),
-            };
-            let needs_as = action.dependencies_of.as_ref().unwrap_or(&action.tree);
-            Ground::open(judge, origin, warm, Some(needs_as))
-                .map(|ground| run_steps(judge, ground, action, watch))
+        let action = &Action {
+            dependencies_of: action.dependencies_of.clone().or(Some(action.tree.clone())),
+            tree,
+            ..action.clone()
         };
-        let result = run(true)?;
-        if !result.disturbed {
-            return Ok(result);
+        let state = action
+            .head
+            .as_deref()
+            .map_or(source.state(), GitState::CleanAt);
+        match &judge.engine.pool {
+            Some(pool) => run_action(judge, pool, &source.snapshots, state, action, watch),
+            None => on_tree(judge, &source.snapshots, state, action, watch),
         }
-        let warning = "you built in the checkout meanwhile, so the criteria run again without your build output";
-        (judge.on_step)(Step::Warning(warning.to_owned()));
-        run(false)
     }
+}
+
+/// `action.tree` has the held-out files already.
+pub fn on_tree(
+    judge: &Judge,
+    snapshots: &Snapshots,
+    state: GitState,
+    action: &Action,
+    watch: &mut dyn FnMut(Progress),
+) -> Result<ActionResult> {
+    let mut run = |warm| {
+        let origin = Origin::Tree(snapshots, action.tree.clone(), state);
+        Ground::open(judge, origin, warm, action.dependencies_of.as_ref())
+            .map(|ground| run_steps(judge, ground, action, watch))
+    };
+    let result = run(true)?;
+    if !result.disturbed {
+        return Ok(result);
+    }
+    let warning =
+        "you built in the checkout meanwhile, so the criteria run again without your build output";
+    (judge.on_step)(Step::Warning(warning.to_owned()));
+    run(false)
 }
 
 #[expect(

@@ -79,6 +79,7 @@ impl Judge<'_> {
                 "{:?}",
                 (
                     within,
+                    self.engine.pool.as_ref().map(|pool| &pool.name),
                     dependencies,
                     &confinement.workspace,
                     &confinement.options,

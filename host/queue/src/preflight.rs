@@ -128,7 +128,8 @@ fn probe(
     };
     // A busy machine may be too slow once.
     let starts = || (0..2).any(|_| engine.version(&runtime, sandboxed).is_some());
-    if description.runs_commands {
+    // What a pool lacks shows at its first job, before anything is spent.
+    if description.runs_commands || engine.pool.is_some() {
         return Ok(());
     } else if runtime.executable.is_none() {
         bail!(unusable("is not installed", &description.install_hint));

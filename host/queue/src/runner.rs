@@ -457,7 +457,9 @@ impl Runner<'_, '_> {
         let error = Error::new(Code::IoError, setback.reasons.join("; "));
         // Any other reason may quote the work.
         let error = setback.is_unknown.then_some(&error);
-        match self.gate.runs.weather(&self.board.queue.top, error) {
+        let (top, launcher) = (&self.board.queue.top, self.gate.launcher);
+        let of_pool = launcher.engine(top).ok().and_then(|it| it.pool_trouble());
+        match self.gate.runs.weather(top, of_pool.iter().chain(error)) {
             Some(weather) => MergeNews::Held(vec![*index], weather.to_string()),
             None => news,
         }

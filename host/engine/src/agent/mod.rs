@@ -28,7 +28,7 @@ use alp_plugins::contract::{McpServer, Tool};
 use alp_workspace::Violation;
 use serde::{Deserialize, Serialize};
 
-pub use self::inbox::say;
+pub use self::inbox::{Inbox, say};
 pub(crate) use self::surroundings::SeenRules;
 use crate::{Confinement, Fence, Runtime};
 
@@ -96,7 +96,7 @@ impl AgentSpec {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     /// As a shell reports it: 128 and up for a signal, 127 for a missing program.
     Exited(i32),
@@ -154,7 +154,7 @@ pub enum Progress<'a> {
     Cost(Dollars),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AgentRun {
     pub ending: Ending,
     pub duration: Duration,

@@ -104,6 +104,7 @@ impl RunningHop<'_> {
             variables: Vec::new(),
             shows_command: loaded.task.is_from_goal()
                 && context.request.chain[self.index].written_by.is_none(),
+            elsewhere: self.site.elsewhere(&self.judge),
             log: self.record().next_attempt().dir.join(WORKER_OUTPUT),
         };
         let mut judged = None;
@@ -139,7 +140,10 @@ impl RunningHop<'_> {
             .runs_commands;
         let mut name = Some(agent_name(&admitted.executor, admitted.model.as_deref()));
         attempt.repro = Some(Repro {
-            cli_version: engine.version(&engine.runtime(&admitted.executor)?, sandbox),
+            cli_version: match engine.pool {
+                None => engine.version(&engine.runtime(&admitted.executor)?, sandbox),
+                Some(_) => None,
+            },
             executor: admitted.executor,
             model: admitted.model,
             cwd_head: self.site.repository().repository.head(),
@@ -169,7 +173,7 @@ impl RunningHop<'_> {
         let run = run.inspect_err(|error| {
             if matches!(
                 Error::of(error.as_ref()).code,
-                Code::SandboxUnavailable | Code::ServiceFailed
+                Code::PoolFailed | Code::SandboxUnavailable | Code::ServiceFailed
             ) || !dir.join(WORKER_OUTPUT).exists()
             {
                 self.record().attempts.pop();

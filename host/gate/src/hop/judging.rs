@@ -212,6 +212,8 @@ impl RunningHop<'_> {
                 }
                 Err(error) => report.trouble = Some(alp_model::Error::of(error.as_ref())),
             }
+            // A script that could not run has shown nothing.
+            report.trouble = self.loaded.engine.pool_trouble().or(report.trouble);
         }
         let weather = self.weather_behind(&report, review.as_ref());
         let (mut judgement, cancelled) = (judgement_of(&report, &record), is_cancelled());

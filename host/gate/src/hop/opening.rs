@@ -2,8 +2,9 @@
 
 use alp_judge::Judge;
 use alp_model::run::Worktree;
+use alp_model::{Code, Error};
 use alp_workspace::{GitState, Snapshots};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Site;
 use crate::context::Context;
@@ -26,6 +27,10 @@ pub fn open_site(
         .worktree
         .as_ref()
         .map_or(task.isolated, |worktree| worktree.in_place_hop.is_none());
+    ensure!(
+        is_isolated || loaded.engine.pool.is_none(),
+        Error::new(Code::PoolUnfit, "only an isolated run can use a pool").hint("drop --on")
+    );
     let is_copy = !is_isolated && open.setup().works_on_copies;
     let now = is_copy
         .then(|| in_place::look(&mut snapshots, judge))

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_engine::{Confinement, Fence};
+use alp_engine::{Confinement, Elsewhere, Fence};
 use alp_fs::{Kind, UntrustedDir};
 use alp_judge::{Candidate, Furnishing, HookOutcome, Judge, Origin, written_to_borrowed};
 use alp_model::ids::TreeId;
@@ -95,6 +95,14 @@ impl Site {
                 furnishing,
                 ..
             } => furnishing.stand_in(confinement, user, checkout, None),
+        }
+    }
+
+    /// What runs a worker of this site on the judge's pool, if it has one.
+    pub fn elsewhere<'a>(&self, judge: &Judge<'a>) -> Option<Elsewhere<'a>> {
+        match &self.place {
+            Place::Checkout { .. } => None,
+            Place::Workspace { base, .. } => judge.elsewhere(&self.snapshots, base, None),
         }
     }
 

@@ -177,6 +177,11 @@ impl Comparison<'_> {
             max_usd,
             variables: vec![(VARIABLE.to_owned(), view.answer_path())],
             shows_command: true,
+            elsewhere: self.judge.elsewhere(
+                self.sides.snapshots,
+                &self.sides.work,
+                self.sides.workers.map(|workers| &*workers.work_tree),
+            ),
         };
         let (engine, mut ran) = (self.judge.engine, None);
         let mut work = |admitted: alp_engine::Admitted| {

@@ -46,14 +46,19 @@ impl ReviewersView {
         judge.confinement.cache_layers = None;
         judge.confinement.rules = PathRules::new(&prefix);
         judge.confinement.quarantine = directory.path().join("planted");
-        let furnishing = judge.furnish(Room {
+        let room = Room {
             snapshots,
             tree: &sides.work,
             checkout: &view.checkout,
             layers: &directory.path().join("layers"),
             workers: sides.workers.map(|workers| &*workers.work_tree),
             warm: true,
-        })?;
+        };
+        // A job furnishes its own copy.
+        let furnishing = match judge.engine.pool {
+            Some(_) => Furnishing::default(),
+            None => judge.furnish(room)?,
+        };
         let user = &snapshots.checkout;
         let confinement = furnishing.stand_in(&judge.confinement, user, &view.checkout, None);
         // The worker cannot know this name, and so cannot have left an answer.

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use alp_engine::Scratch;
 use alp_fs::{Kind, UntrustedDir, own};
 use alp_model::ids::TreeId;
-use alp_model::text::{excerpt, path_to_text, sha256};
+use alp_model::text::{excerpt, path_to_text, sha256, text_to_path};
 use alp_model::{Code, Error};
 use alp_settings::files::write_json;
 use alp_workspace::{Checkout, GitState, View};
@@ -49,11 +49,6 @@ impl Judge<'_> {
         included: &[Supply],
     ) -> Result<Installed> {
         let (snapshots, user) = (survey.snapshots, &survey.snapshots.checkout);
-        let inputs: Vec<_> = install
-            .inputs
-            .iter()
-            .map(|(path, id)| (path_to_text(path), id))
-            .collect();
         let (scratch, executions) = (
             Scratch::create(&self.engine.home)?,
             self.engine.home.executions(),
@@ -61,7 +56,7 @@ impl Judge<'_> {
         // Installs from the same inputs can differ in the other files that they read, so they are numbered.
         let places = |owner: &str| {
             let directory = path_to_text(&user.top().join(&install.directory));
-            let key = serde_json::json!([owner, directory, install.command, inputs]);
+            let key = serde_json::json!([owner, directory, install.command, install.inputs]);
             let first = executions.join(format!("setup-{}", &sha256(key.to_string())[..32]));
             (0..).map(move |number: usize| match number {
                 0 => first.clone(),
@@ -69,8 +64,10 @@ impl Judge<'_> {
             })
         };
         // An install runs the project's code, so one from a worker's tree serves no other run.
-        let this_run = path_to_text(&snapshots.path);
-        let owner = if user.has(survey.tree) { "" } else { &this_run };
+        let (this_run, is_users) = self
+            .order
+            .map_or_else(|| survey.run(), |order| order.run.clone());
+        let owner = if is_users { "" } else { &this_run };
         // Of several runs that start together, one installs.
         let first = places(owner).next().context("an install has no place")?;
         let turn = own::create(first.with_extension("turn"))?;
@@ -140,7 +137,7 @@ impl Judge<'_> {
         for path in install
             .expected
             .iter()
-            .filter(|path| user.top().join(path).is_dir())
+            .filter(|path| self.order.is_some() || user.top().join(path).is_dir())
         {
             copy.files()?.create_dir_all(path)?;
         }
@@ -202,7 +199,7 @@ impl Judge<'_> {
         if install
             .inputs
             .iter()
-            .any(|(path, _)| !files.contains_key(path))
+            .any(|(path, _)| !files.contains_key(&text_to_path(path)))
         {
             return Ok(false);
         }

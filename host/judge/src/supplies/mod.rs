@@ -9,6 +9,7 @@ mod install;
 mod lay_out;
 mod lock_files;
 mod needs;
+mod order;
 mod outdated;
 mod reads;
 mod scripts;
@@ -26,7 +27,9 @@ use alp_workspace::{Checkout, Repository, Snapshots, alternates_of, is_copy_of};
 use anyhow::Result;
 
 pub use self::lay_out::written_to_borrowed;
-use self::needs::Purpose;
+pub(crate) use self::needs::Purpose;
+pub use self::order::Order;
+pub(crate) use self::outdated::note_outdated;
 use self::sources::Supply;
 use crate::Judge;
 
@@ -82,6 +85,10 @@ impl Judge<'_> {
         base: &TreeId,
         checkout: &Checkout,
     ) -> Result<Furnishing> {
+        // Nothing runs in this copy. Each job furnishes its own.
+        if self.engine.pool.is_some() {
+            return Ok(Furnishing::default());
+        }
         let room = Room {
             snapshots,
             tree: base,
@@ -97,7 +104,10 @@ impl Judge<'_> {
         let (user, checkout) = (&room.snapshots.checkout, room.checkout);
         let (top, sandboxed) = (checkout.files()?, self.confinement.sandboxed);
         let survey = self.survey(room.snapshots, room.tree, purpose)?;
-        let sources = self.sources(&survey, room.warm)?;
+        let sources = match self.order {
+            Some(order) => order.sources(),
+            None => self.sources(&survey, room.warm)?,
+        };
 
         let (mut furnishing, mut supplies) = (Furnishing::default(), Vec::new());
         for install in sources.installs.iter().filter(|_| sandboxed) {

@@ -11,6 +11,7 @@ use alp_plugins::contract::{Needs, Upkeep};
 use alp_settings::Environment;
 use alp_workspace::Snapshots;
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::inert::essence;
 use super::scripts::{can_have_scripts, has_install_script, shapes_dependencies};
@@ -28,15 +29,18 @@ pub struct Plan {
     pub installs: Vec<Install>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Install {
+    #[serde(with = "alp_model::text::path")]
     pub directory: PathBuf,
     pub command: String,
     /// The files that decide its result, with their ids.
-    pub inputs: Vec<(PathBuf, String)>,
+    pub inputs: Vec<(String, String)>,
     /// Made beforehand, to show the command which names the user has chosen.
+    #[serde(with = "alp_model::text::paths")]
     pub expected: Vec<PathBuf>,
     /// Where to note that it is needed, if only a worker's own install has shown that.
+    #[serde(skip)]
     pub note: Option<PathBuf>,
     /// Why the user's own dependencies do not serve, if they have some.
     pub reason: Option<String>,
@@ -79,6 +83,8 @@ pub struct Survey<'a> {
     pub upkeep: &'a [Upkeep],
     /// The tree is shown at the checkout's own path.
     pub in_place: bool,
+    /// The view is on another machine, which cannot borrow from the user's checkout.
+    pub is_remote: bool,
 }
 
 fn matches<'a>(globs: impl IntoIterator<Item = &'a str>) -> impl Fn(&Path) -> bool {
@@ -181,7 +187,8 @@ impl Survey<'_> {
                 let install = installs
                     .filter(|install| self.files.contains_key(&root.join(&install.marker)))
                     .min_by_key(|install| !self.has_program_of(&install.command));
-                if reason.is_none() && !users.is_empty() {
+                let is_out_of_reach = self.is_remote && install.is_some();
+                if reason.is_none() && !users.is_empty() && !is_out_of_reach {
                     plan.borrowed.extend(users);
                 } else if let Some(install) = install {
                     plan.installs.push(Install {
@@ -196,6 +203,12 @@ impl Survey<'_> {
             }
         }
         Ok(plan)
+    }
+
+    /// Names the run, and says whether the tree is the user's.
+    pub fn run(&self) -> (String, bool) {
+        let is_users = self.snapshots.checkout.has(self.tree);
+        (path_to_text(&self.snapshots.path), is_users)
     }
 
     fn has_program_of(&self, command: &str) -> bool {
@@ -222,13 +235,13 @@ impl Survey<'_> {
         self.notes.join(format!("setup-{}.needed", &key[..32]))
     }
 
-    fn inputs(&self, wanted: impl Fn(&PathBuf) -> bool) -> Vec<(PathBuf, String)> {
+    fn inputs(&self, wanted: impl Fn(&PathBuf) -> bool) -> Vec<(String, String)> {
         self.files
             .iter()
             .filter(|(path, _)| wanted(path))
             .map(|(path, id)| {
                 (
-                    path.clone(),
+                    path_to_text(path),
                     self.essence_in_tree(path).unwrap_or(id.clone()),
                 )
             })

@@ -4,14 +4,17 @@
 //! nothing. Leaving it out would let a worker drop an included test. So a view gets a file that no
 //! tool accepts, and that any build replaces.
 
+use std::collections::BTreeSet;
 use std::fs::Metadata;
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use alp_fs::{Kind, UntrustedDir};
+use alp_fs::{Kind, UntrustedDir, own};
 use alp_globs::Pattern;
+use alp_model::text::{path_to_text, text_to_path};
+use alp_settings::files::write_json;
 use anyhow::Result;
 
 use super::{Supply, layers_of};
@@ -31,6 +34,8 @@ const NOT_BUILT: [&str; 9] = [
 /// A larger file counts as changed once it has been written.
 const MAX_COMPARED_BYTES: u64 = 64 << 20;
 
+/// Among a workspace's layers.
+const NOTED: &str = "outdated.json";
 const NOTICE: &str = ")]} The worker changed this included file, so alp withholds the old one. Build it in the check.\n";
 
 /// Those of the supply's files, from the top of the repository.
@@ -47,6 +52,7 @@ pub fn outdated_files(supply: &Supply, workspace: &Path) -> Result<Vec<PathBuf>>
     let not_built = NOT_BUILT.map(Pattern::new);
 
     let (mut changed, mut removed) = (Vec::new(), Vec::new());
+    let of_pool = noted(workspace);
     for entry in users.walk(name, |_| true).flatten() {
         let inside = entry.path.strip_prefix(name)?;
         let path: PathBuf = supply.at.join(inside).components().collect();
@@ -63,7 +69,9 @@ pub fn outdated_files(supply: &Supply, workspace: &Path) -> Result<Vec<PathBuf>>
         };
         // Otherwise a difference from the worker's copy may be the user's own doing.
         let is_as_copied = changed_at(&original) <= made;
-        if let Some(layer) = &layer
+        if of_pool.contains(&path) {
+            changed.push(path);
+        } else if let Some(layer) = &layer
             && layer.is_file(inside)
         {
             changed.extend(differs(layer, inside).then_some(path));
@@ -83,6 +91,23 @@ pub fn outdated_files(supply: &Supply, workspace: &Path) -> Result<Vec<PathBuf>>
         changed.extend(removed);
     }
     Ok(changed)
+}
+
+/// Those that workers on a pool have built anew. Their copies stayed there.
+fn noted(workspace: &Path) -> BTreeSet<PathBuf> {
+    let listed = own::read(layers_of(workspace).join(NOTED)).unwrap_or_default();
+    let texts: Vec<String> = serde_json::from_slice(&listed).unwrap_or_default();
+    texts.iter().map(|text| text_to_path(text)).collect()
+}
+
+pub fn note_outdated(workspace: &Path, paths: &[PathBuf]) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let mut all = noted(workspace);
+    all.extend(paths.iter().cloned());
+    let texts = Vec::from_iter(all.iter().map(|path| path_to_text(path)));
+    write_json(&layers_of(workspace).join(NOTED), &texts)
 }
 
 fn changed_at(status: &Metadata) -> (i64, i64) {

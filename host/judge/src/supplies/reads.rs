@@ -47,7 +47,10 @@ impl Reads {
     fn of(mut opened: BTreeSet<PathBuf>, files: &Files, install: &Install) -> Self {
         // Each is covered already: the inputs are in the install's key, and alp's guard reads the others.
         let is_known = |path: &Path| {
-            install.inputs.iter().any(|(input, _)| input == path)
+            install
+                .inputs
+                .iter()
+                .any(|(input, _)| *input == alp_model::text::path_to_text(path))
                 || path.ends_with(".gitignore")
                 || path.iter().any(|name| name == ".alp")
         };

@@ -6,18 +6,22 @@ use alp_model::ids::TreeId;
 use alp_model::text::{listed, path_to_text};
 use alp_workspace::Snapshots;
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::needs::{Install, Purpose, Survey};
 use super::outdated::outdated_files;
 use crate::{Judge, Step};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Supply {
     /// From the top of the repository.
+    #[serde(with = "alp_model::text::path")]
     pub at: PathBuf,
     /// The links above it are resolved. If it is a link itself, it is supplied as one.
+    #[serde(skip)]
     pub source: PathBuf,
     /// Its files that the worker has built anew, from the top of the repository.
+    #[serde(with = "alp_model::text::paths")]
     pub outdated: Vec<PathBuf>,
 }
 
@@ -61,6 +65,7 @@ impl Judge<'_> {
             notes: self.engine.home.executions(),
             upkeep: &self.confinement.toolchain.upkeep,
             in_place: self.confinement.sandboxed,
+            is_remote: false,
         })
     }
 

@@ -214,6 +214,7 @@ impl Trial<'_, '_> {
             },
             shared: Default::default(),
             executor: None,
+            order: None,
             queue: None,
             ignored: Vec::new(),
             confinement: Confinement {

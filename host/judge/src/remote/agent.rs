@@ -1,0 +1,360 @@
+//! A worker's attempt or a review as a job.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
+
+use alp_engine::{AgentRun, AgentSpec, Elsewhere, Inbox, Progress, SERVICE_LOG, Stop};
+use alp_fs::{UntrustedDir, own};
+use alp_model::cost::Dollars;
+use alp_model::ids::TreeId;
+use alp_model::particulars::Message;
+use alp_model::text::paths;
+use alp_model::usage::Usage;
+use alp_pool::{Link, Pool};
+use alp_workspace::{GitState, Snapshots};
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::far::Arrival;
+use super::trip::{Load, Trip, misfit};
+use super::workspace::{Departure, Replica, Work};
+use super::{News, Nudge, Task};
+use crate::Judge;
+use crate::supplies::Purpose;
+
+/// The names, among a job's files, of the agent's own directory and of the one that it continues.
+const OWN: &str = "agent";
+const EARLIER: &str = "earlier";
+/// For a stopped agent's work to come back.
+const GRACE: Duration = Duration::from_secs(60);
+const LOG_INTERVAL: Duration = Duration::from_millis(200);
+/// The far side caps each log at about half of this.
+const MOST_LOG_BYTES: usize = 32 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub struct Brief {
+    pub runtime: String,
+    prompt: String,
+    command: Option<String>,
+    model: Option<String>,
+    timeout: Option<Duration>,
+    variables: Vec<(String, String)>,
+    shows_command: bool,
+    #[serde(with = "paths")]
+    ignored: Vec<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Done {
+    run: AgentRun,
+    work: Work,
+}
+
+/// What lasts from a lost job to its next try.
+struct Watcher<'a> {
+    spec: &'a AgentSpec,
+    inbox: Inbox,
+    said: Vec<String>,
+    /// The output and the transcript, once the agent has started.
+    logs: Option<[File; 2]>,
+    /// What lost jobs had used, and what the last one has so far.
+    lost: (Usage, Option<Dollars>),
+    so_far: (Usage, Option<Dollars>),
+}
+
+fn conversation_in(directory: &UntrustedDir) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = directory.entries("").unwrap_or_default().into_iter();
+    let paths = entries.map(|entry| PathBuf::from(entry.path));
+    paths.filter(|path| path.file_stem().is_some_and(|stem| stem == "conversation"))
+}
+
+impl<'a> Judge<'a> {
+    /// None unless agents run on a pool. The agent's working copy was made from `base`, and is a
+    /// view of what was done in `workers` if that is given.
+    pub fn elsewhere(
+        &self,
+        snapshots: &Snapshots,
+        base: &TreeId,
+        workers: Option<&Path>,
+    ) -> Option<Elsewhere<'a>> {
+        let pool = self.engine.pool.as_deref()?;
+        let (judge, snapshots, base) = (self.clone(), snapshots.clone(), base.clone());
+        let workers = workers.map(Path::to_owned);
+        Some(Box::new(move |spec, on_progress| {
+            let purpose = workers.as_deref().map_or(Purpose::Workspace, Purpose::Work);
+            judge.run_agent(pool, (&snapshots, &base, purpose), &spec, on_progress)
+        }))
+    }
+
+    fn run_agent(
+        &self,
+        pool: &Pool,
+        (snapshots, base, purpose): (&Snapshots, &TreeId, Purpose),
+        spec: &AgentSpec,
+        on_progress: &mut dyn FnMut(Progress),
+    ) -> Result<AgentRun> {
+        let stand_in = spec.confinement.stand_in.as_ref();
+        let directory = &stand_in
+            .context("only an isolated run can use a pool")?
+            .directory;
+        let trip = Trip::new(self, snapshots)?;
+        let departure = Departure::of(&trip.snapshots, directory, base)?;
+        let packed = trip.pack(Load {
+            task: Task::Agent(Brief {
+                runtime: spec.runtime.name.clone(),
+                prompt: spec.prompt.clone(),
+                command: spec.command.clone(),
+                model: spec.model.clone(),
+                timeout: spec.timeout,
+                variables: spec.variables.clone(),
+                shows_command: spec.shows_command,
+                ignored: departure.ignored().to_vec(),
+            }),
+            confinement: &spec.confinement,
+            runtime: Some(&spec.runtime),
+            tree: &departure.tree,
+            state: GitState::AsIn(&departure.checkout.repository),
+            order: self.order(snapshots, base, purpose)?,
+        })?;
+        own::create_dir_all(&spec.directory)?;
+        let mut watcher = Watcher {
+            spec,
+            inbox: Inbox::open(&spec.directory)?,
+            said: Vec::new(),
+            logs: None,
+            lost: (Usage::default(), Some(Dollars::ZERO)),
+            so_far: Default::default(),
+        };
+        let (Done { mut run, work }, returned) = trip.go(pool, &packed, &mut |link| {
+            departure.send_files(link)?;
+            watcher.follow(&trip, link, self.stop, on_progress)
+        })?;
+        departure.take_in(&trip.snapshots, &work, &returned)?;
+        if let Ok(files) = UntrustedDir::open(&returned)?.open_dir(OWN) {
+            let own = UntrustedDir::open(&spec.directory)?;
+            conversation_in(&files).try_for_each(|path| files.copy_tree(&path, &own, &path))?;
+            if let Ok(log) = files.read(SERVICE_LOG, MOST_LOG_BYTES as u64) {
+                own::write(spec.log.with_file_name(SERVICE_LOG), log)?;
+            }
+        }
+        for violation in &mut run.violations {
+            violation.path = directory.join(&violation.path);
+        }
+        watcher.complete(&mut run);
+        Ok(run)
+    }
+}
+
+impl Watcher<'_> {
+    fn follow(
+        &mut self,
+        trip: &Trip,
+        link: &Link,
+        stop: &Stop,
+        on_progress: &mut dyn FnMut(Progress),
+    ) -> Result<Done> {
+        let spec = self.spec;
+        for earlier in spec.continues.iter().flat_map(UntrustedDir::open) {
+            for path in conversation_in(&earlier) {
+                link.send_tree(&earlier, &path, &Path::new(EARLIER).join(&path))?;
+            }
+        }
+        link.end_files()?;
+        let (usage, cost) = std::mem::take(&mut self.so_far);
+        if usage != Usage::default() || cost.is_some() {
+            let total = self.lost.1.zip(cost).map(|(lost, more)| lost.plus(more));
+            self.lost = (self.lost.0.plus(usage), total);
+        }
+        let spent = self.lost.1.unwrap_or_default();
+        link.send(&spec.max_usd.map(|limit| limit.less(spent)))?;
+        for log in self.logs.iter_mut().flatten() {
+            log.write_all(b"\n[alp: the job was lost, and starts again]\n")?;
+        }
+
+        let (mut has_started, mut is_stopping, mut told, mut room) =
+            (false, false, 0, MOST_LOG_BYTES);
+        loop {
+            if has_started && !is_stopping {
+                self.said.extend(self.inbox.take());
+                for text in &self.said[std::mem::replace(&mut told, self.said.len())..] {
+                    link.send(&Nudge::Say(text.clone()))?;
+                }
+                is_stopping = stop.is_triggered();
+                is_stopping.then(|| link.send(&Nudge::Stop)).transpose()?;
+            }
+            let Some((news, data)) = trip.hear::<Done>(link)? else {
+                continue;
+            };
+            match news {
+                News::AgentStarted => {
+                    has_started = true;
+                    link.allow_after_stop(GRACE);
+                    self.logs()?;
+                    on_progress(Progress::Started);
+                }
+                News::Text(text) => on_progress(Progress::Text(&text)),
+                News::ToolCall(name, summary) => on_progress(Progress::ToolCall {
+                    name: &name,
+                    summary: &summary,
+                }),
+                News::Usage(usage) => {
+                    self.so_far.0 = usage;
+                    on_progress(Progress::Usage(self.lost.0.plus(usage)));
+                }
+                News::Cost(cost) => {
+                    self.so_far.1 = Some(cost);
+                    on_progress(Progress::Cost(spent.plus(cost)));
+                }
+                News::Output | News::Transcript => {
+                    room = room
+                        .checked_sub(data.len())
+                        .ok_or_else(|| misfit("has too long a log"))?;
+                    self.logs()?[usize::from(matches!(news, News::Transcript))].write_all(&data)?;
+                }
+                News::Done(done) => return self.logs().map(|_| done),
+                _ => bail!(misfit("is not an agent's")),
+            }
+        }
+    }
+
+    fn logs(&mut self) -> Result<&mut [File; 2]> {
+        let logs = match self.logs.take() {
+            Some(logs) => logs,
+            None => [
+                own::create(&self.spec.log)?,
+                own::create(self.spec.directory.join(AgentSpec::TRANSCRIPT))?,
+            ],
+        };
+        Ok(self.logs.insert(logs))
+    }
+
+    /// Adds what only this side knows.
+    fn complete(self, run: &mut AgentRun) {
+        let particulars = &mut run.particulars;
+        if self.lost != (Usage::default(), Some(Dollars::ZERO)) {
+            run.usage = self.lost.0.plus(run.usage);
+            let costs = self.lost.1.zip(particulars.cost_usd);
+            particulars.cost_usd = costs.map(|(lost, now)| lost.plus(now));
+        }
+        // Its sender has heard that it arrived, so the next attempt is told.
+        for text in self.said.iter().skip(particulars.messages.len()) {
+            particulars.messages.push(Message {
+                at: jiff::Timestamp::now().into(),
+                text: alp_model::redact(text).into_owned(),
+            });
+        }
+    }
+}
+
+/// Sends the agent's logs as they grow, and passes it what is said, until `over`.
+fn attend(
+    link: &Link,
+    directory: &Path,
+    log: &Path,
+    said: &Receiver<String>,
+    over: &Stop,
+) -> Result<()> {
+    let transcript = directory.join(AgentSpec::TRANSCRIPT);
+    let mut logs = [
+        (log, None, News::<()>::Output),
+        (&transcript, None, News::Transcript),
+    ];
+    let mut waiting = VecDeque::new();
+    loop {
+        let is_over = over.is_triggered_within(LOG_INTERVAL);
+        for (path, file, news) in &mut logs {
+            *file = file.take().or_else(|| own::open(*path).ok());
+            let mut more = Vec::new();
+            file.iter_mut()
+                .try_for_each(|file: &mut File| file.read_to_end(&mut more).map(drop))?;
+            if !more.is_empty() {
+                link.send_with(news, &more)?;
+            }
+        }
+        if is_over {
+            return Ok(());
+        }
+        waiting.extend(said.try_iter());
+        while waiting
+            .front()
+            .is_some_and(|text: &String| alp_engine::say(directory, text).is_ok())
+        {
+            waiting.pop_front();
+        }
+    }
+}
+
+pub(super) fn serve(
+    job: &Arrival,
+    judge: &Judge,
+    brief: &Brief,
+    said: Receiver<String>,
+) -> Result<()> {
+    let (engine, user, scratch) = (judge.engine, &job.snapshots.checkout, job.scratch.path());
+    let replica = Replica::create(job, judge)?;
+    let (checkout, mut prompt) = (&replica.view.checkout, brief.prompt.clone());
+    // The checkout has another path here. A reviewer's prompt names the file for its answer too.
+    let variables = brief.variables.iter().map(|(name, value)| {
+        let inside = Path::new(value).strip_prefix(&job.manifest.top);
+        let moved = inside.map_or(value.clone(), |it| {
+            user.top().join(it).display().to_string()
+        });
+        prompt = prompt.replace(value, &moved);
+        (name.clone(), moved)
+    });
+    let variables = variables.collect();
+    let confinement = replica
+        .furnishing
+        .stand_in(&judge.confinement, user, checkout, None);
+    let (runtime, directory) = (engine.runtime(&brief.runtime)?, scratch.join(OWN));
+    let spec = AgentSpec {
+        command: brief.command.clone(),
+        model: brief.model.clone(),
+        timeout: brief.timeout,
+        variables,
+        continues: Some(scratch.join(EARLIER)).filter(|path| path.exists()),
+        max_usd: job.max_usd,
+        shows_command: brief.shows_command,
+        ..AgentSpec::new(runtime, confinement, directory.clone(), prompt)
+    };
+    let (log, over) = (spec.log.clone(), Stop::new()?);
+    let mut run = std::thread::scope(|scope| {
+        let (link, directory, log, ended) = (&*job.link, &directory, &log, &over);
+        let attendant = scope.spawn(move || attend(link, directory, log, &said, ended));
+        let run = engine.run_agent(spec, judge.stop, &mut |progress| {
+            job.tell(match progress {
+                Progress::Started => News::AgentStarted,
+                Progress::Warning(text) => News::Warning(text.to_owned()),
+                Progress::Text(text) => News::Text(text.to_owned()),
+                Progress::ToolCall { name, summary } => {
+                    News::ToolCall(name.to_owned(), summary.to_owned())
+                }
+                Progress::Usage(usage) => News::Usage(usage),
+                Progress::Cost(cost) => News::Cost(cost),
+            });
+        });
+        over.trigger();
+        let attended = attendant
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        attended.and(run)
+    })?;
+    run.fence = Default::default();
+    for violation in &mut run.violations {
+        job.reword(&mut violation.message);
+        if let Ok(inside) = violation.path.strip_prefix(checkout.top()) {
+            violation.path = inside.to_owned();
+        }
+    }
+    let work = replica.work(job, judge, &brief.ignored)?;
+    let done = Done { run, work };
+    job.link.send(&News::Done(&done))?;
+    replica.send_files(job, &done.work)?;
+    let own = UntrustedDir::open(&directory)?;
+    let mut kept = conversation_in(&own).chain([SERVICE_LOG.into()]);
+    kept.try_for_each(|path| job.link.send_tree(&own, &path, &Path::new(OWN).join(&path)))
+}

@@ -1,0 +1,196 @@
+//! The far side of any job.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, SystemTime};
+
+use alp_engine::{CheckAccess, Confinement, Engine, Scratch, Stop, Toolchain};
+use alp_fs::UntrustedDir;
+use alp_model::cost::Dollars;
+use alp_model::{Code, Error};
+use alp_pool::{Link, Manifest, Mirror};
+use alp_settings::{Environment, StateHome};
+use alp_workspace::{Snapshots, remove_tree};
+use anyhow::{Context, Result};
+
+use super::{News, Nudge, PLANTED, Task, Terms, agent, check};
+use crate::{Judge, Step};
+
+/// A job that has arrived whole.
+pub struct Arrival {
+    pub link: Arc<Link>,
+    pub manifest: Manifest,
+    pub terms: Terms,
+    pub snapshots: Snapshots,
+    /// The job's own files are in it.
+    pub scratch: Scratch,
+    /// For an agent. It comes last, since a lost job may have spent some.
+    pub max_usd: Option<Dollars>,
+    engine: Engine,
+    toolchain: Toolchain,
+}
+
+impl Arrival {
+    fn receive(env: &Environment, link: &Arc<Link>) -> Result<Self> {
+        let (manifest, luggage): (Manifest, _) = (link.receive()?, link.receive()?);
+        let (mut terms, home): (Terms, _) = (link.receive()?, StateHome::open(env)?);
+        sweep(&home);
+        let (scratch, mirror) = (Scratch::create(&home)?, Mirror::open(&home, &manifest)?);
+        let env = Environment {
+            cwd: mirror.top.clone(),
+            ..env.clone()
+        };
+        let engine = Engine::open_with(env, luggage)?;
+        let checkout = engine.checkout(&mirror.top, true)?;
+        let checkout = checkout.context("its copy of the repository is damaged")?;
+        let snapshots = mirror.receive(link, &manifest, &checkout, scratch.path())?;
+
+        // Presets look for their markers in the user's checkout, and adapters for the project's rules.
+        let (prefix, mut setup) = (&terms.rules.prefix, Vec::new());
+        if let Task::Agent(brief) = &terms.task {
+            setup = engine.plugins.project_setup(&brief.runtime)?;
+        }
+        mirror.show(&snapshots, &format!("{:?}", (prefix, &setup)), |path| {
+            path.parent()
+                .is_some_and(|above| above == "" || above == prefix)
+                || setup.iter().any(|place| path.starts_with(place))
+        })?;
+        let workspace = mirror.top.join(prefix);
+        drop(mirror);
+
+        link.receive_files(&UntrustedDir::open(scratch.path())?, u64::MAX)?;
+        terms.order.find_files_in(scratch.path());
+        Ok(Self {
+            link: link.clone(),
+            max_usd: match terms.task {
+                Task::Agent(_) => link.receive()?,
+                Task::Check(_) => None,
+            },
+            toolchain: engine.toolchain(&workspace)?,
+            manifest,
+            terms,
+            snapshots,
+            scratch,
+            engine,
+        })
+    }
+
+    fn quarantine(&self) -> PathBuf {
+        self.scratch.path().join(PLANTED)
+    }
+
+    /// Makes a message about planted code name the place that it will have on the other side.
+    pub fn reword(&self, message: &mut String) {
+        let [here, there] =
+            [&self.quarantine(), &self.terms.quarantine].map(|it| it.display().to_string());
+        *message = message.replace(&here, &there);
+    }
+
+    /// What cannot be sent ends the job by way of its stop.
+    pub fn tell(&self, news: News<()>) {
+        let _ = self.link.send(&news);
+    }
+
+    fn judge<'a>(&'a self, stop: &'a Stop, on_step: &'a dyn Fn(Step)) -> Judge<'a> {
+        let (terms, top) = (&self.terms, self.snapshots.checkout.top());
+        let workspace: PathBuf = top.join(&terms.rules.prefix).components().collect();
+        Judge {
+            engine: &self.engine,
+            confinement: Confinement {
+                hidden: terms.hidden.iter().map(|path| top.join(path)).collect(),
+                rules: terms.rules.clone(),
+                options: terms.options.clone(),
+                quarantine: self.quarantine(),
+                ..Confinement::new(&workspace, Default::default(), self.toolchain.clone())
+            },
+            access: CheckAccess {
+                scope: None,
+                inherits_variables: terms.inherits_variables,
+                toolchain: self.toolchain.clone(),
+            },
+            order: Some(&terms.order),
+            timeout: terms.install_timeout,
+            tail_bytes: terms.tail_bytes,
+            stop,
+            on_step,
+            // It judges nothing.
+            environment: Default::default(),
+            shared: Default::default(),
+            executor: None,
+            queue: None,
+            ignored: Vec::new(),
+            assignment: Default::default(),
+            disposition: None,
+            reviewer_findings: Vec::new(),
+            seeks_tampering: false,
+            confirms_failures: false,
+            task_files: Vec::new(),
+            known: Vec::new(),
+        }
+    }
+}
+
+/// Removes what killed jobs have left, since no one runs `alp gc` on a node.
+fn sweep(home: &StateHome) {
+    let now = SystemTime::now();
+    let has_name = |path: &Path, start: &str| {
+        path.file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(start.as_bytes()))
+    };
+    for (start, age) in [
+        ("scratch-", Duration::from_mins(1)),
+        ("setup-", Duration::from_hours(14 * 24)),
+    ] {
+        for path in Scratch::abandoned(home, now - age) {
+            if has_name(&path, start) && path.is_dir() {
+                let _ = remove_tree(&path);
+            }
+        }
+    }
+}
+
+/// Triggers `stop` when the other side asks for that, or is gone. Gives what it has to say to an agent.
+fn listen(link: Arc<Link>, stop: Stop) -> Result<Receiver<String>> {
+    let (say, said) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || {
+        loop {
+            match link.receive() {
+                Ok(Nudge::Say(text)) => drop(say.send(text)),
+                Ok(Nudge::Stop) => stop.trigger(),
+                Err(_) => break,
+            }
+        }
+        // The other side may only be asleep, and must not take what was stopped for a result.
+        link.hang_up();
+        stop.trigger();
+    })?;
+    Ok(said)
+}
+
+/// Does the one job whose [`super::Job::Work`] has come.
+pub fn serve(env: &Environment, link: &Arc<Link>) -> Result<()> {
+    // No work has run yet, so the fault is this machine's.
+    let job = Arrival::receive(env, link).map_err(|error| match Error::of(error.as_ref()) {
+        error if error.code == Code::SandboxUnavailable => error,
+        error => Error {
+            code: Code::PoolFailed,
+            ..error
+        },
+    })?;
+    let stop = Stop::new()?;
+    let said = listen(link.clone(), stop.clone())?;
+    let on_step = |step: Step| match step {
+        Step::Installing(command) => job.tell(News::Installing(command.to_owned())),
+        Step::Warning(text) => job.tell(News::Warning(text)),
+        _ => {}
+    };
+    let judge = job.judge(&stop, &on_step);
+    match &job.terms.task {
+        Task::Check(action) => check::serve(&job, &judge, action)?,
+        Task::Agent(brief) => agent::serve(&job, &judge, brief, said)?,
+    }
+    let scratch = UntrustedDir::open(job.scratch.path())?;
+    link.send_tree(&scratch, PLANTED.as_ref(), PLANTED.as_ref())?;
+    link.end_files()
+}

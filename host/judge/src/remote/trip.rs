@@ -1,0 +1,142 @@
+//! This side of any job.
+
+use std::path::{Path, PathBuf};
+
+use alp_engine::{Confinement, Luggage, Runtime, Scratch};
+use alp_fs::{UntrustedDir, own};
+use alp_model::ids::TreeId;
+use alp_model::{Code, Error};
+use alp_pool::{Cargo, Errand, Link, Pool};
+use alp_settings::task::Options;
+use alp_workspace::{GitState, Snapshots};
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+
+use super::{Job, News, PLANTED, Task, Terms};
+use crate::supplies::Order;
+use crate::{Judge, Step};
+
+/// What may come back from one job.
+const MOST_BYTES: u64 = 20 << 30;
+const RETURNED: &str = "returned";
+
+pub struct Trip<'a> {
+    judge: &'a Judge<'a>,
+    scratch: Scratch,
+    /// Its own store lasts as long as the trip.
+    pub snapshots: Snapshots,
+}
+
+/// A job that is ready to go, as often as need be.
+pub struct Packed {
+    pub cargo: Cargo,
+    luggage: Luggage,
+    pub terms: Terms,
+}
+
+pub struct Load<'a> {
+    pub task: Task,
+    pub confinement: &'a Confinement,
+    pub runtime: Option<&'a Runtime>,
+    pub tree: &'a TreeId,
+    pub state: GitState<'a>,
+    pub order: Order,
+}
+
+impl<'a> Trip<'a> {
+    pub fn new(judge: &'a Judge<'a>, snapshots: &Snapshots) -> Result<Self> {
+        let scratch = Scratch::create(&judge.engine.home)?;
+        Ok(Self {
+            snapshots: snapshots.with_store(&scratch.path().join("store"))?,
+            judge,
+            scratch,
+        })
+    }
+
+    pub fn pack(&self, load: Load) -> Result<Packed> {
+        let (judge, confinement) = (self.judge, load.confinement);
+        let (origin, head) = match load.state {
+            GitState::AsIn(origin) => (Some(origin), None),
+            GitState::CleanAt(head) => (None, Some(head)),
+        };
+        let trees = vec![load.tree.clone(), load.order.tree.clone()];
+        let top = self.snapshots.checkout.top();
+        let hidden = confinement.hidden.iter().chain(&judge.engine.settings.hide);
+        let hidden = hidden.filter_map(|path| path.strip_prefix(top).ok());
+        Ok(Packed {
+            cargo: Cargo::pack(&self.snapshots, trees, origin, head)?,
+            luggage: judge.engine.luggage(&confinement.options, load.runtime),
+            terms: Terms {
+                task: load.task,
+                rules: confinement.rules.clone(),
+                options: Options {
+                    reviewer: None,
+                    ..confinement.options.clone()
+                },
+                hidden: hidden.map(Path::to_owned).collect(),
+                inherits_variables: judge.access.inherits_variables,
+                tail_bytes: judge.tail_bytes,
+                install_timeout: judge.timeout,
+                order: load.order,
+                quarantine: (confinement.quarantine)
+                    .join(self.scratch.path().file_name().unwrap_or_default()),
+            },
+        })
+    }
+
+    /// `follow` may send more files, and must then call [`Link::end_files`]. It returns once the job is done.
+    /// Gives what it gave, and the directory with the files that came back.
+    pub fn go<T>(
+        &self,
+        pool: &Pool,
+        packed: &Packed,
+        follow: &mut dyn FnMut(&Link) -> Result<T>,
+    ) -> Result<(T, PathBuf)> {
+        let (judge, terms) = (self.judge, &packed.terms);
+        let errand = Errand {
+            is_urgent: matches!(terms.task, Task::Check(_)),
+            tries_again: true,
+            withheld: &judge.engine.withheld_from_pool(&packed.luggage)?,
+            stop: judge.stop,
+            warn: &|text| (judge.on_step)(Step::Warning(text)),
+        };
+        let scratch = UntrustedDir::open(self.scratch.path())?;
+        let done = pool.run(&errand, &mut |link| {
+            link.send(&Job::Work)?;
+            link.send(&packed.cargo.manifest)?;
+            link.send(&packed.luggage)?;
+            link.send(terms)?;
+            packed.cargo.send(link)?;
+            terms.order.send_files(link)?;
+            let done = follow(link)?;
+            let _ = scratch.remove_tree(RETURNED);
+            link.receive_files(&scratch.create_dir_all(RETURNED)?, MOST_BYTES)?;
+            Ok(done)
+        })?;
+        terms.order.note_for_merges()?;
+        let returned = scratch.open_dir(RETURNED)?;
+        if returned.is_dir(PLANTED) {
+            own::create_dir_all(&terms.quarantine)?;
+            returned.copy_tree(PLANTED, &UntrustedDir::open(&terms.quarantine)?, "")?;
+        }
+        Ok((done, self.scratch.path().join(RETURNED)))
+    }
+
+    /// None if there is nothing for the caller yet.
+    pub fn hear<T: DeserializeOwned>(&self, link: &Link) -> Result<Option<(News<T>, Vec<u8>)>> {
+        match link.try_receive()? {
+            Some((News::Installing(command), _)) => {
+                (self.judge.on_step)(Step::Installing(&command))
+            }
+            Some((News::Warning(text), _)) if !self.judge.engine.is_news(&text) => {}
+            Some((News::Warning(text), _)) => (self.judge.on_step)(Step::Warning(text)),
+            other => return Ok(other),
+        }
+        Ok(None)
+    }
+}
+
+/// For what the far side sends that does not fit the job.
+pub fn misfit(what: &str) -> Error {
+    Error::new(Code::PoolFailed, format!("a job's answer {what}"))
+}

@@ -1,0 +1,256 @@
+//! An agent's working copy, there and back. Nothing here changes until the whole job has come back.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use alp_fs::{Kind, UntrustedDir, own};
+use alp_model::ids::TreeId;
+use alp_model::text::{listed, paths};
+use alp_pool::Link;
+use alp_workspace::{Checkout, GitRecord, GitState, Pointer, Snapshots, View};
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::News;
+use super::far::Arrival;
+use crate::supplies::note_outdated;
+use crate::{Furnishing, Judge};
+
+const IGNORED: &str = "ignored";
+const LFS: &str = "lfs";
+const PACK: &str = "work.pack";
+/// More than this in files that git ignores is taken for build output.
+const MOST_IGNORED_BYTES: u64 = 256 << 20;
+
+/// A working copy on this side, as it was when the job left.
+pub struct Departure {
+    pub checkout: Checkout,
+    pub tree: TreeId,
+    ignored: Vec<PathBuf>,
+    seen_at: SystemTime,
+}
+
+/// What an agent has made of it.
+#[derive(Serialize, Deserialize)]
+pub struct Work {
+    tree: TreeId,
+    record: GitRecord,
+    /// The ignored paths that come back, and those that were sent and are no longer there.
+    #[serde(with = "paths")]
+    ignored: Vec<PathBuf>,
+    #[serde(with = "paths")]
+    gone: Vec<PathBuf>,
+    /// Where it installed dependencies. They stay behind.
+    #[serde(with = "paths")]
+    installed: Vec<PathBuf>,
+    #[serde(with = "paths")]
+    outdated: Vec<PathBuf>,
+}
+
+fn send_ignored(link: &Link, top: &UntrustedDir, paths: &[PathBuf]) -> Result<()> {
+    let mut paths = paths.iter();
+    paths.try_for_each(|path| link.send_tree(top, path, &Path::new(IGNORED).join(path)))
+}
+
+/// Gives those that are within the limit, and the others.
+fn within_limit(top: &UntrustedDir, paths: Vec<PathBuf>) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let size = |path: &Path| {
+        let entries = top.walk(path, |_| true).flatten();
+        let sizes = entries.flat_map(|entry| top.metadata(&entry.path));
+        sizes.fold(0, |sum: u64, status| {
+            sum.saturating_add(status.len().max(4096))
+        })
+    };
+    let mut room = MOST_IGNORED_BYTES;
+    paths.into_iter().partition(|path| {
+        room.checked_sub(size(path))
+            .map(|left| room = left)
+            .is_some()
+    })
+}
+
+impl Departure {
+    /// `directory` was made from `base`.
+    pub fn of(snapshots: &Snapshots, directory: &Path, base: &TreeId) -> Result<Self> {
+        let (now, user) = (snapshots.take_of(directory, base)?, &snapshots.checkout);
+        let checkout = user.beside(directory)?;
+        Ok(Self {
+            ignored: within_limit(&checkout.files()?, now.made_and_ignored(directory, user)).0,
+            tree: now.tree,
+            seen_at: SystemTime::now(),
+            checkout,
+        })
+    }
+
+    pub fn ignored(&self) -> &[PathBuf] {
+        &self.ignored
+    }
+
+    pub fn send_files(&self, link: &Link) -> Result<()> {
+        send_ignored(link, &self.checkout.files()?, &self.ignored)
+    }
+
+    /// `returned` has the files that came with `work`.
+    pub fn take_in(&self, snapshots: &Snapshots, work: &Work, returned: &Path) -> Result<()> {
+        let (files, top) = (UntrustedDir::open(returned)?, self.checkout.files()?);
+        if files.is_file(PACK) {
+            snapshots.take_pack(&returned.join(PACK))?;
+        }
+        for pointer in Pointer::all_in(&files, LFS) {
+            // The store is for the checkout below, and the workspace for what lands later.
+            for (directory, storage) in [
+                (&UntrustedDir::open(&snapshots.path)?, "lfs"),
+                (&top, ".git/lfs"),
+            ] {
+                let content = files.open_file(Path::new(LFS).join(pointer.digest()))?;
+                pointer.keep(content, &directory.create_dir_all(storage)?)?;
+            }
+        }
+        let mut here = snapshots.clone();
+        here.checkout = self.checkout.clone();
+        let landing = here.stage(&self.tree, &work.tree, self.seen_at)?;
+        let is_work = |path: &&PathBuf| **path != *"" && !path.iter().any(|step| step == ".git");
+        let leaving = work.gone.iter().filter(|path| self.ignored.contains(path));
+        // What is in a new file's way was ignored here, and is tracked now.
+        for path in leaving.chain(&landing.obstacles()) {
+            let _ = top.remove_tree(path);
+        }
+        landing.carry_out()??;
+        snapshots.impose(&work.record, &work.tree, self.checkout.top())?;
+        for path in work.ignored.iter().filter(is_work) {
+            let _ = top.remove_tree(path);
+            files.copy_tree(Path::new(IGNORED).join(path), &top, path)?;
+        }
+        // A view gets an install where its worker made one.
+        for path in work.installed.iter().filter(is_work) {
+            if top.kind(path).is_none() {
+                let directory = top.create_dir_all(path)?;
+                directory.write(".gitignore", "*\n")?;
+                directory.write(
+                    "CACHEDIR.TAG",
+                    "# This was installed on a pool, and stayed there.\n",
+                )?;
+            }
+        }
+        note_outdated(self.checkout.top(), &work.outdated)
+    }
+}
+
+/// The same working copy on the far side.
+pub struct Replica {
+    pub view: View,
+    pub furnishing: Furnishing,
+}
+
+impl Replica {
+    pub fn create(job: &Arrival, judge: &Judge) -> Result<Self> {
+        let (snapshots, tree) = (&job.snapshots, &job.manifest.trees[0]);
+        let record = job
+            .manifest
+            .record
+            .as_ref()
+            .context("the job has no git state")?;
+        let head = record.head().map(str::to_owned);
+        let head = head
+            .or(snapshots.checkout.repository.head())
+            .unwrap_or_default();
+        let place = job.scratch.path().join("workspace");
+        let view = View::create(snapshots, tree, &place, GitState::CleanAt(&head))?;
+        snapshots.impose(record, tree, view.checkout.top())?;
+        let (scratch, top) = (
+            UntrustedDir::open(job.scratch.path())?,
+            view.checkout.files()?,
+        );
+        if scratch.is_dir(IGNORED) {
+            scratch.copy_tree(IGNORED, &top, "")?;
+        }
+        // No tree has an empty directory.
+        let _ = top.create_dir_all(&job.terms.rules.prefix);
+        let furnishing =
+            judge.furnish_workspace(snapshots, &job.terms.order.tree, &view.checkout)?;
+        Ok(Self { view, furnishing })
+    }
+
+    /// Call once the agent is dead. `sent` are the ignored paths that it started with.
+    pub fn work(&self, job: &Arrival, judge: &Judge, sent: &[PathBuf]) -> Result<Work> {
+        let (snapshots, checkout, rules) = (&job.snapshots, &self.view.checkout, &job.terms.rules);
+        let (now, top) = (
+            snapshots.take_of(checkout.top(), &job.terms.order.tree)?,
+            checkout.files()?,
+        );
+        let is_ignored =
+            |path: &PathBuf| now.ignored.iter().any(|ignored| path.starts_with(ignored));
+        // The path rules hold in a cache too, and the other side applies them to what it finds.
+        let forbidden = rules.existing_forbidden(checkout).into_iter();
+        let mut forbidden = Vec::from_iter(
+            forbidden
+                .map(|path| rules.prefix.join(path))
+                .filter(is_ignored),
+        );
+        forbidden.retain(|path| !self.furnishing.accounts_for(checkout.top(), path));
+        let mut made = now.made_and_ignored(checkout.top(), &snapshots.checkout);
+        made.retain(|path| {
+            !self.furnishing.holds(path) && !forbidden.iter().any(|it| path.starts_with(it))
+        });
+        forbidden.retain(|path| !made.iter().any(|it| path.starts_with(it)));
+        let (mut ignored, left) = within_limit(&top, made);
+        if !left.is_empty() {
+            job.tell(News::Warning(format!(
+                "over {} MiB of files that git ignores were made, so these stay on the pool: {}",
+                MOST_IGNORED_BYTES >> 20,
+                listed(&left, 10)
+            )));
+            let inside = rules
+                .existing_forbidden(checkout)
+                .into_iter()
+                .map(|path| rules.prefix.join(path));
+            forbidden.extend(inside.filter(|path| left.iter().any(|it| path.starts_with(it))));
+        }
+        ignored.extend(forbidden);
+
+        let needs = judge.confinement.toolchain.needs.iter();
+        let names = Vec::from_iter(needs.flat_map(|needs| &needs.directories));
+        let is_installed = |path: &&PathBuf| {
+            path.ancestors()
+                .any(|above| names.iter().any(|name| above.ends_with(name)))
+                && !self.furnishing.holds(path)
+                && top.kind(path) == Some(Kind::Directory)
+                && top.entries(path).is_ok_and(|inside| !inside.is_empty())
+        };
+        Ok(Work {
+            record: snapshots.record(&checkout.repository, &now.tree)?,
+            gone: Vec::from_iter(sent.iter().filter(|path| top.kind(path).is_none()).cloned()),
+            installed: now.ignored.iter().filter(is_installed).cloned().collect(),
+            outdated: job.terms.order.outdated_in(checkout.top())?,
+            tree: now.tree,
+            ignored,
+        })
+    }
+
+    pub fn send_files(&self, job: &Arrival, work: &Work) -> Result<()> {
+        let (link, checkout, before) = (&job.link, &self.view.checkout, &job.manifest.trees[0]);
+        let (snapshots, top) = (job.snapshots.borrowing(checkout.top()), checkout.files()?);
+        let mut wanted = work.record.objects();
+        wanted.insert(work.tree.to_string());
+        let known = job.manifest.history(&snapshots);
+        if let Some(pack) = snapshots.pack(&wanted, &known, Some(&checkout.repository))? {
+            link.send_file(own::open(pack)?, PACK)?;
+        }
+        let mut added = Pointer::all_in(&top, ".git/lfs/objects");
+        if !added.is_empty() {
+            added = BTreeSet::from_iter(
+                added
+                    .difference(&snapshots.lfs_pointers(None, before)?)
+                    .cloned(),
+            );
+        }
+        added.extend(snapshots.lfs_pointers(Some(before), &work.tree)?);
+        for pointer in added {
+            if let Some(content) = snapshots.open_lfs(&pointer) {
+                link.send_file(content, Path::new(LFS).join(pointer.digest()))?;
+            }
+        }
+        send_ignored(link, &top, &work.ignored)
+    }
+}
