@@ -53,6 +53,7 @@ complete -c alp -n "__fish_alp_needs_command" -f -a "gc" -d 'Remove old logs and
 complete -c alp -n "__fish_alp_needs_command" -f -a "schema" -d 'Print the JSON Schema of a file format, for an editor to check and complete it'
 complete -c alp -n "__fish_alp_needs_command" -f -a "completions" -d 'Print the completion script for a shell'
 complete -c alp -n "__fish_alp_needs_command" -f -a "generate" -d 'Write the schemas, the command reference, the completions and the man pages'
+complete -c alp -n "__fish_alp_needs_command" -f -a "job"
 complete -c alp -n "__fish_alp_using_subcommand do" -l check -d 'A command that must pass afterwards; by default the project\'s verify commands' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l allow -d 'Only these paths or globs may change' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l forbid -d 'These paths or globs must not change' -r
@@ -69,6 +70,7 @@ complete -c alp -n "__fish_alp_using_subcommand do" -l reviewer-model -d 'The re
 complete -c alp -n "__fish_alp_using_subcommand do" -l reviewer-command -d 'A shell command that reviews, with the prompt on stdin, and answers in the file $ALP_REVIEW' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l require-proof -d 'The least proof that is accepted: unproven, tested or proven' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l max-usd -d 'Stop once the run has cost this many dollars' -r
+complete -c alp -n "__fish_alp_using_subcommand do" -l on -d 'Run workers, reviewers and checks on this pool of the machine\'s settings; `local` is none' -r
 complete -c alp -n "__fish_alp_using_subcommand do" -l junit -d 'Also write the result as JUnit XML' -r -F
 complete -c alp -n "__fish_alp_using_subcommand do" -l no-review -d 'Have no one review the work'
 complete -c alp -n "__fish_alp_using_subcommand do" -l commit -d 'Commit accepted work on the current branch'
@@ -111,9 +113,10 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l reviewer-model -d 'The reviewer\'s model' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l reviewer-command -d 'A shell command that reviews, with the prompt on stdin, and answers in the file $ALP_REVIEW' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l require-proof -d 'The least proof that is accepted: unproven, tested or proven' -r
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -s j -l jobs -d 'How many workers at once [default: 4]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -s j -l jobs -d 'How many workers at once [default: 4, or the pool\'s slots]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l max-usd -d 'The most that the queue may cost, in dollars [default: 100]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time [default: 12h]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l on -d 'Run workers, reviewers and checks on this pool of the machine\'s settings; `local` is none' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l no-sandbox -d 'Run workers and checks unconfined, for a CI container that cannot have a sandbox'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l known-failures -d 'Take the tests that fail on the base as they are, and demand that no other fails'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from run" -l no-review -d 'Have no one review the work'
@@ -159,9 +162,10 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from wait" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from cancel" -l json -d 'Print the status as JSON'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from cancel" -s h -l help -d 'Print help'
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -s j -l jobs -d 'How many workers at once [default: 4]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -s j -l jobs -d 'How many workers at once [default: 4, or the pool\'s slots]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l max-usd -d 'The most that the queue may cost, in dollars [default: 100]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time [default: 12h]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l on -d 'Run workers, reviewers and checks on this pool of the machine\'s settings; `local` is none' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l follow-main -d 'Build the branch again whenever the branch that you started from moves'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l background -d 'Print its directory once it has started, and return; see `wait`'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from resume" -l progress -d 'Print each step on stderr even when that is not a terminal'
@@ -171,6 +175,7 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from report" -s o -l out -d 'Where the page goes, or `-` for stdout; by default report.html in the queue\'s directory' -r -F
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from report" -l json -d 'Print the status as JSON instead'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from report" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from merge" -l on -d 'Run workers, reviewers and checks on this pool of the machine\'s settings; `local` is none' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from merge" -l undo -d 'Take the last merge back, unless you have committed or pushed since'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from merge" -l json -d 'Print JSON'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from merge" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -185,9 +190,10 @@ complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcomman
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from discard" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l check -d 'A command that every bundle must pass besides the criteria that it brings' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l into -d 'The branch that work lands on, which must not be checked out [default: a new one, alp/<queue>]' -r
-complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -s j -l jobs -d 'How many workers at once [default: 4]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -s j -l jobs -d 'How many workers at once [default: 4, or the pool\'s slots]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l max-usd -d 'The most that the queue may cost, in dollars [default: 100]' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l until -d 'Start nothing new after this: 07:00, 8h, or a date and time [default: 12h]' -r
+complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l on -d 'Run workers, reviewers and checks on this pool of the machine\'s settings; `local` is none' -r
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l no-sandbox -d 'Run workers and checks unconfined, for a CI container that cannot have a sandbox'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l follow-main -d 'Build the branch again whenever the branch that you started from moves'
 complete -c alp -n "__fish_alp_using_subcommand queue; and __fish_seen_subcommand_from land" -l background -d 'Print its directory once it has started, and return; see `wait`'
@@ -339,6 +345,7 @@ complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from cancel" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l hint -d 'Tell the worker this; it then works on even if it was accepted' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l max-usd -d 'Stop once the run has cost this many dollars' -r
+complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l on -d 'Run workers, reviewers and checks on this pool of the machine\'s settings; `local` is none' -r
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l junit -d 'Also write the result as JUnit XML' -r -F
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l reload -d 'Read the task files again, from that hop\'s on, or the backlog\'s item, in place of the copies frozen at the start'
 complete -c alp -n "__fish_alp_using_subcommand gate; and __fish_seen_subcommand_from resume" -l rebase -d 'First merge the work with your checkout as it is now, and give any conflict to the worker'
@@ -423,6 +430,7 @@ complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcomma
 complete -c alp -n "__fish_alp_using_subcommand policy; and __fish_seen_subcommand_from explain" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand init" -l project -d 'A directory in the project [default: the current one]' -r -F
 complete -c alp -n "__fish_alp_using_subcommand init" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c alp -n "__fish_alp_using_subcommand doctor" -l on -d 'Try one job on this pool, and check the machine that it gets' -r
 complete -c alp -n "__fish_alp_using_subcommand doctor" -l json -d 'Print JSON'
 complete -c alp -n "__fish_alp_using_subcommand doctor" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand mode; and not __fish_seen_subcommand_from show set" -s h -l help -d 'Print help'
@@ -483,3 +491,4 @@ complete -c alp -n "__fish_alp_using_subcommand gc" -s h -l help -d 'Print help 
 complete -c alp -n "__fish_alp_using_subcommand schema" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c alp -n "__fish_alp_using_subcommand completions" -s h -l help -d 'Print help'
 complete -c alp -n "__fish_alp_using_subcommand generate" -s h -l help -d 'Print help'
+complete -c alp -n "__fish_alp_using_subcommand job" -s h -l help -d 'Print help'

@@ -8,6 +8,7 @@ mod gc;
 mod generate;
 pub mod help;
 mod init;
+mod job;
 mod mcp;
 mod mode;
 mod plugin;
@@ -75,6 +76,8 @@ enum Command {
     Completions(completions::Args),
     #[command(hide = true)]
     Generate(generate::Args),
+    #[command(hide = true)]
+    Job,
 }
 
 impl Cli {
@@ -93,6 +96,7 @@ impl Cli {
             Command::Mcp(args) => mcp::run(args, env),
             Command::Gc(args) => gc::run(args, env),
             Command::Generate(args) => generate::run(args, env),
+            Command::Job => job::run(env),
             Command::Session(command) => command.run(env),
             Command::Queue(command) => command.run(env),
             Command::Gate(command) => command.run(env),

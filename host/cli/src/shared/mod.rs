@@ -5,6 +5,7 @@ pub mod confirm;
 pub mod goal;
 pub mod interrupt;
 pub mod patience;
+pub mod pool;
 pub mod presets;
 pub mod project;
 pub mod pull_request;

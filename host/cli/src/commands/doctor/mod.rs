@@ -1,4 +1,5 @@
 mod host;
+mod pool;
 mod project;
 mod report;
 mod runtimes;
@@ -20,6 +21,9 @@ use crate::output;
 /// checks themselves could not run.
 #[derive(clap::Args)]
 pub struct Args {
+    /// Try one job on this pool, and check the machine that it gets
+    #[arg(long, value_name = "POOL")]
+    on: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -28,6 +32,26 @@ pub struct Args {
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     alp_settings::trust::refuse_inside_sandbox()?;
     env.home()?;
+    let report = match &args.on {
+        Some(name) => pool::check(env, name)?,
+        None => of_everything(env)?,
+    };
+    let healthy = report.findings() == 0;
+    if args.json {
+        output::json(
+            &json!({ "version": env!("CARGO_PKG_VERSION"), "healthy": healthy, "checks": report }),
+        )?;
+    } else {
+        report.print()?;
+    }
+    Ok(if healthy {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn of_everything(env: &Environment) -> Result<Report> {
     let mut report = Report::default();
     if let Some(home) = report.attempt("database", StateHome::open(env)) {
         database(&home, &mut report);
@@ -53,19 +77,22 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             );
         }
     }
-    let healthy = report.findings() == 0;
-    if args.json {
-        output::json(
-            &json!({ "version": env!("CARGO_PKG_VERSION"), "healthy": healthy, "checks": report }),
-        )?;
-    } else {
-        report.print()?;
+    Ok(report)
+}
+
+/// What a pool's machine says of itself.
+pub fn of_machine(env: &Environment) -> Result<impl serde::Serialize> {
+    let (mut report, nowhere) = (Report::default(), tempfile::tempdir()?);
+    let name = rustix::system::uname();
+    let name = name.nodename().to_string_lossy();
+    report.ok(
+        "pool",
+        format!("a job ran on {name}, which has the same alp"),
+    );
+    if let Some(engine) = report.attempt("settings", Engine::open(env, nowhere.path())) {
+        machine(&engine, &mut report);
     }
-    Ok(if healthy {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(report)
 }
 
 fn database(home: &StateHome, report: &mut Report) {

@@ -4,11 +4,11 @@ use std::fmt::Display;
 
 use alp_model::Error;
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::output;
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Ok,
@@ -17,22 +17,22 @@ pub enum Status {
     Finding,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Check {
-    area: &'static str,
+    area: String,
     status: Status,
     message: String,
     cure: Option<String>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Report(Vec<Check>);
 
 impl Report {
     pub fn ok(&mut self, area: &'static str, message: impl Display) {
         self.0.push(Check {
-            area,
+            area: area.to_owned(),
             status: Status::Ok,
             message: message.to_string(),
             cure: None,
@@ -48,7 +48,7 @@ impl Report {
     ) {
         let (message, cure) = (message.to_string(), Some(cure.to_string()));
         self.0.push(Check {
-            area,
+            area: area.to_owned(),
             status,
             message,
             cure,

@@ -13,6 +13,17 @@ pub fn ask<T: DeserializeOwned>(
     stop: &Stop,
     on_event: OnEvent,
 ) -> Result<T> {
+    ask_on(env, None, call, stop, on_event)
+}
+
+/// No session has a `pool`.
+pub fn ask_on<T: DeserializeOwned>(
+    env: &Environment,
+    pool: Option<&str>,
+    call: Call,
+    stop: &Stop,
+    on_event: OnEvent,
+) -> Result<T> {
     let answer = if alp_session::inside_session() {
         alp_session::ask_gate(json!(call), stop, &|event| {
             from_value(event).into_iter().for_each(on_event)
@@ -23,7 +34,7 @@ pub fn ask<T: DeserializeOwned>(
             env,
             &runs,
             call,
-            &Standalone::new(env, &runs.store),
+            &Standalone::new(env, &runs.store).on(pool)?,
             stop,
             on_event,
         )?

@@ -11,13 +11,14 @@ use alp_queue::id_for;
 use alp_settings::Environment;
 use anyhow::Result;
 
-use super::ask::{ask, open_runs};
+use super::ask::{ask_on, open_runs};
 use super::ending::Reporting;
 use super::progress::Progress;
 use crate::output;
 use crate::shared::background::Placement;
 use crate::shared::goal::GoalFlags;
 use crate::shared::interrupt::Interrupt;
+use crate::shared::pool::On;
 
 /// Have an agent reach a goal in a workspace of its own, and accept that only if the checks pass
 ///
@@ -37,6 +38,8 @@ pub struct Args {
     /// Stop once the run has cost this many dollars
     #[arg(long, value_name = "N")]
     max_usd: Option<alp_model::cost::Dollars>,
+    #[command(flatten)]
+    pool: On,
     #[command(flatten)]
     placement: Placement,
     #[command(flatten)]
@@ -63,9 +66,13 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         Interrupt::catch()?,
         Progress::new(&args.placement, args.reporting.json)?,
     );
-    let run: Run = ask(env, Call::Run(request), &interrupt.stop, &|event| {
-        progress.show(event)
-    })?;
+    let run: Run = ask_on(
+        env,
+        args.pool.on.as_deref(),
+        Call::Run(request),
+        &interrupt.stop,
+        &|event| progress.show(event),
+    )?;
     drop(progress);
     let code = interrupt.exit_code(args.reporting.tell(&run, env)?);
     interrupt.release();

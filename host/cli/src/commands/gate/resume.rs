@@ -12,6 +12,7 @@ use super::progress::Progress;
 use crate::commands::queue::revise;
 use crate::shared::background::Placement;
 use crate::shared::interrupt::Interrupt;
+use crate::shared::pool::On;
 
 /// Go on with a run from its first hop that is not accepted
 ///
@@ -36,6 +37,8 @@ pub struct Args {
     /// Stop once the run has cost this many dollars
     #[arg(long, value_name = "N")]
     max_usd: Option<alp_model::cost::Dollars>,
+    #[command(flatten)]
+    pool: On,
     #[command(flatten)]
     placement: Placement,
     #[command(flatten)]
@@ -62,10 +65,12 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         max_usd: args.max_usd,
         ..Resumption::default()
     };
+    let setup = runs.read(&dir).ok().and_then(|(run, _)| run.setup);
+    let pool = args.pool.on.or(setup.and_then(|setup| setup.pool));
     let gate = Gate {
         env,
         runs: &runs,
-        launcher: &Standalone::new(env, &runs.store),
+        launcher: &Standalone::new(env, &runs.store).on(pool.as_deref())?,
         stop: &interrupt.stop,
     };
     let mut run = gate.resume(&dir, how, &|event| progress.show(event))?;

@@ -20,12 +20,13 @@ use crate::output;
 use crate::shared::background::{Placement, leave_caller};
 use crate::shared::goal::GoalFlags;
 use crate::shared::interrupt::Interrupt;
+use crate::shared::pool::On;
 
 const USUAL_JOBS: usize = 4;
 
 #[derive(clap::Args)]
 struct Running {
-    /// How many workers at once [default: 4]
+    /// How many workers at once [default: 4, or the pool's slots]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU8>,
     /// The most that the queue may cost, in dollars [default: 100]
@@ -37,6 +38,8 @@ struct Running {
     /// Build the branch again whenever the branch that you started from moves
     #[arg(long)]
     follow_main: bool,
+    #[command(flatten)]
+    pool: On,
     #[command(flatten)]
     placement: Placement,
     /// Print the status as JSON, and nothing else on stdout
@@ -153,10 +156,11 @@ pub fn in_session(
         && !target.no_sandbox
         && running.jobs.is_none()
         && !running.follow_main
+        && running.pool.on.is_none()
         && !running.placement.must_detach();
     let refusal = Error::new(
         Code::GateNotInSession,
-        "--into, --no-sandbox, --jobs, --follow-main and --background are not available inside a session",
+        "--into, --no-sandbox, --jobs, --follow-main, --on and --background are not available inside a session",
     );
     anyhow::ensure!(
         is_plain,
@@ -202,7 +206,8 @@ pub fn resume(args: Resume, gate: Gate) -> Result<ExitCode> {
     if args.running.placement.must_detach() {
         args.running.placement.detach()
     } else {
-        args.running.follow(gate, &queue)
+        let follow = |gate: Gate| args.running.follow(gate, &queue);
+        args.running.pool.with(gate, queue.pool.as_deref(), follow)
     }
 }
 
@@ -217,19 +222,26 @@ impl Running {
         if self.placement.must_detach() {
             return self.placement.detach();
         }
-        let mut plan = target.plan(intake, flags.checks())?;
-        plan.queue.require_proof = flags.require_proof;
-        base.map(|base| base.look(intake.gate, &mut plan))
-            .transpose()?;
-        // They hold from the first moment that there is a queue to resume.
-        self.set_limits(&mut plan.queue);
-        plan.create(&intake.gate.runs.store)?;
-        let queue = plan.queue.clone();
-        drop(plan);
-        self.follow(intake.gate, &queue)
+        self.pool.with(intake.gate, None, |gate| {
+            let mut plan = target.plan(&Intake { gate, ..*intake }, flags.checks())?;
+            plan.queue.require_proof = flags.require_proof;
+            base.map(|base| base.look(gate, &mut plan)).transpose()?;
+            // They hold from the first moment that there is a queue to resume.
+            self.set_limits(gate, &mut plan.queue);
+            plan.create(&gate.runs.store)?;
+            let queue = plan.queue.clone();
+            drop(plan);
+            self.follow(gate, &queue)
+        })
     }
 
-    fn set_limits(&self, queue: &mut Queue) {
+    fn set_limits(&self, gate: Gate, queue: &mut Queue) {
+        if self.pool.on.is_some() {
+            let engine = gate.launcher.engine(&gate.env.cwd).ok();
+            let pool = engine.as_ref().and_then(|engine| engine.pool.as_ref());
+            queue.pool = pool.map(|pool| pool.name.clone());
+            queue.jobs = pool.map_or(USUAL_JOBS, |pool| pool.slots());
+        }
         queue.follows_base |= self.follow_main;
         queue.jobs = self.jobs.map_or(queue.jobs, |jobs| jobs.get().into());
         (queue.max_usd, queue.until) = (
@@ -261,17 +273,20 @@ impl Running {
             }
             is_detached.then(|| leave_caller(&queue.dir)).transpose()
         };
-        let worked = alp_queue::run(
-            gate,
-            queue,
-            |queue| self.set_limits(queue),
-            &|news| match news {
-                News::Begun(queue) => announce(queue).err().iter().for_each(output::error),
-                News::Changed(item) if shows_steps => output::note(alp_report::queue::line(item)),
-                News::Changed(_) => {}
-                News::Warning(text) => output::warning(text),
-            },
-        );
+        let worked =
+            alp_queue::run(
+                gate,
+                queue,
+                |queue| self.set_limits(gate, queue),
+                &|news| match news {
+                    News::Begun(queue) => announce(queue).err().iter().for_each(output::error),
+                    News::Changed(item) if shows_steps => {
+                        output::note(alp_report::queue::line(item))
+                    }
+                    News::Changed(_) => {}
+                    News::Warning(text) => output::warning(text),
+                },
+            );
         let status = super::read(gate.env, gate.runs, queue)?;
         if !status.is_live {
             super::report::write(&status, None)
