@@ -28,6 +28,7 @@ mod morning;
 mod network;
 mod page;
 mod plan;
+mod pools;
 mod probes;
 mod processes;
 mod projects;
