@@ -45,7 +45,7 @@ fn the_github_actions_example_passes_actionlint() {
     let example = world.read(project_root().join("examples/ci/gate.yml"));
     lint(&example).ok();
     lint(&world.read(project_root().join("examples/ci/pull-request.yml"))).ok();
-    lint(&example.replace("needs.plan.", "needs.nothing.")).exits(1);
+    lint(&example.replace("steps.queue.", "steps.nothing.")).exits(1);
 }
 
 /// The shell script of the workflow's step with this name.
@@ -62,42 +62,19 @@ fn step(workflow: &str, name: &str) -> String {
 fn the_steps_of_the_github_actions_example_publish_a_pass_and_a_failure() {
     let mut world = World::new();
     let workflow = world.read(project_root().join("examples/ci/gate.yml"));
-    let tasks = [
-        (".alp/tasks/a good.yaml", "true", 0),
-        (".alp/tasks/bad.yaml", "false", 10),
-    ];
-    for (file, command, _) in tasks {
+    for (id, command) in [("good", "true"), ("bad", "false")] {
         world.write(
-            file,
+            format!(".alp/tasks/{id}.yaml"),
             format!(
-                "id: t\ngoal: '#!sh touch work #!end'\nscope: {{isolation: worktree}}\nacceptance_criteria: [{{id: c, verify: {{cmd: '{command}'}}}}]\n"
+                "id: {id}\ngoal: '#!sh touch {id} #!end'\nacceptance_criteria: [{{id: c, verify: {{cmd: '{command}'}}}}]\n"
             ),
         );
     }
-    for name in ["GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"] {
-        world.set(name, world.root.join(name));
-    }
-    world.sh(&step(&workflow, "List the tasks")).ok();
-    assert_eq!(
-        world.read("../GITHUB_OUTPUT"),
-        format!("tasks={}\n", serde_json::json!(tasks.map(|task| task.0)))
-    );
-    for (file, _, code) in tasks {
-        let temporary = world.root.join(format!("gates/{code}"));
-        world.set("RUNNER_TEMP", &temporary);
-        world.set("TASK", file);
-        world.sh(&step(&workflow, "Run the gate")).exits(code);
-        assert_eq!(
-            world
-                .read(temporary.join("gate/junit.xml"))
-                .contains("<failure"),
-            code != 0
-        );
-        assert!(world.exists(temporary.join("gate/report.html")));
-        assert!(world.exists(temporary.join("gate/evidence/chain.json")));
-    }
+    world.set("GITHUB_STEP_SUMMARY", world.root.join("summary"));
     world.set("RUNNER_TEMP", world.root.clone());
     world.set("GITHUB_RUN_ID", "7");
-    world.sh(&step(&workflow, "Land the work")).ok();
-    world.sh("git cat-file -e alp/7:work").ok();
+    world.sh(&step(&workflow, "Run the queue")).exits(10);
+    assert!(world.read("../summary").contains("escalated") && world.exists("../report.html"));
+    world.sh("git cat-file -e alp/7:good").ok();
+    world.sh("git cat-file -e alp/7:bad").exits(128);
 }
