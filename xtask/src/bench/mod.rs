@@ -3,6 +3,7 @@
 mod gate;
 mod lab;
 mod network;
+mod pool;
 mod queue;
 mod session;
 mod snapshot;
@@ -24,6 +25,8 @@ enum Benchmark {
     FirstRun,
     Network,
     Queue,
+    PoolJob,
+    PoolSlots,
     Workspace,
     Delegation,
     Wait,
@@ -106,6 +109,8 @@ pub fn run(args: Args) -> Result<()> {
             Benchmark::FirstRun => gate::first_run(&lab),
             Benchmark::Network => network::speed(&lab),
             Benchmark::Queue => queue::speed(&lab),
+            Benchmark::PoolJob => pool::job(&lab),
+            Benchmark::PoolSlots => pool::slots(&lab),
             Benchmark::Workspace => workspace::cost(&lab),
             Benchmark::Delegation => session::delegation(&lab),
             Benchmark::Wait => session::wait(&lab),
