@@ -2,5 +2,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    alp_settings::comparisons::comparisons(&String::from_utf8_lossy(bytes));
+    let script = String::from_utf8_lossy(bytes);
+    alp_shell::comparisons::comparisons(&script);
+    let _ = alp_shell::commands(&script);
 });

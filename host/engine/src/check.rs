@@ -98,7 +98,7 @@ impl Engine {
         let bash = self
             .tools
             .find("bash", &Default::default())
-            .filter(|_| alp_settings::shell::may_have_syntax_error(script))?;
+            .filter(|_| alp_shell::may_have_syntax_error(script))?;
         let mut bash = std::process::Command::new(bash);
         bash.args(["-O", "extglob", "-nc", script, "bash"])
             .env_clear()
@@ -213,7 +213,7 @@ impl Checker<'_> {
     }
 
     fn launch<'a>(&'a self, spec: &'a CheckSpec, sandbox: &'a Sandbox) -> Launch<'a> {
-        let script = alp_settings::shell::strict(&spec.command);
+        let script = alp_shell::strict(&spec.command);
         let arguments = match &spec.prelude {
             Some(prelude) => vec![
                 format!("{prelude}\nbash -c \"$1\""),

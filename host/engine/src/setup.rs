@@ -121,7 +121,7 @@ impl SandboxSetup {
         for service in confinement.options.services.iter().flatten() {
             self.plan.services.push(Service {
                 run: service.run.0.clone(),
-                ready: alp_settings::shell::strict(&service.ready.0),
+                ready: alp_shell::strict(&service.ready.0),
             });
         }
         self.service_log =

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use alp_model::text::excerpt;
 use alp_settings::Environment;
-use alp_settings::comparisons::{Sort, comparisons};
+use alp_shell::comparisons::{Sort, comparisons};
 use serde::Serialize;
 
 use alp_settings::task::Task;

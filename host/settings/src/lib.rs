@@ -1,6 +1,5 @@
 //! Where alp's files are, and what the layered settings say.
 
-pub mod comparisons;
 mod environment;
 pub mod files;
 mod format;
@@ -10,7 +9,6 @@ mod nearest;
 mod project;
 pub mod roles;
 mod settings;
-pub mod shell;
 mod state_home;
 pub mod task;
 #[cfg(test)]

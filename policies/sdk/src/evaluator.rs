@@ -7,6 +7,8 @@ pub use crate::bindings::evaluator::alp::plugin::judging::*;
 use crate::bindings::evaluator::alp::plugin::{facts as host, notes, proving, trials, work};
 pub use host::{Change, ChangeKind, Check, CheckOutcome, DiffLine, FileDiff, Side};
 
+/// Only inside alp, since the parser is the host's.
+pub use crate::bindings::evaluator::alp::plugin::shell;
 pub use notes::NoteKind;
 pub use proving::{Disposition, RatedFinding, Repeatable, Severity, Terms};
 pub use trials::{File, Trial, TrialResult};

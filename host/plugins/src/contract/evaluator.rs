@@ -294,6 +294,16 @@ record! {
     }
 }
 
+record! {
+    pub struct ShellCommand {
+        pub words: Vec<String>,
+        #[component(name = "is-observed")]
+        pub is_observed: bool,
+        #[component(name = "here-document")]
+        pub here_document: Option<String>,
+    }
+}
+
 /// The part of the `work` and `proving` interfaces that no snapshot holds.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]

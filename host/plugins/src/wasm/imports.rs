@@ -9,7 +9,8 @@ use wasmtime::component::Linker;
 use super::state::{Message, State};
 use crate::Facts;
 use crate::contract::{
-    File, Finding, Interruption, NoteKind, Place, RatedFinding, Report, Side, Surroundings, Trial,
+    File, Finding, Interruption, NoteKind, Place, RatedFinding, Report, ShellCommand, Side,
+    Surroundings, Trial,
 };
 
 type Context<'a> = StoreContextMut<'a, State>;
@@ -163,6 +164,17 @@ fn for_evaluators(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     })?;
     proving.func_wrap("tested", |mut store, (tests,): (Vec<String>,)| {
         store.data_mut().tell(Message::Tested(tests))
+    })?;
+
+    let mut shell = linker.instance("alp:plugin/shell@0.1.2")?;
+    shell.func_wrap("commands", |_, (script,): (String,)| {
+        let convert = |command: alp_shell::Command| ShellCommand {
+            words: command.words,
+            is_observed: command.is_observed,
+            here_document: command.here_document,
+        };
+        let found = alp_shell::commands(&script);
+        Ok((found.map(|all| Vec::from_iter(all.into_iter().map(convert))),))
     })?;
 
     linker.instance("alp:plugin/trials@0.1.2")?.func_wrap(

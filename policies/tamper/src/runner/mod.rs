@@ -155,7 +155,7 @@ impl<'a> Trace<'a> {
     }
 
     fn follow(&mut self, script: &str, mut directory: String, origin: Origin) -> Result<()> {
-        for command in shell::commands(script).into_iter().take(MAX_STEPS) {
+        for command in shell::commands(script)?.into_iter().take(MAX_STEPS) {
             self.unroll(script, &command, &directory, origin);
             self.tools
                 .extend(command.words.iter().map(|word| file_name(word).to_owned()));
@@ -202,7 +202,9 @@ impl<'a> Trace<'a> {
                 }
                 program
                     if SHELLS.contains(&program)
-                        && let Some(inline) = command.option(&["-c", "-ec", "-lc"]) =>
+                        && let Some(inline) = command
+                            .option(&["-c", "-ec", "-lc"])
+                            .or(command.here_document.as_deref()) =>
                 {
                     self.queue(inline, &directory, origin);
                 }
@@ -238,8 +240,9 @@ impl<'a> Trace<'a> {
             changed.filter_map(|path| Some(path.strip_prefix(directory)?.trim_start_matches('/')))
         {
             let body = body.split_once([';', '\n']).map_or("", |(_, body)| body);
+            // The body still has the loop's `do` and `done`.
             self.queue(
-                &body
+                &format!("while true; {}", body.trim_start())
                     .replace(&format!("${{{name}}}"), path)
                     .replace(&format!("${name}"), path),
                 directory,

@@ -1,58 +1,36 @@
-//! Just enough of the shell's grammar to see which programs a command starts.
+//! Which programs a script starts, once the wrappers around them are taken off.
+
+use alp_sdk::Result;
+#[cfg(target_family = "wasm")]
+use alp_sdk::evaluator::shell as parser;
+#[cfg(not(target_family = "wasm"))]
+use alp_shell as parser;
 
 pub struct Command {
     /// Without leading assignments and wrappers such as `env` or `uv run`.
     pub words: Vec<String>,
     /// Something else reads its output, so it is more likely the thing tested than the test.
     pub is_observed: bool,
+    pub here_document: Option<String>,
 }
 
-const KEYWORDS: &[&str] = &[
-    "if", "then", "else", "elif", "do", "while", "until", "!", "{", "time", "exec", "command",
-];
+const KEYWORDS: &[&str] = &["time", "exec", "command"];
 const WRAPPERS: &[&str] = &["env", "timeout", "nice", "npx", "xvfb-run", "cross-env"];
 const ENVIRONMENTS: &[&str] = &["uv", "poetry", "pipenv", "pdm", "hatch", "coverage"];
 
-pub fn commands(script: &str) -> Vec<Command> {
-    let mut commands = Vec::new();
-    let (mut words, mut word) = (Vec::new(), String::new());
-    // The open quote, and those that an open `$(` interrupted.
-    let (mut quote, mut outer) = (None, Vec::new());
-    let mut characters = script.chars().chain(['\n']).peekable();
-    while let Some(c) = characters.next() {
-        let opens = c == '$' && quote != Some('\'') && characters.peek() == Some(&'(');
-        match (c, quote) {
-            ('\\', None | Some('"')) => word.extend(characters.next().filter(|next| *next != '\n')),
-            (_, Some(open)) if c == open => quote = None,
-            (_, Some(_)) if !opens => word.push(c),
-            ('"' | '\'', _) => quote = Some(c),
-            ('#', _) if word.is_empty() => {
-                while characters.next_if(|next| *next != '\n').is_some() {}
-            }
-            _ if opens || c.is_whitespace() || ";&|()<>".contains(c) => {
-                words.extend((!word.is_empty()).then(|| std::mem::take(&mut word)));
-                if opens || "\n;&|()".contains(c) {
-                    let is_piped = c == '|' && characters.next_if_eq(&'|').is_none();
-                    commands.extend(Command::new(
-                        std::mem::take(&mut words),
-                        is_piped || !outer.is_empty(),
-                    ));
-                }
-                if opens {
-                    characters.next();
-                    outer.push(quote.take());
-                } else if c == ')' {
-                    quote = outer.pop().flatten();
-                }
-            }
-            _ => word.push(c),
-        }
-    }
-    commands
+pub fn commands(script: &str) -> Result<Vec<Command>> {
+    let parsed = parser::commands(script)?.into_iter();
+    Ok(parsed
+        .filter_map(|it| Command::new(it.words, it.is_observed, it.here_document))
+        .collect())
 }
 
 impl Command {
-    fn new(mut words: Vec<String>, is_observed: bool) -> Option<Self> {
+    fn new(
+        mut words: Vec<String>,
+        is_observed: bool,
+        here_document: Option<String>,
+    ) -> Option<Self> {
         let mut start = 0;
         let mut is_wrapped = false;
         while let Some(word) = words.get(start).map(String::as_str) {
@@ -72,7 +50,11 @@ impl Command {
             start += 1 + usize::from(is_environment);
         }
         words.drain(..start);
-        (!words.is_empty()).then_some(Self { words, is_observed })
+        (!words.is_empty()).then_some(Self {
+            words,
+            is_observed,
+            here_document,
+        })
     }
 
     pub fn program(&self) -> &str {

@@ -3,7 +3,9 @@
 //! `set -e` and `pipefail` would not do. The first passes over a failed `a && b` or `! a`, and the
 //! second fails `tool --bad 2>&1 | grep usage`. So the script is given checks of its own.
 
-use tree_sitter::{Node, Parser, Tree};
+use tree_sitter::Node;
+
+use crate::parse;
 
 /// They only reshape what passes through them, so their exit says nothing about it.
 const FILTERS: &[&str] = &[
@@ -14,21 +16,6 @@ const LEAVES: &[&str] = &["exit", "return", "continue", "break", "exec"];
 const LINE: &str = r#"alp_line() { [ "$1" = 0 ] || exit "$1"; }; "#;
 /// 141 only means that the reader had seen enough.
 const PIPE: &str = r#"alp_pipe() { local s; for s in "${@:$1+2}"; do case $s in 0 | 141) ;; *) return "$s" ;; esac; done; }; "#;
-
-pub(crate) fn parse(script: &str) -> Option<Tree> {
-    let mut parser = Parser::new();
-    parser
-        .set_language(&tree_sitter_bash::LANGUAGE.into())
-        .ok()?;
-    parser
-        .parse(script, None)
-        .filter(|tree| !tree.root_node().has_error())
-}
-
-/// False only if bash need not be asked.
-pub fn may_have_syntax_error(script: &str) -> bool {
-    parse(script).is_none()
-}
 
 /// The script to give bash in the place of `script`.
 pub fn strict(script: &str) -> String {

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use crate::shell::parse;
+use crate::parse;
 
 /// The kinds of node that stand for one word, whatever they hold.
 const WORDS: &[&str] = &[
