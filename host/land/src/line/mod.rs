@@ -1,12 +1,15 @@
 //! A base commit and an ordered list of accepted work. A branch's next tip is derived from the two.
 
+mod checking;
+mod required;
+
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use alp_model::Error;
-use alp_model::action::{Action, CheckList, StepKey};
-use alp_model::criterion::{CriterionResult, CriterionVerdict};
+use alp_model::action::StepKey;
+use alp_model::criterion::CriterionResult;
 use alp_model::evaluation::Finding;
 use alp_model::ids::TreeId;
 use alp_model::judgement::{Judgement, KeyedResult};
@@ -15,8 +18,7 @@ use alp_model::queue::Setback;
 use alp_model::text::listed;
 use anyhow::Result;
 
-use crate::demands::{self, Claim, Demand};
-use crate::{Accepted, Part, Site, blame};
+use crate::{Accepted, Part, Site};
 
 /// A place in it is 0 for the base, and 1 for the first work.
 pub struct Line<'a> {
@@ -36,15 +38,6 @@ pub struct Line<'a> {
     passed: RefCell<HashMap<TreeId, HashMap<StepKey, CriterionResult>>>,
     /// Each with the run of the last work in the line when it showed.
     flakes: RefCell<Vec<(String, Finding)>>,
-}
-
-/// A list that does not hold from `place` on.
-struct Broken<'d> {
-    demand: &'d Demand<'d>,
-    place: usize,
-    failures: Vec<KeyedResult>,
-    /// It passed when it ran again, but the test that failed is one that the work there adds.
-    is_flaky: bool,
 }
 
 struct Entry {
@@ -178,16 +171,6 @@ impl<'a> Line<'a> {
         &self.inherited
     }
 
-    /// Why the last tree fails `list`, if it does so twice.
-    pub(crate) fn failure_of(&self, list: &CheckList) -> Result<Option<String>> {
-        let lists = std::slice::from_ref(list);
-        let demands = demands::own("every task", lists, &Default::default(), 0);
-        let failures = self.first_broken(&demands)?.map(|broken| broken.failures);
-        Ok(failures.map(|failures| {
-            Vec::from_iter(failures.iter().flat_map(|keyed| keyed.result.reasons())).join("; ")
-        }))
-    }
-
     /// Makes the tip the base. Call once a branch has moved there.
     pub(crate) fn advance(&mut self) {
         self.base = (self.tip().to_owned(), self.tree_at(self.len()).clone());
@@ -272,81 +255,6 @@ impl<'a> Line<'a> {
             committed: None,
         });
         Ok(())
-    }
-
-    /// What all that lies before `place` in the line asks of the work there.
-    fn promised_before(&self, place: usize) -> Vec<Demand<'_>> {
-        let of_base = self.inherited.iter().map(|(promise, _)| Claim {
-            run: &promise.run,
-            task: &promise.task,
-            lists: &promise.lists,
-            waives: promise.waives.iter().map(String::as_str).collect(),
-            since: 0,
-            is_excusable: !self.required.contains(&promise.run),
-        });
-        let of_line = self.entries.iter().zip(1..=place).map(|(entry, since)| {
-            let work = entry.work.work();
-            Claim {
-                run: &work.run,
-                task: &work.task,
-                lists: if work.is_followed || since == place {
-                    &[]
-                } else {
-                    &work.lists
-                },
-                waives: entry.work.waived().iter().map(String::as_str).collect(),
-                since,
-                is_excusable: false,
-            }
-        });
-        demands::promised(of_base.chain(of_line).collect(), &self.excused)
-    }
-
-    fn promised(&self) -> Vec<Demand<'_>> {
-        self.promised_before(self.len() + 1)
-    }
-
-    /// Their own lists, and the promises that are watched or that they share.
-    fn asked_of_newcomers(&self, before: usize) -> Vec<Demand<'_>> {
-        let newcomers = self.entries.iter().zip(1..).skip(before);
-        let own = Vec::from_iter(newcomers.flat_map(|(entry, since)| {
-            let work = entry.work.work();
-            demands::own(&work.task, &work.lists, entry.work.waived(), since)
-        }));
-        // A shared list goes under its oldest promise, so that a base which fails it is found out.
-        let is_asked = |promised: &Demand| {
-            promised.keys().any(|key| self.watched.contains(key))
-                || own.iter().any(|own| own.keys().eq(promised.keys()))
-        };
-        let promised = Vec::from_iter(self.promised().into_iter().filter(is_asked));
-        demands::distinct(promised.into_iter().chain(own))
-    }
-
-    fn evaluate(&mut self, before: usize) -> Result<Option<Refusal>> {
-        for index in before..self.len() {
-            let Entry { work, part, .. } = &self.entries[index];
-            let promised = self.promised_before(index + 1);
-            let lists = Vec::from_iter(promised.iter().map(|demand| (demand.task, demand.list)));
-            let results = self.site.evaluate(work, part, self.tip(), &lists)?;
-            let judgement = Judgement::of(&results, &[]);
-            let failures = judgement.obstacles().filter(|keyed| {
-                !keyed
-                    .names()
-                    .iter()
-                    .all(|name| work.waived().contains(name))
-            });
-            let failures = Vec::from_iter(failures.cloned());
-            if !failures.is_empty() {
-                let setback = blame::of_results(&work.work().task, &failures);
-                // A promise that truly fails tells a worker more than a finding does.
-                if let Some(refusal) = self.hold_to(Self::promised)? {
-                    return Ok(Some(refusal));
-                }
-                return Ok(Some(self.refuse(index + 1, setback, &failures)));
-            }
-            self.entries[index].evaluated = results;
-        }
-        Ok(None)
     }
 
     /// Makes commits of the work that has none. On a refusal the line ends before the work at fault.
@@ -454,110 +362,6 @@ impl<'a> Line<'a> {
         }))
     }
 
-    /// Runs what is `asked` on the last tree. The first list that fails ends that, and only that list is bisected.
-    fn hold_to(&mut self, asked: impl Fn(&Self) -> Vec<Demand<'_>>) -> Result<Option<Refusal>> {
-        loop {
-            let demands = asked(self);
-            let Some(Broken {
-                demand,
-                place,
-                failures,
-                is_flaky,
-            }) = self.first_broken(&demands)?
-            else {
-                return Ok(None);
-            };
-            if is_flaky {
-                let setback = blame::of_new_flake(demand, &failures);
-                return Ok(Some(self.refuse(place, setback, &failures)));
-            }
-            let keys = Vec::from_iter(failures.iter().filter_map(|keyed| keyed.key.clone()));
-            let mut setback = blame::of_list(demand, &failures);
-            let reasons =
-                Vec::from_iter(failures.iter().flat_map(|keyed| keyed.result.reasons())).join("; ");
-            let had_passed = self.forget(place, &keys) && place == demand.since;
-            let task = demand.task;
-            if place == 0 && demand.is_excusable && !setback.is_unknown {
-                let excuse = format!(
-                    "the branch already fails a criterion of {task}, so no new work is held to it: {reasons}"
-                );
-                self.site.warn(excuse.clone());
-                self.excuses.push(excuse);
-                self.excused.extend(keys);
-                continue;
-            } else if place == 0 {
-                setback.reasons = vec![format!(
-                    "the branch itself fails a criterion of {task}: {reasons}"
-                )];
-            } else if had_passed {
-                setback.reasons = vec![format!(
-                    "a criterion of {task} fails on a tree on which it has passed: {reasons}"
-                )];
-            }
-            setback.is_unknown |= place == 0 || had_passed;
-            setback.is_race = self.entries[..place]
-                .last()
-                .is_some_and(|entry| entry.part.onto != entry.work.work().base);
-            self.watched.extend(keys);
-            return Ok(Some(self.refuse(place, setback, &failures)));
-        }
-    }
-
-    fn first_broken<'d>(&self, demands: &'d [Demand<'d>]) -> Result<Option<Broken<'d>>> {
-        for demand in demands {
-            if self.has_passed(demand, self.len()) {
-                continue;
-            }
-            let Some(first) = self.run(demand, self.len())? else {
-                continue;
-            };
-            let confirmed =
-                blame::first_failure(demand.since, self.len(), |place| self.run(demand, place))?;
-            let is_flaky = confirmed.is_none();
-            let by_author = || Some((self.author_of(&first)?, first.clone()));
-            if let Some((place, failures)) = confirmed.or_else(by_author) {
-                return Ok(Some(Broken {
-                    demand,
-                    place,
-                    failures,
-                    is_flaky,
-                }));
-            }
-            for KeyedResult { result, .. } in &first {
-                let whose = format!("the criterion {} of {}", result.ac_id, demand.task);
-                let flake = result.as_flake(&whose);
-                self.site.warn(flake.to_string());
-                let last = self.entries.last().map(|entry| &entry.work.work().run);
-                self.flakes
-                    .borrow_mut()
-                    .extend(last.map(|run| (run.clone(), flake)));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The place of the work that added a test which `failures` name.
-    fn author_of(&self, failures: &[KeyedResult]) -> Option<usize> {
-        let has_added = |entry: &Entry| {
-            let mut results = failures.iter().map(|keyed| &keyed.result);
-            results.any(|result| self.site.adds_test_of(&entry.part, result))
-        };
-        Some(self.entries.iter().position(has_added)? + 1)
-    }
-
-    /// Blames the work at `place`, and ends the line before it. At the base, all the work waits.
-    fn refuse(&mut self, place: usize, setback: Setback, failures: &[KeyedResult]) -> Refusal {
-        let results = Vec::from_iter(failures.iter().map(|keyed| keyed.result.clone()));
-        let at_fault = place.checked_sub(1);
-        for entry in &self.entries[at_fault.map_or(0..self.len(), |index| index..place)] {
-            self.site
-                .record_merge(entry.work.work(), &results, &setback.failures);
-        }
-        let refusal = Refusal::of(at_fault.map(|index| &self.entries[index].work), setback);
-        self.end_before(at_fault.unwrap_or(0));
-        refusal
-    }
-
     /// Earlier work of the same batch goes too, since it was judged only together with the rest.
     fn end_before(&mut self, index: usize) {
         let is_judged = |entry: &Entry| entry.part.judged == entry.part.tree;
@@ -567,74 +371,5 @@ impl<'a> Line<'a> {
                 .rposition(is_judged)
                 .map_or(0, |last| last + 1),
         );
-    }
-
-    /// Gives the steps that count and did not pass, if there are any.
-    fn run(&self, demand: &Demand, place: usize) -> Result<Option<Vec<KeyedResult>>> {
-        let action = Action {
-            tree: self.tree_at(place).clone(),
-            head: Some(self.head_at(place).to_owned()),
-            dependencies_of: None,
-            checks: demand.to_run(),
-        };
-        let results = self.site.check(&action)?;
-        let keyed = action.checks.keys().iter().cloned().zip(results);
-        let judgement = Judgement {
-            tree: Some(action.tree.clone()),
-            results: keyed
-                .map(|(key, result)| KeyedResult {
-                    key: Some(key),
-                    result,
-                })
-                .collect(),
-            ..Judgement::default()
-        };
-        self.learn(&judgement);
-        let counted = Judgement {
-            results: demand
-                .counted
-                .iter()
-                .filter_map(|step| judgement.results.get(*step).cloned())
-                .collect(),
-            ..Judgement::default()
-        };
-        anyhow::ensure!(
-            counted.results.len() == demand.counted.len(),
-            "a check gave no result"
-        );
-        Ok((!counted.is_pass()).then(|| counted.obstacles().cloned().collect()))
-    }
-
-    fn learn(&self, judgement: &Judgement) {
-        let Some(tree) = judgement.tree.clone() else {
-            return;
-        };
-        let passes = judgement
-            .results
-            .iter()
-            .filter(|keyed| keyed.result.verdict == CriterionVerdict::Pass);
-        let passes = passes.filter_map(|keyed| Some((keyed.key.clone()?, keyed.result.clone())));
-        self.passed
-            .borrow_mut()
-            .entry(tree)
-            .or_default()
-            .extend(passes);
-    }
-
-    /// Gives whether all of them had passed there.
-    fn forget(&self, place: usize, keys: &[StepKey]) -> bool {
-        let mut passed = self.passed.borrow_mut();
-        let passed = passed.entry(self.tree_at(place).clone()).or_default();
-        keys.iter()
-            .filter(|key| passed.remove(key).is_some())
-            .count()
-            == keys.len()
-    }
-
-    fn has_passed(&self, demand: &Demand, place: usize) -> bool {
-        let passed = self.passed.borrow();
-        passed
-            .get(self.tree_at(place))
-            .is_some_and(|passed| demand.keys().all(|key| passed.contains_key(key)))
     }
 }
