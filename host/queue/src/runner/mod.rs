@@ -1,30 +1,26 @@
 //! The loop around a queue's [`Board`]: it starts the threads, and stores what the board has changed.
 
+mod outcome;
+mod start;
+
 use std::collections::HashSet;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{Receiver, Sender};
 use std::thread::Scope;
 use std::time::Duration;
 
-use alp_engine::{PollFlags, react_during};
 use alp_gate::Gate;
 use alp_model::criterion::CriterionResult;
-use alp_model::evaluation::NoteKind;
-use alp_model::gate::Outcome;
-use alp_model::queue::{Board, Item, MergeNews, Queue, Stage, State, Todo, Worked};
+use alp_model::queue::{Board, Item, MergeNews, Queue, State, Todo, Worked};
 use alp_model::run::Run;
-use alp_model::{Code, Error};
 use alp_store::now;
 use alp_workspace::Checkout;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use crate::intake::{needs, refuse_checked_out};
-use crate::landing::{self, FromLander, ToLander};
-use crate::moved;
-use crate::queues::{busy, checkout_at, remove_empty_branch};
+pub use self::start::{run, run_as};
+use crate::landing::{FromLander, ToLander};
 use crate::slots::Slots;
-use crate::spending::{set_usual_limits, take_record};
-use crate::work::request;
-use crate::work::{Job, Step, attempts_left, can_land, has_worker, is_rejected};
+use crate::spending::take_record;
+use crate::work::{Job, Step, attempts_left, has_worker, request};
 
 /// A sleep does not count the time that the machine is suspended.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
@@ -74,130 +70,6 @@ struct Runner<'s, 'a> {
     messages: Sender<Message>,
     lander: Sender<ToLander>,
     tell: &'a dyn Fn(News),
-}
-
-/// Works on a stored queue until nothing more can be done. `change` gives it new limits.
-pub fn run(
-    gate: Gate,
-    queue: &Queue,
-    change: impl FnOnce(&mut Queue),
-    tell: &dyn Fn(News),
-) -> Result<()> {
-    run_as(gate, queue, Aim::Everything, change, tell)
-}
-
-pub fn run_as(
-    gate: Gate,
-    queue: &Queue,
-    aim: Aim,
-    change: impl FnOnce(&mut Queue),
-    tell: &dyn Fn(News),
-) -> Result<()> {
-    let store = &gate.runs.store;
-    ensure!(
-        !queue.is_discarded,
-        Error::new(Code::QueueNotFound, format!("{} was discarded", queue.name))
-            .hint("`alp queue run` starts a new one")
-    );
-    let (messages, inbox) = mpsc::channel();
-    let nudged = messages.clone();
-    let _lifeline = store
-        .own_run(&queue.dir)?
-        .ok_or_else(|| busy(queue))?
-        .on_nudge(move || drop(nudged.send(Message::Look)))?;
-    let checkout = &checkout_at(gate, &moved::follow(gate, queue)?, queue.no_sandbox)?;
-    refuse_checked_out(checkout, &queue.branch)?;
-    let mut revised = Vec::new();
-    store.change_queue(&queue.name, |queue, _| {
-        (revised, queue.is_cancelled) = (std::mem::take(&mut queue.revised), false);
-        if aim == Aim::Everything {
-            (queue.ended_at, queue.stopped) = (None, None);
-            change(queue);
-            set_usual_limits(queue);
-        } else if queue.ended_at.is_none() {
-            (queue.ended_at, queue.stopped) = (Some(now()), Some("it was interrupted".to_owned()));
-        }
-    })?;
-    let (mut queue, items) = store.queue(&queue.name, 0)?;
-    if aim != Aim::Everything {
-        (queue.stopped, queue.until) = (None, None);
-    }
-    queue.follows_base |= aim == Aim::Merge;
-    let slots = &Slots::new(gate.launcher, queue.jobs);
-    let (gate, queue) = (
-        Gate {
-            launcher: slots,
-            ..gate
-        },
-        &queue,
-    );
-    let mut board = recover(gate, queue, items, aim)?;
-    if aim != Aim::Everything {
-        revised
-            .into_iter()
-            .for_each(|index| board.revise(index, now()));
-    }
-    let look = || drop(messages.send(Message::Look));
-    let ended = react_during(gate.stop, PollFlags::IN, look, || {
-        std::thread::scope(|scope| {
-            let ((lander, requests), from_lander) = (mpsc::channel(), messages.clone());
-            let runs = board.items.iter().filter_map(Item::run_name).collect();
-            scope.spawn(move || {
-                let tell = |news| drop(from_lander.send(Message::Lander(news)));
-                landing::serve(gate, slots, checkout, queue, runs, &requests, &tell);
-            });
-            let told = board.items.iter().map(|item| item.state).collect();
-            let runner = Runner {
-                gate,
-                slots,
-                checkout,
-                aim,
-                board,
-                stuck: None,
-                told,
-                warned: HashSet::new(),
-                scope,
-                messages: messages.clone(),
-                lander,
-                tell,
-            };
-            runner.work(&inbox).inspect_err(|_| gate.stop.trigger())
-        })
-    });
-    // The last workspaces are closed after the runner has stopped listening.
-    for message in inbox.try_iter() {
-        if let Message::Step(_, Step::Warning(text)) = message {
-            tell(News::Warning(text));
-        }
-    }
-    ended.and_then(|()| remove_empty_branch(store, checkout, &queue.name))
-}
-
-/// The board, with what a person has mended since the queue last ran.
-fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>, aim: Aim) -> Result<Board> {
-    needs(&items)?;
-    let run_of = |item: &Item| {
-        Some(
-            gate.runs
-                .read(item.runs.first().filter(|dir| dir.is_absolute())?)
-                .ok()?
-                .0,
-        )
-    };
-    for item in &mut items {
-        take_record(gate, item);
-        if item.state != State::Landed && run_of(item).is_some_and(|run| can_land(&run)) {
-            item.stage = Stage::Accepted;
-        }
-    }
-    let is_mended = |item: &Item| {
-        aim == Aim::Everything
-            && run_of(item).is_none_or(|run| run.is_complete() || run.attempts().next().is_none())
-    };
-    let board = Board::new(queue.clone(), items, is_mended);
-    let mut board = board.ok().context("its tasks are out of order")?;
-    board.clock = alp_gate::clock;
-    Ok(board)
 }
 
 impl Runner<'_, '_> {
@@ -448,93 +320,4 @@ impl Runner<'_, '_> {
         }
         Ok(())
     }
-
-    /// Work that the machine kept from being merged stays accepted.
-    fn blame_machine(&self, news: MergeNews) -> MergeNews {
-        let MergeNews::Returned(index, setback) = &news else {
-            return news;
-        };
-        let error = Error::new(Code::IoError, setback.reasons.join("; "));
-        // Any other reason may quote the work.
-        let error = setback.is_unknown.then_some(&error);
-        let (top, launcher) = (&self.board.queue.top, self.gate.launcher);
-        let of_pool = launcher.engine(top).ok().and_then(|it| it.pool_trouble());
-        match self.gate.runs.weather(top, of_pool.iter().chain(error)) {
-            Some(weather) => MergeNews::Held(vec![*index], weather.to_string()),
-            None => news,
-        }
-    }
-
-    fn worked(&mut self, index: usize, run: Result<Option<Run>>) -> Result<Worked> {
-        let (gate, item) = (self.gate, self.board.item_mut(index));
-        take_record(gate, item);
-        let run = match run {
-            Ok(Some(run)) if !gate.stop.is_triggered() => run,
-            Err(error) if !gate.stop.is_triggered() => {
-                let error = Error::of(error.as_ref());
-                item.runs.retain(|dir| dir.exists());
-                let weather = gate.runs.weather(&self.board.queue.top, [&error]);
-                return Ok(weather.map_or_else(
-                    || Worked::Failed {
-                        state: State::Escalated,
-                        reasons: [error.to_string()].into_iter().chain(error.hint).collect(),
-                        words: None,
-                    },
-                    Worked::Weather,
-                ));
-            }
-            _ => return Ok(Worked::Unfinished),
-        };
-        let flakes = run.attempts().flat_map(|it| it.notes_of(NoteKind::Flaky));
-        flakes.for_each(|flake| item.note_flake(flake.clone()));
-        if let Some(weather) = run.weather() {
-            return Ok(Worked::Weather(weather));
-        }
-        let runs = &mut self.board.item_mut(index).runs;
-        let place = runs
-            .iter()
-            .position(|dir| *dir == run.dir)
-            .unwrap_or_default();
-        runs.swap(0, place);
-        self.board.item_mut(index).proof = run.proof();
-        self.board.item_mut(index).is_picked = true;
-        if !run.is_complete() {
-            let state = if run.outcome == Outcome::HardStop {
-                State::HardStop
-            } else {
-                State::Escalated
-            };
-            let last = run.attempts().next_back().filter(|_| !is_rejected(&run));
-            let failure = last.and_then(|last| last.criteria.iter().find(|it| it.failed()));
-            return Ok(Worked::Failed {
-                state,
-                reasons: reasons(&run),
-                words: failure.and_then(CriterionResult::words),
-            });
-        }
-        // The record must name the run before any commit does.
-        self.save()?;
-        let may_retry = self.may_retry(index, &run);
-        self.lander.send(ToLander::Land(
-            index,
-            run.into(),
-            self.board.needed_runs(index),
-        ))?;
-        Ok(Worked::Accepted { may_retry })
-    }
-}
-
-/// Why a run that has ended is not accepted.
-fn reasons(run: &Run) -> Vec<String> {
-    let rejection = run
-        .decision()
-        .map(|decision| format!("a person rejected it: {}", decision.reasons.join("; ")));
-    let cancelled = (run.outcome == Outcome::Cancelled).then(|| "its run was cancelled".to_owned());
-    rejection
-        .into_iter()
-        .chain(alp_report::reasons(run))
-        .chain(run.stop_detail.clone())
-        .chain(cancelled)
-        .chain(alp_report::worker_stop(run))
-        .collect()
 }

@@ -1,0 +1,105 @@
+//! What the end of a run or of a merge means for its task: accepted, failed, or no worker's fault.
+
+use alp_model::criterion::CriterionResult;
+use alp_model::evaluation::NoteKind;
+use alp_model::gate::Outcome;
+use alp_model::queue::{MergeNews, State, Worked};
+use alp_model::run::Run;
+use alp_model::{Code, Error};
+use anyhow::Result;
+
+use super::Runner;
+use crate::landing::ToLander;
+use crate::spending::take_record;
+use crate::work::is_rejected;
+
+impl Runner<'_, '_> {
+    /// Work that the machine kept from being merged stays accepted.
+    pub(super) fn blame_machine(&self, news: MergeNews) -> MergeNews {
+        let MergeNews::Returned(index, setback) = &news else {
+            return news;
+        };
+        let error = Error::new(Code::IoError, setback.reasons.join("; "));
+        // Any other reason may quote the work.
+        let error = setback.is_unknown.then_some(&error);
+        let (top, launcher) = (&self.board.queue.top, self.gate.launcher);
+        let of_pool = launcher.engine(top).ok().and_then(|it| it.pool_trouble());
+        match self.gate.runs.weather(top, of_pool.iter().chain(error)) {
+            Some(weather) => MergeNews::Held(vec![*index], weather.to_string()),
+            None => news,
+        }
+    }
+
+    pub(super) fn worked(&mut self, index: usize, run: Result<Option<Run>>) -> Result<Worked> {
+        let (gate, item) = (self.gate, self.board.item_mut(index));
+        take_record(gate, item);
+        let run = match run {
+            Ok(Some(run)) if !gate.stop.is_triggered() => run,
+            Err(error) if !gate.stop.is_triggered() => {
+                let error = Error::of(error.as_ref());
+                item.runs.retain(|dir| dir.exists());
+                let weather = gate.runs.weather(&self.board.queue.top, [&error]);
+                return Ok(weather.map_or_else(
+                    || Worked::Failed {
+                        state: State::Escalated,
+                        reasons: [error.to_string()].into_iter().chain(error.hint).collect(),
+                        words: None,
+                    },
+                    Worked::Weather,
+                ));
+            }
+            _ => return Ok(Worked::Unfinished),
+        };
+        let flakes = run.attempts().flat_map(|it| it.notes_of(NoteKind::Flaky));
+        flakes.for_each(|flake| item.note_flake(flake.clone()));
+        if let Some(weather) = run.weather() {
+            return Ok(Worked::Weather(weather));
+        }
+        let runs = &mut self.board.item_mut(index).runs;
+        let place = runs
+            .iter()
+            .position(|dir| *dir == run.dir)
+            .unwrap_or_default();
+        runs.swap(0, place);
+        self.board.item_mut(index).proof = run.proof();
+        self.board.item_mut(index).is_picked = true;
+        if !run.is_complete() {
+            let state = if run.outcome == Outcome::HardStop {
+                State::HardStop
+            } else {
+                State::Escalated
+            };
+            let last = run.attempts().next_back().filter(|_| !is_rejected(&run));
+            let failure = last.and_then(|last| last.criteria.iter().find(|it| it.failed()));
+            return Ok(Worked::Failed {
+                state,
+                reasons: reasons(&run),
+                words: failure.and_then(CriterionResult::words),
+            });
+        }
+        // The record must name the run before any commit does.
+        self.save()?;
+        let may_retry = self.may_retry(index, &run);
+        self.lander.send(ToLander::Land(
+            index,
+            run.into(),
+            self.board.needed_runs(index),
+        ))?;
+        Ok(Worked::Accepted { may_retry })
+    }
+}
+
+/// Why a run that has ended is not accepted.
+fn reasons(run: &Run) -> Vec<String> {
+    let rejection = run
+        .decision()
+        .map(|decision| format!("a person rejected it: {}", decision.reasons.join("; ")));
+    let cancelled = (run.outcome == Outcome::Cancelled).then(|| "its run was cancelled".to_owned());
+    rejection
+        .into_iter()
+        .chain(alp_report::reasons(run))
+        .chain(run.stop_detail.clone())
+        .chain(cancelled)
+        .chain(alp_report::worker_stop(run))
+        .collect()
+}
