@@ -117,6 +117,7 @@ fn lay_out(binary: &Path, prefix: &Path, arch: &str) -> Result<()> {
     for (source, target) in [
         ("share", "share"),
         ("schemas", "share/alp/schemas"),
+        ("xtask/deb/apparmor-profile", "share/alp/apparmor-profile"),
         ("docs", "share/doc/alp/docs"),
         ("README.md", "share/doc/alp/README.md"),
         ("LICENSE", "share/doc/alp/copyright"),
@@ -185,6 +186,11 @@ fn deb(package: &Path, out: &Path, level: i64, arch: &str) -> Result<String> {
     fs::create_dir(&metadata)?;
     fs::set_permissions(&metadata, fs::Permissions::from_mode(0o755))?;
     fs::write(metadata.join("control"), control)?;
+    for script in ["postinst", "prerm"] {
+        let target = metadata.join(script);
+        fs::copy(project_root().join("xtask/deb").join(script), &target)?;
+        fs::set_permissions(target, fs::Permissions::from_mode(0o755))?;
+    }
     let name = format!("alp_{VERSION}_{architecture}.deb");
     output_of(
         Command::new("dpkg-deb")

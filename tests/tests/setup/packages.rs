@@ -22,12 +22,47 @@ fn an_unprivileged_user_runs_the_gate_and_a_session_from_the_tarball() {
         .sh("dpkg-deb --extract alp_*.deb deb && diff -r --no-dereference deb/usr alp-*-linux")
         .ok();
     world.sh("cd deb/usr && test -f share/man/man1/alp.1 && test -f share/bash-completion/completions/alp").ok();
+    world
+        .sh("dpkg-deb --control alp_*.deb control && test -x control/postinst -a -x control/prerm && grep userns deb/usr/share/alp/apparmor-profile")
+        .ok();
 
     world.set("CHECK", project_root().join("scripts/check-installed"));
     world
         .sh(r#""$CHECK" alp-*-linux/bin"#)
         .ok()
         .prints("The gate and a session work");
+}
+
+#[test]
+fn the_package_installs_its_profile_only_where_apparmor_can_read_it() {
+    let mut world = World::empty();
+    world.set("DPKG_ROOT", world.root.clone());
+    world.set("SCRIPTS", project_root().join("xtask/deb"));
+    for (name, script) in [
+        ("aa-enabled", "true"),
+        ("apparmor_parser", "echo parser $1"),
+    ] {
+        let program = world.write(world.bin.join(name), format!("#!/bin/sh\n{script}\n"));
+        world.command("chmod").arg("+x").arg(program).run().ok();
+    }
+    let profile = world.root.join("etc/apparmor.d/alp");
+    let run = |script: &str| world.sh(&format!("\"$SCRIPTS\"/{script}")).ok().stdout;
+
+    world.write(profile.with_file_name("abi/3.0"), "");
+    assert_eq!(run("postinst configure") + &run("prerm remove"), "");
+    assert!(!profile.is_symlink());
+
+    world.write(profile.with_file_name("abi/4.0"), "");
+    assert_eq!(run("postinst configure"), "parser --replace\n");
+    assert_eq!(run("prerm upgrade"), "");
+    assert!(profile.is_symlink());
+    assert_eq!(run("prerm remove"), "parser --remove\n");
+    assert!(!profile.is_symlink());
+
+    world.write(&profile, "the administrator's");
+    run("postinst configure");
+    run("prerm remove");
+    assert_eq!(world.read(&profile), "the administrator's");
 }
 
 #[test]
