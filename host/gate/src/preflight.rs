@@ -26,8 +26,9 @@ const NO_LIBRARY: [&str; 3] = [
     "cannot find module",
     "cannot find package",
 ];
-/// Words that start a command and are no program. One that is missing here only costs a run on the base.
-const OF_THE_SHELL: &str = "! . : [ [[ { } case cd do done echo elif else esac eval exec exit export false fi for if read set source test then true until while";
+/// The shell's own commands. One that is missing here only costs a run on the base.
+const OF_THE_SHELL: &str =
+    "cd declare echo eval exec exit export false for local read set source test true";
 
 impl Gate<'_> {
     /// Runs the task's common checks on its queue's base. An error means that work on that base would be wasted.
@@ -162,10 +163,10 @@ pub fn uncommitted(loaded: &Loaded, snapshots: &Snapshots) -> Option<String> {
     })
 }
 
-/// The words of `script` that stand where a program's name does.
-fn programs(script: &str) -> impl Iterator<Item = &str> {
-    let commands = script.split(['\n', ';', '&', '|']);
-    let first = commands.filter_map(|it| it.split_whitespace().find(|word| !word.contains('=')));
+/// The programs that `script` looks for on `PATH`.
+fn programs(script: &str) -> impl Iterator<Item = String> {
+    let commands = alp_shell::commands(script).unwrap_or_default().into_iter();
+    let first = commands.filter_map(|it| it.words.into_iter().find(|word| !word.contains('=')));
     first.filter(|word| {
         word.starts_with(char::is_alphabetic)
             && word
@@ -179,7 +180,7 @@ fn programs(script: &str) -> impl Iterator<Item = &str> {
 pub fn refuse_missing_programs(loaded: &Loaded, judge: &Judge, base: Origin) -> Result<()> {
     let search_path = loaded.engine.env.get_os("PATH").unwrap_or_default();
     let is_missing =
-        |name: &str| !std::env::split_paths(search_path).any(|entry| entry.join(name).is_file());
+        |name: String| !std::env::split_paths(search_path).any(|entry| entry.join(&name).is_file());
     let is_suspect = |criterion: &&Criterion| {
         let command = criterion.command();
         command.is_some_and(|command| programs(&command.run).any(is_missing))
