@@ -37,8 +37,9 @@ impl Plan {
         &mut self,
         gate: Gate,
         takes_known_failures: bool,
-        warn: &dyn Fn(String),
+        on_event: &dyn Fn(Event),
     ) -> Result<()> {
+        let warn = &|text| on_event(Event::Warning(text));
         let (mut holders, mut probed) = (HashMap::<StepKey, Holders>::new(), HashSet::new());
         let mut loaded = HashMap::new();
         for (index, (_, brief)) in self.tasks.iter().enumerate() {
@@ -70,11 +71,7 @@ impl Plan {
         let mut common = Vec::<CommonCheck>::new();
         while let Some((_, holders)) = untried.pop() {
             let request = self.request(gate, holders.tasks[0])?;
-            common.extend(gate.try_base(request, takes_known_failures, &|event| {
-                if let Event::Warning(text) = event {
-                    warn(text);
-                }
-            })?);
+            common.extend(gate.try_base(request, takes_known_failures, on_event)?);
             untried.retain(|(key, _)| common.iter().all(|tried| tried.key != *key));
         }
         self.queue.common = common;

@@ -77,7 +77,11 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
             gate.launcher.has_room_for(plan.tasks.len())?;
             plan.warnings.iter().for_each(|text| tell(json!(text)));
             plan.refuse_empty()?;
-            plan.look_before_spending(gate, known_failures, &|text| tell(json!(text)))?;
+            plan.look_before_spending(gate, known_failures, &|event| {
+                if let alp_gate::Event::Warning(text) = event {
+                    tell(json!(text))
+                }
+            })?;
             plan.create(&gate.runs.store)?;
             alp_queue::run(gate, &plan.queue, |_| {}, &|news| match news {
                 News::Begun(_) => {}

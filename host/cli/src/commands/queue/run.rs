@@ -3,7 +3,7 @@ use std::num::NonZeroU8;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
-use alp_gate::Gate;
+use alp_gate::{Event, Gate};
 use alp_model::backlog::Source;
 use alp_model::cost::Dollars;
 use alp_model::queue::Queue;
@@ -66,7 +66,14 @@ pub struct Base {
 
 impl Base {
     pub fn look(&self, gate: Gate, plan: &mut alp_queue::Plan) -> Result<()> {
-        plan.look_before_spending(gate, self.known_failures, &output::warning)
+        plan.look_before_spending(gate, self.known_failures, &|event| match event {
+            Event::Warning(text) => output::warning(text),
+            Event::Installing { command } => output::note(format!("installing: {command}")),
+            Event::CriterionStarted { id } => output::note(format!(
+                "running the check {id} on the base, before any work starts"
+            )),
+            _ => {}
+        })
     }
 }
 
