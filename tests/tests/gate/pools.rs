@@ -248,6 +248,20 @@ fn a_worker_there_hears_what_is_said_and_its_work_comes_back_when_it_is_cancelle
 }
 
 #[test]
+fn the_mornings_merges_are_checked_there_too() {
+    let (user, _far) = machines();
+    let task = |id: &str, check: &str| {
+        let far = json!({"id": "far", "verify": {"cmd": IS_FAR}});
+        named(id, &format!("touch {id}"), check).and(far).once()
+    };
+    queue(&user, &[task("a", "test -f a"), task("b", "false")], ON).exits(10);
+    user.alp(&["gate", "decide", "b", "accept"]).ok();
+    user.commit(&[("moved", "")]);
+    user.alp(&["queue", "merge"]).ok();
+    assert!(user.exists("a") && user.exists("b"));
+}
+
+#[test]
 fn jobs_end_when_alp_is_killed() {
     let (user, far) = machines();
     let mut run = start_queue(

@@ -10,18 +10,15 @@ pub struct On {
     pub on: Option<String>,
 }
 
-impl On {
-    /// `earlier` is the pool of the run or the queue that goes on.
-    pub fn with<T>(
-        &self,
-        gate: Gate,
-        earlier: Option<&str>,
-        work: impl FnOnce(Gate) -> Result<T>,
-    ) -> Result<T> {
-        let Some(name) = self.on.as_deref().or(earlier) else {
-            return work(gate);
-        };
-        let launcher = &Standalone::new(gate.env, &gate.runs.store).on(Some(name))?;
-        work(Gate { launcher, ..gate })
+/// Calls `work` with a gate whose agents and checks run on `pool`, if there is one.
+pub fn on_pool<T>(
+    gate: Gate,
+    pool: Option<&str>,
+    work: impl FnOnce(Gate) -> Result<T>,
+) -> Result<T> {
+    if pool.is_none() {
+        return work(gate);
     }
+    let launcher = &Standalone::new(gate.env, &gate.runs.store).on(pool)?;
+    work(Gate { launcher, ..gate })
 }

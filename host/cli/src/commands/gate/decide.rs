@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use alp_gate::Reach;
+use alp_gate::{Gate, Reach};
 use alp_model::decision::Choice;
 use alp_queue::Aim;
 use alp_settings::Environment;
@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::RunName;
 use crate::commands::queue::{revise, with_gate};
 use crate::output;
+use crate::shared::pool::on_pool;
 
 /// Record your own judgment of the hop at which a run stopped
 ///
@@ -46,10 +47,13 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let Some(task) = task else {
         return Ok(ExitCode::SUCCESS);
     };
-    with_gate(env, &runs, |gate| {
+    let carry_out = |gate: Gate| {
         Ok(revise::exit_code(match choice {
             Choice::Accepted => revise::land(gate, &task.queue, &[task.index], Aim::Decision)?,
             Choice::Rejected => revise::take_out(gate, &task)?,
         }))
+    };
+    with_gate(env, &runs, |gate| {
+        on_pool(gate, task.queue.pool.as_deref(), carry_out)
     })
 }

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::QueueName;
 use super::revise::{exit_code, reported, tell_item};
 use crate::output;
+use crate::shared::pool::on_pool;
 
 /// Bring what has landed into the branch that the queue started from
 ///
@@ -39,8 +40,9 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
         ))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let (Merge { step, left_out }, status, _) =
-        reported(gate, &queue, |tell| alp_queue::merge(gate, &queue, tell))?;
+    let (Merge { step, left_out }, status, _) = on_pool(gate, queue.pool.as_deref(), |gate| {
+        reported(gate, &queue, |tell| alp_queue::merge(gate, &queue, tell))
+    })?;
     let (base, landed) = (queue.base_name(), status.count(State::Landed));
     ensure!(
         landed > 0 || !left_out.is_empty() || step != Ok(None),

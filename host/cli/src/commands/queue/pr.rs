@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use super::revise::{exit_code, land};
 use super::{QueueName, read};
 use crate::output;
+use crate::shared::pool::on_pool;
 use crate::shared::pull_request::{PullRequest, Source};
 
 /// Push a queue's branch, and open or update a pull request with the evidence as its body
@@ -28,7 +29,7 @@ pub struct Args {
 pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
     let Gate { env, runs, .. } = gate;
     let queue = args.name.find(env, runs)?;
-    if args.comments && !rework(gate, &queue)? {
+    if args.comments && !on_pool(gate, queue.pool.as_deref(), |gate| rework(gate, &queue))? {
         output::note("Not all of the rework has landed, so nothing was pushed.");
         return Ok(exit_code(false));
     }

@@ -20,7 +20,7 @@ use crate::output;
 use crate::shared::background::{Placement, leave_caller};
 use crate::shared::goal::GoalFlags;
 use crate::shared::interrupt::Interrupt;
-use crate::shared::pool::On;
+use crate::shared::pool::{On, on_pool};
 
 const USUAL_JOBS: usize = 4;
 
@@ -213,8 +213,8 @@ pub fn resume(args: Resume, gate: Gate) -> Result<ExitCode> {
     if args.running.placement.must_detach() {
         args.running.placement.detach()
     } else {
-        let follow = |gate: Gate| args.running.follow(gate, &queue);
-        args.running.pool.with(gate, queue.pool.as_deref(), follow)
+        let pool = args.running.pool.on.as_deref().or(queue.pool.as_deref());
+        on_pool(gate, pool, |gate| args.running.follow(gate, &queue))
     }
 }
 
@@ -229,7 +229,7 @@ impl Running {
         if self.placement.must_detach() {
             return self.placement.detach();
         }
-        self.pool.with(intake.gate, None, |gate| {
+        on_pool(intake.gate, self.pool.on.as_deref(), |gate| {
             let mut plan = target.plan(&Intake { gate, ..*intake }, flags.checks())?;
             plan.queue.require_proof = flags.require_proof;
             base.map(|base| base.look(gate, &mut plan)).transpose()?;
