@@ -48,8 +48,7 @@ fn a_queue_runs_there_with_its_needs_retries_conflicts_and_commits() {
     user.sh("git tag -am one v1").ok();
     let commits =
         "git mv old new; git commit -qm 'Rename it'; ln -s new link; echo : >run; chmod +x run";
-    let history =
-        "git describe | grep ^v1; git log --format=%an | grep Test; test -x run; test -L link";
+    let history = "git describe | grep ^v1 && git log --format=%an | grep Test && test -x run && test -L link";
     let second_try = "if [ -e notes ] && git diff --cached --quiet -- staged; then :; elif [ -e notes ]; then cp notes done; else echo kept >notes; touch staged; git add staged; fi";
     let adds = |word: &str| {
         let script = format!(
@@ -61,7 +60,7 @@ fn a_queue_runs_there_with_its_needs_retries_conflicts_and_commits() {
         named(
             "commits",
             &format!("{IS_FAR} && {commits}"),
-            &format!("{IS_FAR}; {history}"),
+            &format!("{IS_FAR} && {history}"),
         ),
         needing(
             named("follows", "cp new copy", "grep old copy"),
@@ -113,7 +112,7 @@ fn keys_travel_only_on_stdin_and_the_sandbox_is_the_same() {
         "{has_token} && cp .env got; echo $ANTHROPIC_API_KEY >key; echo changed >frozen; ls ~/private >seen; true"
     );
     let check = format!(
-        "{has_token}; test -z \"${{ANTHROPIC_API_KEY-}}\"; cmp .env got; grep placeholder key; grep was frozen; test ! -s seen"
+        "{has_token} && test -z \"${{ANTHROPIC_API_KEY-}}\" && cmp .env got && grep placeholder key && grep was frozen && test ! -s seen"
     );
     let scope =
         json!({"env": ["DEPLOY_TOKEN"], "include": [".env"], "forbidden_paths": ["frozen"]});
@@ -169,7 +168,7 @@ fn lfs_content_and_installs_go_there_once() {
     let (user, far) = machines();
     user.sh("git lfs install; git lfs track '*.bin'; echo first >old.bin; echo deps >.gitignore; git add -A; git commit -qm lfs").ok();
     let setup = json!({"scope": {"setup": "mkdir deps; echo $RANDOM$RANDOM >deps/made"}});
-    let check = "grep first new.bin; cmp deps/made seen";
+    let check = "grep first new.bin && cmp deps/made seen";
     let task = named(
         "a",
         "cat old.bin old.bin >new.bin; cp deps/made seen",
@@ -284,7 +283,7 @@ fn a_lost_job_spends_no_retry_and_a_pool_that_keeps_failing_pauses_the_queue() {
         let breaks_off = format!("job | {{ LC_ALL=C sed -u /{last_words}/q1 || kill $$; }}");
         wrap_alp(&far, &breaks_off);
         let task = |id: &str| {
-            let check = format!("test -f {id}; echo files=$(ls ? | wc -l)");
+            let check = format!("test -f {id} && echo files=$(ls ? | wc -l)");
             named(id, &format!("touch {id}"), &check).once()
         };
         let paused = queue(&user, &[task("a"), task("b")], ON).exits(10);

@@ -205,7 +205,7 @@ fn a_bundle_carries_the_lfs_content_of_its_commits() {
         .ok();
     runner
         .sh("alp gate export last --out ../a.bundle; cd ../other; git remote remove origin
-            alp queue land ../a.bundle --into night; git checkout -q night; grep picture a.bin; git lfs fsck")
+            alp queue land ../a.bundle --into night; git checkout -q night && grep picture a.bin && git lfs fsck")
         .ok();
 }
 

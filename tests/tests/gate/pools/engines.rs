@@ -46,7 +46,7 @@ const PNPM: Project = Project {
             named(
                 "notes",
                 "pnpm test && echo works >NOTES",
-                "pnpm test; test -s NOTES",
+                "pnpm test && test -s NOTES",
             ),
             needing(
                 named(
@@ -113,14 +113,9 @@ impl Project {
         let client = user.write("../ssh_config", format!("Host big-machine\nHostName 10.9.0.1\nPort 2222\nUser me\nIdentityFile {keys}/user\nUserKnownHostsFile {keys}/known\n"));
         lan.lend(&user, "ssh", &format!("/usr/bin/ssh -F {client:?}"));
         user.machine_settings(user.read_json(recipe("ssh.json")));
-        let boot = || {
-            lan.serve(
-                &far,
-                &user,
-                1234,
-                &[&"/usr/sbin/sshd", &"-D", &"-f", &server],
-            )
-        };
+        // A killed server may hold its port a moment longer.
+        let start = format!("until /usr/sbin/sshd -D -f {server:?}; do sleep 0.2; done");
+        let boot = || lan.serve(&far, &user, 1234, &[&"sh", &"-c", &start]);
         let mut sshd = Some(boot());
         eventually("sshd", || user.sh("ssh big-machine true").code == Some(0));
         user.alp(&["doctor", "--on", "desk"])
