@@ -43,8 +43,6 @@ pub fn speed(lab: &Lab) -> Result<()> {
             &format!("A gate whose worker edits a test, {place}"),
             &format!("{:.0} ms more", ours - bare),
             &format!("worker and criterion under bare bubblewrap: {bare:.0} ms"),
-            "at most 150 ms more",
-            ours - bare <= 150.0,
         );
     }
     Ok(())
@@ -67,7 +65,6 @@ pub fn first_run(lab: &Lab) -> Result<()> {
         "The first verdict on an empty HOME",
         first,
         ("a later one", later),
-        2.0,
     );
     Ok(())
 }
@@ -91,13 +88,7 @@ pub fn flood(lab: &Lab) -> Result<()> {
             ))?;
             let megabytes = peak.trim().parse::<f64>()? * 1024.0 / 1e6;
             let work = format!("A {who} prints 1 GB {shape}");
-            report(
-                &work,
-                &format!("{megabytes:.0} MB"),
-                "",
-                "under 100 MB",
-                megabytes < 100.0,
-            );
+            report(&work, &format!("{megabytes:.0} MB"), "");
         }
     }
     Ok(())

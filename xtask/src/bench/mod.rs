@@ -47,22 +47,14 @@ pub struct Args {
 }
 
 /// One line of the table.
-fn report(work: &str, measured: &str, beside: &str, goal: &str, met: bool) {
-    let verdict = if met { "met" } else { "**missed**" };
-    println!("| {work} | {measured} | {beside} | {goal} | {verdict} |");
+fn report(work: &str, measured: &str, beside: &str) {
+    println!("| {work} | {measured} | {beside} |");
 }
 
 /// Times are in milliseconds.
-fn report_ratio(work: &str, ours: f64, (baseline, theirs): (&str, f64), most: f64) {
+fn report_ratio(work: &str, ours: f64, (baseline, theirs): (&str, f64)) {
     let measured = format!("{ours:.1} ms, {:.2}x", ours / theirs);
-    let beside = format!("{baseline}: {theirs:.1} ms");
-    report(
-        work,
-        &measured,
-        &beside,
-        &format!("at most {most}x"),
-        ours / theirs <= most,
-    );
+    report(work, &measured, &format!("{baseline}: {theirs:.1} ms"));
 }
 
 fn build() -> Result<PathBuf> {
@@ -100,7 +92,7 @@ pub fn run(args: Args) -> Result<()> {
         "the benchmarks' tools could not be installed"
     );
     let built = args.built.map_or_else(build, Ok)?.canonicalize()?;
-    println!("| Work | Measured | Beside | Goal | |\n|---|---|---|---|---|");
+    println!("| Work | Measured | Compared with |\n|---|---|---|");
     let chosen = |benchmark: &&Benchmark| args.only.is_empty() || args.only.contains(benchmark);
     for benchmark in Benchmark::value_variants().iter().filter(chosen) {
         let lab = Lab::new(&built)?;

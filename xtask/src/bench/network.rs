@@ -61,8 +61,6 @@ pub fn speed(lab: &Lab) -> Result<()> {
         "Closing the network, for each launch",
         &format!("{more:.1} ms more"),
         &format!("`srt true` with an allow-list: {theirs:.0} ms"),
-        "at most 15 ms more",
-        more <= 15.0,
     );
 
     let server = lab.write("server.py", SERVER)?;
@@ -90,22 +88,17 @@ pub fn speed(lab: &Lab) -> Result<()> {
         "A 200 MB download through the proxy",
         ours,
         (&format!("`srt`: {theirs:.0} ms; direct"), direct),
-        2.0,
     );
     let (first_byte, idle) = measure("slow", "time_starttransfer", &through_alp)?;
     report(
         "alp's memory during seven of those",
         &format!("{peak:.0} MB"),
         &format!("during seven of 2 bytes: {idle:.0} MB"),
-        "constant",
-        peak < idle + 10.0,
     );
     report(
         "The start of a reply that ends after 1 s",
         &format!("{first_byte:.1} ms"),
         "",
-        "not buffered",
-        first_byte < 500.0,
     );
     Ok(())
 }

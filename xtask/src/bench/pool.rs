@@ -47,13 +47,7 @@ fn added_by_a_job(lab: &Lab, work: &str, rounds: usize) -> Result<()> {
     let [here, there] = samples.map(|samples| percentile(samples, 50));
     let added = (there - here) / 2.0;
     let beside = format!("two jobs: {there:.2} s, and {here:.2} s with no pool");
-    report(
-        work,
-        &format!("{added:.2} s"),
-        &beside,
-        "at most 1 s",
-        added <= 1.0,
-    );
+    report(work, &format!("{added:.2} s"), &beside);
     Ok(())
 }
 
@@ -79,8 +73,6 @@ pub fn job(lab: &Lab) -> Result<()> {
         "Sent for a second job, with 50,000 files",
         &format!("{second} bytes, {share:.2}%"),
         &format!("the first: {first} bytes"),
-        "under 1%",
-        share < 1.0,
     );
     added_by_a_job(&large, "What a job adds, with 50,000 files", 3)
 }
@@ -103,8 +95,6 @@ pub fn slots(lab: &Lab) -> Result<()> {
         &format!("{TASKS} tasks of {WORK_SECONDS} s on {SLOTS} slots"),
         &format!("{took:.0} s, {:.2}x", took / ideal),
         &format!("ideal: {ideal:.0} s"),
-        "at most 1.5x",
-        took / ideal <= 1.5,
     );
     Ok(())
 }

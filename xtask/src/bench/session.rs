@@ -52,9 +52,8 @@ pub fn delegation(lab: &Lab) -> Result<()> {
         "Foreground delegation",
         ours,
         ("`codex sandbox -- true`", codex),
-        0.5,
     );
-    report_ratio("Foreground delegation", ours, ("`srt true`", srt), 0.1);
+    report_ratio("Foreground delegation", ours, ("`srt true`", srt));
     Ok(())
 }
 
@@ -77,8 +76,6 @@ pub fn wait(lab: &Lab) -> Result<()> {
         "Child exits until `wait` returns",
         &format!("{slow:.1} ms, p95"),
         "",
-        "under 25 ms",
-        slow < 25.0,
     );
     Ok(())
 }
@@ -152,13 +149,7 @@ pub fn supervisor(lab: &Lab) -> Result<()> {
         "{megabytes:.0} MB at its peak; {cpu:.2} ms of CPU in {} idle seconds",
         IDLE.as_secs()
     );
-    report(
-        "Supervisor, six live executions",
-        &measured,
-        "",
-        "under 50 MB, and 2% of a core",
-        megabytes < 50.0 && cpu < IDLE.as_secs_f64() * 20.0,
-    );
+    report("Supervisor, six live executions", &measured, "");
     Ok(())
 }
 

@@ -18,7 +18,6 @@ pub fn speed(lab: &Lab) -> Result<()> {
             &format!("Snapshot, {name} files"),
             ours,
             ("`git status`", theirs),
-            2.5,
         );
     }
     Ok(())

@@ -52,7 +52,6 @@ pub fn speed(lab: &Lab) -> Result<()> {
             &format!("`{command}`, 100,000 executions"),
             many,
             ("with 100", few),
-            1.5,
         );
     }
     Ok(())

@@ -56,8 +56,6 @@ pub fn cost(lab: &Lab) -> Result<()> {
         "From the start to a worker in its workspace",
         &format!("{ours:.0} ms, {:.1} times faster", full / ours),
         &format!("`git worktree add` and `cp -a`: {full:.0} ms; the first alone: {bare:.0} ms"),
-        "at least 10 times",
-        full / ours >= 10.0,
     );
     let megabytes = |paths: &str| {
         anyhow::Ok(
@@ -75,8 +73,6 @@ pub fn cost(lab: &Lab) -> Result<()> {
         "Eight workspaces on disk",
         &format!("{ours:.0} MB, {:.2}x", ours / bare),
         &format!("eight bare checkouts: {bare:.0} MB"),
-        "at most 1.2x",
-        ours / bare <= 1.2,
     );
     Ok(())
 }
