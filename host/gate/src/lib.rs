@@ -49,7 +49,7 @@ pub use dispatch::{Errand, dispatch};
 pub use enqueue::with_criteria;
 pub use event::{Event, OnEvent};
 pub use garbage::garbage;
-pub use plan::{Plan, merged_hops, plan};
+pub use plan::{ChainPreview, merged_hops, plan};
 pub use queued::Outline;
 pub use request::Request;
 pub use resume::{Resumption, resume};

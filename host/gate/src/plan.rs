@@ -17,7 +17,7 @@ use crate::load::{missing_goal, require_plugins};
 const SPEC_KEYS: [&str; 2] = ["defaults", "hops"];
 const MAX_HOPS: usize = 1000;
 
-pub struct Plan {
+pub struct ChainPreview {
     pub first: PathBuf,
     pub hops: usize,
     pub warnings: Vec<String>,
@@ -25,7 +25,12 @@ pub struct Plan {
 }
 
 /// Writes nothing unless every hop is a valid task.
-pub fn plan(env: &Environment, spec: &Path, out: Option<&Path>, strict: bool) -> Result<Plan> {
+pub fn plan(
+    env: &Environment,
+    spec: &Path,
+    out: Option<&Path>,
+    strict: bool,
+) -> Result<ChainPreview> {
     let spec = file::read(env, spec);
     let source = Source {
         file: spec.path.clone(),
@@ -82,7 +87,7 @@ pub fn plan(env: &Environment, spec: &Path, out: Option<&Path>, strict: bool) ->
         |out| env.cwd.join(out).components().collect(),
     );
     replace_hop_files(&out, &hops).with_context(|| format!("cannot write to {}", out.display()))?;
-    Ok(Plan {
+    Ok(ChainPreview {
         first: out.join(&hops[0].0),
         hops: hops.len(),
         warnings,

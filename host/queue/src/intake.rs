@@ -33,7 +33,7 @@ pub struct Intake<'a> {
 }
 
 /// A queue that has not been stored.
-pub struct Plan {
+pub struct PlannedQueue {
     pub queue: Queue,
     pub tasks: Vec<(Item, Brief)>,
     /// One for each task.
@@ -211,7 +211,7 @@ impl Intake<'_> {
     }
 
     /// Loads every task, as it would join the `known` ones.
-    pub fn plan(&self, queue: Queue, known: &[Item]) -> Result<Plan> {
+    pub fn plan(&self, queue: Queue, known: &[Item]) -> Result<PlannedQueue> {
         let env = self.gate.env;
         let backlog = if self.are_bundles {
             let checkout = checkout_at(self.gate, &queue.top, queue.no_sandbox)?;
@@ -304,7 +304,12 @@ impl Intake<'_> {
     }
 
     /// The same for what has been read already.
-    pub fn load(&self, mut queue: Queue, known: &[Item], mut backlog: Backlog) -> Result<Plan> {
+    pub fn load(
+        &self,
+        mut queue: Queue,
+        known: &[Item],
+        mut backlog: Backlog,
+    ) -> Result<PlannedQueue> {
         let (mut tasks, mut warnings, mut afters) =
             (Vec::<(Item, Brief)>::new(), BTreeSet::new(), Vec::new());
         let (mut previews, mut loaded) = (Vec::new(), HashMap::new());
@@ -386,7 +391,7 @@ impl Intake<'_> {
             &self.gate.env.home()?,
         );
         queue.goal_task = backlog.goal_task;
-        Ok(Plan {
+        Ok(PlannedQueue {
             queue,
             tasks,
             previews,
@@ -409,7 +414,7 @@ pub fn refuse_checked_out(checkout: &Checkout, branch: &str) -> Result<()> {
     Ok(())
 }
 
-impl Plan {
+impl PlannedQueue {
     /// Call once its warnings have been told, since they say why.
     pub fn refuse_empty(&self) -> Result<(), alp_model::Error> {
         match self.tasks.is_empty() {

@@ -24,7 +24,7 @@ mod spending;
 mod work;
 
 pub use fetch::Fetched;
-pub use intake::{Intake, Plan, Preview};
+pub use intake::{Intake, PlannedQueue, Preview};
 pub use items::checks_in;
 pub use leftovers::{Discarded, Leftovers, discard};
 pub use pull_request::{Comments, review_comments, update_pull_request};

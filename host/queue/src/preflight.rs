@@ -10,7 +10,7 @@ use alp_model::{Code, Error};
 use alp_settings::task::Agent;
 use anyhow::{Context, Result, bail};
 
-use crate::intake::Plan;
+use crate::intake::PlannedQueue;
 use crate::items::shape_of;
 
 /// The tasks that have one step.
@@ -31,7 +31,7 @@ impl Holders {
     }
 }
 
-impl Plan {
+impl PlannedQueue {
     /// An error means that workers would be paid in vain.
     pub fn look_before_spending(
         &mut self,

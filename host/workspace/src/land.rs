@@ -22,7 +22,7 @@ use crate::tree::Mode;
 use crate::view::check_out;
 
 /// Dropping it changes nothing. Its paths start at the top of the checkout.
-pub struct Landing {
+pub struct StagedEdits {
     top: UntrustedDir,
     staging: &'static Path,
     edits: Vec<Edit>,
@@ -74,7 +74,7 @@ fn content(top: &UntrustedDir, path: &Path) -> Option<(Mode, Vec<u8>)> {
 
 impl Snapshots {
     /// `from` is the checkout as it was at `seen_at`. One landing at a time may use a checkout.
-    pub fn stage(&self, from: &TreeId, to: &TreeId, seen_at: SystemTime) -> Result<Landing> {
+    pub fn stage(&self, from: &TreeId, to: &TreeId, seen_at: SystemTime) -> Result<StagedEdits> {
         let (objects, top) = (self.objects()?, self.checkout.files()?);
         // A rename stays within one file system.
         let staging = Path::new(match top.is_dir(".git") {
@@ -82,7 +82,7 @@ impl Snapshots {
             false => ".alp-landing",
         });
         let _ = top.remove_tree(staging);
-        let landing = Landing {
+        let landing = StagedEdits {
             top,
             staging,
             edits: file_edits(&objects, from, to)?,
@@ -155,7 +155,7 @@ impl Snapshots {
     }
 }
 
-impl Landing {
+impl StagedEdits {
     /// The new files whose place is taken by something that no snapshot holds, such as an ignored file.
     pub fn obstacles(&self) -> Vec<PathBuf> {
         let (added, known): (Vec<_>, Vec<_>) =
@@ -291,7 +291,7 @@ impl Landing {
     }
 }
 
-impl Drop for Landing {
+impl Drop for StagedEdits {
     fn drop(&mut self) {
         let _ = self.top.remove_tree(self.staging);
     }

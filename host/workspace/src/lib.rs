@@ -48,7 +48,7 @@ pub use followed::is_copy_of;
 pub use git::{Git, GitCall};
 pub use guard::{Guard, Violation};
 pub use hook::Hook;
-pub use land::Landing;
+pub use land::StagedEdits;
 pub use lfs::Pointer;
 pub use merge::{Merged, OURS, THEIRS};
 pub use patch::{DiffLine, FileDiff, lines as diff_lines};

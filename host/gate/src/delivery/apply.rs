@@ -14,7 +14,7 @@ use anyhow::{Context as _, Result};
 
 use super::Lander;
 use super::discard::{Removal, remove_workspace};
-use super::landing::{Landing, Owner, Turn, conflict};
+use super::landing::{CheckoutUpdate, Owner, Turn, conflict};
 use crate::event::OnEvent;
 use crate::runs::{OpenRun, Runs};
 use crate::standalone::Standalone;
@@ -178,7 +178,7 @@ pub(super) fn bring(
             runs,
             Some(&mut *open),
             &snapshots,
-            Landing {
+            CheckoutUpdate {
                 checkout: checkout.top().to_owned(),
                 files,
                 commits: step,

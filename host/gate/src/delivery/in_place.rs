@@ -17,7 +17,7 @@ use anyhow::{Context as _, Result};
 
 use super::apply::{Target, bring, merged_with_checkout};
 use super::discard::remove_workspace;
-use super::landing::{Landing, Owner, Turn};
+use super::landing::{CheckoutUpdate, Owner, Turn};
 use crate::context::Context;
 use crate::load::Loaded;
 use crate::runs::OpenRun;
@@ -219,7 +219,7 @@ fn bring_files(
         .iter_mut()
         .for_each(|worktree| worktree.applied = Some(tree.clone()));
     let mut meanwhile = snapshots.differences(tree, &merged)?;
-    let landing = Landing {
+    let landing = CheckoutUpdate {
         checkout: top.clone(),
         files: Some((now, merged)),
         commits: None,

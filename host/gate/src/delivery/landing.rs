@@ -27,7 +27,7 @@ use crate::runs::{OpenRun, Runs};
 const MOST_PATHS_HELD: usize = 100;
 
 #[derive(Serialize, Deserialize)]
-pub struct Landing {
+pub struct CheckoutUpdate {
     #[serde(with = "alp_model::text::path")]
     pub checkout: PathBuf,
     /// The checkout's files go from the first tree to the second.
@@ -96,7 +96,7 @@ impl Turn {
         };
         for landing in runs
             .store
-            .landings::<Landing>()?
+            .landings::<CheckoutUpdate>()?
             .into_iter()
             .filter(|landing| landing.checkout == checkout.top())
         {
@@ -114,7 +114,7 @@ impl Turn {
         runs: &Runs,
         mut open: Option<&mut OpenRun>,
         snapshots: &Snapshots,
-        landing: Landing,
+        landing: CheckoutUpdate,
     ) -> Result<()> {
         let (checkout, reason) = (
             &snapshots.checkout,
@@ -210,7 +210,7 @@ enum Recovery {
     GivenUp,
 }
 
-impl Landing {
+impl CheckoutUpdate {
     fn conclude(&self, runs: &Runs, open: Option<&mut OpenRun>) -> Result<()> {
         match &self.owner {
             Owner::Run(record) => {
@@ -277,7 +277,7 @@ impl Landing {
 
 /// Finishes those that a killed process left, and says what became of each.
 pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
-    let finish = |landing: &Landing| -> Result<Option<Recovery>> {
+    let finish = |landing: &CheckoutUpdate| -> Result<Option<Recovery>> {
         let top: &Path = &landing.checkout;
         let Some(checkout) = Engine::open(env, top)?.checkout(top, landing.owner.is_sandboxed())?
         else {
@@ -289,7 +289,7 @@ pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
                 lock.try_lock().is_ok()
                     && runs
                         .store
-                        .landings::<Landing>()?
+                        .landings::<CheckoutUpdate>()?
                         .iter()
                         .any(|still| still.owner == landing.owner),
             )
@@ -302,7 +302,7 @@ pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
     };
     let outcomes = runs
         .store
-        .landings::<Landing>()?
+        .landings::<CheckoutUpdate>()?
         .into_iter()
         .filter(|landing| landing.checkout.is_dir())
         .filter_map(|landing| {

@@ -8,7 +8,7 @@ use alp_workspace::{Checkout, Snapshots};
 use anyhow::{Context as _, Result, ensure};
 
 use super::apply::merged_with_checkout;
-use super::landing::{Landing, Owner, Turn};
+use super::landing::{CheckoutUpdate, Owner, Turn};
 use super::{Holdings, vouch};
 use crate::{Gate, OnEvent};
 
@@ -124,7 +124,7 @@ fn move_base(gate: Gate, checkout: &Checkout, record: Queue, step: &Move) -> Res
         let message = format!("{name} is checked out elsewhere than in {top}, or is being rebased");
         return Err(unusable(message, "switch to another branch there").into());
     }
-    let landing = Landing {
+    let landing = CheckoutUpdate {
         checkout: checkout.top().to_owned(),
         files,
         commits: Some(step.clone()),

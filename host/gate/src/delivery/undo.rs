@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use super::apply::merged_with_checkout;
 use super::landed_in;
-use super::landing::{Landing, Owner, Turn, conflict};
+use super::landing::{CheckoutUpdate, Owner, Turn, conflict};
 use crate::isolation;
 use crate::runs::Runs;
 
@@ -123,7 +123,7 @@ pub fn undo(env: &Environment, runs: &Runs, dir: &Path) -> Result<Undone> {
         runs,
         Some(&mut open),
         &snapshots,
-        Landing {
+        CheckoutUpdate {
             checkout: top.clone(),
             files,
             commits: commits.clone(),

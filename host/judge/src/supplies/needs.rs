@@ -23,7 +23,7 @@ const MAX_MANIFEST_BYTES: u64 = 16 << 20;
 
 /// All paths start at the top of the repository.
 #[derive(Default)]
-pub struct Plan {
+pub struct DependencyPlan {
     pub borrowed: Vec<PathBuf>,
     pub build_caches: Vec<PathBuf>,
     pub installs: Vec<Install>,
@@ -118,8 +118,8 @@ pub fn holds(files: &BTreeMap<PathBuf, String>, path: &Path) -> bool {
 
 impl Survey<'_> {
     /// `setup` is a command, and the directory to run it in.
-    pub fn plan(&self, presets: &[Needs], setup: Option<(&str, &Path)>) -> Result<Plan> {
-        let mut plan = Plan::default();
+    pub fn plan(&self, presets: &[Needs], setup: Option<(&str, &Path)>) -> Result<DependencyPlan> {
+        let mut plan = DependencyPlan::default();
         plan.installs
             .extend(setup.map(|(command, directory)| self.setup(presets, command, directory)));
         let (user, mut tracked) = (&self.snapshots.checkout, None);

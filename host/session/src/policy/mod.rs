@@ -28,7 +28,7 @@ pub use runtimes::{Choice, choose_runtime};
 
 /// What policy allows a delegation.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct DelegationPlan {
     pub grant: Grant,
     /// The router that decided.
     pub plugin: String,
@@ -52,7 +52,7 @@ pub struct Caller<'a> {
 }
 
 /// The root of a session in the current directory. `task` is empty for an interactive one.
-pub fn plan_main(engine: &Engine, mode_flag: Option<&str>, task: &str) -> Result<Plan> {
+pub fn plan_main(engine: &Engine, mode_flag: Option<&str>, task: &str) -> Result<DelegationPlan> {
     let mode = mode::choose(mode_flag, &engine.env, &engine.home)?.map(|choice| choice.name);
     let (role, task, workspace) = (MAIN.to_owned(), task.to_owned(), engine.env.cwd.clone());
     plan(
@@ -75,7 +75,7 @@ pub fn plan(
     caller: Option<Caller>,
     mode: Option<&str>,
     delegation: &Delegation,
-) -> Result<Plan> {
+) -> Result<DelegationPlan> {
     let parent = caller.map(|caller| caller.execution);
     roles::require_trust(&engine.home, &engine.project, &delegation.role)?;
     request::check(delegation, caller.is_some())?;
@@ -144,7 +144,7 @@ pub fn plan(
     };
     let prompt = prompt::task(delegation, &confinement);
     let (plugin, warnings) = (routed.plugin, routed.warnings);
-    Ok(Plan {
+    Ok(DelegationPlan {
         is_isolated: false,
         grant,
         plugin,

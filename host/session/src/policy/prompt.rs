@@ -8,7 +8,7 @@ use alp_model::evidence::REPORT_INSTRUCTIONS;
 use alp_model::session::{Execution, Session};
 use alp_model::text::path_to_text;
 
-use super::Plan;
+use super::DelegationPlan;
 use crate::{Delegation, threads};
 
 fn listed(paths: &[PathBuf]) -> String {
@@ -56,7 +56,7 @@ pub(super) fn task(delegation: &Delegation, confinement: &Confinement) -> String
 
 pub fn instructions(
     engine: &Engine,
-    plan: &Plan,
+    plan: &DelegationPlan,
     session: &Session,
     execution: &Execution,
 ) -> String {

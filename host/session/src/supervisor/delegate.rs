@@ -13,7 +13,7 @@ use anyhow::Result;
 use super::run::{Job, draft};
 use super::{Identity, Supervisor};
 use crate::answers::WARNINGS;
-use crate::policy::{self, Caller, Plan};
+use crate::policy::{self, Caller, DelegationPlan};
 use crate::views::ResultView;
 use crate::{Delegation, Event, Peer};
 
@@ -69,7 +69,7 @@ impl Supervisor {
         }
     }
 
-    pub fn plan(&self, caller: &Identity, delegation: &Delegation) -> Result<Plan> {
+    pub fn plan(&self, caller: &Identity, delegation: &Delegation) -> Result<DelegationPlan> {
         let engine = self.engine()?;
         let tree = self.service.store.tree(&caller.id)?;
         let caller = Caller {
@@ -83,7 +83,12 @@ impl Supervisor {
         Ok(plan)
     }
 
-    pub fn admit(&self, caller: &Identity, plan: Plan, delegation: &Delegation) -> Result<Job> {
+    pub fn admit(
+        &self,
+        caller: &Identity,
+        plan: DelegationPlan,
+        delegation: &Delegation,
+    ) -> Result<Job> {
         let store = &self.service.store;
         let engine = self.service.engine(&plan.confinement.workspace)?;
         let tree = store.tree(&caller.id)?;

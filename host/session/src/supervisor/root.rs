@@ -19,7 +19,7 @@ use signal_hook::iterator::Signals;
 
 use super::Supervisor;
 use super::run::{Job, draft};
-use crate::policy::{self, Plan};
+use crate::policy::{self, DelegationPlan};
 use crate::wire::{self, Reply};
 use crate::{Event, GateHandler, Opening, Service, threads};
 
@@ -138,7 +138,7 @@ fn run_root(
     Ok(id)
 }
 
-fn warnings(engine: &Engine, plan: &Plan) -> Vec<String> {
+fn warnings(engine: &Engine, plan: &DelegationPlan) -> Vec<String> {
     let mut warnings = [&engine.settings.warnings[..], &plan.warnings].concat();
     let wanted = engine
         .wanted_presets(&plan.confinement.toolchain)

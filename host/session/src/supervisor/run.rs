@@ -24,7 +24,7 @@ use crate::ROUTE_REQUEST;
 use crate::TASK;
 use crate::answers::OUTPUT;
 use crate::evidence::{self, Recording};
-use crate::policy::{self, Choice, Plan};
+use crate::policy::{self, Choice, DelegationPlan};
 use alp_model::evidence::Requirement;
 
 /// Where the vendor does not say how long.
@@ -41,7 +41,7 @@ pub struct Job {
 }
 
 /// The record of an execution that has no place in a tree yet.
-pub fn draft(plan: &Plan, choice: &Choice) -> Result<Execution> {
+pub fn draft(plan: &DelegationPlan, choice: &Choice) -> Result<Execution> {
     let (id, confinement) = (ExecutionId::from_random(random()?), &plan.confinement);
     Ok(Execution {
         scope: if plan.is_isolated {
@@ -68,7 +68,7 @@ pub fn draft(plan: &Plan, choice: &Choice) -> Result<Execution> {
 impl Job {
     pub fn new(
         engine: Arc<Engine>,
-        plan: Plan,
+        plan: DelegationPlan,
         choice: Choice,
         session: &Session,
         execution: Execution,

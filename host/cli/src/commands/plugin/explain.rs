@@ -9,7 +9,7 @@ use alp_model::session::{Execution, MAIN};
 use alp_model::text::path_to_text;
 use alp_plugins::contract::{Decision, Role};
 use alp_session::Delegation;
-use alp_session::policy::{self, Caller, Plan};
+use alp_session::policy::{self, Caller, DelegationPlan};
 use alp_settings::trust::refuse_inside_sandbox;
 use alp_settings::{Environment, mode};
 use anyhow::Result;
@@ -178,7 +178,7 @@ impl Explanation {
         (self.plugin, self.reason) = routed
             .map(|(_, routed)| (Some(routed.plugin), routed.reason))
             .unwrap_or_default();
-        let Plan {
+        let DelegationPlan {
             grant,
             confinement,
             prompt,

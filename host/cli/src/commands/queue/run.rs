@@ -65,7 +65,7 @@ pub struct Base {
 }
 
 impl Base {
-    pub fn look(&self, gate: Gate, plan: &mut alp_queue::Plan) -> Result<()> {
+    pub fn look(&self, gate: Gate, plan: &mut alp_queue::PlannedQueue) -> Result<()> {
         plan.look_before_spending(gate, self.known_failures, &|event| match event {
             Event::Warning(text) => output::warning(text),
             Event::Installing { command } => output::note(format!("installing: {command}")),
@@ -78,7 +78,7 @@ impl Base {
 }
 
 impl Target {
-    pub fn plan(&self, intake: &Intake, checks: &[String]) -> Result<alp_queue::Plan> {
+    pub fn plan(&self, intake: &Intake, checks: &[String]) -> Result<alp_queue::PlannedQueue> {
         let plan = intake.plan(
             Queue {
                 checks: checks.to_vec(),
