@@ -9,25 +9,28 @@ use alp_globs::Pattern;
 use alp_model::text::path_to_text;
 use alp_model::{Code, Error};
 
-use crate::ground::Ground;
+use crate::location::CheckLocation;
 
 const MOST_FILES: usize = 200;
 const MOST_BYTES: u64 = 32 << 20;
 
 /// A file of the workspace, and where the host finds it.
-pub struct Found {
+pub struct FoundArtifact {
     pub directory: Rc<UntrustedDir>,
     pub path: RepoPath,
     pub is_link: bool,
 }
 
 /// All but directories, by their path in the workspace. No link is followed.
-pub fn matches(ground: &Ground, globs: &[String]) -> Result<BTreeMap<PathBuf, Found>, Error> {
+pub fn matches(
+    location: &CheckLocation,
+    globs: &[String],
+) -> Result<BTreeMap<PathBuf, FoundArtifact>, Error> {
     let patterns = Vec::from_iter(globs.iter().map(|glob| Pattern::new(glob)));
     let mut found = BTreeMap::new();
     // What a check writes in a borrowed directory, such as `target`, lands in that directory's layer.
-    let workspace = (PathBuf::new(), ground.workspace.clone());
-    for (place, lies_in) in [workspace].into_iter().chain(ground.layers()) {
+    let workspace = (PathBuf::new(), location.workspace.clone());
+    for (place, lies_in) in [workspace].into_iter().chain(location.layers()) {
         // A check may have removed the workspace, or put a link on the way to it.
         let directory = match UntrustedDir::open_resolved(&lies_in) {
             Err(error) if is_absent(&error) => continue,
@@ -43,10 +46,10 @@ pub fn matches(ground: &Ground, globs: &[String]) -> Result<BTreeMap<PathBuf, Fo
             for Entry { path, kind } in entries.flatten() {
                 // A layer marks what was deleted with a device.
                 let is_there =
-                    kind == Kind::File || kind != Kind::Directory && lies_in == ground.workspace;
+                    kind == Kind::File || kind != Kind::Directory && lies_in == location.workspace;
                 let in_workspace = place.join(&path);
                 if is_there && pattern.covers(&in_workspace) {
-                    let file = Found {
+                    let file = FoundArtifact {
                         directory: directory.clone(),
                         path,
                         is_link: kind == Kind::Link,
@@ -59,7 +62,7 @@ pub fn matches(ground: &Ground, globs: &[String]) -> Result<BTreeMap<PathBuf, Fo
     Ok(found)
 }
 
-impl Found {
+impl FoundArtifact {
     pub fn remove(&self) -> Result<(), Error> {
         match self.directory.remove_file(&self.path) {
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(Error::of(&error)),
@@ -69,9 +72,9 @@ impl Found {
 }
 
 /// Removes nothing if any of them must stay.
-pub fn remove(ground: &Ground, globs: &[String]) -> Result<(), Error> {
-    let found = matches(ground, globs)?;
-    let why_it_stays = |path| ground.why_it_stays(&ground.workspace.join(path));
+pub fn remove(location: &CheckLocation, globs: &[String]) -> Result<(), Error> {
+    let found = matches(location, globs)?;
+    let why_it_stays = |path| location.why_it_stays(&location.workspace.join(path));
     if let Some((path, why)) = found
         .keys()
         .find_map(|path| Some((path, why_it_stays(path)?)))
@@ -82,11 +85,14 @@ pub fn remove(ground: &Ground, globs: &[String]) -> Result<(), Error> {
         );
         return Err(error.hint("name only files that the check writes"));
     }
-    found.values().try_for_each(Found::remove)
+    found.values().try_for_each(FoundArtifact::remove)
 }
 
-pub fn collect(ground: &Ground, globs: &[String]) -> Result<BTreeMap<String, Vec<u8>>, Error> {
-    let (found, mut room) = (matches(ground, globs)?, MOST_BYTES);
+pub fn collect(
+    location: &CheckLocation,
+    globs: &[String],
+) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+    let (found, mut room) = (matches(location, globs)?, MOST_BYTES);
     let files = found.iter().filter(|(_, file)| !file.is_link);
     let files = files.map(|(path, file)| {
         let content = file.directory.read(&file.path, room).ok()?;

@@ -14,9 +14,9 @@ use alp_model::text::excerpt;
 use alp_workspace::{GitState, Repository, Snapshots};
 use anyhow::Result;
 
-use crate::ground::Source;
 use crate::local::Local;
-use crate::memory::{Lifetime, Remembered};
+use crate::location::Source;
+use crate::memory::{CachingExecutor, Lifetime};
 use crate::{Judge, Origin};
 
 /// The newest so many demonstrations of earlier tasks are tried on new work.
@@ -24,11 +24,11 @@ const MOST_DEMONSTRATIONS: usize = 200;
 
 pub struct Comparison<'a> {
     pub(crate) judge: Judge<'a>,
-    pub(crate) sides: Sides<'a>,
+    pub(crate) sides: ComparedTrees<'a>,
     _cache_layers: Option<Scratch>,
 }
 
-pub struct Sides<'a> {
+pub struct ComparedTrees<'a> {
     pub snapshots: &'a Snapshots,
     pub base: TreeId,
     pub work: TreeId,
@@ -48,7 +48,7 @@ fn has_failed(ran: &Ran) -> bool {
     ran.as_ref().is_ok_and(failed)
 }
 
-impl<'a> Sides<'a> {
+impl<'a> ComparedTrees<'a> {
     /// Git with nothing of the worker's in it.
     pub(crate) fn clean_state(&self) -> GitState<'a> {
         let users = GitState::AsIn(&self.snapshots.checkout.repository);
@@ -57,7 +57,7 @@ impl<'a> Sides<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(judge: &Judge<'a>, sides: Sides<'a>) -> Self {
+    pub fn new(judge: &Judge<'a>, sides: ComparedTrees<'a>) -> Self {
         let (layers, mut judge) = (Scratch::create(&judge.engine.home).ok(), judge.clone());
         judge.confinement.cache_layers = layers.as_ref().map(|layers| layers.path().to_owned());
         Self {
@@ -99,7 +99,7 @@ impl<'a> Comparison<'a> {
             dependencies_of: None,
             checks: checks.clone(),
         };
-        let memory: Remembered = judge.memory(&local, source.as_ref(), Lifetime::Queue);
+        let memory: CachingExecutor = judge.memory(&local, source.as_ref(), Lifetime::Queue);
         let executor: &dyn Executor = if may_recall { &memory } else { &local };
         executor.run(&action, &mut |_| {}).steps
     }
@@ -126,7 +126,7 @@ impl<'a> Comparison<'a> {
 
     /// Whether `checks` pass on the work with the base's tests, so that their pass is not the worker's own word.
     pub fn passes_without_own_tests(&self, checks: &CheckList) -> Result<bool> {
-        let Sides {
+        let ComparedTrees {
             snapshots,
             base,
             work,

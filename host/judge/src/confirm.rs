@@ -8,21 +8,21 @@ use alp_model::evaluation::{Finding, Note, NoteKind};
 use alp_model::weather::Weather;
 use alp_workspace::Changes;
 
-use crate::ground::Source;
 use crate::local::Local;
+use crate::location::Source;
 use crate::{Judge, adds_test_of};
 
 const NEW_FLAKE: &str =
     "it passed when it ran again, so a test that this work adds is flaky; make it pass every time";
 
 /// One run of a list.
-pub struct Tried {
+pub struct ListRun {
     pub ran: ActionResult,
     /// By criterion.
     pub results: BTreeMap<String, CriterionResult>,
 }
 
-pub struct Doubt<'a> {
+pub struct FailureConfirmation<'a> {
     pub judge: &'a Judge<'a>,
     pub source: &'a Source<'a>,
     /// None before any work.
@@ -30,7 +30,7 @@ pub struct Doubt<'a> {
     pub criteria: &'a [Criterion],
 }
 
-impl Tried {
+impl ListRun {
     fn verdict_of(&self, step: &CheckStep) -> CriterionVerdict {
         let result = self.results.get(&step.id);
         result.map(|result| result.verdict).unwrap_or_default()
@@ -42,19 +42,19 @@ impl Tried {
 }
 
 impl Judge<'_> {
-    pub(crate) fn try_list(&self, executor: &dyn Executor, action: &Action) -> Tried {
+    pub(crate) fn try_list(&self, executor: &dyn Executor, action: &Action) -> ListRun {
         let mut results = BTreeMap::new();
         let ran = executor.run(action, &mut |progress| {
             let ended = self.follow(progress);
             results.extend(ended.map(|result| (result.ac_id.clone(), result)));
         });
-        Tried { ran, results }
+        ListRun { ran, results }
     }
 }
 
-impl Doubt<'_> {
+impl FailureConfirmation<'_> {
     /// Leaves in `first` what counts. Gives why the base is broken, if it is.
-    pub fn settle(&self, action: &Action, first: &mut Tried) -> Option<Weather> {
+    pub fn settle(&self, action: &Action, first: &mut ListRun) -> Option<Weather> {
         self.excuse(action, first);
         let steps = action.checks.steps();
         let failed = Vec::from_iter(steps.iter().filter(|step| first.fails(step)));
@@ -98,7 +98,7 @@ impl Doubt<'_> {
     }
 
     /// A criterion with `before: fail` is the proof of the work, and a proof that fails once is none.
-    fn is_worth_another_run(&self, steps: &[CheckStep], first: &Tried) -> bool {
+    fn is_worth_another_run(&self, steps: &[CheckStep], first: &ListRun) -> bool {
         let is_in_doubt =
             |it: &Command| !it.fails_before && (self.changes.is_some() || it.is_common);
         let allows = |step: &CheckStep| {
@@ -144,7 +144,7 @@ impl Doubt<'_> {
     }
 
     /// Afresh, and with nothing that an earlier run left in a cache.
-    fn run(&self, judge: &Judge, action: &Action) -> Tried {
+    fn run(&self, judge: &Judge, action: &Action) -> ListRun {
         let mut judge = judge.clone();
         judge.confinement.cache_layers = None;
         let mut tried = judge.try_list(&Local::on_views(&judge, Some(self.source)), action);
@@ -152,7 +152,7 @@ impl Doubt<'_> {
         tried
     }
 
-    fn excuse(&self, action: &Action, tried: &mut Tried) {
+    fn excuse(&self, action: &Action, tried: &mut ListRun) {
         let origin = self.source.view_of(&action.tree);
         for step in action.checks.steps() {
             if let Some(result) = tried.results.get_mut(&step.id) {

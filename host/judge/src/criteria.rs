@@ -15,9 +15,9 @@ use alp_plugins::contract::{Check, Repeatable, Terms, Work};
 use alp_workspace::{Changes, Snapshots};
 use serde_json::json;
 
-use crate::confirm::Doubt;
-use crate::ground::Source;
+use crate::confirm::FailureConfirmation;
 use crate::local::Local;
+use crate::location::Source;
 use crate::memory::Lifetime;
 use crate::trials::Trials;
 use crate::{Candidate, Judge, Origin, Report, Step, as_check};
@@ -56,12 +56,15 @@ impl<'a> Judge<'a> {
         let (source, is_work) = (Source::of(&candidate.origin), changes.is_some());
         let local = Local::on_views(self, source.as_ref());
         let is_on_views = matches!(candidate.origin, Origin::Tree(..)) && self.executor.is_none();
-        let doubt = source.as_ref().filter(|_| is_on_views).map(|source| Doubt {
-            judge: self,
-            source,
-            changes,
-            criteria,
-        });
+        let doubt = source
+            .as_ref()
+            .filter(|_| is_on_views)
+            .map(|source| FailureConfirmation {
+                judge: self,
+                source,
+                changes,
+                criteria,
+            });
         if let Origin::Checkout(recorder) = candidate.origin {
             local.checkout.set(Some(recorder));
         }
@@ -199,7 +202,7 @@ impl<'a> Judge<'a> {
         &self,
         executor: &dyn Executor,
         source: Option<&Source>,
-        doubt: Option<Doubt>,
+        doubt: Option<FailureConfirmation>,
         criteria: &[Criterion],
         report: &mut Report,
     ) -> (Vec<Check>, BTreeSet<PathBuf>) {

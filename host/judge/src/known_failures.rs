@@ -9,7 +9,7 @@ use alp_plugins::contract::Repeatable;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use crate::ground::Source;
+use crate::location::Source;
 use crate::rules::TAMPER_EVALUATOR;
 use crate::trials::Trials;
 use crate::{Judge, Origin, as_check};

@@ -7,10 +7,10 @@ mod artifacts;
 mod comparison;
 mod confirm;
 mod criteria;
-mod ground;
 mod known_failures;
 mod leaks;
 mod local;
+mod location;
 mod memory;
 mod new_tests;
 mod remote;
@@ -37,14 +37,14 @@ use alp_model::weather::Weather;
 use alp_plugins::contract::{Assignment, Check};
 use alp_workspace::{Changes, GitState, Recorder, Snapshots};
 
-pub use comparison::{Comparison, Sides};
+pub use comparison::{ComparedTrees, Comparison};
 pub use leaks::LEAKS;
 pub use new_tests::adds_test_of;
 pub use remote::{Job, serve};
 pub use review::{Case, ReviewNews, Reviewer};
 pub use shown::as_check;
 pub use supplies::hook::HookOutcome;
-pub use supplies::{Furnishing, Order, Room, layers_of, written_to_borrowed};
+pub use supplies::{DependencyOrder, TargetView, ViewDependencies, layers_of, written_to_borrowed};
 
 pub struct Candidate<'a> {
     /// From the base to the tree, or why that is unknown.
@@ -88,7 +88,7 @@ pub struct Judge<'a> {
     /// For a run in place: what git ignores in the user's checkout, from its top. Every view borrows it.
     pub ignored: Vec<PathBuf>,
     /// For a job on a pool's machine: what its views get, as the user's machine has decided.
-    pub order: Option<&'a Order>,
+    pub order: Option<&'a DependencyOrder>,
     /// What evaluators are told of the task.
     pub assignment: Assignment,
     /// How the worker ended, if one ran.

@@ -17,8 +17,8 @@ use alp_workspace::{GitState, NewFile, PathRules, Recorder, Snapshots};
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use crate::artifacts::Found;
-use crate::ground::{Ground, Source};
+use crate::artifacts::FoundArtifact;
+use crate::location::{CheckLocation, Source};
 use crate::remote::run_action;
 use crate::{Judge, Origin, Step, artifacts};
 
@@ -41,8 +41,8 @@ impl Executor for Local<'_, '_> {
             .iter()
             .any(|step| !step.held_out.is_empty());
         let ran = match (!is_held_out).then(|| self.checkout.take()).flatten() {
-            Some(recorder) => Ground::open(&judge, Origin::Checkout(recorder), true, None)
-                .map(|ground| run_steps(&judge, ground, action, watch)),
+            Some(recorder) => CheckLocation::open(&judge, Origin::Checkout(recorder), true, None)
+                .map(|location| run_steps(&judge, location, action, watch)),
             None => self.on_view(&judge, action, watch),
         };
         ran.unwrap_or_else(|error| ActionResult::refused(action, &Error::of(error.as_ref()), watch))
@@ -126,8 +126,8 @@ pub fn on_tree(
 ) -> Result<ActionResult> {
     let mut run = |warm| {
         let origin = Origin::Tree(snapshots, action.tree.clone(), state);
-        Ground::open(judge, origin, warm, action.dependencies_of.as_ref())
-            .map(|ground| run_steps(judge, ground, action, watch))
+        CheckLocation::open(judge, origin, warm, action.dependencies_of.as_ref())
+            .map(|location| run_steps(judge, location, action, watch))
     };
     let result = run(true)?;
     if !result.disturbed {
@@ -174,7 +174,7 @@ fn held_out_files(action: &Action) -> Result<Vec<NewFile>> {
 
 fn run_steps(
     judge: &Judge,
-    mut ground: Ground,
+    mut location: CheckLocation,
     action: &Action,
     watch: &mut dyn FnMut(Progress),
 ) -> ActionResult {
@@ -182,13 +182,15 @@ fn run_steps(
         watch(Progress::Started(step));
         let ran: Ran = match judge.stop.is_triggered() {
             true => Ok(StepResult::quiet(StepEnding::Stopped)),
-            false => run_step(judge, &mut ground, step).map_err(|error| Error::of(error.as_ref())),
+            false => {
+                run_step(judge, &mut location, step).map_err(|error| Error::of(error.as_ref()))
+            }
         };
         watch(Progress::Ended(step, &ran));
         ran
     };
     let steps = action.checks.steps().iter().map(run).collect();
-    match ground.close(judge) {
+    match location.close(judge) {
         Ok(span) => ActionResult {
             steps,
             written: span.written,
@@ -204,12 +206,12 @@ fn run_steps(
     }
 }
 
-fn run_step(judge: &Judge, ground: &mut Ground, step: &CheckStep) -> Result<StepResult> {
+fn run_step(judge: &Judge, location: &mut CheckLocation, step: &CheckStep) -> Result<StepResult> {
     let spec = CheckSpec {
         id: step.id.clone(),
         prelude: step.probe.as_ref().map(|probe| probe.prelude.clone()),
         command: step.run.clone(),
-        cwd: directory_of(judge, ground, step)?,
+        cwd: directory_of(judge, location, step)?,
         timeout: step.timeout,
         network: step.network,
         tail_bytes: if step.probe.is_some() {
@@ -221,15 +223,15 @@ fn run_step(judge: &Judge, ground: &mut Ground, step: &CheckStep) -> Result<Step
     let probe = step
         .probe
         .as_ref()
-        .map(|probe| anyhow::Ok((probe, lay_out(ground, probe)?)))
+        .map(|probe| anyhow::Ok((probe, lay_out(location, probe)?)))
         .transpose()?;
     if let Some((probe, _)) = &probe {
-        reports(judge, ground, probe)
+        reports(judge, location, probe)
             .values()
-            .try_for_each(Found::remove)?;
+            .try_for_each(FoundArtifact::remove)?;
     }
-    artifacts::remove(ground, &step.artifacts)?;
-    let run = ground.checker.run(&spec, judge.stop)?;
+    artifacts::remove(location, &step.artifacts)?;
+    let run = location.checker.run(&spec, judge.stop)?;
     Ok(StepResult {
         ending: match run.ending {
             Ending::Exited(code) => StepEnding::Exited(code),
@@ -245,14 +247,14 @@ fn run_step(judge: &Judge, ground: &mut Ground, step: &CheckStep) -> Result<Step
         planted: run
             .violations
             .iter()
-            .map(|violation| violation.finding(&ground.workspace))
+            .map(|violation| violation.finding(&location.workspace))
             .collect(),
         stopped_by: run.stopped_by,
         hosts: run.hosts,
         dropped_variables: run.dropped_variables,
         files: match probe {
-            Some((probe, directory)) => collect(judge, ground, probe, &directory),
-            None => artifacts::collect(ground, &step.artifacts)?
+            Some((probe, directory)) => collect(judge, location, probe, &directory),
+            None => artifacts::collect(location, &step.artifacts)?
                 .into_iter()
                 // A held-out test's queries would be in it.
                 .chain(
@@ -265,9 +267,13 @@ fn run_step(judge: &Judge, ground: &mut Ground, step: &CheckStep) -> Result<Step
     })
 }
 
-fn directory_of(judge: &Judge, ground: &Ground, step: &CheckStep) -> Result<PathBuf, Error> {
-    let real = ground.workspace.join(&step.cwd).canonicalize().ok();
-    real.filter(|real| real.starts_with(&ground.workspace))
+fn directory_of(
+    judge: &Judge,
+    location: &CheckLocation,
+    step: &CheckStep,
+) -> Result<PathBuf, Error> {
+    let real = location.workspace.join(&step.cwd).canonicalize().ok();
+    real.filter(|real| real.starts_with(&location.workspace))
         .ok_or_else(|| {
             let named = judge.confinement.workspace.join(&step.cwd);
             let message = format!(
@@ -279,8 +285,8 @@ fn directory_of(judge: &Judge, ground: &Ground, step: &CheckStep) -> Result<Path
 }
 
 /// Gives the probe's own directory, with its helpers in it.
-fn lay_out(ground: &mut Ground, probe: &Probe) -> Result<UntrustedDir> {
-    let directory = UntrustedDir::open(ground.checker.open_directory("ALP_TRIAL")?)?;
+fn lay_out(location: &mut CheckLocation, probe: &Probe) -> Result<UntrustedDir> {
+    let directory = UntrustedDir::open(location.checker.open_directory("ALP_TRIAL")?)?;
     directory.create_dir("out")?;
     for (name, content) in &probe.helpers {
         let is_plain = RepoPath::new(name).is_ok_and(|path| path.iter().count() == 1);
@@ -291,16 +297,20 @@ fn lay_out(ground: &mut Ground, probe: &Probe) -> Result<UntrustedDir> {
 }
 
 /// The files that a probe collects, without those of the project that a glob or a directory happens to cover.
-fn reports(judge: &Judge, ground: &Ground, probe: &Probe) -> BTreeMap<PathBuf, Found> {
-    let mut found = artifacts::matches(ground, &probe.collect).unwrap_or_default();
-    found.retain(|path, _| !ground.holds(&judge.confinement.rules.in_repository(path)));
+fn reports(
+    judge: &Judge,
+    location: &CheckLocation,
+    probe: &Probe,
+) -> BTreeMap<PathBuf, FoundArtifact> {
+    let mut found = artifacts::matches(location, &probe.collect).unwrap_or_default();
+    found.retain(|path, _| !location.holds(&judge.confinement.rules.in_repository(path)));
     found
 }
 
 /// What it left in `out`, and the files of the view that it asked for.
 fn collect(
     judge: &Judge,
-    ground: &Ground,
+    location: &CheckLocation,
     probe: &Probe,
     directory: &UntrustedDir,
 ) -> Vec<(String, Vec<u8>)> {
@@ -319,12 +329,12 @@ fn collect(
             path_to_text(entry.path.file_name()?.as_ref()),
         )
     }));
-    let found = reports(judge, ground, probe);
+    let found = reports(judge, location, probe);
     for (path, file) in &found {
         files.extend(read(&file.directory, &file.path, path_to_text(path)));
     }
     // A plain path may lead through a link, which no walk follows.
-    if let Ok(view) = UntrustedDir::open_resolved(&ground.workspace) {
+    if let Ok(view) = UntrustedDir::open_resolved(&location.workspace) {
         let plain = probe.collect.iter().map(|name| (text_to_path(name), name));
         let plain = plain.filter(|(path, _)| !found.contains_key(path));
         files.extend(plain.filter_map(|(path, name)| read(&view, &path, name.clone())));

@@ -11,7 +11,7 @@ use alp_model::text::{head, sha256};
 use serde_json::json;
 
 use crate::Judge;
-use crate::ground::Source;
+use crate::location::Source;
 
 /// The machine's own programs can change under the same tree.
 const KEPT_FOR: Duration = Duration::from_hours(24);
@@ -29,12 +29,12 @@ pub enum Lifetime {
 }
 
 /// All that bears on an action's result besides the action. None if it must not be remembered.
-type Surroundings<'a> = Box<dyn Fn(&Action) -> Option<String> + 'a>;
+type CacheContext<'a> = Box<dyn Fn(&Action) -> Option<String> + 'a>;
 
-pub struct Remembered<'a> {
+pub struct CachingExecutor<'a> {
     pub inner: &'a dyn Executor,
     pub directory: PathBuf,
-    pub surroundings: Surroundings<'a>,
+    pub surroundings: CacheContext<'a>,
     /// The action runs in any case, which is how a failure is confirmed.
     pub is_fresh: bool,
 }
@@ -45,7 +45,7 @@ impl Judge<'_> {
         inner: &'m dyn Executor,
         source: Option<&'m Source>,
         lifetime: Lifetime,
-    ) -> Remembered<'m> {
+    ) -> CachingExecutor<'m> {
         let surroundings = move |action: &Action| {
             let (confinement, source) = (&self.confinement, source?);
             let of_queue = self
@@ -89,7 +89,7 @@ impl Judge<'_> {
                 )
             ))
         };
-        Remembered {
+        CachingExecutor {
             inner,
             directory: self.engine.home.executions(),
             surroundings: Box::new(surroundings),
@@ -98,7 +98,7 @@ impl Judge<'_> {
     }
 }
 
-impl Remembered<'_> {
+impl CachingExecutor<'_> {
     /// The action's file, once no one else is running it.
     #[expect(
         clippy::disallowed_methods,
@@ -132,7 +132,7 @@ impl Remembered<'_> {
     }
 }
 
-impl Executor for Remembered<'_> {
+impl Executor for CachingExecutor<'_> {
     fn run(&self, action: &Action, watch: &mut dyn FnMut(Progress)) -> ActionResult {
         let Some(mut file) = self.take_turn(action) else {
             return self.inner.run(action, watch);
@@ -213,7 +213,7 @@ mod tests {
             dependencies_of: None,
             checks: CheckList::new(Default::default(), vec![step]),
         };
-        let memory = Remembered {
+        let memory = CachingExecutor {
             inner,
             directory: directory.to_owned(),
             surroundings: Box::new(|_| surroundings.map(str::to_owned)),

@@ -11,9 +11,9 @@ use alp_plugins::contract::{File, Side, Trial, TrialResult};
 use alp_workspace::NewFile;
 use anyhow::{Context, Result, ensure};
 
-use crate::ground::Source;
 use crate::local::Local;
-use crate::memory::{Lifetime, Remembered};
+use crate::location::Source;
+use crate::memory::{CachingExecutor, Lifetime};
 use crate::{Judge, Step, as_check};
 
 pub struct Trials<'a> {
@@ -38,7 +38,7 @@ impl Trials<'_> {
             .context("the budget of trials is spent")?;
         let (judge, action) = (self.judge, self.action(trial)?);
         let local = Local::on_views(judge, self.source);
-        let of_base = Remembered {
+        let of_base = CachingExecutor {
             is_fresh: trial.fresh,
             ..judge.memory(&local, self.source, Lifetime::Day)
         };

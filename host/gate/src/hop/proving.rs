@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use alp_fs::own;
-use alp_judge::{Case, Comparison, Report, ReviewNews, Reviewer, Sides};
+use alp_judge::{Case, ComparedTrees, Comparison, Report, ReviewNews, Reviewer};
 use alp_model::action::CheckList;
 use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::evaluation::{Finding, Note, NoteKind};
@@ -51,7 +51,7 @@ impl RunningHop<'_> {
     pub(super) fn prove(&self, verdict: &VerdictRecord, report: &Report) -> Result<Findings> {
         let (record, snapshots) = (&self.open.run.hops[self.index], &self.site.snapshots);
         let start = self.start_commit();
-        let sides = Sides {
+        let sides = ComparedTrees {
             snapshots,
             base: verdict.base.clone().context("there is no base")?,
             work: verdict.tree.clone().context("there is no tree")?,

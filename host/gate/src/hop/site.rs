@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use alp_engine::{Confinement, Elsewhere, Fence};
 use alp_fs::{Kind, UntrustedDir};
-use alp_judge::{Candidate, Furnishing, HookOutcome, Judge, Origin, written_to_borrowed};
+use alp_judge::{Candidate, HookOutcome, Judge, Origin, ViewDependencies, written_to_borrowed};
 use alp_model::ids::TreeId;
 use alp_model::run::Worktree;
 use alp_workspace::{Checkout, GitState, PathRules, Recorder, Snapshots, Writer};
@@ -32,7 +32,7 @@ enum Place {
         worktree: Box<Worktree>,
         checkout: Box<Checkout>,
         base: TreeId,
-        furnishing: Furnishing,
+        view_dependencies: ViewDependencies,
     },
 }
 
@@ -61,7 +61,7 @@ impl Site {
         base: TreeId,
     ) -> Result<Self> {
         let checkout = Box::new(snapshots.checkout.beside(&worktree.path)?);
-        let furnishing = judge.furnish_workspace(&snapshots, &base, &checkout)?;
+        let view_dependencies = judge.add_workspace_dependencies(&snapshots, &base, &checkout)?;
         Ok(Self {
             snapshots,
             rules: judge.confinement.rules.clone(),
@@ -69,7 +69,7 @@ impl Site {
                 worktree: Box::new(worktree.clone()),
                 checkout,
                 base,
-                furnishing,
+                view_dependencies,
             },
         })
     }
@@ -92,9 +92,9 @@ impl Site {
             },
             Place::Workspace {
                 checkout,
-                furnishing,
+                view_dependencies,
                 ..
-            } => furnishing.stand_in(confinement, user, checkout, None),
+            } => view_dependencies.stand_in(confinement, user, checkout, None),
         }
     }
 
@@ -217,7 +217,7 @@ impl Site {
                 worktree,
                 checkout,
                 base,
-                furnishing,
+                view_dependencies,
             } => {
                 let now = isolation::take(snapshots, worktree)?;
                 let mut unseen = rules.existing_forbidden(checkout);
@@ -227,11 +227,11 @@ impl Site {
                         .any(|ignored| rules.prefix.join(path).starts_with(ignored))
                 });
                 unseen.retain(|path| {
-                    !furnishing.accounts_for(checkout.top(), &rules.prefix.join(path))
+                    !view_dependencies.accounts_for(checkout.top(), &rules.prefix.join(path))
                 });
                 let changes = Ok(snapshots.changes(base, &now.tree, &rules.prefix)?);
                 let mut left_out = now.made_and_ignored(checkout.top(), &snapshots.checkout);
-                left_out.retain(|path| !furnishing.accounts_for(checkout.top(), path));
+                left_out.retain(|path| !view_dependencies.accounts_for(checkout.top(), path));
                 let top = checkout.files()?;
                 let left_out = left_out
                     .iter()

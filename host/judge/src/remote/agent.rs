@@ -308,7 +308,7 @@ pub(super) fn serve(
     });
     let variables = variables.collect();
     let confinement = replica
-        .furnishing
+        .view_dependencies
         .stand_in(&judge.confinement, user, checkout, None);
     let (runtime, directory) = (engine.runtime(&brief.runtime)?, scratch.join(OWN));
     let spec = AgentSpec {

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::check::run_action;
 pub use self::far::serve;
-use crate::supplies::Order;
+use crate::supplies::DependencyOrder;
 
 /// A job's first message.
 #[derive(Serialize, Deserialize)]
@@ -48,7 +48,7 @@ struct Terms {
     inherits_variables: bool,
     tail_bytes: usize,
     install_timeout: Option<Duration>,
-    order: Order,
+    order: DependencyOrder,
     /// Where planted code will lie, for the messages about it.
     #[serde(with = "path")]
     quarantine: PathBuf,

@@ -13,7 +13,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 
 use super::{Job, News, PLANTED, Task, Terms};
-use crate::supplies::Order;
+use crate::supplies::DependencyOrder;
 use crate::{Judge, Step};
 
 /// What may come back from one job.
@@ -40,7 +40,7 @@ pub struct Load<'a> {
     pub runtime: Option<&'a Runtime>,
     pub tree: &'a TreeId,
     pub state: GitState<'a>,
-    pub order: Order,
+    pub order: DependencyOrder,
 }
 
 impl<'a> Trip<'a> {

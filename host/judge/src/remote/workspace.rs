@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::News;
 use super::far::Arrival;
 use crate::supplies::note_outdated;
-use crate::{Furnishing, Judge};
+use crate::{Judge, ViewDependencies};
 
 const IGNORED: &str = "ignored";
 const LFS: &str = "lfs";
@@ -140,7 +140,7 @@ impl Departure {
 /// The same working copy on the far side.
 pub struct Replica {
     pub view: View,
-    pub furnishing: Furnishing,
+    pub view_dependencies: ViewDependencies,
 }
 
 impl Replica {
@@ -167,9 +167,12 @@ impl Replica {
         }
         // No tree has an empty directory.
         let _ = top.create_dir_all(&job.terms.rules.prefix);
-        let furnishing =
-            judge.furnish_workspace(snapshots, &job.terms.order.tree, &view.checkout)?;
-        Ok(Self { view, furnishing })
+        let view_dependencies =
+            judge.add_workspace_dependencies(snapshots, &job.terms.order.tree, &view.checkout)?;
+        Ok(Self {
+            view,
+            view_dependencies,
+        })
     }
 
     /// Call once the agent is dead. `sent` are the ignored paths that it started with.
@@ -188,10 +191,10 @@ impl Replica {
                 .map(|path| rules.prefix.join(path))
                 .filter(is_ignored),
         );
-        forbidden.retain(|path| !self.furnishing.accounts_for(checkout.top(), path));
+        forbidden.retain(|path| !self.view_dependencies.accounts_for(checkout.top(), path));
         let mut made = now.made_and_ignored(checkout.top(), &snapshots.checkout);
         made.retain(|path| {
-            !self.furnishing.holds(path) && !forbidden.iter().any(|it| path.starts_with(it))
+            !self.view_dependencies.holds(path) && !forbidden.iter().any(|it| path.starts_with(it))
         });
         forbidden.retain(|path| !made.iter().any(|it| path.starts_with(it)));
         let (mut ignored, left) = within_limit(&top, made);
@@ -214,7 +217,7 @@ impl Replica {
         let is_installed = |path: &&PathBuf| {
             path.ancestors()
                 .any(|above| names.iter().any(|name| above.ends_with(name)))
-                && !self.furnishing.holds(path)
+                && !self.view_dependencies.holds(path)
                 && top.kind(path) == Some(Kind::Directory)
                 && top.entries(path).is_ok_and(|inside| !inside.is_empty())
         };

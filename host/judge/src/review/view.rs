@@ -10,8 +10,8 @@ use alp_settings::task::Agent;
 use alp_workspace::{PathRules, View};
 use anyhow::Result;
 
-use crate::comparison::Sides;
-use crate::{Comparison, Furnishing, Room};
+use crate::comparison::ComparedTrees;
+use crate::{Comparison, TargetView, ViewDependencies};
 
 /// Instruction files that no one CLI is named for.
 const SHARED_NAMES: [&str; 2] = ["agents", "context"];
@@ -28,7 +28,7 @@ pub struct ReviewersView {
     files: UntrustedDir,
     /// The working directory, as the reviewer sees it.
     shown_at: PathBuf,
-    _furnishing: Furnishing,
+    _view_dependencies: ViewDependencies,
     _directory: Scratch,
 }
 
@@ -46,7 +46,7 @@ impl ReviewersView {
         judge.confinement.cache_layers = None;
         judge.confinement.rules = PathRules::new(&prefix);
         judge.confinement.quarantine = directory.path().join("planted");
-        let room = Room {
+        let room = TargetView {
             snapshots,
             tree: &sides.work,
             checkout: &view.checkout,
@@ -55,12 +55,13 @@ impl ReviewersView {
             warm: true,
         };
         // A job furnishes its own copy.
-        let furnishing = match judge.engine.pool {
-            Some(_) => Furnishing::default(),
-            None => judge.furnish(room)?,
+        let view_dependencies = match judge.engine.pool {
+            Some(_) => ViewDependencies::default(),
+            None => judge.add_dependencies(room)?,
         };
         let user = &snapshots.checkout;
-        let confinement = furnishing.stand_in(&judge.confinement, user, &view.checkout, None);
+        let confinement =
+            view_dependencies.stand_in(&judge.confinement, user, &view.checkout, None);
         // The worker cannot know this name, and so cannot have left an answer.
         let unique = directory.path().file_name().unwrap_or_default();
         let unique = unique.to_string_lossy().replace("scratch", "alp-review");
@@ -76,7 +77,7 @@ impl ReviewersView {
             as_on_base,
             patch_name,
             files,
-            _furnishing: furnishing,
+            _view_dependencies: view_dependencies,
             _directory: directory,
         })
     }
@@ -106,7 +107,7 @@ fn changed_instructions(
     agent: &Agent,
     prefix: &Path,
 ) -> Result<Vec<PathBuf>> {
-    let Sides {
+    let ComparedTrees {
         snapshots,
         base,
         work,

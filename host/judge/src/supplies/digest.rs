@@ -10,7 +10,7 @@ use alp_workspace::Snapshots;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Supply;
+use super::SuppliedPath;
 use super::needs::Purpose;
 use crate::Judge;
 
@@ -57,7 +57,7 @@ impl Judge<'_> {
 }
 
 /// No file is read: every write gives a file a new change time, which no process can set back.
-fn state_of(supply: &Supply, checkout: &Path) -> Option<String> {
+fn state_of(supply: &SuppliedPath, checkout: &Path) -> Option<String> {
     let (parent, name) = supply.open_source().ok()?;
     let mut lines = format!("{:?}\n", supply.source);
     for (count, entry) in parent.walk(name, |_| true).enumerate() {

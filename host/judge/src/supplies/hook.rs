@@ -14,7 +14,7 @@ use alp_workspace::{Checkout, GitState, Hook, PathRules, Snapshots, View};
 use anyhow::{Context, Result};
 
 use super::tool::ToolFailure;
-use crate::{Judge, Report, Room};
+use crate::{Judge, Report, TargetView};
 
 const ID: &str = "alp-hook";
 
@@ -175,7 +175,7 @@ impl Judge<'_> {
             GitState::CleanAt(commit.parent),
         );
         let view = View::create(snapshots, tree, &directory, state)?;
-        let furnishing = self.furnish(Room {
+        let view_dependencies = self.add_dependencies(TargetView {
             snapshots,
             tree,
             checkout: &view.checkout,
@@ -185,7 +185,7 @@ impl Judge<'_> {
         })?;
         let name = commit.hook.install_in(&view.checkout)?;
         let mut confinement =
-            self.tool_confinement(&snapshots.checkout, &view.checkout, &furnishing);
+            self.tool_confinement(&snapshots.checkout, &view.checkout, &view_dependencies);
         confinement.options.services = self.confinement.options.services.clone();
         let mut checker = self
             .engine

@@ -14,9 +14,9 @@ use alp_workspace::{Checkout, GitState, View};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::needs::{Install, Purpose, Survey};
-use super::reads::Reads;
-use super::{Furnishing, Supply};
+use super::needs::{DependencySurvey, Install, Purpose};
+use super::reads::InstallInputs;
+use super::{SuppliedPath, ViewDependencies};
 use crate::{Judge, Step};
 
 const RECORD: &str = "record.json";
@@ -29,11 +29,11 @@ struct Record {
     made: Vec<PathBuf>,
     /// None if that is not known. Then it is good only for its own tree.
     #[serde(default)]
-    reads: Option<Reads>,
+    reads: Option<InstallInputs>,
 }
 
 pub struct Installed {
-    pub supplies: Vec<Supply>,
+    pub supplies: Vec<SuppliedPath>,
     /// The files that differ from those it was made from.
     pub newer: Vec<PathBuf>,
     /// Keeps `alp gc` away.
@@ -44,9 +44,9 @@ impl Judge<'_> {
     /// `included` are there while it runs.
     pub(super) fn install(
         &self,
-        survey: &Survey,
+        survey: &DependencySurvey,
         install: &Install,
-        included: &[Supply],
+        included: &[SuppliedPath],
     ) -> Result<Installed> {
         let (snapshots, user) = (survey.snapshots, &survey.snapshots.checkout);
         let (scratch, executions) = (
@@ -86,20 +86,20 @@ impl Judge<'_> {
             &scratch.path().join("view"),
             GitState::CleanAt(&head),
         )?;
-        let (top, mut furnishing) = (view.checkout.files()?, Furnishing::default());
+        let (top, mut view_dependencies) = (view.checkout.files()?, ViewDependencies::default());
         self.lay_out(
             &view.checkout,
             included.to_vec(),
             Vec::new(),
             &scratch.path().join("layers"),
-            &mut furnishing,
+            &mut view_dependencies,
         )?;
-        let run = || self.run_install(install, user, &view.checkout, &furnishing);
-        let (ran, reads) = Reads::during(&top, &survey.files, install, run);
+        let run = || self.run_install(install, user, &view.checkout, &view_dependencies);
+        let (ran, reads) = InstallInputs::during(&top, &survey.files, install, run);
         ran?;
         let mut made = Vec::new();
         untracked(survey, &top, Path::new(""), &mut made)?;
-        made.retain(|path| !furnishing.holds(path));
+        made.retain(|path| !view_dependencies.holds(path));
         let home = UntrustedDir::open(scratch.path())?;
         let files = home.create_dir_all(FILES)?;
         for path in &made {
@@ -120,7 +120,7 @@ impl Judge<'_> {
         install: &Install,
         user: &Checkout,
         copy: &Checkout,
-        furnishing: &Furnishing,
+        view_dependencies: &ViewDependencies,
     ) -> Result<()> {
         // A preset's script has its title in a first line of comment.
         let title = install
@@ -141,7 +141,7 @@ impl Judge<'_> {
         {
             copy.files()?.create_dir_all(path)?;
         }
-        let confinement = self.tool_confinement(user, copy, furnishing);
+        let confinement = self.tool_confinement(user, copy, view_dependencies);
         let mut checker = self
             .engine
             .checker(confinement, self.access.inherits_variables)?;
@@ -164,9 +164,9 @@ impl Judge<'_> {
     pub(super) fn blame(
         &self,
         error: anyhow::Error,
-        survey: &Survey,
+        survey: &DependencySurvey,
         install: &Install,
-        included: &[Supply],
+        included: &[SuppliedPath],
     ) -> anyhow::Error {
         let failure = Error::of(error.as_ref());
         if failure.code != Code::SetupFailed
@@ -187,9 +187,9 @@ impl Judge<'_> {
     /// It uses no install that was kept, since that would say nothing about the registry now.
     fn fails_at_head(
         &self,
-        survey: &Survey,
+        survey: &DependencySurvey,
         install: &Install,
-        included: &[Supply],
+        included: &[SuppliedPath],
     ) -> Result<bool> {
         let (snapshots, user) = (survey.snapshots, &survey.snapshots.checkout);
         let head = user.repository.head().context("there is no commit")?;
@@ -203,8 +203,10 @@ impl Judge<'_> {
         {
             return Ok(false);
         }
-        let (scratch, mut furnishing) =
-            (Scratch::create(&self.engine.home)?, Furnishing::default());
+        let (scratch, mut view_dependencies) = (
+            Scratch::create(&self.engine.home)?,
+            ViewDependencies::default(),
+        );
         let (directory, layers) = (scratch.path().join("view"), scratch.path().join("layers"));
         let view = View::create(snapshots, &tree, &directory, GitState::CleanAt(&head))?;
         self.lay_out(
@@ -212,19 +214,19 @@ impl Judge<'_> {
             included.to_vec(),
             Vec::new(),
             &layers,
-            &mut furnishing,
+            &mut view_dependencies,
         )?;
         let quiet = Judge {
             on_step: &|_| {},
             ..self.clone()
         };
-        let ran = quiet.run_install(install, user, &view.checkout, &furnishing);
+        let ran = quiet.run_install(install, user, &view.checkout, &view_dependencies);
         Ok(ran.is_err_and(|error| Error::of(error.as_ref()).code == Code::SetupFailed))
     }
 }
 
 /// The install that is kept at `place`, if it is good for the surveyed tree.
-fn open(place: &Path, survey: &Survey) -> Option<Installed> {
+fn open(place: &Path, survey: &DependencySurvey) -> Option<Installed> {
     let lock = own::open(place).ok()?;
     lock.lock_shared().ok()?;
     let record: Record = serde_json::from_slice(&own::read(place.join(RECORD)).ok()?).ok()?;
@@ -243,7 +245,7 @@ fn open(place: &Path, survey: &Survey) -> Option<Installed> {
     let supplies = record.made.into_iter();
     Some(Installed {
         supplies: supplies
-            .map(|at| Supply::new(at.clone(), files.join(at)))
+            .map(|at| SuppliedPath::new(at.clone(), files.join(at)))
             .collect(),
         newer,
         lock,
@@ -252,7 +254,7 @@ fn open(place: &Path, survey: &Survey) -> Option<Installed> {
 
 /// The topmost paths under `directory` that the tree does not have.
 fn untracked(
-    survey: &Survey,
+    survey: &DependencySurvey,
     top: &UntrustedDir,
     directory: &Path,
     found: &mut Vec<PathBuf>,

@@ -10,7 +10,7 @@ use alp_workspace::Checkout;
 use anyhow::{Context, Result};
 
 use super::outdated::spoil;
-use super::{Furnishing, Supply, last_change, layers_of};
+use super::{SuppliedPath, ViewDependencies, last_change, layers_of};
 use crate::Judge;
 
 /// In an overlay's layer: where its directory is, from the top of the repository. Dependencies and build output have none.
@@ -39,7 +39,7 @@ pub fn written_to_borrowed(workspace: &Path) -> Vec<(PathBuf, PathBuf)> {
     written
 }
 
-impl Supply {
+impl SuppliedPath {
     /// Where, among `layers`, an overlay keeps what is written to it.
     pub(super) fn layer(&self, layers: &Path) -> PathBuf {
         layers.join(&sha256(path_to_text(&self.source))[..16])
@@ -73,12 +73,12 @@ impl Judge<'_> {
     pub(super) fn lay_out(
         &self,
         checkout: &Checkout,
-        supplies: Vec<Supply>,
-        caches: Vec<Supply>,
+        supplies: Vec<SuppliedPath>,
+        caches: Vec<SuppliedPath>,
         layers: &Path,
-        furnishing: &mut Furnishing,
+        view_dependencies: &mut ViewDependencies,
     ) -> Result<()> {
-        let (top, mut all) = (checkout.files()?, Vec::<(Supply, bool)>::new());
+        let (top, mut all) = (checkout.files()?, Vec::<(SuppliedPath, bool)>::new());
         let supplies = supplies.into_iter().map(|one| (one, false));
         for (supply, is_cache) in supplies.chain(caches.into_iter().map(|one| (one, true))) {
             let is_taken = all.iter().any(|(other, _)| {
@@ -95,7 +95,7 @@ impl Judge<'_> {
                 continue;
             }
             top.create_dir_all(&supply.at)?;
-            furnishing
+            view_dependencies
                 .build_caches
                 .extend(is_cache.then(|| (supply.clone(), last_change(&supply.source))));
             overlays.push(Overlay {
@@ -113,14 +113,14 @@ impl Judge<'_> {
                     own::write(layer.join(PLACE), path_to_text(&supply.at))?;
                 }
             }
-            furnishing.overlays = overlays;
+            view_dependencies.overlays = overlays;
         } else {
-            furnishing.build_caches.clear();
+            view_dependencies.build_caches.clear();
             all.retain(|(_, is_cache)| !is_cache);
         }
         for (supply, _) in all {
             let place = checkout.top().join(&supply.at);
-            if !furnishing
+            if !view_dependencies
                 .overlays
                 .iter()
                 .any(|overlay| overlay.at == place)
@@ -133,11 +133,11 @@ impl Judge<'_> {
                     let copied = supply.copy_to(&top);
                     copied.with_context(|| format!("cannot copy {}", supply.source.display()))?;
                 }
-                furnishing
+                view_dependencies
                     .open
                     .extend(top.is_dir(&supply.at).then_some(place));
             }
-            furnishing.supplies.push(supply);
+            view_dependencies.supplies.push(supply);
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use alp_model::ids::TreeId;
 use alp_workspace::{GitState, Merged, NewFile, Snapshots, View};
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{Furnishing, Judge};
+use crate::{Judge, ViewDependencies};
 
 const MAX_LOCK_BYTES: u64 = 64 << 20;
 
@@ -53,7 +53,7 @@ impl Judge<'_> {
         let head = user.repository.head().unwrap_or_default();
         let directory = scratch.path().join("view");
         let view = View::create(snapshots, tree, &directory, GitState::CleanAt(&head))?;
-        let confinement = self.tool_confinement(user, &view.checkout, &Furnishing::default());
+        let confinement = self.tool_confinement(user, &view.checkout, &ViewDependencies::default());
         let mut checker = self
             .engine
             .checker(confinement, self.access.inherits_variables)?;

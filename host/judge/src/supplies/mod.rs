@@ -28,23 +28,23 @@ use anyhow::Result;
 
 pub use self::lay_out::written_to_borrowed;
 pub(crate) use self::needs::Purpose;
-pub use self::order::Order;
+pub use self::order::DependencyOrder;
 pub(crate) use self::outdated::note_outdated;
-use self::sources::Supply;
+use self::sources::SuppliedPath;
 use crate::Judge;
 
 #[derive(Default)]
-pub struct Furnishing {
-    supplies: Vec<Supply>,
+pub struct ViewDependencies {
+    supplies: Vec<SuppliedPath>,
     open: Vec<PathBuf>,
     overlays: Vec<Overlay>,
     /// The user's build output that is borrowed, each with when it last changed.
-    build_caches: Vec<(Supply, Option<SystemTime>)>,
+    build_caches: Vec<(SuppliedPath, Option<SystemTime>)>,
     _locks: Vec<File>,
 }
 
 /// The view to furnish.
-pub struct Room<'a> {
+pub struct TargetView<'a> {
     pub snapshots: &'a Snapshots,
     /// Its files.
     pub tree: &'a TreeId,
@@ -74,22 +74,22 @@ fn last_change(directory: &Path) -> Option<SystemTime> {
 }
 
 impl Judge<'_> {
-    pub fn furnish(&self, room: Room) -> Result<Furnishing> {
-        self.furnish_for(Purpose::of_view(room.workers), &room)
+    pub fn add_dependencies(&self, room: TargetView) -> Result<ViewDependencies> {
+        self.add_dependencies_for(Purpose::of_view(room.workers), &room)
     }
 
     /// For a workspace that was made from `base`.
-    pub fn furnish_workspace(
+    pub fn add_workspace_dependencies(
         &self,
         snapshots: &Snapshots,
         base: &TreeId,
         checkout: &Checkout,
-    ) -> Result<Furnishing> {
+    ) -> Result<ViewDependencies> {
         // Nothing runs in this copy. Each job furnishes its own.
         if self.engine.pool.is_some() {
-            return Ok(Furnishing::default());
+            return Ok(ViewDependencies::default());
         }
-        let room = Room {
+        let room = TargetView {
             snapshots,
             tree: base,
             checkout,
@@ -97,10 +97,14 @@ impl Judge<'_> {
             workers: None,
             warm: true,
         };
-        self.furnish_for(Purpose::Workspace, &room)
+        self.add_dependencies_for(Purpose::Workspace, &room)
     }
 
-    fn furnish_for(&self, purpose: Purpose, room: &Room) -> Result<Furnishing> {
+    fn add_dependencies_for(
+        &self,
+        purpose: Purpose,
+        room: &TargetView,
+    ) -> Result<ViewDependencies> {
         let (user, checkout) = (&room.snapshots.checkout, room.checkout);
         let (top, sandboxed) = (checkout.files()?, self.confinement.sandboxed);
         let survey = self.survey(room.snapshots, room.tree, purpose)?;
@@ -109,7 +113,7 @@ impl Judge<'_> {
             None => self.sources(&survey, room.warm)?,
         };
 
-        let (mut furnishing, mut supplies) = (Furnishing::default(), Vec::new());
+        let (mut view_dependencies, mut supplies) = (ViewDependencies::default(), Vec::new());
         for install in sources.installs.iter().filter(|_| sandboxed) {
             let installed = self
                 .install(&survey, install, &sources.included)
@@ -119,7 +123,7 @@ impl Judge<'_> {
                 file.set_modified(SystemTime::now())?;
             }
             supplies.extend(installed.supplies);
-            furnishing._locks.push(installed.lock);
+            view_dependencies._locks.push(installed.lock);
         }
         supplies.extend(sources.borrowed.into_iter().chain(sources.included));
         supplies.retain(|supply| survey.is_free(&supply.at));
@@ -128,38 +132,41 @@ impl Judge<'_> {
             supplies,
             sources.build_caches,
             room.layers,
-            &mut furnishing,
+            &mut view_dependencies,
         )?;
         for install in &sources.installs {
             // With no sandbox to give it the checkout's path, an install is good only where it was made.
             if !sandboxed {
-                self.run_install(install, user, checkout, &furnishing)?;
+                self.run_install(install, user, checkout, &view_dependencies)?;
             }
             install.note_for_merges()?;
         }
-        let outputs = furnishing.build_caches.iter().filter_map(|(cache, _)| {
-            cache
-                .at
-                .ancestors()
-                .filter(|above| *above != "" && !survey.holds(above))
-                .last()
-        });
+        let outputs = view_dependencies
+            .build_caches
+            .iter()
+            .filter_map(|(cache, _)| {
+                cache
+                    .at
+                    .ancestors()
+                    .filter(|above| *above != "" && !survey.holds(above))
+                    .last()
+            });
         let outputs: Vec<_> = outputs.map(Path::to_owned).collect();
         checkout.exclude(
-            furnishing
+            view_dependencies
                 .supplies
                 .iter()
                 .map(|supply| &*supply.at)
                 .chain(outputs.iter().map(PathBuf::as_path)),
         )?;
-        furnishing
+        view_dependencies
             .open
             .extend(outputs.iter().map(|path| checkout.top().join(path)));
-        Ok(furnishing)
+        Ok(view_dependencies)
     }
 }
 
-impl Furnishing {
+impl ViewDependencies {
     /// Whether `path`, from the top of the repository, was supplied or lies in what was.
     pub fn holds(&self, path: &Path) -> bool {
         self.supplies

@@ -72,7 +72,7 @@ impl<'a> Purpose<'a> {
     }
 }
 
-pub struct Survey<'a> {
+pub struct DependencySurvey<'a> {
     pub env: &'a Environment,
     pub snapshots: &'a Snapshots,
     pub tree: &'a TreeId,
@@ -116,7 +116,7 @@ pub fn holds(files: &BTreeMap<PathBuf, String>, path: &Path) -> bool {
     first.is_some_and(|(first, _)| first.starts_with(path))
 }
 
-impl Survey<'_> {
+impl DependencySurvey<'_> {
     /// `setup` is a command, and the directory to run it in.
     pub fn plan(&self, presets: &[Needs], setup: Option<(&str, &Path)>) -> Result<DependencyPlan> {
         let mut plan = DependencyPlan::default();

@@ -11,21 +11,21 @@ use serde::{Deserialize, Serialize};
 
 use super::needs::{Install, Purpose};
 use super::outdated::outdated_files;
-use super::sources::{Sources, Supply};
+use super::sources::{Sources, SuppliedPath};
 use crate::Judge;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Order {
+pub struct DependencyOrder {
     /// Whose dependencies these are.
     pub tree: TreeId,
     /// Names the run, and says whether the tree is the user's, so that its installs serve any run.
     pub(super) run: (String, bool),
     installs: Vec<Install>,
-    included: Vec<Supply>,
+    included: Vec<SuppliedPath>,
 }
 
 /// Where an included file or directory lies among a job's files.
-fn name_of(supply: &Supply) -> PathBuf {
+fn name_of(supply: &SuppliedPath) -> PathBuf {
     Path::new("included").join(&supply.at)
 }
 
@@ -35,7 +35,7 @@ impl Judge<'_> {
         snapshots: &Snapshots,
         tree: &TreeId,
         purpose: Purpose,
-    ) -> Result<Order> {
+    ) -> Result<DependencyOrder> {
         let mut survey = self.survey(snapshots, tree, purpose)?;
         survey.is_remote = true;
         let mut sources = self.sources(&survey, false)?;
@@ -53,20 +53,20 @@ impl Judge<'_> {
             install.reason = None;
         }
         // Of two that nest, a view gets the first.
-        let mut included = Vec::<Supply>::new();
+        let mut included = Vec::<SuppliedPath>::new();
         for supply in sources
             .included
             .drain(..)
             .filter(|it| survey.is_free(&it.at))
         {
-            let nests = |other: &Supply| {
+            let nests = |other: &SuppliedPath| {
                 supply.at.starts_with(&other.at) || other.at.starts_with(&supply.at)
             };
             if !included.iter().any(nests) {
                 included.push(supply);
             }
         }
-        Ok(Order {
+        Ok(DependencyOrder {
             tree: tree.clone(),
             run: survey.run(),
             installs: sources.installs,
@@ -75,7 +75,7 @@ impl Judge<'_> {
     }
 }
 
-impl Order {
+impl DependencyOrder {
     pub fn send_files(&self, link: &Link) -> Result<()> {
         self.included.iter().try_for_each(|supply| {
             let (parent, name) = supply.open_source()?;

@@ -17,7 +17,7 @@ use alp_model::text::{path_to_text, text_to_path};
 use alp_settings::files::write_json;
 use anyhow::Result;
 
-use super::{Supply, layers_of};
+use super::{SuppliedPath, layers_of};
 
 /// Settings, data and caches. They are built from no source, so the user's copy stays right.
 const NOT_BUILT: [&str; 9] = [
@@ -39,7 +39,7 @@ const NOTED: &str = "outdated.json";
 const NOTICE: &str = ")]} The worker changed this included file, so alp withholds the old one. Build it in the check.\n";
 
 /// Those of the supply's files, from the top of the repository.
-pub fn outdated_files(supply: &Supply, workspace: &Path) -> Result<Vec<PathBuf>> {
+pub fn outdated_files(supply: &SuppliedPath, workspace: &Path) -> Result<Vec<PathBuf>> {
     let (copies, (users, name)) = (UntrustedDir::open(workspace)?, supply.open_source()?);
     let layer = UntrustedDir::open(supply.layer(&layers_of(workspace)).join("upper")).ok();
     // No worker can write this file, so it tells when the workspace was made.

@@ -13,7 +13,7 @@ type Files = BTreeMap<PathBuf, String>;
 
 /// Paths start at the top of the repository.
 #[derive(Serialize, Deserialize)]
-pub struct Reads {
+pub struct InstallInputs {
     #[serde(with = "alp_model::text::paths")]
     files: Vec<PathBuf>,
     /// A script that read one file may have found it by a wildcard, so a new name in these counts too.
@@ -21,7 +21,7 @@ pub struct Reads {
     directories: Vec<PathBuf>,
 }
 
-impl Reads {
+impl InstallInputs {
     /// Calls `run` to install in `view`, which has `files`. None if the kernel could not tell all.
     pub fn during<T>(
         view: &UntrustedDir,
@@ -92,7 +92,7 @@ mod tests {
             ..Install::default()
         };
         let opened = ["deps.lock", "db/1/up.sql", "untracked"].map(PathBuf::from);
-        let reads = Reads::of(opened.into(), &files, &install);
+        let reads = InstallInputs::of(opened.into(), &files, &install);
         for (changed, counts) in [
             ("db/1/up.sql", true),
             ("db/1/more.sql", true),

@@ -8,12 +8,12 @@ use alp_workspace::Snapshots;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::needs::{Install, Purpose, Survey};
+use super::needs::{DependencySurvey, Install, Purpose};
 use super::outdated::outdated_files;
 use crate::{Judge, Step};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Supply {
+pub struct SuppliedPath {
     /// From the top of the repository.
     #[serde(with = "alp_model::text::path")]
     pub at: PathBuf,
@@ -25,7 +25,7 @@ pub struct Supply {
     pub outdated: Vec<PathBuf>,
 }
 
-impl Supply {
+impl SuppliedPath {
     pub fn new(at: PathBuf, source: PathBuf) -> Self {
         Self {
             at,
@@ -44,9 +44,9 @@ impl Supply {
 pub struct Sources {
     pub installs: Vec<Install>,
     /// The user's own dependencies.
-    pub borrowed: Vec<Supply>,
-    pub included: Vec<Supply>,
-    pub build_caches: Vec<Supply>,
+    pub borrowed: Vec<SuppliedPath>,
+    pub included: Vec<SuppliedPath>,
+    pub build_caches: Vec<SuppliedPath>,
 }
 
 impl Judge<'_> {
@@ -55,8 +55,8 @@ impl Judge<'_> {
         snapshots: &'a Snapshots,
         tree: &'a TreeId,
         purpose: Purpose<'a>,
-    ) -> Result<Survey<'a>> {
-        Ok(Survey {
+    ) -> Result<DependencySurvey<'a>> {
+        Ok(DependencySurvey {
             env: &self.engine.env,
             snapshots,
             tree,
@@ -70,7 +70,7 @@ impl Judge<'_> {
     }
 
     /// It changes nothing and runs no install. There are build caches only if `warm`.
-    pub(super) fn sources(&self, survey: &Survey, warm: bool) -> Result<Sources> {
+    pub(super) fn sources(&self, survey: &DependencySurvey, warm: bool) -> Result<Sources> {
         let (user, confinement) = (&survey.snapshots.checkout, &self.confinement);
         let setup = confinement.options.setup.as_deref();
         let setup = setup.map(|command| (command, &*confinement.rules.prefix));
@@ -104,7 +104,7 @@ impl Judge<'_> {
                 .as_ref()
                 .is_none_or(|plan| plan.shows_all_of(&source))
             {
-                return Some(Supply::new(at, source));
+                return Some(SuppliedPath::new(at, source));
             }
             self.warn_once(format!(
                 "{} is left out, since a sandbox may not read all of {}; see sandbox.expose",

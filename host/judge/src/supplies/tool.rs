@@ -9,7 +9,7 @@ use alp_model::text::printable;
 use alp_workspace::{Checkout, PathRules};
 use anyhow::Result;
 
-use crate::{Furnishing, Judge};
+use crate::{Judge, ViewDependencies};
 
 const TAIL_BYTES: usize = 4000;
 
@@ -27,13 +27,13 @@ impl Judge<'_> {
         &self,
         user: &Checkout,
         copy: &Checkout,
-        furnishing: &Furnishing,
+        view_dependencies: &ViewDependencies,
     ) -> Confinement {
         let mut unlimited = self.confinement.clone();
         (unlimited.rules, unlimited.options.services) = (PathRules::default(), None);
         Confinement {
             scope: WriteScope::whole(copy.top()),
-            ..furnishing.stand_in(&unlimited, user, copy, None)
+            ..view_dependencies.stand_in(&unlimited, user, copy, None)
         }
     }
 

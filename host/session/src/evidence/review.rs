@@ -1,7 +1,7 @@
 //! `--require-evidence review`: the gate's reviewer, for a delegation.
 
 use alp_engine::Launcher;
-use alp_judge::{Case, Comparison, Report, ReviewNews, Reviewer, Sides};
+use alp_judge::{Case, ComparedTrees, Comparison, Report, ReviewNews, Reviewer};
 use alp_model::evaluation::{Finding, Judgement, NoteKind, Verdict};
 use alp_model::review::{Review, ReviewVerdict};
 use alp_settings::task::Agent;
@@ -68,7 +68,7 @@ impl Trial<'_, '_> {
                     }
                 },
             };
-            let sides = Sides {
+            let sides = ComparedTrees {
                 snapshots: &snapshots,
                 base: base.clone(),
                 work: changes.tree().clone(),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use alp_engine::PLANTED;
-use alp_judge::{Candidate, Comparison, Judge, Origin, Sides, Step};
+use alp_judge::{Candidate, ComparedTrees, Comparison, Judge, Origin, Step};
 use alp_land::{Accepted, Part};
 use alp_model::action::{Action, ActionResult, CheckList, Executor, Progress};
 use alp_model::criterion::{Criterion, CriterionResult, CriterionVerdict, Test, Track};
@@ -184,7 +184,7 @@ impl Lander<'_> {
         // Also for work as it was judged, which an earlier release may have accepted.
         results.extend(judge.leaks(&changes, &loaded.task.criteria));
         if !is_as_judged {
-            let sides = Sides {
+            let sides = ComparedTrees {
                 snapshots: &snapshots,
                 base: part.onto.clone(),
                 work: part.tree.clone(),

@@ -9,9 +9,9 @@ use alp_model::scope::WriteScope;
 use alp_workspace::{GitState, Recorder, Snapshots, Span, View, Writer};
 use anyhow::Result;
 
-use crate::{Furnishing, Judge, Origin, Room};
+use crate::{Judge, Origin, TargetView, ViewDependencies};
 
-pub struct Ground<'a> {
+pub struct CheckLocation<'a> {
     pub checker: Checker<'a>,
     pub workspace: PathBuf,
     place: Place<'a>,
@@ -23,7 +23,7 @@ enum Place<'a> {
         view: Box<View>,
         snapshots: &'a Snapshots,
         forbidden: Vec<PathBuf>,
-        furnishing: Furnishing,
+        view_dependencies: ViewDependencies,
         _directory: Scratch,
     },
 }
@@ -107,7 +107,7 @@ impl<'a> Source<'a> {
     }
 }
 
-impl<'a> Ground<'a> {
+impl<'a> CheckLocation<'a> {
     /// A view has the dependencies of its own tree, or of `needs_as`.
     pub fn open(
         judge: &'a Judge,
@@ -142,7 +142,7 @@ impl<'a> Ground<'a> {
                     GitState::AsIn(origin) => Some(origin),
                     GitState::CleanAt(_) => None,
                 };
-                let furnishing = judge.furnish(Room {
+                let view_dependencies = judge.add_dependencies(TargetView {
                     snapshots,
                     tree: needs_as.unwrap_or(&tree),
                     checkout: &view.checkout,
@@ -150,7 +150,8 @@ impl<'a> Ground<'a> {
                     workers: origin.map(|origin| &*origin.work_tree),
                     warm,
                 })?;
-                confinement = furnishing.stand_in(&confinement, user, &view.checkout, origin);
+                confinement =
+                    view_dependencies.stand_in(&confinement, user, &view.checkout, origin);
                 if let Some(scope) = &judge.access.scope {
                     confinement.scope = moved(scope, user.top(), view.checkout.top());
                 }
@@ -159,7 +160,7 @@ impl<'a> Ground<'a> {
                     view: Box::new(view),
                     snapshots,
                     forbidden,
-                    furnishing,
+                    view_dependencies,
                     _directory: directory,
                 }
             }
@@ -197,10 +198,13 @@ impl<'a> Ground<'a> {
 
     /// Each borrowed directory, from the workspace, and the directory that gets what is written to it.
     pub fn layers(&self) -> Vec<(PathBuf, PathBuf)> {
-        let Place::View { furnishing, .. } = &self.place else {
+        let Place::View {
+            view_dependencies, ..
+        } = &self.place
+        else {
             return Vec::new();
         };
-        let inside = furnishing.layers().filter_map(|(at, layer)| {
+        let inside = view_dependencies.layers().filter_map(|(at, layer)| {
             Some((
                 at.strip_prefix(&self.workspace).ok()?.to_owned(),
                 layer.canonicalize().ok()?,
@@ -225,7 +229,7 @@ impl<'a> Ground<'a> {
                 view,
                 snapshots,
                 forbidden,
-                furnishing,
+                view_dependencies,
                 _directory,
             } => {
                 let rewritten = view.rewritten(snapshots, rules)?;
@@ -235,7 +239,7 @@ impl<'a> Ground<'a> {
                 Ok(Span {
                     written,
                     rewritten,
-                    foreign: furnishing
+                    foreign: view_dependencies
                         .may_be_stale()
                         .then(PathBuf::new)
                         .into_iter()
