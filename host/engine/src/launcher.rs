@@ -39,10 +39,10 @@ pub struct Assignment<'a> {
     /// A person typed the agent's command, so its sandbox may show the script that it names.
     pub shows_command: bool,
     /// Takes the place of [`Engine::run_agent`], for an engine that has a pool.
-    pub elsewhere: Option<Elsewhere<'a>>,
+    pub elsewhere: Option<RemoteRunner<'a>>,
 }
 
-pub type Elsewhere<'a> =
+pub type RemoteRunner<'a> =
     Box<dyn FnOnce(AgentSpec, &mut dyn FnMut(Progress)) -> Result<AgentRun> + 'a>;
 
 /// An agent that has its place, and holds its scope against other writers.

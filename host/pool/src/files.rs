@@ -18,7 +18,7 @@ const CHUNK_BYTES: u64 = 1 << 20;
 const ENTRY_BYTES: u64 = 4096;
 
 #[derive(Serialize, Deserialize)]
-enum Piece {
+enum FilePiece {
     Directory(#[serde(with = "path")] PathBuf),
     /// With whether it is executable.
     File(#[serde(with = "path")] PathBuf, bool),
@@ -34,10 +34,10 @@ enum Piece {
 impl Link {
     pub fn send_file(&self, file: File, name: impl Into<PathBuf>) -> Result<()> {
         let status = file.metadata()?;
-        self.send(&Piece::File(name.into(), status.mode() & 0o100 != 0))?;
+        self.send(&FilePiece::File(name.into(), status.mode() & 0o100 != 0))?;
         let (mut file, mut chunk) = (file.take(status.len()), Vec::new());
         while (&mut file).take(CHUNK_BYTES).read_to_end(&mut chunk)? > 0 {
-            self.send_with(&Piece::Content, &chunk)?;
+            self.send_with(&FilePiece::Content, &chunk)?;
             chunk.clear();
         }
         Ok(())
@@ -50,9 +50,9 @@ impl Link {
             let name = name.join(entry.path.strip_prefix(path)?);
             let name = name.components().collect();
             match entry.kind {
-                Kind::Directory => self.send(&Piece::Directory(name))?,
+                Kind::Directory => self.send(&FilePiece::Directory(name))?,
                 Kind::File => self.send_file(from.open_file(&entry.path)?, name)?,
-                Kind::Link => self.send(&Piece::Link(name, from.read_link(&entry.path)?))?,
+                Kind::Link => self.send(&FilePiece::Link(name, from.read_link(&entry.path)?))?,
                 Kind::Other => {}
             }
         }
@@ -60,7 +60,7 @@ impl Link {
     }
 
     pub fn end_files(&self) -> Result<()> {
-        self.send(&Piece::End)
+        self.send(&FilePiece::End)
     }
 
     /// Up to the next [`Self::end_files`]. `into` has none of their names yet.
@@ -79,19 +79,19 @@ impl Link {
                 })?;
             let make_room = |path: &Path| into.create_dir_all(path.parent().unwrap_or(path));
             match piece {
-                Piece::Directory(path) => drop(into.create_dir_all(path)?),
-                Piece::File(path, is_executable) => {
+                FilePiece::Directory(path) => drop(into.create_dir_all(path)?),
+                FilePiece::File(path, is_executable) => {
                     make_room(&path)?;
                     last = Some(into.create_new(path, if is_executable { 0o777 } else { 0o666 })?);
                 }
-                Piece::Content => last
+                FilePiece::Content => last
                     .as_ref()
                     .context("content came with no name")?
                     .write_all(&data)?,
-                Piece::Link(path, target) => {
+                FilePiece::Link(path, target) => {
                     make_room(&path).and_then(|_| into.symlink(target, path))?
                 }
-                Piece::End => return Ok(()),
+                FilePiece::End => return Ok(()),
             }
         }
     }
@@ -150,8 +150,9 @@ mod tests {
     fn no_name_leaves_the_directory() {
         for (name, arrives) in [("out", true), ("../out", false), ("up/out", false)] {
             let (top, received) = deliver(1 << 20, |link| {
-                link.send(&Piece::Link("up".into(), "..".into())).unwrap();
-                link.send(&Piece::File(name.into(), false)).unwrap();
+                link.send(&FilePiece::Link("up".into(), "..".into()))
+                    .unwrap();
+                link.send(&FilePiece::File(name.into(), false)).unwrap();
             });
             assert_eq!(received.is_ok(), arrives, "{name}");
             assert_eq!(top.path().join("inside/out").exists(), arrives);

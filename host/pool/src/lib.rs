@@ -6,14 +6,14 @@
     expect(clippy::disallowed_methods, reason = "tests make their own files")
 )]
 
-mod cargo;
 mod files;
 mod link;
 mod mirror;
 mod pool;
 mod process;
+mod upload;
 
-pub use cargo::{Cargo, Manifest};
 pub use link::{Link, Lost};
 pub use mirror::Mirror;
-pub use pool::{Errand, Pool};
+pub use pool::{JobOptions, Pool};
+pub use upload::{Manifest, Upload};

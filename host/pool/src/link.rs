@@ -47,7 +47,7 @@ enum Outgoing {
 /// JSON, and the data that goes with it.
 type Frame = (Vec<u8>, Vec<u8>);
 
-struct Patience {
+struct Timeouts {
     heard_at: Instant,
     /// How long the other side may now be silent.
     silence: Duration,
@@ -59,7 +59,7 @@ struct Patience {
 pub struct Link {
     outgoing: SyncSender<Outgoing>,
     incoming: Mutex<Receiver<io::Result<Frame>>>,
-    patience: Arc<Mutex<Patience>>,
+    timeouts: Arc<Mutex<Timeouts>>,
     stop: Stop,
     is_hung_up: AtomicBool,
 }
@@ -134,14 +134,14 @@ impl Link {
     ) -> Result<Self> {
         let (outgoing, waiting) = mpsc::sync_channel(FRAMES_IN_FLIGHT);
         let (arrived, incoming) = mpsc::sync_channel(FRAMES_IN_FLIGHT);
-        let patience = Arc::new(Mutex::new(Patience {
+        let timeouts = Arc::new(Mutex::new(Timeouts {
             heard_at: Instant::now(),
             silence: start,
             stopped_at: None,
             grace: Duration::ZERO,
         }));
         std::thread::Builder::new().spawn(move || write_all(output, &waiting))?;
-        let shared = patience.clone();
+        let shared = timeouts.clone();
         std::thread::Builder::new().spawn(move || {
             let mut input = BufReader::new(input);
             let mut next = read_greeting(&mut input);
@@ -151,16 +151,16 @@ impl Link {
                 if (!is_heartbeat && arrived.send(next).is_err()) || is_last {
                     return;
                 }
-                let mut patience = locked(&shared);
-                (patience.heard_at, patience.silence) = (Instant::now(), LONGEST_SILENCE);
-                drop(patience);
-                next = read_frame(&mut Heard(&mut input, &shared));
+                let mut timeouts = locked(&shared);
+                (timeouts.heard_at, timeouts.silence) = (Instant::now(), LONGEST_SILENCE);
+                drop(timeouts);
+                next = read_frame(&mut ActivityReader(&mut input, &shared));
             }
         })?;
         Ok(Self {
             outgoing,
             incoming: Mutex::new(incoming),
-            patience,
+            timeouts,
             stop: stop.clone(),
             is_hung_up: AtomicBool::new(false),
         })
@@ -193,7 +193,7 @@ impl Link {
 
     /// From now on the other side has so long after a stop to hand in what it has.
     pub fn allow_after_stop(&self, grace: Duration) {
-        locked(&self.patience).grace = grace;
+        locked(&self.timeouts).grace = grace;
     }
 
     /// Nothing more is sent.
@@ -202,14 +202,14 @@ impl Link {
     }
 
     fn may_wait(&self) -> Result<()> {
-        let mut patience = locked(&self.patience);
+        let mut timeouts = locked(&self.timeouts);
         if self.stop.is_triggered() {
-            let since = patience.stopped_at.get_or_insert_with(Instant::now);
-            ensure!(since.elapsed() < patience.grace, "it was cancelled");
+            let since = timeouts.stopped_at.get_or_insert_with(Instant::now);
+            ensure!(since.elapsed() < timeouts.grace, "it was cancelled");
         }
-        let seconds = patience.silence.as_secs();
+        let seconds = timeouts.silence.as_secs();
         ensure!(
-            patience.heard_at.elapsed() < patience.silence,
+            timeouts.heard_at.elapsed() < timeouts.silence,
             Lost(format!("nothing came from it for {seconds} s"))
         );
         Ok(())
@@ -294,9 +294,9 @@ enum Failure {
 }
 
 /// A large frame on a slow line is no silence.
-struct Heard<'a, R>(&'a mut R, &'a Mutex<Patience>);
+struct ActivityReader<'a, R>(&'a mut R, &'a Mutex<Timeouts>);
 
-impl<R: Read> Read for Heard<'_, R> {
+impl<R: Read> Read for ActivityReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
         locked(self.1).heard_at = Instant::now();
@@ -304,7 +304,7 @@ impl<R: Read> Read for Heard<'_, R> {
     }
 }
 
-impl<R: BufRead> BufRead for Heard<'_, R> {
+impl<R: BufRead> BufRead for ActivityReader<'_, R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         self.0.fill_buf()
     }

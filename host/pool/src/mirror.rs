@@ -13,7 +13,7 @@ use alp_settings::files::write_atomically;
 use alp_workspace::{Checkout, Pointer, Snapshots};
 use anyhow::{Context, Result};
 
-use crate::cargo::PACK;
+use crate::upload::PACK;
 use crate::{Link, Manifest};
 
 /// How many tips that no job now names are offered as a start for what is sent.
@@ -47,7 +47,7 @@ impl Mirror {
             let (directory, top) = (all.join(&manifest.key), all.join(top));
             let turn = own::create(directory.join("turn"))?;
             turn.lock()?;
-            manifest.likeness.lay_out(&top)?;
+            manifest.description.lay_out(&top)?;
             anyhow::Ok(Self {
                 top,
                 directory,
@@ -85,10 +85,10 @@ impl Mirror {
         if whole != listed {
             write_atomically(&self.directory.join(WHOLE), whole)?;
         }
-        manifest.likeness.set_refs(&self.top)
+        manifest.description.set_refs(&self.top)
     }
 
-    /// The other side is in [`crate::Cargo::send`]. Gives the job's trees, in a store under `scratch`.
+    /// The other side is in [`crate::Upload::send`]. Gives the job's trees, in a store under `scratch`.
     pub fn receive(
         &self,
         link: &Link,

@@ -39,7 +39,7 @@ struct State {
     trouble: Option<Error>,
 }
 
-pub struct Errand<'a> {
+pub struct JobOptions<'a> {
     /// It goes before the jobs that are not. A check does, since finished work waits for it.
     pub is_urgent: bool,
     pub tries_again: bool,
@@ -97,19 +97,19 @@ impl Pool {
         self.state().trouble.clone()
     }
 
-    fn take_slot(&self, errand: &Errand) -> Result<Slot<'_>> {
-        let (mut state, urgency) = (self.state(), usize::from(errand.is_urgent));
+    fn take_slot(&self, options: &JobOptions) -> Result<Slot<'_>> {
+        let (mut state, urgency) = (self.state(), usize::from(options.is_urgent));
         state.urgent_waiting += urgency;
         let is_blocked = |state: &State| {
-            state.running >= self.slots() || (!errand.is_urgent && state.urgent_waiting > 0)
+            state.running >= self.slots() || (!options.is_urgent && state.urgent_waiting > 0)
         };
-        while is_blocked(&state) && state.trouble.is_none() && !errand.stop.is_triggered() {
+        while is_blocked(&state) && state.trouble.is_none() && !options.stop.is_triggered() {
             let woken = self.changed.wait_timeout(state, Duration::from_millis(200));
             state = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
         state.urgent_waiting -= urgency;
         self.changed.notify_all();
-        ensure!(!errand.stop.is_triggered(), "it was cancelled");
+        ensure!(!options.stop.is_triggered(), "it was cancelled");
         if let Some(trouble) = &state.trouble {
             bail!(trouble.clone());
         }
@@ -118,11 +118,15 @@ impl Pool {
     }
 
     /// Starts `alp job` on the pool, and has `talk` give it its work. If the job is lost, `talk` is called again.
-    pub fn run<T>(&self, errand: &Errand, talk: &mut dyn FnMut(&Link) -> Result<T>) -> Result<T> {
-        let (name, _slot) = (&self.name, self.take_slot(errand)?);
+    pub fn run<T>(
+        &self,
+        options: &JobOptions,
+        talk: &mut dyn FnMut(&Link) -> Result<T>,
+    ) -> Result<T> {
+        let (name, _slot) = (&self.name, self.take_slot(options)?);
         let (mut tries, mut starts, mut waiting_since) = (0, 0, Instant::now());
         loop {
-            let tried = self.try_once(errand, &mut |link| {
+            let tried = self.try_once(options, &mut |link| {
                 self.state().has_worked = true;
                 starts += 1;
                 let talked = talk(link);
@@ -130,7 +134,7 @@ impl Pool {
                 talked
             });
             let Err(error) = tried else { return tried };
-            ensure!(!errand.stop.is_triggered(), "it was cancelled");
+            ensure!(!options.stop.is_triggered(), "it was cancelled");
             let Some(Lost(why)) = error.downcast_ref() else {
                 bail!(self.name_in(Error::of(error.as_ref())));
             };
@@ -138,17 +142,17 @@ impl Pool {
             // An engine needs minutes to learn that a node is dead, and a machine to start again.
             let may_mend =
                 self.state().has_worked && waiting_since.elapsed() < self.start_timeout();
-            if !errand.tries_again || starts >= TRIES || (tries >= TRIES && !may_mend) {
+            if !options.tries_again || starts >= TRIES || (tries >= TRIES && !may_mend) {
                 bail!(self.name_in(Error::new(
                     Code::PoolFailed,
                     format!("a job could not be done: {why}")
                 )));
             }
-            (errand.warn)(format!(
+            (options.warn)(format!(
                 "a job on the pool {name} was lost, and runs again: {why}"
             ));
             let pause = Duration::from_millis(250 << tries.min(10)).min(LONGEST_PAUSE);
-            ensure!(!errand.stop.is_triggered_within(pause), "it was cancelled");
+            ensure!(!options.stop.is_triggered_within(pause), "it was cancelled");
         }
     }
 
@@ -177,12 +181,16 @@ impl Pool {
         error
     }
 
-    fn try_once<T>(&self, errand: &Errand, talk: &mut dyn FnMut(&Link) -> Result<T>) -> Result<T> {
+    fn try_once<T>(
+        &self,
+        options: &JobOptions,
+        talk: &mut dyn FnMut(&Link) -> Result<T>,
+    ) -> Result<T> {
         let mut variables = self.variables.clone();
-        variables.retain(|name, _| !errand.withheld.iter().any(|withheld| name == &**withheld));
+        variables.retain(|name, _| !options.withheld.iter().any(|withheld| name == &**withheld));
         let start = self.start_timeout();
         let (mut process, link) =
-            Process::start(&self.settings.command, &variables, start, errand.stop)?;
+            Process::start(&self.settings.command, &variables, start, options.stop)?;
         let talked = link
             .say_version()
             .and_then(|()| link.hear_version())
@@ -212,7 +220,7 @@ impl Pool {
             },
             Err(error) => {
                 // The job removes its files before it ends.
-                if !errand.stop.is_triggered() {
+                if !options.stop.is_triggered() {
                     process.wait(TIME_TO_END / 6);
                 }
                 error
@@ -251,14 +259,14 @@ mod tests {
     /// Gives the number that the job says, and the warnings.
     fn ask(pool: &Pool, tries_again: bool) -> (Result<u32, Error>, Vec<String>) {
         let warnings = RefCell::new(Vec::new());
-        let errand = Errand {
+        let options = JobOptions {
             is_urgent: false,
             tries_again,
             withheld: &["KEY".to_owned()],
             stop: &Stop::new().unwrap(),
             warn: &|text| warnings.borrow_mut().push(text),
         };
-        let said = pool.run(&errand, &mut |link| link.receive());
+        let said = pool.run(&options, &mut |link| link.receive());
         (
             said.map_err(|error| Error::of(error.as_ref())),
             warnings.take(),

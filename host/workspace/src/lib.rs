@@ -60,5 +60,7 @@ pub use scanner::Snapshot;
 pub use snapshots::{NewFile, Snapshots};
 pub use tree::Mode;
 pub use untracked::exclusion;
-pub use view::{GitRecord, GitState, Likeness, View, alternates_of, give_git_directory};
+pub use view::{
+    GitRecord, GitState, RepositoryDescription, View, alternates_of, give_git_directory,
+};
 pub use worker_commits::Commit;

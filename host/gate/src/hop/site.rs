@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_engine::{Confinement, Elsewhere, Fence};
+use alp_engine::{Confinement, Fence, RemoteRunner};
 use alp_fs::{Kind, UntrustedDir};
 use alp_judge::{Candidate, HookOutcome, Judge, Origin, ViewDependencies, written_to_borrowed};
 use alp_model::ids::TreeId;
@@ -99,7 +99,7 @@ impl Site {
     }
 
     /// What runs a worker of this site on the judge's pool, if it has one.
-    pub fn elsewhere<'a>(&self, judge: &Judge<'a>) -> Option<Elsewhere<'a>> {
+    pub fn elsewhere<'a>(&self, judge: &Judge<'a>) -> Option<RemoteRunner<'a>> {
         match &self.place {
             Place::Checkout { .. } => None,
             Place::Workspace { base, .. } => judge.elsewhere(&self.snapshots, base, None),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use alp_engine::{AgentRun, AgentSpec, Elsewhere, Inbox, Progress, SERVICE_LOG, Stop};
+use alp_engine::{AgentRun, AgentSpec, Inbox, Progress, RemoteRunner, SERVICE_LOG, Stop};
 use alp_fs::{UntrustedDir, own};
 use alp_model::cost::Dollars;
 use alp_model::ids::TreeId;
@@ -19,10 +19,10 @@ use alp_workspace::{GitState, Snapshots};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::far::Arrival;
-use super::trip::{Load, Trip, misfit};
-use super::workspace::{Departure, Replica, Work};
-use super::{News, Nudge, Task};
+use super::far::ReceivedJob;
+use super::job::{JobSpec, RemoteJob, misfit};
+use super::workspace::{RemoteWorkspace, SentWorkspace, Work};
+use super::{JobControl, JobEvent, Task};
 use crate::Judge;
 use crate::supplies::Purpose;
 
@@ -36,7 +36,7 @@ const LOG_INTERVAL: Duration = Duration::from_millis(200);
 const MOST_LOG_BYTES: usize = 32 << 20;
 
 #[derive(Serialize, Deserialize)]
-pub struct Brief {
+pub struct AgentJob {
     pub runtime: String,
     prompt: String,
     command: Option<String>,
@@ -55,7 +55,7 @@ struct Done {
 }
 
 /// What lasts from a lost job to its next try.
-struct Watcher<'a> {
+struct AgentWatcher<'a> {
     spec: &'a AgentSpec,
     inbox: Inbox,
     said: Vec<String>,
@@ -80,7 +80,7 @@ impl<'a> Judge<'a> {
         snapshots: &Snapshots,
         base: &TreeId,
         workers: Option<&Path>,
-    ) -> Option<Elsewhere<'a>> {
+    ) -> Option<RemoteRunner<'a>> {
         let pool = self.engine.pool.as_deref()?;
         let (judge, snapshots, base) = (self.clone(), snapshots.clone(), base.clone());
         let workers = workers.map(Path::to_owned);
@@ -101,10 +101,10 @@ impl<'a> Judge<'a> {
         let directory = &stand_in
             .context("only an isolated run can use a pool")?
             .directory;
-        let trip = Trip::new(self, snapshots)?;
-        let departure = Departure::of(&trip.snapshots, directory, base)?;
-        let packed = trip.pack(Load {
-            task: Task::Agent(Brief {
+        let job = RemoteJob::new(self, snapshots)?;
+        let sent = SentWorkspace::of(&job.snapshots, directory, base)?;
+        let packed = job.pack(JobSpec {
+            task: Task::Agent(AgentJob {
                 runtime: spec.runtime.name.clone(),
                 prompt: spec.prompt.clone(),
                 command: spec.command.clone(),
@@ -112,16 +112,16 @@ impl<'a> Judge<'a> {
                 timeout: spec.timeout,
                 variables: spec.variables.clone(),
                 shows_command: spec.shows_command,
-                ignored: departure.ignored().to_vec(),
+                ignored: sent.ignored().to_vec(),
             }),
             confinement: &spec.confinement,
             runtime: Some(&spec.runtime),
-            tree: &departure.tree,
-            state: GitState::AsIn(&departure.checkout.repository),
+            tree: &sent.tree,
+            state: GitState::AsIn(&sent.checkout.repository),
             order: self.order(snapshots, base, purpose)?,
         })?;
         own::create_dir_all(&spec.directory)?;
-        let mut watcher = Watcher {
+        let mut watcher = AgentWatcher {
             spec,
             inbox: Inbox::open(&spec.directory)?,
             said: Vec::new(),
@@ -129,11 +129,11 @@ impl<'a> Judge<'a> {
             lost: (Usage::default(), Some(Dollars::ZERO)),
             so_far: Default::default(),
         };
-        let (Done { mut run, work }, returned) = trip.go(pool, &packed, &mut |link| {
-            departure.send_files(link)?;
-            watcher.follow(&trip, link, self.stop, on_progress)
+        let (Done { mut run, work }, returned) = job.go(pool, &packed, &mut |link| {
+            sent.send_files(link)?;
+            watcher.follow(&job, link, self.stop, on_progress)
         })?;
-        departure.take_in(&trip.snapshots, &work, &returned)?;
+        sent.take_in(&job.snapshots, &work, &returned)?;
         if let Ok(files) = UntrustedDir::open(&returned)?.open_dir(OWN) {
             let own = UntrustedDir::open(&spec.directory)?;
             conversation_in(&files).try_for_each(|path| files.copy_tree(&path, &own, &path))?;
@@ -149,10 +149,10 @@ impl<'a> Judge<'a> {
     }
 }
 
-impl Watcher<'_> {
+impl AgentWatcher<'_> {
     fn follow(
         &mut self,
-        trip: &Trip,
+        job: &RemoteJob,
         link: &Link,
         stop: &Stop,
         on_progress: &mut dyn FnMut(Progress),
@@ -181,41 +181,44 @@ impl Watcher<'_> {
             if has_started && !is_stopping {
                 self.said.extend(self.inbox.take());
                 for text in &self.said[std::mem::replace(&mut told, self.said.len())..] {
-                    link.send(&Nudge::Say(text.clone()))?;
+                    link.send(&JobControl::Say(text.clone()))?;
                 }
                 is_stopping = stop.is_triggered();
-                is_stopping.then(|| link.send(&Nudge::Stop)).transpose()?;
+                is_stopping
+                    .then(|| link.send(&JobControl::Stop))
+                    .transpose()?;
             }
-            let Some((news, data)) = trip.hear::<Done>(link)? else {
+            let Some((news, data)) = job.hear::<Done>(link)? else {
                 continue;
             };
             match news {
-                News::AgentStarted => {
+                JobEvent::AgentStarted => {
                     has_started = true;
                     link.allow_after_stop(GRACE);
                     self.logs()?;
                     on_progress(Progress::Started);
                 }
-                News::Text(text) => on_progress(Progress::Text(&text)),
-                News::ToolCall(name, summary) => on_progress(Progress::ToolCall {
+                JobEvent::Text(text) => on_progress(Progress::Text(&text)),
+                JobEvent::ToolCall(name, summary) => on_progress(Progress::ToolCall {
                     name: &name,
                     summary: &summary,
                 }),
-                News::Usage(usage) => {
+                JobEvent::Usage(usage) => {
                     self.so_far.0 = usage;
                     on_progress(Progress::Usage(self.lost.0.plus(usage)));
                 }
-                News::Cost(cost) => {
+                JobEvent::Cost(cost) => {
                     self.so_far.1 = Some(cost);
                     on_progress(Progress::Cost(spent.plus(cost)));
                 }
-                News::Output | News::Transcript => {
+                JobEvent::Output | JobEvent::Transcript => {
                     room = room
                         .checked_sub(data.len())
                         .ok_or_else(|| misfit("has too long a log"))?;
-                    self.logs()?[usize::from(matches!(news, News::Transcript))].write_all(&data)?;
+                    self.logs()?[usize::from(matches!(news, JobEvent::Transcript))]
+                        .write_all(&data)?;
                 }
-                News::Done(done) => return self.logs().map(|_| done),
+                JobEvent::Done(done) => return self.logs().map(|_| done),
                 _ => bail!(misfit("is not an agent's")),
             }
         }
@@ -260,8 +263,8 @@ fn attend(
 ) -> Result<()> {
     let transcript = directory.join(AgentSpec::TRANSCRIPT);
     let mut logs = [
-        (log, None, News::<()>::Output),
-        (&transcript, None, News::Transcript),
+        (log, None, JobEvent::<()>::Output),
+        (&transcript, None, JobEvent::Transcript),
     ];
     let mut waiting = VecDeque::new();
     loop {
@@ -289,14 +292,14 @@ fn attend(
 }
 
 pub(super) fn serve(
-    job: &Arrival,
+    job: &ReceivedJob,
     judge: &Judge,
-    brief: &Brief,
+    brief: &AgentJob,
     said: Receiver<String>,
 ) -> Result<()> {
     let (engine, user, scratch) = (judge.engine, &job.snapshots.checkout, job.scratch.path());
-    let replica = Replica::create(job, judge)?;
-    let (checkout, mut prompt) = (&replica.view.checkout, brief.prompt.clone());
+    let workspace = RemoteWorkspace::create(job, judge)?;
+    let (checkout, mut prompt) = (&workspace.view.checkout, brief.prompt.clone());
     // The checkout has another path here. A reviewer's prompt names the file for its answer too.
     let variables = brief.variables.iter().map(|(name, value)| {
         let inside = Path::new(value).strip_prefix(&job.manifest.top);
@@ -307,9 +310,10 @@ pub(super) fn serve(
         (name.clone(), moved)
     });
     let variables = variables.collect();
-    let confinement = replica
-        .view_dependencies
-        .stand_in(&judge.confinement, user, checkout, None);
+    let confinement =
+        workspace
+            .view_dependencies
+            .stand_in(&judge.confinement, user, checkout, None);
     let (runtime, directory) = (engine.runtime(&brief.runtime)?, scratch.join(OWN));
     let spec = AgentSpec {
         command: brief.command.clone(),
@@ -327,14 +331,14 @@ pub(super) fn serve(
         let attendant = scope.spawn(move || attend(link, directory, log, &said, ended));
         let run = engine.run_agent(spec, judge.stop, &mut |progress| {
             job.tell(match progress {
-                Progress::Started => News::AgentStarted,
-                Progress::Warning(text) => News::Warning(text.to_owned()),
-                Progress::Text(text) => News::Text(text.to_owned()),
+                Progress::Started => JobEvent::AgentStarted,
+                Progress::Warning(text) => JobEvent::Warning(text.to_owned()),
+                Progress::Text(text) => JobEvent::Text(text.to_owned()),
                 Progress::ToolCall { name, summary } => {
-                    News::ToolCall(name.to_owned(), summary.to_owned())
+                    JobEvent::ToolCall(name.to_owned(), summary.to_owned())
                 }
-                Progress::Usage(usage) => News::Usage(usage),
-                Progress::Cost(cost) => News::Cost(cost),
+                Progress::Usage(usage) => JobEvent::Usage(usage),
+                Progress::Cost(cost) => JobEvent::Cost(cost),
             });
         });
         over.trigger();
@@ -350,10 +354,10 @@ pub(super) fn serve(
             violation.path = inside.to_owned();
         }
     }
-    let work = replica.work(job, judge, &brief.ignored)?;
+    let work = workspace.work(job, judge, &brief.ignored)?;
     let done = Done { run, work };
-    job.link.send(&News::Done(&done))?;
-    replica.send_files(job, &done.work)?;
+    job.link.send(&JobEvent::Done(&done))?;
+    workspace.send_files(job, &done.work)?;
     let own = UntrustedDir::open(&directory)?;
     let mut kept = conversation_in(&own).chain([SERVICE_LOG.into()]);
     kept.try_for_each(|path| job.link.send_tree(&own, &path, &Path::new(OWN).join(&path)))

@@ -7,9 +7,9 @@ use alp_pool::{Link, Pool};
 use alp_workspace::{GitState, Snapshots};
 use anyhow::{Context, Result, bail, ensure};
 
-use super::far::Arrival;
-use super::trip::{Load, Trip, misfit};
-use super::{News, Task};
+use super::far::ReceivedJob;
+use super::job::{JobSpec, RemoteJob, misfit};
+use super::{JobEvent, Task};
 use crate::Judge;
 use crate::local::on_tree;
 use crate::supplies::Purpose;
@@ -28,7 +28,7 @@ fn has_plain_names(step: &CheckStep, ran: &Ran) -> bool {
 }
 
 fn follow(
-    trip: &Trip,
+    job: &RemoteJob,
     link: &Link,
     action: &Action,
     watch: &mut dyn FnMut(Progress),
@@ -36,14 +36,14 @@ fn follow(
     let (asked, mut steps) = (action.checks.steps(), Vec::new());
     link.end_files()?;
     loop {
-        let Some((news, _)) = trip.hear::<Done>(link)? else {
+        let Some((news, _)) = job.hear::<Done>(link)? else {
             continue;
         };
         match (news, asked.get(steps.len())) {
-            (News::StepStarted(place), Some(step)) if place == steps.len() => {
+            (JobEvent::StepStarted(place), Some(step)) if place == steps.len() => {
                 watch(Progress::Started(step))
             }
-            (News::StepEnded(place, ran), Some(step)) if place == steps.len() => {
+            (JobEvent::StepEnded(place, ran), Some(step)) if place == steps.len() => {
                 ensure!(
                     has_plain_names(step, &ran),
                     misfit("names a file outside its view")
@@ -51,7 +51,7 @@ fn follow(
                 watch(Progress::Ended(step, &ran));
                 steps.push(*ran);
             }
-            (News::Done((ran, result)), None) if ran == digest(action)? => {
+            (JobEvent::Done((ran, result)), None) if ran == digest(action)? => {
                 return Ok(ActionResult { steps, ..result });
             }
             _ => bail!(misfit("is not for the action that was sent")),
@@ -77,8 +77,8 @@ pub fn run_action(
         ..action.clone()
     };
     let needs_as = action.dependencies_of.as_ref().unwrap_or(&action.tree);
-    let trip = Trip::new(judge, snapshots)?;
-    let packed = trip.pack(Load {
+    let job = RemoteJob::new(judge, snapshots)?;
+    let packed = job.pack(JobSpec {
         task: Task::Check(action.clone()),
         confinement: &judge.confinement,
         runtime: None,
@@ -86,9 +86,7 @@ pub fn run_action(
         state,
         order: judge.order(snapshots, needs_as, Purpose::of_view(workers))?,
     })?;
-    match trip.go(pool, &packed, &mut |link| {
-        follow(&trip, link, action, watch)
-    }) {
+    match job.go(pool, &packed, &mut |link| follow(&job, link, action, watch)) {
         Err(_) if judge.stop.is_triggered() => {
             let stopped = Ok(StepResult::quiet(StepEnding::Stopped));
             let result = ActionResult {
@@ -102,7 +100,7 @@ pub fn run_action(
     }
 }
 
-pub(super) fn serve(job: &Arrival, judge: &Judge, action: &Action) -> Result<()> {
+pub(super) fn serve(job: &ReceivedJob, judge: &Judge, action: &Action) -> Result<()> {
     let place = job.scratch.path().join("origin");
     let origin = job.manifest.record.as_ref().map(|record| {
         own::create_dir(&place)?;
@@ -118,17 +116,17 @@ pub(super) fn serve(job: &Arrival, judge: &Judge, action: &Action) -> Result<()>
         state,
         action,
         &mut |progress| match progress {
-            Progress::Started(_) => job.tell(News::StepStarted(ended)),
+            Progress::Started(_) => job.tell(JobEvent::StepStarted(ended)),
             Progress::Ended(_, ran) => {
                 let mut ran = ran.clone();
                 let planted = ran.iter_mut().flat_map(|ran| &mut ran.planted);
                 planted.for_each(|finding| job.reword(&mut finding.message));
-                job.tell(News::StepEnded(ended, ran.into()));
+                job.tell(JobEvent::StepEnded(ended, ran.into()));
                 ended += 1;
             }
         },
     )?;
     result.steps.clear();
     job.link
-        .send(&News::<Done>::Done((digest(action)?, result)))
+        .send(&JobEvent::<Done>::Done((digest(action)?, result)))
 }

@@ -14,14 +14,14 @@ use alp_settings::{Environment, StateHome};
 use alp_workspace::{Snapshots, remove_tree};
 use anyhow::{Context, Result};
 
-use super::{News, Nudge, PLANTED, Task, Terms, agent, check};
+use super::{JobControl, JobEvent, JobTerms, PLANTED, Task, agent, check};
 use crate::{Judge, Step};
 
 /// A job that has arrived whole.
-pub struct Arrival {
+pub struct ReceivedJob {
     pub link: Arc<Link>,
     pub manifest: Manifest,
-    pub terms: Terms,
+    pub terms: JobTerms,
     pub snapshots: Snapshots,
     /// The job's own files are in it.
     pub scratch: Scratch,
@@ -31,17 +31,17 @@ pub struct Arrival {
     toolchain: Toolchain,
 }
 
-impl Arrival {
+impl ReceivedJob {
     fn receive(env: &Environment, link: &Arc<Link>) -> Result<Self> {
-        let (manifest, luggage): (Manifest, _) = (link.receive()?, link.receive()?);
-        let (mut terms, home): (Terms, _) = (link.receive()?, StateHome::open(env)?);
+        let (manifest, job_settings): (Manifest, _) = (link.receive()?, link.receive()?);
+        let (mut terms, home): (JobTerms, _) = (link.receive()?, StateHome::open(env)?);
         sweep(&home);
         let (scratch, mirror) = (Scratch::create(&home)?, Mirror::open(&home, &manifest)?);
         let env = Environment {
             cwd: mirror.top.clone(),
             ..env.clone()
         };
-        let engine = Engine::open_with(env, luggage)?;
+        let engine = Engine::open_with(env, job_settings)?;
         let checkout = engine.checkout(&mirror.top, true)?;
         let checkout = checkout.context("its copy of the repository is damaged")?;
         let snapshots = mirror.receive(link, &manifest, &checkout, scratch.path())?;
@@ -88,7 +88,7 @@ impl Arrival {
     }
 
     /// What cannot be sent ends the job by way of its stop.
-    pub fn tell(&self, news: News<()>) {
+    pub fn tell(&self, news: JobEvent<()>) {
         let _ = self.link.send(&news);
     }
 
@@ -156,8 +156,8 @@ fn listen(link: Arc<Link>, stop: Stop) -> Result<Receiver<String>> {
     std::thread::Builder::new().spawn(move || {
         loop {
             match link.receive() {
-                Ok(Nudge::Say(text)) => drop(say.send(text)),
-                Ok(Nudge::Stop) => stop.trigger(),
+                Ok(JobControl::Say(text)) => drop(say.send(text)),
+                Ok(JobControl::Stop) => stop.trigger(),
                 Err(_) => break,
             }
         }
@@ -171,7 +171,7 @@ fn listen(link: Arc<Link>, stop: Stop) -> Result<Receiver<String>> {
 /// Does the one job whose [`super::Job::Work`] has come.
 pub fn serve(env: &Environment, link: &Arc<Link>) -> Result<()> {
     // No work has run yet, so the fault is this machine's.
-    let job = Arrival::receive(env, link).map_err(|error| match Error::of(error.as_ref()) {
+    let job = ReceivedJob::receive(env, link).map_err(|error| match Error::of(error.as_ref()) {
         error if error.code == Code::SandboxUnavailable => error,
         error => Error {
             code: Code::PoolFailed,
@@ -181,8 +181,8 @@ pub fn serve(env: &Environment, link: &Arc<Link>) -> Result<()> {
     let stop = Stop::new()?;
     let said = listen(link.clone(), stop.clone())?;
     let on_step = |step: Step| match step {
-        Step::Installing(command) => job.tell(News::Installing(command.to_owned())),
-        Step::Warning(text) => job.tell(News::Warning(text)),
+        Step::Installing(command) => job.tell(JobEvent::Installing(command.to_owned())),
+        Step::Warning(text) => job.tell(JobEvent::Warning(text)),
         _ => {}
     };
     let judge = job.judge(&stop, &on_step);

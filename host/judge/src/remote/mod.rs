@@ -2,14 +2,14 @@
 //!
 //! A job is these steps. Each kind of job has a file with both of its sides.
 //!
-//! 1. This side sends [`Job`], the repository's manifest, the engine's luggage and the [`Terms`].
+//! 1. This side sends [`Job`], the repository's manifest, the engine's luggage and the [`JobTerms`].
 //! 2. The far side gets the objects that it lacks, and then the job's own files.
-//! 3. It tells its [`News`] until it is done, and sends files back.
+//! 3. It tells its [`JobEvent`] until it is done, and sends files back.
 
 mod agent;
 mod check;
 mod far;
-mod trip;
+mod job;
 mod workspace;
 
 use std::path::PathBuf;
@@ -38,7 +38,7 @@ pub enum Job {
 
 /// All that decides a sandbox, with no path of this machine's.
 #[derive(Serialize, Deserialize)]
-struct Terms {
+struct JobTerms {
     task: Task,
     rules: PathRules,
     options: Options,
@@ -57,12 +57,12 @@ struct Terms {
 #[derive(Serialize, Deserialize)]
 enum Task {
     Check(Action),
-    Agent(agent::Brief),
+    Agent(agent::AgentJob),
 }
 
 /// From the far side.
 #[derive(Serialize, Deserialize)]
-enum News<T> {
+enum JobEvent<T> {
     Installing(String),
     Warning(String),
     /// With the step's place in its list.
@@ -81,7 +81,7 @@ enum News<T> {
 
 /// To the far side, while it works.
 #[derive(Serialize, Deserialize)]
-enum Nudge {
+enum JobControl {
     Stop,
     Say(String),
 }

@@ -12,8 +12,8 @@ use alp_workspace::{Checkout, GitRecord, GitState, Pointer, Snapshots, View};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::News;
-use super::far::Arrival;
+use super::JobEvent;
+use super::far::ReceivedJob;
 use crate::supplies::note_outdated;
 use crate::{Judge, ViewDependencies};
 
@@ -24,7 +24,7 @@ const PACK: &str = "work.pack";
 const MOST_IGNORED_BYTES: u64 = 256 << 20;
 
 /// A working copy on this side, as it was when the job left.
-pub struct Departure {
+pub struct SentWorkspace {
     pub checkout: Checkout,
     pub tree: TreeId,
     ignored: Vec<PathBuf>,
@@ -70,7 +70,7 @@ fn within_limit(top: &UntrustedDir, paths: Vec<PathBuf>) -> (Vec<PathBuf>, Vec<P
     })
 }
 
-impl Departure {
+impl SentWorkspace {
     /// `directory` was made from `base`.
     pub fn of(snapshots: &Snapshots, directory: &Path, base: &TreeId) -> Result<Self> {
         let (now, user) = (snapshots.take_of(directory, base)?, &snapshots.checkout);
@@ -138,13 +138,13 @@ impl Departure {
 }
 
 /// The same working copy on the far side.
-pub struct Replica {
+pub struct RemoteWorkspace {
     pub view: View,
     pub view_dependencies: ViewDependencies,
 }
 
-impl Replica {
-    pub fn create(job: &Arrival, judge: &Judge) -> Result<Self> {
+impl RemoteWorkspace {
+    pub fn create(job: &ReceivedJob, judge: &Judge) -> Result<Self> {
         let (snapshots, tree) = (&job.snapshots, &job.manifest.trees[0]);
         let record = job
             .manifest
@@ -176,7 +176,7 @@ impl Replica {
     }
 
     /// Call once the agent is dead. `sent` are the ignored paths that it started with.
-    pub fn work(&self, job: &Arrival, judge: &Judge, sent: &[PathBuf]) -> Result<Work> {
+    pub fn work(&self, job: &ReceivedJob, judge: &Judge, sent: &[PathBuf]) -> Result<Work> {
         let (snapshots, checkout, rules) = (&job.snapshots, &self.view.checkout, &job.terms.rules);
         let (now, top) = (
             snapshots.take_of(checkout.top(), &job.terms.order.tree)?,
@@ -199,7 +199,7 @@ impl Replica {
         forbidden.retain(|path| !made.iter().any(|it| path.starts_with(it)));
         let (mut ignored, left) = within_limit(&top, made);
         if !left.is_empty() {
-            job.tell(News::Warning(format!(
+            job.tell(JobEvent::Warning(format!(
                 "over {} MiB of files that git ignores were made, so these stay on the pool: {}",
                 MOST_IGNORED_BYTES >> 20,
                 listed(&left, 10)
@@ -231,7 +231,7 @@ impl Replica {
         })
     }
 
-    pub fn send_files(&self, job: &Arrival, work: &Work) -> Result<()> {
+    pub fn send_files(&self, job: &ReceivedJob, work: &Work) -> Result<()> {
         let (link, checkout, before) = (&job.link, &self.view.checkout, &job.manifest.trees[0]);
         let (snapshots, top) = (job.snapshots.borrowing(checkout.top()), checkout.files()?);
         let mut wanted = work.record.objects();

@@ -18,7 +18,7 @@ use anyhow::Result;
 pub(crate) use self::content::check_out;
 pub(crate) use self::git_directory::basic_config;
 pub use self::git_directory::{GitState, alternates_of, give_git_directory};
-pub use self::record::{GitRecord, Likeness};
+pub use self::record::{GitRecord, RepositoryDescription};
 use crate::changes::from_workspace;
 use crate::checkout::Checkout;
 use crate::files::MAX_FILE_BYTES;

@@ -59,7 +59,7 @@ struct Staged {
 
 /// The user's repository without its objects and its credentials.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Likeness {
+pub struct RepositoryDescription {
     /// Two likenesses with the same shape can share their objects.
     pub shape: String,
     refs: Refs,
@@ -115,7 +115,7 @@ impl GitRecord {
     }
 }
 
-impl Likeness {
+impl RepositoryDescription {
     pub fn head(&self) -> Option<&str> {
         self.refs.head.as_deref()
     }
@@ -148,7 +148,7 @@ impl Likeness {
 }
 
 impl Checkout {
-    pub fn likeness(&self) -> Result<Likeness> {
+    pub fn description(&self) -> Result<RepositoryDescription> {
         let repository = &self.repository;
         let read = |name| followed::read(&repository.common_dir.join(name)).unwrap_or_default();
         let personal = self.settings.iter().filter(|one| {
@@ -171,7 +171,7 @@ impl Checkout {
         let files = files
             .into_iter()
             .filter(|(name, content)| *name != "shallow" || !content.is_empty());
-        Ok(Likeness {
+        Ok(RepositoryDescription {
             shape: basic_config(repository) + &text(&read("shallow")),
             refs: Refs::of(self, repository)?,
             files: files.map(|(name, text)| (name.to_owned(), text)).collect(),

@@ -3,7 +3,7 @@
 use alp_engine::Engine;
 use alp_judge::Job;
 use alp_model::Error;
-use alp_pool::{Errand, Pool};
+use alp_pool::{JobOptions, Pool};
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -13,14 +13,14 @@ use crate::shared::interrupt::Interrupt;
 pub fn check(env: &Environment, name: &str) -> Result<Report> {
     let engine = Engine::open(env, &env.cwd)?;
     let pool = Pool::named(name, &engine.settings, &engine.home, env)?;
-    let errand = Errand {
+    let options = JobOptions {
         is_urgent: false,
         tries_again: false,
-        withheld: &engine.withheld_from_pool(&engine.luggage(&Default::default(), None))?,
+        withheld: &engine.withheld_from_pool(&engine.job_settings(&Default::default(), None))?,
         stop: &Interrupt::catch()?.stop,
         warn: &drop,
     };
-    let asked = pool.run(&errand, &mut |link| {
+    let asked = pool.run(&options, &mut |link| {
         link.send(&Job::Doctor)?;
         link.receive()
     });

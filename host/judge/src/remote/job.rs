@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_engine::{Confinement, Luggage, Runtime, Scratch};
+use alp_engine::{Confinement, JobSettings, Runtime, Scratch};
 use alp_fs::{UntrustedDir, own};
 use alp_model::ids::TreeId;
 use alp_model::{Code, Error};
-use alp_pool::{Cargo, Errand, Link, Pool};
+use alp_pool::{JobOptions, Link, Pool, Upload};
 use alp_settings::task::Options;
 use alp_workspace::{GitState, Snapshots};
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 
-use super::{Job, News, PLANTED, Task, Terms};
+use super::{Job, JobEvent, JobTerms, PLANTED, Task};
 use crate::supplies::DependencyOrder;
 use crate::{Judge, Step};
 
@@ -20,7 +20,7 @@ use crate::{Judge, Step};
 const MOST_BYTES: u64 = 20 << 30;
 const RETURNED: &str = "returned";
 
-pub struct Trip<'a> {
+pub struct RemoteJob<'a> {
     judge: &'a Judge<'a>,
     scratch: Scratch,
     /// Its own store lasts as long as the trip.
@@ -28,13 +28,13 @@ pub struct Trip<'a> {
 }
 
 /// A job that is ready to go, as often as need be.
-pub struct Packed {
-    pub cargo: Cargo,
-    luggage: Luggage,
-    pub terms: Terms,
+pub struct PackedJob {
+    pub upload: Upload,
+    job_settings: JobSettings,
+    pub terms: JobTerms,
 }
 
-pub struct Load<'a> {
+pub struct JobSpec<'a> {
     pub task: Task,
     pub confinement: &'a Confinement,
     pub runtime: Option<&'a Runtime>,
@@ -43,7 +43,7 @@ pub struct Load<'a> {
     pub order: DependencyOrder,
 }
 
-impl<'a> Trip<'a> {
+impl<'a> RemoteJob<'a> {
     pub fn new(judge: &'a Judge<'a>, snapshots: &Snapshots) -> Result<Self> {
         let scratch = Scratch::create(&judge.engine.home)?;
         Ok(Self {
@@ -53,7 +53,7 @@ impl<'a> Trip<'a> {
         })
     }
 
-    pub fn pack(&self, load: Load) -> Result<Packed> {
+    pub fn pack(&self, load: JobSpec) -> Result<PackedJob> {
         let (judge, confinement) = (self.judge, load.confinement);
         let (origin, head) = match load.state {
             GitState::AsIn(origin) => (Some(origin), None),
@@ -63,10 +63,12 @@ impl<'a> Trip<'a> {
         let top = self.snapshots.checkout.top();
         let hidden = confinement.hidden.iter().chain(&judge.engine.settings.hide);
         let hidden = hidden.filter_map(|path| path.strip_prefix(top).ok());
-        Ok(Packed {
-            cargo: Cargo::pack(&self.snapshots, trees, origin, head)?,
-            luggage: judge.engine.luggage(&confinement.options, load.runtime),
-            terms: Terms {
+        Ok(PackedJob {
+            upload: Upload::pack(&self.snapshots, trees, origin, head)?,
+            job_settings: judge
+                .engine
+                .job_settings(&confinement.options, load.runtime),
+            terms: JobTerms {
                 task: load.task,
                 rules: confinement.rules.clone(),
                 options: Options {
@@ -89,24 +91,24 @@ impl<'a> Trip<'a> {
     pub fn go<T>(
         &self,
         pool: &Pool,
-        packed: &Packed,
+        packed: &PackedJob,
         follow: &mut dyn FnMut(&Link) -> Result<T>,
     ) -> Result<(T, PathBuf)> {
         let (judge, terms) = (self.judge, &packed.terms);
-        let errand = Errand {
+        let options = JobOptions {
             is_urgent: matches!(terms.task, Task::Check(_)),
             tries_again: true,
-            withheld: &judge.engine.withheld_from_pool(&packed.luggage)?,
+            withheld: &judge.engine.withheld_from_pool(&packed.job_settings)?,
             stop: judge.stop,
             warn: &|text| (judge.on_step)(Step::Warning(text)),
         };
         let scratch = UntrustedDir::open(self.scratch.path())?;
-        let done = pool.run(&errand, &mut |link| {
+        let done = pool.run(&options, &mut |link| {
             link.send(&Job::Work)?;
-            link.send(&packed.cargo.manifest)?;
-            link.send(&packed.luggage)?;
+            link.send(&packed.upload.manifest)?;
+            link.send(&packed.job_settings)?;
             link.send(terms)?;
-            packed.cargo.send(link)?;
+            packed.upload.send(link)?;
             terms.order.send_files(link)?;
             let done = follow(link)?;
             let _ = scratch.remove_tree(RETURNED);
@@ -123,13 +125,13 @@ impl<'a> Trip<'a> {
     }
 
     /// None if there is nothing for the caller yet.
-    pub fn hear<T: DeserializeOwned>(&self, link: &Link) -> Result<Option<(News<T>, Vec<u8>)>> {
+    pub fn hear<T: DeserializeOwned>(&self, link: &Link) -> Result<Option<(JobEvent<T>, Vec<u8>)>> {
         match link.try_receive()? {
-            Some((News::Installing(command), _)) => {
+            Some((JobEvent::Installing(command), _)) => {
                 (self.judge.on_step)(Step::Installing(&command))
             }
-            Some((News::Warning(text), _)) if !self.judge.engine.is_news(&text) => {}
-            Some((News::Warning(text), _)) => (self.judge.on_step)(Step::Warning(text)),
+            Some((JobEvent::Warning(text), _)) if !self.judge.engine.is_news(&text) => {}
+            Some((JobEvent::Warning(text), _)) => (self.judge.on_step)(Step::Warning(text)),
             other => return Ok(other),
         }
         Ok(None)

@@ -21,7 +21,7 @@ const IDENTITY: [&str; 2] = ["GIT_AUTHOR_*", "GIT_COMMITTER_*"];
 
 /// It holds keys, so it is never written to a file.
 #[derive(Serialize, Deserialize)]
-pub struct Luggage {
+pub struct JobSettings {
     variables: BTreeMap<String, String>,
     presets: Option<Vec<String>>,
     added_presets: Vec<String>,
@@ -38,7 +38,7 @@ fn is_among<T: AsRef<str>>(patterns: &[T], name: &str) -> bool {
     patterns.any(|pattern| names_variable(pattern.as_ref(), name))
 }
 
-impl Luggage {
+impl JobSettings {
     /// The far side's own restrictions stay.
     fn lay_over(self, settings: &mut Settings) {
         settings.presets = self.presets;
@@ -55,7 +55,7 @@ impl Luggage {
 
 impl Engine {
     /// For a check with these options, or for an agent of `runtime`.
-    pub fn luggage(&self, options: &Options, runtime: Option<&Runtime>) -> Luggage {
+    pub fn job_settings(&self, options: &Options, runtime: Option<&Runtime>) -> JobSettings {
         let settings = &self.settings;
         let mut agents = settings.agents.clone();
         agents.retain(|name, _| runtime.is_some_and(|runtime| runtime.name == *name));
@@ -86,7 +86,7 @@ impl Engine {
             travels(name, value).then(|| (name.to_owned(), value.to_owned()))
         });
         let choices = self.choices().0;
-        Luggage {
+        JobSettings {
             variables: variables.collect(),
             presets: settings.presets.clone(),
             added_presets: choices.added_presets,
@@ -100,8 +100,8 @@ impl Engine {
     }
 
     /// The variables that a pool's command does not get: those in `luggage`, and every agent's keys and logins.
-    pub fn withheld_from_pool(&self, luggage: &Luggage) -> Result<Vec<String>> {
-        let mut names = Vec::from_iter(luggage.variables.keys().cloned());
+    pub fn withheld_from_pool(&self, job_settings: &JobSettings) -> Result<Vec<String>> {
+        let mut names = Vec::from_iter(job_settings.variables.keys().cloned());
         for name in self.plugins.adapter_names() {
             names.extend(self.plugins.describe(&name)?.secret_variables);
         }
@@ -120,10 +120,10 @@ impl Engine {
     }
 
     /// On the far side, in the directory of `env`.
-    pub fn open_with(mut env: Environment, mut luggage: Luggage) -> Result<Self> {
-        let variables = std::mem::take(&mut luggage.variables).into_iter();
+    pub fn open_with(mut env: Environment, mut job_settings: JobSettings) -> Result<Self> {
+        let variables = std::mem::take(&mut job_settings.variables).into_iter();
         env.variables
             .extend(variables.map(|(name, value)| (name.into(), value.into())));
-        Self::open_changed(&env, &env.cwd, |settings| luggage.lay_over(settings))
+        Self::open_changed(&env, &env.cwd, |settings| job_settings.lay_over(settings))
     }
 }

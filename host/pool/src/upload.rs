@@ -7,7 +7,7 @@ use alp_fs::own;
 use alp_model::ids::TreeId;
 use alp_model::text::{listed, path, sha256};
 use alp_model::{Code, Error};
-use alp_workspace::{GitRecord, Likeness, Pointer, Repository, Snapshots};
+use alp_workspace::{GitRecord, Pointer, Repository, RepositoryDescription, Snapshots};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ pub struct Manifest {
     /// The top of the user's checkout.
     #[serde(with = "path")]
     pub top: PathBuf,
-    pub(crate) likeness: Likeness,
+    pub(crate) description: RepositoryDescription,
     /// What the far side must have, each with all its history.
     pub(crate) tips: BTreeSet<String>,
     /// The trees that views are made from. The first is the job's own.
@@ -32,7 +32,7 @@ pub struct Manifest {
     pub record: Option<GitRecord>,
 }
 
-pub struct Cargo {
+pub struct Upload {
     pub manifest: Manifest,
     snapshots: Snapshots,
     /// What the user's repository does not have: the work.
@@ -43,7 +43,7 @@ impl Manifest {
     /// What the far side has whole once it has the history.
     pub fn history(&self, snapshots: &Snapshots) -> BTreeSet<String> {
         let heads = self.record.iter().filter_map(GitRecord::head);
-        let heads = heads.chain(self.likeness.head());
+        let heads = heads.chain(self.description.head());
         let heads = heads.filter(|head| self.tips.contains(*head));
         // Git would not look into a commit's tree for what a bare tree shares with it.
         let trees = heads.filter_map(|head| Some(snapshots.tree_of_commit(head).ok()?.0));
@@ -51,7 +51,7 @@ impl Manifest {
     }
 }
 
-impl Cargo {
+impl Upload {
     /// Git is to be as in `origin`, or else clean at `head`. `snapshots` has a store of the job's own.
     pub fn pack(
         snapshots: &Snapshots,
@@ -67,25 +67,25 @@ impl Cargo {
             Error::new(Code::PoolUnfit, message).hint("run this without --on")
         );
 
-        let likeness = user.likeness()?;
+        let description = user.description()?;
         let record = origin
             .map(|origin| snapshots.record(origin, &trees[0]))
             .transpose()?;
         let mut wanted = BTreeSet::from_iter(record.iter().flat_map(GitRecord::objects));
         wanted.extend(head.map(str::to_owned));
-        let mut tips = likeness.tips();
+        let mut tips = description.tips();
         tips.extend(wanted.difference(&user.lacking(&wanted)?).cloned());
         wanted.extend(trees.iter().map(TreeId::to_string));
         let machine = rustix::system::uname();
         let key = (
             machine.nodename(),
             &user.repository.common_dir,
-            &likeness.shape,
+            &description.shape,
         );
         let manifest = Manifest {
             key: sha256(format!("{key:?}"))[..16].to_owned(),
             top: user.top().to_owned(),
-            likeness,
+            description,
             tips,
             trees,
             record,
