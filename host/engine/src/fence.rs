@@ -16,11 +16,11 @@ use serde::{Deserialize, Serialize};
 /// The default one kept nothing out.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fence {
-    mounts: HashMap<String, Post>,
+    mounts: HashMap<String, FenceMount>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Post {
+struct FenceMount {
     writable: bool,
     /// A mount is lost when someone outside replaces what it stands on.
     identity: Identity,
@@ -39,7 +39,7 @@ impl Fence {
         let post = |(path, mount): (&Path, &Mount)| {
             (
                 path_to_text(path),
-                Post {
+                FenceMount {
                     writable: *mount == Mount::Writable,
                     identity: identity(path),
                 },
@@ -72,7 +72,7 @@ impl Fence {
 /// Follows the read-only files that lie in writable directories. An editor saves by replacing the
 /// file, which no sandbox can do, and which takes the mount away. Until the next write, what is
 /// there is the user's.
-pub struct Saves {
+pub struct EditorSaves {
     /// Until it is dropped.
     events: Option<OwnedFd>,
     directories: HashMap<i32, PathBuf>,
@@ -87,7 +87,7 @@ enum Save {
     Unknown,
 }
 
-impl Saves {
+impl EditorSaves {
     pub fn follow(plan: &SandboxPlan) -> Option<Self> {
         let exposed = |(path, mount): &(&Path, &Mount)| {
             **mount != Mount::Writable
@@ -162,7 +162,7 @@ impl Saves {
     }
 }
 
-impl Drop for Saves {
+impl Drop for EditorSaves {
     /// The last close of an inotify descriptor waits for the kernel, for longer than a sandbox takes to start.
     fn drop(&mut self) {
         let events = self.events.take();

@@ -14,7 +14,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use crate::Engine;
 use crate::confinement::show;
 use crate::setup::Variables;
-use crate::utility::Utility;
+use crate::utility::UtilityCommand;
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
@@ -28,7 +28,7 @@ impl Engine {
     }
 
     fn git(&self, sandboxed: bool) -> Result<Git> {
-        let mut template = Utility::new(self, Vec::new(), Path::new("/"), GIT_TIMEOUT)?;
+        let mut template = UtilityCommand::new(self, Vec::new(), Path::new("/"), GIT_TIMEOUT)?;
         let program = self.tools.find("git", &template.plan);
         let program = program.ok_or_else(|| {
             Error::new(Code::GitUnavailable, "`git` is not on PATH").hint("install it")

@@ -51,7 +51,7 @@ use alp_settings::Choices;
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::Result;
 
-pub use agent::{AgentRun, AgentSpec, Ending, Inbox, Progress, Rehearsal, ToolUse, say};
+pub use agent::{AgentRun, AgentSpec, Ending, Inbox, LaunchPreview, Progress, ToolUse, say};
 pub use agent_config::AgentConfig;
 pub use check::{CheckRun, CheckSpec, Checker};
 pub use confinement::{Confinement, MemoryMount, StandIn};

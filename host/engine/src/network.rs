@@ -380,7 +380,7 @@ impl SandboxSetup {
 
     /// `listener`, with the sandbox's doors served for as long as the result lasts.
     pub fn attend<'a>(&'a self, listener: &'a mut dyn Listener) -> impl Listener + 'a {
-        Attended {
+        SandboxListener {
             listener,
             proxy: self.proxy.as_ref(),
             service_log: self.service_log.as_ref(),
@@ -389,14 +389,14 @@ impl SandboxSetup {
     }
 }
 
-struct Attended<'a> {
+struct SandboxListener<'a> {
     listener: &'a mut dyn Listener,
     proxy: Option<&'a Proxy>,
     service_log: Option<&'a ServiceLog>,
     _serving: Option<Serving>,
 }
 
-impl Listener for Attended<'_> {
+impl Listener for SandboxListener<'_> {
     fn opened(&mut self, doors: Vec<OwnedFd>) -> Result<()> {
         self._serving = self.proxy.map(|proxy| proxy.serve(doors)).transpose()?;
         Ok(())

@@ -12,7 +12,7 @@ use alp_plugins::contract::Description;
 use anyhow::{Result, ensure};
 
 use crate::Engine;
-use crate::utility::Utility;
+use crate::utility::UtilityCommand;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
 /// A version manager's shim stays the same file while the version behind it changes.
@@ -95,7 +95,8 @@ impl Engine {
         let version = remembered.or_else(|| {
             let mut argv = vec![OsString::from(executable)];
             argv.extend(arguments.iter().map(OsString::from));
-            let mut utility = Utility::new(self, argv, Path::new("/tmp"), VERSION_TIMEOUT).ok()?;
+            let mut utility =
+                UtilityCommand::new(self, argv, Path::new("/tmp"), VERSION_TIMEOUT).ok()?;
             self.show_program(&mut utility.plan, executable);
             // Some CLIs make their directories even for this.
             for kind in ["CONFIG", "DATA", "STATE", "CACHE"] {
@@ -123,8 +124,8 @@ impl Engine {
     pub fn try_sandbox(&self) -> Result<()> {
         let script = "echo >/tmp/allowed && ! test -w \"$HOME\" && ! test -w /run";
         let argv = ["/bin/sh", "-c", script].map(OsString::from).into();
-        let output =
-            Utility::new(self, argv, Path::new("/"), VERSION_TIMEOUT)?.run(&self.tools, true)?;
+        let output = UtilityCommand::new(self, argv, Path::new("/"), VERSION_TIMEOUT)?
+            .run(&self.tools, true)?;
         let message = "the sandbox started, but does not confine writes as it should";
         ensure!(
             output.status.success(),

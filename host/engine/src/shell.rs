@@ -11,9 +11,9 @@ use anyhow::Result;
 use crate::setup::SandboxSetup;
 use crate::{Confinement, Ending, Engine};
 
-struct PassedOn;
+struct PassThroughOutput;
 
-impl Listener for PassedOn {
+impl Listener for PassThroughOutput {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         let _ = match stream {
             Stream::Stdout => std::io::stdout()
@@ -59,7 +59,7 @@ impl Engine {
             streams,
             timeout: None,
         };
-        let ending = launch.run(stop, &mut setup.attend(&mut PassedOn));
+        let ending = launch.run(stop, &mut setup.attend(&mut PassThroughOutput));
         let violations = watch.clear();
         watch.forget(&self.home);
         Ok((ending?.into(), violations))

@@ -16,7 +16,7 @@ use crate::tools::Tools;
 const OUTPUT_BYTES: usize = 512 << 20;
 
 #[derive(Clone)]
-pub struct Utility {
+pub struct UtilityCommand {
     pub plan: SandboxPlan,
     pub variables: Variables,
     pub argv: Vec<OsString>,
@@ -25,9 +25,9 @@ pub struct Utility {
     timeout: Duration,
 }
 
-struct Collected(Output);
+struct CollectedOutput(Output);
 
-impl Listener for Collected {
+impl Listener for CollectedOutput {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         match stream {
             Stream::Stdout => self.0.stdout.extend(bytes),
@@ -44,7 +44,7 @@ impl Listener for Collected {
     }
 }
 
-impl Utility {
+impl UtilityCommand {
     /// It starts with nothing writable, and no network.
     pub fn new(
         engine: &Engine,
@@ -66,7 +66,7 @@ impl Utility {
 
     pub fn run(self, tools: &Tools, sandboxed: bool) -> Result<Output> {
         let described = format!("{:?}", self.argv.join(" ".as_ref()));
-        let mut collected = Collected(Output {
+        let mut collected = CollectedOutput(Output {
             status: ExitStatus::default(),
             stdout: Vec::new(),
             stderr: Vec::new(),

@@ -15,7 +15,7 @@ use alp_workspace::{Guard, Violation};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::fence::{Fence, Saves};
+use crate::fence::{EditorSaves, Fence};
 
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
@@ -59,7 +59,7 @@ pub struct Watch {
     #[serde(with = "path")]
     quarantine: PathBuf,
     #[serde(skip)]
-    saves: Option<Saves>,
+    saves: Option<EditorSaves>,
     /// Keeps `alp gc` from the saved copy.
     #[serde(skip)]
     lock: Option<fs::File>,
@@ -88,7 +88,7 @@ impl Watch {
                 .filter_map(if_open)
                 .filter_map(|path| Unmountable::at(&path))
                 .collect(),
-            saves: sandboxed.then(|| Saves::follow(plan)).flatten(),
+            saves: sandboxed.then(|| EditorSaves::follow(plan)).flatten(),
             fence: if sandboxed {
                 Fence::of(plan)
             } else {

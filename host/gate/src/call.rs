@@ -14,7 +14,7 @@ use serde_json::{Value, to_value};
 use crate::context::Context;
 use crate::event::{Event, OnEvent};
 use crate::request::Request;
-use crate::runs::{Reach, Runs};
+use crate::runs::{RunSearch, Runs};
 use crate::{chain, check, patch};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,7 +109,7 @@ pub fn answer(
             })?
         }
         Call::Show { name, cwd, wait_ms } => {
-            let dir = runs.find(&name, &cwd, Reach::Anywhere)?;
+            let dir = runs.find(&name, &cwd, RunSearch::Anywhere)?;
             runs.wait(&dir, wait_ms.map(Duration::from_millis))?;
             to_value(shown(seen(&dir)?))?
         }

@@ -13,7 +13,7 @@ use anyhow::Result;
 use crate::context::Context;
 use crate::delivery::in_place;
 use crate::event::Event;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 use crate::own_output::own_output;
 use crate::runs::OpenRun;
 use crate::{hop, isolation};
@@ -85,7 +85,7 @@ pub fn run(mut context: Context) -> Result<Run> {
     }
 }
 
-fn prepare(context: &Context, first: &Loaded) -> Result<()> {
+fn prepare(context: &Context, first: &LoadedTask) -> Result<()> {
     if context.request.no_sandbox {
         context.warn(
             "with --no-sandbox the network is open, credentials can be read, and no limit holds",
@@ -115,7 +115,11 @@ fn prepare(context: &Context, first: &Loaded) -> Result<()> {
 }
 
 /// Works from the first hop that does not stand, whose task may be `loaded` already, and saves the outcome.
-pub fn follow(context: &mut Context, open: &mut OpenRun, mut loaded: Option<Loaded>) -> Result<()> {
+pub fn follow(
+    context: &mut Context,
+    open: &mut OpenRun,
+    mut loaded: Option<LoadedTask>,
+) -> Result<()> {
     let reason = loop {
         let index = open.run.accepted_hops();
         if open.run.first_own_hop() < index && !deliver(context, open) {
@@ -172,7 +176,7 @@ fn deliver(context: &Context, open: &mut OpenRun) -> bool {
 }
 
 /// The task that follows an accepted one, or why the chain ends there.
-fn next_task(context: &Context, run: &mut Run, index: usize) -> Result<Loaded, StopReason> {
+fn next_task(context: &Context, run: &mut Run, index: usize) -> Result<LoadedTask, StopReason> {
     let (earlier, rest) = context
         .request
         .chain
@@ -193,7 +197,7 @@ fn next_task(context: &Context, run: &mut Run, index: usize) -> Result<Loaded, S
     if context.stop.is_triggered() {
         return Err(StopReason::Cancelled);
     }
-    let placed = |loaded: Loaded| match context.request.against {
+    let placed = |loaded: LoadedTask| match context.request.against {
         Some(_) => Ok(loaded),
         None => Ok(isolation::check_place(run.worktree.as_ref(), &loaded).map(|()| loaded)?),
     };

@@ -17,7 +17,7 @@ use crate::event::Event;
 use crate::hop::routed;
 use crate::isolation;
 use crate::lint::Lint;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
@@ -72,7 +72,7 @@ pub fn check(context: &Context) -> Result<Baseline> {
     })
 }
 
-fn load_chain(context: &Context) -> Result<Vec<Loaded>> {
+fn load_chain(context: &Context) -> Result<Vec<LoadedTask>> {
     let files = &context.request.chain;
     let invalid = |message: String, hint: &str| {
         Err(Error::new(Code::ChainInvalid, message).hint(hint).into())
@@ -105,7 +105,7 @@ fn load_chain(context: &Context) -> Result<Vec<Loaded>> {
     }
 }
 
-fn check_hop(context: &Context, loaded: &Loaded, isolated: bool) -> Result<BaselineHop> {
+fn check_hop(context: &Context, loaded: &LoadedTask, isolated: bool) -> Result<BaselineHop> {
     let (task, engine) = (&loaded.task, &loaded.engine);
     task.warnings
         .iter()

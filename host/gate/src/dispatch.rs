@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 
 use crate::{Runs, Standalone};
 
-pub struct Errand<'a> {
+pub struct DispatchRequest<'a> {
     pub task: &'a str,
     pub agent: Agent,
     pub directory: &'a Path,
@@ -22,7 +22,7 @@ pub struct Errand<'a> {
 pub fn dispatch(
     env: &Environment,
     runs: &Runs,
-    errand: Errand,
+    errand: DispatchRequest,
     stop: &Stop,
     on_progress: &mut dyn FnMut(Progress),
 ) -> Result<(Option<ExecutionId>, AgentRun)> {

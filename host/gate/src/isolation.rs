@@ -12,10 +12,10 @@ use alp_report::directory::SNAPSHOTS;
 use alp_workspace::{Checkout, GitState, Snapshot, Snapshots, View, remove_tree};
 use anyhow::{Context, Result};
 
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 
 /// The commit that a workspace for `loaded` starts from.
-pub fn start(loaded: &Loaded) -> Result<String, Error> {
+pub fn start(loaded: &LoadedTask) -> Result<String, Error> {
     loaded.checkout.repository.head().ok_or_else(|| {
         let error = loaded.task.source.fault(
             "scope.isolation",
@@ -78,7 +78,7 @@ pub fn take(snapshots: &Snapshots, worktree: &Worktree) -> Result<Snapshot> {
 }
 
 /// Checks that `loaded` can work in a chain that has `worktree`, or none.
-pub fn check_place(worktree: Option<&Worktree>, loaded: &Loaded) -> Result<(), Error> {
+pub fn check_place(worktree: Option<&Worktree>, loaded: &LoadedTask) -> Result<(), Error> {
     let source = &loaded.task.source;
     let Some(worktree) = worktree else {
         let error = source.fault(

@@ -11,7 +11,7 @@ use alp_plugins::contract::Assignment;
 
 use crate::context::Context;
 use crate::event::Event;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 
 const MAX_TAIL_BYTES: usize = 1 << 20;
 
@@ -19,11 +19,11 @@ impl Context<'_> {
     /// The judge of `loaded`'s work. `on_step` is [`Self::on_step`].
     pub fn judge<'a>(
         &'a self,
-        loaded: &'a Loaded,
+        loaded: &'a LoadedTask,
         quarantine: &Path,
         on_step: &'a dyn Fn(Step),
     ) -> Judge<'a> {
-        let Loaded {
+        let LoadedTask {
             directory, access, ..
         } = loaded;
         let inside = |file: &TaskFile| {

@@ -42,10 +42,11 @@ pub use check::{Baseline, BaselineHop};
 pub use context::Gate;
 pub use decide::decide;
 pub use delivery::{
-    Applied, Holdings, IGNORED, Lander, QueueBranch, Removal, Target, Undone, apply, close_landed,
-    discard, export, finish_landings, import, merge_branch, patch, undo, undo_merge, vouch,
+    Applied, BranchContents, IGNORED, Lander, QueueBranch, Removal, Target, Undone, apply,
+    close_landed, discard, export, finish_landings, import, merge_branch, patch, undo, undo_merge,
+    vouch,
 };
-pub use dispatch::{Errand, dispatch};
+pub use dispatch::{DispatchRequest, dispatch};
 pub use enqueue::with_criteria;
 pub use event::{Event, OnEvent};
 pub use garbage::garbage;
@@ -53,6 +54,6 @@ pub use plan::{ChainPreview, merged_hops, plan};
 pub use queued::Outline;
 pub use request::Request;
 pub use resume::{Resumption, resume};
-pub use runs::{Reach, Runs, clock};
+pub use runs::{RunSearch, Runs, clock};
 pub use shell::shell;
 pub use standalone::Standalone;

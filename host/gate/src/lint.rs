@@ -16,11 +16,11 @@ const LOCALE_VARIABLES: [&str; 3] = ["LC_ALL", "LC_COLLATE", "LANG"];
 pub struct Lint {
     advisory: bool,
     task_id: String,
-    pub hits: Vec<Hit>,
+    pub hits: Vec<LintHit>,
 }
 
 #[derive(Serialize)]
-pub struct Hit {
+pub struct LintHit {
     ac_id: String,
     rule: &'static str,
     collation: String,
@@ -44,7 +44,7 @@ impl Lint {
                 let words: Vec<_> = found.literal.split_whitespace().collect();
                 let sorted = found.sorted.and_then(|sort| sorted(env, &words, sort));
                 let recomputed = sorted.filter(|sorted| *sorted != words.join(" "));
-                hits.push(Hit {
+                hits.push(LintHit {
                     ac_id: criterion.id.clone(),
                     rule: if recomputed.is_some() {
                         "AC_SORT_ORDER"

@@ -10,7 +10,7 @@ use alp_model::{Code, Error, redact};
 use alp_workspace::{GitState, Snapshots};
 use anyhow::{Context as _, Result, bail, ensure};
 
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 use crate::{Gate, OnEvent, Request};
 
 const LINES_SHOWN: usize = 25;
@@ -129,7 +129,7 @@ fn fails_on_base(step: &CheckStep, result: &CriterionResult, cure: &str) -> Erro
     Error::new(Code::BaseFails, message).hint(format!("{cure}{output}"))
 }
 
-fn cure(loaded: &Loaded, snapshots: &Snapshots, result: &CriterionResult) -> String {
+fn cure(loaded: &LoadedTask, snapshots: &Snapshots, result: &CriterionResult) -> String {
     let output = String::from_iter(result.output()).to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
     let likely = if let Some(why) = loaded.missing_program(result) {
@@ -151,7 +151,7 @@ fn cure(loaded: &Loaded, snapshots: &Snapshots, result: &CriterionResult) -> Str
 }
 
 /// A sentence on what the user has, and a workspace lacks.
-pub fn uncommitted(loaded: &Loaded, snapshots: &Snapshots) -> Option<String> {
+pub fn uncommitted(loaded: &LoadedTask, snapshots: &Snapshots) -> Option<String> {
     let status = loaded.checkout.status(&snapshots.path).ok()?;
     let status = String::from_utf8_lossy(&status);
     let paths = Vec::from_iter(status.lines().filter_map(|line| line.get(3..)));
@@ -177,7 +177,7 @@ fn programs(script: &str) -> impl Iterator<Item = String> {
 }
 
 /// A name that `PATH` lacks may yet come with the dependencies, so only a run on the base settles it.
-pub fn refuse_missing_programs(loaded: &Loaded, judge: &Judge, base: Origin) -> Result<()> {
+pub fn refuse_missing_programs(loaded: &LoadedTask, judge: &Judge, base: Origin) -> Result<()> {
     let search_path = loaded.engine.env.get_os("PATH").unwrap_or_default();
     let is_missing =
         |name: String| !std::env::split_paths(search_path).any(|entry| entry.join(&name).is_file());

@@ -9,7 +9,7 @@ use alp_settings::task::Task;
 use alp_settings::yaml;
 use anyhow::Result;
 
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 use crate::{Baseline, Gate, OnEvent, Request, Resumption, chain, check, isolation, prompt};
 
 /// A task that loads.
@@ -31,7 +31,7 @@ impl Outline {
     }
 }
 
-impl Loaded {
+impl LoadedTask {
     /// An id is used again for other work, so this also covers what the task asks for, and where.
     pub(crate) fn digest(&self) -> String {
         let typed = |key| self.task.source.root.get(key).map(yaml::to_text);

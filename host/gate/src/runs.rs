@@ -43,7 +43,7 @@ pub struct Runs {
 
 /// Which runs a short name may mean.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum RunSearch {
     /// This repository's if it has one, and else any.
     Anywhere,
     ThisRepository,
@@ -110,7 +110,7 @@ impl Runs {
     }
 
     /// By its name, its directory, its first task's id (the newest such run), or `last`.
-    pub fn find(&self, name: &Path, cwd: &Path, reach: Reach) -> Result<PathBuf> {
+    pub fn find(&self, name: &Path, cwd: &Path, reach: RunSearch) -> Result<PathBuf> {
         let named = [self.directory.join(name), cwd.join(name)];
         if let Some(dir) = named.iter().find(|dir| {
             Self::is_run(dir)
@@ -144,7 +144,7 @@ impl Runs {
         };
         match (meant.iter().find(is_own), meant.first()) {
             (Some(dir), _) => Ok((*dir).clone()),
-            (None, Some(dir)) if reach == Reach::Anywhere => Ok((*dir).clone()),
+            (None, Some(dir)) if reach == RunSearch::Anywhere => Ok((*dir).clone()),
             (None, Some(dir)) => refuse(
                 format!("this repository has no run `{name}`"),
                 format!(

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use crate::Gate;
 use crate::isolation::snapshots;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 
 /// An isolated run of alp 0.1 had a linked git worktree and a sum of edits. It gets trees, and a workspace of today's kind.
 pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
@@ -55,7 +55,7 @@ pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
 }
 
 /// For a hop whose last attempt has no stored judgement: the one that its record makes.
-pub fn judgement_of(hop: &Hop, loaded: &Loaded) -> Judgement {
+pub fn judgement_of(hop: &Hop, loaded: &LoadedTask) -> Judgement {
     let Some((attempt, record)) = hop
         .attempts
         .last()

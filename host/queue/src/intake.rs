@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use alp_gate::{Gate, Holdings, Outline, Request};
+use alp_gate::{BranchContents, Gate, Outline, Request};
 use alp_model::backlog::Source;
 use alp_model::commit_message::Finished;
 use alp_model::queue::{Brief, Disorder, Item, MAX_TASKS, Needs, Queue};
@@ -227,7 +227,7 @@ impl Intake<'_> {
             };
             let all = self.sources.iter().map(import);
             let (store, all) = (&self.gate.runs.store, all.collect::<Result<Vec<_>>>()?);
-            let landed = Holdings::of(store, &checkout, &queue.start, None)?.landed;
+            let landed = BranchContents::of(store, &checkout, &queue.start, None)?.landed;
             // Tasks that change nothing all have the tree that they started from.
             let has_landed = |draft: &Draft| {
                 let changes = draft.brief.imported.as_ref().filter(|it| it.0 != it.1);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use alp_gate::{Gate, Holdings, QueueBranch};
+use alp_gate::{BranchContents, Gate, QueueBranch};
 use alp_model::Time;
 use alp_model::queue::{Queue, State};
 use alp_model::run::Move;
@@ -81,7 +81,7 @@ impl Leftovers {
             let (queue, items, is_live) = read(gate.env, store, &queue)?;
             let checkout = checkout_at(gate, &queue.top, queue.no_sandbox).ok();
             let merged = checkout.as_ref().and_then(|checkout| {
-                Holdings::of(store, checkout, &queue.base_ref(), Some(&queue.start)).ok()
+                BranchContents::of(store, checkout, &queue.base_ref(), Some(&queue.start)).ok()
             });
             let merged = merged.unwrap_or_default().landed;
             for item in &items {

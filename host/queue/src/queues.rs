@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use alp_engine::Engine;
-use alp_gate::{Gate, Holdings, Runs};
+use alp_gate::{BranchContents, Gate, Runs};
 use alp_model::gate::Outcome;
 use alp_model::queue::{Item, Queue, State};
 use alp_model::run::{Move, Run};
@@ -154,7 +154,7 @@ fn follow_branch(
     } else {
         &base
     };
-    let holdings = Holdings::of(store, &checkout, branch, Some(&queue.start))?;
+    let holdings = BranchContents::of(store, &checkout, branch, Some(&queue.start))?;
     for item in items
         .iter_mut()
         .filter(|item| !is_live || item.state == State::Landed)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use alp_gate::{Event, Gate, Holdings, Runs};
+use alp_gate::{BranchContents, Event, Gate, Runs};
 use alp_model::queue::{Item, MAX_TASKS, Queue, State};
 use alp_model::run::Move;
 use alp_model::{Code, Error};
@@ -74,7 +74,7 @@ impl Task {
             self.dir.file_name().unwrap_or_default().to_string_lossy(),
         );
         let checkout = checkout_at(gate, &moved::follow(gate, queue)?, queue.no_sandbox)?;
-        let base = Holdings::of(
+        let base = BranchContents::of(
             &gate.runs.store,
             &checkout,
             &queue.base_ref(),
@@ -89,9 +89,9 @@ impl Task {
     }
 }
 
-fn holdings(gate: Gate, queue: &Queue) -> Result<Holdings> {
+fn holdings(gate: Gate, queue: &Queue) -> Result<BranchContents> {
     let checkout = checkout_at(gate, &moved::follow(gate, queue)?, queue.no_sandbox)?;
-    Holdings::of(
+    BranchContents::of(
         &gate.runs.store,
         &checkout,
         &queue.branch,

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
-use alp_gate::{Reach, Runs};
+use alp_gate::{RunSearch, Runs};
 use alp_model::queue::Queue;
 use alp_review::{Reader, Record, Server};
 use alp_settings::Environment;
@@ -56,7 +56,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 
 fn reader(name: Option<&str>, env: &Environment, runs: Runs) -> Result<Reader> {
     let name = name.filter(|name| *name != "last");
-    let reach = name.map_or(Reach::ThisRepository, |_| Reach::Anywhere);
+    let reach = name.map_or(RunSearch::ThisRepository, |_| RunSearch::Anywhere);
     let queue = alp_queue::find(&runs.store, name, &env.cwd);
     let run = runs.find(Path::new(name.unwrap_or("last")), &env.cwd, reach);
     let env = env.clone();

@@ -21,8 +21,8 @@ use super::AgentSpec;
 use super::conversation::Conversation;
 use super::keys::{Placeholders, login_servers};
 use super::login::{LentLogin, StateLogins, remember};
-use super::surroundings::Around;
-use super::talk::Reported;
+use super::surroundings::AdapterView;
+use super::talk::AdapterReports;
 use crate::confinement::{hide, stays_inside};
 use crate::network::ModelAccess;
 use crate::secrets::names_variable;
@@ -32,7 +32,7 @@ use crate::{Engine, SANDBOX_BIN, SANDBOX_DIRECTORY, SANDBOX_SOCKET};
 /// As long as a session can last, since a shell command may be waiting for a delegation.
 const SHELL_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
 
-pub struct Prepared {
+pub struct PreparedLaunch {
     pub setup: SandboxSetup,
     pub state_directory: PathBuf,
     /// The same, opened before the agent could move it.
@@ -52,8 +52,8 @@ pub fn prepare(
     engine: &Engine,
     spec: &AgentSpec,
     adapter: &mut Adapter,
-    reported: &mut Reported,
-) -> Result<Prepared> {
+    reported: &mut AdapterReports,
+) -> Result<PreparedLaunch> {
     let (confinement, runtime) = (&spec.confinement, &spec.runtime);
     let mut variables = engine.env.variables.clone();
     variables.retain(|name, _| !name.as_encoded_bytes().starts_with(b"AGENT_PAGER_"));
@@ -161,7 +161,7 @@ pub fn prepare(
     })?;
     plan.warnings
         .extend(left_out(engine, &runtime.name, reported));
-    Ok(Prepared {
+    Ok(PreparedLaunch {
         setup,
         state: UntrustedDir::open(&state_directory)?,
         state_directory,
@@ -182,7 +182,7 @@ fn surroundings(
     spec: &AgentSpec,
     setup: &mut SandboxSetup,
     earlier: Option<&Conversation>,
-) -> Result<Around> {
+) -> Result<AdapterView> {
     let confinement = &spec.confinement;
     let trusted = engine
         .trusted_copy()
@@ -195,7 +195,7 @@ fn surroundings(
         }
         false => copy.clone(),
     });
-    Ok(Around {
+    Ok(AdapterView {
         situation: Situation {
             conversation: earlier.map(|conversation| conversation.id.clone()),
             cli_version: spec
@@ -222,7 +222,7 @@ fn surroundings(
 }
 
 /// Each with the way to let it in.
-fn left_out(engine: &Engine, runtime: &str, reported: &Reported) -> Vec<String> {
+fn left_out(engine: &Engine, runtime: &str, reported: &AdapterReports) -> Vec<String> {
     let setting = format!(
         r#""agentSetup": {{"user": true}} in {}"#,
         engine.home.settings_file().display()
@@ -252,7 +252,7 @@ fn left_out(engine: &Engine, runtime: &str, reported: &Reported) -> Vec<String> 
     warnings
 }
 
-impl Prepared {
+impl PreparedLaunch {
     /// None if the runtime is not installed.
     pub fn launch<'a>(
         &'a self,

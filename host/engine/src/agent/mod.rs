@@ -9,7 +9,7 @@ mod surroundings;
 mod talk;
 mod turn;
 
-pub use turn::Rehearsal;
+pub use turn::LaunchPreview;
 mod launch;
 mod lines;
 mod reader;

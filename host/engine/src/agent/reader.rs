@@ -14,10 +14,10 @@ use anyhow::{Context, Result};
 
 use super::events::{ANSWER_BYTES, EventRecord};
 use super::inbox::Inbox;
-use super::launch::Prepared;
+use super::launch::PreparedLaunch;
 use super::lines::Lines;
 use super::session_files::SessionFiles;
-use super::talk::{Reported, now};
+use super::talk::{AdapterReports, now};
 use super::{AgentSpec, Ending, Progress, ToolUse, WorkerError};
 use crate::Engine;
 use crate::denials::DenialScanner;
@@ -46,7 +46,7 @@ pub struct AgentOutput {
     pub tool_calls: Vec<ToolUse>,
     pub completeness: Completeness,
     pub stderr_tail: String,
-    pub reported: Reported,
+    pub reported: AdapterReports,
     pub denials: DenialScanner,
     pub is_silent: bool,
     pub is_over_budget: bool,
@@ -97,7 +97,7 @@ struct Interpreter<'a> {
     /// Gone once it has failed.
     adapter: Option<Adapter>,
     record: EventRecord<'a>,
-    reported: Reported,
+    reported: AdapterReports,
     bytes: usize,
     lines: usize,
 }
@@ -162,8 +162,8 @@ impl<'a> Reader<'a> {
     pub fn new(
         engine: &'a Engine,
         spec: &'a AgentSpec,
-        (adapter, reported): (Adapter, Reported),
-        prepared: &'a Prepared,
+        (adapter, reported): (Adapter, AdapterReports),
+        prepared: &'a PreparedLaunch,
         (logs, inbox): (&'a mut Logs, Option<&'a Inbox>),
         on_progress: &'a mut dyn FnMut(Progress),
     ) -> Result<Self> {

@@ -23,7 +23,7 @@ const MOST_ENTRIES: usize = 400;
 /// Each text that a file of rules has had.
 pub type SeenRules = Arc<Mutex<HashMap<PathBuf, Vec<String>>>>;
 
-pub struct Around {
+pub struct AdapterView {
     pub situation: Situation,
     pub plan: SandboxPlan,
     /// An adapter may read these, though its agent may not.
@@ -71,7 +71,7 @@ fn read_if(path: &Path, may_read: impl FnOnce(&Path) -> bool) -> Result<Option<S
     Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
 }
 
-impl Around {
+impl AdapterView {
     pub fn read_users(&self, path: &Path) -> Result<Option<String>> {
         read_if(&self.plan.outside(path), |real| {
             self.plan.is_visible(real) || self.own.may_read(path, real)
@@ -87,7 +87,7 @@ impl Around {
     }
 }
 
-impl Surroundings for Around {
+impl Surroundings for AdapterView {
     fn situation(&self) -> Situation {
         self.situation.clone()
     }

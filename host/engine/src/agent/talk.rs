@@ -30,7 +30,7 @@ pub fn usage(totals: &contract::Usage) -> Usage {
 }
 
 #[derive(Default)]
-pub struct Reported {
+pub struct AdapterReports {
     pub endpoints: Vec<Endpoint>,
     /// With whether it is a subscription's.
     pub login: Option<bool>,
@@ -51,7 +51,7 @@ pub struct Reported {
     stdin: Option<Sender<String>>,
 }
 
-impl Reported {
+impl AdapterReports {
     pub fn add(&mut self, reports: Vec<Report>) {
         let named = |list: &mut Vec<String>, what: String| {
             list.extend((!list.contains(&what)).then(|| excerpt(&what, 100)))
@@ -186,7 +186,7 @@ mod tests {
     #[test]
     fn a_long_request_is_told_from_many_short_ones() {
         let dollars = |totals: &[u64], tool_calls| {
-            let mut reported = Reported::default();
+            let mut reported = AdapterReports::default();
             for &input in totals {
                 let totals = Usage {
                     input_tokens: Some(input),

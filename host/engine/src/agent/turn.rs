@@ -17,7 +17,7 @@ use super::conversation::Conversation;
 use super::inbox::Inbox;
 use super::launch::prepare;
 use super::reader::{Logs, Reader};
-use super::talk::Reported;
+use super::talk::AdapterReports;
 use super::{AgentRun, AgentSpec, Ending, Progress};
 use crate::{Confinement, Engine};
 
@@ -25,7 +25,7 @@ use crate::{Confinement, Engine};
 const RESCUED: &str = "rescued";
 
 /// What a launch would be.
-pub struct Rehearsal {
+pub struct LaunchPreview {
     pub plan: SandboxPlan,
     pub warnings: Vec<String>,
     pub holds_login: bool,
@@ -62,12 +62,12 @@ impl AgentRun {
 
 impl Engine {
     /// It creates the granted memory, and launches nothing.
-    pub fn rehearse(&self, spec: &AgentSpec) -> Result<Rehearsal> {
+    pub fn rehearse(&self, spec: &AgentSpec) -> Result<LaunchPreview> {
         let prepared = prepare(
             self,
             spec,
             &mut self.plugins.adapter(&spec.runtime.name)?,
-            &mut Reported::default(),
+            &mut AdapterReports::default(),
         )?;
         let rules = prepared.setup.proxy.as_ref().map(alp_proxy::Proxy::rules);
         let signed_hosts = Vec::from_iter(
@@ -80,7 +80,7 @@ impl Engine {
         let hosts = Vec::from_iter(std::collections::BTreeSet::from_iter(
             named.map(ToString::to_string),
         ));
-        Ok(Rehearsal {
+        Ok(LaunchPreview {
             plan: prepared.setup.plan.clone(),
             warnings: prepared.warnings.clone(),
             holds_login: prepared.holds_login,
@@ -221,7 +221,7 @@ impl Engine {
     ) -> Result<(AgentRun, bool)> {
         let (mut adapter, mut reported) = (
             self.plugins.adapter(&spec.runtime.name)?,
-            Reported::default(),
+            AdapterReports::default(),
         );
         let prepared = prepare(self, spec, &mut adapter, &mut reported)?;
         prepared

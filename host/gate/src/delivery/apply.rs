@@ -14,7 +14,7 @@ use anyhow::{Context as _, Result};
 
 use super::Lander;
 use super::discard::{Removal, remove_workspace};
-use super::landing::{CheckoutUpdate, Owner, Turn, conflict};
+use super::landing::{CheckoutLock, CheckoutUpdate, Owner, conflict};
 use crate::event::OnEvent;
 use crate::runs::{OpenRun, Runs};
 use crate::standalone::Standalone;
@@ -111,7 +111,7 @@ pub(super) fn bring(
     let (hops, mut commits, mut is_exact) = (accepted - worktree.applied_hops, None, true);
     if is_new {
         let hint = format!("`alp gate resume {id} --rebase` gives the conflict to the worker");
-        let turn = Turn::wait_for(runs, checkout)?;
+        let turn = CheckoutLock::wait_for(runs, checkout)?;
         let lander = Lander::new(
             gate,
             checkout,

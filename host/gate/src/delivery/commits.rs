@@ -13,7 +13,7 @@ use alp_model::text::excerpt;
 use alp_workspace::Snapshots;
 
 use crate::context::Context;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 use crate::scrub::Scrubber;
 
 pub struct Committer<'a> {
@@ -31,7 +31,7 @@ impl Committer<'_> {
         &self,
         run: &Run,
         hops: RangeInclusive<usize>,
-        loaded: &Loaded,
+        loaded: &LoadedTask,
         part: &Part,
         never_none: bool,
     ) -> Vec<(TreeId, String)> {
@@ -101,7 +101,7 @@ impl Committer<'_> {
     /// The worker's own commits, each as a tree on `onto` with its message. None if they must be squashed.
     fn replayed(
         &self,
-        loaded: &Loaded,
+        loaded: &LoadedTask,
         start: &str,
         end: &str,
         onto: &TreeId,

@@ -14,14 +14,14 @@ use crate::Runs;
 
 /// By run.
 #[derive(Default)]
-pub struct Holdings {
+pub struct BranchContents {
     /// Each with its commit.
     pub landed: HashMap<String, (Promise, String)>,
     /// Each with the commit that took it out.
     pub reverted: HashMap<String, (Promise, Commit)>,
 }
 
-impl Holdings {
+impl BranchContents {
     /// Commits that `since` has are not read. A branch that is gone has nothing.
     pub fn of(
         store: &Store,

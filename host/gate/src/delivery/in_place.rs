@@ -17,9 +17,9 @@ use anyhow::{Context as _, Result};
 
 use super::apply::{Target, bring, merged_with_checkout};
 use super::discard::remove_workspace;
-use super::landing::{CheckoutUpdate, Owner, Turn};
+use super::landing::{CheckoutLock, CheckoutUpdate, Owner};
 use crate::context::Context;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 use crate::runs::OpenRun;
 use crate::{Gate, Standalone, isolation};
 
@@ -50,7 +50,7 @@ pub fn copy(
     context: &Context,
     run: &Run,
     index: usize,
-    loaded: &Loaded,
+    loaded: &LoadedTask,
     snapshots: &Snapshots,
     now: &TreeId,
 ) -> Result<Worktree> {
@@ -211,7 +211,7 @@ fn bring_files(
     tree: &TreeId,
 ) -> Result<Option<String>> {
     let top = snapshots.checkout.top().to_owned();
-    let turn = Turn::wait_for(context.runs, &snapshots.checkout)?;
+    let turn = CheckoutLock::wait_for(context.runs, &snapshots.checkout)?;
     let (now, merged) = merged_with_checkout(snapshots, start, tree, false, "")?;
     let mut record = open.run.clone();
     record

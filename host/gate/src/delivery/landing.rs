@@ -71,7 +71,7 @@ impl Owner {
 }
 
 /// While it lasts, no other landing changes the checkout.
-pub struct Turn {
+pub struct CheckoutLock {
     _lock: File,
     /// When `now` was taken.
     pub seen_at: SystemTime,
@@ -86,7 +86,7 @@ pub fn conflict(checkout: &Checkout, paths: &[PathBuf], hint: &str) -> anyhow::E
     Error::new(Code::ApplyConflict, message).hint(hint).into()
 }
 
-impl Turn {
+impl CheckoutLock {
     pub fn wait_for(runs: &Runs, checkout: &Checkout) -> Result<Self> {
         let lock = own::open(&checkout.repository.git_dir)?;
         lock.lock()?;

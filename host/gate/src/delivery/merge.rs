@@ -8,8 +8,8 @@ use alp_workspace::{Checkout, Snapshots};
 use anyhow::{Context as _, Result, ensure};
 
 use super::apply::merged_with_checkout;
-use super::landing::{CheckoutUpdate, Owner, Turn};
-use super::{Holdings, vouch};
+use super::landing::{CheckoutLock, CheckoutUpdate, Owner};
+use super::{BranchContents, vouch};
 use crate::{Gate, OnEvent};
 
 const HINT: &str = "commit or stash your changes there, and run this again";
@@ -30,8 +30,9 @@ pub fn merge_branch(
         let message = format!("the branch {} is gone", queue.base_name());
         Error::new(Code::BranchUnusable, message).hint("make it again, or merge with git")
     })?;
-    let holdings =
-        |branch: &str, since: Option<&str>| Holdings::of(&gate.runs.store, checkout, branch, since);
+    let holdings = |branch: &str, since: Option<&str>| {
+        BranchContents::of(&gate.runs.store, checkout, branch, since)
+    };
     let outdated = |branch: &str| anyhow::Ok(holdings(branch, None)?.outdated(gate.runs, items));
     let Some(tip) = checkout.tip(&queue.branch) else {
         return Ok(Ok(None));
@@ -100,7 +101,7 @@ pub fn undo_merge(gate: Gate, checkout: &Checkout, queue: &Queue) -> Result<Move
 fn move_base(gate: Gate, checkout: &Checkout, record: Queue, step: &Move) -> Result<()> {
     let unusable =
         |message: String, hint: &str| Error::new(Code::BranchUnusable, message).hint(hint);
-    let turn = Turn::wait_for(gate.runs, checkout)?;
+    let turn = CheckoutLock::wait_for(gate.runs, checkout)?;
     let mut snapshots = Snapshots::open(checkout, &record.dir.join(SNAPSHOTS), &[])?;
     let mut files = None;
     if checkout.branch() == step.branch {

@@ -26,7 +26,7 @@ use anyhow::Result;
 pub use apply::{Applied, Target, apply, close_landed};
 pub use bundle::{export, import};
 pub use discard::{IGNORED, Removal, discard};
-pub use holdings::Holdings;
+pub use holdings::BranchContents;
 pub use lander::{Lander, QueueBranch, earlier_proof, landed_in, promises_on};
 pub use landing::finish_landings;
 pub use merge::{merge_branch, undo_merge};

@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use super::apply::merged_with_checkout;
 use super::landed_in;
-use super::landing::{CheckoutUpdate, Owner, Turn, conflict};
+use super::landing::{CheckoutLock, CheckoutUpdate, Owner, conflict};
 use crate::isolation;
 use crate::runs::Runs;
 
@@ -50,7 +50,7 @@ pub fn undo(env: &Environment, runs: &Runs, dir: &Path) -> Result<Undone> {
         ));
     }
     let mut snapshots = isolation::snapshots(&record, record.hops.len() - 1, &checkout)?;
-    let turn = Turn::wait_for(runs, &checkout)?;
+    let turn = CheckoutLock::wait_for(runs, &checkout)?;
     let (files, commits, commits_stay) = match &mut record.worktree {
         None => {
             let moved_head = |attempt: &Attempt| {

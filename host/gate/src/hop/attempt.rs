@@ -11,7 +11,7 @@ use alp_settings::files::write_atomically;
 use alp_settings::task::Retry;
 use anyhow::{Context, Result};
 
-use super::{Judged, RunningHop};
+use super::{JudgedAttempt, RunningHop};
 use crate::event::Event;
 use crate::{conflicts, prompt};
 
@@ -39,7 +39,7 @@ impl RunningHop<'_> {
     }
 
     /// The worker's scope stays held until the criteria have run too.
-    pub(super) fn attempt(&mut self) -> Result<Judged> {
+    pub(super) fn attempt(&mut self) -> Result<JudgedAttempt> {
         let (context, loaded, rejection) = (
             self.context,
             self.loaded,

@@ -10,12 +10,12 @@ use anyhow::Result;
 
 use super::RunningHop;
 use crate::context::Context;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 
 /// The routers' choice of workers, best first, with their reason. None if the task makes its own, or there is only the default router.
 pub fn routed(
     context: &Context,
-    loaded: &Loaded,
+    loaded: &LoadedTask,
     known: Circumstances,
 ) -> Result<Option<(Vec<Agent>, Option<String>)>> {
     let (task, engine) = (&loaded.task, &loaded.engine);

@@ -25,14 +25,14 @@ use crate::runs::timestamp;
 use crate::scrub::Scrubber;
 
 /// An attempt whose criteria have run.
-pub(super) struct Judged {
+pub(super) struct JudgedAttempt {
     record: VerdictRecord,
     report: Report,
 }
 
 impl RunningHop<'_> {
     /// Judges the hop's last attempt. `foreign` is what others changed while its worker ran.
-    pub(super) fn judge_attempt(&mut self, foreign: Result<Vec<PathBuf>>) -> Result<Judged> {
+    pub(super) fn judge_attempt(&mut self, foreign: Result<Vec<PathBuf>>) -> Result<JudgedAttempt> {
         let (context, task) = (self.context, &self.loaded.task);
         let count = self.record().attempts.len();
         let dir = self.record().attempts[count - 1].dir.clone();
@@ -169,13 +169,13 @@ impl RunningHop<'_> {
         );
         record.worker_error =
             worker.and_then(|worker| Some(worker.error.as_ref()?.code.to_string()));
-        Ok(Judged { record, report })
+        Ok(JudgedAttempt { record, report })
     }
 
     /// Has work that passes reviewed, and gives the attempt its verdict. The worker's scope is free by now.
-    pub(super) fn conclude(&mut self, judged: Judged) -> Result<Verdict> {
+    pub(super) fn conclude(&mut self, judged: JudgedAttempt) -> Result<Verdict> {
         let (context, task) = (self.context, &self.loaded.task);
-        let Judged {
+        let JudgedAttempt {
             mut record,
             mut report,
         } = judged;

@@ -30,19 +30,19 @@ use anyhow::{Context as _, Result};
 use walkdir::WalkDir;
 
 pub use self::choice::routed;
-use self::judging::Judged;
+use self::judging::JudgedAttempt;
 pub use self::site::Site;
 use crate::context::Context;
 use crate::event::Event;
 use crate::lint::Lint;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 use crate::runs::OpenRun;
 
 struct RunningHop<'a> {
     context: &'a Context<'a>,
     open: &'a mut OpenRun,
     index: usize,
-    loaded: &'a Loaded,
+    loaded: &'a LoadedTask,
     judge: Judge<'a>,
     site: Site,
     /// Made before this process took the hop up. The budget and the ladder start afresh after them.
@@ -63,7 +63,7 @@ pub fn run<'a>(
     context: &'a Context<'a>,
     open: &mut OpenRun,
     index: usize,
-    loaded: &Loaded,
+    loaded: &LoadedTask,
 ) -> Result<()> {
     let task = &loaded.task;
     if open.run.hops.len() == index {
@@ -285,7 +285,7 @@ impl RunningHop<'_> {
         done
     }
 
-    fn judge_what_is_there(&mut self, has_attempt: bool) -> Result<Judged> {
+    fn judge_what_is_there(&mut self, has_attempt: bool) -> Result<JudgedAttempt> {
         self.holding(|hop| {
             if let Some(commit) = hop.open.setup().judged_against.clone() {
                 let base = hop.site.snapshots.tree_of_commit(&commit)?;

@@ -10,14 +10,14 @@ use super::Site;
 use crate::context::Context;
 use crate::delivery::in_place;
 use crate::isolation;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 use crate::runs::OpenRun;
 
 pub fn open_site(
     context: &Context,
     open: &mut OpenRun,
     index: usize,
-    loaded: &Loaded,
+    loaded: &LoadedTask,
     judge: &mut Judge,
 ) -> Result<Site> {
     let mut snapshots = isolation::snapshots(&open.run, index, &loaded.checkout)?;
@@ -74,7 +74,7 @@ pub fn open_site(
 fn own_workspace(
     context: &Context,
     name: &str,
-    loaded: &Loaded,
+    loaded: &LoadedTask,
     snapshots: &Snapshots,
 ) -> Result<Worktree> {
     let queued = context.request.queued.as_ref();

@@ -31,7 +31,7 @@ pub(super) struct Findings {
     pub proof: Proof,
 }
 
-struct Proving<'a> {
+struct ProofStep<'a> {
     hop: &'a RunningHop<'a>,
     record: &'a Hop,
     report: &'a Report,
@@ -62,7 +62,7 @@ impl RunningHop<'_> {
         let promises = start.as_deref();
         let promises = promises.map(|start| promises_on(store, &snapshots.checkout, start));
         let promises = promises.transpose()?.into_iter().flatten();
-        let proving = Proving {
+        let proving = ProofStep {
             hop: self,
             record,
             report,
@@ -82,7 +82,7 @@ impl RunningHop<'_> {
     }
 }
 
-impl Proving<'_> {
+impl ProofStep<'_> {
     fn find_out(&self) -> Result<Findings> {
         let mut found = Findings::default();
         // Finished work often ends with an offer to do more, so the reviewer may show that it is whole.

@@ -8,7 +8,7 @@ use alp_workspace::PathRules;
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::Loaded;
+use super::LoadedTask;
 use super::refusals::take_defaults;
 use crate::Request;
 use crate::context::Context;
@@ -34,7 +34,11 @@ pub(super) fn environment_of(task: &Task, prefix: &Path) -> CheckEnvironment {
 
 impl Context<'_> {
     /// What runs a list of checks that has `environment`, in the checkout at `top`. It gets no more than a task of the caller's would.
-    pub fn load_environment(&self, top: &Path, environment: &CheckEnvironment) -> Result<Loaded> {
+    pub fn load_environment(
+        &self,
+        top: &Path,
+        environment: &CheckEnvironment,
+    ) -> Result<LoadedTask> {
         let blank = json!({"id": "checks", "goal": "Check", "acceptance_criteria": [{"id": "none", "verify": {"cmd": "false"}}]});
         let mut task = self.parse(&Request::file_of_text("a landed task", blank.to_string()))?;
         task.options = serde_json::from_value(environment.options.clone())?;
@@ -49,7 +53,7 @@ impl Context<'_> {
         let (engine, sandboxed) = (self.launcher.engine(existing)?, !self.request.no_sandbox);
         let access = self.launcher.fit(&mut task, &engine, existing, sandboxed)?;
         take_defaults(&mut task, &engine, sandboxed)?;
-        Ok(Loaded {
+        Ok(LoadedTask {
             checkout: engine
                 .checkout(top, sandboxed)?
                 .context("the checkout is gone")?,

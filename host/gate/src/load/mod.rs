@@ -23,7 +23,7 @@ pub use self::refusals::{missing_goal, require_plugins};
 use crate::context::Context;
 use crate::{conflicts, enqueue, meaning};
 
-pub struct Loaded {
+pub struct LoadedTask {
     pub task: Task,
     /// `scope.cwd`, resolved.
     pub directory: PathBuf,
@@ -35,7 +35,7 @@ pub struct Loaded {
     pub shared: SharedChecks,
 }
 
-impl Loaded {
+impl LoadedTask {
     pub fn lists(&self) -> Vec<CheckList> {
         plan(&self.task.criteria, &self.environment, &self.shared)
     }
@@ -58,7 +58,7 @@ impl Context<'_> {
     }
 
     /// The chain's task at `index`.
-    pub fn load(&self, index: usize) -> Result<Loaded> {
+    pub fn load(&self, index: usize) -> Result<LoadedTask> {
         let file = self.request.chain.get(index);
         let file = file.ok_or_else(|| {
             Error::new(
@@ -120,7 +120,7 @@ impl Context<'_> {
             let lists = plan(&task.criteria, &environment, &shared);
             enqueue::mark_common(&mut task, &lists, &queued.common);
         }
-        Ok(Loaded {
+        Ok(LoadedTask {
             task,
             directory,
             checkout,
@@ -133,7 +133,12 @@ impl Context<'_> {
     }
 
     /// The earlier task whose worker wrote the one at `index`, if any did.
-    fn load_author(&self, index: usize, task: &Task, directory: &Path) -> Result<Option<Loaded>> {
+    fn load_author(
+        &self,
+        index: usize,
+        task: &Task,
+        directory: &Path,
+    ) -> Result<Option<LoadedTask>> {
         let written_by = self.request.chain[index].written_by;
         let Some(hop) = written_by.filter(|hop| (1..=index).contains(hop)) else {
             return Ok(None);

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use alp_gate::{Reach, Runs, Target};
+use alp_gate::{RunSearch, Runs, Target};
 use alp_model::gate::Outcome;
 use alp_settings::Environment;
 use anyhow::Result;
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let (runs, dir) = args.name.find_as_user(env, Reach::ThisRepository)?;
+    let (runs, dir) = args.name.find_as_user(env, RunSearch::ThisRepository)?;
     let target = args.branch.map_or(
         if args.commit {
             Target::Commit

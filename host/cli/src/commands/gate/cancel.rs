@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use alp_gate::Reach;
+use alp_gate::RunSearch;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let (runs, dir) = args.name.find_as_user(env, Reach::Anywhere)?;
+    let (runs, dir) = args.name.find_as_user(env, RunSearch::Anywhere)?;
     runs.cancel(&dir)?;
     let (run, _) = runs.read(&dir)?;
     output::line(format!("{}: {}", run.chain_id, run.outcome))?;

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use alp_gate::{Gate, Reach};
+use alp_gate::{Gate, RunSearch};
 use alp_model::decision::Choice;
 use alp_queue::Aim;
 use alp_settings::Environment;
@@ -33,7 +33,7 @@ enum Decision {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let (runs, dir) = args.name.find_as_user(env, Reach::Anywhere)?;
+    let (runs, dir) = args.name.find_as_user(env, RunSearch::Anywhere)?;
     let (dir, task) = revise::task_named(&runs, &args.name.run, dir)?;
     let choice = match args.decision {
         Decision::Accept => Choice::Accepted,

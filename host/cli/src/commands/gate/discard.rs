@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use alp_gate::{Reach, Removal, Runs};
+use alp_gate::{Removal, RunSearch, Runs};
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let (runs, dir) = args.name.find_as_user(env, Reach::ThisRepository)?;
+    let (runs, dir) = args.name.find_as_user(env, RunSearch::ThisRepository)?;
     discard(env, &runs, &dir).map(|()| ExitCode::SUCCESS)
 }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use alp_engine::{Ending, Progress};
-use alp_gate::Errand;
+use alp_gate::DispatchRequest;
 use alp_model::gate::Outcome;
 use alp_model::{Code, Error};
 use alp_settings::Environment;
@@ -48,7 +48,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             .hint("say what the agent is to do")
             .into());
     }
-    let errand = Errand {
+    let errand = DispatchRequest {
         task: &args.task,
         agent: Agent {
             executor: args.executor,

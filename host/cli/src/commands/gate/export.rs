@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use alp_engine::Stop;
-use alp_gate::{Gate, Reach, Standalone};
+use alp_gate::{Gate, RunSearch, Standalone};
 use alp_settings::{Environment, files};
 use anyhow::Result;
 
@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let (runs, dir) = args.name.find_as_user(env, Reach::ThisRepository)?;
+    let (runs, dir) = args.name.find_as_user(env, RunSearch::ThisRepository)?;
     let (run, _) = runs.read(&dir)?;
     let bundle = alp_gate::export(
         Gate {

@@ -30,7 +30,7 @@ mod wait;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use alp_gate::{Call, Reach, Runs};
+use alp_gate::{Call, RunSearch, Runs};
 use alp_model::run::Run;
 use alp_settings::Environment;
 use anyhow::Result;
@@ -113,7 +113,7 @@ impl RunName {
     }
 
     /// For commands that change a run, which no agent may do.
-    fn find_as_user(&self, env: &Environment, reach: Reach) -> Result<(Runs, PathBuf)> {
+    fn find_as_user(&self, env: &Environment, reach: RunSearch) -> Result<(Runs, PathBuf)> {
         alp_settings::trust::refuse_inside_sandbox()?;
         let runs = open_runs(env)?;
         let dir = runs.find(&self.run, &env.cwd, reach)?;

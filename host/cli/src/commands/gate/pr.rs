@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use alp_gate::{Reach, Target};
+use alp_gate::{RunSearch, Target};
 use alp_settings::Environment;
 use anyhow::{Context, Result};
 
@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let (runs, dir) = args.name.find_as_user(env, Reach::ThisRepository)?;
+    let (runs, dir) = args.name.find_as_user(env, RunSearch::ThisRepository)?;
     PullRequest::find_gh(env)?;
     // Only a delivery that left the checkout alone made a branch for the run.
     let own_branch = |run: &alp_model::run::Run| {

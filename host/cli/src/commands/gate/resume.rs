@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use alp_gate::{Gate, Reach, Resumption, Standalone};
+use alp_gate::{Gate, Resumption, RunSearch, Standalone};
 use alp_model::gate::Outcome;
 use alp_queue::Aim;
 use alp_settings::Environment;
@@ -46,7 +46,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let (runs, dir) = args.name.find_as_user(env, Reach::Anywhere)?;
+    let (runs, dir) = args.name.find_as_user(env, RunSearch::Anywhere)?;
     let (dir, task) = revise::task_named(&runs, &args.name.run, dir)?;
     if args.placement.must_detach() {
         return args.placement.detach();

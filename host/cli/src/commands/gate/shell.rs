@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use alp_gate::Reach;
+use alp_gate::RunSearch;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args, env: &Environment) -> Result<ExitCode> {
-    let (runs, dir) = args.name.find_as_user(env, Reach::Anywhere)?;
+    let (runs, dir) = args.name.find_as_user(env, RunSearch::Anywhere)?;
     if args.command.is_empty() {
         args.command
             .push(env.get_os("SHELL").unwrap_or("bash".as_ref()).into());

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use alp_gate::Reach;
+use alp_gate::RunSearch;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let (runs, dir) = args.name.find_as_user(env, Reach::ThisRepository)?;
+    let (runs, dir) = args.name.find_as_user(env, RunSearch::ThisRepository)?;
     let _finishes_despite_signals = Interrupt::catch()?;
     let undone = alp_gate::undo(env, &runs, &dir)?;
     output::line(format!(

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alp_engine::{Engine, RecordedFacts};
-use alp_gate::{Reach, Runs};
+use alp_gate::{RunSearch, Runs};
 use alp_model::criterion::CriterionResult;
 use alp_model::ids::ExecutionId;
 use alp_model::redact;
@@ -254,7 +254,7 @@ fn gate_run(from: &Path, env: &Environment) -> Result<Source> {
         )
     };
     let dir = places
-        .find_map(|place| runs.find(place, &env.cwd, Reach::Anywhere).ok())
+        .find_map(|place| runs.find(place, &env.cwd, RunSearch::Anywhere).ok())
         .ok_or_else(missing)?;
     let is_meant = |attempt: &Attempt| {
         let directory = attempt.dir.canonicalize().unwrap_or_default();

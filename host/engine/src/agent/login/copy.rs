@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::known::remember;
 use super::lock::RefreshLock;
-use super::tokens::{self, Circumstances};
+use super::tokens::{self, LoginHistory};
 use super::{FILE_BYTES, read_json, read_json_in};
 
 /// A CLI may have read the old token just before its copy was replaced. By this time it has sent it, or read the new one.
@@ -78,7 +78,7 @@ impl LoginCopy {
 
     fn save_refresh(&mut self, index: usize) -> Result<()> {
         let (name, given) = &self.files[index];
-        let circumstances = Circumstances {
+        let circumstances = LoginHistory {
             now: Timestamp::now(),
             earlier: &self.earlier_tokens,
             may_have_asked: self.has_asked != Some(false),

@@ -181,7 +181,7 @@ impl StateLogins {
 
     /// The tokens that the CLI got meanwhile are secrets too.
     pub fn remember_refreshes(&self, state: &UntrustedDir) {
-        let circumstances = tokens::Circumstances {
+        let circumstances = tokens::LoginHistory {
             now: jiff::Timestamp::now(),
             earlier: &BTreeSet::new(),
             may_have_asked: true,

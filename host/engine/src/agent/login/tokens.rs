@@ -18,7 +18,7 @@ const DUE: SignedDuration = SignedDuration::from_hours(1);
 const FIRST_MILLISECONDS: i64 = 100_000_000_000;
 
 /// What the host knows besides the files.
-pub struct Circumstances<'a> {
+pub struct LoginHistory<'a> {
     pub now: Timestamp,
     /// The tokens that the user's file has had. One that comes back is spent.
     pub earlier: &'a BTreeSet<String>,
@@ -106,7 +106,7 @@ pub fn refreshed(
     given: &Value,
     copy: &Value,
     current: &Value,
-    circumstances: &Circumstances,
+    circumstances: &LoginHistory,
 ) -> Option<Value> {
     let mut result = current.clone();
     for (pointer, login) in objects(given) {
@@ -205,7 +205,7 @@ mod tests {
     }
 
     fn merged(given: &Value, copy: &Value, current: &Value, may_have_asked: bool) -> Option<Value> {
-        let circumstances = Circumstances {
+        let circumstances = LoginHistory {
             now: Timestamp::from_second(NOW).unwrap(),
             earlier: &all_in(&login(0, 0)),
             may_have_asked,

@@ -13,7 +13,7 @@ use alp_workspace::Checkout;
 use anyhow::{Context as _, Result, ensure};
 
 use super::{Lander, key_of};
-use crate::{Gate, Holdings, OnEvent};
+use crate::{BranchContents, Gate, OnEvent};
 
 pub struct QueueBranch<'a> {
     pub lander: Lander<'a>,
@@ -51,9 +51,9 @@ impl<'a> QueueBranch<'a> {
         Ok(self.holdings(&self.queue.branch)?.reverted_by_hand(run))
     }
 
-    fn holdings(&self, branch: &str) -> Result<Holdings> {
+    fn holdings(&self, branch: &str) -> Result<BranchContents> {
         let (store, checkout) = (&self.lander.gate.runs.store, &self.lander.checkout);
-        Holdings::of(store, checkout, branch, Some(&self.queue.start))
+        BranchContents::of(store, checkout, branch, Some(&self.queue.start))
     }
 
     pub(super) fn run_of(&self, index: usize) -> Option<Run> {

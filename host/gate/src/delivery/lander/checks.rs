@@ -16,10 +16,10 @@ use alp_model::{Code, Error};
 use alp_workspace::{GitState, PathRules};
 use anyhow::{Result, ensure};
 
-use super::{Lander, Member, promises_on};
+use super::{Lander, LandingRun, promises_on};
 use crate::Request;
 use crate::context::Context;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 
 const PROMISES: &str = "alp-promises";
 
@@ -35,12 +35,12 @@ pub fn earlier_proof(notes: Vec<Note>) -> Option<CriterionResult> {
 }
 
 /// The lists that have just run on a merge, for the evaluators that read their results.
-struct Recent<'a> {
+struct RecentResults<'a> {
     lander: &'a Lander<'a>,
     head: &'a str,
 }
 
-impl Executor for Recent<'_> {
+impl Executor for RecentResults<'_> {
     fn run(&self, action: &Action, watch: &mut dyn FnMut(Progress)) -> ActionResult {
         let action = Action {
             head: Some(self.head.to_owned()),
@@ -71,7 +71,7 @@ impl Lander<'_> {
     fn judge<'j>(
         &self,
         context: &'j Context,
-        loaded: &'j Loaded,
+        loaded: &'j LoadedTask,
         tree: &TreeId,
         on_step: &'j dyn Fn(Step),
     ) -> Judge<'j> {
@@ -146,7 +146,7 @@ impl Lander<'_> {
     }
 
     /// The promises of `head` that the member's reviewer did not know of.
-    fn promised_since(&self, member: &Member, head: &str) -> Result<Vec<Promise>> {
+    fn promised_since(&self, member: &LandingRun, head: &str) -> Result<Vec<Promise>> {
         let on = |commit| promises_on(&self.gate.runs.store, &self.checkout, commit);
         let start = member
             .run
@@ -166,11 +166,11 @@ impl Lander<'_> {
         promised: &[(&str, &CheckList)],
     ) -> Result<Vec<CriterionResult>> {
         let member = self.member(work.work())?;
-        let Member {
+        let LandingRun {
             loaded, request, ..
         } = &*member;
         let (context, snapshots) = (self.context(request.clone()), self.snapshots()?);
-        let recent = Recent { lander: self, head };
+        let recent = RecentResults { lander: self, head };
         let judge = Judge {
             executor: Some(&recent),
             ..self.judge(&context, loaded, &part.judged, &|_| {})

@@ -25,9 +25,9 @@ use anyhow::{Context as _, Result};
 
 pub use self::branch::QueueBranch;
 pub use self::checks::earlier_proof;
-use super::Holdings;
+use super::BranchContents;
 use crate::context::Context;
-use crate::load::Loaded;
+use crate::load::LoadedTask;
 use crate::{Gate, OnEvent, Request, isolation, upgrade};
 
 pub struct Lander<'a> {
@@ -41,7 +41,7 @@ pub struct Lander<'a> {
     is_of_queue: bool,
     on_event: OnEvent<'a>,
     /// By run and hop: the work that has been accepted, and that which is merged but not committed.
-    members: RefCell<HashMap<(String, usize), Rc<Member>>>,
+    members: RefCell<HashMap<(String, usize), Rc<LandingRun>>>,
     uncommitted: RefCell<BTreeSet<(String, usize)>>,
     /// What the newest member may not see, which in a queue covers what the others may not.
     hidden: RefCell<Vec<PathBuf>>,
@@ -51,10 +51,10 @@ pub struct Lander<'a> {
     no_sandbox: bool,
 }
 
-struct Member {
+struct LandingRun {
     run: Run,
     request: Request,
-    loaded: Loaded,
+    loaded: LoadedTask,
     /// The first hop that no commit has told of.
     first_untold: usize,
 }
@@ -96,7 +96,7 @@ pub fn landed_in(
     branch: &str,
     since: Option<&str>,
 ) -> Result<HashMap<String, String>> {
-    let landed = Holdings::of(store, checkout, branch, since)?.landed;
+    let landed = BranchContents::of(store, checkout, branch, since)?.landed;
     let commits = landed.into_iter().map(|(run, (_, commit))| (run, commit));
     Ok(commits.collect())
 }
@@ -191,7 +191,7 @@ impl<'a> Lander<'a> {
         };
         self.members.borrow_mut().insert(
             key_of(&work),
-            Rc::new(Member {
+            Rc::new(LandingRun {
                 run: run.clone(),
                 request,
                 loaded,
@@ -226,7 +226,7 @@ impl<'a> Lander<'a> {
         self.gate.context(request, self.on_event)
     }
 
-    fn member(&self, work: &Work) -> Result<Rc<Member>> {
+    fn member(&self, work: &Work) -> Result<Rc<LandingRun>> {
         self.members
             .borrow()
             .get(&key_of(work))

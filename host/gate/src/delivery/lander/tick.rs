@@ -12,17 +12,17 @@ use alp_plugins::contract::SourceFile;
 use alp_workspace::{NewFile, Snapshots, from_workspace};
 use anyhow::{Context as _, Result};
 
-use super::{Lander, Member};
+use super::{Lander, LandingRun};
 use crate::Event;
 
-impl Member {
+impl LandingRun {
     pub(super) fn origin(&self) -> Option<&Origin> {
         self.request.queued.as_ref()?.origin.as_ref()
     }
 }
 
 impl Lander<'_> {
-    fn file_to_tick<'m>(&self, member: &'m Member) -> Option<(&'m Origin, &'m str)> {
+    fn file_to_tick<'m>(&self, member: &'m LandingRun) -> Option<(&'m Origin, &'m str)> {
         let origin = member.origin().filter(|_| self.is_of_queue)?;
         let (path, rules) = (origin.file.as_deref()?, &member.loaded.rules);
         // Only then is a change to that file surely alp's own.
@@ -33,7 +33,7 @@ impl Lander<'_> {
     /// `merged` with the tick. Work lands without one too, since its commit says that it is done.
     pub(super) fn tick(
         &self,
-        member: &Member,
+        member: &LandingRun,
         snapshots: &Snapshots,
         merged: TreeId,
     ) -> Result<TreeId> {
@@ -75,7 +75,7 @@ impl Lander<'_> {
     /// The part's tree with only what the worker did.
     pub(super) fn unticked(
         &self,
-        member: &Member,
+        member: &LandingRun,
         snapshots: &Snapshots,
         part: &Part,
     ) -> Result<TreeId> {
