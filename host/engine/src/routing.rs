@@ -7,7 +7,7 @@ use std::time::Duration;
 use alp_model::criterion::CriterionResult;
 use alp_model::run::Attempt;
 use alp_model::session::{MAIN, WORKER};
-use alp_model::stats::Figures;
+use alp_model::stats::ExecutorStats;
 use alp_model::text::{excerpt, path_to_text};
 use alp_plugins::Routed;
 use alp_plugins::contract::{self, Circumstances, CustomRole, RouteRequest, SettingsLayer};
@@ -96,7 +96,7 @@ impl Engine {
     /// Reads the recent work in this checkout, when it is called.
     pub fn history(&self) -> impl Fn() -> Vec<contract::Figures> + use<> {
         let (home, checkout) = (self.home.clone(), self.checkout_root().to_owned());
-        let row = |row: Figures| contract::Figures {
+        let row = |row: ExecutorStats| contract::Figures {
             seconds: row.mean_seconds,
             cost_usd: row.mean_cost_usd.map(Into::into),
             executor: row.executor,

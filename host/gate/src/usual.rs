@@ -1,7 +1,7 @@
 //! What a task gets from the settings and the machine, where it says nothing itself.
 
 use alp_engine::Engine;
-use alp_settings::task::{self, Agent, Options, Task, Usual};
+use alp_settings::task::{self, Agent, Options, ProjectDefaults, Task};
 use anyhow::Result;
 
 use crate::context::Context;
@@ -25,7 +25,7 @@ impl Context<'_> {
             &source.file,
             &source.root,
             &request.defaults,
-            &Usual { options, is_long },
+            &ProjectDefaults { options, is_long },
             request.strict,
         )?)
     }

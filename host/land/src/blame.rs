@@ -6,7 +6,7 @@ use alp_model::queue::Setback;
 use alp_model::text::{printable, tail};
 use anyhow::Result;
 
-use crate::demands::Demand;
+use crate::demands::RequiredList;
 
 const OUTPUT_BYTES: usize = 2000;
 const MOST_REASONS: usize = 10;
@@ -35,7 +35,7 @@ pub fn first_failure<F>(
 }
 
 /// For a list that failed. The worker gets all of it, since a step may need those before it.
-pub fn of_list(demand: &Demand, failures: &[KeyedResult]) -> Setback {
+pub fn of_list(demand: &RequiredList, failures: &[KeyedResult]) -> Setback {
     let mut setback = of_results(demand.task, failures);
     let list = demand.to_run();
     if list.steps().len() > 1 {
@@ -61,7 +61,7 @@ pub fn of_list(demand: &Demand, failures: &[KeyedResult]) -> Setback {
 }
 
 /// For a list that failed once, at a test that the work itself adds.
-pub fn of_new_flake(demand: &Demand, failures: &[KeyedResult]) -> Setback {
+pub fn of_new_flake(demand: &RequiredList, failures: &[KeyedResult]) -> Setback {
     let mut setback = of_list(demand, failures);
     let reason = |keyed: &KeyedResult| keyed.result.as_flake("a test that it adds").message;
     setback.reasons = failures.iter().take(MOST_REASONS).map(reason).collect();

@@ -6,7 +6,7 @@ use alp_model::action::{CheckList, StepKey};
 
 /// One list that a line must pass.
 #[derive(Clone)]
-pub struct Demand<'a> {
+pub struct RequiredList<'a> {
     pub task: &'a str,
     pub list: &'a CheckList,
     /// The steps whose results count, in order. Those before the last still run, as they may build what it tests.
@@ -18,7 +18,7 @@ pub struct Demand<'a> {
 }
 
 /// What a task that has landed, or is in the line, asks of later work.
-pub struct Claim<'a> {
+pub struct TaskPromise<'a> {
     pub run: &'a str,
     pub task: &'a str,
     pub lists: &'a [CheckList],
@@ -27,7 +27,7 @@ pub struct Claim<'a> {
     pub is_excusable: bool,
 }
 
-impl Demand<'_> {
+impl RequiredList<'_> {
     pub fn keys(&self) -> impl Iterator<Item = &StepKey> {
         self.counted.iter().map(|step| &self.list.keys()[*step])
     }
@@ -45,8 +45,8 @@ pub fn own<'a>(
     lists: &'a [CheckList],
     waived: &BTreeSet<String>,
     since: usize,
-) -> Vec<Demand<'a>> {
-    let demand = |list: &'a CheckList| Demand {
+) -> Vec<RequiredList<'a>> {
+    let demand = |list: &'a CheckList| RequiredList {
         task,
         list,
         counted: (0..list.keys().len())
@@ -63,7 +63,10 @@ pub fn own<'a>(
 }
 
 /// What `claims`, oldest first, still ask for. Equal lists stand once, under the oldest.
-pub fn promised<'a>(claims: Vec<Claim<'a>>, excused: &HashSet<StepKey>) -> Vec<Demand<'a>> {
+pub fn promised<'a>(
+    claims: Vec<TaskPromise<'a>>,
+    excused: &HashSet<StepKey>,
+) -> Vec<RequiredList<'a>> {
     let (mut waived, mut runs, mut demands) = (HashSet::new(), HashSet::new(), Vec::new());
     for claim in claims.into_iter().rev() {
         waived.extend(claim.waives);
@@ -77,7 +80,7 @@ pub fn promised<'a>(claims: Vec<Claim<'a>>, excused: &HashSet<StepKey>) -> Vec<D
                 let is_excused = claim.is_excusable && excused.contains(key);
                 !(list.steps()[*step].may_lapse || waived.contains(&*key.0) || is_excused)
             };
-            demands.push(Demand {
+            demands.push(RequiredList {
                 task: claim.task,
                 list,
                 counted: (0..list.keys().len()).filter(counts).collect(),
@@ -95,8 +98,8 @@ pub fn promised<'a>(claims: Vec<Claim<'a>>, excused: &HashSet<StepKey>) -> Vec<D
 }
 
 /// Keeps the first of those that ask for the same.
-pub fn distinct<'a>(demands: impl Iterator<Item = Demand<'a>>) -> Vec<Demand<'a>> {
-    let (mut places, mut kept) = (HashMap::new(), Vec::<Demand>::new());
+pub fn distinct<'a>(demands: impl Iterator<Item = RequiredList<'a>>) -> Vec<RequiredList<'a>> {
+    let (mut places, mut kept) = (HashMap::new(), Vec::<RequiredList>::new());
     for demand in demands {
         let list = demand.list;
         let keys = Vec::from_iter(demand.counted.iter().map(|step| &list.keys()[*step]));

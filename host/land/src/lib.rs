@@ -18,7 +18,7 @@ pub use accepted::{Accepted, Arrival, Work};
 pub use branch::{Branch, OwnTask};
 pub use line::{Line, Refusal, Verified};
 pub use merge_queue::{MergeQueue, MergeRequest};
-pub use site::{Part, Site};
+pub use site::{MergePart, Site};
 
 /// Commits `works` on `base`, in order, if each passes its own criteria once it is merged and the
 /// whole keeps every promise. With no work, it vouches for `base` itself. No branch moves.

@@ -13,7 +13,7 @@ use crate::{Accepted, Work};
 
 /// One work's part of a merge.
 #[derive(Clone, Debug)]
-pub struct Part {
+pub struct MergePart {
     /// The tree without the work, and with it.
     pub onto: TreeId,
     pub tree: TreeId,
@@ -29,7 +29,7 @@ pub trait Site {
     fn merge(&self, work: &Work, onto: &TreeId) -> Result<(TreeId, Vec<PathBuf>)>;
 
     /// Makes the commits from `parent` to the part's tree, and keeps git from pruning them. Oldest first.
-    fn commit(&self, work: &Work, part: &Part, parent: &str) -> Result<Vec<Commit>>;
+    fn commit(&self, work: &Work, part: &MergePart, parent: &str) -> Result<Vec<Commit>>;
 
     /// Has an executor run the action now, and gives one result for each step. An error means that landing must stop.
     fn check(&self, action: &Action) -> Result<Vec<CriterionResult>>;
@@ -39,13 +39,13 @@ pub trait Site {
     fn evaluate(
         &self,
         work: &Accepted,
-        part: &Part,
+        part: &MergePart,
         head: &str,
         promised: &[(&str, &CheckList)],
     ) -> Result<Vec<CriterionResult>>;
 
     /// Whether `failure` names a test that this part adds.
-    fn adds_test_of(&self, part: &Part, failure: &CriterionResult) -> bool;
+    fn adds_test_of(&self, part: &MergePart, failure: &CriterionResult) -> bool;
 
     /// The promises of that commit's history, oldest first, each with its commit.
     fn promises_on(&self, commit: &str) -> Result<Vec<(Promise, String)>>;

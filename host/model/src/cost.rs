@@ -89,7 +89,7 @@ impl fmt::Display for Dollars {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Basis {
+pub enum CostBasis {
     Vendor,
     Table,
     /// What a subscription's work would have cost with a key.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Time;
-use crate::cost::{Basis, Cost, Dollars};
+use crate::cost::{Cost, CostBasis, Dollars};
 use crate::limits::Limit;
 use crate::network::Hosts;
 use crate::text::{listed, printable, tail};
@@ -17,11 +17,11 @@ const CLOSING_LINES: usize = 6;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Particulars {
+pub struct AgentDetails {
     /// None is unknown.
     pub cost_usd: Option<Dollars>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub cost_basis: Option<Basis>,
+    pub cost_basis: Option<CostBasis>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub models: BTreeMap<String, Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -110,7 +110,7 @@ pub enum Disposition {
     Cancelled,
 }
 
-impl Particulars {
+impl AgentDetails {
     /// Of an agent that no one cancelled.
     pub fn disposition(&self, has_failed: bool) -> Disposition {
         if self.stopped_by.is_some() || self.cut_short.is_some() {
@@ -128,7 +128,7 @@ impl Particulars {
         Cost {
             known: self.cost_usd.unwrap_or_default(),
             has_unknown: self.cost_usd.is_none(),
-            is_estimate: self.cost_basis == Some(Basis::Estimate),
+            is_estimate: self.cost_basis == Some(CostBasis::Estimate),
             ..Cost::default()
         }
     }

@@ -21,7 +21,7 @@ pub struct Sample {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Figures {
+pub struct ExecutorStats {
     pub executor: String,
     pub model: Option<String>,
     /// Those that it made the first attempt at.
@@ -37,7 +37,7 @@ pub struct Figures {
     pub last_used_at: Option<Time>,
 }
 
-pub fn figures(samples: impl IntoIterator<Item = Sample>) -> Vec<Figures> {
+pub fn figures(samples: impl IntoIterator<Item = Sample>) -> Vec<ExecutorStats> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for sample in samples {
         groups
@@ -57,7 +57,7 @@ pub fn figures(samples: impl IntoIterator<Item = Sample>) -> Vec<Figures> {
             .iter()
             .filter_map(|sample| sample.cost)
             .reduce(Dollars::plus);
-        Figures {
+        ExecutorStats {
             executor,
             model,
             tasks: count(|sample| sample.is_first),

@@ -7,7 +7,7 @@ use alp_model::queue::Item;
 use alp_model::text::{head, listed};
 
 /// What is known of the tasks besides the new ones.
-pub struct Others {
+pub struct OtherTasks {
     /// On the base.
     pub landed: Finished,
     /// The queue's own tasks, and by their digests those of them that are a backlog's items.
@@ -18,7 +18,7 @@ pub struct Others {
     pub held: Vec<(String, String)>,
 }
 
-impl Others {
+impl OtherTasks {
     /// Gives which of `new` stay, and takes what is done out of their needs. Each has its digest.
     pub fn sift(
         mut self,
@@ -107,7 +107,7 @@ mod tests {
     /// Each task is `id:need,need`, and its digest is its id in capitals.
     fn sifted(tasks: &str) -> String {
         let pair = |one: &str, other: &str| (one.to_owned(), other.to_owned());
-        let others = Others {
+        let others = OtherTasks {
             landed: Finished {
                 ids: ["landed", "old", "held", "reused"]
                     .map(str::to_owned)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use alp_gate::{BranchContents, Gate, Outline, Request};
 use alp_model::backlog::Source;
 use alp_model::commit_message::Finished;
-use alp_model::queue::{Brief, Disorder, Item, MAX_TASKS, Needs, Queue};
+use alp_model::queue::{Brief, Item, MAX_TASKS, Needs, OrderError, Queue};
 use alp_model::text::excerpt;
 use alp_settings::nearest;
 use alp_settings::task::{self, Defaults, file};
@@ -14,7 +14,7 @@ use alp_store::Store;
 use alp_workspace::Checkout;
 use anyhow::{Result, ensure};
 
-use crate::finished::Others;
+use crate::finished::OtherTasks;
 use crate::items::{checks_in, shape_of};
 use crate::queues::{checkout_at, directory};
 use crate::refusals::{invalid, too_many};
@@ -68,14 +68,14 @@ impl Preview {
 pub fn needs(items: &[Item]) -> Result<Needs> {
     ensure!(items.len() <= MAX_TASKS, too_many());
     Ok(Needs::new(items).map_err(|disorder| match disorder {
-        Disorder::Twice(second, first) => invalid(
+        OrderError::Twice(second, first) => invalid(
             format!(
                 "{}: the id `{}` is also that of {}",
                 items[second].place, items[second].id, items[first].place
             ),
             "give each task its own",
         ),
-        Disorder::Unknown(index, id) => {
+        OrderError::Unknown(index, id) => {
             let hint = nearest(&id, items.iter().map(|item| &item.id))
                 .map_or("`alp queue check` lists the ids".to_owned(), |near| {
                     format!("did you mean `{near}`?")
@@ -89,7 +89,7 @@ pub fn needs(items: &[Item]) -> Result<Needs> {
                 hint,
             )
         }
-        Disorder::Cycle(cycle) => {
+        OrderError::Cycle(cycle) => {
             let ids = Vec::from_iter(
                 cycle
                     .iter()
@@ -279,7 +279,7 @@ impl Intake<'_> {
         Ok(&loaded[&shape])
     }
 
-    fn others(&self, queue: &Queue, known: &[Item], backlog: &mut Backlog) -> Result<Others> {
+    fn others(&self, queue: &Queue, known: &[Item], backlog: &mut Backlog) -> Result<OtherTasks> {
         let checkout = checkout_at(self.gate, &queue.top, queue.no_sandbox)?;
         let mut bases = [&queue.branch, &queue.start, &queue.base_ref()]
             .map(|name| checkout.tip(name))
@@ -294,7 +294,7 @@ impl Intake<'_> {
             let origin = self.gate.runs.store.brief(&queue.name, index)?.origin;
             queued.extend(origin.map(|origin| (origin.digest, item.id.clone())));
         }
-        Ok(Others {
+        Ok(OtherTasks {
             landed: Finished::in_history(&history),
             known: known.iter().map(|item| item.id.clone()).collect(),
             queued,

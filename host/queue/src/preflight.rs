@@ -15,7 +15,7 @@ use crate::items::shape_of;
 
 /// The tasks that have one step.
 #[derive(Default)]
-struct Holders {
+struct StepOwners {
     tasks: Vec<usize>,
     /// How many of them need no other task.
     independent: usize,
@@ -24,7 +24,7 @@ struct Holders {
     fails_before: bool,
 }
 
-impl Holders {
+impl StepOwners {
     /// In a chain, the first task may be what makes the others' check pass.
     fn is_common(&self) -> bool {
         self.tasks.len() > 1 && (self.is_general || self.independent > 1) && !self.fails_before
@@ -40,7 +40,7 @@ impl PlannedQueue {
         on_event: &dyn Fn(Event),
     ) -> Result<()> {
         let warn = &|text| on_event(Event::Warning(text));
-        let (mut holders, mut probed) = (HashMap::<StepKey, Holders>::new(), HashSet::new());
+        let (mut holders, mut probed) = (HashMap::<StepKey, StepOwners>::new(), HashSet::new());
         let mut loaded = HashMap::new();
         for (index, (_, brief)) in self.tasks.iter().enumerate() {
             let shape = brief.origin.as_ref().and_then(|_| shape_of(&brief.file));
@@ -82,7 +82,7 @@ impl PlannedQueue {
         &self,
         index: usize,
         outline: &Outline,
-        holders: &mut HashMap<StepKey, Holders>,
+        holders: &mut HashMap<StepKey, StepOwners>,
     ) {
         for list in &outline.lists {
             // What follows such a step may need what that is to build.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use alp_model::text::sha256;
 use alp_model::{Code, Error};
 use alp_report::page::Page;
-use alp_report::page::live::{Action, Comment, Desk, Job};
+use alp_report::page::live::{Action, Comment, Job, ReviewState};
 use alp_report::task::Task;
 use alp_store::{Changes, Store};
 use anyhow::{Result, ensure};
@@ -112,7 +112,7 @@ impl Api {
                 }
                 let read = |task: &Task| Some((task.index, readings::read(task).ok()?));
                 let readings = page.tasks.iter().filter_map(read).collect();
-                let desk = Desk { readings, jobs };
+                let desk = ReviewState { readings, jobs };
                 let view = json!(page.with(&desk).view(task));
                 let version = sha256(view.to_string());
                 Ok(json!(
@@ -143,9 +143,9 @@ impl Api {
                 reason,
             } => {
                 let mut jobs = lock(&self.jobs);
-                let desk = Desk {
+                let desk = ReviewState {
                     jobs: jobs.iter().map(|(_, job)| job.clone()).collect(),
-                    ..Desk::default()
+                    ..ReviewState::default()
                 };
                 let page = page.with(&desk);
                 let task = task.map(|index| task_at(&page, index)).transpose()?;

@@ -9,9 +9,9 @@ use rustix::io::Errno;
 use crate::Stop;
 
 /// Ends the watching thread, also when the work panics.
-struct Over<'a>(&'a Stop);
+struct StopOnDrop<'a>(&'a Stop);
 
-impl Drop for Over<'_> {
+impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
         self.0.trigger();
     }
@@ -26,7 +26,7 @@ pub fn react_during<T>(
 ) -> Result<T> {
     let (source, over) = (source.as_fd(), Stop::new()?);
     std::thread::scope(|scope| {
-        let _over = Over(&over);
+        let _over = StopOnDrop(&over);
         std::thread::Builder::new().spawn_scoped(scope, || {
             let mut watched = [
                 PollFd::new(&source, events),

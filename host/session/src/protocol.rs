@@ -43,7 +43,7 @@ pub enum Request {
 pub enum EvidenceRequest {
     /// Gives a [`alp_model::evidence::Report`].
     Show(ExecutionId),
-    /// Gives an [`alp_model::evidence::Ruling`].
+    /// Gives an [`alp_model::evidence::DelegationDecision`].
     Decide {
         request: RequestId,
         decision: Choice,

@@ -30,12 +30,12 @@ pub struct Node {
     /// From 1.
     pub line: usize,
     pub value: Value,
-    pub doubt: Option<Doubt>,
+    pub doubt: Option<Ambiguity>,
 }
 
 /// A way in which YAML may have read a value otherwise than its author meant.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Doubt {
+pub enum Ambiguity {
     /// This followed it after one space, and was taken for a comment.
     Comment(String),
     /// These lines were joined with a space, two by two.

@@ -1,7 +1,7 @@
 //! Reports and verdicts. Each is written together with the mark on its node, or not at all.
 
 use alp_model::Code;
-use alp_model::evidence::{EvidenceMark, Report, Ruling};
+use alp_model::evidence::{DelegationDecision, EvidenceMark, Report};
 use alp_model::ids::ExecutionId;
 use anyhow::Result;
 
@@ -27,12 +27,12 @@ impl Store {
         })
     }
 
-    pub fn ruling(&self, id: &ExecutionId) -> Result<Option<Ruling>> {
+    pub fn ruling(&self, id: &ExecutionId) -> Result<Option<DelegationDecision>> {
         self.document(id, RULING)
     }
 
     /// On the disk when this returns.
-    pub fn put_ruling(&self, ruling: &Ruling) -> Result<()> {
+    pub fn put_ruling(&self, ruling: &DelegationDecision) -> Result<()> {
         let id = &ruling.execution_id;
         self.update_with(id, |tree, transaction| {
             let node = tree.get_mut(id)?;

@@ -9,7 +9,7 @@ use alp_model::evidence::Evaluation;
 use alp_model::gate::Verdict;
 use alp_model::run::{Attempt, Run};
 use alp_model::session::Execution;
-use alp_model::stats::{Figures, Sample, figures};
+use alp_model::stats::{ExecutorStats, Sample, figures};
 use anyhow::Result;
 
 use crate::Store;
@@ -17,7 +17,11 @@ use crate::executions::records;
 
 impl Store {
     /// Of the gate attempts and the delegations that were judged, in one checkout or in all.
-    pub fn figures(&self, since: Option<Time>, checkout: Option<&Path>) -> Result<Vec<Figures>> {
+    pub fn figures(
+        &self,
+        since: Option<Time>,
+        checkout: Option<&Path>,
+    ) -> Result<Vec<ExecutorStats>> {
         let runs: Vec<Run> =
             self.read(|connection| records(connection, "SELECT record FROM runs", []))?;
         let is_here = |run: &&Run| {

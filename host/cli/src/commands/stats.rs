@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use alp_model::stats::Figures;
+use alp_model::stats::ExecutorStats;
 use alp_settings::{Environment, Project, StateHome};
 use alp_store::Store;
 use anyhow::Result;
@@ -57,7 +57,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn row(figures: Figures) -> [String; 9] {
+fn row(figures: ExecutorStats) -> [String; 9] {
     let total = alp_model::cost::Cost {
         known: figures.cost_usd.unwrap_or_default(),
         has_unknown: figures.attempts_of_unknown_cost > 0,

@@ -10,7 +10,7 @@ use alp_settings::{Environment, VerifyCommand, verify_is_trusted};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::patience::Patience;
+use super::patience::TimeLimits;
 
 #[derive(Default, clap::Args)]
 pub struct GoalFlags {
@@ -36,7 +36,7 @@ pub struct GoalFlags {
     #[arg(long, value_name = "CMD")]
     command: Option<String>,
     #[command(flatten)]
-    patience: Patience,
+    patience: TimeLimits,
     /// The agent that reviews the work; by default a fresh one of the worker's kind
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,

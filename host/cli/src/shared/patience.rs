@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 #[derive(Default, clap::Args)]
-pub struct Patience {
+pub struct TimeLimits {
     /// How long the worker may take for one attempt, such as 90m [default: 2h]
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     timeout: Option<u64>,
@@ -19,7 +19,7 @@ pub struct Patience {
     loop_budget: Option<u32>,
 }
 
-impl Patience {
+impl TimeLimits {
     /// Sets them in a task's `execution_policy`.
     pub fn put_in(&self, policy: &mut Value) {
         for (key, value) in [

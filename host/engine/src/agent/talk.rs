@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use alp_model::Time;
-use alp_model::cost::{Basis, Dollars, by_table};
+use alp_model::cost::{CostBasis, Dollars, by_table};
 use alp_model::text::excerpt;
 use alp_model::usage::Usage;
 use alp_plugins::contract::{self, Endpoint, Report};
@@ -136,7 +136,7 @@ impl AdapterReports {
         total: Usage,
         model: Option<&str>,
         prices: &BTreeMap<String, alp_model::cost::Price>,
-    ) -> Option<(Dollars, Basis)> {
+    ) -> Option<(Dollars, CostBasis)> {
         let this_launch = self
             .conversation_cost
             .zip(self.earlier_cost)
@@ -145,7 +145,7 @@ impl AdapterReports {
             .cost
             .or(this_launch)
             .filter(|cost| *cost > Dollars::ZERO)
-            .map(|cost| (cost, Basis::Vendor));
+            .map(|cost| (cost, CostBasis::Vendor));
         let assumed = BTreeMap::from_iter(
             model
                 .filter(|_| total.input_tokens.is_some())
@@ -165,13 +165,13 @@ impl AdapterReports {
                     prices,
                     now(),
                 )?,
-                Basis::Table,
+                CostBasis::Table,
             ))
         })?;
         Some((
             cost,
             if self.login == Some(true) {
-                Basis::Estimate
+                CostBasis::Estimate
             } else {
                 basis
             },

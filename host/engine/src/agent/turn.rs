@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use alp_fs::own;
-use alp_model::cost::{Basis, Dollars};
+use alp_model::cost::{CostBasis, Dollars};
 use alp_model::limits::Limit;
-use alp_model::particulars::{Particulars, closing_question, closing_words};
+use alp_model::particulars::{AgentDetails, closing_question, closing_words};
 use alp_model::run::{WorkerError, WorkerErrorCode};
 use alp_model::text::excerpt;
 use alp_model::usage::Usage;
@@ -319,10 +319,10 @@ impl Engine {
         }
         let is_free = spec.runtime.description.runs_commands || (error.is_some() && !has_spent);
         let cost = is_free
-            .then_some((Dollars::ZERO, Basis::Free))
+            .then_some((Dollars::ZERO, CostBasis::Free))
             .or_else(|| reported.cost(usage, spec.model.as_deref(), &self.settings.prices));
         let closing_words = closing_words(&output.answer).filter(|_| is_headless);
-        let particulars = Particulars {
+        let particulars = AgentDetails {
             cost_usd: cost.map(|(dollars, _)| dollars),
             cost_basis: cost.map(|(_, basis)| basis),
             question: closing_words.as_deref().and_then(closing_question),

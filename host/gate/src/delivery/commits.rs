@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use alp_land::Part;
+use alp_land::MergePart;
 use alp_model::commit_message::from_worker;
 use alp_model::evaluation::NoteKind;
 use alp_model::ids::TreeId;
@@ -32,7 +32,7 @@ impl Committer<'_> {
         run: &Run,
         hops: RangeInclusive<usize>,
         loaded: &LoadedTask,
-        part: &Part,
+        part: &MergePart,
         never_none: bool,
     ) -> Vec<(TreeId, String)> {
         let (index, onto, merged) = (*hops.end(), &part.onto, &part.tree);

@@ -8,11 +8,11 @@ use anyhow::Result;
 
 use super::{Entry, Line, Refusal};
 use crate::blame;
-use crate::demands::{self, Demand};
+use crate::demands::{self, RequiredList};
 
 /// A list that does not hold from `place` on.
 struct Broken<'d> {
-    demand: &'d Demand<'d>,
+    demand: &'d RequiredList<'d>,
     place: usize,
     failures: Vec<KeyedResult>,
     /// It passed when it ran again, but the test that failed is one that the work there adds.
@@ -60,7 +60,7 @@ impl Line<'_> {
     /// Runs what is `asked` on the last tree. The first list that fails ends that, and only that list is bisected.
     pub(super) fn hold_to(
         &mut self,
-        asked: impl Fn(&Self) -> Vec<Demand<'_>>,
+        asked: impl Fn(&Self) -> Vec<RequiredList<'_>>,
     ) -> Result<Option<Refusal>> {
         loop {
             let demands = asked(self);
@@ -109,7 +109,7 @@ impl Line<'_> {
         }
     }
 
-    fn first_broken<'d>(&self, demands: &'d [Demand<'d>]) -> Result<Option<Broken<'d>>> {
+    fn first_broken<'d>(&self, demands: &'d [RequiredList<'d>]) -> Result<Option<Broken<'d>>> {
         for demand in demands {
             if self.has_passed(demand, self.len()) {
                 continue;
@@ -165,7 +165,7 @@ impl Line<'_> {
     }
 
     /// Gives the steps that count and did not pass, if there are any.
-    fn run(&self, demand: &Demand, place: usize) -> Result<Option<Vec<KeyedResult>>> {
+    fn run(&self, demand: &RequiredList, place: usize) -> Result<Option<Vec<KeyedResult>>> {
         let action = Action {
             tree: self.tree_at(place).clone(),
             head: Some(self.head_at(place).to_owned()),
@@ -226,7 +226,7 @@ impl Line<'_> {
             == keys.len()
     }
 
-    pub(super) fn has_passed(&self, demand: &Demand, place: usize) -> bool {
+    pub(super) fn has_passed(&self, demand: &RequiredList, place: usize) -> bool {
         let passed = self.passed.borrow();
         passed
             .get(self.tree_at(place))

@@ -18,7 +18,7 @@ use alp_model::queue::Setback;
 use alp_model::text::listed;
 use anyhow::Result;
 
-use crate::{Accepted, Part, Site};
+use crate::{Accepted, MergePart, Site};
 
 /// A place in it is 0 for the base, and 1 for the first work.
 pub struct Line<'a> {
@@ -42,7 +42,7 @@ pub struct Line<'a> {
 
 struct Entry {
     work: Accepted,
-    part: Part,
+    part: MergePart,
     /// Its evaluators' results on the merge.
     evaluated: Vec<CriterionResult>,
     /// Once it is committed: its promise, and the commit that ends it.
@@ -246,7 +246,7 @@ impl<'a> Line<'a> {
             .for_each(|judgement| self.learn(judgement));
         self.entries.push(Entry {
             work: work.clone(),
-            part: Part {
+            part: MergePart {
                 onto,
                 judged: tree.clone(),
                 tree,

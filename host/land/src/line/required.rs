@@ -1,12 +1,12 @@
 //! Which lists of checks a line must pass.
 
 use super::Line;
-use crate::demands::{self, Claim, Demand};
+use crate::demands::{self, RequiredList, TaskPromise};
 
 impl Line<'_> {
     /// What all that lies before `place` in the line asks of the work there.
-    pub(super) fn promised_before(&self, place: usize) -> Vec<Demand<'_>> {
-        let of_base = self.inherited.iter().map(|(promise, _)| Claim {
+    pub(super) fn promised_before(&self, place: usize) -> Vec<RequiredList<'_>> {
+        let of_base = self.inherited.iter().map(|(promise, _)| TaskPromise {
             run: &promise.run,
             task: &promise.task,
             lists: &promise.lists,
@@ -16,7 +16,7 @@ impl Line<'_> {
         });
         let of_line = self.entries.iter().zip(1..=place).map(|(entry, since)| {
             let work = entry.work.work();
-            Claim {
+            TaskPromise {
                 run: &work.run,
                 task: &work.task,
                 lists: if work.is_followed || since == place {
@@ -32,19 +32,19 @@ impl Line<'_> {
         demands::promised(of_base.chain(of_line).collect(), &self.excused)
     }
 
-    pub(super) fn promised(&self) -> Vec<Demand<'_>> {
+    pub(super) fn promised(&self) -> Vec<RequiredList<'_>> {
         self.promised_before(self.len() + 1)
     }
 
     /// Their own lists, and the promises that are watched or that they share.
-    pub(super) fn asked_of_newcomers(&self, before: usize) -> Vec<Demand<'_>> {
+    pub(super) fn asked_of_newcomers(&self, before: usize) -> Vec<RequiredList<'_>> {
         let newcomers = self.entries.iter().zip(1..).skip(before);
         let own = Vec::from_iter(newcomers.flat_map(|(entry, since)| {
             let work = entry.work.work();
             demands::own(&work.task, &work.lists, entry.work.waived(), since)
         }));
         // A shared list goes under its oldest promise, so that a base which fails it is found out.
-        let is_asked = |promised: &Demand| {
+        let is_asked = |promised: &RequiredList| {
             promised.keys().any(|key| self.watched.contains(key))
                 || own.iter().any(|own| own.keys().eq(promised.keys()))
         };

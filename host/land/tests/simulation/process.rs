@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use alp_land::{Arrival, MergeQueue, MergeRequest};
 use alp_model::cost::{Cost, Dollars};
-use alp_model::queue::{Board, Item, MergeNews, Setback, Stage, State, Todo, Worked};
+use alp_model::queue::{Board, Item, MergeNews, Setback, Stage, State, Todo, WorkOutcome};
 use alp_model::weather::Weather;
 
 use crate::world::{Killed, RETRIES, World, index_of, name};
@@ -219,7 +219,7 @@ impl Process<'_> {
                 self.halted_by = Some(weather.clone());
             }
             self.board
-                .worked(index, Worked::Weather(weather), world.now());
+                .worked(index, WorkOutcome::Weather(weather), world.now());
             let state = self.board.items[index].state;
             return world.require(
                 state != State::Escalated,
@@ -241,11 +241,11 @@ impl Process<'_> {
                 };
                 self.requests
                     .push_back(MergeRequest::Land(Box::new(arrival)));
-                Worked::Accepted {
+                WorkOutcome::Accepted {
                     may_retry: Some(run.attempts <= retries),
                 }
             }
-            None => Worked::Failed {
+            None => WorkOutcome::Failed {
                 state: State::Escalated,
                 reasons: vec!["it is not accepted".to_owned()],
                 words: Some("the same".to_owned()),

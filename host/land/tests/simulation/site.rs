@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use alp_land::{Accepted, Branch, OwnTask, Part, Site, Verified, Work};
+use alp_land::{Accepted, Branch, MergePart, OwnTask, Site, Verified, Work};
 use alp_model::action::{Action, CheckList, Executor};
 use alp_model::criterion::CriterionResult;
 use alp_model::ids::TreeId;
@@ -23,7 +23,7 @@ impl Site for World {
         Ok(self.git.merge(&work.base, onto, &work.tree))
     }
 
-    fn commit(&self, work: &Work, part: &Part, parent: &str) -> Result<Vec<Commit>> {
+    fn commit(&self, work: &Work, part: &MergePart, parent: &str) -> Result<Vec<Commit>> {
         let commit = self
             .git
             .commit(&part.tree, &[parent], &work.run, self.seconds.get() as i64);
@@ -38,14 +38,14 @@ impl Site for World {
     fn evaluate(
         &self,
         _: &Accepted,
-        _: &Part,
+        _: &MergePart,
         _: &str,
         _: &[(&str, &CheckList)],
     ) -> Result<Vec<CriterionResult>> {
         Ok(Vec::new())
     }
 
-    fn adds_test_of(&self, part: &Part, _: &CriterionResult) -> bool {
+    fn adds_test_of(&self, part: &MergePart, _: &CriterionResult) -> bool {
         let has_test = |tree| self.git.files(tree).contains("new-test");
         has_test(&part.tree) && !has_test(&part.onto)
     }

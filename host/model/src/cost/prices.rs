@@ -13,13 +13,13 @@ const TABLE: &str = include_str!("../prices.txt");
 pub type Price = [f64; 4];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Tariff {
+struct PriceTiers {
     usual: Price,
     /// For every token of a request that has more input than this.
     long: Option<(u64, Price)>,
 }
 
-impl Tariff {
+impl PriceTiers {
     fn parse(text: &str) -> Option<Self> {
         let numbers = |text: &str| {
             text.split(' ')
@@ -75,7 +75,7 @@ fn fits(pattern: &[u8], name: &[u8]) -> bool {
     }
 }
 
-fn listed(model: &str, now: Time) -> Option<Tariff> {
+fn listed(model: &str, now: Time) -> Option<PriceTiers> {
     let (model, today) = (model.to_ascii_lowercase(), now.to_string());
     let is_it = |name: &str| fits(name.as_bytes(), model.as_bytes());
     let mut lines = TABLE.lines().filter(|line| !line.starts_with('#'));
@@ -92,11 +92,11 @@ fn listed(model: &str, now: Time) -> Option<Tariff> {
                 .map(|(_, rest)| rest),
             None => Some(line),
         });
-    Tariff::parse(in_force.last()?)
+    PriceTiers::parse(in_force.last()?)
 }
 
 /// A provider's prefix and a date's suffix are no part of a model's name.
-fn tariff(model: &str, own: &BTreeMap<String, Price>, now: Time) -> Option<Tariff> {
+fn tariff(model: &str, own: &BTreeMap<String, Price>, now: Time) -> Option<PriceTiers> {
     let bare = model.rsplit('/').next()?.split('[').next()?;
     let undated = bare
         .rsplit_once('-')
@@ -106,7 +106,7 @@ fn tariff(model: &str, own: &BTreeMap<String, Price>, now: Time) -> Option<Tarif
         .iter()
         .find_map(|name| own.get(*name));
     users
-        .map(|&usual| Tariff { usual, long: None })
+        .map(|&usual| PriceTiers { usual, long: None })
         .or_else(|| listed(bare, now))
         .or_else(|| listed(undated, now))
 }
@@ -173,7 +173,7 @@ mod tests {
             let undated = line
                 .strip_prefix("from ")
                 .map_or(line, |dated| &dated[11..]);
-            assert!(Tariff::parse(undated).is_some(), "{line}");
+            assert!(PriceTiers::parse(undated).is_some(), "{line}");
         }
     }
 

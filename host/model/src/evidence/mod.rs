@@ -10,6 +10,7 @@ pub use budget::{Budget, BudgetStatus, total_usage};
 pub use item::*;
 pub use outcome::{Disposition, Outcome, REPORT_INSTRUCTIONS};
 pub use report::{
-    ChangeSummary, Evaluation, EvidenceMark, Judged, Presence, Report, Ruling, Summary, ToolError,
+    ChangeSummary, DelegationDecision, Evaluation, EvidenceMark, Judged, Presence, Report, Summary,
+    ToolError,
 };
 pub use requirement::Requirement;

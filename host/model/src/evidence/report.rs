@@ -101,7 +101,7 @@ pub struct Report {
 /// A decision on a delegation, as `accept` and `reject` answer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Ruling {
+pub struct DelegationDecision {
     pub request_id: RequestId,
     pub execution_id: ExecutionId,
     #[serde(flatten)]

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::money::Ceilings;
-use super::schedule::{Next, Paused, Room, next};
-use super::{Disorder, Item, MergeNews, Needs, Queue, Setback, Stage, State};
+use super::schedule::{Capacity, Next, Paused, next};
+use super::{Item, MergeNews, Needs, OrderError, Queue, Setback, Stage, State};
 use crate::Time;
 use crate::cost::Dollars;
 use crate::text::excerpt;
@@ -87,7 +87,7 @@ pub enum Todo {
 }
 
 /// How the work on an item ended.
-pub enum Worked {
+pub enum WorkOutcome {
     Accepted {
         /// None for work that has no worker.
         may_retry: Option<bool>,
@@ -110,7 +110,7 @@ impl Board {
         queue: Queue,
         mut items: Vec<Item>,
         is_mended: impl Fn(&Item) -> bool,
-    ) -> Result<Self, Disorder> {
+    ) -> Result<Self, OrderError> {
         for item in items.iter_mut().filter(|item| item.state != State::Landed) {
             if !matches!(item.state, State::Escalated | State::HardStop) || is_mended(item) {
                 item.state = State::Pending;
@@ -149,7 +149,7 @@ impl Board {
         &mut self.items[index]
     }
 
-    pub fn add(&mut self, items: Vec<Item>) -> Result<(), Disorder> {
+    pub fn add(&mut self, items: Vec<Item>) -> Result<(), OrderError> {
         self.items.extend(items);
         self.needs = Needs::new(&self.items)?;
         self.block();
@@ -223,7 +223,7 @@ impl Board {
         };
         let places = most_active - self.active.len().min(most_active);
         let share = self.ceilings.next_share(&self.queue, &self.items, places);
-        let room = Room {
+        let room = Capacity {
             has_slot: workers < jobs
                 && places > 0
                 && unmerged < most_unmerged
@@ -298,26 +298,29 @@ impl Board {
         }
     }
 
-    pub fn worked(&mut self, index: usize, worked: Worked, now: Time) {
+    pub fn worked(&mut self, index: usize, worked: WorkOutcome, now: Time) {
         self.active.remove(&index);
         self.working.remove(&index);
         self.ceilings.release(index);
         let item = self.item_mut(index);
         item.stage = Stage::Unfinished;
         let (was_spared, runtime) = (item.is_spared, item.runtime.clone());
-        if matches!(worked, Worked::Accepted { .. } | Worked::Failed { .. }) {
+        if matches!(
+            worked,
+            WorkOutcome::Accepted { .. } | WorkOutcome::Failed { .. }
+        ) {
             item.is_spared = false;
             self.waits.remove(&runtime);
         }
         match worked {
-            Worked::Accepted { may_retry } => {
+            WorkOutcome::Accepted { may_retry } => {
                 self.items[index].stage = Stage::Accepted;
                 self.streak = Streak::default();
                 self.allow_retry(index, may_retry);
             }
-            Worked::Unfinished => self.set(index, State::Pending, Vec::new(), now),
-            Worked::Weather(weather) => self.wait_out(index, &weather, now),
-            Worked::Failed {
+            WorkOutcome::Unfinished => self.set(index, State::Pending, Vec::new(), now),
+            WorkOutcome::Weather(weather) => self.wait_out(index, &weather, now),
+            WorkOutcome::Failed {
                 state,
                 reasons,
                 words,

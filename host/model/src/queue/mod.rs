@@ -10,9 +10,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use board::{Board, Todo, Worked};
+pub use board::{Board, Todo, WorkOutcome};
 pub use news::{MergeNews, Setback};
-pub use order::{Disorder, Needs};
+pub use order::{Needs, OrderError};
 
 use crate::Time;
 use crate::action::CommonCheck;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use super::{Item, State};
 
 #[derive(Debug, PartialEq)]
-pub enum Disorder {
+pub enum OrderError {
     /// The second of two with one id, and the first.
     Twice(usize, usize),
     Unknown(usize, String),
@@ -21,12 +21,12 @@ pub struct Needs {
 }
 
 impl Needs {
-    pub fn new(items: &[Item]) -> Result<Self, Disorder> {
+    pub fn new(items: &[Item]) -> Result<Self, OrderError> {
         let mut places = HashMap::new();
         for (index, item) in items.iter().enumerate() {
             places
                 .insert(&item.id, index)
-                .map_or(Ok(()), |first| Err(Disorder::Twice(index, first)))?;
+                .map_or(Ok(()), |first| Err(OrderError::Twice(index, first)))?;
         }
         let resolved = |(index, item): (usize, &Item)| {
             item.needs
@@ -35,7 +35,7 @@ impl Needs {
                     places
                         .get(id)
                         .copied()
-                        .ok_or_else(|| Disorder::Unknown(index, id.clone()))
+                        .ok_or_else(|| OrderError::Unknown(index, id.clone()))
                 })
                 .collect()
         };
@@ -66,7 +66,7 @@ impl Needs {
         let (mut path, mut at) = (Vec::new(), open.iter().position(|count| *count > 0));
         while let Some(index) = at {
             if let Some(start) = path.iter().position(|seen| *seen == index) {
-                return Err(Disorder::Cycle(path.split_off(start)));
+                return Err(OrderError::Cycle(path.split_off(start)));
             }
             path.push(index);
             at = of[index].iter().copied().find(|need| open[*need] > 0);

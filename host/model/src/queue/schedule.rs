@@ -18,7 +18,7 @@ pub enum Paused {
     LoggedOut,
 }
 
-pub struct Room<'a> {
+pub struct Capacity<'a> {
     /// Whether a worker could start now, and whether any money is free for it.
     pub has_slot: bool,
     pub has_money: bool,
@@ -84,7 +84,7 @@ impl Queue {
     }
 }
 
-pub fn next(queue: &Queue, items: &[Item], needs: &Needs, room: &Room) -> Next {
+pub fn next(queue: &Queue, items: &[Item], needs: &Needs, room: &Capacity) -> Next {
     let running = Vec::from_iter(items.iter().filter(|item| item.state == State::Running));
     let is_ready = |index: &usize| {
         items[*index].state == State::Pending
@@ -152,7 +152,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::queue::Disorder;
+    use crate::queue::OrderError;
 
     fn at(seconds: u64) -> Time {
         Time::from(jiff::Timestamp::UNIX_EPOCH).after(Duration::from_secs(seconds))
@@ -180,7 +180,7 @@ mod tests {
             queue,
             items,
             &Needs::new(items).unwrap(),
-            &Room {
+            &Capacity {
                 has_slot: true,
                 has_money: true,
                 paused,
@@ -208,7 +208,7 @@ mod tests {
                     &queue(),
                     &items,
                     &needs,
-                    &Room {
+                    &Capacity {
                         has_slot: running.len() < 3,
                         has_money: true,
                         paused: &BTreeMap::new(),
@@ -310,11 +310,11 @@ mod tests {
     fn a_cycle_is_named_without_what_only_hangs_on_it() {
         assert_eq!(
             Needs::new(&[item(0, &[1]), item(1, &[2]), item(2, &[1])]).unwrap_err(),
-            Disorder::Cycle(vec![1, 2])
+            OrderError::Cycle(vec![1, 2])
         );
         assert_eq!(
             Needs::new(&[item(0, &[7])]).unwrap_err(),
-            Disorder::Unknown(0, "7".into())
+            OrderError::Unknown(0, "7".into())
         );
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::{CheckEnvironment, CheckList, CheckStep};
 use crate::criterion::{CriterionResult, CriterionVerdict};
 use crate::evaluation::{Finding, Severity};
-use crate::particulars::Particulars;
+use crate::particulars::AgentDetails;
 use crate::text::excerpt;
 use crate::usage::Usage;
 use crate::weather::Weather;
@@ -43,7 +43,7 @@ pub struct Review {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weather: Option<Weather>,
     #[serde(flatten)]
-    pub particulars: Particulars,
+    pub particulars: AgentDetails,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

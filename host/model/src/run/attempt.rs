@@ -11,7 +11,7 @@ use crate::evaluation::{Finding, Judgement, Note, NoteKind};
 use crate::gate::Verdict;
 use crate::ids::{ExecutionId, TreeId};
 use crate::network::Hosts;
-use crate::particulars::{Disposition, Particulars};
+use crate::particulars::{AgentDetails, Disposition};
 use crate::proof::Proof;
 use crate::review::Review;
 use crate::usage::Usage;
@@ -207,7 +207,7 @@ pub struct Worker {
     #[serde(default)]
     pub planted: Vec<Finding>,
     #[serde(flatten)]
-    pub particulars: Particulars,
+    pub particulars: AgentDetails,
 }
 
 impl Worker {
@@ -236,7 +236,7 @@ impl Worker {
 
 impl WorkerError {
     /// None if the task may be the cause, as it is when its own shell command does not start.
-    pub fn weather(&self, runtime: &str, particulars: &Particulars) -> Option<Weather> {
+    pub fn weather(&self, runtime: &str, particulars: &AgentDetails) -> Option<Weather> {
         let Self { code, message } = self;
         if *code == WorkerErrorCode::ModelNotFound || (code.never_started() && runtime != "command")
         {
@@ -247,7 +247,7 @@ impl WorkerError {
     }
 
     /// `particulars` are those of the agent that had the error.
-    pub fn obstacle(&self, particulars: &Particulars) -> Option<Obstacle> {
+    pub fn obstacle(&self, particulars: &AgentDetails) -> Option<Obstacle> {
         match self.code {
             WorkerErrorCode::Auth => Some(Obstacle::Login),
             WorkerErrorCode::RateLimit => Some(Obstacle::RateLimit {

@@ -9,7 +9,7 @@ use crate::Time;
 use crate::decision::Decision;
 use crate::evidence::{Budget, EvidenceMark, Outcome, Requirement};
 use crate::ids::{ExecutionId, RequestId};
-use crate::particulars::{Disposition, Particulars};
+use crate::particulars::{AgentDetails, Disposition};
 use crate::scope::WriteScope;
 use crate::usage::Usage;
 
@@ -84,7 +84,7 @@ pub struct Ending {
     pub error: Option<Error>,
     pub usage: Option<Usage>,
     pub outcome: Option<Outcome>,
-    pub particulars: Option<Particulars>,
+    pub particulars: Option<AgentDetails>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,7 +122,7 @@ pub struct Execution {
     pub acceptance: Option<Decision>,
     /// None until an agent has run and ended.
     #[serde(default)]
-    pub particulars: Option<Particulars>,
+    pub particulars: Option<AgentDetails>,
 }
 
 impl Execution {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use alp_gate::Gate;
 use alp_model::criterion::CriterionResult;
-use alp_model::queue::{Board, Item, MergeNews, Queue, State, Todo, Worked};
+use alp_model::queue::{Board, Item, MergeNews, Queue, State, Todo, WorkOutcome};
 use alp_model::run::Run;
 use alp_store::now;
 use alp_workspace::Checkout;
@@ -222,7 +222,7 @@ impl Runner<'_, '_> {
             }
             Message::Worked(index, run) => {
                 let worked = self.worked(index, *run)?;
-                let has_met_weather = matches!(worked, Worked::Weather(_));
+                let has_met_weather = matches!(worked, WorkOutcome::Weather(_));
                 self.board.worked(index, worked, now());
                 let why = self.board.items[index].reasons.first().cloned();
                 why.into_iter()

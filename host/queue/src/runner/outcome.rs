@@ -3,7 +3,7 @@
 use alp_model::criterion::CriterionResult;
 use alp_model::evaluation::NoteKind;
 use alp_model::gate::Outcome;
-use alp_model::queue::{MergeNews, State, Worked};
+use alp_model::queue::{MergeNews, State, WorkOutcome};
 use alp_model::run::Run;
 use alp_model::{Code, Error};
 use anyhow::Result;
@@ -30,7 +30,7 @@ impl Runner<'_, '_> {
         }
     }
 
-    pub(super) fn worked(&mut self, index: usize, run: Result<Option<Run>>) -> Result<Worked> {
+    pub(super) fn worked(&mut self, index: usize, run: Result<Option<Run>>) -> Result<WorkOutcome> {
         let (gate, item) = (self.gate, self.board.item_mut(index));
         take_record(gate, item);
         let run = match run {
@@ -40,20 +40,20 @@ impl Runner<'_, '_> {
                 item.runs.retain(|dir| dir.exists());
                 let weather = gate.runs.weather(&self.board.queue.top, [&error]);
                 return Ok(weather.map_or_else(
-                    || Worked::Failed {
+                    || WorkOutcome::Failed {
                         state: State::Escalated,
                         reasons: [error.to_string()].into_iter().chain(error.hint).collect(),
                         words: None,
                     },
-                    Worked::Weather,
+                    WorkOutcome::Weather,
                 ));
             }
-            _ => return Ok(Worked::Unfinished),
+            _ => return Ok(WorkOutcome::Unfinished),
         };
         let flakes = run.attempts().flat_map(|it| it.notes_of(NoteKind::Flaky));
         flakes.for_each(|flake| item.note_flake(flake.clone()));
         if let Some(weather) = run.weather() {
-            return Ok(Worked::Weather(weather));
+            return Ok(WorkOutcome::Weather(weather));
         }
         let runs = &mut self.board.item_mut(index).runs;
         let place = runs
@@ -71,7 +71,7 @@ impl Runner<'_, '_> {
             };
             let last = run.attempts().next_back().filter(|_| !is_rejected(&run));
             let failure = last.and_then(|last| last.criteria.iter().find(|it| it.failed()));
-            return Ok(Worked::Failed {
+            return Ok(WorkOutcome::Failed {
                 state,
                 reasons: reasons(&run),
                 words: failure.and_then(CriterionResult::words),
@@ -85,7 +85,7 @@ impl Runner<'_, '_> {
             run.into(),
             self.board.needed_runs(index),
         ))?;
-        Ok(Worked::Accepted { may_retry })
+        Ok(WorkOutcome::Accepted { may_retry })
     }
 }
 

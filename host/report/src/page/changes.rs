@@ -8,7 +8,7 @@ use alp_model::run::Attempt;
 use alp_model::text::{head, printable};
 use maud::{Markup, html};
 
-use super::colours::Painter;
+use super::colours::HunkHighlighter;
 use super::{plural, prose, text};
 use crate::diff::{Change, Diff, FileDiff, Line};
 use crate::directory::PATCH;
@@ -22,12 +22,12 @@ const LOCK_FILES: [&str; 5] = [".lock", "-lock.json", "-lock.yaml", "go.sum", ".
 
 /// How many more lines a page may show, and colour.
 #[derive(Clone, Copy)]
-pub struct Allowance {
+pub struct LineBudget {
     pub shown: usize,
     pub coloured: usize,
 }
 
-impl Allowance {
+impl LineBudget {
     pub const LIVE: Self = Self {
         shown: 60_000,
         coloured: COLOURED_LIVE,
@@ -59,7 +59,7 @@ impl<'a> Changes<'a> {
         })
     }
 
-    pub fn render(&self, allowance: &mut Allowance) -> Markup {
+    pub fn render(&self, allowance: &mut LineBudget) -> Markup {
         let files = &self.diff.files;
         let sum = |count: fn(&FileDiff) -> usize| files.iter().map(count).sum::<usize>();
         let is_elsewhere = |remark: &&Remark| {
@@ -82,10 +82,10 @@ impl<'a> Changes<'a> {
     pub fn part(&self, file: usize, part: usize) -> Option<Markup> {
         let file = self.diff.files.get(file)?;
         let lines = parts(&file.lines).nth(part)?;
-        Some(Sheet::default().render(lines, &Painter::for_file(&file.path)))
+        Some(FileLines::default().render(lines, &HunkHighlighter::for_file(&file.path)))
     }
 
-    fn file(&self, index: usize, allowance: &mut Allowance) -> Markup {
+    fn file(&self, index: usize, allowance: &mut LineBudget) -> Markup {
         let file = &self.diff.files[index];
         let shown = &file.lines[..file.lines.len().min(allowance.shown)];
         allowance.shown -= shown.len();
@@ -97,7 +97,7 @@ impl<'a> Changes<'a> {
             own.partition(|remark| shown.iter().any(|line| is_at(&remark.2, line)));
         let is_generated = LOCK_FILES.iter().any(|end| file.path.ends_with(end));
         let is_open = !is_generated || !at_lines.is_empty() || !at_head.is_empty();
-        let mut sheet = Sheet {
+        let mut sheet = FileLines {
             remarks: at_lines,
             earlier: self
                 .earlier
@@ -107,8 +107,8 @@ impl<'a> Changes<'a> {
         let mut render = |number: usize, lines: &[Line]| {
             let is_coloured = is_open && lines.len() <= allowance.coloured;
             let painter = match is_coloured {
-                true => Painter::for_file(&file.path),
-                false => Painter::PLAIN,
+                true => HunkHighlighter::for_file(&file.path),
+                false => HunkHighlighter::PLAIN,
             };
             allowance.coloured -= if is_coloured { lines.len() } else { 0 };
             html! {
@@ -231,13 +231,13 @@ fn is_change(line: &Line) -> bool {
 
 /// The lines of one file.
 #[derive(Default)]
-struct Sheet<'a> {
+struct FileLines<'a> {
     remarks: Vec<&'a Remark<'a>>,
     earlier: Option<HashMap<&'a str, usize>>,
 }
 
-impl Sheet<'_> {
-    fn render(&mut self, lines: &[Line], fresh: &Painter) -> Markup {
+impl FileLines<'_> {
+    fn render(&mut self, lines: &[Line], fresh: &HunkHighlighter) -> Markup {
         let mut painters = [fresh.clone(), fresh.clone()];
         let mut render = |block: &[Line]| {
             if block[0].change == Change::Hunk {
@@ -333,7 +333,7 @@ fn difference(line: &str, other: &str) -> Range<usize> {
     }
 }
 
-fn code(line: &str, marked: Range<usize>, painter: &mut Painter) -> Markup {
+fn code(line: &str, marked: Range<usize>, painter: &mut HunkHighlighter) -> Markup {
     let ranges = painter.paint(line);
     let within = |part: Range<usize>| {
         html! { @for (range, class) in &ranges {
@@ -365,7 +365,7 @@ mod tests {
             earlier: earlier.map(Diff::parse),
             remarks: findings.iter().map(remark).collect(),
         };
-        changes.render(&mut { Allowance::LIVE }).into_string()
+        changes.render(&mut { LineBudget::LIVE }).into_string()
     }
 
     const PATCH: &str =

@@ -21,9 +21,9 @@ fn class_of(token: &str) -> &'static str {
 
 /// Reads the lines of one side of a hunk, in their order.
 #[derive(Clone)]
-pub struct Painter(Option<Highlighter>);
+pub struct HunkHighlighter(Option<Highlighter>);
 
-impl Painter {
+impl HunkHighlighter {
     pub const PLAIN: Self = Self(None);
 
     pub fn for_file(path: &str) -> Self {
@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn common_languages_have_colours_and_others_stay_whole() {
         let classed = |path: &str, line: &'static str, class: &str| {
-            let ranges = Painter::for_file(path).paint(line).into_iter();
+            let ranges = HunkHighlighter::for_file(path).paint(line).into_iter();
             String::from_iter(ranges.filter(|it| it.1 == class).map(|it| &line[it.0]))
         };
         for (path, line, string) in [

@@ -8,7 +8,7 @@ use alp_model::text::sha256;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
-use super::changes::{Allowance, Changes};
+use super::changes::{Changes, LineBudget};
 use super::{Page, Subject, document, plural, sign, text};
 use crate::attention::Kind;
 use crate::task::{Standing, Task};
@@ -102,7 +102,7 @@ pub struct Job {
 }
 
 #[derive(Default)]
-pub struct Desk {
+pub struct ReviewState {
     /// By the place of their task.
     pub readings: BTreeMap<usize, Reading>,
     /// The newest of each task, and of the whole.
@@ -173,7 +173,7 @@ pub fn shell() -> String {
 
 impl<'a> Page<'a> {
     #[must_use]
-    pub fn with(self, desk: &'a Desk) -> Self {
+    pub fn with(self, desk: &'a ReviewState) -> Self {
         Self {
             desk: Some(desk),
             ..self
@@ -216,7 +216,7 @@ impl<'a> Page<'a> {
         let changes = Changes::read(self.tasks.get(task)?.attempts(), attempt)?;
         let markup = match part {
             Some((file, part)) => changes.part(file, part)?,
-            None => changes.render(&mut { Allowance::LIVE }),
+            None => changes.render(&mut { LineBudget::LIVE }),
         };
         Some(markup.into_string())
     }

@@ -18,8 +18,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use self::changes::Allowance;
-use self::live::Desk;
+use self::changes::LineBudget;
+use self::live::ReviewState;
 use crate::attention::{Concern, Kind, attention};
 use crate::queue::Status;
 use crate::task::{Standing, Task};
@@ -27,7 +27,7 @@ use crate::task::{Standing, Task};
 pub const STYLE: &str = include_str!("style.css");
 
 /// For all the diffs in one file. Each task gets its share.
-const IN_ONE_FILE: Allowance = Allowance {
+const IN_ONE_FILE: LineBudget = LineBudget {
     shown: 60_000,
     coloured: 10_000,
 };
@@ -46,7 +46,7 @@ pub struct Page<'a> {
     own: Vec<Vec<usize>>,
     now: Time,
     /// None in a file, which has no actions.
-    desk: Option<&'a Desk>,
+    desk: Option<&'a ReviewState>,
 }
 
 impl<'a> Page<'a> {
@@ -78,7 +78,7 @@ impl<'a> Page<'a> {
             title { (self.title()) }
             style { (PreEscaped(STYLE)) }
         };
-        let share = Allowance {
+        let share = LineBudget {
             shown: IN_ONE_FILE.shown / self.tasks.len().max(1),
             coloured: IN_ONE_FILE.coloured / self.tasks.len().max(1),
         };
@@ -126,7 +126,7 @@ impl<'a> Page<'a> {
         tasks
     }
 
-    fn look(&self, task: &Task) -> Look {
+    fn look(&self, task: &Task) -> Badge {
         match (self.concerns_of(task).next(), task.standing()) {
             (_, Standing::Running) => ("busy", ""),
             (_, Standing::Rejected) => ("idle", "–"),
@@ -153,9 +153,9 @@ fn document(head: Markup, body: Markup) -> String {
 }
 
 /// A tone and a sign.
-type Look = (&'static str, &'static str);
+type Badge = (&'static str, &'static str);
 
-fn look_of(kind: Kind) -> Look {
+fn look_of(kind: Kind) -> Badge {
     match kind {
         Kind::Question | Kind::Dispute => ("ask", "?"),
         Kind::Failure => ("bad", "✕"),
@@ -164,7 +164,7 @@ fn look_of(kind: Kind) -> Look {
     }
 }
 
-fn sign((tone, sign): Look) -> Markup {
+fn sign((tone, sign): Badge) -> Markup {
     html! { span.sign.(tone) aria-hidden="true" { (sign) } }
 }
 

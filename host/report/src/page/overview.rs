@@ -6,7 +6,7 @@ use alp_model::queue::State;
 use alp_model::text::tail;
 use maud::{Markup, html};
 
-use super::{Look, Page, Subject, look_of, place, plural, prose, sign, text};
+use super::{Badge, Page, Subject, look_of, place, plural, prose, sign, text};
 use crate::attention::{Concern, tally};
 use crate::duration;
 use crate::queue::Status;
@@ -39,7 +39,7 @@ impl Page<'_> {
     }
 
     /// The tick only if all is done, and nothing needs a person.
-    fn whole_look(&self) -> Look {
+    fn whole_look(&self) -> Badge {
         match self.attention.is_empty() {
             false => ("warn", "!"),
             true if self.tasks.iter().all(Task::is_done) => ("good", "✓"),
@@ -130,7 +130,7 @@ impl Page<'_> {
         ]
     }
 
-    fn link(&self, task: &Task, look: Look, label: &str) -> Markup {
+    fn link(&self, task: &Task, look: Badge, label: &str) -> Markup {
         html! { a href={ "#task-" (task.index) } {
             (sign(look)) span.name { (prose(&task.title())) } span.pill.(look.0) { (label) }
         } }

@@ -4,7 +4,7 @@ use alp_model::evaluation::NoteKind;
 use alp_model::run::{Attempt, Hop};
 use maud::{Markup, html};
 
-use super::changes::{Allowance, Changes, has_patch};
+use super::changes::{Changes, LineBudget, has_patch};
 use super::overview::said;
 use super::{Page, Subject, history, look_of, plural, proof, prose, sign, text};
 use crate::queue::short;
@@ -13,7 +13,7 @@ use crate::task::{Standing, Task};
 
 impl Page<'_> {
     /// With no `allowance`, the live page asks for each diff when it comes into view.
-    pub(super) fn task(&self, task: &Task, allowance: Option<Allowance>) -> Vec<Markup> {
+    pub(super) fn task(&self, task: &Task, allowance: Option<LineBudget>) -> Vec<Markup> {
         vec![
             self.head(task),
             self.news(Some(task.index)),
@@ -103,7 +103,7 @@ fn claim(task: &Task) -> Markup {
     } } }
 }
 
-fn changes(task: &Task, mut allowance: Option<Allowance>) -> Markup {
+fn changes(task: &Task, mut allowance: Option<LineBudget>) -> Markup {
     let attempts = Vec::from_iter(task.attempts().iter().filter(|it| has_patch(it)));
     let Some(last) = attempts.last() else {
         return html! {};

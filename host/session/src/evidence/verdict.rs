@@ -1,7 +1,7 @@
 //! A parent, or the user, accepts or rejects a child's work, once.
 
 use alp_model::decision::{Choice, Decision};
-use alp_model::evidence::Ruling;
+use alp_model::evidence::DelegationDecision;
 use alp_model::ids::RequestId;
 use alp_model::{Code, Error};
 use anyhow::Result;
@@ -15,7 +15,7 @@ pub(super) fn decide(
     choice: Choice,
     reasons: &[String],
     peer: &Peer,
-) -> Result<Ruling> {
+) -> Result<DelegationDecision> {
     let decision = Decision::new(choice, reasons, alp_store::now())?;
     let delegation = || {
         service.store.execution_of(request)?.ok_or_else(|| {
@@ -66,7 +66,7 @@ pub(super) fn decide(
         return Err(earlier.stands(Code::AcceptanceAlreadyDecided, id).into());
     }
     let report = collect(service, child, peer)?;
-    let ruling = Ruling {
+    let ruling = DelegationDecision {
         request_id: request.clone(),
         execution_id: id.clone(),
         acceptance: Decision {

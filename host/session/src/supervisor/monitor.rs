@@ -28,9 +28,9 @@ pub struct Monitor<'a> {
 }
 
 /// Ends the monitor's thread, also when the work panics.
-struct Dismissal<'a>(&'a Monitor<'a>);
+struct StopOnDrop<'a>(&'a Monitor<'a>);
 
-impl Drop for Dismissal<'_> {
+impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
         self.0.over.store(true, Ordering::SeqCst);
         self.0.lifeline.nudge();
@@ -54,7 +54,7 @@ impl<'a> Monitor<'a> {
             over: AtomicBool::default(),
         };
         std::thread::scope(|scope| {
-            let _dismissal = Dismissal(&monitor);
+            let _dismissal = StopOnDrop(&monitor);
             std::thread::Builder::new().spawn_scoped(scope, || {
                 // An execution that can no longer be watched must not run on.
                 if let Err(error) = monitor.stand_by() {

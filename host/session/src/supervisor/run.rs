@@ -7,7 +7,7 @@ use alp_engine::{
     AgentRun, AgentSpec, Confinement, Engine, PLANTED, Progress, RunAgent, SANDBOX_BIN, Stop,
 };
 use alp_model::ids::ExecutionId;
-use alp_model::particulars::Particulars;
+use alp_model::particulars::AgentDetails;
 use alp_model::redact;
 use alp_model::run::{WorkerErrorCode, agent_name};
 use alp_model::session::{Ending, Execution, Session};
@@ -256,7 +256,7 @@ impl Supervisor {
             usage: Some(run.usage).filter(|usage| *usage != alp_model::usage::Usage::default()),
             outcome: recorded.ok(),
             // The whole answer is stored as the execution's output.
-            particulars: Some(Particulars {
+            particulars: Some(AgentDetails {
                 closing_words: None,
                 ..run.particulars.clone()
             }),

@@ -41,7 +41,7 @@ pub struct ResultView {
     pub evidence: Option<Summary>,
     /// Once its agent has ended. `cost_usd` is among them.
     #[serde(flatten)]
-    pub particulars: Option<alp_model::particulars::Particulars>,
+    pub particulars: Option<alp_model::particulars::AgentDetails>,
     /// The caller's, inside a session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allowance: Option<Allowance>,

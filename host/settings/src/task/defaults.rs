@@ -17,7 +17,7 @@ pub struct Defaults {
 
 /// What is known only once a task's project is.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Usual {
+pub struct ProjectDefaults {
     /// The settings' `taskDefaults`.
     pub options: Options,
     /// Its worker gets hours, as long as it shows signs of life.

@@ -4,7 +4,7 @@ use alp_model::Error;
 use alp_model::text::excerpt;
 
 use super::Source;
-use crate::yaml::{Doubt, Node, Value};
+use crate::yaml::{Ambiguity, Node, Value};
 
 const PROSE: [&str; 2] = ["goal", "guidance"];
 const COMMANDS: [&str; 5] = ["cmd", "command", "setup", "run", "ready"];
@@ -43,7 +43,7 @@ fn look_into(source: &Source, node: &Node, path: &str) -> Result<(), Error> {
             .iter()
             .enumerate()
             .try_for_each(|(index, item)| look_into(source, item, &format!("{path}[{index}]"))),
-        (_, Some(Doubt::Comment(rest))) if PROSE.contains(&key) || COMMANDS.contains(&key) => {
+        (_, Some(Ambiguity::Comment(rest))) if PROSE.contains(&key) || COMMANDS.contains(&key) => {
             let error = source.fault(
                 path,
                 format!(
@@ -55,7 +55,7 @@ fn look_into(source: &Source, node: &Node, path: &str) -> Result<(), Error> {
                 "put the whole value in quotes; for a real comment, write a space after the `#`",
             ))
         }
-        (_, Some(Doubt::Folded(pairs))) if COMMANDS.contains(&key) => {
+        (_, Some(Ambiguity::Folded(pairs))) if COMMANDS.contains(&key) => {
             match pairs
                 .chunks(2)
                 .find(|pair| starts_command(&pair[0], &pair[1]))

@@ -20,7 +20,7 @@ use alp_model::criterion::Criterion;
 use alp_model::run::agent_name;
 use alp_model::{Code, Error};
 
-pub use defaults::{Defaults, Usual};
+pub use defaults::{Defaults, ProjectDefaults};
 pub use format::{chain_schema, task_schema};
 pub use options::Options;
 pub use read::{is_plain_id, read, read_with};

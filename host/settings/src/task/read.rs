@@ -13,7 +13,7 @@ use super::format::{
     AgentFormat, BestOf, CriterionFormat, Isolation, Stage2, TaskFormat, home_of, task_schema,
 };
 use super::values::{Positive, Seconds, Text};
-use super::{Agent, Defaults, Options, Source, Task, Usual, meaning, unheeded};
+use super::{Agent, Defaults, Options, ProjectDefaults, Source, Task, meaning, unheeded};
 use crate::nearest;
 use crate::yaml::{self, FREE_PREFIX, Node, UnknownKey};
 
@@ -41,14 +41,14 @@ struct Reading {
 
 /// Under `strict` an unknown key is an error, and not a warning.
 pub fn read(file: &Path, root: &Node, defaults: &Defaults, strict: bool) -> Result<Task, Error> {
-    read_with(file, root, defaults, &Usual::default(), strict)
+    read_with(file, root, defaults, &ProjectDefaults::default(), strict)
 }
 
 pub fn read_with(
     file: &Path,
     root: &Node,
     defaults: &Defaults,
-    usual: &Usual,
+    usual: &ProjectDefaults,
     strict: bool,
 ) -> Result<Task, Error> {
     let mut reading = Reading {
@@ -163,7 +163,7 @@ impl Reading {
         mut self,
         format: TaskFormat,
         defaults: &Defaults,
-        usual: &Usual,
+        usual: &ProjectDefaults,
     ) -> Result<Task, Error> {
         let (is_long, usual) = (usual.is_long, &usual.options);
         let TaskFormat {

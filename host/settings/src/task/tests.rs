@@ -211,7 +211,7 @@ fn a_tasks_own_key_wins_over_the_settings_and_those_over_the_generous_limit() {
             load(&text, false).unwrap().source,
             serde_json::from_str(settings).unwrap(),
         );
-        let usual = super::Usual { options, is_long };
+        let usual = super::ProjectDefaults { options, is_long };
         let task =
             super::read_with(&file.file, &file.root, &Defaults::default(), &usual, false).unwrap();
         let silence = task

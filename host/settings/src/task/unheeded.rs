@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Source;
 use super::format::{home_of, task_schema};
 use crate::nearest;
-use crate::yaml::{self, Doubt, Entry, FREE_PREFIX, Node};
+use crate::yaml::{self, Ambiguity, Entry, FREE_PREFIX, Node};
 
 /// Keys that only describe a task. Any other may be a rule that its author relies on.
 const NOTES: &str = "$schema about assignee author background category comment comments created created_at date \
@@ -71,7 +71,7 @@ fn in_keys(source: &Source) -> Result<(), Error> {
     let is_refused = |entry: &&Entry| {
         !known.contains(&&*entry.key)
             && entry.key != "plan"
-            && entry.node.doubt != Some(Doubt::NoColon)
+            && entry.node.doubt != Some(Ambiguity::NoColon)
     };
     if let Some(Entry { key, .. }) = unknown(&source.root).find(is_refused) {
         let home = home_of(key, &SCHEMA);

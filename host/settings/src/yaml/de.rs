@@ -9,7 +9,7 @@ use alp_model::{Code, Error};
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 
-use super::{Doubt, Entry, Node, Value};
+use super::{Ambiguity, Entry, Node, Value};
 use crate::nearest;
 
 /// Keys that start so are the author's own, such as a home for anchors.
@@ -324,7 +324,7 @@ impl<'a> Deserializer<'a> for Reader<'a> {
                     path: self.below(&entry.key),
                     key: entry.key.clone(),
                     known,
-                    is_bare: entry.node.doubt == Some(Doubt::NoColon),
+                    is_bare: entry.node.doubt == Some(Ambiguity::NoColon),
                 });
                 false
             }

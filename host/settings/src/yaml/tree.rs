@@ -7,7 +7,7 @@ use alp_model::{Code, Error};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use super::{
-    Doubt, Entry, MAX_BYTES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, Node, Value, invalid,
+    Ambiguity, Entry, MAX_BYTES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, Node, Value, invalid,
 };
 
 const QUOTE_IT: &str =
@@ -157,7 +157,7 @@ impl Builder<'_> {
         folded: bool,
         first: usize,
         last: usize,
-    ) -> Option<Doubt> {
+    ) -> Option<Ambiguity> {
         let lines = self
             .lines
             .get(first.checked_sub(1)?..last.min(self.lines.len()))
@@ -171,7 +171,7 @@ impl Builder<'_> {
             && !before.ends_with(' ')
             && value.ends_with(before.rsplit(' ').next()?)
         {
-            return Some(Doubt::Comment(format!("#{rest}")));
+            return Some(Ambiguity::Comment(format!("#{rest}")));
         }
         let is_joined = |pair: &&[&str]| {
             let (one, next) = (
@@ -189,7 +189,7 @@ impl Builder<'_> {
             .flatten()
             .map(|line| line.trim().to_owned())
             .collect();
-        (!joined.is_empty()).then_some(Doubt::Folded(joined))
+        (!joined.is_empty()).then_some(Ambiguity::Folded(joined))
     }
 
     /// The parser's own words do not tell what pasting from a page or a chat has done.
@@ -226,7 +226,7 @@ impl Builder<'_> {
                 })
             };
             if node.is_null() && key.as_plain().is_some_and(|key| !has_colon(key)) {
-                node.doubt = Some(Doubt::NoColon);
+                node.doubt = Some(Ambiguity::NoColon);
             }
             if key.as_plain() == Some("<<") {
                 for source in node.as_list().unwrap_or(std::slice::from_ref(&node)) {

@@ -28,7 +28,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Seat {
+struct RoleRow {
     role: String,
     runtime: Option<String>,
     model: Option<String>,
@@ -100,13 +100,13 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 }
 
 /// The candidate that would run, or the first one where none can.
-fn seat(engine: &Engine, role: String, grant: Result<Grant>) -> Seat {
+fn seat(engine: &Engine, role: String, grant: Result<Grant>) -> RoleRow {
     let first = grant
         .as_ref()
         .ok()
         .and_then(|grant| grant.candidates.first().cloned());
     match grant.and_then(|grant| choose_runtime(engine, &grant, &[])) {
-        Ok(choice) => Seat {
+        Ok(choice) => RoleRow {
             role,
             runtime: Some(choice.runtime.name),
             model: choice.model,
@@ -117,7 +117,7 @@ fn seat(engine: &Engine, role: String, grant: Result<Grant>) -> Seat {
             let (runtime, model, reasoning_effort) = first
                 .map(|first| (Some(first.runtime), first.model, first.effort))
                 .unwrap_or_default();
-            Seat {
+            RoleRow {
                 role,
                 runtime,
                 model,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use alp_engine::PLANTED;
 use alp_judge::{Candidate, ComparedTrees, Comparison, Judge, Origin, Step};
-use alp_land::{Accepted, Part};
+use alp_land::{Accepted, MergePart};
 use alp_model::action::{Action, ActionResult, CheckList, Executor, Progress};
 use alp_model::criterion::{Criterion, CriterionResult, CriterionVerdict, Test, Track};
 use alp_model::evaluation::{Note, Verdict};
@@ -161,7 +161,7 @@ impl Lander<'_> {
     pub(super) fn judge_part(
         &self,
         work: &Accepted,
-        part: &Part,
+        part: &MergePart,
         head: &str,
         promised: &[(&str, &CheckList)],
     ) -> Result<Vec<CriterionResult>> {

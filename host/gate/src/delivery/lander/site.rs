@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use alp_land::{Accepted, Part, Site, Work};
+use alp_land::{Accepted, MergePart, Site, Work};
 use alp_model::action::{Action, CheckList};
 use alp_model::commit_message::{Trailers, proof_trailers, with_trailers};
 use alp_model::criterion::CriterionResult;
@@ -41,7 +41,7 @@ impl Site for Lander<'_> {
         Ok((tree, Vec::new()))
     }
 
-    fn commit(&self, work: &Work, part: &Part, parent: &str) -> Result<Vec<Commit>> {
+    fn commit(&self, work: &Work, part: &MergePart, parent: &str) -> Result<Vec<Commit>> {
         let (member, snapshots) = (self.member(work)?, self.snapshots()?);
         let snapshots = member
             .run
@@ -115,14 +115,14 @@ impl Site for Lander<'_> {
     fn evaluate(
         &self,
         work: &Accepted,
-        part: &Part,
+        part: &MergePart,
         head: &str,
         promised: &[(&str, &CheckList)],
     ) -> Result<Vec<CriterionResult>> {
         self.judge_part(work, part, head, promised)
     }
 
-    fn adds_test_of(&self, part: &Part, failure: &CriterionResult) -> bool {
+    fn adds_test_of(&self, part: &MergePart, failure: &CriterionResult) -> bool {
         let changes = self
             .snapshots()
             .and_then(|snapshots| snapshots.changes(&part.onto, &part.tree, "".as_ref()));

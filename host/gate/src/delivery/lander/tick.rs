@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_land::Part;
+use alp_land::MergePart;
 use alp_model::backlog::Origin;
 use alp_model::ids::TreeId;
 use alp_plugins::contract::SourceFile;
@@ -77,7 +77,7 @@ impl Lander<'_> {
         &self,
         member: &LandingRun,
         snapshots: &Snapshots,
-        part: &Part,
+        part: &MergePart,
     ) -> Result<TreeId> {
         match self.file_to_tick(member) {
             Some((_, path)) => {

@@ -1,5 +1,5 @@
 use alp_model::decision::Choice;
-use alp_model::evidence::Ruling;
+use alp_model::evidence::DelegationDecision;
 use alp_model::text::excerpt;
 use alp_session::EvidenceRequest;
 use alp_settings::Environment;
@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, decision: Choice, env: &Environment) -> Result<()> {
-    let ruling: Ruling = ask(
+    let ruling: DelegationDecision = ask(
         env,
         EvidenceRequest::Decide {
             request: args.request.into(),
@@ -32,7 +32,7 @@ pub fn run(args: Args, decision: Choice, env: &Environment) -> Result<()> {
     if args.json {
         return output::json(&ruling);
     }
-    let Ruling {
+    let DelegationDecision {
         request_id,
         execution_id,
         disposition,
