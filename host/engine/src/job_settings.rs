@@ -99,7 +99,7 @@ impl Engine {
         }
     }
 
-    /// The variables that a pool's command does not get: those in `luggage`, and every agent's keys and logins.
+    /// The variables that a pool's command does not get: those in `job_settings`, and every agent's keys and logins.
     pub fn withheld_from_pool(&self, job_settings: &JobSettings) -> Result<Vec<String>> {
         let mut names = Vec::from_iter(job_settings.variables.keys().cloned());
         for name in self.plugins.adapter_names() {

@@ -22,16 +22,16 @@ pub struct DispatchRequest<'a> {
 pub fn dispatch(
     env: &Environment,
     runs: &Runs,
-    errand: DispatchRequest,
+    request: DispatchRequest,
     stop: &Stop,
     on_progress: &mut dyn FnMut(Progress),
 ) -> Result<(Option<ExecutionId>, AgentRun)> {
     let (launcher, directory) = (
         Standalone::new(env, &runs.store),
-        errand
+        request
             .directory
             .canonicalize()
-            .with_context(|| format!("cannot use {}", errand.directory.display()))?,
+            .with_context(|| format!("cannot use {}", request.directory.display()))?,
     );
     let engine = launcher.engine(&directory)?;
     let (options, own) = (
@@ -40,9 +40,9 @@ pub fn dispatch(
     );
     let assignment = Assignment {
         role: Role::Worker,
-        agent: &errand.agent,
-        prompt: errand.task,
-        timeout: errand.timeout,
+        agent: &request.agent,
+        prompt: request.task,
+        timeout: request.timeout,
         log: own.path().join("output.log"),
         continues: None,
         holds: None,

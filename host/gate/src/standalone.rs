@@ -155,7 +155,7 @@ impl Launcher for Standalone {
                     None => engine.run_agent(spec, stop, on_progress)?,
                 };
                 (ending.exit_code, ending.usage) = (Some(run.ending.exit_code()), Some(run.usage));
-                ending.particulars = Some(run.particulars.clone());
+                ending.agent_details = Some(run.agent_details.clone());
                 ending.error = run.error.as_ref().map(|error| {
                     Error::new(
                         Code::ExecutionFailed,

@@ -1,6 +1,7 @@
 //! alp's rules as plain values and functions. No I/O happens here, and time is passed in.
 
 pub mod action;
+pub mod agent_details;
 pub mod backlog;
 mod code;
 pub mod commit_message;
@@ -16,7 +17,6 @@ pub mod ids;
 pub mod judgement;
 pub mod limits;
 pub mod network;
-pub mod particulars;
 pub mod promise;
 pub mod proof;
 pub mod queue;

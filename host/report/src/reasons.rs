@@ -176,7 +176,7 @@ pub(crate) fn hop_notes(hop: &Hop) -> Vec<String> {
     let workers = hop.attempts.iter().flat_map(|attempt| &attempt.worker);
     notes.extend(
         workers
-            .flat_map(|worker| &worker.particulars.rescued)
+            .flat_map(|worker| &worker.agent_details.rescued)
             .map(ToString::to_string),
     );
     notes.extend(
@@ -211,7 +211,7 @@ fn question(hop: &Hop) -> Option<String> {
         .last()?
         .worker
         .as_ref()?
-        .particulars
+        .agent_details
         .question
         .as_ref()?;
     Some(format!("the worker ended with a question: {question}"))
@@ -222,7 +222,7 @@ pub fn worker_stop(run: &Run) -> Option<String> {
     let worker = run.attempts().next_back()?.worker.as_ref()?;
     Some(format!(
         "the worker {}",
-        worker.particulars.stopped_by?.reached()
+        worker.agent_details.stopped_by?.reached()
     ))
 }
 
@@ -243,20 +243,20 @@ pub fn remarks(attempt: &Attempt) -> Vec<String> {
             .flat_map(|repro| &repro.reason)
             .map(|reason| format!("routed: {reason}")),
     );
-    for particulars in attempt.worker.iter().map(|worker| &worker.particulars) {
+    for agent_details in attempt.worker.iter().map(|worker| &worker.agent_details) {
         remarks.extend(
-            particulars
+            agent_details
                 .stopped_by
                 .map(|limit| format!("the worker {}", limit.reached())),
         );
         remarks.extend(
-            particulars
+            agent_details
                 .messages
                 .iter()
                 .map(|message| format!("message at {}: {}", message.at, message.text)),
         );
         remarks.extend(
-            particulars
+            agent_details
                 .held_login
                 .then(|| "the worker's sandbox held a real login or key".to_owned()),
         );

@@ -82,7 +82,7 @@ fn passed(attempt: &Attempt) -> Option<bool> {
 
 fn of_attempt(attempt: &Attempt, at: Option<Time>) -> Option<Sample> {
     let (repro, worker) = (attempt.repro.as_ref()?, attempt.worker.as_ref()?);
-    let models = &worker.particulars.models;
+    let models = &worker.agent_details.models;
     let only_model = models.keys().next().filter(|_| models.len() == 1);
     Some(Sample {
         executor: repro.executor.clone(),
@@ -90,7 +90,7 @@ fn of_attempt(attempt: &Attempt, at: Option<Time>) -> Option<Sample> {
         is_first: attempt.attempt == 1,
         passed: passed(attempt)?,
         milliseconds: worker.duration_ms,
-        cost: worker.particulars.cost_usd,
+        cost: worker.agent_details.cost_usd,
         at,
     })
 }
@@ -110,8 +110,8 @@ fn of_delegation(node: Execution) -> Option<Sample> {
         passed: by_decision.or(by_evidence)?,
         milliseconds: node.started_at?.until(node.ended_at?).as_millis() as u64,
         cost: node
-            .particulars
-            .and_then(|particulars| particulars.cost_usd),
+            .agent_details
+            .and_then(|agent_details| agent_details.cost_usd),
         executor: node.runtime,
         model: node.model,
         is_first: true,

@@ -19,9 +19,9 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use alp_model::agent_details::AgentDetails;
 use alp_model::cost::Dollars;
 use alp_model::evidence::Completeness;
-use alp_model::particulars::AgentDetails;
 use alp_model::run::WorkerError;
 use alp_model::usage::Usage;
 use alp_plugins::contract::{McpServer, Tool};
@@ -173,5 +173,5 @@ pub struct AgentRun {
     /// It ended by itself, and printed nothing at all.
     pub is_silent: bool,
     pub denials: Vec<alp_model::denial::Denial>,
-    pub particulars: AgentDetails,
+    pub agent_details: AgentDetails,
 }

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use alp_model::agent_details::Message;
 use alp_model::cost::Dollars;
 use alp_model::evidence::Completeness;
-use alp_model::particulars::Message;
 use alp_model::run::WorkerErrorCode;
 use alp_model::usage::Usage;
 use alp_plugins::Adapter;

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use alp_fs::own;
+use alp_model::agent_details::{AgentDetails, closing_question, closing_words};
 use alp_model::cost::{CostBasis, Dollars};
 use alp_model::limits::Limit;
-use alp_model::particulars::{AgentDetails, closing_question, closing_words};
 use alp_model::run::{WorkerError, WorkerErrorCode};
 use alp_model::text::excerpt;
 use alp_model::usage::Usage;
@@ -36,15 +36,15 @@ pub struct LaunchPreview {
 
 impl AgentRun {
     fn after(self, earlier: Self) -> Self {
-        let (mut particulars, before) = (self.particulars, earlier.particulars);
-        particulars.cost_usd = particulars
+        let (mut agent_details, before) = (self.agent_details, earlier.agent_details);
+        agent_details.cost_usd = agent_details
             .cost_usd
             .zip(before.cost_usd)
             .map(|(now, then)| now.plus(then));
-        particulars.cut_short = particulars.cut_short.or(before.cut_short);
-        particulars.hosts.add(&before.hosts);
+        agent_details.cut_short = agent_details.cut_short.or(before.cut_short);
+        agent_details.hosts.add(&before.hosts);
         for (model, usage) in before.models {
-            let known = particulars.models.entry(model).or_default();
+            let known = agent_details.models.entry(model).or_default();
             *known = known.plus(usage);
         }
         Self {
@@ -54,7 +54,7 @@ impl AgentRun {
             violations: [earlier.violations, self.violations].concat(),
             isolated: earlier.isolated && self.isolated,
             is_silent: earlier.is_silent && self.is_silent,
-            particulars,
+            agent_details,
             ..self
         }
     }
@@ -106,7 +106,7 @@ impl Engine {
             None
         });
         run.map(|mut run| {
-            run.particulars.rescued = rescued.flatten();
+            run.agent_details.rescued = rescued.flatten();
             run
         })
     }
@@ -155,7 +155,7 @@ impl Engine {
             let earlier = whole.as_ref().map(|run| run.usage).unwrap_or_default();
             let spent = whole
                 .as_ref()
-                .map_or(Dollars::ZERO, |run| run.particulars.cost().known);
+                .map_or(Dollars::ZERO, |run| run.agent_details.cost().known);
             let (run, is_unresumable) = self.run_turn(
                 &mut spec,
                 stop,
@@ -175,7 +175,7 @@ impl Engine {
             let is_well = run.ending == Ending::Exited(0)
                 && run.error.is_none()
                 && run.violations.is_empty()
-                && run.particulars.stopped_by.is_none();
+                && run.agent_details.stopped_by.is_none();
             inbox
                 .iter()
                 .filter(|_| is_well)
@@ -189,14 +189,14 @@ impl Engine {
                 continue;
             } else if !is_well || open.undelivered.is_empty() {
                 let refusal = run
-                    .particulars
+                    .agent_details
                     .hosts
                     .refusal()
                     .filter(|text| self.is_news(text));
                 refusal
                     .iter()
                     .for_each(|text| on_progress(Progress::Warning(text)));
-                run.particulars.messages = std::mem::take(&mut open.messages);
+                run.agent_details.messages = std::mem::take(&mut open.messages);
                 return logs.map_or(Ok(()), Logs::finish).map(|()| run);
             }
             let said = std::mem::take(&mut open.undelivered).join("\n\n");
@@ -205,7 +205,7 @@ impl Engine {
             spec.prompt = Conversation::kept_in(&spec.directory, &spec.runtime.name)
                 .map_or(task.clone(), |_| said);
             spec.timeout = timeout.map(|limit| limit.saturating_sub(run.duration));
-            spec.max_usd = max_usd.map(|limit| limit.less(run.particulars.cost().known));
+            spec.max_usd = max_usd.map(|limit| limit.less(run.agent_details.cost().known));
             whole = Some(run);
         }
     }
@@ -322,7 +322,7 @@ impl Engine {
             .then_some((Dollars::ZERO, CostBasis::Free))
             .or_else(|| reported.cost(usage, spec.model.as_deref(), &self.settings.prices));
         let closing_words = closing_words(&output.answer).filter(|_| is_headless);
-        let particulars = AgentDetails {
+        let agent_details = AgentDetails {
             cost_usd: cost.map(|(dollars, _)| dollars),
             cost_basis: cost.map(|(_, basis)| basis),
             question: closing_words.as_deref().and_then(closing_question),
@@ -377,7 +377,7 @@ impl Engine {
                 confinement,
                 &confinement.workspace,
             ),
-            particulars,
+            agent_details,
         };
         Ok((run, is_unresumable))
     }

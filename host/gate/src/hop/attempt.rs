@@ -55,7 +55,7 @@ impl RunningHop<'_> {
             .attempts
             .iter()
             .flat_map(|attempt| &attempt.worker)
-            .flat_map(|worker| &worker.particulars.messages);
+            .flat_map(|worker| &worker.agent_details.messages);
         let advice = Vec::from_iter(
             said.map(|message| format!("Whoever gave you this task has added: {}", message.text))
                 .chain(hints)
@@ -196,7 +196,7 @@ impl RunningHop<'_> {
                 .iter()
                 .map(|violation| violation.finding(&workspace))
                 .collect(),
-            particulars: run.particulars,
+            agent_details: run.agent_details,
         };
         (self.was_silent, self.denials) = (run.is_silent && !runs_commands, run.denials);
         let error = worker.error.as_ref().map(|error| error.code.to_string());

@@ -12,8 +12,8 @@ pub fn stopped_early(worker: &Worker) -> Option<CriterionResult> {
     if worker.ended_well() || worker.stopped || worker.error.is_some() {
         return None;
     }
-    let particulars = &worker.particulars;
-    let message = match (particulars.stopped_by, &particulars.cut_short) {
+    let agent_details = &worker.agent_details;
+    let message = match (agent_details.stopped_by, &agent_details.cut_short) {
         (Some(Limit::Time), _) => "the worker ran out of time".to_owned(),
         (Some(limit), _) => format!("the worker {}", limit.reached()),
         (None, Some(why)) => format!("the worker {why}"),
@@ -28,7 +28,7 @@ pub fn stopped_early(worker: &Worker) -> Option<CriterionResult> {
 
 /// Only a person can answer, so it is not tried again.
 pub fn asked(worker: &Worker) -> Option<CriterionResult> {
-    let question = worker.particulars.question.as_ref()?;
+    let question = worker.agent_details.question.as_ref()?;
     let message = format!("the worker ended with a question: {question}");
     Some(CriterionResult {
         verdict: CriterionVerdict::NeedsPerson,

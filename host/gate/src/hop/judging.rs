@@ -152,7 +152,7 @@ impl RunningHop<'_> {
         let attempt = &self.open.run.hops[self.index].attempts[count - 1];
         let worker = attempt.worker.as_ref();
         let must_finish = |worker: &&Worker| {
-            let limit = worker.particulars.stopped_by;
+            let limit = worker.agent_details.stopped_by;
             task.needs_clean_exit == Some(true) || limit.is_some_and(Limit::is_of_the_machine)
         };
         let stopped = worker

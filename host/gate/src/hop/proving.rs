@@ -207,7 +207,7 @@ impl ProofStep<'_> {
         let mut result = self.comparison.retry_fault(fault)?;
         let words = self
             .worker()
-            .and_then(|it| it.particulars.closing_words.as_ref());
+            .and_then(|it| it.agent_details.closing_words.as_ref());
         let reason = words.and_then(|words| dispute(words, &fault.id));
         if let Some(reason) = reason.filter(|_| result.failed()) {
             result.verdict = CriterionVerdict::NeedsPerson;

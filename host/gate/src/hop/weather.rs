@@ -47,7 +47,7 @@ impl RunningHop<'_> {
                 .worker
                 .as_ref()?;
             self.spent_share()
-                .filter(|_| worker.particulars.stopped_by == Some(Limit::Money))
+                .filter(|_| worker.agent_details.stopped_by == Some(Limit::Money))
         };
         self.context
             .runs

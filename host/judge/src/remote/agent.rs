@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use alp_engine::{AgentRun, AgentSpec, Inbox, Progress, RemoteRunner, SERVICE_LOG, Stop};
 use alp_fs::{UntrustedDir, own};
+use alp_model::agent_details::Message;
 use alp_model::cost::Dollars;
 use alp_model::ids::TreeId;
-use alp_model::particulars::Message;
 use alp_model::text::paths;
 use alp_model::usage::Usage;
 use alp_pool::{Link, Pool};
@@ -237,15 +237,15 @@ impl AgentWatcher<'_> {
 
     /// Adds what only this side knows.
     fn complete(self, run: &mut AgentRun) {
-        let particulars = &mut run.particulars;
+        let agent_details = &mut run.agent_details;
         if self.lost != (Usage::default(), Some(Dollars::ZERO)) {
             run.usage = self.lost.0.plus(run.usage);
-            let costs = self.lost.1.zip(particulars.cost_usd);
-            particulars.cost_usd = costs.map(|(lost, now)| lost.plus(now));
+            let costs = self.lost.1.zip(agent_details.cost_usd);
+            agent_details.cost_usd = costs.map(|(lost, now)| lost.plus(now));
         }
         // Its sender has heard that it arrived, so the next attempt is told.
-        for text in self.said.iter().skip(particulars.messages.len()) {
-            particulars.messages.push(Message {
+        for text in self.said.iter().skip(agent_details.messages.len()) {
+            agent_details.messages.push(Message {
                 at: jiff::Timestamp::now().into(),
                 text: alp_model::redact(text).into_owned(),
             });

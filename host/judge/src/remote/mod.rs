@@ -2,7 +2,7 @@
 //!
 //! A job is these steps. Each kind of job has a file with both of its sides.
 //!
-//! 1. This side sends [`Job`], the repository's manifest, the engine's luggage and the [`JobTerms`].
+//! 1. This side sends [`Job`], the repository's manifest, the settings that travel and the [`JobTerms`].
 //! 2. The far side gets the objects that it lacks, and then the job's own files.
 //! 3. It tells its [`JobEvent`] until it is done, and sends files back.
 

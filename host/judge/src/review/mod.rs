@@ -77,7 +77,7 @@ impl Comparison<'_> {
             model: reviewer.agent.model.clone(),
             ..Review::default()
         };
-        review.particulars.cost_usd = Some(Dollars::ZERO);
+        review.agent_details.cost_usd = Some(Dollars::ZERO);
         if let Err(error) = self.ask_twice(reviewer, case, &mut review) {
             let coded = error.downcast_ref::<Error>();
             review.detail = Some(coded.map_or_else(|| format!("{error:#}"), Error::to_string));
@@ -122,7 +122,7 @@ impl Comparison<'_> {
             let Some(error) = &reply.run.error else {
                 return Ok(reply);
             };
-            let weather = error.weather(&review.executor, &reply.run.particulars);
+            let weather = error.weather(&review.executor, &reply.run.agent_details);
             let now = Time::from(jiff::Timestamp::now());
             let until = match weather.as_ref().map(|weather| weather.policy(waits, now)) {
                 Some(Policy::Wait(_, until)) if waits < MOST_WAITS => until,
@@ -151,7 +151,7 @@ impl Comparison<'_> {
         suffix: &str,
         review: &mut Review,
     ) -> Result<Reply> {
-        let spent = review.particulars.cost().known;
+        let spent = review.agent_details.cost().known;
         let max_usd = reviewer.max_usd.map(|limit| limit.less(spent));
         if max_usd == Some(Dollars::ZERO) {
             review.weather = Some(Weather::Money);
@@ -195,10 +195,13 @@ impl Comparison<'_> {
         let launcher = reviewer.launcher;
         launcher.admit(engine, assignment, self.judge.stop, &mut work)??;
         let run = ran.context("the reviewer never ran")?;
-        let costs = review.particulars.cost_usd.zip(run.particulars.cost_usd);
+        let costs = review
+            .agent_details
+            .cost_usd
+            .zip(run.agent_details.cost_usd);
         review.usage = review.usage.plus(run.usage);
-        review.particulars = run.particulars.clone();
-        review.particulars.cost_usd = costs.map(|(earlier, now)| earlier.plus(now));
+        review.agent_details = run.agent_details.clone();
+        review.agent_details.cost_usd = costs.map(|(earlier, now)| earlier.plus(now));
         let secrets = engine.known_secrets();
         let without_secrets = |text: String| {
             let hide = |text: String, secret: &String| text.replace(secret, "[REDACTED]");
@@ -242,8 +245,8 @@ impl Comparison<'_> {
         case: &Case,
         criteria: &[ReviewedCriterion],
     ) -> Result<Answer, String> {
-        let limit = run.particulars.stopped_by.map(|limit| limit.reached());
-        if let Some(why) = limit.or(run.particulars.cut_short.clone()) {
+        let limit = run.agent_details.stopped_by.map(|limit| limit.reached());
+        if let Some(why) = limit.or(run.agent_details.cut_short.clone()) {
             return Err(format!("the reviewer {why}"));
         } else if run.ending != Ending::Exited(0) {
             let code = run.ending.exit_code();

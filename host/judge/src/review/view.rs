@@ -54,7 +54,7 @@ impl ReviewersView {
             workers: sides.workers.map(|workers| &*workers.work_tree),
             warm: true,
         };
-        // A job furnishes its own copy.
+        // A job on a pool installs dependencies in its own copy.
         let view_dependencies = match judge.engine.pool {
             Some(_) => ViewDependencies::default(),
             None => judge.add_dependencies(room)?,

@@ -1,4 +1,4 @@
-//! A fingerprint of all that a view would be furnished with.
+//! A fingerprint of the dependencies and included files that a view would get.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;

@@ -43,7 +43,7 @@ pub struct ViewDependencies {
     _locks: Vec<File>,
 }
 
-/// The view to furnish.
+/// The view that gets the dependencies.
 pub struct TargetView<'a> {
     pub snapshots: &'a Snapshots,
     /// Its files.
@@ -85,7 +85,7 @@ impl Judge<'_> {
         base: &TreeId,
         checkout: &Checkout,
     ) -> Result<ViewDependencies> {
-        // Nothing runs in this copy. Each job furnishes its own.
+        // Nothing runs in this copy. Each job on the pool installs dependencies in its own.
         if self.engine.pool.is_some() {
             return Ok(ViewDependencies::default());
         }

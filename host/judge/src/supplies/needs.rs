@@ -56,7 +56,7 @@ impl Install {
     }
 }
 
-/// What is furnished.
+/// What the dependencies are for.
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
     Workspace,

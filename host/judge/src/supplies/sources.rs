@@ -1,4 +1,4 @@
-//! Where each thing that a tree is furnished with comes from.
+//! Where each of a view's dependencies and included files comes from.
 
 use std::path::{Path, PathBuf};
 

@@ -10,9 +10,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::action::{CheckEnvironment, CheckList, CheckStep};
+use crate::agent_details::AgentDetails;
 use crate::criterion::{CriterionResult, CriterionVerdict};
 use crate::evaluation::{Finding, Severity};
-use crate::particulars::AgentDetails;
 use crate::text::excerpt;
 use crate::usage::Usage;
 use crate::weather::Weather;
@@ -43,7 +43,7 @@ pub struct Review {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weather: Option<Weather>,
     #[serde(flatten)]
-    pub particulars: AgentDetails,
+    pub agent_details: AgentDetails,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

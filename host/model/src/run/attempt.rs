@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::agent_details::{AgentDetails, Disposition};
 use crate::cost::{Cost, Dollars};
 use crate::criterion::CriterionResult;
 use crate::evaluation::{Finding, Judgement, Note, NoteKind};
 use crate::gate::Verdict;
 use crate::ids::{ExecutionId, TreeId};
 use crate::network::Hosts;
-use crate::particulars::{AgentDetails, Disposition};
 use crate::proof::Proof;
 use crate::review::Review;
 use crate::usage::Usage;
@@ -74,7 +74,7 @@ impl Attempt {
             ..Cost::default()
         };
         self.worker.as_ref().map_or(unended, |worker| {
-            let mut cost = worker.particulars.cost();
+            let mut cost = worker.agent_details.cost();
             if cost.has_unknown {
                 cost.guessed = Dollars::guess_for(Duration::from_millis(worker.duration_ms));
             }
@@ -86,7 +86,7 @@ impl Attempt {
     pub fn weather(&self) -> Option<Weather> {
         let (worker, repro) = self.worker.as_ref().zip(self.repro.as_ref())?;
         let error = worker.error.as_ref()?;
-        error.weather(&repro.executor, &worker.particulars)
+        error.weather(&repro.executor, &worker.agent_details)
     }
 
     /// Of its worker and its checks.
@@ -94,7 +94,7 @@ impl Attempt {
         let mut hosts = self
             .worker
             .as_ref()
-            .map(|worker| worker.particulars.hosts.clone())
+            .map(|worker| worker.agent_details.hosts.clone())
             .unwrap_or_default();
         self.criteria
             .iter()
@@ -207,7 +207,7 @@ pub struct Worker {
     #[serde(default)]
     pub planted: Vec<Finding>,
     #[serde(flatten)]
-    pub particulars: AgentDetails,
+    pub agent_details: AgentDetails,
 }
 
 impl Worker {
@@ -216,42 +216,42 @@ impl Worker {
         self.exit_code == 0
             && !self.stopped
             && self.error.is_none()
-            && self.particulars.stopped_by.is_none()
-            && self.particulars.cut_short.is_none()
+            && self.agent_details.stopped_by.is_none()
+            && self.agent_details.cut_short.is_none()
     }
 
     pub fn disposition(&self) -> Disposition {
-        match self.stopped && self.particulars.stopped_by.is_none() {
+        match self.stopped && self.agent_details.stopped_by.is_none() {
             true => Disposition::Cancelled,
             false => self
-                .particulars
+                .agent_details
                 .disposition(self.exit_code != 0 || self.error.is_some()),
         }
     }
 
     pub fn obstacle(&self) -> Option<Obstacle> {
-        self.error.as_ref()?.obstacle(&self.particulars)
+        self.error.as_ref()?.obstacle(&self.agent_details)
     }
 }
 
 impl WorkerError {
     /// None if the task may be the cause, as it is when its own shell command does not start.
-    pub fn weather(&self, runtime: &str, particulars: &AgentDetails) -> Option<Weather> {
+    pub fn weather(&self, runtime: &str, agent_details: &AgentDetails) -> Option<Weather> {
         let Self { code, message } = self;
         if *code == WorkerErrorCode::ModelNotFound || (code.never_started() && runtime != "command")
         {
             let why = format!("{runtime} could not run ({code}): {}", message.trim());
             return Some(Weather::Setup { why });
         }
-        Some(Weather::of_obstacle(runtime, self.obstacle(particulars)?))
+        Some(Weather::of_obstacle(runtime, self.obstacle(agent_details)?))
     }
 
-    /// `particulars` are those of the agent that had the error.
-    pub fn obstacle(&self, particulars: &AgentDetails) -> Option<Obstacle> {
+    /// `agent_details` are those of the agent that had the error.
+    pub fn obstacle(&self, agent_details: &AgentDetails) -> Option<Obstacle> {
         match self.code {
             WorkerErrorCode::Auth => Some(Obstacle::Login),
             WorkerErrorCode::RateLimit => Some(Obstacle::RateLimit {
-                ends: particulars.rate_limit_ends,
+                ends: agent_details.rate_limit_ends,
             }),
             WorkerErrorCode::Outage => Some(Obstacle::Outage),
             _ => None,

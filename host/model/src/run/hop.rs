@@ -147,7 +147,7 @@ impl Hop {
     }
 
     pub fn review_cost(&self) -> Cost {
-        let last = self.stage2.iter().map(|review| review.particulars.cost());
+        let last = self.stage2.iter().map(|review| review.agent_details.cost());
         last.chain([self.earlier_reviews]).sum()
     }
 

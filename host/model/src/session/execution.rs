@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::Time;
+use crate::agent_details::{AgentDetails, Disposition};
 use crate::decision::Decision;
 use crate::evidence::{Budget, EvidenceMark, Outcome, Requirement};
 use crate::ids::{ExecutionId, RequestId};
-use crate::particulars::{AgentDetails, Disposition};
 use crate::scope::WriteScope;
 use crate::usage::Usage;
 
@@ -84,7 +84,7 @@ pub struct Ending {
     pub error: Option<Error>,
     pub usage: Option<Usage>,
     pub outcome: Option<Outcome>,
-    pub particulars: Option<AgentDetails>,
+    pub agent_details: Option<AgentDetails>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,8 +121,8 @@ pub struct Execution {
     pub evidence: Option<EvidenceMark>,
     pub acceptance: Option<Decision>,
     /// None until an agent has run and ended.
-    #[serde(default)]
-    pub particulars: Option<AgentDetails>,
+    #[serde(default, rename = "particulars")]
+    pub agent_details: Option<AgentDetails>,
 }
 
 impl Execution {
@@ -135,8 +135,8 @@ impl Execution {
             (Status::Cancelled, Some(WallClockExceeded | BudgetExceeded)) => Disposition::RanOut,
             (Status::Cancelled, _) => Disposition::Cancelled,
             (status, _) => {
-                let particulars = self.particulars.clone().unwrap_or_default();
-                particulars.disposition(status != Status::Completed)
+                let agent_details = self.agent_details.clone().unwrap_or_default();
+                agent_details.disposition(status != Status::Completed)
             }
         })
     }
@@ -171,7 +171,7 @@ impl Execution {
             outcome: None,
             evidence: None,
             acceptance: None,
-            particulars: None,
+            agent_details: None,
         }
     }
 

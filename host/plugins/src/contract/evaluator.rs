@@ -1,6 +1,6 @@
 //! The types of `wit/evaluator.wit`, which documents them.
 
-use alp_model::{evaluation, particulars};
+use alp_model::{agent_details, evaluation};
 
 enumeration! {
     pub enum ChangeKind {
@@ -214,14 +214,14 @@ enumeration! {
     }
 }
 
-impl From<particulars::Disposition> for Disposition {
-    fn from(disposition: particulars::Disposition) -> Self {
+impl From<agent_details::Disposition> for Disposition {
+    fn from(disposition: agent_details::Disposition) -> Self {
         match disposition {
-            particulars::Disposition::EndedWell => Self::EndedWell,
-            particulars::Disposition::Crashed => Self::Crashed,
-            particulars::Disposition::RanOut => Self::RanOut,
-            particulars::Disposition::AskedAQuestion => Self::AskedAQuestion,
-            particulars::Disposition::Cancelled => Self::Cancelled,
+            agent_details::Disposition::EndedWell => Self::EndedWell,
+            agent_details::Disposition::Crashed => Self::Crashed,
+            agent_details::Disposition::RanOut => Self::RanOut,
+            agent_details::Disposition::AskedAQuestion => Self::AskedAQuestion,
+            agent_details::Disposition::Cancelled => Self::Cancelled,
         }
     }
 }

@@ -140,7 +140,7 @@ impl<'a> Found<'a> {
             .iter()
             .rev()
             .find_map(|it| it.worker.as_ref());
-        let question = worker.and_then(|worker| worker.particulars.question.as_ref());
+        let question = worker.and_then(|worker| worker.agent_details.question.as_ref());
         if let Some(question) = question.filter(|_| is_open) {
             self.say(Kind::Question, question);
         }

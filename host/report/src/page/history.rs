@@ -57,14 +57,14 @@ pub fn section(task: &Task) -> Markup {
                     }
                     span.pill.(tone) { (word) }
                 }
-                (particulars(attempt, index + 1 == attempts.len()))
+                (agent_details(attempt, index + 1 == attempts.len()))
             }
         } }
     } } }
 }
 
 /// The page has the last attempt's results and words further up.
-fn particulars(attempt: &Attempt, is_last: bool) -> Markup {
+fn agent_details(attempt: &Attempt, is_last: bool) -> Markup {
     let verdict = attempt.verdict.iter();
     let weakenings = verdict
         .clone()
@@ -73,7 +73,7 @@ fn particulars(attempt: &Attempt, is_last: bool) -> Markup {
     let words = attempt
         .worker
         .iter()
-        .flat_map(|it| &it.particulars.closing_words);
+        .flat_map(|it| &it.agent_details.closing_words);
     html! { div.more {
         @if !is_last { (proof::results(&attempt.criteria, attempt.review.as_ref())) }
         @for finding in verdict.flat_map(|it| &it.violations).chain(weakenings) { p.said { (place(finding)) (prose(&finding.message)) } }
@@ -81,7 +81,7 @@ fn particulars(attempt: &Attempt, is_last: bool) -> Markup {
         @for remark in remarks(attempt) { p.muted { (prose(&remark)) } }
         @if let Some(worker) = &attempt.worker { p.muted { "Worker: exit " (worker.exit_code) (usage(&worker.usage)) } }
         @if let Some(review) = &attempt.review { p.muted {
-            "Reviewer: " (text(&agent_name(&review.executor, review.model.as_deref()))) " · cost " (review.particulars.cost()) (usage(&review.usage))
+            "Reviewer: " (text(&agent_name(&review.executor, review.model.as_deref()))) " · cost " (review.agent_details.cost()) (usage(&review.usage))
         } }
         @if let Some(tree) = attempt.tree() { p.muted { "Tree: " code { (text(&tree.0)) } } }
     } }

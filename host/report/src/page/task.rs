@@ -90,9 +90,9 @@ fn claim(task: &Task) -> Markup {
         .iter()
         .rev()
         .find_map(|it| it.worker.as_ref());
-    let particulars = worker.map(|worker| &worker.particulars);
+    let agent_details = worker.map(|worker| &worker.agent_details);
     // A question that is all of its words stands above already.
-    let words = particulars.and_then(|it| {
+    let words = agent_details.and_then(|it| {
         it.closing_words
             .as_ref()
             .filter(|words| Some(*words) != it.question.as_ref())

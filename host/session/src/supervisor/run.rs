@@ -6,8 +6,8 @@ use std::sync::{Arc, PoisonError};
 use alp_engine::{
     AgentRun, AgentSpec, Confinement, Engine, PLANTED, Progress, RunAgent, SANDBOX_BIN, Stop,
 };
+use alp_model::agent_details::AgentDetails;
 use alp_model::ids::ExecutionId;
-use alp_model::particulars::AgentDetails;
 use alp_model::redact;
 use alp_model::run::{WorkerErrorCode, agent_name};
 use alp_model::session::{Ending, Execution, Session};
@@ -224,7 +224,7 @@ impl Supervisor {
             )
         }) {
             let until = run
-                .particulars
+                .agent_details
                 .rate_limit_ends
                 .unwrap_or(now().after(USUAL_RATE_LIMIT));
             self.rate_limited
@@ -256,9 +256,9 @@ impl Supervisor {
             usage: Some(run.usage).filter(|usage| *usage != alp_model::usage::Usage::default()),
             outcome: recorded.ok(),
             // The whole answer is stored as the execution's output.
-            particulars: Some(AgentDetails {
+            agent_details: Some(AgentDetails {
                 closing_words: None,
-                ..run.particulars.clone()
+                ..run.agent_details.clone()
             }),
         }
     }
@@ -281,7 +281,7 @@ fn failure(execution: &Execution, run: &AgentRun) -> Option<Error> {
             format!("{runtime} passed its time limit"),
         ));
     }
-    if let Some(limit) = run.particulars.stopped_by {
+    if let Some(limit) = run.agent_details.stopped_by {
         return Some(
             Error::new(
                 Code::BudgetExceeded,
@@ -290,7 +290,7 @@ fn failure(execution: &Execution, run: &AgentRun) -> Option<Error> {
             .hint("the user can raise it in taskDefaults"),
         );
     }
-    if let (Some(why), None) = (&run.particulars.cut_short, &run.error) {
+    if let (Some(why), None) = (&run.agent_details.cut_short, &run.error) {
         return Some(
             Error::new(Code::ExecutionFailed, format!("{runtime} {why}")).hint(
                 "its work is unfinished: give it a smaller task, or word the task another way",

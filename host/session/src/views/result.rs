@@ -41,7 +41,7 @@ pub struct ResultView {
     pub evidence: Option<Summary>,
     /// Once its agent has ended. `cost_usd` is among them.
     #[serde(flatten)]
-    pub particulars: Option<alp_model::particulars::AgentDetails>,
+    pub agent_details: Option<alp_model::agent_details::AgentDetails>,
     /// The caller's, inside a session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allowance: Option<Allowance>,
@@ -82,7 +82,7 @@ impl ResultView {
             budget_status: None,
             evidence: None,
             allowance: None,
-            particulars: node.particulars.clone(),
+            agent_details: node.agent_details.clone(),
         }
     }
 

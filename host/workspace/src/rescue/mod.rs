@@ -6,7 +6,7 @@ mod references;
 use std::path::{Path, PathBuf};
 
 use alp_fs::{UntrustedDir, own};
-use alp_model::particulars::Rescued;
+use alp_model::agent_details::Rescued;
 use alp_model::scope::WriteScope;
 use alp_model::text::path_to_text;
 use anyhow::Result;

@@ -60,7 +60,7 @@ struct Staged {
 /// The user's repository without its objects and its credentials.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RepositoryDescription {
-    /// Two likenesses with the same shape can share their objects.
+    /// Two repositories with the same shape can share their objects.
     pub shape: String,
     refs: Refs,
     /// By their names in the git directory.

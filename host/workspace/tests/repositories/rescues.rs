@@ -1,6 +1,6 @@
 //! What a writer destroys in the user's own directory can be got back, and nothing else is kept.
 
-use alp_model::particulars::Rescued;
+use alp_model::agent_details::Rescued;
 use alp_model::scope::WriteScope;
 use alp_workspace::Rescue;
 

@@ -48,7 +48,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             .hint("say what the agent is to do")
             .into());
     }
-    let errand = DispatchRequest {
+    let request = DispatchRequest {
         task: &args.task,
         agent: Agent {
             executor: args.executor,
@@ -62,7 +62,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let (id, run) = alp_gate::dispatch(
         env,
         &super::open_runs(env)?,
-        errand,
+        request,
         &interrupt.stop,
         &mut |progress| {
             if let Progress::Warning(text) = progress {
@@ -71,7 +71,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         },
     )?;
     output::page(alp_model::redact(&run.answer))?;
-    run.particulars.rescued.iter().for_each(output::warning);
+    run.agent_details.rescued.iter().for_each(output::warning);
     let errors = run.error.iter().map(|error| {
         format!(
             "the agent could not run ({}): {}",
@@ -82,7 +82,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         errors
             .chain(run.violations.iter().map(ToString::to_string))
             .chain(
-                run.particulars
+                run.agent_details
                     .stopped_by
                     .map(|limit| format!("the agent {}", limit.reached())),
             ),
@@ -94,7 +94,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     output::note(format!(
         "outcome: unverified, as nothing checked this work (exit {}, cost {}){logs}",
         run.ending.exit_code(),
-        run.particulars.cost()
+        run.agent_details.cost()
     ));
     Ok(match run.ending {
         Ending::Stopped => interrupt.exit_code(Outcome::Cancelled),

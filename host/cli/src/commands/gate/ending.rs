@@ -53,7 +53,7 @@ impl Reporting {
             }
             let used_a_model = |worker: &Worker| {
                 worker.usage.input_tokens.is_some()
-                    || worker.particulars.cost_usd > Some(Dollars::ZERO)
+                    || worker.agent_details.cost_usd > Some(Dollars::ZERO)
             };
             if run
                 .attempts()

@@ -98,7 +98,7 @@ fn hop_lines(hop: &Hop, lines: &mut Vec<String>) {
 fn review_lines(review: &Review) -> Vec<String> {
     let mut lines = vec![joined([
         Some(format!("  review{SEPARATOR}{}", review.executor)),
-        Some(format!("cost {}", review.particulars.cost())),
+        Some(format!("cost {}", review.agent_details.cost())),
         review.detail.clone(),
     ])];
     for requirement in &review.requirements {
