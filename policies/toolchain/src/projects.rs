@@ -7,6 +7,8 @@ pub const CLUES: &str = "Cargo.toml go.mod Package.swift pubspec.yaml Makefile \
     package.json pnpm-lock.yaml yarn.lock bun.lock bun.lockb package-lock.json \
     pyproject.toml setup.py setup.cfg tox.ini requirements.txt requirements-dev.txt pytest.ini conftest.py manage.py \
     tests test uv.lock poetry.lock .venv/bin/pytest gradlew mvnw build.gradle build.gradle.kts pom.xml";
+/// Tests often start the project's own programs, which only an activated environment puts on `PATH`.
+const PYTEST_IN_VENV: &str = ". .venv/bin/activate && python -m pytest";
 
 struct Root<'a>(&'a [Clue]);
 
@@ -91,11 +93,9 @@ impl Root<'_> {
         let managed = self.first(&[
             ("uv.lock", "uv run pytest"),
             ("poetry.lock", "poetry run pytest"),
-            (".venv/bin/pytest", ".venv/bin/python -m pytest"),
+            (".venv/bin/pytest", PYTEST_IN_VENV),
         ]);
-        let installed = self
-            .install_with_pip()
-            .map(|_| ".venv/bin/python -m pytest");
+        let installed = self.install_with_pip().map(|_| PYTEST_IN_VENV);
         managed.or(installed).or(Some("python3 -m pytest"))
     }
 
@@ -194,7 +194,7 @@ mod tests {
         let manifest = "[project]\r\n[dependency-groups]\r\ndocs = ['a']\r\n\"dev\" = [\r\n  'pytest>=8',\r\n]\r\n[tool.x]\r\ntest = 1";
         let bare = clues(&[("pyproject.toml", manifest)]);
         assert!(setup_commands(&bare)[0].ends_with("install -q -e . --group dev"));
-        assert_eq!(test_commands(&bare)[0].run, ".venv/bin/python -m pytest");
+        assert_eq!(test_commands(&bare)[0].run, PYTEST_IN_VENV);
         let installed = clues(&[("pyproject.toml", manifest), (".venv/bin/pytest", "")]);
         assert!(setup_commands(&installed).is_empty());
     }
