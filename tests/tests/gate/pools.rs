@@ -185,6 +185,29 @@ fn lfs_content_and_installs_go_there_once() {
 }
 
 #[test]
+fn files_are_converted_there_as_they_are_here() {
+    let (user, _far) = machines();
+    user.sh("git config --global filter.upper.smudge 'tr a-z A-Z' && git config --global filter.upper.clean 'tr A-Z a-z'").ok();
+    let attributes = "*.bat eol=crlf\n*.loud filter=upper\n";
+    user.commit(&[
+        (".gitattributes", attributes),
+        ("a.bat", "a\r\n"),
+        ("a.loud", "A\n"),
+    ]);
+    let check = "test $(wc -c <a.bat) = 3 && grep A a.loud";
+    queue(
+        &user,
+        &[named(
+            "a",
+            &format!("{check} && touch a"),
+            &format!("{check} && test -f a"),
+        )],
+        ON,
+    )
+    .ok();
+}
+
+#[test]
 fn a_goal_is_reviewed_there_and_its_run_resumes_there() {
     let (user, _far) = machines();
     user.commit(&[(".gitignore", "*.json\n*.patch\n")]);

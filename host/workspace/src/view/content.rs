@@ -75,6 +75,10 @@ pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Resul
     }
 
     let copy = |(path, blob): &(PathBuf, Blob)| {
+        // A pool's copy of the repository has no index. Git has not converted its files, so one may be an LFS pointer.
+        if tracked.is_empty() {
+            return Ok(None);
+        }
         copy_if_same(&users, &view, path, *blob, tracked.get(path))
     };
     let copies = wanted

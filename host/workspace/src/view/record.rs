@@ -27,7 +27,7 @@ const STAGE: u16 = 0x3000;
 const PERSONAL_KEYS: [&str; 5] = [
     "core.autocrlf",
     "core.eol",
-    "filter.lfs.",
+    "filter.",
     "user.email",
     "user.name",
 ];
