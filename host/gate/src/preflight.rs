@@ -154,7 +154,9 @@ fn cure(loaded: &LoadedTask, snapshots: &Snapshots, result: &CriterionResult) ->
 pub fn uncommitted(loaded: &LoadedTask, snapshots: &Snapshots) -> Option<String> {
     let status = loaded.checkout.status(&snapshots.path).ok()?;
     let status = String::from_utf8_lossy(&status);
-    let paths = Vec::from_iter(status.lines().filter_map(|line| line.get(3..)));
+    let paths = status.lines().filter_map(|line| line.get(3..));
+    // alp reads its own files from the checkout.
+    let paths = Vec::from_iter(paths.filter(|path| !path.starts_with(".alp/")));
     (!paths.is_empty()).then(|| {
         format!(
             "a workspace has only what is committed, and so lacks your changes to {}",

@@ -216,6 +216,7 @@ fn a_goal_is_not_begun_without_its_checks_program_and_waits_out_an_outage() {
         .exits(2)
         .says("`no-such-program` is not installed");
     assert_eq!(workers_started(&world), 0);
+    world.write(".alp/settings.json", "{}");
     run("test -f a")
         .ok()
         .says("lacks your changes to notes")
