@@ -1,4 +1,4 @@
-//! Work that may land. Only a judgement that is a pass, or a person's decision, makes it so.
+//! Work that may land. Work is accepted only by a passing judgement or by a person's decision.
 
 use std::collections::BTreeSet;
 
@@ -11,20 +11,20 @@ use alp_model::judgement::Judgement;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Work {
     pub run: String,
-    /// From 0.
+    /// The hop's index in its chain, from 0.
     pub hop: usize,
     pub task: String,
     pub base: TreeId,
     pub tree: TreeId,
     pub lists: Vec<CheckList>,
-    /// A later task of its chain builds on it, and may rightly break its criteria.
+    /// True if a later task of the same chain builds on this work. That task may break this one's criteria.
     pub is_followed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Accepted {
     work: Work,
-    /// Of exactly the work's tree. A hand edit has none.
+    /// The judgement of exactly the work's tree. None for work that was edited by hand after its last judgement.
     judgement: Option<Judgement>,
     waived: BTreeSet<String>,
 }
@@ -77,7 +77,7 @@ impl Accepted {
         &self.waived
     }
 
-    /// What it asks of a tree differs from what its neighbours in a batch would ask, so it is judged alone.
+    /// Work with waived checks, or with checks that may lapse, needs other checks than the rest of a batch, so it is judged alone.
     pub(crate) fn lands_alone(&self) -> bool {
         let mut steps = self.work.lists.iter().flat_map(CheckList::steps);
         !self.waived.is_empty() || steps.any(|step| step.may_lapse)

@@ -9,15 +9,15 @@ use alp_model::action::{CheckList, StepKey};
 pub struct RequiredList<'a> {
     pub task: &'a str,
     pub list: &'a CheckList,
-    /// The steps whose results count, in order. Those before the last still run, as they may build what it tests.
+    /// The steps whose results count, in order. Other steps before the last of these still run, since they may build what it tests.
     pub counted: Vec<usize>,
     /// The first place in the line at which it must hold: 0 is the base, and 1 the first work.
     pub since: usize,
-    /// It is excused if the base itself fails it.
+    /// True if the list is excused when the base itself fails it.
     pub is_excusable: bool,
 }
 
-/// What a task that has landed, or is in the line, asks of later work.
+/// The checks that later work must keep passing for one task, which has landed or is in the line.
 pub struct TaskPromise<'a> {
     pub run: &'a str,
     pub task: &'a str,
@@ -39,7 +39,7 @@ impl RequiredList<'_> {
     }
 }
 
-/// What a work must pass when it lands: all that no person has waived.
+/// The task's own lists, which its work must pass to land. Steps that a person has waived do not count.
 pub fn own<'a>(
     task: &'a str,
     lists: &'a [CheckList],
@@ -62,7 +62,7 @@ pub fn own<'a>(
         .collect()
 }
 
-/// What `claims`, oldest first, still ask for. Equal lists stand once, under the oldest.
+/// The lists that `claims` (oldest first) still require. Equal lists appear once, under the oldest task.
 pub fn promised<'a>(
     claims: Vec<TaskPromise<'a>>,
     excused: &HashSet<StepKey>,
@@ -97,7 +97,7 @@ pub fn promised<'a>(
     )
 }
 
-/// Keeps the first of those that ask for the same.
+/// Removes duplicates: of the lists whose counted steps are the same, keeps the first.
 pub fn distinct<'a>(demands: impl Iterator<Item = RequiredList<'a>>) -> Vec<RequiredList<'a>> {
     let (mut places, mut kept) = (HashMap::new(), Vec::<RequiredList>::new());
     for demand in demands {

@@ -20,8 +20,8 @@ pub use line::{Line, Refusal, Verified};
 pub use merge_queue::{MergeQueue, MergeRequest};
 pub use site::{MergePart, Site};
 
-/// Commits `works` on `base`, in order, if each passes its own criteria once it is merged and the
-/// whole keeps every promise. With no work, it vouches for `base` itself. No branch moves.
+/// Commits `works` on `base`, in order, if each passes its own criteria once it is merged and the whole keeps every
+/// promise. With no work, it verifies `base` itself. No branch moves.
 ///
 /// The runs in `required` must keep their promises even where `base` breaks them.
 pub fn land(

@@ -1,10 +1,10 @@
 //! Landing a queue's work as it arrives.
 //!
-//! Newcomers join a private line once they pass their own criteria there, and workers build on
-//! that. The user's branch moves only to a tip of the line that has passed every promise.
+//! New work joins a private line once it passes its own criteria there, and workers build on that line. The user's
+//! branch moves only to a tip of the line that has passed every promise.
 //!
-//! To take work out, replace it or follow a base, the line starts at another commit than the
-//! branch's tip, and the work that had landed after that arrives again.
+//! To take work out, replace it or follow a base, the line starts at another commit than the branch's tip, and the work
+//! that had landed after that commit arrives again.
 
 use std::collections::VecDeque;
 
@@ -17,10 +17,10 @@ use anyhow::Result;
 use crate::revision::{self, Revision};
 use crate::{Accepted, Arrival, Branch, Line, Refusal, Site};
 
-/// A failure among this many is found in five runs of one list.
+/// Bisecting a batch of this size takes five runs of one list.
 const LARGEST_BATCH: usize = 16;
-/// Running every promise at every landing would be quadratic. So each task in the line pays for
-/// this many runs, and the promises wait until they are paid for or the queue is idle.
+/// Running every promise at every landing would be quadratic. So the promises run only when that takes at most this
+/// many list runs for each task in the line, or when the queue is idle.
 const RUNS_FOR_EACH_TASK: usize = 3;
 
 pub enum MergeRequest {
@@ -34,11 +34,11 @@ pub enum MergeRequest {
 pub struct MergeQueue<'a> {
     site: &'a dyn Site,
     branch: &'a dyn Branch,
-    /// Where the branch was last seen. None has it read again.
+    /// The branch's commit when it was last read. None makes the next step read it again.
     seen: Option<String>,
     line: Line<'a>,
     is_to_revise: bool,
-    /// The last commit of the base that it has tried to follow.
+    /// The last commit of the base branch that the queue has tried to follow.
     followed: Option<String>,
     /// New work of runs whose old work is still in the line.
     deferred: Vec<Arrival>,
@@ -58,7 +58,7 @@ impl Arrival {
 }
 
 impl<'a> MergeQueue<'a> {
-    /// `runs` are the queue's own so far. It tells what the branch has before it returns.
+    /// `runs` are the queue's runs so far. Before returning, it reports through `tell` which work is on the branch.
     pub fn open(
         site: &'a dyn Site,
         branch: &'a dyn Branch,
@@ -116,7 +116,7 @@ impl<'a> MergeQueue<'a> {
             self.hold(Error::of(error.as_ref()).message);
             self.finish_settling();
         }
-        // A branch that is built anew moves once, so that a kill leaves it as it was.
+        // While the branch is being rebuilt it moves only once, at the end, so that a kill leaves it unchanged.
         self.is_due = !self.merged.is_empty()
             && !self.is_rebuilding()
             && self.line.lists_to_verify() <= RUNS_FOR_EACH_TASK * self.merged.len();
@@ -126,7 +126,7 @@ impl<'a> MergeQueue<'a> {
         let tip = self.branch.tip()?;
         let is_rebuilding = self.is_rebuilding();
         if self.seen.as_ref() != Some(&tip) {
-            // The user may have brought back what was taken out.
+            // Someone else moved the branch, and may have restored work that was taken out, so revise it again.
             if self.seen.is_some() {
                 (self.is_to_revise, self.followed) = (true, None);
             }
@@ -153,7 +153,7 @@ impl<'a> MergeQueue<'a> {
         base.filter(|base| self.followed.as_ref() != Some(base))
     }
 
-    /// Gives whether the line has started anew.
+    /// Restarts the line if work must be taken out or the base must be followed. Returns whether it did.
     fn revise(&mut self, tip: &str) -> Result<bool> {
         self.is_to_revise = false;
         self.waiting.extend(self.deferred.drain(..));
@@ -216,7 +216,7 @@ impl<'a> MergeQueue<'a> {
         all.find(|(promise, _)| promise.run == run)
     }
 
-    /// What came while the last batch was judged is tried together.
+    /// Picks the waiting work that can be judged together as one batch.
     fn next_batch(&mut self) -> Vec<Accepted> {
         let mut count = 0;
         while let Some(arrival) = self.waiting.get(count).filter(|_| count < LARGEST_BATCH) {
@@ -294,7 +294,7 @@ impl<'a> MergeQueue<'a> {
         let _decisions = self.branch.hold_decisions()?;
         let works = Vec::from_iter(self.merged.iter().map(|arrival| &arrival.work));
         if works.iter().any(|work| !self.branch.stands(work)) {
-            // The next batch leaves it out.
+            // Put all the work back to wait. The next batch leaves out any that is no longer accepted.
             self.line.truncate(0);
             self.unmerge();
         } else if self.branch.advance(from, &verified, &works)? {
@@ -311,7 +311,7 @@ impl<'a> MergeQueue<'a> {
         Ok(())
     }
 
-    /// What the line no longer has waits again, first in turn.
+    /// Moves the work that was cut from the line back to the front of `waiting`.
     fn unmerge(&mut self) {
         for arrival in self.merged.drain(self.line.len()..).rev() {
             (self.tell)(MergeNews::Unmerged(arrival.index));

@@ -1,4 +1,4 @@
-//! Deriving a branch again: without work that no longer stands, or on a base that has moved.
+//! Rebuilding a branch: without work that is no longer accepted, or on a base that has moved.
 
 use std::collections::HashSet;
 
@@ -8,14 +8,14 @@ use anyhow::Result;
 
 use crate::{Arrival, Branch, Line, OwnTask, Site, land};
 
-/// The branch is to be `start`, and then what passes of `arrivals`.
+/// A plan for the branch: restart at `start`, then land each of `arrivals` that passes.
 pub struct Revision {
     pub start: String,
     /// In the order in which they had landed, since each may build on those before it.
     pub arrivals: Vec<Arrival>,
 }
 
-/// None if the branch at `tip` is right as it is. The inner error says why it cannot be made right.
+/// Plans how to rebuild the branch at `tip`. None if it needs no change. The inner error says why it cannot be rebuilt.
 pub fn plan(
     site: &dyn Site,
     branch: &dyn Branch,
@@ -44,7 +44,8 @@ pub fn plan(
         return Ok(Ok(Some(Revision { start, arrivals })));
     }
 
-    // Other tasks may rest on the fewest without saying so. Landing those again finds out which.
+    // First try to revert only the outdated tasks and their dependents. Other tasks may rely on them without declaring
+    // it, so the fallback is to revert every later task too, and land those again.
     let mut choices = vec![outdated_with_dependents(&later), later];
     choices.dedup_by_key(|choice| choice.len());
     let unmerged = tasks
@@ -89,7 +90,7 @@ fn outdated_with_dependents<'t>(tasks: &[&'t OwnTask]) -> Vec<&'t OwnTask> {
     out
 }
 
-/// None if work that stands could not come back once it was off the branch.
+/// The work of `tasks` that must land again. None if some work that is still accepted is no longer available to merge.
 fn arrivals_of(branch: &dyn Branch, tasks: &[&OwnTask]) -> Option<Vec<Arrival>> {
     let mut arrivals = Vec::new();
     for task in tasks {
@@ -106,7 +107,8 @@ fn arrivals_of(branch: &dyn Branch, tasks: &[&OwnTask]) -> Option<Vec<Arrival>> 
     Some(arrivals)
 }
 
-/// A list that all the tasks share, and that the new base fails with none of them, would send them all back.
+/// Says why, if the new base alone fails a list that all the tasks share and that the old base passes. Following that
+/// base would send every task back.
 fn broken_by_itself(
     site: &dyn Site,
     old: &str,

@@ -1,4 +1,4 @@
-//! What landing needs from the world.
+//! The repository, the record and the checks, as landing reaches them.
 
 use std::path::PathBuf;
 
@@ -17,7 +17,7 @@ pub struct MergePart {
     /// The tree without the work, and with it.
     pub onto: TreeId,
     pub tree: TreeId,
-    /// The tree that the checks ran on. In a batch it has later work too.
+    /// The tree that the checks ran on. In a batch it also contains the batch's later work.
     pub judged: TreeId,
 }
 
@@ -34,8 +34,8 @@ pub trait Site {
     /// Has an executor run the action now, and gives one result for each step. An error means that landing must stop.
     fn check(&self, action: &Action) -> Result<Vec<CriterionResult>>;
 
-    /// All that is asked of the work's own part besides commands: its evaluators, its path rules,
-    /// and that it weakens none of the lists that other tasks have `promised`.
+    /// Judges the work's own changes on everything but commands: its evaluators, its path rules, and that it weakens
+    /// none of the lists that other tasks have `promised`.
     fn evaluate(
         &self,
         work: &Accepted,
@@ -50,14 +50,14 @@ pub trait Site {
     /// The promises of that commit's history, oldest first, each with its commit.
     fn promises_on(&self, commit: &str) -> Result<Vec<(Promise, String)>>;
 
-    /// It is on the disk when this returns, and so before any branch has its commits.
+    /// Stores the promise. It is on disk when this returns, and so before any branch has its commits.
     fn record_promise(&self, promise: &Promise) -> Result<()>;
 
     fn judgement_of(&self, commit: &str) -> Result<Option<Judgement>>;
 
     fn record_judgement(&self, commit: &str, judgement: &Judgement) -> Result<()>;
 
-    /// Puts on the work's record how it did on a merge, and the names of what failed there.
+    /// Stores in the work's record its results on a merge, and the names of what failed there.
     fn record_merge(&self, work: &Work, results: &[CriterionResult], failures: &[String]);
 
     fn warn(&self, text: String);

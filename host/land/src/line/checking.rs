@@ -10,12 +10,12 @@ use super::{Entry, Line, Refusal};
 use crate::blame;
 use crate::demands::{self, RequiredList};
 
-/// A list that does not hold from `place` on.
+/// A list that fails from `place` on.
 struct Broken<'d> {
     demand: &'d RequiredList<'d>,
     place: usize,
     failures: Vec<KeyedResult>,
-    /// It passed when it ran again, but the test that failed is one that the work there adds.
+    /// True if the list passed on a second run, but the test that failed is one that the work at `place` adds.
     is_flaky: bool,
 }
 
@@ -46,7 +46,7 @@ impl Line<'_> {
             let failures = Vec::from_iter(failures.cloned());
             if !failures.is_empty() {
                 let setback = blame::of_results(&work.work().task, &failures);
-                // A promise that truly fails tells a worker more than a finding does.
+                // Report a broken promise first, if there is one: it helps the worker more than an evaluator's finding.
                 if let Some(refusal) = self.hold_to(Self::promised)? {
                     return Ok(Some(refusal));
                 }
@@ -57,7 +57,7 @@ impl Line<'_> {
         Ok(None)
     }
 
-    /// Runs what is `asked` on the last tree. The first list that fails ends that, and only that list is bisected.
+    /// Runs the lists that `asked` returns on the line's last tree. Stops at the first list that fails, and bisects only that list.
     pub(super) fn hold_to(
         &mut self,
         asked: impl Fn(&Self) -> Vec<RequiredList<'_>>,
@@ -151,7 +151,7 @@ impl Line<'_> {
         Some(self.entries.iter().position(has_added)? + 1)
     }
 
-    /// Blames the work at `place`, and ends the line before it. At the base, all the work waits.
+    /// Blames the work at `place`, and cuts the line before it. If `place` is the base, no work is blamed and the line is emptied.
     fn refuse(&mut self, place: usize, setback: Setback, failures: &[KeyedResult]) -> Refusal {
         let results = Vec::from_iter(failures.iter().map(|keyed| keyed.result.clone()));
         let at_fault = place.checked_sub(1);
@@ -164,7 +164,7 @@ impl Line<'_> {
         refusal
     }
 
-    /// Gives the steps that count and did not pass, if there are any.
+    /// Runs the list on the tree at `place`. Returns the counted steps that did not pass, if any.
     fn run(&self, demand: &RequiredList, place: usize) -> Result<Option<Vec<KeyedResult>>> {
         let action = Action {
             tree: self.tree_at(place).clone(),
@@ -216,7 +216,7 @@ impl Line<'_> {
             .extend(passes);
     }
 
-    /// Gives whether all of them had passed there.
+    /// Forgets that `keys` passed at `place`. Returns whether all of them had passed there.
     fn forget(&self, place: usize, keys: &[StepKey]) -> bool {
         let mut passed = self.passed.borrow_mut();
         let passed = passed.entry(self.tree_at(place).clone()).or_default();

@@ -20,7 +20,7 @@ use anyhow::Result;
 
 use crate::{Accepted, MergePart, Site};
 
-/// A place in it is 0 for the base, and 1 for the first work.
+/// A base commit and the work merged onto it. A "place" in the line is 0 for the base, 1 for the first work, and so on.
 pub struct Line<'a> {
     site: &'a dyn Site,
     /// The commit and its tree.
@@ -30,13 +30,13 @@ pub struct Line<'a> {
     entries: Vec<Entry>,
     /// The runs whose promises are never excused.
     required: HashSet<String>,
-    /// Promises of other runs that the base breaks by itself.
+    /// Steps that other runs promised and that the base already fails. New work need not pass them.
     excused: HashSet<StepKey>,
     excuses: Vec<String>,
-    /// Steps that some work has broken. Each newcomer is held to them at once.
+    /// Steps that some work has broken before. New work must pass them as soon as it is added.
     watched: HashSet<StepKey>,
     passed: RefCell<HashMap<TreeId, HashMap<StepKey, CriterionResult>>>,
-    /// Each with the run of the last work in the line when it showed.
+    /// The flaky failures seen so far, each with the run whose work was last in the line at the time.
     flakes: RefCell<Vec<(String, Finding)>>,
 }
 
@@ -45,7 +45,7 @@ struct Entry {
     part: MergePart,
     /// Its evaluators' results on the merge.
     evaluated: Vec<CriterionResult>,
-    /// Once it is committed: its promise, and the commit that ends it.
+    /// Set once the work is committed: its promise and its last commit.
     committed: Option<(Promise, String)>,
 }
 
@@ -76,7 +76,7 @@ impl Verified {
         self.new_commits
     }
 
-    /// The promises of other runs that it was not held to, since the base broke them already.
+    /// One message for each promise of another run that was skipped because the base already broke it.
     pub fn excuses(&self) -> &[String] {
         &self.excuses
     }
@@ -114,7 +114,7 @@ impl<'a> Line<'a> {
         Ok(line)
     }
 
-    /// With no promises, for work that goes to no branch. Git shows `head` to its checks.
+    /// A line that inherits no promises, for work that goes to no branch. Its checks see `head` as git's HEAD.
     pub fn bare(site: &'a dyn Site, head: &str, tree: TreeId) -> Self {
         Self {
             site,
@@ -193,16 +193,16 @@ impl<'a> Line<'a> {
         commits.next().map_or(&self.base.0, |(_, commit)| commit)
     }
 
-    /// Merges `batch` onto the line, as far as it goes without a conflict, and gives how many that was.
-    /// They must pass their own criteria on the merged tree. On a refusal the line keeps none of
-    /// them, and nothing from the work at fault on.
+    /// Merges the works of `batch` onto the line up to the first conflict, and returns how many were merged. They must
+    /// pass their own criteria on the merged tree. A refusal drops all of them from the line, and cuts the line before
+    /// the work at fault.
     pub fn add(&mut self, batch: &[Accepted]) -> Result<Result<usize, Refusal>> {
         let before = self.len();
         for work in batch {
             match self.merge(work) {
                 Ok(()) => {}
                 Err(refusal) if self.len() == before => return Ok(Err(refusal)),
-                // What it conflicts with may yet fail.
+                // Don't refuse this work yet: the earlier work of the batch that it conflicts with may still fail.
                 Err(_) => break,
             }
         }
@@ -257,7 +257,7 @@ impl<'a> Line<'a> {
         Ok(())
     }
 
-    /// Makes commits of the work that has none. On a refusal the line ends before the work at fault.
+    /// Commits the work that is not committed yet. On a refusal the line ends before the work at fault.
     pub(crate) fn commit(&mut self) -> Result<Result<(), Refusal>> {
         let first = self
             .entries
@@ -300,7 +300,7 @@ impl<'a> Line<'a> {
         Ok(Ok(()))
     }
 
-    /// Its own criteria, as they passed on the merge.
+    /// The results of the entry's own criteria on the merged tree.
     fn results_of(&self, entry: &Entry) -> Vec<CriterionResult> {
         let passed = self.passed.borrow();
         let steps = entry
@@ -328,8 +328,8 @@ impl<'a> Line<'a> {
             .count()
     }
 
-    /// Holds the last tree to every promise, and commits what is not committed yet. On a refusal
-    /// the line ends before the work at fault.
+    /// Checks the last tree against every promise, and commits what is not committed yet. On a refusal the line ends
+    /// before the work at fault.
     pub fn verify(&mut self) -> Result<Result<Verified, Refusal>> {
         if let Some(refusal) = self.hold_to(Self::promised)? {
             return Ok(Err(refusal));
@@ -362,7 +362,8 @@ impl<'a> Line<'a> {
         }))
     }
 
-    /// Earlier work of the same batch goes too, since it was judged only together with the rest.
+    /// Cuts the line before `index`. Earlier work of the same batch is dropped too, since it was judged only together
+    /// with the rest.
     fn end_before(&mut self, index: usize) {
         let is_judged = |entry: &Entry| entry.part.judged == entry.part.tree;
         self.truncate(

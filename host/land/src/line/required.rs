@@ -4,7 +4,7 @@ use super::Line;
 use crate::demands::{self, RequiredList, TaskPromise};
 
 impl Line<'_> {
-    /// What all that lies before `place` in the line asks of the work there.
+    /// The lists that the base and earlier work have promised, and that the work at `place` must pass.
     pub(super) fn promised_before(&self, place: usize) -> Vec<RequiredList<'_>> {
         let of_base = self.inherited.iter().map(|(promise, _)| TaskPromise {
             run: &promise.run,
@@ -36,14 +36,15 @@ impl Line<'_> {
         self.promised_before(self.len() + 1)
     }
 
-    /// Their own lists, and the promises that are watched or that they share.
+    /// The lists that the entries from index `before` on must pass at once: their own, and each promised list that has
+    /// a watched step or equals one of their own.
     pub(super) fn asked_of_newcomers(&self, before: usize) -> Vec<RequiredList<'_>> {
         let newcomers = self.entries.iter().zip(1..).skip(before);
         let own = Vec::from_iter(newcomers.flat_map(|(entry, since)| {
             let work = entry.work.work();
             demands::own(&work.task, &work.lists, entry.work.waived(), since)
         }));
-        // A shared list goes under its oldest promise, so that a base which fails it is found out.
+        // Prefer the oldest promise of a shared list, so that bisecting goes back far enough to notice a base that fails it.
         let is_asked = |promised: &RequiredList| {
             promised.keys().any(|key| self.watched.contains(key))
                 || own.iter().any(|own| own.keys().eq(promised.keys()))
