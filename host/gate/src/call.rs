@@ -23,7 +23,7 @@ pub enum Call {
     Run(Request),
     /// Gives a [`crate::Baseline`].
     Check(Request),
-    /// Gives a [`Listing`] of the newest so many.
+    /// Gives a [`Listing`] of the newest runs, at most this many.
     List(Option<usize>),
     /// Gives a [`Run`], once it has ended or `wait_ms` have passed.
     Show {
@@ -33,7 +33,7 @@ pub enum Call {
         cwd: PathBuf,
         wait_ms: Option<u64>,
     },
-    /// Gives the bytes of all that the run in this directory has changed.
+    /// Gives the patch, as bytes, of all changes made by the run in this directory.
     Patch(#[serde(with = "alp_model::text::path")] PathBuf),
 }
 
@@ -66,7 +66,7 @@ pub fn answer(
         )
     };
     let warn = |error: Error| on_event(Event::Warning(error.to_string()));
-    // The setup holds the criteria of hops that have not run.
+    // Hide the setup from the caller: it contains the criteria of hops that have not run yet.
     let shown = |run: Run| Run { setup: None, ..run };
     let read = |dir: &PathBuf| {
         runs.read(dir).map(|(run, damaged)| {
@@ -74,7 +74,7 @@ pub fn answer(
             run
         })
     };
-    // A run shows its project's files, so an agent sees only those that began where it may read.
+    // A run's record shows its project's files, so an agent sees only runs that started in a project that it may read.
     let may_see = |run: &Run| match &run.setup {
         Some(setup) => launcher.may_read(&setup.cwd.join(".git")),
         None => launcher.may_read(&run.dir),
@@ -114,7 +114,8 @@ pub fn answer(
             to_value(shown(seen(&dir)?))?
         }
         Call::Patch(dir) => {
-            // An agent can write a directory that looks like a run's, and that names any file.
+            // An agent could fake a run directory that points at any file, so in a session only alp's own run
+            // directories are accepted.
             let foreign = Error::new(
                 Code::RunNotFound,
                 "inside a session, only a run that alp has on record has a diff",

@@ -69,7 +69,7 @@ pub fn run(mut context: Context) -> Result<Run> {
     context.tell(Event::Created(open.run.dir.clone()));
     let ended =
         prepare(&context, &first).and_then(|()| follow(&mut context, &mut open, Some(first)));
-    // Bubblewrap can give up after the run was announced.
+    // Bubblewrap can fail after the run was announced. With no attempt made, treat that as a run that never started.
     let no_sandbox = open.run.error.clone().filter(|error| {
         error.code == Code::SandboxUnavailable && open.run.attempts().next().is_none()
     });
@@ -91,7 +91,7 @@ fn prepare(context: &Context, first: &LoadedTask) -> Result<()> {
             "with --no-sandbox the network is open, credentials can be read, and no limit holds",
         );
     }
-    // As in CI, where the evidence is kept in the checkout: it is no change of the worker's.
+    // The evidence may lie inside the checkout, as in CI. Make git ignore it, so that it does not count as the worker's change.
     let ignore = context
         .runs
         .directory
@@ -114,7 +114,7 @@ fn prepare(context: &Context, first: &LoadedTask) -> Result<()> {
     Ok(())
 }
 
-/// Works from the first hop that does not stand, whose task may be `loaded` already, and saves the outcome.
+/// Runs the chain from its first hop that is not accepted, and saves the outcome. `loaded` is that hop's task, if already loaded.
 pub fn follow(
     context: &mut Context,
     open: &mut OpenRun,
@@ -161,7 +161,7 @@ pub fn follow(
     open.save()
 }
 
-/// Brings a hop's work in place to the checkout. If that fails, the run's record says why.
+/// For a run in place, applies the hop's work to the checkout. On failure, records why and returns false.
 fn deliver(context: &Context, open: &mut OpenRun) -> bool {
     let Err(error) = in_place::deliver(context, open) else {
         return true;
@@ -213,7 +213,7 @@ fn next_task(context: &Context, run: &mut Run, index: usize) -> Result<LoadedTas
     })
 }
 
-/// A task that was missing or broken at the start may be there once the hop at `index` has worked.
+/// Reads later task files again: the hop at `index` may have written or fixed one that was missing or broken at the start.
 fn look_for_new_tasks(context: &mut Context, run: &Run, index: usize) {
     let mut chain = context.request.chain.clone();
     let is_open =
@@ -231,7 +231,7 @@ fn look_for_new_tasks(context: &mut Context, run: &Run, index: usize) {
             _ => path.to_owned(),
         };
         let mut file = file::read(context.env, &place);
-        // Through a link, a worker could have any file read and quoted.
+        // Refuse symlinks: a worker could use one to make alp read and quote any file.
         let is_plain = !place.is_symlink() && context.launcher.may_read(&file.real_path).is_ok();
         if !is_plain && file.content.is_ok() {
             file.content = Err(Error::new(

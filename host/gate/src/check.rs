@@ -32,12 +32,12 @@ pub struct BaselineHop {
     /// Commands only: evaluators and guidance judge a change, and there is none yet.
     pub criteria: Vec<CriterionResult>,
     pub already_passing: Vec<String>,
-    /// Those of them that have `before: fail`.
+    /// The criteria in `already_passing` that have `before: fail`.
     pub must_fail_first: Vec<String>,
-    /// Whom the routers choose for the first attempt, where the task leaves that to them.
+    /// The worker that the routers choose for the first attempt, if the task leaves the choice to them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub routed_to: Option<String>,
-    /// Why they choose no one.
+    /// Why the routers could not choose a worker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub routing_error: Option<Error>,
 }

@@ -1,4 +1,5 @@
-//! A conflict is on record until a worker that was told of it has ended well, and has left no marker.
+//! Merge conflicts that a worker must resolve. A conflict stays open until a worker that was told of it ends normally
+//! and leaves no conflict marker.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use alp_workspace::{OURS, THEIRS};
 
 const MARKERS: &str = "alp-conflicts";
 
-/// For the worker.
+/// The text that tells the worker about the open conflicts.
 pub fn notice(open: &[PathBuf]) -> Option<String> {
     (!open.is_empty()).then(|| format!(
         "The repository has moved on since this work was done, and the two have been merged. They conflict in: {}. \
@@ -30,7 +31,8 @@ pub fn unanswered(open: &[PathBuf]) -> Option<CriterionResult> {
     })
 }
 
-/// `conflicts` start at the top of the repository, and the criterion at `prefix`.
+/// A criterion that fails while conflict markers remain. `conflicts` are relative to the top of the repository, and the
+/// command runs in `prefix`.
 pub fn no_marker_is_left(conflicts: &[PathBuf], prefix: &Path) -> Option<Criterion> {
     let top: PathBuf = prefix.iter().map(|_| "..").collect();
     let paths = Vec::from_iter(
@@ -49,14 +51,14 @@ pub fn no_marker_is_left(conflicts: &[PathBuf], prefix: &Path) -> Option<Criteri
                 "! grep -sHn -e '^<<<<<<< {OURS}' -e '^>>>>>>> {THEIRS}' -- {paths} | grep ."
             ),
             network: true,
-            // It is no promise to later tasks.
+            // Later tasks need not keep this check passing.
             may_lapse: true,
             ..Command::default()
         }),
     })
 }
 
-/// Puts the files in which the search found a marker among its findings, which every report shows.
+/// Adds a finding for each file in which the marker check found a marker, since every report shows findings.
 pub fn name_files(results: &mut [CriterionResult]) {
     for result in results.iter_mut().filter(|it| it.ac_id == MARKERS) {
         let found = result.stdout_tail.lines().filter_map(|line| {

@@ -1,4 +1,4 @@
-//! What every step of a run or a check has at hand.
+//! The state that all steps of a run or a check share.
 
 use std::cell::Cell;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use crate::event::{Event, OnEvent};
 use crate::request::Request;
 use crate::runs::Runs;
 
-/// What stays the same from run to run.
+/// The parts of a [`Context`] that are the same for every run.
 #[derive(Clone, Copy)]
 pub struct Gate<'a> {
     pub env: &'a Environment,
@@ -39,11 +39,11 @@ pub struct Context<'a> {
     pub launcher: &'a dyn Launcher,
     pub stop: &'a Stop,
     pub on_event: OnEvent<'a>,
-    /// The run's directory, until an agent has started. Up to then an error leaves no run behind.
+    /// The run's directory, until the run is announced. An error before then removes the run.
     pub unannounced: Cell<Option<PathBuf>>,
     /// What the next worker is told besides its task.
     pub advice: Cell<Vec<String>>,
-    /// A person has something to add, so the next worker is the last one, if it can be.
+    /// True if a person has added a hint, so the next attempt continues the last worker's conversation if it can.
     pub continues: Cell<bool>,
 }
 

@@ -1,4 +1,4 @@
-//! A person's judgment. It stands beside the gate's outcome, and never rewrites it.
+//! Recording a person's decision. It is stored beside the gate's outcome, and never rewrites that outcome.
 
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use anyhow::Result;
 use crate::runs::Runs;
 use crate::{isolation, upgrade};
 
-/// Judges the hop at which the run stopped; in an isolated run, as its workspace is now.
+/// Accepts or rejects the hop at which the run stopped. In an isolated run, an acceptance covers the workspace as it is now.
 pub fn decide(
     env: &Environment,
     runs: &Runs,
@@ -38,7 +38,7 @@ pub fn decide(
             .hint(format!("finish it with `alp gate resume {id}`"))
             .into());
     };
-    // A queue's branch follows the last decision. And what has failed on a merge since is news.
+    // A second decision is allowed for a queue's run, whose branch follows the latest one, and after a new failure on a merge.
     let is_queued = run.setup.as_ref().is_some_and(|it| it.queued.is_some());
     if let Some(earlier) = run
         .decision()

@@ -8,7 +8,7 @@ use alp_model::run::Queued;
 use alp_settings::task::{Options, Task};
 use alp_settings::yaml::{self, Entry, Node, Value};
 
-/// A task may leave its commands to the queue's `checks`. It then only has to change something.
+/// With queue `checks`, a task needs no deciding criterion of its own. Such a task gets one that only requires a change.
 pub fn with_criteria(mut task: Node, checks: &[String]) -> Node {
     const CRITERIA: &str = "acceptance_criteria";
     const ADDED: &str = "acceptance_criteria: [{id: alp-change, text: Something changed, verify: {plugin: change}}]";
@@ -40,7 +40,7 @@ fn fill_in(node: &mut Node, added: Node) {
     }
 }
 
-/// The id of each of a queue's own checks starts so.
+/// The prefix of the ids of a queue's own checks.
 pub const CHECK_ID: &str = "alp-queue-";
 
 pub fn fit(task: &mut Task, queued: &Queued) {
@@ -49,7 +49,7 @@ pub fn fit(task: &mut Task, queued: &Queued) {
     if let Some(rival) = queued.rival.and_then(|rival| task.rivals.get(rival)) {
         task.worker = rival.clone();
     }
-    // A bundle's task is someone else's word, so it starts no agent and gets no more than the defaults.
+    // A bundle's task is untrusted, so it starts no agent and gets no permissions beyond the defaults.
     if queued.imported.is_some() {
         (task.loop_budget, task.reviewer, task.worker) = (0, None, Default::default());
         (task.ladder, task.rivals) = Default::default();
@@ -74,7 +74,7 @@ pub fn add_checks(
         .iter()
         .filter_map(Criterion::command)
         .filter(|command| command.held_out.is_empty());
-    // After any other command of the task's they would find another view.
+    // Don't add the checks if the task already starts with them. They must come first: an earlier command could change the view.
     if !is_elsewhere
         && in_sight
             .take(checks.len())
@@ -90,7 +90,7 @@ pub fn add_checks(
             run: run.clone(),
             network: true,
             timeout: task.check_timeout,
-            // A probe names tests from the task's directory.
+            // No probes in another directory: a probe names tests relative to the task's directory.
             runs_once: is_elsewhere,
             ..Command::default()
         }),
@@ -100,7 +100,7 @@ pub fn add_checks(
         directory: typed_in,
         ..own.clone()
     };
-    // These two are about the task's directory.
+    // `setup` and `include` apply only to the task's directory.
     if let Some(options) = environment.options.as_object_mut().filter(|_| is_elsewhere) {
         options.retain(|key, _| key != "setup" && key != "include");
     }

@@ -1,4 +1,4 @@
-//! What a run tells its caller on the way. Any text in it may come from an agent or a repository.
+//! The progress events that a run sends to its caller. Any text in them may come from an agent or a repository.
 
 use std::path::PathBuf;
 
@@ -18,7 +18,7 @@ pub enum Event {
     Warning(String),
     /// A whole line of the criterion lint.
     Lint(String),
-    /// The criteria with `before: fail` follow.
+    /// The criteria with `before: fail` are about to run.
     Before {
         task_id: String,
     },
@@ -27,14 +27,14 @@ pub enum Event {
         task_id: String,
         attempt: u32,
         last_attempt: u32,
-        /// None where work that exists is judged.
+        /// None if existing work is judged and no worker runs.
         worker: Option<String>,
     },
     Tool {
         name: String,
         summary: String,
     },
-    /// What the agent that is at work has cost so far, where it has a limit.
+    /// What the running agent has cost so far. Sent only if it has a spending limit.
     Spent(alp_model::cost::Dollars),
     WorkerEnded {
         exit_code: i32,
@@ -44,7 +44,7 @@ pub enum Event {
     Installing {
         command: String,
     },
-    /// The criteria follow, on a merge with a branch that has moved.
+    /// The work was merged with a branch that has moved, and its criteria are about to run on the result.
     Merged {
         task_id: String,
     },

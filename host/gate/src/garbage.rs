@@ -1,4 +1,4 @@
-//! What of old runs can go.
+//! Finding the files of old runs that can be deleted.
 
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -10,8 +10,8 @@ use anyhow::Result;
 
 use crate::runs::Runs;
 
-/// The logs and snapshots of runs that were last worked on before `before`. It names no verdict or
-/// patch, and nothing of a run that is live, unreadable, or still has its worktree.
+/// The logs and snapshots of runs that were last worked on before `before`. Never includes a verdict or a patch, or
+/// anything of a run that is live, unreadable, or still has its worktree.
 pub fn garbage(runs: &Runs, before: SystemTime) -> Result<Vec<PathBuf>> {
     let mut paths = Scratch::abandoned(&runs.home, before);
     for dir in runs.all()? {
@@ -27,7 +27,7 @@ pub fn garbage(runs: &Runs, before: SystemTime) -> Result<Vec<PathBuf>> {
         else {
             continue;
         };
-        // Its removal may have been cut short.
+        // Include the worktree, in case its removal was interrupted.
         paths.extend(
             run.worktree
                 .iter()

@@ -25,7 +25,7 @@ pub fn start(loaded: &LoadedTask) -> Result<String, Error> {
     })
 }
 
-/// It has the files of `tree`.
+/// Creates a workspace under `parent` with the files of `tree`.
 pub fn create(
     parent: &Path,
     name: &str,
@@ -34,7 +34,7 @@ pub fn create(
     tree: &TreeId,
 ) -> Result<Worktree> {
     own::create_dir_all(parent).with_context(|| format!("cannot write {}", parent.display()))?;
-    // A run's number can come round again, while its workspace must never be reused.
+    // Add a random suffix: a run's name can be reused, but its workspace must never be.
     let directory = tempfile::Builder::new()
         .prefix(&format!("{name}-"))
         .tempdir_in(parent.canonicalize()?)?;
@@ -91,7 +91,7 @@ pub fn check_place(worktree: Option<&Worktree>, loaded: &LoadedTask) -> Result<(
             Ok(())
         };
     };
-    // A worker may have put a symlink there, to be given its target.
+    // Don't follow symlinks: a worker may have replaced the directory with one, to get access to its target.
     let is_there =
         UntrustedDir::open(&worktree.path).is_ok_and(|top| top.is_dir(&loaded.rules.prefix));
     if loaded.checkout.top() == worktree.checkout && is_there {
@@ -171,7 +171,7 @@ pub fn home_checkout(run: &mut Run, engine: &Engine, cwd: &Path) -> Result<Check
     Ok(checkout)
 }
 
-/// Without git, which would first look at what the worker left there.
+/// Deletes the workspace's directories directly. Git is not used, since it would read files that the worker controls.
 pub fn remove(worktree: &mut Worktree) -> Result<()> {
     for path in [
         &worktree.path,

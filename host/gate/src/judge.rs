@@ -1,4 +1,4 @@
-//! The judge of a task that has loaded.
+//! Building the `Judge` for a loaded task.
 
 use std::path::Path;
 

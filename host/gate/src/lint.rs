@@ -80,7 +80,7 @@ impl Lint {
     }
 }
 
-/// Only `sort` itself knows the locale's order.
+/// Runs the real `sort`, since only that knows the locale's order.
 fn sorted(env: &Environment, words: &[&str], sort: Sort) -> Option<String> {
     let locale = LOCALE_VARIABLES
         .into_iter()

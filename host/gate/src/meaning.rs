@@ -1,4 +1,4 @@
-//! Tasks that would load, and then not mean what their author meant.
+//! Catching tasks that are valid but would not do what their author meant.
 
 use std::path::{Path, PathBuf};
 
@@ -28,7 +28,7 @@ pub fn refuse_syntax_errors(task: &Task, engine: &Engine) -> Result<(), Error> {
     Ok(())
 }
 
-/// A rule that covers nothing is fine, unless a slip of the hand explains that.
+/// Refuses a path rule that matches no file and looks like a typo. Other rules that match no file are allowed.
 pub fn refuse_near_misses(task: &Task, checkout: &Checkout, directory: &Path) -> Result<(), Error> {
     let rules = [
         ("scope.forbidden_paths", &task.forbidden_paths),
@@ -134,7 +134,7 @@ fn meant(
         .map(str::to_owned)
 }
 
-/// Why a failure before any work shows nothing: the command needs a program that the work will not make.
+/// Explains a failure before any work, if the command fails only for lack of a program that the work will not create.
 pub fn missing_program(
     result: &CriterionResult,
     task: &Task,

@@ -1,4 +1,4 @@
-//! The files that this process's output ends in, as with `> gate.log` or `| tee gate.log`.
+//! Finding the files that this process's output goes to, as with `> gate.log` or `| tee gate.log`.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

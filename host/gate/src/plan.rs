@@ -56,7 +56,7 @@ pub fn plan(
         }
     }
     let defaults = Defaults::from_variables(env)?;
-    // Inside a session the installed plugins are out of sight; the run checks their names.
+    // Inside a session the installed plugins are not visible, so their names are checked later, by the run.
     let engine = match alp_settings::trust::refuse_inside_sandbox() {
         Ok(()) => Some(Engine::open(env, &env.cwd)?),
         Err(_) => None,

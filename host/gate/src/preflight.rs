@@ -26,7 +26,7 @@ const NO_LIBRARY: [&str; 3] = [
     "cannot find module",
     "cannot find package",
 ];
-/// The shell's own commands. One that is missing here only costs a run on the base.
+/// Shell builtins, which need not be on `PATH`. Omitting one from this list only costs an extra run on the base.
 const OF_THE_SHELL: &str =
     "cd declare echo eval exec exit export false for local read set source test true";
 
@@ -150,12 +150,12 @@ fn cure(loaded: &LoadedTask, snapshots: &Snapshots, result: &CriterionResult) ->
     likely + &files.unwrap_or_default()
 }
 
-/// A sentence on what the user has, and a workspace lacks.
+/// A warning that lists the user's uncommitted changes, which a workspace lacks.
 pub fn uncommitted(loaded: &LoadedTask, snapshots: &Snapshots) -> Option<String> {
     let status = loaded.checkout.status(&snapshots.path).ok()?;
     let status = String::from_utf8_lossy(&status);
     let paths = status.lines().filter_map(|line| line.get(3..));
-    // alp reads its own files from the checkout.
+    // Leave out `.alp/`: alp reads those files from the checkout, not from the workspace.
     let paths = Vec::from_iter(paths.filter(|path| !path.starts_with(".alp/")));
     (!paths.is_empty()).then(|| {
         format!(
@@ -178,7 +178,8 @@ fn programs(script: &str) -> impl Iterator<Item = String> {
     })
 }
 
-/// A name that `PATH` lacks may yet come with the dependencies, so only a run on the base settles it.
+/// Refuses checks that need a missing program. A program that is not on `PATH` may come with the dependencies, so each
+/// such check is run on the base to find out.
 pub fn refuse_missing_programs(loaded: &LoadedTask, judge: &Judge, base: Origin) -> Result<()> {
     let search_path = loaded.engine.env.get_os("PATH").unwrap_or_default();
     let is_missing =

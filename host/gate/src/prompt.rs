@@ -11,7 +11,7 @@ use alp_settings::task::Task;
 
 use crate::enqueue;
 
-/// For each stream of one criterion, and for all criteria together.
+/// Limits on quoted output: `STREAM_BYTES` for each stream of one criterion, and `OUTPUT_BYTES` for all criteria together.
 const STREAM_BYTES: usize = 2000;
 const OUTPUT_BYTES: usize = 24_000;
 const MAX_FINDINGS: usize = 20;

@@ -12,15 +12,15 @@ use anyhow::Result;
 use crate::load::LoadedTask;
 use crate::{Baseline, Gate, OnEvent, Request, Resumption, chain, check, isolation, prompt};
 
-/// A task that loads.
+/// What a queue needs to know about a task that has loaded.
 pub struct Outline {
     pub task: Task,
-    /// The top of its checkout, and from there its `scope.cwd`.
+    /// `top` is the top of the task's checkout, and `prefix` its `scope.cwd` relative to that.
     pub top: PathBuf,
     pub prefix: PathBuf,
     pub held_out: Vec<PathBuf>,
     pub lists: Vec<CheckList>,
-    /// What its last commit will say of it, if it is from a task file.
+    /// The digest for the `Alp-Task` trailer of the task's last commit, if the task is from a task file.
     pub digest: String,
 }
 
@@ -32,7 +32,7 @@ impl Outline {
 }
 
 impl LoadedTask {
-    /// An id is used again for other work, so this also covers what the task asks for, and where.
+    /// Identifies the task. An id can be reused for other work, so the digest also covers the goal, directory and criteria.
     pub(crate) fn digest(&self) -> String {
         let typed = |key| self.task.source.root.get(key).map(yaml::to_text);
         digest(&[
@@ -46,7 +46,7 @@ impl LoadedTask {
 }
 
 impl Gate<'_> {
-    /// With `is_new`, it also makes the checks that hold only before any work.
+    /// Loads the request's first task. With `is_new`, it also does the validation that applies only before any work.
     pub fn outline(self, request: Request, is_new: bool) -> Result<Outline> {
         let context = self.context(
             Request {
@@ -109,7 +109,7 @@ impl Gate<'_> {
         open.save()
     }
 
-    /// The request that `run` goes on under.
+    /// Rebuilds the request of `run` from its record.
     pub fn request_of(self, run: &Run) -> Result<Request> {
         Ok(Request {
             no_sandbox: !run.sandbox,

@@ -15,8 +15,8 @@ use crate::context::Context;
 use crate::isolation;
 use crate::runs::OpenRun;
 
-/// The new base is `onto`, or else HEAD with the user's uncommitted changes to the files that the
-/// work touches. The last hop is then open again.
+/// Moves the work to a new base and reopens the last hop. The base is `onto`, or else HEAD plus the user's uncommitted
+/// changes to the files that the work touches.
 pub fn rebase(
     context: &Context,
     open: &mut OpenRun,
@@ -64,7 +64,7 @@ pub fn rebase(
     let mut carried = snapshots.differences(&from, &isolation::base_of(&open.run, index)?)?;
     let mut conflicts = merged.conflicts;
     if let Some(earlier) = open.setup().rebase.take() {
-        // Merging again does not resolve what no worker has.
+        // Keep the conflicts of the earlier rebase that no worker has resolved: merging again does not resolve them.
         conflicts.extend_from_slice(earlier.open_conflicts());
         carried.extend(earlier.carried);
     }
@@ -107,7 +107,7 @@ pub fn rebase(
     replaced.iter_mut().try_for_each(isolation::remove)
 }
 
-/// Where that does not work, the conflicts stay for a worker.
+/// Tries to resolve conflicts in lock files by regenerating those files. If that fails, the conflicts stay for a worker.
 fn mend_lock_files(
     context: &Context,
     open: &OpenRun,
@@ -116,7 +116,7 @@ fn mend_lock_files(
     sides: [&TreeId; 3],
 ) {
     let index = open.run.hops.len() - 1;
-    // Whatever keeps the task from loading is told when the run goes on.
+    // Ignore a load error here: it is reported when the run continues.
     let Ok(loaded) = context.load(index) else {
         return;
     };
@@ -135,7 +135,8 @@ fn mend_lock_files(
     }
 }
 
-/// What git ignores is in no tree, and may be the only copy. Gives the directory of what found no room.
+/// Copies git-ignored files to the new workspace, since no tree has them. Files whose path is taken there go to a
+/// separate directory, which is returned.
 fn carry_ignored(
     paths: Vec<PathBuf>,
     old: &Path,

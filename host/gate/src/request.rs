@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
-    /// The chain's task files as they were when it was asked for, first to last.
+    /// The chain's task files, first to last, as they were when the run was requested.
     pub(crate) chain: Vec<TaskFile>,
     /// What `scope.cwd` is relative to.
     #[serde(with = "alp_model::text::path")]
@@ -21,28 +21,29 @@ pub struct Request {
     /// Any unknown key is a load error.
     pub strict: bool,
     pub no_sandbox: bool,
-    /// No worker runs: the working tree is judged against its merge base with this.
+    /// If set, no worker runs: the working tree is judged against its merge base with this revision.
     pub against: Option<String>,
     pub(crate) rebase: Option<Rebase>,
-    /// Besides the task's own.
+    /// Added to the task's own `may_change_tests`.
     pub may_change_tests: Vec<String>,
-    /// For the whole run. It takes the place of the task's own.
+    /// The spending limit for the whole run. It replaces the task's own.
     pub max_usd: Option<Dollars>,
     /// The least grade that is accepted. It takes the place of the task's own.
     pub require_proof: Option<Grade>,
     pub queued: Option<Queued>,
-    /// From a queue: what the run may have cost when it next ends. It holds beside any other limit, and is not stored.
+    /// Set by a queue: the most that the run may have cost in total when it next ends. It applies on top of other
+    /// limits, and is not stored.
     pub share: Option<Dollars>,
-    /// It is a run of `alp do`.
+    /// True for a run of `alp do`.
     pub is_goal: bool,
     /// Retries, in place of the task's own.
     pub(crate) budget: Option<u32>,
-    /// The run has begun, so its files may be otherwise than when its tasks were written.
+    /// True once the run has begun, when the project's files may have changed since its tasks were written.
     pub(crate) has_begun: bool,
 }
 
 impl Request {
-    /// Reads `task` and the files that follow it. What is wrong with them is told by the run.
+    /// Reads `task` and the task files that follow it. Errors in them are reported later, by the run.
     pub fn new(env: &Environment, task: &Path) -> Result<Self> {
         Self::starting_with(env, file::read(env, task))
     }
@@ -52,7 +53,7 @@ impl Request {
         Self::starting_with(env, Self::file_of_text(name, task))
     }
 
-    /// It is left to itself for long, so it gets generous limits, and sits out what is no fault of its work.
+    /// True for `alp do` and queue runs. They run unattended, so they get generous limits, and wait out weather.
     pub(crate) fn is_patient(&self) -> bool {
         self.is_goal || self.queued.is_some()
     }

@@ -1,4 +1,4 @@
-//! Going on with a run from its first hop that does not stand as accepted.
+//! Resuming a run from its first hop that is not accepted.
 
 use std::path::Path;
 
@@ -31,9 +31,9 @@ pub struct Resumption {
     pub no_sandbox: bool,
     /// Carry the work to the checkout as it is now, or to this commit.
     pub rebase: Option<Option<String>>,
-    /// For the worker, which then runs even if its work stands.
+    /// A hint for the worker. With one, the worker runs again even if its work is accepted.
     pub hint: Option<String>,
-    /// From a queue: what the worker is told of the merge, and the retries that it has left.
+    /// Set by a queue: `facts` tells the worker about the failed merge, and `budget` is the number of retries left.
     pub facts: Option<String>,
     pub budget: Option<u32>,
     /// A new limit for the whole run.
@@ -50,7 +50,7 @@ fn refusal(run: &Run, problem: &str, hint: &str) -> anyhow::Error {
         .into()
 }
 
-/// The hop keeps its base, so what its earlier attempts changed still counts against it.
+/// Resumes the run in `dir`. The hop keeps its base, so changes from its earlier attempts are judged too.
 pub fn resume(
     env: &Environment,
     runs: &Runs,
@@ -67,7 +67,7 @@ pub fn resume(
         && (hop.weather.is_some() || how.forgives)
     {
         hop.forgive_last_attempt();
-        // A rebase would otherwise have such work judged as it is.
+        // Remember that the worker must run again. Otherwise a rebase would have the unfinished work judged as it is.
         is_unfinished = !hop.attempts.last().is_some_and(Attempt::awaits_verdict);
     }
     if open.run.was_landed() {
@@ -216,7 +216,7 @@ pub fn resume(
     Ok(open.run)
 }
 
-/// Gives work that a queue has landed its workspace back, as its worker left it. What lands next replaces all of it.
+/// Restores the workspace of work that a queue has landed, as its worker left it. The run's next landing replaces the old one.
 fn reopen_landed(gate: Gate, open: &mut OpenRun) -> Result<()> {
     let (run, cwd) = (&mut open.run, &gate.env.cwd);
     let checkout = isolation::home_checkout(run, &*gate.launcher.engine(cwd)?, cwd)?;
@@ -244,7 +244,8 @@ fn reopen_landed(gate: Gate, open: &mut OpenRun) -> Result<()> {
     open.save()
 }
 
-/// As `Resumption::rebase`. A queue's task goes to its branch, unless that has its work: the work would become a part of its own base.
+/// The base to rebase onto, in the form of `Resumption::rebase`. A queue's task defaults to the queue's branch. It is
+/// not rebased onto a commit that has its work, since the work would become part of its own base.
 fn new_base(
     runs: &Runs,
     run: &Run,
@@ -262,7 +263,7 @@ fn new_base(
     Ok((!landed.contains_key(&run.chain_id)).then_some(Some(onto)))
 }
 
-/// Makes a worker the next step, whatever the last hop has come to.
+/// Changes the record so that a worker runs next, whatever the last hop's outcome.
 fn want_worker(run: &mut Run) {
     let is_complete = run.is_complete();
     let Some(hop) = run.hops.last_mut() else {
@@ -304,7 +305,8 @@ fn take_in_later_edits(run: &mut Run, checkout: &Checkout) -> Result<()> {
     Ok(())
 }
 
-/// What the user has mended or added since the run ended is theirs.
+/// Reads the remaining task files again, with `reload` or if they did not parse. A file that is read again counts as
+/// written by the user, not by a worker.
 fn read_tasks_again(context: &mut Context, open: &OpenRun, reload: bool) {
     let (env, index, mut chain) = (
         context.env,

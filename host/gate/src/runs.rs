@@ -35,7 +35,7 @@ pub fn clock(time: alp_model::Time) -> String {
 }
 
 pub struct Runs {
-    /// Holds the criteria and every earlier worker's trace, so no sandbox sees it.
+    /// The runs' directory. It contains the criteria and every earlier worker's trace, so it is hidden from all sandboxes.
     pub directory: PathBuf,
     pub home: StateHome,
     pub store: Store,
@@ -44,7 +44,7 @@ pub struct Runs {
 /// Which runs a short name may mean.
 #[derive(Clone, Copy, PartialEq)]
 pub enum RunSearch {
-    /// This repository's if it has one, and else any.
+    /// Prefer a run of this repository, and fall back to a run of any other.
     Anywhere,
     ThisRepository,
 }
@@ -63,7 +63,7 @@ impl Runs {
         Self::with(env, Store::open(&home)?, home)
     }
 
-    /// They are kept in the original tool's place, so that what reads its runs finds ours.
+    /// Runs are kept in the directory that ccs-dashboard uses, so that tools which read its runs also find alp's.
     pub fn with(env: &Environment, store: Store, home: StateHome) -> Result<Self> {
         let data = env
             .path("XDG_DATA_HOME")
@@ -86,7 +86,7 @@ impl Runs {
         Ok(directory.lock().map(|()| directory)?)
     }
 
-    /// Their directories, newest first.
+    /// The directories of all runs, newest first.
     pub fn all(&self) -> Result<Vec<PathBuf>> {
         let entries = match own::read_dir(&self.directory) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -109,7 +109,7 @@ impl Runs {
             .any(|file| directory.join(file).is_file())
     }
 
-    /// By its name, its directory, its first task's id (the newest such run), or `last`.
+    /// Finds a run by its name, its directory, its first task's id (the newest such run), or `last`.
     pub fn find(&self, name: &Path, cwd: &Path, reach: RunSearch) -> Result<PathBuf> {
         let named = [self.directory.join(name), cwd.join(name)];
         if let Some(dir) = named.iter().find(|dir| {
@@ -162,9 +162,9 @@ impl Runs {
         }
     }
 
-    /// With the files that could not be read, if it had to come from its directory.
+    /// Reads a run from the database, or else from its directory. Also returns an error for each file there that was unreadable.
     pub fn read(&self, dir: &Path) -> Result<(Run, Vec<Error>)> {
-        // Asked first, so that a run which ends meanwhile is not taken for one that was cut off.
+        // Check this before reading, so that a run which ends in between is not mistaken for an interrupted one.
         let is_live = self.store.run_is_live(dir)?;
         let (mut run, damaged) = self
             .store
@@ -249,7 +249,7 @@ impl Runs {
         })
     }
 
-    /// `stop` is triggered if someone cancels the run.
+    /// Opens a run so that only this process may change it. `stop` is triggered if someone cancels the run.
     pub(crate) fn own(&self, dir: &Path, stop: &Stop) -> Result<OpenRun> {
         let lifeline = self.hold(dir, stop)?;
         let (mut run, damaged) = self.read(dir)?;
@@ -319,7 +319,7 @@ impl OpenRun {
         self.run.setup.get_or_insert_default()
     }
 
-    /// The directory goes first: a record must not claim what could not be written out.
+    /// Writes the directory before the database, so that the record never claims what could not be written out.
     pub fn save(&mut self) -> Result<()> {
         self.export.write(&self.run)?;
         self.store.put_run(&self.run)
@@ -334,7 +334,7 @@ impl OpenRun {
         Ok(())
     }
 
-    /// For a run in which nothing happened.
+    /// Deletes the run's record and directory. Only for a run in which nothing happened.
     pub fn remove(self) {
         let _ = self.store.forget_run(&self.run.dir);
         let _ = alp_workspace::remove_tree(&self.run.dir);

@@ -7,10 +7,10 @@ use alp_fs::{Kind, UntrustedDir};
 use anyhow::Result;
 use regex::bytes::Regex;
 
-/// A larger file is no patch, artifact or log, and stays as it is.
+/// Larger files are not scrubbed: no patch, artifact or log is that big.
 const MOST_BYTES: u64 = 256 << 20;
 
-/// The exact values that alp knows. What only looks like a secret stays, since a patch must still apply.
+/// Redacts the exact secret values that alp knows. Text that only looks like a secret is kept, since a patch must still apply.
 pub struct Scrubber(Option<Regex>);
 
 impl Scrubber {
@@ -41,7 +41,7 @@ impl Scrubber {
         *text = String::from_utf8_lossy(&self.clean(text.as_bytes())).into_owned();
     }
 
-    /// Every file at or below `path`.
+    /// Redacts every file at or below `path`.
     pub fn clean_files(&self, path: &Path) -> Result<()> {
         let Some(values) = &self.0 else {
             return Ok(());

@@ -32,7 +32,7 @@ impl Standalone {
         }
     }
 
-    /// With its agents and checks on that pool of the machine's settings.
+    /// Makes agents and checks run on the named pool from the machine's settings.
     pub fn on(self, pool: Option<&str>) -> Result<Self> {
         let Some(pool) = pool else {
             return Ok(self);

@@ -26,7 +26,7 @@ impl Context<'_> {
         named.canonicalize().unwrap_or(named)
     }
 
-    /// Those of the whole chain.
+    /// The source paths of the held-out tests of the whole chain.
     pub fn held_out_sources(&self) -> Vec<PathBuf> {
         let tasks = self
             .request
@@ -115,7 +115,8 @@ impl Context<'_> {
         hidden
     }
 
-    /// The chain's task files that a worker must not read, and those that git gives away.
+    /// The chain's task files in two lists: the untracked ones, which are hidden from workers, and the tracked ones,
+    /// which cannot be.
     pub fn task_files(&self, checkout: &Checkout) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let on_disk = |file: &&TaskFile| {
             self.parse(file).is_ok()

@@ -13,7 +13,7 @@ use crate::Gate;
 use crate::isolation::snapshots;
 use crate::load::LoadedTask;
 
-/// An isolated run of alp 0.1 had a linked git worktree and a sum of edits. It gets trees, and a workspace of today's kind.
+/// Converts an isolated run of alp 0.1, which had a linked git worktree and lists of edits, to trees and a current workspace.
 pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
     let Some(mut worktree) = run
         .kept_worktree()
@@ -54,7 +54,7 @@ pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
     Ok(())
 }
 
-/// For a hop whose last attempt has no stored judgement: the one that its record makes.
+/// Rebuilds a judgement from the hop's record, for a last attempt that has no stored one.
 pub fn judgement_of(hop: &Hop, loaded: &LoadedTask) -> Judgement {
     let Some((attempt, record)) = hop
         .attempts
@@ -68,7 +68,7 @@ pub fn judgement_of(hop: &Hop, loaded: &LoadedTask) -> Judgement {
         tree: record.tree.clone(),
         violations: record.violations.clone(),
         trouble: record.snapshot_error.clone(),
-        // What tampering counted as then is in the hop's outcome, and the default has changed since.
+        // Leave tampering out: the hop's outcome already reflects it, under a default that has since changed.
         ..Judgement::of(&attempt.criteria, &loaded.lists())
     };
     hop.stage2
@@ -77,7 +77,7 @@ pub fn judgement_of(hop: &Hop, loaded: &LoadedTask) -> Judgement {
     judgement
 }
 
-/// A queue of schema 3 kept its promises in its runs alone. Each commit that it made gets its own.
+/// Queues of schema 3 stored no promises. This derives one from the run of each task that they committed, and stores it.
 pub fn record_promises(gate: Gate, checkout: &Checkout) -> Result<()> {
     let store = &gate.runs.store;
     for queue in store
@@ -114,7 +114,7 @@ fn promise_of(gate: Gate, checkout: &Checkout, item: &Item) -> Result<Option<Pro
         let waives = judgement.failures().collect();
         Some((loaded.lists(), waives, run.hops[0].tree()))
     };
-    // It has landed, even if its run has been deleted since, and with it its criteria.
+    // Record the promise even if the run, and so its criteria, has been deleted: the work has still landed.
     let (lists, waives, tree) = kept().unwrap_or_default();
     let parent = checkout.tip(&format!("{commit}^"));
     let commits = checkout

@@ -1,4 +1,4 @@
-//! What a task gets from the settings and the machine, where it says nothing itself.
+//! Filling in a task's defaults from the settings and the machine.
 
 use alp_engine::Engine;
 use alp_settings::task::{self, Agent, Options, ProjectDefaults, Task};
@@ -36,7 +36,7 @@ fn names_executor(task: &Task) -> bool {
     named.is_some_and(|name| name.as_text().is_some())
 }
 
-/// A CLI that is installed, if the usual one is not and no router of the user's chooses.
+/// Another installed agent CLI, if the default one is not installed and the user has no router.
 fn installed_instead(engine: &Engine) -> Result<Option<String>> {
     let usual = engine.runtime(&Agent::default().executor);
     if usual.is_ok_and(|usual| usual.executable.is_some())

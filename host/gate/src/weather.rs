@@ -9,11 +9,11 @@ use crate::runs::Runs;
 
 /// With less room than this, hardly any check can run.
 const LEAST_ROOM: u64 = 16 << 20;
-/// How the system and git say it. The copy that filled the disk may be gone by the time that alp looks.
+/// How the system and git report a full disk. The message is needed since the disk may have room again by the time alp checks.
 const NO_ROOM: [&str; 2] = ["No space left on device", "Disk quota exceeded"];
 
 impl Runs {
-    /// For work on the checkout at `top` that has just failed, with the errors that alp itself met.
+    /// The weather behind a failure of work on the checkout at `top`, if any. `errors` are the errors that alp itself got.
     pub fn weather<'e>(
         &self,
         top: &Path,
@@ -41,7 +41,7 @@ fn tells_of_no_room(error: &Error) -> bool {
     NO_ROOM.iter().any(|words| error.message.contains(words))
 }
 
-/// A file system that counts nothing has 0 for its totals.
+/// A file system that does not count blocks or inodes reports a total of 0, and is not full.
 fn is_full(place: &Path) -> bool {
     rustix::fs::statvfs(place).is_ok_and(|disk| {
         (disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM)

@@ -34,9 +34,9 @@ pub struct Applied {
     pub hops: usize,
     pub files: usize,
     pub commits: Option<(Move, usize)>,
-    /// What was delivered is exactly a tree that was judged.
+    /// True if the delivered tree is exactly one that was judged.
     pub is_exact: bool,
-    /// Why the workspace stays, or what was kept of it.
+    /// What was saved from the removed workspace, or why the workspace was not removed.
     pub workspace: Result<Removal, String>,
 }
 
@@ -66,7 +66,7 @@ pub fn apply(
     )
 }
 
-/// The same for a run that is open already.
+/// Like [`apply`], for a run that is already open.
 pub(super) fn bring(
     gate: Gate,
     open: &mut OpenRun,
@@ -227,7 +227,7 @@ fn judge(
     }
 }
 
-/// The branch that gets commits, where it is now, and the commit that they follow.
+/// Returns the branch that gets the commits, its current tip, and the parent of the new commits. None for `Target::Files`.
 fn destination(
     target: &Target,
     checkout: &Checkout,
@@ -289,7 +289,7 @@ fn destination(
     }
 }
 
-/// The checkout as it is, and as it is with the changes from `from` to `to`.
+/// Returns the checkout's current tree, and that tree with the changes from `from` to `to` merged in.
 pub(super) fn merged_with_checkout(
     snapshots: &mut Snapshots,
     from: &TreeId,
@@ -321,7 +321,7 @@ pub(super) fn merged_with_checkout(
 /// Records that a queue has landed the run's work, and removes its workspace unless a person has edited it since.
 pub fn close_landed(gate: Gate, checkout: &Checkout, dir: &Path) -> Result<()> {
     let mut open = gate.runs.own(dir, &Stop::new()?)?;
-    // A person may have had it worked on again since.
+    // A person may have reopened the run since it landed, so check that the hop is still accepted.
     let tree = open
         .run
         .hops
@@ -346,7 +346,7 @@ pub fn close_landed(gate: Gate, checkout: &Checkout, dir: &Path) -> Result<()> {
         .map_err(anyhow::Error::msg)
 }
 
-/// Removes the workspace, if it holds nothing that is not delivered.
+/// Removes the workspace if the chain is finished and all its changes are delivered. The inner error says why it stays.
 fn tidy(
     env: &Environment,
     open: &mut OpenRun,

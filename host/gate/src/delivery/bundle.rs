@@ -21,7 +21,7 @@ use crate::{Gate, isolation};
 
 const EVIDENCE: &str = ".alp-evidence";
 const FORMAT: u32 = 1;
-/// A bundle is made in memory.
+/// Limited because a bundle is built in memory.
 const MOST_LFS_BYTES: u64 = 2 << 30;
 
 #[derive(Serialize, Deserialize)]
@@ -103,7 +103,7 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
             .ok()
             .and_then(|real| Some(real.strip_prefix(top).ok()?.to_owned()))
     };
-    // A file that only an earlier commit of the work has must check out too.
+    // Collect LFS files from every commit, not just the last, so that each commit can be checked out.
     let (mut lfs, mut commit) = (BTreeSet::new(), Some(tip.commit().to_owned()));
     while let Some(id) = commit.filter(|id| *id != start) {
         lfs.extend(snapshots.lfs_pointers(Some(&onto), &snapshots.tree_of_commit(&id)?)?);
@@ -139,7 +139,7 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
         let content = alp_fs::read_bounded(content, pointer.size())?;
         files.push(new(&Path::new("lfs").join(pointer.digest()), content));
     }
-    // Only what alp wrote of the hop travels. The rest is a worker's, and no verdict has seen it.
+    // Export only the files that alp wrote. Snapshots and quarantined files come from the worker, and were not judged.
     let (evidence, scrubber) = (UntrustedDir::open(&run.dir)?, Scrubber::of(&loaded.engine)?);
     let hop_name = hop.dir.file_name().unwrap_or_default();
     let is_evidence = |path: &Path| match path.iter().count() {
@@ -153,7 +153,7 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
         let entry = entry?;
         if entry.kind == Kind::File {
             let content = scrubber.clean(&evidence.read(&entry.path, u64::MAX)?);
-            // An earlier attempt's patch may hold a secret that the work no longer does.
+            // Redact, because an earlier attempt's patch may contain a secret that the final work does not.
             let text =
                 String::from_utf8(content).map(|text| redact(&text).into_owned().into_bytes());
             files.push(new(

@@ -1,4 +1,4 @@
-//! The commits that tell of one hop's work.
+//! Choosing the commits, and their messages, for one hop's work.
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -18,15 +18,15 @@ use crate::scrub::Scrubber;
 
 pub struct Committer<'a> {
     pub context: &'a Context<'a>,
-    /// They include the workspace's own objects.
+    /// These snapshots can also read the workspace's own git objects.
     pub snapshots: &'a Snapshots,
     /// The part's tree before alp ticked its backlog file.
     pub unticked: &'a TreeId,
 }
 
 impl Committer<'_> {
-    /// The trees that make up `part`, each with its message. `hops` are those that no commit has told of yet.
-    /// With `never_none`, work that changes nothing has one too.
+    /// One tree and message for each commit of `part`. `hops` are the hops that no earlier commit covers. With
+    /// `never_none`, work that changes nothing gets a commit too.
     pub fn steps(
         &self,
         run: &Run,
@@ -81,7 +81,7 @@ impl Committer<'_> {
         steps
     }
 
-    /// What the user had not committed when a run in place copied the checkout at `start`.
+    /// The paths at which the user had uncommitted changes when a run in place copied the checkout at commit `start`.
     fn drafts(&self, run: &Run, start: &str) -> Option<Vec<PathBuf>> {
         let Some(copy) = run
             .worktree

@@ -1,4 +1,4 @@
-//! Removing a workspace, without losing what no verdict has seen.
+//! Removing a workspace, while saving any changes in it that were never judged.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,7 @@ use crate::scrub::Scrubber;
 /// In a run's directory: the files that its worker made, and that git ignores.
 pub const IGNORED: &str = "ignored";
 
-/// What a removed workspace held beyond its last verdict, and where that is now.
+/// A removed workspace, and where its unjudged changes and its git-ignored files were saved.
 #[derive(Default)]
 pub struct Removal {
     pub path: PathBuf,
@@ -74,7 +74,7 @@ pub fn remove_workspace(
                     .with_context(|| format!("cannot write {}", kept.display()))?;
             }
         }
-        // With no way to tell what is new there, all of it is kept.
+        // Without a snapshot, alp cannot tell which files are new, so it keeps the whole workspace.
         None if worktree.path.exists() => own::rename(
             &worktree.path,
             removal.unjudged.insert(dir.join("discarded")),
@@ -89,7 +89,7 @@ pub fn remove_workspace(
             .chain(&removal.ignored)
             .try_for_each(|kept| scrubber.clean_files(kept))?;
     }
-    // The record goes first: half a workspace must not be taken for work.
+    // Save the record first, so that a half-deleted workspace is never mistaken for the work.
     (worktree.removed, worktree.undone) = (true, false);
     let mut worktree = worktree.clone();
     open.save()?;

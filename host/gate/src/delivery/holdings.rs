@@ -1,4 +1,4 @@
-//! Whose work a branch has, and whose it has had.
+//! Which runs have work on a branch, and which had theirs reverted.
 
 use std::collections::HashMap;
 
@@ -12,17 +12,17 @@ use anyhow::Result;
 
 use crate::Runs;
 
-/// By run.
+/// Both maps are keyed by run name.
 #[derive(Default)]
 pub struct BranchContents {
-    /// Each with its commit.
+    /// The work on the branch, with its commit.
     pub landed: HashMap<String, (Promise, String)>,
-    /// Each with the commit that took it out.
+    /// The reverted work, with the commit that reverted it.
     pub reverted: HashMap<String, (Promise, Commit)>,
 }
 
 impl BranchContents {
-    /// Commits that `since` has are not read. A branch that is gone has nothing.
+    /// Reads the history of `branch`, skipping the commits that `since` contains. A deleted branch counts as empty.
     pub fn of(
         store: &Store,
         checkout: &Checkout,
@@ -60,7 +60,7 @@ impl BranchContents {
         })
     }
 
-    /// One reason for each of `items` whose work here has since been rejected or sent back.
+    /// One message for each of `items` whose work on the branch has since been rejected or sent back.
     pub fn outdated(&self, runs: &Runs, items: &[Item]) -> Vec<String> {
         let reason = |item: &Item| {
             let (promise, _) = self.landed.get(&item.run_name()?)?;

@@ -1,6 +1,6 @@
 //! A run in place. Each hop works on a copy of the whole checkout, and its work is then applied.
 //!
-//! So a worker can destroy nothing that git does not know, and nothing that the user does meanwhile is taken for its work.
+//! So a worker cannot destroy untracked files, and edits that the user makes meanwhile are not mistaken for its work.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -23,7 +23,7 @@ use crate::load::LoadedTask;
 use crate::runs::OpenRun;
 use crate::{Gate, Standalone, isolation};
 
-/// Gives the checkout's tree, and has `judge` lend what git ignores there to every copy.
+/// Snapshots the checkout and returns its tree. Also tells `judge` which git-ignored paths to make available in every copy.
 pub fn look(snapshots: &mut Snapshots, judge: &mut Judge) -> Result<TreeId> {
     let mut now = snapshots.take_with_ignored()?;
     let (top, files) = (snapshots.checkout.top(), snapshots.checkout.files()?);
@@ -34,7 +34,7 @@ pub fn look(snapshots: &mut Snapshots, judge: &mut Judge) -> Result<TreeId> {
             .iter()
             .any(|hidden| hidden.starts_with(path) || path.starts_with(hidden))
     };
-    // A cache that is stale could pass for the work. The presets lend those that cannot.
+    // Leave caches out: a stale one could make checks test old code. The presets provide the caches that are safe.
     let is_cache = |path: &Path| {
         path.ends_with("__pycache__")
             || (files.is_file(path.join("CACHEDIR.TAG")) && !files.is_file(path.join("pyvenv.cfg")))
@@ -45,7 +45,7 @@ pub fn look(snapshots: &mut Snapshots, judge: &mut Judge) -> Result<TreeId> {
     Ok(now.tree)
 }
 
-/// A workspace with the files of `now`, and git as the user has it.
+/// Creates a workspace with the files of `now` and the same git state as the user's checkout.
 pub fn copy(
     context: &Context,
     run: &Run,
@@ -64,7 +64,7 @@ pub fn copy(
     )?;
     let trees = || {
         alp_fs::UntrustedDir::open(&worktree.path)?.create_dir_all(&loaded.rules.prefix)?;
-        // What the copy could not take over must not count as deleted.
+        // Start from what the copy really has, so that files which could not be copied do not count as deleted.
         let start = snapshots.take_of(&worktree.path, now)?.tree;
         // What earlier attempts changed is in the checkout now, and still counts as the hop's work.
         let mut verdicts = run.hops[index]
@@ -89,7 +89,8 @@ pub fn copy(
     Ok(worktree)
 }
 
-/// In the checkout, such work would be the next run's base, for which no worker answers.
+/// Whether the hop is unaccepted and broke a rule. Such work is not applied: it would become part of the next run's
+/// base, and never be judged again.
 fn breaks_a_rule(hop: &Hop) -> bool {
     let last = hop
         .attempts
@@ -102,7 +103,8 @@ fn breaks_a_rule(hop: &Hop) -> bool {
     })
 }
 
-/// Brings a copy's work to the checkout, accepted or not, and removes the copy. Work that no verdict has seen, or that breaks a rule, stays there.
+/// Applies a copy's work to the checkout, accepted or not, and removes the copy. Work that was never judged, or that
+/// breaks a rule, stays in the copy.
 pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
     let Some(index) = open
         .run
@@ -171,7 +173,7 @@ pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
     open.save()
 }
 
-/// Gives why it could not be done.
+/// Puts the worker's commits on the user's branch. The error says why that was not possible.
 fn commit(
     context: &Context,
     open: &mut OpenRun,
@@ -202,7 +204,7 @@ fn commit(
     }
 }
 
-/// Gives a note if the user has changed the checkout meanwhile.
+/// Merges the work into the checkout's files. Returns a note if the user changed the checkout meanwhile.
 fn bring_files(
     context: &Context,
     open: &mut OpenRun,

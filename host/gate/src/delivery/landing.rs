@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use crate::isolation;
 use crate::runs::{OpenRun, Runs};
 
-/// A landing that changes more files than this holds the whole checkout.
+/// A landing that changes more files than this takes the whole checkout as its write scope.
 const MOST_PATHS_HELD: usize = 100;
 
 #[derive(Serialize, Deserialize)]
@@ -32,13 +32,13 @@ pub struct CheckoutUpdate {
     pub checkout: PathBuf,
     /// The checkout's files go from the first tree to the second.
     pub files: Option<(TreeId, TreeId)>,
-    /// It goes last. With the branch ahead of the files or the index, the user's next commit would take the work back.
+    /// The branch moves last. If it were ahead of the files or the index, the user's next commit would revert the work.
     pub commits: Option<Move>,
     #[serde(flatten)]
     pub owner: Owner,
 }
 
-/// Whose work it is, with the record as it is afterwards.
+/// The run or queue whose work lands, with its record as it should be after the landing.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub enum Owner {
     #[serde(rename = "record")]
@@ -70,10 +70,10 @@ impl Owner {
     }
 }
 
-/// While it lasts, no other landing changes the checkout.
+/// While this lock is held, no other landing changes the checkout.
 pub struct CheckoutLock {
     _lock: File,
-    /// When `now` was taken.
+    /// When the lock was acquired, which is just before the caller snapshots the checkout.
     pub seen_at: SystemTime,
 }
 
@@ -108,7 +108,7 @@ impl CheckoutLock {
         })
     }
 
-    /// `open` is the owner, if that is a run.
+    /// Applies `landing` to the checkout. If its owner is a run, `open` must be that run.
     pub fn land(
         &self,
         runs: &Runs,
@@ -164,7 +164,7 @@ impl CheckoutLock {
         let Some((from, to)) = &landing.files else {
             return change();
         };
-        // Otherwise a live worker there would be charged with these changes.
+        // Take a write scope, or a worker that is running in the checkout would be blamed for these changes.
         let (top, changed) = (checkout.top(), snapshots.differences(from, to)?);
         let scope = match changed.len() {
             ..=MOST_PATHS_HELD => WriteScope {
@@ -204,7 +204,7 @@ fn follow_in_index(snapshots: &Snapshots, step: &Move) -> Result<()> {
 
 /// What became of a landing that was cut off.
 enum Recovery {
-    /// With the files that the user has changed since, and that stay as they are.
+    /// Lists the files that were left alone because the user has changed them since.
     Finished(Vec<PathBuf>),
     /// The user has committed or switched branches since.
     GivenUp,
@@ -226,7 +226,7 @@ impl CheckoutUpdate {
         runs.store.end_landing(&self.checkout)
     }
 
-    /// None if it had not begun.
+    /// Finishes an interrupted landing. None if the landing had not begun.
     fn finish(&self, runs: &Runs, checkout: &Checkout) -> Result<Option<Recovery>> {
         let has_moved = |step: &&Move| match (&step.to, checkout.tip(&step.branch)) {
             (_, tip) if tip == step.from => false,
@@ -275,7 +275,7 @@ impl CheckoutUpdate {
     }
 }
 
-/// Finishes those that a killed process left, and says what became of each.
+/// Finishes the landings that a killed process left half done, and returns a message about each.
 pub fn finish_landings(env: &Environment, runs: &Runs) -> Result<Vec<String>> {
     let finish = |landing: &CheckoutUpdate| -> Result<Option<Recovery>> {
         let top: &Path = &landing.checkout;

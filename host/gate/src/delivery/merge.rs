@@ -14,7 +14,8 @@ use crate::{Gate, OnEvent};
 
 const HINT: &str = "commit or stash your changes there, and run this again";
 
-/// The branch must rest on its base already. None if the base has all of it. The inner error says why it may not be merged.
+/// Moves the base branch to the queue's branch, which must already be built on it. None if there is nothing to merge.
+/// The inner error says why the merge is not allowed.
 pub fn merge_branch(
     gate: Gate,
     checkout: &Checkout,
@@ -85,7 +86,7 @@ pub fn undo_merge(gate: Gate, checkout: &Checkout, queue: &Queue) -> Result<Move
         !checkout.contains(&format!("{name}@{{upstream}}"), merged),
         nothing(format!("{name} has been pushed since the merge"), cure)
     );
-    // First, so that some branch always has the work.
+    // Recreate the queue's branch first, so that the work is always on some branch.
     if checkout.tip(&queue.branch).is_none() {
         let again = Move {
             branch: queue.branch.clone(),
@@ -97,7 +98,7 @@ pub fn undo_merge(gate: Gate, checkout: &Checkout, queue: &Queue) -> Result<Move
     move_base(gate, checkout, record, &step.back()).map(|()| step.back())
 }
 
-/// The checkout's files go with it, if it is the current branch.
+/// Moves the base branch. If it is the current branch, the checkout's files are updated too.
 fn move_base(gate: Gate, checkout: &Checkout, record: Queue, step: &Move) -> Result<()> {
     let unusable =
         |message: String, hint: &str| Error::new(Code::BranchUnusable, message).hint(hint);

@@ -53,7 +53,7 @@ fn worktree(run: &Run) -> Result<Worktree, Error> {
     }
 }
 
-/// With the checkout that it came from, unless that is lost.
+/// Opens a run that has a workspace, with the checkout that it came from. The inner error means that this checkout is unusable.
 fn open_isolated(
     env: &Environment,
     runs: &Runs,
@@ -69,7 +69,7 @@ fn open_isolated(
     Ok((open, checkout))
 }
 
-/// All that `run` has changed: as its workspace is now, or else as each hop was last judged.
+/// The patch of all that `run` has changed: from its current workspace, or else from each hop's last judged attempt.
 pub fn patch(env: &Environment, run: &Run) -> Result<Vec<u8>> {
     let as_it_is = || {
         let worktree = run.kept_worktree()?;

@@ -24,7 +24,7 @@ pub struct Undone {
     pub checkout: PathBuf,
     pub files: usize,
     pub commits: Option<Move>,
-    /// Commits of the run's are still on the branch.
+    /// True if some of the run's commits are still on the branch.
     pub commits_stay: bool,
 }
 
@@ -164,7 +164,7 @@ fn checkout_of(env: &Environment, run: &mut Run) -> Result<Checkout> {
     found.ok_or_else(|| nothing(run, "worked in another repository", "run this there"))
 }
 
-/// The checkout as it is, and without what each hop changed in it.
+/// Returns the checkout's current tree, and that tree with every hop's changes reverted.
 fn without_hops(run: &Run, snapshots: &mut Snapshots) -> Result<(TreeId, TreeId)> {
     let now = snapshots.take()?;
     let mut tree = now.clone();

@@ -120,7 +120,7 @@ impl RunningHop<'_> {
         judged.context("the worker never ran")
     }
 
-    /// Gives what others changed meanwhile, or why there is no snapshot.
+    /// Runs the worker, and returns the paths that others changed meanwhile. The inner error says why no snapshot could be taken.
     fn run_worker(
         &mut self,
         admitted: Admitted,
@@ -205,7 +205,7 @@ impl RunningHop<'_> {
             duration_ms: worker.duration_ms,
             error,
         };
-        // Every worker is told of the conflicts that are open.
+        // Every worker's prompt lists the open conflicts, so a worker that ended normally has dealt with them.
         if let Some(rebase) = self
             .open
             .setup()
@@ -221,7 +221,7 @@ impl RunningHop<'_> {
             .context("the attempt is gone")?
             .worker = Some(worker);
         self.open.save()?;
-        // A queue reads the record when it hears of this.
+        // Send this only after saving: a queue reads the record when it gets the event.
         context.tell(ended);
         Ok(self.site.end_work(&run.fence))
     }

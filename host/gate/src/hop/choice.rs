@@ -87,7 +87,8 @@ impl RunningHop<'_> {
         share.into_iter().chain(self.own_money_left()).min()
     }
 
-    /// Of the run's own limit. Outside a queue a cost that is unknown leaves nothing, since no limit could be kept.
+    /// What is left of the run's or the task's own limit. Outside a queue, an unknown cost counts as all spent, since
+    /// the limit could not be enforced.
     pub(super) fn own_money_left(&self) -> Option<Dollars> {
         let left = |limit: Dollars, spent: Cost| match spent.has_unknown
             && self.context.request.queued.is_none()
@@ -110,7 +111,8 @@ impl RunningHop<'_> {
             .or_else(of_task)
     }
 
-    /// Those who may make the attempt after so many retries, best first, less any that is rate-limited. With a router's reason.
+    /// The agents that may make the attempt after `retries` retries, best first, without the rate-limited ones. Also
+    /// returns the router's reason, if a router chose.
     pub(super) fn candidates(&self, retries: u32) -> Result<(Vec<Agent>, Option<String>)> {
         let (task, last) = (
             &self.loaded.task,
@@ -129,7 +131,7 @@ impl RunningHop<'_> {
         Ok((agents, reason))
     }
 
-    /// After a rate limit or an outage: whether another may take the attempt over, which then costs no retry.
+    /// After a rate limit or an outage, returns whether another agent can take over. Taking over does not use up a retry.
     pub(super) fn moves_down(&mut self) -> Result<bool> {
         let hop = &self.open.run.hops[self.index];
         let is_limited = |attempt: &&Attempt| {

@@ -1,4 +1,4 @@
-//! Work that passes its checks, and yet is not finished.
+//! Results for work that passes its checks but is not finished.
 
 use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::limits::Limit;
@@ -7,7 +7,7 @@ use alp_model::run::Worker;
 const CHANGE: &str = "alp-change";
 const WORKER: &str = "alp-worker";
 
-/// Why a worker's work cannot be taken as whole. None if it ended well, or if it could not work at all.
+/// A failing result if the worker stopped before it had finished. None if it ended normally, was cancelled or could not run.
 pub fn stopped_early(worker: &Worker) -> Option<CriterionResult> {
     if worker.ended_well() || worker.stopped || worker.error.is_some() {
         return None;
@@ -26,7 +26,7 @@ pub fn stopped_early(worker: &Worker) -> Option<CriterionResult> {
     ))
 }
 
-/// Only a person can answer, so it is not tried again.
+/// A result for a worker that ended with a question. Only a person can answer, so there is no retry.
 pub fn asked(worker: &Worker) -> Option<CriterionResult> {
     let question = worker.agent_details.question.as_ref()?;
     let message = format!("the worker ended with a question: {question}");

@@ -43,7 +43,7 @@ impl RunningHop<'_> {
         let reviews = self.record().attempts.iter().flat_map(|it| &it.review);
         self.judge.reviewer_findings = reviews.flat_map(Review::findings).collect();
         let scrubber = Scrubber::of(&self.loaded.engine)?;
-        // The status proves nothing, so a worker that breaks it loses nothing by that.
+        // The git status is only informative, so a failure to get it does not affect the verdict.
         let status = self.site.repository().status(&self.site.snapshots.path);
         write_atomically(
             &dir.join("git-status.txt"),
@@ -72,7 +72,7 @@ impl RunningHop<'_> {
                     listed(&foreign, 10)
                 )));
             }
-            // Work that is only judged is the user's own, and so is its commit.
+            // Skip the commit hook when only judging: the work is the user's own, and the user will commit it.
             let mut hook = match context.request.against {
                 None => self.site.run_hook(&self.judge),
                 Some(_) => Default::default(),
@@ -110,9 +110,9 @@ impl RunningHop<'_> {
             report
                 .results
                 .extend((is_idle && was_silent).then(finishing::idle));
-            // An evaluator finds no fault with a change that is not there.
+            // Evaluators pass an empty change, so a task with no commands must be checked for doing nothing.
             let has_commands = task.criteria.iter().any(|it| it.command().is_some());
-            // A bundle's work is done already, and a task's subtasks may have done all of its.
+            // No change is needed for a bundle, whose work is done already, or for a task whose subtasks may have done everything.
             let may_be_idle =
                 context.request.queued.iter().any(|it| {
                     it.imported.is_some() || it.origin.iter().any(|origin| origin.has_parts)
@@ -158,7 +158,7 @@ impl RunningHop<'_> {
         let stopped = worker
             .filter(must_finish)
             .and_then(finishing::stopped_early);
-        // Another attempt would only ask again.
+        // If checks failed and the worker asked a question, hand it to a person: another attempt would only ask again.
         let has_failed = report.results.iter().any(CriterionResult::failed);
         let asked = worker.filter(|_| has_failed).and_then(finishing::asked);
         report.results.extend(stopped.into_iter().chain(asked));
@@ -212,7 +212,7 @@ impl RunningHop<'_> {
                 }
                 Err(error) => report.trouble = Some(alp_model::Error::of(error.as_ref())),
             }
-            // A script that could not run has shown nothing.
+            // If the pool failed, the reviewer's scripts may not have run, so their results prove nothing.
             report.trouble = self.loaded.engine.pool_trouble().or(report.trouble);
         }
         let weather = self.weather_behind(&report, review.as_ref());
@@ -229,7 +229,7 @@ impl RunningHop<'_> {
             may_retry: retries < budget && weather.is_none(),
         }
         .verdict();
-        // What only the reviewer's word says decides no attempt, but it keeps the hop from being accepted.
+        // Add the review only now: the reviewer's opinion alone does not change the attempt's verdict, but it can block acceptance.
         if let Some(review) = &review {
             judgement.take_review(review);
             judgement.add_passes(&review.promised(&self.loaded.environment));
@@ -241,7 +241,7 @@ impl RunningHop<'_> {
             .put_judgement(Subject::Attempt(&dir), &judgement)?;
         let climbs = verdict == Verdict::Retry && !task.ladder.is_empty();
         record.notes.extend(report.notes);
-        // What was denied matters to a run that failed, and a commit that was denied to any.
+        // Report denied writes if the attempt did not pass. Always report denied writes to `.git`, such as a commit.
         let denials = std::mem::take(&mut self.denials)
             .into_iter()
             .filter(|denial| verdict != Verdict::Pass || denial.path.contains("/.git/"));
@@ -250,7 +250,7 @@ impl RunningHop<'_> {
                 .take(3)
                 .map(|denial| Finding::new(format!("worker: {denial}"))),
         );
-        // They quote the names of the worker's files.
+        // Remove secrets from the findings too, since they quote file names that the worker chose.
         let scrubber = Scrubber::of(&self.loaded.engine)?;
         let findings = record
             .notes
@@ -295,7 +295,7 @@ impl RunningHop<'_> {
     }
 }
 
-/// Now, because the user's `git gc` may prune the objects that the patch is made from.
+/// Writes the patch and the changes now, because the user's `git gc` may later prune the objects that they are made from.
 fn keep(dir: &Path, changes: &Changes, scrubber: &Scrubber) -> Result<()> {
     write_atomically(&dir.join(PATCH), scrubber.clean(&changes.patch()?))?;
     write_atomically(

@@ -45,15 +45,15 @@ struct RunningHop<'a> {
     loaded: &'a LoadedTask,
     judge: Judge<'a>,
     site: Site,
-    /// Made before this process took the hop up. The budget and the ladder start afresh after them.
+    /// The number of attempts that do not count against the budget or the ladder, such as those made before a resume.
     earlier_attempts: usize,
     /// A person's reasons for rejecting the last attempt.
     rejection: Vec<String>,
-    /// What a killed process's worker or check left, and no verdict has yet.
+    /// Files that a worker or check planted before alp was killed, and that no verdict has reported yet.
     planted: Vec<Finding>,
-    /// Executors and models, as `executor/model`.
+    /// The agents that have hit a rate limit or an outage, as `executor/model`.
     rate_limited: Vec<String>,
-    /// Of the last worker: it was a CLI that printed nothing, and the writes that it was denied.
+    /// About the last worker: `was_silent` if its CLI printed nothing, and `denials` for the writes that it was denied.
     was_silent: bool,
     denials: Vec<Denial>,
 }
@@ -89,7 +89,7 @@ pub fn run<'a>(
         .map(|decision| decision.reasons)
         .unwrap_or_default();
     let advice = context.advice.take();
-    // Only the review is missing, so no worker is paid again.
+    // If only the review failed, judge the same work again instead of paying for another worker.
     let mut reviews = hop.stage2.iter();
     if reviews.any(|review| review.verdict == ReviewVerdict::Unreadable)
         && advice.is_empty()
@@ -228,7 +228,7 @@ impl RunningHop<'_> {
         Ok(())
     }
 
-    /// Call once the scope is held, and before anything of ours writes.
+    /// Cleans up after a killed process, and takes in changes made since. Call once the write scope is held, and before alp writes.
     fn catch_up(&mut self) -> Result<()> {
         let mut left = Watch::recover(&self.loaded.engine.home, &self.judge.confinement.quarantine);
         let workspace = self.loaded.rules.workspace_in(self.site.repository());
@@ -251,7 +251,7 @@ impl RunningHop<'_> {
         Ok(())
     }
 
-    /// Keeps other writers out while checks run with no worker before them.
+    /// Runs `work` while holding the write scope. This keeps other writers out when checks run with no worker before them.
     fn holding<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let confinement = self.site.confine(&self.judge.confinement);
         let scope = self.judge.access.scope.clone().unwrap_or(confinement.scope);

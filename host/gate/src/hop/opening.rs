@@ -70,7 +70,7 @@ pub fn open_site(
     }
 }
 
-/// An isolated run starts from a commit. Work from a bundle is there already.
+/// Creates an isolated run's workspace from its start commit. For a bundle, the workspace already contains the imported work.
 fn own_workspace(
     context: &Context,
     name: &str,

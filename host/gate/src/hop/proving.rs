@@ -22,10 +22,10 @@ use super::{RunningHop, finishing};
 use crate::delivery::{earlier_proof, promises_on};
 use crate::event::Event;
 
-/// What is found out after the checks.
+/// The results of the steps that follow the checks.
 #[derive(Default)]
 pub(super) struct Findings {
-    /// Each takes the place of an earlier one with its id.
+    /// Each of these replaces an earlier result with the same id.
     pub results: Vec<CriterionResult>,
     pub review: Option<Review>,
     pub proof: Proof,
@@ -36,7 +36,7 @@ struct ProofStep<'a> {
     record: &'a Hop,
     report: &'a Report,
     comparison: Comparison<'a>,
-    /// Those of the commit that the work started from.
+    /// The promises of the commit that the work started from.
     promises: Vec<Promise>,
     failing_on_base: OnceCell<Vec<CheckList>>,
 }
@@ -47,7 +47,7 @@ fn stands_in_the_way(results: &[CriterionResult]) -> bool {
 }
 
 impl RunningHop<'_> {
-    /// `report` is a pass of the tree that `verdict` names.
+    /// Rechecks earlier faults, runs the review and grades the work. `report` must be a pass of the tree that `verdict` names.
     pub(super) fn prove(&self, verdict: &VerdictRecord, report: &Report) -> Result<Findings> {
         let (record, snapshots) = (&self.open.run.hops[self.index], &self.site.snapshots);
         let start = self.start_commit();
@@ -73,7 +73,8 @@ impl RunningHop<'_> {
         proving.find_out()
     }
 
-    /// A commit of the user's repository. The worker's own are not there, or have its words in them.
+    /// The commit of the user's repository that the work started from. The worker's own commits are not used: the
+    /// repository may lack them, and the worker wrote their messages.
     fn start_commit(&self) -> Option<String> {
         let (run, snapshots) = (&self.open.run, &self.site.snapshots);
         let of_hop = || own::read_to_string(run.hops[self.index].dir.join(BASE_COMMIT)).ok();
@@ -85,7 +86,8 @@ impl RunningHop<'_> {
 impl ProofStep<'_> {
     fn find_out(&self) -> Result<Findings> {
         let mut found = Findings::default();
-        // Finished work often ends with an offer to do more, so the reviewer may show that it is whole.
+        // Finished work often ends with an offer to do more. So hold a question back, and let the reviewer show that
+        // the work is complete.
         let mut unfinished = self.unfinished();
         let question = unfinished.take_if(|result| !result.failed() && self.reviewer().is_some());
         found.results.extend(unfinished);
@@ -123,7 +125,7 @@ impl ProofStep<'_> {
         Ok(found)
     }
 
-    /// An attempt that is only judged again has the worker of an earlier one.
+    /// The most recent worker. An attempt that only judges the work again has no worker of its own.
     fn worker(&self) -> Option<&Worker> {
         let mut attempts = self.record.attempts.iter().rev();
         attempts.find_map(|attempt| attempt.worker.as_ref())
@@ -135,7 +137,8 @@ impl ProofStep<'_> {
         notes.chain(of_probes).filter(move |note| note.kind == kind)
     }
 
-    /// Checks that passed before the work cannot show that a worker which stopped half way had finished.
+    /// A result for a worker that stopped early or asked a question, unless some check went from failing to passing.
+    /// Checks that passed before the work cannot show that the work is finished.
     fn unfinished(&self) -> Option<CriterionResult> {
         let (worker, task) = (self.worker()?, &self.hop.loaded.task);
         let stopped = finishing::stopped_early(worker);
@@ -177,7 +180,7 @@ impl ProofStep<'_> {
             let kept = kept
                 .filter(|(step, _)| !step.may_lapse)
                 .map(|(_, key)| key.clone());
-            // What tasks share has passed on the base, or fails on the work as it does there.
+            // Skip common checks: each has either passed on the base, or fails on the work just as it does on the base.
             let is_common = |id: &str| {
                 let mut commands = criteria
                     .iter()
@@ -202,7 +205,7 @@ impl ProofStep<'_> {
         })
     }
 
-    /// A fault that is still there goes to a person if the worker disputes it.
+    /// Runs the script of an earlier fault again. If it still fails and the worker disputes it, a person must decide.
     fn retry(&self, fault: &Fault) -> Result<CriterionResult> {
         let mut result = self.comparison.retry_fault(fault)?;
         let words = self
@@ -218,7 +221,7 @@ impl ProofStep<'_> {
         Ok(result)
     }
 
-    /// Where no one is named for a goal, it is the agent that did the work, whoever chose that.
+    /// The reviewing agent. For a goal that names no reviewer, it is the executor and model that actually did the work.
     fn reviewer(&self) -> Option<Agent> {
         let task = &self.hop.loaded.task;
         let agent = task.reviewer.clone()?;
@@ -308,7 +311,8 @@ impl ProofStep<'_> {
         Ok(Proof::of(&shown).leaving(&Vec::from_iter(unjudged)))
     }
 
-    /// A worker can add a test, but only someone else can prove its work.
+    /// A result for work below the required grade. A worker can add a test, but cannot prove its own work, so `Proven`
+    /// needs a person.
     fn too_weak(&self, proof: &Proof) -> Option<CriterionResult> {
         let least = self.hop.loaded.task.options.require_proof;
         let least = least.filter(|least| proof.grade < *least)?;

@@ -22,7 +22,7 @@ pub struct Site {
 
 enum Place {
     Checkout {
-        /// Opened only once the scope is held, so that no other writer's work falls into its first span.
+        /// Opened only once the write scope is held, so that another writer's changes are not recorded as this hop's.
         recorder: Option<Box<Recorder>>,
         disowned: Vec<PathBuf>,
         /// The checks get a view, and not the checkout itself.
@@ -74,7 +74,7 @@ impl Site {
         })
     }
 
-    /// The repository that the worker has.
+    /// The repository that the worker works in.
     pub fn repository(&self) -> &Checkout {
         match &self.place {
             Place::Checkout { .. } => &self.snapshots.checkout,
@@ -82,7 +82,7 @@ impl Site {
         }
     }
 
-    /// `confinement`, for a worker here and now.
+    /// Adapts `confinement` for a worker that starts at this site now.
     pub fn confine(&self, confinement: &Confinement) -> Confinement {
         let user = &self.snapshots.checkout;
         match &self.place {
@@ -106,8 +106,8 @@ impl Site {
         }
     }
 
-    /// Takes in what happened since the last look. If a killed process left a span open, that was
-    /// its writer's doing but for what `fence` kept out; otherwise it was someone else's.
+    /// Records the changes since the last snapshot. If a killed process left a span open, they count as its writer's,
+    /// except at paths that `fence` kept it out of. Otherwise they count as someone else's.
     pub fn catch_up(&mut self, fence: &Fence) -> Result<()> {
         let Place::Checkout {
             recorder, disowned, ..
@@ -143,7 +143,7 @@ impl Site {
             .map_or(Ok(()), |recorder| recorder.begin(Writer::Agent))
     }
 
-    /// Gives what others changed meanwhile.
+    /// Ends the worker's span, and returns the paths that others changed meanwhile.
     pub fn end_work(&mut self, fence: &Fence) -> Result<Vec<PathBuf>> {
         let span = self
             .recorder()
@@ -258,7 +258,7 @@ impl Site {
     }
 }
 
-/// The files at or below `path`, which like them is relative to `top`.
+/// The files at or below `path`. Both `path` and the results are relative to `top`.
 fn files_in(top: &UntrustedDir, path: &Path) -> impl Iterator<Item = PathBuf> {
     let entries = top.walk(path, |_| true).flatten();
     entries

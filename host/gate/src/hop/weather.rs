@@ -15,11 +15,11 @@ use anyhow::{Result, ensure};
 use super::RunningHop;
 use crate::{clock, preflight};
 
-/// A limit that ends later than this is for the user to know of, and not to be sat out.
+/// If a rate limit lasts longer than this, alp stops and tells the user instead of waiting.
 const LONGEST_WAIT: Duration = Duration::from_hours(6);
 
 impl RunningHop<'_> {
-    /// For `alp do`. A queue looks once, for all its tasks.
+    /// Checks the set-up before `alp do` pays for a worker. A queue does this once for all its tasks instead.
     pub(super) fn look_before_spending(&mut self) -> Result<()> {
         if !self.context.request.is_goal {
             return Ok(());
@@ -30,13 +30,13 @@ impl RunningHop<'_> {
         preflight::refuse_missing_programs(self.loaded, &self.judge, self.site.base())
     }
 
-    /// What would be behind it, if the last attempt were to fail with this report and this review.
+    /// The weather to blame, if any, should the last attempt fail with this report and this review.
     pub(super) fn weather_behind(
         &self,
         report: &Report,
         review: Option<&Review>,
     ) -> Option<Weather> {
-        // An install that the work broke has become a failure by now.
+        // Look only at errors: an install that the work itself broke has already been turned into a failure.
         let unknown = report.results.iter();
         let unknown = unknown.filter(|result| result.verdict == CriterionVerdict::Error);
         let errors = unknown.filter_map(|result| report.runs.get(&result.ac_id)?.as_ref().err());
@@ -60,7 +60,7 @@ impl RunningHop<'_> {
             })
     }
 
-    /// For a run that has no money left: whether that is only because of its queue.
+    /// For a run with no money left: `Weather::Money` if only its share of the queue's money ran out, and not its own limit.
     fn spent_share(&self) -> Option<Weather> {
         let has_own = self.own_money_left() != Some(Dollars::ZERO);
         (has_own && self.context.request.share.is_some()).then_some(Weather::Money)

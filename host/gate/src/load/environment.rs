@@ -33,7 +33,8 @@ pub(super) fn environment_of(task: &Task, prefix: &Path) -> CheckEnvironment {
 }
 
 impl Context<'_> {
-    /// What runs a list of checks that has `environment`, in the checkout at `top`. It gets no more than a task of the caller's would.
+    /// A placeholder task for running a list of checks with `environment`, in the checkout at `top`. It gets no more
+    /// permissions than any other task of the caller's.
     pub fn load_environment(
         &self,
         top: &Path,

@@ -201,7 +201,7 @@ impl Context<'_> {
     }
 }
 
-/// A task that a worker wrote gets no more than that worker had.
+/// Limits a task that a worker wrote to the paths and options of that worker's own task.
 fn inherit(task: &mut Task, author: Task) {
     if task.allowed_paths.is_empty() {
         task.allowed_paths = author.allowed_paths;

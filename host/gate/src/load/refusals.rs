@@ -1,4 +1,4 @@
-//! What a task may not ask for, or asks for in vain.
+//! Refusing a task that asks for something forbidden, unenforceable or missing.
 
 use alp_engine::Engine;
 use alp_model::criterion::Test;
@@ -8,7 +8,7 @@ use alp_plugins::Plugins;
 use alp_settings::nearest;
 use alp_settings::task::Task;
 
-/// Adds the defaults of the settings, and refuses what may not be had or cannot be enforced.
+/// Adds the defaults from the settings, and refuses options that are not permitted or cannot be enforced.
 pub(super) fn take_defaults(
     task: &mut Task,
     engine: &Engine,
@@ -30,7 +30,7 @@ pub(super) fn take_defaults(
         })
 }
 
-/// With no sandbox the defaults are waived, but not what the task asks for by name.
+/// Without a sandbox the default restrictions are dropped, but a task that explicitly asks for one is refused.
 fn refuse_unenforceable(task: &Task) -> Result<(), Error> {
     let options = &task.options;
     let asked = [

@@ -18,7 +18,7 @@ use crate::{BranchContents, Gate, OnEvent};
 pub struct QueueBranch<'a> {
     pub lander: Lander<'a>,
     pub(super) queue: &'a Queue,
-    /// As they were stored when the branch's tasks were last listed.
+    /// The queue's items, as they were stored when the branch's tasks were last listed.
     pub(super) items: RefCell<Vec<Item>>,
 }
 
@@ -29,7 +29,7 @@ impl<'a> QueueBranch<'a> {
         queue: &'a Queue,
         on_event: OnEvent<'a>,
     ) -> Self {
-        // The store outlasts the process, so that work can land again after git has pruned it.
+        // Keep the snapshots in the queue's directory, so that work can land again even after git has pruned it.
         let mut lander = Lander::new(
             gate,
             checkout,
@@ -62,10 +62,10 @@ impl<'a> QueueBranch<'a> {
         read.ok().map(|(run, _)| run)
     }
 
-    /// Puts on each run's record how it did on its merges. Call before anyone hears that it failed.
+    /// Saves the merge results in each run's record. Call this before reporting that a merge failed.
     pub fn save_merges(&self) -> Result<()> {
         for merge in self.lander.merges.take() {
-            // Whoever has the run now is giving it a new verdict.
+            // Skip a run that another process holds: that process is about to give it a new verdict.
             if let Ok(mut open) = self.lander.gate.runs.own(&merge.dir, &Stop::new()?) {
                 merge.put_on(&mut open.run);
                 open.save()?;
@@ -74,14 +74,14 @@ impl<'a> QueueBranch<'a> {
         Ok(())
     }
 
-    /// A commit that the branch lacks stays pinned while an unfinished workspace may rest on it.
+    /// Unpins the commits that the branch contains. Others stay pinned until `is_finished`, since a workspace may be based on them.
     pub fn unpin(&self, is_finished: bool) -> Result<()> {
         self.lander.unpin(|commit| {
             is_finished || self.lander.checkout.contains(&self.queue.branch, commit)
         })
     }
 
-    /// Where a branch that is missing starts. The user may have merged it before deleting it.
+    /// The commit at which to recreate a missing branch. That is the base's tip if the user merged the branch before deleting it.
     fn fresh_start(&self) -> Result<String> {
         let (checkout, queue, store) = (
             &self.lander.checkout,

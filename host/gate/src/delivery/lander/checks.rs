@@ -1,4 +1,4 @@
-//! Judging a merged tree: lists of commands, and what else a task asks of its own part.
+//! Judging a merged tree: running lists of commands, and checking each task's own changes.
 
 use std::path::Path;
 
@@ -23,7 +23,7 @@ use crate::load::LoadedTask;
 
 const PROMISES: &str = "alp-promises";
 
-/// A pass that carries the notes on what earlier tasks were shown to do, if there are any.
+/// A passing result that carries `notes` about changes to behaviour that earlier tasks proved. None if there are no notes.
 pub fn earlier_proof(notes: Vec<Note>) -> Option<CriterionResult> {
     (!notes.is_empty()).then(|| CriterionResult {
         ac_id: "alp-earlier-proof".to_owned(),
@@ -34,7 +34,7 @@ pub fn earlier_proof(notes: Vec<Note>) -> Option<CriterionResult> {
     })
 }
 
-/// The lists that have just run on a merge, for the evaluators that read their results.
+/// An executor that reuses the results of lists that have just run on the merge, so that evaluators need not run them again.
 struct RecentResults<'a> {
     lander: &'a Lander<'a>,
     head: &'a str,
@@ -80,7 +80,7 @@ impl Lander<'_> {
             seeks_tampering: false,
             ..context.judge(loaded, &quarantine, on_step)
         };
-        // The view is thrown away, and each task's own changes are held to its rules apart.
+        // No path rules here: the view is thrown away, and each task's own changes are checked against its rules separately.
         judge.confinement.rules = PathRules::new(&loaded.rules.prefix);
         judge
             .confinement
@@ -114,14 +114,14 @@ impl Lander<'_> {
             results.extend(judge.follow(progress))
         });
         ensure!(!self.gate.stop.is_triggered(), "it was cancelled");
-        // A list that had to start again has told of each step twice.
+        // A list that was restarted reported its steps twice. Keep the last results.
         results.drain(..results.len().saturating_sub(steps.len()));
         for (result, step) in results.iter_mut().zip(&ran.steps) {
             match (step, &ran.trouble) {
                 (_, Some(trouble)) => result.take(alp_model::evaluation::Judgement::unknown(
                     trouble.to_string(),
                 )),
-                // It is the tree that does not install, or that lacks the directory.
+                // The tree is at fault if its dependencies do not install or it lacks the directory, so this is a failure.
                 (Err(error), None)
                     if matches!(error.code, Code::SetupFailed | Code::WorkspaceNotFound) =>
                 {
@@ -145,7 +145,7 @@ impl Lander<'_> {
         Ok(results)
     }
 
-    /// The promises of `head` that the member's reviewer did not know of.
+    /// The promises on `head` that landed after `member` started, which its reviewer therefore never saw.
     fn promised_since(&self, member: &LandingRun, head: &str) -> Result<Vec<Promise>> {
         let on = |commit| promises_on(&self.gate.runs.store, &self.checkout, commit);
         let start = member
@@ -181,7 +181,8 @@ impl Lander<'_> {
             && work.work().tree == part.judged;
         let own_tree = self.unticked(&member, &snapshots, part)?;
         let changes = snapshots.changes(&part.onto, &own_tree, &loaded.rules.prefix)?;
-        // Also for work as it was judged, which an earlier release may have accepted.
+        // Look for secrets even if the merge changed nothing: an earlier release of alp may have accepted the work
+        // without this check.
         results.extend(judge.leaks(&changes, &loaded.task.criteria));
         if !is_as_judged {
             let sides = ComparedTrees {
@@ -204,7 +205,7 @@ impl Lander<'_> {
             results.extend(broken.first().map(|broken| {
                 CriterionResult::unmet(PATH_RULES, "The path rules hold", broken.to_string())
             }));
-            // Another task may have made the very same change.
+            // Skip the `change` evaluator: another task may already have made the same change.
             let is_asked = |criterion: &&Criterion| !matches!(&criterion.test, Test::Evaluator { name, .. } if name == "change");
             let criteria = Vec::from_iter(loaded.task.criteria.iter().filter(is_asked).cloned());
             if criteria
@@ -228,7 +229,8 @@ impl Lander<'_> {
                 );
             }
         }
-        // The commands in the task's own directory were watched at its attempt, with probes. A `--check` may run in another.
+        // Commands in the task's own directory were already checked for tampering during its attempt. Here, check other
+        // tasks' commands, and any `--check` that runs in another directory.
         let (own, elsewhere): (Vec<_>, Vec<_>) = commands(&work.work().task, &work.work().lists)
             .into_iter()
             .partition(|(_, cwd, _)| *cwd == loaded.rules.prefix);
@@ -267,7 +269,7 @@ impl Lander<'_> {
     }
 }
 
-/// Each with its task and its directory.
+/// Every command of `lists`, as (task, directory, command).
 fn commands<'l>(task: &'l str, lists: &'l [CheckList]) -> Vec<(&'l str, &'l Path, &'l str)> {
     let of_list = |list: &'l CheckList| {
         list.steps()

@@ -32,7 +32,7 @@ impl QueueBranch<'_> {
             .rev()
             .map(|it| &it.id)
             .eq(ids.iter().copied());
-        // The user may have amended or rebased the base, and so have given up what it no longer has.
+        // A base that once contained the cut will do too: by amending or rebasing it, the user chose to drop the old commits.
         let keeps_the_rest = base.is_none_or(|base| {
             checkout.contains(base, &cut) || checkout.once_had(&self.queue.base_ref(), &cut)
         });
@@ -80,7 +80,7 @@ impl QueueBranch<'_> {
         let mut message = excerpt(&format!("Take out {}", listed(&ids, 3)), 72);
         for task in tasks {
             message += &format!("\n\n{}: {}", task.promise.task, self.why_out(task));
-            // After a rebase, only the id that it first had still leads to its promise.
+            // Also name the commit's original id: after a rebase, only that id still leads to its promise.
             let first_id = task.promise.commits.last().map(|commit| &commit.id);
             let first_id = first_id.filter(|id| **id != task.commit);
             for id in [&task.commit].into_iter().chain(first_id) {
@@ -112,7 +112,7 @@ impl QueueBranch<'_> {
             .map(Ok)
     }
 
-    /// The user may have squashed some of the task's commits.
+    /// The commit before the task's first. The commits are counted in the history, since the user may have squashed some.
     fn commit_before(&self, task: &OwnTask) -> Result<String> {
         let (checkout, last) = (&self.lander.checkout, &task.commit);
         let farthest = checkout.tip(&format!("{last}~{}", task.promise.commits.len()));
@@ -135,7 +135,7 @@ impl QueueBranch<'_> {
         }
     }
 
-    /// The trailer tells alp's own reverts from a person's.
+    /// Commits `tree` with an `Alp-Run` trailer, which distinguishes alp's own reverts from a person's.
     fn add_commit(&self, tree: &TreeId, parents: &[&str], message: &str) -> Result<String> {
         let message = format!("{message}\n\nAlp-Run: {}\n", self.queue.name);
         let commit = self

@@ -33,17 +33,17 @@ use crate::{Gate, OnEvent, Request, isolation, upgrade};
 pub struct Lander<'a> {
     gate: Gate<'a>,
     checkout: Checkout,
-    /// Holds the merged trees.
+    /// The directory that stores the merged trees.
     store: PathBuf,
     /// The ref below which the new commits are pinned.
     pins: String,
     /// In a queue, work that changes nothing gets an empty commit, so that the branch shows that it has landed.
     is_of_queue: bool,
     on_event: OnEvent<'a>,
-    /// By run and hop: the work that has been accepted, and that which is merged but not committed.
+    /// `members` is the accepted work, and `uncommitted` the work that is merged but not committed. Both are keyed by run and hop.
     members: RefCell<HashMap<(String, usize), Rc<LandingRun>>>,
     uncommitted: RefCell<BTreeSet<(String, usize)>>,
-    /// What the newest member may not see, which in a queue covers what the others may not.
+    /// The paths hidden from the most recently accepted run. In a queue they include those of every earlier run.
     hidden: RefCell<Vec<PathBuf>>,
     /// The results that an evaluator may yet ask for, by tree and by each list's last key.
     recent: RefCell<HashMap<(TreeId, Option<StepKey>), ActionResult>>,
@@ -55,7 +55,7 @@ struct LandingRun {
     run: Run,
     request: Request,
     loaded: LoadedTask,
-    /// The first hop that no commit has told of.
+    /// The first hop that no commit covers yet.
     first_untold: usize,
 }
 
@@ -76,7 +76,7 @@ impl MergeRecord {
     }
 }
 
-/// By the time that a single run's lander goes, a branch or a bundle has what it made, or nothing will.
+/// Unpins a single run's commits: by now a branch or a bundle has them, or they are not needed.
 impl Drop for Lander<'_> {
     fn drop(&mut self) {
         if !self.is_of_queue && !self.members.get_mut().is_empty() {
@@ -213,7 +213,7 @@ impl<'a> Lander<'a> {
             .for_each(|merge| merge.put_on(run));
     }
 
-    /// Lets git prune the new commits that `is_done` with, unless something else has them.
+    /// Unpins each new commit for which `is_done` is true, so that git may prune it if no other ref has it.
     pub(crate) fn unpin(&self, is_done: impl Fn(&str) -> bool) -> Result<()> {
         let pinned = self.checkout.pinned(&self.pins)?;
         pinned
@@ -234,7 +234,7 @@ impl<'a> Lander<'a> {
             .context("the work was never accepted")
     }
 
-    /// The merged trees, and those of the work that the user's repository does not have yet.
+    /// Opens the merged trees, and the snapshots of work that is not yet committed to the user's repository.
     fn snapshots(&self) -> Result<Snapshots> {
         let (members, uncommitted) = (self.members.borrow(), self.uncommitted.borrow());
         let hops = uncommitted

@@ -17,7 +17,7 @@ use super::{Lander, MergeRecord, key_of, promises_on};
 use crate::delivery::commits::Committer;
 use crate::{Event, upgrade};
 
-/// `git gc --prune=now` can take a commit's objects while they are being made.
+/// Committing is retried, because `git gc --prune=now` can delete a commit's objects while alp is writing them.
 const TRIES: usize = 3;
 
 impl Site for Lander<'_> {
@@ -86,7 +86,7 @@ impl Site for Lander<'_> {
                 }
             }
             if self.checkout.pin(&self.pins, &tip).is_ok() && self.checkout.is_whole(&tip, parent) {
-                // The new pin covers the old, which does no harm if it stays.
+                // The new pin also protects the parent, so drop the parent's pin. If that fails, no harm is done.
                 let _ = (tip != parent).then(|| self.checkout.unpin(&self.pins, parent));
                 self.uncommitted.borrow_mut().remove(&key_of(work));
                 self.recent.borrow_mut().clear();

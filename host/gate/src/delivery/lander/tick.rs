@@ -25,12 +25,12 @@ impl Lander<'_> {
     fn file_to_tick<'m>(&self, member: &'m LandingRun) -> Option<(&'m Origin, &'m str)> {
         let origin = member.origin().filter(|_| self.is_of_queue)?;
         let (path, rules) = (origin.file.as_deref()?, &member.loaded.rules);
-        // Only then is a change to that file surely alp's own.
+        // Tick only a file that the worker may not change, so that any change to it is certainly alp's own.
         rules.violation(&from_workspace(&rules.prefix, Path::new(path)))?;
         Some((origin, path))
     }
 
-    /// `merged` with the tick. Work lands without one too, since its commit says that it is done.
+    /// Returns `merged` with the task ticked. If ticking fails the work still lands, since its commit marks the task as done.
     pub(super) fn tick(
         &self,
         member: &LandingRun,
@@ -47,7 +47,7 @@ impl Lander<'_> {
             path: path.to_owned(),
             content,
         };
-        // The run's own time, so that merging again gives the same tree.
+        // Use the run's start time, so that merging again gives the same tree.
         let time = member.run.started_at.as_deref().unwrap_or_default();
         let plugins = &member.loaded.engine.plugins;
         let marked = plugins
@@ -72,7 +72,7 @@ impl Lander<'_> {
         }
     }
 
-    /// The part's tree with only what the worker did.
+    /// The part's tree without alp's tick.
     pub(super) fn unticked(
         &self,
         member: &LandingRun,
