@@ -30,10 +30,10 @@ pub struct Fetched {
     pub warnings: Vec<String>,
 }
 
-/// What the first plugin that took a source made of it.
+/// The tasks listed by the first plugin that recognised a source.
 pub struct Answer {
     pub plugin: String,
-    /// Those that were asked before it.
+    /// The plugins that were asked earlier and declined.
     pub declined: Vec<String>,
     pub listing: Listing,
 }
@@ -127,7 +127,7 @@ impl Fetched {
         Ok(())
     }
 
-    /// As the user named it.
+    /// The source's name, as the user typed it.
     pub fn name(&self) -> String {
         match &self.source {
             Source::Path(path) => path.display().to_string(),
@@ -136,7 +136,7 @@ impl Fetched {
         }
     }
 
-    /// As `file:line`.
+    /// A location in the source for messages, as `file:line` where there are lines.
     pub fn place(&self, path: &str, line: u32) -> String {
         match &self.source {
             Source::Path(_) => format!("{}:{line}", self.top.join(path).display()),
@@ -169,7 +169,7 @@ impl Fetched {
         Ok(None)
     }
 
-    /// For a source that no plugin takes.
+    /// The error for a source that no plugin recognises.
     pub fn refusal(&self, plugins: &Plugins) -> Result<Error> {
         let mut formats =
             vec!["task files and plan specs (.yaml, .json), or a directory of them".to_owned()];

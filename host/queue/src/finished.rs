@@ -8,18 +8,18 @@ use alp_model::text::{head, listed};
 
 /// What is known of the tasks besides the new ones.
 pub struct OtherTasks {
-    /// On the base.
+    /// The tasks whose commits the base already has.
     pub landed: Finished,
-    /// The queue's own tasks, and by their digests those of them that are a backlog's items.
+    /// `known` has the ids of the queue's existing tasks. `queued` maps digest to id for those that are backlog items.
     pub known: HashSet<String>,
     pub queued: HashMap<String, String>,
-    /// As their sources say. Each that is held has its digest.
+    /// The ids of tasks that their sources mark as done, and the (id, digest) of those marked as on hold.
     pub done: HashSet<String>,
     pub held: Vec<(String, String)>,
 }
 
 impl OtherTasks {
-    /// Gives which of `new` stay, and takes what is done out of their needs. Each has its digest.
+    /// Returns, for each (task, digest) in `new`, whether it stays in the queue. Also removes finished tasks from their needs.
     pub fn sift(
         mut self,
         new: &mut [(&mut Item, &str)],

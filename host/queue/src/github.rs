@@ -36,7 +36,7 @@ const LISTS: [&str; 5] = [
 pub struct Github<'a> {
     env: &'a Environment,
     gh: PathBuf,
-    /// The logins that count, in lower case.
+    /// The trusted logins, in lower case.
     writers: HashSet<String>,
 }
 
@@ -88,7 +88,7 @@ fn wait_in(headers: &str, failure: &str) -> Option<Duration> {
         .map(Duration::from_secs)
 }
 
-/// GitHub's page does not show a comment in HTML, so whoever labelled the issue never saw it.
+/// Removes HTML comments. GitHub's page hides them, so whoever labelled the issue never saw them.
 fn without_hidden_text(body: &str) -> String {
     let mut parts = body.split("<!--");
     let first = parts.next().unwrap_or_default().to_owned();
@@ -134,7 +134,7 @@ impl<'a> Github<'a> {
         }
     }
 
-    /// `fields` of this directory's repository. Each of `texts` is a variable.
+    /// Queries `fields` of the current directory's repository with GraphQL. `texts` are the query's string variables.
     pub fn query(&self, fields: &str, texts: &[(&str, &str)]) -> Result<Value> {
         let declared = String::from_iter(texts.iter().map(|(name, _)| format!(",${name}:String!")));
         let query = format!(
@@ -148,7 +148,8 @@ impl<'a> Github<'a> {
         Ok(self.api(&arguments)?["data"]["repository"].take())
     }
 
-    /// An author's association is no guide: a member of the organisation may only be able to read.
+    /// Fetches the collaborators who may push. An author's association is not enough: a member of the organisation may
+    /// be read-only.
     pub fn learn_writers(&mut self) -> Result<()> {
         for page in 1..=MOST_PAGES {
             let people = self.api(&[format!(
@@ -170,7 +171,7 @@ impl<'a> Github<'a> {
     }
 
     pub fn trusts(&self, person: &Value) -> bool {
-        // An app may have the name of a person.
+        // An app can have the same login as a person, so it is looked up with a `[bot]` suffix.
         let suffix = if person["__typename"] == "User" {
             ""
         } else {
@@ -213,7 +214,7 @@ impl<'a> Github<'a> {
         Ok(self.query(&format!("issue(number:{number}){{{fields}}}"), texts)?["issue"].take())
     }
 
-    /// Why the issue may not be taken, if it may not. With a `label`, only that one vouches for it.
+    /// Why the issue is not trusted, if it is not. If `label` is given, only that label can mark a stranger's issue as trusted.
     fn doubt(&self, issue: &Value, label: Option<&str>) -> Option<&'static str> {
         if self.trusts(&issue["author"]) {
             return None;

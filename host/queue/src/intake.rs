@@ -1,4 +1,4 @@
-//! Everything that is checked before any money is spent.
+//! Reading, validating and planning a queue's tasks before any money is spent.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -21,13 +21,13 @@ use crate::refusals::{invalid, too_many};
 use crate::sources::{Backlog, Draft, GoalTask, id_for};
 use crate::work::request;
 
-/// Past this many in one directory, the directory is hidden in their place.
+/// If a directory has more files to hide than this, the whole directory is hidden instead.
 const MOST_HIDDEN_FILES: usize = 16;
 
 pub struct Intake<'a> {
     pub gate: Gate<'a>,
     pub sources: &'a [Source],
-    /// They are bundles.
+    /// True if the sources are bundles.
     pub are_bundles: bool,
     pub goal_task: GoalTask<'a>,
 }
@@ -44,7 +44,7 @@ pub struct PlannedQueue {
 pub struct Preview {
     /// What its worker will be told.
     pub prompt: String,
-    /// The same for tasks whose commands give the same results.
+    /// A key that is equal for tasks whose commands give the same results.
     pub checks: String,
     digest: String,
 }
@@ -108,7 +108,8 @@ pub fn needs(items: &[Item]) -> Result<Needs> {
     })?)
 }
 
-/// A workspace covers the checkout, and so whatever lies there that git does not track.
+/// The paths to hide from workers. Paths inside `top` are skipped: the workspace is mounted over the checkout, which
+/// already hides its untracked files.
 fn to_hide(paths: impl Iterator<Item = PathBuf>, top: &Path, home: &Path) -> Vec<PathBuf> {
     let mut by_directory = BTreeMap::<_, BTreeSet<_>>::new();
     for path in paths.filter(|path| !path.starts_with(top)) {
@@ -228,7 +229,7 @@ impl Intake<'_> {
             let all = self.sources.iter().map(import);
             let (store, all) = (&self.gate.runs.store, all.collect::<Result<Vec<_>>>()?);
             let landed = BranchContents::of(store, &checkout, &queue.start, None)?.landed;
-            // Tasks that change nothing all have the tree that they started from.
+            // Compare only bundles that change something: all the others have their start tree, and would match each other.
             let has_landed = |draft: &Draft| {
                 let changes = draft.brief.imported.as_ref().filter(|it| it.0 != it.1);
                 let tree = changes.and_then(|(_, work)| checkout.tree_of(work));
@@ -303,7 +304,7 @@ impl Intake<'_> {
         })
     }
 
-    /// The same for what has been read already.
+    /// Like [`Self::plan`], for a backlog that has already been read.
     pub fn load(
         &self,
         mut queue: Queue,
@@ -368,7 +369,7 @@ impl Intake<'_> {
         let ids = Vec::from_iter(tasks.iter().map(|(item, _)| item.id.clone()));
         for ((item, _), after) in tasks.iter_mut().zip(afters) {
             item.needs.extend(after.map(|after| ids[after].clone()));
-            // What a bundle's task needed may have landed long ago.
+            // Drop a bundle's needs that are not in this queue: they may have landed long ago.
             item.needs
                 .retain(|id| !backlog.is_imported || ids.contains(id));
         }
@@ -415,7 +416,7 @@ pub fn refuse_checked_out(checkout: &Checkout, branch: &str) -> Result<()> {
 }
 
 impl PlannedQueue {
-    /// Call once its warnings have been told, since they say why.
+    /// Fails if no task is left. Print the warnings first, since they explain why.
     pub fn refuse_empty(&self) -> Result<(), alp_model::Error> {
         match self.tasks.is_empty() {
             true => Err(invalid(
@@ -430,7 +431,7 @@ impl PlannedQueue {
         self.tasks.iter().map(|(item, _)| item.clone()).collect()
     }
 
-    /// Each task after all that it needs.
+    /// The tasks' indices, ordered so that each task comes after the tasks that it needs.
     pub fn order(&self) -> Result<Vec<usize>> {
         Ok(needs(&self.items())?.order)
     }
@@ -447,12 +448,12 @@ impl PlannedQueue {
 
     pub fn create(&self, store: &Store) -> Result<()> {
         std::fs::create_dir_all(self.queue.dir.with_file_name(""))?;
-        // Of two that chose one name at once, the second fails here.
+        // If two processes chose the same name at once, the second fails here.
         std::fs::create_dir(&self.queue.dir)?;
         store.create_queue(&self.queue, &self.tasks)
     }
 
-    /// Gives whether a process is at work on the queue, and will take them up.
+    /// Adds the tasks to the stored queue. Returns whether a process is running the queue, and so will pick them up.
     pub fn add(&self, store: &Store) -> Result<bool> {
         let queue = store.add_to_queue(&self.queue.name, &self.tasks, |queue, known| {
             (queue.hidden, queue.goal_task) =

@@ -1,4 +1,4 @@
-//! From what a backlog plugin has listed to tasks. Whatever an item says, it only adds to the queue's `goal_task`.
+//! Turning the items that a backlog plugin lists into tasks. An item can only add to the queue's `goal_task`.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::fetch::{Answer, Fetched};
 use crate::refusals::invalid;
 
-/// The id of each criterion in words starts so.
+/// The prefix of the ids of criteria that are written in prose.
 const IN_WORDS: &str = "criterion-";
 
 /// One source's items.
@@ -25,9 +25,10 @@ pub struct Items<'a> {
     fetched: &'a Fetched,
     plugin: String,
     pub tasks: Vec<BacklogTask>,
-    /// Where the tasks work, from the top.
+    /// The directory in which the tasks work, relative to the top of the repository.
     prefix: PathBuf,
-    /// What each worker is to read, and what it may not change. Both are from `prefix`.
+    /// `references` are files for each worker to read, and `own_paths` the paths that it may not change. Both are
+    /// relative to `prefix`.
     references: Vec<String>,
     own_paths: BTreeSet<String>,
     pub warnings: Vec<String>,
@@ -45,7 +46,7 @@ fn words(text: &str) -> String {
     Vec::from_iter(text.split_whitespace()).join(" ")
 }
 
-/// An item's task without its own words. Two tasks of one shape load alike, and have the same checks.
+/// An item's task without its id, goal, needs and guidance. Tasks with equal shapes load alike, and have the same checks.
 pub fn shape_of(file: &TaskFile) -> Option<String> {
     let mut task: Value = serde_json::from_str(file.content.as_ref().ok()?).ok()?;
     task.as_object_mut()?
@@ -55,7 +56,7 @@ pub fn shape_of(file: &TaskFile) -> Option<String> {
     Some(task.to_string())
 }
 
-/// The directory in which a queue's checks were typed, from the top.
+/// The directory in which a queue's checks were typed, relative to the top of the repository.
 pub fn checks_in(cwd: &Path, top: &Path) -> String {
     let real = cwd.canonicalize().unwrap_or(cwd.to_owned());
     path_to_text(real.strip_prefix(top).unwrap_or(Path::new("")))
@@ -120,7 +121,7 @@ impl<'a> Items<'a> {
                 .map(Path::new),
         );
         let places = files.iter().map(|file| {
-            // A file for each task would make a long list.
+            // If the source has several files, use their directory, to keep the list short.
             let directory = file
                 .parent()
                 .filter(|directory| files.len() > 1 && !self.prefix.starts_with(directory));
@@ -132,13 +133,13 @@ impl<'a> Items<'a> {
             .collect();
     }
 
-    /// From the top of the repository, if it is inside.
+    /// The task's file relative to the top of the repository. None for a tracker, or a file outside the repository.
     fn file_of<'t>(&self, task: &'t BacklogTask) -> Option<&'t str> {
         Some(&*task.path)
             .filter(|path| !self.fetched.source.is_tracker() && Path::new(path).is_relative())
     }
 
-    /// A task needs its parts, and they need what it needs.
+    /// Makes each task need its subtasks, and makes the subtasks inherit that task's other needs.
     fn order_parts(&mut self) {
         let places = HashMap::<_, _>::from_iter(
             self.tasks
@@ -154,7 +155,7 @@ impl<'a> Items<'a> {
                     .filter_map(|part| Some((*places.get(part)?, place))),
             );
         }
-        // A source may have a cycle.
+        // Limit the depth, since a source may have a cycle of subtasks.
         let above = |place| {
             Vec::from_iter(
                 std::iter::successors(Some(place), |place| wholes.get(place).copied()).take(64),
@@ -192,7 +193,7 @@ impl<'a> Items<'a> {
             .for_each(|(task, needs)| task.needs = needs);
     }
 
-    /// Gives another id to each item whose own is `taken` by another source, and adds the ids to those.
+    /// Renames each item whose id is already `taken` by another source, and adds the ids of unfinished items to `taken`.
     pub fn avoid(&mut self, taken: &mut HashSet<String>) {
         let own = HashSet::<String>::from_iter(self.tasks.iter().map(|task| task.id.clone()));
         let free = |id: &String| {

@@ -13,7 +13,7 @@ use anyhow::Result;
 use crate::slots::Slots;
 
 pub enum ToLander {
-    /// With the runs that must land before it.
+    /// A task's index, its run, and the runs that must land before it.
     Land(usize, Box<Run>, Vec<String>),
     Settle,
     Revise,
@@ -22,13 +22,13 @@ pub enum ToLander {
 }
 
 pub enum FromLander {
-    /// It has told what the branch has, or could not read it.
+    /// The thread has reported which work is on the branch, or has failed to read the branch.
     Opened(Result<()>),
     News(MergeNews),
     Warning(String),
 }
 
-/// The error says why the run has none that may land.
+/// The run's accepted work. The error says why it has none that may land.
 fn work_of(branch: &QueueBranch, run: &Run) -> Result<Accepted, String> {
     let said = |error: anyhow::Error| Error::of(error.as_ref()).to_string();
     if let Some(why) = branch.reverted_by_hand(run).map_err(said)? {

@@ -20,7 +20,8 @@ pub struct Discarded {
     pub branch: Option<(String, bool)>,
 }
 
-/// The records stay. So does a branch that alp did not name, or that has commits of the user's.
+/// Discards the queue's workspaces and branch, but keeps the records. The branch also stays if alp did not name it, or
+/// if it has commits of the user's.
 pub fn discard(gate: Gate, queue: &Queue) -> Result<Discarded> {
     let store = &gate.runs.store;
     let _lifeline = store.own_run(&queue.dir)?.ok_or_else(|| busy(queue))?;
@@ -63,9 +64,9 @@ pub fn discard(gate: Gate, queue: &Queue) -> Result<Discarded> {
 
 #[derive(Default)]
 pub struct Leftovers {
-    /// Of rivals that lost, and of landed tasks whose queue was killed. Only `close` may remove them.
+    /// The workspaces of rivals that lost, and of landed tasks whose queue was killed. Only `close` may remove them.
     pub workspaces: Vec<PathBuf>,
-    /// What the workers of finished tasks built. Some of it appears only once `close` has run.
+    /// The git-ignored files saved from the workspaces of finished tasks. Some appear only once `close` has run.
     pub ignored: Vec<PathBuf>,
     /// Snapshots from which work may yet have to land again.
     pub needed: HashSet<PathBuf>,
@@ -74,7 +75,7 @@ pub struct Leftovers {
 }
 
 impl Leftovers {
-    /// Of tasks that ended before `before`.
+    /// Finds the leftovers of tasks that ended before `before`.
     pub fn find(gate: Gate, before: Time) -> Result<Self> {
         let (store, mut left) = (&gate.runs.store, Self::default());
         for queue in store.queues()? {
@@ -110,7 +111,7 @@ impl Leftovers {
         Ok(left)
     }
 
-    /// Gives why each that stays does so.
+    /// Removes the workspaces. Returns an error for each that could not be removed.
     pub fn close(&self, gate: Gate) -> Vec<anyhow::Error> {
         let close = |(dir, landed): &(PathBuf, Option<Checkout>)| match landed {
             Some(checkout) => alp_gate::close_landed(gate, checkout, dir).err(),

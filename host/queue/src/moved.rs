@@ -18,7 +18,8 @@ pub fn moved_to(env: &Environment, queue: &Queue) -> Option<PathBuf> {
     here.tip(&queue.start).map(|_| here.top().to_owned())
 }
 
-/// Mends the records, and gives the queue's top. The queue's own goes last, so that this can be cut off.
+/// Updates the records after a move, and returns the queue's top. The queue's record is updated last, so that an
+/// interrupted call can be repeated.
 pub fn follow(gate: Gate, queue: &Queue) -> Result<PathBuf> {
     let Some(top) = moved_to(gate.env, queue) else {
         return Ok(queue.top.clone());

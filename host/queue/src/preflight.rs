@@ -13,26 +13,27 @@ use anyhow::{Context, Result, bail};
 use crate::intake::PlannedQueue;
 use crate::items::shape_of;
 
-/// The tasks that have one step.
+/// The tasks that share one step.
 #[derive(Default)]
 struct StepOwners {
     tasks: Vec<usize>,
     /// How many of them need no other task.
     independent: usize,
-    /// The user gave it for the whole queue.
+    /// True if the user gave the step for the whole queue.
     is_general: bool,
     fails_before: bool,
 }
 
 impl StepOwners {
-    /// In a chain, the first task may be what makes the others' check pass.
+    /// Unless the user gave the step for the whole queue, two independent tasks must share it. In a chain, the first
+    /// task may be what makes it pass.
     fn is_common(&self) -> bool {
         self.tasks.len() > 1 && (self.is_general || self.independent > 1) && !self.fails_before
     }
 }
 
 impl PlannedQueue {
-    /// An error means that workers would be paid in vain.
+    /// Tries each agent, and runs the common checks on the base. An error means that starting workers would waste money.
     pub fn look_before_spending(
         &mut self,
         gate: Gate,
@@ -85,7 +86,7 @@ impl PlannedQueue {
         holders: &mut HashMap<StepKey, StepOwners>,
     ) {
         for list in &outline.lists {
-            // What follows such a step may need what that is to build.
+            // Steps after a `before: fail` step count as such too: they may need what the task has yet to build.
             let mut fails_before = false;
             for (step, key) in list.steps().iter().zip(list.keys()) {
                 let criterion = outline.task.criteria.iter().find(|it| it.id == step.id);
@@ -100,7 +101,7 @@ impl PlannedQueue {
     }
 }
 
-/// It is a `--check`, or what every item of a checklist is held to.
+/// Whether `command` is a `--check`, or a check that every item of a checklist must pass.
 fn is_general(queue: &Queue, command: &str) -> bool {
     let of_items = queue.goal_task.iter();
     let mut of_items = of_items
@@ -110,7 +111,7 @@ fn is_general(queue: &Queue, command: &str) -> bool {
         || of_items.any(|criterion| criterion["verify"]["cmd"] == command)
 }
 
-/// It asks no model anything, and so costs nothing.
+/// Checks that the agent's CLI can start. It calls no model, and so costs nothing.
 fn probe(
     engine: &Engine,
     outline: &Outline,
@@ -123,9 +124,9 @@ fn probe(
     let unusable = |problem: &str, hint: &str| {
         Error::new(Code::RuntimeUnavailable, format!("{name} {problem}")).hint(hint)
     };
-    // A busy machine may be too slow once.
+    // Try twice: on a busy machine the first try may time out.
     let starts = || (0..2).any(|_| engine.version(&runtime, sandboxed).is_some());
-    // What a pool lacks shows at its first job, before anything is spent.
+    // A pool is not probed: its first job reveals a missing CLI before any money is spent.
     if description.runs_commands || engine.pool.is_some() {
         return Ok(());
     } else if runtime.executable.is_none() {

@@ -30,7 +30,7 @@ pub fn output_of(
         .current_dir(&env.cwd)
         .env_clear()
         .envs(&env.variables)
-        // Either would put colours into the JSON.
+        // Either variable would make `gh` put colour codes into the JSON.
         .env_remove("CLICOLOR_FORCE")
         .env_remove("GH_FORCE_TTY")
         .stdin(Stdio::null())

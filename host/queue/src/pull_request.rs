@@ -28,7 +28,7 @@ fn at_top(env: &Environment, checkout: &Checkout) -> Environment {
     }
 }
 
-/// Its number. Anyone's fork may have a branch of the same name, so its head must be one of our commits.
+/// The number of the branch's open pull request. A fork may have a branch of the same name, so the head must be one of our commits.
 fn find(github: &Github, checkout: &Checkout, branch: &str) -> Result<u64> {
     let name = branch.trim_start_matches("refs/heads/");
     let fields = format!(
@@ -116,7 +116,7 @@ pub fn review_comments(
     github.learn_writers()?;
     let (mut by_task, mut strangers) = (BTreeMap::<usize, Comments>::new(), 0);
     for thread in unresolved_threads(&github, number)? {
-        // GitHub shows a person the drafts of their own review.
+        // Skip pending comments: GitHub also returns the user's own unsent drafts.
         let new = nodes(&thread["comments"]).filter(|comment| {
             let is_heard = |id: &String| comment["id"] == **id;
             comment["state"] != "PENDING" && !queue.heard_comments.iter().any(is_heard)

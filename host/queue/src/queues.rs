@@ -42,7 +42,7 @@ pub fn busy(queue: &Queue) -> Error {
         .hint("use `alp queue wait` or `alp queue cancel`")
 }
 
-/// Deletes a branch of alp's own that holds nothing which its base lacks, unless the queue is to go on there.
+/// Deletes a branch that alp named, if its base contains all its commits and the queue will not continue on it.
 pub fn remove_empty_branch(store: &Store, checkout: &Checkout, name: &str) -> Result<()> {
     let (queue, items) = store.queue(name, 0)?;
     let Some(tip) = checkout
@@ -51,7 +51,8 @@ pub fn remove_empty_branch(store: &Store, checkout: &Checkout, name: &str) -> Re
     else {
         return Ok(());
     };
-    // A branch that is made again starts at the base only if that has work of the queue's.
+    // Delete only if recreating the branch is safe: it restarts at the base if that has the queue's work, and else at
+    // the queue's start.
     let is_merged = items.iter().any(|item| item.state == State::Landed);
     let is_unused = tip == queue.start && queue.stopped.is_none();
     if (is_merged || is_unused)
@@ -68,7 +69,7 @@ pub fn remove_empty_branch(store: &Store, checkout: &Checkout, name: &str) -> Re
     Ok(())
 }
 
-/// With no name, or `last`: the newest of the checkout at `cwd`.
+/// Finds a queue by name. No name, or `last`, means the newest queue of the checkout at `cwd`.
 pub fn find(store: &Store, name: Option<&str>, cwd: &Path) -> Result<Queue> {
     let (all, name, here) = (
         store.queues()?,
@@ -91,7 +92,7 @@ pub fn find(store: &Store, name: Option<&str>, cwd: &Path) -> Result<Queue> {
     })?)
 }
 
-/// With whether a process is at work on it. What has landed is read from the branch.
+/// Returns the queue, its items, and whether a process is running it. Which tasks have landed is read from the branch.
 pub fn read(env: &Environment, store: &Store, queue: &Queue) -> Result<(Queue, Vec<Item>, bool)> {
     let is_live = store.run_is_live(&queue.dir)?;
     let (mut queue, mut items) = store.queue(&queue.name, 0)?;
@@ -125,13 +126,13 @@ pub fn read(env: &Environment, store: &Store, queue: &Queue) -> Result<(Queue, V
     Ok((queue, items, is_live))
 }
 
-/// It failed, and a person has since accepted its work or had it mended.
+/// Whether the task failed, and a person has since accepted its work or had it fixed.
 fn is_mended(store: &Store, item: &Item) -> bool {
     let has_failed = matches!(item.state, State::Escalated | State::HardStop);
     let dir = item.runs.first().filter(|_| has_failed);
     let run = dir.and_then(|dir| store.run(dir).ok().flatten());
     run.is_some_and(|run| {
-        // What a merge sent back was accepted all along.
+        // Work that a merge sent back was already accepted, so only a later decision counts.
         let is_news = !item.was_returned || run.decision().map(|it| it.decided_at) > item.ended_at;
         is_news && can_land(&run)
     })
@@ -184,7 +185,8 @@ fn follow_branch(
             )];
         } else if let Some(why) = run.as_ref().and_then(|run| holdings.reverted_by_hand(run)) {
             (item.state, item.reasons) = (State::Escalated, vec![why]);
-            // Only a later decision mends it, and `reverted_by_hand` has looked for one.
+            // Only a later decision can fix this, and `reverted_by_hand` found none. Set the time so that `is_mended`
+            // ignores older ones.
             (item.was_returned, item.ended_at) = (true, Some(alp_store::now()));
         } else if let Some(commit) = landed.map(|it| it.1.clone()).or_else(as_recorded) {
             item.state = State::Landed;
@@ -202,7 +204,7 @@ fn follow_branch(
     Ok(())
 }
 
-/// Of a task whose work on the branch no longer stands.
+/// The state and reason to show for a task whose work on the branch is no longer accepted.
 fn standing_of(store: &Store, run: &Run) -> Result<(State, &'static str)> {
     Ok(match run.outcome {
         Outcome::Running if store.run_is_live(&run.dir)? => {
@@ -219,7 +221,7 @@ pub fn wait(store: &Store, queue: &Queue, timeout: Option<Duration>) -> Result<(
         .map(drop)
 }
 
-/// Returns when it has ended.
+/// Cancels the queue, and returns when it has ended.
 pub fn cancel(store: &Store, queue: &Queue) -> Result<()> {
     store.change_queue(&queue.name, |queue, _| {
         queue.is_cancelled = queue.ended_at.is_none()

@@ -15,7 +15,7 @@ use crate::queues::{busy, checkout_at, read, remove_empty_branch};
 use crate::runner::{Aim, News, run_as};
 use crate::work::can_land;
 
-/// How often a wait looks whether it has been interrupted.
+/// How often a wait checks whether it has been interrupted.
 const PAUSE: Duration = Duration::from_millis(500);
 
 /// One task of a queue.
@@ -27,9 +27,9 @@ pub struct Task {
 }
 
 pub struct Merge {
-    /// None if the base had all of it. The error says why nothing may be merged.
+    /// The move of the base branch, or None if the base already had all the work. The error says why nothing may be merged.
     pub step: Result<Option<Move>, Vec<String>>,
-    /// What had landed or was accepted, and is not merged.
+    /// The tasks that had landed or were accepted, but were not merged.
     pub left_out: Vec<Item>,
 }
 
@@ -67,7 +67,7 @@ impl Task {
         Ok(!self.is_on_branch(gate)?)
     }
 
-    /// Whether the branch that the queue started from has its work.
+    /// Whether the branch that the queue started from has this task's work.
     pub fn is_merged(&self, gate: Gate) -> Result<bool> {
         let (queue, run) = (
             &self.queue,
@@ -104,7 +104,7 @@ pub fn outdated(gate: Gate, queue: &Queue, items: &[Item]) -> Result<Vec<String>
     Ok(holdings(gate, queue)?.outdated(gate.runs, items))
 }
 
-/// A process that only revises the branch leaves `ended_at` as it is.
+/// Whether a process is running the queue's tasks. One that only revises the branch leaves `ended_at` set, and does not count.
 fn is_at_work(store: &Store, queue: &Queue) -> Result<bool> {
     let (queue, _) = store.queue(&queue.name, MAX_TASKS)?;
     Ok(queue.ended_at.is_none() && store.run_is_live(&queue.dir)?)
@@ -118,8 +118,8 @@ fn await_end(gate: Gate, dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Lands, replaces or takes out the work of the tasks that have `changed`, and starts no other.
-/// False if the queue is running, and does that in its own time.
+/// Lands, replaces or takes out the work of the `changed` tasks, and starts no other task. Returns false if the queue
+/// is running: its own process then does this later.
 pub fn revise(
     gate: Gate,
     queue: &Queue,
@@ -128,7 +128,7 @@ pub fn revise(
     tell: &dyn Fn(News),
 ) -> Result<bool> {
     let store = &gate.runs.store;
-    // Its old work would go before its new work is there, and with it all that builds on it.
+    // Wait for reworks first. Otherwise a task's old work, and all that builds on it, would be removed before its new work exists.
     for item in store.queue(&queue.name, 0)?.1 {
         if let (State::Landed, Some(dir)) = (item.state, item.runs.first())
             && store.run_is_live(dir)?
@@ -153,7 +153,7 @@ pub fn revise(
     }
 }
 
-/// Builds the branch on its base as that is now, and moves the base to it.
+/// Rebuilds the branch on the current tip of its base, and moves the base to the result.
 pub fn merge(gate: Gate, queue: &Queue, tell: &dyn Fn(News)) -> Result<Merge> {
     let store = &gate.runs.store;
     ensure!(!is_at_work(store, queue)?, busy(queue));

@@ -1,4 +1,5 @@
-//! At most so many agents at once, and none once the money is spent. A task whose checks are running leaves its slot to another.
+//! Limits how many agents run at once, and starts none once the money is spent. A task whose checks are running leaves
+//! its slot to another.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};

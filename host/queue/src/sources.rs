@@ -21,40 +21,41 @@ use crate::refusals::too_many;
 
 const MAX_ID_CHARS: usize = 32;
 
-/// Gives the task that a backlog's item is, but for its id and goal.
+/// Returns the template for a backlog item's task: everything except its id and goal.
 pub type GoalTask<'a> = &'a dyn Fn() -> Result<Value>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Draft {
     pub brief: Brief,
-    /// As `file:line`.
+    /// Where the task is written, as `file:line`.
     pub place: String,
     /// The draft that comes before it in a chain.
     pub after: Option<usize>,
 }
 
-/// What the sources hold. Whoever names them reads them, with their own rights.
+/// The tasks read from the sources. The process that names the sources reads them, with its own permissions.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Backlog {
     pub(crate) drafts: Vec<Draft>,
-    /// What holds criteria.
+    /// The files that contain criteria, and so must be hidden from workers.
     #[serde(with = "alp_model::text::paths")]
     pub(crate) secret: Vec<PathBuf>,
     pub(crate) goal_task: Option<Value>,
-    /// Its work is done already. No one can claim that across a socket.
+    /// True for bundles, whose work is already done. A client cannot set this over a socket.
     #[serde(skip)]
     pub(crate) is_imported: bool,
-    /// This process read it, so its sources are ones that the user named.
+    /// True if this process read the backlog, which means that the user named its sources.
     #[serde(skip)]
     pub(crate) is_own: bool,
     pub(crate) warnings: Vec<String>,
-    /// The ids of the items that are no drafts, each held one with its digest.
+    /// Items that get no draft: the ids of those that are done, and the (id, digest) of those on hold.
     pub(crate) done: Vec<String>,
     pub(crate) held: Vec<(String, String)>,
 }
 
 impl Backlog {
-    /// As it would join the `known` items, whose backlogs had the task `used`. `checks` are the queue's.
+    /// Reads `sources` for a queue that already has the `known` items and the `checks`. `used` is the queue's
+    /// `goal_task`, if it has one.
     pub fn read(
         env: &Environment,
         sources: &[Source],
@@ -90,7 +91,7 @@ struct Reader<'a> {
     ids: HashSet<String>,
 }
 
-/// The first words of `goal`.
+/// Makes an id from the first words of `goal`.
 pub fn id_for(goal: &str) -> String {
     let mut id = String::new();
     for word in goal
@@ -148,7 +149,7 @@ fn tree_of(file: &Path) -> Option<yaml::Node> {
     yaml::parse(file, text.as_bytes()).ok()
 }
 
-/// Other tools keep YAML and JSON too.
+/// Decides by the file's keys, since other tools also keep YAML and JSON files.
 fn is_task_file(file: &Path) -> bool {
     tree_of(file).is_some_and(|root| {
         let has = |key| root.get(key).is_some();
@@ -209,7 +210,7 @@ impl Reader<'_> {
             if let Some(answer) = fetched.ask(&engine.plugins)? {
                 return self.items(&fetched, answer, &engine);
             }
-            // Reading a broken task file says more than the list of formats does.
+            // If a file looks like a broken task file, go on to parse it: that error helps more than the list of formats.
             let may_be_task = |file: &PathBuf| {
                 let root = tree_of(file);
                 root.map_or(has_ending(file, &["yaml", "yml", "json"]), |root| {
@@ -224,7 +225,7 @@ impl Reader<'_> {
         files.iter().try_for_each(|file| self.chain(file))
     }
 
-    /// A task that another names as its `next` needs that one.
+    /// Reads a task file and those linked by `next`. Each task needs the one before it.
     fn chain(&mut self, first: &Path) -> Result<()> {
         let (mut next, mut after) = (Some(first.to_owned()), None);
         while let Some(path) = next {

@@ -1,4 +1,4 @@
-//! What a queue's runs have cost, also while they are at work.
+//! What a queue's runs have cost, including those that are still running.
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,16 +12,16 @@ use alp_store::now;
 
 const USUAL_MAX_USD: Dollars = Dollars::whole(100);
 const USUAL_LENGTH: Duration = Duration::from_hours(12);
-/// A worker that was killed may have been in the middle of a long answer.
+/// Added to a killed worker's running time, since it may have been in the middle of a long answer.
 const AFTER_THE_LAST_OUTPUT: Duration = Duration::from_mins(1);
 
-/// No queue runs without an end to its money and its time.
+/// Gives the queue default limits on money and time, where it has none.
 pub fn set_usual_limits(queue: &mut Queue) {
     queue.max_usd.get_or_insert(USUAL_MAX_USD);
     queue.until.get_or_insert(now().after(USUAL_LENGTH));
 }
 
-/// Gives `item` what its runs have cost, and the proof of the first.
+/// Sets the item's cost from all its runs, and its proof from the first run.
 pub fn take_record(gate: Gate, item: &mut Item) {
     let runs = Vec::from_iter(item.runs.iter().filter_map(|dir| read(gate, dir)));
     item.cost = runs.iter().map(cost_of).sum();
@@ -47,7 +47,7 @@ fn cost_of(run: &Run) -> Cost {
     guesses.chain([run.cost()]).sum()
 }
 
-/// From its prompt to its last output.
+/// The time from writing the worker's prompt to its last output.
 fn time_at_work(attempt: &Attempt) -> Option<Duration> {
     let written = |name| attempt.dir.join(name).metadata().ok()?.modified().ok();
     written(WORKER_OUTPUT)?
@@ -55,10 +55,10 @@ fn time_at_work(attempt: &Attempt) -> Option<Duration> {
         .ok()
 }
 
-/// One rival's run.
+/// The running cost of one rival's run.
 #[derive(Clone, Copy)]
 pub struct Meter {
-    /// As its record had it when its last worker ended.
+    /// The cost in the run's record when its last worker ended.
     pub recorded: Cost,
     pub at_work: Dollars,
 }

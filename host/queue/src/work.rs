@@ -22,7 +22,7 @@ pub struct Job {
     pub item: Item,
     pub brief: Brief,
     pub tip: String,
-    /// Why the merge queue sent it back.
+    /// Why the merge queue sent the task back.
     pub setback: Option<Setback>,
     /// What its workers may spend together.
     pub share: Option<Dollars>,
@@ -33,7 +33,7 @@ pub enum Step {
     Runs(Vec<PathBuf>),
     /// Its workers have made their first attempt.
     SlotIsFree,
-    /// Of all its runs, with what is at work.
+    /// The cost of all the item's runs, including agents that are still running.
     Cost(Cost),
     Warning(String),
 }
@@ -76,7 +76,7 @@ pub fn is_rejected(run: &Run) -> bool {
     run.decision().is_some_and(|decision| !decision.accepts())
 }
 
-/// Its work stands, has not been discarded, and is still there to be merged.
+/// Whether the run's work is accepted, has not been discarded, and still has its snapshots.
 pub fn can_land(run: &Run) -> bool {
     let is_kept = run
         .worktree
@@ -89,7 +89,7 @@ fn has_snapshots(run: &Run) -> bool {
     run.hops.iter().all(|hop| hop.dir.join(SNAPSHOTS).exists())
 }
 
-/// Work from a bundle has none.
+/// False for work imported from a bundle.
 pub fn has_worker(run: &Run) -> bool {
     let queued = run.setup.as_ref().and_then(|setup| setup.queued.as_ref());
     queued.is_none_or(|queued| queued.imported.is_none())
@@ -109,7 +109,8 @@ pub fn attempts_left(gate: Gate, item: &Item, run: &Run) -> Result<u32> {
     ))
 }
 
-/// Accepted first, then one that may yet be, then the best grade, the fewest findings, the smallest diff and the lowest cost.
+/// The sort key for rivals, best first: accepted runs, then runs stopped only by weather, then the best grade, the
+/// fewest findings, the smallest diff and the lowest cost.
 fn rank(run: &Run) -> impl Ord + use<> {
     let last = run.attempts().next_back();
     let verdicts = last.iter().flat_map(|attempt| &attempt.verdict);
@@ -151,7 +152,8 @@ fn rank(run: &Run) -> impl Ord + use<> {
 }
 
 impl Job {
-    /// Gives the run that the evidence picks. Work that was accepted gets no worker, and gives None if it now needs one.
+    /// Works on the task, and returns its best run. Work that was already accepted gets no worker: the result is None
+    /// if it now needs one.
     pub fn work(
         &self,
         gate: Gate,
@@ -174,7 +176,7 @@ impl Job {
         Ok(run.filter(|run| can_land(run) || is_rejected(run) || has_failed(run)))
     }
 
-    /// Rivals go on side by side.
+    /// Runs the task's rivals in parallel, and returns the best run.
     fn with_workers(&self, gate: Gate, slots: &Slots, tell: &(dyn Fn(Step) + Sync)) -> Result<Run> {
         let count = if self.item.is_picked {
             1
@@ -219,7 +221,7 @@ impl Job {
                 Event::Warning(text) => tell(Step::Warning(text)),
                 _ => {}
             };
-            // `alp gate cancel` ends this run alone.
+            // Give each run its own stop, so that `alp gate cancel` ends only that run.
             let stop = Stop::new()?;
             react_during(
                 gate.stop,
@@ -288,7 +290,7 @@ impl Job {
         if self.setback.is_none() && (run.is_complete() || has_failed || is_rejected(&run)) {
             return Ok(run);
         }
-        // The gate does the same, and the budget must count on that.
+        // Forgive the attempt here as `gate.resume` will, so that the budget below does not count it.
         let forgiven = run.hops.last_mut();
         if let Some(hop) = forgiven.filter(|hop| hop.weather.is_some() || forgives) {
             hop.forgive_last_attempt();
@@ -297,7 +299,7 @@ impl Job {
         let awaits_verdict = last.is_some_and(Attempt::awaits_verdict);
         let left = attempts_left(gate, &self.item, &run)?;
         let budget = Some(left.saturating_sub((!awaits_verdict).into()));
-        // The user may have mended a broken base with a commit.
+        // Rebase if the base was broken and the tip has moved: the user may have committed a fix.
         let start = run.worktree.as_ref().and_then(|it| it.commit.as_ref());
         let has_new_base = (forgives || matches!(weather, Some(Weather::BrokenBase { .. })))
             && start != Some(&self.tip);

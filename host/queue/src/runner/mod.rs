@@ -22,11 +22,11 @@ use crate::slots::Slots;
 use crate::spending::take_record;
 use crate::work::{Job, Step, attempts_left, has_worker, request};
 
-/// A sleep does not count the time that the machine is suspended.
+/// Wake at least this often, since a sleep does not count the time that the machine is suspended.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 pub enum News<'a> {
-    /// From here on it ends with a status.
+    /// The queue has started, and from now on ends with a status.
     Begun(&'a Queue),
     Changed(&'a Item),
     Warning(String),
@@ -38,9 +38,9 @@ pub enum Aim {
     Everything,
     /// Land what is accepted, and take out what is not. Only a task that a merge sends back gets a worker.
     Rework,
-    /// The same, with no worker.
+    /// Like `Rework`, but no worker runs.
     Decision,
-    /// The same, with no worker, on the base as it is now.
+    /// Like `Decision`, and the branch is also rebuilt on the current tip of its base.
     Merge,
 }
 
@@ -51,7 +51,7 @@ enum Message {
     /// None if work that had been accepted needs a worker after all.
     Worked(usize, Box<Result<Option<Run>>>),
     Lander(FromLander),
-    /// What the tip said, if it fails as the last tasks did.
+    /// The failure's text, if the branch's tip fails in the same way as the last tasks did.
     TipTested(Option<String>),
 }
 
@@ -61,9 +61,9 @@ struct Runner<'s, 'a> {
     checkout: &'a Checkout,
     aim: Aim,
     board: Board,
-    /// Why the branch could not be built anew.
+    /// Why the branch could not be rebuilt.
     stuck: Option<String>,
-    /// Each item's state, as it was last told.
+    /// Each item's state, as it was last reported through `tell`.
     told: Vec<State>,
     warned: HashSet<String>,
     scope: &'s Scope<'s, 'a>,
@@ -81,7 +81,7 @@ impl Runner<'_, '_> {
             }
         }
         (self.tell)(News::Begun(&self.board.queue));
-        // A kill may have come between a landing and the removal of its workspace.
+        // Clean up after landed tasks: an earlier process may have been killed before it removed their workspaces.
         let landed = (0..self.board.items.len())
             .filter(|index| self.board.items[*index].state == State::Landed);
         self.close(landed.collect());
@@ -160,7 +160,7 @@ impl Runner<'_, '_> {
         Ok(())
     }
 
-    /// False if tasks have been added or changed meanwhile.
+    /// Records that the queue has ended. Returns false instead if tasks were added or changed meanwhile.
     fn end(&self, why: &Option<String>) -> Result<bool> {
         let (items, mut has_ended) = (&self.board.items, false);
         let end = |queue: &mut Queue, count| {
@@ -208,7 +208,7 @@ impl Runner<'_, '_> {
             Message::Step(index, Step::Cost(cost)) => self.board.item_mut(index).cost = cost,
             Message::Step(index, Step::SlotIsFree) => {
                 self.board.free_slot(index);
-                // Its checks may take long, and no other task is to meet the same meanwhile.
+                // Look for weather now, not after the task's checks, which may be slow: no other task should run into it meanwhile.
                 let runs = self.board.items[index].runs.iter();
                 let runs = runs.flat_map(|dir| self.gate.runs.read(dir));
                 let met = runs.filter_map(|(run, _)| run.attempts().next_back()?.weather());
@@ -236,7 +236,7 @@ impl Runner<'_, '_> {
                     MergeNews::Landed(index, _) => self.close(vec![*index]),
                     MergeNews::Reopened(index) => self.read_again(*index),
                     MergeNews::Returned(index, setback) if !setback.is_unknown => {
-                        // Whoever has the run now is giving it a new verdict.
+                        // Ignore a failure: if another process holds the run, that process is about to give it a new verdict.
                         let dir = self.board.items[*index].runs.first();
                         let _ = dir.map(|dir| self.gate.note_return(dir, &setback.reasons));
                     }
@@ -251,7 +251,7 @@ impl Runner<'_, '_> {
         Ok(())
     }
 
-    /// Removes the workspaces of tasks that have landed. Nothing waits for that but the queue's end.
+    /// Removes the workspaces of landed tasks on another thread. Only the end of the queue waits for that thread.
     fn close(&self, landed: Vec<usize>) {
         let runs = Vec::from_iter(
             landed
@@ -280,7 +280,7 @@ impl Runner<'_, '_> {
         }
     }
 
-    /// Takes in the run of an item that this process has not worked on.
+    /// Updates an item from its run's record, which another process may have changed.
     fn read_again(&mut self, index: usize) {
         let (gate, item) = (self.gate, self.board.item_mut(index));
         take_record(gate, item);
@@ -307,7 +307,7 @@ impl Runner<'_, '_> {
         self.board.queue.hidden = queue.hidden;
         let added = self.board.add(added).ok();
         added.context("the added tasks are out of order")?;
-        // A process with a smaller aim leaves them to whoever waits for its end.
+        // With any other aim, leave the revised tasks to the command that is waiting for this process to end.
         if self.aim == Aim::Everything && !queue.revised.is_empty() {
             let mut revised = Vec::new();
             let take = |queue: &mut Queue, _| revised = std::mem::take(&mut queue.revised);

@@ -14,13 +14,13 @@ use crate::spending::take_record;
 use crate::work::is_rejected;
 
 impl Runner<'_, '_> {
-    /// Work that the machine kept from being merged stays accepted.
+    /// Turns `Returned` into `Held` if the merge failed because of the machine, so that the work stays accepted.
     pub(super) fn blame_machine(&self, news: MergeNews) -> MergeNews {
         let MergeNews::Returned(index, setback) = &news else {
             return news;
         };
         let error = Error::new(Code::IoError, setback.reasons.join("; "));
-        // Any other reason may quote the work.
+        // Look for weather only in the reasons of an unknown result: other reasons may quote the work's own output.
         let error = setback.is_unknown.then_some(&error);
         let (top, launcher) = (&self.board.queue.top, self.gate.launcher);
         let of_pool = launcher.engine(top).ok().and_then(|it| it.pool_trouble());
@@ -77,7 +77,7 @@ impl Runner<'_, '_> {
                 words: failure.and_then(CriterionResult::words),
             });
         }
-        // The record must name the run before any commit does.
+        // Save first, so that the queue's record names the run before any commit does.
         self.save()?;
         let may_retry = self.may_retry(index, &run);
         self.lander.send(ToLander::Land(

@@ -106,7 +106,7 @@ pub fn run_as(
             runner.work(&inbox).inspect_err(|_| gate.stop.trigger())
         })
     });
-    // The last workspaces are closed after the runner has stopped listening.
+    // Report the remaining warnings: the last workspaces are removed after the runner has stopped reading messages.
     for message in inbox.try_iter() {
         if let Message::Step(_, Step::Warning(text)) = message {
             tell(News::Warning(text));
@@ -115,7 +115,7 @@ pub fn run_as(
     ended.and_then(|()| remove_empty_branch(store, checkout, &queue.name))
 }
 
-/// The board, with what a person has mended since the queue last ran.
+/// Builds the board from the stored items, including what a person has fixed since the queue last ran.
 fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>, aim: Aim) -> Result<Board> {
     needs(&items)?;
     let run_of = |item: &Item| {
