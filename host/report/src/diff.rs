@@ -8,7 +8,7 @@ use std::path::Path;
 use alp_model::redact;
 use alp_model::text::text_to_path;
 
-/// Past this a browser, and a reader, would gain nothing; diff.patch has it all.
+/// A larger patch is cut, since it is too much for a browser or a reader. `diff.patch` has all of it.
 const MAX_BYTES: u64 = 8 << 20;
 
 #[derive(Default)]
@@ -32,13 +32,13 @@ pub enum Change {
     Same,
     Added,
     Removed,
-    /// No line of the file: the head of a hunk, or git's remark about a last newline.
+    /// Not a line of the file, but a hunk header or git's remark about a final newline.
     Hunk,
 }
 
 pub struct Line {
     pub change: Change,
-    /// Before and after.
+    /// The line's numbers in the old and the new file.
     pub numbers: (Option<u64>, Option<u64>),
     /// Without its sign, and not yet redacted.
     pub raw: String,
@@ -46,7 +46,7 @@ pub struct Line {
 }
 
 impl Line {
-    /// The page gets published. Line by line, so that no redaction can hide code beside a secret.
+    /// The line with secrets redacted, since the page may be published. Redacting line by line cannot hide the code near a secret.
     pub fn text(&self) -> Cow<'_, str> {
         let content = self.raw.trim();
         let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);

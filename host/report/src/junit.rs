@@ -111,7 +111,7 @@ fn cases(hop: &Hop) -> Vec<Case> {
         .collect()
 }
 
-/// XML 1.0 has no way at all to hold control characters, or these two.
+/// Redacts `text`, and replaces the characters that XML 1.0 cannot represent: control characters, U+FFFE and U+FFFF.
 fn legal(text: &str) -> String {
     printable(&redact(text)).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
@@ -170,7 +170,7 @@ impl Case {
                     writer
                         .create_element(*element)
                         .with_attribute(("message", &*legal(message)))
-                        // GitLab shows only this.
+                        // Repeat the output in the element's text, since GitLab shows nothing else.
                         .write_text_content(BytesText::new(
                             legal(&format!("{message}\n{}\n{}", self.stdout, self.stderr))
                                 .trim_end(),

@@ -1,4 +1,4 @@
-//! A run, told to people and to CI, and written out as an evidence directory.
+//! Reports on a run for people and for CI, and the evidence directory.
 
 pub mod attention;
 mod diff;

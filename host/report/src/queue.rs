@@ -1,4 +1,4 @@
-//! A queue, told to people and to programs.
+//! A queue's status, as text for people and as JSON for programs.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::attention::{Concern, Kind, attention, tally};
 use crate::task::Task;
 
-/// Of one task, in a terminal.
+/// The most concerns that are printed in a terminal for one task.
 const MAX_CONCERNS: usize = 5;
 
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -23,7 +23,7 @@ pub struct Status {
     pub is_live: bool,
     #[serde(default)]
     pub attention: Vec<Concern>,
-    /// One for each item. They hold criteria, so they stay in the process that read them.
+    /// Each item's run. Runs contain criteria, so they are not sent to other processes.
     #[serde(skip)]
     runs: Vec<Option<Run>>,
 }
@@ -49,7 +49,7 @@ pub fn line(item: &Item) -> String {
     )
 }
 
-/// For a shell.
+/// Quotes `name` for a shell.
 pub(crate) fn quoted(name: &str) -> String {
     shlex::try_quote(name).unwrap_or_default().into_owned()
 }
@@ -88,7 +88,7 @@ impl Status {
     /// For a terminal: each task, and then what the top of the page says.
     pub fn lines(&self) -> Vec<String> {
         let mut more = BTreeMap::<&str, Vec<String>>::new();
-        // A task's own line and reasons tell of the other kinds.
+        // Skip the more urgent kinds: the task's own line and reasons already cover them.
         for concern in self.attention.iter().filter(|it| it.kind > Kind::Unproven) {
             let said = excerpt(&redact(&concern.finding.to_string()), 200);
             let own = more.entry(&concern.task).or_default();
@@ -119,7 +119,7 @@ impl Status {
         lines
     }
 
-    /// The one thing to do now.
+    /// The command that the user should run next.
     pub fn next(&self) -> String {
         let only_waits = self.attention.iter().all(|it| it.kind == Kind::Unfinished);
         match !self.is_live && only_waits && !self.has_all_landed() {

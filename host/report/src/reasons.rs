@@ -22,7 +22,7 @@ pub fn duration(milliseconds: u64) -> String {
     }
 }
 
-/// With the part that reviewers cost.
+/// Formats a cost, with the part of it that was spent on reviews.
 pub fn cost(all: Cost, of_reviews: Cost) -> String {
     match of_reviews == Cost::default() {
         true => all.to_string(),
@@ -112,7 +112,7 @@ fn attempt_reasons(attempt: &Attempt, outcome: Outcome) -> Vec<String> {
             .iter()
             .map(|error| format!("the changes are unknown: {error}")),
     );
-    // Criteria that fail after those have nothing to add.
+    // List the criteria only if there is no reason yet: after one of the problems above, their failures add nothing.
     if reasons.is_empty() {
         let decisive = |result: &&CriterionResult| {
             outcome != Outcome::HardStop || result.verdict == CriterionVerdict::HardStop
@@ -169,7 +169,7 @@ pub(crate) fn hop_notes(hop: &Hop) -> Vec<String> {
             .map(ToString::to_string),
     );
     let last = hop.attempts.last().into_iter();
-    // Where it stopped the work, it is a reason.
+    // Note the question only for accepted work. Otherwise it is already listed as a reason.
     notes.extend(question(hop).filter(|_| hop.outcome == Outcome::Accepted));
     let unshown = hop.stage2.iter().flat_map(Review::unshown);
     notes.extend(unshown.map(|finding| finding.to_string()));
@@ -204,7 +204,7 @@ pub(crate) fn hop_notes(hop: &Hop) -> Vec<String> {
     notes
 }
 
-/// What the hop's last worker asked, if it ended so.
+/// The question that the hop's last worker ended with, if any.
 fn question(hop: &Hop) -> Option<String> {
     let question = hop
         .attempts
@@ -233,7 +233,7 @@ pub fn summaries(run: &Run) -> impl Iterator<Item = String> {
         .map(ToString::to_string)
 }
 
-/// What else the host noted of an attempt.
+/// Other facts that alp recorded about an attempt, such as its routing, messages and hosts.
 pub fn remarks(attempt: &Attempt) -> Vec<String> {
     let (mut remarks, hosts) = (Vec::new(), attempt.hosts());
     remarks.extend(

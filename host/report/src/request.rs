@@ -11,7 +11,7 @@ use crate::{notes, summaries};
 /// GitHub takes 65,536 characters.
 const MOST_BYTES: usize = 60_000;
 
-/// As code, in which nothing is a link, a mention or the end of a cell.
+/// Formats `text` as inline code, so that nothing in it becomes a link, a mention or the end of a table cell.
 fn literal(text: &str) -> String {
     format!(
         "` {} `",
@@ -66,7 +66,7 @@ fn evidence(run: &Run) -> String {
     )
 }
 
-/// It comes before the evidence, which may be cut.
+/// The `Closes` lines. They go before the evidence, since the end of a long body is cut off.
 fn closes(runs: &[Run]) -> String {
     let origins = runs
         .iter()
@@ -83,7 +83,7 @@ fn bounded(body: String) -> String {
     }
 }
 
-/// A commit on which alp has seen every promise kept, but for what the caveats say.
+/// A commit that alp has verified to keep every promise, except those listed in `caveats`.
 pub struct VouchedTip {
     pub commit: String,
     pub caveats: Vec<String>,

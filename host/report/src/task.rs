@@ -1,4 +1,4 @@
-//! One task as a reader meets it, be it a queue's or a hop of a run.
+//! One task as the reports see it: either a queue's item or a hop of a run.
 
 use alp_model::gate::Outcome;
 use alp_model::proof::Proof;
@@ -44,7 +44,7 @@ impl<'a> Task<'a> {
         }
     }
 
-    /// One for each hop. A run that never reached its first has one all the same.
+    /// One task for each hop. A run that never started a hop still gets one task.
     pub fn of_run(run: &'a Run) -> Vec<Self> {
         let task = |index: usize| {
             let hop = run.hops.get(index);
@@ -59,7 +59,7 @@ impl<'a> Task<'a> {
         (0..run.hops.len().max(1)).map(task).collect()
     }
 
-    /// Its run is at this hop, or stopped there.
+    /// Whether the run is at this hop, or stopped there.
     pub fn is_last(&self) -> bool {
         let hops = self.run.map_or(0, |run| run.hops.len());
         self.item.is_some() || self.index + 1 >= hops
@@ -114,7 +114,7 @@ impl<'a> Task<'a> {
         self.hop.map_or_else(lost, Hop::proof)
     }
 
-    /// It changes with the work, so that what a person has read or decided is about what they saw.
+    /// A digest that changes with the work, so that a read mark or a decision applies only to what the person saw.
     pub fn stamp(&self) -> String {
         let tree = self.hop.and_then(Hop::tree);
         sha256(format!("{} {} {tree:?}", self.id, self.attempts().len()))

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::reasons::{reasons, worker_stop};
 use crate::task::{Standing, Task};
 
-/// From the most urgent.
+/// Ordered from most to least urgent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -31,7 +31,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// For one, and after the number of tasks that have it.
+    /// The singular and plural names.
     fn names(self) -> [&'static str; 2] {
         match self {
             Self::Question => ["question", "questions"],
@@ -59,15 +59,15 @@ pub struct Concern {
     pub task: String,
     #[serde(flatten)]
     pub finding: Finding,
-    /// The task's place.
+    /// The task's index in its queue or run.
     #[serde(skip)]
     pub index: usize,
-    /// Of the check that failed. It may be a held-out test's, so it is not passed on to an agent.
+    /// The output of the check that failed. It may come from a held-out test, so it is never passed to an agent.
     #[serde(skip)]
     pub output: String,
 }
 
-/// `will_go_on` says that a process is at work, and will start what is pending.
+/// Lists the concerns of `tasks`, most urgent first. `will_go_on` means that a running process will start the pending tasks.
 pub fn attention(tasks: &[Task], will_go_on: bool) -> Vec<Concern> {
     let mut concerns = Vec::new();
     for &task in tasks {
@@ -131,7 +131,7 @@ impl<'a> Found<'a> {
         self.0.attempts().last()
     }
 
-    /// A person's decision answers it.
+    /// Adds the worker's question, unless a person has decided on the task since.
     fn question(&mut self) {
         let is_open = self.0.hop.is_some_and(|hop| hop.decision.is_none());
         let worker = self
@@ -183,7 +183,7 @@ impl<'a> Found<'a> {
         }
     }
 
-    /// `reason` is the one at `place` among those of `result`.
+    /// Adds a concern for `reason`, which is entry `place` of `result.reasons()`.
     fn failed(&mut self, result: &CriterionResult, place: usize, reason: String) {
         let is_fault = result.ac_id.starts_with(FAULT);
         let kind = match result.verdict {

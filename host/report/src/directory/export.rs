@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::*;
 
-/// What was written last.
+/// Writes a run's files, and remembers their content so that unchanged files are skipped.
 #[derive(Default)]
 pub struct Export(BTreeMap<PathBuf, String>);
 
@@ -42,7 +42,7 @@ impl Export {
     }
 }
 
-/// In the order of writing: an outcome comes after all that it rests on.
+/// The files in the order of writing: each outcome comes after the results that it depends on.
 #[derive(Default)]
 struct Files(Vec<(PathBuf, String)>);
 

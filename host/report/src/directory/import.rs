@@ -1,4 +1,4 @@
-//! A run from its files alone: one of an earlier alp, of the original tool, or of another machine.
+//! Reading a run from its files alone, such as a run of an earlier alp, of ccs-dashboard, or of another machine.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::*;
 
-/// Also gives the files that could not be read. Each counts as missing, so what rested on it is not accepted.
+/// Also returns an error for each unreadable file. Such a file counts as missing, so work that depends on it is not accepted.
 pub fn import(dir: &Path) -> Result<(Run, Vec<Error>), Error> {
     let (mut reader, mut run) = (Reader::default(), Run::new(dir.to_owned()));
     let version = Reader::default()

@@ -14,9 +14,9 @@ use crate::diff::{Change, Diff, FileDiff, Line};
 use crate::directory::PATCH;
 
 const MAX_LINE_BYTES: usize = 2000;
-/// A browser lays out only the parts that are in view, and the live page colours only those.
+/// A diff is split into parts of about this many lines, so that only the visible parts need to be laid out and coloured.
 const PART_LINES: usize = 100;
-/// Of each diff, before anyone scrolls.
+/// How many lines of each diff the live page colours before the user scrolls.
 const COLOURED_LIVE: usize = 200;
 const LOCK_FILES: [&str; 5] = [".lock", "-lock.json", "-lock.yaml", "go.sum", ".min.js"];
 
@@ -78,7 +78,7 @@ impl<'a> Changes<'a> {
         }
     }
 
-    /// With colours.
+    /// Renders one part of one file, with syntax colours.
     pub fn part(&self, file: usize, part: usize) -> Option<Markup> {
         let file = self.diff.files.get(file)?;
         let lines = parts(&file.lines).nth(part)?;
@@ -176,7 +176,7 @@ fn remarks(attempt: &Attempt) -> Vec<Remark<'_>> {
     found
 }
 
-/// A finding's path may start below the top, where the task's directory is.
+/// Whether `finding` is about `file`. A suffix may match, since a finding's path can be relative to the task's directory.
 fn is_in(finding: &Finding, file: &FileDiff, all: &[FileDiff]) -> bool {
     finding.path.as_deref().is_some_and(|path| {
         let path = path.trim_start_matches("./");
@@ -214,7 +214,8 @@ fn added_lines<'a>(diff: &'a Diff, path: &str) -> HashMap<&'a str, usize> {
     counts
 }
 
-/// A part goes on to the end of a change, unless that is long too, so that old and new lines stay side by side.
+/// Splits `lines` into parts. A part is extended to the end of a change, within a limit, so that old and new lines stay
+/// side by side.
 fn parts(mut lines: &[Line]) -> impl Iterator<Item = &[Line]> {
     std::iter::from_fn(move || {
         let is_between = |at: &usize| lines.get(*at).is_none_or(|line| !is_change(line));
@@ -250,7 +251,7 @@ impl FileLines<'_> {
                 .take_while(|it| it.change == Change::Removed)
                 .count();
             let mut render = |at: usize, side: usize| {
-                // Each line has one that it replaces only if there are as many of both.
+                // Pair each removed line with an added line only if the block has equally many of both.
                 let other =
                     (2 * removed == block.len()).then(|| &texts[(at + removed) % block.len()]);
                 let marked = other.map_or(0..0, |other| difference(&texts[at], other));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use synoptic::{Highlighter, TokOpt};
 
-/// A longer line is generated, and would only cost time.
+/// Longer lines are not coloured: they are probably generated, and would be slow.
 const MAX_LINE_BYTES: usize = 500;
 
 fn class_of(token: &str) -> &'static str {
@@ -47,7 +47,7 @@ impl HunkHighlighter {
 
     fn try_to_paint(&mut self, line: &str) -> Option<Vec<(Range<usize>, &'static str)>> {
         let highlighter = self.0.as_mut().filter(|_| line.len() <= MAX_LINE_BYTES)?;
-        // The library counts columns. In this stand-in those are the line's bytes.
+        // The library counts columns. Give it one ASCII character for each byte, so that its columns equal byte offsets.
         let plain = String::from_iter(line.bytes().map(|byte| match byte {
             b'\t' => ' ',
             b' '..=b'~' => char::from(byte),
@@ -64,7 +64,7 @@ impl HunkHighlighter {
                 TokOpt::None(_) => (start..end, ""),
             });
         }
-        // A grammar that goes wrong must not drop any text.
+        // Give up on colours if the ranges do not cover the line, so that a faulty grammar cannot drop text.
         (end == line.len()).then_some(ranges)
     }
 }

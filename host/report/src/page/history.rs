@@ -9,7 +9,7 @@ use super::{place, proof, prose, text};
 use crate::reasons::{duration, remarks, why};
 use crate::task::{Standing, Task};
 
-/// What goes on in a task that has not ended.
+/// A sentence that says what an unfinished task is doing now.
 pub fn activity(task: &Task) -> String {
     let reason = task.item.and_then(|item| item.reasons.first());
     let last = task
@@ -63,7 +63,7 @@ pub fn section(task: &Task) -> Markup {
     } } }
 }
 
-/// The page has the last attempt's results and words further up.
+/// An attempt's details. The last attempt's results and closing words are left out, since the page shows them further up.
 fn agent_details(attempt: &Attempt, is_last: bool) -> Markup {
     let verdict = attempt.verdict.iter();
     let weakenings = verdict

@@ -1,4 +1,4 @@
-//! What the live page has besides: a person's comments, the buttons, and the commands that these have started.
+//! The parts that only the live page has: a person's comments, the buttons, and the commands that the buttons started.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -22,7 +22,7 @@ pub enum Action {
     Reject,
     Retry,
     Cancel,
-    /// These two are about the whole queue or run.
+    /// `Merge` and `Resume` apply to the whole queue or run.
     Merge,
     Resume,
 }
@@ -31,7 +31,7 @@ pub enum Action {
 pub struct Anchor {
     pub attempt: u32,
     pub path: String,
-    /// The line is one that the work removed, and has its number on the base.
+    /// True for a line that the work removed. `line` is then its number in the base.
     pub is_old: bool,
     pub line: u64,
     pub quote: String,
@@ -39,7 +39,7 @@ pub struct Anchor {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Comment {
-    /// None for one about the whole task.
+    /// None for a comment on the whole task.
     pub at: Option<Anchor>,
     pub text: String,
     /// How many attempts there were when it was handed to a command.
@@ -48,7 +48,7 @@ pub struct Comment {
 }
 
 impl Comment {
-    /// It counts as sent only once an attempt has followed, so a command that fails loses none.
+    /// A comment counts as sent only once an attempt has followed it, so no comment is lost if the command fails.
     pub fn is_unsent(&self, attempts: usize) -> bool {
         self.sent_after.is_none_or(|then| attempts <= then)
     }
@@ -75,7 +75,7 @@ impl fmt::Display for Comment {
     }
 }
 
-/// What a person has made of one task so far.
+/// A person's read mark and comments for one task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reading {
@@ -103,9 +103,9 @@ pub struct Job {
 
 #[derive(Default)]
 pub struct ReviewState {
-    /// By the place of their task.
+    /// Keyed by the task's index.
     pub readings: BTreeMap<usize, Reading>,
-    /// The newest of each task, and of the whole.
+    /// The newest job of each task, and the newest for the whole queue or run.
     pub jobs: Vec<Job>,
 }
 
@@ -139,7 +139,7 @@ const KEYS: [(&str, &str); 13] = [
     ("?", "These keys"),
 ];
 
-/// It has no data, since it is served to anyone who asks.
+/// The page's empty HTML frame. It contains no data, since it is served without authentication.
 pub fn shell() -> String {
     let head = html! {
         title { "alp review" }
@@ -221,7 +221,7 @@ impl<'a> Page<'a> {
         Some(markup.into_string())
     }
 
-    /// Of a task, or of all that a merge would bring.
+    /// A digest of one task's work or, with no task, of all the work that a merge would include.
     pub fn stamp(&self, task: Option<&Task>) -> String {
         let done = self.tasks.iter().filter(|task| task.is_done());
         task.map_or_else(
@@ -238,7 +238,7 @@ impl<'a> Page<'a> {
         self.job(task).is_some_and(|job| job.ended.is_none())
     }
 
-    /// Whether the page has that button now. The command has the last word.
+    /// Whether the page shows that button now. The command behind it may still refuse.
     pub fn offers(&self, action: Action, task: Option<&Task>) -> bool {
         if matches!(self.subject, Subject::Queue(status) if status.queue.is_discarded) {
             return false;
@@ -300,7 +300,7 @@ impl<'a> Page<'a> {
         reading.map_or(0, |it| it.unsent(task.attempts().len()).count())
     }
 
-    /// With `ask`, the page has it confirmed first.
+    /// If `ask` is given, the page asks that question for confirmation first.
     fn button(
         &self,
         action: Action,
@@ -367,7 +367,7 @@ impl<'a> Page<'a> {
         }
     }
 
-    /// How the last command went. The record tells most of that, so this is for what it does not.
+    /// Shows how the last command went, where the record does not show it already.
     pub(super) fn news(&self, task: Option<usize>) -> Markup {
         let of_whole = self
             .job(None)
@@ -395,7 +395,7 @@ impl<'a> Page<'a> {
 }
 
 impl Job {
-    /// It ended with no verdict.
+    /// Whether the command ended with an error instead of an outcome.
     pub fn has_erred(&self) -> bool {
         self.ended
             .as_ref()

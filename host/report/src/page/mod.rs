@@ -26,7 +26,7 @@ use crate::task::{Standing, Task};
 
 pub const STYLE: &str = include_str!("style.css");
 
-/// For all the diffs in one file. Each task gets its share.
+/// The budget for all the diffs of a static report file, divided equally among its tasks.
 const IN_ONE_FILE: LineBudget = LineBudget {
     shown: 60_000,
     coloured: 10_000,
@@ -42,10 +42,10 @@ pub struct Page<'a> {
     subject: Subject<'a>,
     pub tasks: Vec<Task<'a>>,
     attention: Vec<Concern>,
-    /// For each task, the places of its concerns.
+    /// For each task, the indices of its concerns in `attention`.
     own: Vec<Vec<usize>>,
     now: Time,
-    /// None in a file, which has no actions.
+    /// The live page's state. None for a static file, which has no actions.
     desk: Option<&'a ReviewState>,
 }
 
@@ -69,7 +69,7 @@ impl<'a> Page<'a> {
         }
     }
 
-    /// With no script and no request.
+    /// Renders the page as one static HTML file, which runs no script and makes no request.
     pub fn file(&self) -> String {
         let digest = BASE64_STANDARD.encode(Sha256::digest(STYLE));
         let policy = format!("default-src 'none'; style-src 'sha256-{digest}'");
@@ -116,7 +116,7 @@ impl<'a> Page<'a> {
             .map(|&place| &self.attention[place])
     }
 
-    /// As they are to be read: by their most urgent concern, then those at work, then the rest.
+    /// The tasks in reading order: those with concerns, most urgent first, then unfinished ones, then the rest.
     fn in_order(&self) -> Vec<&Task<'a>> {
         let mut tasks = Vec::from_iter(&self.tasks);
         tasks.sort_by_key(|task| {
@@ -152,7 +152,7 @@ fn document(head: Markup, body: Markup) -> String {
     page.into_string()
 }
 
-/// A tone and a sign.
+/// A CSS class for the colour, and a symbol.
 type Badge = (&'static str, &'static str);
 
 fn look_of(kind: Kind) -> Badge {

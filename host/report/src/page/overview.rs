@@ -12,7 +12,7 @@ use crate::duration;
 use crate::queue::Status;
 use crate::task::{Standing, Task};
 
-/// Of a failure, in the overview. The task's own page has all that was kept.
+/// How many lines of a failure's output the overview shows. The task's own page shows all that was kept.
 const OUTPUT_LINES: usize = 6;
 
 impl Page<'_> {
@@ -38,7 +38,7 @@ impl Page<'_> {
         }
     }
 
-    /// The tick only if all is done, and nothing needs a person.
+    /// The badge of the whole queue or run. It is a tick only if every task is done and nothing needs a person.
     fn whole_look(&self) -> Badge {
         match self.attention.is_empty() {
             false => ("warn", "!"),
@@ -85,7 +85,7 @@ impl Page<'_> {
         }
     }
 
-    /// The one word that a reader needs most.
+    /// A short label for the task: its most urgent concern, its grade or its state.
     fn label(&self, task: &Task) -> String {
         match (self.concerns_of(task).next(), task.standing()) {
             (_, standing @ (Standing::Running | Standing::Rejected | Standing::Blocked)) => {

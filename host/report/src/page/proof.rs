@@ -10,7 +10,7 @@ use super::{prose, text};
 use crate::attention::output;
 use crate::task::Task;
 
-/// How something went on one side.
+/// The result of a script or check on one side: the base or the work.
 struct Side {
     tone: &'static str,
     word: &'static str,
@@ -51,7 +51,7 @@ impl Side {
 
 struct Row<'a> {
     text: &'a str,
-    /// Who wrote it.
+    /// Where the row comes from: the reviewer or a check.
     source: String,
     script: Option<&'a str>,
     remarks: Vec<String>,
@@ -156,7 +156,7 @@ pub fn section(task: &Task) -> Markup {
             output: String::new(),
         });
         row.sides[0] = before.map(|it| Side::of_result(it, it.verdict)).or(shown);
-        // The reproducer of a mended fault is among the demonstrations as well.
+        // The script of a fixed fault is also among the reviewer's scripts, so reuse that row.
         let is_mended = result.ac_id.starts_with(FAULT) && result.verdict == CriterionVerdict::Pass;
         match rows
             .iter()

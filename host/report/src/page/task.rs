@@ -12,7 +12,7 @@ use crate::reasons::hop_notes;
 use crate::task::{Standing, Task};
 
 impl Page<'_> {
-    /// With no `allowance`, the live page asks for each diff when it comes into view.
+    /// Renders a task. With no `allowance`, diffs are left empty, and the live page fetches each when it scrolls into view.
     pub(super) fn task(&self, task: &Task, allowance: Option<LineBudget>) -> Vec<Markup> {
         vec![
             self.head(task),
@@ -68,7 +68,7 @@ impl Page<'_> {
         } } }
     }
 
-    /// What changes no verdict, and is not among the concerns.
+    /// Notes that affect no verdict and are not already shown as concerns.
     fn notes(&self, task: &Task) -> Markup {
         let shown = Vec::from_iter(self.concerns_of(task).map(|it| &it.finding.message));
         let mut notes = task.hop.map(hop_notes).unwrap_or_default();
@@ -91,7 +91,7 @@ fn claim(task: &Task) -> Markup {
         .rev()
         .find_map(|it| it.worker.as_ref());
     let agent_details = worker.map(|worker| &worker.agent_details);
-    // A question that is all of its words stands above already.
+    // Skip closing words that are only the question, which is already shown above.
     let words = agent_details.and_then(|it| {
         it.closing_words
             .as_ref()
@@ -108,7 +108,7 @@ fn changes(task: &Task, mut allowance: Option<LineBudget>) -> Markup {
     let Some(last) = attempts.last() else {
         return html! {};
     };
-    // The newest first, so that it has the allowance.
+    // Render the newest attempt first, so that it gets the line budget.
     let mut diff = |attempt: &Attempt| match &mut allowance {
         Some(allowance) => html! { div.diff {
             @if let Some(changes) = Changes::read(task.attempts(), attempt.attempt) { (changes.render(allowance)) }
