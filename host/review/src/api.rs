@@ -1,4 +1,4 @@
-//! What the page may ask.
+//! The requests that the page can make.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::{Reader, Record, commands, readings};
 
-/// A branch can move, and a process die, with no write to the database.
+/// The record is read again after this long, since a branch can move or a process die without a write to the database.
 const FRESH_FOR: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
@@ -35,7 +35,7 @@ pub enum Call {
         task: usize,
         comment: Comment,
     },
-    /// With the stamp of what was read, or none to take the mark back.
+    /// Marks a task as read, with the stamp of the work that was seen. None removes the mark.
     Read {
         task: usize,
         seen: Option<String>,
@@ -51,9 +51,9 @@ pub enum Call {
 pub struct Api {
     read: Reader,
     changes: Changes,
-    /// With when it was read.
+    /// The cached record, and when it was read.
     known: Mutex<(Instant, Arc<Record>)>,
-    /// Each with its number.
+    /// The commands that buttons have started, each with a number that identifies it.
     jobs: Arc<Mutex<Vec<(u64, Job)>>>,
 }
 
@@ -81,7 +81,7 @@ impl Api {
         })
     }
 
-    /// Read again if the database has changed, or if it is older than `age`.
+    /// The cached record. It is read again if the database has changed, or if it is older than `age`.
     fn record(&self, age: Duration) -> Result<Arc<Record>> {
         let mut known = lock(&self.known);
         if self.changes.wait(Duration::ZERO, None)? || known.0.elapsed() >= age {
@@ -91,7 +91,7 @@ impl Api {
     }
 
     pub fn answer(&self, call: Call) -> Result<Value> {
-        // Before the record, so that a command which has ended is never shown with the record from before.
+        // Read the jobs before the record, so that a finished command is never shown with an older record.
         let jobs = Vec::from_iter(lock(&self.jobs).iter().map(|(_, job)| job.clone()));
         let record = self.record(match call {
             Call::Act { .. } => Duration::ZERO,
@@ -101,7 +101,8 @@ impl Api {
         let page = Page::new(record.subject(), alp_store::now());
         match call {
             Call::View { task, has } => {
-                // A later attempt, which someone else starts, must not pass for their answer.
+                // If sending comments failed, mark them unsent again, or an attempt that someone else starts would make
+                // them look sent.
                 for job in jobs
                     .iter()
                     .filter(|job| job.action == Action::SendBack && job.has_erred())
@@ -180,7 +181,7 @@ impl Api {
             jobs.last().map_or(0, |last| last.0 + 1),
             task.map(|task| task.index),
         );
-        // What a merge said is no news once the branch changes again.
+        // Drop this task's earlier job, and any finished job for the whole queue or run, whose output is now out of date.
         jobs.retain(|(_, job)| job.task != task && (job.task.is_some() || job.ended.is_none()));
         jobs.push((
             number,

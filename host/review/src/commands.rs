@@ -53,7 +53,7 @@ pub struct Started {
     output: File,
 }
 
-/// In a process group of its own, and with no pipe to this process, so that it outlasts the server.
+/// Starts the command in its own process group and with no pipe to this process, so that it can outlive the server.
 pub fn start(record: &Record, arguments: &[OsString]) -> Result<Started> {
     let output = tempfile::tempfile()?;
     let mut command = Command::new(std::env::current_exe()?);

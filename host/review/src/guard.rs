@@ -1,7 +1,8 @@
-//! Who may use the server. A sandbox with an open network reaches its port, and so does every site in the browser.
+//! Authenticating requests. Any sandbox with an open network can reach the server's port, and so can any site in the browser.
 //!
-//! Such a sandbox may also read the browser's history and storage. So the secret stays in the page's memory, and what
-//! gets into those files is a ticket, which buys the secret once. A cookie would also go to every other port.
+//! Such a sandbox may also read the browser's history and storage. So the secret stays in the page's memory, and those
+//! files only get a ticket, which can be exchanged for the secret once. A cookie would not do: it is also sent to every
+//! other port.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -11,14 +12,14 @@ use anyhow::Result;
 use hyper::HeaderMap;
 use hyper::header::{AUTHORIZATION, HOST, HeaderName, ORIGIN};
 
-/// From the end of a page to the start of the next.
+/// How long a ticket that a closing page leaves for its reload stays valid.
 const RELOAD_TIME: Duration = Duration::from_secs(5);
 
-/// It compares digests, so that the time which that takes tells nothing.
+/// Compares digests instead of secrets, so that timing reveals nothing.
 pub struct Guard {
     port: u16,
     secret: String,
-    /// Each one's digest, and when it ends.
+    /// Each ticket's digest, and when it expires.
     tickets: Mutex<Vec<(String, Option<Instant>)>>,
 }
 
@@ -35,7 +36,7 @@ fn random() -> Result<String> {
 }
 
 impl Guard {
-    /// With the link that lets one browser in.
+    /// Also returns the link that lets one browser in.
     pub fn new(port: u16) -> Result<(Self, String)> {
         let ticket = random()?;
         let guard = Self {
@@ -46,14 +47,14 @@ impl Guard {
         Ok((guard, format!("http://127.0.0.1:{port}/#ticket={ticket}")))
     }
 
-    /// Another name is that of a site which points at this machine.
+    /// Checks the `Host` header. Any other name would be a foreign site that resolves to this machine (DNS rebinding).
     pub fn is_own_host(&self, headers: &HeaderMap) -> bool {
         let port = format!(":{}", self.port);
         let name = only(headers, HOST).and_then(|host| host.strip_suffix(&port));
         matches!(name, Some("127.0.0.1" | "localhost"))
     }
 
-    /// The digest of what a request shows, if it comes from this server's own page.
+    /// The digest of the request's bearer token, if the request comes from this server's own page.
     fn shown(&self, headers: &HeaderMap) -> Option<String> {
         let origin = only(headers, ORIGIN)?.strip_prefix("http://");
         let shown = only(headers, AUTHORIZATION)?.strip_prefix("Bearer ")?;
@@ -78,7 +79,7 @@ impl Guard {
         Some(&self.secret)
     }
 
-    /// A page that ends leaves this ticket for the one that a reload brings.
+    /// Registers a short-lived ticket from a closing page, so that the reloaded page can get the secret.
     pub fn expect(&self, ticket: &[u8], now: Instant) {
         self.tickets(now)
             .push((sha256(ticket), Some(now + RELOAD_TIME)));

@@ -1,4 +1,4 @@
-//! Three files that hold no data, and three addresses that answer only the page.
+//! The HTTP server: three static files that contain no data, and three endpoints that answer only the page.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -28,7 +28,7 @@ const JSON: &str = "application/json";
 
 type Answer = Response<Full<Bytes>>;
 
-/// On a thread of its own.
+/// Starts serving on a new thread.
 pub fn serve(listener: std::net::TcpListener, guard: Guard, api: Api) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

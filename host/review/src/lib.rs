@@ -40,14 +40,14 @@ impl Record {
 /// Gives the record as it is now.
 pub type Reader = Box<dyn Fn() -> Result<Record> + Send + Sync>;
 
-/// It serves until the process ends.
+/// A running server. It serves until the process ends.
 pub struct Server {
     link: String,
     doorway: NamedTempFile,
 }
 
 impl Server {
-    /// Port 0 is any that is free.
+    /// Port 0 picks any free port.
     pub fn start(home: &StateHome, store: &Store, port: u16, read: Reader) -> Result<Self> {
         let api = Api::new(store, read)?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
@@ -63,7 +63,7 @@ impl Server {
         Ok(Self { link, doorway })
     }
 
-    /// It works once. Until then it must get into no command line, and no file that a sandbox can read.
+    /// The link works once. Until it is used, keep it out of command lines and of files that a sandbox can read.
     pub fn link(&self) -> &str {
         &self.link
     }

@@ -1,4 +1,4 @@
-//! A person's comments and marks. They lie in the hop's directory, so that they outlast the page and the server.
+//! A person's comments and read marks. They are stored in the hop's directory, so that they outlive the page and the server.
 
 use std::path::PathBuf;
 
@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 const FILE: &str = "reading.json";
 const MAX_FILE_BYTES: u64 = 16 << 20;
-/// Of all that is sent at once. It must fit in one argument of a command.
+/// The limit for all comments that are sent together, which must fit in one command-line argument.
 const MAX_HINT_BYTES: usize = 100_000;
 
 fn file(task: &Task) -> Result<PathBuf> {
@@ -31,7 +31,7 @@ pub fn read(task: &Task) -> Result<Reading> {
 
 pub fn change<T>(task: &Task, change: impl FnOnce(&mut Reading) -> Result<T>) -> Result<T> {
     let file = file(task)?;
-    // Against the page's other requests, and another `alp review`.
+    // Lock out the page's other requests, and any other `alp review`.
     let directory = std::fs::File::open(file.with_file_name(""))?;
     directory.lock()?;
     let mut reading = read(task)?;
@@ -39,10 +39,10 @@ pub fn change<T>(task: &Task, change: impl FnOnce(&mut Reading) -> Result<T>) ->
     files::write_json(&file, &reading).map(|()| result)
 }
 
-/// It takes the place of the unsent one at its line. A blank one only removes that.
+/// Adds `comment`, replacing the unsent comment on the same line. A blank comment only removes the old one.
 pub fn put(reading: &mut Reading, attempts: usize, mut comment: Comment) -> Result<()> {
     (comment.sent_after, comment.text) = (None, comment.text.replace('\0', ""));
-    // The record has those that were sent.
+    // Drop the comments that were sent: the run's record has them.
     reading.comments.retain(|it| it.is_unsent(attempts));
     let mut own = reading.comments.iter();
     let place = own.position(|it| it.at == comment.at);
@@ -73,7 +73,7 @@ fn hint(reading: &Reading, attempts: usize) -> String {
     Vec::from_iter(comments.iter().map(ToString::to_string)).join("\n\n")
 }
 
-/// Gives the hint, and notes that its comments are on their way.
+/// Returns the unsent comments as a hint, and marks them as sent.
 pub fn hand_over(task: &Task) -> Result<String> {
     change(task, |reading| {
         let attempts = task.attempts().len();
@@ -85,7 +85,7 @@ pub fn hand_over(task: &Task) -> Result<String> {
     })
 }
 
-/// For comments that never reached a worker.
+/// Marks comments as unsent again if they never reached a worker.
 pub fn take_back(task: &Task) -> Result<()> {
     let attempts = task.attempts().len();
     if read(task)?
