@@ -1,4 +1,4 @@
-//! The gate's other names. Each becomes the `alp` beside it, which keeps them tiny.
+//! Shared by the `ccs-dispatch*` binaries. Each only execs the `alp` in its own directory, which keeps them tiny.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};

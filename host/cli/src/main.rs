@@ -35,7 +35,7 @@ fn run() -> Result<ExitCode> {
     }
 }
 
-/// The help is grouped only here, so that no other command waits for it.
+/// Prints help or a usage error. The help is grouped only here, so that other commands do not spend time on that.
 fn explain(mistake: clap::Error) -> ExitCode {
     let mut alp = help::grouped(Cli::command());
     let hint = help::hint(&alp, &mistake, &arguments());

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use console::style;
 use serde::Serialize;
 
-/// The `console` crate takes an empty `NO_COLOR` for a set one.
+/// Turns colours on where `NO_COLOR` is empty, which the `console` crate would treat as set.
 pub fn choose_colours(env: &Environment) {
     let capable =
         std::io::stderr().is_terminal() && env.get("TERM").is_some_and(|term| term != "dumb");
@@ -33,7 +33,7 @@ pub fn bytes(bytes: &[u8]) -> Result<()> {
 
 static STDOUT_IS_KEPT: AtomicBool = AtomicBool::new(false);
 
-/// After the JSON has been printed, lines go to stderr.
+/// Sends all later lines to stderr, so that stdout contains only the JSON.
 pub fn keep_stdout() {
     STDOUT_IS_KEPT.store(true, Ordering::Relaxed);
 }

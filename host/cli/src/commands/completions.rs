@@ -21,7 +21,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 pub fn script(shell: Shell) -> Vec<u8> {
     let mut script = Vec::new();
-    // `alp help <command>` would repeat the whole tree.
+    // Leave out `alp help <command>`, which would duplicate the completions of every command.
     let mut command = Cli::command().disable_help_subcommand(true);
     clap_complete::generate(shell, &mut command, "alp", &mut script);
     script

@@ -71,7 +71,7 @@ fn collect(args: &Args, gate: Gate) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A live session may still ask for the evidence of a child that has ended.
+/// The directories of old executions. Those of a live session are kept, since it may still ask for their evidence.
 fn old_execution_files(runs: &Runs, before: Timestamp) -> Result<Vec<PathBuf>> {
     let Runs { store, home, .. } = runs;
     store.detect_dead()?;

@@ -145,7 +145,7 @@ fn look(root: &Path, path: &str) -> Vec<Clue> {
         .collect()
 }
 
-/// In a sandbox that can write nothing. A service that cannot start would stop every task.
+/// Starts the service in a read-only sandbox to test it, since a service that cannot start would stop every task.
 fn try_service(engine: &Engine, service: &Service) -> Result<()> {
     let root = &engine.project.root;
     let mut confinement = Confinement::new(root, Default::default(), Default::default());

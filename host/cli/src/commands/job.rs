@@ -16,7 +16,7 @@ pub fn run(env: &Environment) -> Result<ExitCode> {
         Job::Doctor => link.send(&super::doctor::of_machine(env)?),
         Job::Work => alp_judge::serve(env, &link),
     });
-    // These fail only once the caller has gone, which it may do as soon as it has the answer.
+    // Ignore errors here: sending fails only if the caller has disconnected, which it may do once it has the answer.
     let told = served.or_else(|error| link.fail(Error::of(error.as_ref())));
     let _ = told.and_then(|()| link.flush());
     Ok(ExitCode::SUCCESS)

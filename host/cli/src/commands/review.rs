@@ -38,7 +38,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         Interrupt::catch()?,
     );
     let server = Server::start(&home, &store, args.port.unwrap_or(0), read)?;
-    // Anything but a terminal may be a file that a sandbox can read.
+    // Print the secret link only to a terminal: other output may go to a file that a sandbox can read.
     match std::io::stdout().is_terminal() {
         true => output::line(server.link())?,
         false => output::line(server.doorway().display())?,
@@ -76,7 +76,7 @@ fn reader(name: Option<&str>, env: &Environment, runs: Runs) -> Result<Reader> {
     }
 }
 
-/// Whether the run is no queue's, and began after the queue did.
+/// Whether the run belongs to no queue, and began after `queue` did.
 fn is_later(runs: &Runs, dir: &Path, queue: &Queue) -> bool {
     runs.read(dir).is_ok_and(|(run, _)| {
         let began = run
@@ -87,7 +87,7 @@ fn is_later(runs: &Runs, dir: &Path, queue: &Queue) -> bool {
     })
 }
 
-/// With no display, `xdg-open` would start a text browser in this terminal.
+/// Opens `page` in a browser. `xdg-open` is used only with a display, since it would otherwise start a text browser here.
 fn open_browser(env: &Environment, page: &Path) -> bool {
     let has_display = ["DISPLAY", "WAYLAND_DISPLAY"]
         .iter()
@@ -105,7 +105,7 @@ fn open_browser(env: &Environment, page: &Path) -> bool {
     command
         .args(flags.iter().filter(|flag| *flag != "%s"))
         .arg(page);
-    // Ctrl-C must not close the browser.
+    // Use a separate process group, so that Ctrl-C does not close the browser.
     command
         .process_group(0)
         .stdin(Stdio::null())

@@ -28,8 +28,8 @@ impl Placement {
         self.background && !self.detached
     }
 
-    /// The other process shares our stderr until its run has started, so an error before that is
-    /// told, and exits, as it would in the foreground.
+    /// Starts the background process. It shares this stderr until its run has started, so an earlier error gives the
+    /// same message and exit code as in the foreground.
     pub fn detach(&self) -> Result<ExitCode> {
         let mut arguments = crate::arguments();
         let flag = arguments
@@ -58,7 +58,7 @@ impl Placement {
     }
 }
 
-/// Lets go of the caller's pipes and terminal.
+/// Redirects stdout and stderr to the run's log, which releases the caller's pipes and terminal.
 pub fn leave_caller(run: &Path) -> Result<()> {
     // Inside a session the run's directory is read-only.
     let log = File::options()

@@ -33,7 +33,7 @@ pub fn ask(question: &str) -> Result<bool> {
     Ok(agreed)
 }
 
-/// A repository's text behind a margin, so that none of its lines can pass for one of ours.
+/// Prefixes each line of a repository's text with a bar, so that none can be mistaken for alp's own output.
 pub fn quoted(text: &str) -> String {
     let lines: Vec<_> = text
         .trim_end_matches('\n')

@@ -75,7 +75,7 @@ impl GoalFlags {
         self.task_with(env, false)
     }
 
-    /// The same for a backlog. Its items may bring their own checks, so the project need have none.
+    /// Like [`Self::task`], for a backlog's items. They may have their own checks, so the project need not have any.
     pub fn item(&self, env: &Environment) -> Result<Value> {
         self.task_with(env, true)
     }

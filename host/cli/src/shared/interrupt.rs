@@ -10,7 +10,7 @@ use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-/// None until signals are caught. With no stop inside, they end the process as usual.
+/// None until the signal handler is installed. `Some(None)` means that a signal ends the process as usual.
 static CURRENT: Mutex<Option<Option<Stop>>> = Mutex::new(None);
 static SIGNAL: AtomicU8 = AtomicU8::new(SIGINT as u8);
 
@@ -67,7 +67,7 @@ impl Interrupt {
     }
 }
 
-/// As `nohup` has it for SIGHUP.
+/// Whether the process ignores `signal`, as it does SIGHUP under `nohup`.
 fn is_ignored(signal: i32) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status

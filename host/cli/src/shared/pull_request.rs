@@ -32,10 +32,10 @@ pub struct PullRequest {
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub top: &'a Path,
-    /// Its full name.
+    /// The branch's full ref name.
     pub branch: &'a str,
     pub base: Option<&'a str>,
-    /// Those whose work the branch must have.
+    /// The runs whose work the branch must have.
     pub runs: &'a [Run],
 }
 
@@ -128,7 +128,7 @@ impl PullRequest {
             .stderr(Stdio::piped())
             .spawn()
             .context("cannot start gh")?;
-        // Where it exits without reading, its own words say why.
+        // Ignore a write error: if `gh` exits without reading, its stderr says why.
         let _ = child
             .stdin
             .take()

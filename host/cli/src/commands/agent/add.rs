@@ -28,7 +28,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let role = super::find(&home, &project, &args.id)?;
     let engine = Engine::open(env, &project.root)?;
     check_runtimes(&engine, &role)?;
-    // A role that the router would refuse is not worth the question.
+    // Check that the router would allow the role before asking the user to trust it.
     let mut request = engine.route_request(&role.id, None);
     request.custom_roles = vec![CustomRole {
         id: role.id.clone(),
@@ -46,7 +46,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A mistyped name would leave the role on the worker's model.
+/// Refuses unknown runtime names: with a typo, the role would silently use the worker's model.
 fn check_runtimes(engine: &Engine, role: &roles::CustomRole) -> Result<(), Error> {
     let (known, definition) = (engine.plugins.adapter_names(), &role.definition);
     let mut named = definition

@@ -52,7 +52,7 @@ fn unknown(home: &StateHome, project: &Project, id: &str) -> Error {
     .hint(hint)
 }
 
-/// The whole file, since that is what trust covers.
+/// Prints the role's whole file, since trust covers all of it.
 fn print(role: &CustomRole) -> Result<()> {
     output::line(format!(
         "{}  ·  {}  ·  {}",

@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 use super::report::{Report, Status};
 use super::runtimes::numbers;
 
-/// Each with what needs it.
+/// Each minimum version, with the feature that requires it.
 const OLDEST_KERNEL: (&str, &str) = ("5.6", "openat2 and pidfds");
 const OLDEST_GIT: (&str, &str) = (
     "2.31",

@@ -80,7 +80,7 @@ fn of_everything(env: &Environment) -> Result<Report> {
     Ok(report)
 }
 
-/// What a pool's machine says of itself.
+/// The checks that a pool's machine runs on itself.
 pub fn of_machine(env: &Environment) -> Result<impl serde::Serialize> {
     let (mut report, nowhere) = (Report::default(), tempfile::tempdir()?);
     let name = rustix::system::uname();

@@ -28,7 +28,7 @@ fn settings(engine: &Engine, report: &mut Report) {
     let toolchain = engine.toolchain(&engine.project.root);
     let outside = toolchain
         .and_then(|toolchain| engine.ensure_toolchain_outside(&toolchain, &engine.project.root));
-    // The home directory holds every cache, and is where people often run the doctor.
+    // Skip this in the home directory: people often run the doctor there, and every cache lies inside it.
     if engine.project.directory(&engine.home).is_some() {
         report.attempt(AREA, outside);
     }
@@ -47,7 +47,7 @@ fn settings(engine: &Engine, report: &mut Report) {
     }
 }
 
-/// Gives the mode.
+/// Routes each role, and reports any problems. Returns the mode's name.
 fn route_every_role(engine: &Engine, report: &mut Report) -> Result<String> {
     let choice = mode::choose(None, &engine.env, &engine.home)?;
     let team = routing::team(engine, choice.as_ref().map(|choice| &*choice.name))?;

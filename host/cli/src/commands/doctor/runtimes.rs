@@ -54,7 +54,7 @@ pub fn check(engine: &Engine, sandbox_works: bool, report: &mut Report) {
     }
 }
 
-/// What a worker of this runtime would lack, and what it would hold.
+/// Rehearses a worker's launch, and reports its warnings and whether its sandbox would contain a real login.
 fn rehearse(engine: &Engine, runtime: &Runtime, report: &mut Report) {
     let (name, root) = (&runtime.name, &engine.project.root);
     let confinement = Confinement {

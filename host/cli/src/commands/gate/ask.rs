@@ -1,4 +1,4 @@
-//! The way to the gate: in this process, or from inside a session through its supervisor.
+//! Calling the gate: in this process, or from inside a session through its supervisor.
 
 use alp_engine::Stop;
 use alp_gate::{Call, OnEvent, Runs, Standalone};
@@ -16,7 +16,7 @@ pub fn ask<T: DeserializeOwned>(
     ask_on(env, None, call, stop, on_event)
 }
 
-/// No session has a `pool`.
+/// Like [`ask`], on `pool`. Inside a session the pool is not used.
 pub fn ask_on<T: DeserializeOwned>(
     env: &Environment,
     pool: Option<&str>,
@@ -42,7 +42,7 @@ pub fn ask_on<T: DeserializeOwned>(
     Ok(from_value(answer)?)
 }
 
-/// Before anything else, this finishes an apply that was cut off.
+/// Opens the runs, after finishing any apply that was interrupted.
 pub fn open_runs(env: &Environment) -> Result<Runs> {
     let runs = Runs::open(env)?;
     alp_gate::finish_landings(env, &runs)?

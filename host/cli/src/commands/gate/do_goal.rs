@@ -102,7 +102,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     }
 }
 
-/// Gives the exit code of an apply, if one was chosen.
+/// Asks the user what to do with the work. Returns the exit code of the apply, if they chose to apply or commit.
 fn offer(env: &Environment, run: &Run, patch: &[u8]) -> Result<Option<ExitCode>> {
     let is_accepted = run.outcome == Outcome::Accepted;
     let apply = |target| super::apply::apply(env, &open_runs(env)?, &run.dir, &target).map(Some);

@@ -32,7 +32,7 @@ impl Reporting {
     pub fn tell(&self, run: &Run, env: &Environment) -> Result<Outcome> {
         explain(run);
         alp_report::summaries(run).for_each(|line| output::note(format!("gate: {line}")));
-        // Programs read what `ccs-dispatch-run` prints for a clean pass whole.
+        // `ccs-dispatch-run` must not add to its output for a clean pass, since programs parse all of it.
         let shows_proof = run.is_complete() && !crate::has_other_name();
         let mut results = run.attempts().flat_map(|attempt| &attempt.criteria);
         if run.is_complete() && !shows_proof && results.any(|it| it.guidance.is_some()) {

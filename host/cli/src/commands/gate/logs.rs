@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::RunName;
 use crate::output;
 
-/// How long a follower waits for a run that is between two workers, before it looks again.
+/// How long to wait between looks at a run that has no worker at the moment.
 const PAUSE_MS: u64 = 250;
 
 /// Print each worker's steps as readable text

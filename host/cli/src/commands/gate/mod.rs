@@ -112,7 +112,7 @@ impl RunName {
         )
     }
 
-    /// For commands that change a run, which no agent may do.
+    /// Finds the run for a command that changes it. Refuses inside a sandbox, since no agent may change a run.
     fn find_as_user(&self, env: &Environment, reach: RunSearch) -> Result<(Runs, PathBuf)> {
         alp_settings::trust::refuse_inside_sandbox()?;
         let runs = open_runs(env)?;
@@ -121,7 +121,7 @@ impl RunName {
     }
 }
 
-/// With no argument, the original commands print their usage on stdout and exit 1.
+/// Prints the usage on stdout and exits 1, as the original `ccs-dispatch` commands do when given no argument.
 fn usage<A: clap::Args>(name: &'static str) -> Result<ExitCode> {
     output::page(
         A::augment_args(clap::Command::new(name))

@@ -28,7 +28,7 @@ pub fn run(mut args: Args, env: &Environment) -> Result<ExitCode> {
         .file_prefix()
         .unwrap_or_default()
         .to_string_lossy();
-    // Inside a session the settings are out of sight, and the starter does without them.
+    // Inside a session the settings cannot be read, so the starter file is written without them.
     let settings = StateHome::open(env)
         .and_then(|home| Settings::load(env, &home, &Project::discover(&env.cwd, &home)));
     let test_command = settings

@@ -20,7 +20,7 @@ pub struct Args {
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let (runs, dir) = args.name.find_as_user(env, RunSearch::ThisRepository)?;
     PullRequest::find_gh(env)?;
-    // Only a delivery that left the checkout alone made a branch for the run.
+    // Only a delivery that changed no files in the checkout has created a branch for the run.
     let own_branch = |run: &alp_model::run::Run| {
         run.worktree
             .as_ref()?

@@ -193,7 +193,7 @@ impl Progress {
         }
     }
 
-    /// `line` holds our own colours, so all else in it has been through `excerpt`.
+    /// Prints `line` unescaped, to keep alp's colours. Callers must pass any untrusted text in it through `excerpt`.
     fn step(&self, line: impl std::fmt::Display) {
         if self.shows_steps {
             self.above(|| drop(console::Term::stderr().write_line(&line.to_string())));

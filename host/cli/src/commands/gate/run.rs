@@ -85,7 +85,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     follow(env, task, request, progress, &args.reporting)
 }
 
-/// Has the gate work on `request` until it ends, and tells how it did.
+/// Runs `request` to its end, and prints the outcome.
 pub fn follow(
     env: &Environment,
     task: &Path,
@@ -106,7 +106,7 @@ pub fn follow(
     }
 }
 
-/// Clap hands over everything after the first extra argument, and a lost `--strict` must not go unnoticed.
+/// Refuses a flag after an extra argument. Clap would treat it as one more extra, and silently lose, say, `--strict`.
 fn refuse_swallowed_flags(extra: &[OsString]) -> Result<(), Error> {
     let command = <Args as clap::Args>::augment_args(clap::Command::new("run"));
     let is_flag = |argument: &&OsString| {

@@ -40,7 +40,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// While the criteria run, it waits to see whether another worker follows.
+/// Sends `text` to the running worker. While the criteria run, waits to see whether another worker starts.
 fn say(name: &RunName, text: &str, env: &Environment) -> Result<()> {
     let (client, mut run) = (Client::connect(env)?, name.read(env, Some(0))?);
     let name = RunName {

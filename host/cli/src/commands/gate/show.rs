@@ -12,7 +12,7 @@ use super::RunName;
 use super::ending::Reporting;
 use crate::output;
 
-/// Of each stream of a check that failed.
+/// How many lines are shown from each output stream of a failed check.
 const LAST_LINES: usize = 15;
 const SEPARATOR: &str = "  ·  ";
 

@@ -27,7 +27,7 @@ const MAX_RESULT_BYTES: u64 = 256 << 10;
 const MAX_REMARK_BYTES: usize = 8 << 10;
 /// Gemini CLI ends a call at 600 s, whatever its progress.
 const LONGEST_FOR_GEMINI: Duration = Duration::from_secs(560);
-/// Most clients restart their time-outs at each notification, and those are often a minute.
+/// How often progress is sent. Most clients restart their time-out, often a minute long, at each notification.
 const HEARTBEAT: Duration = Duration::from_secs(20);
 /// The exit code of every error, as against an outcome such as a failed child.
 const ERROR_EXIT: i32 = 2;
@@ -36,7 +36,7 @@ const ERROR_EXIT: i32 = 2;
 pub struct Runner {
     alp: PathBuf,
     env: Environment,
-    /// Not yet reaped, so none of these ids can belong to another process.
+    /// The running commands. They are not reaped yet, so none of these ids can belong to another process.
     children: Arc<Mutex<HashSet<Pid>>>,
 }
 

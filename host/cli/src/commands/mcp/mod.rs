@@ -72,7 +72,7 @@ impl ServerHandler for Server {
             let invocation = tool.invocation(&request.arguments.unwrap_or_default())?;
             self.runner.run(invocation, &context).await
         };
-        // As a result and not a protocol error, so that the model reads it and can do better.
+        // Return an error as a tool result, not a protocol error, so that the model can read it and correct its call.
         let failed = |error: anyhow::Error| {
             let error = Error::of(error.as_ref());
             let hint = error

@@ -55,7 +55,7 @@ impl Field {
     fn add(&self, value: &Value, call: &mut Invocation) -> Option<()> {
         let arguments = &mut call.arguments;
         match self.kind {
-            // It must never be read as a flag, such as the one that turns the sandbox off.
+            // Refuse an operand that starts with `-`: it could be read as a flag, such as the one that turns the sandbox off.
             Kind::Operand => arguments.push(
                 value
                     .as_str()

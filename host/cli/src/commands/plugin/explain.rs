@@ -70,25 +70,25 @@ struct Explanation {
     read_only: Vec<String>,
     hidden: Vec<String>,
     temporary: Vec<String>,
-    /// Caches: what the run writes there is its own.
+    /// Caches, in which the run's writes go to a private copy.
     copy_on_write: Vec<String>,
-    /// The router's own words.
+    /// The reason that the router gave.
     reason: Option<String>,
     network: Option<Network>,
-    /// It reaches any public host as well.
+    /// True if the role can reach any public host, besides `hosts`.
     any_public_host: bool,
     hosts: Vec<String>,
     /// The proxy holds a credential for these.
     signed_hosts: Vec<String>,
     ports: Vec<String>,
-    /// Let in though they may look like secrets.
+    /// Environment variables that are passed in even if they look like secrets.
     env: Vec<String>,
     holds_login: bool,
     limits: Option<Limits>,
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    // In there, the machine's settings and plugins are out of sight, so the answer would be wrong.
+    // A sandbox cannot see the machine's settings and plugins, so the answer would be wrong there.
     refuse_inside_sandbox()?;
     if let Some(source) = &args.source {
         return super::explain_source::run(source, args.json, env);
@@ -147,7 +147,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 /// `main`, and every role that a chain of delegations can reach from it.
 fn reachable_roles(engine: &Engine, mode: Option<&str>) -> Result<Vec<Role>> {
     let (mut names, mut roles, mut next) = (vec![MAIN.to_owned()], Vec::new(), 0);
-    // A router could invent names for ever.
+    // Limit the search, since a router could keep returning new role names.
     while let Some(name) = names.get(next).filter(|_| next < 200) {
         next += 1;
         if let Decision::Allow(grant) = engine.route(engine.route_request(name, mode))?.decision {
@@ -166,7 +166,7 @@ fn reachable_roles(engine: &Engine, mode: Option<&str>) -> Result<Vec<Role>> {
 }
 
 impl Explanation {
-    /// Goes as far as a delegation would. An error is its refusal.
+    /// Fills in the explanation by planning the delegation without launching it. An error means that it would be refused.
     fn fill(
         &mut self,
         engine: &Engine,
@@ -231,7 +231,7 @@ impl Explanation {
         Ok(())
     }
 
-    /// `own` holds the run's own directories, whose names change with every run.
+    /// Lists the plan's mounts. Those under `own` are left out, since their names change with every run.
     fn take_mounts(&mut self, plan: &SandboxPlan, own: Option<&std::path::Path>) {
         let listed = |wanted: Mount| {
             let mounts = plan.mounts().filter(|(path, mount)| {

@@ -107,7 +107,7 @@ pub fn rows(plugin: &Plugin, inspection: &Inspection) -> Vec<(&'static str, Stri
     rows
 }
 
-/// What it may do: what a preset would open, and what an adapter would start and see.
+/// What the plugin may do, including what a preset would open and what an adapter would start and see.
 pub fn powers(plugin: &Plugin, inspection: &Inspection) -> Vec<(&'static str, String)> {
     let may = match plugin.manifest.kind {
         Kind::Evaluator => {

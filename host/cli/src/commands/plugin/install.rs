@@ -75,7 +75,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     .map(|()| ExitCode::SUCCESS)
 }
 
-/// With no terminal, naming the source was the user's word.
+/// Asks on a terminal. Without one, the user's naming of the source counts as consent.
 pub fn agrees(question: &str) -> Result<bool> {
     Ok(!std::io::stdin().is_terminal() || confirm::ask(question)?)
 }

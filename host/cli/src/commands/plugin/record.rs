@@ -30,7 +30,7 @@ struct Source {
     name: String,
     facts: RecordedFacts,
     route_request: Option<RouteRequest>,
-    /// Where a gate's attempt belongs: its run, and the indices of its hop and of itself.
+    /// For a gate attempt: its run, its hop's index and its own index.
     place: Option<(Run, usize, usize)>,
     launch: LaunchRequest,
     log: PathBuf,
@@ -168,7 +168,7 @@ fn routing_of(
     }))
 }
 
-/// The last attempt that `is_meant`.
+/// The last attempt for which `is_meant` is true.
 fn last_attempt(
     name: String,
     run: Run,

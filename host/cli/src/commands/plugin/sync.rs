@@ -38,7 +38,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         };
         !present.is_some_and(|plugin| locked.is(&plugin) && plugin.verify().is_ok())
     });
-    // One that cannot be had changes nothing.
+    // Fetch every plugin first, so that nothing is changed if one cannot be fetched.
     let fetched = missing
         .map(|locked| Ok((locked.fetch(env)?, is_shipped(locked))))
         .collect::<Result<Vec<_>>>()?;

@@ -104,7 +104,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
                 .try_for_each(|line| output::line(format!("{sign} {line}")))?;
         }
         let is_pinned = pinned(name).is_some();
-        // The repository named that source, and the machine's owner has not.
+        // A pinned source was chosen by the repository, so updating a machine-wide plugin from it always needs confirmation.
         let question = if is_pinned && !new.manifest.kind.may_come_from_repository() {
             confirm::ask
         } else {

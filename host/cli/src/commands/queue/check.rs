@@ -62,7 +62,7 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
             tried.insert(key, baseline);
         }
         let (ready, hop) = (tried[key].ready, &tried[key].hops[0]);
-        // What it needs may change what its criteria find.
+        // A task with needs counts as ready: their work may change what its criteria find.
         is_ready &= ready || !item.needs.is_empty();
         tasks.push(
             json!({"id": item.id, "needs": item.needs, "ready": ready, "criteria": hop.criteria, "place": item.place, "prompt": prompt}),

@@ -20,7 +20,7 @@ pub enum Call {
     RunQueue {
         backlog: Box<Backlog>,
         checks: Vec<String>,
-        /// Where those were typed.
+        /// The directory in which `checks` were typed.
         cwd: PathBuf,
         max_usd: Option<Dollars>,
         until: Option<Time>,
@@ -60,7 +60,7 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
                 goal_task: &|| Ok(Value::Null),
             };
             let blank = intake.blank(None, false)?;
-            // One worker and one that is being judged are as many children as may be live.
+            // Use one job: one running worker plus one being judged already reach the session's limit on live children.
             let mut plan = intake.load(
                 Queue {
                     checks,
@@ -92,7 +92,7 @@ pub fn answer(call: Call, gate: Gate, tell: &dyn Fn(Value)) -> Result<Status> {
             plan.queue
         }
     };
-    // It refuses a queue of another workspace.
+    // Opening the engine fails for a queue of another workspace, which the caller must not see.
     gate.launcher.engine(&queue.top)?;
     super::read(gate.env, gate.runs, &queue)
 }

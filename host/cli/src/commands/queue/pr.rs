@@ -66,7 +66,7 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
     })
 }
 
-/// Gives whether all that was on the branch is there again.
+/// Has workers address the pull request's review comments. Returns whether all the work that was on the branch has landed again.
 fn rework(gate: Gate, queue: &Queue) -> Result<bool> {
     let before = read(gate.env, gate.runs, queue)?;
     let (queue, items) = (&before.queue, &before.items);

@@ -59,7 +59,7 @@ pub fn reported<T>(
     Ok((done, status, changed.into_inner()))
 }
 
-/// The tasks that were asked for, and those that have not come through with them.
+/// Prints the tasks that were `asked` for, and any other task that changed and has not landed.
 fn tell_tasks(status: &Status, asked: &[usize], changed: &HashSet<String>) {
     for (index, item) in status.items.iter().enumerate() {
         if asked.contains(&index) || (changed.contains(&item.id) && item.state != State::Landed) {
@@ -85,7 +85,7 @@ pub fn land(gate: Gate, queue: &Queue, tasks: &[usize], aim: Aim) -> Result<bool
     Ok(tasks.iter().all(has_landed))
 }
 
-/// False if the branch still has it.
+/// Takes the task's work off the queue's branch. Returns false if the branch still has it.
 pub fn take_out(gate: Gate, task: &Task) -> Result<bool> {
     let (is_off, status, changed) = reported(gate, &task.queue, |tell| task.take_out(gate, tell))
         .with_context(|| unchanged(&task.queue))?;

@@ -233,7 +233,7 @@ impl Running {
             let mut plan = target.plan(&Intake { gate, ..*intake }, flags.checks())?;
             plan.queue.require_proof = flags.require_proof;
             base.map(|base| base.look(gate, &mut plan)).transpose()?;
-            // They hold from the first moment that there is a queue to resume.
+            // Set the limits before the queue is stored, so that they also apply if it is killed and resumed.
             self.set_limits(gate, &mut plan.queue);
             plan.create(&gate.runs.store)?;
             let queue = plan.queue.clone();
@@ -328,7 +328,7 @@ fn tell_the_user(gate: Gate, status: &Status) -> Result<()> {
         .stdin(Stdio::piped())
         .stdout(std::io::stderr())
         .spawn()?;
-    // It need not read that.
+    // Ignore a write error: the script need not read its stdin.
     let _ = child
         .stdin
         .take()

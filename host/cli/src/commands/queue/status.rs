@@ -11,7 +11,7 @@ use super::in_session::{Call, ask};
 use super::{QueueName, read};
 use crate::output;
 
-/// The longest that `watch` goes without looking.
+/// The longest that `watch` waits before it reads the status again.
 const PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]

@@ -43,7 +43,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             file.0.len(),
             if is_known { "  ·  as trusted" } else { "" }
         ))?;
-        // A skill's prose can be long, and runs nothing.
+        // Don't print Markdown files: a skill's prose can be long, and runs nothing.
         if let Some(text) = str::from_utf8(&file.0)
             .ok()
             .filter(|_| !is_known && path.extension().is_none_or(|ending| ending != "md"))

@@ -19,9 +19,9 @@ pub struct Board {
     pub selected: ExecutionId,
     /// The end of the selected node's transcript.
     pub output: String,
-    /// Whose output will not change again.
+    /// The execution whose `output` is complete, and need not be read again.
     output_final: Option<ExecutionId>,
-    /// Lines up from the end.
+    /// How many lines the output is scrolled up from its end.
     pub scroll: usize,
     pub confirming: bool,
     pub notice: Option<String>,
@@ -96,7 +96,7 @@ impl Board {
             }
             KeyCode::Char('y') if confirming => {
                 let (client, id) = (self.client.clone(), self.selected.clone());
-                // It returns only when the processes are dead, and the screen must go on meanwhile.
+                // Cancel on another thread: the call blocks until the processes are dead, and the screen must keep updating.
                 self.cancelling = Some(std::thread::spawn(move || client.cancel(id).map(drop)));
             }
             _ if confirming => {}

@@ -20,9 +20,9 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use self::board::Board;
 
-/// For the clocks on the screen.
+/// How often the screen is redrawn, to update its clocks.
 const TICK: Duration = Duration::from_secs(1);
-/// A supervisor that is killed writes nothing to say so.
+/// The tree is read again after this long even with no change, since a killed supervisor records nothing.
 const LONGEST_QUIET: Duration = Duration::from_secs(10);
 
 /// Watch a session's tree and output live, and cancel what you select

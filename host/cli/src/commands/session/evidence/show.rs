@@ -31,7 +31,7 @@ pub fn run(args: Args, env: &Environment) -> Result<()> {
     }
 }
 
-/// On one line and set in, so that an agent's text cannot pass for a line of the report.
+/// Indents `text` and keeps it on one line, so that an agent's text cannot be mistaken for a line of the report.
 fn detail(text: impl ToString) -> String {
     format!("    {}", excerpt(&text.to_string(), 1000))
 }
