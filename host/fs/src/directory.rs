@@ -32,7 +32,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// From the [`UntrustedDir`] that was asked.
+    /// Relative to the [`UntrustedDir`] that listed it.
     pub path: RepoPath,
     pub kind: Kind,
 }
@@ -60,7 +60,7 @@ pub fn read_bounded(file: File, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 impl UntrustedDir {
-    /// Links in `path` itself are followed, so no sandbox may be able to replace a part of it.
+    /// Follows links in `path`, so use it only where no sandbox can replace a part of the path.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
         let handle = rustix::fs::open(path.as_ref(), HANDLE, Mode::empty())?;
         Ok(Self(handle))
@@ -136,7 +136,7 @@ impl UntrustedDir {
                 continue;
             }
             let found = match entry.file_type() {
-                // Some file systems do not say in a listing.
+                // Some file systems give no file type in a listing.
                 FileType::Unknown => {
                     match rustix::fs::statat(listing.fd()?, name, AtFlags::SYMLINK_NOFOLLOW) {
                         Err(Errno::NOENT) => continue,
@@ -198,7 +198,7 @@ impl UntrustedDir {
         mode: Mode,
         links: ResolveFlags,
     ) -> io::Result<OwnedFd> {
-        /// A rename anywhere on the machine makes the kernel give up on a `..` in a link's target.
+        /// While following a `..` in a link's target, `openat2` fails with `EAGAIN` if anything on the machine is renamed.
         const TRIES: usize = 100;
         let path = Path::new(".").join(RepoPath::new(path)?);
         let (flags, links) = (flags | OFlags::CLOEXEC, links | ResolveFlags::BENEATH);

@@ -20,8 +20,8 @@ struct Watch<'a> {
 }
 
 impl UntrustedDir {
-    /// Calls `work`, and gives the files directly in `directories` that any process opened or moved
-    /// away meanwhile. That is an error, never a shorter list, if the kernel could not tell all.
+    /// Runs `work`, and returns the files directly in `directories` that any process opened or moved away meanwhile.
+    /// If the kernel dropped events, the result is an error instead of an incomplete list.
     pub fn files_opened<'a, T>(
         &self,
         directories: impl IntoIterator<Item = &'a Path>,
@@ -34,7 +34,7 @@ impl UntrustedDir {
             Ok(started) => started,
             Err(error) => return (work(), Err(error)),
         };
-        // The kernel's queue is short, so it is emptied while the work goes on.
+        // Read events while the work runs, since the kernel's queue is short.
         std::thread::scope(|scope| {
             let reader = scope.spawn(|| watch.collect_until(&ended));
             let outcome = {

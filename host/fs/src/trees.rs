@@ -10,9 +10,8 @@ use rustix::fs::Mode;
 use crate::{Entry, Kind, RepoPath, UntrustedDir, is_absent};
 
 impl UntrustedDir {
-    /// All that is at or below `path`, in order, each directory before what it holds. What `keep`
-    /// refuses is left out with all below it, and so is what vanishes meanwhile. A directory that
-    /// cannot be listed gives an error, and the walk goes on.
+    /// Lists `path` and everything below it in order, each directory before its content. Skips entries that vanish, and those
+    /// that `keep` refuses, with all below them. A directory that cannot be listed gives an error, and the walk goes on.
     pub fn walk<F: FnMut(&Entry) -> bool>(
         &self,
         path: &Path,
@@ -101,13 +100,13 @@ impl UntrustedDir {
         Ok(())
     }
 
-    /// Gives the directories that are left.
+    /// Removes every entry but the directories, and returns those.
     fn remove_files(&self) -> io::Result<Vec<RepoPath>> {
         if self
             .metadata("")
             .map_or(true, |status| status.permissions().mode() & 0o700 != 0o700)
         {
-            // `fchmod` refuses a handle that was opened without any permission.
+            // Use the alias, since `fchmod` refuses an `O_PATH` descriptor.
             rustix::fs::chmod(self.alias(), Mode::RWXU)?;
         }
         let mut directories = Vec::new();
