@@ -66,7 +66,7 @@ impl Environment {
         Ok(self.path("HOME").ok_or_else(unset)?)
     }
 
-    /// Like [`Self::expand`]. A variable that is unset stays, and names a path that is not there.
+    /// Like [`Self::expand`], but returns `path` unchanged if its variable is unset.
     pub fn expand_or_keep(&self, path: &str) -> PathBuf {
         self.expand(path).unwrap_or_else(|| path.into())
     }

@@ -19,7 +19,7 @@ pub struct Document<'a> {
     pub content: Value,
 }
 
-/// No key of ours lies deeper.
+/// alp has no setting that is nested deeper than this.
 const INDEXED_DEPTH: usize = 5;
 
 impl<'a> Document<'a> {

@@ -1,4 +1,4 @@
-//! The layers, checked and merged.
+//! Loads the machine's and the project's settings files, checks them, and merges them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ pub struct Layer {
 pub struct Settings {
     /// The files that exist, earliest first. Their `modes` is well formed; the router interprets it.
     pub layers: Vec<Layer>,
-    /// `None` where the machine does not say.
+    /// `None` if the machine's settings have no `toolchain.presets`.
     pub presets: Option<Vec<String>>,
     /// Existing directories, with symlinks resolved.
     pub write_paths: Vec<PathBuf>,
@@ -36,7 +36,7 @@ pub struct Settings {
     pub router: Option<String>,
     pub verify: Vec<VerifyCommand>,
     pub machine: Choices,
-    /// They count only once they are trusted.
+    /// The project's choices. Until the user trusts them, only those that make a run stricter apply.
     pub project: Choices,
     pub avoids_overlays: bool,
     pub avoids_namespaces: bool,
@@ -47,11 +47,11 @@ pub struct Settings {
     pub prices: BTreeMap<String, alp_model::cost::Price>,
     pub on_queue_end: Option<String>,
     pub pools: BTreeMap<String, PoolSettings>,
-    /// Top-level keys that were ignored.
+    /// Warnings about top-level keys that were ignored.
     pub warnings: Vec<String>,
 }
 
-/// What both the machine and a project may say.
+/// The settings that both the machine's file and a project's may hold.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Choices {
@@ -71,7 +71,7 @@ impl Choices {
         }
     }
 
-    /// With `top` laid over it.
+    /// Merges `top` into these choices. Where both have a value, `top` wins.
     #[must_use]
     pub fn under(mut self, top: Self) -> Self {
         self.task_defaults = top.task_defaults.or(&self.task_defaults);
@@ -88,7 +88,7 @@ impl Choices {
         self
     }
 
-    /// With only those of `top` that make a run stricter, which is all that needs no trust.
+    /// Merges in only those of `top`'s choices that make a run stricter, since they need no trust.
     #[must_use]
     pub fn tightened_by(self, top: &Self) -> Self {
         let task_defaults = self.task_defaults.clone().tightened_by(&top.task_defaults);

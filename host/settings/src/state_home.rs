@@ -13,7 +13,7 @@ use crate::Environment;
 pub struct StateHome {
     root: PathBuf,
     memory: PathBuf,
-    /// `~/.alp`, which is no project's even when `ALP_STATE_HOME` points elsewhere.
+    /// `~/.alp`. It never counts as a project's `.alp`, even when `ALP_STATE_HOME` points elsewhere.
     usual: Option<PathBuf>,
 }
 

@@ -13,10 +13,10 @@ use crate::{Choices, Project, Settings, StateHome, VerifyCommand, files};
 /// The subject under which a project's verify commands are trusted, all together.
 pub const VERIFY: &str = "verify";
 
-/// The same for its [`Choices`].
+/// The subject for a project's [`Choices`].
 pub const TASK_DEFAULTS: &str = "task-defaults";
 
-/// The same for its pre-commit hook.
+/// The subject for a project's pre-commit hook.
 pub const HOOK: &str = "pre-commit-hook";
 
 const FORMAT: u32 = 1;
@@ -150,7 +150,7 @@ pub fn defaults_digest(settings: &Settings) -> String {
     sha256(settings.project.to_text())
 }
 
-/// The choices that count, and a warning if some of the project's do not.
+/// The choices in effect, and a warning if some of the project's are ignored for lack of trust.
 pub fn choices(
     home: &StateHome,
     project: &Project,

@@ -1,4 +1,4 @@
-//! Settings that would have no effect. A rule that does not hold is worse than an error.
+//! Refuses settings that would have no effect, since a rule that is silently ignored is worse than an error.
 
 use alp_model::Error;
 use serde_json::Value;
@@ -9,7 +9,7 @@ use crate::nearest;
 use crate::task::Options;
 use crate::yaml::FREE_PREFIX;
 
-/// Other tools may keep keys in the file. One that has any of these in a name is taken to be meant for alp.
+/// Other tools may keep keys in the file. An unknown key is taken for a rule meant for alp if its name contains one of these.
 const RULE_WORDS: &str = "allow block budget check denied deny exclu expos forbid hid host ignor limit max network \
     only path permi plugin polic privat probe protect requir restrict rule sandbox secret secur tamper toolchain \
     trust verif writ";

@@ -36,11 +36,11 @@ pub struct Node {
 /// A way in which YAML may have read a value otherwise than its author meant.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ambiguity {
-    /// This followed it after one space, and was taken for a comment.
+    /// This text followed the value after one space, and YAML took it for a comment.
     Comment(String),
-    /// These lines were joined with a space, two by two.
+    /// YAML joined these lines with a space. The list holds pairs: a line, then the line after it.
     Folded(Vec<String>),
-    /// It is the missing value of a key that has no colon.
+    /// This null is the value of a key that has no colon.
     NoColon,
 }
 
@@ -92,7 +92,7 @@ impl Node {
         }
     }
 
-    /// An unquoted decimal integer. `010` is none: it is 8 in YAML 1.1 and 10 in YAML 1.2.
+    /// An unquoted decimal integer. `010` is refused, since it is 8 in YAML 1.1 and 10 in YAML 1.2.
     pub fn as_integer(&self) -> Option<i64> {
         let text = self.as_plain()?;
         let digits = text.trim_start_matches(['+', '-']);
@@ -154,7 +154,8 @@ impl Node {
         line
     }
 
-    /// With no field to say otherwise, only JSON's own numbers and booleans are not text.
+    /// Converts to JSON where no field gives a type.
+    /// An unquoted number, `true` or `false` keeps its type; other scalars become text.
     pub fn to_json(&self) -> Json {
         match &self.value {
             Value::Null => Json::Null,

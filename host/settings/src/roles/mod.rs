@@ -69,7 +69,7 @@ pub fn load(home: &StateHome, project: &Project, id: &str) -> Result<Option<Cust
     }))
 }
 
-/// The roles that a router may see. A broken or untrusted one hinders only calls to itself.
+/// The trusted roles, which routers may see. A broken or untrusted role is skipped, so that it affects only calls to itself.
 pub fn trusted(home: &StateHome, project: &Project) -> Vec<CustomRole> {
     let roles = ids(home, project)
         .into_iter()
@@ -91,7 +91,7 @@ pub fn require_trust(home: &StateHome, project: &Project, id: &str) -> Result<()
     }
 }
 
-/// Checks what the host answers for. Tools, memory and workflow are the router's to judge.
+/// Parses the file, and checks the rules that the host enforces. The router checks tools, memory and workflow.
 fn parse(file: &Path, text: &str, id: &str) -> Result<Definition, Error> {
     let definition: Definition = yaml::deserialize(file, text.as_bytes())?;
     let (key, message) = if definition.schema_version != 1 {

@@ -1,4 +1,4 @@
-//! What a task gets where it says nothing: from the caller's variables, and then from the settings.
+//! Defaults for the keys that a task leaves out: from the caller's variables, and then from the settings.
 
 use alp_model::{Code, Error};
 use serde::{Deserialize, Serialize};
@@ -15,12 +15,12 @@ pub struct Defaults {
     pub tail_bytes: u32,
 }
 
-/// What is known only once a task's project is.
+/// The defaults that are known only once the task's project has been found.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ProjectDefaults {
     /// The settings' `taskDefaults`.
     pub options: Options,
-    /// Its worker gets hours, as long as it shows signs of life.
+    /// Unless a time limit is set, the worker gets two hours, and is stopped after half an hour of silence.
     pub is_long: bool,
 }
 

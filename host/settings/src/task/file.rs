@@ -11,7 +11,7 @@ use super::unheeded;
 use crate::Environment;
 use crate::yaml::{self, Node};
 
-/// The original tool's line for a task that does not load, which scripts look for.
+/// The line that the original `ccs-dispatch-run` printed for a task that does not load. Users' scripts look for it.
 pub fn load_failure(error: &Error, path: &Path) -> Option<String> {
     let what = match error.code {
         Code::TaskNotFound => "file not found",
@@ -47,7 +47,7 @@ pub fn next(env: &Environment, file: &TaskFile) -> Option<PathBuf> {
     Some(file.path.parent()?.join(named).components().collect())
 }
 
-/// Adds what follows the last of `chain`, up to a repeat or `max_links` links.
+/// Extends `chain` by following each file's `next`, until a file repeats or there are `max_links` links.
 pub fn follow(
     env: &Environment,
     chain: &mut Vec<TaskFile>,
@@ -63,7 +63,7 @@ pub fn follow(
     }
 }
 
-/// The name of a file that `path` would be, had its extension been typed.
+/// The name of a file that is `path` plus an extension, for a "did you mean" hint.
 fn with_an_extension(path: &Path) -> Option<String> {
     let beside = path.parent()?.read_dir().ok()?.flatten();
     let names = beside.map(|entry| PathBuf::from(entry.file_name()));
@@ -98,6 +98,6 @@ fn content(path: &Path) -> Result<String, Error> {
                 .read_to_end(&mut bytes)
         })
         .map_err(|error| unreadable(&error))?;
-    // The reader names the line that is not UTF-8.
+    // If the bytes are not UTF-8, let the YAML reader fail on them, since its error names the line.
     String::from_utf8(bytes).or_else(|bad| yaml::parse(path, bad.as_bytes()).map(|_| String::new()))
 }

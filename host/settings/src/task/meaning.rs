@@ -1,4 +1,4 @@
-//! Text that YAML reads otherwise than its author almost surely meant.
+//! Refuses a task in which YAML reads a text differently from how its author almost surely meant it.
 
 use alp_model::Error;
 use alp_model::text::excerpt;
@@ -12,7 +12,7 @@ const COMMANDS: [&str; 5] = ["cmd", "command", "setup", "run", "ready"];
 const OPENERS: [&str; 10] = [
     "&&", "||", "|", ";", "\\", "{", "(", " then", " do", " else",
 ];
-/// They take another command as their argument.
+/// Words that take another command as their argument.
 const WRAPPERS: [&str; 12] = [
     "run", "env", "exec", "timeout", "xargs", "-m", "-c", "--", "npx", "cargo", "go", "git",
 ];

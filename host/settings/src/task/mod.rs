@@ -52,21 +52,22 @@ pub struct Task {
     pub is_queued: bool,
     pub worker: Agent,
     pub ladder: Vec<Agent>,
-    /// Under `best_of`, those who work side by side.
+    /// Under `best_of`, the agents that work on the task side by side.
     pub rivals: Vec<Agent>,
     pub needs: Vec<String>,
     /// Set under `stage2: auto`, and by default for a goal.
     pub reviewer: Option<Agent>,
     pub loop_budget: u32,
-    /// Someone chose that number.
+    /// `loop_budget` was set by the task, a variable or the settings, and is not the built-in default.
     pub has_own_budget: bool,
     pub worker_timeout: Option<Duration>,
-    /// Whether a worker that fails or runs out of time fails its attempt. By default it does, unless a criterion shows the work.
+    /// Whether a worker's failure or time-out fails its attempt.
+    /// If None, it does unless a criterion went from failing to passing.
     pub needs_clean_exit: Option<bool>,
     pub check_timeout: Option<Duration>,
     pub options: Options,
     pub criteria: Vec<Criterion>,
-    /// As it was typed.
+    /// The path of the next task, as it was typed.
     pub next: Option<String>,
     pub warnings: Vec<String>,
 }
@@ -98,9 +99,9 @@ pub struct Agent {
     pub executor: String,
     pub model: Option<String>,
     pub command: Option<String>,
-    /// Where the file names the executor.
+    /// The key that names the executor in the task file, for error messages.
     pub key: String,
-    /// A router chooses, so the rest says nothing.
+    /// A router chooses the agent, so the other fields are ignored.
     pub is_routed: bool,
 }
 
@@ -123,7 +124,7 @@ impl fmt::Display for Agent {
 }
 
 impl Task {
-    /// Who works after `retries` failed attempts. The ladder's last step takes all that remain.
+    /// The agent that works after `retries` failed attempts. The ladder's last step is used for all further retries.
     pub fn worker_after(&self, retries: u32) -> &Agent {
         self.ladder
             .iter()

@@ -103,7 +103,7 @@ impl Options {
         self.network.as_ref().map(|mode| mode.0).unwrap_or_default()
     }
 
-    /// Without the keys that give a sandbox more than it would have.
+    /// These options without those that widen a sandbox: an open network, hosts, ports, variables and limits.
     #[must_use]
     pub fn unwidened(self) -> Self {
         Self {
@@ -116,7 +116,7 @@ impl Options {
         }
     }
 
-    /// With each of `other`'s rules on tampering, probes, the network, cost and proof that is stricter than its own.
+    /// Takes `other`'s rules on tampering, probes, the network, cost and proof wherever they are stricter.
     #[must_use]
     pub fn tightened_by(self, other: &Self) -> Self {
         let other = other.clone();
@@ -138,7 +138,7 @@ impl Options {
         }
     }
 
-    /// With what it leaves out taken from `defaults`. Hosts, ports and variables add up.
+    /// Fills the unset options from `defaults`. The lists of hosts, ports and variables are joined.
     #[must_use]
     pub fn or(self, defaults: &Self) -> Self {
         let defaults = defaults.clone();
@@ -184,7 +184,7 @@ impl Options {
         }
     }
 
-    /// With this executor, unless it names one.
+    /// Sets the executor to `name`, unless one is set already.
     #[must_use]
     pub fn or_executor(self, name: Option<String>) -> Self {
         Self {
@@ -193,7 +193,7 @@ impl Options {
         }
     }
 
-    /// No check is to run more often than the verdict needs.
+    /// Whether probes are turned off, so that no check runs more often than the verdict needs.
     pub fn has_no_probes(&self) -> bool {
         self.probes
             .clone()

@@ -126,7 +126,7 @@ impl Reading {
             );
             return Err(error.hint("put the whole value before it in quotes"));
         }
-        // Any other key at the top is a note, or stands in the copy that an earlier run kept.
+        // Any other top-level key only gets a warning: `unheeded` has accepted it as a note, or this is an earlier run's copy.
         if strict || !advice.is_empty() || unknown.path != excerpt(&unknown.key, 80) {
             let error = self
                 .source
@@ -330,7 +330,7 @@ impl Reading {
         })
     }
 
-    /// It takes what it leaves out from `base`; a model only for the same executor.
+    /// Builds an agent, taking unset fields from `base`. The model is taken only if the executor is the same.
     fn agent(&self, prefix: &str, format: AgentFormat, base: &Agent) -> Result<Agent, Error> {
         let executor = format.executor.map_or(base.executor.clone(), |name| name.0);
         let command_key = format!("{prefix}command");
@@ -392,7 +392,7 @@ impl Reading {
             } else if !seen.insert(id.clone()) {
                 return refuse("is used twice");
             }
-            // As it was typed, even where that reads as a number.
+            // Use the text as it was typed, even if YAML would read it as a number.
             let typed = || {
                 self.source.root.get(CRITERIA)?.as_list()?[index]
                     .get("text")?

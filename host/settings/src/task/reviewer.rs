@@ -9,7 +9,7 @@ use super::{Agent, Task};
 
 /// The key that marks a task which alp has made from a goal in words.
 pub const FROM_GOAL: &str = "x-from-goal";
-/// Each fault that a reviewer shows takes one.
+/// The default number of retries for a reviewed goal. Each fault that the reviewer shows uses up one.
 const RETRIES_WITH_REVIEWER: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -22,7 +22,7 @@ pub enum DefaultReviewer {
     Named(#[serde(deserialize_with = "only_known_keys")] AgentFormat),
 }
 
-/// A misspelt key would leave the worker's own agent as the reviewer.
+/// Refuses unknown keys, since a misspelt one would silently leave the worker's own agent as the reviewer.
 fn only_known_keys<'de, D: serde::Deserializer<'de>>(input: D) -> Result<AgentFormat, D::Error> {
     use serde::de::Error;
     let keys = serde_json::Map::deserialize(input)?;
@@ -39,7 +39,7 @@ impl Task {
         self.source.has(FROM_GOAL)
     }
 
-    /// Call once the task has its defaults and its worker.
+    /// Decides who reviews the task, if anyone. Call once the task has its defaults and its worker.
     pub fn settle_reviewer(&mut self) -> Result<(), Error> {
         let is_implied = self.is_from_goal() && !self.source.has("stage2");
         let default = self.options.reviewer.clone();

@@ -23,7 +23,8 @@ const SPEC_KEYS: [&str; 2] = ["defaults", "hops"];
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(task_schema);
 
-/// Text that is neither a task nor a chain spec passes, since reading it reports a better error.
+/// Refuses rules that would have no effect.
+/// Text that is neither a task nor a chain spec passes, since `read` gives a better error.
 pub fn refuse(file: &Path, text: &str) -> Result<(), Error> {
     let Ok(root) = yaml::parse(file, text.as_bytes()) else {
         return Ok(());
@@ -67,7 +68,7 @@ fn in_task(source: &Source, defaults: Option<&Node>) -> Result<(), Error> {
 fn in_keys(source: &Source) -> Result<(), Error> {
     let known = SCHEMA["properties"].as_object().into_iter().flatten();
     let known = Vec::from_iter(known.map(|(key, _)| key.as_str()));
-    // The reader has errors of its own for `plan`, and for text that a comma has made a key.
+    // Skip `plan`, and text that a comma has turned into a key: `read` has better errors for both.
     let is_refused = |entry: &&Entry| {
         !known.contains(&&*entry.key)
             && entry.key != "plan"

@@ -12,7 +12,7 @@ use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor}
 use super::{Ambiguity, Entry, Node, Value};
 use crate::nearest;
 
-/// Keys that start so are the author's own, such as a home for anchors.
+/// alp ignores keys with this prefix, so that authors can add their own, for example to hold anchors.
 pub const FREE_PREFIX: &str = "x-";
 
 #[derive(Debug, Default)]
@@ -27,7 +27,7 @@ pub struct Fault {
 
 pub struct UnknownKey {
     pub line: usize,
-    /// With the keys above it.
+    /// The dotted path, including the keys above it.
     pub path: String,
     pub key: String,
     /// It has neither a colon nor a value.
@@ -35,7 +35,7 @@ pub struct UnknownKey {
     pub known: &'static [&'static str],
 }
 
-/// With `unknown`, keys that a struct lacks go there. Without, the struct decides.
+/// Reads `node` into `T`. Keys that a struct lacks are collected in `unknown` if it is given, and are otherwise left to serde.
 pub fn read<T: DeserializeOwned>(
     node: &Node,
     unknown: Option<&RefCell<Vec<UnknownKey>>>,
@@ -143,7 +143,7 @@ impl<'a> Reader<'a> {
         MapDeserializer::new(entries.map(pair).collect::<Vec<_>>().into_iter())
     }
 
-    /// The innermost reader that sees a fault names it.
+    /// Adds this reader's line and key to `fault`, unless a reader further in has already done so.
     fn place(&self, mut fault: Fault) -> Fault {
         if fault.place.is_some() {
             return fault;
@@ -271,7 +271,7 @@ impl<'a> Deserializer<'a> for Reader<'a> {
         visitor.visit_newtype_struct(self)
     }
 
-    /// One text stands for a list of one.
+    /// A single scalar is accepted as a list of one.
     fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
         let single = self.node.as_text().map(|_| std::slice::from_ref(self.node));
         let items = self

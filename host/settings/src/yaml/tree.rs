@@ -56,7 +56,7 @@ pub fn parse(file: &Path, bytes: &[u8]) -> Result<Node, Error> {
     Ok(root)
 }
 
-/// As indentation, or after what was meant to be a key.
+/// Whether `text` has a no-break space as indentation, or after what was meant to be a key.
 fn has_hard_space(text: &str) -> bool {
     let after_key = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
     text.starts_with('\u{a0}') || after_key.starts_with(":\u{a0}")
@@ -149,7 +149,7 @@ impl Builder<'_> {
         Ok(None)
     }
 
-    /// Of a scalar that stands on the lines from `first` to `last`.
+    /// How YAML may have misread the scalar on the lines from `first` to `last`.
     fn doubt(
         &self,
         value: &str,
@@ -192,7 +192,7 @@ impl Builder<'_> {
         (!joined.is_empty()).then_some(Ambiguity::Folded(joined))
     }
 
-    /// The parser's own words do not tell what pasting from a page or a chat has done.
+    /// Looks for damage from pasting, such as a tab or a Markdown fence, which the parser's own message would not explain.
     fn syntax_error(&self, line: usize, message: String) -> Error {
         let mut nearby = (1..)
             .zip(&self.lines)

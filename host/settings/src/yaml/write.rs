@@ -63,7 +63,7 @@ fn needs_escape(c: char) -> bool {
         )
 }
 
-/// For text that was read as a plain scalar, perhaps folded or inside brackets.
+/// Whether text that was read as a plain scalar can be written back without quotes.
 fn is_safe_plain(text: &str) -> bool {
     !text.contains(needs_escape) && !text.ends_with(':') && !matches!(text, "-" | "?")
 }
