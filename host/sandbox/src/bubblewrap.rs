@@ -1,4 +1,4 @@
-//! A plan in bubblewrap's words, and what to do when bubblewrap cannot start.
+//! Turns a plan into bubblewrap's options, and explains why bubblewrap could not start.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -23,7 +23,7 @@ struct Options(Vec<u8>);
 impl Options {
     fn add(&mut self, flag: &str, values: &[&dyn AsRef<OsStr>]) -> Result<()> {
         for word in std::iter::once(OsStr::new(flag)).chain(values.iter().map(|v| v.as_ref())) {
-            // It would end the word, and what follows would be taken for an option.
+            // NUL separates the options, so the text after one would be read as another option.
             ensure!(
                 !word.as_bytes().contains(&0),
                 "{word:?} holds a NUL character"
@@ -35,7 +35,7 @@ impl Options {
     }
 }
 
-/// Before 0.12, bubblewrap follows a link on the way to a mount point, and can make that outside the sandbox.
+/// Fails if `path` leads through a link. Before 0.12, bubblewrap follows it, and can create a mount point outside the sandbox.
 fn refuse_links(path: &Path) -> Result<(), Error> {
     match path.ancestors().find(|above| above.is_symlink()) {
         Some(link) => Err(Error::new(
@@ -63,7 +63,7 @@ pub fn options(
         options.add(word, &[])?;
     }
     if plan.guest_of.is_some() {
-        // In the stage's namespace, these reach only the files of root and of that user.
+        // In the stage's namespace, these capabilities apply only to the files of root and of the `guest_of` user.
         ["CAP_DAC_OVERRIDE", "CAP_FOWNER"]
             .iter()
             .try_for_each(|capability| options.add("--cap-add", &[capability]))?;
@@ -74,7 +74,7 @@ pub fn options(
         options.add("--unshare-net", &[])?;
     }
     let root = Path::new("/");
-    // Bubblewrap's own root is empty.
+    // The directories to make read-only at the end. They include `/` if that is bubblewrap's own empty root.
     let mut sealed = Vec::new();
     if plan.is_visible(root) {
         options.add("--ro-bind", &[&root, &root])?;
@@ -92,7 +92,7 @@ pub fn options(
         let is_in_throwaway = around.is_some_and(|(host, _)| plan.is_throwaway(host));
         let around = around.map_or(&Mount::Unlisted, |(_, mount)| mount);
         let is_hosts = |mount: &Mount| matches!(mount, Mount::ReadOnly | Mount::Writable);
-        // A directory of the host's has the link already.
+        // The link already exists in the host's directory that is mounted here.
         if is_hosts(around) && matches!(mount, Mount::Link(_)) {
             continue;
         }
@@ -100,7 +100,7 @@ pub fn options(
             refuse_links(host)?;
         }
         match mount {
-            // Lock files in a login directory come and go.
+            // Use `-try`, since the path may vanish first, as a lock file in a login directory does.
             Mount::ReadOnly => options.add("--ro-bind-try", &[host, path])?,
             Mount::Writable => options.add("--bind", &[host, path])?,
             Mount::Temporary => options.add("--tmpfs", &[path])?,
@@ -109,7 +109,7 @@ pub fn options(
             Mount::Link(target) => options.add("--symlink", &[target, path])?,
             Mount::File(content) => {
                 let number = pass(in_memory(&content.0)?.into()).to_string();
-                // Each mount costs time, and an empty directory takes a plain file.
+                // In one of the sandbox's own empty directories, write a plain file, since each mount costs time.
                 let flag = if around.is_empty() {
                     "--file"
                 } else {
@@ -125,13 +125,13 @@ pub fn options(
                     options.add("--tmpfs", &[path])?;
                     sealed.push(path);
                 }
-                // It went after the plan was made, as a socket does with its server.
+                // The path vanished after the plan was made, as a socket does when its server exits. There is nothing to hide.
                 (false, false) if matches!(host.try_exists(), Ok(false)) => {}
                 (false, false) => options.add("--dev-bind", &[&"/dev/null", path])?,
             },
         }
     }
-    // Last, since the mount points inside them had to be made first.
+    // Make these read-only last, since the mount points inside them had to be created first.
     for path in sealed {
         options.add("--remount-ro", &[&path])?;
     }
@@ -142,8 +142,8 @@ pub fn options(
     Ok(options.0)
 }
 
-/// Makes each pin a mount point in a copy of its tree, which the plan's `/tmp` then covers. The
-/// kernel refuses to rename the directory by any path, while a file can still move in and out of it.
+/// Stops the sandbox from renaming the directories in `plan.pins()`, by making each a mount point in a hidden copy of its tree.
+/// The kernel then refuses the rename by any path, while files can still move in and out.
 fn add_pins(options: &mut Options, plan: &SandboxPlan) -> Result<()> {
     let mut copies = BTreeMap::new();
     for pin in plan.pins() {
@@ -178,7 +178,7 @@ pub fn lost_a_path(stderr: &str) -> bool {
         .any(|sign| stderr.contains(sign))
 }
 
-/// From what bubblewrap printed when it gave up.
+/// Turns bubblewrap's stderr into an error, with a hint for the likely cause.
 pub fn failure(stderr: &str) -> Error {
     let said = excerpt(stderr, 400);
     let apparmor = std::fs::read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");

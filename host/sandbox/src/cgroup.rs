@@ -9,7 +9,7 @@ const PREFIX: &str = "alp-";
 
 pub struct Cgroup(PathBuf);
 
-/// An alp that was killed has left its groups. The kernel removes none that has processes.
+/// Removes the groups that a killed alp left. This is safe, since the kernel refuses to remove a group that has processes.
 fn remove_abandoned(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let name = entry.file_name();
@@ -22,7 +22,7 @@ fn remove_abandoned(parent: &Path) {
     }
 }
 
-/// systemd marks the top of a subtree that it leaves alone. One with an `init.scope` has gone to another systemd.
+/// Whether systemd has delegated `group`. One with an `init.scope` belongs to another systemd, so it does not count.
 fn is_delegated(group: &Path) -> bool {
     let is_marked = |name: &str| {
         let mut value = [0];
@@ -40,10 +40,10 @@ impl Cgroup {
         is_delegated(own.parent()?).then(|| Self::beside(&own, pid, limits))?
     }
 
-    /// A group with processes can have no children with limits, so this one is a sibling of alp's own.
+    /// Creates the group as a sibling of alp's own, since a group with processes cannot have children with limits.
     fn beside(own: &Path, pid: i32, limits: &Limits) -> Option<Self> {
         let controllers = fs::read_to_string(own.with_file_name("cgroup.subtree_control")).ok()?;
-        // A sibling would escape a limit that alp itself is under.
+        // Give up if alp's own group has a limit, since a sibling would escape it.
         let is_limited =
             |name| fs::read_to_string(own.join(name)).is_ok_and(|limit| !limit.starts_with("max"));
         if !["memory", "pids"]

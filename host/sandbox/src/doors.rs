@@ -25,7 +25,7 @@ impl Doors {
         *self == Self::default()
     }
 
-    /// Call in the sandbox's network. A door that cannot be opened there stays shut.
+    /// Opens the doors and sends their sockets to alp, skipping any that fail. Call inside the sandbox's network namespace.
     pub(crate) fn open_and_send(&self, channel: impl AsFd) -> Result<()> {
         let tcp = self
             .tcp
@@ -50,7 +50,7 @@ impl Doors {
     }
 }
 
-/// None come if the sandbox was never set up.
+/// Receives the doors' sockets. The list is empty if the sandbox was never set up.
 pub fn receive(channel: impl AsFd) -> Result<Vec<OwnedFd>> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);

@@ -14,7 +14,7 @@ use crate::SandboxPlan;
 use crate::cgroup::Cgroup;
 
 const INTERVAL: Duration = Duration::from_millis(200);
-/// The kernel's own ceiling lies this far above the limit, so that a look finds the limit passed.
+/// The kernel's process limit is set this far above ours, so that the meter can see ours exceeded and report it.
 const SPARE_PROCESSES: u64 = 32;
 
 pub fn machine_memory() -> u64 {
@@ -26,12 +26,12 @@ pub struct Meter {
     limits: Limits,
     /// The sandbox's own `/`.
     root: PathBuf,
-    /// The host's directories that it writes to.
+    /// The host's directories that the sandbox writes to.
     written: Vec<PathBuf>,
-    /// Its own directories whose files take up memory.
+    /// The sandbox's directories whose files take up memory.
     in_memory: Vec<PathBuf>,
     began: SystemTime,
-    /// Files are measured only once their file systems have filled this far.
+    /// The files are measured only once their file systems' usage passes this many bytes, since measuring walks them all.
     measure_at: u64,
     cgroup: Option<Cgroup>,
     pub next_look: Instant,
@@ -52,7 +52,7 @@ fn used_by_all(directories: &[PathBuf]) -> u64 {
     by_device.values().map(|path| used(path)).sum()
 }
 
-/// From the `status` or the `smaps_rollup` of a process.
+/// The numbers called `names` in the `status` or `smaps_rollup` file of a process.
 fn figures(file: &Path, names: &[&str]) -> Vec<u64> {
     let text = fs::read_to_string(file).unwrap_or_default();
     let figure = |name: &&str| {
@@ -72,7 +72,7 @@ impl Meter {
     pub fn start(init: Pid, limits: Limits, plan: &SandboxPlan) -> Self {
         let written = plan.written();
         let ceiling = Some(limits.processes.saturating_add(SPARE_PROCESSES));
-        // It fails where the user's own ceiling is lower.
+        // Ignore a failure, which means that the user's own limit is already lower.
         let _ = prlimit(
             Some(init),
             Resource::Nproc,
@@ -103,7 +103,7 @@ impl Meter {
         reached
     }
 
-    /// What can still be told once the processes are dead.
+    /// Checks the limits that need no live process: the cgroup's events and the disk.
     pub fn at_end(&mut self) -> Option<Limit> {
         self.cgroup
             .as_ref()
@@ -111,7 +111,7 @@ impl Meter {
             .or_else(|| self.on_disk())
     }
 
-    /// Until bubblewrap has moved in, the sandbox's `/proc` and `/tmp` are the host's.
+    /// The sandbox's `path` as seen from the host. None until bubblewrap has mounted it, since until then it is the host's own.
     fn own(&self, path: &Path) -> Option<PathBuf> {
         let name = path.strip_prefix("/").ok()?;
         let device = |root: &Path| root.join(name).metadata().ok().map(|found| found.dev());
@@ -136,7 +136,7 @@ impl Meter {
                 kilobytes + status[1..].iter().sum::<u64>(),
             );
         }
-        // Pages that forks share were counted for each. The exact figure is slow to read.
+        // The sum above counts a page once for each process that shares it. The exact figure is slow, so read it only to confirm.
         let exact = || {
             processes
                 .iter()
@@ -162,7 +162,7 @@ impl Meter {
 
     fn on_disk(&mut self) -> Option<Limit> {
         let now = used_by_all(&self.written);
-        // Room that others free must not count in the sandbox's favour.
+        // Lower the threshold when others free space, so that the sandbox cannot use that space unnoticed.
         self.measure_at = self.measure_at.min(now.saturating_add(self.limits.disk));
         if now <= self.measure_at {
             return None;

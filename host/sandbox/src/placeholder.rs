@@ -1,4 +1,4 @@
-//! A mount point lent in the user's tree, and taken back when the last sandbox is done with it.
+//! A directory created in the user's tree as a mount point, and removed when the last sandbox is done with it.
 
 use std::fs::{DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use alp_fs::UntrustedDir;
 
-/// Marks a directory as ours, also for a later run if this one is killed.
+/// The sticky bit marks a directory that alp created, so that a later run can remove it if this one is killed.
 const STICKY: u32 = 0o1000;
 
 pub struct Placeholder {

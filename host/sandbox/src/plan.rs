@@ -1,4 +1,4 @@
-//! What a sandbox sees, as a value.
+//! A plain description of a sandbox: its mounts, network, limits and services.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,16 +10,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Doors, Service};
 
-/// Each entry of a sealed directory is a mount of its own.
+/// A directory with this many entries is not sealed (see `SandboxPlan::sealed`), since each entry would need a mount.
 const MOST_SEALED_ENTRIES: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mount {
     ReadOnly,
     Writable,
-    /// Empty and read-only, since no list names it.
+    /// Empty and read-only, because nothing has asked to show it.
     Unlisted,
-    /// Empty and read-only, whichever list names it.
+    /// Empty and read-only, because it was hidden on purpose.
     Hidden,
     /// Empty, writable, and gone with the sandbox.
     Temporary,
@@ -72,16 +72,16 @@ pub struct SandboxPlan {
     /// A directory of the host, and where the sandbox has it. All paths in a plan are the host's.
     moved: Option<(PathBuf, PathBuf)>,
     pub(crate) overlays: Vec<Overlay>,
-    /// With these, the sandbox has a network of its own, and they are its only way out.
+    /// If set, the sandbox has a network of its own, and these doors are its only way out.
     pub doors: Option<Doors>,
     pub limits: Option<Limits>,
-    /// alp makes namespaces of its own first. Overlays need that in any case.
+    /// alp starts a stage, which makes namespaces before bubblewrap runs. A plan with overlays gets a stage even without this.
     pub is_staged: bool,
-    /// A user and a group whose files root may write.
+    /// When alp runs as root in another user's checkout: that user and group, whose files the sandbox may write.
     pub guest_of: Option<(u32, u32)>,
-    /// Set to seal each directory with a hidden file in it, but for these, whose new entries must show.
+    /// If set, each directory with a hidden file is sealed (see `sealed`), except under these paths, where new entries must show.
     pub unsealed: Option<Vec<PathBuf>>,
-    /// Unlisted directories that take writes all the same. Those are gone with the sandbox.
+    /// Unlisted directories that are writable anyway. What is written there is gone with the sandbox.
     pub throwaway: Vec<PathBuf>,
     /// Each is ready before the next one starts, and the last before the command.
     pub services: Vec<Service>,
@@ -229,7 +229,7 @@ impl SandboxPlan {
         self.moved = Some((directory.to_owned(), at.to_owned()));
     }
 
-    /// What the sandbox calls a path of the host.
+    /// Translates a path on the host to the path in the sandbox.
     pub fn inside(&self, path: &Path) -> PathBuf {
         self.moved
             .as_ref()
@@ -237,7 +237,7 @@ impl SandboxPlan {
             .unwrap_or(path.into())
     }
 
-    /// What the host calls a path of the sandbox.
+    /// Translates a path in the sandbox to the path on the host.
     pub fn outside(&self, path: &Path) -> PathBuf {
         let moved = self
             .moved
@@ -257,8 +257,8 @@ impl SandboxPlan {
             .collect()
     }
 
-    /// Each writable directory above a mount. A mount point cannot be renamed, but a plain directory
-    /// above it could, and be made anew or as a link for the next sandbox to follow.
+    /// The writable directories above a mount, which must not be renamed.
+    /// Otherwise an agent could replace one with a new directory, or a link for the next sandbox to follow.
     pub(crate) fn pins(&self) -> BTreeSet<&Path> {
         let above = self.mounts.keys().flat_map(|path| path.ancestors().skip(1));
         above
@@ -266,8 +266,8 @@ impl SandboxPlan {
             .collect()
     }
 
-    /// A mount on a file ends when someone outside renames another over it. So its directory is
-    /// made anew, with each other entry mounted in it.
+    /// The mounts, with each directory that holds a hidden file rebuilt from one mount per entry.
+    /// A mount on the file alone would be lost when a process outside renames another file over it.
     fn sealed(&self) -> BTreeMap<PathBuf, Mount> {
         let mut mounts = self.mounts.clone();
         let Some(unsealed) = &self.unsealed else {

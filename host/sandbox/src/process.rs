@@ -91,10 +91,10 @@ pub(crate) struct Process {
     status: Option<BufReader<PipeReader>>,
     init: Option<Init>,
     watchdog: Watchdog,
-    /// Where the sandbox's doors come from.
+    /// The socket over which the sandbox sends its doors to alp.
     pub door_channel: Option<UnixStream>,
     pub meter: Option<Meter>,
-    /// What its services print, and how far they have come.
+    /// The services' output, and the report that says whether they are ready.
     pub service_log: Option<PipeReader>,
     pub service_report: Option<File>,
 }
@@ -243,7 +243,7 @@ impl Process {
             return Ok(());
         };
         let opened = pidfd_open(pid, PidfdFlags::empty());
-        // The report may be old. Once bubblewrap has gone, the number may be another process's.
+        // If bubblewrap has exited since it reported the pid, that pid may now belong to another process.
         if matches!(opened, Err(Errno::SRCH)) || self.child.try_wait()?.is_some() {
             return Ok(());
         }

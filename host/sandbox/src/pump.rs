@@ -15,11 +15,11 @@ use crate::{Stop, bubblewrap, doors, services};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
-/// Paths come and go while a sandbox is set up, and until it is, nothing has run.
+/// How often to try the set-up if a path vanishes during it. Retrying is safe, since the command has not run yet.
 const SET_UP_TRIES: u32 = 4;
 const KILLED: i32 = 128 + 9;
 const CHUNK_BYTES: usize = 64 << 10;
-/// The most that a pipe can hold. Outside a sandbox, a survivor could write for ever.
+/// After the kill, read at most what a pipe can hold. Without a sandbox, a surviving process could write for ever.
 const DRAIN_CHUNKS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,13 +42,13 @@ pub enum Stream {
 
 pub enum Next {
     Wait,
-    /// Ask again then, even if nothing happens.
+    /// Call `next` again at this time, even if nothing happens.
     WakeAt(Instant),
     Dismiss,
 }
 
 pub trait Listener {
-    /// The sandbox is being set up, its services are ready, and the command will follow.
+    /// Called when the command is about to start, after any services are ready.
     fn launched(&mut self) {}
 
     /// The sockets for the plan's doors, anew if the set-up is tried again. An error ends the run.
@@ -61,7 +61,7 @@ pub trait Listener {
     /// Takes what the plan's services print.
     fn service_output(&mut self, _bytes: &[u8]) {}
 
-    /// The end of that, fit to be shown.
+    /// The end of the services' output, with secrets redacted.
     fn service_log(&self) -> String {
         String::new()
     }
@@ -76,11 +76,11 @@ pub trait Listener {
 type Attempt = std::result::Result<Ending, String>;
 
 struct Pipes<'a> {
-    /// The services' log is no stream of the command's.
+    /// The pipes that are still open. The stream is None for the services' log.
     open: Vec<(Option<Stream>, OwnedFd)>,
     listener: &'a mut dyn Listener,
     buffer: Vec<u8>,
-    /// Where bubblewrap's own complaint would be.
+    /// The start of stderr, which holds bubblewrap's message if the set-up fails.
     first_stderr: Vec<u8>,
     /// The services' report, until they are ready.
     awaited: Option<File>,
@@ -219,7 +219,7 @@ fn pump(
     }
     let complaint = String::from_utf8_lossy(&pipes.first_stderr);
     Ok(match process.exit_code()? {
-        // The watchdog's doing, while alp was suspended.
+        // The watchdog killed the command at its time limit, while alp was suspended.
         Some(KILLED) if deadline.is_some_and(|deadline| deadline <= Instant::now()) => {
             Ok(Ending::TimedOut)
         }

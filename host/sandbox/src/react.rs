@@ -17,7 +17,7 @@ impl Drop for StopOnDrop<'_> {
     }
 }
 
-/// Runs `work`, and `react` on another thread if `source` has one of `events`, or closes, before that ends.
+/// Runs `work`. If `source` has one of `events` or closes meanwhile, `react` runs on another thread.
 pub fn react_during<T>(
     source: impl AsFd,
     events: PollFlags,

@@ -13,7 +13,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 const PATIENCE: Duration = Duration::from_secs(60);
-/// Between two questions to a service, and between two looks at a process.
+/// The wait between two runs of a service's `ready` command. `GLANCE` is the wait between checks that the command has exited.
 pub(crate) const PAUSE: Duration = Duration::from_millis(50);
 const GLANCE: Duration = Duration::from_millis(2);
 const SHOWN_LOG_BYTES: usize = 2000;
@@ -22,7 +22,7 @@ const SHOWN_LOG_BYTES: usize = 2000;
 /// reports the exit code on stdout.
 const DETACHED: &str = r#"{ bash -c "$1" >&2; echo $?; } &"#;
 
-/// Both are for bash.
+/// A server: `run` starts it, and `ready` succeeds once it is up. Both are bash scripts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Service {
     pub run: String,
@@ -70,7 +70,7 @@ impl Service {
                 .stderr(answer.try_clone()?)
                 .spawn()?;
             let is_ready = succeeds_by(question, give_up)?;
-            // It has nothing to read while the server runs.
+            // The read fails while the server runs, since there is no exit code yet.
             let _ = exit.read_to_end(&mut code);
             let problem = match String::from_utf8_lossy(&code).trim() {
                 // A command such as `pg_ctl start` leaves the server behind, and exits 0.
@@ -101,7 +101,7 @@ fn succeeds_by(mut child: Child, give_up: Instant) -> Result<bool> {
     Ok(false)
 }
 
-/// It leaves the file's position alone, since the sandbox writes there.
+/// Whether the report says that all services are ready. Does not move the file's position, which the sandbox shares.
 pub(crate) fn are_ready(report: &File) -> bool {
     let mut end = [0; 2];
     let length = report.metadata().map_or(0, |status| status.len());

@@ -12,7 +12,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// Not the hard limit itself, which can be a billion: children inherit it, and some close every number below it.
+/// The soft limit to ask for. The hard limit can be a billion, and some children close every descriptor number up to their limit.
 const MOST_DESCRIPTORS: u64 = 65_536;
 
 /// Each sandbox, and each connection through its proxy, takes descriptors of this process. The usual 1,024 do not last a queue.

@@ -32,18 +32,18 @@ pub struct Stage {
     pub has_own_network: bool,
     pub guest_of: Option<(u32, u32)>,
     pub overlays: Vec<Overlay>,
-    /// With the descriptor over which they go to alp.
+    /// The doors to open, and the descriptor over which their sockets go to alp.
     pub doors: Option<(Doors, RawFd)>,
-    /// With the descriptors of their log and of their report.
+    /// The services to start, and the descriptors of their log and their report.
     pub services: Option<(Vec<Service>, [RawFd; 2])>,
-    /// Where there are more than bubblewrap takes.
+    /// The command's variables, if there are too many for bubblewrap's arguments.
     pub variables: Vec<(OsString, OsString)>,
-    /// Descriptors that go no further.
+    /// Descriptors to close, so that the next program does not inherit them.
     pub spent: Vec<RawFd>,
 }
 
 impl Stage {
-    /// Its number is the argument after [`FLAG`]. The program and its arguments follow.
+    /// Writes the stage to a file in memory. Pass its descriptor's number after [`FLAG`], then the program and its arguments.
     pub fn to_file(&self) -> Result<File> {
         Ok(in_memory(&serde_json::to_vec(self)?)?)
     }
@@ -124,7 +124,7 @@ fn prepare_and_start(
         doors.open_and_send(inherited(*channel))?;
     }
     if let Some((services, descriptors)) = &stage.services {
-        // A copy is closed when a program starts, so nothing else can write the report.
+        // Swap each descriptor for a close-on-exec copy, so that no service or command can write the report.
         let [log, report] = descriptors.map(|number| inherited(number).try_clone());
         let bash = |script: &str| {
             let mut bash = Command::new("bash");
@@ -209,12 +209,12 @@ fn raise_loopback() -> Result<()> {
 
 fn mount_overlay(overlay: &Overlay) -> Result<()> {
     let [upper, work] = ["upper", "work"].map(|name| overlay.layer.join(name));
-    // A volatile mount, which does not sync the whole disk when it ends, leaves a mark here.
+    // Remove the work directory first: an earlier volatile mount leaves a mark there that blocks the next mount.
     let _ = fs::remove_dir_all(&work);
     [&upper, &work]
         .into_iter()
         .try_for_each(fs::create_dir_all)?;
-    // By descriptor, since the options have no way to quote a path.
+    // Name the directories by descriptor, since the mount options have no way to quote a path.
     let opened = [
         File::open(&overlay.lower)?,
         File::open(upper)?,

@@ -25,7 +25,7 @@ impl Stop {
         self.is_triggered_within(Duration::ZERO)
     }
 
-    /// Blocks until it is, or for so long.
+    /// Waits up to `time` for the trigger, and returns whether it came.
     pub fn is_triggered_within(&self, time: Duration) -> bool {
         let mut watched = [PollFd::new(self, PollFlags::IN)];
         poll(&mut watched, Timespec::try_from(time).ok().as_ref()) == Ok(1)

@@ -19,8 +19,8 @@ const FLAGS: OpenptFlags = OpenptFlags::RDWR
     .union(OpenptFlags::CLOEXEC);
 const ENTER_ALTERNATE_SCREEN: &[u8] = b"\x1b[?1049h";
 const LEAVE_ALTERNATE_SCREEN: &[u8] = b"\x1b[?1049l";
-/// What a killed program leaves on: colours, a hidden cursor, a scroll region, held output, and
-/// reports of keys, mouse, focus and paste.
+/// Resets what a killed program may leave on: colours, a hidden cursor, a scroll region, held output, and reports
+/// of keys, mouse, focus and paste.
 const RESET: &[u8] = b"\x1b[0m\x1b[?25h\x1b7\x1b[r\x1b8\x1b[?2026l\x1b[?1l\x1b>\x1b[<u\x1b[>4m\
 \x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l";
 
@@ -38,7 +38,7 @@ pub fn slave_of(master: impl AsFd) -> Result<OwnedFd> {
 }
 
 pub fn copy_size(master: &File) {
-    // A terminal that has no size any more is gone, and the relay ends by itself.
+    // Ignore a failure: it means that the terminal is gone, and the relay then ends by itself.
     let _ = tcgetwinsize(stdin()).and_then(|size| tcsetwinsize(master, size));
 }
 

@@ -16,7 +16,7 @@ use crate::spawn::spawn;
 const SCRIPT: &str = r#"trap '' TERM
 if [ "$1" ]; then { command -p sleep "$1" && kill -KILL 0; } & fi
 read -r init; read -r end; kill -KILL $init 0"#;
-/// Past the time limit, so that a running alp ends the command first, and more gently.
+/// The watchdog waits this long past the time limit, so that a running alp ends the command first, and more gently.
 const MARGIN_SECONDS: u64 = 3;
 
 /// Leads the process group in which a run starts. Dropping it kills that group.
@@ -37,7 +37,7 @@ impl Watchdog {
             .env_clear()
             .current_dir("/")
             .process_group(0);
-        // It holds the latch's pipe open, so that alp's death cannot be taken for a release.
+        // The watchdog keeps the latch's pipe open. Otherwise alp's death would close it, and bubblewrap would start the command.
         command
             .stdin(Stdio::piped())
             .stdout(release.try_clone()?)
@@ -54,7 +54,7 @@ impl Watchdog {
         Pid::from_child(&self.shell)
     }
 
-    /// Names the sandbox's first process, which is about to leave the group.
+    /// Tells the watchdog the pid of the sandbox's first process, which is about to leave the process group.
     pub fn watch(&mut self, init: Pid) -> Result<()> {
         let lifeline = self
             .shell

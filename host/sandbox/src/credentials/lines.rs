@@ -3,7 +3,7 @@
 use super::{Cleaner, Format, is_secret_name};
 
 const QUOTES: [char; 2] = ['"', '\''];
-/// These name a public key and a program.
+/// Git settings whose names look secret, but which hold a public key and a program.
 const PUBLIC_IN_GIT: [&str; 2] = ["signingKey", "askPass"];
 
 /// A line that ends in a backslash goes on in the next.
@@ -86,13 +86,13 @@ impl Cleaner<'_> {
                 if let Some(header) = start.strip_prefix('[') {
                     section = format!("{}.", header.split([' ', ']']).next().unwrap_or_default());
                 } else if section.is_empty() {
-                    // Git would refuse it, so it is some other kind of file.
+                    // A setting before any section is not valid for git, so this is some other kind of file. Show none of it.
                     return String::new();
                 }
             }
             match find_credential(&line, format) {
                 Some((at, true)) if self.takes_out(bare(&line[at..])) => {
-                    // Gradle fails on a property that is missing, and Yarn on an empty section.
+                    // Keep the setting with an empty value: Gradle fails on a missing property, and Yarn on an empty section.
                     let nothing = if format == Format::Properties {
                         ""
                     } else {

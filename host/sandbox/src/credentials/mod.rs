@@ -21,7 +21,7 @@ const SECRET_WORDS: [&str; 11] = [
     "extraheader",
     "smtppass",
 ];
-/// These say so only at the end of a name.
+/// These words mark a credential only at the end of a setting's name.
 const SECRET_LAST_WORDS: [&str; 7] = ["key", "auth", "ident", "pass", "pwd", "pat", "credentials"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,7 @@ pub struct Cleaned {
     pub text: String,
     /// What was taken out.
     pub secrets: Vec<String>,
-    /// What is left, by its name in lower case. Git's names start with their section.
+    /// The remaining settings, as a lower-case name and a value. Git's names start with their section.
     pub settings: Vec<(String, String)>,
 }
 
@@ -76,7 +76,8 @@ pub fn without_logins(text: &str) -> (String, Vec<String>) {
         let authority = rest.split(is_end).next().unwrap_or_default();
         if let Some((login, _)) = authority.rsplit_once('@') {
             let password = login.split_once(':').map(|(_, password)| password);
-            // On the web a name alone is often a token. Elsewhere it is a name, as in `ssh://git@`.
+            // In an HTTP URL, a user name without a password is often a token.
+            // In other URLs it is only a name, as in `ssh://git@`.
             if is_web || password.is_some() {
                 let is_token = |name: &&str| name.len() >= 20 && !name.contains(['.', '%']);
                 let password = password.filter(|text| !matches!(*text, "" | "x-oauth-basic"));
@@ -134,7 +135,7 @@ fn is_secret_name(name: &str) -> bool {
 }
 
 impl Cleaner<'_> {
-    /// Whether `value`, which stands where a credential would, has to go. If so, it is noted.
+    /// Whether to remove `value`, which belongs to a setting with a credential's name. A literal secret is also recorded.
     fn takes_out(&mut self, value: &str) -> bool {
         if let Some(name) = value
             .strip_prefix("${")
@@ -159,7 +160,7 @@ impl Cleaner<'_> {
         true
     }
 
-    /// `text` without the credentials that their own shape gives away.
+    /// `text` without the credentials that can be recognised by their form alone, such as a login in a URL.
     fn plain(&mut self, text: &str) -> String {
         let names = text
             .split("${")

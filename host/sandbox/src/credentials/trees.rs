@@ -1,4 +1,4 @@
-//! TOML and XML.
+//! Removes credentials from TOML and XML settings.
 
 use toml::Value;
 

@@ -14,7 +14,7 @@ use alp_fs::UntrustedDir;
 
 use crate::{Mount, SandboxPlan};
 
-/// The kernel follows this many.
+/// The most symlinks that the kernel follows in one path.
 const MOST_LINKS: usize = 40;
 /// These hold the files of many programs or people, so they are never listed whole.
 const SHARED: [&str; 6] = ["/tmp", "/run", "/var/tmp", "/opt", "/srv", "/mnt"];
@@ -23,11 +23,11 @@ const SHARED: [&str; 6] = ["/tmp", "/run", "/var/tmp", "/opt", "/srv", "/mnt"];
 #[derive(Clone, Debug, Default)]
 pub struct Places {
     home: PathBuf,
-    /// Agents write there, so no path that passes through one of them adds anything.
+    /// Directories that agents can write. A path that passes through one is not added, since an agent may have changed it.
     written: Vec<PathBuf>,
     shown: BTreeSet<PathBuf>,
     links: BTreeMap<PathBuf, PathBuf>,
-    /// What lies in a listed place, and is not shown.
+    /// Paths inside a listed place that must stay hidden.
     withheld: BTreeSet<PathBuf>,
     /// The programs and directories that have been looked at.
     seen: BTreeSet<PathBuf>,
@@ -36,7 +36,7 @@ pub struct Places {
 impl Places {
     /// `home` and `written` are real paths.
     pub fn new(home: &Path, written: &[PathBuf]) -> Self {
-        // A session that is opened in the home directory still needs the toolchains there.
+        // Ignore a written directory that contains the home: a session opened there still needs the toolchains in it.
         let narrow = written.iter().filter(|path| !home.starts_with(path));
         Self {
             home: home.to_owned(),
@@ -120,7 +120,7 @@ impl Places {
             } else if path.is_dir() {
                 plan.mount(path, Mount::Hidden);
             } else if path.exists() {
-                // Hiding a file would seal its directory, at the price of a mount for each entry.
+                // Show an empty file. Hiding it would make the plan rebuild its directory, with a mount for each entry.
                 plan.mount(path, Mount::file(""));
             }
         }

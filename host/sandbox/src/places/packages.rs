@@ -39,7 +39,7 @@ fn manifests_in(directory: &Path) -> Vec<PathBuf> {
     files.filter(|path| is_manifest(path)).collect()
 }
 
-/// Every format spells such a path alike: `path = "../lib"`, `"file:../lib"`, `=> ../lib`.
+/// The words in a manifest that may be outside paths, whatever its format: `path = "../lib"`, `"file:../lib"`, `=> ../lib`.
 fn outside_paths(manifest: &str) -> impl Iterator<Item = &str> {
     let words = manifest.split(|c: char| c.is_whitespace() || "\"'<>=,()[]#".contains(c));
     let schemes = ["file://", "file:", "link:", "portal:"];
@@ -52,7 +52,7 @@ fn outside_paths(manifest: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// `directory/path` less its leading `..`s, so that the way to it does not pass through the checkout.
+/// Joins `path` to `directory` and resolves its leading `..`s, so that the result does not pass through the checkout.
 fn joined(directory: &Path, path: &Path) -> PathBuf {
     let path = path.strip_prefix(".").unwrap_or(path);
     match (path.strip_prefix(".."), directory.parent()) {
@@ -62,7 +62,7 @@ fn joined(directory: &Path, path: &Path) -> PathBuf {
 }
 
 impl Places {
-    /// `files` are those of the project at `root`, by their paths from there.
+    /// Lists the outside packages and virtualenvs of the project at `root`. `files` are its files, relative to `root`.
     pub fn add_needs_of(&mut self, root: &Path, files: &[PathBuf]) {
         let below = files.iter().filter(|path| is_manifest(path));
         let mut manifests = manifests_in(root);
@@ -117,7 +117,7 @@ impl Places {
             }
         }
         let Some((top, _)) = found.last() else { return };
-        // Its `.env` and its history are no part of the package.
+        // Skip dotfiles and links: `.env` and `.git` are not part of the package.
         for entry in children(top) {
             let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
             if !entry.file_name().as_encoded_bytes().starts_with(b".") && !is_link {

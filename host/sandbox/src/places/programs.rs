@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use super::{Places, children, read_start};
 
 const PROGRAM_DIRECTORIES: [&str; 4] = ["bin", "sbin", "shims", "condabin"];
-/// What programs load from beside their `bin`. The rest may be a project, or a tool's login.
+/// The directories beside `bin` that programs load from. Other siblings may be a project, or a tool's login.
 const PARTS: [&str; 6] = ["bin", "lib", "lib32", "lib64", "libexec", "include"];
-/// The same, except in `~` and `~/.local`, where `share` has the data of every program.
+/// More such siblings. They are skipped in `~` and `~/.local`, where `share` has the data of every program.
 const OWN_PARTS: [&str; 3] = ["share", "pyvenv.cfg", "global"];
-/// A directory with one of these is an installation and nothing else, and needs more than the usual parts.
+/// A directory with one of these holds only an installation, and is listed whole since `PARTS` is not enough for it.
 const INSTALLATION_MARKS: [&str; 14] = [
     "shims",          // pyenv, rbenv, asdf, mise
     "conda-meta",     // conda
@@ -27,7 +27,7 @@ const INSTALLATION_MARKS: [&str; 14] = [
     ".opam-switch",   // opam
     "bin/gcloud",     // Google's SDK
 ];
-/// These are listed whole, and their scripts name only what the system has.
+/// Programs here need no inspection: these directories are listed whole, and their scripts use only the system's programs.
 const SYSTEM_PROGRAMS: [&str; 6] = [
     "/usr/bin",
     "/usr/sbin",
@@ -47,7 +47,7 @@ pub(super) fn is_program(path: &Path) -> bool {
         .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }
 
-/// WSL puts thousands of Windows' files on `PATH`, and opening each would take seconds.
+/// Guesses from the path alone, since WSL puts thousands of Windows files on `PATH` and opening each would take seconds.
 fn may_be_script(path: &Path) -> bool {
     let is_a_scripts = |ending| ["sh", "py"].iter().any(|known| ending == *known);
     !is_systems(path) && path.extension().is_none_or(is_a_scripts)
@@ -155,7 +155,7 @@ impl Places {
         }
     }
 
-    /// Whether it lies where installers unpack a program beside its libraries, and is no project.
+    /// Whether `directory` is under a place such as `/opt`, where installers unpack programs, and is not in a git repository.
     fn is_application(&self, directory: &Path) -> bool {
         let roots = ["/opt", ".local/share", ".local/opt"].map(|root| self.home.join(root));
         let mut below_root = directory

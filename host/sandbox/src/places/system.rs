@@ -11,7 +11,7 @@ use super::{Places, children, read_start};
 const DIRECTORIES: &str = "/usr /etc /sys /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/store /snap \
     /var/cache/fontconfig /var/lib/alternatives /var/lib/ca-certificates /var/lib/dpkg /var/lib/gems /var/lib/ghc \
     /var/lib/rpm /var/lib/sss/mc /var/lib/texmf";
-/// The links on the way to these are kept. A sandbox has its own of what they lead to.
+/// Only the links on the way to these paths are listed. The sandbox has its own version of their targets.
 const LINKS: [&str; 4] = [
     "/var/run",
     "/run/current-system",
@@ -36,7 +36,8 @@ impl Places {
         self.withhold_private(Path::new("/etc"));
     }
 
-    /// Root can read the machine's keys and password hashes. Its sandbox gets what any user gets.
+    /// Hides the files that not everyone may read, so that a sandbox run by root cannot see the machine's keys and
+    /// password hashes.
     pub(super) fn withhold_private(&mut self, directory: &Path) {
         let mut entries = WalkDir::new(directory).min_depth(1).into_iter();
         while let Some(entry) = entries.next() {
