@@ -14,7 +14,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
 const HOUR: Duration = Duration::from_secs(3600);
-/// A worker may have no time limit.
+/// How long certificates are valid. A week, since a worker may have no time limit.
 const LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub struct Authority {
@@ -44,7 +44,7 @@ impl Authority {
         })
     }
 
-    /// Ends TLS in the place of the host `name`.
+    /// Accepts the sandbox's TLS connections as the host `name`, with a certificate made for that name.
     pub fn acceptor(&self, name: &str) -> Result<TlsAcceptor> {
         let mut leaf = parameters("alp's proxy", vec![name.to_owned()])?;
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];

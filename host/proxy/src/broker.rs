@@ -15,7 +15,7 @@ const GIT_SERVICES: [&str; 4] = [
 ];
 
 pub struct Broker {
-    /// Exact, and with a port.
+    /// An exact host name with a port.
     pub host: HostPattern,
     pub is_tls: bool,
     pub credentials: Vec<Credential>,
@@ -46,8 +46,8 @@ impl Broker {
             .any(|credential| matches!(credential, Credential::Key { .. }))
     }
 
-    /// False if the request carries someone else's key, with which it could leave data in their account,
-    /// or asks to have its headers sent back.
+    /// Adds the real credentials to the request.
+    /// Returns false to refuse it: someone else's key could send data to their account, and a TRACE would echo the real key.
     pub(crate) async fn sign<B>(&self, request: &mut Request<B>) -> bool {
         if request.method() == Method::TRACE {
             return false;

@@ -29,7 +29,7 @@ pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 pub type Stream = Box<dyn Duplex>;
 
-/// The user's own way out.
+/// How the user's machine reaches the network: its proxies and trusted authorities.
 #[derive(Default)]
 pub struct Upstream {
     proxies: Option<Matcher>,
@@ -55,7 +55,7 @@ impl Route {
             None => path.clone().into(),
         };
         let headers = request.headers_mut();
-        // A server that has many names must not be asked for another.
+        // Overwrite `Host`, so that the sandbox cannot ask an allowed server for another site that it hosts.
         headers.insert(HOST, host.parse()?);
         headers.remove("proxy-connection");
         let authorization = proxy.as_ref().and_then(Intercept::basic_auth);
@@ -150,7 +150,8 @@ async fn connect(addresses: Vec<SocketAddr>) -> Result<Stream> {
 }
 
 impl Shared {
-    /// The name is resolved once, and only those addresses are used.
+    /// Applies the rules to `target`, and returns the addresses to use.
+    /// The name is resolved once, so it cannot change after the check.
     async fn admit(
         &self,
         target: &Target,

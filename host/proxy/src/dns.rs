@@ -8,7 +8,7 @@ const HEADER_BYTES: usize = 12;
 const TYPE_A: [u8; 2] = [0, 1];
 const NO_SUCH_NAME: u8 = 3;
 
-/// None for what is no query.
+/// The reply to a DNS query. None if `query` is not a valid one.
 pub fn answer(query: &[u8], address_of: impl FnOnce(&str) -> Option<Ipv4Addr>) -> Option<Vec<u8>> {
     let header = query
         .get(..HEADER_BYTES)

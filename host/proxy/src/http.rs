@@ -37,7 +37,7 @@ pub async fn relay(mut inside: Stream, mut outside: Stream) -> Result<()> {
     .map(drop)?)
 }
 
-/// The words go in the status line too, which is all that most clients show of a refused tunnel.
+/// A response from the proxy itself. `words` go in the status line too, which is all that most clients show of a refused tunnel.
 fn own_answer(status: StatusCode, words: &str) -> Answer {
     let mut answer = Response::new(Either::Right(Full::from(format!("{words}\n"))));
     *answer.status_mut() = status;
@@ -79,7 +79,7 @@ pub async fn pass(shared: Arc<Shared>, inside: Stream, target: Target) -> Result
     Ok(())
 }
 
-/// The host, and whether it is asked by TLS.
+/// The host that the request names, and whether its URL is `https`.
 fn named_in(request: &Request<Incoming>) -> Option<(Target, bool)> {
     let in_header = || Authority::try_from(request.headers().get(HOST)?.as_bytes()).ok();
     let authority = request.uri().authority().cloned().or_else(in_header)?;
@@ -163,7 +163,7 @@ async fn forward(
             "alp: a request to the model's host may carry only the sandbox's own key, and may not be a TRACE",
         ));
     }
-    // The sandbox must not be able to have a key sent in the clear.
+    // The broker decides on TLS, so that the sandbox cannot have a real key sent unencrypted.
     let is_tls = broker.map_or(is_tls, |broker| broker.is_tls);
     let permit = shared.rules.permit(target);
     let (route, mut sender) = shared.connect(target, permit, is_tls).await?;

@@ -26,7 +26,7 @@ pub use login::{LoginServers, Turn};
 pub use rules::{ADDRESS, PROXY_PORT, Rules};
 pub use serve::{Serving, server_name};
 
-/// A worker can ask for any number of names.
+/// Caps each list of recorded hosts, since a worker can ask for any number of names.
 const MOST_RECORDED: usize = 200;
 
 #[expect(
@@ -49,7 +49,7 @@ struct Shared {
 #[derive(Default)]
 struct Seen {
     hosts: Hosts,
-    /// What the model's host last asked for, if that was to wait.
+    /// The `Retry-After` of the model host's latest response, if that was a 429.
     retry_after: Option<Duration>,
 }
 
@@ -121,7 +121,7 @@ impl Proxy {
         &self.0.rules
     }
 
-    /// As PEM. The sandbox must trust it, if there is one.
+    /// The proxy's own authority as PEM, if it has one. The sandbox must trust it.
     pub fn certificate(&self) -> Option<&str> {
         self.0
             .authority
@@ -134,7 +134,7 @@ impl Proxy {
         serve::start(self.0.clone(), doors, &self.0.rules.tcp_doors())
     }
 
-    /// Since it was last asked.
+    /// The hosts that were reached or refused since the last call.
     pub fn take_hosts(&self) -> Hosts {
         std::mem::take(&mut self.0.seen().hosts)
     }

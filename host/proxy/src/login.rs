@@ -19,7 +19,7 @@ pub enum Turn {
     Go,
     /// Someone else is refreshing the login.
     Wait,
-    /// Someone else has just done so. The CLI must read its login again, and not offer the token that it had.
+    /// Someone else has just refreshed the login. The CLI must read it again, since its old token is used up.
     Spent,
 }
 

@@ -77,7 +77,8 @@ fn body_limit<B>(request: &Request<B>) -> Option<usize> {
 }
 
 impl Reader {
-    /// A redirect to a host that the sandbox cannot reach is followed here. So it opens that one URL, and not the host.
+    /// Forwards a request that only reads. The proxy itself follows a redirect to a host that is not allowed, so
+    /// that the sandbox gets that one URL and no access to the host.
     pub(crate) async fn read(
         &self,
         shared: &Shared,
@@ -95,7 +96,8 @@ impl Reader {
             shared.record(registry, false);
             bail!(NotARead);
         };
-        // These are about the sandbox's own connection. Cargo offers an upgrade, after which the proxy could not check requests.
+        // Drop the headers about the sandbox's own connection.
+        // Cargo offers an upgrade, after which the proxy could not check requests.
         for name in [
             header::CONNECTION,
             header::UPGRADE,
@@ -145,7 +147,7 @@ impl Reader {
         is_tls: bool,
     ) -> Result<Response<Incoming>> {
         let mut last = self.last.lock().await;
-        // The registry may have closed the connection meanwhile, and a read can be sent twice.
+        // Try the last connection first. If the registry has closed it, sending again is safe, since the request only reads.
         if let Some((known, was_tls, outside)) = &mut *last
             && (&*known, *was_tls) == (registry, is_tls)
             && let Ok(response) = send(outside, request.clone()).await

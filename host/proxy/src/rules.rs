@@ -6,10 +6,10 @@ use alp_model::network::{HostPattern, USUAL_PORTS};
 
 use crate::{Broker, LoginServers, Permit, Target, Upstream};
 
-/// On the sandbox's loopback, and apart from 127.0.0.1, which stays its own. It is also the name server's.
+/// The address of the proxy and the name server on the sandbox's loopback. It leaves 127.0.0.1 to the sandbox's own servers.
 pub const ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
 pub const PROXY_PORT: u16 = 63128;
-/// One message passes at most 253 descriptors.
+/// The doors are sent in one message, which holds at most 253 descriptors.
 const MOST_DOORS: usize = 250;
 const MOST_OWN_ADDRESSES: usize = 40;
 
@@ -21,9 +21,9 @@ pub struct Rules {
     /// These can only be read, unless another rule names them too.
     pub registries: Vec<HostPattern>,
     pub any_public: bool,
-    /// Whatever else allows them.
+    /// Hosts that are refused even if another rule allows them.
     pub forbidden: Vec<HostPattern>,
-    /// Of the host's loopback.
+    /// Ports on the host's loopback that the sandbox may reach.
     pub ports: Vec<u16>,
     pub brokers: Vec<Broker>,
     pub login: Option<LoginServers>,
@@ -113,7 +113,7 @@ impl Rules {
             .collect()
     }
 
-    /// What the sandbox's name server says of `name`.
+    /// The address that the sandbox's name server gives for `name`. None if the name is not allowed.
     pub(crate) fn address_of(&self, name: &str) -> Option<Ipv4Addr> {
         let mut ports = self
             .patterns()

@@ -1,4 +1,4 @@
-//! The thread that attends one sandbox's doors.
+//! The thread that accepts and serves connections on one sandbox's doors.
 
 use std::io::Cursor;
 use std::net::SocketAddr;
@@ -120,7 +120,7 @@ async fn attend(shared: Arc<Shared>, listener: TcpListener, door: Door, end: wat
         }
     })
     .await;
-    // Connecting to a door succeeds at once, so a command can have written there and ended unseen.
+    // Accept the connections that are still queued: a command may have connected, written and exited before the proxy saw it.
     while let Ok(stream) = accept_with(&listener, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK) {
         if let Ok(stream) = TcpStream::from_std(stream.into()) {
             enter(shared.clone(), stream, &door);
