@@ -11,7 +11,7 @@ use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use crate::Store;
 use crate::lifeline::sleep;
 
-/// A write shows before it is committed, and more usually follow.
+/// The wait after a write is seen, since it shows before its commit and more writes usually follow.
 const SETTLE: Duration = Duration::from_millis(50);
 
 pub struct Changes(OwnedFd);
@@ -25,7 +25,7 @@ impl Store {
 }
 
 impl Changes {
-    /// Writes to files in `directory` count too, once it exists.
+    /// Also watches writes to files in `directory`. Does nothing if that does not exist yet.
     pub fn include(&self, directory: &Path) {
         let _ = inotify::add_watch(&self.0, directory, WatchFlags::MODIFY);
     }

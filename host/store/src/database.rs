@@ -16,7 +16,7 @@ use crate::schema;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// What the log grows to between two checkpoints, and a little more.
+/// A little more than the write-ahead log grows to between two checkpoints.
 const LOG_BYTES: u64 = 5 << 18;
 
 /// Clones share one connection, and any thread may use it.
@@ -38,7 +38,7 @@ impl Store {
             file,
             lifelines: home.root().join("live"),
         };
-        // So that work which has begun can record its end, even if it fills the disk.
+        // Reserve disk space for the log, so that running work can record its end even if it fills the disk.
         let _ = store
             .log()
             .map(|log| fallocate(log, FallocateFlags::KEEP_SIZE, 0, LOG_BYTES));
@@ -74,26 +74,26 @@ impl Store {
         run().map_err(|error| explain(error, &self.file))
     }
 
-    /// Leaves the database whole in its one file, if no other process has it open. Dropping the
-    /// last clone does the same, but a thread that is never joined may hold one.
+    /// Closes the connection, which merges the log into the database file unless another process has it open.
+    /// Dropping the last clone does the same, but a thread that is never joined may hold one.
     pub fn close(&self) {
         if let Ok(nothing) = Connection::open_in_memory() {
             let mut connection = self
                 .connection
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner);
-            // Of two processes that close at once, each may leave this to the other.
+            // Checkpoint explicitly: if two processes close at once, each may leave the last checkpoint to the other.
             let _ = connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
             *connection = nothing;
         }
     }
 
-    /// A commit outlives any process; after this it also outlives a power cut.
+    /// Syncs the log to disk, so that earlier commits survive a power cut and not only a crash of the process.
     pub fn flush(&self) -> Result<()> {
         Ok(self.log()?.sync_data()?)
     }
 
-    /// SQLite keeps no lock on this file, so closing it here drops none.
+    /// Opens the write-ahead log. SQLite holds no lock on this file, so closing our descriptor releases none.
     fn log(&self) -> std::io::Result<File> {
         let mut log = self.file.clone().into_os_string();
         log.push("-wal");
@@ -104,12 +104,12 @@ impl Store {
 fn connect(home: &StateHome) -> Result<Connection> {
     let mut connection = Connection::open(home.database())?;
     connection.busy_timeout(LOCK_TIMEOUT)?;
-    // A copy that `VACUUM INTO` made has no log.
+    // Check the journal mode too, since a backup made with `VACUUM INTO` is not in WAL mode.
     let journal: String = connection.pragma_query_value(None, "journal_mode", |row| row.get(0))?;
     let current = schema::version(&connection)? == schema::VERSION && journal == "wal";
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 256")?;
     if !current {
-        // SQLite does not wait for the lock that a change of journal mode needs.
+        // Take turns through a file lock, since SQLite's busy timeout does not cover a change of journal mode.
         let turn = File::open(home.root())?;
         turn.lock()?;
         connection.pragma_update(None, "journal_mode", "WAL")?;

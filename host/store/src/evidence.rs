@@ -1,4 +1,4 @@
-//! Reports and verdicts. Each is written together with the mark on its node, or not at all.
+//! Evidence reports and decisions. Each is stored in one transaction with its summary in the execution's record.
 
 use alp_model::Code;
 use alp_model::evidence::{DelegationDecision, EvidenceMark, Report};
@@ -31,7 +31,7 @@ impl Store {
         self.document(id, RULING)
     }
 
-    /// On the disk when this returns.
+    /// Stores the decision, and syncs it to disk before returning.
     pub fn put_ruling(&self, ruling: &DelegationDecision) -> Result<()> {
         let id = &ruling.execution_id;
         self.update_with(id, |tree, transaction| {

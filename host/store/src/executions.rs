@@ -16,7 +16,7 @@ pub(crate) const NEWEST: &str = "SELECT record FROM executions ORDER BY rowid DE
 pub(crate) const ENDED_SINCE: &str =
     "SELECT record FROM executions WHERE ended_at IS NULL OR ended_at >= ?";
 
-/// The first column, from JSON. What does not parse is an error of the database.
+/// Parses the row's first column as JSON. A failure is reported as a database error.
 pub(crate) fn record<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(0)?.as_str()?)
         .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into()))
@@ -50,7 +50,7 @@ impl Store {
             if self.reach(&id)?.is_some() {
                 continue;
             }
-            // An owner records the end before it lets go, so this changes nothing that ended well.
+            // An owner records the end before it closes its pipe, so an execution that ended normally is not marked.
             self.update(&id, |tree| {
                 for node in tree.executions.clone().iter().rev() {
                     if node.is_live() && self.reach(&node.id)?.is_none() {
@@ -64,7 +64,7 @@ impl Store {
         Ok(())
     }
 
-    /// Of every session.
+    /// The live executions of every session.
     pub fn live(&self) -> Result<Vec<Execution>> {
         self.detect_dead()?;
         self.read(|connection| live(connection))

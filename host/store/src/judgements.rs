@@ -1,4 +1,4 @@
-//! What alp has found out about trees, and what landed work has promised.
+//! Stores judgements of trees, and the promises of landed work.
 
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use crate::executions::records;
 
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
-    /// By its directory.
+    /// An attempt, identified by its directory.
     Attempt(&'a Path),
     Delegation(&'a ExecutionId),
     Commit(&'a str),
@@ -34,7 +34,7 @@ impl Store {
         self.read(|connection| Ok(records(connection, query, [subject.key()])?.pop()))
     }
 
-    /// What the checks printed is left out: the subject's own record has that.
+    /// Stores the judgement without the checks' output, which the subject's own record already has.
     pub fn put_judgement(&self, subject: Subject, judgement: &Judgement) -> Result<()> {
         let mut judgement = judgement.clone();
         for keyed in &mut judgement.results {
@@ -45,14 +45,14 @@ impl Store {
         self.change("INSERT OR REPLACE INTO judgements VALUES (?, ?)", values)
     }
 
-    /// Oldest first. Only those count whose commits a branch has.
+    /// All stored promises, oldest first. A promise applies to a branch only if the branch has its commits.
     pub fn promises(&self) -> Result<Vec<Promise>> {
         self.read(|connection| {
             records(connection, "SELECT record FROM promises ORDER BY rowid", [])
         })
     }
 
-    /// On the disk when this returns. Work that made no commit has nothing to hold a promise.
+    /// Stores the promise, and syncs it to disk. A promise with no commits is not stored.
     pub fn put_promise(&self, promise: &Promise) -> Result<()> {
         let Some(last) = promise.commits.last() else {
             return Ok(());

@@ -35,7 +35,7 @@ pub fn now() -> Time {
     jiff::Timestamp::now().into()
 }
 
-/// For the `from_random` of an id.
+/// Random bytes for an id's `from_random`.
 pub fn random() -> Result<[u8; 10]> {
     let mut bytes = [0; 10];
     getrandom::fill(&mut bytes)

@@ -54,7 +54,7 @@ impl Lifeline {
 }
 
 pub struct Listening {
-    /// With whether it is over.
+    /// The lifeline, and a flag that tells the thread to end.
     shared: Arc<(Lifeline, AtomicBool)>,
     thread: Option<JoinHandle<()>>,
 }
@@ -74,7 +74,7 @@ impl Drop for Lifeline {
 }
 
 fn nudge(pipe: &OwnedFd) {
-    // A full pipe holds nudges already, and a closed one has nobody to tell.
+    // Ignore a failure: a full pipe already holds nudges, and a closed one has no reader.
     let _ = rustix::io::write(pipe, b".");
 }
 
@@ -98,7 +98,7 @@ pub enum Waited {
 }
 
 impl Store {
-    /// Made before the record is committed, so that no live record is ever without one.
+    /// Creates the lifeline for `id`. Call it before the record is committed, or the owner would look dead.
     pub(crate) fn hold(&self, id: impl AsRef<str>) -> Result<Lifeline> {
         let path = self.lifelines.join(id.as_ref());
         let create = || -> std::io::Result<OwnedFd> {
@@ -119,7 +119,7 @@ impl Store {
         Ok(Lifeline { pipe, path })
     }
 
-    /// None if the owner is gone.
+    /// Opens the lifeline of `id` for writing. None if its owner is gone.
     pub(crate) fn reach(&self, id: impl AsRef<str>) -> Result<Option<OwnedFd>> {
         let path = self.lifelines.join(id.as_ref());
         let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
@@ -136,7 +136,7 @@ impl Store {
         Ok(())
     }
 
-    /// Sleeps until the owner lets go, or dies.
+    /// Sleeps until the owner drops its lifeline or dies, `timeout` passes, or `hangup` closes.
     pub fn wait(
         &self,
         id: impl AsRef<str>,

@@ -60,7 +60,7 @@ impl Store {
         })
     }
 
-    /// With its items from position `from` on.
+    /// The queue, with its items from position `from` on.
     pub fn queue(&self, name: &str, from: usize) -> Result<(Queue, Vec<Item>)> {
         self.read(|connection| Ok((queue(connection, name)?, items(connection, name, from)?)))
     }
@@ -80,7 +80,7 @@ impl Store {
         })
     }
 
-    /// `admit` gets the items that are there. An error of its own adds nothing.
+    /// Appends `tasks`, unless `admit` returns an error. `admit` gets the items that are already in the queue.
     pub fn add_to_queue(
         &self,
         name: &str,
@@ -115,7 +115,7 @@ impl Store {
         })
     }
 
-    /// For a repository that has moved from the queue's top to `top`.
+    /// Updates the queue's paths after its repository has moved to `top`.
     pub fn move_queue(&self, name: &str, top: &Path) -> Result<Queue> {
         self.write(|transaction| {
             let mut queue = queue(transaction, name)?;

@@ -20,7 +20,7 @@ pub struct RootSpec {
     pub task: String,
 }
 
-/// Dropped without [`Self::finish`], it is found `interrupted`.
+/// A running writer outside any session. If it is dropped without [`Self::finish`], it is later marked `interrupted`.
 pub struct RootExecution {
     store: Store,
     id: ExecutionId,
@@ -47,7 +47,7 @@ impl Store {
         tree.start(&id, now())?;
         let (store, watched) = (self.clone(), id.clone());
         let listening = self.open_session(&tree)?.on_nudge(move || {
-            // A nudge is only ever sent to cancel, so it stands if the record is unreadable.
+            // A nudge is only sent to cancel, so cancel even if the record cannot be read.
             let status = store.update(&watched, |tree| Ok(tree.root().status));
             if status.unwrap_or(Status::Cancelling) == Status::Cancelling {
                 on_cancel();

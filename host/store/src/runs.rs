@@ -21,10 +21,10 @@ impl Store {
         format!("run_{}", head(&sha256(key(directory)), 20))
     }
 
-    /// None if another process owns the run.
+    /// Takes ownership of the run. None if another process owns it.
     pub fn own_run(&self, directory: &Path) -> Result<Option<Lifeline>> {
         let name = Self::run_lifeline(directory);
-        // The transaction makes looking and taking one step.
+        // Hold a write transaction, so that no other process takes the run between the check and `hold`.
         self.write(|_| {
             if self.reach(&name)?.is_some() {
                 return Ok(None);
@@ -56,7 +56,7 @@ impl Store {
         self.read(|connection| records(connection, "SELECT record FROM landings", []))
     }
 
-    /// On the disk when this returns.
+    /// Records that a landing has begun, and syncs that to disk before returning.
     pub fn begin_landing(&self, checkout: &Path, landing: &impl Serialize) -> Result<()> {
         let values = [path_to_text(checkout), serde_json::to_string(landing)?];
         self.change("INSERT OR REPLACE INTO landings VALUES (?, ?)", values)?;

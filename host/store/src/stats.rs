@@ -1,4 +1,4 @@
-//! The user's own history, as samples.
+//! Statistics on the user's past attempts and delegations.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -16,7 +16,7 @@ use crate::Store;
 use crate::executions::records;
 
 impl Store {
-    /// Of the gate attempts and the delegations that were judged, in one checkout or in all.
+    /// Statistics of the judged gate attempts and delegations, in one checkout or in all.
     pub fn figures(
         &self,
         since: Option<Time>,
@@ -56,7 +56,8 @@ impl Store {
     }
 }
 
-/// None if it says nothing of the model: its worker could not run, or the judging failed and found no fault in the work.
+/// Whether the attempt passed. None if it says nothing about the model: the worker could not run, the attempt was
+/// cancelled, or judging broke without finding a fault.
 fn passed(attempt: &Attempt) -> Option<bool> {
     let (worker, record) = (attempt.worker.as_ref()?, attempt.verdict.as_ref()?);
     let of_probes = record.tamper.iter().map(|tamper| tamper.verdict.into());

@@ -75,7 +75,7 @@ fn check_thread_is_free(connection: &Connection, thread: &ThreadId) -> Result<()
 }
 
 impl Store {
-    /// The tree that holds `id`, with the dead marked first.
+    /// The tree that holds `id`, after marking executions whose owner has died as interrupted.
     pub fn tree(&self, id: &ExecutionId) -> Result<Tree> {
         self.detect_dead()?;
         self.read(|connection| load(connection, id))
@@ -155,8 +155,8 @@ impl Store {
                     continue;
                 }
                 save_execution(transaction, node)?;
-                // Before the commit, so that no crash can leave a cancellation unheard. The owner
-                // looks with `update`, which waits for this transaction.
+                // Nudge before the commit, so that a crash cannot leave a cancellation that the owner never hears of.
+                // The owner reads with `update`, which waits for this transaction.
                 if node.status == Status::Cancelling {
                     self.nudge(&node.id)?;
                 }
