@@ -17,7 +17,7 @@ use crate::Engine;
 const MOST_FILES: usize = 5000;
 const MOST_BYTES: u64 = 64 << 20;
 
-/// By path from the project's root: the bytes, and whether they are a program.
+/// Each file's bytes and whether it is executable, by its path from the project's root.
 pub type AgentConfig = BTreeMap<PathBuf, (Vec<u8>, bool)>;
 
 impl Engine {
@@ -33,7 +33,7 @@ impl Engine {
         Some(self.trusted_place()).filter(|path| path.is_dir())
     }
 
-    /// As the checkout has it now, and as it was trusted, for those runtimes.
+    /// The set-up for `runtimes` as the checkout has it now, and as the user trusted it.
     pub fn agent_config(&self, runtimes: &[String]) -> Result<(AgentConfig, Option<AgentConfig>)> {
         let paths = runtimes
             .iter()
@@ -48,7 +48,7 @@ impl Engine {
         ))
     }
 
-    /// Ask the person first. None takes the trust back.
+    /// Stores `config` as the trusted copy, or removes the copy if it is None. The caller must ask the user first.
     pub fn trust_agent_config(&self, config: Option<&AgentConfig>) -> Result<()> {
         refuse_inside_sandbox()?;
         let place = self.trusted_place();
@@ -66,7 +66,7 @@ impl Engine {
     }
 }
 
-/// A link counts only if it stays in the project.
+/// Reads the files under `paths`. Follows a link only if it stays inside `root`.
 fn read(root: &Path, paths: &[String]) -> Result<AgentConfig> {
     let (mut config, mut bytes) = (AgentConfig::new(), 0);
     let project = UntrustedDir::open(root)?;
@@ -98,7 +98,7 @@ fn read(root: &Path, paths: &[String]) -> Result<AgentConfig> {
                 .hint("keep large files out of skills and hooks")
                 .into());
         } else if found.is_file() {
-            // A writer may be at work, and put a link in its place since the walk looked.
+            // Resolve the path again: a running agent may have replaced the file with a link since the walk saw it.
             let real = entry.path().canonicalize()?;
             let content = project.read(real.strip_prefix(root)?, MOST_BYTES)?;
             config.insert(

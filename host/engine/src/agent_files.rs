@@ -22,11 +22,11 @@ const FILE_BYTES: u64 = 1 << 20;
 const LINK_DEPTH: usize = 2;
 
 pub struct AgentFiles {
-    /// As the adapter names them. The links in them are the user's own.
+    /// The CLI's directories and files, with links unresolved. Links in them are trusted, since the user made them.
     places: Vec<PathBuf>,
     logins: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
-    /// Empty. It knows where agents write.
+    /// An empty list, used to ask whether agents can write a path.
     list: Places,
     env: Environment,
 }
@@ -77,7 +77,7 @@ impl AgentFiles {
 }
 
 impl Engine {
-    /// Every agent CLI's, existing or not.
+    /// The login paths of every agent CLI, whether they exist or not.
     pub(crate) fn login_paths(&self) -> Result<Vec<PathBuf>> {
         let mut paths = Vec::new();
         for name in self.plugins.adapter_names() {
@@ -153,7 +153,7 @@ impl Engine {
                 StateContent::Link(_) | StateContent::Directory => {}
             }
         }
-        // Another agent may have written the prompt.
+        // Ignore texts that contain the prompt: another agent may have written it, and must not choose which files are shown.
         passed_on.retain(|text| prompt.is_empty() || !text.contains(prompt));
         let users = settings.iter().filter(|file| own.holds(file.path.as_ref()));
         let named = users.flat_map(|file| words(&file.content)).filter(|word| {
@@ -180,7 +180,7 @@ impl Engine {
     }
 }
 
-/// The program that `command` starts with, and the script that it is given, as in `python3 ~/review.py`.
+/// Adds the program that `command` starts with, and the script that it is given, as in `python3 ~/review.py`.
 fn add_command(places: &mut Places, own: &AgentFiles, command: &str) {
     let words = words(command).filter(|word| !word.is_empty());
     let mut files = words.map(|word| own.file_named_by(word));
@@ -207,7 +207,7 @@ fn add_linked(places: &mut Places, own: &AgentFiles, target: &Path) {
             places.add(entry.path());
         }
     }
-    // An instruction file takes in others with `@PATH`.
+    // An instruction file can import others with `@PATH`, so show those too.
     let text = read_text(target, FILE_BYTES).unwrap_or_default();
     let imports = words(&text).filter_map(|word| word.strip_prefix('@'));
     for import in imports.filter(|import| import.ends_with(".md")) {

@@ -1,4 +1,4 @@
-//! A sandbox reads the user's toolchain caches, and what it writes there is its own.
+//! Lets a sandbox read the user's toolchain caches, while its writes go to a private layer.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
@@ -17,7 +17,8 @@ pub const TOOL_CACHES: &str = "~/.local/state/mise ~/.cache/mise ~/.cache/ms-pla
     ~/.cache/pre-commit ~/.cache/huggingface/hub ~/.cache/coursier ~/.ivy2/cache ~/.nuget/packages";
 
 impl Engine {
-    /// Where overlays are refused, each cache starts empty but for its programs and settings.
+    /// Puts an overlay on each cache.
+    /// Where overlays are unavailable, a preset's cache starts empty but for its programs and settings.
     pub(crate) fn shield_caches(
         &self,
         plan: &mut SandboxPlan,
@@ -43,7 +44,8 @@ impl Engine {
         let (mut private, overlays): (Vec<_>, Vec<_>) = caches.map(overlay).partition(is_empty);
         let mut others = self.other_caches(plan, confinement);
         others.retain(|cache| !overlays.iter().any(|own| own.at.starts_with(cache)));
-        // Without an overlay these stay read-only, since what is in them cannot always be fetched again.
+        // Without overlays, these caches stay read-only instead of starting empty, since their content cannot
+        // always be fetched again.
         let others = Vec::from_iter(others.iter().map(|cache| overlay(cache)));
         let works = (overlays.is_empty() && others.is_empty())
             || *self.overlays_caches.get_or_init(|| {
@@ -66,7 +68,7 @@ impl Engine {
                 .iter()
                 .filter(|path| path.starts_with(&overlay.at))
             {
-                // What is hidden in the cache has a mount of its own, and stays hidden.
+                // Skip paths under a deeper mount, so that anything hidden in the cache stays hidden.
                 if plan.mount_over(kept).0 == overlay.at && !kept.is_symlink() {
                     show(plan, kept);
                 }
@@ -75,7 +77,7 @@ impl Engine {
         Ok(())
     }
 
-    /// The caches that no preset has, and that the sandbox could only read.
+    /// The existing `TOOL_CACHES` that the sandbox could otherwise only read, and that contain none of the work.
     fn other_caches(&self, plan: &SandboxPlan, confinement: &Confinement) -> BTreeSet<PathBuf> {
         let all = self.paths_in(TOOL_CACHES).into_iter();
         let holds_work = |cache: &Path| {
@@ -101,7 +103,8 @@ impl Engine {
                 plan.throwaway.push(path);
             }
         }
-        // A write beside the project is meant as work, so it must fail, and not vanish.
+        // Keep the directory that holds the project, such as `~/src`, read-only.
+        // A write there should fail, not vanish with the sandbox.
         let workspace = plan.inside(&confinement.workspace);
         let projects = workspace
             .ancestors()
@@ -134,7 +137,7 @@ pub(crate) fn unshare_dependencies(plan: &SandboxPlan, confinement: &Confinement
                 .is_ok_and(|found| found.nlink() > 1)
     });
     for entry in Vec::from_iter(shared) {
-        // Several sandboxes may be at it, so each has a draft of its own.
+        // Use a random name for the draft, since several sandboxes may be copying the same file.
         let draft = entry
             .path
             .with_file_name(format!(".alp-{:x}", getrandom::u64()?));

@@ -44,16 +44,16 @@ pub struct CheckRun {
     pub duration: Duration,
     /// What evaluators are shown: id, command, outcome and the tail of each stream.
     pub check: Check,
-    /// Both streams, as they came.
+    /// The end of stdout and stderr, interleaved as they arrived.
     pub tail: String,
-    /// From anywhere in the output, whatever the exit code.
+    /// The sandbox's refusals, found anywhere in the output, whatever the exit code.
     pub denials: Vec<Denial>,
     pub violations: Vec<Violation>,
     pub stopped_by: Option<Limit>,
     pub hosts: Hosts,
-    /// It printed more than the tails hold.
+    /// A stream was longer than its tail in `check`.
     pub is_cut: bool,
-    /// The names of the user's variables that it did not get.
+    /// The names of the user's variables that the command did not get.
     pub dropped_variables: Vec<String>,
     /// None if it had no services.
     pub service_log: Option<String>,
@@ -65,7 +65,7 @@ pub struct Checker<'a> {
     confinement: Confinement,
     setup: SandboxSetup,
     watch: Watch,
-    /// Its turn at the shared ports. That lasts for all its checks, since one may prepare the next.
+    /// Locks on the shared ports. They are held across all the checks, since one check may prepare a server for the next.
     ports: Vec<std::fs::File>,
 }
 
@@ -77,7 +77,7 @@ struct Capture {
     bytes: [usize; 2],
 }
 
-/// Read besides a tail, so that a secret on its edge is still recognised.
+/// Extra bytes kept before a tail, so that a secret that straddles the cut is still redacted.
 const MARGIN_BYTES: usize = 1024;
 
 impl Listener for Capture {
@@ -93,7 +93,7 @@ impl Listener for Capture {
 }
 
 impl Engine {
-    /// What bash has against the syntax of `script`, which it does not run.
+    /// The first syntax error that bash finds in `script`, without running it.
     pub fn syntax_error(&self, script: &str) -> Option<String> {
         let bash = self
             .tools
@@ -187,7 +187,7 @@ impl Checker<'_> {
         !self.confinement.sandboxed || self.setup.plan.is_writable(path)
     }
 
-    /// A directory that its checks may write, and that `variable` names to them.
+    /// Creates a directory that the checks may write, and sets `variable` to its path.
     pub fn open_directory(&mut self, variable: &str) -> Result<PathBuf> {
         let directory = self.setup.open_scratch()?.join("trial");
         self.setup.set(variable, &directory);

@@ -39,15 +39,15 @@ pub struct Confinement {
     pub sandboxed: bool,
     /// Set where the workspace lies in a copy of the user's checkout.
     pub stand_in: Option<StandIn>,
-    /// A tool's output is sent elsewhere if these would not have it in its usual place.
+    /// A tool's build output is redirected if its usual place would break these rules.
     pub rules: PathRules,
     /// Where planted code is moved.
     pub quarantine: PathBuf,
-    /// Its network, hosts, ports, variables and limits.
+    /// The sandbox's network, hosts, ports, variables and limits.
     pub options: Options,
-    /// It reaches any public host.
+    /// The sandbox may reach any public host.
     pub researches: bool,
-    /// It reaches this repository's remotes, as the user.
+    /// The sandbox may reach this repository's remotes, with the user's credentials.
     pub pushes: Option<Repository>,
     /// Where sandboxes that run in turn share what they write to caches. Otherwise each has its own.
     pub cache_layers: Option<PathBuf>,
@@ -59,11 +59,11 @@ pub struct StandIn {
     pub directory: PathBuf,
     /// The top of the user's checkout.
     pub at: PathBuf,
-    /// Each `alternates` file in it, with the object directories that it names.
+    /// Each `alternates` file in `directory`, with the object directories that the file names.
     pub alternates: Vec<(PathBuf, Vec<PathBuf>)>,
-    /// The git directory that its own was copied from.
+    /// The git directory from which the one in `directory` was copied.
     pub origin: Option<PathBuf>,
-    /// Directories in it that are no part of the work, and that any run may write.
+    /// Directories inside `directory` that are not part of the work. Any run may write them.
     pub open: Vec<PathBuf>,
     pub overlays: Vec<Overlay>,
 }
@@ -120,7 +120,7 @@ pub(crate) fn protect(plan: &mut SandboxPlan, path: &Path) {
     }
 }
 
-/// An earlier agent may have put a symlink where a granted path was, to have its target granted.
+/// Fails if `path` is gone or leads through a symlink. An earlier agent may have put a link there to get access to its target.
 fn ensure_unmoved(path: &Path, code: Code) -> Result<()> {
     if path.canonicalize().is_ok_and(|real| real == path) {
         return Ok(());
@@ -165,7 +165,7 @@ impl Engine {
         } = confinement;
         ensure_unmoved(workspace, Code::WorkspaceNotFound)?;
         self.ensure_toolchain_outside(toolchain, workspace)?;
-        // A repository of dotfiles holds the whole home directory, which is not the job's.
+        // Ignore a dotfiles repository above the workspace: showing it would show the whole home directory.
         let repository = checkout
             .map(|checkout| &checkout.repository)
             .filter(|repository| {
@@ -182,7 +182,8 @@ impl Engine {
         {
             self.ensure_state_outside(at)?;
             self.ensure_toolchain_outside(toolchain, at)?;
-            // The stand-in covers it. What is lent from there must still count as visible.
+            // The copy is mounted over the checkout.
+            // Still mark the checkout visible, so that files borrowed from it count as readable.
             plan.show(at);
             plan.stand_in(directory, at);
         }
@@ -195,7 +196,8 @@ impl Engine {
                 plan.grant(cache);
             }
         }
-        // `--separate-git-dir` leaves no proof, so that counts only where the user started alp.
+        // With `--separate-git-dir`, nothing proves that the git directory belongs to this tree.
+        // Trust it only where the user started alp.
         let is_genuine = |repository: &&&Repository| {
             repository.owns_its_git_directory()
                 || (self.env.cwd.starts_with(&repository.work_tree)
@@ -273,7 +275,7 @@ impl Engine {
                     plan.protect(&path);
                 }
             }
-            // Git LFS writes there even for `git status`.
+            // Git LFS writes to `lfs/tmp` even for `git status`, so give it a temporary one.
             let drafts = repository.common_dir.join("lfs/tmp");
             if !plan.is_writable(&drafts)
                 && git.is_dir("lfs")

@@ -9,7 +9,7 @@ use memchr::memmem;
 use crate::hints::Mentions;
 use crate::{Confinement, Engine};
 
-/// The end of "Read-only file system", whose first letter Go and Node print small.
+/// "Read-only file system" without its first letter, which Go and Node print in lower case.
 const SIGN: &[u8] = b"ead-only file system";
 /// Cargo names the path a few lines before the cause.
 const BYTES_BEFORE: usize = 600;
@@ -90,7 +90,7 @@ fn denied_path(before: &str, after: &str) -> Option<String> {
 }
 
 impl Engine {
-    /// `cwd` is the host's.
+    /// The refused writes and hidden paths that the output names, each with a fix. `cwd` is a path on the host.
     pub(crate) fn explain_denials(
         &self,
         scanner: DenialScanner,
@@ -170,7 +170,7 @@ impl Engine {
                 is_hidden: false,
             }
         };
-        // The words may be quoted from a file, or be about some other disk.
+        // Drop paths that the sandbox can write: there the message was quoted from a file, or was about another disk.
         paths
             .into_iter()
             .map(explain)
@@ -178,7 +178,7 @@ impl Engine {
             .collect()
     }
 
-    /// The one setting that would allow the write.
+    /// Says which setting would allow the write, or that none does.
     fn cure(&self, denied: &Path, workspace: &Path, confinement: &Confinement) -> String {
         let in_git = denied.iter().skip_while(|part| *part != ".git").nth(1);
         match (denied.strip_prefix(workspace), in_git) {

@@ -106,7 +106,8 @@ impl Facts for RecordedFacts {
 }
 
 impl Engine {
-    /// Whether a delegation can require this evaluator, whose config is then the settings' alone.
+    /// Fails unless a delegation can require this evaluator.
+    /// A delegation passes no config, so that from the settings must be enough.
     pub fn check_required_evaluator(&self, name: &str) -> Result<()> {
         let checks = Vec::from_iter(self.settings.verify.iter().map(|it| it.id.clone()));
         self.plugins
@@ -125,7 +126,7 @@ impl Engine {
             .plugins
             .evaluate(evaluator, config, Arc::new(facts), trials);
         let notes = answer.notes.iter_mut().map(|note| &mut note.finding);
-        // A finding may quote the work, and goes into the evidence.
+        // Redact the findings, since they may quote the work and are stored in the evidence.
         let secrets = LazyCell::new(|| self.secrets());
         for finding in answer.findings.iter_mut().chain(notes) {
             finding.message = secrets.redact(&finding.message);

@@ -13,7 +13,7 @@ use alp_sandbox::{Mount, SandboxPlan};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use serde::{Deserialize, Serialize};
 
-/// The default one kept nothing out.
+/// A sandbox's mounts, as they were at its start. The default has none, so `kept_out` is false for every path.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fence {
     mounts: HashMap<String, FenceMount>,
@@ -22,7 +22,7 @@ pub struct Fence {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct FenceMount {
     writable: bool,
-    /// A mount is lost when someone outside replaces what it stands on.
+    /// The inode and creation time of the mount point. The mount is lost if a process outside replaces that file.
     identity: Identity,
 }
 
@@ -69,11 +69,10 @@ impl Fence {
     }
 }
 
-/// Follows the read-only files that lie in writable directories. An editor saves by replacing the
-/// file, which no sandbox can do, and which takes the mount away. Until the next write, what is
-/// there is the user's.
+/// Detects when the user's editor saves a read-only file in a writable directory. The save replaces the file and
+/// so removes its mount, which no sandbox can do. Until the next write, the content is therefore the user's.
 pub struct EditorSaves {
-    /// Until it is dropped.
+    /// The inotify descriptor. None only during `drop`.
     events: Option<OwnedFd>,
     directories: HashMap<i32, PathBuf>,
     files: HashMap<PathBuf, Save>,
@@ -121,7 +120,7 @@ impl EditorSaves {
         })
     }
 
-    /// Makes `fence` count each file that was saved once, and not written since, as held.
+    /// Updates `fence`, so that a file that was saved once and not written since still counts as protected.
     pub fn mend(&mut self, fence: &mut Fence) {
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let Some(events) = &self.events else { return };
@@ -163,7 +162,7 @@ impl EditorSaves {
 }
 
 impl Drop for EditorSaves {
-    /// The last close of an inotify descriptor waits for the kernel, for longer than a sandbox takes to start.
+    /// Closes the inotify descriptor on another thread, since that takes longer than starting a sandbox.
     fn drop(&mut self) {
         let events = self.events.take();
         let _ = std::thread::Builder::new().spawn(move || drop(events));

@@ -1,4 +1,4 @@
-//! Reaching git. It runs whatever a repository's configuration names, so it is confined.
+//! Runs git in a sandbox, since git runs whatever programs a repository's configuration names.
 
 use std::io::{Seek, Write};
 use std::path::Path;
@@ -45,7 +45,7 @@ impl Engine {
             let mut git = template.clone();
             git.argv.extend(call.arguments);
             git.variables.extend(call.variables);
-            // Git is given these paths as they are spelt, and `~/.local/share` may be a link.
+            // Show the links on the way to these paths too: git gets them unresolved, and `~/.local/share` may be a link.
             let mut links = no_places.clone();
             for path in call.readable.iter().chain(&call.writable) {
                 links.follow(path);
@@ -72,7 +72,7 @@ impl Engine {
     }
 }
 
-/// With the user's own agents and terminal, which signing needs.
+/// Runs git outside the sandbox, with the user's environment. Signing needs their ssh or gpg agent, and their terminal.
 fn as_user(program: &Path, variables: &Variables, call: GitCall) -> Result<Output> {
     let mut stdin = std::fs::File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
     stdin.write_all(&call.stdin).and_then(|()| stdin.rewind())?;

@@ -40,7 +40,7 @@ impl Mentions {
     }
 }
 
-/// The words that have a slash, last first. A quoted path may hold spaces, so it comes whole too.
+/// The words in `text` that have a slash, last first. A quoted path may hold spaces, so it is also returned whole.
 fn paths_in(text: &str) -> impl Iterator<Item = &str> {
     let phrases = text.rsplit(|c| QUOTES.contains(c)).map(str::trim);
     let words = phrases.flat_map(|phrase| {
@@ -53,7 +53,7 @@ fn paths_in(text: &str) -> impl Iterator<Item = &str> {
     words.filter(|word| word.contains('/'))
 }
 
-/// Without `..`, and only as far as a repository's top.
+/// `path` with each `..` resolved, and cut off before any `.git`.
 fn plain(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path
@@ -69,7 +69,7 @@ fn plain(path: &Path) -> PathBuf {
 }
 
 impl Engine {
-    /// `cwd` is the host's.
+    /// The paths that the output mentions and the sandbox hides, each with a fix. `cwd` is a path on the host.
     pub(crate) fn hidden_paths_in(
         &self,
         mentions: &Mentions,
@@ -96,7 +96,7 @@ impl Engine {
         hints
     }
 
-    /// For a file that the user's checkout has and the sandbox's copy lacks, such as build output.
+    /// A hint for an ignored file that the user's checkout has and the sandbox's copy lacks, such as build output.
     fn hint_for_ignored(
         &self,
         named: &Path,
@@ -133,7 +133,7 @@ impl Engine {
     }
 
     fn hint_for(&self, named: &Path, plan: &SandboxPlan) -> Option<Denial> {
-        // A file that is missing may be in a directory that is hidden.
+        // If the file does not exist, try its directory, which may be hidden.
         let path = named.ancestors().take(2).find(|path| path.exists())?;
         let real = path.canonicalize().ok()?;
         let (root, mount) = plan.mount_over(&real);
@@ -145,13 +145,13 @@ impl Engine {
         {
             return None;
         }
-        // A link in the workspace shows already, so it is its target that must be let in.
+        // If `path` is a link that the sandbox already sees, the hint must name its target.
         let is_missing = path != named;
         let path = if plan.is_visible(path) { &real } else { path };
         let settings = self.home.settings_file();
         let is_unlisted = match mount {
             Mount::Unlisted => real != self.user_home(),
-            // The sandbox's own `/tmp` may well have a directory of the same name.
+            // Give no hint for a directory: the sandbox's own `/tmp` may have one of the same name.
             Mount::Temporary => root == "/tmp" && !real.is_dir(),
             _ => root == "/run" && real != root,
         };

@@ -13,14 +13,14 @@ use crate::setup::SandboxSetup;
 pub const JAVA_OPTIONS: [&str; 2] = ["MAVEN_OPTS", "JAVA_OPTS"];
 
 impl SandboxSetup {
-    /// For a sandbox that has no name server.
+    /// Sets Java's proxy properties. Needed in a sandbox that has no name server.
     pub fn send_java_to_proxy(&mut self, engine: &Engine) -> Result<()> {
         let properties = [
             format!("http.proxyHost={ADDRESS}"),
             format!("http.proxyPort={PROXY_PORT}"),
             format!("https.proxyHost={ADDRESS}"),
             format!("https.proxyPort={PROXY_PORT}"),
-            // From 3.9, Maven heeds the others only with this one.
+            // Since 3.9, Maven ignores the properties above unless this one is set.
             "aether.connector.http.useSystemProperties=true".to_owned(),
         ];
         for name in JAVA_OPTIONS {

@@ -1,4 +1,4 @@
-//! What a job takes along of this machine's settings and variables.
+//! The settings and variables that this machine sends with a job to a pool.
 
 use std::collections::BTreeMap;
 
@@ -15,11 +15,11 @@ use crate::{Engine, Runtime};
 
 /// A variable with one of these in its name holds an account's login.
 const LOGIN_WORDS: [&str; 3] = ["OAUTH", "_ACCESS_TOKEN", "_AUTH_CONTENT"];
-/// These describe the machine that has them.
+/// Never sent with a job, since their values make sense only on this machine.
 const OWN_VARIABLES: [&str; 5] = ["HOME", "PATH", "XDG_*", "SSH_*", "ALP_STATE_HOME"];
 const IDENTITY: [&str; 2] = ["GIT_AUTHOR_*", "GIT_COMMITTER_*"];
 
-/// It holds keys, so it is never written to a file.
+/// The settings sent with a job. They include keys, so they are never written to a file.
 #[derive(Serialize, Deserialize)]
 pub struct JobSettings {
     variables: BTreeMap<String, String>,
@@ -39,7 +39,7 @@ fn is_among<T: AsRef<str>>(patterns: &[T], name: &str) -> bool {
 }
 
 impl JobSettings {
-    /// The far side's own restrictions stay.
+    /// Applies the job's settings to those of the pool's machine. That machine's own restrictions stay.
     fn lay_over(self, settings: &mut Settings) {
         settings.presets = self.presets;
         settings.machine.added_presets = self.added_presets;
@@ -54,7 +54,7 @@ impl JobSettings {
 }
 
 impl Engine {
-    /// For a check with these options, or for an agent of `runtime`.
+    /// The settings to send for a check with these options, or for an agent of `runtime`.
     pub fn job_settings(&self, options: &Options, runtime: Option<&Runtime>) -> JobSettings {
         let settings = &self.settings;
         let mut agents = settings.agents.clone();
@@ -114,12 +114,12 @@ impl Engine {
         Ok(names)
     }
 
-    /// Why its pool was given up, if it was. What has failed since then says nothing about the work.
+    /// The error that made alp give up on the pool, if any. Failures since then say nothing about the work.
     pub fn pool_trouble(&self) -> Option<alp_model::Error> {
         self.pool.as_ref()?.trouble()
     }
 
-    /// On the far side, in the directory of `env`.
+    /// Opens an engine on the pool's machine, in `env.cwd`, with the job's settings applied.
     pub fn open_with(mut env: Environment, mut job_settings: JobSettings) -> Result<Self> {
         let variables = std::mem::take(&mut job_settings.variables).into_iter();
         env.variables

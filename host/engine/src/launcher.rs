@@ -17,7 +17,7 @@ use crate::{AgentRun, AgentSpec, Confinement, Engine, Progress, Toolchain};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Worker,
-    /// It has a throwaway view of the work, and holds no scope.
+    /// Works on a throwaway view, and holds no write scope.
     Reviewer,
 }
 
@@ -27,12 +27,12 @@ pub struct Assignment<'a> {
     pub agent: &'a Agent,
     pub prompt: &'a str,
     pub confinement: Confinement,
-    /// For work on a copy that then goes to the checkout: the directory and the scope that it holds there.
+    /// For an agent whose work on a copy is later applied to the checkout: the directory and write scope to reserve there.
     pub holds: Option<(PathBuf, WriteScope)>,
     pub timeout: Option<Duration>,
     /// Where stdout and stderr go.
     pub log: PathBuf,
-    /// The execution whose conversation it goes on with, if it can.
+    /// An earlier execution. The agent continues that conversation if it can.
     pub continues: Option<ExecutionId>,
     pub max_usd: Option<alp_model::cost::Dollars>,
     pub variables: Vec<(String, String)>,
@@ -45,7 +45,7 @@ pub struct Assignment<'a> {
 pub type RemoteRunner<'a> =
     Box<dyn FnOnce(AgentSpec, &mut dyn FnMut(Progress)) -> Result<AgentRun> + 'a>;
 
-/// An agent that has its place, and holds its scope against other writers.
+/// An agent that has been allowed to start. Its write scope is reserved against other writers.
 pub struct Admitted<'a> {
     pub executor: String,
     pub model: Option<String>,
@@ -56,12 +56,12 @@ pub struct Admitted<'a> {
 
 pub type RunAgent<'a> = Box<dyn FnOnce(&mut dyn FnMut(Progress)) -> Result<AgentRun> + 'a>;
 
-/// What a caller's checks get. They are its own commands, so they have no more than it has.
+/// What a caller's checks may do. The caller chose those commands, so they get no more access than the caller has.
 #[derive(Clone, Default)]
 pub struct CheckAccess {
-    /// None gives them the worker's.
+    /// None gives the checks the worker's scope.
     pub scope: Option<WriteScope>,
-    /// All the user's, and not only `PATH`, `HOME` and the presets'.
+    /// The checks get all the user's variables, and not only `PATH`, `HOME` and the presets'.
     pub inherits_variables: bool,
     pub toolchain: Toolchain,
 }
@@ -70,10 +70,10 @@ pub trait Launcher {
     /// The settings and plugins for `workspace`. An error if the caller may not work there.
     fn engine(&self, workspace: &Path) -> Result<Arc<Engine>>;
 
-    /// An error unless the caller could read `path`, which has no links in it, by itself.
+    /// Fails unless the caller could read `path` itself. `path` must have its links resolved.
     fn may_read(&self, path: &Path) -> Result<()>;
 
-    /// An error unless git may run as the user there, with the programs that its settings name.
+    /// Fails unless git may run as the user in this repository, which also runs the programs that its settings name.
     fn may_commit_in(&self, _repository: &Repository) -> Result<()> {
         Ok(())
     }
@@ -87,12 +87,12 @@ pub trait Launcher {
         sandboxed: bool,
     ) -> Result<CheckAccess>;
 
-    /// Its agents are writers of a session, which share the checkout itself by their scopes.
+    /// Whether the agents are a session's writers, which work in the checkout itself, each in its own write scope.
     fn delegates(&self) -> bool {
         false
     }
 
-    /// Its agents share a limit, and have together spent it.
+    /// Whether the agents share a cost limit, and have reached it.
     fn is_out_of_money(&self) -> bool {
         false
     }

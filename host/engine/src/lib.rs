@@ -71,7 +71,7 @@ pub const PLANTED: &str = "planted";
 pub const SERVICE_LOG: &str = "services.log";
 /// Exists inside every sandbox, and nowhere else.
 pub const SANDBOX_DIRECTORY: &str = "/run/alp";
-/// The execution's own socket, and so its identity.
+/// The execution's own socket. The supervisor identifies a caller by the socket that it uses.
 pub const SANDBOX_SOCKET: &str = "/run/alp/socket";
 /// The running `alp` under its three names, first on an agent's `PATH`.
 pub const SANDBOX_BIN: &str = "/run/alp/bin";
@@ -94,7 +94,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// The machine's choices with the project's over them, and a warning if those are not trusted.
+    /// The machine's choices, overridden by the project's, and a warning if the project's are not trusted.
     pub fn choices(&self) -> (Choices, Option<String>) {
         alp_settings::trust::choices(&self.home, &self.project, &self.settings)
     }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use crate::secrets::Secrets;
 
-/// A line is held until its end, so that a secret in it is whole, but no longer than this.
+/// Lines are buffered whole, so that a secret is never split before redaction. A line longer than this is written anyway.
 const LINE_BYTES: usize = 1 << 20;
 
 const LOG_HEAD_BYTES: usize = 8 << 20;
@@ -47,7 +47,7 @@ impl Tail {
     }
 }
 
-/// The end of what a sandbox's services print. It gives no secret.
+/// The end of what a sandbox's services print. Secrets are redacted when it is read.
 pub struct ServiceLog {
     end: Mutex<Tail>,
     secrets: Secrets,
@@ -78,7 +78,7 @@ impl ServiceLog {
     }
 }
 
-/// A file that keeps the start and the end of what it is given, and says what it left out. It keeps no secret.
+/// A log file that keeps the start and the end of the output, and notes how much it left out. Secrets are redacted.
 pub struct CappedLog {
     path: PathBuf,
     file: File,
@@ -118,7 +118,7 @@ impl CappedLog {
         self.given += bytes.len();
     }
 
-    /// The first `length` bytes of what is held.
+    /// Redacts and writes the first `length` buffered bytes.
     fn write(&mut self, length: usize) {
         let bytes = Vec::from_iter(self.unfinished.drain(..length));
         let text = String::from_utf8_lossy(&bytes);

@@ -1,4 +1,4 @@
-//! Closing a sandbox's network, and telling its programs the way out.
+//! Closes a sandbox's network, and points its programs at the proxy.
 
 use std::collections::BTreeSet;
 use std::os::fd::OwnedFd;
@@ -25,7 +25,7 @@ use crate::setup::SandboxSetup;
 use crate::turns::shared_ports;
 use crate::{Confinement, Engine, SANDBOX_DIRECTORY};
 
-/// Each names a file of authorities to trust.
+/// Each variable names a file of certificate authorities to trust.
 pub const AUTHORITY_VARIABLES: [&str; 8] = [
     "SSL_CERT_FILE",
     NODE_AUTHORITIES,
@@ -48,7 +48,7 @@ const JAVA_AUTHORITIES: [&str; 3] = [
     "/etc/pki/java/cacerts",
     "$JAVA_HOME/lib/security/cacerts",
 ];
-/// A tool's own setting for a proxy would outrank the usual variables.
+/// All are set to alp's proxy. The tools' own variables are included, since a tool prefers its own setting to the usual ones.
 const PROXY_VARIABLES: [&str; 9] = [
     "http_proxy",
     "https_proxy",
@@ -70,7 +70,7 @@ pub struct ModelAccess {
 }
 
 impl Engine {
-    /// Refuses what the machine's settings forbid, and what a run with no sandbox could not hold to.
+    /// Refuses options that the machine's settings forbid, and services unless the network is closed.
     pub fn permit(&self, options: &Options, sandboxed: bool) -> Result<(), Error> {
         let forbid = &self.settings.forbid;
         let is_forbidden = |host: &HostPattern| {
@@ -81,7 +81,7 @@ impl Engine {
         let hosts = || options.hosts.iter().flatten().map(|host| &host.0);
         let has_own_loopback = sandboxed && options.network() == Network::Closed;
         if !has_own_loopback && options.services.iter().flatten().next().is_some() {
-            // The tests would reach whichever server has that port on the machine, and may empty it.
+            // Without a private loopback, tests would reach the machine's own server on that port, and might wipe its data.
             let message = "services need a loopback of their own, which only a sandbox with a closed network has";
             return Err(Error::new(Code::SandboxUnavailable, message).hint(
                 "drop `--no-sandbox` or `network: open`; or set `services: []`, and start the servers yourself",
@@ -132,7 +132,7 @@ impl Engine {
         }
     }
 
-    /// Those of the presets that are on.
+    /// The package registries that the enabled presets name.
     pub fn registries(&self, confinement: &Confinement) -> Vec<HostPattern> {
         let named = confinement
             .toolchain
@@ -157,7 +157,7 @@ impl Engine {
             .collect()
     }
 
-    /// As PEM.
+    /// The certificate authorities that the user and the system trust, as PEM.
     fn trusted_authorities(&self) -> Vec<u8> {
         let system = SYSTEM_AUTHORITIES
             .iter()
@@ -173,7 +173,7 @@ impl Engine {
     }
 }
 
-/// A writer's way to the repository's own remotes. Over HTTPS the proxy adds what the credential helper gives.
+/// Lets a writer reach the repository's remotes. Over HTTP or HTTPS, the proxy adds the login from git's credential helper.
 fn add_remotes(checkout: &Checkout, rules: &mut Rules) {
     for url in checkout.remote_urls() {
         let as_ssh = url
@@ -231,7 +231,7 @@ pub fn broker_for(brokers: &mut Vec<Broker>, host: HostPattern, is_tls: bool) ->
 }
 
 impl SandboxSetup {
-    /// Until this is called, a closed sandbox has no way out at all.
+    /// Creates the proxy and points the sandbox's programs at it. Until this is called, a closed sandbox can reach nothing.
     pub fn open_doors(
         &mut self,
         engine: &Engine,
@@ -302,7 +302,7 @@ impl SandboxSetup {
             .iter()
             .for_each(|name| self.set(name, "localhost,127.0.0.1,::1,0.0.0.0,.localhost"));
         if !self.plan.is_staged {
-            // With no name server, Node's `fetch` must be told.
+            // Without a stage there is no name server, so Node's `fetch` and Java must be told to use the proxy.
             self.set("NODE_USE_ENV_PROXY", "1");
             self.send_java_to_proxy(engine)?;
         }
@@ -378,7 +378,7 @@ impl SandboxSetup {
         Ok(())
     }
 
-    /// `listener`, with the sandbox's doors served for as long as the result lasts.
+    /// Wraps `listener`, so that the proxy serves the sandbox's doors until the wrapper is dropped.
     pub fn attend<'a>(&'a self, listener: &'a mut dyn Listener) -> impl Listener + 'a {
         SandboxListener {
             listener,

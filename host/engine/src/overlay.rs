@@ -18,7 +18,7 @@ impl Engine {
         self.try_overlays(&[Overlay { at, lower, layer }])
     }
 
-    /// An error says why these cannot be mounted. It may depend on the file systems that they lie on.
+    /// Tests whether these overlays can be mounted, which may depend on their file systems. An error says why not.
     pub fn try_overlays(&self, overlays: &[Overlay]) -> Result<()> {
         ensure!(!self.settings.avoids_overlays, "sandbox.overlay is false");
         ensure!(

@@ -73,12 +73,12 @@ impl Engine {
         names.into_iter().filter(is_usable).collect()
     }
 
-    /// For a first attempt.
+    /// Asks the routers about a first attempt.
     pub fn route(&self, request: RouteRequest) -> Result<Routed> {
         self.route_in(request, Self::circumstances_after(None, 1))
     }
 
-    /// The runtimes and the user's history are added to `known`, the latter only for a router that asks.
+    /// Asks the routers, adding the usable runtimes and the history to `known`. The history is read only if a router asks for it.
     pub fn route_in(&self, request: RouteRequest, mut known: Circumstances) -> Result<Routed> {
         if !self.plugins.own_routers()?.0.is_empty() {
             known.installed = self.usable_runtimes();
@@ -93,7 +93,7 @@ impl Engine {
         )
     }
 
-    /// Reads the recent work in this checkout, when it is called.
+    /// Returns a function that reads the statistics of recent work in this checkout.
     pub fn history(&self) -> impl Fn() -> Vec<contract::Figures> + use<> {
         let (home, checkout) = (self.home.clone(), self.checkout_root().to_owned());
         let row = |row: ExecutorStats| contract::Figures {

@@ -15,22 +15,22 @@ use crate::Engine;
 use crate::utility::UtilityCommand;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
-/// A version manager's shim stays the same file while the version behind it changes.
+/// How long a version is cached. Short, since a version manager's shim stays the same file when the version changes.
 const VERSION_REMEMBERED: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Clone, Debug)]
 pub struct Runtime {
-    /// The adapter's.
+    /// The adapter's name.
     pub name: String,
     pub description: Description,
     /// `None` if it is not installed.
     pub executable: Option<PathBuf>,
-    /// A file of the right name is on `PATH`, but may not be run.
+    /// A file of the right name is on `PATH`, but is not executable.
     unrunnable: bool,
 }
 
 impl Runtime {
-    /// What a shell would report for the missing program, and the cure.
+    /// The exit code that a shell would give for the missing program, and a message that says how to fix it.
     pub(crate) fn absence(&self) -> (i32, String) {
         let Description {
             executable,
@@ -57,7 +57,7 @@ impl Engine {
         let description = self.plugins.describe(name)?;
         let search_path = self.env.get_os("PATH").unwrap_or_default();
         let found = which::which_in(&description.executable, Some(search_path), &self.env.cwd).ok();
-        // Its directory may be a link under /run, which no sandbox has.
+        // Resolve the program's directory, since it may be a link under /run, which no sandbox sees.
         let executable = found
             .and_then(|path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)));
         let mut candidates =
@@ -98,7 +98,7 @@ impl Engine {
             let mut utility =
                 UtilityCommand::new(self, argv, Path::new("/tmp"), VERSION_TIMEOUT).ok()?;
             self.show_program(&mut utility.plan, executable);
-            // Some CLIs make their directories even for this.
+            // Some CLIs create their directories even to print a version, so point them at `/tmp`.
             for kind in ["CONFIG", "DATA", "STATE", "CACHE"] {
                 utility
                     .variables

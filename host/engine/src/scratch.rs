@@ -36,7 +36,7 @@ impl Scratch {
         create().with_context(|| format!("cannot write in {}", parent.display()))
     }
 
-    /// Leaves it at `place`, in the same directory, until `alp gc` finds it old and unlocked.
+    /// Keeps the directory by renaming it to the sibling path `place`. `alp gc` removes it once it is old and unlocked.
     pub fn keep_as(self, place: &Path) -> std::io::Result<()> {
         own::rename(&self.directory, place)
     }
@@ -45,7 +45,7 @@ impl Scratch {
         &self.directory
     }
 
-    /// Those that a killed process left, perhaps with a whole build in them.
+    /// The old, unlocked scratch directories, such as a killed process leaves. One may hold a whole build.
     pub fn abandoned(home: &StateHome, before: SystemTime) -> Vec<PathBuf> {
         let is_abandoned = |entry: &fs::DirEntry| {
             !entry.file_name().as_encoded_bytes().starts_with(b"exec_")

@@ -27,9 +27,9 @@ const SECRET_WORDS: [&str; 13] = [
     "COOKIE",
 ];
 const SHORTEST_SECRET: usize = 8;
-/// A shorter password of letters alone, such as `postgres`, is a word that honest work also has.
+/// A shorter password of letters alone, such as `postgres`, may also appear in the work as an ordinary word.
 const SHORTEST_SECRET_WORD: usize = 16;
-/// A variable whose name ends so is about a secret, as `AUTH_URL` is, and its value is none.
+/// A variable with such an ending, like `AUTH_URL`, holds a location. Its name alone does not make its value a secret.
 const ABOUT_A_SECRET: [&str; 8] = [
     "_URL",
     "_URI",
@@ -73,7 +73,7 @@ impl Confinement {
     }
 }
 
-/// The values of the user's secrets, which no pattern need recognise.
+/// The exact values of the user's secrets, so that they are redacted even if they match no pattern.
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
@@ -82,7 +82,7 @@ impl Secrets {
         redact(&self.redact_values(text)).into_owned()
     }
 
-    /// What only looks like a secret stays.
+    /// Redacts only the known values, and leaves text that merely looks like a secret.
     pub fn redact_values(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| {
             text.replace(secret, "[REDACTED]")
@@ -90,7 +90,7 @@ impl Secrets {
     }
 }
 
-/// The password in `secret`, if that is how npm and HTTP write a password or a login.
+/// The password in `secret`, if that is the base64 of `PASSWORD` or `NAME:PASSWORD`, as npm and HTTP write them.
 fn decoded(secret: &str) -> Option<String> {
     let bytes = base64::engine::general_purpose::STANDARD
         .decode(secret)
@@ -141,12 +141,13 @@ impl Engine {
         secrets.extend(self.login_secrets());
         let mut secrets = Vec::from_iter(secrets);
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        // One secret may be a part of another.
+        // Put the longest first, since one secret may contain another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Secrets(secrets)
     }
 
-    /// A registry's address stays, without its login, or a tool would ask the public registry instead.
+    /// Removes secret and forbidden variables.
+    /// A registry's address only loses its login, or a tool would use the public registry.
     pub(crate) fn withhold_secret_variables(
         &self,
         variables: &mut Variables,

@@ -20,7 +20,7 @@ use crate::turns::SLOT_VARIABLE;
 use crate::watch::Watch;
 use crate::{Engine, SANDBOX_DIRECTORY};
 
-/// They name sockets and directories that a sandbox does not have.
+/// These variables name sockets and directories that a sandbox does not have.
 const OUTSIDE_VARIABLES: [&str; 7] = [
     "SSH_AUTH_SOCK",
     "TMUX",
@@ -31,7 +31,7 @@ const OUTSIDE_VARIABLES: [&str; 7] = [
     "OLDPWD",
 ];
 
-/// No signing key is in reach, and maintenance that is killed with the sandbox leaves its lock behind.
+/// Turns off signing, since a sandbox has no signing key, and maintenance, which leaves its lock behind if it is killed.
 const GIT_SETTINGS: &str =
     "'commit.gpgsign=false' 'tag.gpgsign=false' 'gc.auto=0' 'maintenance.auto=false'";
 
@@ -128,7 +128,7 @@ impl SandboxSetup {
             (!self.plan.services.is_empty()).then(|| ServiceLog::new(engine.secrets()));
     }
 
-    /// All that a sandbox has besides its write scope.
+    /// Adds what every sandbox gets besides its write scope: private caches, limits, hidden sockets and git's settings.
     fn tighten(&mut self, engine: &Engine, confinement: &Confinement) -> Result<()> {
         let layers = confinement
             .cache_layers
@@ -163,7 +163,7 @@ impl SandboxSetup {
             .unwrap_or_default();
         settings += GIT_SETTINGS;
         self.set("GIT_CONFIG_PARAMETERS", settings);
-        // In a user namespace root's files are nobody's, and ssh reads no settings but root's and the user's.
+        // In a user namespace, root's files appear to belong to `nobody`, and ssh refuses such settings. Show copies instead.
         let included = Path::new("/etc/ssh/ssh_config.d")
             .read_dir()
             .into_iter()
@@ -185,7 +185,8 @@ impl SandboxSetup {
             .replace("{home}", &engine.env.expand_or_keep("~").to_string_lossy())
     }
 
-    /// A directory of the sandbox's own. Most checks need none, and each mount costs time.
+    /// Mounts a writable directory of the sandbox's own.
+    /// Done only on demand, since most checks need none and each mount costs time.
     pub fn open_scratch(&mut self) -> Result<PathBuf> {
         let own = self.scratch.path().join("own");
         own::create_dir_all(&own)?;
@@ -200,13 +201,14 @@ impl SandboxSetup {
         Ok(())
     }
 
-    /// A stand-in covers the repository whose objects it borrows, so that is shown elsewhere.
+    /// The copy borrows git objects from the repository that it is mounted over.
+    /// Mounts those elsewhere, and points `alternates` there.
     fn lend_objects(&mut self, confinement: &Confinement) -> Result<()> {
         let stand_in = confinement.stand_in.as_ref();
         let Some(stand_in) = stand_in.filter(|_| !confinement.hide_workspace) else {
             return Ok(());
         };
-        // A writer can name a lender, or leave a link in the place of one.
+        // Lend only the origin's directory or one that is already visible: a writer can edit `alternates`, or plant a link.
         let lendable = |plan: &SandboxPlan, path: &Path, name: &str| {
             path.canonicalize().ok().filter(|real| {
                 let is_origins = stand_in.origin.iter().any(|own| *real == own.join(name));
@@ -224,7 +226,7 @@ impl SandboxSetup {
                 if let Some(lfs) = lendable(&self.plan, &lender.with_file_name("lfs"), "lfs") {
                     self.plan.mount(place.join("lfs"), Mount::From(lfs));
                 }
-                // One lender may name another by its real path.
+                // Also show it at its real path, which another lender's `alternates` may name.
                 self.plan.show(&objects);
                 self.plan.mount(place.join("objects"), Mount::From(objects));
             }
@@ -258,7 +260,7 @@ impl SandboxSetup {
             return Ok(());
         }
         let git = UntrustedDir::open_resolved(&repository.common_dir)?;
-        // A mount needs a file to stand on. Both calls fail where the user has one.
+        // Create the file if it is missing, since a mount needs one to cover. Both calls fail harmlessly if it exists.
         let _ = git.create_dir("info");
         let _ = git.create_new(EXCLUDE, 0o666);
         if git.is_file(EXCLUDE) {
@@ -381,7 +383,8 @@ fn each_match(build: &BuildDirectory, workspace: &Path) -> Vec<BuildDirectory> {
         .collect()
 }
 
-/// With no sandbox a stand-in keeps its own path, so a variable such as `PATH` has to follow it.
+/// Redirects the checkout's paths in a variable such as `PATH` to the copy.
+/// With no sandbox, the copy is not mounted over the checkout.
 fn point_into(stand_in: &StandIn, value: &mut OsString) {
     let moved = std::env::split_paths(value).map(|path| match path.strip_prefix(&stand_in.at) {
         Ok(inside) => stand_in.directory.join(inside).components().collect(),
@@ -392,7 +395,7 @@ fn point_into(stand_in: &StandIn, value: &mut OsString) {
     }
 }
 
-/// Whether a variable is about the user's terminal or session, and so no loss to a command.
+/// Whether a variable only describes the user's terminal or session, so that a command does not miss it.
 pub fn is_of_the_outside(name: &str) -> bool {
     let prefixes = [
         "LC_", "LANG", "TERM", "XDG_", "SSH_", "LS_", "SHELL", "SHLVL", "PWD", "USER", "LOGNAME",

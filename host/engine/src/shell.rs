@@ -25,7 +25,7 @@ impl Listener for PassThroughOutput {
 }
 
 impl Engine {
-    /// It has this process's streams, and on a terminal a pty in between.
+    /// Runs `argv` in the sandbox with this process's streams, through a pty if they are a terminal.
     pub fn shell(
         &self,
         confinement: &Confinement,

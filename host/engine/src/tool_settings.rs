@@ -54,9 +54,9 @@ const PATH_SETTINGS: &str = "core.excludesfile core.attributesfile core.hookspat
 const FILE_BYTES: u64 = 1 << 20;
 
 pub struct ToolSettings {
-    /// By their real paths.
+    /// The cleaned settings files, by their real paths.
     pub files: BTreeMap<PathBuf, Cleaned>,
-    /// The links that lead to them, and the places that they name.
+    /// The links that lead to those files, and the paths that their settings name.
     pub named: Places,
 }
 

@@ -16,12 +16,12 @@ const WRITE_PATHS: &str = "toolchain.writePaths";
 pub struct Toolchain {
     pub(crate) presets: Vec<Preset>,
     pub needs: Vec<Needs>,
-    /// One for each of `needs`.
+    /// One entry for each entry of `needs`.
     pub upkeep: Vec<Upkeep>,
-    /// Each with who asked for it.
+    /// Each cache, with the preset or setting that asked for it.
     caches: Vec<(PathBuf, String)>,
     pub(crate) read_only: Vec<PathBuf>,
-    /// The caches as tools name them, with those of the built-in presets that are off.
+    /// The caches to show, with links unresolved. Includes those of the built-in presets that are off.
     pub(crate) readable: Vec<PathBuf>,
 }
 
@@ -30,7 +30,7 @@ impl Toolchain {
         self.presets.iter().map(|preset| preset.name.as_str())
     }
 
-    /// The caches that are under copy-on-write: all but those that the user has opened for good.
+    /// The outermost caches, which get copy-on-write. Excludes `toolchain.writePaths`, where writes are meant to last.
     pub fn shielded(&self) -> impl Iterator<Item = &Path> {
         let is_inside = |path: &Path, index: usize| {
             self.caches
@@ -77,7 +77,7 @@ impl Engine {
                 .caches
                 .retain(|(path, owner)| owner == WRITE_PATHS || !nests(path, workspace));
         } else {
-            // A preset that is off takes away the right to write, and leaves the tools.
+            // The caches of a preset that is off stay readable, so that the tools installed there still run.
             for name in self.plugins.builtin_presets()? {
                 let caches = self.plugins.preset(&name)?.preset.caches;
                 let paths = caches.iter().filter_map(|path| self.env.expand(path));
@@ -100,7 +100,8 @@ impl Engine {
                     .any(|root| root.join(marker).exists())
             });
             for cache in named.preset.caches.iter().filter_map(expand) {
-                // A tool cannot make its cache in a read-only home. Those of other languages would be litter.
+                // Create the cache now, since a tool cannot in a read-only home.
+                // Outside `~/.cache`, do so only for the project's languages.
                 if (is_in_use && !cache.iter().any(|part| part == "Library"))
                     || usual.iter().flatten().any(|usual| cache.starts_with(usual))
                 {
@@ -153,7 +154,7 @@ impl Engine {
             .into())
     }
 
-    /// A cache that nests with the workspace would let a reader write there.
+    /// Refuses a cache that contains the workspace or lies in it, since a read-only agent could then write there.
     pub fn ensure_toolchain_outside(&self, toolchain: &Toolchain, workspace: &Path) -> Result<()> {
         let Some((path, owner)) = toolchain
             .caches

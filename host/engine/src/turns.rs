@@ -1,6 +1,6 @@
-//! What keeps sandboxes apart on a server that they share: a number for each, and turns at its port.
+//! Keeps apart the sandboxes that share a server: each gets a slot number, and checks take turns at the server's port.
 //!
-//! Both are locks on files, so they hold between processes, and end with whoever has them.
+//! Both are locks on files, so they work across processes, and are released when the holder dies.
 
 use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
@@ -26,7 +26,7 @@ pub fn shared_ports(options: &Options) -> BTreeSet<u16> {
 }
 
 impl Engine {
-    /// None while someone else has it.
+    /// Takes the lock called `name`. None while someone else holds it.
     fn try_turn(&self, name: &str) -> Result<Option<File>> {
         let directory = self.home.root().join("turns");
         let file = own::create_dir_all(&directory)
@@ -54,7 +54,7 @@ impl Engine {
     /// in the same order, so no two wait for each other.
     pub(crate) fn take_ports(&self, options: &Options, stop: &Stop) -> Result<Vec<File>> {
         let mut held = Vec::new();
-        // Such checks keep out of each other's way by themselves.
+        // Checks that ask for `ALP_SLOT` use it to avoid each other, so they need no turn.
         if options
             .env
             .iter()

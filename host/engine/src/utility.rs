@@ -45,7 +45,7 @@ impl Listener for CollectedOutput {
 }
 
 impl UtilityCommand {
-    /// It starts with nothing writable, and no network.
+    /// A command whose sandbox has nothing writable and no network, until the caller adds to `plan`.
     pub fn new(
         engine: &Engine,
         argv: Vec<OsString>,

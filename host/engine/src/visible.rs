@@ -21,14 +21,14 @@ const TOOL_PLACES: &str = "~/.nvm ~/.sdkman/candidates ~/.jdks ~/.conda/envs ~/.
     ~/.gem/ruby ~/.local/share/gem/ruby ~/.local/lib ~/.terminfo ~/.config/git/ignore ~/.config/git/attributes";
 /// A version in one of these may be a link to a toolchain elsewhere, as `rustup toolchain link` makes.
 const VERSIONS: &str = "~/.rustup/toolchains $RUSTUP_HOME/toolchains ~/.pyenv/versions $PYENV_ROOT/versions ~/.rbenv/versions";
-/// Where a variable has moved such a place in the home directory.
+/// The usual directories in the home, each with the variable that can move it.
 const MOVED_BY: [(&str, &str); 4] = [
     ("~/.config", "$XDG_CONFIG_HOME"),
     ("~/.cache", "$XDG_CACHE_HOME"),
     ("~/.local/share", "$XDG_DATA_HOME"),
     ("~/.local/state", "$XDG_STATE_HOME"),
 ];
-/// Each names such a place, or several as `PATH` does.
+/// Each variable names a path that tools read, or a list of paths as `PATH` does.
 const PLACE_VARIABLES: &str = "JAVA_HOME GOROOT ANDROID_HOME ANDROID_SDK_ROOT FLUTTER_ROOT DOTNET_ROOT CUDA_HOME CONDA_PREFIX \
     PYENV_ROOT NVM_DIR VOLTA_HOME COREPACK_HOME ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR UV_PYTHON_INSTALL_DIR GEM_HOME GEM_PATH \
     PLAYWRIGHT_BROWSERS_PATH LD_LIBRARY_PATH LIBRARY_PATH CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH PKG_CONFIG_PATH \
@@ -43,8 +43,8 @@ const VERSION_FILES: &str = ".tool-versions .python-version .nvmrc .node-version
 const PRIVATE_IN_CACHES: &str = "~/.m2/settings-security.xml ~/.gradle/daemon $GRADLE_USER_HOME/daemon ~/.android/adbkey \
     ~/.npm/_logs ~/.pub-cache/credentials.json ~/.local/share/uv/credentials";
 
-/// What each project needs from outside its checkout, as it was before this process ran an agent
-/// there. A session opens many engines, so no engine can keep this.
+/// The paths that each project needs from outside its checkout, read once before this process runs an agent there.
+/// Static, since a session opens many engines.
 static PROJECT_NEEDS: Mutex<Vec<(PathBuf, Arc<Places>)>> = Mutex::new(Vec::new());
 
 impl Engine {
@@ -93,7 +93,7 @@ impl Engine {
         paths
     }
 
-    /// The checkout, or the one around it if agents have run there, since they may have made this one.
+    /// The checkout's root, or that of an enclosing checkout where agents have run, since they may have created the inner one.
     pub(crate) fn outermost_root(&self) -> PathBuf {
         let known = PROJECT_NEEDS.lock().unwrap_or_else(PoisonError::into_inner);
         let mut roots = known.iter().map(|(root, _)| root.as_path());
@@ -101,7 +101,7 @@ impl Engine {
         around.unwrap_or(self.checkout_root()).to_owned()
     }
 
-    /// An empty list, which takes no path that passes through the checkout.
+    /// An empty list of places. It ignores any path that passes through the checkout, since agents can write there.
     pub(crate) fn no_places(&self) -> Places {
         let written = [self.outermost_root(), self.checkout_root().to_owned()];
         Places::new(&self.user_home(), &written)
@@ -197,8 +197,8 @@ impl Engine {
         Ok(find(&known).expect("it has just been added"))
     }
 
-    /// Nothing is writable in it, and it has no workspace yet. With no `confinement` it is for a
-    /// command of alp's own.
+    /// The plan that every sandbox starts from, with no workspace and no writable path.
+    /// `confinement` is None for alp's own commands.
     pub(crate) fn base_plan(&self, confinement: Option<&Confinement>) -> Result<SandboxPlan> {
         let is_closed = confinement.is_none_or(Confinement::is_closed);
         let (mut plan, home) = (SandboxPlan::default(), self.user_home());
@@ -214,7 +214,7 @@ impl Engine {
                 .flat_map(|file| file.parent())
                 .for_each(|directory| plan.show(directory));
         }
-        // Only an agent gets `alp` itself. The links alone make the directory that marks a sandbox.
+        // Every sandbox gets these links, which create the directory that marks a sandbox. Only an agent gets `alp` itself.
         for name in ["ccs-dispatch-run", "ccs-dispatch-plan"] {
             plan.mount(Path::new(SANDBOX_BIN).join(name), Mount::Link("alp".into()));
         }
@@ -231,7 +231,7 @@ impl Engine {
         let is_hidden = |path: &Path| hidden.iter().any(|root| path.starts_with(root));
 
         if let Some(confinement) = confinement {
-            // These come first, so that a cache stays one mount though `PATH` leads into it.
+            // Show the caches first, so that each stays one mount even if `PATH` leads into it.
             let mut caches = self.no_places();
             let toolchain = &confinement.toolchain;
             for cache in toolchain
@@ -294,7 +294,7 @@ impl Engine {
                 plan.mount(path, empty);
             }
         }
-        // An agent CLI may be installed beside its login.
+        // Hide the logins, since one may lie in the visible directory where its CLI is installed.
         for path in real(if with_logins {
             self.login_paths()?
         } else {
@@ -305,7 +305,7 @@ impl Engine {
         Ok(())
     }
 
-    /// With these, ssh knows its hosts and which of the agent's keys to offer.
+    /// ssh's config, known hosts and public keys, which tell it the hosts and which of the ssh-agent's keys to offer.
     fn ssh_settings(&self) -> Places {
         let mut places = self.no_places();
         let entries = self.env.expand_or_keep("~/.ssh").read_dir();
@@ -334,7 +334,7 @@ impl Engine {
                 plan.show(&path);
             }
         }
-        // The settings keep where a path leads, and programs use it as the user wrote it.
+        // The settings hold resolved paths, but programs use the paths as the user wrote them. Show the links on the way too.
         let mut links = self.no_places();
         let written = self.settings.layers.iter().flat_map(|layer| {
             let lists = [
@@ -362,7 +362,7 @@ impl Engine {
         places.show_in(plan, &|_| false);
     }
 
-    /// For a workspace that holds the home directory. Its dotfiles are no part of the work, unless git tracks them.
+    /// For a workspace that contains the home directory: shows the home, but hides the dotfiles that git does not track.
     pub(crate) fn show_home_without_dotfiles(
         &self,
         plan: &mut SandboxPlan,
@@ -383,7 +383,7 @@ impl Engine {
         }
     }
 
-    /// Each of these sockets acts as the user, and a read-only mount does not stop `connect`.
+    /// Hides the ssh-agent's and tmux's sockets. Both act as the user, and a read-only mount does not stop `connect`.
     fn hide_own_sockets(&self, plan: &mut SandboxPlan) {
         let tmux = self
             .env

@@ -1,5 +1,5 @@
-//! What mounts cannot promise, compared before and after a run. New ways to run code are moved
-//! into the evidence, and what stood in their place is put back.
+//! Finds code that a run planted where mounts could not prevent it, such as a new git hook.
+//! Planted files are moved into the evidence, and the originals are put back.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -19,7 +19,7 @@ use crate::fence::{EditorSaves, Fence};
 
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
-/// A path from which something would run, and which no mount can hold: it is missing, or a link.
+/// A path from which code would run, and which no mount can protect, since it is missing or is a link.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Unmountable {
     #[serde(with = "path")]
@@ -60,7 +60,7 @@ pub struct Watch {
     quarantine: PathBuf,
     #[serde(skip)]
     saves: Option<EditorSaves>,
-    /// Keeps `alp gc` from the saved copy.
+    /// A lock on the saved file, so that `alp gc` does not remove it.
     #[serde(skip)]
     lock: Option<fs::File>,
 }
@@ -73,7 +73,7 @@ impl Watch {
         executable_places: &[PathBuf],
         quarantine: &Path,
     ) -> Result<Self> {
-        // The user's own links are resolved now, so that any link on the way later is the writer's.
+        // Resolve the user's links now, so that any link found on the way later must be the writer's.
         let if_open = |path: &PathBuf| {
             let mut above = path.ancestors().skip(1);
             let (named, real) =
@@ -100,7 +100,7 @@ impl Watch {
         })
     }
 
-    /// It holds copies of git's config, so it is not kept with the evidence.
+    /// Where the watch is saved. Not in the evidence, since it holds copies of git's config.
     fn file(home: &StateHome, quarantine: &Path) -> PathBuf {
         home.executions().join(format!(
             "watch-{}",
@@ -108,7 +108,7 @@ impl Watch {
         ))
     }
 
-    /// Until [`Self::forget`], a later process can go on with it.
+    /// Saves the watch until [`Self::forget`], so that a later process can recover it if this one is killed.
     pub fn save(&mut self, home: &StateHome) -> Result<()> {
         let file = Self::file(home, &self.quarantine);
         files::write_atomically(&file, serde_json::to_vec(self)?)?;
@@ -119,12 +119,13 @@ impl Watch {
         let _ = own::remove_file(Self::file(home, &self.quarantine));
     }
 
-    /// The one that a killed process left.
+    /// Loads the watch that a killed process left.
     pub fn recover(home: &StateHome, quarantine: &Path) -> Option<Self> {
         serde_json::from_slice(&own::read(Self::file(home, quarantine)).ok()?).ok()
     }
 
-    /// Call when the writer's processes are dead. Each violation fails the run, and is told once.
+    /// Finds planted code and moves it to the quarantine.
+    /// Call when the writer's processes are dead. Each violation fails the run, and is reported once.
     pub fn clear(&mut self) -> Vec<Violation> {
         self.saves
             .iter_mut()
@@ -202,7 +203,7 @@ impl Watch {
                 !found.is_dir() || path.file_name().is_some_and(|name| name == ".alp"),
                 "it is a directory"
             );
-            // A planted setting can make a hook of a file that the user has always had.
+            // Leave older files alone: a planted setting can turn one of the user's own files into a hook.
             anyhow::ensure!(found.ctime() >= self.started_at, "it is older than the run");
         }
         let copy = self.take_away(path)?;

@@ -1,4 +1,4 @@
-//! The files in which a CLI holds a conversation, kept in the execution's directory for a later one to go on with.
+//! Saves a CLI's conversation files in the execution's directory, so that a later execution can continue the conversation.
 
 use std::path::Path;
 
@@ -17,13 +17,14 @@ const MOST_ENTRIES: usize = 20_000;
 pub struct Conversation {
     pub runtime: String,
     pub id: String,
-    /// The vendor's figure for all of it so far.
+    /// The cost of the whole conversation so far, as the vendor reports it.
     pub cost_usd: Option<Dollars>,
-    /// What the CLI may have in its state directory from it.
+    /// Patterns for the conversation's files in the CLI's state directory.
     globs: Vec<String>,
 }
 
-/// Plain files only: the agent could write these, and a link may lead anywhere.
+/// Calls `by` to copy or move each file that matches `globs`.
+/// Skips links: the agent could have made them, and they may lead anywhere.
 fn carry(
     from: &UntrustedDir,
     to: &UntrustedDir,
@@ -58,7 +59,7 @@ impl Conversation {
         }
     }
 
-    /// The one that `directory` still has, if it is that runtime's.
+    /// The conversation saved in `directory`, if there is one and it belongs to `runtime`.
     pub fn kept_in(directory: &Path, runtime: &str) -> Option<Self> {
         let kept: Self = serde_json::from_slice(&own::read(directory.join(RECORD)).ok()?).ok()?;
         // The id comes from the agent's output, and becomes an argument.
@@ -85,7 +86,7 @@ impl Conversation {
         carry(&state, &kept, &self.globs, |path| {
             state.rename(path, &kept, path)
         })?;
-        // With no file, there is nothing to go on with.
+        // Remove the directory if it is empty, so that `kept_in` finds no conversation to continue.
         let _ = execution.remove_dir(FILES);
         write_json(&directory.join(RECORD), self)
     }

@@ -1,4 +1,4 @@
-//! What an adapter's events add up to.
+//! Collects an adapter's events into the run's answer, usage, tool calls and error.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
@@ -12,7 +12,7 @@ use alp_plugins::contract::{Event, FailureKind, Interruption, ToolCall, ToolResu
 use super::{Progress, ToolUse, WorkerError};
 use crate::logs::CappedLog;
 
-/// The end is what is kept, since the trailer stands there.
+/// A longer answer is cut from the front, since the agent's closing report is at the end.
 pub const ANSWER_BYTES: usize = 256 << 10;
 const KEPT_TOOL_CALLS: usize = 1000;
 const COUNTED_TOOL_CALLS: usize = 500_000;
@@ -144,7 +144,7 @@ impl<'a> EventRecord<'a> {
     }
 
     fn add_result(&mut self, result: &ToolResult) {
-        // Before the cut, which could leave half a secret that nothing recognises.
+        // Redact before cutting to size: the cut could leave half a secret, which no pattern would recognise.
         let redacted = redact(tail(&result.output, 2 * RESULT_TAIL_BYTES));
         let end = tail(&redacted, RESULT_TAIL_BYTES);
         let margin = if result.is_error { "  ! " } else { "  | " };
@@ -177,7 +177,7 @@ impl<'a> EventRecord<'a> {
         self.calls.len() == self.tool_calls.len()
     }
 
-    /// For a run that broke off, the last thing it said.
+    /// The agent's answer or, if the run ended without one, its last text.
     pub fn take_answer(&mut self) -> Option<String> {
         let last_text = self
             .last_text

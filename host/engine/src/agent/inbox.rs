@@ -19,7 +19,7 @@ pub struct Inbox {
     directory: File,
 }
 
-/// By descriptor, since a socket's path may have only 107 bytes.
+/// The socket's path, through the directory's descriptor, since a socket's path may have only 107 bytes.
 fn address(directory: &File) -> PathBuf {
     format!("/proc/self/fd/{}/inbox", directory.as_raw_fd()).into()
 }
@@ -35,7 +35,7 @@ impl Inbox {
         })
     }
 
-    /// Only the sender of a message that is taken here hears that it arrived.
+    /// Reads the waiting messages, and acknowledges each one. A sender reports success only after that acknowledgement.
     pub fn take(&self) -> Vec<String> {
         let read = |mut sender: UnixStream| {
             let mut text = String::new();

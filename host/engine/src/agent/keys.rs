@@ -11,10 +11,10 @@ use crate::network::{ModelAccess, broker_for};
 use crate::setup::Variables;
 use crate::{Engine, Runtime};
 
-/// Anything shorter is a word such as `ollama`, which opens nothing and stands in other places too.
+/// A shorter value, such as `ollama`, is a dummy key. Replacing it would also change unrelated text that has that word.
 pub const SHORTEST_KEY: usize = 12;
 
-/// None where the agent holds its own keys.
+/// Makes the placeholders that replace real keys. The salt is None on an open network, where the agent gets the real keys.
 #[derive(Clone, Copy)]
 pub struct Placeholders(Option<[u8; 16]>);
 
@@ -103,7 +103,7 @@ impl Engine {
         Ok((endpoints, others))
     }
 
-    /// Leaves placeholders in `plan` and `variables`.
+    /// Replaces the real keys in `plan` and `variables` with placeholders. Returns the hosts and real keys for the proxy.
     pub(super) fn take_keys(
         &self,
         runtime: &Runtime,
@@ -136,7 +136,7 @@ impl Engine {
                 if let Some(Secret::Variable(name)) = key {
                     variables.insert(name.into(), (&real).into());
                 }
-                // Whatever else the user calls it, the CLI may look for it under that name.
+                // Also pass on every other variable that holds this key, since the CLI may look for it under one of those names.
                 variables.extend(
                     self.env
                         .variables

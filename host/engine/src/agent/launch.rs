@@ -35,7 +35,7 @@ const SHELL_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
 pub struct PreparedLaunch {
     pub setup: SandboxSetup,
     pub state_directory: PathBuf,
-    /// The same, opened before the agent could move it.
+    /// `state_directory`, opened before the agent could move it.
     pub state: UntrustedDir,
     pub login: Option<LentLogin>,
     pub state_logins: StateLogins,
@@ -221,7 +221,7 @@ fn surroundings(
     })
 }
 
-/// Each with the way to let it in.
+/// Warnings about the user's and the project's set-up that the agent runs without. Each says how to enable it.
 fn left_out(engine: &Engine, runtime: &str, reported: &AdapterReports) -> Vec<String> {
     let setting = format!(
         r#""agentSetup": {{"user": true}} in {}"#,
@@ -275,7 +275,7 @@ impl PreparedLaunch {
     }
 }
 
-/// Gives the agent `alp`, its own socket and, so that an approved push works, the ssh-agent of one who may push.
+/// Gives the agent `alp` and its own socket. An agent that may push, or a writer on an open network, also gets the ssh-agent.
 fn connect(engine: &Engine, spec: &AgentSpec, setup: &mut SandboxSetup) -> Result<()> {
     for (name, value) in &spec.variables {
         setup.set(name, value);

@@ -35,7 +35,7 @@ use crate::{Confinement, Fence, Runtime};
 pub struct AgentSpec {
     pub runtime: Runtime,
     pub confinement: Confinement,
-    /// In the state home. It gets `transcript.txt`.
+    /// The execution's directory in the state home. `transcript.txt` is written there.
     pub directory: PathBuf,
     /// Where stdout and stderr go, as they came.
     pub log: PathBuf,
@@ -51,9 +51,9 @@ pub struct AgentSpec {
     pub socket: Option<PathBuf>,
     /// A pty's slave side, for an interactive run.
     pub terminal: Option<OwnedFd>,
-    /// Besides the user's own.
+    /// Variables to set in addition to the user's.
     pub variables: Vec<(String, String)>,
-    /// The directory of an earlier execution, whose conversation it goes on with if it can.
+    /// The directory of an earlier execution. The agent continues that conversation if it can.
     pub continues: Option<PathBuf>,
     pub max_usd: Option<Dollars>,
     /// No agent can have chosen `command`, so the sandbox shows the script that it names.
@@ -162,7 +162,7 @@ pub struct AgentRun {
     /// The agent's own words. They prove nothing.
     pub answer: String,
     pub usage: Usage,
-    /// The first thousand; `usage` counts all.
+    /// The first thousand calls. `usage` counts all of them.
     pub tool_calls: Vec<ToolUse>,
     pub completeness: Completeness,
     pub fence: Fence,
@@ -170,7 +170,7 @@ pub struct AgentRun {
     pub violations: Vec<Violation>,
     /// The kernel held the write scope from start to end.
     pub isolated: bool,
-    /// It ended by itself, and printed nothing at all.
+    /// The CLI exited by itself without printing anything.
     pub is_silent: bool,
     pub denials: Vec<alp_model::denial::Denial>,
     pub agent_details: AgentDetails,

@@ -24,17 +24,18 @@ use crate::denials::DenialScanner;
 use crate::logs::{CappedLog, Tail};
 use crate::secrets::Secrets;
 
-/// Past either, the rest is logged but not interpreted, so a flood costs little.
+/// Output beyond either limit is logged but not passed to the adapter, so that a flood costs little.
 const READ_BYTES: usize = 256 << 20;
 const READ_LINES: usize = 2_000_000;
 /// How long a CLI may take to exit after it has reported its end, or a failure.
 const LINGER_AFTER_DONE: Duration = Duration::from_secs(10);
 const LINGER_AFTER_FAILURE: Duration = Duration::from_secs(3);
-/// A CLI writes its session file about when it prints, so that is when it is read.
+/// How long after the CLI's output its session files are read. A CLI writes them at about the time that it prints.
 const SESSION_FILE_DELAY: Duration = Duration::from_millis(200);
 /// How often the inbox is looked at.
 const INBOX_INTERVAL: Duration = Duration::from_millis(200);
-/// A CLI that is told to wait longer would sit out its time limit.
+/// If the model's host asks for a longer wait, the run fails as rate-limited.
+/// The CLI would otherwise use up its time limit waiting.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 pub struct AgentOutput {
@@ -53,12 +54,12 @@ pub struct AgentOutput {
     pub fell_silent: bool,
 }
 
-/// What lasts from one launch of a run to the next.
+/// The logs and messages that all launches of one agent run share.
 pub struct Logs {
     output: CappedLog,
     transcript: CappedLog,
     pub messages: Vec<Message>,
-    /// Those that the CLI could not take.
+    /// Messages that the running CLI could not accept. The next launch gets them in its prompt.
     pub undelivered: Vec<String>,
 }
 
@@ -94,7 +95,7 @@ impl Logs {
 }
 
 struct Interpreter<'a> {
-    /// Gone once it has failed.
+    /// None once a call to the adapter has failed.
     adapter: Option<Adapter>,
     record: EventRecord<'a>,
     reported: AdapterReports,
@@ -235,7 +236,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Whether the agent must stop for what it has cost.
+    /// Reports the cost so far, and returns whether it is over the budget. Also records a rate limit that the proxy saw.
     fn look_at_cost(&mut self) -> bool {
         let Interpreter {
             record, reported, ..
@@ -262,7 +263,7 @@ impl<'a> Reader<'a> {
         self.is_over_budget
     }
 
-    /// Whether the agent must stop for having printed nothing. One on a terminal may wait for its user.
+    /// Whether the agent has been silent for too long. Never true on a terminal, where it may be waiting for its user.
     fn look_at_silence(&mut self) -> bool {
         let limit = self.spec.confinement.options.silence_timeout_sec;
         let limit = limit.and_then(|limit| limit.limit());

@@ -31,7 +31,7 @@ impl SessionFiles {
             glob: Pattern::new(glob),
             open: BTreeMap::new(),
         };
-        // What is there already was counted by the launch that wrote it.
+        // Skip what the files already hold: the launch that wrote it has counted it.
         files.open_new_files();
         files
             .open
@@ -55,7 +55,7 @@ impl SessionFiles {
         }
     }
 
-    /// Gives each new chunk's size and whole lines to `take`, for as long as that wants more.
+    /// Passes each new chunk's size and whole lines to `take`, until `take` returns false.
     pub fn read(&mut self, mut take: impl FnMut(usize, Vec<String>) -> bool) {
         self.open_new_files();
         let mut buffer = vec![0; 64 << 10];

@@ -20,24 +20,24 @@ use crate::agent_files::AgentFiles;
 const FILE_BYTES: u64 = 16 << 20;
 const MOST_ENTRIES: usize = 400;
 
-/// Each text that a file of rules has had.
+/// Every version of each rules file that this engine has read, by path.
 pub type SeenRules = Arc<Mutex<HashMap<PathBuf, Vec<String>>>>;
 
 pub struct AdapterView {
     pub situation: Situation,
     pub plan: SandboxPlan,
-    /// An adapter may read these, though its agent may not.
+    /// The CLI's own files. The adapter may read them, though the agent may not.
     pub own: AgentFiles,
     /// The user's own checkout.
     pub project: PathBuf,
     pub trusted: Option<PathBuf>,
-    /// The agent's, with its working directory.
+    /// The agent's checkout and working directory.
     pub workspace: Option<(Checkout, PathBuf)>,
     pub seen: SeenRules,
     pub placeholders: Placeholders,
 }
 
-/// `may_read` is asked about where the path really leads: an instruction file may be a link to anywhere.
+/// Reads a file if `may_read` accepts its real path. The real path matters, since an instruction file may be a link to anywhere.
 #[expect(
     clippy::disallowed_methods,
     reason = "it asks about the file that it has opened, and cannot block"

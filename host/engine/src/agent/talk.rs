@@ -32,7 +32,7 @@ pub fn usage(totals: &contract::Usage) -> Usage {
 #[derive(Default)]
 pub struct AdapterReports {
     pub endpoints: Vec<Endpoint>,
-    /// With whether it is a subscription's.
+    /// Set if the CLI holds a login, and true if that login is a subscription.
     pub login: Option<bool>,
     pub kept: Vec<String>,
     pub left_out_of_user: Vec<String>,
@@ -46,7 +46,7 @@ pub struct AdapterReports {
     /// The model and tokens of each request, as the rises in `models` show them.
     requests: Vec<(String, Usage)>,
     cost: Option<Dollars>,
-    /// Until the CLI starts.
+    /// Text for the CLI's stdin, held until the CLI starts.
     unwritten: Vec<String>,
     stdin: Option<Sender<String>>,
 }
@@ -92,7 +92,7 @@ impl AdapterReports {
         }
     }
 
-    /// A rise in input is a new request. A rise in output alone belongs to the one before.
+    /// Records a model's new totals. More input tokens mean a new request; more output tokens alone belong to the previous one.
     fn count(&mut self, model: String, totals: Usage) {
         let before = self.models.insert(model.clone(), totals);
         let (rise, has_room) = (
@@ -108,7 +108,7 @@ impl AdapterReports {
         }
     }
 
-    /// The CLI's stdin, if the adapter writes to it. A thread does that, since the CLI may not be reading.
+    /// A pipe for the CLI's stdin, if the adapter has text for it. A thread does the writing, since the CLI may not be reading.
     pub fn open_stdin(&mut self) -> Result<Option<PipeReader>> {
         if self.unwritten.is_empty() {
             return Ok(None);
@@ -130,7 +130,8 @@ impl AdapterReports {
         self.cost
     }
 
-    /// A vendor says 0 of a model whose price it does not know. `model` is the one that was asked for.
+    /// The vendor's cost, or else one from the price table.
+    /// A vendor's 0 is ignored, since it means an unknown price. `model` is the one that was asked for.
     pub fn cost(
         &self,
         total: Usage,
@@ -151,7 +152,7 @@ impl AdapterReports {
                 .filter(|_| total.input_tokens.is_some())
                 .map(|model| (model.to_owned(), total)),
         );
-        // A run that called a tool made several requests, so a single report tells the size of none.
+        // A run that called a tool made several requests. If usage was reported only once, the size of each is unknown.
         let knows_sizes = self.requests.len() > 1 || total.tool_calls.unwrap_or(0) == 0;
         let (cost, basis) = vendors.or_else(|| {
             Some((

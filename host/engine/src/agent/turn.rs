@@ -1,4 +1,4 @@
-//! An agent's run: one launch of its CLI, and another for messages that it could not take meanwhile.
+//! An agent's run: one launch of its CLI, and further launches to deliver messages that it could not accept while running.
 
 use std::time::Instant;
 
@@ -21,15 +21,15 @@ use super::talk::AdapterReports;
 use super::{AgentRun, AgentSpec, Ending, Progress};
 use crate::{Confinement, Engine};
 
-/// In the state home.
+/// The directory in the state home for copies of files that git could not restore.
 const RESCUED: &str = "rescued";
 
-/// What a launch would be.
+/// What a launch would give the agent, as [`Engine::rehearse`] reports it.
 pub struct LaunchPreview {
     pub plan: SandboxPlan,
     pub warnings: Vec<String>,
     pub holds_login: bool,
-    /// Those that a closed network lets through, and those of them for which the proxy holds a credential.
+    /// The hosts that a closed network allows. `signed_hosts` are those for which the proxy holds a credential.
     pub hosts: Vec<String>,
     pub signed_hosts: Vec<String>,
 }
@@ -61,7 +61,7 @@ impl AgentRun {
 }
 
 impl Engine {
-    /// It creates the granted memory, and launches nothing.
+    /// Prepares a launch without starting the CLI. As a side effect, it creates the granted memory directories.
     pub fn rehearse(&self, spec: &AgentSpec) -> Result<LaunchPreview> {
         let prepared = prepare(
             self,
@@ -111,7 +111,7 @@ impl Engine {
         })
     }
 
-    /// None unless the agent writes in the user's own directory.
+    /// Copies the files that git could not restore. None unless a sandboxed agent writes in the user's own directory.
     fn prepare_rescue(&self, spec: &AgentSpec) -> Result<Option<Rescue>> {
         let Confinement {
             workspace,
@@ -210,7 +210,7 @@ impl Engine {
         }
     }
 
-    /// Also gives whether the CLI gave up on the conversation that it was to continue.
+    /// Launches the CLI once. The bool is true if the CLI failed to continue the earlier conversation.
     fn run_turn(
         &self,
         spec: &mut AgentSpec,
@@ -269,7 +269,7 @@ impl Engine {
         watch.forget(&self.home);
         let ending = ending?;
         if let Some(log) = &setup.service_log {
-            // The run has been paid for, and is worth more than this log.
+            // Ignore a failure to write this log, so that the result of a paid run is not lost.
             let _ = own::write(spec.log.with_file_name(crate::SERVICE_LOG), log.text());
         }
         let output = reader.finish(ending);

@@ -21,10 +21,10 @@ use super::{FILE_BYTES, read_json, read_json_in};
 const SETTLING: Duration = Duration::from_secs(5);
 
 pub struct LoginCopy {
-    /// The user's own.
+    /// The user's real login directory.
     directory: PathBuf,
     copy: UntrustedDir,
-    /// Each by its name, as the user's own was when last seen.
+    /// Each login file's name, and the content of the user's file when it was last read.
     files: Vec<(String, Value)>,
     lock_names: Vec<String>,
     earlier_tokens: BTreeSet<String>,
@@ -114,7 +114,7 @@ impl LoginCopy {
             self.replaced_at = Some(Instant::now());
         }
         self.earlier_tokens.extend(tokens);
-        // This fails only if the sandbox has put something in the way, which harms nobody else.
+        // Ignore a failure: the sandbox has put something in the file's way, which harms only that sandbox.
         let _ = put(&self.copy, name, &current.to_string());
         *given = current;
         Ok(())
@@ -134,7 +134,7 @@ impl LoginCopy {
             return Ok(Turn::Spent);
         }
         for (name, _) in &self.files {
-            // The token must not be spent if the next one cannot be saved.
+            // Check that the file is writable first: a refresh uses up the old token, so the new one must be saved.
             let path = self.directory.join(name);
             let opened = own::open_with(File::options().write(true), &path);
             opened.with_context(|| format!("cannot write {}", path.display()))?;
@@ -144,7 +144,8 @@ impl LoginCopy {
         Ok(Turn::Go)
     }
 
-    /// Call when the sandbox has ended. Gives the user's files whose copy was changed in some other way than by a refresh.
+    /// Saves a last refresh, once the sandbox has ended.
+    /// Returns the user's files whose copy lost a token other than by a refresh.
     pub fn finish(&mut self) -> Result<Vec<PathBuf>> {
         let saved = (0..self.files.len()).try_for_each(|index| self.save_refresh(index));
         self.lock = None;
@@ -158,7 +159,7 @@ impl LoginCopy {
     }
 }
 
-/// By rename, so that the CLI never reads half a file.
+/// Writes a draft and renames it, so that the CLI never reads half a file.
 fn put(copy: &UntrustedDir, name: &str, text: &str) -> io::Result<()> {
     const DRAFT: &str = ".alp-draft";
     copy.create_dir_all(Path::new(name).parent().unwrap_or(Path::new("")))?;
@@ -166,8 +167,8 @@ fn put(copy: &UntrustedDir, name: &str, text: &str) -> io::Result<()> {
     copy.rename(DRAFT, copy, name)
 }
 
-/// In place, since the file may be a link, or a mount of its own in a container. The spaces cover
-/// the end of a longer file, so that it is whole after the one write.
+/// Writes in place, since the file may be a link, or a mount of its own in a container.
+/// Pads with spaces to the old length, so that the file is valid JSON even before it is truncated.
 fn overwrite(path: &Path, login: &Value) -> io::Result<()> {
     let mut bytes = serde_json::to_vec_pretty(login)?;
     let (length, mut file) = (

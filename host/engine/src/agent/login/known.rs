@@ -8,7 +8,7 @@ use crate::Engine;
 use crate::agent::keys::SHORTEST_KEY;
 use crate::secrets::names_variable;
 
-/// One for the process, since a login is the user's, and each workspace has an engine of its own.
+/// Shared by the whole process: each workspace has its own engine, but all of them use the same user's logins.
 static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 pub fn remember(secrets: impl IntoIterator<Item = String>) {
@@ -24,7 +24,7 @@ impl Engine {
         let agents = self.settings.agents.values();
         let mut patterns = Vec::from_iter(agents.filter_map(|agent| agent.key.clone()));
         for name in self.plugins.adapter_names() {
-            // An adapter that does not load launches nothing, and so lends no login.
+            // Skip an adapter that fails to load: it cannot launch an agent, so no sandbox gets its login.
             let Ok(description) = self.plugins.describe(&name) else {
                 continue;
             };

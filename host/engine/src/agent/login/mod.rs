@@ -29,14 +29,14 @@ use crate::setup::SandboxSetup;
 use crate::{Confinement, Engine, Scratch};
 
 const FILE_BYTES: u64 = 16 << 20;
-/// Until a refresh is saved, the user's own CLI could offer the spent token.
+/// How often the copy is synchronised. Short, since the user's own CLI could send the used-up token until a refresh is saved.
 const INTERVAL: Duration = Duration::from_millis(50);
 
 fn read_json(path: &Path) -> Option<Value> {
     serde_json::from_str(&alp_settings::files::read_text(path, FILE_BYTES).ok()?).ok()
 }
 
-/// It is read many times a second, so a sandbox must not be able to make it large.
+/// Reads the sandbox's copy. The size limit is lower, since the copy is read many times a second and the agent can enlarge it.
 fn read_json_in(directory: &UntrustedDir, name: &str) -> Option<Value> {
     serde_json::from_slice(&directory.read(name, FILE_BYTES / 16).ok()?).ok()
 }
@@ -75,7 +75,7 @@ impl LentLogin {
                 .into());
         }
         if !confinement.sandboxed {
-            // The watch looks for planted code only where the plan lets the agent write.
+            // Mark the directory writable in the plan, since `Watch` looks for planted code only in writable places.
             setup.plan.mount(&directory, Mount::Writable);
             let names = login.executable_config.iter();
             let places = names.map(|name| directory.join(name));
@@ -99,7 +99,8 @@ impl LentLogin {
         }))
     }
 
-    /// For the proxy, which then asks before each connection to one of `hosts`.
+    /// Makes the hook that the proxy calls before each connection to one of `hosts`, so that only one sandbox
+    /// refreshes at a time.
     pub fn guard(&self, hosts: Vec<HostPattern>) -> LoginServers {
         let copy = self.copy.clone();
         locked(&copy).has_asked = (!hosts.is_empty()).then_some(false);
@@ -116,7 +117,7 @@ impl LentLogin {
             let copy = &self.copy;
             scope.spawn(move || {
                 while ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                    // What keeps failing also fails at the end, and is reported then.
+                    // Ignore errors here: a lasting one happens again in `finish`, which reports it.
                     let _ = locked(copy).synchronise();
                 }
             });
@@ -136,7 +137,7 @@ impl LentLogin {
     }
 }
 
-/// Shows `copy` in the place of `directory`. What else the sandbox could read there stays, read-only.
+/// Mounts `copy` over `directory`. The other entries that the sandbox could read there stay visible, read-only.
 fn replace_directory(
     plan: &mut SandboxPlan,
     directory: &Path,
@@ -147,7 +148,7 @@ fn replace_directory(
     for entry in directory.read_dir()?.filter(|_| is_shown) {
         let entry = entry?;
         let path = entry.path();
-        // A CLI must be able to make its locks anew, whichever of them the user's own has left.
+        // Leave out the lock files of the user's own CLI, so that the sandbox's CLI can create its own.
         let is_lock = entry.file_name().to_string_lossy().contains(".lock");
         if !is_lock && plan.mount_over(&path).0 != path {
             let mount = path.read_link().map_or(Mount::ReadOnly, Mount::Link);
@@ -155,7 +156,7 @@ fn replace_directory(
         }
     }
     for name in own_names {
-        // This takes away whichever mount is there, so that the copy shows.
+        // Remove any mount at this path, so that the copy's file shows. `uncover` removes only `Hidden` mounts, hence two steps.
         let path = directory.join(name);
         plan.mount(&path, Mount::Hidden);
         plan.uncover(&path);
@@ -164,7 +165,7 @@ fn replace_directory(
     Ok(())
 }
 
-/// The state files that hold a login of which nothing goes back to the user, each as it was given.
+/// The names and first contents of the writable JSON state files. They may hold a login, which is never saved back to the user.
 pub struct StateLogins(Vec<(String, Value)>);
 
 impl StateLogins {
@@ -179,7 +180,7 @@ impl StateLogins {
         Self(logins)
     }
 
-    /// The tokens that the CLI got meanwhile are secrets too.
+    /// Records any tokens that the CLI refreshed during the run as secrets.
     pub fn remember_refreshes(&self, state: &UntrustedDir) {
         let circumstances = tokens::LoginHistory {
             now: jiff::Timestamp::now(),

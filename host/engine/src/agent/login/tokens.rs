@@ -17,16 +17,17 @@ const DUE: SignedDuration = SignedDuration::from_hours(1);
 /// A number of seconds this large would be past the year 5000, so it counts milliseconds.
 const FIRST_MILLISECONDS: i64 = 100_000_000_000;
 
-/// What the host knows besides the files.
+/// The facts, besides the files' contents, that decide whether a change is a real refresh.
 pub struct LoginHistory<'a> {
     pub now: Timestamp,
-    /// The tokens that the user's file has had. One that comes back is spent.
+    /// Every token that the user's file has held. A copy that goes back to one of them is not a refresh.
     pub earlier: &'a BTreeSet<String>,
     /// False if the sandbox is known not to have been to the login's server.
     pub may_have_asked: bool,
 }
 
-/// `key` and its like are too common to count in the deeper levels of a file that also holds settings.
+/// Whether a field with this name holds a token.
+/// Common names such as `key` count only near the top of the file, since deeper levels may hold settings.
 fn names_token(name: &str, is_shallow: bool) -> bool {
     let name = name.to_ascii_lowercase().replace(['_', '-'], "");
     let endings = ["token", "apikey", "privatekey", "secret"];
@@ -55,7 +56,7 @@ pub fn all_in(file: &Value) -> BTreeSet<String> {
     found
 }
 
-/// Each with its JSON pointer.
+/// Every object in `file`, nested ones included, with its JSON pointer.
 fn objects(file: &Value) -> Vec<(String, &Map<String, Value>)> {
     let (mut found, mut pending) = (Vec::new(), vec![(String::new(), file)]);
     while let Some((pointer, value)) = pending.pop() {
@@ -82,14 +83,14 @@ fn as_time(name: &str, value: &Value) -> Option<Timestamp> {
     }
 }
 
-/// The earliest that its fields, or the claims of a token that is a JWT, give.
+/// The login's earliest expiry time, from its fields or from the `exp` claim of a token that is a JWT.
 fn expiry(login: &Map<String, Value>) -> Option<Timestamp> {
     let of_field = |(name, value): (&String, &Value)| {
         let name = name.to_ascii_lowercase();
         if name.contains("expir") {
             return as_time(&name, value);
         }
-        // An id token expires long before the login is due.
+        // Skip the id token: it expires long before the login needs a refresh.
         let token = value.as_str().filter(|_| !name.starts_with("id"))?;
         let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
         as_time(
@@ -142,7 +143,8 @@ pub fn refreshed(
 
 type Fields<'a> = Vec<(&'a String, &'a Value)>;
 
-/// None unless `old` has a refresh token, and `new` has changed some of its tokens, each to one that is well formed and unused.
+/// The tokens that `new` has changed.
+/// None if `old` has no refresh token, no token changed, or a new one is malformed or was used before.
 fn new_tokens<'a>(
     old: &'a Map<String, Value>,
     new: Option<&'a Value>,
