@@ -15,7 +15,7 @@ use crate::{Event, Peer, Request, Service, evidence};
 
 const FIRST_HEARTBEAT: Duration = Duration::from_secs(5);
 const HEARTBEAT: Duration = Duration::from_secs(30);
-/// What `cleanup` leaves in an execution's directory, since evidence rests on it.
+/// The files that `cleanup` leaves in an execution's directory, since the evidence needs them.
 const KEPT_FILES: [&str; 3] = [evidence::PATCH, evidence::SNAPSHOTS, alp_engine::PLANTED];
 /// The names of the documents that hold an execution's answer and what its launch warned of.
 pub(crate) const OUTPUT: &str = "output";
@@ -25,7 +25,7 @@ impl Service {
     pub(crate) fn answer(&self, request: Request, peer: &Peer) -> Result<Value> {
         Ok(match request {
             Request::Delegate(delegation) => {
-                // Bad settings and an untrusted role are the earlier check.
+                // Report bad settings or an untrusted role before the missing parent.
                 let engine = self.engine(&self.env.cwd)?;
                 roles::require_trust(&self.home, &engine.project, &delegation.role)?;
                 return Err(Self::parent_required().into());
@@ -118,7 +118,8 @@ impl Service {
                     .into())
             }
             Waited::Abandoned => {
-                // On a screen that is the person's Esc. Elsewhere it is some time-out, and the work is still wanted.
+                // If the caller is the interactive agent, the user pressed Esc, so cancel.
+                // Otherwise the caller timed out, so keep the work running.
                 if attached()? && self.caller == self.on_screen {
                     self.cancel(id)?;
                 } else if attached()? {
@@ -165,7 +166,7 @@ impl Service {
         Ok(self.result(&tree, id)?.with_evidence(ended, evidence))
     }
 
-    /// A caller inside a session has power only over what it started, directly or not.
+    /// The tree that holds `id`. Fails if the caller is in a session and did not start `id`, directly or not.
     fn tree_to_change(&self, id: &ExecutionId, verb: &str) -> Result<Tree> {
         let tree = self.tree_of(id)?;
         match &self.caller {

@@ -59,7 +59,7 @@ impl Client {
         self.call(Request::Delegate(Box::new(delegation)), on_event)
     }
 
-    /// None inside a session, whose sandbox shows no database.
+    /// A watch on changes to the database. None inside a session, whose sandbox shows no database.
     pub fn changes(&self) -> Result<Option<Changes>> {
         self.local
             .as_ref()
@@ -67,7 +67,7 @@ impl Client {
             .transpose()
     }
 
-    /// Has `changes` tell of the execution's output too.
+    /// Makes `changes` also report new output of this execution.
     pub fn follow(&self, changes: &Changes, id: &ExecutionId) {
         self.local
             .iter()

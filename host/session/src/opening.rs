@@ -33,7 +33,7 @@ pub struct Opening {
     pub task: Option<String>,
 }
 
-/// A session inside a session would have ceilings of its own.
+/// Refuses to open a session inside another, since the inner one would escape the outer one's ceilings.
 pub fn refuse_nesting() -> Result<(), Error> {
     if !inside_session() {
         return Ok(());
@@ -94,7 +94,8 @@ impl Opening {
             cancel()();
             supervisor.wait()?;
         }
-        // Once there is a root, its record tells how it ended, also if the supervisor was killed.
+        // If the root execution exists, return its id even on an error: its record says how it ended, also if the
+        // supervisor was killed.
         root.map_or_else(|| Ok(serde_json::from_value(answer?)?), Ok)
     }
 }

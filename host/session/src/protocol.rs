@@ -17,7 +17,7 @@ use serde_json::Value;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {
     Delegate(Box<Delegation>),
-    /// With a limit, only the newest so many.
+    /// Lists executions, oldest first. With a limit, only that many of the newest.
     List {
         limit: Option<u32>,
     },
@@ -71,8 +71,8 @@ pub enum EvidenceRequest {
     },
 }
 
-/// Answers a call to the gate with the authority of whoever `Launcher` stands for. The session
-/// carries the call, its events and its answer, and reads none of them.
+/// Answers a call to the gate, starting agents through the `Launcher` and so with the caller's authority.
+/// The session passes on the call, its events and its answer without reading them.
 pub type GateHandler = fn(
     &Environment,
     &Store,
@@ -106,14 +106,14 @@ pub struct Delegation {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
-    /// A session has its root.
+    /// The session's root execution has been recorded.
     Opened {
         id: ExecutionId,
         thread: ThreadId,
     },
-    /// The root of a session has its process.
+    /// The root execution's process has started.
     Started,
-    /// A foreground delegation has its slot.
+    /// A foreground delegation has been admitted, and is about to start.
     Admitted {
         id: ExecutionId,
         request: RequestId,

@@ -1,4 +1,4 @@
-//! What every answer has at hand: the state, and who is asking.
+//! The context in which a request is answered: alp's state, and who is asking.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -20,9 +20,9 @@ pub struct Service {
     pub caller: Option<ExecutionId>,
     /// Starts agents as that execution's children.
     pub(crate) launcher: Option<Arc<dyn Launcher + Send + Sync>>,
-    /// The session's main, if a person is at its screen.
+    /// The session's `main` execution, if it is interactive.
     pub(crate) on_screen: Option<ExecutionId>,
-    /// One for each project, opened again when its settings change.
+    /// Cached engines of recently used projects. A project gets a new one when its settings change.
     pub(crate) engines: Arc<Mutex<Vec<Arc<Engine>>>>,
 }
 

@@ -86,7 +86,7 @@ pub fn exchange(
 ) -> Result<serde_json::Value> {
     let bytes = encode(request)?;
     check_size(bytes.len() - 4)?;
-    // A supervisor that stops reading has left its reason, or else the read fails too.
+    // Ignore a write error: a supervisor that stopped reading has sent its reason, or else the read below fails too.
     let _ = stream.write_all(&bytes);
     loop {
         match receive(stream).map_err(supervisor_gone)? {

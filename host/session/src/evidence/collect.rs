@@ -66,7 +66,7 @@ pub(super) fn report(
     Ok(report)
 }
 
-/// Held across processes, so that two who ask at once run each command once.
+/// Locks the execution's directory, so that each command runs only once when two processes ask for evidence together.
 fn take_turn(service: &Service, execution: &Execution) -> Result<File> {
     let directory = service.home.execution(&execution.id);
     let lock = || {
@@ -89,7 +89,7 @@ fn assemble(
         let mut known = earlier.into_iter().flat_map(|report| &report.requirements);
         known.find(|judged| judged.name == *requirement && judged.status != Presence::Unknown)
     };
-    // Evaluators read the results of all commands, so those stay in.
+    // Keep the verify commands even when they are settled, since evaluators read the results of all of them.
     let open = execution.required_evidence.iter().filter(|requirement| {
         matches!(requirement, Requirement::Verify(_)) || settled(requirement).is_none()
     });
@@ -139,10 +139,10 @@ fn assemble(
     ))
 }
 
-/// Opened anew each time: the user may have mended the settings since the session began.
+/// Opens a new engine each time, since the user may have fixed the settings after the session began.
 fn open_engine(service: &Service, execution: &Execution) -> Result<Engine> {
     let workspace = &execution.workspace;
-    // Discovery would otherwise settle on whatever project lies above it.
+    // Fail if the workspace is gone, or `Engine::open` would pick whatever project lies above it.
     if !workspace.is_dir() {
         return Err(Error::new(
             Code::WorkspaceNotFound,
@@ -282,7 +282,7 @@ fn explained(result: CriterionResult, own: Option<&Verified>, record: &RunRecord
     judgement
 }
 
-/// Findings quote the repository, and go on to another agent.
+/// Redacts and shortens the findings, since they quote the repository and are passed to another agent.
 fn bounded(mut judgement: Judgement) -> Judgement {
     let more = judgement.findings.len().saturating_sub(MAX_FINDINGS);
     judgement.findings.truncate(MAX_FINDINGS);

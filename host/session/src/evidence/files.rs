@@ -29,7 +29,7 @@ fn open(path: &Path) -> Result<Option<File>> {
     }
 }
 
-/// Byte for byte, and so not redacted.
+/// Sends the patch byte for byte, and so without redaction.
 pub(super) fn diff(service: &Service, execution: &Execution, peer: &Peer) -> Result<()> {
     ensure_ended(execution)?;
     let id = &execution.id;

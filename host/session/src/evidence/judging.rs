@@ -23,11 +23,11 @@ use crate::{Event, Peer};
 
 const INSTALL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(600);
 
-/// Which unknown parts are tried again. A known one never is.
+/// Which verify commands without a result are tried again. One that ran to its end never is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Retry {
     Everything,
-    /// So that `wait` and then `accept` do not sit through the same time-out twice.
+    /// Does not repeat a command that timed out, so that `wait` and then `accept` do not both wait for it.
     AllButTimeouts,
 }
 
@@ -158,7 +158,7 @@ impl Trial<'_, '_> {
                     .collect();
                 evaluator("tamper", json!({ "commands": commands }))
             }
-            // It follows the others.
+            // A placeholder: the review runs separately, after the other requirements.
             Requirement::Review => (requirement.to_string(), Test::Guidance(String::new())),
             Requirement::Plugin(name) => evaluator(name, json!({})),
             Requirement::Verify(name) => {
@@ -262,7 +262,7 @@ impl Trial<'_, '_> {
         }
     }
 
-    /// The workspace itself serves only while it is still as the child left it.
+    /// Judges with the verify commands. They run in the workspace if it is still as the child left it, and otherwise on a view.
     fn with_commands(&self, mut judge: Judge, criteria: &[Criterion]) -> Result<Judged> {
         judge.confinement.toolchain = self.engine.toolchain(&self.execution.workspace)?;
         let began = now();

@@ -26,7 +26,7 @@ use self::judging::Retry;
 use self::record::RunRecord;
 use crate::{EvidenceRequest, Peer, Service, threads};
 
-/// In an execution's directory.
+/// This and `SNAPSHOTS` are names in an execution's directory.
 pub(crate) const PATCH: &str = "changes.patch";
 pub(crate) const SNAPSHOTS: &str = "snapshots";
 

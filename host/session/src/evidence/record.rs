@@ -1,4 +1,4 @@
-//! The facts of a run, taken at its end, before anyone else can move the workspace on.
+//! Records the facts of a run at its end, before anyone else can change the workspace.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -27,12 +27,12 @@ pub(super) struct RunRecord {
     version: u32,
     pub items: Vec<Item>,
     pub completeness: Completeness,
-    /// The child's own, without what others wrote meanwhile.
+    /// The child's own changes, without what others wrote meanwhile.
     pub changes: Option<Changes>,
 }
 
 impl RunRecord {
-    /// A run that left no record gives one in which nothing is known.
+    /// Loads the execution's record. If it left none, returns a record in which everything is unknown.
     pub fn load(store: &Store, execution: &Execution) -> Result<Self> {
         match store.document::<Self>(&execution.id, DOCUMENT)? {
             Some(record) if record.version > VERSION => {
@@ -64,12 +64,12 @@ impl RunRecord {
     }
 }
 
-/// The kernel keeps a reader from writing, so only a requirement makes its snapshots worth their time.
+/// A read-only agent cannot change anything, so it gets snapshots only if evidence is required of it.
 fn needs_snapshots(execution: &Execution) -> bool {
     execution.scope.is_writer() || !execution.required_evidence.is_empty()
 }
 
-/// The snapshots of an execution's workspace, and the rules that say where that lies. None outside git.
+/// The snapshots of an execution's workspace, and path rules for its directory in the checkout. None outside git.
 pub(super) fn snapshots(
     engine: &Engine,
     execution: &Execution,
@@ -110,7 +110,7 @@ impl Recording {
     }
 }
 
-/// Call before the node turns final. Gives the child's own account of how it went.
+/// Stores the run's facts, and returns the outcome that the child claims. Call before the execution gets its final status.
 pub fn record_end(
     store: &Store,
     engine: &Engine,
@@ -126,7 +126,7 @@ pub fn record_end(
                 run.isolated,
                 &store.overlapping_in_time(execution)?,
             );
-            // Now, because the user's `git gc` may prune the objects that it is made from.
+            // Save the patch now, since the user's `git gc` may later prune the objects that it is made from.
             let patch = engine.home.execution(&execution.id).join(PATCH);
             if !own.list().is_empty()
                 && let Err(error) = own

@@ -14,7 +14,7 @@ use crate::Event;
 const DOCUMENT: &str = "review";
 
 impl Trial<'_, '_> {
-    /// The reviewer is one more child of the caller's. `report` has the other requirements.
+    /// Runs the reviewer as another child of the caller. `report` has the results of the other requirements.
     pub fn review(&self, launcher: &dyn Launcher, report: &Report) -> Result<Judgement> {
         let (engine, execution) = (self.engine, self.execution);
         let changes = self.changes.and_then(|it| Some((it, it.base()?)));
@@ -25,7 +25,7 @@ impl Trial<'_, '_> {
                 "there is no snapshot of the work to review",
             ));
         };
-        // A commit of the child's would show the reviewer its words.
+        // If the child committed, start from the commit before its work, so that the reviewer cannot read its commit messages.
         let head = snapshots.checkout.repository.head();
         let start = changes.commit().map_or(head, |own| {
             let ancestors = (1..=100).map(|back| snapshots.checkout.tip(&format!("{own}~{back}")));

@@ -20,7 +20,7 @@ use alp_store::Store;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-/// More than the tail that is kept, so that a secret on its edge is still recognised.
+/// More than the tail that is kept, so that a secret that straddles the cut is still redacted.
 pub(super) const READ_TAIL_BYTES: usize = VERIFY_TAIL_BYTES + 1024;
 
 #[derive(Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub(super) struct Verified {
     pub check: Check,
     /// New ways to run code that the command left behind. Any of them fails it.
     pub violations: Vec<String>,
-    /// What the diff and the probes made of its pass.
+    /// The tamper check's judgement of the command's pass, from the diff and the probes.
     #[serde(default)]
     pub tamper: Option<Judgement>,
 }
@@ -49,7 +49,7 @@ fn document(name: &str) -> String {
     format!("verify:{name}")
 }
 
-/// A command that ran to its end, or to its time-out.
+/// The stored result of the command `name`, if it ran to its end or timed out.
 pub(super) fn kept(store: &Store, id: &ExecutionId, name: &str) -> Result<Option<Verified>> {
     store.document(id, &document(name))
 }
@@ -124,7 +124,7 @@ pub(super) fn criterion(command: &VerifyCommand) -> Command {
 }
 
 impl Verified {
-    /// Of a command that ran on `tree`, while `writers` could change that. None if it was stopped.
+    /// The result of a command that ran on `tree`, while `writers` could change the files. None if it was stopped.
     pub fn of(
         command: &VerifyCommand,
         run: StepResult,

@@ -34,7 +34,7 @@ pub struct DelegationPlan {
     pub plugin: String,
     /// What the routers were asked.
     pub route_request: RouteRequest,
-    /// It works on a copy, and so holds nothing of the workspace against other writers.
+    /// The agent works on a copy, so it reserves no write scope in the workspace.
     pub is_isolated: bool,
     /// Holds the resolved workspace and scope; `Engine::sandbox_plan` turns it into mounts.
     pub confinement: Confinement,
@@ -68,8 +68,8 @@ pub fn plan_main(engine: &Engine, mode_flag: Option<&str>, task: &str) -> Result
     )
 }
 
-/// `engine` is that of the session's project, so no choice of workspace escapes its policy.
-/// With no caller, this tells what the role would get. The task may be empty then.
+/// Checks a delegation and decides what it gets. `engine` must be that of the session's project, so that no choice
+/// of workspace escapes its policy. With no caller, this tells what the role would get, and the task may be empty.
 pub fn plan(
     engine: &Engine,
     caller: Option<Caller>,
@@ -156,7 +156,7 @@ pub fn plan(
     })
 }
 
-/// What the routers are asked, and their answer, be it a refusal.
+/// The request to the routers and their answer, even if that is a refusal.
 pub fn routed(
     engine: &Engine,
     caller: Option<Caller>,
@@ -195,7 +195,8 @@ fn route(
     Ok((route_request, routed))
 }
 
-/// A custom role may have been trusted since the caller's launch, so the router alone decides on it.
+/// Fails unless the caller may delegate to the role.
+/// Custom roles are left to the router: one may have been trusted since the launch.
 fn check_edge(caller: Caller, request: &RouteRequest) -> Result<(), Error> {
     let role = &request.role;
     let custom = request.custom_roles.iter().any(|custom| custom.id == *role);
@@ -214,7 +215,7 @@ fn check_edge(caller: Caller, request: &RouteRequest) -> Result<(), Error> {
     .hint(hint))
 }
 
-/// A sandbox shows its workspace, so naming one must not uncover what is hidden.
+/// Refuses a workspace inside a hidden directory, since a sandbox always shows its workspace.
 pub(crate) fn check_granted(engine: &Engine, workspace: &Path) -> Result<(), Error> {
     if !engine.hides(workspace) {
         return Ok(());

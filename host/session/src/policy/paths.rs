@@ -11,7 +11,7 @@ pub struct Paths {
     pub workspace: PathBuf,
     pub roots: Vec<PathBuf>,
     pub exclusions: Vec<PathBuf>,
-    /// The first path that is missing. The router is asked before it is reported.
+    /// The error for the first missing path. It is reported only after the router has been asked.
     missing: Option<Error>,
 }
 
@@ -26,7 +26,7 @@ impl Paths {
                 path
             })
         };
-        // The final slash refuses a file.
+        // The final slash makes this fail if the workspace is a file.
         let workspace = resolve(
             delegation.workspace.join(""),
             Code::WorkspaceNotFound,
@@ -53,7 +53,7 @@ impl Paths {
         self.missing.clone().map_or(Ok(()), Err)
     }
 
-    /// As routers get them.
+    /// The paths relative to the workspace, which is how routers get them.
     pub fn relative(&self, paths: &[PathBuf]) -> Vec<String> {
         let relative = |path: &PathBuf| match path.strip_prefix(&self.workspace) {
             Ok(inside) if inside == Path::new("") => ".".to_owned(),
@@ -62,7 +62,8 @@ impl Paths {
         paths.iter().map(relative).collect()
     }
 
-    /// Those of a router's exclusions that nest with a writable root. They need not exist.
+    /// The router's exclusions that lie in a writable root, and the roots that lie in an exclusion.
+    /// The exclusions need not exist.
     pub fn bearing_on_scope(&self, exclusions: &[String]) -> Vec<PathBuf> {
         let roots = if self.roots.is_empty() {
             std::slice::from_ref(&self.workspace)

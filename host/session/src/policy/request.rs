@@ -97,7 +97,7 @@ pub(super) fn check(delegation: &Delegation, needs_task: bool) -> Result<(), Err
 
 const MAX_REQUIREMENTS: usize = 32;
 
-/// Parses them, drops repeats, and refuses an evaluator that could never answer.
+/// Parses the requirements, drops repeats, and refuses an evaluator that could never answer.
 pub(super) fn check_requirements(
     engine: &Engine,
     given: &[String],

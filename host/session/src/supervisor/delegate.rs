@@ -33,10 +33,10 @@ impl Supervisor {
             ..
         } = job.execution.clone();
         let supervisor = self.clone();
-        // The child dies with the thread that launched it, so this one cannot be the caller's.
+        // Run the child on its own thread: it dies with the thread that launched it, and may have to outlive this request.
         std::thread::Builder::new().spawn(move || {
             let (id, mut warnings) = (job.execution.id.clone(), Vec::new());
-            // The record tells the caller of a failure.
+            // Ignore the error: the caller learns of a failure from the execution's record.
             let _ = supervisor.run(job, &mut |progress| {
                 if let Progress::Warning(text) = progress {
                     warnings.push(excerpt(text, 1000));
@@ -113,7 +113,7 @@ impl Supervisor {
         let choice = policy::choose_runtime(&engine, &rested, &logged_out)
             .or_else(|_| policy::choose_runtime(&engine, &plan.grant, &logged_out))
             .or_else(|unavailable| {
-                // A ceiling or an overlap is the earlier check, and so the one to report.
+                // If the delegation also exceeds a ceiling or overlaps another writer, report that instead.
                 tree.check_room(&caller.id, &plan.confinement.scope, &store.live()?, now())?;
                 Err(unavailable)
             })?;

@@ -29,7 +29,7 @@ pub(super) struct Delegating {
 }
 
 impl Supervisor {
-    /// The work stops when its client leaves, or closes its end to ask for that.
+    /// Answers a call to the gate. The work stops when the client disconnects, or shuts down its end of the socket to cancel.
     pub fn gate(self: &Arc<Self>, caller: &Identity, call: Value, peer: &Peer) -> Result<Value> {
         let (launcher, service) = (
             Delegating {
@@ -62,7 +62,7 @@ fn delegation(assignment: &Assignment) -> Result<Delegation, Error> {
         ..Delegation::default()
     };
     if let Some(stand_in) = &assignment.confinement.stand_in {
-        // It is asked for as if it were to work in the checkout itself.
+        // Policy checks the delegation against the matching directory in the checkout, not in the copy.
         task.workspace = stand_in.at.join(
             workspace
                 .strip_prefix(&stand_in.directory)
@@ -134,7 +134,8 @@ impl Delegating {
         (spec.confinement.rules, spec.confinement.quarantine) = (asked.rules, asked.quarantine);
         spec.variables.extend(assignment.variables);
         if assignment.role == Role::Reviewer {
-            // Its prompt is all that it is told, and it writes its answer and its scripts in its view.
+            // The reviewer gets only its prompt, with no role instructions or memory.
+            // It needs `Edit` to write its answer and scripts.
             spec.instructions.clear();
             spec.tools
                 .extend((!spec.tools.contains(&Tool::Edit)).then_some(Tool::Edit));
@@ -145,7 +146,8 @@ impl Delegating {
 }
 
 impl Delegating {
-    /// Its work lands, so the caller must be one that could have a worker write all of the workspace.
+    /// Checks a queued task.
+    /// Its work lands on a branch, so the caller must be allowed to have a worker write the whole workspace.
     fn fit_queued(&self, task: &mut Task, workspace: &Path) -> Result<()> {
         if !task.rivals.is_empty() {
             let error = task
@@ -201,7 +203,7 @@ impl Launcher for Delegating {
     fn has_room_for(&self, agents: usize) -> Result<()> {
         let tree = self.supervisor.service.store.tree(&self.caller.id)?;
         let remaining = tree.allowance(tree.get(&self.caller.id)?).remaining;
-        // With a single task, the refusal of its delegation says more.
+        // Let a single task through even with none left: the refusal of its delegation gives a better error.
         if agents <= remaining.max(1) {
             return Ok(());
         }
@@ -282,7 +284,7 @@ impl Launcher for Delegating {
             let error = task.source.fault("scope", "inside a session a task cannot set hosts, ports, env or limits, or open the network");
             return Err(error.hint("the user can set them in taskDefaults").into());
         }
-        // A criterion is its author's command, and here the author may not write.
+        // The checks get no write scope: they are the caller's own commands, and the caller may not write.
         Ok(CheckAccess {
             scope: Some(WriteScope::default()),
             inherits_variables: false,
@@ -311,7 +313,7 @@ impl Launcher for Delegating {
                 tracing::error!("cannot cancel {id}: {error:#}");
             }
         };
-        // Whichever is cancelled, the gate or the delegation, the other follows.
+        // Cancelling the gate cancels the delegation, and the other way round.
         let attended = self.supervisor.attend(job, |own_stop, run| {
             let admitted = Admitted {
                 executor: execution.runtime.clone(),

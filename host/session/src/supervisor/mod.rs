@@ -23,17 +23,17 @@ pub use root::supervise;
 
 struct Supervisor {
     service: Service,
-    /// The root's.
+    /// The root execution's workspace.
     workspace: PathBuf,
-    /// Those of the root's repository when the session opened. Any other may be an agent's making.
+    /// The git directories of the root's repository when the session opened. An agent may have created any other.
     git_directories: Vec<PathBuf>,
     mode: String,
     gate: GateHandler,
     /// Runtimes that failed to log in.
     logged_out: Mutex<Vec<String>>,
-    /// Each `runtime/model`, with when its limit ends.
+    /// Each rate-limited `runtime/model`, with the time at which its limit ends.
     rate_limited: Mutex<Vec<(String, alp_model::Time)>>,
-    /// Never sent on. The process ends when the last thread that has work lets go of it.
+    /// Nothing is sent on this. `supervise` waits for it to be dropped, which happens when the last thread drops the supervisor.
     _working: mpsc::Sender<()>,
 }
 
@@ -68,7 +68,7 @@ impl Supervisor {
         }
     }
 
-    /// Whether its settings, and so its remotes, credential helper and signer, are the user's.
+    /// Whether `repository` existed when the session opened, so that its remotes, credential helper and signer are the user's.
     fn is_users(&self, repository: &Repository) -> bool {
         [&repository.git_dir, &repository.common_dir]
             .iter()

@@ -1,5 +1,5 @@
-//! The thread that stands by a running execution: it records usage, applies the clock, and stops
-//! the process once the record says so.
+//! The thread that monitors a running execution: it records usage, enforces deadlines, and stops the process when
+//! the record says that it is cancelled.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -12,7 +12,7 @@ use alp_model::usage::Usage;
 use alp_store::{Lifeline, Store, now};
 use anyhow::Result;
 
-/// A sleep does not count the time that the machine is suspended, and the deadline does.
+/// Wake at least this often, since the deadline counts time that the machine is suspended and a sleep does not.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -21,7 +21,7 @@ pub struct Monitor<'a> {
     store: &'a Store,
     id: &'a ExecutionId,
     lifeline: &'a Lifeline,
-    /// Only the latest count is written, however fast they come.
+    /// The latest usage. Updates overwrite it, so a burst of them does not need a database write each.
     usage: Mutex<Option<Usage>>,
     started: AtomicBool,
     over: AtomicBool,
@@ -56,7 +56,7 @@ impl<'a> Monitor<'a> {
         std::thread::scope(|scope| {
             let _dismissal = StopOnDrop(&monitor);
             std::thread::Builder::new().spawn_scoped(scope, || {
-                // An execution that can no longer be watched must not run on.
+                // Stop the execution even if monitoring fails, so that it never runs unwatched.
                 if let Err(error) = monitor.stand_by() {
                     tracing::error!("{id} cannot be watched: {error:#}");
                 }
@@ -99,7 +99,7 @@ impl<'a> Monitor<'a> {
         })
     }
 
-    /// Returns when the process must stop, or has.
+    /// Returns when the process must be stopped, or has ended.
     fn stand_by(&self) -> Result<()> {
         while !self.over.load(Ordering::SeqCst) {
             let tree = self.look().or_else(|_| {

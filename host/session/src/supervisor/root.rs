@@ -74,7 +74,7 @@ fn run_root(
         .is_none()
         .then(|| terminal::slave_of(stdout()))
         .transpose()?;
-    // The user's side reads an error from the master whenever no one holds the slave.
+    // Keep the slave open: reading the master fails in the user's `alp` whenever no process holds the slave.
     let _slave = terminal
         .as_ref()
         .map(|slave| slave.try_clone())
@@ -129,7 +129,7 @@ fn run_root(
     job.spec.instructions += &context;
     job.spec.terminal = terminal;
     job.spec.continues = earlier.map(|id| job.engine.home.execution(&id));
-    // The record tells the user of a failure.
+    // Ignore the error: the user learns of a failure from the execution's record.
     let _ = supervisor.run(job, &mut |progress| match progress {
         Progress::Started => tell(Event::Started),
         Progress::Warning(text) => tell(Event::Warning(text.to_owned())),
@@ -157,7 +157,7 @@ fn warnings(engine: &Engine, plan: &DelegationPlan) -> Vec<String> {
     warnings
 }
 
-/// The user's `alp` closes its end to cancel, and the kernel closes it if that is killed.
+/// Cancels the session on a signal, or when `control` closes: the user's `alp` closes it to cancel, or by dying.
 fn cancel_when_left(
     store: &Store,
     root: &ExecutionId,
@@ -174,7 +174,7 @@ fn cancel_when_left(
             Ok(())
         });
         if marked.is_err() {
-            // With no record to stop them by, the agents are stopped by losing this process.
+            // The cancellation could not be recorded, so exit: the agents die with this process.
             std::process::exit(1);
         }
     };

@@ -27,10 +27,10 @@ use crate::evidence::{self, Recording};
 use crate::policy::{self, Choice, DelegationPlan};
 use alp_model::evidence::Requirement;
 
-/// Where the vendor does not say how long.
+/// How long a rate limit is assumed to last if the vendor does not say.
 const USUAL_RATE_LIMIT: std::time::Duration = std::time::Duration::from_secs(60);
 
-/// An admitted execution. Dropped without being run, it is found `interrupted`.
+/// An admitted execution. If it is dropped without being run, it is later marked `interrupted`.
 pub struct Job {
     pub engine: Arc<Engine>,
     pub execution: Execution,
@@ -121,8 +121,8 @@ impl Supervisor {
         self.attend(job, |_, run_agent| run_agent(on_progress).map(drop))
     }
 
-    /// The execution is live, and holds its scope, for as long as `work` lasts. That gets the
-    /// execution's stop, and the way to run its agent.
+    /// Keeps the execution live, and its write scope reserved, while `work` runs.
+    /// `work` gets the execution's stop, and a function that runs its agent.
     pub fn attend(
         self: &Arc<Self>,
         job: Job,
@@ -255,7 +255,7 @@ impl Supervisor {
             error: failure(execution, run).or(unrecorded),
             usage: Some(run.usage).filter(|usage| *usage != alp_model::usage::Usage::default()),
             outcome: recorded.ok(),
-            // The whole answer is stored as the execution's output.
+            // Leave out the closing words, since the whole answer is stored as the execution's output.
             agent_details: Some(AgentDetails {
                 closing_words: None,
                 ..run.agent_details.clone()

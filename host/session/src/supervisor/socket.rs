@@ -1,4 +1,4 @@
-//! One execution's socket. Whatever connects to it is that execution, and is not trusted.
+//! One execution's socket. Any client that connects acts as that execution, and its input is not trusted.
 
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -39,7 +39,7 @@ impl Socket {
         F: Fn(Request, &Peer) -> Result<Value> + Send + Sync + 'static,
     {
         let path = directory.join(NAME);
-        // An address holds 108 bytes, and a home can be longer.
+        // Bind through the descriptor, since a socket's address holds only 108 bytes and the directory's path may be longer.
         let opened = own::open(directory)?;
         let listener = UnixListener::bind(format!("/proc/self/fd/{}/{NAME}", opened.as_raw_fd()))
             .with_context(|| format!("cannot listen at {}", path.display()))?;
@@ -83,7 +83,7 @@ where
             continue;
         }
         let handler = handler.clone();
-        // Without a thread the stream is closed, which the client reports.
+        // If no thread can be started, the stream is closed and the client reports an error.
         let _ = std::thread::Builder::new().spawn(move || {
             let _ = wire::send(&stream, &Reply::from(handler.serve(&stream)));
         });
@@ -96,7 +96,7 @@ impl<F: Fn(Request, &Peer) -> Result<Value>> Handler<F> {
         stream.set_write_timeout(Some(PATIENCE))?;
         let request = self.read(stream)?;
         let mut on_event = |event| {
-            // A client that stops reading counts as gone, or it could hold up a run that reports to it.
+            // Disconnect a client that stops reading, or it could block the run that sends it events.
             if wire::send(stream, &Reply::Event(event)).is_err() {
                 let _ = stream.shutdown(std::net::Shutdown::Both);
             }

@@ -7,7 +7,7 @@ use alp_model::{Code, Error};
 use alp_plugins::contract::{Role, Tool};
 use anyhow::Result;
 
-/// Checks the role's workflow too, and creates nothing.
+/// The memory mounts for `role`. Also checks the role's workflow. Creates no directory.
 pub fn memory_grants(engine: &Engine, role: &Role) -> Result<Vec<MemoryMount>> {
     check_workflow(role)?;
     let mut mounts: Vec<MemoryMount> = Vec::new();
@@ -81,7 +81,7 @@ fn check_workflow(role: &Role) -> Result<(), Error> {
     Ok(())
 }
 
-/// The role's workflow and where its memory is, to follow its instructions.
+/// The text that is added to a role's instructions: its workflow, and where its memory is.
 pub fn briefing(engine: &Engine, role: &Role, memory: &[MemoryMount]) -> String {
     let mut text = String::new();
     if !role.workflow.is_empty() {

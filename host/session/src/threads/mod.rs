@@ -34,7 +34,7 @@ fn not_found(message: &str) -> Error {
         .hint("`alp thread list --all` shows the threads, and `alp` starts one")
 }
 
-/// The thread that a new session belongs to, what its main is told of the earlier ones, and the last of those.
+/// Returns the new session's thread, a summary of the earlier sessions for its `main`, and the id of the latest of them.
 pub fn begin(
     store: &Store,
     resume: Option<&ThreadId>,
@@ -54,7 +54,7 @@ pub fn begin(
     ))
 }
 
-/// Only what alp recorded itself: no child's words reach the next main this way.
+/// The summary of a thread for its next `main`. It holds only what alp recorded, and none of a child's output.
 fn context(thread: &ThreadView) -> String {
     let mut text = format!(
         "This session continues {}, with fresh limits. `alp thread show` gives each verdict's reasons.\n",
@@ -97,7 +97,7 @@ fn context(thread: &ThreadView) -> String {
     text
 }
 
-/// Newest first. Inside a session only the caller's own is visible.
+/// The threads that the caller may see, newest first. Inside a session, that is only the session's own thread.
 fn visible(service: &Service, near: Option<&Path>) -> Result<Vec<ThreadId>> {
     if let Some(caller) = &service.caller {
         return Ok(service

@@ -36,7 +36,7 @@ pub struct RunView {
     pub created_at: Time,
     /// Empty for an interactive session.
     pub task: String,
-    /// Main's own.
+    /// Only the delegations that `main` made directly.
     pub delegations: Vec<DelegationView>,
 }
 
@@ -50,7 +50,7 @@ pub struct DelegationView {
     /// `accepted`, `rejected`, `cancelled` or `undecided`.
     pub decision: String,
     pub reasons: Vec<String>,
-    /// Like the digest, as it stood at the verdict if there is one.
+    /// This and `evidence_digest` are as they were at the decision, if there was one.
     pub evaluation: Option<Evaluation>,
     pub evidence_digest: Option<String>,
     pub commit: Option<String>,

@@ -25,7 +25,7 @@ pub struct Listed {
     pub created_at: Time,
     pub status: Status,
     pub root_execution_id: ExecutionId,
-    /// Its start, on one line.
+    /// The start of the task, on one line.
     pub task: String,
 }
 

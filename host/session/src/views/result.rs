@@ -39,10 +39,10 @@ pub struct ResultView {
     pub budget_status: Option<BudgetStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Summary>,
-    /// Once its agent has ended. `cost_usd` is among them.
+    /// Set once the agent has ended. Includes `cost_usd`.
     #[serde(flatten)]
     pub agent_details: Option<alp_model::agent_details::AgentDetails>,
-    /// The caller's, inside a session.
+    /// What the caller may still delegate. Set only inside a session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allowance: Option<Allowance>,
 }
@@ -101,7 +101,7 @@ fn signal_name(signal: i32) -> String {
     signal_hook::low_level::signal_name(signal).map_or_else(|| signal.to_string(), str::to_owned)
 }
 
-/// For an end that the node explains by its other fields.
+/// An error for an execution that recorded none, built from its exit status or its cancellation.
 fn implied_error(node: &Execution) -> Option<Error> {
     if node.status == Status::Failed {
         let how = match (node.exit_code, node.signal) {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub struct TreeView {
     pub graph_id: ExecutionId,
     pub root_execution_id: ExecutionId,
-    /// The one that was asked about.
+    /// The execution that was asked about.
     pub execution_id: ExecutionId,
     pub revision: u64,
     pub created_at: Time,
@@ -100,7 +100,7 @@ pub struct NodeView {
     pub outcome: Option<Outcome>,
     pub runtime: String,
     pub model: Option<String>,
-    /// Its start, on one line.
+    /// The start of the task, on one line.
     pub task: String,
     pub children: Vec<NodeView>,
 }
