@@ -1,4 +1,4 @@
-//! Files over a link. They arrive in a directory that none of them can leave.
+//! Sends files over a link. The receiver writes them into one directory, and no path can lead out of it.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -14,15 +14,15 @@ use serde::{Deserialize, Serialize};
 use crate::Link;
 
 const CHUNK_BYTES: u64 = 1 << 20;
-/// What a name counts for against a limit, so that empty files are bounded too.
+/// The least size that an entry counts for against the limit, so that the number of empty files is bounded too.
 const ENTRY_BYTES: u64 = 4096;
 
 #[derive(Serialize, Deserialize)]
 enum FilePiece {
     Directory(#[serde(with = "path")] PathBuf),
-    /// With whether it is executable.
+    /// Starts a file. The flag says whether it is executable.
     File(#[serde(with = "path")] PathBuf, bool),
-    /// Of the last file.
+    /// The frame's data is the next chunk of the file that was started last.
     Content,
     Link(
         #[serde(with = "path")] PathBuf,
@@ -43,7 +43,7 @@ impl Link {
         Ok(())
     }
 
-    /// All that is at or below `path`, if anything is. Pipes and sockets are left out.
+    /// Sends everything at or below `path` under the name `name`. Pipes and sockets are left out, and `path` may be missing.
     pub fn send_tree(&self, from: &UntrustedDir, path: &Path, name: &Path) -> Result<()> {
         for entry in from.walk(path, |_| true) {
             let entry = entry?;
@@ -63,7 +63,7 @@ impl Link {
         self.send(&FilePiece::End)
     }
 
-    /// Up to the next [`Self::end_files`]. `into` has none of their names yet.
+    /// Receives files until the sender calls [`Self::end_files`]. None of the files may exist in `into` yet.
     pub fn receive_files(&self, into: &UntrustedDir, most_bytes: u64) -> Result<()> {
         let (mut room, mut last) = (most_bytes, None);
         loop {

@@ -1,5 +1,5 @@
-//! A pool is a command prefix that starts one process somewhere. This crate starts `alp job` behind
-//! it, talks to that over stdin and stdout, and brings it a repository. It knows nothing of what a job does.
+//! A pool is a command prefix, such as `ssh HOST`, that starts one process somewhere. This crate starts `alp job` with the
+//! prefix, talks to it over stdin and stdout, and sends it a repository. The crate does not know what a job does.
 
 #![cfg_attr(
     test,

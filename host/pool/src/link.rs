@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const GREETING: &str = "alp-job ";
-/// A login script or an engine may print this much before alp starts.
+/// A login script or a container engine may print this much before alp starts.
 const MOST_BANNER_BYTES: u64 = 64 << 10;
 /// The largest message is a step's result, with 32 MiB of artifacts as JSON.
 const MOST_FRAME_BYTES: u64 = 256 << 20;
@@ -26,7 +26,7 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 const TICK: Duration = Duration::from_millis(100);
 
-/// The job broke off, which says nothing about the work.
+/// The job broke off. This error does not mean that the work is good or bad.
 #[derive(Debug)]
 pub struct Lost(pub String);
 
@@ -40,7 +40,7 @@ impl std::error::Error for Lost {}
 
 enum Outgoing {
     Bytes(Vec<u8>),
-    /// Hears when all before it is written.
+    /// The writer thread signals this channel once it has written all earlier messages.
     Flush(Sender<()>),
 }
 
@@ -52,7 +52,7 @@ struct Timeouts {
     /// How long the other side may now be silent.
     silence: Duration,
     stopped_at: Option<Instant>,
-    /// How long a wait goes on after the stop.
+    /// How long to keep waiting for the other side after `stop` is triggered.
     grace: Duration,
 }
 
@@ -72,7 +72,7 @@ fn malformed() -> io::Error {
     io::Error::other("what came is not alp's, so something on the way changes the bytes")
 }
 
-/// Gives the version.
+/// Skips any banner, and returns the version from the other side's greeting.
 fn read_greeting(input: &mut impl BufRead) -> io::Result<Frame> {
     for line in input.take(MOST_BANNER_BYTES).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).into_owned();
@@ -125,7 +125,7 @@ fn write_all(mut output: impl Write, waiting: &Receiver<Outgoing>) -> io::Result
 }
 
 impl Link {
-    /// The other side has `start` to say its first word. `stop` ends any wait.
+    /// The other side must send its greeting within `start`. Triggering `stop` ends any wait.
     pub(crate) fn open(
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
@@ -166,7 +166,7 @@ impl Link {
         })
     }
 
-    /// The far side's end. It speaks second, since `kubectl` drops what comes before it has attached.
+    /// Opens the remote machine's end of the link. It greets second, because `kubectl` drops output until it has attached.
     pub fn to_caller() -> Result<Self> {
         let link = Self::open(io::stdin(), io::stdout(), Duration::MAX, &Stop::new()?)?;
         let version = link.hear_version()?;
@@ -191,12 +191,12 @@ impl Link {
         }
     }
 
-    /// From now on the other side has so long after a stop to hand in what it has.
+    /// From now on, keep waiting for `grace` after a stop, so that the other side can send its results.
     pub fn allow_after_stop(&self, grace: Duration) {
         locked(&self.timeouts).grace = grace;
     }
 
-    /// Nothing more is sent.
+    /// Makes every later send fail.
     pub fn hang_up(&self) {
         self.is_hung_up.store(true, Ordering::SeqCst);
     }
@@ -224,7 +224,7 @@ impl Link {
             match self.outgoing.try_send(outgoing) {
                 Ok(()) => return Ok(()),
                 Err(TrySendError::Full(back)) => outgoing = back,
-                // What the other side said before it ended tells more, and is read next.
+                // Ignore the failed write: the next read gets the other side's last message, which explains more.
                 Err(TrySendError::Disconnected(_)) => return Ok(()),
             }
             self.may_wait()?;
@@ -240,7 +240,7 @@ impl Link {
         self.enqueue(Outgoing::Bytes(frame(&serde_json::to_vec(message)?, data)))
     }
 
-    /// Returns once all that was sent is written, or can no longer be.
+    /// Returns once every queued message is written, or writing has failed.
     pub fn flush(&self) -> Result<()> {
         let (done, flushed) = mpsc::channel();
         self.enqueue(Outgoing::Flush(done))?;
@@ -258,7 +258,7 @@ impl Link {
         }
     }
 
-    /// None if nothing comes within a moment. An error that the other side sent is returned as one.
+    /// Returns None if no message arrives within a moment, and `Err` if the other side sent an error.
     pub fn try_receive<T: DeserializeOwned>(&self) -> Result<Option<(T, Vec<u8>)>> {
         let Some((json, data)) = self.next_frame()? else {
             return Ok(None);
@@ -282,7 +282,7 @@ impl Link {
         Ok(self.receive_with()?.0)
     }
 
-    /// Takes the place of whatever the other side waits for.
+    /// Sends an error. The other side's `receive` returns it in place of the message that it expects.
     pub fn fail(&self, error: alp_model::Error) -> Result<()> {
         self.send(&Failure::Failed(error))
     }
@@ -293,7 +293,7 @@ enum Failure {
     Failed(alp_model::Error),
 }
 
-/// A large frame on a slow line is no silence.
+/// Notes the time of every read, so that a large frame on a slow connection does not count as silence.
 struct ActivityReader<'a, R>(&'a mut R, &'a Mutex<Timeouts>);
 
 impl<R: Read> Read for ActivityReader<'_, R> {

@@ -1,6 +1,6 @@
-//! The far side's copy of the user's repository, which it keeps between jobs.
+//! The remote machine's copy of the user's repository, which is kept between jobs.
 //!
-//! It has the user's history, and no work that is not in that: a job's own objects stay in the job's store.
+//! It holds only the user's history. A job's own objects, such as uncommitted work, stay in that job's store.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -16,22 +16,22 @@ use anyhow::{Context, Result};
 use crate::upload::PACK;
 use crate::{Link, Manifest};
 
-/// How many tips that no job now names are offered as a start for what is sent.
+/// How many tips from earlier jobs the mirror offers to the sender, which then leaves their history out of its pack.
 const MOST_OLD_TIPS: usize = 64;
 const INCOMING: &str = "incoming";
-/// Lists, newest first, the tips whose history is whole.
+/// The file that lists, newest first, the tips whose complete history the mirror has.
 const WHOLE: &str = "whole";
 
 pub struct Mirror {
-    /// It stands for the top of the user's checkout.
+    /// The directory that takes the place of the top of the user's checkout.
     pub top: PathBuf,
     directory: PathBuf,
-    /// One job at a time brings it up to date.
+    /// A lock, so that only one job at a time updates the mirror.
     _turn: File,
 }
 
 impl Mirror {
-    /// It lies beside the state home, since no sandbox sees into that.
+    /// Opens and locks the mirror. It is beside the state home, not inside, because sandboxes cannot read the state home.
     pub fn open(home: &StateHome, manifest: &Manifest) -> Result<Self> {
         let mut all = home.root().as_os_str().to_owned();
         all.push("-pool");
@@ -73,7 +73,7 @@ impl Mirror {
             listed.lines().partition(|id| manifest.tips.contains(*id));
         let old = &old[..old.len().min(MOST_OLD_TIPS)];
         let known = BTreeSet::from_iter(named.iter().chain(old).map(|id| (*id).to_owned()));
-        // A cleaner of scratch space may have been here.
+        // A clean-up of temporary files may have deleted objects since the last job.
         let is_sound = checkout.lacking(&known)?.is_empty();
         link.send(&Vec::from_iter(known.iter().filter(|_| is_sound)))?;
         if self.receive_files(link)?.is_file(PACK) {
@@ -88,7 +88,7 @@ impl Mirror {
         manifest.description.set_refs(&self.top)
     }
 
-    /// The other side is in [`crate::Upload::send`]. Gives the job's trees, in a store under `scratch`.
+    /// Receives what [`crate::Upload::send`] sends. Returns a store under `scratch` that has the job's trees.
     pub fn receive(
         &self,
         link: &Link,
@@ -118,7 +118,7 @@ impl Mirror {
         Ok(snapshots)
     }
 
-    /// Its working tree is empty but for the files of the user's HEAD that are `wanted`.
+    /// Writes the `wanted` files of the user's HEAD into the mirror's working tree, which is otherwise empty.
     pub fn show(
         &self,
         snapshots: &Snapshots,
@@ -147,7 +147,7 @@ impl Mirror {
                 .flatten()
                 .filter(|_| !is_gits)
             {
-                // A directory of an earlier HEAD may be in the way, and then that stays.
+                // A directory from an earlier HEAD may be in the way. In that case keep the directory and skip the file.
                 let _ = write_atomically(&self.top.join(path), content);
             }
         }

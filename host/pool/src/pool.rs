@@ -1,4 +1,4 @@
-//! At most so many jobs at once, and another try for one that is lost.
+//! Limits how many jobs run at once, and retries a job that is lost.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -14,11 +14,11 @@ use crate::link::VERSION;
 use crate::process::Process;
 use crate::{Link, Lost};
 
-/// Every job gets so many tries. One that has started may have cost money, and gets no more.
+/// How often a job is tried. Once the pool has worked, tries that never reach `alp job` may go on until the start timeout.
 const TRIES: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const USUAL_START_SECONDS: u32 = 3600;
-/// For the command to end once its job has, as when it deletes a pod.
+/// How long the pool's command may take to exit after its job is done, for example to delete a pod.
 const TIME_TO_END: Duration = Duration::from_secs(60);
 
 pub struct Pool {
@@ -33,17 +33,17 @@ pub struct Pool {
 struct State {
     running: usize,
     urgent_waiting: usize,
-    /// A job has started, so its command is right.
+    /// At least one job has started, so the pool's command is known to work.
     has_worked: bool,
-    /// Why no further job starts.
+    /// The error that made alp give up on the pool. No job starts once this is set.
     trouble: Option<Error>,
 }
 
 pub struct JobOptions<'a> {
-    /// It goes before the jobs that are not. A check does, since finished work waits for it.
+    /// Urgent jobs get a slot first. Checks are urgent, because finished work waits for them.
     pub is_urgent: bool,
     pub tries_again: bool,
-    /// The variables that the pool's command must not have, since an engine may store them with the job.
+    /// Variables to remove from the environment of the pool's command, because a scheduler may store them with the job.
     pub withheld: &'a [String],
     pub stop: &'a Stop,
     pub warn: &'a dyn Fn(String),
@@ -92,7 +92,7 @@ impl Pool {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Why it was given up, if it was. Whatever has failed since then says nothing about the work.
+    /// Why alp gave up on the pool, if it did. Failures since then are not the work's fault.
     pub fn trouble(&self) -> Option<Error> {
         self.state().trouble.clone()
     }
@@ -139,7 +139,7 @@ impl Pool {
                 bail!(self.name_in(Error::of(error.as_ref())));
             };
             tries += 1;
-            // An engine needs minutes to learn that a node is dead, and a machine to start again.
+            // Keep trying for a while: a scheduler needs minutes to notice a dead node, and a machine needs minutes to restart.
             let may_mend =
                 self.state().has_worked && waiting_since.elapsed() < self.start_timeout();
             if !options.tries_again || starts >= TRIES || (tries >= TRIES && !may_mend) {
@@ -161,7 +161,7 @@ impl Pool {
         Duration::from_secs(seconds.unwrap_or(USUAL_START_SECONDS).into())
     }
 
-    /// Gives the pool up, if `error` is one that any job would meet.
+    /// Adds the pool's name to `error`. Also gives up on the pool if every job would meet the same error.
     fn name_in(&self, error: Error) -> Error {
         let name = &self.name;
         let error = Error {
@@ -206,7 +206,7 @@ impl Pool {
                 talk(&link)
             });
         drop(link);
-        // An engine that ends a job may have killed its checks first, so only a clean end counts.
+        // A scheduler that cancels a job may kill its checks first, so trust the result only if the command did not fail.
         let talked = talked.and_then(|done| match process.wait(TIME_TO_END) {
             Some(status) if !status.success() => {
                 bail!(Lost(format!("its command ended with {status}")))
@@ -219,7 +219,7 @@ impl Pool {
                 said => Lost(format!("{why} ({said})")).into(),
             },
             Err(error) => {
-                // The job removes its files before it ends.
+                // Give the job time to remove its files.
                 if !options.stop.is_triggered() {
                     process.wait(TIME_TO_END / 6);
                 }

@@ -1,4 +1,4 @@
-//! The pool's command for one job. It ends with the job, and with alp.
+//! Runs the pool's command for one job. The command is killed when the job ends or alp dies.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -14,8 +14,8 @@ use anyhow::{Context, Result};
 
 use crate::{Link, Lost};
 
-/// It leads the command's process group, and its stdin closes when alp lets go or dies. `srun` takes
-/// its job back on SIGTERM, and cannot on SIGKILL.
+/// A script that leads the command's process group, and kills the group when alp closes the script's stdin or dies. It sends
+/// SIGTERM first, because `srun` cancels its job on SIGTERM but cannot on SIGKILL.
 const WATCHDOG: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 5; kill -KILL 0";
 const COMPLAINT_BYTES: usize = 2000;
 
@@ -79,7 +79,7 @@ impl Process {
         Ok((process, Link::open(input, output, start, stop)?))
     }
 
-    /// None if it has not ended within `time`.
+    /// Waits for the command to exit. Returns None if it is still running after `time`.
     pub fn wait(&mut self, time: Duration) -> Option<ExitStatus> {
         let (child, since) = (self.child.as_mut()?, Instant::now());
         loop {
@@ -95,7 +95,7 @@ impl Process {
         }
     }
 
-    /// Ends it, and gives the end of what it printed on stderr.
+    /// Ends the command, and returns the last part of its stderr.
     pub fn last_words(&mut self) -> String {
         self.wait(Duration::from_secs(1));
         self.watchdog

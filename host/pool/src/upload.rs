@@ -1,4 +1,4 @@
-//! What a job needs of the user's repository. The history goes only where it is lacking.
+//! Sends a job the parts of the user's repository that it needs. History that the remote machine has is not sent again.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -15,44 +15,44 @@ use crate::Link;
 
 pub(crate) const PACK: &str = "objects.pack";
 
-/// A job's first words about the repository.
+/// Describes the repository to the remote machine, before any objects are sent.
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
-    /// Tells this repository from the others that the far side has.
+    /// Distinguishes this repository from the others that the remote machine mirrors.
     pub(crate) key: String,
     /// The top of the user's checkout.
     #[serde(with = "path")]
     pub top: PathBuf,
     pub(crate) description: RepositoryDescription,
-    /// What the far side must have, each with all its history.
+    /// The objects that the remote machine must have, each with its whole history.
     pub(crate) tips: BTreeSet<String>,
     /// The trees that views are made from. The first is the job's own.
     pub trees: Vec<TreeId>,
-    /// None where git is clean.
+    /// The git state to reproduce. None if the job uses a clean checkout of a commit.
     pub record: Option<GitRecord>,
 }
 
 pub struct Upload {
     pub manifest: Manifest,
     snapshots: Snapshots,
-    /// What the user's repository does not have: the work.
+    /// A pack of the objects that the user's repository lacks, which are the work itself.
     pack: Option<PathBuf>,
 }
 
 impl Manifest {
-    /// What the far side has whole once it has the history.
+    /// The objects that the remote machine has, with everything they refer to, once it has received the history.
     pub fn history(&self, snapshots: &Snapshots) -> BTreeSet<String> {
         let heads = self.record.iter().filter_map(GitRecord::head);
         let heads = heads.chain(self.description.head());
         let heads = heads.filter(|head| self.tips.contains(*head));
-        // Git would not look into a commit's tree for what a bare tree shares with it.
+        // List the commits' trees too. Otherwise git would pack files that a tree without a commit shares with them.
         let trees = heads.filter_map(|head| Some(snapshots.tree_of_commit(head).ok()?.0));
         self.tips.iter().cloned().chain(trees).collect()
     }
 }
 
 impl Upload {
-    /// Git is to be as in `origin`, or else clean at `head`. `snapshots` has a store of the job's own.
+    /// The job gets the git state of `origin`, or else a clean one at `head`. `snapshots` must have a store for this job alone.
     pub fn pack(
         snapshots: &Snapshots,
         trees: Vec<TreeId>,
@@ -103,7 +103,7 @@ impl Upload {
         })
     }
 
-    /// Call once the manifest is sent. The other side is in [`crate::Mirror::receive`].
+    /// Sends the objects to [`crate::Mirror::receive`]. Send the manifest first.
     pub fn send(&self, link: &Link) -> Result<()> {
         let send = |pack: Option<&Path>| {
             pack.map_or(Ok(()), |pack| link.send_file(own::open(pack)?, PACK))?;
