@@ -1,4 +1,4 @@
-//! Files that a check is to write. They are removed before it runs, so that what is found afterwards is its own.
+//! Files that a check is expected to write. alp removes them before the check runs, so any found afterwards are the check's.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ pub struct FoundArtifact {
     pub is_link: bool,
 }
 
-/// All but directories, by their path in the workspace. No link is followed.
+/// Finds the entries other than directories that match `globs`, keyed by their path in the workspace. Follows no links.
 pub fn matches(
     location: &CheckLocation,
     globs: &[String],
@@ -44,7 +44,7 @@ pub fn matches(
             };
             let entries = directory.walk(start, |entry| !entry.path.ends_with(".git"));
             for Entry { path, kind } in entries.flatten() {
-                // A layer marks what was deleted with a device.
+                // An overlay marks a deleted file with a device node, so only regular files count in a layer.
                 let is_there =
                     kind == Kind::File || kind != Kind::Directory && lies_in == location.workspace;
                 let in_workspace = place.join(&path);
@@ -71,7 +71,7 @@ impl FoundArtifact {
     }
 }
 
-/// Removes nothing if any of them must stay.
+/// Removes the files that match `globs`. If any of them must not be removed, fails and removes none.
 pub fn remove(location: &CheckLocation, globs: &[String]) -> Result<(), Error> {
     let found = matches(location, globs)?;
     let why_it_stays = |path| location.why_it_stays(&location.workspace.join(path));

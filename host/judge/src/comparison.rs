@@ -1,4 +1,4 @@
-//! Runs the same checks on the base and on the work, to find what shows that the work did something.
+//! Runs the same checks on the base and on the work, to find evidence that the work changed the behaviour.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -19,7 +19,7 @@ use crate::location::Source;
 use crate::memory::{CachingExecutor, Lifetime};
 use crate::{Judge, Origin};
 
-/// The newest so many demonstrations of earlier tasks are tried on new work.
+/// How many of earlier tasks' demonstration scripts are run on new work, newest first.
 const MOST_DEMONSTRATIONS: usize = 200;
 
 pub struct Comparison<'a> {
@@ -49,7 +49,7 @@ fn has_failed(ran: &Ran) -> bool {
 }
 
 impl<'a> ComparedTrees<'a> {
-    /// Git with nothing of the worker's in it.
+    /// A git state that has none of the worker's commits or staged changes.
     pub(crate) fn clean_state(&self) -> GitState<'a> {
         let users = GitState::AsIn(&self.snapshots.checkout.repository);
         self.start.map_or(users, GitState::CleanAt)
@@ -67,16 +67,16 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// With `may_recall`, a queue's tasks share one run.
+    /// Runs `checks` on the base. With `may_recall`, the tasks of a queue reuse one cached result.
     pub(crate) fn on_base(&self, checks: &CheckList, may_recall: bool) -> Vec<Ran> {
-        // What the base builds must not be taken for the work's.
+        // Share no cache with the work's checks, or they could use the base's build output as their own.
         let mut judge = self.judge.clone();
         judge.confinement.cache_layers = None;
         let state = self.sides.clean_state();
         self.run(&judge, checks, &self.sides.base, state, may_recall)
     }
 
-    /// `tree` is the work's, or is made from it.
+    /// Runs `checks` on `tree`, which is the work's tree or one derived from it.
     pub(crate) fn on_work(&self, checks: &CheckList, tree: &TreeId) -> Vec<Ran> {
         let state = self.sides.workers.map(GitState::AsIn);
         let state = state.unwrap_or(self.sides.clean_state());
@@ -104,8 +104,8 @@ impl<'a> Comparison<'a> {
         executor.run(&action, &mut |_| {}).steps
     }
 
-    /// Of `lists`, which passed on the work, those that fail on the base, twice. Each ends at the step that fails.
-    /// To save runs, it asks nothing about a step that is `known_to_pass` there, or that was `probed` and not seen to fail.
+    /// Returns those of `lists` that fail twice on the base, each cut off after its failing step. All of them passed on the work.
+    /// To save runs, it skips trailing steps that are `known_to_pass` on the base, or were `probed` and not seen to fail there.
     pub fn failing_on_base(
         &self,
         lists: &[CheckList],
@@ -124,7 +124,7 @@ impl<'a> Comparison<'a> {
         lists.iter().filter_map(failing).collect()
     }
 
-    /// Whether `checks` pass on the work with the base's tests, so that their pass is not the worker's own word.
+    /// Whether `checks` pass on the work with the base's tests, so that the pass does not depend on tests that the worker wrote.
     pub fn passes_without_own_tests(&self, checks: &CheckList) -> Result<bool> {
         let ComparedTrees {
             snapshots,
@@ -146,7 +146,7 @@ impl<'a> Comparison<'a> {
         Ok(self.on_work(checks, &tree).last().is_some_and(has_passed))
     }
 
-    /// What earlier tasks were shown to do, and the work has changed.
+    /// Returns a note for each demonstration script of an earlier task that passes on the base and fails on the work.
     pub fn changed_expectations(&self, promises: &[Promise]) -> Vec<Note> {
         let mut groups = Vec::<(&CheckEnvironment, Vec<(&str, &CheckStep)>)>::new();
         let lists = promises.iter().rev().flat_map(|promise| {
@@ -176,7 +176,7 @@ impl<'a> Comparison<'a> {
         broken.map(note).collect()
     }
 
-    /// The steps share a view, which is quick. One that seems broken then runs alone.
+    /// Returns the steps that pass on the base and fail on the work. They share a view for speed, and suspects then run alone.
     fn newly_broken<'s>(
         &self,
         environment: &CheckEnvironment,

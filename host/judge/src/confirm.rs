@@ -18,14 +18,14 @@ const NEW_FLAKE: &str =
 /// One run of a list.
 pub struct ListRun {
     pub ran: ActionResult,
-    /// By criterion.
+    /// Keyed by criterion id.
     pub results: BTreeMap<String, CriterionResult>,
 }
 
 pub struct FailureConfirmation<'a> {
     pub judge: &'a Judge<'a>,
     pub source: &'a Source<'a>,
-    /// None before any work.
+    /// None if there is no work yet.
     pub changes: Option<&'a Changes>,
     pub criteria: &'a [Criterion],
 }
@@ -53,7 +53,7 @@ impl Judge<'_> {
 }
 
 impl FailureConfirmation<'_> {
-    /// Leaves in `first` what counts. Gives why the base is broken, if it is.
+    /// Reruns a list that failed, and leaves the run that counts in `first`. Returns the reason if the base itself is broken.
     pub fn settle(&self, action: &Action, first: &mut ListRun) -> Option<Weather> {
         self.excuse(action, first);
         let steps = action.checks.steps();
@@ -85,7 +85,7 @@ impl FailureConfirmation<'_> {
             });
         }
         if !is_own {
-            // The path rules hold for what either run wrote.
+            // Keep the paths that either run wrote, since the path rules apply to both.
             second.ran.written.append(&mut first.ran.written);
             *first = second;
         }
@@ -97,7 +97,8 @@ impl FailureConfirmation<'_> {
         criterion.and_then(Criterion::command).is_some_and(what)
     }
 
-    /// A criterion with `before: fail` is the proof of the work, and a proof that fails once is none.
+    /// Whether a failed list may run again. A criterion with `before: fail` is the proof of the work, so it gets no second
+    /// chance.
     fn is_worth_another_run(&self, steps: &[CheckStep], first: &ListRun) -> bool {
         let is_in_doubt =
             |it: &Command| !it.fails_before && (self.changes.is_some() || it.is_common);
@@ -116,7 +117,7 @@ impl FailureConfirmation<'_> {
             && steps.iter().all(allows)
     }
 
-    /// The base must fail twice as well, or one flake there would stop a queue.
+    /// Blames the base only if the step fails there twice. Otherwise one flaky failure would stop a queue.
     fn blame_base(&self, action: &Action, place: usize) -> Option<Weather> {
         let on_base = Action {
             tree: self.changes?.base()?.clone(),
@@ -143,7 +144,7 @@ impl FailureConfirmation<'_> {
         })
     }
 
-    /// Afresh, and with nothing that an earlier run left in a cache.
+    /// Runs the action on a new view, without the cache contents that earlier runs left.
     fn run(&self, judge: &Judge, action: &Action) -> ListRun {
         let mut judge = judge.clone();
         judge.confinement.cache_layers = None;

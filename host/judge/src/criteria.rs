@@ -24,18 +24,18 @@ use crate::{Candidate, Judge, Origin, Report, Step, as_check};
 
 const COMMAND_EVALUATOR: &str = "check";
 const TRIALS_OF_AN_EVALUATOR: usize = 50;
-/// For each command. All but four are only to confirm a finding.
+/// How many trials the probes get for each command. Four are for probing, and the rest only confirm a finding.
 const TRIALS_OF_A_PROBE: usize = 8;
 const MAX_NOTES: usize = 100;
 
 impl<'a> Judge<'a> {
     /// Commands go first, so that every evaluator can read all of their results.
     pub fn judge(&self, candidate: Candidate<'a>, criteria: &[Criterion]) -> Report {
-        // The checks of one candidate warm the caches for each other, and for no other's.
+        // The checks of one candidate share cache layers with each other, but not with other candidates.
         let (layers, mut judge) = (Scratch::create(&self.engine.home).ok(), self.clone());
         judge.confinement.cache_layers = layers.as_ref().map(|layers| layers.path().to_owned());
         let mut report = judge.judge_warm(candidate, criteria);
-        // A probe that could not run has found nothing.
+        // If the pool failed, a probe may not have run, and its lack of findings must not count as a pass.
         report.trouble = report.trouble.or(self.engine.pool_trouble());
         report
     }
@@ -68,7 +68,7 @@ impl<'a> Judge<'a> {
         if let Origin::Checkout(recorder) = candidate.origin {
             local.checkout.set(Some(recorder));
         }
-        // Work is always judged afresh, but the tasks of a queue share their base.
+        // Never use cached results for work. The tasks of a queue do share the results for their base.
         let of_base = self.memory(&local, source.as_ref(), Lifetime::Queue);
         let executor: &dyn Executor = match self.executor {
             Some(executor) => executor,
@@ -77,7 +77,7 @@ impl<'a> Judge<'a> {
         };
         let (checks, mut written) =
             self.run_commands(executor, source.as_ref(), doubt, criteria, &mut report);
-        // It is the work that does not install, so the worker is to mend that.
+        // The work broke the install of dependencies, so fail the criterion and let the worker fix it.
         for result in report.results.iter_mut().filter(|_| is_work) {
             if report.runs.get(&result.ac_id).is_some_and(|run| {
                 run.as_ref()
@@ -170,7 +170,7 @@ impl<'a> Judge<'a> {
                 junit: command.junit.clone(),
             })
         };
-        // An evaluator that has yet to run has taken no time.
+        // An evaluator that has not run yet has no duration.
         let is_settled =
             |result: &&CriterionResult| result.cmd.is_some() || result.duration_ms.is_some();
         let mut settled = report.results.iter().filter(is_settled);
@@ -197,7 +197,7 @@ impl<'a> Judge<'a> {
         (self.on_step)(Step::Ended(result));
     }
 
-    /// Gives what evaluators are shown of the commands, and the paths that those wrote.
+    /// Runs the command criteria. Returns their results in the form that evaluators get, and the paths that the commands wrote.
     fn run_commands(
         &self,
         executor: &dyn Executor,
@@ -236,7 +236,8 @@ impl<'a> Judge<'a> {
                     .zip(ran.steps),
             );
             report.trouble = report.trouble.take().or(ran.trouble);
-            // The path rules are about the task's directory, and a held-out test has a view with more in it.
+            // Skip lists of another environment and held-out tests. The path rules cover the task's directory, and a held-out
+            // test's view has extra files.
             if *checks.environment() == self.environment && checks.steps()[0].held_out.is_empty() {
                 let note = |path: &PathBuf| {
                     Finding::at(
@@ -270,7 +271,7 @@ impl<'a> Judge<'a> {
                         ran,
                     )
                 });
-                // An evaluator's findings go to the worker.
+                // Hide a held-out test's output from evaluators, because their findings go to the worker.
                 checks.extend(check.map(|check| match result.held_out {
                     true => Check {
                         stdout_tail: String::new(),
@@ -284,7 +285,7 @@ impl<'a> Judge<'a> {
         (checks, written)
     }
 
-    /// Runs one action on a view of its own, whatever is remembered of it.
+    /// Runs one action on a new view, without using cached results.
     pub fn run(
         &self,
         snapshots: &Snapshots,
@@ -295,7 +296,7 @@ impl<'a> Judge<'a> {
         Local::on_views(self, Some(&source)).run(action, watch)
     }
 
-    /// Tells of a step's progress, and gives its result once it has ended.
+    /// Reports a step's progress to `on_step`, and returns its result once it has ended.
     pub fn follow(&self, progress: Progress) -> Option<CriterionResult> {
         let (step, ran) = match progress {
             Progress::Started(step) => {

@@ -1,4 +1,4 @@
-//! A base whose tests fail is taken as it is: a check passes if its runner reports nothing worse.
+//! Tolerates tests that already fail on the base: a check passes if its test runner reports nothing worse.
 
 use alp_engine::RecordedFacts;
 use alp_model::action::{CheckStep, KnownFailures, StepEnding, StepResult};
@@ -15,7 +15,7 @@ use crate::trials::Trials;
 use crate::{Judge, Origin, as_check};
 
 impl Judge<'_> {
-    /// Runs the step by itself, with its runner made to report.
+    /// Runs the step alone, and makes its test runner report which tests fail.
     pub fn failing_tests(
         &self,
         origin: &Origin,
@@ -78,9 +78,9 @@ impl Judge<'_> {
         })
     }
 
-    /// Makes a failure a pass if only tests that were known to fail are behind it.
+    /// Turns a failure into a pass if the only failing tests are known to fail on the base.
     pub fn excuse(&self, origin: &Origin, step: &CheckStep, result: &mut CriterionResult) {
-        // A limit or an install that ended it has left a finding.
+        // A step that hit a limit, or whose install failed, has a finding. Such a failure is never excused.
         let has_exited = result.verdict == CriterionVerdict::Fail
             && !result.timed_out
             && result.findings.is_empty();
@@ -109,7 +109,7 @@ fn compare(known: &KnownFailures, now: &KnownFailures) -> Result<String> {
         listed(&new, 20)
     );
     ensure!(!now.failed.is_empty(), "it fails though no test does");
-    // A run that breaks off reports no failure for what it never reached.
+    // A run that breaks off reports no failure for the tests that it never reached, so compare the number of passes too.
     ensure!(
         now.passed >= known.passed,
         "{} tests pass, and {} did before the work",

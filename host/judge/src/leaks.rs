@@ -1,4 +1,4 @@
-//! No secret lands, whatever a task's criteria say.
+//! Stops work that adds a secret, whatever the task's criteria are.
 
 use alp_engine::RecordedFacts;
 use alp_model::criterion::{Criterion, CriterionResult, Test};
@@ -8,15 +8,15 @@ use serde_json::json;
 
 use crate::Judge;
 
-/// The id of the result.
+/// The criterion id under which a leak is reported.
 pub const LEAKS: &str = "alp-leaks";
 const SECRETS_EVALUATOR: &str = "secrets";
-/// A shorter line of a secret, such as the last of a key, could be anyone's.
+/// Shorter lines of a secret, such as the last line of a key, are ignored because they could match unrelated text.
 const SHORTEST_LINE: usize = 8;
 
 impl Judge<'_> {
-    /// A result that stands in the way, if `changes` add a credential or one of the user's own secrets.
-    /// Where one of `criteria` runs `secrets` itself, what that allows is allowed.
+    /// Returns a result that blocks the work if `changes` add a credential or one of the user's own secrets. If one of `criteria`
+    /// runs the `secrets` evaluator, its exceptions apply here too.
     pub fn leaks(&self, changes: &Changes, criteria: &[Criterion]) -> Option<CriterionResult> {
         let own = criteria.iter().find_map(|criterion| match &criterion.test {
             Test::Evaluator { name, config } if name == SECRETS_EVALUATOR => {

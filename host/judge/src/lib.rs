@@ -47,22 +47,21 @@ pub use supplies::hook::HookOutcome;
 pub use supplies::{DependencyOrder, TargetView, ViewDependencies, layers_of, written_to_borrowed};
 
 pub struct Candidate<'a> {
-    /// From the base to the tree, or why that is unknown.
+    /// The changes from the base to the tree, or why they are unknown.
     pub changes: Result<Changes, String>,
-    /// Forbidden paths that changed, and that no tree holds.
+    /// Forbidden paths that changed but are in no tree, such as ignored files.
     pub unseen: Vec<PathBuf>,
     pub origin: Origin<'a>,
 }
 
 pub enum Origin<'a> {
-    /// The user's checkout is the work, so checks run there and what they write stays. The
-    /// recorder's last snapshot is the tree.
+    /// The work is in the user's checkout, so checks run there and their writes stay. The tree is the recorder's last snapshot.
     Checkout(Option<&'a mut Recorder>),
     Tree(&'a Snapshots, TreeId, GitState<'a>),
 }
 
 impl<'a> Candidate<'a> {
-    /// What there is before any work: only commands can judge it.
+    /// The base as a candidate, before any work. It has no changes, so only commands can judge it.
     pub fn base(origin: Origin<'a>) -> Self {
         Self {
             changes: Err("there is no work yet".to_owned()),
@@ -75,19 +74,19 @@ impl<'a> Candidate<'a> {
 #[derive(Clone)]
 pub struct Judge<'a> {
     pub engine: &'a Engine,
-    /// As for work in the user's checkout. Its path rules hold for the work and for the checks.
+    /// The sandbox settings, with paths as in the user's checkout. The path rules apply to both the work and the checks.
     pub confinement: Confinement,
     pub access: CheckAccess,
-    /// Of the task's own commands, and of those that a queue adds.
+    /// The environment of the task's own commands. `shared` has the commands that a queue adds, and their environment.
     pub environment: CheckEnvironment,
     pub shared: SharedChecks,
     /// Runs the criteria in place of this machine's sandboxes.
     pub executor: Option<&'a dyn Executor>,
-    /// The branch of the queue that the work belongs to. Its tasks share what they find out about a base.
+    /// The branch of the queue that the work belongs to. Tasks of one queue share cached results for a base.
     pub queue: Option<String>,
-    /// For a run in place: what git ignores in the user's checkout, from its top. Every view borrows it.
+    /// For a run in place: the paths that git ignores in the user's checkout, relative to its top. Every view borrows them.
     pub ignored: Vec<PathBuf>,
-    /// For a job on a pool's machine: what its views get, as the user's machine has decided.
+    /// For a job on a pool's machine: the dependencies that the user's machine chose for the job's views.
     pub order: Option<&'a DependencyOrder>,
     /// What evaluators are told of the task.
     pub assignment: Assignment,
@@ -95,17 +94,17 @@ pub struct Judge<'a> {
     pub disposition: Option<Disposition>,
     /// What the reviewer has found in this task's work so far.
     pub reviewer_findings: Vec<Finding>,
-    /// For an install of dependencies.
+    /// The time limit for installing dependencies.
     pub timeout: Option<Duration>,
     /// Whether to look for weakened checks, in the diff and by probes.
     pub seeks_tampering: bool,
     /// Whether a list that fails on a view runs again before the failure counts.
     pub confirms_failures: bool,
-    /// Relative to the workspace, with their text. A change to anything but the text that the run has is tampering.
+    /// The task files' paths, relative to the workspace, and the text that the run uses. Changing one to other text is tampering.
     pub task_files: Vec<(PathBuf, String)>,
-    /// Commands that have their answer already, or cannot have one. They are not run.
+    /// Commands whose result is already known, or that cannot run. The judge does not run them.
     pub known: Vec<Check>,
-    /// How much is kept of each stream of a command.
+    /// How many bytes to keep from the end of a command's stdout and stderr.
     pub tail_bytes: usize,
     pub stop: &'a Stop,
     pub on_step: &'a dyn Fn(Step),
@@ -125,7 +124,7 @@ pub struct Report {
     pub results: Vec<CriterionResult>,
     /// By criterion, for each command that was tried: how it went, or why it could not run.
     pub runs: BTreeMap<String, Ran>,
-    /// What the commands ran as.
+    /// The lists into which the commands were grouped.
     pub lists: Vec<CheckList>,
     /// Broken path rules. Any of them is a hard stop.
     pub violations: Vec<Finding>,
@@ -133,16 +132,16 @@ pub struct Report {
     /// Each criterion that was run again for an evaluator, and whether it was seen to fail on the base.
     pub probed: BTreeMap<String, bool>,
     pub notes: Vec<Finding>,
-    /// Someone else changed what the checks ran on, while they ran.
+    /// Someone else changed the checks' files while the checks ran.
     pub disturbed: bool,
-    /// Why it is not known what the checks wrote.
+    /// An error that makes the results unreliable: alp could not tell what the checks wrote, or the pool failed.
     pub trouble: Option<Error>,
-    /// A check that is to pass without the work fails there too.
+    /// Set if a check that should pass without the work fails on the base too.
     pub broken_base: Option<Weather>,
 }
 
 impl Report {
-    /// Without the trees that it is about. `was_cut_short` says that the probes may not have finished.
+    /// The report as a judgement, without the tree ids. `was_cut_short` means that the probes may not have finished.
     pub fn judgement(&self, on_tamper: OnTamper, was_cut_short: bool) -> Judgement {
         Judgement {
             violations: self.violations.clone(),
@@ -164,7 +163,7 @@ impl Report {
         files.filter(|(_, files)| !files.is_empty())
     }
 
-    /// The first error that kept a command from running.
+    /// Fails with the first error that kept a command from running, or else with `trouble`.
     pub fn ensure_ran(&self) -> Result<(), Error> {
         let failures = self.runs.values().filter_map(|run| run.as_ref().err());
         failures

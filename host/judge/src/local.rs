@@ -28,7 +28,7 @@ const PROBE_FILES_BYTES: u64 = 32 << 20;
 pub struct Local<'a, 'r> {
     pub judge: &'a Judge<'a>,
     pub source: Option<&'a Source<'a>>,
-    /// The user's checkout, while that is the work and no list has run there.
+    /// Set if the work is in the user's checkout. The first list that runs there takes it, and later lists get views.
     pub checkout: Cell<Option<Option<&'r mut Recorder>>>,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Local<'a, '_> {
 
     fn judge_for(&self, action: &Action) -> Judge<'a> {
         let (mut judge, directory) = (self.judge.clone(), &action.checks.environment().directory);
-        // A queue's checks, typed in another directory than the task's.
+        // A queue's checks run in the directory where the queue was started, which may not be the task's.
         if let Some(source) = self
             .source
             .filter(|_| *directory != self.judge.environment.directory)
@@ -82,7 +82,7 @@ impl<'a> Local<'a, '_> {
         for held_out in action.checks.steps().iter().flat_map(|step| &step.held_out) {
             let place = judge.confinement.workspace.join(&held_out.place);
             judge.confinement.hidden.retain(|hidden| *hidden != place);
-            // The work's own code runs beside these files, and could leave them in a cache for the next check.
+            // Share no caches: the work's code runs beside the held-out files, and could copy them to a cache for a later check.
             judge.confinement.cache_layers = None;
         }
         judge
@@ -116,7 +116,7 @@ impl<'a> Local<'a, '_> {
     }
 }
 
-/// `action.tree` has the held-out files already.
+/// Runs the action on a view on this machine. `action.tree` must already include the held-out files.
 pub fn on_tree(
     judge: &Judge,
     snapshots: &Snapshots,
@@ -256,7 +256,7 @@ fn run_step(judge: &Judge, location: &mut CheckLocation, step: &CheckStep) -> Re
             Some((probe, directory)) => collect(judge, location, probe, &directory),
             None => artifacts::collect(location, &step.artifacts)?
                 .into_iter()
-                // A held-out test's queries would be in it.
+                // Drop the services' log for a held-out test, because the log would reveal the test's queries.
                 .chain(
                     run.service_log
                         .filter(|_| step.held_out.is_empty())
@@ -284,7 +284,7 @@ fn directory_of(
         })
 }
 
-/// Gives the probe's own directory, with its helpers in it.
+/// Creates the probe's own directory, and writes its helper files there.
 fn lay_out(location: &mut CheckLocation, probe: &Probe) -> Result<UntrustedDir> {
     let directory = UntrustedDir::open(location.checker.open_directory("ALP_TRIAL")?)?;
     directory.create_dir("out")?;
@@ -296,7 +296,7 @@ fn lay_out(location: &mut CheckLocation, probe: &Probe) -> Result<UntrustedDir> 
     Ok(directory)
 }
 
-/// The files that a probe collects, without those of the project that a glob or a directory happens to cover.
+/// Finds the files that a probe collects. Leaves out the project's own files, which a glob may also match.
 fn reports(
     judge: &Judge,
     location: &CheckLocation,
@@ -307,7 +307,7 @@ fn reports(
     found
 }
 
-/// What it left in `out`, and the files of the view that it asked for.
+/// Reads the files that the probe wrote to `out`, and the files of the view that it asked for.
 fn collect(
     judge: &Judge,
     location: &CheckLocation,
@@ -333,7 +333,7 @@ fn collect(
     for (path, file) in &found {
         files.extend(read(&file.directory, &file.path, path_to_text(path)));
     }
-    // A plain path may lead through a link, which no walk follows.
+    // The walk above follows no links, so also read each name directly, in case its path goes through a link.
     if let Ok(view) = UntrustedDir::open_resolved(&location.workspace) {
         let plain = probe.collect.iter().map(|name| (text_to_path(name), name));
         let plain = plain.filter(|(path, _)| !found.contains_key(path));

@@ -37,7 +37,7 @@ fn moved(scope: &WriteScope, from: &Path, to: &Path) -> WriteScope {
                     .collect(),
             )
         });
-        // A link there would get its target mounted.
+        // Drop paths that are or go through links, because the sandbox would mount the link's target.
         moved
             .filter(|path: &PathBuf| is_reached_directly(path))
             .collect()
@@ -108,7 +108,7 @@ impl<'a> Source<'a> {
 }
 
 impl<'a> CheckLocation<'a> {
-    /// A view has the dependencies of its own tree, or of `needs_as`.
+    /// Prepares the checkout or a view for checks. A view gets the dependencies of `needs_as` if given, or else of its own tree.
     pub fn open(
         judge: &'a Judge,
         origin: Origin<'a>,
@@ -136,7 +136,7 @@ impl<'a> CheckLocation<'a> {
             Origin::Tree(snapshots, tree, state) => {
                 let (directory, user) = (Scratch::create(&engine.home)?, &snapshots.checkout);
                 let view = View::create(snapshots, &tree, &directory.path().join("view"), state)?;
-                // No tree has an empty directory.
+                // Git stores no empty directories, so the task's directory may be missing from the view.
                 let _ = view.checkout.files()?.create_dir_all(&rules.prefix);
                 let origin = match state {
                     GitState::AsIn(origin) => Some(origin),
@@ -177,7 +177,7 @@ impl<'a> CheckLocation<'a> {
         })
     }
 
-    /// Why a file is not alp's to remove for a check, if it is not. All in a view is.
+    /// Why alp must not remove this file before a check, or None if it may. Any file in a view may be removed.
     pub fn why_it_stays(&self, path: &Path) -> Option<&'static str> {
         match &self.place {
             Place::Checkout(Some(recorder)) if recorder.snapshots().checkout.tracks(path) => {
@@ -188,7 +188,7 @@ impl<'a> CheckLocation<'a> {
         }
     }
 
-    /// Whether the tree that it was made from has the file at `path`, from the top of the repository.
+    /// Whether the view's tree has the file at `path`, relative to the top of the repository. Always true for the checkout.
     pub fn holds(&self, path: &Path) -> bool {
         match &self.place {
             Place::View { view, .. } => view.holds(path),
@@ -196,7 +196,7 @@ impl<'a> CheckLocation<'a> {
         }
     }
 
-    /// Each borrowed directory, from the workspace, and the directory that gets what is written to it.
+    /// Each borrowed directory, relative to the workspace, with the overlay layer that receives writes to it.
     pub fn layers(&self) -> Vec<(PathBuf, PathBuf)> {
         let Place::View {
             view_dependencies, ..
@@ -213,10 +213,10 @@ impl<'a> CheckLocation<'a> {
         inside.collect()
     }
 
-    /// What the commands wrote that matters. A view is thrown away, and any litter with it.
+    /// Returns the paths that the commands wrote. For a view, only changed files of the tree and new forbidden paths count.
     pub fn close(self, judge: &Judge) -> Result<Span> {
         let (rules, fence) = (&judge.confinement.rules, self.checker.fence().clone());
-        // It may have lent its sandboxes a directory in the workspace.
+        // Drop the checker first: it may have made a temporary directory in the workspace for its sandboxes.
         drop(self.checker);
         match self.place {
             Place::Checkout(None) => Ok(Span::default()),

@@ -1,4 +1,4 @@
-//! An executor that runs equal actions once, also when they are asked for at the same moment.
+//! An executor that caches results, so that equal actions run only once, even when they are requested at the same time.
 
 use std::fs::File;
 use std::io::{Seek, Write};
@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::Judge;
 use crate::location::Source;
 
-/// The machine's own programs can change under the same tree.
+/// Results expire, because the programs installed on the machine can change while the tree stays the same.
 const KEPT_FOR: Duration = Duration::from_hours(24);
 
 /// Tells this process from any other, even one with the same id.
@@ -22,20 +22,20 @@ static PROCESS: LazyLock<String> =
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lifetime {
-    /// While one process works on one queue.
+    /// A result is valid while one process works on one queue.
     Queue,
-    /// Longer, if nothing outside the sandbox bears on the result.
+    /// A result is valid for a day if nothing outside the sandbox affects it. Otherwise this is the same as `Queue`.
     Day,
 }
 
-/// All that bears on an action's result besides the action. None if it must not be remembered.
+/// Describes everything besides the action that affects its result. Returns None if the result must not be cached.
 type CacheContext<'a> = Box<dyn Fn(&Action) -> Option<String> + 'a>;
 
 pub struct CachingExecutor<'a> {
     pub inner: &'a dyn Executor,
     pub directory: PathBuf,
     pub surroundings: CacheContext<'a>,
-    /// The action runs in any case, which is how a failure is confirmed.
+    /// Run the action even if a result is cached. This is how a failure is confirmed.
     pub is_fresh: bool,
 }
 
@@ -72,7 +72,7 @@ impl Judge<'_> {
             } else {
                 of_queue?
             };
-            // What a probe writes is held to no rule.
+            // Only probes use `Day`, and the path rules do not apply to their writes, so the rules are not part of their key.
             let rules = (lifetime == Lifetime::Queue).then_some(&confinement.rules);
             let variables = (self.access.inherits_variables, &self.engine.env.variables);
             Some(format!(
@@ -99,7 +99,7 @@ impl Judge<'_> {
 }
 
 impl CachingExecutor<'_> {
-    /// The action's file, once no one else is running it.
+    /// Opens and locks the action's cache file. Waits while someone else is running the same action.
     #[expect(
         clippy::disallowed_methods,
         reason = "no sandbox writes in the state home"

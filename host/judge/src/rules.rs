@@ -16,7 +16,7 @@ pub(crate) const TAMPER_EVALUATOR: &str = "tamper";
 const MAX_VIOLATIONS: usize = 1000;
 
 impl Judge<'_> {
-    /// A directory is named only if nothing in it is.
+    /// Finds the paths that break the path rules. A directory is skipped if `paths` also has something inside it.
     pub(crate) fn violations(&self, paths: &BTreeSet<PathBuf>) -> Vec<Finding> {
         let is_deepest = |path: &&PathBuf| {
             !paths

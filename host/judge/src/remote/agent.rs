@@ -1,4 +1,4 @@
-//! A worker's attempt or a review as a job.
+//! Runs a worker's attempt or a review as a job on a pool.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -26,13 +26,13 @@ use super::{JobControl, JobEvent, Task};
 use crate::Judge;
 use crate::supplies::Purpose;
 
-/// The names, among a job's files, of the agent's own directory and of the one that it continues.
+/// Directory names among a job's files: for the agent's own directory, and for that of the agent whose conversation it continues.
 const OWN: &str = "agent";
 const EARLIER: &str = "earlier";
-/// For a stopped agent's work to come back.
+/// How long to wait for a stopped agent's work to come back.
 const GRACE: Duration = Duration::from_secs(60);
 const LOG_INTERVAL: Duration = Duration::from_millis(200);
-/// The far side caps each log at about half of this.
+/// The limit for both logs together. The remote machine caps each log at about half of this.
 const MOST_LOG_BYTES: usize = 32 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -54,14 +54,14 @@ struct Done {
     work: Work,
 }
 
-/// What lasts from a lost job to its next try.
+/// Follows a remote agent, and holds the state that must survive when a lost job is retried.
 struct AgentWatcher<'a> {
     spec: &'a AgentSpec,
     inbox: Inbox,
     said: Vec<String>,
     /// The output and the transcript, once the agent has started.
     logs: Option<[File; 2]>,
-    /// What lost jobs had used, and what the last one has so far.
+    /// The usage and cost of earlier tries that were lost. `so_far` has those of the current try.
     lost: (Usage, Option<Dollars>),
     so_far: (Usage, Option<Dollars>),
 }
@@ -73,8 +73,8 @@ fn conversation_in(directory: &UntrustedDir) -> impl Iterator<Item = PathBuf> + 
 }
 
 impl<'a> Judge<'a> {
-    /// None unless agents run on a pool. The agent's working copy was made from `base`, and is a
-    /// view of what was done in `workers` if that is given.
+    /// Returns a function that runs an agent on the pool, or None if there is no pool. The agent's working copy was made from
+    /// `base`. If `workers` is given, the copy is a view of the work done in that directory.
     pub fn elsewhere(
         &self,
         snapshots: &Snapshots,
@@ -235,7 +235,7 @@ impl AgentWatcher<'_> {
         Ok(self.logs.insert(logs))
     }
 
-    /// Adds what only this side knows.
+    /// Adds what the remote machine does not know: the cost of lost tries, and messages that never reached the agent.
     fn complete(self, run: &mut AgentRun) {
         let agent_details = &mut run.agent_details;
         if self.lost != (Usage::default(), Some(Dollars::ZERO)) {
@@ -243,7 +243,7 @@ impl AgentWatcher<'_> {
             let costs = self.lost.1.zip(agent_details.cost_usd);
             agent_details.cost_usd = costs.map(|(lost, now)| lost.plus(now));
         }
-        // Its sender has heard that it arrived, so the next attempt is told.
+        // The sender was told that these messages arrived, so record them for the next attempt to get.
         for text in self.said.iter().skip(agent_details.messages.len()) {
             agent_details.messages.push(Message {
                 at: jiff::Timestamp::now().into(),
@@ -253,7 +253,7 @@ impl AgentWatcher<'_> {
     }
 }
 
-/// Sends the agent's logs as they grow, and passes it what is said, until `over`.
+/// Sends the agent's logs as they grow, and passes the messages from `said` to the agent, until `over` is triggered.
 fn attend(
     link: &Link,
     directory: &Path,
@@ -300,7 +300,7 @@ pub(super) fn serve(
     let (engine, user, scratch) = (judge.engine, &job.snapshots.checkout, job.scratch.path());
     let workspace = RemoteWorkspace::create(job, judge)?;
     let (checkout, mut prompt) = (&workspace.view.checkout, brief.prompt.clone());
-    // The checkout has another path here. A reviewer's prompt names the file for its answer too.
+    // The checkout has another path on this machine. Rewrite the prompt too, since a reviewer's prompt names its answer file.
     let variables = brief.variables.iter().map(|(name, value)| {
         let inside = Path::new(value).strip_prefix(&job.manifest.top);
         let moved = inside.map_or(value.clone(), |it| {

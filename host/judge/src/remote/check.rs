@@ -1,4 +1,4 @@
-//! An action as a job.
+//! Runs an action as a job on a pool.
 
 use alp_fs::{RepoPath, own};
 use alp_model::action::{Action, ActionResult, CheckStep, Progress, Ran, StepEnding, StepResult};
@@ -21,7 +21,7 @@ fn digest(action: &Action) -> Result<String> {
     Ok(sha256(serde_json::to_vec(action)?))
 }
 
-/// An artifact's name becomes a path in the evidence.
+/// Whether the artifacts' names are safe relative paths. They become paths in the evidence directory.
 fn has_plain_names(step: &CheckStep, ran: &Ran) -> bool {
     let mut files = ran.iter().flat_map(|ran| &ran.files);
     step.probe.is_some() || files.all(|(name, _)| RepoPath::new(text_to_path(name)).is_ok())
@@ -59,7 +59,7 @@ fn follow(
     }
 }
 
-/// `action.tree` has the held-out files already.
+/// Runs the action on the pool. `action.tree` must already include the held-out files.
 pub fn run_action(
     judge: &Judge,
     pool: &Pool,

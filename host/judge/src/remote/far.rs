@@ -1,4 +1,4 @@
-//! The far side of any job.
+//! The part of every job that runs on the pool's machine.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,15 +17,15 @@ use anyhow::{Context, Result};
 use super::{JobControl, JobEvent, JobTerms, PLANTED, Task, agent, check};
 use crate::{Judge, Step};
 
-/// A job that has arrived whole.
+/// A job whose settings, objects and files have all arrived.
 pub struct ReceivedJob {
     pub link: Arc<Link>,
     pub manifest: Manifest,
     pub terms: JobTerms,
     pub snapshots: Snapshots,
-    /// The job's own files are in it.
+    /// The directory that holds the job's own files.
     pub scratch: Scratch,
-    /// For an agent. It comes last, since a lost job may have spent some.
+    /// An agent's spending limit. It is sent separately on each try, because a lost try may have spent part of it.
     pub max_usd: Option<Dollars>,
     engine: Engine,
     toolchain: Toolchain,
@@ -80,14 +80,14 @@ impl ReceivedJob {
         self.scratch.path().join(PLANTED)
     }
 
-    /// Makes a message about planted code name the place that it will have on the other side.
+    /// Replaces the quarantine's path in a message about planted code with the path that it will have on the user's machine.
     pub fn reword(&self, message: &mut String) {
         let [here, there] =
             [&self.quarantine(), &self.terms.quarantine].map(|it| it.display().to_string());
         *message = message.replace(&here, &there);
     }
 
-    /// What cannot be sent ends the job by way of its stop.
+    /// Sends an event. Errors are ignored, because `listen` stops the job when the link breaks.
     pub fn tell(&self, news: JobEvent<()>) {
         let _ = self.link.send(&news);
     }
@@ -114,7 +114,7 @@ impl ReceivedJob {
             tail_bytes: terms.tail_bytes,
             stop,
             on_step,
-            // It judges nothing.
+            // The remaining fields are unused: this side only runs commands, and the user's machine judges them.
             environment: Default::default(),
             shared: Default::default(),
             executor: None,
@@ -150,7 +150,7 @@ fn sweep(home: &StateHome) {
     }
 }
 
-/// Triggers `stop` when the other side asks for that, or is gone. Gives what it has to say to an agent.
+/// Triggers `stop` when the user's machine asks for that or disconnects. Returns a channel of its messages for the agent.
 fn listen(link: Arc<Link>, stop: Stop) -> Result<Receiver<String>> {
     let (say, said) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
@@ -161,14 +161,14 @@ fn listen(link: Arc<Link>, stop: Stop) -> Result<Receiver<String>> {
                 Err(_) => break,
             }
         }
-        // The other side may only be asleep, and must not take what was stopped for a result.
+        // Hang up first. The user's machine may only be suspended, and must not take a stopped job's output for a result.
         link.hang_up();
         stop.trigger();
     })?;
     Ok(said)
 }
 
-/// Does the one job whose [`super::Job::Work`] has come.
+/// Runs one job. Call it after receiving [`super::Job::Work`].
 pub fn serve(env: &Environment, link: &Arc<Link>) -> Result<()> {
     // No work has run yet, so the fault is this machine's.
     let job = ReceivedJob::receive(env, link).map_err(|error| match Error::of(error.as_ref()) {

@@ -1,4 +1,4 @@
-//! This side of any job.
+//! The part of every job that runs on the user's machine.
 
 use std::path::{Path, PathBuf};
 
@@ -16,18 +16,18 @@ use super::{Job, JobEvent, JobTerms, PLANTED, Task};
 use crate::supplies::DependencyOrder;
 use crate::{Judge, Step};
 
-/// What may come back from one job.
+/// The limit for the files that one job sends back.
 const MOST_BYTES: u64 = 20 << 30;
 const RETURNED: &str = "returned";
 
 pub struct RemoteJob<'a> {
     judge: &'a Judge<'a>,
     scratch: Scratch,
-    /// Its own store lasts as long as the trip.
+    /// Has a temporary object store, which is deleted with this job.
     pub snapshots: Snapshots,
 }
 
-/// A job that is ready to go, as often as need be.
+/// A job that is ready to send. It can be sent again if it is lost.
 pub struct PackedJob {
     pub upload: Upload,
     job_settings: JobSettings,
@@ -86,8 +86,8 @@ impl<'a> RemoteJob<'a> {
         })
     }
 
-    /// `follow` may send more files, and must then call [`Link::end_files`]. It returns once the job is done.
-    /// Gives what it gave, and the directory with the files that came back.
+    /// Runs the job. `follow` may send more files, must then call [`Link::end_files`], and returns once the job is done. Returns
+    /// the value from `follow`, and the directory with the files that came back.
     pub fn go<T>(
         &self,
         pool: &Pool,
@@ -124,7 +124,8 @@ impl<'a> RemoteJob<'a> {
         Ok((done, self.scratch.path().join(RETURNED)))
     }
 
-    /// None if there is nothing for the caller yet.
+    /// Receives the next event. Returns None if none arrived, or if it was a warning or an install notice, which are handled
+    /// here.
     pub fn hear<T: DeserializeOwned>(&self, link: &Link) -> Result<Option<(JobEvent<T>, Vec<u8>)>> {
         match link.try_receive()? {
             Some((JobEvent::Installing(command), _)) => {
@@ -138,7 +139,7 @@ impl<'a> RemoteJob<'a> {
     }
 }
 
-/// For what the far side sends that does not fit the job.
+/// The error for a message from the remote machine that does not fit the job.
 pub fn misfit(what: &str) -> Error {
     Error::new(Code::PoolFailed, format!("a job's answer {what}"))
 }

@@ -1,10 +1,10 @@
-//! Checks and agents as jobs on a pool. The far side runs them with the same code as this side.
+//! Runs checks and agents as jobs on a pool. The remote machine runs them with the same code as the user's machine.
 //!
-//! A job is these steps. Each kind of job has a file with both of its sides.
+//! `check.rs` and `agent.rs` each have both machines' parts of one kind of job. Every job has these steps:
 //!
-//! 1. This side sends [`Job`], the repository's manifest, the settings that travel and the [`JobTerms`].
-//! 2. The far side gets the objects that it lacks, and then the job's own files.
-//! 3. It tells its [`JobEvent`] until it is done, and sends files back.
+//! 1. The user's machine sends [`Job`], the repository's manifest, the job's settings and the [`JobTerms`].
+//! 2. The remote machine receives the objects that it lacks, and then the job's own files.
+//! 3. The remote machine sends a [`JobEvent`] for each bit of progress until it is done, and then sends files back.
 
 mod agent;
 mod check;
@@ -30,26 +30,26 @@ use crate::supplies::DependencyOrder;
 /// A job's first message.
 #[derive(Serialize, Deserialize)]
 pub enum Job {
-    /// The far side says what `alp doctor` finds there.
+    /// Asks the remote machine for the findings of `alp doctor`.
     Doctor,
-    /// For [`serve`].
+    /// A check or an agent, which [`serve`] runs.
     Work,
 }
 
-/// All that decides a sandbox, with no path of this machine's.
+/// The job's task, and the settings for its sandbox.
 #[derive(Serialize, Deserialize)]
 struct JobTerms {
     task: Task,
     rules: PathRules,
     options: Options,
-    /// From the top of the repository.
+    /// Relative to the top of the repository.
     #[serde(with = "paths")]
     hidden: Vec<PathBuf>,
     inherits_variables: bool,
     tail_bytes: usize,
     install_timeout: Option<Duration>,
     order: DependencyOrder,
-    /// Where planted code will lie, for the messages about it.
+    /// Where the user's machine will keep planted code. Used only in messages.
     #[serde(with = "path")]
     quarantine: PathBuf,
 }
@@ -60,12 +60,12 @@ enum Task {
     Agent(agent::AgentJob),
 }
 
-/// From the far side.
+/// A message from the remote machine.
 #[derive(Serialize, Deserialize)]
 enum JobEvent<T> {
     Installing(String),
     Warning(String),
-    /// With the step's place in its list.
+    /// Holds the step's index in its list.
     StepStarted(usize),
     StepEnded(usize, Box<Ran>),
     AgentStarted,
@@ -73,18 +73,18 @@ enum JobEvent<T> {
     ToolCall(String, String),
     Usage(Usage),
     Cost(Dollars),
-    /// Its data continues the agent's output, or its transcript.
+    /// The frame's data is the next part of the agent's output. `Transcript` does the same for its transcript.
     Output,
     Transcript,
     Done(T),
 }
 
-/// To the far side, while it works.
+/// A message to the remote machine while the job runs.
 #[derive(Serialize, Deserialize)]
 enum JobControl {
     Stop,
     Say(String),
 }
 
-/// Among the files that come back.
+/// The directory, among the files that come back, that holds planted code.
 const PLANTED: &str = alp_engine::PLANTED;

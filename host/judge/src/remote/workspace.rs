@@ -1,4 +1,4 @@
-//! An agent's working copy, there and back. Nothing here changes until the whole job has come back.
+//! Sends an agent's working copy to a pool and brings the changes back. The local copy changes only once all have arrived.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -20,10 +20,10 @@ use crate::{Judge, ViewDependencies};
 const IGNORED: &str = "ignored";
 const LFS: &str = "lfs";
 const PACK: &str = "work.pack";
-/// More than this in files that git ignores is taken for build output.
+/// Ignored files beyond this total size are assumed to be build output, and are not transferred.
 const MOST_IGNORED_BYTES: u64 = 256 << 20;
 
-/// A working copy on this side, as it was when the job left.
+/// The local working copy, as it was when the job was sent.
 pub struct SentWorkspace {
     pub checkout: Checkout,
     pub tree: TreeId,
@@ -31,17 +31,17 @@ pub struct SentWorkspace {
     seen_at: SystemTime,
 }
 
-/// What an agent has made of it.
+/// The state in which the remote agent left its working copy.
 #[derive(Serialize, Deserialize)]
 pub struct Work {
     tree: TreeId,
     record: GitRecord,
-    /// The ignored paths that come back, and those that were sent and are no longer there.
+    /// The ignored paths that come back. `gone` has those that were sent and that the agent deleted.
     #[serde(with = "paths")]
     ignored: Vec<PathBuf>,
     #[serde(with = "paths")]
     gone: Vec<PathBuf>,
-    /// Where it installed dependencies. They stay behind.
+    /// The directories in which the agent installed dependencies. Their contents stay on the pool.
     #[serde(with = "paths")]
     installed: Vec<PathBuf>,
     #[serde(with = "paths")]
@@ -53,7 +53,7 @@ fn send_ignored(link: &Link, top: &UntrustedDir, paths: &[PathBuf]) -> Result<()
     paths.try_for_each(|path| link.send_tree(top, path, &Path::new(IGNORED).join(path)))
 }
 
-/// Gives those that are within the limit, and the others.
+/// Splits `paths` into those that together fit in `MOST_IGNORED_BYTES`, and the rest.
 fn within_limit(top: &UntrustedDir, paths: Vec<PathBuf>) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let size = |path: &Path| {
         let entries = top.walk(path, |_| true).flatten();
@@ -71,7 +71,7 @@ fn within_limit(top: &UntrustedDir, paths: Vec<PathBuf>) -> (Vec<PathBuf>, Vec<P
 }
 
 impl SentWorkspace {
-    /// `directory` was made from `base`.
+    /// Takes a snapshot of `directory`, which was made from `base`.
     pub fn of(snapshots: &Snapshots, directory: &Path, base: &TreeId) -> Result<Self> {
         let (now, user) = (snapshots.take_of(directory, base)?, &snapshots.checkout);
         let checkout = user.beside(directory)?;
@@ -91,14 +91,14 @@ impl SentWorkspace {
         send_ignored(link, &self.checkout.files()?, &self.ignored)
     }
 
-    /// `returned` has the files that came with `work`.
+    /// Applies `work` to the local working copy. `returned` is the directory with the files that came back.
     pub fn take_in(&self, snapshots: &Snapshots, work: &Work, returned: &Path) -> Result<()> {
         let (files, top) = (UntrustedDir::open(returned)?, self.checkout.files()?);
         if files.is_file(PACK) {
             snapshots.take_pack(&returned.join(PACK))?;
         }
         for pointer in Pointer::all_in(&files, LFS) {
-            // The store is for the checkout below, and the workspace for what lands later.
+            // Keep two copies: the store's is for writing the files below, and the workspace's is for landing the work later.
             for (directory, storage) in [
                 (&UntrustedDir::open(&snapshots.path)?, "lfs"),
                 (&top, ".git/lfs"),
@@ -112,7 +112,7 @@ impl SentWorkspace {
         let landing = here.stage(&self.tree, &work.tree, self.seen_at)?;
         let is_work = |path: &&PathBuf| **path != *"" && !path.iter().any(|step| step == ".git");
         let leaving = work.gone.iter().filter(|path| self.ignored.contains(path));
-        // What is in a new file's way was ignored here, and is tracked now.
+        // Remove the ignored paths that the agent deleted, and ignored files that are in the way of newly tracked ones.
         for path in leaving.chain(&landing.obstacles()) {
             let _ = top.remove_tree(path);
         }
@@ -122,7 +122,7 @@ impl SentWorkspace {
             let _ = top.remove_tree(path);
             files.copy_tree(Path::new(IGNORED).join(path), &top, path)?;
         }
-        // A view gets an install where its worker made one.
+        // Leave a placeholder for each remote install, so that views of this work get their dependencies installed too.
         for path in work.installed.iter().filter(is_work) {
             if top.kind(path).is_none() {
                 let directory = top.create_dir_all(path)?;
@@ -137,7 +137,7 @@ impl SentWorkspace {
     }
 }
 
-/// The same working copy on the far side.
+/// The agent's working copy on the remote machine.
 pub struct RemoteWorkspace {
     pub view: View,
     pub view_dependencies: ViewDependencies,
@@ -165,7 +165,7 @@ impl RemoteWorkspace {
         if scratch.is_dir(IGNORED) {
             scratch.copy_tree(IGNORED, &top, "")?;
         }
-        // No tree has an empty directory.
+        // Git stores no empty directories, so the task's directory may be missing.
         let _ = top.create_dir_all(&job.terms.rules.prefix);
         let view_dependencies =
             judge.add_workspace_dependencies(snapshots, &job.terms.order.tree, &view.checkout)?;
@@ -175,7 +175,7 @@ impl RemoteWorkspace {
         })
     }
 
-    /// Call once the agent is dead. `sent` are the ignored paths that it started with.
+    /// Collects the agent's work. Call it once the agent is dead. `sent` are the ignored paths that the agent started with.
     pub fn work(&self, job: &ReceivedJob, judge: &Judge, sent: &[PathBuf]) -> Result<Work> {
         let (snapshots, checkout, rules) = (&job.snapshots, &self.view.checkout, &job.terms.rules);
         let (now, top) = (
@@ -184,7 +184,8 @@ impl RemoteWorkspace {
         );
         let is_ignored =
             |path: &PathBuf| now.ignored.iter().any(|ignored| path.starts_with(ignored));
-        // The path rules hold in a cache too, and the other side applies them to what it finds.
+        // Send back forbidden paths even from ignored caches: the user's machine applies the path rules to the files that it
+        // gets.
         let forbidden = rules.existing_forbidden(checkout).into_iter();
         let mut forbidden = Vec::from_iter(
             forbidden

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::{Candidate, Comparison, Judge, Origin, Report};
 
-/// Answers with how the commands went the first time.
+/// An executor that returns the commands' results from the first report, and runs nothing.
 struct Replay<'a>(&'a Report);
 
 impl Executor for Replay<'_> {
@@ -25,7 +25,7 @@ impl Executor for Replay<'_> {
 }
 
 impl Comparison<'_> {
-    /// The new results of the evaluators among `criteria`, whose first are in `report`.
+    /// Runs the evaluators among `criteria` again with the reviewer's `findings`. The commands' results come from `report`.
     pub fn evaluate_again(
         &self,
         criteria: &[Criterion],

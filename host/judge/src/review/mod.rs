@@ -33,7 +33,7 @@ pub struct Reviewer<'a> {
     pub agent: &'a Agent,
     pub timeout: Option<Duration>,
     pub max_usd: Option<Dollars>,
-    /// It gets each prompt, output and answer.
+    /// The directory in which each prompt, output and answer is saved.
     pub directory: PathBuf,
     pub on_news: &'a dyn Fn(ReviewNews),
 }
@@ -41,7 +41,7 @@ pub struct Reviewer<'a> {
 pub enum ReviewNews<'a> {
     Started(String),
     Agent(Progress<'a>),
-    /// Its runtime cannot work before then.
+    /// The reviewer's runtime is unavailable until this time.
     Waiting(Time),
     RunningScripts,
 }
@@ -54,18 +54,18 @@ pub struct Case<'a> {
     /// Changes that may weaken the checks, and tests that now expect something else.
     pub weakenings: Vec<Finding>,
     pub expectations: Vec<Finding>,
-    /// What earlier reviews showed, and the work has since mended.
+    /// Faults that earlier reviews showed, and that the worker has since fixed.
     pub mended: Vec<Fault>,
     /// The number of the attempt, for the ids of its faults.
     pub attempt: u32,
-    /// A person wrote the task's criteria, so an answer on its guidance is answer enough.
+    /// A person wrote the task's criteria, so the reviewer may answer only the guidance criteria and write no answer file.
     pub may_skip_file: bool,
 }
 
-/// What one reviewer left.
+/// The outcome of one run of the reviewer.
 struct Reply {
     run: AgentRun,
-    /// The text of its file, or why that cannot be read. None if there is no file.
+    /// The text of the answer file, or why it cannot be read. None if there is no file.
     file: Option<Result<String, String>>,
 }
 
@@ -142,7 +142,7 @@ impl Comparison<'_> {
         }
     }
 
-    /// Adds what it cost to `review`.
+    /// Runs the reviewer once, and adds the cost to `review`.
     fn ask(
         &self,
         reviewer: &Reviewer,

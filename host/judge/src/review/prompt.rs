@@ -10,7 +10,7 @@ use alp_model::text::{excerpt, listed, printable};
 use super::Case;
 use super::view::ReviewersView;
 
-/// A larger diff is only in its file.
+/// A larger diff is left out of the prompt. The reviewer reads it from the patch file.
 const MAX_PATCH_BYTES: usize = 60 << 10;
 const MAX_LISTED: usize = 50;
 
@@ -34,7 +34,7 @@ pub fn write(
     environment: &CheckEnvironment,
     problem: Option<&str>,
 ) -> String {
-    // One pass, so that a goal which holds `{change}` stays as it is.
+    // Fill in the template in one pass, so that a `{change}` inside the goal is not replaced.
     let mut prompt = String::new();
     for piece in include_str!("brief.md").split_inclusive('}') {
         let (before, name) = piece.rsplit_once('{').unwrap_or((piece, ""));

@@ -15,7 +15,7 @@ use crate::Comparison;
 
 const OUTPUT_BYTES: usize = 2000;
 
-/// The inner error is the script's own fault.
+/// Returns the result of a script. The inner error means that the script itself is at fault.
 fn script_run(mut steps: Vec<Ran>) -> Result<Result<ScriptRun, String>> {
     let ran = steps.pop().context("a script did not run")??;
     ensure!(ran.ending != StepEnding::Stopped, "it was cancelled");
@@ -41,7 +41,7 @@ impl Comparison<'_> {
         script_run(self.on_base(&list, false)).ok()?.ok()
     }
 
-    /// Whether the work is now free of a fault that an earlier attempt had. A failure is confirmed.
+    /// Reruns the reproducer of an earlier attempt's fault, to see whether it is fixed. A failure counts only if it repeats.
     pub fn retry_fault(&self, fault: &Fault) -> Result<CriterionResult> {
         let script = fault.reproducer.as_ref().context("a fault has no script")?;
         let run = || self.script_on_work(script)?.map_err(anyhow::Error::msg);
@@ -49,13 +49,13 @@ impl Comparison<'_> {
         Ok(fault.result(&if first.passed() { first } else { run()? }))
     }
 
-    /// Notes how each script did. The inner error says what the reviewer must mend.
+    /// Runs the reviewer's scripts and records the results in `answer`. The inner error says what the reviewer must fix.
     pub(super) fn try_scripts(
         &self,
         answer: &mut Answer,
         case: &Case,
     ) -> Result<Result<(), String>> {
-        // A fault that has been mended shows the change as well as any demonstration.
+        // The reproducer of a fixed fault also shows that the work changed something, so use it as a demonstration.
         for fault in &case.mended {
             let script = fault
                 .reproducer
@@ -101,7 +101,7 @@ impl Comparison<'_> {
                     && self.script_on_work(script)?.is_ok_and(|ran| ran.failed());
             }
         }
-        // Work that goes back needs no proof yet.
+        // If a fault counts, the work goes back to the worker, so there is no need to run the demonstrations on the base yet.
         let wants_proof = answer.faults.iter().all(|fault| !fault.counts);
         let requirements = answer.requirements.iter_mut();
         for script in requirements.flat_map(|it| &mut it.demonstration) {

@@ -13,16 +13,16 @@ use anyhow::Result;
 use crate::comparison::ComparedTrees;
 use crate::{Comparison, TargetView, ViewDependencies};
 
-/// Instruction files that no one CLI is named for.
+/// Names of instruction files that belong to no single agent CLI, such as `AGENTS.md`.
 const SHARED_NAMES: [&str; 2] = ["agents", "context"];
-/// How far instruction files are followed into those that they take in.
+/// How many levels of imports between instruction files are followed.
 const IMPORT_DEPTH: usize = 5;
 
 pub struct ReviewersView {
     pub confinement: Confinement,
-    /// The work changed these, and the view has the base's.
+    /// Instruction files that the work changed. The view has the base's versions of them.
     pub as_on_base: Vec<PathBuf>,
-    /// In the working directory.
+    /// The name of the patch file in the reviewer's working directory.
     pub patch_name: String,
     answer_name: String,
     files: UntrustedDir,
@@ -42,7 +42,7 @@ impl ReviewersView {
         let place = directory.path().join("view");
         let view = View::create(snapshots, &tree, &place, sides.clean_state())?;
         let files = view.checkout.files()?.create_dir_all(&prefix)?;
-        // Nothing that it writes may reach the views on which its scripts run.
+        // Share no caches, so that the reviewer's writes cannot reach the views on which its scripts run.
         judge.confinement.cache_layers = None;
         judge.confinement.rules = PathRules::new(&prefix);
         judge.confinement.quarantine = directory.path().join("planted");
@@ -62,7 +62,7 @@ impl ReviewersView {
         let user = &snapshots.checkout;
         let confinement =
             view_dependencies.stand_in(&judge.confinement, user, &view.checkout, None);
-        // The worker cannot know this name, and so cannot have left an answer.
+        // Use a file name that the worker cannot predict, so that the worker cannot plant an answer.
         let unique = directory.path().file_name().unwrap_or_default();
         let unique = unique.to_string_lossy().replace("scratch", "alp-review");
         let patch_name = format!("{unique}.patch");
@@ -101,7 +101,7 @@ impl ReviewersView {
     }
 }
 
-/// The changed files, from the top, through which the worker could instruct the reviewer, or run as it.
+/// The changed files through which the worker could instruct the reviewer or run code as it. Paths start at the top.
 fn changed_instructions(
     comparison: &Comparison,
     agent: &Agent,
@@ -123,7 +123,7 @@ fn changed_instructions(
     let is_own_file =
         |path: &Path| instructs(path, &names) || setup.iter().any(|place| path.starts_with(place));
 
-    // What the base's own files lead to, by `@path` or as a link.
+    // Also find the files that the base's instruction files import with `@path` or link to.
     let mut named = BTreeSet::new();
     let mut open = Vec::from_iter(snapshots.files(base)?.into_keys());
     open.retain(|path| is_own_file(path));
@@ -155,7 +155,7 @@ fn changed_instructions(
     Ok(changed)
 }
 
-/// Such as `CLAUDE.md`, `docs/AGENTS.override.md` or anything in `.gemini/`, for the `names` of those CLIs.
+/// Whether `path` instructs one of the CLIs in `names`, as `CLAUDE.md`, `docs/AGENTS.override.md` and `.gemini/*` do.
 fn instructs(path: &Path, names: &[String]) -> bool {
     let is_name = |text: &str| names.iter().any(|name| name.eq_ignore_ascii_case(text));
     let mut parts = path.iter().map(|part| part.to_string_lossy());
@@ -166,7 +166,7 @@ fn instructs(path: &Path, names: &[String]) -> bool {
         || parts.any(|part| part.strip_prefix('.').is_some_and(is_name))
 }
 
-/// Without `.` and `..`. None if it leaves the repository.
+/// Resolves `.` and `..` in `path`. Returns None if the path leaves the repository.
 fn resolved(path: &Path) -> Option<PathBuf> {
     let mut plain = PathBuf::new();
     for part in path.iter().filter(|part| *part != ".") {

@@ -33,7 +33,7 @@ impl Judge<'_> {
         let texts = |paths: &[std::path::PathBuf]| {
             Vec::from_iter(paths.iter().map(|path| path_to_text(path)))
         };
-        // The tree decides the rest of what an install makes.
+        // The command and its paths are enough, because the tree determines the rest of an install's result.
         let mut parts = Vec::from_iter(sources.installs.iter().map(|install| {
             json!([
                 path_to_text(&install.directory),
@@ -56,7 +56,7 @@ impl Judge<'_> {
     }
 }
 
-/// No file is read: every write gives a file a new change time, which no process can set back.
+/// A digest of the supplied files' metadata. Contents need not be read: every write sets a change time that cannot be forged.
 fn state_of(supply: &SuppliedPath, checkout: &Path) -> Option<String> {
     let (parent, name) = supply.open_source().ok()?;
     let mut lines = format!("{:?}\n", supply.source);
@@ -72,11 +72,12 @@ fn state_of(supply: &SuppliedPath, checkout: &Path) -> Option<String> {
                     .with_file_name(&*entry.path)
                     .canonicalize()
                     .ok();
-                // In a view, a link into the checkout leads to the tree or to another supply.
+                // Skip links into the checkout: in a view they lead to the tree or to another supplied path, which are covered
+                // already.
                 let outside = target
                     .filter(|to| !to.starts_with(checkout) && !to.starts_with(&supply.source));
                 match outside.and_then(|target| target.metadata().ok()) {
-                    // Such as a package that `npm link` brought, and that the user is working on.
+                    // A linked directory elsewhere, such as a package from `npm link`, can change unseen, so give no digest.
                     Some(status) if status.is_dir() => return None,
                     status => status,
                 }

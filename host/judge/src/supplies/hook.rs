@@ -1,4 +1,4 @@
-//! Putting work through the repository's pre-commit hook, as its owner's own commit would be.
+//! Runs the repository's pre-commit hook on the work, as a commit by the user would.
 
 use std::path::{Path, PathBuf};
 
@@ -21,11 +21,11 @@ const ID: &str = "alp-hook";
 /// Stages the listed paths and no others. HEAD is detached, since a hook may refuse commits to `main`.
 const SCRIPT: &str = r#"git update-ref --no-deref HEAD HEAD && git reset -q && git update-index --add --remove --replace -z --stdin <"$ALP_HOOK/paths" && GIT_INDEX_FILE=.git/index GIT_EDITOR=: "./$(cat "$ALP_HOOK/name")""#;
 
-/// By default there is nothing to say.
+/// The result of running the hook. The default value means that there is nothing to report.
 #[derive(Default)]
 pub struct HookOutcome {
     pub note: Option<Note>,
-    /// Set unless the work may go on.
+    /// Set if the hook blocks the work.
     result: Option<CriterionResult>,
     error: Option<Error>,
 }
@@ -53,7 +53,7 @@ impl HookOutcome {
     }
 
     fn of_error(error: Error) -> Self {
-        // As for any criterion, it is then the work that does not install.
+        // A failed install is the work's fault, as it is for any criterion.
         let verdict = match error.code {
             Code::SetupFailed => CriterionVerdict::Fail,
             _ => CriterionVerdict::Error,
@@ -73,7 +73,7 @@ impl HookOutcome {
     }
 }
 
-/// What the hook gets to see.
+/// The commit that the hook is asked about.
 struct Commit<'a> {
     snapshots: &'a Snapshots,
     workspace: &'a Checkout,
@@ -83,7 +83,7 @@ struct Commit<'a> {
 }
 
 impl Judge<'_> {
-    /// The user's hook, or what to say instead of running it.
+    /// Returns the user's hook if it exists and is trusted, or else the outcome to report.
     fn trusted_hook(&self, user: &Checkout) -> Result<Hook, Box<HookOutcome>> {
         let hook = user.pre_commit_hook().ok_or_else(Box::default)?;
         let trust = Trust::open(&self.engine.home, &self.engine.project);
@@ -106,8 +106,8 @@ impl Judge<'_> {
         }
     }
 
-    /// The hook runs on a view of the work. What it rewrites among the changed files goes back to
-    /// `workspace`. `trees` gives the base and the work, and is called only if there is a hook.
+    /// Runs the hook on a view of the work. Changed files that the hook rewrites are copied back to `workspace`. `trees` returns
+    /// the base and the work, and is called only if there is a hook.
     pub fn run_hook(
         &self,
         snapshots: &Snapshots,
@@ -162,7 +162,7 @@ impl Judge<'_> {
         })
     }
 
-    /// Also gives those of `changed` that the hook rewrote.
+    /// Runs the hook on a view of `tree`. Also returns the files among `changed` that the hook rewrote.
     fn run_on_view(
         &self,
         commit: &Commit,

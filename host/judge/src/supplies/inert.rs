@@ -6,7 +6,7 @@ use alp_model::text::sha256;
 use alp_plugins::contract::InertKeys;
 use serde_json::Value;
 
-/// A digest of all in the manifest but its inert keys. None if it cannot be read.
+/// A digest of the manifest without its inert keys, which do not affect an install. None if the manifest cannot be parsed.
 pub fn essence(inert: &InertKeys, content: &[u8]) -> Option<String> {
     let text = str::from_utf8(content).ok()?.trim_start_matches('\u{feff}');
     let mut manifest: Value = match Path::new(&inert.manifest).extension()?.to_str()? {
@@ -20,7 +20,7 @@ pub fn essence(inert: &InertKeys, content: &[u8]) -> Option<String> {
     Some(sha256(manifest.to_string()))
 }
 
-/// A table that is left empty goes too, so that it makes no difference whether there was one.
+/// Removes a dotted key, and any table that this leaves empty, so that an empty table equals a missing one.
 fn remove(table: &mut Value, key: &str) {
     let Some(table) = table.as_object_mut() else {
         return;

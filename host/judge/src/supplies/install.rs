@@ -27,21 +27,21 @@ struct Record {
     tree: TreeId,
     #[serde(with = "alp_model::text::paths")]
     made: Vec<PathBuf>,
-    /// None if that is not known. Then it is good only for its own tree.
+    /// The files that the install read. If they are unknown, the install is valid only for its own tree.
     #[serde(default)]
     reads: Option<InstallInputs>,
 }
 
 pub struct Installed {
     pub supplies: Vec<SuppliedPath>,
-    /// The files that differ from those it was made from.
+    /// The files that differ between the current tree and the tree that the install was made from.
     pub newer: Vec<PathBuf>,
-    /// Keeps `alp gc` away.
+    /// A shared lock that stops `alp gc` from deleting the install.
     pub lock: File,
 }
 
 impl Judge<'_> {
-    /// `included` are there while it runs.
+    /// Reuses a kept install, or runs a new one. The `included` files are present while the command runs.
     pub(super) fn install(
         &self,
         survey: &DependencySurvey,
@@ -63,12 +63,12 @@ impl Judge<'_> {
                 _ => first.with_extension(number.to_string()),
             })
         };
-        // An install runs the project's code, so one from a worker's tree serves no other run.
+        // An install runs the project's code, so one that was made from a worker's tree is not shared with other runs.
         let (this_run, is_users) = self
             .order
             .map_or_else(|| survey.run(), |order| order.run.clone());
         let owner = if is_users { "" } else { &this_run };
-        // Of several runs that start together, one installs.
+        // Take a lock, so that when several runs start together only one of them installs.
         let first = places(owner).next().context("an install has no place")?;
         let turn = own::create(first.with_extension("turn"))?;
         turn.lock()?;
@@ -122,7 +122,7 @@ impl Judge<'_> {
         copy: &Checkout,
         view_dependencies: &ViewDependencies,
     ) -> Result<()> {
-        // A preset's script has its title in a first line of comment.
+        // A preset's script has its title in a comment on its first line.
         let title = install
             .command
             .strip_prefix("# ")
@@ -184,7 +184,7 @@ impl Judge<'_> {
             .into()
     }
 
-    /// It uses no install that was kept, since that would say nothing about the registry now.
+    /// Whether the install also fails at the user's HEAD. It always runs anew, since a kept install does not test the registry.
     fn fails_at_head(
         &self,
         survey: &DependencySurvey,
@@ -195,7 +195,7 @@ impl Judge<'_> {
         let head = user.repository.head().context("there is no commit")?;
         let tree = snapshots.tree_of_commit(&head)?;
         let files = snapshots.files(&tree)?;
-        // Without a file that the work brought, the command may fail for that reason alone.
+        // If the work added one of the install's inputs, a failure at HEAD would prove nothing.
         if install
             .inputs
             .iter()

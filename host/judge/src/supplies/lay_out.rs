@@ -1,4 +1,4 @@
-//! Putting supplies into a workspace or a view.
+//! Puts dependencies, included files and build output into a workspace or a view.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ use super::outdated::spoil;
 use super::{SuppliedPath, ViewDependencies, last_change, layers_of};
 use crate::Judge;
 
-/// In an overlay's layer: where its directory is, from the top of the repository. Dependencies and build output have none.
+/// A file in an overlay's layer that holds the borrowed directory's path from the top of the repository. The layers of
+/// dependencies and build output have no such file.
 const PLACE: &str = "place";
 
 /// The files that a worker wrote in borrowed directories that are neither dependencies nor build
@@ -40,19 +41,19 @@ pub fn written_to_borrowed(workspace: &Path) -> Vec<(PathBuf, PathBuf)> {
 }
 
 impl SuppliedPath {
-    /// Where, among `layers`, an overlay keeps what is written to it.
+    /// The directory under `layers` in which this path's overlay stores writes.
     pub(super) fn layer(&self, layers: &Path) -> PathBuf {
         layers.join(&sha256(path_to_text(&self.source))[..16])
     }
 
-    /// The directory that holds its source, and the source's name there.
+    /// Opens the source's parent directory, and returns it with the source's file name.
     pub(super) fn open_source(&self) -> io::Result<(UntrustedDir, &Path)> {
         let parts = self.source.parent().zip(self.source.file_name());
         let (parent, name) = parts.ok_or(ErrorKind::InvalidInput)?;
         Ok((UntrustedDir::open_resolved(parent)?, Path::new(name)))
     }
 
-    /// A worker may have put a link or a file on the way.
+    /// Whether the path can be created in `top`. A worker may have put a link or a file in the way.
     fn fits_in(&self, top: &UntrustedDir) -> bool {
         self.at.ancestors().all(|step| {
             top.kind(step).is_none_or(|kind| {
@@ -69,7 +70,7 @@ impl SuppliedPath {
 }
 
 impl Judge<'_> {
-    /// Directories become overlays where that works, and all else is copied. Build output is not worth a copy.
+    /// Mounts directories as overlays where possible, and copies the rest. Build output is skipped if it would need a copy.
     pub(super) fn lay_out(
         &self,
         checkout: &Checkout,

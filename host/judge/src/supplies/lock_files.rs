@@ -12,8 +12,8 @@ use crate::{Judge, ViewDependencies};
 const MAX_LOCK_BYTES: u64 = 64 << 20;
 
 impl Judge<'_> {
-    /// `merged` came from `work`, which started at `from`, and from `onto`. Gives it with its lock files
-    /// made anew, or None if it has other conflicts. An error says why a worker must settle them.
+    /// Regenerates the conflicting lock files of `merged`, the merge of `work` (which started at `from`) with `onto`. Returns
+    /// None if other files conflict too. An error says why a worker must resolve the conflict.
     pub fn mend_lock_files(
         &self,
         snapshots: &Snapshots,
@@ -34,7 +34,7 @@ impl Judge<'_> {
             let older = snapshots.with_paths_of(tree, locks_of, &merged.conflicts)?;
             self.relock(snapshots, &older, &locks)
         };
-        // The work's side is thrown away, which is no loss only if its manifests lead to it.
+        // The work's lock files are discarded. That is safe only if regenerating them from its manifests gives the same files.
         ensure!(
             relocked(work, from)? == *work,
             "the work has changed more there than its manifests call for"
@@ -42,7 +42,7 @@ impl Judge<'_> {
         relocked(&merged.tree, onto).map(Some)
     }
 
-    /// `tree`, with each of these lock files as its command leaves it.
+    /// Runs each lock file's command on a view of `tree`, and returns the tree with the regenerated lock files.
     fn relock(
         &self,
         snapshots: &Snapshots,

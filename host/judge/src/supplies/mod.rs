@@ -46,14 +46,14 @@ pub struct ViewDependencies {
 /// The view that gets the dependencies.
 pub struct TargetView<'a> {
     pub snapshots: &'a Snapshots,
-    /// Its files.
+    /// The tree whose dependencies the view gets.
     pub tree: &'a TreeId,
     pub checkout: &'a Checkout,
-    /// Gets what is written to the borrowed directories.
+    /// The directory that receives writes to the borrowed directories.
     pub layers: &'a Path,
     /// The directory in which the work was done. A merged tree has none.
     pub workers: Option<&'a Path>,
-    /// It may start from the user's build output.
+    /// Whether the view may borrow the user's build output.
     pub warm: bool,
 }
 
@@ -78,7 +78,7 @@ impl Judge<'_> {
         self.add_dependencies_for(Purpose::of_view(room.workers), &room)
     }
 
-    /// For a workspace that was made from `base`.
+    /// Adds dependencies to a workspace that was made from `base`.
     pub fn add_workspace_dependencies(
         &self,
         snapshots: &Snapshots,
@@ -118,7 +118,7 @@ impl Judge<'_> {
             let installed = self
                 .install(&survey, install, &sources.included)
                 .map_err(|error| self.blame(error, &survey, install, &sources.included))?;
-            // So that whatever it built from them is built again.
+            // Touch the files that changed since the install, so that build tools rebuild whatever the install built from them.
             for file in installed.newer.iter().flat_map(|path| top.open_file(path)) {
                 file.set_modified(SystemTime::now())?;
             }
@@ -135,7 +135,7 @@ impl Judge<'_> {
             &mut view_dependencies,
         )?;
         for install in &sources.installs {
-            // With no sandbox to give it the checkout's path, an install is good only where it was made.
+            // Without a sandbox, a view cannot appear at the checkout's path, so the install must run in the view itself.
             if !sandboxed {
                 self.run_install(install, user, checkout, &view_dependencies)?;
             }
@@ -167,14 +167,14 @@ impl Judge<'_> {
 }
 
 impl ViewDependencies {
-    /// Whether `path`, from the top of the repository, was supplied or lies in what was.
+    /// Whether `path`, relative to the top of the repository, is a supplied path or is inside one.
     pub fn holds(&self, path: &Path) -> bool {
         self.supplies
             .iter()
             .any(|supply| path.starts_with(&supply.at))
     }
 
-    /// The same, but not for a single file that has been changed in `top` since.
+    /// Like [`Self::holds`], but false for a supplied single file that has since been changed in `top`.
     pub fn accounts_for(&self, top: &Path, path: &Path) -> bool {
         self.supplies.iter().any(|supply| {
             path.starts_with(&supply.at)
@@ -184,13 +184,13 @@ impl ViewDependencies {
         })
     }
 
-    /// Each borrowed directory, and the directory that gets what is written to it.
+    /// Each borrowed directory, with the overlay layer that receives writes to it.
     pub(crate) fn layers(&self) -> impl Iterator<Item = (&Path, PathBuf)> {
         let overlays = self.overlays.iter();
         overlays.map(|overlay| (&*overlay.at, overlay.layer.join("upper")))
     }
 
-    /// The user has built meanwhile, so a tool may have taken their output for this tree's.
+    /// Whether the user's build output changed since it was borrowed. A tool may then have mistaken it for this tree's.
     pub(crate) fn may_be_stale(&self) -> bool {
         self.build_caches
             .iter()

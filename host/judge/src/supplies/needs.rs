@@ -34,20 +34,20 @@ pub struct Install {
     #[serde(with = "alp_model::text::path")]
     pub directory: PathBuf,
     pub command: String,
-    /// The files that decide its result, with their ids.
+    /// The files that determine the install's result, with the ids of their contents.
     pub inputs: Vec<(String, String)>,
-    /// Made beforehand, to show the command which names the user has chosen.
+    /// Directories that are created before the command runs, so that it sees which names the user chose, such as `.venv`.
     #[serde(with = "alp_model::text::paths")]
     pub expected: Vec<PathBuf>,
-    /// Where to note that it is needed, if only a worker's own install has shown that.
+    /// A marker file that records that this install is needed. Set if only the worker, and not the user, had installed it.
     #[serde(skip)]
     pub note: Option<PathBuf>,
-    /// Why the user's own dependencies do not serve, if they have some.
+    /// Why the user's own dependencies cannot be borrowed, if the user has any.
     pub reason: Option<String>,
 }
 
 impl Install {
-    /// A merged tree has no worker to ask, so its views go by this note. Call it once the install has worked.
+    /// Writes the marker file, which tells views of merged trees to install too. Call it once the install has succeeded.
     pub fn note_for_merges(&self) -> std::io::Result<()> {
         self.note.iter().try_for_each(|note| {
             own::create_dir_all(note.with_file_name(""))?;
@@ -99,7 +99,7 @@ fn manifests(needs: &Needs) -> impl Iterator<Item = &str> {
     needs.manifests.iter().map(String::as_str)
 }
 
-/// The user's links are followed.
+/// Whether `place` is a file or a non-empty directory. Follows links, because the user made them.
 fn user_has_content(place: &Path) -> bool {
     let entries = UntrustedDir::open(place).and_then(|directory| directory.entries(""));
     place.is_file() || entries.is_ok_and(|entries| !entries.is_empty())
@@ -175,7 +175,7 @@ impl DependencySurvey<'_> {
                 let reason = if !unlike.is_empty() {
                     Some(format!("your checkout differs in {}", listed(&unlike, 5)))
                 } else if self.runs_scripts(&files)? {
-                    // Nothing tells what the user's own run of a script read, or when.
+                    // alp cannot know which files the script read when the user ran it, or whether they have changed since.
                     Some("the project has an install script".to_owned())
                 } else if !self.in_place && !needs.relocatable {
                     Some("yours work only at your checkout's path".to_owned())
@@ -183,7 +183,8 @@ impl DependencySurvey<'_> {
                     None
                 };
                 let installs = needs.installs.iter();
-                // One who has no uv installs a project that has uv.lock in the next way.
+                // Prefer an installer that is on the PATH. For example, without uv a project with uv.lock uses the preset's next
+                // command.
                 let install = installs
                     .filter(|install| self.files.contains_key(&root.join(&install.marker)))
                     .min_by_key(|install| !self.has_program_of(&install.command));
@@ -205,7 +206,7 @@ impl DependencySurvey<'_> {
         Ok(plan)
     }
 
-    /// Names the run, and says whether the tree is the user's.
+    /// Returns an id for the run, and whether the user's repository has the tree.
     pub fn run(&self) -> (String, bool) {
         let is_users = self.snapshots.checkout.has(self.tree);
         (path_to_text(&self.snapshots.path), is_users)
@@ -214,7 +215,7 @@ impl DependencySurvey<'_> {
     fn has_program_of(&self, command: &str) -> bool {
         let program = command.split_whitespace().find(|word| !word.contains('='));
         let mut directories = std::env::split_paths(self.env.get_os("PATH").unwrap_or_default());
-        // A script of several lines starts with the shell's own words.
+        // A script of several lines starts with shell syntax and not with a program, so assume that it can run.
         command.contains('\n')
             || directories.any(|directory| directory.join(program.unwrap_or_default()).is_file())
     }
@@ -248,7 +249,7 @@ impl DependencySurvey<'_> {
             .collect()
     }
 
-    /// None unless a preset says which keys of this manifest are inert.
+    /// A digest of the manifest without its inert keys. None if no preset lists inert keys for it.
     fn essence(&self, path: &Path, read: impl FnOnce() -> Option<Vec<u8>>) -> Option<String> {
         let mut all = self.upkeep.iter().flat_map(|upkeep| &upkeep.inert_keys);
         essence(all.find(|inert| path.ends_with(&inert.manifest))?, &read()?)
@@ -271,7 +272,7 @@ impl DependencySurvey<'_> {
         users.is_some() && users == self.essence_in_tree(path)
     }
 
-    /// It depends on every manifest, and on the files that it names, as `sh tools/setup.sh` does.
+    /// The install for a `setup` command. Its inputs are all manifests, and any files that it names, as in `sh tools/setup.sh`.
     fn setup(&self, presets: &[Needs], command: &str, directory: &Path) -> Install {
         let is_manifest = matches(presets.iter().flat_map(manifests).chain(OTHER_MANIFESTS));
         let words = command.split(|c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c));
@@ -294,7 +295,7 @@ impl DependencySurvey<'_> {
         }
     }
 
-    /// The nearest directory with a lock file, or else the topmost that can be installed.
+    /// The manifest's project root: the nearest directory above with a lock file, or else the topmost that can be installed.
     fn root_of<'a>(&self, manifest: &'a Path, needs: &Needs) -> &'a Path {
         let marked = |locked| {
             move |directory: &&Path| {

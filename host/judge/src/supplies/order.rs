@@ -1,4 +1,4 @@
-//! What a view on a pool is to get. It is decided here, where the user's checkout is, and carried out there.
+//! The dependencies of a view on a pool. The user's machine chooses them from the checkout, and the pool installs them.
 
 use std::path::{Path, PathBuf};
 
@@ -16,9 +16,9 @@ use crate::Judge;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct DependencyOrder {
-    /// Whose dependencies these are.
+    /// The tree that the dependencies are for.
     pub tree: TreeId,
-    /// Names the run, and says whether the tree is the user's, so that its installs serve any run.
+    /// An id for the run, and whether the user's repository has the tree. If it does, other runs may reuse the installs.
     pub(super) run: (String, bool),
     installs: Vec<Install>,
     included: Vec<SuppliedPath>,
@@ -49,10 +49,10 @@ impl Judge<'_> {
         for install in &mut sources.installs {
             let top = snapshots.checkout.top();
             install.expected.retain(|path| top.join(path).is_dir());
-            // A pool installs in any case.
+            // A pool never borrows the user's dependencies, so there is no reason to explain.
             install.reason = None;
         }
-        // Of two that nest, a view gets the first.
+        // If one included path is inside another, keep only the first, as a local view does.
         let mut included = Vec::<SuppliedPath>::new();
         for supply in sources
             .included
@@ -83,14 +83,14 @@ impl DependencyOrder {
         })
     }
 
-    /// The job's files have arrived in `directory`.
+    /// Points the included paths at `directory`, where the job's files were received.
     pub fn find_files_in(&mut self, directory: &Path) {
         for supply in &mut self.included {
             supply.source = directory.join(name_of(supply));
         }
     }
 
-    /// Call once its installs have worked.
+    /// Writes the installs' marker files. Call it once the installs have succeeded.
     pub fn note_for_merges(&self) -> std::io::Result<()> {
         self.installs.iter().try_for_each(Install::note_for_merges)
     }

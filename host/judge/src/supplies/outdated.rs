@@ -1,8 +1,7 @@
-//! Included files that the worker has built anew.
+//! Included files that the worker has rebuilt.
 //!
-//! The user's copy of such a file was built from other sources, and the worker's copy proves
-//! nothing. Leaving it out would let a worker drop an included test. So a view gets a file that no
-//! tool accepts, and that any build replaces.
+//! The user's copy of such a file was built from other sources, and the worker's copy cannot be trusted. Leaving the file out
+//! would let a worker drop an included test. So a view gets an invalid placeholder, which any build replaces.
 
 use std::collections::BTreeSet;
 use std::fs::Metadata;
@@ -34,11 +33,11 @@ const NOT_BUILT: [&str; 9] = [
 /// A larger file counts as changed once it has been written.
 const MAX_COMPARED_BYTES: u64 = 64 << 20;
 
-/// Among a workspace's layers.
+/// The file, in a workspace's layers directory, that lists the included files that were rebuilt on a pool.
 const NOTED: &str = "outdated.json";
 const NOTICE: &str = ")]} The worker changed this included file, so alp withholds the old one. Build it in the check.\n";
 
-/// Those of the supply's files, from the top of the repository.
+/// The files of `supply` that the worker has rebuilt, relative to the top of the repository.
 pub fn outdated_files(supply: &SuppliedPath, workspace: &Path) -> Result<Vec<PathBuf>> {
     let (copies, (users, name)) = (UntrustedDir::open(workspace)?, supply.open_source()?);
     let layer = UntrustedDir::open(supply.layer(&layers_of(workspace)).join("upper")).ok();
@@ -67,7 +66,7 @@ pub fn outdated_files(supply: &SuppliedPath, workspace: &Path) -> Result<Vec<Pat
                 .map(|(directory, path)| directory.read(path, MAX_COMPARED_BYTES).ok());
             ours.is_none() || ours != theirs
         };
-        // Otherwise a difference from the worker's copy may be the user's own doing.
+        // If the user's file changed after the workspace was made, a difference from the worker's copy may be the user's doing.
         let is_as_copied = changed_at(&original) <= made;
         if of_pool.contains(&path) {
             changed.push(path);
@@ -86,14 +85,14 @@ pub fn outdated_files(supply: &SuppliedPath, workspace: &Path) -> Result<Vec<Pat
             removed.push(path);
         }
     }
-    // A worker that only cleaned up has built nothing.
+    // Removed files count only if others were rebuilt. A worker that only cleaned up has built nothing.
     if !changed.is_empty() {
         changed.extend(removed);
     }
     Ok(changed)
 }
 
-/// Those that workers on a pool have built anew. Their copies stayed there.
+/// The included files that workers on a pool have rebuilt. The rebuilt copies stayed on the pool.
 fn noted(workspace: &Path) -> BTreeSet<PathBuf> {
     let listed = own::read(layers_of(workspace).join(NOTED)).unwrap_or_default();
     let texts: Vec<String> = serde_json::from_slice(&listed).unwrap_or_default();
@@ -122,7 +121,7 @@ fn hides(layer: &UntrustedDir, path: &Path) -> bool {
     })
 }
 
-/// It keeps its mode, and is older than any source.
+/// Replaces the file with an invalid placeholder. It keeps the mode, and is dated 1970 so that any build replaces it.
 pub fn spoil(view: &UntrustedDir, path: &Path) -> io::Result<()> {
     let mode = view.metadata(path)?.mode();
     view.remove_file(path)?;

@@ -16,13 +16,13 @@ type Files = BTreeMap<PathBuf, String>;
 pub struct InstallInputs {
     #[serde(with = "alp_model::text::paths")]
     files: Vec<PathBuf>,
-    /// A script that read one file may have found it by a wildcard, so a new name in these counts too.
+    /// A script may have found a file by a wildcard, so a new file in one of these directories also calls for a new install.
     #[serde(with = "alp_model::text::paths")]
     directories: Vec<PathBuf>,
 }
 
 impl InstallInputs {
-    /// Calls `run` to install in `view`, which has `files`. None if the kernel could not tell all.
+    /// Calls `run` to install in `view`, and records which of `files` it opens. None if the kernel's record is incomplete.
     pub fn during<T>(
         view: &UntrustedDir,
         files: &Files,
@@ -31,7 +31,7 @@ impl InstallInputs {
     ) -> (T, Option<Self>) {
         let directories = files.keys().filter_map(|path| path.parent());
         let directories = BTreeSet::from_iter(directories).into_iter();
-        // A sparse checkout leaves some out.
+        // A sparse checkout leaves some directories out.
         let directories = directories.filter(|path| view.is_dir(path));
         let (outcome, opened) = view.files_opened(directories, run);
         let reads = opened.ok().map(|opened| {
@@ -45,7 +45,7 @@ impl InstallInputs {
     }
 
     fn of(mut opened: BTreeSet<PathBuf>, files: &Files, install: &Install) -> Self {
-        // Each is covered already: the inputs are in the install's key, and alp's guard reads the others.
+        // Ignore reads of the inputs, which are already in the install's key, and of files that alp's own guard reads.
         let is_known = |path: &Path| {
             install
                 .inputs
@@ -67,7 +67,7 @@ impl InstallInputs {
         }
     }
 
-    /// Whether the install could come out otherwise, once `changed` differ from the files `before`.
+    /// Whether the install's result could differ, now that the `changed` paths differ from the files in `before`.
     pub fn are_affected(&self, before: &Files, changed: &[PathBuf]) -> bool {
         let files = BTreeSet::from_iter(&self.files);
         changed.iter().any(|path| {

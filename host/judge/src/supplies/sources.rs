@@ -17,10 +17,10 @@ pub struct SuppliedPath {
     /// From the top of the repository.
     #[serde(with = "alp_model::text::path")]
     pub at: PathBuf,
-    /// The links above it are resolved. If it is a link itself, it is supplied as one.
+    /// Links in its parent directories are resolved. If the source itself is a link, the view gets a link.
     #[serde(skip)]
     pub source: PathBuf,
-    /// Its files that the worker has built anew, from the top of the repository.
+    /// The files in it that the worker has rebuilt, relative to the top of the repository.
     #[serde(with = "alp_model::text::paths")]
     pub outdated: Vec<PathBuf>,
 }
@@ -69,7 +69,7 @@ impl Judge<'_> {
         })
     }
 
-    /// It changes nothing and runs no install. There are build caches only if `warm`.
+    /// Decides where everything comes from, without changing or installing anything. Includes build caches only if `warm`.
     pub(super) fn sources(&self, survey: &DependencySurvey, warm: bool) -> Result<Sources> {
         let (user, confinement) = (&survey.snapshots.checkout, &self.confinement);
         let setup = confinement.options.setup.as_deref();
@@ -79,7 +79,7 @@ impl Judge<'_> {
         let needs = confinement.toolchain.needs.iter();
         let dependencies: Vec<_> = needs.flat_map(|needs| &needs.directories).collect();
         let is_dependency = |path: &Path| dependencies.iter().any(|name| path.ends_with(name));
-        // What an install would find there already, it would not make.
+        // Do not borrow paths that an install should create, because the install would find them and skip its work.
         let is_installed = |path: &Path| {
             let mut expected = plan.installs.iter().flat_map(|install| &install.expected);
             expected.any(|place| path.starts_with(place))
@@ -97,7 +97,7 @@ impl Judge<'_> {
         let sandbox = (confinement.sandboxed && paths.iter().any(|some| !some.is_empty()))
             .then(|| self.engine.sandbox_plan(confinement))
             .transpose()?;
-        // Follow the user's links, but never to what a sandbox may not read: a worker in place can leave a link too.
+        // Follow links in the checkout, but not to paths that a sandbox may not read: a worker in place may have made the link.
         let borrow = |at: PathBuf| {
             let source = user.top().join(&at).canonicalize().ok()?;
             if sandbox
@@ -140,7 +140,7 @@ impl Judge<'_> {
         })
     }
 
-    /// `scope.include`, as a `.gitignore` at the top of the repository would say it.
+    /// The patterns of `scope.include`, rewritten as for a `.gitignore` at the top of the repository.
     fn include_patterns(&self) -> Vec<String> {
         let workspace = Path::new("/").join(&self.confinement.rules.prefix);
         let from_top = |pattern: &String| match pattern.trim_end_matches('/').contains('/') {

@@ -17,12 +17,12 @@ pub struct ToolFailure {
     /// Such as `exit 1`.
     pub ending: String,
     pub output: String,
-    /// It ended by itself.
+    /// The tool exited by itself, and was not killed or timed out.
     pub has_exited: bool,
 }
 
 impl Judge<'_> {
-    /// The task's path rules do not hold for it, and it has no services.
+    /// The sandbox for a tool. The task's path rules do not apply, and no services are started.
     pub(crate) fn tool_confinement(
         &self,
         user: &Checkout,
@@ -37,7 +37,7 @@ impl Judge<'_> {
         }
     }
 
-    /// `directory` starts at `top`, the top of the copy that `checker` was made for.
+    /// Runs `command` in `directory`, which is relative to `top`, the top of the copy that `checker` was made for.
     pub(crate) fn run_tool(
         &self,
         checker: &mut Checker,
