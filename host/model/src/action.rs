@@ -16,14 +16,14 @@ use crate::limits::Limit;
 use crate::network::Hosts;
 use crate::text::{head, path, path_to_text, paths, sha256};
 
-/// What the steps of a list have besides their tree.
+/// Everything besides the tree that a list's steps run with.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CheckEnvironment {
     /// From the top of the repository.
     #[serde(with = "path")]
     pub directory: PathBuf,
-    /// The task's own keys that bear on a check, such as `setup` and `hosts`. The defaults in the
-    /// settings apply on top of them, as they are when the list runs.
+    /// The task's own settings that affect a check, such as `setup` and `hosts`. They are combined with the user's defaults as
+    /// those are when the list runs.
     pub options: serde_json::Value,
     pub install_timeout: Option<Duration>,
 }
@@ -33,7 +33,7 @@ pub struct CheckStep {
     /// Its criterion's id and text.
     pub id: String,
     pub text: String,
-    /// For bash.
+    /// A bash script.
     pub run: String,
     /// Relative to the list's directory.
     #[serde(with = "path")]
@@ -42,7 +42,7 @@ pub struct CheckStep {
     pub network: bool,
     pub held_out: Vec<HeldOut>,
     pub artifacts: Vec<String>,
-    /// Later work may rightly break it.
+    /// Later work is allowed to break this step.
     pub may_lapse: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<Probe>,
@@ -50,10 +50,10 @@ pub struct CheckStep {
     pub known_failures: Option<KnownFailures>,
 }
 
-/// A step that several tasks of a queue have, and that is no one task's to make pass.
+/// A step that several tasks of a queue have, and that no single task is responsible for making pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CommonCheck {
-    /// As the step has it with no known failures.
+    /// The key that the step has without known failures.
     pub key: StepKey,
     pub known_failures: Option<KnownFailures>,
 }
@@ -67,7 +67,7 @@ pub struct HeldOut {
     pub place: PathBuf,
 }
 
-/// What an evaluator adds to a command that it has run again.
+/// The additions that an evaluator makes to a command when it has the command run again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Probe {
     pub prelude: String,
@@ -92,7 +92,7 @@ pub struct Action {
     pub tree: TreeId,
     /// The commit that git shows as HEAD. Without one, git is as the worker left it.
     pub head: Option<String>,
-    /// The tree whose dependencies the view gets, if that is another.
+    /// The tree whose dependencies the view gets, if it is not `tree`.
     pub dependencies_of: Option<TreeId>,
     pub checks: CheckList,
 }
@@ -111,16 +111,16 @@ pub struct StepResult {
     pub duration: Duration,
     pub stdout_tail: String,
     pub stderr_tail: String,
-    /// Both streams, as they came.
+    /// The end of stdout and stderr, interleaved as they were printed.
     pub tail: String,
-    /// It printed more than the tails hold.
+    /// The step printed more than the tails hold.
     pub is_cut: bool,
     pub denials: Vec<Denial>,
-    /// New ways to run code that it left.
+    /// Files or settings that the step left behind and that could run code later.
     pub planted: Vec<Finding>,
     pub stopped_by: Option<Limit>,
     pub hosts: Hosts,
-    /// The names of the user's variables that it did not get.
+    /// The names of the user's environment variables that the step did not get.
     pub dropped_variables: Vec<String>,
     /// Its artifacts, or what a probe collected.
     pub files: Vec<(String, Vec<u8>)>,
@@ -133,14 +133,14 @@ pub type Ran = Result<StepResult, Error>;
 pub struct ActionResult {
     /// One for each step.
     pub steps: Vec<Ran>,
-    /// What the steps wrote that matters, and the files of the tree among that.
+    /// The written paths that the path rules must check. `rewritten` has those that are files of the tree.
     #[serde(with = "paths")]
     pub written: Vec<PathBuf>,
     #[serde(with = "paths")]
     pub rewritten: Vec<PathBuf>,
-    /// Someone else changed what they ran on, while they ran.
+    /// Someone else changed the steps' files while the steps ran.
     pub disturbed: bool,
-    /// Why it is not known what they wrote.
+    /// Set if alp could not tell what the steps wrote.
     pub trouble: Option<Error>,
 }
 
@@ -149,9 +149,9 @@ pub enum Progress<'a> {
     Ended(&'a CheckStep, &'a Ran),
 }
 
-/// Sandboxes on this machine, a memory of earlier results, or a test's fake.
+/// Runs actions. Implemented by the sandboxes, by the cache of earlier results, and by fakes in tests.
 pub trait Executor {
-    /// `watch` hears of every step. It hears of one twice if the list had to start again.
+    /// Calls `watch` for every step. A step is reported again if the list has to restart.
     fn run(&self, action: &Action, watch: &mut dyn FnMut(Progress)) -> ActionResult;
 }
 
@@ -162,7 +162,7 @@ pub struct SharedChecks {
     pub environment: CheckEnvironment,
 }
 
-/// The lists that the commands among `criteria` make. A held-out test has a list to itself.
+/// Groups the commands among `criteria` into lists. Each held-out test gets a list of its own.
 pub fn plan(
     criteria: &[Criterion],
     own: &CheckEnvironment,
@@ -211,7 +211,7 @@ impl CheckList {
                 artifacts,
                 probe
             ]);
-            // A step without them keeps the key that earlier releases stored.
+            // Append known failures only if there are any, so that other steps keep the keys that earlier releases stored.
             let known = known_failures.iter().map(|known| json!(known).to_string());
             so_far = head(&sha256(all.to_string() + &String::from_iter(known)), 32).to_owned();
             StepKey(so_far.clone())
@@ -247,7 +247,7 @@ impl CheckList {
 }
 
 impl ActionResult {
-    /// Of an action none of whose steps could run.
+    /// The result of an action that could not start: every step has `error`.
     pub fn refused(action: &Action, error: &Error, watch: &mut dyn FnMut(Progress)) -> Self {
         let result = Self {
             steps: vec![Err(error.clone()); action.checks.steps.len()],
@@ -257,7 +257,7 @@ impl ActionResult {
         result
     }
 
-    /// Tells `watch` of steps that do not run now.
+    /// Reports the stored steps to `watch` as if they were running now.
     pub fn replay(&self, action: &Action, watch: &mut dyn FnMut(Progress)) {
         for (step, ran) in action.checks.steps.iter().zip(&self.steps) {
             watch(Progress::Started(step));
@@ -278,7 +278,7 @@ impl StepEnding {
 }
 
 impl StepResult {
-    /// Of a step that printed and left nothing.
+    /// The result of a step that printed nothing and left no files.
     pub fn quiet(ending: StepEnding) -> Self {
         Self {
             ending,
@@ -317,7 +317,7 @@ impl CheckStep {
         }
     }
 
-    /// Its criterion's result. `read` says whether the way it ended is a pass.
+    /// Turns the step's outcome into its criterion's result. `read` decides whether the outcome is a pass.
     pub fn conclude(
         &self,
         ran: &Ran,
@@ -346,7 +346,7 @@ impl CheckStep {
         result.stderr_tail = ran.stderr_tail.trim_end_matches('\n').to_owned();
         result.artifacts = ran.files.iter().map(|(path, _)| path.clone()).collect();
         if result.verdict == CriterionVerdict::Fail {
-            // The exit code says the rest.
+            // Keep only a finding about a limit. Any other failure is explained by the exit code.
             let limit = ran
                 .stopped_by
                 .map(|limit| Finding::new(format!("it {}", limit.reached())));

@@ -1,4 +1,4 @@
-//! What the host noted of one agent, be it a gate's or a session's.
+//! What the host recorded about one agent, in a gate run or in a session.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ const CLOSING_LINES: usize = 6;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AgentDetails {
-    /// None is unknown.
+    /// None means that the cost is unknown.
     pub cost_usd: Option<Dollars>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_basis: Option<CostBasis>,
@@ -26,10 +26,10 @@ pub struct AgentDetails {
     pub models: BTreeMap<String, Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversation: Option<String>,
-    /// What it was told while it worked.
+    /// The messages that were sent to the agent while it worked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub messages: Vec<Message>,
-    /// What it asked at its end. These are its own words.
+    /// The question with which the agent ended, in its own words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub question: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,10 +51,10 @@ pub struct AgentDetails {
     pub closing_words: Option<String>,
 }
 
-/// What a writer in the user's own directory deleted or overwrote, and git could not restore.
+/// Backups of the files and refs that a writer in the user's checkout deleted or overwrote, and that git could not restore.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rescued {
-    /// It has the files under `files`, and the branches, tags and stashes in the repository `git`.
+    /// The backup directory. Files are under `files`, and branches, tags and stashes are in the repository `git`.
     pub directory: String,
     /// Relative to the workspace.
     pub files: Vec<String>,
@@ -111,7 +111,7 @@ pub enum Disposition {
 }
 
 impl AgentDetails {
-    /// Of an agent that no one cancelled.
+    /// How the agent ended, assuming that no one cancelled it.
     pub fn disposition(&self, has_failed: bool) -> Disposition {
         if self.stopped_by.is_some() || self.cut_short.is_some() {
             Disposition::RanOut
@@ -134,7 +134,7 @@ impl AgentDetails {
     }
 }
 
-/// An agent's last answer, without secrets or terminal escapes. Of a long one the end is kept.
+/// An agent's last answer, without secrets or terminal escapes. A long answer is cut to its end.
 pub fn closing_words(answer: &str) -> Option<String> {
     let redacted = crate::redact(answer.trim());
     let safe = printable(&redacted);
@@ -145,7 +145,7 @@ pub fn closing_words(answer: &str) -> Option<String> {
     }
 }
 
-/// What the closing words ask: the paragraph that asks, the choices that lead up to it, and all that follows.
+/// Extracts the question from an agent's last answer: the paragraph that asks, any choices before it, and the rest of the text.
 pub fn closing_question(words: &str) -> Option<String> {
     let lines = Vec::from_iter(words.lines());
     let is_blank = |at: usize| lines[at].trim().is_empty();
@@ -163,7 +163,7 @@ pub fn closing_question(words: &str) -> Option<String> {
     Some(lines[start..].join("\n").trim().to_owned())
 }
 
-/// A question that its own line goes on to answer is none.
+/// Whether the line asks the user something. A question that the same line goes on to answer does not count.
 fn asks(line: &str) -> bool {
     const WAITS: [&str; 5] = ["let me know", "tell me", "please", "once you", "if so"];
     line.rsplit_once(['?', '？']).is_some_and(|(_, rest)| {
@@ -179,7 +179,7 @@ fn asks(line: &str) -> bool {
     })
 }
 
-/// A question, an item of a list, or the line that introduces one.
+/// Whether the line is a question, a list item, or the introduction of a list.
 fn leads_on(line: &str) -> bool {
     let marker = line.split_whitespace().next().unwrap_or_default();
     let is_numbered = marker.len() <= 3 && marker.ends_with(['.', ')']);

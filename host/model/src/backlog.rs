@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::{head, path, sha256};
 
-/// What a person names to a queue.
+/// The backlog that a person gives to a queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     Path(#[serde(with = "path")] PathBuf),
-    /// `which` follows `github:`. Those who are `trusted` count as if they had write access.
+    /// `which` is the text after `github:`. Users in `trusted` count as if they had write access.
     Github {
         which: String,
         trusted: Vec<String>,
@@ -20,7 +20,7 @@ pub enum Source {
 }
 
 impl Source {
-    /// Its text is other people's, so it names no command and no path.
+    /// Whether other people write this source's text. Such text may not name a command or a path.
     pub fn is_tracker(&self) -> bool {
         !matches!(self, Self::Path(_))
     }
@@ -28,21 +28,21 @@ impl Source {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
-    /// None if alp may not read it again with the user's rights.
+    /// None if alp may not read the source again with the user's rights.
     pub source: Option<Source>,
     pub plugin: String,
     /// The item's file, from the top of the repository. None if it is elsewhere.
     pub file: Option<String>,
-    /// The plugin's own.
+    /// The plugin's own id for the item.
     pub key: String,
-    /// What its last commit says of it.
+    /// The digest that the task's last commit has in its `Alp-Task` trailer.
     pub digest: String,
-    /// A digest of the keys before and after it, which finds an item that was reworded.
+    /// A digest of the keys of the items before and after this one. It identifies the item after it is reworded.
     pub neighbours: String,
-    /// For its commit.
+    /// The message for the task's commit.
     pub message: String,
     pub closes: Option<String>,
-    /// Its subtasks may have left nothing to change.
+    /// The item has subtasks, which may have left nothing for it to change.
     pub has_parts: bool,
 }
 

@@ -167,7 +167,7 @@ pub enum Code {
     WriteScopeProtectedRoot,
     YamlInvalid,
     YamlTooLarge,
-    /// A router's own.
+    /// A code that a router plugin defines.
     #[strum(default)]
     Other(String),
 }

@@ -21,7 +21,7 @@ static TRAILER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[A-Za-z0-9][A-Za-z0-9-]*\s*:(?:[^/]|$)"));
 static OWN_TRAILER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\s*alp-(run|task|tree|proof|proof-reason)\s*:"));
-/// The words with which forges close an issue, before something that names one.
+/// Matches the phrases that make a forge close an issue: a word such as `fixes`, followed by a reference to the issue.
 static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)\b:?(\s*(?:issues?\s+)?(?:[\w./-]*#\d|GH-\d|https?://))",
@@ -31,7 +31,7 @@ static SKIPS_CHECKS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)\[(\s*(?:(?:skip|no)[ _-]\w+|\w+[ _-]skip)\s*)\]|\*\*\*(NO_CI)\*\*\*")
 });
 
-/// A worker's words, such that git and forges take none of them for the user's sign-off or order.
+/// Rewrites a worker's message so that git and forges see no sign-off, closed issue or skipped CI in it.
 pub fn from_worker(message: &str) -> String {
     let message = CLOSES.replace_all(message, "See$1");
     let message = SKIPS_CHECKS.replace_all(&message, "($1$2)");
@@ -50,7 +50,7 @@ pub fn from_worker(message: &str) -> String {
     Vec::from_iter(lines).join("\n")
 }
 
-/// What only alp says of a commit.
+/// The trailers that only alp may add to a commit.
 #[derive(Clone, Copy, Default)]
 pub struct Trailers<'a> {
     pub run: &'a str,
@@ -68,7 +68,7 @@ fn subject_of(line: &str) -> String {
         return line.to_owned();
     };
     let sentence = line[..room].match_indices(". ").find(|(end, _)| {
-        // Not an abbreviation.
+        // Require some length and a capital after the full stop, so that an abbreviation does not end the subject.
         *end >= SUBJECT_CHARS / 4 && line[end + 2..].starts_with(char::is_uppercase)
     });
     if let Some((end, _)) = sentence {
@@ -79,7 +79,7 @@ fn subject_of(line: &str) -> String {
     format!("{}…", line[..end].trim_end_matches([' ', ',', ';', ':']))
 }
 
-/// With a subject that fits, and a blank line after it. A first line that is too long stays whole in the body.
+/// Gives `text` a short enough subject and a blank line after it. A first line that is too long is kept whole in the body.
 fn with_subject(text: &str) -> String {
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
     let subject = subject_of(first.trim_end());
@@ -119,7 +119,7 @@ pub struct Finished {
 }
 
 impl Finished {
-    /// Only a message with one of these bears on it.
+    /// Only commit messages that contain one of these strings affect the result.
     pub const MARKS: [&str; 2] = ["Alp-Task: ", "This reverts commit "];
 
     /// From commits and their messages, newest first. Any line counts, since a squash moves trailers into the body.
@@ -146,7 +146,7 @@ impl Finished {
     }
 }
 
-/// They follow the others, on the commit that ends a task's work.
+/// The trailers about the proof. They go after the other trailers, on a task's last commit.
 pub fn proof_trailers(proof: &Proof) -> String {
     let reason = crate::text::excerpt(&proof.reason, 500);
     format!("Alp-Proof: {}\nAlp-Proof-Reason: {reason}\n", proof.grade)

@@ -1,4 +1,4 @@
-//! What agents cost. A price that is not known is never taken for nothing.
+//! What agents cost. An unknown price is never treated as zero.
 
 mod prices;
 
@@ -44,7 +44,7 @@ impl std::str::FromStr for Dollars {
 
 impl Dollars {
     pub const ZERO: Self = Self(0);
-    /// What an hour of an agent's work is taken to cost where nothing says. Most cost less.
+    /// The assumed cost of an hour of an agent's work when the real cost is unknown. Most agents cost less.
     const GUESS_FOR_AN_HOUR: Self = Self::whole(30);
 
     pub const fn whole(dollars: u64) -> Self {
@@ -59,7 +59,7 @@ impl Dollars {
         *self == Self::ZERO
     }
 
-    /// One of so many equal parts. Only nothing has parts of nothing.
+    /// Divides the amount into equal parts. Rounds up, so that a part is zero only if the amount is zero.
     #[must_use]
     pub fn part(self, parts: usize) -> Self {
         Self(self.0.div_ceil(parts.max(1) as u64))
@@ -115,7 +115,7 @@ impl Cost {
         self.known.plus(self.guessed)
     }
 
-    /// For `cost_usd`.
+    /// The total for `cost_usd`. None if any part is unknown.
     pub fn total(self) -> Option<Dollars> {
         (!self.has_unknown).then_some(self.known)
     }

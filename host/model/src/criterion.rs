@@ -54,18 +54,18 @@ pub enum Test {
         name: String,
         config: serde_json::Value,
     },
-    /// For a reviewer. It never decides an attempt.
+    /// Instructions for a reviewer. Guidance alone never decides an attempt.
     Guidance(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Command {
-    /// For bash.
+    /// A bash script.
     pub run: String,
     /// Relative to the workspace.
     pub cwd: PathBuf,
     pub timeout: Option<Duration>,
-    /// Without it, the command has only a loopback of its own.
+    /// If false, the command can reach only its own loopback interface.
     pub network: bool,
     /// It must fail on the base, or it proves nothing.
     pub fails_before: bool,
@@ -73,13 +73,13 @@ pub struct Command {
     pub runs_once: bool,
     /// The report that it writes, relative to the workspace.
     pub junit: Option<String>,
-    /// Files that only its own view has: each one's absolute source, and its place in the workspace.
+    /// Files that only this command's view gets. Each has an absolute source path, and a destination in the workspace.
     pub held_out: Vec<(PathBuf, PathBuf)>,
     /// Globs for files that it writes, and that are kept.
     pub artifacts: Vec<String>,
-    /// Later tasks of a queue may rightly break it.
+    /// Later tasks of a queue are allowed to break this command.
     pub may_lapse: bool,
-    /// Several tasks of its queue have it, so it is to pass without the work too.
+    /// Several tasks of the queue have this command, so it should also pass without the work.
     pub is_common: bool,
     pub known_failures: Option<KnownFailures>,
 }
@@ -148,13 +148,13 @@ pub struct CriterionResult {
     pub notes: Vec<Note>,
     #[serde(skip_serializing_if = "Hosts::is_empty")]
     pub hosts: Hosts,
-    /// The paths of what it left, under `gate/<id>.artifacts/`.
+    /// The paths of the files that the command left, under `gate/<id>.artifacts/`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<String>,
 }
 
 impl CriterionResult {
-    /// Of a criterion that has not been tried.
+    /// The result of a criterion that has not run yet.
     pub fn pending(criterion: &Criterion) -> Self {
         let mut result = Self {
             ac_id: criterion.id.clone(),
@@ -177,7 +177,7 @@ impl CriterionResult {
         result
     }
 
-    /// Of a condition of alp's own, which shows only when it is not met.
+    /// A failed result for one of alp's own conditions, which are reported only when they are not met.
     pub fn unmet(id: &str, text: &str, why: String) -> Self {
         Self {
             ac_id: id.to_owned(),
@@ -207,7 +207,7 @@ impl CriterionResult {
         Judgement::new(verdict, self.findings)
     }
 
-    /// Empty unless it stands in the way.
+    /// Why this result blocks the work. Empty if it does not.
     pub fn reasons(&self) -> Vec<String> {
         let label = format!("{} {}", self.ac_id, self.verdict);
         match self.verdict {
@@ -239,7 +239,7 @@ impl CriterionResult {
         })
     }
 
-    /// A colon and the little of its output that says most, if it printed anything that may be shown.
+    /// A colon and the most telling lines of the output. Empty if there is no output, or if the test is held out.
     pub fn gist(&self) -> String {
         let lines = Vec::from_iter(self.failure_lines());
         let said = match lines.len() {
@@ -252,14 +252,14 @@ impl CriterionResult {
         }
     }
 
-    /// Its output without the numbers that differ from run to run. None if it printed nothing.
+    /// Only the letters of the output, so that runs can be compared though their numbers differ. None if there are no letters.
     pub fn words(&self) -> Option<String> {
         let letters = self.output().flat_map(str::chars);
         let words = String::from_iter(letters.filter(|c| c.is_alphabetic()));
         (!words.is_empty()).then_some(words)
     }
 
-    /// For a failure that did not come again on the same tree.
+    /// The finding for a check that failed and then passed on the same tree.
     pub fn as_flake(&self, whose: &str) -> Finding {
         Finding::new(format!(
             "{whose} is flaky: it failed, and then passed on the same tree{}",

@@ -1,4 +1,4 @@
-//! What a person or a parent makes of finished work. It stands beside the evidence, and is final.
+//! A person's or a parent's decision on finished work. It is stored beside the evidence, and is final.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub enum Choice {
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
     pub decision: Choice,
-    /// What it is about: a delegation's evidence, or a hop's tree.
+    /// Identifies what was decided on: a delegation's evidence, or a hop's tree.
     pub evidence_digest: String,
     pub decided_at: Time,
     #[serde(default)]
@@ -58,7 +58,7 @@ impl Decision {
         self.decision == Choice::Accepted
     }
 
-    /// The answer to a second decision on `subject`.
+    /// The error for an attempt to decide on `subject` a second time.
     pub fn stands(&self, code: Code, subject: impl std::fmt::Display) -> Error {
         let message = format!("{subject} was {} at {}", self.decision, self.decided_at);
         Error::new(code, message)

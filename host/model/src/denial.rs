@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Denial {
     pub path: String,
-    /// The preset that would open it.
+    /// The preset that would allow access to the path.
     pub preset: Option<String>,
-    /// Otherwise, what would.
+    /// What else would allow access, if no preset does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cure: Option<String>,
     /// The path exists, and the sandbox does not show it.

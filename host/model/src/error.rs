@@ -30,8 +30,8 @@ impl Error {
         self
     }
 
-    /// The coded error in `error`'s chain of causes, with the context around it, or else a
-    /// general one that tells the whole chain.
+    /// Finds the coded error in `error`'s chain of causes, and adds the context before it. Without one, makes a general error
+    /// from the whole chain.
     pub fn of(error: &(dyn std::error::Error + 'static)) -> Self {
         let mut story = Vec::new();
         let mut code = Code::UnexpectedError;

@@ -1,4 +1,4 @@
-//! The one rule that says what a pass is. Attempts, reviews, merges and delegations all end here.
+//! The one rule that says what a pass is. Attempts, reviews, merges and delegations all use it.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use crate::evaluation::{Finding, Verdict};
 use crate::ids::TreeId;
 use crate::review::{Review, ReviewVerdict};
 
-/// Under this id a broken path rule stands among results, and is waived.
+/// The id under which broken path rules appear among the results, and under which a person waives them.
 pub const PATH_RULES: &str = "alp-paths";
 
 /// What alp found out about one tree.
@@ -20,7 +20,7 @@ pub struct Judgement {
     pub results: Vec<KeyedResult>,
     /// Broken path rules, and new ways to run code.
     pub violations: Vec<Finding>,
-    /// What the search for weakened checks came to under the task's `on_tamper`, if there was one.
+    /// The verdict of the search for weakened checks, after applying the task's `on_tamper`. None if there was no search.
     pub tamper: Option<Verdict>,
     /// Why the changes, or what the checks wrote, are not known.
     pub trouble: Option<String>,
@@ -28,13 +28,14 @@ pub struct Judgement {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeyedResult {
-    /// None unless it is a command's.
+    /// None unless the result is from a command.
     pub key: Option<StepKey>,
     pub result: CriterionResult,
 }
 
 impl KeyedResult {
-    /// A person's decision waives a failure by these names. An evaluator's has one for each file, so a finding in another still counts.
+    /// The names by which a person's decision waives this failure. An evaluator's result has one name for each file, so that a
+    /// later finding in another file still counts.
     pub fn names(&self) -> Vec<String> {
         let CriterionResult {
             ac_id, findings, ..
@@ -54,7 +55,7 @@ impl KeyedResult {
 }
 
 impl Judgement {
-    /// The commands among `results` ran as `lists`.
+    /// Builds a judgement from `results`. A command's result gets the key of its step in `lists`.
     pub fn of(results: &[CriterionResult], lists: &[CheckList]) -> Self {
         let steps = || {
             lists
@@ -97,7 +98,7 @@ impl Judgement {
         }
     }
 
-    /// Gives the guidance criteria the verdicts that a reviewer gave them. With no answer, it cannot pass.
+    /// Copies the reviewer's verdicts to the guidance criteria. An unreadable review keeps the judgement from passing.
     pub fn take_review(&mut self, review: &Review) {
         for KeyedResult { result, .. } in &mut self.results {
             let reviewed = review
@@ -115,7 +116,7 @@ impl Judgement {
         }
     }
 
-    /// Notes that every step of `lists` has passed on its tree.
+    /// Adds a passing result for every step of `lists`.
     pub fn add_passes(&mut self, lists: &[CheckList]) {
         let steps = lists.iter().flat_map(CheckList::steps);
         let pass = |step: &CheckStep| CriterionResult {
@@ -133,7 +134,7 @@ impl Judgement {
         self.verdict() == Verdict::Pass
     }
 
-    /// The results that stand in the way.
+    /// The results that keep this judgement from passing.
     pub fn obstacles(&self) -> impl Iterator<Item = &KeyedResult> {
         let is_obstacle = |keyed: &&KeyedResult| {
             !matches!(
@@ -144,7 +145,7 @@ impl Judgement {
         self.results.iter().filter(is_obstacle)
     }
 
-    /// The names of all that a reader of it has seen fail.
+    /// The names of everything that failed, as a person's decision would waive them.
     pub fn failures(&self) -> impl Iterator<Item = String> {
         let rules = (!self.violations.is_empty()).then(|| PATH_RULES.to_owned());
         self.obstacles().flat_map(KeyedResult::names).chain(rules)

@@ -15,7 +15,7 @@ pub enum Limit {
 }
 
 impl Limit {
-    /// Ends a sentence about whoever was stopped.
+    /// Words that complete a sentence about whatever was stopped, such as "timed out".
     pub fn reached(self) -> String {
         match self {
             Self::Time => "timed out".to_owned(),

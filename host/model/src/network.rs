@@ -26,7 +26,7 @@ pub struct HostPattern {
     pub port: Option<u16>,
 }
 
-/// In lower case, with no final dot or brackets. None unless it is a name or an address.
+/// Normalises a host to lower case, with no final dot or brackets. None unless it is a name or an address.
 pub fn host_name(text: &str) -> Option<String> {
     if let Ok(address) = text.trim_matches(['[', ']']).parse::<IpAddr>() {
         return Some(address.to_canonical().to_string());
@@ -45,7 +45,7 @@ impl std::str::FromStr for HostPattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // No address, nor the end of one, has names under it.
+        // Refuse a wildcard before an IP address or part of one, since addresses have no subdomains.
         let is_domain = |name: &String| {
             let last = name.rsplit('.').next().unwrap_or_default();
             !name.contains(':') && !last.bytes().all(|byte| byte.is_ascii_digit())
@@ -130,7 +130,7 @@ impl HostPattern {
                 .is_ok_and(|address: IpAddr| address.is_loopback())
     }
 
-    /// `name` is as [`host_name`] gives it.
+    /// Whether the pattern matches `name`, which [`host_name`] must have normalised.
     pub fn names(&self, name: &str) -> bool {
         self.name
             .strip_prefix('*')
@@ -146,7 +146,7 @@ impl HostPattern {
     }
 }
 
-/// Whether the address is none of the user's own machine or network.
+/// Whether the address is outside the user's own machine and private network.
 pub fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => {
@@ -163,7 +163,7 @@ pub fn is_public(address: IpAddr) -> bool {
     }
 }
 
-/// Each as `scope.hosts` would name it.
+/// The hosts that a sandbox reached and was refused, each written as in `scope.hosts`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Hosts {
@@ -181,7 +181,7 @@ impl Hosts {
         self.refused.extend(more.refused.iter().cloned());
     }
 
-    /// For the user, with the line that would allow them.
+    /// A message about the refused hosts, with the setting that would allow them.
     pub fn refusal(&self) -> Option<String> {
         let shown = Vec::from_iter(self.refused.iter().take(10).map(String::as_str)).join(", ");
         (!shown.is_empty()).then(|| format!("the closed network refused {shown}; to allow that, give the task or taskDefaults `hosts: [{shown}]` (in a task, under `scope`)"))

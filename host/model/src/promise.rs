@@ -1,4 +1,5 @@
-//! What a task that has landed asks of all later work. It belongs to the task's commits, so a branch has the promises of its history.
+//! The checks that a landed task passed, which all later work must keep passing. A promise belongs to the task's commits, so a
+//! branch has the promises of its history.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,7 +14,7 @@ pub struct Promise {
     pub run: String,
     pub task: String,
     pub lists: Vec<CheckList>,
-    /// The failures that a person accepted with this work. Earlier promises no longer ask for them.
+    /// The failures that a person accepted with this work. These checks of earlier promises no longer have to pass.
     pub waives: Vec<String>,
     /// Oldest first.
     pub commits: Vec<Commit>,
@@ -23,20 +24,20 @@ pub struct Promise {
 }
 
 impl Promise {
-    /// Whether its run, which is a queue's, has since been rejected, sent back or given other work.
+    /// Whether the promise's queued run has since been rejected or sent back, or now has a different tree.
     pub fn is_outdated(&self, run: &Run) -> bool {
         let last = run.hops.last();
         last.is_some_and(|hop| !hop.stands() || (self.tree.is_some() && self.tree != hop.tree()))
     }
 }
 
-/// A rebase gives a commit another id, but keeps its run and its time.
+/// A commit of a task. A rebase changes its id, so it is also recognised by its run and its time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
     pub id: String,
     /// What its trailer `Alp-Run` says.
     pub run: Option<String>,
-    /// The author's, in seconds.
+    /// The author date, in seconds since the epoch.
     pub time: i64,
     /// The commits that its message says it reverts.
     #[serde(skip)]
@@ -53,7 +54,8 @@ pub fn reverts_in(message: &str) -> Vec<String> {
     message.lines().filter_map(id).collect()
 }
 
-/// Those of `known` that `history` has, each with its commit there. `history` is newest first, and the answer oldest first.
+/// The promises in `known` that `history` contains and has not reverted, each with its commit. `history` is newest first, and the
+/// result is oldest first.
 pub fn found_in<'a>(history: &[Commit], known: &'a [Promise]) -> Vec<(&'a Promise, String)> {
     let kept = trace(history, known)
         .into_iter()
@@ -62,7 +64,7 @@ pub fn found_in<'a>(history: &[Commit], known: &'a [Promise]) -> Vec<(&'a Promis
         .collect()
 }
 
-/// Those that it has had, each with the commit that reverted it.
+/// The promises in `known` that `history` has reverted, each with the reverting commit.
 pub fn reverted_in<'a, 'h>(
     history: &'h [Commit],
     known: &'a [Promise],
@@ -72,7 +74,7 @@ pub fn reverted_in<'a, 'h>(
         .collect()
 }
 
-/// Each run's last promise, with its commit and what reverted that.
+/// Each run's latest promise, with its commit in `history` and the commit that reverted it, if any.
 fn trace<'a, 'h>(
     history: &'h [Commit],
     known: &'a [Promise],
@@ -105,13 +107,14 @@ fn trace<'a, 'h>(
     }
     for commit in history {
         let exact = by_id.get(&*commit.id).into_iter().flatten().rev();
-        // A task's earlier commits, without its last, are only a part of its work.
+        // Match by run and time only if the commit was rewritten. An original that is not its task's last is only part of the
+        // work.
         let rewritten = commit
             .run
             .as_deref()
             .filter(|_| !is_original.contains(&*commit.id));
         let rewritten = rewritten.and_then(|run| by_origin.get(&(run, commit.time)));
-        // A run that landed again has replaced its promise.
+        // If a run landed more than once, only its newest promise counts.
         let new = exact
             .chain(rewritten)
             .filter(|promise| runs.insert(&*promise.run));

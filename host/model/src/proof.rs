@@ -39,10 +39,10 @@ pub enum Grade {
 pub struct Proof {
     #[serde(rename = "proof")]
     pub grade: Grade,
-    /// One sentence of alp's own: what showed it, and who wrote that.
+    /// One sentence, written by alp, that says which check showed the grade and who wrote that check.
     #[serde(rename = "proof_reason")]
     pub reason: String,
-    /// The ids of a person's criteria that showed it.
+    /// The ids of the person's criteria that fail on the base and pass on the work.
     #[serde(rename = "proof_criteria", skip_serializing_if = "Vec::is_empty")]
     pub criteria: Vec<String>,
 }
@@ -64,10 +64,10 @@ impl std::fmt::Display for Proof {
 pub struct Shown {
     /// The ids of a person's criteria.
     pub criteria: Vec<String>,
-    /// How many of the reviewer's scripts, and who that was.
+    /// How many of the reviewer's scripts did so. `reviewer` names the agent that wrote them.
     pub scripts: usize,
     pub reviewer: Option<String>,
-    /// Tests of the worker's did, or something that needs them.
+    /// The worker's own tests did so, or a check that depends on them.
     pub by_own_tests: bool,
 }
 
@@ -123,7 +123,7 @@ impl Proof {
         }
     }
 
-    /// Names the guidance criteria that no one has judged.
+    /// Adds to the reason the ids of the guidance criteria that no one has judged.
     #[must_use]
     pub fn leaving(mut self, unjudged: &[&str]) -> Self {
         if !unjudged.is_empty() {
@@ -134,7 +134,7 @@ impl Proof {
     }
 }
 
-/// Whether a path is named as tests and their data are in any language. A wrong yes only lowers a grade.
+/// Whether the path looks like a test or test data, in any language. A false positive only lowers a grade.
 pub fn is_named_like_a_test(path: &Path) -> bool {
     const WORDS: [&str; 9] = [
         "test",
@@ -157,7 +157,7 @@ pub fn is_named_like_a_test(path: &Path) -> bool {
         .any(|word| WORDS.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
-/// The file whose own exit code ends `command`, as in `sh verify.sh`. Whoever wrote it has written the check.
+/// The script whose exit code decides `command`, as in `sh verify.sh`. Whoever wrote that script wrote the check.
 pub fn deciding_script(command: &str) -> Option<&str> {
     const JUDGES: [&str; 6] = ["test", "[", "[[", "grep", "diff", "cmp"];
     let last = command.trim_end().rsplit(['\n', ';', '&', '|']).next()?;

@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
 
-/// Whatever its value, what stands in such a place is hidden. The group `keep` stays, and the rest of a match goes.
+/// A pattern for a place where a secret appears, whatever its value. A match is hidden, except its groups `keep` and `after`.
 struct Rule {
-    /// In lower case; every match holds one. Compiling all the patterns would cost each command
-    /// more time than a whole delegation takes, so only those with a clue in the text are compiled.
+    /// Lower-case strings, one of which is in every match. A pattern is compiled only if the text has a clue, because compiling
+    /// all of them would take longer than a whole delegation.
     clues: &'static [&'static str],
     pattern: &'static str,
 }
@@ -22,7 +22,7 @@ const RULES: [Rule; 5] = [
         &["private key"],
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[A-Za-z0-9+/=\s:,\\]|-[A-Za-z0-9])*(?:-----END [A-Z ]*-----)?",
     ),
-    // The end of a key whose beginning a log's tail has lost.
+    // The end of a key whose beginning was cut off a log.
     rule(
         &["private key"],
         r"(?:[A-Za-z0-9+/=]+\r?\n)+-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----",
@@ -52,9 +52,9 @@ const RULES: [Rule; 5] = [
 
 static COMPILED: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
-/// All that the `secrets` evaluator would find, and placeholders of the same shape.
+/// Hides every credential that the `secrets` evaluator would find, and placeholders of the same shape.
 fn without_known_secrets(text: &str) -> Cow<'_, str> {
-    /// Each search reads the whole line, which can be megabytes long.
+    /// Limits the searches in one line, because each reads the whole line, which can be megabytes long.
     const MOST_IN_A_LINE: usize = 100;
     let mut clean = String::new();
     for line in text.split_inclusive('\n') {

@@ -33,7 +33,7 @@ impl WriteScope {
         self.roots.iter().any(|root| path.starts_with(root)) && !self.excludes(path)
     }
 
-    /// The deeper of two nesting roots, if neither side excludes all of it.
+    /// A root that both scopes may write, if any. Of two nested roots it is the deeper one.
     pub fn overlap<'a>(&'a self, other: &'a Self) -> Option<&'a Path> {
         let nested = |inner: &'a Self, outer: &'a Self| {
             let mut roots = inner.roots.iter();

@@ -1,4 +1,4 @@
-//! How each executor and model has done.
+//! Statistics on how well each executor and model has done.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +24,7 @@ pub struct Sample {
 pub struct ExecutorStats {
     pub executor: String,
     pub model: Option<String>,
-    /// Those that it made the first attempt at.
+    /// The number of tasks at which this executor made the first attempt.
     pub tasks: u32,
     pub attempts: u32,
     pub passes: u32,

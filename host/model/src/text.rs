@@ -13,7 +13,7 @@ fn steers_terminal(c: char) -> bool {
     reorders || (c.is_control() && c != '\n' && c != '\t')
 }
 
-/// Spells out every character that could steer a terminal. Newlines and tabs stay.
+/// Escapes every character that could control a terminal. Newlines and tabs are kept.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(steers_terminal) {
         return Cow::Borrowed(text);

@@ -1,4 +1,4 @@
-//! Moments, as records hold them.
+//! Timestamps, in the form that records store.
 
 use std::fmt;
 use std::time::Duration;

@@ -14,7 +14,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// With what was read from the cache, or written to it.
+    /// The input tokens, including those read from or written to the cache.
     pub fn all_input(&self) -> u64 {
         let parts = [
             self.input_tokens,

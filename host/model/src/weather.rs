@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::excerpt;
 use crate::{Code, Error, Time};
 
-/// Where the vendor does not say how long. Each further wait is twice as long.
+/// The first wait if the vendor does not say when the limit ends. Each further wait is twice as long.
 const FIRST_WAIT_FOR_A_LIMIT: Duration = Duration::from_mins(1);
 const FIRST_WAIT_FOR_AN_OUTAGE: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_mins(30);
@@ -45,19 +45,19 @@ pub enum Weather {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Policy<'a> {
-    /// That runtime gets no work until then.
+    /// Give this runtime no work until this time.
     Wait(&'a str, Time),
     /// That runtime gets no work until the user resumes.
     PauseRuntime(&'a str),
-    /// The task waits until the user resumes. Other tasks may not need what it lacks.
+    /// This task waits until the user resumes. Other tasks go on, since they may not need what is missing.
     HoldTask,
     /// Nothing starts until the user resumes.
     PauseQueue,
-    /// The task takes its turn again.
+    /// Nothing pauses, and the task goes back into the queue.
     GoOn,
 }
 
-/// What keeps a runtime from working until it passes, or until the user acts.
+/// A problem that keeps a runtime from working until the problem passes or the user acts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Obstacle {
     Login,

@@ -6,7 +6,7 @@ use super::Dollars;
 use crate::Time;
 use crate::usage::Usage;
 
-/// Its header explains the format.
+/// The file's header explains its format.
 const TABLE: &str = include_str!("../prices.txt");
 
 /// Dollars for a million tokens: of input, of output, read from the cache, and written to it.
@@ -15,7 +15,7 @@ pub type Price = [f64; 4];
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct PriceTiers {
     usual: Price,
-    /// For every token of a request that has more input than this.
+    /// A threshold of input tokens, and the price for all tokens of a request that exceeds it.
     long: Option<(u64, Price)>,
 }
 
@@ -95,7 +95,7 @@ fn listed(model: &str, now: Time) -> Option<PriceTiers> {
     PriceTiers::parse(in_force.last()?)
 }
 
-/// A provider's prefix and a date's suffix are no part of a model's name.
+/// Looks up a model's prices, ignoring a provider prefix and a date suffix in its name.
 fn tariff(model: &str, own: &BTreeMap<String, Price>, now: Time) -> Option<PriceTiers> {
     let bare = model.rsplit('/').next()?.split('[').next()?;
     let undated = bare
@@ -111,7 +111,8 @@ fn tariff(model: &str, own: &BTreeMap<String, Price>, now: Time) -> Option<Price
         .or_else(|| listed(undated, now))
 }
 
-/// None unless every model that was used has a price. `requests` are parts of what `models` sums up, and `own` are the user's prices.
+/// The total cost, or None if any model has no price. `requests` are single requests that `models` already counts, and `own` has
+/// the user's prices.
 pub fn by_table<'a>(
     models: &BTreeMap<String, Usage>,
     requests: impl Iterator<Item = &'a (String, Usage)> + Clone,

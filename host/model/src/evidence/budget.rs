@@ -58,7 +58,7 @@ impl Budget {
         *self != Self::default()
     }
 
-    /// Says which line was crossed, if one was.
+    /// Describes the limit that `usage` exceeds, if any.
     pub fn overrun(&self, usage: &Usage) -> Option<String> {
         let over = |used: Option<u64>, limit: Option<u64>, unit| {
             let (used, limit) = used.zip(limit).filter(|(used, limit)| used > limit)?;
@@ -81,7 +81,7 @@ impl Budget {
     }
 }
 
-/// The sum of what was counted, and whether anything was not.
+/// Sums the known counts, and says whether any count was unknown.
 pub fn total_usage(usages: impl IntoIterator<Item = Option<Usage>>) -> (Usage, bool) {
     let mut total = Usage::default();
     let mut partial = false;

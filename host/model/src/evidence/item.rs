@@ -50,7 +50,7 @@ pub enum Completeness {
 }
 
 impl Completeness {
-    /// Of what is read from such a transcript.
+    /// The provenance of facts that are read from a transcript of this completeness.
     pub fn provenance(self) -> Provenance {
         match self {
             Self::Complete => Provenance::Observed,
@@ -121,15 +121,15 @@ pub struct Change {
     pub paths: Vec<PathBuf>,
     /// The new HEAD, if the child moved it.
     pub commit: Option<String>,
-    /// Changed during the run, outside the scope, where no other execution could write.
+    /// Paths outside the child's scope that changed during the run, and that no other execution could write.
     #[serde(with = "crate::text::paths")]
     pub outside_scope: Vec<PathBuf>,
-    /// The kernel held the scope throughout, so the child wrote none of those.
+    /// The kernel enforced the scope throughout, so the child wrote none of the `outside_scope` paths.
     pub outside_scope_verified: bool,
     pub ambiguous_with: Vec<ExecutionId>,
     /// The git tree of the workspace as the child left it.
     pub tree: Option<String>,
-    /// Output that the child newly ignored, which the patch leaves out.
+    /// Output directories that the child added to git's ignore rules. The patch leaves them out.
     #[serde(with = "crate::text::paths")]
     pub ignored_directories: Vec<PathBuf>,
     /// Why the provenance is less than `observed`.
@@ -165,7 +165,7 @@ pub struct Verify {
     pub ambiguous_with: Vec<ExecutionId>,
     /// The git tree of the workspace when the command started.
     pub tree: Option<String>,
-    /// Whether that is no longer the tree that the child left. None without git.
+    /// Whether `tree` differs from the tree that the child left. None without git.
     pub tree_changed: Option<bool>,
     pub denials: Vec<Denial>,
     /// For a command that failed: the names of the user's variables that it did not get.

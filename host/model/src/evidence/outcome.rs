@@ -39,7 +39,7 @@ pub struct Outcome {
     pub evidence_refs: Vec<String>,
 }
 
-/// What follows `label:` on this line. Models often dress the label in Markdown.
+/// The text after `label:` on this line. Ignores Markdown around the label, which models often add.
 fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
     let line = line.trim_start_matches(|c: char| c.is_whitespace() || "-*_#`\u{feff}".contains(c));
     let (name, value) = line.split_once(':')?;

@@ -55,7 +55,7 @@ impl Judged {
         }
     }
 
-    /// The result that it was made from, as far as it tells.
+    /// Converts back to a criterion's result, with only the verdict and the findings.
     pub fn result(&self) -> CriterionResult {
         CriterionResult {
             ac_id: self.name.to_string(),
@@ -98,7 +98,7 @@ pub struct Report {
     pub acceptance: Option<Decision>,
 }
 
-/// A decision on a delegation, as `accept` and `reject` answer.
+/// A decision on a delegation, as `accept` and `reject` print it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DelegationDecision {
@@ -110,7 +110,7 @@ pub struct DelegationDecision {
     pub disposition: Disposition,
 }
 
-/// A report as a tree node shows it.
+/// The part of a report that is shown for an execution in a session's tree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EvidenceMark {
     pub digest: String,

@@ -1,4 +1,4 @@
-//! From what the host saw of an attempt to what happens next.
+//! Decides what happens after an attempt, from the facts that the host saw.
 
 use serde::{Deserialize, Serialize};
 
@@ -58,7 +58,7 @@ pub enum OnTamper {
 }
 
 impl OnTamper {
-    /// What the search for weakened checks counts as.
+    /// Turns the verdict of the search for weakened checks into the verdict that counts under this setting.
     pub fn weigh(self, found: evaluation::Verdict, was_cut_short: bool) -> evaluation::Verdict {
         match (self, found) {
             (Self::Warn, _) => evaluation::Verdict::Pass,

@@ -10,14 +10,14 @@ use crate::cost::Dollars;
 use crate::text::excerpt;
 use crate::weather::{MOST_WAITS, Policy, Weather};
 
-/// Enough for all of a worker's question.
+/// Long enough to hold a worker's whole question.
 const MAX_REASON_CHARS: usize = 9000;
-/// So many tasks in a row that fail in the same words point to a cause outside them.
+/// If this many tasks in a row fail with the same output, the cause is probably outside the tasks.
 const SUSPICIOUS_STREAK: usize = 3;
-/// After two, an item works alone, and can lose only to the user.
+/// How many lost races to land earn an item a free attempt. After two it works alone, so only the user can beat it.
 const MOST_LOST_RACES: u32 = 3;
 
-/// The latest tasks to end, while each has failed in the same words.
+/// The most recent tasks in a row that failed with the same output.
 #[derive(Default)]
 struct Streak {
     words: String,
@@ -25,7 +25,7 @@ struct Streak {
 }
 
 impl Streak {
-    /// Gives whether it is now suspicious.
+    /// Adds a failure, and returns whether the streak is now long enough to be suspicious.
     fn add(&mut self, index: usize, words: String) -> bool {
         if words != self.words {
             (self.words, self.items) = (words, Vec::new());
@@ -38,43 +38,43 @@ impl Streak {
 pub struct Board {
     pub queue: Queue,
     pub items: Vec<Item>,
-    /// Writes a time for the user.
+    /// Formats a time for the user.
     pub clock: fn(Time) -> String,
     needs: Needs,
-    /// By runtime, with how often each has been waited for since it last worked.
+    /// The paused runtimes. `waits` counts how often each runtime has been waited for since it last worked.
     paused: BTreeMap<String, Paused>,
     waits: HashMap<String, u32>,
     ceilings: Ceilings,
     streak: Streak,
-    /// A streak that the tip is to be tested for, and whether that has been asked.
+    /// A streak whose failure is to be tried on the tip, and whether [`Todo::TestTip`] has been issued for it.
     suspects: Option<(Streak, bool)>,
     setbacks: HashMap<usize, Setback>,
-    /// The items that are being worked on or judged, and those of them whose first worker has not ended.
+    /// The items that are being worked on or judged. `working` has those whose first worker has not ended.
     active: HashSet<usize>,
     working: HashSet<usize>,
-    /// The accepted items that have a worker, each with whether its budget allows another attempt.
+    /// For each accepted item that can have a worker: whether its budget allows another attempt.
     may_retry: HashMap<usize, bool>,
     tip: String,
     /// Work has started since the merge queue was last asked to land all that it has.
     is_unsettled: bool,
-    /// How many such requests it has not answered.
+    /// How many [`Todo::Settle`] requests the merge queue has not answered yet.
     settling: usize,
     changed: BTreeSet<usize>,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Todo {
-    /// An item that is accepted already starts past the limits too, and so must get no worker.
+    /// Start an item. An item that is already accepted starts even past the queue's limits, so it must get no worker.
     Start {
         index: usize,
         /// The commit to work from.
         tip: String,
-        /// Why the merge queue sent it back.
+        /// Why the merge queue sent the item back, if it did.
         setback: Option<Setback>,
         /// What its workers may spend from now on.
         share: Option<Dollars>,
     },
-    /// Run this item's checks on that commit, and tell the board whether one fails in these words.
+    /// Run this item's checks on `tip`, and tell the board whether one fails with output that matches `words`.
     TestTip {
         index: usize,
         tip: String,
@@ -92,20 +92,20 @@ pub enum WorkOutcome {
         /// None for work that has no worker.
         may_retry: Option<bool>,
     },
-    /// It was cut off, or needs a worker that it could not be given.
+    /// The work was interrupted, or it needs a worker and could not get one.
     Unfinished,
     Weather(Weather),
     Failed {
         state: State,
         reasons: Vec<String>,
-        /// Those of the check that failed.
+        /// The letters of the failed check's output, for comparing it with other failures.
         words: Option<String>,
     },
 }
 
 impl Board {
-    /// Whatever was cut off waits to start again, and so does a failed item that is `mended`.
-    /// Nothing starts before the board has heard what the branch has.
+    /// Resets interrupted items to pending, and also failed items for which `is_mended` is true. Nothing starts until the board
+    /// has been told what the branch contains.
     pub fn new(
         queue: Queue,
         mut items: Vec<Item>,
@@ -156,7 +156,7 @@ impl Board {
         Ok(())
     }
 
-    /// A person has changed the item's run. Unless the merge queue has the item, that run is read again.
+    /// Handles a person's change to the item's run. The run is read again, unless the item is running or has landed.
     pub fn revise(&mut self, index: usize, now: Time) {
         self.is_unsettled = true;
         if matches!(self.items[index].state, State::Landed | State::Running) {
@@ -172,7 +172,7 @@ impl Board {
         self.wait_to_land(index, None, now);
     }
 
-    /// Keeps every item from getting a worker, but for those that the merge queue has sent back.
+    /// Holds back every pending item that needs a worker, except those that the merge queue has sent back.
     pub fn hold_unstarted(&mut self) {
         for (index, item) in self.items.iter_mut().enumerate() {
             let is_open = item.state == State::Pending && item.stage == Stage::Unfinished;
@@ -182,7 +182,7 @@ impl Board {
         }
     }
 
-    /// Whether the item's budget allows another attempt. None if it may have no worker.
+    /// Records whether the item's budget allows another attempt. None means that it cannot have a worker.
     pub fn allow_retry(&mut self, index: usize, may_retry: Option<bool>) {
         self.may_retry.remove(&index);
         self.may_retry.extend(may_retry.map(|may| (index, may)));
@@ -210,7 +210,7 @@ impl Board {
             .iter()
             .map(|index| self.items[*index].rivals.max(1))
             .sum();
-        // Work that waits to be merged grows stale, and holds a workspace.
+        // Limit the work that waits to be merged, since it grows stale and occupies a workspace.
         let is_unmerged =
             |item: &&Item| item.state == State::Running && item.stage != Stage::Merged;
         let unmerged = self.items.iter().filter(is_unmerged).count();
@@ -260,12 +260,12 @@ impl Board {
         }
     }
 
-    /// The item's workers have made their first attempt.
+    /// Frees the item's slot once its workers have made their first attempt.
     pub fn free_slot(&mut self, index: usize) {
         self.working.remove(&index);
     }
 
-    /// Pauses what the weather that the item has met calls for, and gives why.
+    /// Pauses the runtime or the queue if the weather that the item met calls for it. Returns the reason to show.
     pub fn heed(&mut self, index: usize, weather: &Weather, now: Time) -> String {
         let runtime = weather.runtime();
         let waits = runtime.and_then(|runtime| self.waits.get(runtime));
@@ -278,7 +278,7 @@ impl Board {
                 let is_vendors = matches!(weather, Weather::RateLimit { ends: Some(_), .. });
                 match self.paused.get(runtime) {
                     Some(Paused::LoggedOut) => return weather.to_string(),
-                    // All that were at work meet the same outage, and that is one wait.
+                    // All running items meet the same outage, so count it as one wait.
                     Some(Paused::Until(end)) if *end > now && !is_vendors => until = *end,
                     _ => drop(self.waits.insert(runtime.to_owned(), waits + 1)),
                 }
@@ -327,7 +327,7 @@ impl Board {
             } => {
                 self.set(index, state, reasons, now);
                 match words {
-                    // The user has heard of these words, and has resumed all the same.
+                    // The user was told of this failure and resumed anyway, so do not count it in a streak again.
                     _ if was_spared => {}
                     Some(words) if self.suspects.is_none() => {
                         if self.streak.add(index, words) {
@@ -363,7 +363,7 @@ impl Board {
         self.set(index, State::Pending, vec![why], now);
     }
 
-    /// The answer to [`Todo::TestTip`]: what the tip said, if it fails in those words too.
+    /// Takes the answer to [`Todo::TestTip`]. `failure` describes the tip's failure, if it matches that of the tasks.
     pub fn tip_tested(&mut self, failure: Option<String>, now: Time) {
         let Some(((streak, _), failure)) = self.suspects.take().zip(failure) else {
             return;
@@ -382,7 +382,7 @@ impl Board {
     }
 
     pub fn hear(&mut self, mut news: MergeNews, now: Time) {
-        // That is about work which the branch had. What is being made now has yet to arrive.
+        // Ignore news about an active item: it concerns the item's earlier work, since the current work has not been submitted.
         if let MergeNews::Held(held, _) = &mut news {
             held.retain(|index| !self.active.contains(index));
         } else if news
@@ -436,7 +436,7 @@ impl Board {
         for index in 0..self.items.len() {
             let item = &self.items[index];
             match (item.state, item.run_name().and_then(|run| landed.get(&run))) {
-                // The merge queue tells of it when its work arrives.
+                // The merge queue reports on a running item when its work arrives.
                 (State::Running, _) => {}
                 (State::Landed, Some(commit)) if item.commit.as_ref() == Some(commit) => {}
                 (_, Some(commit)) => self.land(index, commit.clone(), now),

@@ -1,4 +1,4 @@
-//! The record of a backlog.
+//! The record of a queue and its tasks.
 
 mod board;
 mod money;
@@ -33,14 +33,14 @@ pub struct Queue {
     /// The top of the user's checkout.
     #[serde(with = "path")]
     pub top: PathBuf,
-    /// Its full name, and where it was at the start.
+    /// The full ref name of the queue's branch. `start` is the commit at which the branch started.
     pub branch: String,
     pub start: String,
     /// The branch that the user was on.
     pub base_branch: Option<String>,
     pub jobs: usize,
     pub checks: Vec<String>,
-    /// The task that a checklist's item is, but for its id and goal.
+    /// The template for tasks that are made from checklist items. Each item supplies the id and the goal.
     pub goal_task: Option<serde_json::Value>,
     pub max_usd: Option<Dollars>,
     pub until: Option<Time>,
@@ -52,22 +52,22 @@ pub struct Queue {
     /// Why it ended with work left.
     pub stopped: Option<String>,
     pub is_cancelled: bool,
-    /// Where `checks` were typed, from the top.
+    /// The directory in which the user gave `checks`, relative to the top of the checkout.
     #[serde(default)]
     pub checks_in: Option<String>,
-    /// False for a queue of an earlier release, until what it landed is on record as promises.
+    /// False for a queue from an earlier release, until promises have been stored for its landed tasks.
     #[serde(default)]
     pub has_promises: bool,
     /// The least grade that may land.
     #[serde(default)]
     pub require_proof: Option<Grade>,
-    /// What was tried on the base before any work.
+    /// The common checks, which were tried on the base before any work.
     #[serde(default)]
     pub common: Vec<CommonCheck>,
     /// The branch is built again whenever its base moves.
     #[serde(default)]
     pub follows_base: bool,
-    /// The places of the tasks that a person has changed, until a process takes them up.
+    /// The indexes of the tasks that a person has changed, and that no running queue has handled yet.
     #[serde(default)]
     pub revised: Vec<usize>,
     /// The moves of its base that can be undone, oldest first.
@@ -78,7 +78,7 @@ pub struct Queue {
     pub heard_comments: Vec<String>,
     #[serde(default)]
     pub is_discarded: bool,
-    /// Read from git, and never stored: how many commits of the base the branch lacks, and whether the base has all that has landed.
+    /// How many commits of the base the branch lacks. This and `is_merged` are read from git, and never stored.
     #[serde(default)]
     pub behind: usize,
     #[serde(default)]
@@ -93,12 +93,12 @@ impl Queue {
         self.base_branch.as_deref().unwrap_or("HEAD")
     }
 
-    /// alp chose its name, and so may delete it.
+    /// Whether alp chose the branch's name, and so may delete the branch.
     pub fn has_own_branch(&self) -> bool {
         self.branch_name().strip_prefix("alp/") == Some(&*self.name)
     }
 
-    /// How the branch stands to its base, if there is anything to say.
+    /// A sentence on how the branch compares with its base, if there is anything to report.
     pub fn standing(&self) -> Option<String> {
         let (base, name) = (self.base_name(), &self.name);
         match self.behind {
@@ -110,7 +110,7 @@ impl Queue {
         }
     }
 
-    /// The branch that the user was on, as git takes it.
+    /// The ref of the branch that the user was on, or `HEAD`.
     pub fn base_ref(&self) -> String {
         self.base_branch
             .as_ref()
@@ -150,7 +150,7 @@ pub enum State {
 }
 
 impl State {
-    /// It will not land without a person.
+    /// Whether the item cannot land unless a person acts.
     pub fn has_failed(self) -> bool {
         matches!(self, Self::Escalated | Self::HardStop | Self::Blocked)
     }
@@ -165,13 +165,13 @@ pub struct Item {
     /// As `file:line`.
     pub place: String,
     pub needs: Vec<String>,
-    /// The directories that its `allowed_paths` lie in, from the top. None if it has none.
+    /// The directories that contain its `allowed_paths`, relative to the top. Empty if it has no `allowed_paths`.
     #[serde(with = "paths")]
     pub areas: Vec<PathBuf>,
     pub runtime: String,
     pub rivals: usize,
     pub state: State,
-    /// One for each rival. Once one has been picked it is the first.
+    /// One run directory for each rival. Once a rival has been picked, its run comes first.
     #[serde(with = "paths")]
     pub runs: Vec<PathBuf>,
     pub is_picked: bool,
@@ -179,23 +179,23 @@ pub struct Item {
     pub commit: Option<String>,
     pub reasons: Vec<String>,
     pub cost: Cost,
-    /// The part of that which reviewers cost.
+    /// The part of `cost` that was spent on reviewers.
     #[serde(default)]
     pub review_cost: Cost,
-    /// Of the run that was picked.
+    /// The proof of the run that was picked.
     #[serde(flatten)]
     pub proof: Proof,
     /// How often it has waited for its runtime since the queue was last resumed.
     pub waits: u32,
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
-    /// Its reasons come from a merge with the branch.
+    /// The merge queue sent the item back, and `reasons` says why.
     #[serde(default)]
     pub was_returned: bool,
-    /// How often other work has landed first, and so sent it back. Each time gives it one more attempt.
+    /// How often the item was sent back because other work landed first. Each time gives it one more attempt.
     #[serde(default)]
     pub lost_races: u32,
-    /// It failed just as the branch's tip does, so its work is judged again when the queue is resumed.
+    /// The item failed in the same way as the branch's tip, so its work is judged again when the queue is resumed.
     #[serde(default)]
     pub is_spared: bool,
     /// The checks that failed on its work or its merge, and then passed on the same tree.
@@ -205,7 +205,7 @@ pub struct Item {
     pub stage: Stage,
 }
 
-/// How near an item that has not landed is to that.
+/// How close an item is to landing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stage {
     #[default]
@@ -219,7 +219,7 @@ pub enum Stage {
 }
 
 impl Item {
-    /// The reason of an item that had landed.
+    /// The reason shown for an item whose commit has disappeared from the branch.
     pub const LOST: &str = "it landed, but the branch no longer has its commit";
 
     pub fn note_flake(&mut self, flake: Finding) {
@@ -240,13 +240,13 @@ impl Item {
     }
 }
 
-/// What an item is to do. It is read only when the item starts.
+/// An item's task. It is read only when the item starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Brief {
     pub file: TaskFile,
     #[serde(with = "path")]
     pub cwd: PathBuf,
-    /// For work from a bundle: the commit that it started from, and its last.
+    /// For work from a bundle: the commit that the work started from, and its last commit.
     pub imported: Option<(String, String)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<crate::backlog::Origin>,

@@ -7,13 +7,13 @@ use crate::evaluation::Finding;
 pub struct Setback {
     /// For a person.
     pub reasons: Vec<String>,
-    /// For the worker. A conflict has none, since the rebase tells of it.
+    /// The text for the worker. A conflict has none, because the rebase describes it.
     pub facts: Option<String>,
     /// The names of what failed, which a person's decision can then waive.
     pub failures: Vec<String>,
     /// It is not known that the work is at fault, so no worker can help.
     pub is_unknown: bool,
-    /// It clashes with work that its worker could not have seen.
+    /// The work clashes with other work that its worker could not have seen.
     pub is_race: bool,
 }
 
@@ -27,32 +27,32 @@ impl Setback {
     }
 }
 
-/// Tasks are named by their place in the queue.
+/// A message from the merge queue. Tasks are identified by their index in the queue.
 #[derive(Clone, Debug, PartialEq)]
 pub enum MergeNews {
-    /// The branch has the work of just these runs, each in that commit.
+    /// The complete list of runs whose work is on the branch, each with its commit.
     Read(Vec<(String, String)>),
-    /// The commit that workers start from. The branch may not be there yet.
+    /// The commit that workers start from. The branch may not have moved to it yet.
     Tip(String),
-    /// That commit has the task's work, or no longer has it.
+    /// The tip now includes the task's work. `Unmerged` means that it no longer does.
     Merged(usize),
     Unmerged(usize),
     Landed(usize, String),
-    /// It had landed, and is merged and judged again since the branch is being built anew.
+    /// The task had landed, but is merged and judged again because the branch is being rebuilt.
     Reopened(usize),
     Returned(usize, Setback),
     /// A check failed on its merge, and then passed.
     Flaky(usize, Finding),
     /// Its run has changed since it was accepted, or a task that it needs has been taken out.
     Withdrawn(usize),
-    /// These stay accepted, and nothing more can land, for this reason. There may be none.
+    /// Nothing more can land, for the given reason. The listed tasks, if any, stay accepted.
     Held(Vec<usize>, String),
-    /// Once for each time that it was asked: nothing is left that could land.
+    /// Nothing is left that could land. Sent once for each request to settle.
     Settled,
 }
 
 impl MergeNews {
-    /// The one task whose state it changes.
+    /// The task whose state this message changes, if it is about a single task.
     pub fn task(&self) -> Option<usize> {
         match self {
             Self::Merged(index)

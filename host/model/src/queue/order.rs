@@ -1,4 +1,4 @@
-//! What each task needs, by position.
+//! The dependencies between a queue's tasks, by index.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -6,17 +6,17 @@ use super::{Item, State};
 
 #[derive(Debug, PartialEq)]
 pub enum OrderError {
-    /// The second of two with one id, and the first.
+    /// Two tasks have the same id. Holds the later index, then the earlier.
     Twice(usize, usize),
     Unknown(usize, String),
-    /// Each needs the next, and the last the first.
+    /// Each task needs the next one, and the last needs the first.
     Cycle(Vec<usize>),
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
     pub(super) of: Vec<Vec<usize>>,
-    /// Each task after all that it needs.
+    /// The tasks, sorted so that each comes after all the tasks that it needs.
     pub order: Vec<usize>,
 }
 
@@ -62,7 +62,7 @@ impl Needs {
                 ready.extend((open[*later] == 0).then_some(*later));
             }
         }
-        // Each task that is left needs another that is left, so following them comes round.
+        // Every remaining task needs another remaining task, so following the needs must lead to a cycle.
         let (mut path, mut at) = (Vec::new(), open.iter().position(|count| *count > 0));
         while let Some(index) = at {
             if let Some(start) = path.iter().position(|seen| *seen == index) {
@@ -74,7 +74,7 @@ impl Needs {
         Ok(Self { of, order })
     }
 
-    /// Blocks each pending task that needs a failed one, and gives those.
+    /// Blocks each pending task that needs a failed one, and returns the indexes of the newly blocked tasks.
     pub fn block(&self, items: &mut [Item]) -> Vec<usize> {
         let mut blocked = Vec::new();
         for &index in &self.order {

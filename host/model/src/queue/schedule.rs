@@ -7,9 +7,9 @@ use super::{Item, Needs, Queue, Stage, State};
 use crate::Time;
 use crate::cost::Cost;
 
-/// An item that has waited this often lets others try, in case it is the cause.
+/// After this many waits an item lets others go first, in case the item itself causes the trouble.
 const WAITS_FOR_A_TURN: u32 = 3;
-/// An item that has lost this many races works while nothing else does.
+/// Once other work has landed first and sent an item back this often, the item runs alone.
 const RACES_BEFORE_IT_IS_ALONE: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,7 +19,7 @@ pub enum Paused {
 }
 
 pub struct Capacity<'a> {
-    /// Whether a worker could start now, and whether any money is free for it.
+    /// Whether a worker could start now. `has_money` says whether any money is free for it.
     pub has_slot: bool,
     pub has_money: bool,
     /// By runtime.
@@ -30,9 +30,9 @@ pub struct Capacity<'a> {
 #[derive(Debug, PartialEq)]
 pub enum Next {
     Start(usize),
-    /// For something that runs to end, or at the latest until then.
+    /// Wait for a running item to end, but no later than this time.
     Wait(Option<Time>),
-    /// With why, if work is left that no failure blocks.
+    /// The queue ends. Holds the reason if tasks are left that no failure blocks.
     End(Option<String>),
 }
 
@@ -45,7 +45,7 @@ fn overlap(one: &Item, other: &Item) -> bool {
     })
 }
 
-/// Whether starting `item` beside the `unmerged` ones could not make anyone lose another race.
+/// Whether `item` can start beside the `unmerged` items without making an item that lost a race to land lose another.
 fn may_join(item: &Item, unmerged: &[&Item]) -> bool {
     unmerged.iter().all(|other| match item.lost_races {
         0 => other.lost_races < RACES_BEFORE_IT_IS_ALONE,

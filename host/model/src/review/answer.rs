@@ -10,7 +10,7 @@ use crate::text::excerpt;
 
 pub const MAX_BYTES: u64 = 256 << 10;
 pub const MAX_SCRIPTS: usize = 30;
-/// A script is one argument of bash.
+/// A script is passed to bash as one argument, whose size is limited.
 const MAX_SCRIPT_BYTES: usize = 32 << 10;
 const MAX_ENTRIES: usize = 100;
 const MAX_TEXT_CHARS: usize = 2000;
@@ -60,7 +60,7 @@ fn script(text: Option<String>) -> Option<Script> {
 }
 
 impl Answer {
-    /// The error tells the reviewer what to mend.
+    /// Parses an answer. The error tells the reviewer what to fix.
     pub fn read(text: &str) -> Result<Self, String> {
         let written: Written = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("it is not JSON of the form that was asked for: {error}"))?;

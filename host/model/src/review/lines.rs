@@ -1,4 +1,4 @@
-//! The lines in an agent's closing words that have a form: a reviewer's opinion, and a worker's dispute.
+//! Parses the formatted lines in an agent's last answer: a reviewer's opinion, and a worker's dispute.
 
 /// What the reviewer said of one guidance criterion.
 #[derive(Debug, PartialEq, Eq)]

@@ -17,10 +17,10 @@ use crate::text::excerpt;
 use crate::usage::Usage;
 use crate::weather::Weather;
 
-/// The ids of a reviewer's scripts start so. No criterion's id can, since it may not hold a `#`.
+/// Prefixes for the ids of a reviewer's scripts. They cannot clash with a criterion's id, which may not contain `#`.
 pub const FAULT: &str = "fault#";
 pub const DEMONSTRATION: &str = "demonstration#";
-/// For one script, unless the checks have less.
+/// The time limit for one script, unless the checks have a shorter one.
 const SCRIPT_TIME: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,13 +66,13 @@ pub struct ReviewedCriterion {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Requirement {
     pub text: String,
-    /// It exits 0 where the requirement holds.
+    /// A script that exits 0 if the requirement is met.
     pub demonstration: Option<Script>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fault {
-    /// The same in every later attempt.
+    /// The id stays the same in every later attempt.
     pub id: String,
     pub requirement: String,
     pub why: String,
@@ -89,7 +89,7 @@ pub struct Fault {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Script {
     pub run: String,
-    /// None where it did not run.
+    /// None if the script did not run on that tree.
     pub on_work: Option<ScriptRun>,
     pub on_base: Option<ScriptRun>,
 }
@@ -107,7 +107,7 @@ impl ScriptRun {
         self.exit_code == 0
     }
 
-    /// Running out of time shows nothing.
+    /// Whether the script failed. A timeout proves nothing, so it does not count.
     pub fn failed(&self) -> bool {
         !self.passed() && !self.timed_out
     }
@@ -127,7 +127,7 @@ impl Script {
             && self.on_work.as_ref().is_some_and(ScriptRun::passed)
     }
 
-    /// As a list of its own, so that it has a fresh view. Later work may rightly break it.
+    /// Makes the script a list of its own, so that it gets a fresh view. Later work is allowed to break it.
     pub fn list(&self, id: &str, text: &str, environment: &CheckEnvironment) -> CheckList {
         let step = CheckStep {
             id: id.to_owned(),
@@ -163,7 +163,7 @@ impl Fault {
         }
     }
 
-    /// As a criterion, after its reproducer `ran` on some work.
+    /// The fault as a criterion's result, given how its reproducer `ran` on the work.
     pub fn result(&self, ran: &ScriptRun) -> CriterionResult {
         let (verdict, findings) = match ran.passed() {
             true => (CriterionVerdict::Pass, Vec::new()),
@@ -194,7 +194,7 @@ impl Review {
             .filter_map(|fault| Some(fault.result(fault.reproducer.as_ref()?.on_work.as_ref()?)))
     }
 
-    /// Notes its opinion beside each guidance criterion.
+    /// Writes the reviewer's opinion into the result of each guidance criterion.
     pub fn annotate(&self, results: &mut [CriterionResult]) {
         for result in results {
             let mut reviewed = self.criteria.iter();
@@ -215,7 +215,7 @@ impl Review {
         self.requirements.iter().zip(1..).filter_map(list).collect()
     }
 
-    /// All that it has found, for evaluators. What a script shows is an error.
+    /// All of the review's findings, for evaluators. Faults that a script showed are errors, and the rest are warnings.
     pub fn findings(&self) -> Vec<Finding> {
         let rated = |severity| {
             move |finding| Finding {
@@ -228,14 +228,14 @@ impl Review {
         shown.map(rated(Severity::Error)).chain(unshown).collect()
     }
 
-    /// What it claims, and no script shows. A person should read these.
+    /// The reviewer's claims and notes that no script shows. A person should read these.
     pub fn unshown(&self) -> Vec<Finding> {
         let notes = self.notes.iter();
         let notes = notes.map(|note| Finding::new(format!("the reviewer notes: {note}")));
         self.doubts().into_iter().chain(notes).collect()
     }
 
-    /// Those of them that say the work is wrong.
+    /// Signs that the work is wrong which do not count: faults that no script shows, and demonstrations that fail.
     pub fn doubts(&self) -> Vec<Finding> {
         let is_faulted = |text: &str| self.counted_faults().any(|fault| fault.requirement == text);
         let claims = self.faults.iter().filter(|fault| !fault.counts);

@@ -22,7 +22,7 @@ pub struct Attempt {
     pub attempt: u32,
     #[serde(with = "crate::text::path")]
     pub dir: PathBuf,
-    /// None where work that existed already was judged.
+    /// None if the attempt had no worker, and judged existing work.
     pub repro: Option<Repro>,
     /// None until the worker has ended.
     pub worker: Option<Worker>,
@@ -67,7 +67,7 @@ impl Attempt {
             .map(|note| &note.finding)
     }
 
-    /// A worker that never ended has spent no one knows what.
+    /// The worker's cost. It is unknown if the worker never ended.
     pub fn cost(&self) -> Cost {
         let unended = Cost {
             has_unknown: self.repro.is_some(),
@@ -89,7 +89,7 @@ impl Attempt {
         error.weather(&repro.executor, &worker.agent_details)
     }
 
-    /// Of its worker and its checks.
+    /// The hosts that the worker and the checks reached or were refused.
     pub fn hosts(&self) -> Hosts {
         let mut hosts = self
             .worker
@@ -106,7 +106,7 @@ impl Attempt {
         self.verdict.as_ref()?.tree.as_ref()
     }
 
-    /// Its work is done, and only the judging was cut short.
+    /// Whether the work is done but has no verdict, because judging has not run or was cancelled.
     pub fn awaits_verdict(&self) -> bool {
         let worked = self
             .worker
@@ -145,7 +145,7 @@ pub struct VerdictRecord {
     /// Why the changes are not known.
     #[serde(default)]
     pub snapshot_error: Option<String>,
-    /// The git tree that this verdict is about, and the one that its changes start from.
+    /// The git tree that this verdict is about. `base` is the tree that the changes start from.
     #[serde(default)]
     pub tree: Option<TreeId>,
     #[serde(default)]
@@ -153,7 +153,7 @@ pub struct VerdictRecord {
     /// What a reader should know, though it changes no verdict.
     #[serde(default)]
     pub notes: Vec<Finding>,
-    /// What the worker made and git ignores, which the checks of an isolated run did not get.
+    /// Ignored files that the worker made, and that the checks of an isolated run did not get.
     #[serde(default)]
     pub left_out: Vec<String>,
     /// Why the repository's pre-commit hook did not run, or what it rewrote.
@@ -197,13 +197,13 @@ pub struct Worker {
     pub duration_ms: u64,
     pub usage: Usage,
     pub error: Option<WorkerError>,
-    /// The kernel held the write scope from start to end.
+    /// The kernel enforced the write scope from start to end.
     pub confined: bool,
     pub execution_id: Option<ExecutionId>,
     /// A cancellation ended it.
     #[serde(default)]
     pub stopped: bool,
-    /// New ways to run code that it left.
+    /// Files or settings that the worker left behind and that could run code later.
     #[serde(default)]
     pub planted: Vec<Finding>,
     #[serde(flatten)]
@@ -211,7 +211,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// It finished by itself, and says that all went well.
+    /// Whether the worker exited 0 by itself, with no error and without reaching a limit.
     pub fn ended_well(&self) -> bool {
         self.exit_code == 0
             && !self.stopped
@@ -235,7 +235,7 @@ impl Worker {
 }
 
 impl WorkerError {
-    /// None if the task may be the cause, as it is when its own shell command does not start.
+    /// The weather behind this error. None if the task may be the cause, as when its own shell command does not start.
     pub fn weather(&self, runtime: &str, agent_details: &AgentDetails) -> Option<Weather> {
         let Self { code, message } = self;
         if *code == WorkerErrorCode::ModelNotFound || (code.never_started() && runtime != "command")
@@ -285,7 +285,7 @@ pub enum WorkerErrorCode {
 }
 
 impl WorkerErrorCode {
-    /// For an exit code by which a shell says that the program never ran.
+    /// The error for an exit code by which a shell reports that the program never ran.
     pub fn of_exit(code: i32) -> Option<Self> {
         match code {
             125 => Some(Self::LauncherFailed),

@@ -30,13 +30,13 @@ pub struct Hop {
     #[serde(with = "as_in_final_json")]
     pub decision: Option<Decision>,
     pub attempts: Vec<Attempt>,
-    /// The criteria with `before: fail`, on the base.
+    /// The results on the base of the criteria with `before: fail`.
     #[serde(default)]
     pub before: Vec<CriterionResult>,
     /// The hop during which this one's task appeared, if it was not there at the start.
     #[serde(default)]
     pub written_by: Option<usize>,
-    /// The criteria, on the work as it was last merged with a branch that had moved.
+    /// The criteria's results from the last time that the work was merged with a branch that had moved.
     #[serde(default)]
     pub merged: Vec<CriterionResult>,
     /// What the reviews of earlier attempts cost.
@@ -45,20 +45,20 @@ pub struct Hop {
     /// The names of what failed on a merge, since the last attempt or decision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_on_merge: Vec<String>,
-    /// Those that a person had seen when they made the decision.
+    /// The failures on a merge that a person had seen when they made their decision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waived_on_merge: Vec<String>,
-    /// What ended it, if that says nothing about the work. A worker's own error is on its attempt.
+    /// What ended the hop, if that was not the work's fault. A worker's own error is stored in its attempt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weather: Option<Weather>,
-    /// Why it got more attempts, where no verdict says so.
+    /// Why the hop got more attempts, in the cases that no verdict explains.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sent_back: Vec<SentBack>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SentBack {
-    /// The number of the attempt before it.
+    /// The number of the last attempt before the work was sent back.
     pub after: u32,
     pub by: Sender,
     pub reason: String,
@@ -74,7 +74,7 @@ pub enum Sender {
 }
 
 impl Hop {
-    /// With no outcome yet.
+    /// A hop that has no outcome yet.
     pub fn new(hop: usize, task_id: String, dir: PathBuf) -> Self {
         Self {
             hop,
@@ -113,7 +113,7 @@ impl Hop {
         self.sent_back.iter().filter(move |it| it.after == attempt)
     }
 
-    /// What a person said before an earlier attempt. It holds for the retries too.
+    /// The hints that a person gave before earlier attempts. They apply to the retries too.
     pub fn earlier_hints(&self) -> impl Iterator<Item = &str> {
         let last = self.attempts.last().map_or(0, |last| last.attempt);
         let all = self.sent_back.iter();
@@ -151,7 +151,7 @@ impl Hop {
         last.chain([self.earlier_reviews]).sum()
     }
 
-    /// Takes the place of the last review, whose cost still counts.
+    /// Replaces the last review, and keeps its cost in the total.
     pub fn set_review(&mut self, review: Option<Review>) {
         self.earlier_reviews = self.review_cost();
         self.stage2 = review;
@@ -165,7 +165,7 @@ impl Hop {
             .filter(|fault| !fault.is_overruled)
     }
 
-    /// A person has accepted the last attempt, with the faults that it still has.
+    /// Marks the faults that the last attempt still has as overruled, because a person has accepted that attempt.
     pub fn overrule_faults(&mut self) {
         let last = self.attempts.last().into_iter();
         let failing = last
@@ -178,7 +178,7 @@ impl Hop {
         }
     }
 
-    /// Of what the hop delivers.
+    /// The proof for the tree that the hop delivers.
     pub fn proof(&self) -> Proof {
         let last = self.attempts.last();
         let Some(verdict) = last.and_then(|attempt| attempt.verdict.as_ref()) else {
@@ -211,21 +211,21 @@ impl Hop {
         }
     }
 
-    /// Has the work judged as it is, before any worker runs again.
+    /// Makes the next step judge the work as it is, before any worker runs again.
     pub fn await_verdict(&mut self) {
         if !self.attempts.last().is_some_and(Attempt::awaits_verdict) {
             self.attempts.push(self.next_attempt());
         }
     }
 
-    /// Takes back what the last attempt came to. Finished work is judged again, and unfinished work spends no retry.
+    /// Undoes the last attempt's outcome. Finished work is judged again, and unfinished work does not use up a retry.
     pub fn forgive_last_attempt(&mut self) {
         let Some(attempt) = self.attempts.last_mut() else {
             return;
         };
         let verdict = attempt.verdict.as_ref().map(|record| record.verdict);
         match (&mut attempt.worker, verdict) {
-            // These were reached before anything else went wrong.
+            // Keep these verdicts: they were reached before anything else went wrong.
             (_, Some(Verdict::Retry | Verdict::HardStop)) => {}
             (Some(worker), Some(Verdict::Escalate) | None) if !worker.ended_well() => {
                 worker.stopped = true
@@ -256,7 +256,7 @@ pub enum EscalationReason {
     Refused,
 }
 
-/// For `#[serde(with)]`: a decision under the names that the gate's JSON gives its parts.
+/// For `#[serde(with)]`: stores a decision with the field names of the gate's JSON.
 pub mod as_in_final_json {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 

@@ -46,7 +46,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// With no outcome yet.
+    /// A run that has no outcome yet.
     pub fn new(dir: PathBuf) -> Self {
         Self {
             chain_id: dir
@@ -67,7 +67,7 @@ impl Run {
         }
     }
 
-    /// Tells what has no outcome, and no process to give it one.
+    /// Marks the run and its hops as interrupted if they have no outcome. Call it when the run's process is gone.
     pub fn mark_interrupted(&mut self) {
         let outcomes = self
             .hops
@@ -98,12 +98,12 @@ impl Run {
         self.hops.iter().map(Hop::cost).sum()
     }
 
-    /// The part of that which reviewers cost.
+    /// The part of the run's cost that was spent on reviewers.
     pub fn review_cost(&self) -> Cost {
         self.hops.iter().map(Hop::review_cost).sum()
     }
 
-    /// That of its weakest hop.
+    /// The proof of the hop with the lowest grade.
     pub fn proof(&self) -> Proof {
         let proofs = self.hops.iter().map(Hop::proof);
         proofs.min_by_key(|proof| proof.grade).unwrap_or_default()
@@ -119,7 +119,7 @@ impl Run {
         self.hops.last()?.decision.as_ref()
     }
 
-    /// Why it ended unaccepted, if no worker could have mended that.
+    /// Why the run ended unaccepted, if no worker could have fixed the cause.
     pub fn weather(&self) -> Option<Weather> {
         let hop = self.hops.last().filter(|hop| hop.decision.is_none())?;
         let could_not_work = hop.escalation?.reason == EscalationReason::WorkerError;
@@ -132,7 +132,7 @@ impl Run {
         self.attempts().rev().find_map(Attempt::tree)
     }
 
-    /// The hop that its workspace starts with. After a rebase, that answers for all before it.
+    /// The index of the first hop that the workspace holds. After a rebase, that hop includes the work of all earlier ones.
     pub fn first_own_hop(&self) -> usize {
         let rebased = self.setup.as_ref().and_then(|setup| setup.rebase.as_ref());
         match self.worktree.as_ref().map(|worktree| worktree.in_place_hop) {
@@ -142,7 +142,7 @@ impl Run {
         }
     }
 
-    /// A queue has landed its work, though the branch may have lost that since.
+    /// Whether a queue has landed the run's work. The branch may have lost the work since.
     pub fn was_landed(&self) -> bool {
         let is_queued = self.setup.as_ref().is_some_and(|it| it.queued.is_some());
         let mut worktree = self.worktree.iter();

@@ -29,19 +29,19 @@ pub struct Setup {
     pub chain: Vec<TaskFile>,
     /// For a run with no worker: the commit that the work is compared with.
     pub judged_against: Option<String>,
-    /// Where alp's own output goes, which is no change of a worker's.
+    /// The paths to which alp's own output goes. Changes to them are not the worker's.
     #[serde(with = "paths")]
     pub own_output: Vec<PathBuf>,
     pub rebase: Option<Rebase>,
     pub may_change_tests: Vec<String>,
-    /// For the whole run.
+    /// The spending limit for the whole run.
     pub max_usd: Option<Dollars>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub require_proof: Option<Grade>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queued: Option<Queued>,
-    /// Even in place, its workers and checks get copies of the checkout. They have the checkout
-    /// itself inside a session, with no sandbox, and in a run of an earlier release.
+    /// Workers and checks get copies of the checkout, even for a run in place. False inside a session, with no sandbox, and for a
+    /// run from an earlier release: those use the checkout itself.
     pub works_on_copies: bool,
     /// It is a run of `alp do`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -54,18 +54,18 @@ pub struct Setup {
 /// What a queue adds to a task. Such a run is isolated, and has one hop.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Queued {
-    /// The full name of the branch that it is to land on, and the commit that it starts from.
+    /// The full name of the branch that the task is to land on. `start` is the commit that the task starts from.
     pub branch: String,
     pub start: String,
     /// Commands that it must pass besides its own.
     pub checks: Vec<String>,
-    /// Where those were typed, from the top. By default it is where the task was named.
+    /// The directory in which the user gave `checks`, relative to the top. Defaults to the one in which the task was named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checks_in: Option<String>,
-    /// What would give away the criteria of the queue's other tasks.
+    /// Paths that the worker may not see, because they would reveal the criteria of the queue's other tasks.
     #[serde(with = "paths")]
     pub hidden: Vec<PathBuf>,
-    /// Which of `best_of` it is.
+    /// Which of the task's `best_of` rivals this run is.
     pub rival: Option<usize>,
     /// The commit of work that was done elsewhere. No worker runs.
     pub imported: Option<String>,
@@ -75,12 +75,12 @@ pub struct Queued {
     pub origin: Option<crate::backlog::Origin>,
 }
 
-/// The last time that an isolated run's work was carried to a newer base.
+/// The last rebase of an isolated run's work onto a newer base.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rebase {
-    /// From 0. That hop answers for the work of those before it.
+    /// The index, from 0, of the hop that was rebased. It now includes the work of the hops before it.
     pub hop: usize,
-    /// From the top of the repository: where the two did not merge, and all that earlier hops changed.
+    /// The paths that conflicted. `carried` has those that earlier hops changed. Both are relative to the top of the repository.
     #[serde(with = "paths")]
     pub conflicts: Vec<PathBuf>,
     #[serde(with = "paths")]
@@ -91,7 +91,7 @@ pub struct Rebase {
 }
 
 impl Rebase {
-    /// The conflicts that no worker has answered for.
+    /// The conflicts that no worker has dealt with yet.
     pub fn open_conflicts(&self) -> &[PathBuf] {
         if self.is_answered {
             &[]
@@ -101,7 +101,7 @@ impl Rebase {
     }
 }
 
-/// A branch going from one commit to another. None means that it does not exist.
+/// A move of a branch from one commit to another. None means that the branch does not exist on that side.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Move {
     /// Its full name.
@@ -133,7 +133,7 @@ pub struct Delivery {
     /// The checkout before and after, if it was touched.
     pub files: Option<(TreeId, TreeId)>,
     pub commits: Option<Move>,
-    /// The worktree's `applied_hops` and `applied` before.
+    /// The worktree's `applied_hops` and `applied` as they were before this delivery.
     pub earlier: (usize, Option<TreeId>),
 }
 
@@ -174,7 +174,7 @@ pub struct Worktree {
     pub commit: Option<String>,
     #[serde(default)]
     pub deliveries: Vec<Delivery>,
-    /// It was removed once it was applied, and that has been taken back.
+    /// The workspace was removed after its work was applied, and the apply has since been undone.
     #[serde(default)]
     pub undone: bool,
     /// For a run in place: the one hop, from 0, that has this copy of the checkout.
@@ -183,7 +183,7 @@ pub struct Worktree {
 }
 
 impl Worktree {
-    /// The last of its trees that the user's checkout has had.
+    /// The latest tree of this workspace that has been in the user's checkout.
     pub fn delivered(&self) -> Option<&TreeId> {
         self.applied.as_ref().or(self.base.as_ref())
     }

@@ -1,4 +1,4 @@
-//! Whether a tree has room for one more execution. The first refusal wins, and changes nothing.
+//! Decides whether a session has room for one more execution. It returns the first refusal, and then changes nothing.
 
 use super::limits::{
     MAX_CHILDREN, MAX_DELEGATIONS, MAX_DEPTH, MAX_LIVE_CHILDREN, MAX_LIVE_EXECUTIONS,

@@ -44,7 +44,7 @@ impl Status {
         self.is_live() && self != Self::Cancelling
     }
 
-    /// As every command but `tree` shows it.
+    /// The status as every command except `tree` shows it.
     #[must_use]
     pub fn simplified(self) -> Self {
         match self {
@@ -141,7 +141,7 @@ impl Execution {
         })
     }
 
-    /// A root that writes nothing. [`super::Tree::admit`] makes it someone's child.
+    /// Creates a read-only root execution. [`super::Tree::admit`] turns it into a child.
     pub fn new(id: ExecutionId, role: &str, workspace: PathBuf, now: Time) -> Self {
         Self {
             session: id.clone(),

@@ -13,10 +13,10 @@ pub const MAX_DELEGATIONS: usize = 8;
 pub const WALL_CLOCK: Duration = Duration::from_secs(2 * 60 * 60);
 /// How long an admitted execution may take to get a process.
 pub const MAX_QUEUED: Duration = Duration::from_secs(30);
-/// Only reported: a slot is taken and used by one process, so none is ever left to expire.
+/// Only shown in reports. The process that reserves a slot also uses it, so no reservation ever expires.
 pub const RESERVATION_TTL: Duration = Duration::from_secs(2 * 60);
 
-/// A task, with its objective and verification.
+/// The limit for a task's text, including its objective and verification.
 pub const MAX_TASK_BYTES: usize = 1 << 20;
-/// Write scopes, exclusions and requirements of one delegation, each.
+/// The limit for each list in one delegation: write scopes, exclusions and requirements.
 pub const MAX_LIST_ITEMS: usize = 256;

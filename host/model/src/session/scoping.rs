@@ -1,4 +1,4 @@
-//! From the paths that a caller asks for to the scope that its child gets.
+//! Turns the paths that a caller asks for into the write scope that its child gets.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ pub struct ScopeRequest<'a> {
     pub role: &'a str,
     pub may_write: bool,
     pub workspace: &'a Path,
-    /// Empty asks for the whole workspace.
+    /// An empty list asks for the whole workspace.
     pub roots: &'a [PathBuf],
     pub exclusions: &'a [PathBuf],
     /// alp's own state.
@@ -48,7 +48,7 @@ impl ScopeRequest<'_> {
         }
         self.check_roots(&scope)?;
         check_exclusions(&scope)?;
-        // What a parent may not write, its child may not either.
+        // The child inherits its parent's exclusions.
         for inherited in self
             .parent
             .iter()

@@ -8,7 +8,7 @@ use crate::usage::Usage;
 use crate::{Code, Error};
 
 impl Execution {
-    /// The code for a launch that failed.
+    /// The error for a launch that failed.
     pub fn start_failed(&self, cause: &Error) -> Error {
         let code = if self.parent.is_some() {
             Code::ChildStartFailed
@@ -61,7 +61,7 @@ impl Tree {
         Ok(())
     }
 
-    /// Records a live count, and cancels an execution that has crossed an enforced budget.
+    /// Records the usage so far, and cancels the execution if it exceeds an enforced budget.
     pub fn count(&mut self, id: &ExecutionId, usage: Usage, now: Time) -> Result<(), Error> {
         let node = self.get_mut(id)?;
         if !node.is_live() {
@@ -74,7 +74,7 @@ impl Tree {
         Ok(())
     }
 
-    /// Marks the execution and its descendants, also those whose parent has completed.
+    /// Marks the execution and its descendants as cancelling, including descendants whose parent has completed.
     pub fn cancel(
         &mut self,
         id: &ExecutionId,
@@ -121,7 +121,7 @@ impl Tree {
         Ok(())
     }
 
-    /// Applies the clock: the session's deadline, and the time that a launch may take.
+    /// Starts cancelling executions that are past the session's deadline, or that took too long to launch.
     pub fn expire(&mut self, now: Time) {
         let past = |moment: Option<Time>| moment.is_some_and(|moment| now >= moment);
         for node in &mut self.executions {
@@ -137,7 +137,7 @@ impl Tree {
         }
     }
 
-    /// For an execution whose owner is gone, and whose processes went with it.
+    /// Ends an execution whose owning process died, which also killed the execution's processes.
     pub fn interrupt(&mut self, id: &ExecutionId, now: Time) -> Result<(), Error> {
         let node = self.get_mut(id)?;
         if !node.is_live() {

@@ -37,11 +37,11 @@ pub struct Tree {
     pub executions: Vec<Execution>,
 }
 
-/// What an execution may still spend.
+/// How many more delegations an execution may make, and until when.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Allowance {
-    /// The lower of the next two.
+    /// The lower of the next two fields.
     pub remaining: usize,
     pub remaining_for_caller: usize,
     pub remaining_in_session: usize,
@@ -67,7 +67,7 @@ impl Tree {
         }
     }
 
-    /// The one answer for an id that is unknown and for one that the caller may not see.
+    /// The same error for an unknown id and for an id that the caller may not see.
     pub fn not_found(id: &str) -> Error {
         Error::new(
             Code::ExecutionNotFound,
@@ -115,7 +115,7 @@ impl Tree {
         })
     }
 
-    /// Without the execution itself.
+    /// The executions below `id`, not including `id` itself.
     pub fn descendants<'a>(&'a self, id: &'a ExecutionId) -> impl Iterator<Item = &'a Execution> {
         let below = move |node: &&Execution| self.lineage(&node.id).skip(1).any(|up| up.id == *id);
         self.executions.iter().filter(below)
