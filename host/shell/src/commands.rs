@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use crate::parse_with_errors;
 
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
-/// Each level repeats the text of those inside it.
+/// Limits the output's size, since each level of nesting repeats the text of the levels inside it.
 const MAX_SUBSTITUTION_DEPTH: usize = 32;
 const WORDS: &[&str] = &[
     "word",
@@ -23,14 +23,14 @@ const WORDS: &[&str] = &[
 
 #[derive(Debug, PartialEq)]
 pub struct Command {
-    /// Without their quotes, and with nothing expanded. The files of its redirections come last.
+    /// The command's words, unquoted and unexpanded. The targets of its redirections come last.
     pub words: Vec<String>,
     /// A pipe or a `$(…)` takes its output.
     pub is_observed: bool,
     pub here_document: Option<String>,
 }
 
-/// In the order in which they are written. The head of a `for` loop counts as one.
+/// Lists the script's commands in the order in which they are written. The head of a `for` loop counts as a command.
 pub fn commands(script: &str) -> Result<Vec<Command>, String> {
     if script.len() > MAX_SCRIPT_BYTES {
         return Err("a shell script is over 1 MiB".to_owned());
@@ -45,7 +45,7 @@ pub fn commands(script: &str) -> Result<Vec<Command>, String> {
         }
         let (kind, inside) = (node.kind(), children(node));
         redirects.extend(inside.iter().filter(|it| it.kind().ends_with("_redirect")));
-        // What the parser cannot place is an ERROR, whose words may still be a command.
+        // The parser marks text that it cannot parse as ERROR, and that text may still be a command.
         if matches!(
             kind,
             "command" | "declaration_command" | "for_statement" | "ERROR"
@@ -62,7 +62,7 @@ pub fn commands(script: &str) -> Result<Vec<Command>, String> {
             };
             found.extend((!command.words.is_empty()).then_some(command));
         }
-        // The parser gives the redirections of the last command in a list or a pipe to the whole.
+        // The parser attaches the last command's redirections to the whole list or pipeline, so pass them down to that command.
         let last = inside
             .iter()
             .rposition(|it| it.is_named() && !it.kind().ends_with("_redirect"));

@@ -85,7 +85,7 @@ impl<'a> Word<'a> {
         children.map(|node| Self { node, ..*self }).collect()
     }
 
-    /// In order, and without comments. `test`, `[` and `[[` give different trees, but the same words.
+    /// The words in this node, in order and without comments. `test`, `[` and `[[` parse differently but give the same words.
     fn inside(&self) -> Vec<Self> {
         let (mut words, mut pending) = (
             Vec::new(),
@@ -108,7 +108,7 @@ impl<'a> Word<'a> {
         }
     }
 
-    /// What stands in quotes, if there is nothing to expand.
+    /// The text between the quotes, if it has nothing to expand.
     fn quoted(&self) -> Option<&'a str> {
         let text = self.text();
         let is_plain = self.node.kind() == "raw_string"
@@ -128,7 +128,7 @@ impl<'a> Word<'a> {
         (is_alone && inner.node.kind() == "command_substitution").then_some(inner)
     }
 
-    /// None if only a shell could tell it.
+    /// The word's literal value. None if it needs a shell to expand it.
     fn value(&self) -> Option<String> {
         let of = |piece: &Self| match piece.node.kind() {
             "word" | "number" => Some(piece.text().replace('\\', "")),
@@ -138,7 +138,7 @@ impl<'a> Word<'a> {
     }
 }
 
-/// Where the first operand is, if the command opens with a test.
+/// The index of the first operand, if the command starts with a test.
 fn opening_operand(words: &[Word]) -> Option<usize> {
     let mut words = words
         .iter()

@@ -36,7 +36,7 @@ fn parse(script: &str) -> Option<Tree> {
     parse_with_errors(script).filter(|tree| !tree.root_node().has_error())
 }
 
-/// False only if bash need not be asked.
+/// Whether bash should check the script's syntax. False if this crate's parser accepts the script.
 pub fn may_have_syntax_error(script: &str) -> bool {
     parse(script).is_none()
 }

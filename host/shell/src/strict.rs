@@ -1,20 +1,20 @@
-//! A criterion means what its author meant: every line counts, and `| tail` hides no failure.
+//! Makes a check's script strict: a failure on any line counts, and `| tail` hides no failure.
 //!
-//! `set -e` and `pipefail` would not do. The first passes over a failed `a && b` or `! a`, and the
-//! second fails `tool --bad 2>&1 | grep usage`. So the script is given checks of its own.
+//! `set -e` and `pipefail` are not enough. `set -e` ignores a failed `a && b` or `! a`, and `pipefail` wrongly fails `tool --bad
+//! 2>&1 | grep usage`. So alp inserts its own checks into the script.
 
 use tree_sitter::Node;
 
 use crate::parse;
 
-/// They only reshape what passes through them, so their exit says nothing about it.
+/// Programs that only reformat their input, so their exit code says nothing about the command before them.
 const FILTERS: &[&str] = &[
     "tail", "head", "tee", "cat", "sed", "sort", "uniq", "cut", "tr", "wc", "nl", "fold", "column",
     "less", "more", "ts", "tac",
 ];
 const LEAVES: &[&str] = &["exit", "return", "continue", "break", "exec"];
 const LINE: &str = r#"alp_line() { [ "$1" = 0 ] || exit "$1"; }; "#;
-/// 141 only means that the reader had seen enough.
+/// Exit code 141 is SIGPIPE, which only means that the next stage stopped reading.
 const PIPE: &str = r#"alp_pipe() { local s; for s in "${@:$1+2}"; do case $s in 0 | 141) ;; *) return "$s" ;; esac; done; }; "#;
 
 /// The script to give bash in the place of `script`.
@@ -22,7 +22,7 @@ pub fn strict(script: &str) -> String {
     if !script.trim().contains(['\n', '|']) {
         return script.to_owned();
     }
-    // What cannot be read gets the nearest that bash itself has.
+    // If the script cannot be parsed, fall back on bash's own options.
     let Some(tree) = parse(script) else {
         return format!("set -eo pipefail; {script}");
     };
@@ -47,7 +47,7 @@ pub fn strict(script: &str) -> String {
 struct Rewriter<'a> {
     script: &'a str,
     insertions: Vec<(usize, String)>,
-    /// Until `set +e`.
+    /// Whether a failing line ends the script. True until the script runs `set +e`.
     counts_lines: bool,
 }
 
@@ -62,7 +62,7 @@ impl Rewriter<'_> {
         &self.script[node.byte_range()]
     }
 
-    /// `counts` is false where a failure is an answer, as left of `||`.
+    /// Inserts the checks into a block. `counts` is false where a failure is expected, as on the left of `||`.
     fn block(&mut self, block: Node, counts: bool, depth: usize) {
         let start = block
             .children(&mut block.walk())
@@ -192,7 +192,8 @@ impl Rewriter<'_> {
         else {
             return;
         };
-        // The parser gives the last stage's redirections to the whole, and may put a list before the first.
+        // The parser attaches the last stage's redirections to the whole pipeline, and may make a preceding list part of the
+        // first stage.
         let whole = pipeline
             .parent()
             .filter(|parent| parent.kind() == "redirected_statement")
