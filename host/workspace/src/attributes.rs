@@ -25,13 +25,13 @@ pub struct Attributes {
     /// From `info/attributes`.
     overrides: Vec<u8>,
     autocrlf: bool,
-    /// Some attribute may call for git itself.
+    /// Some attribute sets a filter or an encoding, which only git itself can apply.
     pub names_filters: bool,
     laid_out: bool,
 }
 
 impl Attributes {
-    /// Those that are in no tree: the user's own, and the repository's overrides.
+    /// Reads the attributes that are in no tree: the user's global ones, and the repository's `info/attributes`.
     pub fn of(checkout: &Checkout) -> Self {
         let file = checkout.repository.common_dir.join("info/attributes");
         let overrides = followed::read(&file).unwrap_or_default();
@@ -95,7 +95,7 @@ impl Attributes {
         let mut index = Index::new_ext(store.format)?;
         store.repository.set_index(&mut index)?;
         if let Some((blob, text)) = previous.filter(|(_, text)| text.contains(&b'\r')) {
-            // It fails for a name that git would not track, and then there is nothing to match.
+            // This fails for a name that git would not track. Such a file has no earlier line ends to keep.
             let _ = index.add_frombuffer(&entry(path, blob, None), &text);
         }
         let mut writer = store.repository.blob_writer(Some(path))?;
@@ -103,7 +103,7 @@ impl Attributes {
         Ok(writer.commit()?)
     }
 
-    /// Makes `store` answer with these attributes.
+    /// Writes these attributes into `store`, so that libgit2 uses them there.
     pub fn lay_out(&mut self, store: &mut Store) -> Result<()> {
         if self.laid_out {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Commits that travel: in a git bundle, or to a remote.
+//! Writes commits to a git bundle, and reads them from one.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use crate::checkout::Checkout;
 
 impl Checkout {
-    /// A bundle of `start..tip`, under a ref that exists only meanwhile.
+    /// Creates a bundle of `start..tip`, using a temporary ref.
     pub fn bundle(&self, start: &str, tip: &str) -> Result<Vec<u8>> {
         let name = format!("refs/alp/{tip}");
         self.ask(&["update-ref", &name, tip])?;
@@ -18,7 +18,7 @@ impl Checkout {
         self.ask(&["update-ref", "-d", &name]).and(bundle)
     }
 
-    /// Takes in a bundle's objects, and gives its one commit. No ref changes.
+    /// Fetches a bundle's objects, and returns its tip commit. No ref changes.
     pub fn unbundle(&self, file: &Path) -> Result<String> {
         let file = file.to_str().context("its path is not UTF-8")?;
         let heads = self.ask(&["bundle", "list-heads", file])?;

@@ -16,7 +16,7 @@ use crate::patch::{self, FileDiff};
 use crate::snapshots::{Snapshots, oid, tree_id};
 use crate::tree::{Blob, Mode, OPAQUE_MARK, hex_id};
 
-/// Of the serialized form.
+/// The version of the serialized form of [`Changes`].
 pub(crate) const VERSION: u32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ impl Change {
     }
 }
 
-/// A later process can use it for as long as the recorder's store exists.
+/// The changes between two trees. A later process can use a serialized copy as long as the recorder's store exists.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Changes {
     pub(crate) version: u32,
@@ -67,7 +67,7 @@ pub struct Changes {
     #[serde(with = "hex_id")]
     pub(crate) before_tree: Oid,
     pub(crate) after_tree: TreeId,
-    /// The whole repository's tree, of which `before_tree` is the workspace's part.
+    /// The whole repository's tree before the changes. `before_tree` is the workspace's part of it.
     #[serde(default)]
     pub(crate) base: Option<TreeId>,
     pub(crate) commit: Option<String>,
@@ -77,7 +77,7 @@ pub struct Changes {
     pub(crate) nested: Vec<PathBuf>,
     #[serde(with = "text::paths")]
     pub(crate) ignored_directories: Vec<PathBuf>,
-    /// What checks changed, and no agent has since.
+    /// Paths that checks changed, and that no agent has changed since.
     #[serde(default, with = "text::paths")]
     pub(crate) leftovers: Vec<PathBuf>,
     #[serde(skip)]
@@ -93,7 +93,7 @@ impl fmt::Debug for OpenedOnce {
     }
 }
 
-/// `path`, which starts at the top of the repository, as the workspace at `prefix` names it.
+/// Converts `path` from relative to the top of the repository to relative to the workspace at `prefix`.
 pub fn from_workspace(prefix: &Path, path: &Path) -> PathBuf {
     let shared = prefix.iter().zip(path).take_while(|(a, b)| a == b).count();
     let up = prefix.iter().skip(shared).map(|_| "..".as_ref());
@@ -114,7 +114,7 @@ pub fn from_top(prefix: &Path, path: &Path) -> PathBuf {
 }
 
 impl Snapshots {
-    /// What turns `base` into `tree`, as the workspace at `prefix` sees it.
+    /// The changes from `base` to `tree`, with paths relative to the workspace at `prefix`.
     pub fn changes(&self, base: &TreeId, tree: &TreeId, prefix: &Path) -> Result<Changes> {
         let (objects, store) = (self.objects()?, self.store()?);
         let odb = store.repository.odb()?;
@@ -125,8 +125,8 @@ impl Snapshots {
             after,
         } in objects.compare(Some(oid(base)?), Some(oid(tree)?))?
         {
-            // The user's `git gc` may prune what we only borrowed. What is lost already is
-            // reported to whoever asks for it.
+            // Copy borrowed blobs into the store, since the user's `git gc` may prune them. A blob that is already lost gives an
+            // error only when someone reads it.
             for blob in [before, after].into_iter().flatten() {
                 if blob.mode != Mode::Submodule
                     && !odb.exists(blob.id)
@@ -168,7 +168,7 @@ impl Snapshots {
         })
     }
 
-    /// `tree` with those changes made to it.
+    /// Applies `changes` to `tree`, and returns the new tree.
     pub fn with_changes(&self, tree: &TreeId, changes: &Changes) -> Result<TreeId> {
         let edited = changes
             .changes
@@ -186,8 +186,7 @@ impl Snapshots {
 }
 
 impl Changes {
-    /// Each changed file, also inside submodules and nested repositories, and each of those
-    /// whose HEAD moved.
+    /// Every changed file, including those inside submodules and nested repositories, and each such repository whose HEAD moved.
     pub fn list(&self) -> &[Change] {
         &self.changes
     }
@@ -215,12 +214,12 @@ impl Changes {
         &self.after_tree
     }
 
-    /// The same without them.
+    /// The repository's tree without the changes.
     pub fn base(&self) -> Option<&TreeId> {
         self.base.as_ref()
     }
 
-    /// Without what checks left behind.
+    /// The changes without the files that checks left behind.
     #[must_use]
     pub fn by_agents(&self) -> Self {
         self.restricted_to(|path| {

@@ -30,9 +30,9 @@ pub struct Checkout {
 
 #[derive(Clone)]
 pub(crate) struct Setting {
-    /// The repository's own, and not the user's or the system's.
+    /// Whether the setting is the repository's own, and not the user's or the system's.
     pub is_local: bool,
-    /// In lower case, but for a subsection.
+    /// In lower case, except for a subsection.
     pub key: String,
     pub value: String,
 }
@@ -41,7 +41,7 @@ impl Checkout {
     pub fn open(repository: Repository, git: Git) -> Result<Self> {
         let ask = |arguments: &[&str]| {
             let mut call = GitCall::new(&repository, &[]);
-            // Without the `-c` of other calls, which would be reported too.
+            // Leave out the `-c` options that other calls have, because git would list them as settings too.
             call.arguments = ["config", "-z"]
                 .iter()
                 .chain(arguments)
@@ -90,7 +90,7 @@ impl Checkout {
         })
     }
 
-    /// Another repository, reached with the same git.
+    /// Opens another repository with the same git runner.
     pub fn beside(&self, work_tree: &Path) -> Result<Self> {
         let repository = followed::resolve(work_tree)
             .ok()
@@ -120,7 +120,7 @@ impl Checkout {
 
     /// None where HEAD is detached.
     pub fn branch_name(&self) -> Option<String> {
-        // There the file HEAD names no branch.
+        // With reftable, the file HEAD does not name the branch, so ask libgit2.
         if self.repository.common_dir.join("reftable").is_dir() {
             let repository = git2::Repository::open(&self.repository.git_dir).ok()?;
             let head = repository.find_reference("HEAD").ok()?;
@@ -207,7 +207,7 @@ impl Checkout {
         }
         let hooks = self.hooks_path.as_ref().map(|hooks| top.join(hooks));
         let hooks = hooks.map(|hooks| followed::resolve(&hooks).unwrap_or(hooks));
-        // A hooks directory that holds the whole working tree is left to the guard.
+        // A hooks directory that contains the whole working tree cannot be read-only, so only the guard watches it.
         paths.extend(hooks.filter(|hooks| !top.starts_with(hooks)));
         paths.sort();
         paths.dedup();
@@ -219,12 +219,12 @@ impl Checkout {
         self.ignores().covers(self.top(), directory) && !self.tracks(directory)
     }
 
-    /// Whether the index holds `path`, or anything under it. One that only git can read holds nothing.
+    /// Whether the index has `path` or anything under it. False for an index that only git can read, such as a split one.
     pub fn tracks(&self, path: &Path) -> bool {
         !self.tracked_under(path).is_empty()
     }
 
-    /// What the index holds under `directory`, relative to that. One that only git can read holds nothing.
+    /// The index's paths under `directory`, relative to it. Empty for an index that only git can read, such as a split one.
     pub fn tracked_under(&self, directory: &Path) -> Vec<PathBuf> {
         let mut paths = Vec::new();
         if let (Ok(prefix), Ok(tracked)) = (
@@ -236,7 +236,7 @@ impl Checkout {
         paths
     }
 
-    /// What the index holds, from the top.
+    /// All paths in the index, relative to the top.
     pub fn tracked(&self, store: &Path) -> Result<BTreeSet<PathBuf>> {
         let mut paths = BTreeSet::new();
         Tracked::open_any(&self.repository, store, &self.git)?.for_each(|path, _| {
@@ -245,7 +245,7 @@ impl Checkout {
         Ok(paths)
     }
 
-    /// What `git status --porcelain` prints. It believes the repository, so it proves nothing.
+    /// The output of `git status --porcelain`. It is no evidence, because it trusts the repository, which an agent can write.
     pub fn status(&self, store: &Path) -> Result<Vec<u8>> {
         GitCall::new(&self.repository, &["status", "--porcelain"])
             .writing(store)

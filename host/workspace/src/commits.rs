@@ -12,7 +12,7 @@ use crate::snapshots::{Snapshots, oid};
 use crate::tree::Mode;
 
 impl Snapshots {
-    /// Made as the user, and signed if that is what the user does. No branch moves.
+    /// Makes a commit as the user, signed if the user's settings ask for that. No branch moves.
     pub fn commit(&self, tree: &TreeId, parent: &str, message: &str) -> Result<String> {
         self.commit_on(tree, &[parent], message)
     }
@@ -31,7 +31,7 @@ impl Snapshots {
             .filter(is_submodule)
             .map(|edit| &edit.path)
             .collect();
-        // What a merge changes there is in a commit already.
+        // A merge may change a submodule, because that change is already in one of its parents.
         if !inner.is_empty() && parents.len() == 1 {
             let message = format!(
                 "the work changes a repository inside this one, which a commit cannot carry: {}",
@@ -102,7 +102,7 @@ impl Snapshots {
     }
 }
 
-/// What `tree` holds and `theirs` lacks.
+/// Collects the objects of `tree` that `theirs` lacks.
 fn collect_missing(
     objects: &Objects,
     theirs: &Objects,

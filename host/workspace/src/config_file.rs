@@ -1,4 +1,4 @@
-//! One file in git's config syntax, whoever wrote it.
+//! Reads and writes single files in git's config syntax, including untrusted ones.
 
 use anyhow::Result;
 use git2::Config;

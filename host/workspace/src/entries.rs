@@ -7,7 +7,7 @@ use crate::changes::{Change, from_top};
 use crate::tree::Mode;
 use crate::{ChangeKind, Changes, Side};
 
-/// Finding a rename with edits compares every pair.
+/// Limits the search for renames with edits, which compares every deleted file with every added one.
 const MOST_PAIRS: usize = 400;
 
 pub struct Entry {

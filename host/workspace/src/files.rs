@@ -1,4 +1,4 @@
-//! Paths as git and JSON spell them, and work on whole trees of files.
+//! Helpers for paths in git's and JSON's encodings, and for copying and removing directory trees.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;

@@ -1,8 +1,8 @@
-//! Looking where git itself would look, through any link: for finding a repository's parts, for
-//! the user's own settings, and for the guard, which must see all that git would run.
+//! File reads that follow links, as git does. They are for finding a repository's parts, for the user's own settings, and for the
+//! guard, which must see everything that git would run.
 //!
-//! Nothing here writes, blocks on a pipe or reads without a limit. What it reads may lie anywhere,
-//! so it must not reach a sandbox or a tree.
+//! Nothing here writes, blocks on a pipe or reads without a limit. A link may lead anywhere, so content that is read here must
+//! not be put into a sandbox or a tree.
 #![expect(clippy::disallowed_methods, reason = "following links is the job")]
 
 use std::fs::{self, File, ReadDir};

@@ -1,4 +1,4 @@
-//! Asking git itself, which runs whatever the repository's config names.
+//! Calls the git program. It runs any program that the repository's config names, so most calls are confined.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -14,14 +14,14 @@ use crate::files::as_bytes;
 /// One run of `git`.
 #[derive(Clone, Debug)]
 pub struct GitCall {
-    /// What follows `git`.
+    /// The arguments after `git`.
     pub arguments: Vec<OsString>,
     pub variables: Vec<(OsString, OsString)>,
     pub cwd: PathBuf,
     pub stdin: Vec<u8>,
     /// False only for a command that runs nothing but what the user set up, such as a signer.
     pub confined: bool,
-    /// What it must see, wherever that lies.
+    /// Paths that git must be able to read in its sandbox.
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
 }
@@ -36,7 +36,7 @@ pub struct Git {
 }
 
 impl GitCall {
-    /// A call that stays with `repository`, whatever `.git` has come to point at.
+    /// A call that is pinned to `repository`'s directories, even if `.git` has since been pointed elsewhere.
     pub(crate) fn new(repository: &Repository, arguments: &[&str]) -> Self {
         let quiet = [
             "-c",
@@ -107,7 +107,7 @@ pub(crate) fn quoted(path: &[u8]) -> String {
     format!("\"{}\"", path.iter().map(spell).collect::<String>())
 }
 
-/// The text of `objects/info/alternates`. libgit2 reads no quotes, so only a line break gets them.
+/// The text of `objects/info/alternates`. libgit2 does not understand quotes, so only a path with a line break is quoted.
 pub(crate) fn alternates_text(lenders: &[PathBuf]) -> Vec<u8> {
     let line = |lender: &PathBuf| match as_bytes(lender) {
         name if name.contains(&b'\n') => (quoted(name) + "\n").into_bytes(),

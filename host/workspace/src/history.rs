@@ -8,14 +8,14 @@ use crate::objects::{Edit, Objects};
 /// Past this many commits, the two ends are compared instead.
 const MAX_COMMITS: usize = 200;
 
-/// What the commits that lead to `after`, and not to `before`, changed; oldest first.
+/// The edits made by the commits that `after` has and `before` does not, oldest first.
 pub fn committed(objects: &Objects, before: Option<Oid>, after: Oid) -> Result<Vec<Edit>> {
     let tree = |commit: Option<Oid>| {
         commit
             .map(|id| anyhow::Ok(objects.commit(id)?.tree))
             .transpose()
     };
-    // A shallow clone's line ends at a commit that cannot be read.
+    // A shallow clone's history ends at a commit that cannot be read.
     let line = |tip| {
         std::iter::successors(tip, |id| objects.commit(*id).ok()?.first_parent).take(MAX_COMMITS)
     };

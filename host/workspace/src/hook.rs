@@ -18,7 +18,7 @@ pub struct Hook {
     pub path: PathBuf,
     pub script: Vec<u8>,
     directory: PathBuf,
-    /// Where a view has that directory, from its top.
+    /// The path of the hooks directory in a view, relative to the view's top.
     place: PathBuf,
 }
 
@@ -45,7 +45,7 @@ impl Hook {
         sha256(&self.script)
     }
 
-    /// Puts it in `view` with the files beside it, which it may call. Gives its path from the top.
+    /// Copies the hook into `view`, with the files beside it, which it may call. Returns the hook's path from the top.
     pub fn install_in(&self, view: &Checkout) -> Result<PathBuf> {
         let (top, own) = (view.files()?, UntrustedDir::open(&self.directory)?);
         for entry in own
@@ -58,7 +58,7 @@ impl Hook {
                 own.copy_tree(&entry.path, &top, place)?;
             }
         }
-        // It may be a link to a script that the work has changed.
+        // The hook may be a link to a script that the work changed. If so, replace it with the user's version.
         let path = self.place.join(NAME);
         let found = top.open_file_through_links(&path);
         let found = found.and_then(|file| alp_fs::read_bounded(file, MAX_FILE_BYTES));

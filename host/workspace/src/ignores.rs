@@ -18,7 +18,7 @@ pub struct Ignores {
     files: RwLock<HashMap<PathBuf, Patterns>>,
     /// By working tree: the user's own patterns, then `info/exclude`.
     excludes: HashMap<PathBuf, Patterns>,
-    /// These came from an earlier process, and what is on disk now may be an agent's.
+    /// The rules were saved by an earlier process. Read no more from disk, since an agent may have changed those files.
     restored: bool,
 }
 
@@ -30,7 +30,7 @@ pub struct SavedRules {
 
 struct Patterns {
     text: String,
-    /// A tree with nothing untracked never pays for compiling.
+    /// Compiled on first use, so that a tree with no untracked files never pays for it.
     compiled: OnceLock<Gitignore>,
 }
 
@@ -107,7 +107,7 @@ impl Ignores {
         steps.any(|step| self.ignores(step, true))
     }
 
-    /// Whether a rule names `path` itself. Its parents are the caller's concern.
+    /// Whether a rule matches `path` itself. The caller must check its parent directories.
     pub fn ignores(&self, path: &Path, is_directory: bool) -> bool {
         let known = self.files.read().unwrap_or_else(PoisonError::into_inner);
         for directory in path.ancestors().skip(1) {

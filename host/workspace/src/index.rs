@@ -30,7 +30,7 @@ impl Tracked {
         })
     }
 
-    /// Where need be, has git rewrite a copy of the index in the plain form.
+    /// Opens any kind of index. For a split or sparse one, git first rewrites a copy in the plain form.
     pub fn open_any(repository: &Repository, store: &Path, git: &Git) -> Result<Self> {
         if let Ok(plain) = Self::open(repository) {
             return Ok(plain);
@@ -90,7 +90,7 @@ impl Tracked {
     }
 }
 
-/// With a file's status, git need not read the file to know that it is unchanged.
+/// Makes an index entry. Given the file's `status`, git can tell that the file is unchanged without reading it.
 pub fn entry(path: &Path, blob: Blob, status: Option<&fs::Metadata>) -> IndexEntry {
     let field = |get: fn(&fs::Metadata) -> u64| status.map_or(0, get) as u32;
     let time = |get: fn(&fs::Metadata) -> (i64, i64)| {

@@ -29,26 +29,26 @@ pub type Sum = ByPath<(Option<Blob>, Option<Blob>)>;
 #[derive(Serialize, Deserialize)]
 pub struct Journal {
     version: u32,
-    /// The working tree as it would be had no agent or check written there.
+    /// The working tree as it would be if no agent or check had written there.
     pub base: Id,
-    /// As it was last seen.
+    /// The working tree as of the last snapshot.
     pub last: Id,
     pub launch_rules: SavedRules,
     /// In seconds since 1970.
     pub launched_at: u32,
-    /// Who may be writing, and HEAD when they began.
+    /// The writer that may be at work now, and HEAD when it began.
     pub open: Option<(Writer, Option<Id>)>,
     pub committed: Sum,
     pub commit: Option<Id>,
-    /// The forbidden paths that are in no tree, each with its digest as in `base` and as in `last`.
+    /// The forbidden paths that are in no tree, each with its digest in the base and at the last snapshot.
     pub unseen: ByPath<(Option<String>, Option<String>)>,
-    /// What checks changed, and no agent has since.
+    /// Paths that checks changed, and that no agent has changed since.
     pub leftovers: ByPath<()>,
     /// Newly ignored directories, and whether a writer made each.
     pub build_output: ByPath<bool>,
 }
 
-/// As alp 0.1 wrote it: a sum of edits, with paths from the workspace.
+/// The journal format of alp 0.1: the accumulated edits, with paths relative to the workspace.
 #[derive(Deserialize)]
 struct FirstJournal {
     open: Option<FirstSpan>,
@@ -84,7 +84,7 @@ impl Saved {
         Ok(Some(Self { text, ..saved }))
     }
 
-    /// `now` is the working tree as it is, and `prefix` the workspace in it.
+    /// Parses the journal, converting an old one. `now` is the current working tree, and `prefix` is the workspace's path in it.
     pub fn journal(self, snapshots: &Snapshots, now: Oid, prefix: &Path) -> Result<Journal> {
         if self.version == VERSION {
             return Ok(serde_json::from_slice(&self.text)?);

@@ -1,8 +1,8 @@
-//! Turning the user's checkout from one tree into another, wholly or not at all.
+//! Changes the user's checkout from one tree to another, completely or not at all.
 //!
-//! Every file is written beside the checkout first, so a full disk or a failing filter changes
-//! nothing. What remains is renames, which are taken back if one fails. Only a file that the first
-//! tree holds is ever replaced, and only an empty directory is ever removed.
+//! Every file is first written to a staging directory, so a full disk or a failing filter changes nothing. The files are then
+//! renamed into place, and the renames are undone if one fails. Only files of the first tree are ever replaced, and only empty
+//! directories are ever removed.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -21,12 +21,12 @@ use crate::snapshots::{Snapshots, oid, tree_id};
 use crate::tree::Mode;
 use crate::view::check_out;
 
-/// Dropping it changes nothing. Its paths start at the top of the checkout.
+/// Edits that are ready to apply. Dropping them leaves the checkout unchanged. Paths start at the top of the checkout.
 pub struct StagedEdits {
     top: UntrustedDir,
     staging: &'static Path,
     edits: Vec<Edit>,
-    /// When the checkout was seen to be the first tree.
+    /// When the snapshot of the first tree was taken.
     seen_at: SystemTime,
 }
 
@@ -37,7 +37,7 @@ enum Step {
     RemovedDirectory(PathBuf),
 }
 
-/// A landing brings a submodule's files, and does not move its HEAD.
+/// The edits to files only. A landing updates a submodule's files, but does not move its HEAD.
 fn file_edits(objects: &Objects, from: &TreeId, to: &TreeId) -> Result<Vec<Edit>> {
     let mut edits = objects.compare(Some(oid(from)?), Some(oid(to)?))?;
     edits.retain(|edit| {
@@ -47,7 +47,7 @@ fn file_edits(objects: &Objects, from: &TreeId, to: &TreeId) -> Result<Vec<Edit>
     Ok(edits)
 }
 
-/// Whether anything but the `leaving` files and empty directories keeps a new file from `path`.
+/// Whether something is in the way of a new file at `path`. Empty directories and the `leaving` files do not count.
 fn is_obstructed(top: &UntrustedDir, path: &Path, leaving: &BTreeSet<&Path>) -> bool {
     let is_file = |above: &&Path| top.kind(above).is_some_and(|kind| kind != Kind::Directory);
     match path.ancestors().skip(1).find(is_file) {
@@ -73,10 +73,10 @@ fn content(top: &UntrustedDir, path: &Path) -> Option<(Mode, Vec<u8>)> {
 }
 
 impl Snapshots {
-    /// `from` is the checkout as it was at `seen_at`. One landing at a time may use a checkout.
+    /// Stages the edits from `from`, the checkout's tree at `seen_at`, to `to`. Only one landing at a time may use a checkout.
     pub fn stage(&self, from: &TreeId, to: &TreeId, seen_at: SystemTime) -> Result<StagedEdits> {
         let (objects, top) = (self.objects()?, self.checkout.files()?);
-        // A rename stays within one file system.
+        // Stage inside the checkout, because a rename cannot cross file systems.
         let staging = Path::new(match top.is_dir(".git") {
             true => ".git/alp-landing",
             false => ".alp-landing",
@@ -117,8 +117,8 @@ impl Snapshots {
         Ok(landing)
     }
 
-    /// What `now` becomes once a landing from `from` to `to` that was cut off is finished. A path
-    /// where the user has changed or made something since stays as it is, and is named.
+    /// The tree that `now` becomes when an interrupted landing from `from` to `to` is finished. Paths that the user has changed
+    /// or created since are left alone, and are returned too.
     pub fn rest_of_landing(
         &self,
         from: &TreeId,
@@ -168,7 +168,7 @@ impl StagedEdits {
             .collect()
     }
 
-    /// After the inner error the checkout is as it was, and after the outer one it is not.
+    /// Applies the edits. An inner error leaves the checkout unchanged. An outer error means that it could not be restored.
     pub fn carry_out(self) -> Result<Result<()>> {
         let mut done = Vec::new();
         let (gone, kept): (Vec<_>, Vec<_>) =
@@ -226,7 +226,7 @@ impl StagedEdits {
                         top.open_file(&new)?.set_permissions(found.permissions())?;
                     }
                     match top.rename_with(&new, top, path, RenameFlags::EXCHANGE) {
-                        // Network file systems have no exchange.
+                        // Network file systems do not support `RENAME_EXCHANGE`.
                         Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
                         exchanged => {
                             return exchanged
@@ -251,7 +251,7 @@ impl StagedEdits {
         Ok(())
     }
 
-    /// The kernel refuses if a file is in any of them, however new that is.
+    /// Removes `path` and the directories in it. The kernel refuses if any of them holds a file, even one that was just created.
     fn remove_empty_directories(&self, path: &Path, done: &mut Vec<Step>) -> io::Result<()> {
         let directories = self.top.walk(path, |entry| entry.kind == Kind::Directory);
         for entry in directories
@@ -268,7 +268,7 @@ impl StagedEdits {
     fn move_to_free_place(&self, from: &Path, to: &Path) -> io::Result<Step> {
         let top = &self.top;
         match top.rename_with(from, top, to, RenameFlags::NOREPLACE) {
-            // Network file systems lack that flag too.
+            // Network file systems do not support `RENAME_NOREPLACE` either.
             Err(error) if error.kind() == io::ErrorKind::InvalidInput && top.kind(to).is_none() => {
                 top.rename(from, top, to)?;
             }

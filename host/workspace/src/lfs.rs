@@ -15,7 +15,7 @@ use crate::checkout::Checkout;
 use crate::followed;
 use crate::snapshots::{Snapshots, oid};
 
-/// A worker chooses the size, and a sparse file of any size costs it nothing.
+/// Limits an object's size, because a worker can make a sparse file of any size at no cost.
 const MAX_BYTES: u64 = 16 << 30;
 const MAX_POINTER_BYTES: usize = 1024;
 
@@ -57,7 +57,7 @@ impl Pointer {
         Self::new(field("oid sha256:")?, field("size ")?.parse().ok()?)
     }
 
-    /// What the files at or below `path` claim to be, by their names and sizes.
+    /// A pointer for each file at or below `path`, made from the file's name and size. The content is not checked.
     pub fn all_in(directory: &UntrustedDir, path: &str) -> BTreeSet<Self> {
         let entries = directory.walk(path.as_ref(), |_| true).flatten();
         let files = entries.filter(|entry| entry.kind == Kind::File);
@@ -77,7 +77,7 @@ impl Pointer {
         self.size
     }
 
-    /// From a directory such as `.git/lfs`.
+    /// The object's path, relative to a storage directory such as `.git/lfs`.
     fn place(&self) -> PathBuf {
         let digest = &self.digest;
         ["objects", &digest[..2], &digest[2..4], digest]
@@ -89,7 +89,7 @@ impl Pointer {
         storage.join(self.place()).exists()
     }
 
-    /// Puts `content` into `storage`, if it is what this points at.
+    /// Writes `content` into `storage`. Fails unless it matches this pointer's size and digest.
     pub fn keep(&self, content: impl Read, storage: &UntrustedDir) -> Result<()> {
         let target = storage.create_dir_all(self.place().with_file_name(""))?;
         let partial = format!("{}.partial", self.digest);
@@ -122,7 +122,7 @@ impl Pointer {
 }
 
 impl Snapshots {
-    /// Those of the files that `tree` has, and that `before` lacks or has otherwise.
+    /// The LFS pointers among the files of `tree` that are new or changed since `before`.
     pub fn lfs_pointers(
         &self,
         before: Option<&TreeId>,
@@ -155,7 +155,7 @@ impl Snapshots {
             .collect())
     }
 
-    /// None if the content is nowhere here. The LFS server may have it.
+    /// Opens the pointer's content. None if no local store has it, though the LFS server may.
     pub fn open_lfs(&self, pointer: &Pointer) -> Option<File> {
         // The user may keep this directory on another disk, behind a link.
         let stores = self.object_directories.iter();
@@ -166,7 +166,7 @@ impl Snapshots {
         places.find_map(|place| place.open_file(pointer.place()).ok())
     }
 
-    /// Gives the user's repository the content that a new commit points at, if it is here.
+    /// Copies the content that a new commit points at into the user's repository, if a local store has it.
     pub(crate) fn hand_over_lfs(&self, pointer: &Pointer) -> Result<()> {
         let storage = self.checkout.repository.common_dir.join("lfs");
         let Some(source) = self.open_lfs(pointer).filter(|_| !pointer.is_in(&storage)) else {

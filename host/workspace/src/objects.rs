@@ -11,11 +11,11 @@ use crate::followed;
 use crate::repository::parse_id;
 use crate::tree::{Blob, Mode, OPAQUE_MARK};
 
-/// A few forged trees can name more paths than memory holds.
+/// Limits a walk, because a few forged trees can name more paths than fit in memory.
 pub const MAX_PATHS: usize = 5_000_000;
 
-/// A bare repository with no alternates, so that what is written is really here, and no time
-/// stamp in the user's repository is refreshed.
+/// A bare repository with no alternates. So every object that is written is really stored here, and no timestamp in the user's
+/// repository is refreshed.
 pub struct Store {
     pub path: PathBuf,
     pub format: ObjectFormat,
@@ -67,7 +67,7 @@ impl Objects {
             match directory.to_str() {
                 Some(text) => objects.odb.add_disk_alternate(text)?,
                 None => {
-                    // git2 takes this one path as UTF-8 only.
+                    // git2 accepts only UTF-8 here, so pass it an alias of the open directory.
                     let handle = UntrustedDir::open(directory)?;
                     objects.odb.add_disk_alternate(&handle.alias())?;
                     objects.held_open.push(handle);
@@ -172,8 +172,8 @@ impl Objects {
         Ok(Some(found))
     }
 
-    /// Every file that differs between two trees; none stands for an empty one. A submodule
-    /// that moved is one edit, and each file in it another.
+    /// Every file that differs between two trees, where None is an empty tree. A submodule that moved gives one edit for itself,
+    /// and one for each changed file in it.
     pub fn compare(&self, before: Option<Oid>, after: Option<Oid>) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
         let mut pending = vec![(PathBuf::new(), [before, after])];

@@ -1,4 +1,4 @@
-//! Objects on their way to another machine. Git works out each one's id from its content as it takes them in.
+//! Packs of objects for another machine. Git computes each object's id from its content when it receives the pack.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -12,10 +12,10 @@ use crate::repository::{Repository, parse_id};
 use crate::snapshots::Snapshots;
 use crate::worker_commits::copy_object_files;
 
-/// A smaller pack becomes loose objects, since every reader opens every pack.
+/// A smaller pack is unpacked into loose objects, because every reader has to open every pack.
 const SMALL_PACK_BYTES: u64 = 256 << 10;
 
-/// Gives `pack`, with the index that git made beside it, to `objects`.
+/// Moves `pack` and its index into the directory `objects`. `printed` is the output of `git index-pack`.
 fn install(pack: &Path, printed: &[u8], objects: &Path) -> Result<()> {
     let id = parse_id(printed).context("git gave the pack no name")?;
     own::create_dir_all(objects.join("pack"))?;
@@ -27,7 +27,7 @@ fn install(pack: &Path, printed: &[u8], objects: &Path) -> Result<()> {
 }
 
 impl Snapshots {
-    /// The same trees, with a new store at `path` for all that is written from now on.
+    /// A copy that can read the same objects, but writes to a new store at `path`.
     pub fn with_store(&self, path: &Path) -> Result<Self> {
         let mut new = Self::open(&self.checkout, path, &[])?;
         new.object_directories.truncate(1);
@@ -36,8 +36,8 @@ impl Snapshots {
         Ok(new)
     }
 
-    /// A file in the store with all that `wanted` lead to and `known` do not. None if that is nothing.
-    /// A worker may have made some of them in `workers`.
+    /// Writes a pack in the store with the objects that are reachable from `wanted` and not from `known`. Returns None if there
+    /// are none. Objects are also taken from `workers`, the repository in which a worker ran.
     pub fn pack(
         &self,
         wanted: &BTreeSet<String>,
@@ -73,7 +73,7 @@ impl Snapshots {
         Ok(id.map(|id| self.path.join(format!("outgoing-{id}.pack"))))
     }
 
-    /// Moves the file into the store.
+    /// Moves a received pack into the store, and indexes it.
     pub fn take_pack(&self, file: &Path) -> Result<()> {
         let (pack, objects) = (self.path.join("incoming.pack"), &self.object_directories[0]);
         own::rename(file, &pack)?;

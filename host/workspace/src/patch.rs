@@ -13,7 +13,7 @@ use crate::tree::{Blob, Mode};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DiffLine {
-    /// From 1, on the side where the line stands.
+    /// Counted from 1, in the old file for a removed line and in the new file for an added one.
     pub number: u32,
     /// Without its line end.
     pub text: String,
@@ -54,7 +54,7 @@ pub fn lines(before: &[u8], after: &[u8]) -> Result<FileDiff> {
     Ok(diff)
 }
 
-/// `git apply` passes over text before the first file.
+/// Writes a note about a change that the patch leaves out. `git apply` ignores text before the first file.
 pub(crate) fn write_omission(out: &mut Vec<u8>, path: &Path, after: Option<Blob>) -> Result<()> {
     let name = quoted(as_bytes(path));
     match after.filter(|blob| blob.mode == Mode::Submodule) {

@@ -1,7 +1,7 @@
-//! Work in the user's own checkout, where others write too.
+//! Records work in the user's own checkout, where others write too.
 //!
-//! The changes are always the difference of two trees. What provably was not the work of an agent
-//! or a check goes into the base as well, and so is no change.
+//! The changes are always the difference between two trees. An edit that provably came from neither an agent nor a check is
+//! applied to the base as well, so it does not show as a change.
 
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -24,7 +24,7 @@ pub struct Recorder {
     scanner: Scanner,
     journal: Journal,
     rules: PathRules,
-    /// Absolute paths that are nobody's work, such as alp's own log.
+    /// Absolute paths whose changes never count as work, such as alp's own log.
     pub disowned: Vec<PathBuf>,
 }
 
@@ -32,15 +32,15 @@ pub struct Recorder {
 #[derive(Debug, Default)]
 pub struct Span {
     pub written: Vec<PathBuf>,
-    /// Those of them that were there before.
+    /// The written paths that existed before.
     pub rewritten: Vec<PathBuf>,
-    /// Where that writer could not have.
+    /// Changed paths that this writer could not have written.
     pub foreign: Vec<PathBuf>,
 }
 
 impl Recorder {
-    /// Takes a first snapshot. On a store that was used before it carries on, and a span that a
-    /// killed process left open stays so.
+    /// Takes a first snapshot. On a store that was used before, it continues that recording, including a span that a killed
+    /// process left open.
     pub fn open(snapshots: &Snapshots, rules: &PathRules) -> Result<Self> {
         let checkout = &snapshots.checkout;
         let saved =
@@ -76,7 +76,7 @@ impl Recorder {
         tree_id(self.journal.last.0)
     }
 
-    /// Makes all that differs from `base` a change, but for the absolute paths in `except`.
+    /// Sets a new base, so that every difference from `base` is a change, except at the absolute paths in `except`.
     pub fn rebase(&mut self, base: &TreeId, except: &[PathBuf]) -> Result<()> {
         let inside = except
             .iter()
@@ -89,7 +89,7 @@ impl Recorder {
         self.journal.save(&self.scanner.snapshots.path)
     }
 
-    /// Whatever happens from the last snapshot on is `writer`'s, unless it is shown not to be.
+    /// Attributes every change since the last snapshot to `writer`, unless it is shown to be someone else's.
     pub fn begin(&mut self, writer: Writer) -> Result<()> {
         self.journal.open = Some((writer, self.head()));
         self.journal.save(&self.scanner.snapshots.path)
@@ -99,7 +99,7 @@ impl Recorder {
         self.journal.open.is_some()
     }
 
-    /// Call once the writer's processes are dead. `kept_out` tells the absolute paths that it could not write.
+    /// Call once the writer's processes are dead. `kept_out` says whether the writer was unable to write an absolute path.
     pub fn end(&mut self, kept_out: &dyn Fn(&Path) -> bool) -> Result<Span> {
         let now = self.scanner.scan()?;
         self.settle(now, kept_out)
@@ -238,7 +238,7 @@ impl Recorder {
         Ok(all)
     }
 
-    /// The forbidden paths that changed and are in no tree, as `.env` often is not.
+    /// The forbidden paths that changed but are in no tree, such as an ignored `.env`.
     pub fn unseen_changes(&self) -> Vec<PathBuf> {
         let changed = self
             .journal

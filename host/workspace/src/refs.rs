@@ -16,7 +16,7 @@ use crate::snapshots::{Snapshots, oid};
 /// Reading a history of a million commits would take longer than most checks.
 const LONGEST_HISTORY: usize = 50_000;
 const RUN_TRAILERS: &str = "%(trailers:key=Alp-Run,valueonly,unfold,separator=%x1f)";
-/// Stands for the remote's own ref, where git keeps none.
+/// The prefix of refs that mark commits as pushed, for when git keeps no remote-tracking ref.
 const PUSHED: &str = "refs/alp/pushed";
 
 fn last_run(trailers: &str) -> Option<String> {
@@ -47,7 +47,7 @@ impl Checkout {
             .unwrap_or("HEAD".to_owned())
     }
 
-    /// The full name of a branch, if git takes `name` for one.
+    /// The full ref name for the branch `name`, or None if git does not allow that name.
     pub fn branch_named(&self, name: &str) -> Option<String> {
         let full = format!("refs/heads/{name}");
         self.ask(&["check-ref-format", &full])
@@ -88,7 +88,7 @@ impl Checkout {
         self.ask(&["merge-base", one, other]).ok()
     }
 
-    /// Whether it has been pushed or tagged, or another branch than `own` has it.
+    /// Whether `commit` has been pushed or tagged, or is on a branch other than `own`.
     pub fn is_shared(&self, commit: &str, own: &str) -> Result<bool> {
         let holders =
             self.refs_with(commit, &["refs/heads", "refs/remotes", "refs/tags", PUSHED])?;
@@ -100,7 +100,7 @@ impl Checkout {
         self.ask(&[&asked[..], places].concat())
     }
 
-    /// The runs that changed a file between two commits: first that which wrote `line`, and then all, newest first.
+    /// The runs that changed a file between two commits. The run that wrote `line` comes first, then all runs, newest first.
     pub fn runs_behind(
         &self,
         tip: &str,
@@ -129,7 +129,7 @@ impl Checkout {
         trailers.filter_map(last_run).collect()
     }
 
-    /// In any worktree of the repository. A rebase or a bisection has it too, though HEAD is elsewhere meanwhile.
+    /// Whether any worktree has the branch checked out. A rebase or a bisection of the branch counts, though HEAD is detached.
     pub fn is_checked_out(&self, branch: &str) -> Result<bool> {
         let common = UntrustedDir::open(&self.repository.common_dir)?;
         let linked = common.entries("worktrees").unwrap_or_default();
@@ -245,7 +245,7 @@ impl Checkout {
 
     /// Sets the remote's `branch` to exactly this commit, and never by force.
     pub fn push_commit(&self, remote: &str, commit: &str, branch: &str) -> Result<()> {
-        // Git LFS uploads from a hook.
+        // Git LFS normally uploads from a hook, and hooks are off here, so upload explicitly.
         if self.repository.common_dir.join("lfs/objects").is_dir() {
             self.ask(&["lfs", "push", "--", remote, commit])?;
         }
@@ -261,7 +261,7 @@ impl Checkout {
         self.setting("remote.pushdefault").unwrap_or("origin")
     }
 
-    /// The account that has `remote`, if another remote is another account's.
+    /// The account that owns `remote`, if it looks like a fork: that is, if another remote has a different owner.
     pub fn fork_owner(&self, remote: &str) -> Option<String> {
         let owner = |name: &str| {
             let url = |key: &str| self.setting(&format!("remote.{name}.{key}"));
@@ -277,7 +277,7 @@ impl Checkout {
             .then_some(own)
     }
 
-    /// Fails unless the branch is where the move starts.
+    /// Moves a branch. Fails unless the branch is at `step.from`.
     pub fn move_branch(&self, step: &Move, reason: &str) -> Result<()> {
         let from = step.from.as_deref().unwrap_or_default();
         match &step.to {
@@ -316,7 +316,7 @@ impl Checkout {
 }
 
 impl Snapshots {
-    /// Makes the same changes to the user's index as lead from one tree to the other.
+    /// Applies the changes between the two trees to the user's index.
     pub fn update_index(&self, from: &TreeId, to: &TreeId) -> Result<()> {
         let mut edits = self.objects()?.compare(Some(oid(from)?), Some(oid(to)?))?;
         edits.sort_by_key(|edit| edit.after.is_some());

@@ -86,7 +86,7 @@ impl Repository {
         }
     }
 
-    /// Its own, then all that it borrows from.
+    /// The repository's own object directory, followed by all of its alternates.
     pub fn object_directories(&self) -> Vec<PathBuf> {
         let mut found = vec![self.common_dir.join("objects")];
         let mut next = 0;
@@ -105,7 +105,7 @@ impl Repository {
         found
     }
 
-    /// Whether its git directory lies in the working tree, or names it. Anyone can leave a `.git` that leads elsewhere.
+    /// Whether the git directory is inside the working tree or points back to it. Anyone can plant a `.git` that leads elsewhere.
     pub fn owns_its_git_directory(&self) -> bool {
         let leads_to = |text: &[u8], place: &Path| {
             let named = self.git_dir.join(as_path(text.trim_ascii_end()));
@@ -128,12 +128,12 @@ impl Repository {
         above.any(|directory| Self::at(directory).is_some())
     }
 
-    /// Its own, its linked worktrees' and its submodules'.
+    /// The git directories of the repository, its linked worktrees and its submodules.
     pub fn git_directories(&self) -> Vec<PathBuf> {
         git_dirs_under(&self.common_dir)
     }
 
-    /// Those that are checked out, at any depth, by their paths from this working tree.
+    /// The submodules that are checked out, at any depth, with their paths from this working tree.
     pub fn submodules(&self) -> Vec<(PathBuf, Self)> {
         let text = followed::read(&self.work_tree.join(".gitmodules")).unwrap_or_default();
         let mut found = Vec::new();

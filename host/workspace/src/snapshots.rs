@@ -1,4 +1,4 @@
-//! The trees of one piece of work: kept in a store of alp's own, and borrowing what is unchanged.
+//! The trees of one piece of work. New objects go to a store of alp's own, and unchanged ones are borrowed from the user.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -17,10 +17,10 @@ use crate::tree::{Blob, Mode, encode};
 
 #[derive(Clone)]
 pub struct Snapshots {
-    /// The user's.
+    /// The user's checkout.
     pub checkout: Checkout,
     pub path: PathBuf,
-    /// The store's own comes first.
+    /// The store's own directory comes first.
     pub(crate) object_directories: Vec<PathBuf>,
     /// Where workers may have made commits.
     pub(crate) workspaces: Vec<PathBuf>,
@@ -134,7 +134,7 @@ impl Snapshots {
         found.map(|blob| objects.read(blob.id)).transpose()
     }
 
-    /// Those of `paths` that the user's checkout does not have as `tree` has them, line ends aside.
+    /// Those of `paths` whose content differs between `tree` and the user's checkout, ignoring line ends.
     pub fn unlike_checkout<'a>(
         &self,
         tree: &TreeId,
@@ -161,7 +161,7 @@ impl Snapshots {
             .collect())
     }
 
-    /// `tree`, but with these paths as `other` has them.
+    /// A copy of `tree` in which `paths` have the content that they have in `other`.
     pub fn with_paths_of(
         &self,
         tree: &TreeId,
@@ -179,7 +179,7 @@ impl Snapshots {
         Ok(tree_id(self.edit(oid(tree)?, &edits)?))
     }
 
-    /// `tree` with each of these files written, or removed. One that is there keeps its mode.
+    /// A copy of `tree` with each of `files` written, or removed if it has no content. An executable file stays executable.
     pub fn with_files(&self, tree: &TreeId, files: &[NewFile]) -> Result<TreeId> {
         let (objects, store, mut edits) = (self.objects()?, self.store()?, Vec::new());
         for NewFile {
@@ -225,7 +225,7 @@ impl Snapshots {
     }
 }
 
-/// None if nothing is left.
+/// Applies `edits` to `tree`. Returns None if the result is empty.
 fn rewrite(
     objects: &Objects,
     odb: &Odb,

@@ -1,4 +1,4 @@
-//! The latest snapshot, in memory, with what spares the next one from reading every file.
+//! The latest snapshot in memory, with the file stamps that let the next snapshot skip unchanged files.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -84,7 +84,7 @@ pub mod hex_id {
 /// Seconds and nanoseconds, cut to the index's 32 bits.
 pub type Time = (u32, u32);
 
-/// While this stays the same, so does the content: no process can set `changed` back.
+/// A file's metadata. If it is unchanged, so is the content, because no process can set `changed` back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub changed: Time,
@@ -106,11 +106,11 @@ impl Stamp {
 
 #[derive(Clone, Copy, Debug)]
 pub enum File {
-    /// With no stamp, it has to be read again.
+    /// Without a stamp, the next snapshot must read the file again.
     Present(Blob, Option<Stamp>),
     /// Outside a sparse checkout at launch, and not seen since.
     Sparse(Blob),
-    /// Remembered because no ignore rule applies to it should it come back.
+    /// A deleted file is remembered, so that no ignore rule hides it if it comes back.
     Gone,
 }
 
@@ -127,10 +127,10 @@ impl File {
 pub struct Directory {
     pub files: BTreeMap<Box<[u8]>, File>,
     pub directories: BTreeMap<Box<[u8]>, Directory>,
-    /// For a submodule: its commit, and that commit's tree. While the files here are that tree,
-    /// the parent names the commit, as git does.
+    /// For a submodule: its commit, and that commit's tree. While the files match that tree, the parent stores the commit, as git
+    /// does.
     link: Option<(Oid, Option<Oid>)>,
-    /// The git tree and its id, until something below changes.
+    /// The cached id and content of the git tree. Cleared when anything below changes.
     encoded: Option<(Oid, Vec<u8>)>,
 }
 
@@ -160,7 +160,7 @@ impl Directory {
         self.blob(path).is_some() || self.directory(path).is_some_and(has_files)
     }
 
-    /// Makes the directory if need be, and forgets every id down to it.
+    /// Returns the directory at `path`, creating it if needed, and clears the cached ids on the way to it.
     fn for_change(&mut self, path: &Path) -> &mut Self {
         let mut directory = self;
         directory.encoded = None;
@@ -190,7 +190,7 @@ impl Directory {
         self.for_change(path).link = link;
     }
 
-    /// The files below, but for those of a sparse checkout.
+    /// Adds the files below this directory to `found`, except those that a sparse checkout leaves out.
     pub fn present_files(&self, path: &Path, found: &mut Vec<PathBuf>) {
         let present = self
             .files

@@ -61,7 +61,7 @@ impl Checkout {
         Ok(found)
     }
 
-    /// Has git ignore these paths here, whatever the project's rules say.
+    /// Makes git ignore these paths in this checkout, whatever the project's rules say.
     pub fn exclude<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<()> {
         const FILE: &str = "info/exclude";
         let git_dir = UntrustedDir::open_resolved(&self.repository.git_dir)?;

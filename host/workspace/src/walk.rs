@@ -22,7 +22,7 @@ use crate::{Checkout, Repository};
 pub const MAX_DEPTH: usize = 200;
 
 pub const BUILD_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
-/// More files than this are taken for build output under any name.
+/// A newly ignored directory with more files than this counts as build output, whatever its name.
 const BUILD_OUTPUT_FILES: usize = 1000;
 
 impl Checkout {
@@ -42,7 +42,7 @@ pub struct Walk<'a> {
     pub store: &'a Path,
     pub output_directories: &'a [String],
     pub launch_rules: &'a Ignores,
-    /// None while they are the rules of launch.
+    /// The ignore rules as they are now. None during the first walk, when they are the same as `launch_rules`.
     pub current_rules: Option<&'a Ignores>,
     /// This is the first walk, which learns the rules.
     pub at_launch: bool,
@@ -59,7 +59,7 @@ pub struct Found {
     pub nested: BTreeSet<PathBuf>,
     pub attribute_files: Vec<PathBuf>,
     pub build_output: BTreeSet<PathBuf>,
-    /// The topmost such paths.
+    /// The topmost ignored paths.
     pub ignored: Vec<PathBuf>,
 }
 
@@ -106,7 +106,7 @@ fn stamp(stat: &Stat) -> Stamp {
 struct Visit<'a> {
     path: PathBuf,
     known: Option<&'a Directory>,
-    /// Here only what is already tracked counts.
+    /// The directory is ignored, so only files that are already tracked count in it.
     ignored: bool,
 }
 
@@ -274,7 +274,7 @@ impl Walk<'_> {
         Ok(found)
     }
 
-    /// Being newly ignored is not enough: that is also how an agent would hide a file.
+    /// Whether a directory is newly ignored and looks like build output. Ignoring alone is also how an agent would hide a file.
     fn is_new_build_output(&self, path: &Path) -> bool {
         let Some(rules) = self.current_rules else {
             return false;

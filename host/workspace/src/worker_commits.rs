@@ -14,9 +14,9 @@ use git2::Oid;
 use crate::repository::parse_id;
 use crate::snapshots::{Snapshots, tree_id};
 
-/// More than this many are squashed.
+/// If a worker made more commits than this, they are squashed.
 const MAX_COMMITS: usize = 200;
-/// So are the commits of a workspace that has more than this in object files.
+/// The commits are also squashed if the workspace's object files are larger than this in total.
 const MAX_OBJECT_BYTES: u64 = 1 << 30;
 
 pub struct Commit {
@@ -26,7 +26,7 @@ pub struct Commit {
 }
 
 impl Snapshots {
-    /// Also finds the commits and the LFS content that were made in `workspace`.
+    /// A copy that also looks in `workspace` for commits and LFS content.
     #[must_use]
     pub fn borrowing(&self, workspace: &Path) -> Self {
         let mut wider = self.clone();
@@ -34,7 +34,7 @@ impl Snapshots {
         wider
     }
 
-    /// Oldest first. None unless a straight line of sound commits leads from `start` to `end`.
+    /// The commits after `start` up to `end`, oldest first. None unless they are all valid and none is a merge.
     pub fn commits_between(&self, start: &str, end: &str) -> Option<Vec<Commit>> {
         let (start, mut id) = (parse_id(start.as_bytes())?, parse_id(end.as_bytes())?);
         if id != start && !self.objects().ok()?.has(id) {
@@ -79,7 +79,7 @@ impl Snapshots {
     }
 }
 
-/// Leaves out links, pipes and `info`, whose files could lead git to other repositories.
+/// Copies an object directory, but not links, pipes or `info`, whose files could lead git to other repositories.
 pub(crate) fn copy_object_files(source: &UntrustedDir, target: &UntrustedDir) -> Result<()> {
     let mut room = MAX_OBJECT_BYTES;
     for directory in source.entries("")? {

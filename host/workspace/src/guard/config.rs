@@ -4,7 +4,7 @@ use git2::Config;
 
 /// A `*` stands for any text. Keys are compared in lower case.
 const PROGRAM_KEYS: &[&str] = &[
-    // By their last word, which also covers tools that keep their settings in git's config.
+    // Matched by their ending, which also covers other tools that keep their settings in git's config.
     "*cmd",
     "*command",
     "*program",
@@ -60,7 +60,7 @@ fn matches(pattern: &str, key: &str) -> bool {
 
 pub fn runs_code(key: &str, value: &str) -> bool {
     let key = key.to_ascii_lowercase();
-    // These take a command, but also a plain yes or no.
+    // These keys take either a command or a boolean, and a boolean runs nothing.
     if key == "core.fsmonitor" || key.starts_with("pager.") {
         return Config::parse_bool(value).is_err();
     }

@@ -110,7 +110,7 @@ impl Guard {
         violations
     }
 
-    /// Writes the file that stood at `path` at launch, if one did. The place must be free.
+    /// Restores the file that was at `path` at launch, if there was one. Nothing may be at `path` now.
     pub fn put_back(&self, path: &Path) -> std::io::Result<()> {
         self.originals
             .0

@@ -32,7 +32,7 @@ impl Original {
         })
     }
 
-    /// The place must be free. A link above it may be the user's own, so the caller answers for those.
+    /// Nothing may be at `path` yet. Links in its parent directories are followed, so the caller must check those.
     pub fn write(&self, path: &Path) -> io::Result<()> {
         let (directory, name) = files::parent_of(path)?;
         match self {

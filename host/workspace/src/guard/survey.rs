@@ -16,7 +16,7 @@ use crate::index::Tracked;
 use crate::repository::{Repository, common_dir_of, git_dir_of, git_dirs_under};
 use crate::tree::Mode;
 
-/// For each file: what in it would run, with a digest of that.
+/// For each file: a description of each thing in it that would run, with its content or a digest.
 pub type Hazards = ByPath<BTreeMap<String, String>>;
 
 /// Git follows includes this deep.
@@ -30,7 +30,7 @@ pub struct Survey<'a> {
     at_launch: Option<&'a Hazards>,
     hazards: Hazards,
     git_dirs: BTreeSet<PathBuf>,
-    /// With the working tree that each was read for.
+    /// The config files that have been read, each with the working tree that it was read for.
     config_files: BTreeSet<(PathBuf, Option<PathBuf>)>,
 }
 
@@ -206,7 +206,7 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// Where a hook is the user's own link, the file that it leads to is what can change.
+    /// If a hook is a link that the user made, also records its target, since a writer could change that file.
     fn hook(&mut self, hook: &Path) {
         let Ok(target) = followed::link_target(hook) else {
             return self.note(hook, "git hook", &content_digest(hook));
@@ -231,7 +231,7 @@ impl<'a> Survey<'a> {
         {
             return;
         }
-        // Harmless so far, but its content may have to be put back.
+        // Record the file even if it is harmless now, so that its content can be restored later.
         self.hazards.0.entry(file.to_owned()).or_default();
         let entries = followed::read(file)
             .map_err(Into::into)
@@ -276,7 +276,8 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// A submodule's `core.worktree` is ordinary. One that points elsewhere lets a checkout write there.
+    /// Whether a `core.worktree` points out of the working tree or into git's directory, where a checkout could then write. A
+    /// submodule's usual value does not.
     fn leaves_work_tree(&self, target: &Path) -> bool {
         let repository = self.repository;
         followed::resolve(target).is_ok_and(|target| {

@@ -15,17 +15,17 @@ enum Driver {
     Text,
     Union,
     Binary,
-    /// The user's settings name a program. alp runs none, so it cannot know what git would give.
+    /// The user's settings name a merge program. alp does not run it, so it cannot know what git's result would be.
     Program,
 }
 
-/// Git looks this far for a zero byte.
+/// Like git, looks for a zero byte in the first 8000 bytes.
 pub(super) fn is_binary(content: &[u8]) -> bool {
     content.iter().take(8000).any(|byte| *byte == 0)
 }
 
 impl Merge<'_> {
-    /// Gives the file, and whether it merged without a conflict.
+    /// Returns the merged file, and whether it merged without a conflict.
     pub(super) fn merge_files(
         &self,
         path: &Path,
@@ -74,7 +74,7 @@ impl Merge<'_> {
         Ok((file(id), is_clean))
     }
 
-    /// Git reads the attributes of the side that is merged into, so the work cannot choose its own.
+    /// The file's merge driver. Like git, it reads our side's attributes, so the work cannot choose its own driver.
     fn driver(&self, path: &Path) -> Result<Driver> {
         let checkout = &self.snapshots.checkout;
         let mut attributes = Attributes::of(checkout);
@@ -85,7 +85,7 @@ impl Merge<'_> {
                 attributes.add(&file, self.objects.read(blob.id)?);
             }
         }
-        // The run's own store holds the attributes of its launch.
+        // Use a temporary store, because the run's own store must keep the attributes from its launch.
         let scratch = tempfile::TempDir::with_prefix_in("merge-", &self.snapshots.path)?;
         let mut store = Store::create(scratch.path(), checkout.repository.format(), "false")?;
         attributes.lay_out(&mut store)?;

@@ -26,11 +26,11 @@ pub struct Merged {
     /// `theirs`, or of the side that did not delete it. A file that stands where the other side has
     /// a directory is moved to `NAME~ours` or `NAME~theirs`.
     pub tree: TreeId,
-    /// Sorted. A conflict is here whether or not it has markers.
+    /// Sorted. Also lists the conflicts that have no markers.
     pub conflicts: Vec<PathBuf>,
 }
 
-/// What one path is in the base, in ours and in theirs. It is never a directory.
+/// One path's entry in the base, in ours and in theirs. It is never a directory.
 type Versions = [Option<Blob>; 3];
 const BASE: usize = 0;
 const OUR_SIDE: usize = 1;
@@ -86,7 +86,7 @@ impl Snapshots {
 }
 
 impl Merge<'_> {
-    /// What `path` becomes. It notes a conflict if there is one.
+    /// The merged entry for `path`. Records a conflict if there is one.
     fn resolve(&mut self, path: &Path, [base, ours, theirs]: Versions) -> Result<Option<Blob>> {
         if let Some(agreed) = one_change(base, ours, theirs) {
             return Ok(agreed);
@@ -110,7 +110,7 @@ impl Merge<'_> {
         files: &mut BTreeMap<PathBuf, Blob>,
         before: &BTreeMap<PathBuf, Versions>,
     ) -> Result<()> {
-        // In this order, what lies below a path comes right after it.
+        // The keys are sorted, so the paths inside a directory come right after its name.
         let pairs = files.keys().zip(files.keys().skip(1));
         let blocking = pairs.filter(|(path, next)| next.starts_with(path));
         for path in Vec::from_iter(blocking.map(|(path, _)| path.clone())) {
@@ -136,7 +136,7 @@ impl Merge<'_> {
     }
 }
 
-/// The outcome, unless the two sides changed the value in different ways.
+/// The merged value, or None if the two sides changed it in different ways.
 fn one_change<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
     if ours == base {
         Some(theirs)

@@ -58,7 +58,7 @@ impl Merge<'_> {
             None if others_name.is_some_and(|name| name == to) => new[BASE] = old[BASE],
             // The other side deleted it, or gave it another name.
             None => drop(self.conflicts.insert(to.to_owned())),
-            // One that became a link, or stopped being one, stays a conflict at its old path.
+            // A file that became a link, or a link that became a file, stays a conflict at its old path.
             Some(kept) if Some(is_file(kept)) != old[BASE].map(is_file) => {}
             Some(_) => {
                 let mut versions = old;
@@ -71,7 +71,7 @@ impl Merge<'_> {
         Ok(())
     }
 
-    /// Where the other side's new files belong, for those in a directory that `side` renamed.
+    /// The new paths for files that the other side added to a directory that `side` renamed.
     fn follow_directories(&self, side: usize, renames: &Renames) -> Result<Renames> {
         let mut moves = Renames::new();
         let mut targets = BTreeMap::new();
@@ -99,7 +99,7 @@ impl Merge<'_> {
         Ok(moves)
     }
 
-    /// Git only suggests the new place, so this is a conflict.
+    /// Moves a new file into the renamed directory. As in git, the move is only a suggestion, so it counts as a conflict.
     fn move_new_file(
         &mut self,
         side: usize,
@@ -159,7 +159,7 @@ impl Merge<'_> {
         if !gone.iter().any(|(path, _)| matters(path)) {
             return Ok(renames);
         }
-        // All empty files are alike, and a submodule has no content here.
+        // Skip empty files, which would all match each other, and submodules, which have no content here.
         let has_content = |(_, blob): &(&Path, Blob)| {
             let header = self.objects.odb.read_header(blob.id);
             blob.mode != Mode::Submodule && header.is_ok_and(|(size, _)| size > 0)
@@ -222,7 +222,7 @@ impl Merge<'_> {
     }
 }
 
-/// A file as git measures it: its lines, cut at 64 bytes, with the bytes that each accounts for.
+/// A file's fingerprint for git's similarity measure: its lines, cut into pieces of 64 bytes, with a byte count for each hash.
 struct Pieces {
     size: usize,
     bytes_by_hash: HashMap<u64, usize>,
@@ -246,7 +246,7 @@ impl Pieces {
         }
     }
 
-    /// In parts of a million. None below half.
+    /// The similarity of two files, in parts per million. None if it is below half.
     fn description(&self, other: &Self) -> Option<usize> {
         let larger = self.size.max(other.size).max(1);
         if 2 * self.size.min(other.size) < larger {

@@ -1,4 +1,4 @@
-//! Files that are ignored, untracked or changed. Dependencies and build output are left out.
+//! Backs up files that are ignored, untracked or changed. Dependencies and build output are left out.
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
@@ -13,9 +13,9 @@ use crate::files::as_path;
 use crate::git::GitCall;
 use crate::walk::BUILD_MARKERS;
 
-/// The smallest files are copied, up to this much. The others get a hard link, which outlasts a deletion but not a write.
+/// The smallest files are copied, up to this total. The rest get a hard link, which survives a deletion but not a write.
 const MOST_COPIED_BYTES: u64 = 1 << 30;
-/// The copies of what the writer has left alone go with this directory.
+/// The directory that first gets every backup. It is deleted at the end, with the backups of files that the writer left alone.
 const ALL: &str = "all";
 const DESTROYED: &str = "files";
 
@@ -30,7 +30,7 @@ struct Kept {
     is_copy: bool,
 }
 
-/// Where to look, from the workspace, each with whether git ignores it.
+/// The paths to back up, relative to the workspace, each with whether git ignores it.
 fn places(
     workspace: &Path,
     checkout: Option<&Checkout>,
@@ -133,7 +133,7 @@ impl KeptFiles {
         })
     }
 
-    /// Gives the files whose earlier content is kept, and those whose is not.
+    /// Finds the files that the writer changed or deleted. Returns those that have a backup, and those that do not.
     pub fn sift(self, place: &UntrustedDir) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         let (top, copies) = (
             UntrustedDir::open(&self.workspace).ok(),

@@ -1,4 +1,4 @@
-//! Branches, tags and stashes, with hard links to the objects that a prune would take.
+//! Backs up branches, tags and stashes, with hard links to the objects that a prune would delete.
 
 use std::path::Path;
 
@@ -14,7 +14,7 @@ const STASHES: &str = "refs/stashes/";
 
 pub struct KeptReferences {
     checkout: Checkout,
-    /// Each name with its object.
+    /// Each ref's name and object id.
     before: Vec<(String, String)>,
 }
 
@@ -53,7 +53,7 @@ impl KeptReferences {
             .walk(Path::new("objects"), |entry| *entry.path != *"objects/info")
             .flatten()
         {
-            // Across file systems there can be no link, and the alternates below must do.
+            // A hard link fails across file systems. The backup then relies on the alternates below.
             let _ = match entry.kind {
                 Kind::Directory => kept.create_dir(&entry.path),
                 _ => own.hard_link(&entry.path, &kept, &entry.path),
@@ -73,7 +73,7 @@ impl KeptReferences {
         Ok(Self { checkout, before })
     }
 
-    /// Gives the names of those that are gone, or that have lost commits.
+    /// Returns the names of the refs that are gone or have lost commits. Deletes the backup if there are none.
     pub fn sift(self, place: &UntrustedDir) -> Result<Vec<String>> {
         let now = list(&self.checkout);
         let is_there = |(name, id): &(String, String)| {

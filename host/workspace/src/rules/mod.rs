@@ -11,7 +11,7 @@ use alp_model::evaluation::Finding;
 use crate::changes::{from_top, from_workspace};
 use crate::followed;
 
-/// The paths that it takes and gives are relative to the workspace.
+/// A task's path rules. Its methods take and return paths that are relative to the workspace.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 #[serde(from = "written::Written", into = "written::Written")]
 pub struct PathRules {
@@ -24,7 +24,7 @@ pub struct PathRules {
 }
 
 impl PathRules {
-    /// With no limit inside the workspace.
+    /// Rules that allow everything inside the workspace.
     pub fn new(prefix: &Path) -> Self {
         Self {
             prefix: prefix.to_owned(),
@@ -32,7 +32,8 @@ impl PathRules {
         }
     }
 
-    /// What `typed` covers in `workspace`, given the `path` that it names. None if that lies outside.
+    /// The patterns for the text `typed`, which names `path`, relative to `workspace`. Empty if the path is outside the
+    /// workspace.
     pub fn patterns(typed: &str, path: &Path, workspace: &Path) -> Vec<Pattern> {
         let forms = relative_forms(&workspace.join(path), workspace);
         forms
@@ -49,7 +50,7 @@ impl PathRules {
         self.forbidden.extend(patterns);
     }
 
-    /// Lifts whatever keeps these paths, which start at the top of the repository, from changing.
+    /// Allows these paths to change whatever the rules say. They start at the top of the repository.
     pub fn exempt(&mut self, paths: &[PathBuf]) {
         self.exempt
             .extend(paths.iter().map(|path| from_workspace(&self.prefix, path)));
@@ -62,7 +63,7 @@ impl PathRules {
             .for_each(|list| list.extend(patterns.clone()));
     }
 
-    /// The same path, from the top of the repository.
+    /// Converts a path from relative to the workspace to relative to the top of the repository.
     pub fn in_repository(&self, path: &Path) -> PathBuf {
         from_top(&self.prefix, path)
     }

@@ -1,4 +1,4 @@
-//! As much of the path rules as mounts can say about a working tree as it is now. Snapshots catch the rest.
+//! Turns the path rules into mounts for the current working tree, as far as mounts can express them. Snapshots catch the rest.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use crate::tree::Stamp;
 /// Each mount slows every launch by a fraction of a millisecond.
 const MAX_EXCLUSIONS: usize = 200;
 
-/// The rules, laid over one working tree.
+/// The rules, applied to one working tree.
 struct Applied<'a> {
     rules: &'a PathRules,
     checkout: &'a Checkout,
@@ -78,7 +78,7 @@ impl PathRules {
         self.over(checkout).existing_forbidden()
     }
 
-    /// A digest of each of those that the snapshot lacks. Here paths start at the top of the repository.
+    /// A digest of each existing forbidden path that the snapshot lacks. Here paths start at the top of the repository.
     pub(crate) fn unseen(
         &self,
         checkout: &Checkout,
@@ -137,7 +137,7 @@ impl Applied<'_> {
         entries.flatten().map(|entry| entry.path.into()).collect()
     }
 
-    /// What exists under `roots` and can hold nothing allowed, shallowest first.
+    /// The existing paths under `roots` that cannot contain anything allowed, shallowest first.
     fn not_allowed_under(&self, roots: &[PathBuf]) -> Vec<PathBuf> {
         let rules = self.rules;
         let mut queue: VecDeque<_> = roots
@@ -146,7 +146,8 @@ impl Applied<'_> {
             .cloned()
             .collect();
         let mut found = Vec::new();
-        // Half a read-only `target/` would break a build, while a whole one is redirected.
+        // Exclude an ignored directory as a whole: a partly read-only `target/` breaks a build, but a wholly read-only one is
+        // redirected.
         let is_build_output = |path: &Path| {
             !rules
                 .allowed
@@ -178,7 +179,7 @@ impl Applied<'_> {
         found
     }
 
-    /// A wildcard does not look inside ignored directories, where an install would trip `*.lock`.
+    /// Wildcards do not match inside ignored directories, where installed packages would match patterns such as `*.lock`.
     fn existing_forbidden(&self) -> Vec<PathBuf> {
         let forbidden = &self.rules.forbidden;
         let mut paths: Vec<_> = forbidden

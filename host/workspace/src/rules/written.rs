@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PathRules;
 
-/// Each as it was typed, and the path that it came to.
+/// Each pattern as it was typed, and the path that it resolved to.
 type Patterns = Vec<(String, String)>;
 
 #[derive(Serialize, Deserialize)]

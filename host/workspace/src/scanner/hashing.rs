@@ -17,7 +17,7 @@ use crate::tree::{Blob, Mode, OPAQUE_MARK};
 use crate::walk::FoundFile;
 
 impl Scanner {
-    /// Stores the content of each file; none for one that has vanished.
+    /// Stores the content of each file. The blob is None for a file that has vanished.
     pub(super) fn hash(&mut self, files: Vec<FoundFile>) -> Result<Vec<(FoundFile, Option<Blob>)>> {
         let mut hashed = Vec::new();
         let mut for_git = BTreeMap::<usize, Vec<FoundFile>>::new();
@@ -89,7 +89,7 @@ impl Scanner {
                 .into_vec());
         }
         let opened = self.files.open_file(&file.path)?;
-        // It was saved by rename just now.
+        // The file was replaced by a rename since the walk saw it.
         if opened.metadata()?.ino() as u32 != file.stamp.inode {
             return Err(io::Error::other("replaced during the snapshot"));
         }
@@ -151,7 +151,7 @@ impl Scanner {
                     Err(_) => Ok(vec![Some(self.keep_opaque(only)?)]),
                 };
             }
-            // Git gives up at the first file that another worker has removed meanwhile.
+            // Git stops at the first file that another worker has removed meanwhile, so split the list and try each half.
             (Err(_), _) => {
                 let (left, right) = files.split_at(files.len() / 2);
                 return Ok([

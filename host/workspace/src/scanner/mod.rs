@@ -28,9 +28,9 @@ const MANY_FILES: usize = 2000;
 
 /// Paths start at the top of the working tree.
 pub struct Scanner {
-    /// It grows by the objects of nested repositories.
+    /// The scanner adds the object directories of nested repositories to it.
     pub snapshots: Snapshots,
-    /// What is scanned.
+    /// The working tree to scan.
     checkout: Checkout,
     files: UntrustedDir,
     store: Store,
@@ -50,7 +50,7 @@ pub struct Scanner {
     self_contained: bool,
     /// For a workspace: the files that it was made from. A partial clone lacks the content of some.
     base_files: BTreeSet<Oid>,
-    /// The launch was an earlier process's, at this time. An agent has had the index since.
+    /// Set if an earlier process did the first scan, at this time. An agent may have changed the index since.
     resumed: Option<u32>,
     tracked_files: usize,
     launched: bool,
@@ -65,7 +65,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The ignored paths under `top` that could be work: no tool's cache, and no copy of what `user` has.
+    /// The ignored paths under `top` that could be work. Leaves out tools' caches, and copies of files in the `user`'s checkout.
     pub fn made_and_ignored(&self, top: &Path, user: &Checkout) -> Vec<PathBuf> {
         let Ok(files) = UntrustedDir::open(top) else {
             return self.ignored.clone();
@@ -88,7 +88,7 @@ impl Snapshot {
 }
 
 impl Snapshots {
-    /// Of the user's checkout as it is now.
+    /// Takes a snapshot of the user's checkout.
     pub fn take(&mut self) -> Result<TreeId> {
         self.take_with_ignored().map(|now| now.tree)
     }
@@ -103,7 +103,7 @@ impl Snapshots {
         })
     }
 
-    /// Of a workspace that was made from `base`.
+    /// Takes a snapshot of a workspace that was made from `base`.
     pub fn take_of(&self, workspace: &Path, base: &TreeId) -> Result<Snapshot> {
         let mut checkout = self
             .checkout
@@ -209,7 +209,7 @@ impl Scanner {
 
     fn link_submodules(&mut self) -> Result<()> {
         let mut last = PathBuf::new();
-        // One that was checked out since the launch can bring more.
+        // Look up the next entry each time, because a submodule that was checked out since the launch can add nested ones.
         while let Some((path, recorded)) = self.submodules.iter().find(|(path, _)| **path > last) {
             let (path, recorded) = (path.clone(), *recorded);
             let place = self.checkout.top().join(&path);
@@ -222,7 +222,7 @@ impl Scanner {
                 Some(inner) => {
                     let head = inner.head().and_then(|head| parse_id(head.as_bytes()));
                     let commit = head.filter(|_| !self.self_contained).unwrap_or(recorded);
-                    // Open what a worker may have written only if nothing else has the commit.
+                    // Open the submodule's objects, which a worker may have written, only if no other store has the commit.
                     let objects = match self.snapshots.objects()? {
                         known if self.self_contained && known.has(commit) => known,
                         _ => Objects::open(self.store.format, &inner.object_directories())?,
@@ -313,7 +313,7 @@ impl Scanner {
                         if !self.self_contained {
                             self.submodules.insert(path.clone(), blob.id);
                         }
-                        // Makes it a known directory, which no ignore rule hides.
+                        // Record the submodule as a known directory, so that no ignore rule hides it.
                         return self.tree.link(&path, None);
                     }
                     (File::Sparse(blob), _) if self.base_files.contains(&blob.id) => file,
@@ -342,7 +342,7 @@ impl Scanner {
 /// Whether a write after `now` is sure to get a later time than the stamp's.
 fn is_settled(stamp: &Stamp, now: SystemTime) -> bool {
     let (seconds, nanoseconds) = stamp.changed;
-    // Some file systems count in whole seconds, and the others in kernel ticks.
+    // Some file systems store times in whole seconds, and the others in kernel ticks.
     let tick = Duration::from_millis(if nanoseconds == 0 { 2000 } else { 50 });
     UNIX_EPOCH + Duration::new(seconds.into(), nanoseconds) + tick < now
 }

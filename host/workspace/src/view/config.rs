@@ -3,7 +3,7 @@
 use crate::checkout::Checkout;
 use crate::config_file::setting;
 
-/// How the keys start that describe the user's own git directory and working tree.
+/// Prefixes of the keys that describe the user's own git directory and working tree. These are not copied.
 const OWN_KEYS: [&str; 12] = [
     "core.bare",
     "core.fsmonitor",
@@ -19,7 +19,7 @@ const OWN_KEYS: [&str; 12] = [
     "lfs.storage",
 ];
 
-/// How the keys end whose values log in somewhere. A helper can be a script with the token in it.
+/// Suffixes of the keys whose values may be credentials. A helper can be a script that contains the token.
 const SECRET_KEYS: [&str; 8] = [
     ".extraheader",
     ".helper",
@@ -54,8 +54,7 @@ pub(super) fn shared_settings(user: &Checkout) -> String {
         .collect()
 }
 
-/// Takes the login and the query from each URL in `text`. Only ssh keeps its user name, since
-/// elsewhere that is often the token.
+/// Removes the login and the query from each URL in `text`. Only ssh keeps its user name, since elsewhere that is often a token.
 fn without_credentials(text: &str) -> String {
     let Some((before, rest)) = text.split_once("://") else {
         return text.to_owned();

@@ -1,7 +1,7 @@
-//! Writing a tree's files.
+//! Writes a tree's files into a directory.
 //!
-//! A file that the user's checkout has too is copied with its time, and any other is new. So a
-//! build that borrows the user's output redoes exactly what differs.
+//! A file that is the same in the user's checkout is copied with its modification time, and any other file gets a new time. So a
+//! build that borrows the user's output rebuilds exactly what differs.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::Metadata;
@@ -75,7 +75,7 @@ pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Resul
     }
 
     let copy = |(path, blob): &(PathBuf, Blob)| {
-        // A pool's copy of the repository has no index. Git has not converted its files, so one may be an LFS pointer.
+        // Copy nothing from a pool's mirror, which has no index. Git has not converted its files, so one may be an LFS pointer.
         if tracked.is_empty() {
             return Ok(None);
         }
@@ -140,7 +140,7 @@ fn copy_if_same(
     };
     let mut copy = view.create_new(path, mode)?;
     io::copy(&mut source, &mut copy)?;
-    // The user may have saved it meanwhile.
+    // Discard the copy if the user saved the file while it was being copied.
     if Stamp::of(&source.metadata()?) != Stamp::of(&status) {
         return view.remove_file(path).map(|()| None);
     }
@@ -148,7 +148,7 @@ fn copy_if_same(
     copy.metadata().map(Some)
 }
 
-/// Python tells two versions of a file apart only by their sizes and their times in whole seconds.
+/// Makes sure that a file's time differs from that of the user's version. Python's cache compares only sizes and whole seconds.
 fn set_apart(view: &UntrustedDir, users: &UntrustedDir, path: &Path) -> io::Result<Metadata> {
     let status = view.metadata(path)?;
     if !status.is_file()

@@ -57,7 +57,7 @@ pub fn alternates_of(
         .collect()
 }
 
-/// For a directory that has its files already.
+/// Adds a git directory to a directory that already has its files.
 pub fn give_git_directory(snapshots: &Snapshots, directory: &Path, state: GitState) -> Result<()> {
     create(snapshots, directory, state, &Written::new())
 }
@@ -148,7 +148,7 @@ impl Checkout {
                 file.strip_prefix(workspace)?,
             );
             let text = alternates_text(&lenders);
-            // Replacing the file would take it from a sandbox that has it mounted.
+            // Write only if the text differs: replacing the file would unmount it from a sandbox that has it mounted.
             if top.read(file, MAX_FILE_BYTES).ok().as_ref() != Some(&text) {
                 top.write(file, text)?;
             }
@@ -165,7 +165,7 @@ impl Checkout {
     }
 }
 
-/// The same entry, with the status of the file in its new place if that has its content.
+/// Copies an index entry, with the status of the view's file if that file has the entry's content.
 fn restamp(left: &IndexEntry, files: &Written) -> IndexEntry {
     let (path, blob) = (as_path(&left.path), Blob::new(Mode::of(left.mode), left.id));
     let status = files
@@ -179,7 +179,7 @@ fn restamp(left: &IndexEntry, files: &Written) -> IndexEntry {
     }
 }
 
-/// A link stays one, so that a sandbox reads through it only what it may.
+/// Copies a file between git directories. A link is copied as a link, so that a sandbox cannot read more than it may.
 fn pass_on(from: &Repository, name: &str, git_dir: &UntrustedDir) -> Result<()> {
     let source = UntrustedDir::open(&from.common_dir)?;
     if source.kind(name).is_some_and(|kind| kind != Kind::Link) {
@@ -201,7 +201,7 @@ pub(crate) fn basic_config(like: &Repository) -> String {
     }
 }
 
-/// Makes the git directory of the working tree `top`, which lies at `place`.
+/// Creates the git directory of the working tree `top`, whose path is `place`.
 pub(super) fn lay_out(
     top: &UntrustedDir,
     place: &Path,

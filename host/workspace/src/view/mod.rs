@@ -75,7 +75,7 @@ impl View {
             .is_some_and(|(first, _)| first.starts_with(path))
     }
 
-    /// Those of them that have been changed or removed since, relative to the workspace of `rules`.
+    /// The view's original files that have since been changed or removed, relative to the workspace of `rules`.
     pub fn rewritten(&self, snapshots: &Snapshots, rules: &PathRules) -> Result<Vec<PathBuf>> {
         let (objects, top) = (snapshots.objects()?, self.checkout.files()?);
         let differs = |path: &Path, blob: Blob, was: &Metadata| {

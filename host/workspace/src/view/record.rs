@@ -1,4 +1,4 @@
-//! What git shows in a working tree besides its files, as a value that another machine can take on.
+//! A working tree's git state (refs, index and settings), as a value that another machine can reproduce.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ use crate::tree::{Blob, Mode};
 
 const EXCLUDE: &str = "info/exclude";
 const STAGE: u16 = 0x3000;
-/// How the keys start that decide a commit or a file's content, and that users set for all their repositories.
+/// Prefixes of the global settings that are sent along, because they affect commits or the content of files.
 const PERSONAL_KEYS: [&str; 5] = [
     "core.autocrlf",
     "core.eol",
@@ -53,17 +53,17 @@ struct Staged {
     /// None where the index lacks the tree's file.
     blob: Option<Blob>,
     stage: u16,
-    /// By `git add -N`.
+    /// The entry was added by `git add -N`.
     is_intended: bool,
 }
 
 /// The user's repository without its objects and its credentials.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RepositoryDescription {
-    /// Two repositories with the same shape can share their objects.
+    /// The object format and the shallow boundary. Repositories for which these are equal can share their objects.
     pub shape: String,
     refs: Refs,
-    /// By their names in the git directory.
+    /// The contents of files in the git directory, by name.
     files: BTreeMap<String, String>,
 }
 
@@ -180,7 +180,7 @@ impl Checkout {
 }
 
 impl Snapshots {
-    /// What an index has of `tree`.
+    /// The index entries that `tree` would give.
     fn index_of(&self, tree: &TreeId) -> Result<BTreeMap<PathBuf, Blob>> {
         let all = self.objects()?.compare(None, Some(oid(tree)?))?.into_iter();
         Ok(all
@@ -188,7 +188,7 @@ impl Snapshots {
             .collect())
     }
 
-    /// Of `origin`, whose files are about those of `tree`.
+    /// Records the git state of `origin`. The index is stored as its difference from `tree`, which should be close to it.
     pub fn record(&self, origin: &Repository, tree: &TreeId) -> Result<GitRecord> {
         let (mut files, mut staged) = (self.index_of(tree)?, Vec::new());
         let index = Tracked::open_any(origin, &self.path, &self.checkout.git)?.index;
@@ -223,12 +223,12 @@ impl Snapshots {
         })
     }
 
-    /// Gives the workspace or view at `top` a record that was taken with `tree`, and this store's packs.
+    /// Applies a record that was taken against `tree` to the workspace or view at `top`, and copies this store's packs there.
     pub fn impose(&self, record: &GitRecord, tree: &TreeId, top: &Path) -> Result<()> {
         let git_dir = UntrustedDir::open_resolved(top)?.open_dir(".git")?;
         let store = UntrustedDir::open(&self.path)?;
         git_dir.create_dir_all("objects/pack")?;
-        // By name, so a pack comes after its index. Git takes neither for one until it has both.
+        // The entries are sorted by name, so each index is copied before its pack. Git ignores both until both exist.
         for pack in store.entries("objects/pack").unwrap_or_default() {
             store.copy_tree(&pack.path, &git_dir, &pack.path)?;
         }
@@ -271,7 +271,7 @@ impl Snapshots {
         git_dir.remove_tree("refs")?;
         git_dir.create_dir_all("refs/heads")?;
         git_dir.create_dir_all("info")?;
-        // The rules that are there stay, since another machine's are not all in the record.
+        // Keep the existing rules, because a record from another machine may not have all of them.
         let mut excludes = text(&git_dir.read(EXCLUDE, MAX_FILE_BYTES).unwrap_or_default());
         let known = BTreeSet::from_iter(excludes.lines());
         let new = record.excludes.lines().filter(|line| !known.contains(line));
@@ -280,7 +280,8 @@ impl Snapshots {
         record.refs.write(&git_dir)
     }
 
-    /// A repository with no files in the empty directory `top`, from which views take a record.
+    /// Creates a repository with the record's git state and no files in the empty directory `top`. Views copy their state from
+    /// it.
     pub fn origin_with(&self, record: &GitRecord, tree: &TreeId, top: &Path) -> Result<Repository> {
         let (top, user) = (followed::resolve(top)?, &self.checkout);
         let head = "ref: refs/heads/main";

@@ -16,7 +16,7 @@ const UNPACKED: [&[u8]; 3] = [b"refs/bisect/", b"refs/rewritten/", b"refs/worktr
 #[derive(Default)]
 pub(super) struct References {
     packed: Vec<u8>,
-    /// Each with its text.
+    /// Each loose ref's name and file content.
     loose: Vec<(Vec<u8>, Vec<u8>)>,
     /// HEAD's text, if it is on a branch at the wanted commit.
     pub branch: Option<String>,
@@ -59,7 +59,7 @@ impl References {
                 all.packed.extend([id, b" ", name, b"\n"].concat());
                 match peeled_kind {
                     b"" => {}
-                    // Before 2.45, git lists only the first step from a tag of a tag.
+                    // Before 2.45, git peels a tag of a tag by only one step, so do not claim that the refs are peeled.
                     b"tag" => traits = "sorted",
                     _ => all.packed.extend([b"^", peeled, b"\n"].concat()),
                 }
@@ -79,7 +79,7 @@ impl References {
     }
 }
 
-/// A reader finds the old content or the new.
+/// Replaces a file atomically, so that a reader finds either the old content or the new.
 pub(super) fn replace(git_dir: &UntrustedDir, name: &Path, content: &[u8]) -> Result<()> {
     const DRAFT: &str = "alp-draft";
     git_dir.write(DRAFT, content)?;
