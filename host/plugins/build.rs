@@ -1,5 +1,5 @@
-//! Writes the tables of embedded files: the built-in components, with their digests and machine code
-//! so that no run hashes or compiles them, and what `alp plugin new` copies.
+//! Generates the tables of embedded files: the built-in components and the files that `alp plugin new` copies. Each component
+//! comes with its digest and machine code, so that no run has to hash or compile it.
 
 #[path = "src/wasm/config.rs"]
 mod config;
@@ -50,7 +50,8 @@ fn absolute(file: &Path) -> String {
     format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {file:?})")
 }
 
-/// For any processor of the target's architecture. Empty where this build of Wasmtime cannot compile for it.
+/// Compiles a component for any processor of the target's architecture, and returns the output file. The file is empty if this
+/// build of Wasmtime cannot compile for the target.
 fn precompile(wasm: &Path, sha256: &str, out: &Path) -> Result<PathBuf> {
     let mut config = config::config();
     let engine = config

@@ -17,13 +17,13 @@ use crate::{Kind, Plugin, Plugins};
 const ACP: &str = "acp";
 const MAX_STATE_FILES: usize = 1000;
 
-/// Serves one run.
+/// An instance of a runtime adapter, which serves one agent process.
 pub struct Adapter {
     guest: Guest,
 }
 
 impl Plugins {
-    /// Each ACP agent that settings name stands in the place of the adapter that serves them all.
+    /// The names of all runtimes. Lists each ACP agent in the settings instead of the shared `acp` adapter.
     pub fn adapter_names(&self) -> Vec<String> {
         let plugins = self
             .machine(Kind::RuntimeAdapter)
@@ -64,7 +64,7 @@ impl Plugins {
         })
     }
 
-    /// What of a project the adapter's CLI would load.
+    /// The project's files and directories that the adapter's CLI would load.
     pub fn project_setup(&self, name: &str) -> Result<Vec<String>> {
         let plugin = self.adapter_plugin(name)?;
         let paths: Vec<String> = self.loader.remembered(&plugin, "project-setup", || {
@@ -139,7 +139,7 @@ impl Adapter {
         self.guest.surround(surroundings);
     }
 
-    /// What it has sent since it was last asked.
+    /// Takes the reports that the adapter has sent since the last call.
     pub fn reports(&mut self) -> Vec<Report> {
         std::mem::take(&mut self.guest.reports)
     }
@@ -148,7 +148,7 @@ impl Adapter {
         self.guest.interruption
     }
 
-    /// False if it cannot pass the message on.
+    /// Sends a message to the running agent. Returns false if the adapter cannot pass it on.
     pub fn tell(&mut self, message: &str) -> Result<bool> {
         if self.guest.has("tell") {
             self.guest.call("tell", (message.to_owned(),))
@@ -187,7 +187,7 @@ impl Adapter {
     }
 }
 
-/// The host writes these files outside any sandbox.
+/// Checks that the plan's state files stay inside the state directory, since the host writes them outside any sandbox.
 fn problem_with_state(plan: &LaunchPlan) -> Option<String> {
     let files = &plan.state_files;
     if files.len() > MAX_STATE_FILES {

@@ -12,8 +12,8 @@ use crate::wasm::Guest;
 use crate::{Kind, Origin, Plugin, Plugins};
 
 impl Plugins {
-    /// In the order in which they are asked, with a warning for each that is passed over.
-    /// The built-ins come last, so that a user's own can take a file from them.
+    /// The backlog plugins in the order in which to ask them, with a warning for each that is skipped. The built-ins come last,
+    /// so that a user's plugin can handle a file instead of them.
     pub fn backlogs(&self) -> Result<(Vec<Plugin>, Vec<String>)> {
         let (shipped, warnings) = self.repository_plugins(Kind::Backlog)?;
         let mut all = Vec::from_iter(self.machine(Kind::Backlog).chain(shipped));
@@ -25,7 +25,7 @@ impl Plugins {
         self.loader.start(plugin, None)?.call("formats", ())
     }
 
-    /// None if the source is in no format of that plugin's.
+    /// The source's tasks, or `None` if the plugin does not recognise its format.
     pub fn list_tasks(&self, plugin: &Plugin, source: &BacklogSource) -> Result<Option<Listing>> {
         list_tasks(&mut self.loader.start(plugin, None)?, source, &Value::Null)
     }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use crate::wasm::Loader;
 use crate::{Kind, Plugin};
 
-/// Reads nothing until it is asked, and then what is on disk at that time.
+/// The catalog of plugins. It reads the plugin directories on each request, and not in advance.
 #[derive(Clone, Debug)]
 pub struct Plugins {
     pub(crate) loader: Loader,
@@ -23,9 +23,10 @@ pub struct Plugins {
     pub(crate) router: Option<String>,
     pub(crate) runtimes: Option<Vec<String>>,
     pub(crate) acp_agents: BTreeMap<String, AgentSettings>,
-    /// The machine's, and those with a trusted project's over them.
+    /// Plugin configs by name: first the machine's alone, then the machine's with a trusted project's merged over them.
     settings: [BTreeMap<String, Map<String, Value>>; 2],
-    /// Required evaluators that an untrusted project gives a config. Without it they would judge by other rules.
+    /// Required evaluators whose config comes from project settings that are not yet trusted. They may not run, since without
+    /// that config they would judge by other rules.
     await_trust: Vec<String>,
 }
 

@@ -12,7 +12,7 @@ pub enum Content {
     Bytes {
         base64: String,
     },
-    /// The host had no copy, for this reason.
+    /// The host could not read the file, for this reason.
     Unreadable {
         unreadable: String,
     },

@@ -14,7 +14,7 @@ use crate::contract::{self, DiffLine, Facts, FileDiff, RunTrial};
 use crate::wasm::{Guest, no_trials};
 use crate::{Kind, Origin, Plugins};
 
-/// Findings go into evidence files and prompts.
+/// This and the next limits bound a plugin's output, which goes into evidence files and prompts.
 const MAX_FINDINGS: usize = 1000;
 const MAX_PRINTED_BYTES: usize = 16 << 10;
 const MAX_FINDING_BYTES: usize = 4096;
@@ -72,8 +72,8 @@ impl Facts for NoWork {
 }
 
 impl Plugins {
-    /// Whether `name` is an evaluator that may run, loads, and takes `config`; and if not, why.
-    /// `checks` are the ids that the config may name.
+    /// Checks that `name` is an evaluator that may run, loads, and accepts `config`. `checks` are the check ids that the config
+    /// may name.
     pub fn check_evaluator(&self, name: &str, config: &Value, checks: &[String]) -> Result<()> {
         let plugin = self.find(Kind::Evaluator, name)?;
         plugin.verify()?;
@@ -89,7 +89,7 @@ impl Plugins {
                 crate::schema::problem(&schema, &serde_json::from_str(&plugin.config(config))?)
                     .unwrap_or_else(Some)
             }
-            // A built-in reads its config before anything else, and has no schema.
+            // A built-in has no schema, but parses its config first, so run it on no work and look for a config error.
             None if plugin.origin == Origin::BuiltIn => evaluate(&mut guest, config, None)
                 .err()
                 .and_then(|error| Some(error.to_string().split_once("bad config: ")?.1.to_owned())),

@@ -106,8 +106,8 @@ impl Plugins {
             .into())
     }
 
-    /// The plugin at `path`: a directory with a manifest and a component, or a component. One with
-    /// no manifest beside it is named after its file, and its world gives its kind.
+    /// Reads the plugin at `path`: a directory with a manifest and a component, or a component file. A component with no manifest
+    /// beside it is named after its file, and its exports decide its kind.
     pub fn at(&self, path: &Path) -> Result<Plugin> {
         let beside = path.with_file_name("");
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -129,7 +129,7 @@ impl Plugins {
         Ok(plugin)
     }
 
-    /// Takes its kind from its world.
+    /// Sets the kind of a plugin that has no manifest, from the world that it exports.
     pub(crate) fn without_manifest(&self, mut plugin: Plugin) -> Result<Plugin> {
         plugin.manifest.kind = self.loader.world(&plugin)?.0.unwrap_or(Kind::Evaluator);
         Ok(plugin)
@@ -143,7 +143,7 @@ impl Plugins {
         )
     }
 
-    /// Compiles and starts the plugin, checks the type of each export, and asks what needs no input.
+    /// Compiles and starts the plugin, checks the type of each export, and calls the exports that need no input.
     pub fn inspect(&self, plugin: &Plugin) -> Result<Inspection> {
         let bytes = plugin.wasm()?.len();
         let mut guest = self.loader.start(plugin, None)?;

@@ -32,7 +32,7 @@ impl Kind {
         Self::Backlog,
     ];
 
-    /// Also the name of its world.
+    /// The kind's name, which is also the name of its WIT world.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Router => "router",
@@ -43,7 +43,7 @@ impl Kind {
         }
     }
 
-    /// The other two kinds open paths and start programs, so only the machine's owner supplies them.
+    /// Toolchains and runtime adapters open paths and start programs, so only the machine's owner may supply them.
     pub fn may_come_from_repository(self) -> bool {
         matches!(self, Self::Router | Self::Evaluator | Self::Backlog)
     }
@@ -71,7 +71,7 @@ pub struct Manifest {
     /// A JSON Schema for its config.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_schema: Option<Value>,
-    /// For Python and JavaScript: a larger world than its kind's, such as `project-toolchain`.
+    /// For Python and JavaScript: the WIT world to build for, if it extends the kind's, as `project-toolchain` does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub world: Option<String>,
 }
@@ -119,7 +119,7 @@ impl Manifest {
         })
     }
 
-    /// The problem starts with a colon and its key.
+    /// Validates the manifest. An error reads `: key: problem`, so that it can follow the file's name.
     pub(crate) fn check(&self) -> Result<(), String> {
         Self::check_name(&self.name)
             .map_err(|error| format!(": name: {}; {NAME_RULE}", error.message))?;
@@ -140,7 +140,7 @@ impl Manifest {
         self.world.as_deref().unwrap_or(self.kind.as_str())
     }
 
-    /// A name becomes a directory, a package name and part of a requirement.
+    /// Restricts a plugin's name, because it becomes a directory, a package name and part of a requirement.
     pub fn check_name(name: &str) -> Result<(), Error> {
         let allowed = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_');
         if name.len() <= 64
@@ -169,7 +169,7 @@ impl Manifest {
 
 const NAME_RULE: &str = "use up to 64 of a-z, 0-9, `-` and `_`, starting with a letter";
 
-/// What follows a TOML file's name in the message for `error`.
+/// The line and the description of a TOML error, formatted to follow the file's name.
 pub(crate) fn locate(error: &toml::de::Error, text: &str) -> String {
     let start = error.span().map_or(0, |span| span.start);
     let index = text

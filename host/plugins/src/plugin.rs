@@ -22,7 +22,7 @@ struct Builtin {
     name: &'static str,
     sha256: &'static str,
     wasm: &'static [u8],
-    /// Compiled with alp itself. Empty after a build for another architecture.
+    /// Machine code, compiled when alp was built. Empty if Wasmtime could not compile for the target.
     native: &'static [u8],
 }
 
@@ -52,9 +52,9 @@ impl Display for Origin {
 /// Where a plugin came from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Provenance {
-    /// As the user named it. `update` looks there again.
+    /// The source as the user named it. `alp plugin update` fetches from it again.
     pub source: String,
-    /// With a commit or a digest in the place of a branch or tag.
+    /// The source with its branch or tag replaced by a commit or a digest.
     pub pinned: String,
 }
 
@@ -74,7 +74,7 @@ pub(crate) enum Wasm {
 pub struct Plugin {
     pub manifest: Manifest,
     pub origin: Origin,
-    /// Of the component.
+    /// The digest of the component.
     pub sha256: String,
     /// The user's settings for it.
     pub(crate) settings: Map<String, Value>,
@@ -89,7 +89,7 @@ impl Plugin {
     pub(crate) fn builtins() -> impl Iterator<Item = Self> {
         BUILTINS.iter().map(|builtin| Self {
             manifest: Manifest {
-                // They read whole diffs, on machines that agents keep busy.
+                // A long timeout: the built-ins read whole diffs, on machines that agents keep busy.
                 timeout_ms: Some(120_000),
                 ..Manifest::new(builtin.name, env!("CARGO_PKG_VERSION"), builtin.kind)
             },
@@ -167,7 +167,7 @@ impl Plugin {
             .into())
     }
 
-    /// The manifest's defaults, under the user's settings, under `given`, key by key.
+    /// The config as JSON. For each key, `given` overrides the user's settings, which override the manifest's defaults.
     pub(crate) fn config(&self, given: &Value) -> String {
         let mut config = self.manifest.config.clone();
         config.extend(self.settings.clone());
@@ -179,7 +179,7 @@ impl Plugin {
         Value::Object(config).to_string()
     }
 
-    /// `problem` continues a sentence that starts with the plugin.
+    /// An error whose message is the plugin's name followed by `problem`.
     pub(crate) fn error(&self, code: Code, problem: impl Display) -> Error {
         let message = format!("plugin `{}` {problem}", self.name());
         Error::new(code, head(&message, 4000))
@@ -197,7 +197,7 @@ impl Plugin {
 }
 
 fn read_component(path: &Path) -> io::Result<Vec<u8>> {
-    // A repository could make it a link to a pipe, and opening one blocks.
+    // Check the file's type first: a repository could make it a link to a pipe, and opening a pipe blocks.
     let metadata = path.metadata()?;
     if !metadata.is_file() || metadata.len() > MAX_COMPONENT_BYTES {
         let limit = MAX_COMPONENT_BYTES >> 20;

@@ -14,7 +14,7 @@ use crate::{Kind, Manifest, Origin, Plugin, Plugins};
 pub struct Shipped {
     pub plugin: Plugin,
     pub trust: TrustState,
-    /// Covers every byte of the manifest and the component.
+    /// The digest that trust is granted to. It covers every byte of the manifest and the component.
     digest: String,
 }
 
@@ -59,7 +59,7 @@ impl Plugins {
             .grant(&subject(shipped.plugin.name()), &shipped.digest)
     }
 
-    /// Whether it was trusted.
+    /// Revokes trust in a plugin. Returns whether it was trusted.
     pub fn distrust(&self, name: &str) -> Result<bool> {
         self.trust.revoke(&subject(name))
     }
@@ -74,14 +74,14 @@ impl Plugins {
         })
     }
 
-    /// Copies a plugin into the repository, untrusted, and says where it is.
+    /// Copies a plugin into the repository without trusting it, and returns its directory.
     pub fn ship(&self, plugin: &Plugin) -> Result<PathBuf> {
         Manifest::check_name(plugin.name())?;
         self.check_may_be_shipped(&plugin.manifest)?;
         self.inspect(plugin)?;
         let place = self.project_directory()?.join(plugin.name());
         if plugin.provenance.is_some() {
-            // The lock file is what gets committed.
+            // Keep a downloaded plugin out of git: only the lock file is committed.
             files::write_atomically(&place.join(".gitignore"), "*\n")?;
         }
         files::write_atomically(&place.join(Plugin::COMPONENT), plugin.wasm()?)?;
@@ -92,12 +92,12 @@ impl Plugins {
         Ok(place)
     }
 
-    /// The trusted plugins of a kind, and a warning for each that is passed over. One that was
-    /// trusted and has changed is an error: else changing a byte would switch a policy off.
+    /// The repository's trusted plugins of a kind, and a warning for each that is skipped. A plugin that changed since it was
+    /// trusted is an error, or else changing one byte would switch a policy off.
     pub(crate) fn repository_plugins(&self, kind: Kind) -> Result<(Vec<Plugin>, Vec<String>)> {
         let (mut plugins, mut warnings) = (Vec::new(), Vec::new());
         for (name, place) in self.shipped_places() {
-            // Whatever is unreadable or may not be shipped could have been a router.
+            // Treat a plugin with an unreadable manifest or a forbidden kind as a router, so that routing reports it.
             let own = Manifest::read(&place).ok().map(|manifest| manifest.kind);
             let own = own.filter(|own| own.may_come_from_repository());
             if own.unwrap_or(Kind::Router) != kind {
@@ -147,7 +147,7 @@ impl Plugins {
         let file = place.join(Manifest::FILE);
         let written =
             std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
-        // The parsed form too, in case the file was swapped between the two reads.
+        // Hash the parsed manifest too, in case the file was swapped between the two reads.
         let manifest_digest = sha256(written) + &serde_json::to_string(&manifest)?;
         let plugin = Plugin::read(manifest, &place.join(Plugin::COMPONENT), Origin::Repository)?;
         let digest = sha256(manifest_digest + &plugin.sha256);

@@ -17,7 +17,7 @@ pub struct Routed {
     pub decision: Decision,
     /// The last router that changed the answer.
     pub plugin: String,
-    /// Why, in that router's words.
+    /// That router's reason for the change.
     pub reason: Option<String>,
     /// The role may reach any public host.
     pub reaches_public_hosts: bool,
@@ -66,7 +66,7 @@ impl Plugins {
                 routed.reason = guest.reason.take();
                 routed.decision = decision;
                 routed.plugin = router.manifest.name;
-                // Only the default's refusal is open to review: no repository overrules the user's policy.
+                // Stop here. Only the default router's refusal can be overruled, so a repository cannot undo the user's policy.
                 if let Decision::Refuse(refusal) = &mut routed.decision {
                     refusal.message += &format!(" (plugin `{}`)", routed.plugin);
                     break;
@@ -76,7 +76,7 @@ impl Plugins {
         Ok(routed)
     }
 
-    /// Those besides the default, with a warning for each of the repository's that is not trusted.
+    /// The routers other than the default, with a warning for each of the repository's that is not trusted.
     pub fn own_routers(&self) -> Result<(Vec<Plugin>, Vec<String>)> {
         let mut routers = Vec::new();
         if let Some(name) = self.router.as_deref().filter(|name| *name != DEFAULT) {
@@ -97,7 +97,7 @@ impl Plugins {
             .loader
             .start(&self.find(Kind::Router, DEFAULT)?, None)?;
         let mut decision = route(&mut guest, request, None, &Value::Null)?;
-        // The machine's order holds for the default's answer. A later router's own order stands.
+        // Sort the default router's candidates by the machine's `runtimes` setting. Later routers keep their own order.
         if let (Decision::Allow(Grant { candidates, .. }), Some(order)) =
             (&mut decision, &self.runtimes)
         {
@@ -129,7 +129,8 @@ impl Plugins {
     }
 }
 
-/// The ceiling on what a router has `said` of public hosts: no writer gets them, and no repository gives them.
+/// Whether the role may reach public hosts after a router's answer, `said`. A role that writes never may, and a repository's
+/// router can take the access away but not grant it.
 fn public_hosts_after(
     before: bool,
     said: Option<bool>,

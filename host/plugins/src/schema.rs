@@ -1,11 +1,11 @@
-//! Holding a config to its manifest's JSON Schema.
+//! Validates a plugin's config against the JSON Schema in its manifest.
 
 use boon::{Compiler, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::Value;
 
 const NAME: &str = "alp:config_schema";
 
-/// What is wrong with `config`. An error means that the schema itself is.
+/// What is wrong with `config`, if anything. Returns an error if the schema itself is invalid.
 pub fn problem(schema: &Value, config: &Value) -> Result<Option<String>, String> {
     let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
     // With no loader, a `$ref` can read no file.

@@ -66,7 +66,8 @@ impl Plugins {
             .into())
     }
 
-    /// Of all toolchain plugins, whichever presets are on. One that fails names none, which hides less.
+    /// The output directories that any toolchain plugin names, whichever presets are on. An installed plugin that fails is
+    /// skipped, which only means that fewer directories are hidden.
     pub fn output_directories(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for plugin in self.machine(Kind::Toolchain) {
@@ -86,12 +87,12 @@ impl Plugins {
                 answer => names.extend(answer?),
             }
         }
-        // Every path ends in an empty name.
+        // Drop empty names, which would match every path.
         names.retain(|name| !names_nothing(name));
         Ok(names)
     }
 
-    /// What all toolchain plugins propose for a project. `look` gives what it has at a plugin's path.
+    /// Joins all toolchain plugins' proposals for a project. `look` reads the project's files at a path that a plugin asks for.
     pub fn propose(&self, look: &dyn Fn(&str) -> Vec<Clue>) -> Result<Proposal> {
         let mut all = Proposal::default();
         for plugin in self.machine(Kind::Toolchain) {
@@ -125,7 +126,7 @@ impl Plugins {
                 let mut guest = self.loader.start(plugin, None)?;
                 let names: Vec<String> = guest.call("names", (config.clone(),))?;
                 if names.is_empty() {
-                    // `names` cannot fail, so it takes `resolve` to learn of a bad config.
+                    // `names` cannot return an error, so call `resolve` to find out whether the config is bad.
                     resolve(&mut guest, "", &Value::Null)?;
                 }
                 Ok(names)

@@ -53,7 +53,7 @@ pub fn build(directory: &Path, env: &Environment) -> Result<()> {
     write_atomically(&directory.join(Plugin::COMPONENT), wasm)
 }
 
-/// Some compilers print nothing for a minute.
+/// Runs `work` and prints progress meanwhile, since some compilers print nothing for a minute.
 fn with_progress<T>(name: &str, work: impl FnOnce() -> T) -> T {
     let say = |text: &str| {
         drop(writeln!(
@@ -185,7 +185,7 @@ impl Builder<'_> {
         Ok(built)
     }
 
-    /// With QuickJS a component is a fraction of the size that jco's default engine gives.
+    /// Builds with QuickJS, which gives a much smaller component than jco's default engine.
     fn js(&self) -> Result<PathBuf> {
         let jco = self.find(
             "jco",
@@ -200,7 +200,7 @@ impl Builder<'_> {
             )?;
         }
         let built = self.scratch.join(Plugin::COMPONENT);
-        // The bundle gains a `console`, and the world gains stderr for it.
+        // Bundle a `console` with the plugin, and extend its world with the stderr that the console writes to.
         let own = fs::read_to_string(self.directory.join("wit/types.wit"))
             .context("cannot read wit/types.wit")?;
         let version = own
@@ -239,7 +239,7 @@ impl Builder<'_> {
         Ok(built)
     }
 
-    /// The project's own install comes before `PATH`.
+    /// Finds `program` in the project's own `node_modules` or `.venv`, or else on `PATH`.
     fn find(&self, program: &str, install: &str) -> Result<PathBuf> {
         let local =
             ["node_modules/.bin", ".venv/bin"].map(|bin| self.directory.join(bin).join(program));

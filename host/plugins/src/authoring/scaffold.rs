@@ -1,5 +1,4 @@
-//! Writing a new project. It holds its own copy of the SDK or the WIT, so it needs nothing of alp's
-//! from a registry.
+//! Writes a new plugin project. It gets its own copy of the SDK or the WIT, so it needs no alp package from a registry.
 
 use std::path::Path;
 

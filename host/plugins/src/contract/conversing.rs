@@ -103,7 +103,7 @@ enumeration! {
     }
 }
 
-/// What an adapter may ask.
+/// The host's answers to an adapter's questions about its run, the machine and the project.
 pub trait Surroundings: Send + Sync {
     fn situation(&self) -> Situation;
     fn read(&self, place: Place, path: &str) -> Option<String>;

@@ -304,17 +304,17 @@ record! {
     }
 }
 
-/// The part of the `work` and `proving` interfaces that no snapshot holds.
+/// The facts for the `work` and `proving` interfaces that do not come from the git trees.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Work {
     pub assignment: Assignment,
-    /// By check, then by path.
+    /// The files that the checks produced, by check id and then by path.
     pub artifacts: std::collections::BTreeMap<
         String,
         std::collections::BTreeMap<String, crate::content::Content>,
     >,
-    /// The checks that printed more than their tails hold.
+    /// The checks whose output was too long, so that only its tail was kept.
     pub cut: Vec<String>,
     pub terms: Terms,
     pub disposition: Option<Disposition>,

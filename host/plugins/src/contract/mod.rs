@@ -53,7 +53,7 @@ pub use types::*;
 
 pub const VERSION: &str = "alp:plugin@0.1.2";
 
-/// Shows the contract's JSON-in-a-string as the value itself.
+/// Serializes a contract field that holds JSON in a string as the JSON value itself.
 mod embedded_json {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
     use serde_json::Value;

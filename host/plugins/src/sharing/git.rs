@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Download, check_size};
 use crate::{Manifest, Plugin};
 
-/// `URL@REVISION#DIRECTORY`, if the source is a git one.
+/// The source as `URL@REVISION#DIRECTORY`, if it names a git repository.
 pub fn location(source: &str) -> Option<&str> {
     let is_plain_git = source.starts_with("ssh://")
         || source.ends_with(".git")
@@ -20,7 +20,7 @@ pub fn location(source: &str) -> Option<&str> {
 
 pub fn fetch(location: &str, env: &Environment) -> Result<Download> {
     let (address, directory) = location.split_once('#').unwrap_or((location, ""));
-    // An `@` before the path is a user's name.
+    // Look for the revision's `@` only in the path: an earlier `@` follows a user name.
     let path_start = address
         .find("://")
         .and_then(|scheme| {

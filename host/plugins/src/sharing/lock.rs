@@ -1,4 +1,4 @@
-//! `.alp/plugins.lock`: the very bytes that a project's plugins are. It grants no trust.
+//! `.alp/plugins.lock`, which pins the exact bytes of a project's plugins. It grants no trust.
 
 use std::path::PathBuf;
 
@@ -26,7 +26,7 @@ pub struct Locked {
     #[serde(flatten)]
     pub provenance: Provenance,
     pub sha256: String,
-    /// Whole, so that a review of the lock shows its config.
+    /// The whole manifest, so that a review of the lock file shows the plugin's config.
     pub manifest: Manifest,
 }
 
@@ -50,7 +50,7 @@ impl Plugins {
         Ok(self.project_directory()?.with_extension("lock"))
     }
 
-    /// Empty where there is none.
+    /// Reads the lock file. Returns an empty lock if there is none.
     pub fn lock(&self) -> Result<Lock> {
         let text = self
             .lock_file()

@@ -21,12 +21,12 @@ struct Download {
     wasm: Vec<u8>,
     /// The text of its `plugin.toml`.
     manifest: Option<String>,
-    /// For one that has no manifest.
+    /// The name to use if there is no manifest.
     name: String,
     pinned: String,
 }
 
-/// Whether `text` names a source elsewhere. A path that exists outranks that.
+/// Whether `text` names a remote source. It is a local path if it has no scheme and its first component exists.
 pub fn is_remote(text: &str, cwd: &Path) -> bool {
     let has_registry = text.split_once('/').is_some_and(|(host, _)| {
         !host.starts_with('.') && (host == "localhost" || host.contains(['.', ':']))
@@ -68,7 +68,7 @@ fn failure(verb: &str, source: &str, error: &anyhow::Error) -> Error {
     Error::new(Code::PluginDownloadFailed, excerpt(&message, 1000)).hint("nothing was changed; a source is https://…/NAME.wasm, git+URL@REVISION#DIRECTORY or REGISTRY/NAME:TAG, and a registry may need `docker login`")
 }
 
-/// Nothing is compiled, or kept, before its digest is known to be `expected`.
+/// Downloads a plugin and checks it against the `expected` digest, before anything is compiled or stored.
 fn download(source: &str, expected: Option<&str>, env: &Environment) -> Result<Download> {
     let found = if let Some(location) = git::location(source) {
         git::fetch(location, env)
@@ -116,7 +116,7 @@ impl Plugins {
         Ok(plugin)
     }
 
-    /// Gives the reference of what is now there, by its digest.
+    /// Pushes a plugin to an OCI registry, and returns its reference by digest.
     pub fn push(&self, plugin: &Plugin, reference: &str) -> Result<String> {
         let imports = self.inspect(plugin)?.imports;
         Ok(block_on(oci::push(plugin, imports, reference))

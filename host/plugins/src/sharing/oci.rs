@@ -19,7 +19,7 @@ use crate::Plugin;
 
 const LAYER: &str = "application/wasm";
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
-/// Holds `plugin.toml`. Other tools expect no second layer.
+/// The annotation that holds `plugin.toml`. It is not a layer, since other tools expect only one.
 const MANIFEST_ANNOTATION: &str = "alp.plugin.manifest";
 
 fn is_loopback(host: &str) -> bool {
@@ -27,7 +27,7 @@ fn is_loopback(host: &str) -> bool {
         .is_ok_and(|host| host.is_loopback())
 }
 
-/// An index may also hold images for other platforms, and attestations.
+/// The digest of the Wasm component in an index, which may also hold attestations and images for other platforms.
 fn component_in(index: &[ImageIndexEntry]) -> Option<String> {
     let entry = index.iter().find(|entry| {
         let platform = json!(entry.platform);
@@ -36,7 +36,7 @@ fn component_in(index: &[ImageIndexEntry]) -> Option<String> {
     Some(entry?.digest.clone())
 }
 
-/// An identity token is OAuth's refresh token, which the registry's token service trades for a short-lived one.
+/// Trades an identity token, which is an OAuth refresh token, for a short-lived access token at the registry's token service.
 async fn access_token(reference: &Reference, identity: &str, actions: &str) -> Result<String> {
     let registry = reference.resolve_registry();
     let client = reqwest::Client::builder()
@@ -94,7 +94,7 @@ async fn access_token(reference: &Reference, identity: &str, actions: &str) -> R
     Ok(token.to_owned())
 }
 
-/// The user's `docker login` or `podman login`, for `actions` as a token's scope names them.
+/// The credentials from the user's `docker login` or `podman login`. `actions` is a token scope, such as `pull,push`.
 async fn login(reference: &Reference, actions: &str) -> Result<RegistryAuth> {
     let server = match reference.resolve_registry() {
         "index.docker.io" => "https://index.docker.io/v1/",
@@ -143,7 +143,7 @@ pub async fn pull(source: &str) -> Result<Download> {
     let (client, reference) = connect(source)?;
     let (image, digest) = match login(&reference, "pull").await {
         Ok(login) => client.pull_image_manifest(&reference, &login).await?,
-        // A public plugin needs none.
+        // The saved login failed, but a public plugin needs no login.
         Err(refusal) => client
             .pull_image_manifest(&reference, &RegistryAuth::Anonymous)
             .await
@@ -155,7 +155,7 @@ pub async fn pull(source: &str) -> Result<Download> {
         .find(|layer| layer.media_type == LAYER)
         .with_context(|| format!("it has no layer of the type {LAYER}"))?;
     check_size(layer.size.try_into()?)?;
-    // No more is taken than was announced. The client checks the digest.
+    // A fixed-size buffer stops the download at the announced size. The client checks the digest.
     let mut wasm = vec![0; layer.size.try_into()?];
     let mut filled = Cursor::new(&mut wasm[..]);
     client.pull_blob(&reference, layer, &mut filled).await?;

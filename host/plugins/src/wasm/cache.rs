@@ -24,7 +24,7 @@ fn seal(key: &str, content: &[u8]) -> [u8; 4] {
     checksum.finalize().to_le_bytes()
 }
 
-/// The content, if the seal holds.
+/// The entry's content, if its checksum matches.
 fn unseal(key: &str, mut entry: Vec<u8>) -> Option<Vec<u8>> {
     let stored = entry.split_off(entry.len().checked_sub(4)?);
     (stored == seal(key, &entry)).then_some(entry)
@@ -42,7 +42,7 @@ impl Cache {
         if let Some(content) = unseal(key, entry) {
             return Ok(Some(content));
         }
-        // Whatever harmed this one may have harmed others, and one error is enough.
+        // Remove every damaged entry now, so that the user sees one error and not one for each.
         self.remove(|key, path| {
             (key.ends_with(".cwasm") || key.ends_with(".json"))
                 && fs::read(path).is_ok_and(|entry| unseal(key, entry).is_none())
@@ -58,7 +58,7 @@ impl Cache {
             let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
             file.write_all(content)?;
             file.write_all(&seal(key, content))?;
-            // Or a power cut could leave the name without the content.
+            // Sync before the rename, or a power cut could leave an empty entry.
             file.as_file().sync_data()?;
             file.persist(self.directory.join(key))?;
             Ok(())
@@ -68,7 +68,7 @@ impl Cache {
         }
     }
 
-    /// Held until the result is dropped.
+    /// Locks `key` against other processes until the returned file is dropped.
     pub fn lock(&self, key: &str) -> Option<File> {
         fs::create_dir_all(&self.directory).ok()?;
         let file = File::create(self.directory.join(format!("{key}.lock"))).ok()?;

@@ -1,4 +1,4 @@
-//! How components are compiled. The build script compiles the built-in ones by this too.
+//! Wasmtime's configuration. The build script uses it too, to compile the built-in components.
 
 /// Wasmtime would reserve over 4 GiB for each memory, which `ulimit -v` may not allow.
 const RESERVED_BYTES: u64 = 64 << 20;
@@ -10,7 +10,7 @@ pub fn config() -> wasmtime::Config {
         .memory_reservation(RESERVED_BYTES)
         .memory_reservation_for_growth(RESERVED_BYTES)
         .memory_guard_size(64 << 10);
-    // Each of these costs time at every load, and serves only backtraces.
+    // Turn off backtrace support, which costs time at every load.
     config.native_unwind_info(false).generate_address_map(false);
     config.wasm_backtrace_max_frames(None);
     config

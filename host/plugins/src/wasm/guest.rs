@@ -39,7 +39,7 @@ pub struct Guest {
     pub public_hosts: Option<bool>,
     pub needs_person: bool,
     pub reason: Option<String>,
-    /// After a fault the instance's state means nothing, so every later call repeats it.
+    /// The first fault. The instance is unusable after it, so every later call returns this error.
     fault: Option<Error>,
 }
 
@@ -189,11 +189,11 @@ impl Guest {
         let timeout = self.plugin.manifest.timeout();
         let mut deadline = Instant::now() + timeout;
         let ((reply, answer), (caller, messages)) = (mpsc::sync_channel(1), mpsc::channel());
-        // If the thread has died, the job is dropped and `messages` says so.
+        // If the thread has died, the job is dropped, which disconnects `messages`.
         let _ = self.jobs.send(Box::new(move |running| {
             let state = running.store.data_mut();
             (state.deadline, state.caller, state.told) = (deadline, Some(caller.clone()), 0);
-            // Zero makes the guest look at the clock first, in case its time went by in the queue.
+            // An epoch deadline of zero makes the guest check its time limit at once, in case the job waited too long.
             running.store.set_epoch_deadline(0);
             let _ = reply.send(work(running));
             let _ = caller.send(Message::Done);
@@ -229,7 +229,8 @@ impl Guest {
                 }
                 Err(RecvTimeoutError::Timeout) => {
                     ENGINE.increment_epoch();
-                    // Its clock may be a moment behind, and it looks only when the epoch moves.
+                    // A guest checks its deadline only when the epoch advances, and its deadline may be slightly later than this
+                    // one. So advance the epoch again in a second.
                     std::thread::spawn(|| {
                         std::thread::sleep(std::time::Duration::from_secs(1));
                         ENGINE.increment_epoch()
@@ -317,7 +318,7 @@ impl Running {
         } else if error.downcast_ref() == Some(&Trap::Interrupt) {
             Fault::Time
         } else if cause.contains("fuel") {
-            // Wasmtime keeps this error's type private. Only the cap on answers uses fuel.
+            // Only the size limit on answers uses fuel. Match on the text, since Wasmtime keeps the error's type private.
             Fault::Size
         } else {
             Fault::Crash(cause)

@@ -30,7 +30,7 @@ fn answer<T>(
     Ok((ask(facts(&store)?).map_err(|error| format!("{error:#}")),))
 }
 
-/// Outside a run there is nothing around an adapter.
+/// Answers an adapter's question from its surroundings, or with the default value outside a run.
 fn around<T: Default>(
     store: Context,
     ask: impl FnOnce(&dyn Surroundings) -> T,

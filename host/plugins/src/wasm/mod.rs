@@ -86,7 +86,7 @@ impl Loader {
                 wasm.len() / 1000
             );
         }
-        // Whoever comes second waits for the first one's result.
+        // If another process is compiling this plugin, wait and use its result.
         let _compiling = self.cache.lock(&key);
         if let Some(component) = cached()? {
             return Ok(component);
@@ -107,8 +107,7 @@ impl Loader {
         Ok((guest::kind_of(linked.component()), imports))
     }
 
-    /// The answer to a question that depends on nothing but the component and `question`. Once it
-    /// is stored, asking loads no Wasm.
+    /// Caches the answer to a question that depends only on the component and `question`. A cache hit loads no Wasm.
     pub fn remembered<T: Serialize + DeserializeOwned>(
         &self,
         plugin: &Plugin,
@@ -142,7 +141,7 @@ impl Loader {
     }
 }
 
-/// It copies the code, so that the cache may be on a `noexec` file system.
+/// Loads precompiled code. It copies the code instead of mapping a file, so the cache may be on a `noexec` file system.
 #[allow(unsafe_code)]
 fn load(native: &[u8]) -> Option<Component> {
     // SAFETY: the bytes are Wasmtime's own: a part of this program, or a cache entry whose seal

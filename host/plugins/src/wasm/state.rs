@@ -23,7 +23,7 @@ pub const MAX_MEMORY_BYTES: usize = 256 << 20;
 pub const MAX_ANSWER_BYTES: usize = 16 << 20;
 const MAX_HANDLES: usize = 10_000;
 
-/// In one call.
+/// The most messages that a guest may send in one call.
 const MAX_MESSAGES: usize = 20_000;
 
 /// What a guest's thread tells the thread that waits for it.
@@ -51,7 +51,7 @@ pub struct State {
     memory_bytes: usize,
     pub facts: Option<Arc<dyn Facts>>,
     printed: MemoryOutputPipe,
-    /// Made on first use: a Rust guest never needs it.
+    /// Created on first use, since a Rust guest never needs it.
     wasi: Option<WasiCtx>,
     table: ResourceTable,
 }
@@ -75,7 +75,7 @@ pub fn store(facts: Option<Arc<dyn Facts>>, printed: MemoryOutputPipe) -> Store<
     let mut store = Store::new(&ENGINE, state);
     store.limiter(|state| state);
     store.set_hostcall_fuel(MAX_ANSWER_BYTES);
-    // The epoch moves when any guest's time is up, so each one looks at its own clock.
+    // The epoch is shared, and advances when any guest's time is up, so each guest checks its own deadline.
     store.epoch_deadline_callback(|store| {
         store.data().check_time_for(Duration::ZERO)?;
         Ok(UpdateDeadline::Continue(1))
@@ -151,7 +151,7 @@ impl ResourceLimiter for State {
         )
     }
 
-    /// Each memory reserves gigabytes of address space, however little it holds.
+    /// Limits the number of memories, since each reserves address space however little it holds.
     fn memories(&self) -> usize {
         16
     }
@@ -177,7 +177,7 @@ impl WasiView for State {
     }
 }
 
-/// An epoch cannot interrupt a sleep, so one that would outlast the deadline ends the call at once.
+/// An epoch cannot interrupt a sleep, so a sleep that would outlast the deadline ends the call at once.
 impl monotonic_clock::Host for State {
     fn now(&mut self) -> wasmtime::Result<u64> {
         self.clocks().now()
