@@ -27,7 +27,7 @@ enum Call {
     Prompt,
 }
 
-/// Many agents say only "Internal error", and leave the cause to `data`, which has no fixed form.
+/// The error's message followed by its `data`. Many agents say only "Internal error" and put the cause in `data`.
 fn in_full(error: &Value) -> String {
     let (message, data) = (error["message"].text(), &error["data"]);
     match data {
@@ -50,7 +50,7 @@ fn http_status(error: &Value) -> Option<u64> {
     .find(|status| (400..600).contains(status))
 }
 
-/// The ways to log in that need no person: those that take a key, or else the only one that the agent runs by itself.
+/// The login methods that need no person: those that take a key, or the agent's only non-terminal method.
 fn unattended(methods: &Value) -> VecDeque<String> {
     let methods = methods.items().iter();
     let methods = Vec::from_iter(methods.filter(|method| method["type"] != "terminal"));
@@ -69,21 +69,21 @@ fn unattended(methods: &Value) -> VecDeque<String> {
 #[derive(Default)]
 pub struct Client {
     request: LaunchRequest,
-    /// The agent takes a prompt while it works on another.
+    /// Whether the agent accepts a new prompt while it works on another.
     steers: bool,
     calls: Calls<Call>,
     /// The ways to log in that are still to be tried.
     logins: VecDeque<String>,
-    /// The session to go on with, while that seems possible.
+    /// The id of the session to resume. Cleared if the agent cannot load it.
     earlier: Option<String>,
     session: Value,
-    /// What comes before the first prompt is history.
+    /// Whether the first prompt has been sent. Earlier updates only replay the session's history, and are ignored.
     has_prompted: bool,
     unsent: Vec<String>,
     is_over: bool,
     message: String,
     tool_calls: ById<bool>,
-    /// An agent may say a call's kind only once, and then name the call by its id.
+    /// Each tool call's kind, by id. An agent may give the kind only in its first message about a call.
     tool_kinds: ById<String>,
     ledger: Ledger,
     trouble: Trouble,
@@ -236,7 +236,7 @@ impl Client {
                 self.choose_model(result);
             }
             (Call::Model, None) => {}
-            // Prompts that shared a turn all report its tokens.
+            // Count tokens only at the last answer: prompts that shared a turn each report the whole turn's usage.
             (Call::Prompt, None) if self.calls.are_answered() => {
                 let reason = result["stopReason"]
                     .as_str()
@@ -268,7 +268,7 @@ impl Client {
             "totalTokens",
         ]
         .map(|key| usage[key].as_u64());
-        // Agents differ on whether the input includes what was cached, and the total tells.
+        // Some agents include cached tokens in the input count. If the parts add up to more than the total, this one does.
         let cached = sum([read, written]).filter(|_| total < sum([input, output, read, written]));
         self.ledger.part(
             "",
@@ -290,7 +290,7 @@ impl Client {
             "read" | "search" | "think" => Tool::Read,
             "edit" | "delete" | "move" => Tool::Edit,
             "fetch" => Tool::Web,
-            // A call of any other kind may do all that a command does.
+            // Treat any other kind of call as a shell command, since it could do as much.
             _ => Tool::Shell,
         };
         let kind = if host::current().allows_asks && self.request.allows(tool) {

@@ -1,4 +1,5 @@
-//! Any agent that speaks the Agent Client Protocol. Its config is its entry under `agents` in the machine's settings.
+//! The adapter for any agent that speaks the Agent Client Protocol (ACP). Its config is the agent's entry under `agents` in the
+//! machine's settings.
 
 mod client;
 #[cfg(test)]
@@ -19,7 +20,7 @@ fn config(request: &LaunchRequest) -> Value {
     record(&request.config).unwrap_or_default()
 }
 
-/// Each place in the state directory, with the user's file that is copied there.
+/// The user's files to copy, as pairs of a destination in the state directory and a source path.
 fn copies(request: &LaunchRequest) -> Vec<(String, String)> {
     let config = config(request);
     let all = config["files"].as_object().into_iter().flatten();
@@ -57,7 +58,7 @@ impl Adapter for Acp {
                 .collect(),
             None,
         );
-        // The home directory is read-only.
+        // The home directory is read-only in the sandbox, so point the XDG directories into the state directory.
         for (name, place) in [
             ("XDG_DATA_HOME", "data"),
             ("XDG_STATE_HOME", "state"),

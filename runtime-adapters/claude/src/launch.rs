@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::setup::{self, Loaded};
 
-/// A list of what is allowed, so that sub-agents and whatever a new version adds stay off.
+/// Claude Code's tools for each of alp's. Only listed tools are enabled, so sub-agents and any new tools stay off.
 const TOOLS: &[(Tool, &[&str])] = &[
     (Tool::Shell, &["Bash"]),
     (Tool::Read, &["Read", "Glob", "Grep"]),
@@ -21,7 +21,7 @@ const TOOLS: &[(Tool, &[&str])] = &[
     (Tool::Web, &["WebFetch", "WebSearch"]),
 ];
 
-/// What carries over from the user's `settings.json`.
+/// The keys that are copied from the user's `settings.json`.
 const USER_SETTINGS: &[&str] = &[
     "apiKeyHelper",
     "awsAuthRefresh",
@@ -40,7 +40,7 @@ const USER_SETTINGS: &[&str] = &[
     "editorMode",
 ];
 
-/// What carries over from the user's `.claude.json`.
+/// The keys that are copied from the user's `.claude.json`.
 const USER_STATE: &[&str] = &[
     "oauthAccount",
     "primaryApiKey",
@@ -79,7 +79,7 @@ const EXECUTABLE_CONFIG: &[&str] = &[
     "workflows",
 ];
 
-/// Left by a Claude Code that alp itself was started from.
+/// Variables that are inherited when alp itself is started from inside Claude Code.
 const OUTER_SESSION: &[&str] = &[
     "CLAUDECODE",
     "CLAUDE_CODE_CHILD_SESSION",
@@ -119,7 +119,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     let user = UserPaths::of(request);
     let mut plan = LaunchPlan::new(Vec::new(), None);
     let user_settings = json_settings(files, &user.settings)?;
-    // The CLI rewrites this file all the time, and starts afresh when it is damaged.
+    // Ignore a damaged state file, as the CLI does: it rewrites this file all the time.
     let user_state = json_settings(files, &user.state).unwrap_or_default();
     let mut settings = pick(&user_settings, USER_SETTINGS);
     let loaded = setup::load(
@@ -133,7 +133,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     add_variables(&mut plan, request);
     let has_key = setup::report_provider(request, &mut plan, &user_settings, &user_state);
 
-    // The refresh token is single-use, so the next one must reach the user's own file.
+    // Share the user's login file instead of copying it: a refresh token works once, so its successor must be saved there.
     let logged_in = find(files, &user.credentials).is_some() && (request.interactive || !has_key);
     if logged_in {
         provider::account(&[
@@ -149,7 +149,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         );
     }
 
-    // The CLI lets these outrank its environment.
+    // The settings' `env` overrides the process environment, so remove from it the variables that alp sets or unsets.
     if let Some(variables) = settings.get_mut("env").and_then(Value::as_object_mut) {
         let ours = plan.set_variables.iter().map(|variable| &variable.name);
         for name in ours.chain(&plan.unset_variables) {
@@ -169,7 +169,8 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     plan.fixed_file("instructions.md", &request.instructions);
     plan.link("CLAUDE.md", format!("{}/CLAUDE.md", user.config));
     plan.link("rules/00-user", format!("{}/rules", user.config));
-    // Project settings are off, and instruction files with them. As user rules they load, imports and all.
+    // Turning project settings off also turns off the project's instruction files. Link those as user rules, which load with
+    // their imports.
     for (index, path) in request.project_paths(INSTRUCTION_FILES).iter().enumerate() {
         let name = path.rsplit('/').next().unwrap_or_default();
         plan.link(&format!("rules/{:02}-{name}", index + 1), path);
@@ -190,7 +191,7 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest, loaded: Loaded)
         effort.map(|e| if e == "ultra" { "max" } else { e }),
     );
     if let Some(conversation) = host::current().conversation {
-        // By default it would keep the instructions of the conversation's first launch.
+        // Without the snapshot flag, the CLI would keep the instructions of the conversation's first launch.
         plan.arguments(&["--resume", &conversation, "--system-prompt-snapshot", "off"]);
     }
     let mut tools = tool_names(request, TOOLS, true);
@@ -219,7 +220,7 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest, loaded: Loaded)
 
 fn add_variables(plan: &mut LaunchPlan, request: &LaunchRequest) {
     plan.set("CLAUDE_CONFIG_DIR", &request.state_directory);
-    // Without it the CLI will not skip permission prompts for root.
+    // Without `IS_SANDBOX`, the CLI refuses to skip permission prompts when it runs as root.
     plan.set("IS_SANDBOX", 1);
     plan.set("DISABLE_AUTOUPDATER", 1);
     plan.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", 1);
@@ -233,7 +234,7 @@ fn add_variables(plan: &mut LaunchPlan, request: &LaunchRequest) {
         plan.set(timeout, request.timeout_ms());
     }
     plan.unset(OUTER_SESSION);
-    // Usage is read from the session file, which this would turn off.
+    // This variable would turn off the session file, from which alp reads the token usage.
     plan.unset(&["CLAUDE_CODE_SKIP_PROMPT_HISTORY"]);
     if request.effort.is_some() {
         plan.unset(&["CLAUDE_CODE_EFFORT_LEVEL"]);
@@ -247,7 +248,7 @@ fn add_variables(plan: &mut LaunchPlan, request: &LaunchRequest) {
     }
 }
 
-/// Answers the first-run questions, which a new directory would ask every time.
+/// The initial `.claude.json`. It answers the first-run questions, which the CLI would ask in every new directory.
 fn seeded_state(
     request: &LaunchRequest,
     user_state: &Value,
@@ -262,7 +263,7 @@ fn seeded_state(
         json!({"hasCompletedOnboarding": true, "projects": projects}),
     );
     if let Some(key) = key {
-        // The CLI knows a key by its last 20 characters.
+        // The CLI records an approved or rejected key by its last 20 characters.
         let tail = |key: &str| json!(key[key.ceil_char_boundary(key.len().saturating_sub(20))..]);
         let is_approved = !is_logged_in
             || user_state["customApiKeyResponses"]["approved"]

@@ -41,9 +41,9 @@ const MARKERS: &Markers = &[
 #[derive(Default)]
 pub struct Claude {
     stream: MessageStream,
-    /// Its stdin takes messages.
+    /// Whether the CLI still accepts messages on stdin.
     listens: bool,
-    /// Messages that it has not yet taken in.
+    /// The number of messages sent that the CLI has not yet echoed back.
     unread: usize,
 }
 
@@ -101,7 +101,7 @@ impl Adapter for Claude {
                 "--replay-user-messages",
             ]));
         } else if !request.interactive {
-            // `@file` in a task stays text, at the price of skills and nested instructions.
+            // Stop the CLI from expanding `@file` in the task. This also turns off skills and nested instruction files.
             plan.set("CLAUDE_CODE_DISABLE_ATTACHMENTS", 1);
         }
         Ok(plan)
@@ -114,7 +114,7 @@ impl Adapter for Claude {
     fn tell(&mut self, message: &str) -> bool {
         if self.listens {
             self.unread += 1;
-            // The CLI expands `@file` and `/command` in the last block alone.
+            // The CLI expands `@file` and `/command` only in the last block, so add a harmless block after the message.
             let blocks = [message, "Go ahead."].map(|text| json!({"type": "text", "text": text}));
             talk::write(&json!({"type": "user", "message": {"role": "user", "content": blocks}}));
         }
@@ -130,7 +130,7 @@ impl Adapter for Claude {
         }
         let mut events = self.stream.read(MARKERS, source, line);
         if self.listens && events.contains(&Event::Done) {
-            // It still answers what it has been sent.
+            // Close stdin. The CLI still answers the messages already sent, so hold back `Done` while any are unread.
             self.listens = false;
             talk::close();
             events.retain(|event| *event != Event::Done || self.unread == 0);

@@ -1,4 +1,4 @@
-//! The rules, skills, hooks and servers that Claude Code would have by itself, and the server that it talks to.
+//! Loads the user's and the project's rules, skills, hooks and MCP servers for Claude Code, and reports its API server.
 
 use alp_adapter_common::json::merge;
 use alp_adapter_common::plan::Plan;
@@ -21,7 +21,7 @@ pub const PROJECT_SETUP: &[&str] = &[
 ];
 const SETTINGS: &[&str] = &[".claude/settings.json", ".claude/settings.local.json"];
 const PATH_TOOLS: [&str; 6] = ["Read", "Edit", "Write", "NotebookEdit", "Glob", "Grep"];
-/// Besides the provider's, these of the user's variables only tune the CLI.
+/// Prefixes of variables that only tune the CLI. The user's are always passed on, like the provider's variables.
 const TUNING: [&str; 5] = ["DISABLE_", "MAX_", "API_", "BASH_", "MCP_"];
 const SUBSCRIPTION_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 const CLOUDS: [&str; 3] = [
@@ -35,7 +35,8 @@ pub struct Loaded {
     pub servers: Value,
 }
 
-/// `/x` starts at the directory that the rule came with, and `./x` wherever the CLI was started.
+/// Rewrites a permission rule so that it still names the same paths from alp's settings file. In a rule, `/x` is relative to
+/// `directory`, where the rule came from, and `./x` to the CLI's working directory.
 fn anchored(rule: &str, directory: &str, is_of_project: bool) -> Vec<String> {
     let Some((tool, path)) = rule.split_once('(').filter(|(tool, path)| {
         PATH_TOOLS.contains(tool) && !path.starts_with("//") && !path.starts_with('~')
@@ -53,7 +54,8 @@ fn anchored(rule: &str, directory: &str, is_of_project: bool) -> Vec<String> {
     }
 }
 
-/// Adds to `settings` and `plan`. `user` and `state` are the user's two files, and `config` their directory.
+/// Adds the setup to `settings` and `plan`. `user` and `state` are the user's `settings.json` and `.claude.json`, and `config` is
+/// the user's configuration directory.
 pub fn load(
     request: &LaunchRequest,
     plan: &mut LaunchPlan,
@@ -112,7 +114,7 @@ pub fn load(
         )
     });
 
-    // A rule with `paths` loads when a file there is first read, as a nested instruction file does.
+    // Turn each nested instruction file into a rule with `paths`, which loads when a file in that directory is first read.
     for (index, path) in ["CLAUDE.md", "AGENTS.md"]
         .into_iter()
         .flat_map(host::nested)
@@ -139,7 +141,7 @@ pub fn load(
     })
 }
 
-/// Tells the host of the server and the keys. Gives whether there is a key, or a token in its place.
+/// Reports the API server and its keys to the host. Returns whether the CLI has a key, a token or a cloud provider.
 pub fn report_provider(
     request: &LaunchRequest,
     plan: &mut LaunchPlan,
@@ -166,7 +168,7 @@ pub fn report_provider(
     if user["apiKeyHelper"].is_string() || value("ANTHROPIC_CUSTOM_HEADERS").is_some() {
         host::send(&Report::HoldsLogin(false));
     }
-    // Anthropic lets no other program handle a subscription's token, so the proxy must not put it in.
+    // Anthropic allows no other program to handle a subscription token, so it is not reported as a key for the proxy to insert.
     let has_token = value(SUBSCRIPTION_TOKEN).is_some();
     let is_outranked = value("ANTHROPIC_AUTH_TOKEN").is_some()
         || (value("ANTHROPIC_API_KEY").is_some() && !request.interactive);

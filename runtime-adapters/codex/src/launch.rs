@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::setup;
 
-/// What carries over from the user's `config.toml`.
+/// The keys that are copied from the user's `config.toml`.
 const USER_SETTINGS: &[&str] = &[
     "model",
     "model_provider",
@@ -38,7 +38,7 @@ const USER_SETTINGS: &[&str] = &[
     "tui",
 ];
 
-/// Until it has been answered, Codex offers to swap these models, and a new home never has been.
+/// Old models and their successors. Codex would offer each upgrade in every new home, so the config marks them as answered.
 const SUCCESSORS: [(&str, &str); 4] = [
     ("gpt-5.5", "gpt-6-sol"),
     ("gpt-5.6-sol", "gpt-6-sol"),
@@ -46,7 +46,7 @@ const SUCCESSORS: [(&str, &str); 4] = [
     ("gpt-5.6-luna", "gpt-6-luna"),
 ];
 
-/// In each directory, the first that exists.
+/// Codex reads the first of these that exists in each directory.
 const INSTRUCTION_FILES: &[&str] = &["AGENTS.override.md", "AGENTS.md"];
 
 const CREDENTIALS: &str = "auth.json";
@@ -68,7 +68,7 @@ const EXECUTABLE_CONFIG: &[&str] = &[
     "skills",
 ];
 
-/// Codex's shell tool returns after seconds, and an answer ends the run with the command unfinished.
+/// An instruction to wait for long commands. Codex's shell tool returns after seconds, and a final answer would kill them.
 const LONG_COMMANDS: &str = "A command that returns a session id is still running. Poll it with \
     write_stdin and a long yield_time_ms until it exits: your final answer ends every process.";
 
@@ -106,7 +106,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile], is_server: bool) -> Res
     let has_hooks = setup::load(request, &mut plan, &mut config, &user, &home)?;
     config["features"]["hooks"] = json!(has_hooks);
     if has_hooks {
-        // The user has trusted these very bytes, though not in this home.
+        // Skip Codex's own trust check: the hooks are the user's own or already trusted, but this new home has no record of that.
         plan.arguments(&["--dangerously-bypass-hook-trust"]);
     }
     add_arguments(&mut plan, request, is_server);
@@ -131,7 +131,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile], is_server: bool) -> Res
     if let Some(key) = key {
         plan.fixed_file(CREDENTIALS, json!({"OPENAI_API_KEY": key}));
     } else if is_logged_in {
-        // The refresh token is single-use, so the next one must reach the user's own file.
+        // Link the user's login file instead of copying it: a refresh token works once, so its successor must be saved there.
         plan.link(CREDENTIALS, credentials);
         plan.share_login(&home, &[CREDENTIALS], EXECUTABLE_CONFIG);
     } else if needs_keyring(request, &user) {
@@ -171,7 +171,7 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest, is_server: bool
     if is_server {
         return plan.arguments(&["app-server"]);
     } else if request.interactive {
-        // The shared server would run outside this sandbox, or outlive it.
+        // Codex's shared daemon would run outside this sandbox, or outlive it.
         plan.arguments(&["--no-daemon"]);
     } else {
         plan.arguments(&["exec", "--json", "--skip-git-repo-check"]);
@@ -225,7 +225,7 @@ fn config(request: &LaunchRequest, user: &Value) -> Value {
             "apps": false,
             "image_generation": false,
             "unbounded_connection_retries": false,
-            // It would send the API key to chatgpt.com, for a list of models that it also has built in.
+            // Model discovery would send the API key to chatgpt.com, for a list of models that Codex has built in anyway.
             "api_key_model_discovery": false,
         },
     });
@@ -241,14 +241,14 @@ fn config(request: &LaunchRequest, user: &Value) -> Value {
             "tool_timeout_sec": request.timeout_seconds(),
         });
     }
-    // Left undecided, the CLI would offer to load the project's hooks and MCP servers.
+    // Mark the project as untrusted, or the CLI would offer to load its hooks and MCP servers.
     for directory in [&request.project_root, &request.workspace] {
         config["projects"][directory] = json!({"trust_level": "untrusted"});
     }
     config
 }
 
-/// Most of Codex's models are not shown MCP tools until they look for them.
+/// Instructions that name the MCP tools, since most of Codex's models see them only after searching for them.
 fn mcp_note(request: &LaunchRequest) -> String {
     let notes = request.mcp_servers.iter().map(|server| {
         let name = &server.name;
@@ -260,7 +260,7 @@ fn mcp_note(request: &LaunchRequest) -> String {
     notes.collect::<Vec<_>>().join("\n")
 }
 
-/// Codex skips the `AGENTS.md` of an untrusted project, so its text joins the user's own.
+/// Joins the user's and the project's `AGENTS.md` files into one, because Codex skips those of an untrusted project.
 fn project_instructions(request: &LaunchRequest, files: &[UserFile]) -> String {
     let mut text = String::new();
     for directory in instruction_directories(request) {

@@ -25,7 +25,7 @@ pub struct Server {
     /// The turn that is under way.
     turn: Option<Value>,
     unsent: Vec<String>,
-    /// The thread's tokens before this launch.
+    /// The thread's token counts from before this launch.
     earlier: Option<Counts>,
     is_over: bool,
 }
@@ -65,7 +65,7 @@ impl Server {
         !self.is_over
     }
 
-    /// Sends what waits, or ends the run if nothing is left to do.
+    /// Sends the queued messages once no call is open, or ends the run if there are none and no turn is running.
     fn go_on(&mut self) -> Option<Event> {
         if self.is_over || !self.calls.are_answered() {
             return None;
@@ -102,7 +102,7 @@ impl Server {
     pub fn read(&mut self, record: &Value, stream: &mut Stream) -> Vec<Event> {
         let (result, mut events) = (&record["result"], Vec::new());
         match (self.calls.answered(record), record.get("error")) {
-            // The turn ended first.
+            // The turn ended before the messages arrived, so queue them again for a new turn.
             (Some(Call::Steer(messages)), Some(_)) => {
                 (self.turn, self.unsent) =
                     (None, [messages, std::mem::take(&mut self.unsent)].concat())
@@ -113,7 +113,8 @@ impl Server {
             (Some(Call::Initialize), None) => {
                 talk::write(&json!({"method": "initialized"}));
                 let (mut settings, earlier) = (self.settings.clone(), host::current().conversation);
-                // It forgets the flag of that name. Hooks are off unless alp has loaded trusted ones.
+                // The app server ignores `--dangerously-bypass-hook-trust`, so set it here. Hooks are off unless alp loaded
+                // trusted ones.
                 settings["config"]["bypass_hook_trust"] = json!(true);
                 if let Some(id) = &earlier {
                     (settings["threadId"], settings["excludeTurns"]) = (json!(id), json!(true));

@@ -1,4 +1,4 @@
-//! The rules, skills, hooks and servers that Codex would have by itself, and the server that it talks to.
+//! Loads the user's and the project's rules, skills, hooks and MCP servers for Codex, and reports its API server.
 
 use alp_adapter_common::json::{Fields, merge};
 use alp_adapter_common::plan::Plan;
@@ -20,7 +20,7 @@ pub const PROJECT_SETUP: &[&str] = &[
 ];
 const SETTINGS: &[&str] = &[".codex/config.toml"];
 
-/// Adds to `config` and `plan`. Gives whether there are hooks.
+/// Adds the setup to `config` and `plan`. Returns whether there are hooks.
 pub fn load(
     request: &LaunchRequest,
     plan: &mut LaunchPlan,
@@ -57,7 +57,7 @@ pub fn load(
         &[".codex/skills", ".agents/skills"],
     );
     setup.link(plan, "commands", "prompts", &format!("{home}/prompts"), &[]);
-    // It would list the workspace's own skills, trusted or not.
+    // Disable the skills in the workspace, which Codex would list even if they are not trusted.
     let own_skills = [".agents/skills", ".codex/skills"].into_iter().flat_map(|directory| {
         let off = move |name| json!({"path": format!("{}/{directory}/{name}/SKILL.md", request.project_root), "enabled": false});
         host::entries(Place::Project, directory).into_iter().map(off)
@@ -94,7 +94,7 @@ pub fn load(
     Ok(!hooks.is_null())
 }
 
-/// Tells the host of the server. `key` is that of OpenAI's own login, if it is one.
+/// Reports the API server and its keys to the host. `key` is the API key of Codex's OpenAI login, if it has one.
 pub fn report_provider(
     request: &LaunchRequest,
     user: &Value,

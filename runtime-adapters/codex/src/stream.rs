@@ -18,7 +18,7 @@ const MARKERS: &Markers = &[
     ("model_not_found", FailureKind::ModelNotFound),
 ];
 
-/// For the message of a failed turn.
+/// Markers to look for in the message of a failed turn.
 const TURN_MARKERS: &Markers = &[
     ("missing environment variable", FailureKind::Auth),
     ("access token", FailureKind::Auth),
@@ -26,9 +26,9 @@ const TURN_MARKERS: &Markers = &[
 
 #[derive(Default)]
 pub struct Stream {
-    /// There is no stream then, and the rollout stands in for it.
+    /// An interactive run prints no event stream, so its events are read from the rollout.
     interactive: bool,
-    /// The CLI's totals then start with the conversation, and not with this launch.
+    /// In a resumed conversation, the CLI's token totals include the earlier launches.
     is_resumed: bool,
     /// A turn has begun, and not ended.
     pub is_open: bool,
@@ -100,7 +100,7 @@ impl Stream {
     fn rollout_record(&mut self, record: &Value) -> Vec<Event> {
         let payload = &record["payload"];
         let usage = match (record["type"].text(), payload["type"].text()) {
-            // Written as each response ends, and so also for one whose tools are then cut short.
+            // Codex writes this as each response ends, so it also counts a response whose tool calls were cut short.
             ("token_usage_record", _) => {
                 let id = payload["response_id"].text();
                 self.ledger.part(id, counts(&payload["usage"]))
@@ -125,7 +125,7 @@ impl Stream {
         Vec::from_iter(usage)
     }
 
-    /// The stream, the server and the rollout each spell an item differently.
+    /// Turns an item into events. The stream, the app server and the rollout each spell its type differently.
     pub fn item(&mut self, item: &Value, completed: bool) -> Vec<Event> {
         let (name, input, output) = match item["type"].text() {
             "agent_message" | "agentMessage" if completed => return said(item["text"].text()),

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 const SUMMARY_BYTES: usize = 200;
 
-/// The argument that says most about a call, under the names that the CLIs give it.
+/// The names that the CLIs give to the argument which best summarises a tool call, in order of preference.
 const TELLING_ARGUMENTS: [&str; 10] = [
     "command",
     "pattern",
@@ -46,7 +46,7 @@ pub fn tool_result(id: &str, is_error: bool, output: impl Into<String>) -> Event
     })
 }
 
-/// Something the agent said. It is also the answer until it says more, since a run can be cut short.
+/// The events for a message from the agent. Each message also replaces the answer, in case the run is cut short.
 pub fn said(text: &str) -> Vec<Event> {
     if text.trim().is_empty() {
         return Vec::new();

@@ -1,4 +1,4 @@
-//! Telling a runtime that could not work from work that went badly.
+//! Classifies errors, to tell a failure of the CLI or its API from work that merely went badly.
 
 use std::collections::VecDeque;
 
@@ -7,19 +7,19 @@ use alp_sdk::adapter::{Event, Failure, FailureKind};
 
 use crate::events::clip;
 
-/// Lower-case text that gives a failure away.
+/// Lowercase phrases, each with the kind of failure that it indicates.
 pub type Markers = [(&'static str, FailureKind)];
 
-/// Retries of a failing API call, where a CLI's own default would take minutes.
+/// How often a CLI may retry a failing API call. The CLIs' own defaults would take minutes.
 pub const RETRIES: u32 = 4;
 
 const TAIL_LINES: usize = 50;
 const MESSAGE_BYTES: usize = 2000;
-/// What `timeout` exits with.
+/// The exit code of the `timeout` command.
 const TIMED_OUT: i32 = 124;
 
-/// For a message that is already known to report an error. They are too loose for other text.
-/// Here and in the next two lists, a space also stands for an underscore.
+/// Phrases that classify a message already known to be an error. They are too general to look for in other text. Here and in the
+/// next two lists, a space also matches an underscore.
 const ERROR_WORDS: &Markers = &[
     ("status 401", FailureKind::Auth),
     ("status 403", FailureKind::Auth),
@@ -41,7 +41,7 @@ const ERROR_WORDS: &Markers = &[
     ("model is not supported", FailureKind::ModelNotFound),
 ];
 
-/// Errors with which the agent's work stops, though its runtime is well.
+/// Errors that stop the agent's work although the CLI and its API are healthy.
 const UNFINISHED_WORDS: &[(&str, Interruption)] = &[
     ("prompt is too long", Interruption::OutOfTokens),
     ("context window", Interruption::OutOfTokens),
@@ -117,7 +117,7 @@ fn tells_of_outage(words: &str) -> bool {
                     .is_some_and(is_outage_status)
             })
         });
-    // No wait cures a certificate that is not trusted.
+    // An untrusted certificate is no outage: waiting will not fix it.
     !words.contains("certificate")
         && (names_status || OUTAGE_WORDS.iter().any(|word| words.contains(word)))
 }
@@ -133,7 +133,7 @@ pub fn interruption_of(reason: &str) -> Option<Interruption> {
     })
 }
 
-/// Tells the host, unless `reason` is a good end.
+/// Reports an interruption to the host if the stop `reason` is one.
 pub fn stopped_for(reason: &str) {
     interruption_of(reason)
         .into_iter()
@@ -155,7 +155,7 @@ fn marked(markers: &Markers, text: &str) -> Option<FailureKind> {
     found.map(|&(_, kind)| kind)
 }
 
-/// In seconds, from such words as "try again in 2 hours 5 minutes" or "reset after 1h2m3.5s".
+/// The wait in seconds that a message names, as in "try again in 2 hours 5 minutes" or "reset after 1h2m3.5s".
 fn wait_named_in(message: &str) -> Option<u64> {
     let message = message.to_ascii_lowercase();
     let mut rest = ["again in ", "retry in ", "reset after ", "retry after "]
@@ -190,7 +190,8 @@ pub struct Trouble {
 }
 
 impl Trouble {
-    /// A line that is not part of the event stream. Tool output is, so it can quote any marker.
+    /// Keeps a line from outside the event stream for [`Self::at_exit`]. Tool output is inside the stream, so a marker that it
+    /// quotes is never taken for a failure.
     pub fn plain_line(&mut self, line: &str) {
         if self.plain_tail.len() == TAIL_LINES {
             self.plain_tail.pop_front();
@@ -237,7 +238,7 @@ impl Trouble {
         }
         match marked(markers, clip(message, MESSAGE_BYTES)).or_else(|| marked(ERROR_WORDS, &words))
         {
-            // A server that says what is wrong with the request is up.
+            // A 4xx status shows that the server is up, whatever the message says.
             None | Some(FailureKind::Api)
                 if !matches!(status, Some(400..=499)) && tells_of_outage(&words) =>
             {
@@ -247,7 +248,7 @@ impl Trouble {
         }
     }
 
-    /// For a CLI that exited well, but whose stream has no result.
+    /// Reports a failure if the CLI began its work and exited with 0, but gave no result.
     pub fn without_result(&mut self, has_begun: bool, exit_code: Option<i32>) -> Option<Event> {
         (has_begun && exit_code == Some(0)).then(|| {
             self.report(
@@ -257,7 +258,7 @@ impl Trouble {
         })?
     }
 
-    /// The first of `markers` in the last plain lines of a process that failed by itself.
+    /// If the process exited with an error, reports the first of `markers` that appears in its last plain lines.
     pub fn at_exit(&mut self, markers: &Markers, exit_code: Option<i32>) -> Option<Event> {
         if matches!(exit_code, None | Some(0 | TIMED_OUT)) {
             return None;

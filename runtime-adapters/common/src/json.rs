@@ -35,7 +35,7 @@ impl Fields for Value {
     }
 }
 
-/// Lays `top` over `base`, object by object.
+/// Merges `top` into `base` recursively. Where either value is not an object, `top` wins.
 pub fn merge(base: &mut Value, top: Value) {
     match (base, top) {
         (Value::Object(base), Value::Object(top)) => {
@@ -47,7 +47,7 @@ pub fn merge(base: &mut Value, top: Value) {
     }
 }
 
-/// An object of those dotted `keys` that `source` has.
+/// A copy of `source` with only these `keys`. A dotted key names a nested value.
 pub fn pick(source: &Value, keys: &[&str]) -> Value {
     let mut picked = serde_json::json!({});
     for key in keys {

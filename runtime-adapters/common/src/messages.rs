@@ -25,11 +25,11 @@ const MODEL_USAGE: [&str; 4] = [
 
 #[derive(Default)]
 pub struct MessageStream {
-    /// There is no stream then, and the session file stands in for it.
+    /// An interactive run prints no event stream, so its events are read from the session file.
     pub interactive: bool,
-    /// The CLI's totals then start with the conversation, and not with this launch.
+    /// Whether the CLI's totals include earlier launches of the conversation.
     pub is_cumulative: bool,
-    /// It has printed an event, and no result since.
+    /// Whether the CLI has started a turn and not yet printed its result.
     is_open: bool,
     trouble: Trouble,
     ledger: Ledger,
@@ -81,7 +81,7 @@ impl MessageStream {
     fn message(&mut self, record: &Value, with_content: bool) -> Vec<Event> {
         let message = &record["message"];
         let from_model = record["type"] == "assistant";
-        // The CLI words its own errors as a message of this model.
+        // Skip the model `<synthetic>`: the CLI uses that name for its own error messages.
         if !(from_model || record["type"] == "user") || message["model"] == "<synthetic>" {
             return Vec::new();
         }
@@ -105,14 +105,14 @@ impl MessageStream {
                 _ => {}
             }
         }
-        // The stream repeats the usage for each block, with the output count that the response
-        // began with. The session file has the true one.
+        // The stream repeats the usage for each block, with a stale output count. The session file has the final count, and the
+        // ledger keeps the highest for each message.
         let counts = MESSAGE_USAGE.map(|key| message["usage"][key].as_u64());
         events.extend(self.ledger.part(message["id"].text(), counts));
         events
     }
 
-    /// One refusal may be a token that is about to be refreshed. Waiting cures no second one.
+    /// Reports a login failure from the second refused attempt on. The first may only be a token that is about to be refreshed.
     fn retry(&mut self, record: &Value) -> Option<Event> {
         let status = record["error_status"].as_u64()?;
         let refused_again = record["subtype"] == "api_retry"
@@ -132,7 +132,7 @@ impl MessageStream {
         };
         let of_models: Counts =
             MODEL_USAGE.map(|key| sum(models().map(|(_, usage)| usage[key].as_u64())));
-        // `usage` covers only the last turn, so it can raise nothing where both are given.
+        // Take the larger count: `usage` covers only the last turn, so `modelUsage` wins where both are given.
         let total = std::array::from_fn(|kind| {
             of_models[kind].max(record["usage"][MESSAGE_USAGE[kind]].as_u64())
         });

@@ -5,7 +5,7 @@ use alp_sdk::{Variable, strings};
 
 pub trait Plan {
     fn arguments(&mut self, arguments: &[&str]);
-    /// `flag` and its value, if there is one.
+    /// Adds `flag` and `value`, or nothing if there is no value.
     fn option(&mut self, flag: &str, value: Option<&str>);
     fn set(&mut self, name: &str, value: impl ToString);
     fn unset(&mut self, names: &[&str]);
@@ -13,7 +13,7 @@ pub trait Plan {
     fn fixed_file(&mut self, path: &str, text: impl ToString);
     /// A file that the CLI updates as it runs.
     fn working_file(&mut self, path: &str, text: impl ToString);
-    /// Followed inside the sandbox, so it shows nothing that is hidden there. It may dangle.
+    /// Adds a symlink, which may dangle. It is resolved inside the sandbox, so it cannot expose a hidden file.
     fn link(&mut self, path: &str, target: impl ToString);
     /// Lets the CLI replace `writable` entries of the user's own `directory`.
     fn share_login(&mut self, directory: &str, writable: &[&str], executable_config: &[&str]);

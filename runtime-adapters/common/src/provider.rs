@@ -21,7 +21,7 @@ pub fn variable(name: &str) -> Option<Secret> {
     Some(Secret::Variable(name.to_owned()))
 }
 
-/// The CLI uses an account's login, which it refreshes itself at `hosts`.
+/// Reports that the CLI is logged in to an account, and needs `hosts` to use and refresh that login.
 pub fn account(hosts: &[&str]) {
     host::send(&Report::HoldsLogin(true));
     for name in hosts {

@@ -1,11 +1,11 @@
-//! Questions that every adapter asks of a launch request.
+//! Helper methods on a launch request that all adapters use.
 
 use std::path::Path;
 
 use alp_sdk::adapter::LaunchRequest;
 use alp_sdk::{Access, Tool};
 
-/// Twelve days. JavaScript timers overflow at twice that, and then fire at once.
+/// About twelve days. JavaScript timers overflow at twice that, and then fire at once.
 const LONGEST_TIMER_MS: u64 = 1 << 30;
 
 pub trait Request {
@@ -17,7 +17,7 @@ pub trait Request {
     fn project_directories(&self) -> Vec<String>;
     /// Each of `names` in each of those directories.
     fn project_paths(&self, names: &[&str]) -> Vec<String>;
-    /// The prompt, such that no CLI takes it for one of its own commands.
+    /// The prompt, prefixed if it starts with `/` or `!`, so that no CLI takes it for one of its own commands.
     fn task(&self) -> String;
     fn timeout_ms(&self) -> u64;
 
@@ -28,7 +28,7 @@ pub trait Request {
 
 impl Request for LaunchRequest {
     fn allows(&self, tool: Tool) -> bool {
-        // With no shell, only the edit tools could write a note. The sandbox says where.
+        // A role with writable memory but no shell needs the edit tools to write notes. The sandbox limits where it can write.
         let edits_memory = tool == Tool::Edit
             && self.tools.contains(&Tool::Read)
             && !self.tools.contains(&Tool::Shell)

@@ -1,4 +1,4 @@
-//! The CLI's own rules on what an agent may not do. They always apply.
+//! Reads a CLI's own permission rules. They apply whether or not the project is trusted.
 
 use alp_sdk::Result;
 use alp_sdk::adapter::LaunchRequest;
@@ -9,7 +9,8 @@ use crate::json::Fields;
 use crate::request::Request;
 use crate::user_files::parse;
 
-/// Each text of each of `names`, with its directory, from the project's root down to the workspace.
+/// The texts of the rule files `names` in each directory from the project's root down to the workspace. The host may give several
+/// versions of one file.
 pub fn texts(request: &LaunchRequest, names: &[&str]) -> Vec<(String, Vec<String>)> {
     let in_directory = |directory: String| {
         let inside = directory
@@ -30,7 +31,7 @@ pub fn texts(request: &LaunchRequest, names: &[&str]) -> Vec<(String, Vec<String
         .collect()
 }
 
-/// The same, parsed. A file that was never readable refuses the launch, since its rules are unknown.
+/// Like [`texts`] for one settings file, parsed. If no version of it parses, the launch is refused: its rules are unknown.
 pub fn settings(request: &LaunchRequest, name: &str) -> Result<Vec<(String, Value)>> {
     let mut all = Vec::new();
     for (directory, versions) in texts(request, &[name]) {
@@ -50,7 +51,7 @@ pub fn settings(request: &LaunchRequest, name: &str) -> Result<Vec<(String, Valu
     Ok(all)
 }
 
-/// What becomes of a rule that would ask.
+/// How to treat a permission rule that would ask the user.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Asks {
     Asked,
@@ -67,7 +68,7 @@ impl Asks {
         }
     }
 
-    /// Of the CLI's words for the three.
+    /// Picks the CLI's word for this case.
     pub fn word(self, [asked, allowed, denied]: [&str; 3]) -> &str {
         match self {
             Self::Asked => asked,
@@ -85,7 +86,7 @@ pub struct ToolRules {
 }
 
 impl ToolRules {
-    /// Takes in the lists `deny` and `ask`. `forms` gives each way to write a rule.
+    /// Adds the `deny` and `ask` lists of `permissions`. `forms` expands one rule into the rules to write for it.
     pub fn add(&mut self, permissions: &Value, asks: Asks, forms: impl Fn(&str) -> Vec<String>) {
         let listed = |key: &str| {
             Vec::from_iter(

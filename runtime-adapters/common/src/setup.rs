@@ -9,7 +9,7 @@ use crate::json::{Fields, merge};
 use crate::plan::Plan;
 use crate::user_files::parse;
 
-/// No repository may say where the model is, or what runs the CLI.
+/// Variables that choose the model's server or change how the CLI runs. A repository may not set them.
 const PROVIDER_PREFIXES: [&str; 17] = [
     "ANTHROPIC_",
     "CLAUDE_",
@@ -46,7 +46,7 @@ fn is_empty(value: &Value) -> bool {
 
 pub struct Setup {
     pub situation: Situation,
-    /// An agent with no workspace gets none of it.
+    /// False for an agent that cannot see the workspace, which gets no setup at all.
     is_wanted: bool,
     /// The CLI's directory in a project, such as `.claude`.
     directory: &'static str,
@@ -78,8 +78,8 @@ impl Setup {
             .filter(|_| self.is_wanted)
     }
 
-    /// The user's `own` value, and over it what lies at the JSON `pointer` in each of the project's `files`.
-    /// Lists are joined. Null if nothing loads.
+    /// The user's `own` value, merged with the value at the JSON `pointer` in each of the project's trusted `files`. Lists are
+    /// joined. Returns null if nothing is loaded.
     pub fn value(&self, what: &str, own: &Value, files: &[&str], pointer: &str) -> Result<Value> {
         let mut value = if self.of_user(what, !is_empty(own)) {
             own.clone()
@@ -102,7 +102,7 @@ impl Setup {
         Ok(value)
     }
 
-    /// As [`Self::value`], for variables.
+    /// Like [`Self::value`] for environment variables, but drops provider and proxy variables.
     pub fn variables(&self, own: &Value, files: &[&str], pointer: &str) -> Result<Value> {
         let harmless = |mut variables: Value| {
             if let Some(variables) = variables.as_object_mut() {
@@ -118,8 +118,8 @@ impl Setup {
         )?))
     }
 
-    /// Links each entry of the user's directory `own`, and of the project's `directories`, into `place`.
-    /// Says whether there was any.
+    /// Links each entry of the user's directory `own`, and of the project's `directories`, into `place`. Returns whether it
+    /// linked any.
     pub fn link(
         &self,
         plan: &mut LaunchPlan,
@@ -157,7 +157,8 @@ impl Setup {
         !targets.is_empty()
     }
 
-    /// A hook usually runs a script beside its settings, and a worker may have edited the workspace's.
+    /// Rewrites paths into the CLI's project directory to point at the trusted `copy`. Otherwise a hook would run the workspace's
+    /// script, which a worker may have edited.
     fn point_at_copy(&self, value: &mut Value, copy: &str) {
         match value {
             Value::Array(items) => items

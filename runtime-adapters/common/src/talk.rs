@@ -4,7 +4,8 @@ use alp_sdk::adapter::LaunchRequest;
 use alp_sdk::adapter::host::{self, Report};
 use serde_json::{Value, json};
 
-/// Whether to speak the CLI's two-way protocol. A wrapper or stand-in of its name may know only the plain form.
+/// Whether to use the CLI's two-way protocol. The version must contain `in_version`, since a wrapper or a mock with the CLI's
+/// name may not support the protocol.
 pub fn is_two_way(request: &LaunchRequest, in_version: &str) -> bool {
     let config: Value = serde_json::from_str(&request.config).unwrap_or_default();
     let is_the_cli = host::current()
@@ -31,7 +32,7 @@ pub fn keep(glob: &str) {
     host::send(&Report::Keep(glob.to_owned()));
 }
 
-/// JSON-RPC calls that await their answers, each with what it was for.
+/// JSON-RPC calls that await their answers, each with its purpose.
 pub struct Calls<T> {
     made: u64,
     open: Vec<(u64, T)>,
@@ -53,7 +54,7 @@ impl<T> Calls<T> {
         write(&json!({"jsonrpc": "2.0", "id": self.made, "method": method, "params": parameters}));
     }
 
-    /// What `record` answers, if it is an answer.
+    /// If `record` answers an open call, closes that call and returns its purpose.
     pub fn answered(&mut self, record: &Value) -> Option<T> {
         let place = self
             .open
@@ -67,7 +68,7 @@ impl<T> Calls<T> {
     }
 }
 
-/// Answers a call of the CLI's that nothing here serves, or it would wait for ever.
+/// Answers an unsupported request from the CLI with an error, so that the CLI does not wait for ever.
 pub fn decline(call: &Value) {
     write(
         &json!({"jsonrpc": "2.0", "id": call["id"], "error": {"code": -32601, "message": "no one is there to answer"}}),

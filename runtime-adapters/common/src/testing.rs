@@ -65,12 +65,12 @@ pub fn state_file<'a>(plan: &'a LaunchPlan, path: &str) -> Option<&'a str> {
     }
 }
 
-/// What a host makes of a run's events.
+/// A summary of a run's events, as the host would record them.
 #[derive(Debug, Default, PartialEq)]
 pub struct Run {
     pub answer: Option<String>,
     pub usage: Counts,
-    /// `name: summary`
+    /// Each tool call, as `name: summary`.
     pub calls: Vec<String>,
     /// The output of each failed call.
     pub errors: Vec<String>,

@@ -9,7 +9,7 @@ use alp_sdk::adapter::{Event, Usage};
 /// Input, output, cache reads and cache writes.
 pub type Counts = [Option<u64>; 4];
 
-/// Far more than a real run has, and small beside a plugin's memory.
+/// The most ids to remember: far more than a real run has, yet small enough for a plugin's memory.
 const REMEMBERED: usize = 50_000;
 
 /// A value for each recent id.
@@ -34,13 +34,13 @@ impl ById<bool> {
     }
 }
 
-/// Counts only ever rise: an agent can write its CLI's session file, but gains nothing by it.
+/// A run's token counts. They only rise, so an agent cannot lower them by editing its CLI's session file.
 #[derive(Default)]
 pub struct Ledger {
     by_id: ById<Counts>,
     sum: Counts,
     reported: Counts,
-    /// What the next rise is put down to.
+    /// The model that further tokens are attributed to.
     model: String,
     by_model: BTreeMap<String, Counts>,
 }
@@ -55,7 +55,7 @@ fn usage([input, output, cache_read, cache_write]: Counts) -> Usage {
 }
 
 impl Ledger {
-    /// The model of what is counted from here on, if `name` is one.
+    /// Attributes further tokens to the model `name`, if one is given.
     pub fn model(&mut self, name: Option<&str>) {
         if let Some(name) = name {
             name.clone_into(&mut self.model);
@@ -71,8 +71,8 @@ impl Ledger {
         }));
     }
 
-    /// Counts that belong to `id`, such as one model response, however often they are seen.
-    /// An empty id is new every time.
+    /// Adds the counts of `id`, such as one model response, only once however often they are seen. Counts with an empty id are
+    /// always added.
     pub fn part(&mut self, id: &str, counts: Counts) -> Option<Event> {
         let mut unnamed = Counts::default();
         let known = if id.is_empty() {
@@ -90,12 +90,12 @@ impl Ledger {
         self.total(self.sum)
     }
 
-    /// For a record with no closing line of its own: it is whole if it was read and the CLI exited well.
+    /// For output with no end marker: gives `Done` if some usage was read and the CLI exited with 0.
     pub fn done_at_exit(&self, exit_code: Option<i32>) -> Option<Event> {
         (exit_code == Some(0) && self.reported != Counts::default()).then_some(Event::Done)
     }
 
-    /// The CLI's own total so far. Gives an event if that is news.
+    /// Records the CLI's own total so far. Returns a usage event if any count rose.
     pub fn total(&mut self, counts: Counts) -> Option<Event> {
         let raised: Counts = std::array::from_fn(|kind| self.reported[kind].max(counts[kind]));
         let before = std::mem::replace(&mut self.reported, raised);

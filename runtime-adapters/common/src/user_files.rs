@@ -56,7 +56,7 @@ pub fn dotenv(text: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-/// Blanks out what JSON forbids, which keeps the line and column of any error.
+/// Replaces comments and trailing commas with spaces, so that a parse error keeps its line and column.
 fn strict_json(text: &str) -> Vec<u8> {
     let source = text.as_bytes();
     let mut strict = source.to_vec();

@@ -38,7 +38,7 @@ const TOOLS: &[(Tool, &[&str])] = &[
 
 const NEVER: &[&str] = &["invoke_agent", "enter_plan_mode"];
 
-/// What carries over from the user's `settings.json`.
+/// The keys that are copied from the user's `settings.json`.
 const USER_SETTINGS: &[&str] = &[
     "security.auth",
     "model",
@@ -50,7 +50,7 @@ const USER_SETTINGS: &[&str] = &[
     "ui",
 ];
 
-/// Google's refresh tokens last, so a copy serves, and nothing is ever copied back.
+/// Google's refresh tokens can be reused, so these files are copied into the run and never copied back.
 const LOGIN_FILES: [&str; 3] = [
     "oauth_creds.json",
     "google_accounts.json",
@@ -81,11 +81,11 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     plan.set("GEMINI_CLI_HOME", &request.state_directory);
     plan.set("GEMINI_CLI_NO_RELAUNCH", true);
     plan.set("GEMINI_SANDBOX", false);
-    // The first would load the project's hooks and MCP servers, and the second reach an editor.
+    // The first variable would load the project's hooks and MCP servers, and the second would connect to an editor.
     plan.unset(&["GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_IDE_SERVER_PORT"]);
     plan.unset(&["GEMINI_CLI_TRUSTED_FOLDERS_PATH"]);
 
-    // Either makes the CLI strip its shell's environment down to a short list.
+    // Either variable makes the CLI strip its shell's environment down to a short list.
     plan.unset(&["GITHUB_SHA", "SURFACE"]);
     for (name, value) in dotenv(user(".gemini/.env").or(user(".env")).unwrap_or_default()) {
         let is_wanted =
@@ -108,7 +108,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
             .to_owned(),
     );
     report_provider(request, &plan, &method);
-    // With a key, the CLI has no use for the account's tokens.
+    // Copy the login files, unless the CLI uses an API key and so does not need them.
     for name in LOGIN_FILES.map(|name| format!(".gemini/{name}")) {
         if let Some(content) = user(&name).filter(|_| {
             method != "gemini-api-key" || variable(request, &plan, "GEMINI_API_KEY").is_none()
@@ -118,7 +118,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     }
     setup::load(request, &mut plan, &mut settings, &user_settings, &home)?;
     add_settings(&mut settings, request);
-    // The CLI looks for its user's instructions under the same names as for a project's.
+    // `context.fileName` also renames the user-level instruction file, so write alp's instructions under that name.
     let name = &settings["context"]["fileName"];
     let name = name.as_str().or(name[0].as_str()).unwrap_or("GEMINI.md");
     let mut instructions = vec![
@@ -155,7 +155,7 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest, task: &str) {
     }
 }
 
-/// The CLI would attach whichever file a word after `@` resembles, and rewrite the word.
+/// Escapes `@word`, which the CLI would otherwise rewrite, attaching any file with a similar name.
 fn escape_mentions(task: &str) -> String {
     let mut escaped = String::new();
     for (at, character) in task.char_indices() {
@@ -169,7 +169,7 @@ fn escape_mentions(task: &str) -> String {
     escaped
 }
 
-/// For a user who has never chosen one on the CLI's own screen.
+/// Infers the login method from the environment, for a user who never chose one in the CLI.
 fn auth_method(request: &LaunchRequest, plan: &LaunchPlan) -> Option<&'static str> {
     let value = |name| variable(request, plan, name);
     if value("GOOGLE_GENAI_USE_GCA") == Some("true") {
@@ -206,7 +206,7 @@ fn add_settings(settings: &mut Value, request: &LaunchRequest) {
     if let Some(effort) = &request.effort {
         let level = if effort == "low" { "LOW" } else { "HIGH" };
         ours["modelConfigs"]["customOverrides"] = json!([{
-            // What the models that take a level derive from. Older ones would refuse it.
+            // The base config of the models that accept a thinking level. Older models would reject the setting.
             "match": {"model": "chat-base-3"},
             "modelConfig": {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": level}}},
         }]);
@@ -214,7 +214,7 @@ fn add_settings(settings: &mut Value, request: &LaunchRequest) {
     merge(settings, ours);
 }
 
-/// A denied tool is not offered to the model. No setting removes `invoke_agent`.
+/// The text of `policy.toml`. Denying a tool there hides it from the model, and is the only way to remove `invoke_agent`.
 fn policy(request: &LaunchRequest, has_skills: bool, mut rules: Vec<Value>) -> Result<String> {
     let mut denied = [NEVER, &tool_names(request, TOOLS, false)].concat();
     denied.extend((!has_skills).then_some("activate_skill"));

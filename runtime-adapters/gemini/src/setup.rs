@@ -1,4 +1,4 @@
-//! The rules, skills, hooks and servers that Gemini CLI would have by itself.
+//! Loads the user's and the project's rules, skills, hooks and MCP servers for Gemini CLI.
 
 use alp_adapter_common::json::{Fields, merge};
 use alp_adapter_common::rules::{self, Asks};
@@ -17,7 +17,7 @@ pub const PROJECT_SETUP: &[&str] = &[
     ".agents/skills",
 ];
 const SETTINGS: &[&str] = &[".gemini/settings.json"];
-/// Just under that of the rule which holds the agent to its role's tools.
+/// The cap on a loaded rule's priority: below alp's own rule, which denies the tools that the role lacks.
 const HIGHEST_PRIORITY: u64 = 997;
 
 /// Adds to `settings` and `plan`. `home` is the user's `.gemini`.
@@ -61,7 +61,7 @@ pub fn load(
     Ok(())
 }
 
-/// The user's policy rules, and those of the project's that hold the agent back.
+/// The user's policy rules, and the project's rules except those that allow something.
 pub fn policy_rules(request: &LaunchRequest, home: &str) -> Result<Vec<Value>> {
     let own = host::entries(Place::Machine, &format!("{home}/policies"))
         .into_iter()

@@ -14,7 +14,7 @@ use serde_json::Value;
 const MARKERS: &Markers = &[
     ("please set an auth method", FailureKind::Auth),
     ("fatalauthenticationerror", FailureKind::Auth),
-    // Google serves no personal account through this CLI.
+    // Google refuses personal accounts in this CLI.
     ("supported for gemini code assist", FailureKind::Auth),
     ("ineligibletiererror: ", FailureKind::Auth),
     ("modelnotfounderror: ", FailureKind::ModelNotFound),
@@ -22,14 +22,14 @@ const MARKERS: &Markers = &[
     ("retryablequotaerror", FailureKind::RateLimit),
 ];
 
-/// Errors of the work, not of the runtime.
+/// Errors that stop the agent's work although the CLI and its API are healthy.
 const WORK_ERRORS: [(&str, Interruption); 3] = [
     ("FatalTurnLimitedError", Interruption::OutOfTurns),
     ("FatalToolExecutionError", Interruption::Other),
     ("FatalCancellationError", Interruption::Other),
 ];
 
-/// After these the CLI stops, and may still call its result a success.
+/// Warnings after which the CLI stops, though it may still report success.
 const LAST_WARNINGS: [(&str, Interruption); 3] = [
     ("Maximum session turns exceeded", Interruption::OutOfTurns),
     ("Context window will overflow", Interruption::OutOfTokens),
@@ -44,22 +44,22 @@ const UNCONFIRMED_RESULTS: usize = 8;
 
 #[derive(Default)]
 pub struct Stream {
-    /// There is no stream then, and the session file stands in for it.
+    /// An interactive run prints no event stream, so its events are read from the session file.
     pub interactive: bool,
     trouble: Trouble,
     ledger: Ledger,
     calls: ById<bool>,
     results: ById<bool>,
     messages: ById<bool>,
-    /// The pieces of what the agent is saying.
+    /// The agent's current message, joined from the chunks so far.
     message: String,
-    /// The stream calls every command a success, so its word waits for the session file's.
+    /// Tool results that wait for the session file to confirm them, since the stream calls every command a success.
     unconfirmed: VecDeque<(String, String)>,
-    /// Kept until the exit code tells the HTTP status.
+    /// The result's error message, kept until the exit code gives its HTTP status.
     error: Option<String>,
-    /// The text of an invalid stream comes apart from the result that tells of it.
+    /// The message of the last `error` event, for a failed result that has no message of its own.
     last_complaint: Option<String>,
-    /// It has printed an event, and no result since.
+    /// Whether the CLI has started a turn and not yet printed its result.
     is_open: bool,
     is_resumed: bool,
 }
@@ -103,9 +103,9 @@ impl Stream {
         if exit_code == Some(NO_LOGIN_EXIT) {
             events.extend(self.trouble.report(FailureKind::Auth, NO_LOGIN));
         }
-        // The CLI exits with the status, modulo 256.
+        // The CLI's exit code is the HTTP status modulo 256.
         let status = exit_code.map(|code| u64::from(code.unsigned_abs()) + 256);
-        // It calls an overload a quota error.
+        // The CLI prints an overload as a quota error, so skip the markers if the status shows an outage.
         if self.error.is_none() || !status.is_some_and(is_outage_status) {
             events.extend(self.trouble.at_exit(MARKERS, exit_code));
         }
@@ -166,7 +166,8 @@ impl Stream {
             }
             _ => {
                 let stats = &record["stats"];
-                // The session file may come later, and what was asked for may be an alias with no price.
+                // Take the model from the stats: the session file may come later, and the requested name may be an alias with no
+                // price.
                 let models = stats["models"].as_object().into_iter().flatten();
                 let busiest = models.max_by_key(|(_, used)| used["total_tokens"].as_u64());
                 self.ledger.model(busiest.map(|(name, _)| name.as_str()));
@@ -195,7 +196,7 @@ impl Stream {
         events
     }
 
-    /// The session file repeats a response each time it learns more about it.
+    /// Reads a response from the session file, which writes it again on every update.
     fn response(&mut self, record: &Value) -> Vec<Event> {
         let (id, tokens) = (record["id"].text(), &record["tokens"]);
         self.ledger.model(record["model"].as_str());
@@ -244,7 +245,7 @@ fn unwrapped(output: &str) -> &str {
     output.trim_end_matches("\n</untrusted_context>")
 }
 
-/// The CLI closes a command's output with a few lines of its own, and names only a bad exit.
+/// Whether a shell command failed, going by the lines that the CLI appends. It prints an exit code only on failure.
 fn command_failed(output: &str) -> bool {
     let mut closing = output.lines().rev().take(4);
     output.starts_with("Command was automatically cancelled")

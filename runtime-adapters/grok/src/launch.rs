@@ -14,7 +14,7 @@ use alp_sdk::adapter::{LaunchPlan, LaunchRequest, UserFile};
 use alp_sdk::{Result, Tool};
 use serde_json::{Value, json};
 
-/// A list of what is allowed: `--no-subagents` alone leaves the tool that spawns them.
+/// Grok's tools for each of alp's. Only listed tools are enabled, since `--no-subagents` leaves the tool that spawns them.
 const TOOLS: &[(Tool, &[&str])] = &[
     (Tool::Shell, &["run_terminal_cmd"]),
     (Tool::Read, &["read_file", "grep", "list_dir"]),
@@ -25,7 +25,7 @@ const TOOLS: &[(Tool, &[&str])] = &[
 /// Always listed, since an empty list would allow everything.
 const HARMLESS_TOOL: &str = "todo_write";
 
-/// What carries over from the user's `config.toml`.
+/// The keys that are copied from the user's `config.toml`.
 const USER_SETTINGS: &[&str] = &["model", "models", "model_providers", "endpoints", "auth"];
 
 pub const PROJECT_SETUP: &[&str] = &[
@@ -98,7 +98,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     report_providers(&user);
     plan.set("GROK_HOME", &request.state_directory);
     plan.set("GROK_DISABLE_AUTOUPDATER", 1);
-    // No project is trusted in a new home, so none of its hooks or servers load.
+    // Without this variable a new home trusts no project, so Grok loads none of the project's hooks or servers.
     plan.unset(&["GROK_FOLDER_TRUST"]);
     // The npm launcher would otherwise unpack the program again for each run.
     plan.link("bin", format!("{home}/bin"));
@@ -135,7 +135,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         .filter(|(name, _)| *name != "alp")
     {
         config["mcp_servers"][name] = server.clone();
-        // The project's own entry of that name would outrank this one, and be switched off.
+        // Mask the project's config: its server of the same name would override this one, and then be disabled as untrusted.
         if setup.situation.trusted_setup.is_some() {
             plan.masked_paths = request.project_paths(&PROJECT_SETUP[..1]);
         }
@@ -145,7 +145,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
 
     plan.fixed_file("rules/00-role.md", &request.instructions);
     plan.link("AGENTS.md", format!("{home}/AGENTS.md"));
-    // An untrusted project's instruction files load only as the user's rules.
+    // Grok skips an untrusted project's instruction files, so link them as user rules.
     for (index, path) in request
         .project_paths(&["AGENTS.md", "CLAUDE.md"])
         .iter()
@@ -156,7 +156,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     Ok(plan)
 }
 
-/// Grok also follows Claude Code's rules.
+/// Collects the deny rules from Grok's settings and from Claude Code's, which Grok also follows.
 fn permissions(request: &LaunchRequest, user: &Value) -> Result<Value> {
     let (asks, mut lists, mut tables) = (Asks::of(request), ToolRules::default(), Vec::new());
     let mut layers = vec![user["permission"].clone()];
@@ -230,7 +230,7 @@ fn config(request: &LaunchRequest, user: &Value) -> Value {
     let other_vendor = json!({"hooks": false, "mcps": false, "skills": false});
     let ours = json!({
         "cli": {"use_leader": false},
-        // Each of the first three is a model call that only its own screen would show.
+        // The first three features each cost a model call, for text that only Grok's interactive UI shows.
         "features": {
             "turn_summary": false,
             "title_refresh": false,

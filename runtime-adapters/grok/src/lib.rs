@@ -66,7 +66,7 @@ impl Adapter for Grok {
     }
 }
 
-/// A command's result is a JSON record, and is not marked as an error when the command fails.
+/// Unpacks a shell command's JSON result, and marks it as an error if the command failed, which Grok does not.
 fn unpack_command(result: &mut ToolResult) {
     if let Some(command) = record(&result.output)
         && let Some(output) = command["output_for_prompt"].as_str()

@@ -21,7 +21,7 @@ const TOOLS: &[(Tool, &[&str])] = &[
     (Tool::Web, &["webfetch", "websearch"]),
 ];
 
-/// What carries over from the user's `opencode.json`.
+/// The keys that are copied from the user's `opencode.json`.
 const USER_SETTINGS: &[&str] = &[
     "provider",
     "model",
@@ -39,9 +39,9 @@ const BASE_DIRECTORIES: [(&str, &str, &str); 4] = [
     ("XDG_CACHE_HOME", ".cache", "cache"),
 ];
 
-/// opencode loads a project's plugins even when told to ignore its configuration: from these…
+/// opencode loads a project's plugins from these directories even when told to ignore the project's configuration.
 const PLUGIN_DIRECTORIES: &[&str] = &[".opencode/plugin", ".opencode/plugins"];
-/// …and from the `plugins` key of these.
+/// The project's settings files. opencode also always loads the plugins that their `plugins` key names.
 pub const PROJECT_SETTINGS: &[&str] = &[
     "opencode.json",
     "opencode.jsonc",
@@ -61,7 +61,7 @@ fn user_directories(request: &LaunchRequest) -> [String; 4] {
     BASE_DIRECTORIES.map(|(name, default, _)| request.user_directory(name, default) + "/opencode")
 }
 
-/// Later ones win.
+/// The user's settings files. Later ones override earlier ones.
 fn settings_files(request: &LaunchRequest) -> Vec<String> {
     let [config, ..] = user_directories(request);
     let names = ["config.json", "opencode.json", "opencode.jsonc"];
@@ -126,7 +126,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     let credentials = format!("{data}/{CREDENTIALS}");
     let logins = json_settings(files, &credentials).unwrap_or_default();
     let has_account = setup::report_providers(request, &mut settings, &logins, &cache);
-    // The keys of other providers are none of this run's business.
+    // Pass on only the chosen model's provider, so that the run gets no other provider's key.
     let chosen = request
         .model
         .as_deref()
@@ -141,7 +141,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     plan.set("OPENCODE_CONFIG_CONTENT", settings);
     talk::keep("data/opencode/*.db*");
     if request.interactive {
-        // Its screen gives no id, and this home has no other conversation.
+        // The interactive UI reports no session id. "Latest" identifies it, since this home has no other conversation.
         host::send(&Report::Conversation(LATEST.to_owned()));
     }
     if !has_account {
@@ -155,7 +155,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
             Value::from_iter(keys.map(|(name, login)| (name.clone(), login.clone()))),
         );
     } else {
-        // A refresh token may be single-use, so the next one must reach the user's own file.
+        // Link the user's login file instead of copying it: a refresh token may work once, so its successor must be saved there.
         plan.link("data/opencode/auth.json", credentials);
         plan.share_login(&data, &[CREDENTIALS], EXECUTABLE_CONFIG);
     }
@@ -163,7 +163,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         plan.working_file("state/opencode/model.json", recent_models);
     }
     plan.link("cache/opencode/models.json", format!("{cache}/models.json"));
-    // Where it could write, it would install its plugin library from npm for every run.
+    // Make the config directory read-only, or opencode would install its plugin library there from npm on every run.
     plan.state_files.push(StateFile {
         path: "config/opencode".into(),
         content: StateContent::Directory,
@@ -183,7 +183,7 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
     );
 
     plan.masked_paths = request.project_paths(PLUGIN_DIRECTORIES);
-    // Only a file that was read, and is plainly harmless, stays as it is.
+    // Mask each project settings file, unless it was read and has no `plugins` key, nor an escape that could hide one.
     let harmless = |text: &str| !text.contains("\"plugins\"") && !text.contains("\\u");
     let settings = request.project_paths(PROJECT_SETTINGS).into_iter();
     plan.masked_paths
@@ -197,9 +197,9 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
             plan.arguments(&[&format!("--prompt={}", request.task())]);
         }
     } else {
-        // With no title it would spend a model call on one.
+        // Give a title, or opencode spends a model call on making one up.
         plan.arguments(&["run", "--format", "json", "--title", "alp"]);
-        // Only its log tells of retries, and why a model is not found.
+        // Only opencode's log shows retries, and why a model was not found.
         plan.arguments(&["--print-logs", "--log-level", "ERROR"]);
         plan.option("--variant", request.effort.as_deref());
         plan.stdin = Some(request.prompt.clone());
@@ -212,7 +212,7 @@ fn add_arguments(plan: &mut LaunchPlan, request: &LaunchRequest) {
     plan.option("--model", request.model.as_deref());
 }
 
-/// Other programs find their settings and caches by the same variables, so a shell gets them back.
+/// Points the XDG variables into the state directory. Other programs use them too, so `BASH_ENV` restores them in shells.
 fn move_base_directories(plan: &mut LaunchPlan, request: &LaunchRequest) {
     let restore = |name: &str| match request.variable(name) {
         Some(value) => format!("export {name}='{}'\n", value.replace('\'', r"'\''")),
@@ -259,7 +259,7 @@ fn add_settings(settings: &mut Value, request: &LaunchRequest, has_skills: bool)
         .into_iter()
         .take(if has_skills { 1 } else { 2 });
     for name in never.chain(tool_names(request, TOOLS, false)) {
-        // The last rule wins.
+        // Remove any existing rule for the tool, so that the denial comes last: the last matching rule wins.
         settings["permission"]
             .as_object_mut()
             .and_then(|rules| rules.shift_remove(name));
@@ -270,14 +270,14 @@ fn add_settings(settings: &mut Value, request: &LaunchRequest, has_skills: bool)
         ours["mcp"][&server.name] =
             json!({"type": "local", "command": command, "timeout": request.timeout_ms()});
     }
-    // Its own screen has no flag for the effort.
+    // The interactive UI has no flag for the effort, so set it in the config.
     if let (Some(model), Some(effort)) = (&request.model, &request.effort) {
         ours["agent"]["build"] = json!({"model": model, "variant": effort});
     }
     merge(settings, ours);
 }
 
-/// `{file:key.txt}` is relative to the settings file that it was written in.
+/// Makes the path in each `{file:key.txt}` absolute, since it is relative to the settings file that it was written in.
 fn anchor_file_references(value: &mut Value, directory: &str) {
     match value {
         Value::Object(object) => {

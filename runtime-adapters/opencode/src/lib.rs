@@ -26,7 +26,7 @@ const MARKERS: &Markers = &[
     ("providermodelnotfounderror", FailureKind::ModelNotFound),
 ];
 
-/// Its sessions are in a database, so only a headless run's stream can be read.
+/// opencode keeps its sessions in a database, so events can be read only from a headless run's stream.
 #[derive(Default)]
 pub struct Opencode {
     trouble: Trouble,
@@ -110,7 +110,7 @@ impl Adapter for Opencode {
 
     fn finish(&mut self, exit_code: Option<i32>) -> Vec<Event> {
         if exit_code.is_none() && self.refusals > 0 {
-            // It was still waiting to try again.
+            // The CLI was stopped while it waited to retry, so report the last API error.
             self.error = Some((None, self.last_refusal.clone()));
         }
         let marked = self.trouble.at_exit(MARKERS, exit_code);
@@ -127,18 +127,18 @@ impl Opencode {
     fn log_line(&mut self, line: &str) -> Option<Event> {
         let (_, entry) = line.strip_prefix("timestamp=")?.split_once(" message=")?;
         if entry.starts_with("\"stream error\"") {
-            // No setting shortens the CLI's own retries.
+            // Count the retries here, since no setting limits the CLI's own.
             self.refusals += 1;
             let (_, message) = entry.split_once(" error.error=")?;
             let message = message.trim_matches('"');
             message.clone_into(&mut self.last_refusal);
-            // It would sleep for as long as the server says, which for these is hours.
+            // Give up at once on a spent quota: the CLI would sleep for as long as the server says, which is hours.
             let is_spent = ["quota", "usage limit", "credit"]
                 .iter()
                 .any(|word| message.to_ascii_lowercase().contains(word));
             let failure = (is_spent || self.refusals >= RETRIES)
                 .then(|| self.trouble.error(MARKERS, None, message))??;
-            // The log has no status, but besides a rate limit the CLI retries only an outage.
+            // The log has no HTTP status. The CLI retries only rate limits and outages, so this is an outage.
             if matches!(&failure, Event::Failure(it) if it.kind == FailureKind::Api) && !is_spent {
                 host::interrupted(Interruption::Outage);
             }
@@ -171,7 +171,7 @@ impl Opencode {
     }
 }
 
-/// The CLI then cannot find the model, and suggests the very same one.
+/// Detects a provider with no login: the CLI then says that the model is not found, and suggests that same model.
 fn provider_with_no_login(message: &str) -> Option<&str> {
     let message = message.strip_prefix("Model not found: ")?;
     let (wanted, suggested) = message
@@ -184,7 +184,7 @@ fn provider_with_no_login(message: &str) -> Option<&str> {
         .then_some(provider)
 }
 
-/// The stream shows a call only once it has ended, and calls a failed command completed.
+/// The events for a tool call, which the stream shows only once it has ended. A failed command is "completed" there too.
 fn finished_call(part: &Value) -> Vec<Event> {
     let (id, state) = (part["callID"].text(), &part["state"]);
     let bad_exit = state["metadata"].get("exit").is_some_and(|exit| exit != 0);

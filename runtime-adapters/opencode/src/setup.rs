@@ -1,4 +1,4 @@
-//! The rules, skills and servers that opencode would have by itself, and the providers that it talks to.
+//! Loads the user's and the project's rules, skills and MCP servers for opencode, and reports its providers.
 
 use alp_adapter_common::json::{Fields, record};
 use alp_adapter_common::provider::{self, BEARER};
@@ -21,7 +21,7 @@ pub const PROJECT_SETUP: &[&str] = &[
     ".agents/skills",
 ];
 
-/// Each provider's address, the header of its key, and the variable.
+/// Each provider's name and URL, the header that carries its key, and the variable that holds the key.
 const PROVIDERS: [(&str, &str, &str, &str); 9] = [
     (
         "anthropic",
@@ -64,7 +64,7 @@ const PROVIDERS: [(&str, &str, &str, &str); 9] = [
     ),
 ];
 
-/// Adds to `settings` and `plan`. Gives whether there are skills.
+/// Adds the setup to `settings` and `plan`. Returns whether there are skills.
 pub fn load(
     request: &LaunchRequest,
     plan: &mut LaunchPlan,
@@ -105,8 +105,8 @@ pub fn load(
     ))
 }
 
-/// The last rule that matches wins. So each layer's rules follow the earlier ones', and then all
-/// that deny something by name come again: no later `allow` lifts those.
+/// Merges the layers' permission rules in order. The last matching rule wins, so the rules that deny a named tool or pattern are
+/// repeated at the end, where no `allow` can override them.
 fn permissions(layers: &[Value], asks: Asks) -> Map<String, Value> {
     let pairs = |value: &Value| match value {
         Value::Object(object) => Vec::from_iter(object.clone()),
@@ -144,7 +144,7 @@ fn permissions(layers: &[Value], asks: Asks) -> Map<String, Value> {
         patterns.insert(pattern.clone(), json!(action));
         merged.insert(tool.clone(), patterns.into());
     }
-    // Some tools take no patterns.
+    // Write a lone `*` pattern as a plain action, since some tools accept no patterns.
     for patterns in merged
         .values_mut()
         .filter(|patterns| patterns.as_object().is_some_and(|all| all.keys().eq(["*"])))
@@ -154,7 +154,8 @@ fn permissions(layers: &[Value], asks: Asks) -> Map<String, Value> {
     merged
 }
 
-/// Tells the host of the chosen model's provider, or else of each that could serve. Gives whether one has an account's login.
+/// Reports the chosen model's provider to the host, or every known provider if no model is chosen. Returns whether one of them is
+/// logged in to an account.
 pub fn report_providers(
     request: &LaunchRequest,
     settings: &mut Value,
