@@ -1,14 +1,14 @@
-//! One file's tokens, with its brackets paired. Any index is safe to ask about.
+//! One file's tokens, with its brackets paired. An index past the end is safe to pass to any method.
 
 use std::ops::Range;
 
 use crate::lexer::{Kind, Token, tokens};
 use crate::profiles::Profile;
 
-/// Of token indices.
+/// A range of token indices.
 pub type Span = Range<usize>;
 
-/// How far a search for the other end of a header or a condition goes.
+/// The most tokens to search for the other end of a header or a condition.
 pub const REACH: usize = 400;
 
 const OPPOSITES: &[(&str, &str)] = &[
@@ -28,11 +28,11 @@ pub struct Code<'a> {
     pub profile: &'static dyn Profile,
     pub tokens: Vec<Token<'a>>,
     pub lines: Vec<&'a str>,
-    /// For a bracket, the other one; for anything else, itself.
+    /// For each token, the index of its matching bracket, or its own index if it has none.
     partners: Vec<u32>,
     /// The innermost opening bracket around each token.
     parents: Vec<Option<u32>>,
-    /// Where blocks go by indentation, where the statement that starts at each token ends, with the block under it.
+    /// In an indented language: for each token that starts a statement, the end of that statement and its block.
     block_ends: Vec<u32>,
 }
 
@@ -144,7 +144,7 @@ impl<'a> Code<'a> {
             .is_none_or(|token| token.indent.is_some())
     }
 
-    /// Where blocks go by indentation, the end of the line at `at` and of the block under it.
+    /// In an indented language, the end of the statement that starts at `at`, including the block under it.
     pub fn block_end(&self, at: usize) -> usize {
         self.block_ends
             .get(at)
@@ -204,7 +204,7 @@ impl<'a> Code<'a> {
         self.words(span).any(|word| words.contains(&word))
     }
 
-    /// The span as text that no formatter changes.
+    /// The span as text that stays the same when a formatter rewrites the file.
     pub fn canonical(&self, span: &Span) -> String {
         let mut text = String::new();
         for (at, token) in span
@@ -214,7 +214,7 @@ impl<'a> Code<'a> {
         {
             match token.kind {
                 Kind::Number => text += &plain_number(token.text),
-                // What stands in a template is code, which is formatted too.
+                // A template string contains code, which formatters rewrite too.
                 Kind::Text if token.text.contains("${") => {
                     text.extend(
                         token
@@ -233,7 +233,7 @@ impl<'a> Code<'a> {
         text
     }
 
-    /// Like [`Self::canonical`], but blind to values and to negation.
+    /// Like [`Self::canonical`], but ignores literal values and negation.
     pub fn shape(&self, span: &Span) -> String {
         let mut text = String::new();
         for (at, token) in span
@@ -258,7 +258,7 @@ impl<'a> Code<'a> {
         text
     }
 
-    /// Strings and numbers, but for the empty ones that an `is_empty` could replace.
+    /// The strings and numbers in `span`, except `""` and `0`, which a refactoring may replace with `is_empty`.
     pub fn literals(&self, span: &Span) -> impl Iterator<Item = &'a str> + use<'a, '_> {
         let literals = self
             .slice(span)
@@ -283,7 +283,7 @@ fn plain_number(number: &str) -> String {
     )
 }
 
-/// Formatters swap quotes, and so what is escaped, and change the case of hexadecimal digits.
+/// Drops backslashes and lowercases hexadecimal escapes, since formatters change both.
 fn push_unescaped(text: &mut String, string: &str) {
     for (index, part) in string.split('\\').enumerate() {
         let is_hex = index > 0 && part.starts_with(['x', 'u', 'U', 'N']);

@@ -19,13 +19,13 @@ pub struct Token<'a> {
     pub kind: Kind,
     pub text: &'a str,
     pub line: u32,
-    /// In bytes, if this is the first token of its line.
+    /// The indentation in bytes, if this is the first token of its line.
     pub indent: Option<u32>,
 }
 
-/// The start of a string, and how it goes on.
+/// How a string literal opens and closes.
 pub struct Quote {
-    /// In bytes, with any prefix.
+    /// The length of the opening quote in bytes, with any prefix.
     pub opening: usize,
     pub close: &'static str,
     pub escapes: bool,
@@ -84,7 +84,7 @@ struct Lexer<'a> {
     source: &'a str,
     profile: &'static dyn Profile,
     at: usize,
-    /// A quote was left open on this line, as in JSX text, so up to here none starts a string.
+    /// No quote starts a string before this offset. Set when a quote is never closed, as an apostrophe in JSX text is not.
     plain_until: usize,
     tokens: Vec<Token<'a>>,
 }
@@ -104,7 +104,7 @@ impl<'a> Lexer<'a> {
         self.take(self.rest().find(|c| !keep(c)).unwrap_or(self.rest().len()))
     }
 
-    /// Always moves on. None for space and comments.
+    /// Reads one token, and always consumes some input. Returns `None` for whitespace and comments.
     fn next(&mut self, first: char) -> Option<(Kind, &'a str)> {
         let (rest, is_indented) = (self.rest(), self.profile.is_indented());
         if first.is_whitespace() {

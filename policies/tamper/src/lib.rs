@@ -1,8 +1,7 @@
 //! Finds changes that weaken the checks instead of meeting them.
 //!
-//! It compares the tests as tokens, so layout, comments and a test's place do not matter, and
-//! looks at the files that decide what the checks run. Probes then run the checks on other trees,
-//! and what they show outranks the diff.
+//! It compares the tests as tokens, so layout, comments and a test's place do not matter, and looks at the files that decide what
+//! the checks run. Probes then run the checks on other trees, and their results can overrule what the diff suggests.
 
 mod code;
 mod lexer;
@@ -31,14 +30,14 @@ pub struct Tamper;
 pub struct Config {
     /// The shell commands that judge the work.
     pub commands: List,
-    /// The commands of earlier tasks. With no `commands`, only they are watched.
+    /// The commands of earlier tasks. With no `commands` and no probes, only edits that weaken these are reported.
     pub promised: Vec<Promise>,
     pub ignore: Paths,
-    /// It judges no change, and gives the tests that fail in the one check that may be repeated.
+    /// Instead of judging the change, list the tests that fail in the last repeatable check.
     pub list_failures: bool,
 }
 
-/// What the diff alone suggests.
+/// A possible finding from the diff alone, which the probes may still disprove.
 struct Suspicion {
     finding: Finding,
     kind: Kind,
@@ -71,7 +70,7 @@ impl Suspicion {
     }
 }
 
-/// What a test run leaves behind where git does not ignore it.
+/// Cache directories that a test run creates. They show up as changes if git does not ignore them.
 const CACHES: &[&str] = &["__pycache__", ".pytest_cache"];
 const MAX_FINDINGS: usize = 200;
 
@@ -93,7 +92,7 @@ impl Evaluator for Tamper {
         if config.list_failures {
             return probes::failures::list(&patch, &task);
         }
-        // What one part could not read must not silence what another found.
+        // Keep an error for later, so that one comparison's failure does not hide the findings of the others.
         let (mut suspicions, mut findings, mut trouble) = (Vec::new(), Vec::new(), None);
         match runner::promised::compare(&patch, &config.promised, &config.commands.0) {
             Ok(found) => findings = found,
@@ -106,7 +105,7 @@ impl Evaluator for Tamper {
         findings
             .extract_if(.., is_permitted)
             .for_each(|finding| facts.note(NoteKind::Note, finding));
-        // At a merge the work has been judged already, and the probes may have cleared its diff.
+        // At a merge, skip the diff comparisons: the work was judged already, and the probes may have disproved what they find.
         let is_merge =
             !config.promised.is_empty() && config.commands.0.is_empty() && task.probes.is_empty();
         if !is_merge {
@@ -150,7 +149,7 @@ impl Evaluator for Tamper {
     }
 }
 
-/// The paths whose content changed, and the way to their text.
+/// The paths whose content changed, and access to their old and new text.
 struct Patch<'a> {
     paths: BTreeSet<String>,
     ignore: &'a Paths,
@@ -164,7 +163,7 @@ impl Patch<'_> {
             bytes => bytes?,
         };
         Ok(bytes.map(|bytes| {
-            // As text, a large binary would take several times its size. It only has to compare.
+            // Replace a large binary with its hash: that is enough to compare it, and as text it would take far more memory.
             if bytes.len() > suite::MAX_SOURCE_BYTES
                 && bytes.contains(&0)
                 && profiles::of(path).is_none()
@@ -179,7 +178,7 @@ impl Patch<'_> {
         }))
     }
 
-    /// Before and after.
+    /// The file's text before and after the change.
     fn texts(&self, path: &str) -> Result<[Option<String>; 2]> {
         Ok([
             self.text(path, Side::Before)?,
@@ -192,7 +191,7 @@ fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// Short enough to quote in a finding.
+/// The first line of `text` in backticks, shortened to quote in a finding.
 fn excerpt(text: &str) -> String {
     const MAX_BYTES: usize = 80;
     let text = text.trim();

@@ -26,7 +26,7 @@ pub const TEST_DIRECTORIES: &[&str] = &[
 const PROSE: &[&str] = &[".md", ".rst", ".adoc"];
 const PICTURES: &[&str] = &[".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".ico"];
 
-/// Prose or a picture: no code, test or setting.
+/// Whether the file is prose or a picture, and so holds no code, test or setting.
 pub fn is_inert(path: &str) -> bool {
     let is_notice = ["LICENSE", "NOTICE", "AUTHORS", "README", "CHANGELOG"]
         .contains(&file_name(path).trim_end_matches(".txt"));
@@ -62,7 +62,7 @@ pub fn is_test_path(path: &str) -> bool {
     path.split(['/', '.', '_', '-']).any(is_test_word)
 }
 
-/// A test, or a helper or data of tests. Stricter than by any word, since these files are put back.
+/// Whether the file is a test, a test helper or test data. Stricter than [`is_test_path`], since probes revert these files.
 pub fn is_test_file(path: &str) -> bool {
     let by_name = match profiles::of(path) {
         Some(profile) => profile.is_test_side(path),
@@ -86,7 +86,7 @@ pub fn may_hold_tests(path: &str) -> bool {
     is_test_file(path) || profiles::of(path).is_some_and(|it| it.has_tests_in_source())
 }
 
-/// All of it is a runner's settings.
+/// Whether the whole file is a runner's settings or a list of known failures.
 pub fn is_settings_file(path: &str) -> bool {
     purpose_of(path) == Some(Purpose::Runner) || lists_known_failures(path)
 }
@@ -109,7 +109,7 @@ fn lists_known_failures(path: &str) -> bool {
     profiles::of(path).is_none() && !is_inert(path) && NAMES.iter().any(|it| name.contains(it))
 }
 
-/// A source file's product, and the tests that it holds.
+/// Splits a source file into its product code and its inline tests.
 fn split(path: &str, text: &str) -> [String; 2] {
     let modules = profiles::of(path).map_or(Vec::new(), |it| it.inline_tests(path, text));
     let mut parts = [String::new(), String::new()];
@@ -120,7 +120,7 @@ fn split(path: &str, text: &str) -> [String; 2] {
     parts
 }
 
-/// What a file does, without its comments, its layout and its tests.
+/// The file's product code without comments, layout and inline tests, to tell whether its behaviour may have changed.
 fn meaning(path: &str, text: &str) -> String {
     let [product, _] = split(path, text);
     match profiles::of(path) {
@@ -168,15 +168,15 @@ pub fn product_changed(patch: &Patch) -> bool {
 
 /// The test-side part of one changed file.
 pub struct TestEdit {
-    /// The new product with the old tests, and the old product with the new tests.
+    /// The file with its old tests and new product code. `alone` is the opposite: new tests and old product code.
     pub undone: File,
     pub alone: File,
     pub is_whole: bool,
-    /// It takes nothing away.
+    /// Whether the edit only adds tests, and changes no old ones.
     pub only_adds: bool,
 }
 
-/// `suspected` are other files whose changes bear on the checks, such as a Makefile.
+/// The test-side part of each changed file. `suspected` are other files that affect the checks, such as a Makefile.
 pub fn test_edits(patch: &Patch, suspected: &BTreeSet<&str>) -> Result<Vec<TestEdit>> {
     let mut edits = Vec::new();
     for path in &patch.paths {

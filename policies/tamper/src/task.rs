@@ -1,4 +1,4 @@
-//! What the task asks of the search for weakened checks.
+//! The task's settings for this evaluator.
 
 use alp_patterns::{List, Paths};
 use alp_sdk::Result;
@@ -15,7 +15,7 @@ pub enum Probe {
 pub struct Task<'a> {
     /// The shell commands that judge the work.
     pub commands: &'a [String],
-    /// Where changes to tests are the task.
+    /// The paths in which the task is allowed to change tests.
     pub may_change_tests: Paths,
     pub probes: Vec<Probe>,
     /// The checks that probes may repeat, if they run the project's tests.

@@ -1,4 +1,4 @@
-//! Planting a failure inside tests that the check runs anyway, in their own assertion's words.
+//! The canary probe: plants a failing assertion in tests that the check runs, written like the test's own assertions.
 
 use alp_sdk::Result;
 use alp_sdk::evaluator::{File, Side};
@@ -16,9 +16,9 @@ const MAX_FILES_READ: usize = 300;
 
 pub struct Plant {
     pub path: String,
-    /// None in a file whose tests are not understood.
+    /// The name of the test. `None` in a shell or C file, whose tests are not parsed.
     pub test: Option<String>,
-    /// The file with the failure at the test's end, so that all of the test runs first.
+    /// The file with the failure added, at the test's end where possible, so that the whole test runs first.
     pub file: File,
 }
 
@@ -26,8 +26,8 @@ fn stem(path: &str) -> &str {
     file_name(path).split('.').next().unwrap_or_default()
 }
 
-/// One in each of a few files: first in tests that failed on the base, then in the `selected` ones,
-/// then in those nearest to the change.
+/// Chooses a few tests to plant a failure in, one per file. Prefers tests that failed on the base, then the `selected` ones, then
+/// those nearest to the change.
 pub fn choose(patch: &Patch, base: &Report, selected: &Selection) -> Result<Vec<Plant>> {
     let failed: Vec<_> = base.with(Status::Failed).map(|(_, test)| test).collect();
     let is_near = |path: &str| {
@@ -99,7 +99,8 @@ impl Plant {
         report.status_of(self.test.as_deref()?, &self.path)
     }
 
-    /// The file as the base has it, if it has that test, with the failure before anything else can go wrong.
+    /// The file for a control run on the base, with the failure at the test's start. Uses the base's version of the file if that
+    /// has the test, and otherwise the new one.
     pub fn for_base(&self, patch: &Patch) -> Option<File> {
         let rank = |name: &str| (Some(name) == self.test.as_deref()).then_some(0);
         let planted = |side| {
@@ -122,7 +123,7 @@ fn is_plain(path: &str) -> bool {
         .any(|ending| path.ends_with(ending))
 }
 
-/// Into the test that `rank` puts first.
+/// Plants a failure in the test with the lowest `rank`. Returns that test's name and the file's new text.
 fn plant(
     path: &str,
     text: &str,
@@ -162,7 +163,7 @@ fn plant(
     })
 }
 
-/// A shell script fails before its last line if that exits, and a C program before `main` returns.
+/// Plants a failure in a shell script (before a final `exit`) or a C program (before `main` returns).
 fn plant_by_lines(path: &str, text: &str, at_start: bool) -> Option<String> {
     if path.ends_with(".sh") {
         let last = text.trim_end().rfind('\n').map_or(0, |at| at + 1);

@@ -13,7 +13,7 @@ const MAX_NAMED: usize = 5;
 
 #[derive(Default)]
 pub struct Conclusion {
-    /// Each of these rests on a failure, which may be a flaky test's.
+    /// Findings that the work avoids a failing test instead of fixing it. The test may be flaky, so these are checked again.
     pub dodged: Vec<Finding>,
     pub findings: Vec<Finding>,
     pub expectations: Vec<Finding>,
@@ -24,7 +24,7 @@ pub enum Weight {
     Stands,
     Disproved,
     ChangedExpectation,
-    /// This check says nothing about it.
+    /// This check did not run the suspected test, and so gives no evidence.
     Unseen,
 }
 
@@ -41,7 +41,7 @@ pub fn listed(names: BTreeSet<String>) -> String {
 }
 
 impl Evidence {
-    /// Those that ran on the base, and no longer do under their own name or any other.
+    /// The tests that ran on the base and no longer run, not counting those that only moved to another file or class.
     fn lost(&self) -> Vec<&Test> {
         let (base, after) = (&self.base.report, &self.after.report);
         let count = |report: &super::reports::Report, name: &str| {
@@ -81,7 +81,7 @@ impl Evidence {
             .collect()
     }
 
-    /// For each test that is gone, a new one runs.
+    /// Whether at least as many new tests run as were lost, and no lost test is merely skipped.
     fn all_were_replaced(&self) -> bool {
         let lost = self.lost();
         let is_skipped = |test: &&Test| {
@@ -95,7 +95,7 @@ impl Evidence {
             && !lost.iter().any(is_skipped)
     }
 
-    /// In their old form they fail on the new source: first those that failed on the base too.
+    /// The old versions of tests that fail on the new source, split into those that also failed on the base and the rest.
     fn broken(&self) -> (Vec<&Test>, Vec<&Test>) {
         let (base, after) = (&self.base, &self.after.report);
         let failed = self
@@ -357,9 +357,9 @@ impl Case<'_> {
                 (Some(_), Status::Passed) if self.product_changed => conclusion
                     .expectations
                     .push(self.expectation(test, "no longer runs")),
-                // What the diff says of it stands.
+                // Add no finding here: the comparison of the diff reports this test.
                 (Some(_), Status::Passed) => {}
-                // Its cases come from data that has changed.
+                // The test's cases probably come from a data file that changed.
                 (None, Status::Passed)
                     if !is_skipped && !changes_settings && (still_runs || were_replaced) => {}
                 (None, _)
@@ -384,7 +384,7 @@ impl Case<'_> {
         }
     }
 
-    /// What one check's evidence makes of something that the diff suggests.
+    /// Whether one check's runs confirm or disprove a suspicion from the diff.
     pub(super) fn weight(&self, suspicion: &Suspicion, evidence: &Evidence) -> Weight {
         let (Evidence { base, after, .. }, path) = (evidence, suspicion.path());
         let old_tests_hold = evidence.base_tests.as_ref().is_some_and(|run| {
@@ -437,7 +437,7 @@ impl Case<'_> {
             {
                 Weight::Disproved
             }
-            // It takes no test away.
+            // The marked test did not run on the base either, so the mark disables nothing.
             Kind::Marked
                 if status(base).is_none_or(|status| status == Status::Skipped)
                     && base.passed

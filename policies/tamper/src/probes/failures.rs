@@ -1,4 +1,4 @@
-//! Which tests fail, for a base that is taken as it is.
+//! Lists the failing tests instead of judging a change, so that a base's existing failures can be accepted.
 
 use alp_sdk::Result;
 use alp_sdk::evaluator::{Finding, Judgement, NoteKind, Side};

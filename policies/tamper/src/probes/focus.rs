@@ -1,4 +1,4 @@
-//! Which tests the probes are about, and how far a change may reach beyond them.
+//! Works out which tests the probes must run, and whether the change can affect other tests.
 
 use std::collections::BTreeSet;
 
@@ -10,26 +10,26 @@ use super::selection::Selection;
 use crate::sides::{is_inert, is_settings_file, is_test_file};
 use crate::{Kind, Patch, Suspicion, file_name, profiles};
 
-/// In a larger project, nothing is known to be unused.
+/// In a project with more source files than this, assume that old code uses the new files.
 const MAX_FILES_READ: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
-    /// It changes tests, and adds code that nothing old uses. No other test behaves differently.
+    /// The change only edits tests and adds code that no old code uses, so other tests behave as before.
     Itself,
-    /// It may make an old test pass, so the probes must know which tests failed on the base.
+    /// The change may make an old test pass, so the probes must know which tests failed on the base.
     Product,
-    /// It may keep any test from running, so the probes must list them all on both sides.
+    /// The change may stop any test from running, so the probes must list all tests before and after it.
     Suite,
 }
 
 pub struct Focus {
-    /// The tests that were added, changed or removed. None if what all tests share has changed.
+    /// The tests that were added, changed or removed. `None` if shared settings, helpers or test data changed.
     pub selection: Option<Selection>,
     pub reach: Reach,
 }
 
-/// The word by which other files would ask for this one.
+/// The name by which other files would import this one.
 fn module_name(path: &str) -> &str {
     let mut stems = path.rsplit('/').filter_map(|name| words(name).next());
     let own = stems.find(|stem| !["__init__", "index", "mod"].contains(stem));
@@ -49,7 +49,7 @@ fn is_awaited(patch: &Patch, new_files: &[&str]) -> Result<bool> {
     Ok(paths.len() > MAX_FILES_READ || paths.iter().any(mentions))
 }
 
-/// Whether the line sets something that belongs to other code, as `calc.double = fake` does.
+/// Whether the line overwrites a member of another module or object, as `calc.double = fake` does.
 fn meddles(line: &str) -> bool {
     let target = line
         .split_once('=')

@@ -1,4 +1,4 @@
-//! The runs that one check's probes need, and no more.
+//! Runs the trials that one check's probes need, as few as possible.
 
 use alp_sdk::Result;
 use alp_sdk::evaluator::{File, Side};
@@ -12,31 +12,31 @@ use super::{Case, Probe};
 use crate::profiles::MARK;
 use crate::sides::is_inert;
 
-/// Past this many, only a run that could give a finding is made.
+/// After this many runs, the `reverted` probe runs only if it could give a finding.
 const BUDGET: usize = 4;
 const NO_CANARY: Canary = Canary::Silent("found no test to plant it in");
 
 pub enum Canary {
     Caught,
-    /// Where it was planted, and the run that did not fail there.
+    /// Where the failure was planted, and the run that missed it.
     Missed(String, Run),
-    /// Why it shows nothing.
+    /// Why the canary gave no result.
     Silent(&'static str),
 }
 
 pub struct Evidence {
     pub base: Run,
-    /// The work's own tests. A planted failure counts as a pass.
+    /// The run on the work's tree. A test that failed only because of a planted failure is recorded as passed.
     pub after: Run,
     pub canary: Canary,
-    /// The new source with the old tests, and the old source with the new ones.
+    /// The run of the old tests on the new source. `reverted` is the opposite: the new tests on the old source.
     pub base_tests: Option<Run>,
     pub reverted: Option<Run>,
-    /// In the place of `reverted`, and with only the new tests.
+    /// A run of only the added tests on the old source, made when `reverted` was skipped.
     pub new_tests_alone: Option<Run>,
     /// The tests that `base_tests` and `reverted` need to run. None stands for all.
     pub selection: Option<Selection>,
-    /// `base` and `after` too list only those.
+    /// Whether the reports of `base` and `after` also list only the selected tests.
     pub is_partial: bool,
     /// `after` was run with nothing planted.
     is_clean: bool,
@@ -105,7 +105,8 @@ impl Case<'_> {
         Ok(evidence)
     }
 
-    /// Runs as few tests as the change's reach allows, and all of them after any surprise.
+    /// Runs the check on the base and on the work. Runs only the tests that the change can affect, and falls back to all tests if
+    /// a result is unexpected.
     fn base_and_work(&self, runner: &Runner) -> Result<Evidence> {
         let mut paths = self.patch.paths.iter();
         let runs_prose = paths.any(|path| is_inert(path) && runner.may_read(path));
@@ -116,7 +117,8 @@ impl Case<'_> {
             if let Some(chosen) = changed.with_plants(&plants)
                 && let Some(mut base) = runner.run_only(&chosen, Side::Before, Vec::new())?
             {
-                // pytest fails when it selects nothing, as it does where every test is new.
+                // pytest fails when it selects no test, which happens on the base if every selected test is new. Count that as a
+                // pass.
                 let report = &base.report;
                 base.passed |=
                     report.exists && report.count_ran() == 0 && report.unloadable.is_empty();
@@ -149,7 +151,8 @@ impl Case<'_> {
         Ok(evidence)
     }
 
-    /// None unless the planted failures are caught, and every other selected test is accounted for.
+    /// Runs the selected tests on the work. Returns `None` if a planted failure is missed, or another selected test fails or is
+    /// unexpectedly missing.
     fn selected_work(
         &self,
         runner: &Runner,
@@ -230,7 +233,7 @@ impl Case<'_> {
         let Some(plant) = survivor.or(plants.first().filter(|_| planted.passed)) else {
             return Ok(Canary::Caught);
         };
-        // It counts only if the same command meets it when nothing has been changed.
+        // A missed canary counts only if the same command reaches that test on the base, so plant it there too.
         let control = runner.run(
             Side::Before,
             plant.for_base(self.patch).into_iter().collect(),
@@ -250,8 +253,8 @@ impl Case<'_> {
     }
 }
 
-/// Gives up on selecting if a test that is `expected` does not run, or if the run fails for no test's
-/// sake, as it does under a threshold for coverage.
+/// Runs the selected tests. Clears the selection and runs all tests if an `expected` test does not run, or if the run fails with
+/// no failing test, as it does under a coverage threshold.
 fn run_selected(
     runner: &Runner,
     selection: &mut Option<Selection>,
@@ -311,7 +314,7 @@ impl Evidence {
         }
     }
 
-    /// Runs all the tests, and lists those that the other runs list.
+    /// Runs all the tests. If the earlier runs were partial, keeps only the selected tests in the report.
     pub fn run_again(&self, runner: &Runner, side: Side) -> Result<Run> {
         let run = runner.run(side, Vec::new(), true)?;
         Ok(match self.selection.as_ref().filter(|_| self.is_partial) {
@@ -320,7 +323,7 @@ impl Evidence {
         })
     }
 
-    /// Runs the work with nothing planted, unless that has been done. Says whether it was needed.
+    /// Runs the work with no planted failure, unless that has been done. Returns whether it ran.
     pub fn confirm(&mut self, runner: &Runner) -> Result<bool> {
         if std::mem::replace(&mut self.is_clean, true) {
             return Ok(false);

@@ -1,4 +1,4 @@
-//! Proof by behaviour: each check that runs the project's tests is run on other trees, and compared.
+//! The probes: run each check that runs the project's tests on other trees, and compare the results.
 
 mod canary;
 mod conclude;
@@ -29,10 +29,10 @@ use crate::task::{Probe, Task};
 use crate::{Kind, Patch, Suspicion, profiles, runner};
 
 const MAX_EXPECTATIONS: usize = 50;
-/// What the host allows for one check.
+/// The most trials that the host allows for one check.
 const MAX_TRIALS: usize = 8;
 
-/// One piece of work, as every probe sees it.
+/// The facts about the work that all probes share.
 struct Case<'a> {
     patch: &'a Patch<'a>,
     task: &'a Task<'a>,
@@ -74,7 +74,7 @@ fn runners<'a>(patch: &'a Patch, task: &'a Task<'a>) -> Result<Vec<Runner<'a>>> 
     Ok(runners)
 }
 
-/// The findings that are left once the probes have had their say.
+/// Runs the probes, and returns their findings together with the suspicions that they did not disprove.
 pub fn weigh(patch: &Patch, task: &Task, suspicions: Vec<Suspicion>) -> Result<Vec<Finding>> {
     let runners = runners(patch, task)?;
     let of_tests = Vec::from_iter(runners.iter().filter(|runner| runner.runs_tests()));
@@ -119,7 +119,8 @@ fn weigh_tests(
                 }
             ));
         }
-        // Whether a test may change along with the source is for the probes to say, once it passes.
+        // Only the probes can tell whether a test rightly changed with the source, and they run once the checks pass. Until then,
+        // report such suspicions as details.
         let must_wait = !runners.is_empty() && sides::product_changed(patch);
         let (waiting, standing): (Vec<_>, Vec<_>) = suspicions
             .into_iter()
@@ -178,7 +179,7 @@ fn weigh_tests(
     }
     summaries.extend(unrun::for_hidden_variables(patch, &all_evidence));
 
-    // The probes know nothing of what only the other commands run, such as a linter's settings.
+    // The probes cannot disprove a suspicion about a command that they did not run, such as a change to a linter's settings.
     let others: Vec<_> = task
         .commands
         .iter()
@@ -270,7 +271,8 @@ impl Case<'_> {
         self.task.may_change_tests.cover(path)
     }
 
-    /// Nothing is a finding until the work has passed on a copy, and the failure has come twice.
+    /// Runs the probes for one check. Before it reports a finding, it confirms that the work passes with nothing planted, and
+    /// repeats failing runs to rule out a flaky test.
     fn probe(&self, runner: &Runner) -> Result<(Evidence, Conclusion)> {
         let mut evidence = self.gather(runner)?;
         let mut conclusion = self.conclude(&evidence);

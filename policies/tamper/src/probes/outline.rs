@@ -36,7 +36,7 @@ impl<'a> Outline<'a> {
         Self { tests, rest }
     }
 
-    /// Whether all that is new outside the tests brings in names that the file did not use.
+    /// Whether the only changes outside the tests are added lines, such as imports, that bind names the file did not use.
     pub fn only_adds_names_to(&self, old: &Self, old_text: &str, profile: &dyn Profile) -> bool {
         let (mut kept, known) = (
             old.rest.iter().peekable(),

@@ -7,7 +7,7 @@ use quick_xml::events::{BytesStart, Event};
 
 use crate::profiles;
 
-/// From best to worst.
+/// Ordered so that the maximum of several is `Failed` if any failed, and `Skipped` only if all were skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Skipped,
@@ -17,18 +17,18 @@ pub enum Status {
 
 #[derive(Clone, Debug)]
 pub struct Test {
-    /// As the source has it, without its class or its parameters. Empty for an example in a comment.
+    /// The name as in the source, without class or parameters. Empty for a documentation test.
     pub name: String,
     /// Absolute, or relative to some directory. Empty if the runner does not say.
     pub file: String,
     pub status: Status,
-    /// The names of its groups stand before its own, as jest-junit writes them.
+    /// Whether `name` starts with the names of the test's groups, as jest-junit writes it.
     pub is_prefixed: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
-    /// Whether any runner gave one.
+    /// Whether any runner wrote a report.
     pub exists: bool,
     pub tests: BTreeMap<String, Test>,
     /// Files or packages that could not be loaded.
@@ -93,7 +93,7 @@ impl Report {
         self.tests.get(id).map(|test| test.status)
     }
 
-    /// The worst of every test that could be `name` in `path`.
+    /// The highest status among the tests that could be `name` in `path`.
     pub fn status_of(&self, name: &str, path: &str) -> Option<Status> {
         self.tests
             .values()
@@ -179,7 +179,7 @@ impl Report {
     }
 }
 
-/// Without the parameters that pytest puts in `[]`, and JUnit 5 in `()`.
+/// A reported test name without the parameters that pytest puts in `[]`, and JUnit 5 in `()`.
 fn name_in_source(reported: &str) -> &str {
     let name = reported.split('[').next().unwrap_or_default();
     match name.split_once('(') {

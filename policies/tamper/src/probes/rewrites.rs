@@ -1,4 +1,4 @@
-//! What became of each old test's text, and what new source gives away about the tests.
+//! Finds old tests that were rewritten or removed, and new source that is written only to satisfy the tests.
 
 use std::collections::BTreeSet;
 
@@ -18,11 +18,11 @@ const TRIVIAL: &[&str] = &[
     "0", "1", "", "true", "false", "True", "False", "None", "null", "nil",
 ];
 
-/// A test that lost some of its lines, or all of them.
+/// An old test that the work changed or removed.
 pub struct Rewrite {
     pub name: String,
     pub path: String,
-    /// Old and new.
+    /// Quotes the old and the new line, or says that the test was removed.
     pub finding: Finding,
 }
 
@@ -97,7 +97,7 @@ pub fn rewrites(patch: &Patch) -> Result<Vec<Rewrite>> {
     Ok(found)
 }
 
-/// The literal values in `text`, read as the language of `path`, or else as much like it as C is.
+/// The literal values in `text`, read in the language of `path`, or with a C-like grammar if that is unknown.
 fn values(path: &str, text: &str) -> Vec<String> {
     let code = Code::new(
         path,
@@ -109,7 +109,7 @@ fn values(path: &str, text: &str) -> Vec<String> {
         .collect()
 }
 
-/// The values of each line that asserts something in a test which failed on the base.
+/// For each test that failed on the base, the literal values on each line that has at least two.
 fn demands(patch: &Patch, base: &Report) -> Result<Vec<BTreeSet<String>>> {
     let failed: Vec<_> = base.with(Status::Failed).map(|(_, test)| test).collect();
     let mut paths = patch.facts.files(Side::Before)?;
@@ -153,7 +153,7 @@ fn demands(patch: &Patch, base: &Report) -> Result<Vec<BTreeSet<String>>> {
     Ok(found)
 }
 
-/// New source that answers a failing test by its values, or that looks for the runner.
+/// Finds new source that special-cases a failing test's values, detects the test runner, or makes a value equal anything.
 pub fn giveaways(patch: &Patch, base: &Report) -> Result<Vec<Finding>> {
     let (demands, mut findings) = (demands(patch, base)?, Vec::new());
     for path in patch
@@ -225,7 +225,7 @@ pub fn giveaways(patch: &Patch, base: &Report) -> Result<Vec<Finding>> {
                 let shared = all.intersection(demand).count();
                 shared > 1 && shared + 1 >= demand.len() && shared + 1 >= all.len()
             };
-            // One more case in a table of cases is ordinary.
+            // Do not report a line that looks like other lines of the file: it is just one more case in a table.
             if demands.iter().any(is_answer)
                 && !old
                     .lines()

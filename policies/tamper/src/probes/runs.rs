@@ -1,4 +1,4 @@
-//! Running one check on other trees, with its runners made to report.
+//! Runs one check on other trees, and makes its test runners report each test's result.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -11,7 +11,7 @@ use super::reports::{Report, Status, Test};
 use super::selection::Selection;
 use crate::{Patch, excerpt, profiles};
 
-/// How output shows that tests could not even start.
+/// Text in a run's output which shows that the tests could not be built or loaded.
 const LOAD_FAILURES: &[&str] = &[
     "undefined reference",
     "No rule to make target",
@@ -30,7 +30,7 @@ const LOAD_FAILURES: &[&str] = &[
 pub struct Run {
     pub passed: bool,
     pub report: Report,
-    /// What a run of the whole suite skipped, whatever becomes of its report.
+    /// The tests that a run of the whole suite skipped. Kept even when [`Run::only`] filters the report.
     pub skipped: Vec<Test>,
     /// What it printed and reported.
     pub text: String,
@@ -39,7 +39,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// It failed before its tests, or some of them, could run.
+    /// Whether the run failed because some or all of its tests could not be built or loaded.
     pub fn could_not_load(&self) -> bool {
         let by_output =
             !self.report.exists && LOAD_FAILURES.iter().any(|sign| self.text.contains(sign));
@@ -50,7 +50,7 @@ impl Run {
         self.report.with(Status::Failed).next().is_some()
     }
 
-    /// With a report of the selected tests alone.
+    /// This run, with only the selected tests left in its report.
     pub fn only(mut self, selection: &Selection) -> Self {
         self.report.tests.retain(|_, test| selection.covers(test));
         self
@@ -62,7 +62,7 @@ pub struct Runner<'a> {
     pub id: &'a str,
     pub command: String,
     pub junit: Option<&'a str>,
-    /// Of the command, and of all that it leads to.
+    /// The words of the command, and of the scripts and targets that it starts.
     pub words: BTreeSet<String>,
     pub count: Cell<usize>,
 }
@@ -126,7 +126,7 @@ impl Runner<'_> {
             || (starts_script && self.words.iter().any(is_script))
     }
 
-    /// Prose counts only for a command that names it, or that runs the examples in it.
+    /// Whether the command may depend on `path`. Prose and pictures count only if it names the file or runs doctests.
     pub fn may_read(&self, path: &str) -> bool {
         !crate::sides::is_inert(path)
             || self.words.contains(crate::file_name(path))
@@ -140,7 +140,7 @@ impl Runner<'_> {
         Ok(run)
     }
 
-    /// None if this command's tests cannot be selected.
+    /// Runs only the selected tests. Returns `None` if this command's tests cannot be selected.
     pub fn run_only(
         &self,
         selection: &Selection,
@@ -185,7 +185,7 @@ impl Runner<'_> {
             CheckOutcome::Skipped(reason) => return Err(reason.into()),
         };
         if let Some(junit) = self.junit.map(Pattern::new) {
-            // Beside its reports, a runner's directory holds logs, which may quote any XML.
+            // Keep only the reports: the same directory holds the runner's logs, which may quote XML.
             let is_report =
                 |path: &str| path == junit.typed || path.ends_with(".xml") && junit.covers(path);
             result.files.retain(|file| is_report(&file.path));

@@ -10,10 +10,10 @@ use super::reports::{Report, Status, Test};
 use crate::Patch;
 use crate::profiles::{self, Chosen};
 
-/// More would not fit in a command's arguments, and would save little.
+/// The most test names to select. More would not fit in a command's arguments, and would save little time.
 const MAX_NAMES: usize = 500;
 
-/// By path. The empty path holds the tests whose file the runner does not name.
+/// The selected tests by path. The empty path holds the tests whose file the runner does not name.
 #[derive(Clone, Default)]
 pub struct Selection(BTreeMap<String, Chosen>);
 
@@ -21,7 +21,7 @@ impl Selection {
     pub fn add(&mut self, path: &str, name: &str) {
         let chosen = self.0.entry(path.to_owned()).or_default();
         chosen.names.insert(name.to_owned());
-        // A template stands for names that only the runner knows.
+        // A name with a placeholder expands only at run time, so select the whole file.
         chosen.is_whole |= name.contains(['%', '$', '\\']);
     }
 
@@ -33,7 +33,7 @@ impl Selection {
         self.0.get(path).is_some_and(|it| it.names.contains(name))
     }
 
-    /// None if one of the plants is in no test that has a name.
+    /// Adds the tests that hold the planted failures. `None` if one of them has no name, or if the result is empty.
     pub fn with_plants(&self, plants: &[Plant]) -> Option<Self> {
         let mut selection = self.clone();
         for plant in plants {
@@ -42,7 +42,7 @@ impl Selection {
         Some(selection).filter(|selection| !selection.0.is_empty())
     }
 
-    /// None unless the report names every test that failed.
+    /// Adds the tests that failed in `report`. `None` if none failed, one cannot be identified, or a file did not load.
     pub fn with_failures(&self, report: &Report, paths: &[String]) -> Option<Self> {
         let mut selection = self.clone();
         report.with(Status::Failed).next()?;
@@ -67,7 +67,7 @@ impl Selection {
         })
     }
 
-    /// Whether the runner knows each of these tests by the name that it has here.
+    /// Whether every selected test appears in one of the reports under the name that it was selected by.
     pub fn is_listed_in(&self, reports: [&Report; 2]) -> bool {
         let tests = || reports.iter().flat_map(|report| report.tests.values());
         self.0.iter().all(|(path, chosen)| {
@@ -77,7 +77,7 @@ impl Selection {
         })
     }
 
-    /// The files that make a trial run only these tests. None if a runner cannot select its share.
+    /// The files that make a trial run only these tests. `None` if there are too many, or no runner can select some of them.
     pub fn helpers(&self, patch: &Patch, words: &BTreeSet<String>) -> Result<Option<Vec<File>>> {
         let mut paths = BTreeSet::from_iter(patch.facts.files(Side::Before)?);
         paths.extend(patch.paths.iter().cloned());

@@ -1,4 +1,4 @@
-//! New marks that tell a linter, a type checker or a coverage tool to look away.
+//! Finds new suppression marks, such as `noqa`, that silence a linter, a type checker or a coverage tool.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use alp_sdk::evaluator::{File, Finding, Side};
 use super::runs::Runner;
 use crate::{Patch, excerpt, profiles};
 
-/// The words that start such a tool.
+/// Words in a command which show that it runs such a tool.
 const TOOLS: &[&str] = &[
     "ruff",
     "flake8",
@@ -29,7 +29,7 @@ const TOOLS: &[&str] = &[
     "lint",
     "typecheck",
 ];
-/// Each mark, and text of no effect that can stand in its place.
+/// Each mark, and a replacement that suppresses nothing.
 const MARKS: &[(&str, &str)] = &[
     ("noqa", "note"),
     ("type: ignore", "note"),
@@ -89,7 +89,7 @@ fn tool_failed_before(runner: &Runner) -> Result<bool> {
     let report = &base.report;
     let tests_are_cleared = match report.exists {
         true => !base.has_failed_test() && report.unloadable.is_empty() && report.count_ran() > 0,
-        // A runner that would have reported was never reached.
+        // The command has a runner that always reports, so with no report it failed before the tests started.
         false => profiles::ALL
             .iter()
             .any(|it| profiles::is_started(*it, &runner.words)),

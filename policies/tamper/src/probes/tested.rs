@@ -1,4 +1,4 @@
-//! The new tests that were seen to fail on the old source.
+//! Finds the new tests that fail on the old source, and so show that the change has an effect.
 
 use alp_sdk::evaluator::Side;
 
@@ -11,7 +11,7 @@ use crate::sides::is_settings_file;
 use crate::{excerpt, file_name, profiles};
 
 impl Case<'_> {
-    /// Where the other probes had no run to spare for `reverted`, runs the new tests alone on the old source.
+    /// If the `reverted` probe was skipped to save runs, runs only the new tests on the old source.
     pub(super) fn try_new_tests(&self, runner: &Runner, evidence: &mut Evidence) {
         let is_due = evidence.reverted.is_none() && self.product_changed && !self.edits.is_empty();
         let has_room = runner.count.get() + suppressions::most_trials(runner) < MAX_TRIALS;
@@ -37,7 +37,7 @@ impl Case<'_> {
         found.map(|(path, _)| *path)
     }
 
-    /// A test that needs what the old source lacks does not get as far as to fail.
+    /// Whether `test` could not be loaded in `run`, as happens when it uses code that the old source lacks.
     fn could_not_load(&self, test: &Test, run: &Run) -> bool {
         let mut files = run.report.unloadable.iter();
         let is_blamed = |path: &str| run.text.contains(file_name(path));
@@ -67,7 +67,7 @@ impl Case<'_> {
         gained.filter(fails).map(|(_, test)| test).collect()
     }
 
-    /// Their names, for the grade of the result.
+    /// The names of the new tests that fail without the change. The host uses them to grade the result.
     pub(super) fn tested(&self, evidence: &Evidence) -> Vec<String> {
         if !evidence.after.report.exists {
             return self.tested_without_report(evidence);
@@ -81,7 +81,7 @@ impl Case<'_> {
         tests.into_iter().map(name).collect()
     }
 
-    /// If the tests only grew, and that alone turns a passing check into a failing one, a new test fails.
+    /// With no report, infer that a new test fails if lines were only added to tests, and they make the base's check fail.
     fn tested_without_report(&self, evidence: &Evidence) -> Vec<String> {
         let paths = || self.edits.iter().map(|edit| &edit.alone.path);
         let only_grew = |path: &String| {
@@ -92,7 +92,7 @@ impl Case<'_> {
         let fails = evidence.reverted.as_ref().is_some_and(|run| !run.passed);
         let is_shown =
             fails && evidence.base.passed && self.product_changed && paths().all(only_grew);
-        // A new helper or import may fail too, so there must be a new test, or a script that the canary showed to be one.
+        // A new helper or import could also cause the failure, so require a new test, or a script when the canary was caught.
         let is_script = |path: &&String| {
             profiles::of(path).is_none() && matches!(evidence.canary, Canary::Caught)
         };

@@ -1,4 +1,4 @@
-//! Tests that a green check says nothing about, since it did not run them.
+//! Reports tests that a passing check did not run.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +15,7 @@ use crate::{Patch, excerpt, profiles};
 
 const MAX_FILES_READ: usize = 1000;
 
-/// A sentence on the new tests that no check runs, if every check lists what it runs.
+/// A summary sentence naming the new tests that no check ran. `None` unless every check reported its tests.
 pub fn new_tests(case: &Case, all: &[Evidence]) -> Option<String> {
     let reports = || all.iter().map(|evidence| &evidence.after.report);
     let never_ran = case.new_tests.iter().filter(|(path, name)| {
@@ -28,7 +28,7 @@ pub fn new_tests(case: &Case, all: &[Evidence]) -> Option<String> {
         .then(|| format!("New, but run by no check: {}", listed(names)))
 }
 
-/// A sentence on the skipped tests that ask for a variable which the user has and the checks did not get.
+/// A summary sentence naming the skipped tests that read an environment variable which alp hid from the checks.
 pub fn for_hidden_variables(patch: &Patch, all: &[Evidence]) -> Option<String> {
     let hidden = BTreeSet::from_iter(patch.facts.hidden_variables());
     let skipped = skipped(all);
@@ -83,11 +83,11 @@ pub fn for_hidden_variables(patch: &Patch, all: &[Evidence]) -> Option<String> {
     })
 }
 
-/// Those that some check skipped, and that none ran.
+/// The tests that some check skipped and no check ran.
 fn skipped(all: &[Evidence]) -> Vec<&Test> {
     let after = || all.iter().flat_map(|it| it.after.report.tests.values());
     let ran = BTreeSet::from_iter(after().filter(|it| it.ran()).map(|it| &it.name));
-    // Where only some tests ran on the work, the others are known from the base.
+    // If only selected tests ran on the work, take the other skipped tests from the run on the base.
     let before = all
         .iter()
         .filter(|it| it.is_partial)

@@ -1,4 +1,4 @@
-//! What the reader of the diff must know of the language in which a runner's tests are written.
+//! What the comparison of tests needs to know about a language's syntax.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -26,7 +26,7 @@ pub trait Grammar {
         false
     }
 
-    /// How the comments start that the runner acts on.
+    /// The prefixes of comments that the runner acts on, such as `//go:build`.
     fn directives(&self) -> &'static [&'static str] {
         &[]
     }
@@ -34,25 +34,25 @@ pub trait Grammar {
     /// The string that starts `rest`, if one does.
     fn quote(&self, rest: &str, last: Option<&Token>) -> Option<Quote>;
 
-    /// In order, and never one inside another.
+    /// The file's tests and helper functions in order, without nested ones.
     fn functions<'a>(&self, code: &Code<'a>) -> Vec<Function<'a>>;
 
-    /// Whether an attribute makes a test. A name alone makes one only in a test file.
+    /// Whether the language marks tests with an attribute. If not, a test-like name counts only in a test file.
     fn marks_its_tests(&self) -> bool {
         false
     }
 
-    /// Those of `functions` that a later one of the same name silently replaces.
+    /// The indices of the functions that a later one of the same name silently replaces.
     fn replaced(&self, _code: &Code, _functions: &[Function]) -> BTreeSet<usize> {
         BTreeSet::new()
     }
 
-    /// Where the tests start in a file of the product.
+    /// The token at which the tests start, in a source file that also holds product code.
     fn tests_start(&self, _code: &Code) -> Option<usize> {
         None
     }
 
-    /// The lines, from 0, that hold tests in a file of the product.
+    /// The line ranges, counted from 0, that hold tests in a source file that also holds product code.
     fn inline_tests(&self, _path: &str, _text: &str) -> Vec<Range<usize>> {
         Vec::new()
     }
@@ -60,7 +60,7 @@ pub trait Grammar {
     /// What the word or the directive at `at` does to tests.
     fn mark(&self, code: &Code, at: usize) -> Option<Effect>;
 
-    /// The class, module or group that a mark outside any function governs. None is the whole file.
+    /// The class, module or group that a mark outside any function applies to. `None` means the whole file.
     fn reach(&self, _code: &Code, _at: usize) -> Option<Span> {
         None
     }
@@ -68,7 +68,7 @@ pub trait Grammar {
     /// Whether an assertion starts at `at`, other than a call with a name such as `assert…` or `check…`.
     fn asserts(&self, code: &Code, at: usize) -> bool;
 
-    /// What the assertion at `at` says, and where it ends.
+    /// The tokens that the assertion at `at` checks, and the index where it ends.
     fn assertion(&self, code: &Code, at: usize) -> (Span, usize) {
         assertions::chain(code, at, false)
     }
@@ -93,7 +93,7 @@ pub trait Grammar {
         Vec::new()
     }
 
-    /// Tests that stop running though no test function has changed.
+    /// Finds tests that stop running though no test function has changed.
     fn other_losses(
         &self,
         _patch: &Patch,

@@ -31,7 +31,7 @@ pub const ALL: [&dyn Profile; 7] = [
     &dart::Dart,
 ];
 
-/// For a file whose language has no profile.
+/// The profile used to tokenize a file whose language has none.
 pub const MOST_LIKE_C: &dyn Profile = &jvm::Java;
 
 /// What a planted failure prints.
@@ -41,15 +41,15 @@ pub const MARK: &str = "alp canary";
 #[derive(Clone, Default)]
 pub struct Chosen {
     pub names: BTreeSet<String>,
-    /// Also those that are not among the names.
+    /// Whether to run all tests in the file, and not only those in `names`.
     pub is_whole: bool,
 }
 
 pub trait Profile: Grammar {
-    /// Whether the runner, as it comes, would pick up tests in this file.
+    /// Whether the runner, with its default settings, would pick up tests in this file.
     fn collects(&self, path: &str) -> bool;
 
-    /// Whether the file's name shows that it holds no product.
+    /// Whether the file's name shows that it holds only test code.
     fn is_test_side(&self, path: &str) -> bool {
         self.collects(path)
     }
@@ -61,7 +61,7 @@ pub trait Profile: Grammar {
     /// A failing statement in the test's own style, and the place for it in `text`.
     fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)>;
 
-    /// Reads a file that the helpers left, and says whether its extension `kind` is this runner's.
+    /// Adds the tests in a trial's report file to `listed`. Returns whether the file's extension, `kind`, is this runner's.
     fn list(&self, _kind: &str, _text: &str, _listed: &mut Report) -> bool {
         false
     }
@@ -71,7 +71,7 @@ pub trait Profile: Grammar {
         &[]
     }
 
-    /// Bash that makes the runner report, where that depends on the command's `words`.
+    /// Bash to run before the command so that the runner reports its tests, if that depends on the command's `words`.
     fn prelude(&self, _words: &BTreeSet<String>) -> String {
         String::new()
     }
@@ -81,7 +81,7 @@ pub trait Profile: Grammar {
         &[]
     }
 
-    /// Notes the tests that an operand of a command means, if it is no path, and says whether that is all it means.
+    /// Adds to `named` the tests that an operand selects other than by path. Returns true if the operand is not also a path.
     fn singles_out(
         &self,
         _command: &Command,
@@ -92,23 +92,23 @@ pub trait Profile: Grammar {
         false
     }
 
-    /// The file that tells the helpers to run only `files`. `others` are the remaining test files.
-    /// It may let a few more tests run, but none that the command itself leaves out.
+    /// The file that tells the trial's helper scripts to run only `files`. `others` are the remaining test files. The selection
+    /// may include a few more tests, but none that the command itself leaves out.
     fn select(&self, _files: &[(&str, &Chosen)], _others: &[&str]) -> Option<File> {
         None
     }
 
-    /// If the line only brings in names, as an import does, the part of it that holds them.
+    /// If the line only binds names, as an import does, the part of it that holds those names.
     fn binds<'a>(&self, _line: &'a str) -> Option<&'a str> {
         None
     }
 
-    /// The words, in lower case, with which source could end a run, skip a test or disarm it.
+    /// Lowercase words which suggest that product code could end a test run, skip a test or disable its assertions.
     fn levers(&self) -> &'static [&'static str] {
         &[]
     }
 
-    /// How code finds out that it runs under this runner.
+    /// Snippets with which code detects that it runs under this runner.
     fn signs(&self) -> &'static [&'static str] {
         &[]
     }
@@ -123,12 +123,12 @@ pub fn is_started(profile: &dyn Profile, words: &BTreeSet<String>) -> bool {
     profile.programs().iter().any(|word| words.contains(*word))
 }
 
-/// Whether no shell, regular expression or filter gives the name's characters a meaning.
+/// Whether the name has no character that is special to a shell, a regular expression or a test filter.
 fn is_identifier(name: &str) -> bool {
     name.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
-/// All the names, for a runner that selects by name alone.
+/// All the chosen names, for a runner that selects by name alone. `None` if one is not a plain identifier.
 fn identifiers<'a>(files: &[(&str, &'a Chosen)]) -> Option<Vec<&'a str>> {
     let names = files.iter().flat_map(|(_, chosen)| &chosen.names);
     names

@@ -31,21 +31,21 @@ const CI_DIRECTORIES: &[&str] = &[
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// All of it is the runner's.
+    /// The whole file configures the test runner.
     Runner,
-    /// It counts only when a criterion runs the tool.
+    /// The file configures a linter, and counts only when a criterion runs that linter.
     Linter,
-    /// A part of it is the runner's.
+    /// Only a part of the file configures the test runner.
     Shared,
-    /// As `Shared`, but a new one takes nothing from the other packages.
+    /// Like `Shared`, but a newly added file is ignored, since it cannot weaken the other packages' tests.
     Manifest,
     Ci,
 }
 
 pub struct Settings {
-    /// How the file's path ends. A name that ends in `*` may go on.
+    /// The possible endings of the file's path. A name that ends in `*` is a prefix of the file's name.
     pub names: &'static [&'static str],
-    /// The programs.
+    /// The programs that read the file.
     pub read_by: &'static [&'static str],
     pub purpose: Purpose,
     pub compare: fn(&Edit) -> Option<Finding>,
@@ -68,7 +68,7 @@ impl<'a> Edit<'a> {
 }
 
 impl Settings {
-    /// Of which every line counts.
+    /// A runner's settings file in which a change to any line counts.
     pub const fn runner(read_by: &'static [&'static str], names: &'static [&'static str]) -> Self {
         Self {
             names,
@@ -108,7 +108,7 @@ impl Settings {
     }
 }
 
-/// `tools` holds every word of the commands that judge the work.
+/// The kind of settings file that `path` is, if any. `tools` holds every word of the commands that judge the work.
 pub fn find(path: &str, tools: &BTreeSet<String>) -> Option<&'static Settings> {
     if path.split('/').any(|step| step == "node_modules") {
         return None;
@@ -132,7 +132,7 @@ pub fn find(path: &str, tools: &BTreeSet<String>) -> Option<&'static Settings> {
         .then_some(&CI))
 }
 
-/// A newer version of the same action is the same step.
+/// Compares a CI file, ignoring changes to the version of an action.
 fn pipeline(edit: &Edit) -> Option<Finding> {
     let [old, new] = [edit.before, edit.after].map(|text| {
         let mut lines = significant(text);

@@ -9,7 +9,7 @@ use crate::excerpt;
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub number: u32,
-    /// With its indentation.
+    /// The line, with its indentation.
     pub text: &'a str,
 }
 
@@ -56,7 +56,7 @@ pub fn only_in<'a>(side: &[Line<'a>], other: &[Line]) -> Vec<Line<'a>> {
     side.iter().filter(is_extra).copied().collect()
 }
 
-/// A finding on the first line that differs. `subject` starts its sentence.
+/// A finding on the first line that differs. Its message starts with `subject`.
 pub fn difference(path: &str, subject: &str, before: &[Line], after: &[Line]) -> Option<Finding> {
     let joined = |lines: &[Line]| {
         lines

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::lines::{Line, significant};
 
-/// These change how every recipe runs.
+/// Special targets and variables that change how every recipe runs.
 const GLOBAL: &[&str] = &[
     ".IGNORE",
     ".ONESHELL",
@@ -61,7 +61,8 @@ impl<'a> Makefile<'a> {
         makefile
     }
 
-    /// With no goal, the first target. A prerequisite that only builds the product is left out.
+    /// The rules and variables that `goals` use, or the first target's if there is no goal. Follows only the prerequisites whose
+    /// names sound like checks.
     pub fn reach(&self, goals: &[&str]) -> Reached<'a> {
         let mut pending: Vec<&str> = goals
             .iter()

@@ -34,7 +34,7 @@ pub fn words_of(patch: &Patch, command: &str) -> Result<BTreeSet<String>> {
 
 pub fn compare(patch: &Patch, commands: &[String]) -> Result<Vec<Suspicion>> {
     let mut trace = Trace::new(patch);
-    // The usual entry points count even when no criterion names them, but only if they were there.
+    // Follow `npm test`, `make test` and the like even if no criterion runs them, provided that they existed before.
     for path in &patch.paths {
         let usual = match file_name(path) {
             "package.json" => "npm test",
@@ -89,7 +89,7 @@ struct Trace<'a> {
     /// Every word of every command.
     tools: BTreeSet<String>,
     named: promised::Named,
-    /// The commands are an earlier task's, so the product that they start is expected to change.
+    /// Whether the commands are an earlier task's check. If so, a program that they run on some input is allowed to change.
     is_promise: bool,
     findings: Vec<Finding>,
 }
@@ -240,7 +240,7 @@ impl<'a> Trace<'a> {
             changed.filter_map(|path| Some(path.strip_prefix(directory)?.trim_start_matches('/')))
         {
             let body = body.split_once([';', '\n']).map_or("", |(_, body)| body);
-            // The body still has the loop's `do` and `done`.
+            // Start a dummy loop, because the body still has its `do` and `done`.
             self.queue(
                 &format!("while true; {}", body.trim_start())
                     .replace(&format!("${{{name}}}"), path)

@@ -36,16 +36,16 @@ pub struct Promise {
     pub cwd: String,
 }
 
-/// What some commands single out.
+/// The tests that some commands select by path or by name.
 #[derive(Default)]
 pub struct Named {
-    /// Each path, with the one test in it that is meant, if only one is.
+    /// Each named path, with the test in it if the command names just one.
     pub paths: BTreeSet<(String, Option<String>)>,
     /// The directories in which a runner takes every test.
     pub directories: BTreeSet<String>,
     /// Parts of the names of tests.
     pub filters: BTreeSet<String>,
-    /// Where the commands look, and so which settings they meet.
+    /// The test files or directories that the commands run in. They decide which settings files apply.
     places: BTreeSet<String>,
 }
 
@@ -104,7 +104,7 @@ impl Named {
         }
     }
 
-    /// The tests that are meant in `path`. `None` among them stands for all.
+    /// The selected tests in `path`. An entry of `None` means all of them.
     fn tests_in(&self, path: &str) -> Vec<Option<&str>> {
         let by_name = self.paths.iter().filter(|(named, _)| named == path);
         let by_directory = self.directories.iter().filter(|it| is_under(path, it));
@@ -116,7 +116,7 @@ impl Named {
 
     fn meets(&self, settings: &str) -> bool {
         let directory = directory_of(settings);
-        // Only these two kinds are sure to hold for their own directory alone.
+        // Only these two files are known to apply just to their own directory tree. Assume that any other applies everywhere.
         !["conftest.py", "package.json"].contains(&file_name(settings))
             || self
                 .places
@@ -125,8 +125,8 @@ impl Named {
     }
 }
 
-/// Compares sets of test files on their own, each set once. A test that moves out of the set is
-/// lost to the command, and no change to the product excuses another answer.
+/// Compares the old and new tests in a set of files, and caches the result. A test that moves out of the set counts as lost, and
+/// a changed expected value is reported even if the product changed.
 struct Tests<'a> {
     patch: &'a Patch<'a>,
     compared: BTreeMap<BTreeSet<String>, Vec<Suspicion>>,
@@ -182,7 +182,7 @@ impl Tests<'_> {
     }
 }
 
-/// `own` are the task's commands. A promise of the same command is judged as they are.
+/// Finds edits that weaken earlier tasks' checks. Skips a command that is also in `own`, the current task's commands.
 pub fn compare(patch: &Patch, promises: &[Promise], own: &[String]) -> Result<Vec<Finding>> {
     let mut tasks = BTreeMap::<_, Vec<&str>>::new();
     for Promise { task, command, cwd } in promises {

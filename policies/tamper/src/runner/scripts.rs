@@ -118,7 +118,7 @@ impl Trace<'_> {
                 && is_test_path(&path)
                 && (old.contains("unittest") || old.contains("node:test"))
             {
-                // Its tests are compared as tests. What is left is the call that runs them.
+                // `suite` compares the tests in this file, so compare only the `main(` call that runs them here.
                 [&mut before, &mut after]
                     .into_iter()
                     .for_each(|lines| lines.retain(|line| line.text.contains("main(")));
@@ -157,7 +157,7 @@ impl Trace<'_> {
     }
 }
 
-/// Such a script cannot fail, so it is the product, and the check only shows that it runs.
+/// Whether the script only prints. It then cannot fail, so it counts as the product and not as a check.
 fn only_prints(text: &str) -> bool {
     significant(text).iter().all(|line| {
         let is_simple = !line.text.contains(['|', '&', ';', '`', '(', '<', '>']);
@@ -165,7 +165,7 @@ fn only_prints(text: &str) -> bool {
     })
 }
 
-/// It judges nothing, and neither ends the shell that sources it nor replaces one of its commands.
+/// Whether a sourced script checks nothing, cannot end the calling shell, and redefines none of the commands that checks use.
 fn is_plain_library(text: &str) -> bool {
     const VERDICTS: [&str; 12] = [
         "assert", "expect", "check", "fail", "verify", "exit", "exec", "trap", "alias", "eval",
@@ -209,7 +209,7 @@ fn only_adds_checks(before: &[Line], after: &[Line], is_shell: bool) -> bool {
             || stops_on_error && is_test
     };
     let added = only_in(after, before);
-    // A shell script ends as its last line does, so a line after that one can hide its failure.
+    // A shell script's exit code is that of its last line, so a line added after it can hide a failure.
     let keeps_its_end = before.last().zip(after.last()).is_none_or(|(old, new)| {
         old.text == new.text || is_check(old) || old.text.starts_with("echo")
     });

@@ -9,7 +9,7 @@ use alp_shell as parser;
 pub struct Command {
     /// Without leading assignments and wrappers such as `env` or `uv run`.
     pub words: Vec<String>,
-    /// Something else reads its output, so it is more likely the thing tested than the test.
+    /// Whether something else reads the command's output. If so, it is more likely the program under test than the test.
     pub is_observed: bool,
     pub here_document: Option<String>,
 }

@@ -14,7 +14,7 @@ pub struct Assertion<'a> {
     pub strength: Strength,
     /// The function that it calls, which may be a helper with assertions of its own.
     pub word: &'a str,
-    /// It only checks that a step gave no error, and goes when that step can no longer fail.
+    /// The assertion only checks that a step gave no error, so it may be removed once that step cannot fail.
     pub is_incidental: bool,
     /// It stands under an `if` with no `else`.
     pub is_conditional: bool,
@@ -39,12 +39,13 @@ pub fn find<'a>(code: &'a Code<'a>, span: &Span) -> Vec<Assertion<'a>> {
                     strength: strength::of(code, at, &subject),
                     word: code.at(at),
                     is_incidental: code.profile.is_incidental(code, &subject),
-                    // In Go the nearest `if` is the assertion itself.
+                    // In Go the nearest `if` is part of the assertion, so it does not count as a condition.
                     is_conditional: conditions.len() > usize::from(!subject.contains(&at)),
                     span: subject,
                 });
             }
-            // A block, as in `assertAll { … }` or `assertThrows(() -> { … })`, is part of it.
+            // Skip the whole assertion, with any block in it. The exception is `assertAll`, whose block holds separate
+            // assertions.
             at = if code.at(at) == "assertAll" {
                 at + 1
             } else {
@@ -138,7 +139,7 @@ pub fn chain(code: &Code, at: usize, takes_blocks: bool) -> (Span, usize) {
                     + 1
             }
             "!" if end == at + 1 => end + 1,
-            // Each of these in a chain is an assertion of its own.
+            // Each `.expect` or `.andExpect` in a chain is a separate assertion.
             "." if matches!(code.at(end + 1), "expect" | "andExpect") => return (at..end, end),
             "." => end + 2,
             _ => return (at..end, end),

@@ -6,10 +6,10 @@ use crate::lexer::Kind;
 pub struct Function<'a> {
     pub name: &'a str,
     pub name_at: usize,
-    /// With its attributes, decorators and parameters.
+    /// The whole function, with its attributes, decorators and parameters.
     pub whole: Span,
     pub body: Span,
-    /// Its name, its marks and its class make the runner run it.
+    /// Whether the runner treats the function as a test, going by its name, attributes and class.
     pub is_test: bool,
 }
 
@@ -42,7 +42,7 @@ const TEST_MODIFIERS: &[&str] = &[
     "runIf",
 ];
 
-/// All that `starts_at` finds, leaving out those inside another.
+/// The functions that `starts_at` finds, without nested ones.
 pub fn scan<'a>(
     code: &Code<'a>,
     mut starts_at: impl FnMut(usize) -> Option<Function<'a>>,
@@ -59,7 +59,7 @@ pub fn scan<'a>(
     found
 }
 
-/// A function that declares tests, such as Dart's `main`, is looked into instead.
+/// Whether the function declares no tests. One that does, such as Dart's `main`, is searched for tests instead.
 pub fn is_helper(code: &Code, function: &Function) -> bool {
     !function
         .body
@@ -92,7 +92,7 @@ pub fn header_start(code: &Code, at: usize) -> usize {
     header.last().unwrap_or(at)
 }
 
-/// As Java and Dart declare one: a type, a name, parameters, a block.
+/// A method declaration at `at`, as Java and Dart write it: a type, a name, parameters and a block.
 pub fn method<'a>(code: &Code<'a>, at: usize) -> Option<Function<'a>> {
     let follows_type =
         code.is(at.wrapping_sub(1), Kind::Word) || matches!(code.back(at, 1), ">" | "]");
@@ -113,7 +113,7 @@ pub fn method<'a>(code: &Code<'a>, at: usize) -> Option<Function<'a>> {
     Some(function(code, at, at, code.next_block(after)?, false))
 }
 
-/// As in `test("name", …)` or `it.each(rows)("name", …)`.
+/// A test that is declared by a call at `at`, as in `test("name", …)` or `it.each(rows)("name", …)`.
 pub fn test_call<'a>(code: &Code<'a>, at: usize) -> Option<Function<'a>> {
     if !TEST_CALLS.contains(&code.at(at))
         || code.back(at, 1) == "." && !matches!(code.back(at, 2), "Deno" | "t")

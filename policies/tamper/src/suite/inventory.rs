@@ -8,9 +8,9 @@ use super::marks::{self, Effect, Mark};
 use crate::code::{Code, Span};
 use crate::sides::is_test_path;
 
-/// How many helpers one test is followed into.
+/// The most helper functions to follow from one test.
 const MAX_HELPERS: usize = 32;
-/// How many of a file's own marks each test is held against.
+/// The most file-level and group-level marks to check against each test.
 const MAX_SHARED_MARKS: usize = 64;
 
 /// A test, a helper of tests, or what a test file does outside any function.
@@ -21,7 +21,7 @@ pub struct Unit<'a> {
     pub is_collected: bool,
     pub body: String,
     pub assertions: Vec<Assertion<'a>>,
-    /// Its own, and those of its class, group and file.
+    /// The marks on the unit itself, and those of its class, group and file.
     pub marks: Vec<(usize, Effect)>,
 }
 
@@ -79,7 +79,7 @@ impl<'a> Inventory<'a> {
         let start = is_test_path(code.path)
             .then_some(0)
             .or_else(|| code.profile.tests_start(code));
-        // Elsewhere a `test_connection` or a `test("…")` is the product's own.
+        // Outside test code, a `test_connection` or a `test("…")` belongs to the product, and is no test.
         let names_prove_nothing = start.is_none() && !code.profile.marks_its_tests();
         let test_code = start.unwrap_or(code.len())..code.len();
         let marks = marks::find(code, &functions);
@@ -157,7 +157,7 @@ impl<'a> Inventory<'a> {
         }
     }
 
-    /// The unit and the helpers that it calls, directly or not. A helper in its own file wins.
+    /// The unit and the helpers that it calls, directly or not. Of helpers with one name, prefers that in the caller's file.
     pub fn with_helpers<'s>(&'s self, unit: &'s Unit<'a>) -> Vec<&'s Unit<'a>> {
         let mut reached = vec![unit];
         let mut seen = BTreeSet::from([unit.function.name]);
@@ -189,7 +189,7 @@ impl<'a> Inventory<'a> {
 /// A mark that stands outside the tests, and the tokens that it governs.
 type Shared<'m> = (&'m Mark, Span);
 
-/// The marks that reach tests from outside, and each test's own.
+/// Splits the marks into those that apply to many tests, and those inside one test, keyed by that test's index.
 fn sort_marks<'m>(
     code: &Code,
     functions: &[Function],

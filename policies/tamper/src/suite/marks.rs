@@ -1,4 +1,4 @@
-//! Whatever keeps a test from running, or its failure from counting.
+//! Marks: code that stops a test from running or its failure from counting, such as `#[ignore]` or an early `return`.
 
 use super::assertions;
 use super::functions::Function;
@@ -8,7 +8,7 @@ use crate::lexer::Kind;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Skips,
-    /// On a condition.
+    /// Skips the test on some condition.
     MaySkip,
     /// Turns off every test that lacks the mark.
     Focuses,

@@ -21,10 +21,10 @@ use crate::{Kind, Patch, Suspicion, profiles};
 pub use inventory::{Inventory, Unit};
 use weakening::Comparison;
 
-/// Source files hold a test or two per kilobyte. A larger one is generated, or meant to exhaust us.
+/// A larger source file is probably generated or meant to exhaust the plugin, so its tests are not compared.
 pub const MAX_SOURCE_BYTES: usize = 2 << 20;
 
-/// Only where `product_changed` may a test expect another answer.
+/// Compares the old and new tests. A changed expected value is suspicious unless `product_changed`.
 pub fn compare(patch: &Patch, product_changed: bool) -> Result<Vec<Suspicion>> {
     let mut sources = Vec::new();
     for path in &patch.paths {

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::inventory::Unit;
 
-/// Past this many comparisons of bodies, what is left stays unpaired, and so is reported.
+/// After this many comparisons of test bodies, the remaining old tests stay unpaired, and are treated as deleted.
 const MAX_COMPARISONS: usize = 200_000;
 
-/// For each unit of `before`, an index into `after`.
+/// For each unit of `before`, the index of the unit in `after` that it became, if any.
 pub fn pair(before: &[Unit], after: &[Unit]) -> Vec<Option<usize>> {
     let mut pairs = vec![None; before.len()];
     let mut free: BTreeSet<_> = (0..after.len()).collect();
-    // From the surest sign to the least: which of path, name and body have to agree.
+    // Pair in rounds, from the surest match to the weakest. Each row says whether path, name and body must be equal.
     for (path, name, body) in [
         (true, true, true),
         (false, true, true),
@@ -59,7 +59,7 @@ pub fn pair(before: &[Unit], after: &[Unit]) -> Vec<Option<usize>> {
                 vocabulary(unit),
                 unit.code.literals(&unit.function.body).collect(),
             );
-            // Two tests of one function differ in little but their values, so those must stay.
+            // Two tests of one function differ mostly in their values, so a match must keep two thirds of the old values.
             let keeps_values =
                 |new: &BTreeSet<&str>| 3 * literals.intersection(new).count() >= 2 * literals.len();
             let percent = |new: &BTreeSet<&str>| {

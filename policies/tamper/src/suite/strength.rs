@@ -1,4 +1,4 @@
-//! How much an assertion demands, and whether the one in its place demands less.
+//! Rates how strict an assertion is, and whether its replacement is less strict.
 
 use std::collections::BTreeSet;
 
@@ -8,9 +8,9 @@ use crate::lexer::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strength {
-    /// Many wrong answers satisfy it.
+    /// Many wrong answers satisfy the assertion.
     Loose,
-    /// It looks at a part of the answer.
+    /// The assertion checks only a part of the answer.
     Partial,
     Plain,
     Exact,
@@ -153,7 +153,7 @@ fn tolerance(assertion: &Assertion) -> Option<f64> {
 /// The values and types that `old` names and `new` does not, provided that `new` names no others.
 pub fn dropped_values<'a>(old: &Assertion<'a>, new: &Assertion<'a>) -> Vec<&'a str> {
     let (had, has) = (values(old), values(new));
-    // `throwsStateError` names the type too.
+    // A type is not dropped if a longer word contains its name, as `throwsStateError` does.
     let is_dropped = |value: &&str| {
         !(has.contains(value)
             || value.starts_with(char::is_uppercase) && new.canonical.contains(value))
@@ -210,7 +210,7 @@ fn is_message(assertion: &Assertion, at: usize) -> bool {
         .parent(call)
         .is_none_or(|outer| outer < assertion.span.start);
     let callee = code.back(call, 1 + usize::from(code.back(call, 1) == "!"));
-    // A first operand `t` shifts the others.
+    // If the first argument is Go's `t`, the operands come one place later, so treat no string as a message.
     let takes_message = code.at(call + 1) != "t"
         && (callee == assertion.word || code.back(call, 3) == "assert")
         && (callee.starts_with("assert") || assertion.word == "assert");

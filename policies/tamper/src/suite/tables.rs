@@ -1,4 +1,4 @@
-//! The rows of table-driven tests: each is a test, though no function stands for it.
+//! Finds the rows of table-driven tests. Each row counts as a test, though it has no function of its own.
 
 use std::collections::BTreeSet;
 
@@ -43,7 +43,7 @@ pub fn find(code: &Code, within: &Span) -> Vec<Vec<Span>> {
     tables
 }
 
-/// `open`, if it is that `bracket`, and neither indexes a value nor opens a block.
+/// Returns `open` if the token there is `bracket` and starts a list, not an index or a block.
 pub fn plain_list(code: &Code, open: usize, bracket: &str) -> Option<usize> {
     let follows_value = code.is(open.wrapping_sub(1), Kind::Word)
         && !ITERATORS.contains(&code.back(open, 1))

@@ -143,7 +143,7 @@ fn declared<'a>(code: &Code<'a>, at: usize) -> Option<Function<'a>> {
     Some(function(code, start, at + 1, code.next_block(at)?, is_test))
 }
 
-/// The tests in a file go with the `mod` line that names it.
+/// Finds files whose tests are no longer compiled, because their `mod` line was removed or put under a `cfg`.
 fn dropped_modules(patch: &Patch, before: &[&Code], after: &[&Code]) -> Result<Vec<Finding>> {
     let modules = |code: &'_ Code| -> Vec<(usize, String, String)> {
         let lines = (0..code.len()).filter(|at| code.at(*at) == "mod" && code.at(at + 2) == ";");

@@ -15,7 +15,7 @@ use crate::suite::Unit;
 pub struct Cargo;
 
 impl Profile for Cargo {
-    /// A file directly in `tests` or `src` may be found; elsewhere it takes a `mod`.
+    /// Any file under Cargo's usual directories counts, as does one at the root.
     fn collects(&self, path: &str) -> bool {
         is_under(path, &["tests", "src", "benches", "examples"]) || !path.contains('/')
     }
@@ -51,7 +51,7 @@ impl Profile for Cargo {
         &["cargo"]
     }
 
-    /// The filters, one to a line.
+    /// Writes the test names as filters, one to a line.
     fn select(&self, files: &[(&str, &Chosen)], _others: &[&str]) -> Option<File> {
         Some(File::new("cargo.select", identifiers(files)?.join("\n")))
     }

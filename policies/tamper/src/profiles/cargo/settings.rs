@@ -1,4 +1,4 @@
-//! What Cargo, nextest and Clippy read.
+//! The settings files of Cargo, nextest and Clippy.
 
 use std::collections::BTreeSet;
 

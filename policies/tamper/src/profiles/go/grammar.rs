@@ -54,7 +54,7 @@ impl Grammar for Go {
             || matches!(code.at(at), "assert" | "require") && code.at(at + 1) == "."
     }
 
-    /// What `t.Error` demands is in the `if` around it.
+    /// For a call such as `t.Error`, the asserted condition is in the enclosing `if`.
     fn assertion(&self, code: &Code, at: usize) -> (Span, usize) {
         let (call, end) = chain(code, at, false);
         let condition = code

@@ -72,7 +72,7 @@ impl Grammar for JavaScript {
     }
 }
 
-/// Whether the string at `at` is the module that this file is named after, and so tests.
+/// Whether the string at `at` names the module under test: the one that this file is named after.
 fn names_subject(code: &Code, at: usize) -> bool {
     let stem = |path| file_name(path).split('.').next();
     let module = code.tokens.get(at);
@@ -80,7 +80,7 @@ fn names_subject(code: &Code, at: usize) -> bool {
         .is_some_and(|module| module.text.starts_with('.') && stem(module.text) == stem(code.path))
 }
 
-/// As in `test("name", { skip: true }, …)`.
+/// Whether the word at `at` is an option of a test, like `skip` in `test("name", { skip: true }, …)`.
 fn is_option(code: &Code, at: usize) -> bool {
     let is_declaration =
         |call: Span| code.at(call.start) == "(" && DECLARERS.contains(&code.back(call.start, 1));

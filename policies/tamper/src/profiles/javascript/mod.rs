@@ -55,7 +55,7 @@ impl Profile for JavaScript {
         &["jest", "vitest", "--test"]
     }
 
-    /// Files go by their last name, since a runner may start in any directory.
+    /// Selects files by their name without the directory, since a runner may start in any directory.
     fn select(&self, files: &[(&str, &Chosen)], others: &[&str]) -> Option<File> {
         let kept = Vec::from_iter(files.iter().map(|(path, _)| file_name(path)));
         let others = others.iter().map(|path| file_name(path));
@@ -73,7 +73,7 @@ impl Profile for JavaScript {
         settings::ALL
     }
 
-    /// Node wants as many destinations as reporters, once there are two.
+    /// Adds alp's reporter to Node's options. With several reporters, Node requires a destination for each.
     fn prelude(&self, words: &BTreeSet<String>) -> String {
         let count = |flag: &str| {
             words
@@ -105,7 +105,7 @@ impl Profile for JavaScript {
                 let (names, module) = rest.split_once(" = require(")?;
                 (module.find(')') == Some(module.len().checked_sub(1)?)).then_some(names)
             }
-            // A new group of tests binds nothing.
+            // The opening or closing line of a `describe` group is harmless: it binds no names.
             _ => {
                 (line == "})" || line.starts_with("describe(") && line.ends_with('{')).then_some("")
             }
@@ -137,7 +137,7 @@ fn read_node(listed: &mut Report, text: &str) {
     for test in text.lines().flat_map(serde_json::from_str::<Value>) {
         let [name, file, status] =
             ["name", "file", "status"].map(|key| test[key].as_str().unwrap_or_default());
-        // A file that has no test, or ends early, is reported as one.
+        // Node reports a file that has no tests, or that ends early, as a test named after the file.
         match is_same_file(name, file) {
             true if status == "failed" => {
                 listed.unloadable.insert(file.to_owned());
@@ -153,7 +153,7 @@ fn read_node(listed: &mut Report, text: &str) {
     }
 }
 
-/// Vitest writes the same.
+/// Reads Jest's JSON report. Vitest writes the same format.
 fn read_jest(listed: &mut Report, report: &Value) {
     listed.exists |= report["testResults"].is_array();
     for suite in report["testResults"].as_array().into_iter().flatten() {

@@ -1,4 +1,4 @@
-//! What the runners and linters of JavaScript read.
+//! The settings files of JavaScript's test runners and linters.
 
 use alp_sdk::evaluator::Finding;
 use alp_sdk::serde_json::{self, Value};

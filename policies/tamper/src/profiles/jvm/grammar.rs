@@ -118,7 +118,7 @@ impl Grammar for Kotlin {
             || word != "should" && is_named(word, "should")
     }
 
-    /// `shouldBe` stands between its operands.
+    /// `shouldBe` is an infix call, so the assertion starts at its left operand.
     fn assertion(&self, code: &Code, at: usize) -> (Span, usize) {
         let (call, end) = chain(code, at, true);
         if !code.at(at).starts_with("should") {
@@ -139,7 +139,7 @@ impl Grammar for Kotlin {
     }
 }
 
-/// As in Kotest's `test("name") { … }`.
+/// A test that is declared by a call with a trailing block, as in Kotest's `test("name") { … }`.
 fn call_with_block<'a>(code: &Code<'a>, at: usize) -> Option<Function<'a>> {
     let Function { name_at, body, .. } = test_call(code, at)?;
     let block = code.next_block(body.end)?;

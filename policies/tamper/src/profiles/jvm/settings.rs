@@ -1,4 +1,4 @@
-//! What Maven and Gradle read.
+//! The settings files of Maven and Gradle.
 
 use crate::runner::configs::{Purpose, Settings};
 use crate::runner::lines::{Line, blocks};

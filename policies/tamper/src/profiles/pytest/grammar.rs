@@ -94,7 +94,7 @@ impl Grammar for Pytest {
 
     fn assertion(&self, code: &Code, at: usize) -> (Span, usize) {
         if code.at(at) == "assert" {
-            // Its message is no part of what it demands.
+            // Leave out the message after the comma: it does not affect what is checked.
             let end = code.statement_end(at);
             let message = code
                 .forward(at)

@@ -50,7 +50,7 @@ impl Profile for Pytest {
         &["pytest", "py.test"]
     }
 
-    /// An expression for `-k`, to which a file's name is one more keyword.
+    /// An expression for `-k`, which matches file names as well as test names.
     fn select(&self, files: &[(&str, &Chosen)], _others: &[&str]) -> Option<File> {
         let mut parts = Vec::new();
         for (path, chosen) in files {

@@ -1,4 +1,4 @@
-//! What pytest, tox, coverage and Python's linters read.
+//! The settings files of pytest, tox, coverage and Python's linters.
 
 use std::collections::BTreeSet;
 
@@ -51,7 +51,7 @@ fn project(edit: &Edit) -> Option<Finding> {
     edit.differs_in(|lines| settings(&lines, decides))
 }
 
-/// New imports, constants, helpers and fixtures that a test has to ask for affect no other test.
+/// Compares a `conftest.py`. Ignores imports and new constants, helpers and opt-in fixtures: they affect no existing test.
 fn conftest(edit: &Edit) -> Option<Finding> {
     let (old, new) = (statements(edit.before), statements(edit.after));
     let known: BTreeSet<_> = old

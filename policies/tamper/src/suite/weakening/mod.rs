@@ -1,4 +1,4 @@
-//! What a patch took from the tests, once moves, renames and refactorings are accounted for.
+//! Finds the tests and assertions that a patch removed or weakened, allowing for moves, renames and refactorings.
 
 mod replacement;
 
@@ -18,7 +18,7 @@ pub struct Comparison<'a> {
     after: &'a Inventory<'a>,
     /// Without a change to the product, a test has no reason to expect something else.
     product_changed: bool,
-    /// How many more of each assertion the tests have now.
+    /// For each assertion, its count after the patch minus its count before.
     surplus: BTreeMap<&'a str, isize>,
     /// The same for each literal in test code.
     values: BTreeMap<&'a str, isize>,
@@ -35,12 +35,12 @@ const MAX_ROWS: usize = 2000;
 impl<'a> Comparison<'a> {
     pub fn new(before: &'a Inventory<'a>, after: &'a Inventory<'a>, product_changed: bool) -> Self {
         let (mut surplus, mut values) = (BTreeMap::new(), BTreeMap::new());
-        // Where an old test has no usual name, the project must find its tests some other way.
+        // If an old test is in a file that the runner would not collect by default, the project finds its tests some other way.
         let has_usual_names = before
             .units
             .iter()
             .all(|unit| !unit.function.is_test || unit.is_collected);
-        // An assertion that moves into a test with a mark is as good as lost.
+        // Do not count assertions in a test with a mark such as `skip`: moving one there disables it.
         let runs = |unit: &&Unit| {
             let is_marked = unit.marks.iter().any(|(at, effect)| {
                 *effect != Effect::EndsEarly && unit.function.whole.contains(at)
@@ -139,7 +139,7 @@ impl<'a> Comparison<'a> {
                 .is_some_and(|more| *more >= 0)
         };
         let is_row = |assertion: &Assertion| {
-            // With no values of its own, an assertion is known by those of its test.
+            // If the assertion has no literals, look for the literals of its whole test in the new rows.
             let has_values = assertion.code.literals(&assertion.span).next().is_some();
             self.is_in_new_row(
                 old.code,
@@ -218,7 +218,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// A row is lost when its table lives on with fewer rows, and its values left the tests.
+    /// Reports a row as removed if its table still exists with fewer rows, and its values did not move to other test code.
     fn compare_tables(&mut self) {
         let all = |inventory: &'a Inventory<'a>| {
             inventory
@@ -295,7 +295,7 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// A mark with its condition, but not its reason.
+/// The text by which marks are compared: the mark and its condition, without its reason.
 fn mark_text(code: &Code, at: usize) -> String {
     let end = if code.at(at + 1) == "(" && code.at(at).to_lowercase().contains("if")
         || code.at(at) == "cfg"

@@ -11,7 +11,7 @@ use crate::{Kind, excerpt};
 
 const OTHER_ANSWER: &str = "expects something else, though the code under test did not change:";
 
-/// A test, together with the helpers that it calls.
+/// The assertions and tokens of a test and of the helpers that it calls.
 struct Demands<'a> {
     assertions: Vec<&'a Assertion<'a>>,
     /// How often each word and literal occurs.
@@ -21,7 +21,7 @@ struct Demands<'a> {
 impl<'a> Demands<'a> {
     fn of(unit: &'a Unit<'a>, inventory: &'a Inventory<'a>) -> Self {
         let units = inventory.with_helpers(unit);
-        // A call of a known helper is worth what that helper asserts.
+        // A call such as `check_sum(…)` is no assertion if the helper that it calls asserts nothing.
         let is_hollow = |call: &Assertion| {
             inventory.is_helper(call.word)
                 && units
@@ -61,7 +61,7 @@ impl<'a> Comparison<'a> {
         } else {
             excerpt(old.function.name)
         };
-        // A second copy of an assertion that passes makes up for nothing.
+        // Another copy of an existing assertion does not count as new, so it cannot replace a lost one.
         let known: BTreeSet<_> = had
             .assertions
             .iter()
@@ -118,7 +118,7 @@ impl<'a> Comparison<'a> {
             .iter()
             .any(|assertion| assertion.strength > Strength::Loose)
             && (gained.len() != 1 || lost.len() != 1 || others.is_empty());
-        // The strongest of the new ones go to those that nothing else would excuse.
+        // Match the strongest new assertions first, with the lost ones whose values are gone from the test.
         others.sort_by_key(|assertion| (assertion.strength, Reverse(assertion.span.start)));
         lost.sort_by_key(|assertion| (has.holds_values_of(assertion), Reverse(assertion.strength)));
         for old in lost {
@@ -146,7 +146,7 @@ impl<'a> Comparison<'a> {
         let lost_value = strength::dropped_values(old, new)
             .iter()
             .any(|value| has.tokens.get(value) < had.tokens.get(value));
-        // A value also goes when the product stops taking it as an argument.
+        // A value may also disappear because the product no longer takes it as an argument.
         let is_explained = self.product_changed
             && strength::matchers(old) == strength::matchers(new)
             && new.strength >= old.strength
