@@ -13,7 +13,7 @@ const SECTIONS: [(&str, &str); 3] = [
     ("notes", "Notes:\n"),
 ];
 const BLOCKING: [&str; 4] = ["blocks", "blocked-by", "waits-for", "conditional-blocks"];
-/// Records of its own machinery.
+/// Issue types that beads uses for its own bookkeeping. They are not work.
 const NO_WORK: [&str; 7] = [
     "agent",
     "event",
@@ -71,7 +71,7 @@ pub fn list(document: &Document) -> Result<Listing> {
             } else if BLOCKING.contains(&&*kind) {
                 task.needs.push(other);
             }
-            // It is for the case that the other fails, and a queue goes on only from what has landed.
+            // Hold this task: it should run only if the other one fails, and a queue continues only from work that has landed.
             if kind == "conditional-blocks" && state == State::Open {
                 task.state = State::Held;
             }
@@ -95,7 +95,7 @@ pub fn list(document: &Document) -> Result<Listing> {
     Ok(listing)
 }
 
-/// beads refuses a closed issue that has no `closed_at`, and imports only what is newer than its own.
+/// Also sets both times: beads refuses a closed issue with no `closed_at`, and imports an issue only if it is newer.
 pub fn mark_done(document: &Document, key: &str, time: &str) -> Result<Option<String>> {
     let found = issues(document)?
         .into_iter()

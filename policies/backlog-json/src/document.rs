@@ -1,4 +1,4 @@
-//! JSON that remembers where each value is, so that a fault has a line and an edit changes nothing else.
+//! JSON that remembers where each value is, so that an error can name its line and an edit changes nothing else.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -11,7 +11,7 @@ pub struct Document<'a> {
     pub file: &'a SourceFile,
     text: &'a str,
     line_ends: Vec<usize>,
-    /// One, or one on each line.
+    /// The top-level values: one for JSON, or one per line for JSON Lines.
     values: Vec<&'a RawValue>,
 }
 
@@ -56,7 +56,7 @@ impl<'a> Document<'a> {
         })
     }
 
-    /// The file's values, with each list among them taken apart.
+    /// The file's top-level values, with each list replaced by its items.
     pub fn records(&self) -> impl Iterator<Item = &'a RawValue> {
         let values = self.values.iter().copied();
         values.flat_map(|raw| serde_json::from_str(raw.get()).unwrap_or(vec![raw]))
@@ -109,7 +109,7 @@ impl<'a> Object<'a> {
         as_text(self.value(key)?).ok_or_else(|| self.fault(key, "must be text"))
     }
 
-    /// One text stands for a list of it.
+    /// The list of strings at `key`. A single string counts as a list of one.
     pub fn texts(&self, key: &str) -> Result<Vec<String>> {
         let values = match self.value(key)? {
             Value::Array(values) => values,
@@ -135,7 +135,7 @@ impl<'a> Object<'a> {
             .collect()
     }
 
-    /// An open task with this object's `title`, and then each of these keys under its heading.
+    /// An open task whose goal is this object's `title`, followed by the text of each key in `sections` under its heading.
     pub fn task(&self, id: &str, sections: &[(&str, &str)]) -> Result<Task> {
         let title = Vec::from_iter(self.text("title")?.split_whitespace()).join(" ");
         if id.is_empty() || title.is_empty() {
@@ -207,7 +207,7 @@ pub fn criteria_in(text: &str) -> Vec<String> {
     criteria
 }
 
-/// A tool's own file may name a task that was deleted. That stops only the task that names it.
+/// Holds each task that depends on one missing from the file, with a warning. A tool may leave such a link after a deletion.
 pub fn hold_orphans(listing: &mut Listing, file: &SourceFile) {
     let ids = HashSet::<String>::from_iter(listing.tasks.iter().map(|task| task.id.clone()));
     for task in listing

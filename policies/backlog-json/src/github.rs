@@ -1,4 +1,4 @@
-//! GitHub issues, as the host hands them over. It has left out all that strangers wrote.
+//! GitHub issues, as the host passes them in. The host has already removed everything that strangers wrote.
 
 use std::collections::HashSet;
 
@@ -53,7 +53,7 @@ fn named_blockers(body: &str) -> Vec<String> {
 
 pub fn list(document: &Document, issues: Vec<Object>) -> Result<Listing> {
     let (mut listing, mut others) = (Listing::default(), Vec::new());
-    // The address has the repository, so an issue of another is not taken for one of these.
+    // An issue of another repository gets that repository's name in its id, so that equal numbers do not clash.
     let task_of = |issue: &Object| -> Result<Task> {
         let (number, url) = (issue.text("number")?, issue.text("url")?);
         let id = match &*issue.text("other_repository")? {

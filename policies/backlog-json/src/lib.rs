@@ -20,7 +20,7 @@ pub struct Config {
 
 pub struct Json;
 
-/// The file that the source is, or the one that a tool keeps in that directory.
+/// The source itself if it is a JSON file, or else the file that Task Master or beads keeps in that directory.
 fn file_of(source: &Source) -> Option<&SourceFile> {
     let is_json = |file: &&SourceFile| {
         let name = file.name().to_lowercase();

@@ -11,7 +11,7 @@ const KEYS: [&str; 8] = [
     "id", "title", "goal", "needs", "parts", "criteria", "state", "closes",
 ];
 
-/// None if they do not look like tasks.
+/// The file's task objects, or `None` if its values do not look like tasks.
 fn objects<'a>(document: &'a Document) -> Result<Option<Vec<Object<'a>>>> {
     let mut objects = Vec::new();
     for raw in document.records() {

@@ -14,7 +14,7 @@ const SECTIONS: [(&str, &str); 3] = [
 
 type Tags<'a> = [(String, Object<'a>)];
 
-/// Each tag with what holds its `tasks`. A file from before there were tags is one.
+/// Each tag, with the object that holds its `tasks`. An older file with no tags counts as the single tag `master`.
 pub fn tags<'a>(document: &'a Document) -> Option<Vec<(String, Object<'a>)>> {
     let root = document.root()?;
     if let Some(tasks) = root
@@ -110,7 +110,7 @@ fn tasks_of<'a>(tag: &str, holder: &Object<'a>) -> Result<Vec<(Task, Object<'a>)
             parent.parts.push(task.id.clone());
             all.push((task, subtask));
         }
-        // A number that names no sibling names a task.
+        // If a subtask's dependency matches no sibling, read it as the number of a top-level task.
         for (task, _) in &mut all[first..] {
             for need in task
                 .needs

@@ -19,15 +19,15 @@ const DONE: [&str; 7] = [
     "canceled",
     "won't do",
 ];
-/// Its other directories, whose files have the same front matter.
+/// Backlog.md's directories that hold no current tasks, though their files have the same front matter.
 const NO_TASKS: [&str; 5] = ["archive", "decisions", "docs", "drafts", "milestones"];
 const CRITERIA: [&str; 2] = ["acceptance criteria", "definition of done"];
 
-/// Each key is read by itself, since Backlog.md takes some values that are no YAML, such as `assignee: @me`.
+/// A task's file. Each front matter key is parsed alone, since Backlog.md allows invalid YAML such as `assignee: @me`.
 struct TaskFile<'a> {
     file: &'a SourceFile,
     text: &'a str,
-    /// The bytes of each key with its value.
+    /// The byte range of each key together with its value.
     keys: HashMap<&'a str, Range<usize>>,
     body: &'a str,
 }
@@ -164,14 +164,14 @@ fn directory_of(file: &SourceFile) -> &str {
     file.path.rsplit('/').nth(1).unwrap_or_default()
 }
 
-/// `task-012.01` is `BACK-12.1`, since a project can change its prefix.
+/// An id without its prefix and leading zeros, so that `task-012.01` matches `BACK-12.1`. A project can change its prefix.
 fn number_of(id: &str) -> String {
     let parts = id.rsplit('-').next().unwrap_or(id).split('.');
     Vec::from_iter(parts.map(|part| part.trim_start_matches('0'))).join(".")
 }
 
 pub fn is_task(file: &SourceFile) -> bool {
-    // A checklist may have such front matter too, but is not named after its id.
+    // A checklist may have the same front matter, so also require a `created_date` or a file named after the id.
     TaskFile::read(file).is_some_and(|task| {
         let name = file
             .name()

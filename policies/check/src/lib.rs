@@ -4,7 +4,7 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::{CheckOutcome, Evaluator, Facts, Finding, Judgement, NoteKind, Severity};
 use serde::Deserialize;
 
-/// `python -m` exits with 1 where one of these is missing, as it does where it finds a fault.
+/// `python -m TOOL` exits with 1 both if the tool is missing and if it finds a problem, so a missing one gets a note.
 const PYTHON_TOOLS: &[&str] = &[
     "pytest", "mypy", "ruff", "tox", "nox", "flake8", "pylint", "pyright", "coverage",
 ];

@@ -1,4 +1,4 @@
-//! Secrets that only their surroundings give away.
+//! Secrets that are recognised by their context: a password in a URL, or a value assigned to a name like `api_key`.
 
 use crate::is_placeholder;
 
@@ -102,7 +102,7 @@ fn is_reference(value: &str) -> bool {
             .any(|mark| value.contains(mark))
 }
 
-/// Long, and switching between letters, capitals, digits and signs more often than names do.
+/// Whether `value` is long, and switches between lower case, capitals, digits and symbols more often than a name does.
 fn looks_random(value: &str) -> bool {
     let class = |byte: u8| match byte {
         b'a'..=b'z' => 0,

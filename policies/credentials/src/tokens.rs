@@ -1,8 +1,8 @@
-//! Secrets that their issuer made recognisable.
+//! Secrets that are recognised by their own format, such as a vendor's prefix.
 
 use crate::is_placeholder;
 
-/// What it is, how it starts, and the least that follows.
+/// Each kind of token, its prefixes, and the minimum length of the rest.
 const ISSUERS: &[(&str, &[&str], usize)] = &[
     ("an Anthropic key", &["sk-ant-"], 30),
     ("an OpenAI-style key", &["sk-"], 32),
@@ -99,7 +99,7 @@ fn is_generated(body: &str) -> bool {
     })
 }
 
-/// The header alone is what a parser or a manual holds, so key material has to follow it.
+/// Finds a private key. Key material must follow the header, since parsers and manuals contain the header alone.
 pub fn private_key<'a>(line: &'a str, following: &str) -> Option<(&'static str, &'a str)> {
     let (_, rest) = line
         .split_once("-----BEGIN ")?

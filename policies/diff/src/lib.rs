@@ -1,4 +1,4 @@
-//! Holds a change to limits on its size, its paths and the lines that it adds.
+//! Checks a change against limits on its size, its paths and the lines that it adds.
 
 use alp_patterns::{List, Paths, added_lines};
 use alp_sdk::Result;
@@ -19,11 +19,11 @@ pub struct Config {
     must_not_change: Paths,
     must_add: List,
     must_not_add: List,
-    /// Where the sizes and patterns look; everywhere if empty.
+    /// The files that the size limits and line patterns apply to; all files if empty.
     paths: Paths,
 }
 
-/// For one pattern. Any more would only bury the rest.
+/// The most findings for one pattern, so that they do not bury the other findings.
 const MAX_HITS: usize = 50;
 
 impl Evaluator for DiffRules {

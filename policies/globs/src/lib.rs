@@ -22,7 +22,7 @@ pub fn problem(typed: &str) -> Option<String> {
     }
 }
 
-/// Covers what it matches, and everything under that. Paths are relative.
+/// A pattern that covers each path it matches, and everything under that path. Paths are relative.
 #[derive(Clone, Debug)]
 pub struct Pattern {
     pub typed: String,
@@ -38,7 +38,7 @@ impl Pattern {
         Self::resolved(typed, Path::new(typed))
     }
 
-    /// `path` is what `typed` comes to, once `~` and links are resolved.
+    /// Like [`Self::new`], where `path` is `typed` with `~` and links resolved.
     pub fn resolved(typed: &str, path: &Path) -> Self {
         let steps = path.components().filter(|step| *step != Component::CurDir);
         let mut literal: PathBuf = steps.collect();

@@ -50,7 +50,7 @@ impl Paths {
     }
 }
 
-/// Any other pattern would match nothing, and so forbid nothing, without a word.
+/// Refuses a pattern outside the workspace, which would silently match nothing and so forbid nothing.
 fn inside_workspace(text: &str) -> Result<Pattern, String> {
     if text.is_empty() || text.starts_with(['/', '~']) || text.split('/').any(|step| step == "..") {
         return Err(format!("`{text}` is not a path inside the workspace"));
@@ -60,8 +60,7 @@ fn inside_workspace(text: &str) -> Result<Pattern, String> {
     })
 }
 
-/// The lines that `diff` adds. One NUL byte in a comment makes a source file binary, and must not
-/// hide them.
+/// The lines that `diff` adds, even in a binary file: one NUL byte in a comment makes a source file binary.
 pub fn added_lines(
     path: &str,
     diff: FileDiff,
@@ -78,7 +77,7 @@ pub fn added_lines(
     let new = (1..)
         .zip(after.lines())
         .filter(|(_, text)| !old.contains(text));
-    // Dropping them also makes ASCII in UTF-16 readable.
+    // Dropping NUL bytes also makes ASCII text in UTF-16 readable.
     Ok(new
         .map(|(number, text)| DiffLine {
             number,

@@ -1,4 +1,4 @@
-//! A project's own roles: read-only leaves under main. The host has checked the file's shape.
+//! A project's own roles. They are read-only, are called by `main`, and cannot delegate. The host has validated the file.
 
 use std::collections::BTreeMap;
 
@@ -136,7 +136,7 @@ impl Custom {
         let workspace = &self.capabilities.workspace;
         match workspace.read_roots.as_slice() {
             [] => Ok(Access::Hidden),
-            // Nothing could enforce a narrower root, so it is refused and not ignored.
+            // alp cannot limit reading to a part of the workspace, so refuse such a root instead of ignoring it.
             roots if !roots.iter().any(|root| root == "." || root == "./") => Err(refusal(
                 "WORKSPACE_NOT_GRANTED",
                 format!(
@@ -174,7 +174,7 @@ impl Custom {
         Ok(tools)
     }
 
-    /// The host refuses another role's private area, for this router as for any other.
+    /// The role's memory grants. The host itself refuses a grant of another role's private area, whichever router gives it.
     fn memory(&self) -> Result<Vec<MemoryGrant>, Refusal> {
         let Memory { read, write } = &self.capabilities.memory;
         let own = private_memory(&self.id);

@@ -15,7 +15,7 @@ use crate::models::{DEFAULT_MODE, MODES};
 use crate::overrides::Override;
 use crate::roles::{BUILTINS, Builtin, WORKER};
 
-/// Their work is to read what others have published.
+/// The roles that may reach public hosts, since their work is to read what others have published.
 #[cfg(target_arch = "wasm32")]
 const RESEARCHERS: [&str; 2] = ["librarian", "oracle"];
 

@@ -1,4 +1,4 @@
-//! Models, and what stands in for each on the other runtimes.
+//! The models, and each one's equivalent on the other runtimes.
 
 use alp_sdk::router::Candidate;
 
@@ -14,7 +14,7 @@ const TIERS: [[&str; 3]; 4] = [
     ["claude-fable-5-1", "gpt-6-astra", "pro"],
 ];
 const TIER_RUNTIMES: [&str; 3] = ["claude", "codex", "gemini"];
-/// It serves many providers, so it runs the user's own default model.
+/// The runtime that is tried last. It serves many providers, so it runs the user's own default model.
 const LAST_RESORT: &str = "opencode";
 
 /// A model's short name, and an effort.
@@ -49,7 +49,7 @@ pub fn runtime_of(model: &str) -> Option<&'static str> {
 }
 
 impl Seat {
-    /// This seat, then its nearest equal on each other runtime.
+    /// This model, then its nearest equivalent on each other runtime.
     pub fn candidates(self) -> Vec<Candidate> {
         let Self(model, effort) = self;
         let model = full_name(model);

@@ -37,7 +37,7 @@ impl Place {
     }
 }
 
-/// Any other unknown name may be a custom role of another project, or one not yet trusted.
+/// Refuses a name that is one typo away from a built-in role. Other unknown names may be another project's custom roles.
 fn refuse_misspelling(role: &str, request: &RouteRequest, place: &Place) -> Result<(), Refusal> {
     let near =
         |known: &&str| *known != role && strsim::osa_distance(known, &role.to_lowercase()) <= 1;
@@ -50,7 +50,7 @@ fn refuse_misspelling(role: &str, request: &RouteRequest, place: &Place) -> Resu
 }
 
 impl Override {
-    /// Checks every entry, so that a mistake shows before the mode that holds it is used.
+    /// The merged override for `role` in `mode`. Validates every entry, so that a mistake shows before its mode is used.
     pub fn read(request: &RouteRequest, mode: &str, role: &str) -> Result<Self, Refusal> {
         let mut merged = Self::default();
         for layer in &request.settings {
@@ -123,7 +123,7 @@ impl Override {
         runtime_of(&self.model.as_ref()?.0)
     }
 
-    /// Field by field, but a later choice of vendor drops an earlier one that it contradicts.
+    /// Merges `later` in, field by field. A later model drops an earlier runtime that cannot run it, and the other way round.
     fn absorb(&mut self, later: Self) {
         let clash = |named: Option<&str>, implied: Option<&str>| {
             let built_in =
@@ -144,7 +144,7 @@ impl Override {
         self.runtime = later.runtime.or(self.runtime.take());
     }
 
-    /// A model or runtime that the user named is the only candidate.
+    /// Applies the override to `defaults`. If the user named a model or a runtime, that becomes the only candidate.
     pub fn apply(&self, mut defaults: Vec<Candidate>) -> Result<Vec<Candidate>, Refusal> {
         for candidate in &mut defaults {
             candidate.effort = self.effort.clone().or(candidate.effort.take());

@@ -21,7 +21,7 @@ pub struct Builtin {
     purpose: &'static str,
     access: Access,
     tools: &'static [Tool],
-    /// In the order of `MODES`.
+    /// The model and effort for each mode, in the order of `MODES`.
     seats: [Seat; MODES.len()],
     memory: Memory,
     workflow: &'static [(&'static str, &'static [Tool])],
@@ -193,7 +193,7 @@ fn roster(request: &RouteRequest) -> String {
     let builtin = BUILTINS[1..]
         .iter()
         .map(|role| format!("- `{}` {}.", role.name, role.purpose));
-    // A broken definition is refused when it is called; it must not keep a session from opening.
+    // Skip a broken definition, so that the session still opens. It is refused when it is called.
     let custom = request.custom_roles.iter().flat_map(Custom::parse);
     let custom =
         custom.map(|role| format!("- `{}` (this project's own): {}", role.id, role.purpose()));

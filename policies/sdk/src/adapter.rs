@@ -6,7 +6,7 @@ pub use crate::bindings::adapter::alp::plugin::launching::*;
 
 pub mod host;
 
-/// One value serves one run, so it can remember what it has read.
+/// A runtime adapter. One value serves one agent process, so it can remember what it has read.
 pub trait Adapter: Default {
     fn describe() -> Description;
 
@@ -18,7 +18,7 @@ pub trait Adapter: Default {
     /// `files` holds the wanted files that exist. An error refuses the launch.
     fn launch(&mut self, request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan>;
 
-    /// Where an adapter reports no answer, the host takes the end of stdout for one.
+    /// Turns one line of output into events. If the adapter reports no answer, the host uses the end of stdout as the answer.
     fn read(&mut self, _source: Source, _line: &str) -> Vec<Event> {
         Vec::new()
     }
@@ -28,7 +28,7 @@ pub trait Adapter: Default {
         Vec::new()
     }
 
-    /// A person's message. `false` leaves it to the host, which launches the CLI again once it has ended.
+    /// Passes a person's message to the running CLI. On `false`, the host launches the CLI again with it once the CLI has ended.
     fn tell(&mut self, _message: &str) -> bool {
         false
     }
@@ -40,7 +40,7 @@ pub trait Adapter: Default {
 }
 
 impl Description {
-    /// A description of nothing but the program, to fill in with `..Description::of("x")`.
+    /// A description with only the executable set. Use it as `..Description::of("x")`.
     pub fn of(executable: &str) -> Self {
         Self {
             executable: executable.to_owned(),
@@ -56,7 +56,7 @@ impl Description {
 }
 
 impl LaunchPlan {
-    /// A plan of nothing but arguments and stdin, to fill in with `..LaunchPlan::new(…)`.
+    /// A plan with only arguments and stdin set. Use it as `..LaunchPlan::new(…)`.
     pub fn new(arguments: Vec<String>, stdin: Option<String>) -> Self {
         Self {
             arguments,
@@ -72,7 +72,7 @@ impl LaunchPlan {
     }
 }
 
-/// A headless reader's request with no task, to fill in for a test.
+/// A headless, read-only request with no task, as a starting point for tests.
 impl Default for LaunchRequest {
     fn default() -> Self {
         Self {

@@ -8,10 +8,11 @@ pub use crate::bindings::backlog::alp::plugin::backlog_items::*;
 pub trait Backlog {
     type Config: DeserializeOwned;
 
-    /// What it reads, in a few words for each format.
+    /// The formats that the plugin reads, each described in a few words.
     const FORMATS: &[&str];
 
-    /// None if the source is in no such format. An error means that it is, and is broken.
+    /// The source's tasks, or `None` if it is in none of the plugin's formats. An error means that the format is right but the
+    /// source is broken.
     fn list_tasks(source: &Source, config: Self::Config) -> Result<Option<Listing>>;
 
     /// The file with that one task marked as done, or None if it has no such task.
@@ -36,7 +37,7 @@ impl SourceFile {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
-    /// A byte order mark stays, so that an edit keeps it.
+    /// The content as text. It keeps any byte order mark, so that an edit preserves it.
     pub fn text(&self) -> Result<&str> {
         str::from_utf8(&self.content).map_err(|error| {
             let lines = self.content[..error.valid_up_to()].split(|byte| *byte == b'\n');
@@ -82,7 +83,7 @@ impl SourceFile {
 }
 
 impl Source {
-    /// None for a directory.
+    /// The source's single file, or `None` if it is a directory.
     pub fn file(&self) -> Option<&SourceFile> {
         self.files.first().filter(|_| !self.is_directory)
     }

@@ -7,7 +7,7 @@ pub use crate::bindings::evaluator::alp::plugin::judging::*;
 use crate::bindings::evaluator::alp::plugin::{facts as host, notes, proving, trials, work};
 pub use host::{Change, ChangeKind, Check, CheckOutcome, DiffLine, FileDiff, Side};
 
-/// Only inside alp, since the parser is the host's.
+/// The shell parser. It works only when the plugin runs inside alp, since the host does the parsing.
 pub use crate::bindings::evaluator::alp::plugin::shell;
 pub use notes::NoteKind;
 pub use proving::{Disposition, RatedFinding, Repeatable, Severity, Terms};
@@ -37,7 +37,7 @@ pub trait Facts {
         Err("nothing can be run here".into())
     }
 
-    /// Tells the reader something that changes no verdict.
+    /// Adds a note for the user, which does not change the verdict.
     fn note(&self, _kind: NoteKind, _note: Finding) {}
 
     /// The task that the work was done for.
@@ -66,7 +66,7 @@ pub trait Facts {
         Vec::new()
     }
 
-    /// Whether a check printed more than its tails hold.
+    /// Whether a check's output was too long, so that only its tail was kept.
     fn is_cut(&self, _check: &str) -> bool {
         false
     }
@@ -232,7 +232,7 @@ impl Default for Terms {
 }
 
 impl Trial {
-    /// Of `check`, with nothing else changed.
+    /// A trial of `check` on `side` with `edits`, and no other options.
     pub fn new(check: &str, side: Side, edits: Vec<File>) -> Self {
         Self {
             check: check.to_owned(),

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use crate::Result;
-/// The functions of `choosing` need the host, so call them only from `route`, and test what they feed.
+/// The functions of `choosing` need the host. Call them only from `route`, and test the logic that uses them separately.
 pub use crate::bindings::router::alp::plugin::choosing::{self, Circumstances, Figures};
 pub use crate::bindings::router::alp::plugin::routing::*;
 

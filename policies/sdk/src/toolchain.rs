@@ -18,7 +18,7 @@ pub trait Toolchain {
         Needs::default()
     }
 
-    /// How the manifests and lock files of the preset `name` are kept.
+    /// How to regenerate the lock files of the preset `name`, and which manifest keys do not affect dependencies.
     fn upkeep(_name: &str, _config: Self::Config) -> Upkeep {
         Upkeep::default()
     }
@@ -33,7 +33,7 @@ pub trait Toolchain {
         Vec::new()
     }
 
-    /// What `alp init` should write for a project in which these were found.
+    /// What `alp init` should write for a project with the files in `found`.
     fn propose(_found: &[Clue], _config: Self::Config) -> Proposal {
         Proposal::default()
     }

@@ -15,8 +15,7 @@ pub struct Secrets;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     ignore: Paths,
-    /// A line that matches one of these is no finding. There is no such mark for use in the file
-    /// itself, because the worker could write it.
+    /// Patterns for lines that are never reported. There is no inline marker for this, because a worker could add one itself.
     allow: List,
     /// Exact values, which the host knows to be secret.
     values: List,
@@ -24,7 +23,7 @@ pub struct Config {
 
 const KNOWN: &str = "one of the user's own logins, keys or secret variables";
 const MAX_FINDINGS: usize = 200;
-/// No secret is shorter, and random bytes seldom have so many letters in a row.
+/// The shortest run of text to search in a binary file. No secret is shorter, and random bytes seldom form a longer one.
 const SHORTEST_TEXT: usize = 8;
 
 impl Evaluator for Secrets {
@@ -106,7 +105,7 @@ impl Evaluator for Secrets {
     }
 }
 
-/// The stretches of text that a binary file did not have before. One NUL byte makes a source file binary, and must not hide them.
+/// The runs of text that are new in a binary file. These matter because one NUL byte makes a source file binary.
 fn added_texts(path: &str, facts: &dyn Facts) -> Result<Vec<DiffLine>> {
     let old = BTreeSet::from_iter(
         texts(facts.read(path, Side::Before)?)
@@ -120,7 +119,7 @@ fn added_texts(path: &str, facts: &dyn Facts) -> Result<Vec<DiffLine>> {
 
 fn texts(content: Option<Vec<u8>>) -> Vec<DiffLine> {
     let mut content = content.unwrap_or_default();
-    // That also makes ASCII in UTF-16 readable.
+    // Dropping NUL bytes also makes ASCII text in UTF-16 readable.
     content.retain(|byte| *byte != 0);
     let lines = (1..).zip(content.split(|byte| *byte == b'\n'));
     let of_line = |(number, line): (u32, &[u8])| {

@@ -3,7 +3,7 @@
 use alp_sdk::strings;
 use alp_sdk::toolchain::{Install, Needs};
 
-/// A directory that the user has is there already, and empty.
+/// Installs into the project's virtual environment. If the user has a `venv` directory, it already exists here, but empty.
 const PIP: &str = r#"# pip install
 set -e
 case ${VIRTUAL_ENV-} in "$PWD"/*) env=$VIRTUAL_ENV ;; *) env=.venv; [ ! -d venv ] || env=venv ;; esac
@@ -20,7 +20,7 @@ done"#;
 pub const PUB_GET: &str =
     "if grep -q 'sdk: flutter' pubspec.yaml; then flutter pub get; else dart pub get; fi";
 
-/// What a sandbox writes to Yarn's global cache is thrown away, and `.pnp.cjs` would point there.
+/// Turns off Yarn's global cache: a sandbox's writes there are thrown away, and `.pnp.cjs` would point at them.
 const YARN: &str = "CI=1 YARN_ENABLE_GLOBAL_CACHE=false yarn install --frozen-lockfile";
 
 fn installs(locked: &[(&str, &str)], others: &[(&str, &str)]) -> Vec<Install> {
@@ -126,7 +126,7 @@ pub fn of(preset: &str) -> Needs {
             ]),
             installs: installs(
                 &[
-                    // Some projects' extras or groups exclude each other.
+                    // Fall back to fewer extras and groups, since in some projects they exclude each other.
                     (
                         "uv.lock",
                         "uv sync --locked --all-packages --all-extras --all-groups || uv sync --locked --all-packages --all-extras || uv sync --locked",
@@ -154,7 +154,7 @@ pub fn of(preset: &str) -> Needs {
         },
         "rust" => Needs {
             manifests: strings(&["Cargo.toml", "Cargo.lock"]),
-            // Not the programs beside them, which a command could run without asking Cargo.
+            // Leave out the final binaries, since a command could run a stale one without Cargo rebuilding it.
             build_caches: strings(&[
                 "target/*/.fingerprint",
                 "target/*/build",

@@ -1,4 +1,4 @@
-//! A vocabulary for describing a preset.
+//! A builder for presets.
 
 use alp_sdk::toolchain::{BuildDirectory, Preset};
 use alp_sdk::{Variable, strings};
@@ -17,7 +17,7 @@ impl Draft {
         self.cache_guarding(places, &[])
     }
 
-    /// One cache, at each place it may be, with the programs and configuration inside it.
+    /// Adds a cache at each of its possible `places`. The `guarded` programs and settings inside it stay read-only.
     pub fn cache_guarding(mut self, places: &[&str], guarded: &[&str]) -> Self {
         for &place in places {
             self.0.caches.push(place.to_owned());
@@ -46,7 +46,7 @@ impl Draft {
         self
     }
 
-    /// Output that a variable can send elsewhere.
+    /// Adds a build directory whose output `variable` sends elsewhere.
     pub fn redirects(mut self, path: &str, variable: &str, value: &str) -> Self {
         self.0.build_directories.push(BuildDirectory {
             path: path.to_owned(),
@@ -55,7 +55,7 @@ impl Draft {
         self
     }
 
-    /// Output that no variable moves, so an empty temporary directory covers it.
+    /// Adds build directories that no variable can move. The sandbox covers each with an empty temporary directory.
     pub fn covers(mut self, paths: &[&str]) -> Self {
         let covered = |path| BuildDirectory {
             path,

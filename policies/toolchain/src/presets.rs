@@ -1,5 +1,6 @@
-//! A guarded entry that appears during a run fails that run, so none is listed that a tool
-//! creates in the course of an ordinary build.
+//! The built-in presets.
+//!
+//! A run fails if a guarded (read-only) entry appears during it, so never guard one that an ordinary build creates.
 
 use alp_sdk::toolchain::Preset;
 
@@ -94,7 +95,7 @@ pub fn node() -> Preset {
             "$XDG_CACHE_HOME/yarn",
             "$YARN_CACHE_FOLDER",
         ])
-        // pnpm's home is itself on the user's PATH, so only the store in it opens.
+        // pnpm's home is on the user's PATH, so only the store inside it is writable.
         .caches(&[
             "~/.local/share/pnpm/store",
             "$XDG_DATA_HOME/pnpm/store",
@@ -154,7 +155,7 @@ pub fn python() -> Preset {
             "$XDG_CACHE_HOME/pypoetry",
             "$POETRY_CACHE_DIR",
         ])
-        // Left alone, `uv run` and `uvx` would write to the two guarded directories.
+        // Without these, `uv run` and `uvx` would write to the two guarded directories.
         .sets("UV_PYTHON_DOWNLOADS", "manual")
         .sets("UV_TOOL_DIR", "/tmp/uv-tools")
         .keeps(&["VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION"])

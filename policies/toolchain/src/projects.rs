@@ -21,7 +21,8 @@ impl Root<'_> {
         Some(&self.0.iter().find(|clue| clue.path == name)?.text)
     }
 
-    /// For a Python project whose test tools are in a dependency group, and that nothing has installed.
+    /// The command that installs a Python project's test tools from its dependency groups, unless uv, Poetry or a `.venv` has
+    /// them.
     fn install_with_pip(&self) -> Option<String> {
         if ["uv.lock", "poetry.lock", ".venv/bin/pytest"]
             .iter()
@@ -49,7 +50,7 @@ impl Root<'_> {
         })
     }
 
-    /// The command beside the first of these files that exists.
+    /// The command paired with the first of these files that exists.
     fn first(&self, choices: &[(&str, &'static str)]) -> Option<&'static str> {
         choices
             .iter()
@@ -59,7 +60,7 @@ impl Root<'_> {
 
     fn node(&self) -> Option<&'static str> {
         let package: Value = serde_json::from_str(self.text("package.json")?).ok()?;
-        // What `npm init` leaves there always fails.
+        // Ignore the placeholder test script from `npm init`, which always fails.
         package["scripts"]["test"]
             .as_str()
             .filter(|script| !script.contains("no test specified"))?;
@@ -153,7 +154,7 @@ pub fn test_commands(clues: &[Clue]) -> Vec<TestCommand> {
     found.into_iter().map(command).collect()
 }
 
-/// One for each language found that keeps its dependencies in the project.
+/// An install command for each language found that keeps its dependencies in the project.
 pub fn setup_commands(clues: &[Clue]) -> Vec<String> {
     let root = Root(clues);
     let node = root.first(&[

@@ -1,4 +1,4 @@
-//! How each language's lock files are made anew, and what in its manifests decides no dependency.
+//! How to regenerate each language's lock files, and which manifest keys do not affect dependencies.
 
 use alp_sdk::toolchain::{InertKeys, LockFile, Upkeep};
 
@@ -46,7 +46,7 @@ pub fn of(preset: &str) -> Upkeep {
         "python" => upkeep(
             &[
                 ("uv.lock", "uv lock"),
-                // Poetry 1 needs that flag, and Poetry 2 refuses it.
+                // Poetry 1 needs `--no-update`, and Poetry 2 refuses it.
                 ("poetry.lock", "poetry lock --no-update || poetry lock"),
             ],
             &[(

@@ -1,7 +1,7 @@
-//! What each line of a checklist is.
+//! Classifies each line of a checklist.
 //!
-//! A Markdown parser finds code, headings and link definitions. Items are found line by line, since
-//! people type many that no parser takes for one.
+//! A Markdown parser finds code, headings and link definitions. Items are found line by line, since people write many that a
+//! parser would not recognise as list items.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use alp_sdk::backlog::State;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 const BULLETS: [char; 11] = ['-', '*', '+', '•', '◦', '▪', '‣', '·', '●', '–', '—'];
-/// Each unclosed fence that is taken out can show another.
+/// How often to parse the file at most. Removing one unclosed code fence can reveal another.
 const MOST_REPAIRS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +21,7 @@ pub enum Kind {
     /// A rule, a heading's underline or a link's definition.
     Layout,
     Heading(usize),
-    /// It has a bullet, a number or a box.
+    /// A line with a bullet, a number or a checkbox.
     Entry,
 }
 
@@ -30,7 +30,7 @@ pub struct Line<'a> {
     pub text: &'a str,
     pub kind: Kind,
     pub indent: usize,
-    /// What follows its bullet and its box.
+    /// The text after the line's bullet and checkbox.
     pub content: &'a str,
     pub number: Option<&'a str>,
     pub mark: Option<Mark>,
@@ -38,7 +38,7 @@ pub struct Line<'a> {
 
 pub struct Mark {
     pub state: State,
-    /// The bytes of the file that a tick replaces, and with what.
+    /// The bytes of the file to replace with `tick` when the item is marked as done.
     pub span: Range<usize>,
     pub tick: &'static str,
 }
@@ -166,7 +166,7 @@ impl<'a> Lines<'a> {
     pub fn of(text: &'a str) -> Self {
         let mut lines = Self::default();
         let mut start = text.len() - text.trim_start_matches('\u{feff}').len();
-        // It has the file's offsets, and only line ends that every parser knows.
+        // A copy for the Markdown parser, with the same byte offsets but no lone `\r` and no byte order mark.
         let mut plain = "\n".repeat(start);
         while start < text.len() {
             let rest = &text[start..];
@@ -265,7 +265,7 @@ impl<'a> Lines<'a> {
                 continue;
             }
             for mut range in code {
-                // The fence may follow a bullet.
+                // If the fence opens after a bullet, that line remains a list entry.
                 range.start += usize::from(self.all[range.start].kind == Kind::Entry);
                 self.quote(range, "a code block");
             }

@@ -1,4 +1,4 @@
-//! A Markdown checklist. Nothing that may be an open item, or text about one, is dropped in silence.
+//! Reads a Markdown checklist. Warns whenever it skips something that may be an open item, or text about one.
 
 mod lines;
 mod notes;
@@ -17,10 +17,10 @@ use self::outline::{MAX_DEPTH, Outline};
 
 const MAX_ITEMS: usize = 10_000;
 const MAX_LINES: usize = 200_000;
-/// The host takes an answer of 16 MiB.
+/// Stays under the host's limit of 16 MiB for an answer.
 const MAX_ANSWER_BYTES: usize = 12 << 20;
 const MAX_ID_CHARS: usize = 32;
-/// The tick of a list that has no boxes. A box would make notes of the other entries.
+/// Marks an entry as done in a list with no checkboxes. Adding a checkbox would turn the other entries into notes.
 const DONE: &str = "(done)";
 
 pub struct Checklist<'a> {
@@ -30,10 +30,10 @@ pub struct Checklist<'a> {
     definitions: Vec<(String, usize)>,
     outline: Outline,
     is_of_spec_kit: bool,
-    /// For each node: its own lines, and those of all that is under it and holds no task.
+    /// For each node, the indices of its own lines and of those under it that belong to no task.
     texts: Vec<Vec<usize>>,
     items: Vec<Item>,
-    /// Each with its line, from 0.
+    /// Each warning with its line, counted from 0.
     warnings: Vec<(usize, String)>,
 }
 
@@ -43,7 +43,7 @@ struct Item {
     task: Task,
 }
 
-/// The first words of `title`.
+/// An id made from the first words of `title`.
 fn id_for(title: &str) -> String {
     let mut length = 0;
     let words = title
@@ -67,7 +67,7 @@ fn hash(text: &str) -> u64 {
     })
 }
 
-/// A heading under which an open box is no work for tonight.
+/// Whether open items under this heading should not be run, as under "Won't do" or "On hold".
 fn is_shelf(heading: &str) -> bool {
     const SHELVES: [&str; 11] = [
         "wontdo",
@@ -86,7 +86,7 @@ fn is_shelf(heading: &str) -> bool {
     SHELVES.contains(&&*String::from_iter(letters).to_lowercase())
 }
 
-/// A remark in brackets may follow.
+/// Whether the whole text is struck through, apart from a final remark in parentheses.
 fn is_struck(text: &str) -> bool {
     let remark = text.rfind("~~ (").filter(|_| text.ends_with(')'));
     let text = remark.map_or(text, |at| &text[..at + 2]);
@@ -141,7 +141,7 @@ impl<'a> Checklist<'a> {
         Ok(list)
     }
 
-    /// The root has no line of its own.
+    /// The node's first line. `None` for the root, which has no line of its own.
     fn first_line(&self, node: usize) -> Option<&Line<'a>> {
         (node > 0).then(|| &self.lines[self.outline.nodes[node].lines[0]])
     }
@@ -160,7 +160,7 @@ impl<'a> Checklist<'a> {
             }
         }
         for (index, node) in nodes.iter().enumerate().skip(1).rev() {
-            // Spec Kit's long closing sections are the same in every file, and the worker is pointed to it.
+            // Leave out Spec Kit's long closing sections: they are the same in every file, and the worker can read them there.
             let is_pointed_to = self.is_of_spec_kit && self.outline.is_section(index);
             if !node.has_task && !is_pointed_to {
                 let own = texts[index].clone();
@@ -285,13 +285,14 @@ impl<'a> Checklist<'a> {
             let trail = hash(&Vec::from_iter(trail).join("\n"));
             let twins = seen.entry(trail).or_default();
             *twins += 1;
-            // From the id that it is given, to its place, to its every word.
+            // The key has three lines: the item's explicit id, a hash of its first line and those above it, and a hash of its
+            // goal.
             let key = format!(
                 "{}\n{trail:x}-{twins}\n{:x}",
                 notes.id.as_deref().unwrap_or_default(),
                 hash(&goal)
             );
-            // A heading's or a plain parent's notes hold for all below it.
+            // Notes on a heading, or on a parent entry with no checkbox, apply to all items below it.
             for line in above.iter().skip(1).filter(|line| line.mark.is_none()) {
                 let mut theirs = Notes::default();
                 theirs.take_from(line.content);
@@ -349,7 +350,7 @@ impl<'a> Checklist<'a> {
         }
     }
 
-    /// The file as the worker of `item` sees it: all that bears on the item, and no other item but those above it.
+    /// The part of the file that the worker of `item` sees: the text about the item, and no other items except its parents.
     fn context_of(&self, item: &Item) -> String {
         let (nodes, lists) = (&self.outline.nodes, &self.outline.lists);
         let mut shown = BTreeSet::<usize>::new();
@@ -435,7 +436,7 @@ impl<'a> Checklist<'a> {
     }
 
     pub fn ticked(&self, key: &str) -> Option<String> {
-        // The committed file may lack the last edits to the item's words.
+        // Find the item by its place or else its id, not by its whole text: the committed file may lack the latest edits.
         let shares = |part: usize| {
             let wanted = key
                 .split('\n')
@@ -463,7 +464,7 @@ impl<'a> Checklist<'a> {
     }
 }
 
-/// The first line, and those that go on with its sentence.
+/// The goal's first line, joined with the following lines that continue its sentence.
 fn title_of(goal: &str) -> String {
     let mut lines = goal.lines().map(str::trim);
     let mut title = lines.next().unwrap_or_default().to_owned();
@@ -473,7 +474,7 @@ fn title_of(goal: &str) -> String {
         }
         title.extend([" ", line]);
     }
-    // Stars inside code stay.
+    // Remove bold markers, but keep stars inside code.
     let parts = title.split('`').enumerate().map(|(index, part)| {
         if index % 2 == 0 && part.matches("**").count() % 2 == 0 && !part.contains("/**") {
             part.replace("**", "")

@@ -1,4 +1,4 @@
-//! What an item says to alp: `(id: x)`, `(needs: a, b)`, `(check: …)` and `(paths: …)`.
+//! The notes that an item can carry for alp: `(id: x)`, `(needs: a, b)`, `(check: …)` and `(paths: …)`.
 
 #[derive(Clone, Default)]
 pub struct Notes {
@@ -6,11 +6,11 @@ pub struct Notes {
     pub needs: Vec<String>,
     pub checks: Vec<String>,
     pub paths: Vec<String>,
-    /// One of them lacks its `)`.
+    /// Whether some note lacks its closing `)`.
     pub is_broken: bool,
 }
 
-/// Where the `(` before `text` is closed. What stands between two of the same `quotes` does not count.
+/// The offset of the `)` that closes the `(` just before `text`. Parentheses between two equal `quotes` are ignored.
 fn closing(text: &str, quotes: &str) -> Option<usize> {
     let (mut depth, mut quote) = (0, None);
     for (at, c) in text.char_indices() {
@@ -26,7 +26,7 @@ fn closing(text: &str, quotes: &str) -> Option<usize> {
     None
 }
 
-/// Whether `text`, which has had its notes taken, still seems to name a check.
+/// Whether `text`, with its notes already removed, still seems to name a check.
 pub fn names_a_check(text: &str) -> bool {
     let text = text.to_lowercase();
     let starts = |at: usize| {
@@ -39,7 +39,8 @@ pub fn names_a_check(text: &str) -> bool {
 }
 
 impl Notes {
-    /// Gives `line` without its notes. One inside code or right after a word, as in `get(id: 1)`, is text.
+    /// Records the notes in `line`, and returns the line without them. Parentheses inside code or right after a word, as in
+    /// `get(id: 1)`, are no note.
     pub fn take_from(&mut self, line: &str) -> String {
         let (mut kept, mut rest, mut in_code) = (String::new(), line, false);
         while let Some(at) = rest.find(['(', '`']) {
@@ -66,7 +67,7 @@ impl Notes {
         kept + rest
     }
 
-    /// The length of the note that `text` has after its `(`.
+    /// Records the note at the start of `text`, which follows a `(`, and returns its length. `None` if it is no note.
     fn take(&mut self, text: &str) -> Option<usize> {
         let after_key = text.trim_start_matches(|c: char| c.is_ascii_alphabetic());
         let key = text[..text.len() - after_key.len()].to_lowercase();
@@ -98,7 +99,7 @@ impl Notes {
     }
 }
 
-/// At commas and spaces, but for those inside `{a,b}` or code.
+/// Splits at commas and spaces, except inside `{a,b}` or backticks.
 fn split_paths(typed: &str) -> Vec<String> {
     let (mut depth, mut in_code) = (0, false);
     let parts = typed.split(|c: char| {

@@ -1,4 +1,4 @@
-//! What each item must wait for: its parts, the phase before it, and what it names in words.
+//! Works out what each item must wait for: its sub-items, the phase before it, and the items that its text names.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -11,7 +11,7 @@ use super::outline::bare;
 use super::{Checklist, spec_kit};
 
 const MAX_NEEDS: usize = 200_000;
-/// With a number after them, these say that each comes after the one before.
+/// Words that, followed by a number as in "Phase 2", mean that the numbered parts run in order.
 const IN_TURN: [&str; 7] = [
     "phase",
     "stage",
@@ -31,7 +31,7 @@ const WAITS_FOR: [&str; 7] = [
     "blocked on",
     "waits for",
 ];
-/// These are ordinary words too.
+/// Words that may state a dependency, but are also common in ordinary sentences.
 const MAY_WAIT_FOR: [&str; 4] = ["after", "once", "requires", "needs"];
 const ONE_BY_ONE: [&str; 6] = [
     "in order",
@@ -54,11 +54,11 @@ const PREVIOUS: [&str; 10] = [
     "the previous step",
 ];
 
-/// By the places of the items.
+/// The dependencies of the items, indexed by each item's position in the checklist.
 #[derive(Default)]
 pub struct Order {
     pub needs: Vec<BTreeSet<usize>>,
-    /// Ids that no item of this file has.
+    /// For each item, the ids that it needs but that no item of this file has.
     pub elsewhere: Vec<Vec<String>>,
     pub warnings: Vec<(usize, String)>,
     pub is_too_large: bool,
@@ -68,13 +68,13 @@ struct Finder<'a> {
     list: &'a Checklist<'a>,
     /// The nodes that each name may mean.
     names: HashMap<String, Vec<usize>>,
-    /// For each node, the one before it under the same parent that holds a task.
+    /// For each node, the nearest earlier sibling that holds a task.
     previous: Vec<Option<usize>>,
     count: usize,
     order: Order,
 }
 
-/// Such as `phase` and `2`, for a text that starts so.
+/// The word and the number that `text` starts with, such as `phase` and `2`.
 pub fn numbered(text: &str) -> Option<(String, String)> {
     let text = bare(text);
     let mut words = text
@@ -214,7 +214,7 @@ impl Finder<'_> {
         }
     }
 
-    /// The node that `name` means to `asker`. Of several, that is the one beside it.
+    /// The node that `name` refers to in the text of `asker`. If several have that name, it must be a sibling of `asker`.
     fn named(&self, name: &str, asker: usize) -> Option<usize> {
         let (outline, name) = (&self.list.outline, bare(name));
         if PREVIOUS.contains(&&*name) {
@@ -238,7 +238,7 @@ impl Finder<'_> {
         (!outline.is_under(asker, found) && !outline.is_under(found, asker)).then_some(found)
     }
 
-    /// The nodes that `clause` starts by naming, and whether that is all of its list.
+    /// The nodes named at the start of `clause`, and whether every name in its list was recognised.
     fn resolve(&self, clause: &str, asker: usize) -> (Vec<usize>, bool) {
         if let Some(node) = self.named(clause, asker) {
             return (vec![node], true);
@@ -255,7 +255,8 @@ impl Finder<'_> {
                     piece.split(verb).next().unwrap_or(piece)
                 });
             let words = Vec::from_iter(piece.split_whitespace());
-            // A bare number or a common word may start anything: "after 3 tries".
+            // Accept a name at the start of a longer phrase only if it is a label like `T1`, or code. "After 3 tries" names no
+            // item.
             let start = |count: usize| {
                 let name = words.get(..count)?.join(" ");
                 let is_label = name.contains(|c: char| c.is_ascii_digit())
@@ -286,7 +287,7 @@ impl Finder<'_> {
         (found, is_whole)
     }
 
-    /// What it does not find may be in another source, or have landed.
+    /// Applies a `(needs: …)` note. An unknown name is kept as an id, since that task may be in another source or have landed.
     fn follow_note(&mut self, item: usize, typed: &str) {
         let node = self.list.items[item].node;
         for piece in typed.split(',') {
@@ -333,13 +334,13 @@ impl Finder<'_> {
                 continue;
             }
             let text = Notes::default().take_from(line.content).to_lowercase();
-            // Text around a list may be about any of its items.
+            // Take no dependency from the text around a list, since it could be about any of the items.
             let is_about_node = node > 0 && (is_task || own.lines.contains(index));
             for phrase in WAITS_FOR.iter().chain(&MAY_WAIT_FOR).chain(&["before"]) {
                 for clause in after_each(&text, phrase) {
                     let (nodes, is_whole) = self.resolve(clause, node);
                     let is_plain = WAITS_FOR.contains(phrase) || *phrase == "after" && place == 0;
-                    // "After T1, add a test" ends its list at the comma.
+                    // In "After T1, add a test", the text after the comma is no name, so a partial match is enough.
                     let is_read = is_whole || !nodes.is_empty() && !WAITS_FOR.contains(phrase);
                     if is_about_node {
                         for other in &nodes {
@@ -392,7 +393,7 @@ impl Finder<'_> {
             .for_each(|pair| self.link_nodes(*pair[1], *pair[0]));
     }
 
-    /// Phases and steps go in turn. Other numbers are as often a ranking.
+    /// Puts numbered phases and steps in order. Other numbers are often just a ranking, so they only get a warning.
     fn follow_numbers(&mut self) {
         let (list, mut series) = (self.list, HashMap::<_, Vec<usize>>::new());
         for (index, node) in list.outline.nodes.iter().enumerate().skip(1) {
@@ -437,7 +438,7 @@ impl Finder<'_> {
         }
     }
 
-    /// Tasks go in turn, but those marked `[P]` that follow each other under one heading go together.
+    /// Spec Kit's tasks run in order, except that consecutive `[P]` tasks under one heading run in parallel.
     fn follow_spec_kit(&mut self) {
         let list = self.list;
         let is_top = |item: &usize| {

@@ -2,7 +2,7 @@
 
 use super::lines::{Kind, Line};
 
-/// A line such as `Backend:` heads the boxes below it, under any real heading.
+/// The heading level of a label line such as `Backend:`. It is deeper than any real heading.
 const LABEL_LEVEL: usize = 7;
 const MOST_LABEL_WORDS: usize = 5;
 pub const MAX_DEPTH: usize = 64;
@@ -35,7 +35,7 @@ const NOTES: [&str; 14] = [
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
-    /// The whole file has the level 0.
+    /// A heading or a label. The whole file is the section of level 0.
     Section {
         level: usize,
     },
@@ -49,18 +49,18 @@ pub enum Shape {
     },
 }
 
-/// Nodes are in the file's order, so those under one follow it directly.
+/// A section, an entry or a criteria label. Nodes are stored in file order, so a node's descendants follow it directly.
 pub struct Node {
     pub shape: Shape,
     pub parent: usize,
     /// One past the last node under it.
     pub end: usize,
-    /// Its own, from its first on. The root may have none.
+    /// The indices of the node's own lines. The root may have none.
     pub lines: Vec<usize>,
     /// For an entry directly under a section: which list of the file it is in.
     pub list: Option<usize>,
     pub is_task: bool,
-    /// It or a node under it is a task.
+    /// Whether this node, or one under it, is a task.
     pub has_task: bool,
     /// The entries that are its criteria.
     pub criteria: Vec<usize>,
@@ -70,7 +70,7 @@ pub struct Node {
 #[derive(Default)]
 pub struct List {
     pub section: usize,
-    /// The paragraphs and code between it and the next list or heading.
+    /// The lines of paragraphs and code between this list and the next list or heading.
     pub below: Vec<usize>,
     pub has_task: bool,
 }
@@ -82,7 +82,7 @@ pub struct Outline {
     pub warnings: Vec<(usize, String)>,
 }
 
-/// In lower case, without the emphasis and signs around it.
+/// `text` in lower case, without the emphasis and punctuation around it.
 pub fn bare(text: &str) -> String {
     text.trim_matches(|c: char| !c.is_alphanumeric())
         .to_lowercase()
@@ -94,7 +94,7 @@ fn names_criteria(line: &Line) -> bool {
 }
 
 impl Outline {
-    /// The error is a line that is nested too deeply.
+    /// On failure, returns the index of a line that is nested too deeply.
     pub fn of(lines: &[Line]) -> Result<Self, usize> {
         let mut outline = Self {
             nodes: Vec::new(),
@@ -142,7 +142,7 @@ impl Outline {
         matches!(self.nodes[node].shape, Shape::Section { .. })
     }
 
-    /// The nearest node, from `node` upwards, that `holds` the next line.
+    /// The nearest node, from `node` upwards, that `holds` accepts as the parent of the next line.
     fn holder(&self, node: usize, holds: impl Fn(usize, Shape) -> bool) -> usize {
         let mut above = self.upwards(node);
         above
@@ -221,7 +221,7 @@ impl Outline {
     }
 
     fn add_entry(&mut self, current: usize, index: usize, line: &Line, follows_gap: bool) -> usize {
-        // One space makes a detail of a plain entry, but is only a slip before a box.
+        // One extra space nests a plain entry. A checkbox needs two, since one space there is usually a typo.
         let step = if line.mark.is_some() { 2 } else { 1 };
         let parent = self.holder(current, |node, shape| match shape {
             Shape::Section { .. } => true,
@@ -318,7 +318,7 @@ impl Outline {
         }
     }
 
-    /// The entries under `group` go to the task above or before them. With none, what holds them is the task.
+    /// Makes the entries under `group` criteria of the nearest task. If there is none, the group's parent becomes the task.
     fn give_criteria(&mut self, group: usize, lines: &[Line]) {
         let Node { parent, end, .. } = self.nodes[group];
         let is_entry = |node: &usize| {

@@ -1,4 +1,4 @@
-//! What Spec Kit's `tasks.md` has besides a checklist: `T001 [P] [US1] Title`, and a spec beside it.
+//! Spec Kit's additions to a checklist: items of the form `T001 [P] [US1] Title`, and the spec files beside `tasks.md`.
 
 use alp_sdk::backlog::SourceFile;
 

@@ -30,7 +30,7 @@ mod fake {
     #[derive(Default)]
     pub struct FakeHost {
         pub situation: Situation,
-        /// An absolute path is the machine's, and any other the project's.
+        /// The files that an adapter can read: the machine's by absolute path, and the project's by relative path.
         pub files: BTreeMap<String, String>,
         pub sent: Vec<Report>,
         pub interruption: Option<Interruption>,

@@ -31,7 +31,7 @@ impl FakeFacts {
     }
 }
 
-/// The lines of `text` that `other` lacks. Unlike the host's diff, it does not see a move.
+/// The lines of `text` that `other` lacks. Unlike the host's diff, it does not report a line that only moved.
 fn lines_only_in(text: &str, other: &str) -> Vec<DiffLine> {
     let mut unmatched: Vec<&str> = other.lines().collect();
     let mut lines = Vec::new();
