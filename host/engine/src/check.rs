@@ -242,7 +242,7 @@ impl Checker<'_> {
         let mut capture = Capture {
             stdout: end(),
             stderr: end(),
-            both: Tail::new(spec.tail_bytes),
+            both: end(),
             bytes: [0; 2],
             denials: DenialScanner::default(),
         };
@@ -278,7 +278,11 @@ impl Checker<'_> {
                 stdout_tail: clean(&capture.stdout),
                 stderr_tail: clean(&capture.stderr),
             },
-            tail: secrets.redact_values(&capture.both.text()),
+            tail: tail(
+                &secrets.redact_values(&capture.both.text()),
+                spec.tail_bytes,
+            )
+            .to_owned(),
             denials: self.engine.explain_denials(
                 capture.denials,
                 &self.setup.plan,

@@ -156,6 +156,24 @@ fn secrets_reach_neither_the_parent_nor_the_database() {
 }
 
 #[test]
+fn a_secret_of_the_users_that_looks_like_none_is_not_stored_either() {
+    let (mut world, secret) = (World::new(), "plain-words-2031");
+    world.set("DEPLOY_TOKEN", secret);
+    let main = Session::open(&world);
+    let mut events = tool_use("1", "cat found", &format!("found {secret}"), false).to_vec();
+    events.push(answer(&format!("It is {secret}.\nDisposition: done")));
+    let id = main.delegate("worker", &stream(&events)).id;
+    let shown = main.sh(&format!(
+        "alp delegation wait {id}; alp delegation evidence {id} --json"
+    ));
+    let shown = shown
+        .ok()
+        .prints("It is [REDACTED].")
+        .prints("found [REDACTED]");
+    assert!(!shown.stdout.contains(secret), "{}", shown.stdout);
+}
+
+#[test]
 fn logs_follow_a_live_child_to_its_end_and_cannot_steer_the_terminal() {
     let world = World::new();
     let main = Session::open(&world);

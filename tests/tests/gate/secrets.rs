@@ -66,6 +66,18 @@ fn a_variable_that_was_let_in_is_in_no_commit_and_no_evidence() {
 }
 
 #[test]
+fn no_end_of_a_secret_is_left_where_a_checks_output_is_cut() {
+    let mut world = World::new();
+    world.set("DEPLOY_TOKEN", "plain-words-2031");
+    let check = "printf %s $DEPLOY_TOKEN; printf %0392d 0; false";
+    let task = named("a", "touch a", check).with(json!({"scope": {"env": ["DEPLOY_TOKEN"]}}));
+    world.set("CCS_DISPATCH_GATE_CMD_TAIL_CHARS", "400");
+    world.gate(task.once()).exits(10);
+    let all = everywhere(&world);
+    assert!(all.contains("TED]000") && !all.contains("2031000"));
+}
+
+#[test]
 fn a_bundle_has_no_secret_of_an_earlier_attempt() {
     let world = World::new();
     let script = format!(

@@ -11,6 +11,7 @@ use alp_plugins::contract::{Event, FailureKind, Interruption, ToolCall, ToolResu
 
 use super::{Progress, ToolUse, WorkerError};
 use crate::logs::CappedLog;
+use crate::secrets::Secrets;
 
 /// A longer answer is cut from the front, since the agent's closing report is at the end.
 pub const ANSWER_BYTES: usize = 256 << 10;
@@ -21,6 +22,7 @@ const RESULT_TAIL_BYTES: usize = 2048;
 pub struct EventRecord<'a> {
     pub on_progress: &'a mut dyn FnMut(Progress),
     pub transcript: &'a mut CappedLog,
+    pub secrets: Secrets,
     pub answer: Option<String>,
     pub usage: Usage,
     pub tool_calls: Vec<ToolUse>,
@@ -35,8 +37,13 @@ pub struct EventRecord<'a> {
 }
 
 impl<'a> EventRecord<'a> {
-    pub fn new(transcript: &'a mut CappedLog, on_progress: &'a mut dyn FnMut(Progress)) -> Self {
+    pub fn new(
+        transcript: &'a mut CappedLog,
+        secrets: Secrets,
+        on_progress: &'a mut dyn FnMut(Progress),
+    ) -> Self {
         Self {
+            secrets,
             on_progress,
             transcript,
             answer: None,
@@ -65,7 +72,20 @@ impl<'a> EventRecord<'a> {
         self.error.get_or_insert(error);
     }
 
-    pub fn add(&mut self, event: Event) {
+    /// Removes the user's known secrets before anything cuts, shows or stores the event's text.
+    fn redact(&self, event: &mut Event) {
+        let text = match event {
+            Event::Text(text) | Event::Answer(text) => text,
+            Event::ToolCall(call) => &mut call.summary,
+            Event::ToolResult(result) => &mut result.output,
+            Event::Failure(failure) => &mut failure.message,
+            Event::Usage(_) | Event::Done => return,
+        };
+        *text = self.secrets.redact_values(text);
+    }
+
+    pub fn add(&mut self, mut event: Event) {
+        self.redact(&mut event);
         self.any_event |= !matches!(event, Event::Failure(_));
         match event {
             Event::Text(text) => {

@@ -177,7 +177,7 @@ impl<'a> Reader<'a> {
         let glob = prepared.transcript_glob.as_deref();
         let session_files = glob.map(|glob| SessionFiles::new(&prepared.state, glob));
         let named = || format!("the transcript glob of plugin `{}`", spec.runtime.name);
-        let record = EventRecord::new(transcript, on_progress);
+        let record = EventRecord::new(transcript, engine.secrets(), on_progress);
         Ok(Self {
             interpreter: Interpreter {
                 adapter: Some(adapter),
@@ -326,11 +326,13 @@ impl<'a> Reader<'a> {
             },
             cut_short: record.cut_short(),
             error: record.error,
-            answer: answer.unwrap_or_default().trim_end().to_owned(),
+            answer: record
+                .secrets
+                .redact_values(answer.unwrap_or_default().trim_end()),
             usage: record.usage,
             tool_calls: record.tool_calls,
             completeness,
-            stderr_tail: self.stderr.1.text(),
+            stderr_tail: record.secrets.redact_values(&self.stderr.1.text()),
         }
     }
 }
