@@ -168,6 +168,13 @@ impl Engine {
                     progress => on_progress(progress),
                 },
             )?;
+            if is_unresumable && run.violations.is_empty() {
+                on_progress(Progress::Warning(
+                    "the earlier conversation could not be continued, so this one starts afresh",
+                ));
+                (spec.continues, spec.prompt) = (None, task.clone());
+                continue;
+            }
             let mut run = whole.take().into_iter().fold(run, AgentRun::after);
             let Some(open) = &mut logs else {
                 return Ok(run);
@@ -181,13 +188,7 @@ impl Engine {
                 .filter(|_| is_well)
                 .flat_map(Inbox::take)
                 .for_each(|text| open.receive(text));
-            if is_unresumable && run.violations.is_empty() {
-                on_progress(Progress::Warning(
-                    "the earlier conversation could not be continued, so this one starts afresh",
-                ));
-                (spec.continues, spec.prompt) = (None, task.clone());
-                continue;
-            } else if !is_well || open.undelivered.is_empty() {
+            if !is_well || open.undelivered.is_empty() {
                 let refusal = run
                     .agent_details
                     .hosts
