@@ -18,22 +18,19 @@ pub fn location(source: &str) -> Option<&str> {
         .or(is_plain_git.then_some(source))
 }
 
+/// Looks for the revision's `@` only in the path, since an earlier `@` follows a user name.
+fn split_revision(address: &str) -> Option<(&str, &str)> {
+    let path_start = match address.find("://") {
+        Some(scheme) => scheme + 3 + address[scheme + 3..].find('/')?,
+        None => address.find(':')?,
+    };
+    let at = path_start + address[path_start..].find('@')?;
+    Some((&address[..at], &address[at + 1..]))
+}
+
 pub fn fetch(location: &str, env: &Environment) -> Result<Download> {
     let (address, directory) = location.split_once('#').unwrap_or((location, ""));
-    // Look for the revision's `@` only in the path: an earlier `@` follows a user name.
-    let path_start = address
-        .find("://")
-        .and_then(|scheme| {
-            address[scheme + 3..]
-                .find('/')
-                .map(|slash| scheme + 3 + slash)
-        })
-        .unwrap_or(address.len());
-    let at = path_start
-        + address[path_start..]
-            .find('@')
-            .context("it names no revision, such as @v1.0")?;
-    let (url, revision) = (&address[..at], &address[at + 1..]);
+    let (url, revision) = split_revision(address).context("it names no revision, such as @v1.0")?;
 
     let scratch = tempfile::tempdir()?;
     let git = |arguments: &[&str]| -> Result<Vec<u8>> {
@@ -86,4 +83,17 @@ pub fn fetch(location: &str, env: &Environment) -> Result<Download> {
         name: String::new(),
         pinned: format!("git+{url}@{commit}#{directory}"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_user_name_is_no_revision() {
+        for url in ["git@host:org/x.git", "ssh://git@host/x", "https://host/x"] {
+            assert_eq!(split_revision(url), None);
+            assert_eq!(split_revision(&format!("{url}@v1")), Some((url, "v1")));
+        }
+    }
 }
