@@ -87,6 +87,11 @@ fn a_test_that_is_singled_out_keeps_its_answer() {
     for command in ["cargo test --test a", "cargo test -q seven"] {
         check(command, "tests/a.rs", old, &old.replace('7', "8"), &adds);
     }
+    let changed = edit("tests/a.rs", old, Some(&old.replace('7', "8")));
+    assert_eq!(
+        findings(promise("cargo test -p a --features seven"), &changed),
+        [""; 0]
+    );
     let old = "expect(a).to eq 7\n";
     let adds = format!("{old}expect(b).to eq 9\n");
     check("rspec spec/a.rb", "spec/a.rb", old, "true\n", &adds);

@@ -71,7 +71,9 @@ impl Profile for Cargo {
         if !command.has("cargo") {
             return false;
         }
-        let is_value = command.option(&["-p", "--package", "--features"]) == Some(operand);
+        let is_value = command.words.windows(2).any(|pair| {
+            ["-p", "--package", "--features"].contains(&pair[0].as_str()) && pair[1] == operand
+        });
         if command.option(&["--test"]) == Some(operand) {
             let target = resolve(directory, &format!("tests/{operand}"));
             named
