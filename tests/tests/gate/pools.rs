@@ -185,6 +185,14 @@ fn lfs_content_and_installs_go_there_once() {
 }
 
 #[test]
+fn an_ignored_file_that_cannot_be_read_loses_no_work() {
+    let (user, _far) = machines();
+    user.commit(&[(".gitignore", "locked\n")]);
+    let work = "touch a; mkdir locked; touch locked/file; chmod 0 locked/file";
+    queue(&user, &[named("a", work, "test -f a").once()], ON).ok();
+}
+
+#[test]
 fn files_are_converted_there_as_they_are_here() {
     let (user, _far) = machines();
     user.sh("git config --global filter.upper.smudge 'tr a-z A-Z' && git config --global filter.upper.clean 'tr A-Z a-z'").ok();

@@ -55,16 +55,21 @@ fn send_ignored(link: &Link, top: &UntrustedDir, paths: &[PathBuf]) -> Result<()
 
 /// Splits `paths` into those that together fit in `MOST_IGNORED_BYTES`, and the rest.
 fn within_limit(top: &UntrustedDir, paths: Vec<PathBuf>) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    // A path with anything unreadable in it stays behind too. Sending it would fail the whole job.
     let size = |path: &Path| {
-        let entries = top.walk(path, |_| true).flatten();
-        let sizes = entries.flat_map(|entry| top.metadata(&entry.path));
-        sizes.fold(0, |sum: u64, status| {
-            sum.saturating_add(status.len().max(4096))
+        top.walk(path, |_| true).try_fold(0, |sum: u64, entry| {
+            let entry = entry.ok()?;
+            let bytes = match entry.kind {
+                Kind::File => top.open_file(&entry.path).ok()?.metadata().ok()?.len(),
+                _ => 0,
+            };
+            sum.checked_add(bytes.max(4096))
         })
     };
     let mut room = MOST_IGNORED_BYTES;
     paths.into_iter().partition(|path| {
-        room.checked_sub(size(path))
+        size(path)
+            .and_then(|bytes| room.checked_sub(bytes))
             .map(|left| room = left)
             .is_some()
     })
@@ -119,7 +124,10 @@ impl SentWorkspace {
         landing.carry_out()??;
         snapshots.impose(&work.record, &work.tree, self.checkout.top())?;
         for path in work.ignored.iter().filter(is_work) {
-            let _ = top.remove_tree(path);
+            // The agent never saw a path that was too large to send, so its files are added to that.
+            if self.ignored.iter().any(|sent| path.starts_with(sent)) {
+                let _ = top.remove_tree(path);
+            }
             files.copy_tree(Path::new(IGNORED).join(path), &top, path)?;
         }
         // Leave a placeholder for each remote install, so that views of this work get their dependencies installed too.
@@ -201,7 +209,7 @@ impl RemoteWorkspace {
         let (mut ignored, left) = within_limit(&top, made);
         if !left.is_empty() {
             job.tell(JobEvent::Warning(format!(
-                "over {} MiB of files that git ignores were made, so these stay on the pool: {}",
+                "these files, which git ignores, stay on the pool, since they are over {} MiB in all or cannot be read: {}",
                 MOST_IGNORED_BYTES >> 20,
                 listed(&left, 10)
             )));
@@ -256,5 +264,21 @@ impl RemoteWorkspace {
             }
         }
         send_ignored(link, &top, &work.ignored)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ignored_files_travel_while_there_is_room() {
+        let directory = tempfile::tempdir().unwrap();
+        let top = UntrustedDir::open(&directory).unwrap();
+        for (name, size) in [("large", MOST_IGNORED_BYTES + 1), ("small", 1)] {
+            top.create_new(name, 0o644).unwrap().set_len(size).unwrap();
+        }
+        let (sent, left) = within_limit(&top, vec!["large".into(), "small".into()]);
+        assert_eq!((sent, left), (vec!["small".into()], vec!["large".into()]));
     }
 }

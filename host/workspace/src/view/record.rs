@@ -268,7 +268,10 @@ impl Snapshots {
         }
         index.write()?;
 
-        git_dir.remove_tree("refs")?;
+        // Without the directory `refs` itself, git would see no repository after a kill here.
+        for old in git_dir.entries("refs").unwrap_or_default() {
+            git_dir.remove_tree(&old.path)?;
+        }
         git_dir.create_dir_all("refs/heads")?;
         git_dir.create_dir_all("info")?;
         // Keep the existing rules, because a record from another machine may not have all of them.
