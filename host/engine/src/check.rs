@@ -21,7 +21,7 @@ use crate::logs::{ServiceLog, Tail};
 use crate::network::AUTHORITY_VARIABLES;
 use crate::secrets::names_variable;
 use crate::setup::SandboxSetup;
-use crate::watch::Watch;
+use crate::watch::PlantedCodeWatch;
 use crate::{Confinement, Denial, Ending, Engine, Fence};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +64,7 @@ pub struct Checker<'a> {
     engine: &'a Engine,
     confinement: Confinement,
     setup: SandboxSetup,
-    watch: Watch,
+    watch: PlantedCodeWatch,
     /// Locks on the shared ports. They are held across all the checks, since one check may prepare a server for the next.
     ports: Vec<std::fs::File>,
 }

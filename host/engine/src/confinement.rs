@@ -38,7 +38,7 @@ pub struct Confinement {
     /// False only for the gate's `--no-sandbox`.
     pub sandboxed: bool,
     /// Set where the workspace lies in a copy of the user's checkout.
-    pub stand_in: Option<StandIn>,
+    pub mounted_copy: Option<MountedCopy>,
     /// A tool's build output is redirected if its usual place would break these rules.
     pub rules: PathRules,
     /// Where planted code is moved.
@@ -55,7 +55,7 @@ pub struct Confinement {
 
 /// A directory that the sandbox shows at the checkout's own path, since tools remember absolute paths.
 #[derive(Clone, Debug)]
-pub struct StandIn {
+pub struct MountedCopy {
     pub directory: PathBuf,
     /// The top of the user's checkout.
     pub at: PathBuf,
@@ -78,7 +78,7 @@ impl Confinement {
             memory: Vec::new(),
             hidden: Vec::new(),
             sandboxed: true,
-            stand_in: None,
+            mounted_copy: None,
             rules: PathRules::default(),
             quarantine: PathBuf::new(),
             options: Options::default(),
@@ -175,8 +175,8 @@ impl Engine {
             });
         self.permit(&confinement.options, confinement.sandboxed)?;
         let mut plan = self.base_plan(Some(confinement))?;
-        if let Some(StandIn { directory, at, .. }) = confinement
-            .stand_in
+        if let Some(MountedCopy { directory, at, .. }) = confinement
+            .mounted_copy
             .as_ref()
             .filter(|_| confinement.sandboxed)
         {
@@ -185,9 +185,9 @@ impl Engine {
             // The copy is mounted over the checkout.
             // Still mark the checkout visible, so that files borrowed from it count as readable.
             plan.show(at);
-            plan.stand_in(directory, at);
+            plan.mounted_copy(directory, at);
         }
-        let is_the_users = confinement.stand_in.is_none();
+        let is_the_users = confinement.mounted_copy.is_none();
         for path in confinement.hidden.iter().chain(&self.settings.hide) {
             hide(&mut plan, path);
         }
@@ -245,20 +245,20 @@ impl Engine {
             .exclusions
             .iter()
             .for_each(|path| protect(&mut plan, path));
-        if let Some(stand_in) = confinement
-            .stand_in
+        if let Some(mounted_copy) = confinement
+            .mounted_copy
             .as_ref()
             .filter(|_| !confinement.hide_workspace)
         {
-            for path in stand_in
+            for path in mounted_copy
                 .open
                 .iter()
-                .chain(stand_in.overlays.iter().map(|overlay| &overlay.at))
+                .chain(mounted_copy.overlays.iter().map(|overlay| &overlay.at))
             {
                 ensure_unmoved(path, Code::WorkspaceNotFound)?;
                 plan.mount(path, Mount::Writable);
             }
-            stand_in
+            mounted_copy
                 .overlays
                 .iter()
                 .for_each(|overlay| plan.overlay(overlay.clone()));
@@ -303,7 +303,7 @@ impl Engine {
         if confinement.scope.is_writer() {
             places.extend(checkout.into_iter().flat_map(Checkout::protected_paths));
             // Later sandboxes are shown the object directories that this file names.
-            let own = checkout.filter(|_| confinement.stand_in.is_none());
+            let own = checkout.filter(|_| confinement.mounted_copy.is_none());
             places.extend(own.map(|own| own.repository.common_dir.join("objects/info/alternates")));
             places
                 .extend([&confinement.workspace, &self.project.root].map(|root| root.join(".alp")));

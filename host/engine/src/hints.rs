@@ -104,11 +104,14 @@ impl Engine {
         confinement: &Confinement,
         user: &OnceCell<Option<Checkout>>,
     ) -> Option<Denial> {
-        let stand_in = confinement.stand_in.as_ref()?;
+        let mounted_copy = confinement.mounted_copy.as_ref()?;
         let real = named.canonicalize().ok()?;
-        let (inside, copy) = (real.strip_prefix(&stand_in.at).ok()?, plan.outside(&real));
+        let (inside, copy) = (
+            real.strip_prefix(&mounted_copy.at).ok()?,
+            plan.outside(&real),
+        );
         let is_there = copy.symlink_metadata().is_ok()
-            || stand_in
+            || mounted_copy
                 .overlays
                 .iter()
                 .any(|lent| copy.starts_with(&lent.at));
@@ -120,7 +123,7 @@ impl Engine {
         if is_there || is_withheld {
             return None;
         }
-        let user = user.get_or_init(|| self.checkout(&stand_in.at, true).ok().flatten());
+        let user = user.get_or_init(|| self.checkout(&mounted_copy.at, true).ok().flatten());
         user.as_ref()?.ignores_directory(&real).then(|| Denial {
             path: inside.to_string_lossy().into_owned(),
             preset: None,

@@ -54,7 +54,7 @@ use anyhow::Result;
 pub use agent::{AgentRun, AgentSpec, Ending, Inbox, LaunchPreview, Progress, ToolUse, say};
 pub use agent_config::AgentConfig;
 pub use check::{CheckRun, CheckSpec, Checker};
-pub use confinement::{Confinement, MemoryMount, StandIn};
+pub use confinement::{Confinement, MemoryMount, MountedCopy};
 pub use evaluate::RecordedFacts;
 pub use fence::Fence;
 pub use job_settings::JobSettings;
@@ -63,7 +63,7 @@ pub use runtime::Runtime;
 pub use rustix::event::PollFlags;
 pub use scratch::Scratch;
 pub use toolchain::Toolchain;
-pub use watch::Watch;
+pub use watch::PlantedCodeWatch;
 
 /// In a run's directory: the hooks and settings that were taken out of the repository.
 pub const PLANTED: &str = "planted";

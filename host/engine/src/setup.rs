@@ -12,12 +12,12 @@ use alp_workspace::{Checkout, Guard};
 use anyhow::Result;
 
 use crate::caches::unshare_dependencies;
-use crate::confinement::{Confinement, StandIn, stays_inside};
+use crate::confinement::{Confinement, MountedCopy, stays_inside};
 use crate::logs::ServiceLog;
 use crate::scratch::Scratch;
 pub use crate::secrets::Variables;
 use crate::turns::SLOT_VARIABLE;
-use crate::watch::Watch;
+use crate::watch::PlantedCodeWatch;
 use crate::{Engine, SANDBOX_DIRECTORY};
 
 /// These variables name sockets and directories that a sandbox does not have.
@@ -78,11 +78,11 @@ impl SandboxSetup {
             setup.lend_objects(confinement)?;
             setup.unlist_hidden_files(confinement)?;
             setup.tighten(engine, confinement)?;
-        } else if let Some(stand_in) = &confinement.stand_in {
+        } else if let Some(mounted_copy) = &confinement.mounted_copy {
             setup
                 .variables
                 .values_mut()
-                .for_each(|value| point_into(stand_in, value));
+                .for_each(|value| point_into(mounted_copy, value));
         }
         setup.set(SLOT_VARIABLE, slot.to_string());
         if !confinement.hide_workspace && !confinement.researches {
@@ -137,7 +137,7 @@ impl SandboxSetup {
         engine.shield_caches(&mut self.plan, confinement, &layers)?;
         engine.open_home(&mut self.plan, confinement);
         engine.hide_sockets(&mut self.plan);
-        if confinement.stand_in.is_none() {
+        if confinement.mounted_copy.is_none() {
             unshare_dependencies(&self.plan, confinement)?;
         }
         let top = self
@@ -204,18 +204,21 @@ impl SandboxSetup {
     /// The copy borrows git objects from the repository that it is mounted over.
     /// Mounts those elsewhere, and points `alternates` there.
     fn lend_objects(&mut self, confinement: &Confinement) -> Result<()> {
-        let stand_in = confinement.stand_in.as_ref();
-        let Some(stand_in) = stand_in.filter(|_| !confinement.hide_workspace) else {
+        let mounted_copy = confinement.mounted_copy.as_ref();
+        let Some(mounted_copy) = mounted_copy.filter(|_| !confinement.hide_workspace) else {
             return Ok(());
         };
         // Lend only the origin's directory or one that is already visible: a writer can edit `alternates`, or plant a link.
         let lendable = |plan: &SandboxPlan, path: &Path, name: &str| {
             path.canonicalize().ok().filter(|real| {
-                let is_origins = stand_in.origin.iter().any(|own| *real == own.join(name));
+                let is_origins = mounted_copy
+                    .origin
+                    .iter()
+                    .any(|own| *real == own.join(name));
                 real.is_dir() && (is_origins || plan.shows_all_of(real))
             })
         };
-        for (number, (file, lenders)) in stand_in.alternates.iter().enumerate() {
+        for (number, (file, lenders)) in mounted_copy.alternates.iter().enumerate() {
             let mut listed = String::new();
             for (index, lender) in lenders.iter().enumerate() {
                 let Some(objects) = lendable(&self.plan, lender, "objects") else {
@@ -333,13 +336,13 @@ impl SandboxSetup {
         Ok(())
     }
 
-    pub fn watch(&self, confinement: &Confinement, home: &StateHome) -> Result<Watch> {
+    pub fn watch(&self, confinement: &Confinement, home: &StateHome) -> Result<PlantedCodeWatch> {
         let guard = self
             .checkout
             .as_ref()
             .filter(|_| confinement.scope.is_writer())
             .map(Guard::capture);
-        let mut watch = Watch::start(
+        let mut watch = PlantedCodeWatch::start(
             guard,
             &self.plan,
             confinement.sandboxed,
@@ -385,11 +388,12 @@ fn each_match(build: &BuildDirectory, workspace: &Path) -> Vec<BuildDirectory> {
 
 /// Redirects the checkout's paths in a variable such as `PATH` to the copy.
 /// With no sandbox, the copy is not mounted over the checkout.
-fn point_into(stand_in: &StandIn, value: &mut OsString) {
-    let moved = std::env::split_paths(value).map(|path| match path.strip_prefix(&stand_in.at) {
-        Ok(inside) => stand_in.directory.join(inside).components().collect(),
-        Err(_) => path,
-    });
+fn point_into(mounted_copy: &MountedCopy, value: &mut OsString) {
+    let moved =
+        std::env::split_paths(value).map(|path| match path.strip_prefix(&mounted_copy.at) {
+            Ok(inside) => mounted_copy.directory.join(inside).components().collect(),
+            Err(_) => path,
+        });
     if let Ok(moved) = std::env::join_paths(moved) {
         *value = moved;
     }

@@ -51,7 +51,7 @@ fn directory_of(path: &Path) -> std::io::Result<(UntrustedDir, &Path)> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Watch {
+pub struct PlantedCodeWatch {
     git: Option<Guard>,
     places: Vec<Unmountable>,
     pub fence: Fence,
@@ -65,7 +65,7 @@ pub struct Watch {
     lock: Option<fs::File>,
 }
 
-impl Watch {
+impl PlantedCodeWatch {
     pub fn start(
         git: Option<Guard>,
         plan: &SandboxPlan,

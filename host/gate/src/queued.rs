@@ -13,7 +13,7 @@ use crate::load::LoadedTask;
 use crate::{Baseline, Gate, OnEvent, Request, Resumption, chain, check, isolation, prompt};
 
 /// What a queue needs to know about a task that has loaded.
-pub struct Outline {
+pub struct TaskOutline {
     pub task: Task,
     /// `top` is the top of the task's checkout, and `prefix` its `scope.cwd` relative to that.
     pub top: PathBuf,
@@ -24,7 +24,7 @@ pub struct Outline {
     pub digest: String,
 }
 
-impl Outline {
+impl TaskOutline {
     /// What its first worker is told.
     pub fn prompt(&self) -> String {
         prompt::for_worker(&self.task, None, &[], &[])
@@ -47,7 +47,7 @@ impl LoadedTask {
 
 impl Gate<'_> {
     /// Loads the request's first task. With `is_new`, it also does the validation that applies only before any work.
-    pub fn outline(self, request: Request, is_new: bool) -> Result<Outline> {
+    pub fn outline(self, request: Request, is_new: bool) -> Result<TaskOutline> {
         let context = self.context(
             Request {
                 has_begun: !is_new,
@@ -56,7 +56,7 @@ impl Gate<'_> {
             &drop,
         );
         let loaded = context.load(0)?;
-        Ok(Outline {
+        Ok(TaskOutline {
             lists: loaded.lists(),
             digest: loaded.digest(),
             top: loaded.checkout.top().to_owned(),

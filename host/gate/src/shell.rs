@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result};
 
 use crate::context::Context;
 use crate::event::OnEvent;
-use crate::hop::Site;
+use crate::hop::WorkSite;
 use crate::request::Request;
 use crate::runs::Runs;
 use crate::standalone::Standalone;
@@ -50,7 +50,7 @@ pub fn shell(
         context.on_step(step)
     });
     let judge = context.judge(&loaded, &open.run.hops[index].dir.join(PLANTED), &on_step);
-    let site = Site::workspace(
+    let site = WorkSite::workspace(
         isolation::snapshots(&open.run, index, &checkout)?,
         &judge,
         open.run

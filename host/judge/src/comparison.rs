@@ -14,7 +14,7 @@ use alp_model::text::excerpt;
 use alp_workspace::{GitState, Repository, Snapshots};
 use anyhow::Result;
 
-use crate::local::Local;
+use crate::local::SandboxExecutor;
 use crate::location::Source;
 use crate::memory::{CachingExecutor, Lifetime};
 use crate::{Judge, Origin};
@@ -92,7 +92,7 @@ impl<'a> Comparison<'a> {
         may_recall: bool,
     ) -> Vec<Ran> {
         let source = Source::of(&Origin::Tree(self.sides.snapshots, tree.clone(), state));
-        let local = Local::on_views(judge, source.as_ref());
+        let local = SandboxExecutor::on_views(judge, source.as_ref());
         let action = Action {
             tree: tree.clone(),
             head: None,

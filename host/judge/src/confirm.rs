@@ -8,7 +8,7 @@ use alp_model::evaluation::{Finding, Note, NoteKind};
 use alp_model::weather::Weather;
 use alp_workspace::Changes;
 
-use crate::local::Local;
+use crate::local::SandboxExecutor;
 use crate::location::Source;
 use crate::{Judge, adds_test_of};
 
@@ -148,7 +148,10 @@ impl FailureConfirmation<'_> {
     fn run(&self, judge: &Judge, action: &Action) -> ListRun {
         let mut judge = judge.clone();
         judge.confinement.cache_layers = None;
-        let mut tried = judge.try_list(&Local::on_views(&judge, Some(self.source)), action);
+        let mut tried = judge.try_list(
+            &SandboxExecutor::on_views(&judge, Some(self.source)),
+            action,
+        );
         self.excuse(action, &mut tried);
         tried
     }

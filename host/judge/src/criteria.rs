@@ -16,7 +16,7 @@ use alp_workspace::{Changes, Snapshots};
 use serde_json::json;
 
 use crate::confirm::FailureConfirmation;
-use crate::local::Local;
+use crate::local::SandboxExecutor;
 use crate::location::Source;
 use crate::memory::Lifetime;
 use crate::trials::Trials;
@@ -54,7 +54,7 @@ impl<'a> Judge<'a> {
         report.violations = self.violations(&changed);
 
         let (source, is_work) = (Source::of(&candidate.origin), changes.is_some());
-        let local = Local::on_views(self, source.as_ref());
+        let local = SandboxExecutor::on_views(self, source.as_ref());
         let is_on_views = matches!(candidate.origin, Origin::Tree(..)) && self.executor.is_none();
         let doubt = source
             .as_ref()
@@ -293,7 +293,7 @@ impl<'a> Judge<'a> {
         watch: &mut dyn FnMut(Progress),
     ) -> ActionResult {
         let source = Source::of_tree(snapshots, &action.tree);
-        Local::on_views(self, Some(&source)).run(action, watch)
+        SandboxExecutor::on_views(self, Some(&source)).run(action, watch)
     }
 
     /// Reports a step's progress to `on_step`, and returns its result once it has ended.

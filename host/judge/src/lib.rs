@@ -44,7 +44,9 @@ pub use remote::{Job, serve};
 pub use review::{Case, ReviewNews, Reviewer};
 pub use shown::as_check;
 pub use supplies::hook::HookOutcome;
-pub use supplies::{DependencyOrder, TargetView, ViewDependencies, layers_of, written_to_borrowed};
+pub use supplies::{
+    DependencyRequest, TargetView, ViewDependencies, layers_of, written_to_borrowed,
+};
 
 pub struct Candidate<'a> {
     /// The changes from the base to the tree, or why they are unknown.
@@ -87,7 +89,7 @@ pub struct Judge<'a> {
     /// For a run in place: the paths that git ignores in the user's checkout, relative to its top. Every view borrows them.
     pub ignored: Vec<PathBuf>,
     /// For a job on a pool's machine: the dependencies that the user's machine chose for the job's views.
-    pub order: Option<&'a DependencyOrder>,
+    pub order: Option<&'a DependencyRequest>,
     /// What evaluators are told of the task.
     pub assignment: Assignment,
     /// How the worker ended, if one ran.

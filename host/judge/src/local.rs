@@ -25,14 +25,14 @@ use crate::{Judge, Origin, Step, artifacts};
 const PROBE_OUTPUT_BYTES: usize = 64 << 10;
 const PROBE_FILES_BYTES: u64 = 32 << 20;
 
-pub struct Local<'a, 'r> {
+pub struct SandboxExecutor<'a, 'r> {
     pub judge: &'a Judge<'a>,
     pub source: Option<&'a Source<'a>>,
     /// Set if the work is in the user's checkout. The first list that runs there takes it, and later lists get views.
     pub checkout: Cell<Option<Option<&'r mut Recorder>>>,
 }
 
-impl Executor for Local<'_, '_> {
+impl Executor for SandboxExecutor<'_, '_> {
     fn run(&self, action: &Action, watch: &mut dyn FnMut(Progress)) -> ActionResult {
         let judge = self.judge_for(action);
         let is_held_out = action
@@ -49,7 +49,7 @@ impl Executor for Local<'_, '_> {
     }
 }
 
-impl<'a> Local<'a, '_> {
+impl<'a> SandboxExecutor<'a, '_> {
     pub fn on_views(judge: &'a Judge<'a>, source: Option<&'a Source<'a>>) -> Self {
         Self {
             judge,

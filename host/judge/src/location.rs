@@ -151,7 +151,7 @@ impl<'a> CheckLocation<'a> {
                     warm,
                 })?;
                 confinement =
-                    view_dependencies.stand_in(&confinement, user, &view.checkout, origin);
+                    view_dependencies.mounted_copy(&confinement, user, &view.checkout, origin);
                 if let Some(scope) = &judge.access.scope {
                     confinement.scope = moved(scope, user.top(), view.checkout.top());
                 }

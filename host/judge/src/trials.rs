@@ -11,7 +11,7 @@ use alp_plugins::contract::{File, Side, Trial, TrialResult};
 use alp_workspace::NewFile;
 use anyhow::{Context, Result, ensure};
 
-use crate::local::Local;
+use crate::local::SandboxExecutor;
 use crate::location::Source;
 use crate::memory::{CachingExecutor, Lifetime};
 use crate::{Judge, Step, as_check};
@@ -37,7 +37,7 @@ impl Trials<'_> {
             .checked_sub(1)
             .context("the budget of trials is spent")?;
         let (judge, action) = (self.judge, self.action(trial)?);
-        let local = Local::on_views(judge, self.source);
+        let local = SandboxExecutor::on_views(judge, self.source);
         let of_base = CachingExecutor {
             is_fresh: trial.fresh,
             ..judge.memory(&local, self.source, Lifetime::Day)

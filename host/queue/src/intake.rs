@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use alp_gate::{BranchContents, Gate, Outline, Request};
+use alp_gate::{BranchContents, Gate, Request, TaskOutline};
 use alp_model::backlog::Source;
 use alp_model::commit_message::Finished;
 use alp_model::queue::{Brief, Item, MAX_TASKS, Needs, OrderError, Queue};
@@ -50,7 +50,7 @@ pub struct Preview {
 }
 
 impl Preview {
-    fn of(outline: &Outline, brief: &Brief) -> Self {
+    fn of(outline: &TaskOutline, brief: &Brief) -> Self {
         let criteria = outline.task.criteria.iter();
         let commands = Vec::from_iter(criteria.filter(|criterion| criterion.command().is_some()));
         Self {
@@ -262,10 +262,10 @@ impl Intake<'_> {
         &self,
         queue: &Queue,
         brief: &Brief,
-        loaded: &'o mut HashMap<Option<String>, Outline>,
-    ) -> Result<&'o Outline> {
+        loaded: &'o mut HashMap<Option<String>, TaskOutline>,
+    ) -> Result<&'o TaskOutline> {
         let shape = brief.origin.as_ref().and_then(|_| shape_of(&brief.file));
-        if let Some(Outline { task, .. }) = loaded.get_mut(&shape).filter(|_| shape.is_some()) {
+        if let Some(TaskOutline { task, .. }) = loaded.get_mut(&shape).filter(|_| shape.is_some()) {
             let own = task::read(
                 &brief.file.path,
                 &file::tree(&brief.file)?,

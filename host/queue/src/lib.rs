@@ -31,5 +31,5 @@ pub use pull_request::{Comments, review_comments, update_pull_request};
 pub use queues::{busy, cancel, find, find_here, read, wait};
 pub use reload::reload;
 pub use revise::{Merge, Task, merge, outdated, revise, undo_merge};
-pub use runner::{Aim, News, run};
+pub use runner::{News, RunMode, run};
 pub use sources::{Backlog, GoalTask, id_for, source_named};

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use alp_engine::{AgentSpec, Confinement, Engine};
-use alp_gate::{Event, Gate, Outline};
+use alp_gate::{Event, Gate, TaskOutline};
 use alp_model::action::{CommonCheck, StepKey};
 use alp_model::queue::Queue;
 use alp_model::{Code, Error};
@@ -82,7 +82,7 @@ impl PlannedQueue {
     fn count_steps(
         &self,
         index: usize,
-        outline: &Outline,
+        outline: &TaskOutline,
         holders: &mut HashMap<StepKey, StepOwners>,
     ) {
         for list in &outline.lists {
@@ -114,7 +114,7 @@ fn is_general(queue: &Queue, command: &str) -> bool {
 /// Checks that the agent's CLI can start. It calls no model, and so costs nothing.
 fn probe(
     engine: &Engine,
-    outline: &Outline,
+    outline: &TaskOutline,
     agent: &Agent,
     sandboxed: bool,
     warn: &dyn Fn(String),

@@ -155,15 +155,15 @@ fn follow_branch(
     } else {
         &base
     };
-    let holdings = BranchContents::of(store, &checkout, branch, Some(&queue.start))?;
+    let branch_contents = BranchContents::of(store, &checkout, branch, Some(&queue.start))?;
     for item in items
         .iter_mut()
         .filter(|item| !is_live || item.state == State::Landed)
     {
         let name = item.run_name().unwrap_or_default();
         let (landed, was_reverted) = (
-            holdings.landed.get(&name),
-            holdings.reverted.contains_key(&name),
+            branch_contents.landed.get(&name),
+            branch_contents.reverted.contains_key(&name),
         );
         let dir = item
             .runs
@@ -183,7 +183,10 @@ fn follow_branch(
             item.reasons = vec![format!(
                 "{what}, and the branch still has the work that had landed"
             )];
-        } else if let Some(why) = run.as_ref().and_then(|run| holdings.reverted_by_hand(run)) {
+        } else if let Some(why) = run
+            .as_ref()
+            .and_then(|run| branch_contents.reverted_by_hand(run))
+        {
             (item.state, item.reasons) = (State::Escalated, vec![why]);
             // Only a later decision can fix this, and `reverted_by_hand` found none. Set the time so that `is_mended`
             // ignores older ones.

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 
 use crate::moved;
 use crate::queues::{busy, checkout_at, read, remove_empty_branch};
-use crate::runner::{Aim, News, run_as};
+use crate::runner::{News, RunMode, run_as};
 use crate::work::can_land;
 
 /// How often a wait checks whether it has been interrupted.
@@ -55,7 +55,7 @@ impl Task {
     /// Takes rejected work off the branch, and gives whether it is off.
     pub fn take_out(&self, gate: Gate, tell: &dyn Fn(News)) -> Result<bool> {
         let changes = gate.runs.store.changes()?;
-        while !revise(gate, &self.queue, &[self.index], Aim::Decision, tell)? {
+        while !revise(gate, &self.queue, &[self.index], RunMode::Decision, tell)? {
             while is_at_work(&gate.runs.store, &self.queue)? {
                 if !self.is_on_branch(gate)? {
                     return Ok(true);
@@ -85,11 +85,13 @@ impl Task {
 
     fn is_on_branch(&self, gate: Gate) -> Result<bool> {
         let run = self.dir.file_name().unwrap_or_default().to_string_lossy();
-        Ok(holdings(gate, &self.queue)?.landed.contains_key(&*run))
+        Ok(branch_contents(gate, &self.queue)?
+            .landed
+            .contains_key(&*run))
     }
 }
 
-fn holdings(gate: Gate, queue: &Queue) -> Result<BranchContents> {
+fn branch_contents(gate: Gate, queue: &Queue) -> Result<BranchContents> {
     let checkout = checkout_at(gate, &moved::follow(gate, queue)?, queue.no_sandbox)?;
     BranchContents::of(
         &gate.runs.store,
@@ -101,7 +103,7 @@ fn holdings(gate: Gate, queue: &Queue) -> Result<BranchContents> {
 
 /// One reason for each task whose work on the branch has since been rejected or sent back.
 pub fn outdated(gate: Gate, queue: &Queue, items: &[Item]) -> Result<Vec<String>> {
-    Ok(holdings(gate, queue)?.outdated(gate.runs, items))
+    Ok(branch_contents(gate, queue)?.outdated(gate.runs, items))
 }
 
 /// Whether a process is running the queue's tasks. One that only revises the branch leaves `ended_at` set, and does not count.
@@ -124,7 +126,7 @@ pub fn revise(
     gate: Gate,
     queue: &Queue,
     changed: &[usize],
-    aim: Aim,
+    mode: RunMode,
     tell: &dyn Fn(News),
 ) -> Result<bool> {
     let store = &gate.runs.store;
@@ -146,7 +148,7 @@ pub fn revise(
             return store.nudge(Store::run_lifeline(&queue.dir)).map(|_| false);
         }
         await_end(gate, &queue.dir)?;
-        match run_as(gate, queue, aim, |_| {}, tell) {
+        match run_as(gate, queue, mode, |_| {}, tell) {
             Err(error) if Error::of(error.as_ref()).code == Code::QueueBusy => {}
             ended => return ended.map(|()| true),
         }
@@ -169,7 +171,10 @@ pub fn merge(gate: Gate, queue: &Queue, tell: &dyn Fn(News)) -> Result<Merge> {
         }
     };
     let meant = Vec::from_iter((0..before.len()).filter(is_meant));
-    ensure!(revise(gate, queue, &meant, Aim::Merge, tell)?, busy(queue));
+    ensure!(
+        revise(gate, queue, &meant, RunMode::Merge, tell)?,
+        busy(queue)
+    );
     let (queue, items, _) = read(gate.env, store, queue)?;
     let _lifeline = store.own_run(&queue.dir)?.ok_or_else(|| busy(&queue))?;
     let checkout = checkout_at(gate, &queue.top, queue.no_sandbox)?;

@@ -113,8 +113,8 @@ impl Api {
                 }
                 let read = |task: &Task| Some((task.index, readings::read(task).ok()?));
                 let readings = page.tasks.iter().filter_map(read).collect();
-                let desk = ReviewState { readings, jobs };
-                let view = json!(page.with(&desk).view(task));
+                let review_state = ReviewState { readings, jobs };
+                let view = json!(page.with(&review_state).view(task));
                 let version = sha256(view.to_string());
                 Ok(json!(
                     (version != has).then(|| json!({"version": version, "view": view}))
@@ -144,11 +144,11 @@ impl Api {
                 reason,
             } => {
                 let mut jobs = lock(&self.jobs);
-                let desk = ReviewState {
+                let review_state = ReviewState {
                     jobs: jobs.iter().map(|(_, job)| job.clone()).collect(),
                     ..ReviewState::default()
                 };
-                let page = page.with(&desk);
+                let page = page.with(&review_state);
                 let task = task.map(|index| task_at(&page, index)).transpose()?;
                 ensure!(
                     action == Action::Cancel || seen == page.stamp(task),

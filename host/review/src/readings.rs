@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use alp_model::{Code, Error};
-use alp_report::page::live::{Comment, Reading};
+use alp_report::page::live::{Comment, ReadingState};
 use alp_report::task::Task;
 use alp_settings::files;
 use anyhow::{Context, Result, ensure};
@@ -21,15 +21,15 @@ fn file(task: &Task) -> Result<PathBuf> {
     Ok(task.hop.ok_or_else(unstarted)?.dir.join(FILE))
 }
 
-pub fn read(task: &Task) -> Result<Reading> {
+pub fn read(task: &Task) -> Result<ReadingState> {
     let file = file(task)?;
     let Some(text) = files::read_optional_text(&file, MAX_FILE_BYTES)? else {
-        return Ok(Reading::default());
+        return Ok(ReadingState::default());
     };
     serde_json::from_str(&text).with_context(|| format!("{} is damaged", file.display()))
 }
 
-pub fn change<T>(task: &Task, change: impl FnOnce(&mut Reading) -> Result<T>) -> Result<T> {
+pub fn change<T>(task: &Task, change: impl FnOnce(&mut ReadingState) -> Result<T>) -> Result<T> {
     let file = file(task)?;
     // Lock out the page's other requests, and any other `alp review`.
     let directory = std::fs::File::open(file.with_file_name(""))?;
@@ -40,7 +40,7 @@ pub fn change<T>(task: &Task, change: impl FnOnce(&mut Reading) -> Result<T>) ->
 }
 
 /// Adds `comment`, replacing the unsent comment on the same line. A blank comment only removes the old one.
-pub fn put(reading: &mut Reading, attempts: usize, mut comment: Comment) -> Result<()> {
+pub fn put(reading: &mut ReadingState, attempts: usize, mut comment: Comment) -> Result<()> {
     (comment.sent_after, comment.text) = (None, comment.text.replace('\0', ""));
     // Drop the comments that were sent: the run's record has them.
     reading.comments.retain(|it| it.is_unsent(attempts));
@@ -67,7 +67,7 @@ pub fn put(reading: &mut Reading, attempts: usize, mut comment: Comment) -> Resu
 }
 
 /// The unsent comments, as the worker gets them.
-fn hint(reading: &Reading, attempts: usize) -> String {
+fn hint(reading: &ReadingState, attempts: usize) -> String {
     let mut comments = Vec::from_iter(reading.unsent(attempts));
     comments.sort_by_key(|comment| comment.at.as_ref().map(|at| (&at.path, at.line)));
     Vec::from_iter(comments.iter().map(ToString::to_string)).join("\n\n")
@@ -100,7 +100,7 @@ pub fn take_back(task: &Task) -> Result<()> {
     })
 }
 
-fn mark_sent(reading: &mut Reading, attempts: usize, mark: Option<usize>) {
+fn mark_sent(reading: &mut ReadingState, attempts: usize, mark: Option<usize>) {
     let unsent = reading
         .comments
         .iter_mut()
@@ -131,7 +131,7 @@ mod tests {
 
     #[test]
     fn comments_become_one_hint_and_are_sent_only_once_an_attempt_follows() {
-        let mut reading = Reading::default();
+        let mut reading = ReadingState::default();
         for (line, text) in [
             (Some(9), "Why?"),
             (Some(2), "N"),
@@ -158,7 +158,7 @@ mod tests {
     fn more_than_a_command_can_take_is_refused() {
         let put = |bytes| {
             put(
-                &mut Reading::default(),
+                &mut ReadingState::default(),
                 1,
                 comment(None, &"x".repeat(bytes)),
             )

@@ -224,7 +224,7 @@ impl SandboxPlan {
     }
 
     /// Shows `directory`, with every mount under it, in the place of `at`.
-    pub fn stand_in(&mut self, directory: &Path, at: &Path) {
+    pub fn mounted_copy(&mut self, directory: &Path, at: &Path) {
         self.mount(directory, Mount::ReadOnly);
         self.moved = Some((directory.to_owned(), at.to_owned()));
     }

@@ -10,7 +10,7 @@ use alp_settings::{Environment, VerifyCommand, verify_is_trusted};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::patience::TimeLimits;
+use super::time_limits::TimeLimits;
 
 #[derive(Default, clap::Args)]
 pub struct GoalFlags {
@@ -36,7 +36,7 @@ pub struct GoalFlags {
     #[arg(long, value_name = "CMD")]
     command: Option<String>,
     #[command(flatten)]
-    patience: TimeLimits,
+    time_limits: TimeLimits,
     /// The agent that reviews the work; by default a fresh one of the worker's kind
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,
@@ -111,7 +111,7 @@ impl GoalFlags {
                 .max()
                 .into();
         }
-        self.patience.put_in(&mut task["execution_policy"]);
+        self.time_limits.put_in(&mut task["execution_policy"]);
         task["acceptance_criteria"] = criteria.into();
         Ok(task)
     }

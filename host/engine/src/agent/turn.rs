@@ -117,10 +117,10 @@ impl Engine {
             workspace,
             scope,
             sandboxed,
-            stand_in,
+            mounted_copy,
             ..
         } = &spec.confinement;
-        if stand_in.is_some() || !scope.is_writer() || !sandboxed {
+        if mounted_copy.is_some() || !scope.is_writer() || !sandboxed {
             return Ok(None);
         }
         let directory = self

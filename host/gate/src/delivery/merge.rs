@@ -31,10 +31,11 @@ pub fn merge_branch(
         let message = format!("the branch {} is gone", queue.base_name());
         Error::new(Code::BranchUnusable, message).hint("make it again, or merge with git")
     })?;
-    let holdings = |branch: &str, since: Option<&str>| {
+    let branch_contents = |branch: &str, since: Option<&str>| {
         BranchContents::of(&gate.runs.store, checkout, branch, since)
     };
-    let outdated = |branch: &str| anyhow::Ok(holdings(branch, None)?.outdated(gate.runs, items));
+    let outdated =
+        |branch: &str| anyhow::Ok(branch_contents(branch, None)?.outdated(gate.runs, items));
     let Some(tip) = checkout.tip(&queue.branch) else {
         return Ok(Ok(None));
     };
@@ -49,7 +50,7 @@ pub fn merge_branch(
     if !obstacles.is_empty() {
         return Ok(Err(obstacles));
     }
-    let runs = Vec::from_iter(holdings(&tip, Some(&*from))?.landed.into_keys());
+    let runs = Vec::from_iter(branch_contents(&tip, Some(&*from))?.landed.into_keys());
     if let Err(reasons) = vouch(gate, checkout, &tip, &runs, queue.no_sandbox, on_event)? {
         return Ok(Err(reasons));
     }

@@ -1,10 +1,10 @@
 //! Bringing a run's accepted work to the user, taking that back, or giving the work up.
 
 mod apply;
+mod branch_contents;
 mod bundle;
 mod commits;
 mod discard;
-mod holdings;
 pub mod in_place;
 mod lander;
 mod landing;
@@ -24,9 +24,9 @@ use alp_workspace::Checkout;
 use anyhow::Result;
 
 pub use apply::{Applied, Target, apply, close_landed};
+pub use branch_contents::BranchContents;
 pub use bundle::{export, import};
 pub use discard::{IGNORED, Removal, discard};
-pub use holdings::BranchContents;
 pub use lander::{Lander, QueueBranch, earlier_proof, landed_in, promises_on};
 pub use landing::finish_landings;
 pub use merge::{merge_branch, undo_merge};

@@ -11,7 +11,7 @@ mod weather;
 
 use std::path::PathBuf;
 
-use alp_engine::{Denial, PLANTED, Watch};
+use alp_engine::{Denial, PLANTED, PlantedCodeWatch};
 use alp_fs::own;
 use alp_judge::{Candidate, Judge, Origin};
 use alp_model::cost::Dollars;
@@ -31,7 +31,7 @@ use walkdir::WalkDir;
 
 pub use self::choice::routed;
 use self::judging::JudgedAttempt;
-pub use self::site::Site;
+pub use self::site::WorkSite;
 use crate::context::Context;
 use crate::event::Event;
 use crate::lint::Lint;
@@ -44,7 +44,7 @@ struct RunningHop<'a> {
     index: usize,
     loaded: &'a LoadedTask,
     judge: Judge<'a>,
-    site: Site,
+    site: WorkSite,
     /// The number of attempts that do not count against the budget or the ladder, such as those made before a resume.
     earlier_attempts: usize,
     /// A person's reasons for rejecting the last attempt.
@@ -230,7 +230,8 @@ impl RunningHop<'_> {
 
     /// Cleans up after a killed process, and takes in changes made since. Call once the write scope is held, and before alp writes.
     fn catch_up(&mut self) -> Result<()> {
-        let mut left = Watch::recover(&self.loaded.engine.home, &self.judge.confinement.quarantine);
+        let mut left =
+            PlantedCodeWatch::recover(&self.loaded.engine.home, &self.judge.confinement.quarantine);
         let workspace = self.loaded.rules.workspace_in(self.site.repository());
         if let Some(watch) = &mut left {
             self.planted.extend(

@@ -6,7 +6,7 @@ use alp_model::{Code, Error};
 use alp_workspace::{GitState, Snapshots};
 use anyhow::{Result, ensure};
 
-use super::Site;
+use super::WorkSite;
 use crate::context::Context;
 use crate::delivery::in_place;
 use crate::isolation;
@@ -19,7 +19,7 @@ pub fn open_site(
     index: usize,
     loaded: &LoadedTask,
     judge: &mut Judge,
-) -> Result<Site> {
+) -> Result<WorkSite> {
     let mut snapshots = isolation::snapshots(&open.run, index, &loaded.checkout)?;
     let (task, is_judged_only) = (&loaded.task, context.request.against.is_some());
     let is_isolated = open
@@ -51,7 +51,7 @@ pub fn open_site(
         isolation::check_place(open.run.worktree.as_ref(), loaded)?;
     }
     match &open.run.worktree {
-        Some(worktree) => Site::workspace(
+        Some(worktree) => WorkSite::workspace(
             snapshots,
             judge,
             worktree,
@@ -60,7 +60,7 @@ pub fn open_site(
         None => {
             let on_view =
                 is_copy || task.isolated || (is_judged_only && task.options.setup.is_some());
-            Ok(Site::checkout(
+            Ok(WorkSite::checkout(
                 snapshots,
                 &loaded.rules,
                 open.setup().own_output.clone(),

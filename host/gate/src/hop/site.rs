@@ -14,7 +14,7 @@ use crate::isolation;
 
 const MAX_LEFT_OUT: usize = 200;
 
-pub struct Site {
+pub struct WorkSite {
     pub snapshots: Snapshots,
     rules: PathRules,
     place: Place,
@@ -36,7 +36,7 @@ enum Place {
     },
 }
 
-impl Site {
+impl WorkSite {
     pub fn checkout(
         snapshots: Snapshots,
         rules: &PathRules,
@@ -94,7 +94,7 @@ impl Site {
                 checkout,
                 view_dependencies,
                 ..
-            } => view_dependencies.stand_in(confinement, user, checkout, None),
+            } => view_dependencies.mounted_copy(confinement, user, checkout, None),
         }
     }
 

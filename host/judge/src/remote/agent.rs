@@ -97,8 +97,8 @@ impl<'a> Judge<'a> {
         spec: &AgentSpec,
         on_progress: &mut dyn FnMut(Progress),
     ) -> Result<AgentRun> {
-        let stand_in = spec.confinement.stand_in.as_ref();
-        let directory = &stand_in
+        let mounted_copy = spec.confinement.mounted_copy.as_ref();
+        let directory = &mounted_copy
             .context("only an isolated run can use a pool")?
             .directory;
         let job = RemoteJob::new(self, snapshots)?;
@@ -313,7 +313,7 @@ pub(super) fn serve(
     let confinement =
         workspace
             .view_dependencies
-            .stand_in(&judge.confinement, user, checkout, None);
+            .mounted_copy(&judge.confinement, user, checkout, None);
     let (runtime, directory) = (engine.runtime(&brief.runtime)?, scratch.join(OWN));
     let spec = AgentSpec {
         command: brief.command.clone(),

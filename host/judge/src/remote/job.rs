@@ -13,7 +13,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 
 use super::{Job, JobEvent, JobTerms, PLANTED, Task};
-use crate::supplies::DependencyOrder;
+use crate::supplies::DependencyRequest;
 use crate::{Judge, Step};
 
 /// The limit for the files that one job sends back.
@@ -40,7 +40,7 @@ pub struct JobSpec<'a> {
     pub runtime: Option<&'a Runtime>,
     pub tree: &'a TreeId,
     pub state: GitState<'a>,
-    pub order: DependencyOrder,
+    pub order: DependencyRequest,
 }
 
 impl<'a> RemoteJob<'a> {

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::check::run_action;
 pub use self::far::serve;
-use crate::supplies::DependencyOrder;
+use crate::supplies::DependencyRequest;
 
 /// A job's first message.
 #[derive(Serialize, Deserialize)]
@@ -48,7 +48,7 @@ struct JobTerms {
     inherits_variables: bool,
     tail_bytes: usize,
     install_timeout: Option<Duration>,
-    order: DependencyOrder,
+    order: DependencyRequest,
     /// Where the user's machine will keep planted code. Used only in messages.
     #[serde(with = "path")]
     quarantine: PathBuf,

@@ -61,7 +61,7 @@ impl ReviewersView {
         };
         let user = &snapshots.checkout;
         let confinement =
-            view_dependencies.stand_in(&judge.confinement, user, &view.checkout, None);
+            view_dependencies.mounted_copy(&judge.confinement, user, &view.checkout, None);
         // Use a file name that the worker cannot predict, so that the worker cannot plant an answer.
         let unique = directory.path().file_name().unwrap_or_default();
         let unique = unique.to_string_lossy().replace("scratch", "alp-review");

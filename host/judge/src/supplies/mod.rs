@@ -20,7 +20,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use alp_engine::{Confinement, Overlay, StandIn};
+use alp_engine::{Confinement, MountedCopy, Overlay};
 use alp_fs::{Kind, UntrustedDir};
 use alp_model::ids::TreeId;
 use alp_workspace::{Checkout, Repository, Snapshots, alternates_of, is_copy_of};
@@ -28,7 +28,7 @@ use anyhow::Result;
 
 pub use self::lay_out::written_to_borrowed;
 pub(crate) use self::needs::Purpose;
-pub use self::order::DependencyOrder;
+pub use self::order::DependencyRequest;
 pub(crate) use self::outdated::note_outdated;
 use self::sources::SuppliedPath;
 use crate::Judge;
@@ -198,7 +198,7 @@ impl ViewDependencies {
     }
 
     /// `confinement`, moved from the user's checkout to `copy`, whose git state came from `origin`.
-    pub fn stand_in(
+    pub fn mounted_copy(
         &self,
         confinement: &Confinement,
         user: &Checkout,
@@ -208,7 +208,7 @@ impl ViewDependencies {
         Confinement {
             workspace: confinement.rules.workspace_in(copy),
             scope: confinement.rules.confine(copy),
-            stand_in: Some(StandIn {
+            mounted_copy: Some(MountedCopy {
                 directory: copy.top().to_owned(),
                 at: user.top().to_owned(),
                 alternates: alternates_of(copy.top(), &user.repository, origin),

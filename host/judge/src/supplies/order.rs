@@ -15,7 +15,7 @@ use super::sources::{Sources, SuppliedPath};
 use crate::Judge;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct DependencyOrder {
+pub struct DependencyRequest {
     /// The tree that the dependencies are for.
     pub tree: TreeId,
     /// An id for the run, and whether the user's repository has the tree. If it does, other runs may reuse the installs.
@@ -35,7 +35,7 @@ impl Judge<'_> {
         snapshots: &Snapshots,
         tree: &TreeId,
         purpose: Purpose,
-    ) -> Result<DependencyOrder> {
+    ) -> Result<DependencyRequest> {
         let mut survey = self.survey(snapshots, tree, purpose)?;
         survey.is_remote = true;
         let mut sources = self.sources(&survey, false)?;
@@ -66,7 +66,7 @@ impl Judge<'_> {
                 included.push(supply);
             }
         }
-        Ok(DependencyOrder {
+        Ok(DependencyRequest {
             tree: tree.clone(),
             run: survey.run(),
             installs: sources.installs,
@@ -75,7 +75,7 @@ impl Judge<'_> {
     }
 }
 
-impl DependencyOrder {
+impl DependencyRequest {
     pub fn send_files(&self, link: &Link) -> Result<()> {
         self.included.iter().try_for_each(|supply| {
             let (parent, name) = supply.open_source()?;

@@ -33,7 +33,7 @@ impl Judge<'_> {
         (unlimited.rules, unlimited.options.services) = (PathRules::default(), None);
         Confinement {
             scope: WriteScope::whole(copy.top()),
-            ..view_dependencies.stand_in(&unlimited, user, copy, None)
+            ..view_dependencies.mounted_copy(&unlimited, user, copy, None)
         }
     }
 

@@ -34,7 +34,7 @@ pub enum News<'a> {
 
 /// What a process is to do with a queue.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Aim {
+pub enum RunMode {
     Everything,
     /// Land what is accepted, and take out what is not. Only a task that a merge sends back gets a worker.
     Rework,
@@ -59,7 +59,7 @@ struct Runner<'s, 'a> {
     gate: Gate<'a>,
     slots: &'a Slots<'a>,
     checkout: &'a Checkout,
-    aim: Aim,
+    mode: RunMode,
     board: Board,
     /// Why the branch could not be rebuilt.
     stuck: Option<String>,
@@ -89,7 +89,7 @@ impl Runner<'_, '_> {
             self.board.queue.is_cancelled |= self.gate.stop.is_triggered();
             let is_out = self.board.queue.is_out_of_money(&self.board.items);
             self.slots.set_out_of_money(is_out);
-            if self.aim != Aim::Everything {
+            if self.mode != RunMode::Everything {
                 self.board.hold_unstarted();
             }
             let todo = self.board.next(now());
@@ -164,7 +164,7 @@ impl Runner<'_, '_> {
     fn end(&self, why: &Option<String>) -> Result<bool> {
         let (items, mut has_ended) = (&self.board.items, false);
         let end = |queue: &mut Queue, count| {
-            if self.aim != Aim::Everything {
+            if self.mode != RunMode::Everything {
                 let limit = self.board.queue.limit_reached(items, now());
                 let rest = limit.or(queue.stopped.take());
                 let rest = rest.unwrap_or("tasks are left to do".to_owned());
@@ -290,7 +290,7 @@ impl Runner<'_, '_> {
     }
 
     fn may_retry(&self, index: usize, run: &Run) -> Option<bool> {
-        let has_workers = matches!(self.aim, Aim::Everything | Aim::Rework);
+        let has_workers = matches!(self.mode, RunMode::Everything | RunMode::Rework);
         let left = || attempts_left(self.gate, &self.board.items[index], run).unwrap_or(0);
         (has_workers && has_worker(run)).then(|| left() > 0)
     }
@@ -308,7 +308,7 @@ impl Runner<'_, '_> {
         let added = self.board.add(added).ok();
         added.context("the added tasks are out of order")?;
         // With any other aim, leave the revised tasks to the command that is waiting for this process to end.
-        if self.aim == Aim::Everything && !queue.revised.is_empty() {
+        if self.mode == RunMode::Everything && !queue.revised.is_empty() {
             let mut revised = Vec::new();
             let take = |queue: &mut Queue, _| revised = std::mem::take(&mut queue.revised);
             self.gate.runs.store.change_queue(&queue.name, take)?;

@@ -10,7 +10,7 @@ use alp_model::{Code, Error};
 use alp_store::now;
 use anyhow::{Context, Result, ensure};
 
-use super::{Aim, Message, News, Runner};
+use super::{Message, News, RunMode, Runner};
 use crate::intake::{needs, refuse_checked_out};
 use crate::queues::{busy, checkout_at, remove_empty_branch};
 use crate::slots::Slots;
@@ -25,13 +25,13 @@ pub fn run(
     change: impl FnOnce(&mut Queue),
     tell: &dyn Fn(News),
 ) -> Result<()> {
-    run_as(gate, queue, Aim::Everything, change, tell)
+    run_as(gate, queue, RunMode::Everything, change, tell)
 }
 
 pub fn run_as(
     gate: Gate,
     queue: &Queue,
-    aim: Aim,
+    mode: RunMode,
     change: impl FnOnce(&mut Queue),
     tell: &dyn Fn(News),
 ) -> Result<()> {
@@ -52,7 +52,7 @@ pub fn run_as(
     let mut revised = Vec::new();
     store.change_queue(&queue.name, |queue, _| {
         (revised, queue.is_cancelled) = (std::mem::take(&mut queue.revised), false);
-        if aim == Aim::Everything {
+        if mode == RunMode::Everything {
             (queue.ended_at, queue.stopped) = (None, None);
             change(queue);
             set_usual_limits(queue);
@@ -61,10 +61,10 @@ pub fn run_as(
         }
     })?;
     let (mut queue, items) = store.queue(&queue.name, 0)?;
-    if aim != Aim::Everything {
+    if mode != RunMode::Everything {
         (queue.stopped, queue.until) = (None, None);
     }
-    queue.follows_base |= aim == Aim::Merge;
+    queue.follows_base |= mode == RunMode::Merge;
     let slots = &Slots::new(gate.launcher, queue.jobs);
     let (gate, queue) = (
         Gate {
@@ -73,8 +73,8 @@ pub fn run_as(
         },
         &queue,
     );
-    let mut board = recover(gate, queue, items, aim)?;
-    if aim != Aim::Everything {
+    let mut board = recover(gate, queue, items, mode)?;
+    if mode != RunMode::Everything {
         revised
             .into_iter()
             .for_each(|index| board.revise(index, now()));
@@ -93,7 +93,7 @@ pub fn run_as(
                 gate,
                 slots,
                 checkout,
-                aim,
+                mode,
                 board,
                 stuck: None,
                 told,
@@ -116,7 +116,7 @@ pub fn run_as(
 }
 
 /// Builds the board from the stored items, including what a person has fixed since the queue last ran.
-fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>, aim: Aim) -> Result<Board> {
+fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>, mode: RunMode) -> Result<Board> {
     needs(&items)?;
     let run_of = |item: &Item| {
         Some(
@@ -133,7 +133,7 @@ fn recover(gate: Gate, queue: &Queue, mut items: Vec<Item>, aim: Aim) -> Result<
         }
     }
     let is_mended = |item: &Item| {
-        aim == Aim::Everything
+        mode == RunMode::Everything
             && run_of(item).is_none_or(|run| run.is_complete() || run.attempts().next().is_none())
     };
     let board = Board::new(queue.clone(), items, is_mended);

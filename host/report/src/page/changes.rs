@@ -106,14 +106,14 @@ impl<'a> Changes<'a> {
         };
         let mut render = |number: usize, lines: &[Line]| {
             let is_coloured = is_open && lines.len() <= allowance.coloured;
-            let painter = match is_coloured {
+            let highlighter = match is_coloured {
                 true => HunkHighlighter::for_file(&file.path),
                 false => HunkHighlighter::PLAIN,
             };
             allowance.coloured -= if is_coloured { lines.len() } else { 0 };
             html! {
                 div.part.full[lines.len() >= PART_LINES] data-plain=[(!is_coloured).then_some(number)] {
-                    (sheet.render(lines, &painter))
+                    (sheet.render(lines, &highlighter))
                 }
             }
         };
@@ -334,8 +334,8 @@ fn difference(line: &str, other: &str) -> Range<usize> {
     }
 }
 
-fn code(line: &str, marked: Range<usize>, painter: &mut HunkHighlighter) -> Markup {
-    let ranges = painter.paint(line);
+fn code(line: &str, marked: Range<usize>, highlighter: &mut HunkHighlighter) -> Markup {
+    let ranges = highlighter.paint(line);
     let within = |part: Range<usize>| {
         html! { @for (range, class) in &ranges {
             @let text = line.get(range.start.max(part.start)..range.end.min(part.end)).unwrap_or_default();

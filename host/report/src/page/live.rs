@@ -78,13 +78,13 @@ impl fmt::Display for Comment {
 /// A person's read mark and comments for one task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Reading {
+pub struct ReadingState {
     /// The task's stamp, when it was marked as read.
     pub read: Option<String>,
     pub comments: Vec<Comment>,
 }
 
-impl Reading {
+impl ReadingState {
     pub fn unsent(&self, attempts: usize) -> impl Iterator<Item = &Comment> {
         self.comments
             .iter()
@@ -104,7 +104,7 @@ pub struct Job {
 #[derive(Default)]
 pub struct ReviewState {
     /// Keyed by the task's index.
-    pub readings: BTreeMap<usize, Reading>,
+    pub readings: BTreeMap<usize, ReadingState>,
     /// The newest job of each task, and the newest for the whole queue or run.
     pub jobs: Vec<Job>,
 }
@@ -173,9 +173,9 @@ pub fn shell() -> String {
 
 impl<'a> Page<'a> {
     #[must_use]
-    pub fn with(self, desk: &'a ReviewState) -> Self {
+    pub fn with(self, review_state: &'a ReviewState) -> Self {
         Self {
-            desk: Some(desk),
+            review_state: Some(review_state),
             ..self
         }
     }
@@ -231,7 +231,7 @@ impl<'a> Page<'a> {
     }
 
     fn job(&self, task: Option<usize>) -> Option<&Job> {
-        self.desk?.jobs.iter().find(|job| job.task == task)
+        self.review_state?.jobs.iter().find(|job| job.task == task)
     }
 
     fn is_busy(&self, task: Option<usize>) -> bool {
@@ -284,8 +284,8 @@ impl<'a> Page<'a> {
         }
     }
 
-    pub(super) fn reading(&self, task: &Task) -> Option<&Reading> {
-        self.desk?.readings.get(&task.index)
+    pub(super) fn reading(&self, task: &Task) -> Option<&ReadingState> {
+        self.review_state?.readings.get(&task.index)
     }
 
     pub(super) fn is_read(&self, task: &Task) -> bool {
@@ -315,7 +315,7 @@ impl<'a> Page<'a> {
     }
 
     pub(super) fn controls(&self) -> Markup {
-        if self.desk.is_none() {
+        if self.review_state.is_none() {
             return html! {};
         }
         let done = Vec::from_iter(self.tasks.iter().filter(|task| task.is_done()));
@@ -372,7 +372,10 @@ impl<'a> Page<'a> {
         let of_whole = self
             .job(None)
             .filter(|_| task.is_some() && !self.has_overview());
-        let of_tasks = self.desk.iter().flat_map(|desk| &desk.jobs);
+        let of_tasks = self
+            .review_state
+            .iter()
+            .flat_map(|review_state| &review_state.jobs);
         let of_tasks =
             of_tasks.filter(|job| task.is_none() && job.task.is_some() && job.has_erred());
         let told = |job: &Job| {

@@ -46,7 +46,7 @@ pub struct Page<'a> {
     own: Vec<Vec<usize>>,
     now: Time,
     /// The live page's state. None for a static file, which has no actions.
-    desk: Option<&'a ReviewState>,
+    review_state: Option<&'a ReviewState>,
 }
 
 impl<'a> Page<'a> {
@@ -65,7 +65,7 @@ impl<'a> Page<'a> {
             tasks,
             attention,
             now,
-            desk: None,
+            review_state: None,
         }
     }
 

@@ -65,7 +65,7 @@ impl Page<'_> {
             (None, true) => "Ready",
         };
         html! {
-            a.row href="#overview" aria-current=[(self.desk.is_some() && open.is_none()).then_some("page")] {
+            a.row href="#overview" aria-current=[(self.review_state.is_some() && open.is_none()).then_some("page")] {
                 span.sign.plain aria-hidden="true" { "≡" } span.name { "Overview" }
             }
             @for tasks in self.in_order().chunk_by(|a, b| group(a) == group(b)) {
@@ -161,7 +161,7 @@ impl Page<'_> {
             @if let Subject::Queue(status) = self.subject {
                 @if let Some(why) = &status.queue.stopped { p.remark.warn { "It stopped early: " (prose(why)) } }
                 @if let Some(standing) = status.queue.standing() { p.remark.busy { (prose(&standing)) } }
-                @if self.desk.is_none() { p.muted { "Next: " code.quoted { (text(&status.next())) } } }
+                @if self.review_state.is_none() { p.muted { "Next: " code.quoted { (text(&status.next())) } } }
             }
         } }
     }

@@ -33,7 +33,7 @@ impl Page<'_> {
         let cost = task.item.map(|item| (item.cost, item.review_cost));
         let cost = cost.or(task.hop.map(|hop| (hop.cost(), hop.review_cost())));
         let next = match (self.subject, task.item) {
-            (Subject::Queue(status), Some(item)) if self.desk.is_none() => {
+            (Subject::Queue(status), Some(item)) if self.review_state.is_none() => {
                 status.next_command(item)
             }
             _ => None,

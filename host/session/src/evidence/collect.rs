@@ -18,7 +18,7 @@ use alp_workspace::Changes;
 use anyhow::{Context, Result};
 
 use super::ensure_ended;
-use super::judging::{Retry, Trial};
+use super::judging::{DelegationCheck, Retry};
 use super::record::RunRecord;
 use super::verify::{self, Verified};
 use crate::{Peer, Service};
@@ -202,7 +202,7 @@ fn judge(
             ));
         }
     };
-    let trial = Trial {
+    let trial = DelegationCheck {
         store,
         engine: &engine,
         execution,

@@ -31,7 +31,7 @@ pub(super) enum Retry {
     AllButTimeouts,
 }
 
-pub(super) struct Trial<'a, 'p> {
+pub(super) struct DelegationCheck<'a, 'p> {
     pub store: &'a Store,
     pub engine: &'a Engine,
     pub execution: &'a Execution,
@@ -42,7 +42,7 @@ pub(super) struct Trial<'a, 'p> {
 /// A report, and the executions that could change the files while its commands ran.
 type Judged = (Report, Vec<ExecutionId>);
 
-impl Trial<'_, '_> {
+impl DelegationCheck<'_, '_> {
     /// The report has one result for each of `required`, which must include every verify command.
     pub fn run(&self, required: &[&Requirement], retry: Retry) -> Result<(Report, Vec<Verified>)> {
         let (id, mut verified, mut to_run) = (&self.execution.id, Vec::new(), Vec::new());

@@ -7,13 +7,13 @@ use alp_model::review::{Review, ReviewVerdict};
 use alp_settings::task::Agent;
 use anyhow::Result;
 
-use super::judging::Trial;
+use super::judging::DelegationCheck;
 use super::record;
 use crate::Event;
 
 const DOCUMENT: &str = "review";
 
-impl Trial<'_, '_> {
+impl DelegationCheck<'_, '_> {
     /// Runs the reviewer as another child of the caller. `report` has the results of the other requirements.
     pub fn review(&self, launcher: &dyn Launcher, report: &Report) -> Result<Judgement> {
         let (engine, execution) = (self.engine, self.execution);

@@ -61,11 +61,11 @@ fn delegation(assignment: &Assignment) -> Result<Delegation, Error> {
         workspace: workspace.clone(),
         ..Delegation::default()
     };
-    if let Some(stand_in) = &assignment.confinement.stand_in {
+    if let Some(mounted_copy) = &assignment.confinement.mounted_copy {
         // Policy checks the delegation against the matching directory in the checkout, not in the copy.
-        task.workspace = stand_in.at.join(
+        task.workspace = mounted_copy.at.join(
             workspace
-                .strip_prefix(&stand_in.directory)
+                .strip_prefix(&mounted_copy.directory)
                 .unwrap_or(Path::new("")),
         );
     }
@@ -83,7 +83,7 @@ fn delegation(assignment: &Assignment) -> Result<Delegation, Error> {
         );
         return Err(error.hint("widen scope.allowed_paths"));
     }
-    if assignment.confinement.stand_in.is_some() {
+    if assignment.confinement.mounted_copy.is_some() {
         return Ok(Delegation {
             role: WORKER.into(),
             ..task
@@ -103,7 +103,7 @@ impl Delegating {
     fn job(&self, assignment: Assignment) -> Result<Job> {
         let delegation = delegation(&assignment)?;
         let mut plan = self.supervisor.plan(&self.caller, &delegation)?;
-        let is_isolated = assignment.confinement.stand_in.is_some();
+        let is_isolated = assignment.confinement.mounted_copy.is_some();
         plan.is_isolated = is_isolated;
         let mut job = self.supervisor.admit(&self.caller, plan, &delegation)?;
         let (spec, asked) = (&mut job.spec, assignment.confinement);
@@ -119,8 +119,8 @@ impl Delegating {
             (
                 spec.confinement.workspace,
                 spec.confinement.scope,
-                spec.confinement.stand_in,
-            ) = (asked.workspace, asked.scope, asked.stand_in);
+                spec.confinement.mounted_copy,
+            ) = (asked.workspace, asked.scope, asked.mounted_copy);
         }
         spec.confinement.pushes = None;
         spec.confinement.options.silence_timeout_sec = asked.options.silence_timeout_sec;

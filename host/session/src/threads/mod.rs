@@ -15,7 +15,7 @@ use alp_store::Store;
 use anyhow::Result;
 
 pub use memory::{briefing, memory_grants};
-pub use view::{DelegationView, RunView, ThreadView};
+pub use view::{DelegationView, SessionView, ThreadView};
 
 use crate::Service;
 

@@ -21,13 +21,13 @@ pub struct ThreadView {
     /// One of its sessions is running.
     pub live: bool,
     /// Oldest first.
-    pub runs: Vec<RunView>,
+    pub runs: Vec<SessionView>,
 }
 
 /// One session of a thread.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RunView {
+pub struct SessionView {
     /// `E-1` for the first.
     pub name: String,
     pub execution_id: ExecutionId,
@@ -65,7 +65,7 @@ impl ThreadView {
             let delegations = tree
                 .children(&main.id)
                 .map(|child| DelegationView::new(store, child));
-            Ok(RunView {
+            Ok(SessionView {
                 name: format!("E-{}", index + 1),
                 execution_id: main.id.clone(),
                 status: main.status,

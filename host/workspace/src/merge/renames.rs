@@ -207,7 +207,7 @@ impl Merge<'_> {
             let after = pieces(blob)?;
             for (from, before) in &old {
                 let is_namesake = from.file_name() == to.file_name();
-                let score = before.description(&after);
+                let score = before.similarity(&after);
                 pairs.extend(score.map(|score| (Reverse((score, is_namesake)), *from, to)));
             }
         }
@@ -247,7 +247,7 @@ impl Pieces {
     }
 
     /// The similarity of two files, in parts per million. None if it is below half.
-    fn description(&self, other: &Self) -> Option<usize> {
+    fn similarity(&self, other: &Self) -> Option<usize> {
         let larger = self.size.max(other.size).max(1);
         if 2 * self.size.min(other.size) < larger {
             return None;

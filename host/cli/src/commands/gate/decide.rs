@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use alp_gate::{Gate, RunSearch};
 use alp_model::decision::Choice;
-use alp_queue::Aim;
+use alp_queue::RunMode;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -49,7 +49,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     };
     let carry_out = |gate: Gate| {
         Ok(revise::exit_code(match choice {
-            Choice::Accepted => revise::land(gate, &task.queue, &[task.index], Aim::Decision)?,
+            Choice::Accepted => revise::land(gate, &task.queue, &[task.index], RunMode::Decision)?,
             Choice::Rejected => revise::take_out(gate, &task)?,
         }))
     };

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use alp_gate::{Gate, Resumption, RunSearch, Standalone};
 use alp_model::gate::Outcome;
-use alp_queue::Aim;
+use alp_queue::RunMode;
 use alp_settings::Environment;
 use anyhow::Result;
 
@@ -77,7 +77,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     drop(progress);
     let mut has_landed = Ok(true);
     if let Some(task) = task.filter(|_| !gate.stop.is_triggered()) {
-        has_landed = revise::land(gate, &task.queue, &[task.index], Aim::Rework);
+        has_landed = revise::land(gate, &task.queue, &[task.index], RunMode::Rework);
         run = runs.read(&dir)?.0;
     }
     Ok(

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use alp_gate::{Event, Gate, Resumption};
 use alp_model::queue::{Queue, State};
 use alp_model::{Code, Error};
-use alp_queue::Aim;
+use alp_queue::RunMode;
 use anyhow::{Result, ensure};
 
 use super::revise::{exit_code, land};
@@ -109,7 +109,7 @@ fn rework(gate: Gate, queue: &Queue) -> Result<bool> {
         output::note("No comment is new.");
         return Ok(true);
     }
-    let has_landed = land(gate, queue, &reworked, Aim::Rework)?;
+    let has_landed = land(gate, queue, &reworked, RunMode::Rework)?;
     let after = read(gate.env, gate.runs, queue)?;
     Ok(has_landed && after.count(State::Landed) >= before.count(State::Landed))
 }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use alp_gate::{Gate, Runs};
 use alp_model::gate::Outcome;
 use alp_model::queue::{Item, Queue, State};
-use alp_queue::{Aim, News, Task};
+use alp_queue::{News, RunMode, Task};
 use alp_report::queue::{Status, line};
 use anyhow::{Context, Result};
 
@@ -69,8 +69,8 @@ fn tell_tasks(status: &Status, asked: &[usize], changed: &HashSet<String>) {
 }
 
 /// False unless all of `tasks` have landed, or a running queue has taken them over.
-pub fn land(gate: Gate, queue: &Queue, tasks: &[usize], aim: Aim) -> Result<bool> {
-    let revise = |tell: &dyn Fn(News)| alp_queue::revise(gate, queue, tasks, aim, tell);
+pub fn land(gate: Gate, queue: &Queue, tasks: &[usize], mode: RunMode) -> Result<bool> {
+    let revise = |tell: &dyn Fn(News)| alp_queue::revise(gate, queue, tasks, mode, tell);
     let (is_done, status, changed) =
         reported(gate, queue, revise).with_context(|| unchanged(queue))?;
     if !is_done {

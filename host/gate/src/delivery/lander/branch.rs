@@ -48,10 +48,12 @@ impl<'a> QueueBranch<'a> {
 
     /// Why the run's work stays off the branch, if a person has reverted it there.
     pub fn reverted_by_hand(&self, run: &Run) -> Result<Option<String>> {
-        Ok(self.holdings(&self.queue.branch)?.reverted_by_hand(run))
+        Ok(self
+            .branch_contents(&self.queue.branch)?
+            .reverted_by_hand(run))
     }
 
-    fn holdings(&self, branch: &str) -> Result<BranchContents> {
+    fn branch_contents(&self, branch: &str) -> Result<BranchContents> {
         let (store, checkout) = (&self.lander.gate.runs.store, &self.lander.checkout);
         BranchContents::of(store, checkout, branch, Some(&self.queue.start))
     }
@@ -89,7 +91,7 @@ impl<'a> QueueBranch<'a> {
             &self.lander.gate.runs.store,
         );
         let base = queue.base_ref();
-        let merged = self.holdings(&base)?;
+        let merged = self.branch_contents(&base)?;
         let (_, items) = store.queue(&queue.name, 0)?;
         let is_merged = items
             .iter()
