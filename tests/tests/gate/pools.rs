@@ -292,6 +292,24 @@ fn the_mornings_merges_are_checked_there_too() {
 }
 
 #[test]
+fn a_merge_whose_pool_is_down_leaves_the_branch_as_it_is() {
+    let (user, far) = machines();
+    queue(&user, &[making("a"), making("b")], ON).ok();
+    let tip = || user.sh("git rev-parse night").ok().stdout;
+    let before = tip();
+    user.commit(&[("moved", "")]);
+    wrap_alp(&far, "exit 1");
+    user.alp(&["queue", "merge"]).exits(10).says("POOL_FAILED");
+    assert_eq!(tip(), before);
+    assert_eq!(
+        states(&user.alp(&["queue", "status", "--json"]).json()),
+        "a:landed b:landed"
+    );
+    user.alp(&["queue", "merge", "--on", "local"]).ok();
+    assert!(user.exists("a") && user.exists("b"));
+}
+
+#[test]
 fn jobs_end_when_alp_is_killed() {
     let (user, far) = machines();
     let mut run = start_queue(

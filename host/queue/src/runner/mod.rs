@@ -240,7 +240,11 @@ impl Runner<'_, '_> {
                         let dir = self.board.items[*index].runs.first();
                         let _ = dir.map(|dir| self.gate.note_return(dir, &setback.reasons));
                     }
-                    MergeNews::Held(held, why) if held.is_empty() => self.stuck = Some(why.clone()),
+                    MergeNews::Held(held, why)
+                        if held.is_empty() || self.mode == RunMode::Merge =>
+                    {
+                        self.stuck = Some(why.clone())
+                    }
                     _ => {}
                 }
                 self.board.hear(news, now());

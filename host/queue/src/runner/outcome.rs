@@ -22,9 +22,7 @@ impl Runner<'_, '_> {
         let error = Error::new(Code::IoError, setback.reasons.join("; "));
         // Look for weather only in the reasons of an unknown result: other reasons may quote the work's own output.
         let error = setback.is_unknown.then_some(&error);
-        let (top, launcher) = (&self.board.queue.top, self.gate.launcher);
-        let of_pool = launcher.engine(top).ok().and_then(|it| it.pool_trouble());
-        match self.gate.runs.weather(top, of_pool.iter().chain(error)) {
+        match self.gate.runs.weather(&self.board.queue.top, error) {
             Some(weather) => MergeNews::Held(vec![*index], weather.to_string()),
             None => news,
         }

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::QueueName;
 use super::revise::{exit_code, reported, tell_item};
 use crate::output;
-use crate::shared::pool::on_pool;
+use crate::shared::pool::{On, on_pool};
 
 /// Bring what has landed into the branch that the queue started from
 ///
@@ -24,6 +24,8 @@ pub struct Args {
     /// Take the last merge back, unless you have committed or pushed since
     #[arg(long)]
     undo: bool,
+    #[command(flatten)]
+    pool: On,
     /// Print JSON
     #[arg(long, conflicts_with = "undo")]
     json: bool,
@@ -40,7 +42,8 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
         ))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let (Merge { step, left_out }, status, _) = on_pool(gate, queue.pool.as_deref(), |gate| {
+    let pool = args.pool.on.as_deref().or(queue.pool.as_deref());
+    let (Merge { step, left_out }, status, _) = on_pool(gate, pool, |gate| {
         reported(gate, &queue, |tell| alp_queue::merge(gate, &queue, tell))
     })?;
     let (base, landed) = (queue.base_name(), status.count(State::Landed));
@@ -53,7 +56,8 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
         .hint("`alp queue status` says why")
     );
     let commit = step.iter().flatten().find_map(|step| step.to.as_deref());
-    let reasons = step.clone().err().unwrap_or_default();
+    let mut reasons = step.clone().err().unwrap_or_default();
+    reasons.extend(status.queue.stopped.clone().filter(|_| step.is_err()));
     if args.json {
         let left_out = Vec::from_iter(left_out.iter().map(|item| &item.id));
         let mut json = status.json();

@@ -12,9 +12,10 @@ use alp_model::gate::OnTamper;
 use alp_model::ids::TreeId;
 use alp_model::judgement::PATH_RULES;
 use alp_model::promise::Promise;
+use alp_model::weather::Weather;
 use alp_model::{Code, Error};
 use alp_workspace::{GitState, PathRules};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{Lander, LandingRun, promises_on};
 use crate::Request;
@@ -114,6 +115,8 @@ impl Lander<'_> {
             results.extend(judge.follow(progress))
         });
         ensure!(!self.gate.stop.is_triggered(), "it was cancelled");
+        let errors = ran.steps.iter().filter_map(|step| step.as_ref().err());
+        self.stop_for_weather(errors.chain(&ran.trouble))?;
         // A list that was restarted reported its steps twice. Keep the last results.
         results.drain(..results.len().saturating_sub(steps.len()));
         for (result, step) in results.iter_mut().zip(&ran.steps) {
@@ -265,7 +268,23 @@ impl Lander<'_> {
             }
         }
         ensure!(!self.gate.stop.is_triggered(), "it was cancelled");
+        self.stop_for_weather(&loaded.engine.pool_trouble())?;
         Ok(results)
+    }
+
+    /// Fails if one of `errors` is the fault of the machine, the pool or the registry. The landing then stops with the branch
+    /// as it is. A result would count against the work, and a branch that is being rebuilt would lose that work.
+    fn stop_for_weather<'e>(&self, errors: impl IntoIterator<Item = &'e Error>) -> Result<()> {
+        for error in errors {
+            let weather = self.gate.runs.weather(self.checkout.top(), [error]);
+            if let Some(weather) = weather.filter(|weather| {
+                matches!(weather, Weather::Machine { .. })
+                    || error.code == Code::DependenciesUnavailable
+            }) {
+                bail!("{weather}");
+            }
+        }
+        Ok(())
     }
 }
 
