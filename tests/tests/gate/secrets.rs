@@ -51,7 +51,7 @@ fn a_variable_that_was_let_in_is_in_no_commit_and_no_evidence() {
     for (script, code) in [
         ("echo $DEPLOY_TOKEN >work", 10),
         (
-            "echo $DEPLOY_TOKEN >out.log; echo fine >work; git add work; git commit -qm $DEPLOY_TOKEN",
+            "echo $DEPLOY_TOKEN | tee out.log; echo fine >work; git add work; git commit -qm $DEPLOY_TOKEN",
             0,
         ),
     ] {

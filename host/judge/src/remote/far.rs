@@ -140,7 +140,7 @@ fn sweep(home: &StateHome) {
     };
     for (start, age) in [
         ("scratch-", Duration::from_mins(1)),
-        ("setup-", Duration::from_hours(14 * 24)),
+        ("setup-", Duration::from_hours(3 * 24)),
     ] {
         for path in Scratch::abandoned(home, now - age) {
             if has_name(&path, start) && path.is_dir() {
