@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use alp_model::text::sha256;
 use alp_model::{Code, Error};
 use alp_report::page::Page;
-use alp_report::page::live::{Action, Comment, Job, ReviewState};
+use alp_report::page::review_state::{Action, Comment, Job, ReviewState};
 use alp_report::task::Task;
 use alp_store::{Changes, Store};
 use anyhow::{Result, ensure};

@@ -6,7 +6,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 
-use alp_report::page::live::Action;
+use alp_report::page::review_state::Action;
 use alp_report::task::Task;
 use anyhow::{Context, Result};
 

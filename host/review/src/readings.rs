@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use alp_model::{Code, Error};
-use alp_report::page::live::{Comment, ReadingState};
+use alp_report::page::review_state::{Comment, ReadingState};
 use alp_report::task::Task;
 use alp_settings::files;
 use anyhow::{Context, Result, ensure};
@@ -110,7 +110,7 @@ fn mark_sent(reading: &mut ReadingState, attempts: usize, mark: Option<usize>) {
 
 #[cfg(test)]
 mod tests {
-    use alp_report::page::live::Anchor;
+    use alp_report::page::review_state::Anchor;
 
     use super::*;
 

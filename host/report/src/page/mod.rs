@@ -8,6 +8,7 @@ mod history;
 pub mod live;
 mod overview;
 mod proof;
+pub mod review_state;
 mod task;
 
 use alp_model::evaluation::Finding;
@@ -19,7 +20,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 use self::changes::LineBudget;
-use self::live::ReviewState;
+use self::review_state::ReviewState;
 use crate::attention::{Concern, Kind, attention};
 use crate::queue::Status;
 use crate::task::{Standing, Task};
