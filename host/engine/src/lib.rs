@@ -25,6 +25,7 @@ mod launcher;
 mod logs;
 mod network;
 mod overlay;
+mod permissions;
 mod routing;
 mod runtime;
 mod scratch;

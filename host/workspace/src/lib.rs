@@ -28,6 +28,7 @@ mod packs;
 mod patch;
 mod recorder;
 mod refs;
+mod remotes;
 mod repository;
 mod rescue;
 mod rules;

@@ -17,7 +17,7 @@ use crate::snapshots::{Snapshots, oid};
 const LONGEST_HISTORY: usize = 50_000;
 const RUN_TRAILERS: &str = "%(trailers:key=Alp-Run,valueonly,unfold,separator=%x1f)";
 /// The prefix of refs that mark commits as pushed, for when git keeps no remote-tracking ref.
-const PUSHED: &str = "refs/alp/pushed";
+pub(crate) const PUSHED: &str = "refs/alp/pushed";
 
 fn last_run(trailers: &str) -> Option<String> {
     let last = trailers.rsplit('\x1f').next();
@@ -95,7 +95,7 @@ impl Checkout {
         Ok(holders.lines().any(|name| name != own))
     }
 
-    fn refs_with(&self, commit: &str, places: &[&str]) -> Result<String> {
+    pub(crate) fn refs_with(&self, commit: &str, places: &[&str]) -> Result<String> {
         let asked = ["for-each-ref", "--format=%(refname)", "--contains", commit];
         self.ask(&[&asked[..], places].concat())
     }
@@ -241,40 +241,6 @@ impl Checkout {
     pub fn unpin(&self, owner: &str, commit: &str) -> Result<()> {
         self.ask(&["update-ref", "-d", &format!("{owner}/{commit}")])
             .map(drop)
-    }
-
-    /// Sets the remote's `branch` to exactly this commit, and never by force.
-    pub fn push_commit(&self, remote: &str, commit: &str, branch: &str) -> Result<()> {
-        // Git LFS normally uploads from a hook, and hooks are off here, so upload explicitly.
-        if self.repository.common_dir.join("lfs/objects").is_dir() {
-            self.ask(&["lfs", "push", "--", remote, commit])?;
-        }
-        self.ask(&["push", "-q", "--", remote, &format!("{commit}:{branch}")])?;
-        if self.refs_with(commit, &["refs/remotes"])?.is_empty() {
-            self.pin(PUSHED, commit)?;
-        }
-        Ok(())
-    }
-
-    /// Where the user's own `git push` goes.
-    pub fn push_remote(&self) -> &str {
-        self.setting("remote.pushdefault").unwrap_or("origin")
-    }
-
-    /// The account that owns `remote`, if it looks like a fork: that is, if another remote has a different owner.
-    pub fn fork_owner(&self, remote: &str) -> Option<String> {
-        let owner = |name: &str| {
-            let url = |key: &str| self.setting(&format!("remote.{name}.{key}"));
-            let url = url("pushurl").or_else(|| url("url"))?;
-            let is_local = url.starts_with("file:") || !url.contains(':');
-            let owner = url.trim_end_matches('/').rsplit(['/', ':']).nth(1);
-            owner.filter(|_| !is_local).map(str::to_owned)
-        };
-        let (own, remotes) = (owner(remote)?, self.ask(&["remote"]).ok()?);
-        let mut owners = remotes.lines().filter_map(owner);
-        owners
-            .any(|other| !other.eq_ignore_ascii_case(&own))
-            .then_some(own)
     }
 
     /// Moves a branch. Fails unless the branch is at `step.from`.
