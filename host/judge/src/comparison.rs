@@ -14,7 +14,7 @@ use alp_model::text::excerpt;
 use alp_workspace::{GitState, Repository, Snapshots};
 use anyhow::Result;
 
-use crate::local::SandboxExecutor;
+use crate::executor::SandboxExecutor;
 use crate::location::Source;
 use crate::memory::{CachingExecutor, Lifetime};
 use crate::{Judge, Origin};

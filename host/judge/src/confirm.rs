@@ -8,7 +8,7 @@ use alp_model::evaluation::{Finding, Note, NoteKind};
 use alp_model::weather::Weather;
 use alp_workspace::Changes;
 
-use crate::local::SandboxExecutor;
+use crate::executor::SandboxExecutor;
 use crate::location::Source;
 use crate::{Judge, adds_test_of};
 

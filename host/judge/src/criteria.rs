@@ -16,7 +16,7 @@ use alp_workspace::{Changes, Snapshots};
 use serde_json::json;
 
 use crate::confirm::FailureConfirmation;
-use crate::local::SandboxExecutor;
+use crate::executor::SandboxExecutor;
 use crate::location::Source;
 use crate::memory::Lifetime;
 use crate::trials::Trials;

@@ -7,9 +7,9 @@ mod artifacts;
 mod comparison;
 mod confirm;
 mod criteria;
+mod executor;
 mod known_failures;
 mod leaks;
-mod local;
 mod location;
 mod memory;
 mod new_tests;
@@ -17,6 +17,7 @@ mod remote;
 mod review;
 mod rules;
 mod shown;
+mod steps;
 mod supplies;
 mod trials;
 

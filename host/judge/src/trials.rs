@@ -11,7 +11,7 @@ use alp_plugins::contract::{File, Side, Trial, TrialResult};
 use alp_workspace::NewFile;
 use anyhow::{Context, Result, ensure};
 
-use crate::local::SandboxExecutor;
+use crate::executor::SandboxExecutor;
 use crate::location::Source;
 use crate::memory::{CachingExecutor, Lifetime};
 use crate::{Judge, Step, as_check};

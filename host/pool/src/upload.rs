@@ -103,7 +103,7 @@ impl Upload {
         })
     }
 
-    /// Sends the objects to [`crate::Mirror::receive`]. Send the manifest first.
+    /// Sends the objects to `Mirror::receive`. Send the manifest first.
     pub fn send(&self, link: &Link) -> Result<()> {
         let send = |pack: Option<&Path>| {
             pack.map_or(Ok(()), |pack| link.send_file(own::open(pack)?, PACK))?;

@@ -11,7 +11,7 @@ use super::far::ReceivedJob;
 use super::job::{JobSpec, RemoteJob, misfit};
 use super::{JobEvent, Task};
 use crate::Judge;
-use crate::local::on_tree;
+use crate::steps::on_tree;
 use crate::supplies::Purpose;
 
 /// The digest of the action that ran, and its result without the steps.
