@@ -118,6 +118,7 @@ fn an_answer_that_cannot_be_used_is_asked_for_once_more_and_the_work_is_kept() {
         "head -c 300000 /dev/zero >\"$ALP_REVIEW\"".to_owned(),
         "ln -s greet.sh \"$ALP_REVIEW\"".to_owned(),
         demonstrating("if then"),
+        demonstrating("false"),
     ] {
         let world = project();
         let mends = format!("if grep -q 'earlier answer could not'; then {good}\nelse {bad}\nfi");
@@ -139,6 +140,15 @@ fn an_answer_that_cannot_be_used_is_asked_for_once_more_and_the_work_is_kept() {
         .ok()
         .prints("; proof: proven");
     assert!(!world.evidence("1/2/worker.json").exists());
+}
+
+#[test]
+fn work_that_fails_the_reviewers_own_demonstration_goes_to_a_person() {
+    let reviewer = demonstrating(NAMELESS);
+    reviewed(&project(), HALF, &reviewer)
+        .exits(10)
+        .says("fails on the work");
+    reviewed(&project(), WHOLE, &reviewer).ok();
 }
 
 #[test]

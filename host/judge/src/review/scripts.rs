@@ -106,9 +106,19 @@ impl Comparison<'_> {
         let requirements = answer.requirements.iter_mut();
         for script in requirements.flat_map(|it| &mut it.demonstration) {
             script.on_work = on_work.get(&script.run).cloned();
-            if wants_proof && script.on_work.as_ref().is_some_and(ScriptRun::passed) {
-                script.on_base = self.script_on_base(script);
+            if !wants_proof {
+                continue;
             }
+            // Either the script is wrong or the work is, and only the reviewer can say which.
+            if let Some(ran) = script.on_work.as_ref().filter(|ran| !ran.passed()) {
+                return Ok(Err(format!(
+                    "the demonstration `{}` fails on the work (exit {}: {}); mend it, or report it as a fault",
+                    excerpt(&script.run, 200),
+                    ran.exit_code,
+                    excerpt(tail(&ran.output, 300), 300)
+                )));
+            }
+            script.on_base = self.script_on_base(script);
         }
         Ok(Ok(()))
     }
