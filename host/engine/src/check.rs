@@ -4,7 +4,7 @@ use alp_fs::own;
 use alp_model::Code;
 use alp_model::limits::Limit;
 use alp_model::network::Hosts;
-use alp_model::text::tail;
+use alp_model::text::{tail, without_colours};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -256,7 +256,13 @@ impl Checker<'_> {
             .launch(spec, &sandbox)
             .run(stop, &mut self.setup.attend(&mut capture))?;
         let (ending, secrets) = (Ending::from(ended), self.engine.secrets());
-        let clean = |end: &Tail| tail(&secrets.redact(&end.text()), spec.tail_bytes).to_owned();
+        let clean = |end: &Tail| {
+            tail(
+                &secrets.redact(&without_colours(&end.text())),
+                spec.tail_bytes,
+            )
+            .to_owned()
+        };
         let dropped = self
             .engine
             .env
