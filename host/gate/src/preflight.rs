@@ -15,7 +15,8 @@ use crate::{Gate, OnEvent, Request};
 
 const LINES_SHOWN: usize = 25;
 /// In lower case: how programs say that no server listens, and that a library is missing.
-const NO_SERVER: [&str; 4] = [
+const NO_SERVER: [&str; 5] = [
+    "couldn't connect",
     "connection refused",
     "econnrefused",
     "could not connect",
@@ -32,6 +33,7 @@ const OF_THE_SHELL: &str =
 
 impl Gate<'_> {
     /// Runs the task's common checks on its queue's base. An error means that work on that base would be wasted.
+    /// If the task has no common check, this only looks for missing programs.
     pub fn try_base(
         self,
         request: Request,
@@ -59,6 +61,9 @@ impl Gate<'_> {
         };
         let mut criteria = loaded.task.criteria.clone();
         criteria.retain(|it| it.command().is_some_and(|command| command.is_common));
+        if criteria.is_empty() {
+            return refuse_missing_programs(&loaded, &judge, base()).map(|()| Vec::new());
+        }
         let report = judge.judge(Candidate::base(base()), &criteria);
         let cancelled = Error::new(Code::ExecutionCancelled, "it was cancelled before any work");
         ensure!(!self.stop.is_triggered(), cancelled);
@@ -141,7 +146,7 @@ fn cure(loaded: &LoadedTask, snapshots: &Snapshots, result: &CriterionResult) ->
     } else if says(&NO_SERVER) {
         "it seems to need a server, and a sandbox reaches none of this machine's: have `taskDefaults.services` start one, or let yours in with `taskDefaults.ports`".to_owned()
     } else if says(&NO_LIBRARY) {
-        "it seems to lack a dependency: name the command that installs them in `taskDefaults.setup`"
+        "it seems to lack a dependency, or a generated file that git ignores: in .alp/settings.json, name the command that makes it in `taskDefaults.setup`, or name your file in `taskDefaults.include`"
             .to_owned()
     } else {
         "mend it first, or pass --known-failures to demand only that no other test fails".to_owned()

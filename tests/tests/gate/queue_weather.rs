@@ -280,3 +280,47 @@ else echo '{{"requirements": [{{"text": "a exists"}}], "faults": []}}' >"$ALP_RE
     world.alp(&["queue", "resume"]).ok();
     assert!(!world.evidence("1").join("attempt-02").exists());
 }
+
+#[test]
+fn a_backlog_of_one_item_is_refused_a_missing_program_but_not_a_failing_check() {
+    let world = World::new();
+    world.commit(&[("TODO.md", "- [ ] Make a\n")]);
+    let run = |check| {
+        world.alp(&[
+            "queue",
+            "run",
+            "TODO.md",
+            "--command",
+            "touch a",
+            "--check",
+            check,
+        ])
+    };
+    run("pytets").exits(2).says("`pytets` is not installed");
+    run("test -f a").ok();
+}
+
+#[test]
+fn a_failure_on_the_base_is_shown_without_colour_codes_and_with_its_likely_cure() {
+    let world = World::new();
+    world.commit(&[("TODO.md", "- [ ] Make a\n- [ ] Make b\n")]);
+    for (printed, cure) in [
+        ("Couldn't connect to server", "taskDefaults.services"),
+        ("No module named _version", "taskDefaults.include"),
+    ] {
+        let check = format!(r#"printf '\33[1;31m%s\33[m!' "{printed}"; false"#);
+        world
+            .alp(&[
+                "queue",
+                "run",
+                "TODO.md",
+                "--command",
+                "true",
+                "--check",
+                &check,
+            ])
+            .exits(2)
+            .says(&format!("    {printed}!"))
+            .says(cure);
+    }
+}

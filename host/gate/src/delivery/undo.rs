@@ -76,7 +76,10 @@ pub fn undo(env: &Environment, runs: &Runs, dir: &Path) -> Result<Undone> {
                 nothing(
                     &open.run,
                     "has nothing applied",
-                    "`alp gate discard` removes its worktree",
+                    match open.run.setup.iter().any(|setup| setup.queued.is_some()) {
+                        true => "`alp queue merge --undo` takes a queue's merge back",
+                        false => "`alp gate discard` removes its worktree",
+                    },
                 )
             })?;
             (worktree.applied_hops, worktree.applied) = delivery.earlier;

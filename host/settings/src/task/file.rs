@@ -80,7 +80,7 @@ fn content(path: &Path) -> Result<String, Error> {
         )
         .hint(match with_an_extension(path) {
             Some(name) => format!("did you mean {name}?"),
-            None => "check the path; a task's `next` is relative to its own file".to_owned(),
+            None => "check the path, and put quotes around a command of several words; a task's `next` is relative to its own file".to_owned(),
         })
     };
     // Opening a named pipe would wait for ever.

@@ -68,9 +68,10 @@ impl Base {
     pub fn look(&self, gate: Gate, plan: &mut alp_queue::PlannedQueue) -> Result<()> {
         plan.look_before_spending(gate, self.known_failures, &|event| match event {
             Event::Warning(text) => output::warning(text),
+            _ if !std::io::stderr().is_terminal() => {}
             Event::Installing { command } => output::note(format!("installing: {command}")),
             Event::CriterionStarted { id } => output::note(format!(
-                "running the check {id} on the base, before any work starts"
+                "trying your code as it is, before any work starts: {id}"
             )),
             _ => {}
         })
