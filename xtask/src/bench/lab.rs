@@ -86,7 +86,12 @@ impl Lab {
 
     /// A task that makes the agent run `script`.
     pub fn task(&self, name: &str, script: &str) -> Result<String> {
-        Ok(format!("script={}", self.write(name, script)?))
+        Ok(format!("script={}", self.script(name, script)?))
+    }
+
+    /// Like [`Self::write`], but in a directory of `PATH`, which a sandbox shows.
+    pub fn script(&self, name: &str, content: &str) -> Result<String> {
+        self.write(&format!("bin/scripts/{name}"), content)
     }
 
     /// With an empty environment and no network but loopback, since one baseline is an agent CLI.

@@ -69,7 +69,7 @@ pub fn speed(lab: &Lab) -> Result<()> {
         let fetch = format!(
             "for n in 1 2 3 4 5 6 7; do curl -sf --noproxy '' -o /dev/null -w '%{{{figure}}}\\n' http://localhost:8000/{path}; done >times"
         );
-        let run = wrap(&format!("bash {}", lab.write("fetch", &fetch)?))?;
+        let run = wrap(&format!("bash {}", lab.script("fetch", &fetch)?))?;
         let printed = lab.sh(&format!("python3 {server} >/dev/null 2>&1 & trap 'kill $!' EXIT; sleep 1; /usr/bin/time -f %M -o ../peak {run} >&2; cat times ../peak"))?;
         let mut figures = printed
             .lines()
