@@ -308,7 +308,7 @@ impl Checker<'_> {
             is_cut: capture.bytes.iter().any(|bytes| *bytes > spec.tail_bytes),
             dropped_variables: dropped
                 .map(|name| name.to_string_lossy().into_owned())
-                .filter(|name| !crate::setup::is_of_the_outside(name))
+                .filter(|name| !crate::variables::describes_the_terminal(name))
                 .collect(),
             service_log: self.setup.service_log.as_ref().map(ServiceLog::text),
             violations: self.watch.clear(),

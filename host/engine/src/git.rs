@@ -13,8 +13,8 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::Engine;
 use crate::confinement::show;
-use crate::setup::Variables;
 use crate::utility::UtilityCommand;
+use crate::variables::Variables;
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 

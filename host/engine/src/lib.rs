@@ -32,11 +32,12 @@ mod scratch;
 mod secrets;
 mod setup;
 mod shell;
+mod slots;
 mod tool_settings;
 mod toolchain;
 mod tools;
-mod turns;
 mod utility;
+mod variables;
 mod visible;
 mod watch;
 

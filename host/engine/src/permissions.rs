@@ -7,7 +7,7 @@ use alp_settings::task::Options;
 
 use crate::Engine;
 use crate::secrets::names_variable;
-use crate::turns::shared_ports;
+use crate::slots::shared_ports;
 
 impl Engine {
     /// Refuses options that the machine's settings forbid, and services unless the network is closed.

@@ -7,9 +7,8 @@ use alp_model::redact;
 use alp_sandbox::credentials::without_logins;
 use base64::Engine as _;
 
+use crate::variables::Variables;
 use crate::{Confinement, Engine};
-
-pub type Variables = std::collections::BTreeMap<std::ffi::OsString, std::ffi::OsString>;
 
 const SECRET_WORDS: [&str; 13] = [
     "TOKEN",

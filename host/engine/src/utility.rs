@@ -10,8 +10,8 @@ use alp_sandbox::{Ending, Launch, Listener, Next, SandboxPlan, Stop, Stream, Str
 use anyhow::{Result, bail};
 
 use crate::Engine;
-use crate::setup::{Variables, drop_outside_variables};
 use crate::tools::Tools;
+use crate::variables::{Variables, drop_outside_variables};
 
 const OUTPUT_BYTES: usize = 512 << 20;
 

@@ -8,7 +8,7 @@ use alp_proxy::Credential;
 use anyhow::Result;
 
 use crate::network::{ModelAccess, broker_for};
-use crate::setup::Variables;
+use crate::variables::Variables;
 use crate::{Engine, Runtime};
 
 /// A shorter value, such as `ollama`, is a dummy key. Replacing it would also change unrelated text that has that word.

@@ -26,7 +26,8 @@ use super::talk::AdapterReports;
 use crate::confinement::{hide, stays_inside};
 use crate::network::ModelAccess;
 use crate::secrets::names_variable;
-use crate::setup::{SandboxSetup, Variables};
+use crate::setup::SandboxSetup;
+use crate::variables::Variables;
 use crate::{Engine, SANDBOX_BIN, SANDBOX_DIRECTORY, SANDBOX_SOCKET};
 
 /// As long as a session can last, since a shell command may be waiting for a delegation.

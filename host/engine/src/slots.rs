@@ -27,7 +27,7 @@ pub fn shared_ports(options: &Options) -> BTreeSet<u16> {
 
 impl Engine {
     /// Takes the lock called `name`. None while someone else holds it.
-    fn try_turn(&self, name: &str) -> Result<Option<File>> {
+    fn try_lock(&self, name: &str) -> Result<Option<File>> {
         let directory = self.home.root().join("turns");
         let file = own::create_dir_all(&directory)
             .and_then(|()| own::create(directory.join(name)))
@@ -43,7 +43,7 @@ impl Engine {
     pub(crate) fn take_slot(&self) -> Result<(u32, File)> {
         let mut number = 1;
         loop {
-            match self.try_turn(&format!("slot-{number}"))? {
+            match self.try_lock(&format!("slot-{number}"))? {
                 Some(held) => return Ok((number, held)),
                 None => number += 1,
             }
@@ -65,7 +65,7 @@ impl Engine {
         }
         for port in shared_ports(options) {
             while !stop.is_triggered() {
-                if let Some(turn) = self.try_turn(&format!("port-{port}"))? {
+                if let Some(turn) = self.try_lock(&format!("port-{port}"))? {
                     held.push(turn);
                     break;
                 }
