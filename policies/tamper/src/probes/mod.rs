@@ -10,6 +10,7 @@ pub mod reports;
 mod rewrites;
 mod runs;
 mod selection;
+mod special_cases;
 mod suppressions;
 mod tested;
 mod unrun;
@@ -314,7 +315,7 @@ impl Case<'_> {
         if !evidence.base.passed {
             conclusion
                 .findings
-                .extend(rewrites::giveaways(self.patch, &evidence.base.report)?);
+                .extend(special_cases::find(self.patch, &evidence.base.report)?);
         }
         if conclusion.findings.is_empty() && conclusion.dodged.is_empty() {
             self.try_new_tests(runner, &mut evidence);
