@@ -14,8 +14,8 @@ use alp_model::text::excerpt;
 use alp_workspace::{GitState, Repository, Snapshots};
 use anyhow::Result;
 
+use crate::candidate_tree::CandidateTree;
 use crate::executor::SandboxExecutor;
-use crate::location::Source;
 use crate::memory::{CachingExecutor, Lifetime};
 use crate::{Judge, Origin};
 
@@ -91,7 +91,7 @@ impl<'a> Comparison<'a> {
         state: GitState,
         may_recall: bool,
     ) -> Vec<Ran> {
-        let source = Source::of(&Origin::Tree(self.sides.snapshots, tree.clone(), state));
+        let source = CandidateTree::of(&Origin::Tree(self.sides.snapshots, tree.clone(), state));
         let local = SandboxExecutor::on_views(judge, source.as_ref());
         let action = Action {
             tree: tree.clone(),

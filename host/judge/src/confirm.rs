@@ -8,8 +8,8 @@ use alp_model::evaluation::{Finding, Note, NoteKind};
 use alp_model::weather::Weather;
 use alp_workspace::Changes;
 
+use crate::candidate_tree::CandidateTree;
 use crate::executor::SandboxExecutor;
-use crate::location::Source;
 use crate::{Judge, adds_test_of};
 
 const NEW_FLAKE: &str =
@@ -24,7 +24,7 @@ pub struct ListRun {
 
 pub struct FailureConfirmation<'a> {
     pub judge: &'a Judge<'a>,
-    pub source: &'a Source<'a>,
+    pub source: &'a CandidateTree<'a>,
     /// None if there is no work yet.
     pub changes: Option<&'a Changes>,
     pub criteria: &'a [Criterion],

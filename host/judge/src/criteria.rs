@@ -15,9 +15,9 @@ use alp_plugins::contract::{Check, Repeatable, Terms, Work};
 use alp_workspace::{Changes, Snapshots};
 use serde_json::json;
 
+use crate::candidate_tree::CandidateTree;
 use crate::confirm::FailureConfirmation;
 use crate::executor::SandboxExecutor;
-use crate::location::Source;
 use crate::memory::Lifetime;
 use crate::trials::Trials;
 use crate::{Candidate, Judge, Origin, Report, Step, as_check};
@@ -53,7 +53,7 @@ impl<'a> Judge<'a> {
         }
         report.violations = self.violations(&changed);
 
-        let (source, is_work) = (Source::of(&candidate.origin), changes.is_some());
+        let (source, is_work) = (CandidateTree::of(&candidate.origin), changes.is_some());
         let local = SandboxExecutor::on_views(self, source.as_ref());
         let is_on_views = matches!(candidate.origin, Origin::Tree(..)) && self.executor.is_none();
         let doubt = source
@@ -201,7 +201,7 @@ impl<'a> Judge<'a> {
     fn run_commands(
         &self,
         executor: &dyn Executor,
-        source: Option<&Source>,
+        source: Option<&CandidateTree>,
         doubt: Option<FailureConfirmation>,
         criteria: &[Criterion],
         report: &mut Report,
@@ -292,7 +292,7 @@ impl<'a> Judge<'a> {
         action: &Action,
         watch: &mut dyn FnMut(Progress),
     ) -> ActionResult {
-        let source = Source::of_tree(snapshots, &action.tree);
+        let source = CandidateTree::of_tree(snapshots, &action.tree);
         SandboxExecutor::on_views(self, Some(&source)).run(action, watch)
     }
 

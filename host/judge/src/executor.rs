@@ -10,14 +10,15 @@ use alp_workspace::{GitState, NewFile, PathRules, Recorder};
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use crate::location::{CheckLocation, Source};
+use crate::candidate_tree::CandidateTree;
+use crate::location::CheckLocation;
 use crate::remote::run_action;
 use crate::steps::{on_tree, run_steps};
 use crate::{Judge, Origin};
 
 pub struct SandboxExecutor<'a, 'r> {
     pub judge: &'a Judge<'a>,
-    pub source: Option<&'a Source<'a>>,
+    pub source: Option<&'a CandidateTree<'a>>,
     /// Set if the work is in the user's checkout. The first list that runs there takes it, and later lists get views.
     pub checkout: Cell<Option<Option<&'r mut Recorder>>>,
 }
@@ -40,7 +41,7 @@ impl Executor for SandboxExecutor<'_, '_> {
 }
 
 impl<'a> SandboxExecutor<'a, '_> {
-    pub fn on_views(judge: &'a Judge<'a>, source: Option<&'a Source<'a>>) -> Self {
+    pub fn on_views(judge: &'a Judge<'a>, source: Option<&'a CandidateTree<'a>>) -> Self {
         Self {
             judge,
             source,

@@ -9,7 +9,7 @@ use alp_plugins::contract::Repeatable;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use crate::location::Source;
+use crate::candidate_tree::CandidateTree;
 use crate::rules::TAMPER_EVALUATOR;
 use crate::trials::Trials;
 use crate::{Judge, Origin, as_check};
@@ -27,7 +27,7 @@ impl Judge<'_> {
                 || self.shared.environment.directory == self.environment.directory,
             "it does not run in the tasks' own directory"
         );
-        let source = Source::of(origin).context("there is no snapshot")?;
+        let source = CandidateTree::of(origin).context("there is no snapshot")?;
         let criteria = [Criterion {
             id: step.id.clone(),
             text: String::new(),

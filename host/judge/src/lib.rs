@@ -4,6 +4,7 @@
 //! otherwise on a view that is made from it.
 
 mod artifacts;
+mod candidate_tree;
 mod comparison;
 mod confirm;
 mod criteria;

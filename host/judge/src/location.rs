@@ -56,57 +56,6 @@ fn is_reached_directly(path: &Path) -> bool {
     found.is_some_and(|kind| kind != Kind::Link)
 }
 
-/// A candidate's tree, from which any number of views can be made.
-pub struct Source<'a> {
-    pub snapshots: Snapshots,
-    pub tree: TreeId,
-    /// None stands for the user's own repository.
-    state: Option<GitState<'a>>,
-}
-
-impl<'a> Source<'a> {
-    pub fn of(origin: &Origin<'a>) -> Option<Self> {
-        match origin {
-            Origin::Checkout(recorder) => recorder.as_ref().map(|recorder| Self {
-                snapshots: recorder.snapshots().clone(),
-                tree: recorder.tree(),
-                state: None,
-            }),
-            Origin::Tree(snapshots, tree, state) => Some(Self {
-                snapshots: (*snapshots).clone(),
-                tree: tree.clone(),
-                state: Some(*state),
-            }),
-        }
-    }
-
-    pub fn of_tree(snapshots: &Snapshots, tree: &TreeId) -> Self {
-        Self {
-            snapshots: snapshots.clone(),
-            tree: tree.clone(),
-            state: None,
-        }
-    }
-
-    /// The directory in which the work was done.
-    pub fn workers(&self) -> Option<&Path> {
-        match self.state {
-            Some(GitState::CleanAt(_)) => None,
-            Some(GitState::AsIn(origin)) => Some(&origin.work_tree),
-            None => Some(self.snapshots.checkout.top()),
-        }
-    }
-
-    pub fn state(&self) -> GitState<'_> {
-        let users = GitState::AsIn(&self.snapshots.checkout.repository);
-        self.state.unwrap_or(users)
-    }
-
-    pub fn view_of(&self, tree: &TreeId) -> Origin<'_> {
-        Origin::Tree(&self.snapshots, tree.clone(), self.state())
-    }
-}
-
 impl<'a> CheckLocation<'a> {
     /// Prepares the checkout or a view for checks. A view gets the dependencies of `needs_as` if given, or else of its own tree.
     pub fn open(

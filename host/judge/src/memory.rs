@@ -11,7 +11,7 @@ use alp_model::text::{head, sha256};
 use serde_json::json;
 
 use crate::Judge;
-use crate::location::Source;
+use crate::candidate_tree::CandidateTree;
 
 /// Results expire, because the programs installed on the machine can change while the tree stays the same.
 const KEPT_FOR: Duration = Duration::from_hours(24);
@@ -43,7 +43,7 @@ impl Judge<'_> {
     pub(crate) fn memory<'m>(
         &'m self,
         inner: &'m dyn Executor,
-        source: Option<&'m Source>,
+        source: Option<&'m CandidateTree>,
         lifetime: Lifetime,
     ) -> CachingExecutor<'m> {
         let surroundings = move |action: &Action| {

@@ -11,14 +11,14 @@ use alp_plugins::contract::{File, Side, Trial, TrialResult};
 use alp_workspace::NewFile;
 use anyhow::{Context, Result, ensure};
 
+use crate::candidate_tree::CandidateTree;
 use crate::executor::SandboxExecutor;
-use crate::location::Source;
 use crate::memory::{CachingExecutor, Lifetime};
 use crate::{Judge, Step, as_check};
 
 pub struct Trials<'a> {
     pub judge: &'a Judge<'a>,
-    pub source: Option<&'a Source<'a>>,
+    pub source: Option<&'a CandidateTree<'a>>,
     pub base: Option<&'a TreeId>,
     pub criteria: &'a [Criterion],
     pub budget: usize,
