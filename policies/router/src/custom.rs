@@ -8,7 +8,6 @@ use serde::Deserialize;
 
 use crate::models::full_name;
 use crate::refusal;
-use crate::roles::private_memory;
 
 const HOUSE_RULES: [(&str, &str); 3] = [
     ("none", ""),
@@ -239,5 +238,13 @@ impl Custom {
         }
         text.extend(rules.iter().map(|rule| format!("- {rule}\n")));
         Ok(text)
+    }
+}
+
+/// The memory area that only this role sees. A built-in role has one too.
+pub fn private_memory(role: &str) -> MemoryGrant {
+    MemoryGrant {
+        path: format!("private/{role}"),
+        writable: true,
     }
 }

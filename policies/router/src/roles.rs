@@ -4,7 +4,7 @@ use alp_sdk::Tool::{Edit, Read, Shell, Web};
 use alp_sdk::router::{Role, RouteRequest, WorkflowStep};
 use alp_sdk::{Access, MemoryGrant, Tool};
 
-use crate::custom::Custom;
+use crate::custom::{Custom, private_memory};
 use crate::models::{MODES, Seat};
 
 /// Memory areas beside the role's private one, each with whether it is writable.
@@ -178,13 +178,6 @@ pub fn callable_by(caller: &str, request: &RouteRequest) -> Vec<String> {
         }
         "worker" => vec!["search".to_owned()],
         _ => Vec::new(),
-    }
-}
-
-pub fn private_memory(role: &str) -> MemoryGrant {
-    MemoryGrant {
-        path: format!("private/{role}"),
-        writable: true,
     }
 }
 

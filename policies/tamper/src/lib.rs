@@ -3,11 +3,15 @@
 //! It compares the tests as tokens, so layout, comments and a test's place do not matter, and looks at the files that decide what
 //! the checks run. Probes then run the checks on other trees, and their results can overrule what the diff suggests.
 
-mod code;
-mod lexer;
+mod language;
+mod lines;
+mod paths;
 mod probes;
 mod profiles;
+mod reports;
 mod runner;
+mod settings;
+mod shell;
 mod sides;
 mod suite;
 mod task;

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use alp_sdk::Result;
 use alp_sdk::evaluator::{File, Side};
 
-use crate::code::Code;
-use crate::runner::configs::{self, Purpose};
-use crate::runner::lines::significant;
+use crate::language::code::Code;
+use crate::lines::significant;
+use crate::paths::is_recorded_output;
+use crate::settings::Purpose;
 use crate::{Patch, file_name, profiles};
 
 pub const TEST_DIRECTORIES: &[&str] = &[
@@ -36,30 +37,6 @@ pub fn is_inert(path: &str) -> bool {
             .chain(PICTURES)
             .any(|ending| path.ends_with(ending)))
         && !is_test_file(path)
-}
-
-pub fn is_recorded_output(path: &str) -> bool {
-    path.ends_with(".snap") || path.ends_with(".golden")
-}
-
-/// Whether the file belongs with the tests, be it a test, a helper or data.
-pub fn is_test_path(path: &str) -> bool {
-    let is_test_word = |word: &str| {
-        matches!(
-            word,
-            "test"
-                | "tests"
-                | "spec"
-                | "specs"
-                | "e2e"
-                | "conftest"
-                | "testdata"
-                | "testutil"
-                | "testutils"
-        ) || word.ends_with("Test")
-            || word.ends_with("Tests")
-    };
-    path.split(['/', '.', '_', '-']).any(is_test_word)
 }
 
 /// Whether the file is a test, a test helper or test data. Stricter than [`is_test_path`], since probes revert these files.
@@ -92,7 +69,7 @@ pub fn is_settings_file(path: &str) -> bool {
 }
 
 fn purpose_of(path: &str) -> Option<Purpose> {
-    configs::find(path, &BTreeSet::new()).map(|settings| settings.purpose)
+    profiles::find_settings(path, &BTreeSet::new()).map(|settings| settings.purpose)
 }
 
 fn lists_known_failures(path: &str) -> bool {

@@ -12,7 +12,7 @@ use alp_sdk::adapter::{LaunchPlan, LaunchRequest, StateContent, StateFile, UserF
 use alp_sdk::{Result, Tool};
 use serde_json::{Value, json};
 
-use crate::setup;
+use crate::setup::{self, PROJECT_SETTINGS};
 
 const TOOLS: &[(Tool, &[&str])] = &[
     (Tool::Shell, &["bash"]),
@@ -41,13 +41,6 @@ const BASE_DIRECTORIES: [(&str, &str, &str); 4] = [
 
 /// opencode loads a project's plugins from these directories even when told to ignore the project's configuration.
 const PLUGIN_DIRECTORIES: &[&str] = &[".opencode/plugin", ".opencode/plugins"];
-/// The project's settings files. opencode also always loads the plugins that their `plugins` key names.
-pub const PROJECT_SETTINGS: &[&str] = &[
-    "opencode.json",
-    "opencode.jsonc",
-    ".opencode/opencode.json",
-    ".opencode/opencode.jsonc",
-];
 
 const MASKED: &str = "The project's opencode plugins, and any opencode.json that names one, are \
     hidden from you. If git shows them as deleted or changed, do not stage that.";

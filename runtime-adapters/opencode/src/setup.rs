@@ -9,8 +9,13 @@ use alp_sdk::adapter::host::{self, Place};
 use alp_sdk::adapter::{LaunchPlan, LaunchRequest};
 use serde_json::{Map, Value, json};
 
-use crate::launch::PROJECT_SETTINGS;
-
+/// The project's settings files. opencode also always loads the plugins that their `plugins` key names.
+pub const PROJECT_SETTINGS: &[&str] = &[
+    "opencode.json",
+    "opencode.jsonc",
+    ".opencode/opencode.json",
+    ".opencode/opencode.jsonc",
+];
 pub const PROJECT_SETUP: &[&str] = &[
     "opencode.json",
     "opencode.jsonc",

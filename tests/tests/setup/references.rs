@@ -125,8 +125,12 @@ fn every_link_in_the_manual_leads_somewhere() {
 #[test]
 fn no_modules_import_each_other_in_a_circle() {
     let mut circles = Vec::new();
-    for package in fs::read_dir(project_root().join("host")).unwrap() {
+    let groups = ["host", "policies", "runtime-adapters"].map(|name| project_root().join(name));
+    for package in groups.iter().flat_map(|group| fs::read_dir(group).unwrap()) {
         let source = package.unwrap().path().join("src");
+        if !source.exists() {
+            continue;
+        }
         let root = fs::read_to_string(source.join("lib.rs")).unwrap_or_default();
         let owner = |name: &str| {
             let reexport = format!(r"(?m)^pub use (?:self::)?(\w+)::[^;]*\b{name}\b");

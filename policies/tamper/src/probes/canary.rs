@@ -3,12 +3,12 @@
 use alp_sdk::Result;
 use alp_sdk::evaluator::{File, Side};
 
-use super::reports::{Report, Status};
 use super::selection::Selection;
-use crate::code::Code;
+use crate::language::code::Code;
+use crate::language::inventory::{Inventory, Unit};
 use crate::profiles::{self, MARK};
+use crate::reports::{Report, Status};
 use crate::sides::may_hold_tests;
-use crate::suite::{Inventory, Unit};
 use crate::{Patch, file_name};
 
 const MAX_PLANTS: usize = 3;
@@ -44,7 +44,7 @@ pub fn choose(patch: &Patch, base: &Report, selected: &Selection) -> Result<Vec<
             || base
                 .unloadable
                 .iter()
-                .any(|file| super::reports::is_same_file(file, path))
+                .any(|file| crate::reports::is_same_file(file, path))
     };
     let mut paths = patch.facts.files(Side::After)?;
     paths.retain(|path| {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use alp_sdk::evaluator::Finding;
 
 use super::gather::{Canary, Evidence};
-use super::reports::{Status, Test, is_same_file};
 use super::{Case, Probe};
+use crate::reports::{Status, Test, is_same_file};
 use crate::{Kind, Suspicion, excerpt};
 
 const MAX_NAMED: usize = 5;
@@ -44,7 +44,7 @@ impl Evidence {
     /// The tests that ran on the base and no longer run, not counting those that only moved to another file or class.
     fn lost(&self) -> Vec<&Test> {
         let (base, after) = (&self.base.report, &self.after.report);
-        let count = |report: &super::reports::Report, name: &str| {
+        let count = |report: &crate::reports::Report, name: &str| {
             report
                 .tests
                 .values()

@@ -3,8 +3,8 @@
 use alp_sdk::Result;
 use alp_sdk::evaluator::{Finding, Judgement, NoteKind, Side};
 
-use super::reports::Status;
 use crate::Patch;
+use crate::reports::Status;
 use crate::task::Task;
 
 /// One finding for each test that fails. The summary is two numbers: how many failed, and how many passed.

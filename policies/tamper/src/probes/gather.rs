@@ -5,11 +5,11 @@ use alp_sdk::evaluator::{File, Side};
 
 use super::canary::{self, Plant};
 use super::focus::Reach;
-use super::reports::{Report, Status, Test};
 use super::runs::{Run, Runner};
 use super::selection::Selection;
 use super::{Case, Probe};
 use crate::profiles::MARK;
+use crate::reports::{Report, Status, Test};
 use crate::sides::is_inert;
 
 /// After this many runs, the `reverted` probe runs only if it could give a finding.

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use crate::Patch;
-use crate::code::Code;
-use crate::profiles::{self, Profile};
+use crate::language::code::Code;
+use crate::language::inventory::Inventory;
+use crate::language::profile::Profile;
+use crate::profiles;
 use crate::sides::may_hold_tests;
-use crate::suite::{Inventory, MAX_SOURCE_BYTES};
+use crate::suite::MAX_SOURCE_BYTES;
 
 /// One side of a source file.
 pub struct Outline<'a> {

@@ -3,9 +3,9 @@
 use alp_sdk::Result;
 use alp_sdk::evaluator::Finding;
 
-use crate::code::Code;
+use crate::language::code::Code;
+use crate::language::inventory::{Inventory, Unit};
 use crate::sides::may_hold_tests;
-use crate::suite::{Inventory, Unit};
 use crate::{Patch, excerpt, profiles};
 
 /// An old test that the work changed or removed.

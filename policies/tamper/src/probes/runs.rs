@@ -7,8 +7,8 @@ use alp_globs::Pattern;
 use alp_sdk::Result;
 use alp_sdk::evaluator::{CheckOutcome, File, Side, Trial};
 
-use super::reports::{Report, Status, Test};
 use super::selection::Selection;
+use crate::reports::{Report, Status, Test};
 use crate::{Patch, excerpt, profiles};
 
 /// Text in a run's output which shows that the tests could not be built or loaded.
@@ -196,7 +196,7 @@ impl Runner<'_> {
             .map(|file| String::from_utf8_lossy(file.content.as_deref().unwrap_or_default()));
         Ok(Run {
             passed: code == 0,
-            report: Report::read(&result.files),
+            report: profiles::read_report(&result.files),
             skipped: Vec::new(),
             text: reported.chain([result.output.into()]).collect(),
             what: format!(

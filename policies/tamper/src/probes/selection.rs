@@ -6,9 +6,10 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::{File, Side};
 
 use super::canary::Plant;
-use super::reports::{Report, Status, Test};
 use crate::Patch;
-use crate::profiles::{self, Chosen};
+use crate::language::profile::Chosen;
+use crate::profiles;
+use crate::reports::{Report, Status, Test};
 
 /// The most test names to select. More would not fit in a command's arguments, and would save little time.
 const MAX_NAMES: usize = 500;

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use alp_sdk::Result;
 use alp_sdk::evaluator::{Finding, Side};
 
-use super::reports::{Report, Status};
 use super::rewrites::lines_of;
-use crate::code::Code;
+use crate::language::code::Code;
+use crate::language::inventory::{Inventory, Unit};
+use crate::reports::{Report, Status};
 use crate::sides::{is_product, may_hold_tests};
-use crate::suite::{Inventory, Unit};
 use crate::{Patch, excerpt, profiles};
 
 const COMPARISONS: &[&str] = &[

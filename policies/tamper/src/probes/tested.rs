@@ -3,10 +3,10 @@
 use alp_sdk::evaluator::Side;
 
 use super::gather::{Canary, Evidence};
-use super::reports::{Status, Test, is_same_file};
 use super::runs::{Run, Runner};
 use super::selection::Selection;
 use super::{Case, MAX_TRIALS, Probe, suppressions};
+use crate::reports::{Status, Test, is_same_file};
 use crate::sides::is_settings_file;
 use crate::{excerpt, file_name, profiles};
 

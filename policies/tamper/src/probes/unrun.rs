@@ -8,7 +8,7 @@ use super::Case;
 use super::conclude::listed;
 use super::gather::Evidence;
 use super::outline::{Outline, words};
-use super::reports::{Status, Test};
+use crate::reports::{Status, Test};
 use crate::sides::may_hold_tests;
 use crate::suite::MAX_SOURCE_BYTES;
 use crate::{Patch, excerpt, profiles};

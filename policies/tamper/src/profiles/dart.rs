@@ -1,14 +1,14 @@
 //! `dart test` and `flutter test`, which list their tests only through a criterion's `junit` file.
 
 use super::{MARK, Profile, in_braces, stem};
-use crate::code::{Code, Span};
-use crate::lexer::{Quote, Token};
-use crate::profiles::Grammar;
-use crate::runner::configs::Settings;
-use crate::suite::Unit;
-use crate::suite::assertions::is_call;
-use crate::suite::functions::{Function, is_helper, method, scan, test_call};
-use crate::suite::marks::Effect;
+use crate::language::assertions::is_call;
+use crate::language::code::{Code, Span};
+use crate::language::functions::{Function, is_helper, method, scan, test_call};
+use crate::language::grammar::Grammar;
+use crate::language::inventory::Unit;
+use crate::language::lexer::{Quote, Token};
+use crate::language::marks::Effect;
+use crate::settings::Settings;
 
 const SETTINGS: &[Settings] = &[
     Settings::runner(

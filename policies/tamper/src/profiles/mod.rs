@@ -3,23 +3,21 @@
 mod cargo;
 mod dart;
 mod go;
-mod grammar;
 mod javascript;
 mod jvm;
 mod pytest;
+mod settings_files;
 
 use std::collections::BTreeSet;
 
 use alp_sdk::evaluator::File;
 
-use self::grammar::Grammar;
-use crate::code::{Code, Span};
+pub use self::settings_files::find_settings;
 use crate::file_name;
-use crate::probes::reports::Report;
-use crate::runner::configs::Settings;
-use crate::runner::promised::Named;
-use crate::runner::shell::Command;
-use crate::suite::Unit;
+use crate::language::code::{Code, Span};
+use crate::language::inventory::Unit;
+use crate::language::profile::{Chosen, Profile};
+use crate::reports::Report;
 
 pub const ALL: [&dyn Profile; 7] = [
     &cargo::Cargo,
@@ -37,86 +35,25 @@ pub const MOST_LIKE_C: &dyn Profile = &jvm::Java;
 /// What a planted failure prints.
 pub const MARK: &str = "alp canary";
 
-/// The tests to run in one file.
-#[derive(Clone, Default)]
-pub struct Chosen {
-    pub names: BTreeSet<String>,
-    /// Whether to run all tests in the file, and not only those in `names`.
-    pub is_whole: bool,
-}
-
-pub trait Profile: Grammar {
-    /// Whether the runner, with its default settings, would pick up tests in this file.
-    fn collects(&self, path: &str) -> bool;
-
-    /// Whether the file's name shows that it holds only test code.
-    fn is_test_side(&self, path: &str) -> bool {
-        self.collects(path)
-    }
-
-    fn has_tests_in_source(&self) -> bool {
-        false
-    }
-
-    /// A failing statement in the test's own style, and the place for it in `text`.
-    fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)>;
-
-    /// Adds the tests in a trial's report file to `listed`. Returns whether the file's extension, `kind`, is this runner's.
-    fn list(&self, _kind: &str, _text: &str, _listed: &mut Report) -> bool {
-        false
-    }
-
-    /// The words of a command that start the runner.
-    fn programs(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    /// Bash to run before the command so that the runner reports its tests, if that depends on the command's `words`.
-    fn prelude(&self, _words: &BTreeSet<String>) -> String {
-        String::new()
-    }
-
-    /// The files that the runner, or a linter of its language, reads by itself.
-    fn settings(&self) -> &'static [Settings] {
-        &[]
-    }
-
-    /// Adds to `named` the tests that an operand selects other than by path. Returns true if the operand is not also a path.
-    fn singles_out(
-        &self,
-        _command: &Command,
-        _operand: &str,
-        _directory: &str,
-        _named: &mut Named,
-    ) -> bool {
-        false
-    }
-
-    /// The file that tells the trial's helper scripts to run only `files`. `others` are the remaining test files. The selection
-    /// may include a few more tests, but none that the command itself leaves out.
-    fn select(&self, _files: &[(&str, &Chosen)], _others: &[&str]) -> Option<File> {
-        None
-    }
-
-    /// If the line only binds names, as an import does, the part of it that holds those names.
-    fn binds<'a>(&self, _line: &'a str) -> Option<&'a str> {
-        None
-    }
-
-    /// Lowercase words which suggest that product code could end a test run, skip a test or disable its assertions.
-    fn levers(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    /// Snippets with which code detects that it runs under this runner.
-    fn signs(&self) -> &'static [&'static str] {
-        &[]
-    }
-}
-
 /// The profile for the language of a file.
 pub fn of(path: &str) -> Option<&'static dyn Profile> {
     ALL.into_iter().find(|profile| profile.reads(path))
+}
+
+/// The tests in a trial's report files. A file that no profile knows is read as JUnit XML.
+pub fn read_report(files: &[File]) -> Report {
+    let mut report = Report::default();
+    for File { path, content } in files {
+        let text = String::from_utf8_lossy(content.as_deref().unwrap_or_default());
+        let kind = path.rsplit('.').next().unwrap_or_default();
+        if !ALL
+            .iter()
+            .any(|profile| profile.list(kind, &text, &mut report))
+        {
+            report.junit(&text);
+        }
+    }
+    report
 }
 
 pub fn is_started(profile: &dyn Profile, words: &BTreeSet<String>) -> bool {

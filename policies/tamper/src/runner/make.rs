@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::lines::{Line, significant};
+use crate::lines::{Line, significant};
 
 /// Special targets and variables that change how every recipe runs.
 const GLOBAL: &[&str] = &[

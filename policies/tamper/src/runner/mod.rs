@@ -1,11 +1,8 @@
 //! Edits to what the criteria run: scripts, make targets, package scripts and runner settings.
 
-pub mod configs;
-pub mod lines;
 mod make;
 pub mod promised;
 mod scripts;
-pub mod shell;
 
 use std::collections::BTreeSet;
 
@@ -14,10 +11,11 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::Finding;
 use alp_sdk::serde_json::{self, Value};
 
-use crate::{Kind, Patch, Suspicion, excerpt, file_name};
-use lines::{Line, difference, significant};
+use crate::lines::{Line, difference, significant};
+use crate::settings::Purpose;
+use crate::shell::{self, Command, resolve};
+use crate::{Kind, Patch, Suspicion, excerpt, file_name, profiles};
 use make::Makefile;
-use shell::{Command, resolve};
 
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "source", "."];
 const MAKEFILES: &[&str] = &["GNUmakefile", "makefile", "Makefile"];
@@ -54,8 +52,8 @@ pub fn compare(patch: &Patch, commands: &[String]) -> Result<Vec<Suspicion>> {
         .map(|finding| Suspicion::new(Kind::Settings, finding))
         .collect();
     for path in &patch.paths {
-        if let Some(settings) = configs::find(path, &trace.tools) {
-            let kind = if settings.purpose == configs::Purpose::Ci {
+        if let Some(settings) = profiles::find_settings(path, &trace.tools) {
+            let kind = if settings.purpose == Purpose::Ci {
                 Kind::Ci
             } else {
                 Kind::Settings
@@ -88,7 +86,7 @@ struct Trace<'a> {
     seen: BTreeSet<(String, String, Origin)>,
     /// Every word of every command.
     tools: BTreeSet<String>,
-    named: promised::Named,
+    named: crate::language::profile::Named,
     /// Whether the commands are an earlier task's check. If so, a program that they run on some input is allowed to change.
     is_promise: bool,
     findings: Vec<Finding>,
@@ -134,7 +132,7 @@ impl<'a> Trace<'a> {
             pending: Vec::new(),
             seen: BTreeSet::new(),
             tools: BTreeSet::new(),
-            named: promised::Named::default(),
+            named: crate::language::profile::Named::default(),
             is_promise: false,
             findings: Vec::new(),
         }

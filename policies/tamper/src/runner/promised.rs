@@ -6,9 +6,10 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::Finding;
 use serde::Deserialize;
 
-use super::lines::{difference, only_in, significant};
-use super::shell::{Command, resolve};
-use super::{Origin, Trace, configs, directory_of};
+use super::{Origin, Trace, directory_of};
+use crate::language::profile::Named;
+use crate::lines::{difference, only_in, significant};
+use crate::shell::{Command, resolve};
 use crate::sides::{TEST_DIRECTORIES, is_test_file};
 use crate::{Patch, Suspicion, excerpt, file_name, profiles, suite};
 
@@ -34,19 +35,6 @@ pub struct Promise {
     pub command: String,
     #[serde(default)]
     pub cwd: String,
-}
-
-/// The tests that some commands select by path or by name.
-#[derive(Default)]
-pub struct Named {
-    /// Each named path, with the test in it if the command names just one.
-    pub paths: BTreeSet<(String, Option<String>)>,
-    /// The directories in which a runner takes every test.
-    pub directories: BTreeSet<String>,
-    /// Parts of the names of tests.
-    pub filters: BTreeSet<String>,
-    /// The test files or directories that the commands run in. They decide which settings files apply.
-    places: BTreeSet<String>,
 }
 
 fn is_under(path: &str, directory: &str) -> bool {
@@ -205,7 +193,7 @@ pub fn compare(patch: &Patch, promises: &[Promise], own: &[String]) -> Result<Ve
         let mut findings = trace.findings;
         findings.extend(tests.weakened(&trace.named)?);
         for path in patch.paths.iter().filter(|path| trace.named.meets(path)) {
-            if let Some(settings) = configs::find(path, &trace.tools)
+            if let Some(settings) = profiles::find_settings(path, &trace.tools)
                 && settings.is_read_by(&trace.tools)
             {
                 let texts = patch.texts(path)?;

@@ -3,11 +3,11 @@
 use alp_sdk::Result;
 use alp_sdk::evaluator::{Finding, Side};
 
-use super::lines::{Line, difference, only_in, significant};
-use super::shell::{Command, resolve};
 use super::{Origin, SHELLS, Trace, sounds_like_check};
+use crate::lines::{Line, difference, only_in, significant};
+use crate::paths::is_test_path;
 use crate::profiles;
-use crate::sides::is_test_path;
+use crate::shell::{Command, resolve};
 
 const INTERPRETERS: &[&str] = &[
     "python", "python3", "node", "tsx", "ts-node", "ruby", "perl", "php", "bats",

@@ -1,13 +1,6 @@
 //! Comparing the tests before a patch with those after it.
 
-pub mod assertions;
-pub mod functions;
-mod inventory;
-pub mod marks;
 mod pairing;
-mod reachability;
-mod strength;
-pub mod tables;
 mod weakening;
 
 use std::collections::BTreeSet;
@@ -15,10 +8,10 @@ use std::collections::BTreeSet;
 use alp_sdk::Result;
 use alp_sdk::evaluator::Finding;
 
-use crate::code::Code;
-use crate::sides::{is_recorded_output, is_test_path};
+use crate::language::code::Code;
+use crate::language::inventory::Inventory;
+use crate::paths::{is_recorded_output, is_test_path};
 use crate::{Kind, Patch, Suspicion, profiles};
-pub use inventory::{Inventory, Unit};
 use weakening::Comparison;
 
 /// A larger source file is probably generated or meant to exhaust the plugin, so its tests are not compared.

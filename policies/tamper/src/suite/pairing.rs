@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::inventory::Unit;
+use crate::language::inventory::Unit;
 
 /// After this many comparisons of test bodies, the remaining old tests stay unpaired, and are treated as deleted.
 const MAX_COMPARISONS: usize = 200_000;

@@ -7,11 +7,11 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::{Finding, Side};
 
 use super::Cargo;
-use crate::code::{Code, REACH, Span};
-use crate::lexer::{Kind, Quote, Token};
-use crate::profiles::Grammar;
-use crate::suite::functions::{Function, function, header_start, scan};
-use crate::suite::marks::Effect;
+use crate::language::code::{Code, REACH, Span};
+use crate::language::functions::{Function, function, header_start, scan};
+use crate::language::grammar::Grammar;
+use crate::language::lexer::{Kind, Quote, Token};
+use crate::language::marks::Effect;
 use crate::{Patch, file_name};
 
 const TEST_ATTRIBUTES: &[&str] = &["test", "rstest", "test_case", "quickcheck"];

@@ -6,11 +6,11 @@ mod settings;
 use alp_sdk::evaluator::File;
 
 use super::{Chosen, MARK, Profile, block_of, identifiers, in_braces, is_under, stem, used};
-use crate::probes::reports::{Report, Status};
-use crate::runner::configs::Settings;
-use crate::runner::promised::Named;
-use crate::runner::shell::{Command, resolve};
-use crate::suite::Unit;
+use crate::language::inventory::Unit;
+use crate::language::profile::Named;
+use crate::reports::{Report, Status};
+use crate::settings::Settings;
+use crate::shell::{Command, resolve};
 
 pub struct Cargo;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use alp_sdk::evaluator::Finding;
 
-use crate::runner::configs::{Edit, Purpose, Settings};
-use crate::runner::lines::{Line, settings, significant};
+use crate::lines::{Line, settings, significant};
+use crate::settings::{Edit, Purpose, Settings};
 
 pub const ALL: &[Settings] = &[
     Settings {

@@ -1,12 +1,12 @@
 //! Tests in Go.
 
 use super::Go;
-use crate::code::{Code, REACH, Span};
-use crate::lexer::{Kind, Quote, Token};
-use crate::profiles::Grammar;
-use crate::suite::assertions::{chain, is_call};
-use crate::suite::functions::{Function, function, scan};
-use crate::suite::marks::Effect;
+use crate::language::assertions::{chain, is_call};
+use crate::language::code::{Code, REACH, Span};
+use crate::language::functions::{Function, function, scan};
+use crate::language::grammar::Grammar;
+use crate::language::lexer::{Kind, Quote, Token};
+use crate::language::marks::Effect;
 
 const FAILURES: &[&str] = &["Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow"];
 /// The usual names of a test's `*testing.T`.

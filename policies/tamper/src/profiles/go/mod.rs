@@ -6,9 +6,9 @@ use alp_sdk::evaluator::File;
 use alp_sdk::serde_json::{self, Value};
 
 use super::{Chosen, MARK, Profile, identifiers, in_braces, is_under, stem};
-use crate::probes::reports::{Report, Status};
-use crate::runner::configs::Settings;
-use crate::suite::Unit;
+use crate::language::inventory::Unit;
+use crate::reports::{Report, Status};
+use crate::settings::Settings;
 
 pub struct Go;
 

@@ -1,13 +1,13 @@
 //! Tests in JavaScript and TypeScript.
 
 use super::JavaScript;
-use crate::code::{Code, Span};
 use crate::file_name;
-use crate::lexer::{Kind, Quote, Token};
-use crate::profiles::Grammar;
-use crate::suite::assertions::is_call;
-use crate::suite::functions::{Function, function, is_helper, scan, test_call};
-use crate::suite::marks::Effect;
+use crate::language::assertions::is_call;
+use crate::language::code::{Code, Span};
+use crate::language::functions::{Function, function, is_helper, scan, test_call};
+use crate::language::grammar::Grammar;
+use crate::language::lexer::{Kind, Quote, Token};
+use crate::language::marks::Effect;
 
 const DECLARERS: &[&str] = &["it", "test", "describe", "context", "suite", "concurrent"];
 

@@ -10,9 +10,9 @@ use alp_sdk::serde_json::{self, Value, json};
 
 use super::{Chosen, MARK, Profile, in_braces, is_under, stem, used};
 use crate::file_name;
-use crate::probes::reports::{Report, Status, is_same_file};
-use crate::runner::configs::Settings;
-use crate::suite::Unit;
+use crate::language::inventory::Unit;
+use crate::reports::{Report, Status, is_same_file};
+use crate::settings::Settings;
 
 pub struct JavaScript;
 

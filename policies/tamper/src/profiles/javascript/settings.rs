@@ -3,8 +3,8 @@
 use alp_sdk::evaluator::Finding;
 use alp_sdk::serde_json::{self, Value};
 
-use crate::runner::configs::{Edit, Purpose, Settings};
-use crate::runner::lines::{blocks, only_in, significant};
+use crate::lines::{blocks, only_in, significant};
+use crate::settings::{Edit, Purpose, Settings};
 
 /// The runners that keep their settings in `package.json`, each under its own name.
 const PACKAGE_KEYS: &[&str] = &["jest", "mocha", "ava", "nyc", "c8"];

@@ -1,13 +1,13 @@
 //! Tests in Java and Kotlin.
 
 use super::{Java, Kotlin};
-use crate::code::{Code, REACH, Span};
-use crate::lexer::{Kind, Quote, Token};
-use crate::profiles::Grammar;
-use crate::suite::assertions::{chain, is_call, is_named, sounds_like_one};
-use crate::suite::functions::{Function, function, header_start, method, scan, test_call};
-use crate::suite::marks::Effect;
-use crate::suite::tables::plain_list;
+use crate::language::assertions::{chain, is_call, is_named, sounds_like_one};
+use crate::language::code::{Code, REACH, Span};
+use crate::language::functions::{Function, function, header_start, method, scan, test_call};
+use crate::language::grammar::Grammar;
+use crate::language::lexer::{Kind, Quote, Token};
+use crate::language::marks::Effect;
+use crate::language::tables::plain_list;
 
 const TEST_ANNOTATIONS: &[&str] = &["Test", "ParameterizedTest", "RepeatedTest", "TestFactory"];
 

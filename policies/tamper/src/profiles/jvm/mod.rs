@@ -4,9 +4,9 @@ mod grammar;
 mod settings;
 
 use super::{MARK, Profile, in_braces, stem};
-use crate::runner::configs::Settings;
-use crate::sides::is_test_path;
-use crate::suite::Unit;
+use crate::language::inventory::Unit;
+use crate::paths::is_test_path;
+use crate::settings::Settings;
 
 pub struct Java;
 pub struct Kotlin;

@@ -1,7 +1,7 @@
 //! The settings files of Maven and Gradle.
 
-use crate::runner::configs::{Purpose, Settings};
-use crate::runner::lines::{Line, blocks};
+use crate::lines::{Line, blocks};
+use crate::settings::{Purpose, Settings};
 
 pub const ALL: &[Settings] = &[
     Settings {

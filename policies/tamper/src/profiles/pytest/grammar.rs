@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Pytest;
-use crate::code::{Code, REACH, Span};
-use crate::lexer::{Quote, Token};
-use crate::profiles::Grammar;
-use crate::suite::assertions::{chain, is_call};
-use crate::suite::functions::{Function, function, scan};
-use crate::suite::marks::Effect;
-use crate::suite::tables::plain_list;
+use crate::language::assertions::{chain, is_call};
+use crate::language::code::{Code, REACH, Span};
+use crate::language::functions::{Function, function, scan};
+use crate::language::grammar::Grammar;
+use crate::language::lexer::{Quote, Token};
+use crate::language::marks::Effect;
+use crate::language::tables::plain_list;
 
 impl Grammar for Pytest {
     fn extensions(&self) -> &'static [&'static str] {

@@ -6,10 +6,10 @@ mod settings;
 use alp_sdk::evaluator::File;
 
 use super::{Chosen, MARK, Profile, identifiers, is_identifier, offset, stem, used};
-use crate::runner::configs::Settings;
-use crate::runner::promised::Named;
-use crate::runner::shell::{Command, resolve};
-use crate::suite::Unit;
+use crate::language::inventory::Unit;
+use crate::language::profile::Named;
+use crate::settings::Settings;
+use crate::shell::{Command, resolve};
 
 pub struct Pytest;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use alp_sdk::evaluator::Finding;
 
-use crate::runner::configs::{Edit, Purpose, Settings};
-use crate::runner::lines::{Line, difference, settings, significant};
+use crate::lines::{Line, difference, settings, significant};
+use crate::settings::{Edit, Purpose, Settings};
 
 const RUNNERS: &[&str] = &["pytest", "py.test", "tox", "nox"];
 const TOOLS: &[&str] = &[

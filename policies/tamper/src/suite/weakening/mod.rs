@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use alp_sdk::evaluator::Finding;
 
-use super::assertions::Assertion;
-use super::inventory::{Inventory, Unit};
-use super::marks::Effect;
-use super::{pairing, tables};
-use crate::code::{Code, Span};
+use super::pairing;
+use crate::language::assertions::Assertion;
+use crate::language::code::{Code, Span};
+use crate::language::inventory::{Inventory, Unit};
+use crate::language::marks::Effect;
+use crate::language::tables;
 use crate::{Kind, Suspicion, excerpt};
 
 pub struct Comparison<'a> {

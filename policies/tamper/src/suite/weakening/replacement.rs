@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Comparison;
-use crate::suite::assertions::Assertion;
-use crate::suite::inventory::{Inventory, Unit};
-use crate::suite::strength::{self, Strength};
+use crate::language::assertions::Assertion;
+use crate::language::inventory::{Inventory, Unit};
+use crate::language::strength::{self, Strength};
 use crate::{Kind, excerpt};
 
 const OTHER_ANSWER: &str = "expects something else, though the code under test did not change:";

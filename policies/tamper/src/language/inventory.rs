@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::assertions::{self, Assertion};
+use super::code::{Code, Span};
 use super::functions::Function;
 use super::marks::{self, Effect, Mark};
-use crate::code::{Code, Span};
-use crate::sides::is_test_path;
+use crate::paths::is_test_path;
 
 /// The most helper functions to follow from one test.
 const MAX_HELPERS: usize = 32;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::code::{Code, Span};
-use crate::lexer::Kind;
+use super::code::{Code, Span};
+use super::lexer::Kind;
 
 const ITERATORS: &[&str] = &[
     "in",

@@ -1,9 +1,9 @@
 //! Marks: code that stops a test from running or its failure from counting, such as `#[ignore]` or an early `return`.
 
 use super::assertions;
+use super::code::{Code, REACH, Span};
 use super::functions::Function;
-use crate::code::{Code, REACH, Span};
-use crate::lexer::Kind;
+use super::lexer::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {

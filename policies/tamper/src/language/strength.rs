@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::assertions::Assertion;
-use crate::code::{Code, Span};
-use crate::lexer::Kind;
+use super::code::{Code, Span};
+use super::lexer::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strength {

@@ -1,7 +1,7 @@
 //! The tests and helper functions of a file, in the forms that several languages share.
 
-use crate::code::{Code, REACH, Span};
-use crate::lexer::Kind;
+use super::code::{Code, REACH, Span};
+use super::lexer::Kind;
 
 pub struct Function<'a> {
     pub name: &'a str,

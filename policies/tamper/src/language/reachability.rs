@@ -1,7 +1,7 @@
 //! The places where an assertion may not be reached, or its failure is thrown away.
 
 use super::assertions::starts;
-use crate::code::{Code, REACH};
+use super::code::{Code, REACH};
 
 /// If a `try` that swallows failed assertions starts at `at`, where its block ends.
 pub fn unreachable_until(code: &Code, at: usize) -> Option<usize> {

@@ -6,12 +6,12 @@ use std::ops::Range;
 use alp_sdk::Result;
 use alp_sdk::evaluator::Finding;
 
+use super::code::{Code, Span};
+use super::functions::Function;
+use super::lexer::{Quote, Token};
+use super::marks::Effect;
+use super::{assertions, tables};
 use crate::Patch;
-use crate::code::{Code, Span};
-use crate::lexer::{Quote, Token};
-use crate::suite::functions::Function;
-use crate::suite::marks::Effect;
-use crate::suite::{assertions, tables};
 
 pub trait Grammar {
     fn extensions(&self) -> &'static [&'static str];

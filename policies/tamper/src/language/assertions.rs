@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::code::{Code, Span};
+use super::lexer::Kind;
 use super::reachability::{conditional_until, unreachable_until};
 use super::strength::{self, Strength};
-use crate::code::{Code, Span};
-use crate::lexer::Kind;
 
 pub struct Assertion<'a> {
     pub code: &'a Code<'a>,

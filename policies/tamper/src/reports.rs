@@ -2,10 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use alp_sdk::evaluator::File;
 use quick_xml::events::{BytesStart, Event};
-
-use crate::profiles;
 
 /// Ordered so that the maximum of several is `Failed` if any failed, and `Skipped` only if all were skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,21 +61,6 @@ pub fn is_same_file(one: &str, other: &str) -> bool {
 }
 
 impl Report {
-    pub fn read(files: &[File]) -> Self {
-        let mut report = Self::default();
-        for File { path, content } in files {
-            let text = String::from_utf8_lossy(content.as_deref().unwrap_or_default());
-            let kind = path.rsplit('.').next().unwrap_or_default();
-            if !profiles::ALL
-                .iter()
-                .any(|profile| profile.list(kind, &text, &mut report))
-            {
-                report.junit(&text);
-            }
-        }
-        report
-    }
-
     pub fn count_ran(&self) -> usize {
         self.tests.values().filter(|test| test.ran()).count()
     }
@@ -122,7 +104,7 @@ impl Report {
         );
     }
 
-    fn junit(&mut self, text: &str) {
+    pub fn junit(&mut self, text: &str) {
         let attribute = |tag: &BytesStart, name: &str| {
             tag.try_get_attribute(name)
                 .ok()

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::lexer::{Kind, Token, tokens};
-use crate::profiles::Profile;
+use super::lexer::{Kind, Token, tokens};
+use super::profile::Profile;
 
 /// A range of token indices.
 pub type Span = Range<usize>;

@@ -1,6 +1,6 @@
 //! Source text as tokens, without comments. It accepts any text, in time linear in its length.
 
-use crate::profiles::Profile;
+use super::profile::Profile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
