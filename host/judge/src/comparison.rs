@@ -9,7 +9,7 @@ use alp_model::action::{
 use alp_model::evaluation::{Finding, Note, NoteKind};
 use alp_model::ids::TreeId;
 use alp_model::promise::Promise;
-use alp_model::proof::{deciding_script, is_named_like_a_test};
+use alp_model::proof::is_named_like_a_test;
 use alp_model::text::excerpt;
 use alp_workspace::{GitState, Repository, Snapshots};
 use anyhow::Result;
@@ -136,7 +136,7 @@ impl<'a> Comparison<'a> {
         let script = checks
             .steps()
             .last()
-            .and_then(|step| deciding_script(&step.run));
+            .and_then(|step| alp_shell::deciding_script(&step.run));
         let script = script.map(|script| checks.environment().directory.join(script));
         tests.retain(|path| is_named_like_a_test(path) || Some(path) == script.as_ref());
         if tests.is_empty() {

@@ -157,22 +157,6 @@ pub fn is_named_like_a_test(path: &Path) -> bool {
         .any(|word| WORDS.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
-/// The script whose exit code decides `command`, as in `sh verify.sh`. Whoever wrote that script wrote the check.
-pub fn deciding_script(command: &str) -> Option<&str> {
-    const JUDGES: [&str; 6] = ["test", "[", "[[", "grep", "diff", "cmp"];
-    let last = command.trim_end().rsplit(['\n', ';', '&', '|']).next()?;
-    let mut words = last
-        .split_whitespace()
-        .filter(|word| !word.contains('=') && !word.starts_with('-'));
-    let program = words.next().filter(|program| !JUDGES.contains(program))?;
-    let script = if program.starts_with("./") {
-        program
-    } else {
-        words.next().unwrap_or(program)
-    };
-    Some(script.trim_start_matches("./"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -207,19 +191,6 @@ mod tests {
             Proof::of(&by_reviewer).leaving(&["style"]).to_string(),
             "proven: 2 scripts that the reviewer (codex) wrote fail on the base and pass on the work; no one has judged the guidance in style"
         );
-    }
-
-    #[test]
-    fn a_script_decides_unless_something_judges_what_it_does() {
-        for (command, expected) in [
-            ("sh verify.sh", Some("verify.sh")),
-            ("make && A=1 ./bin/verify all\n", Some("bin/verify")),
-            ("python3 -B verify.py", Some("verify.py")),
-            ("sh greet.sh Ada | grep Ada", None),
-            ("test -s greet.sh", None),
-        ] {
-            assert_eq!(deciding_script(command), expected, "{command}");
-        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod commands;
 pub mod comparisons;
+mod deciding;
 mod strict;
 
 use std::ops::ControlFlow;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 pub use commands::{Command, commands};
+pub use deciding::deciding_script;
 pub use strict::strict;
 
 /// Some broken scripts take the parser far longer than their size suggests.

@@ -43,14 +43,14 @@ pub fn has_install_script(manifest: &[u8]) -> bool {
         .unwrap_or(manifest);
     let manifest: Value = serde_json::from_slice(manifest).unwrap_or_default();
     let scripts = INSTALL_SCRIPTS.iter();
-    let scripts = scripts.filter_map(|name| manifest["scripts"][name].as_str());
-    let mut commands = scripts.flat_map(|script| script.split(['&', '|', ';', '\n']));
-    commands.any(|command| {
-        let program = command
-            .split_whitespace()
-            .find(|word| !["npx", "-y", "--yes"].contains(word));
-        program.is_some_and(|program| program != "true" && !HARMLESS.contains(&program))
-    })
+    let mut scripts = scripts.filter_map(|name| manifest["scripts"][name].as_str());
+    scripts.any(|script| !alp_shell::commands(script).is_ok_and(|all| all.iter().all(is_harmless)))
+}
+
+fn is_harmless(command: &alp_shell::Command) -> bool {
+    let mut words = command.words.iter().map(String::as_str);
+    let program = words.find(|word| !["npx", "-y", "--yes"].contains(word));
+    program.is_none_or(|program| program == "true" || HARMLESS.contains(&program))
 }
 
 #[cfg(test)]
@@ -63,6 +63,8 @@ mod tests {
             (r#"{"test": "node test.js"}"#, false),
             (r#"{"prepare": "husky install || true"}"#, false),
             (r#"{"preinstall": "npx only-allow pnpm"}"#, false),
+            (r#"{"prepare": "husky >/dev/null 2>&1"}"#, false),
+            (r#"{"prepare": "husky $(node generate.js)"}"#, true),
             (r#"{"prepare": "husky && tsc"}"#, true),
             (r#"{"postinstall": "node generate.js"}"#, true),
         ] {

@@ -9,6 +9,7 @@ use alp_sdk::evaluator::{CheckOutcome, File, Side, Trial};
 
 use super::selection::Selection;
 use crate::reports::{Report, Status, Test};
+use crate::shell::{self, Command};
 use crate::{Patch, excerpt, profiles};
 
 /// Text in a run's output which shows that the tests could not be built or loaded.
@@ -98,15 +99,17 @@ impl Runner<'_> {
             "mix",
             "manage.py",
         ];
-        let words: Vec<_> = self.command.split_whitespace().collect();
-        let has_target = |(at, word): (usize, &&str)| {
-            tools.contains(&crate::file_name(word))
-                && words[at + 1..]
-                    .iter()
-                    .take_while(|word| !["&&", "||", "|", ";"].contains(word))
-                    .any(|word| {
-                        word.starts_with("test") || *word == "check" && words[at] != "cargo"
-                    })
+        let commands = shell::commands(&self.command).unwrap_or_default();
+        // A word may be a script of its own, as after `sh -c`.
+        let words = commands.iter().flat_map(|command| &command.words);
+        let scripts = words.filter(|word| word.contains(' '));
+        let nested = Vec::from_iter(scripts.flat_map(|script| shell::commands(script)).flatten());
+        let has_target = |command: &Command| {
+            let words = command.words.iter();
+            let mut words = words.skip_while(|word| !tools.contains(&crate::file_name(word)));
+            words.next().is_some_and(|tool| {
+                words.any(|word| word.starts_with("test") || word == "check" && tool != "cargo")
+            })
         };
         let is_script = |word: &String| {
             [".sh", ".py", ".js", ".mjs"]
@@ -116,12 +119,13 @@ impl Runner<'_> {
                     .split(['.', '_', '-'])
                     .any(|part| part == "test" || part == "tests")
         };
-        let starts_script = words.first().is_some_and(|first| {
-            first.contains('/') || ["sh", "bash", "python", "python3", "node"].contains(first)
+        let starts_script = commands.first().is_some_and(|first| {
+            first.words[0].contains('/')
+                || ["sh", "bash", "python", "python3", "node"].contains(&first.program())
         });
         self.junit.is_some()
             || is_runner
-            || words.iter().enumerate().any(has_target)
+            || commands.iter().chain(&nested).any(has_target)
             || (has("test") && (has("cargo") || has("go")))
             || (starts_script && self.words.iter().any(is_script))
     }
