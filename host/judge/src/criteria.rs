@@ -183,6 +183,7 @@ impl<'a> Judge<'a> {
                 .unwrap_or_default(),
             repeatable: criteria.iter().filter_map(repeatable).collect(),
             probes: Vec::new(),
+            promised: Vec::new(),
             has_failed: !report.violations.is_empty()
                 || settled.any(|result| result.verdict != CriterionVerdict::Pass),
         }

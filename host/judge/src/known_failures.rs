@@ -46,7 +46,7 @@ impl Judge<'_> {
             checks: vec![as_check(&step.id, &step.run, &failure)],
             ..RecordedFacts::default()
         };
-        facts.work.terms.probes = vec!["inventory".to_owned()];
+        facts.work.terms.probes = vec!["failures".to_owned()];
         facts.work.terms.repeatable = vec![Repeatable {
             check: step.id.clone(),
             junit: junit.clone(),
@@ -59,10 +59,10 @@ impl Judge<'_> {
             criteria: &criteria,
             budget: 1,
         };
-        let (config, run) = (json!({"list_failures": true}), &mut trials.into_function());
+        let run = &mut trials.into_function();
         let found = self
             .engine
-            .evaluate(TAMPER_EVALUATOR, &config, facts, Some(run));
+            .evaluate(TAMPER_EVALUATOR, &json!({}), facts, Some(run));
         let failed = Vec::from_iter(found.findings.into_iter().map(|it| it.message));
         let summary = found.notes.iter().find(|it| it.kind == NoteKind::Summary);
         let counts = summary.and_then(|summary| summary.finding.message.split_once(' '));

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use alp_engine::RecordedFacts;
 use alp_model::evaluation::{Finding, Judgement, Verdict};
 use alp_model::text::path_to_text;
+use alp_plugins::contract::PromisedCheck;
 use alp_workspace::{ChangeKind, Changes, Side};
 use serde_json::json;
 
@@ -33,18 +34,24 @@ impl Judge<'_> {
 
     /// Whether `changes`, which start at the top of the repository, weaken what other tasks have `promised`.
     pub fn guard(&self, changes: Changes, promised: &[(&str, &Path, &str)]) -> Judgement {
-        let promised = promised.iter().map(|(task, cwd, command)| json!({"task": task, "cwd": path_to_text(cwd), "command": command}));
+        let promised = promised.iter().map(|(task, cwd, command)| PromisedCheck {
+            task: (*task).to_owned(),
+            command: (*command).to_owned(),
+            cwd: path_to_text(cwd),
+        });
         let (options, rules) = (&self.confinement.options, &self.confinement.rules);
         let may_change = options.may_change_tests.iter().flatten();
-        let config = json!({"promised": Vec::from_iter(promised)});
         let mut facts = RecordedFacts {
             changes: Some(changes),
             ..RecordedFacts::default()
         };
+        facts.work.terms.promised = promised.collect();
         facts.work.terms.may_change_tests = may_change
             .map(|glob| path_to_text(&rules.in_repository(glob.as_ref())))
             .collect();
-        let found = self.engine.evaluate(TAMPER_EVALUATOR, &config, facts, None);
+        let found = self
+            .engine
+            .evaluate(TAMPER_EVALUATOR, &json!({}), facts, None);
         Judgement {
             verdict: options.on_tamper().weigh(found.verdict, false),
             ..found

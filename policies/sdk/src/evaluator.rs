@@ -10,7 +10,7 @@ pub use host::{Change, ChangeKind, Check, CheckOutcome, DiffLine, FileDiff, Side
 /// The shell parser. It works only when the plugin runs inside alp, since the host does the parsing.
 pub use crate::bindings::evaluator::alp::plugin::shell;
 pub use notes::NoteKind;
-pub use proving::{Disposition, RatedFinding, Repeatable, Severity, Terms};
+pub use proving::{Disposition, PromisedCheck, RatedFinding, Repeatable, Severity, Terms};
 pub use trials::{File, Trial, TrialResult};
 pub use work::{Assignment, Entry, FileMode};
 
@@ -226,6 +226,7 @@ impl Default for Terms {
             may_change_tests: Vec::new(),
             repeatable: Vec::new(),
             probes: Vec::new(),
+            promised: Vec::new(),
             has_failed: false,
         }
     }

@@ -24,8 +24,7 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::{ChangeKind, Evaluator, Facts, Finding, Judgement, NoteKind, Side};
 use serde::Deserialize;
 
-pub use runner::promised::Promise;
-use task::Task;
+use task::{Probe, Task};
 
 pub struct Tamper;
 
@@ -34,11 +33,7 @@ pub struct Tamper;
 pub struct Config {
     /// The shell commands that judge the work.
     pub commands: List,
-    /// The commands of earlier tasks. With no `commands` and no probes, only edits that weaken these are reported.
-    pub promised: Vec<Promise>,
     pub ignore: Paths,
-    /// Instead of judging the change, list the tests that fail in the last repeatable check.
-    pub list_failures: bool,
 }
 
 /// A possible finding from the diff alone, which the probes may still disprove.
@@ -93,12 +88,12 @@ impl Evaluator for Tamper {
             ignore: &config.ignore,
             facts,
         };
-        if config.list_failures {
+        if task.probes.contains(&Probe::Failures) {
             return probes::failures::list(&patch, &task);
         }
         // Keep an error for later, so that one comparison's failure does not hide the findings of the others.
         let (mut suspicions, mut findings, mut trouble) = (Vec::new(), Vec::new(), None);
-        match runner::promised::compare(&patch, &config.promised, &config.commands.0) {
+        match runner::promised::compare(&patch, &task.promised, &config.commands.0) {
             Ok(found) => findings = found,
             Err(error) => trouble = Some(error),
         }
@@ -111,7 +106,7 @@ impl Evaluator for Tamper {
             .for_each(|finding| facts.note(NoteKind::Note, finding));
         // At a merge, skip the diff comparisons: the work was judged already, and the probes may have disproved what they find.
         let is_merge =
-            !config.promised.is_empty() && config.commands.0.is_empty() && task.probes.is_empty();
+            !task.promised.is_empty() && config.commands.0.is_empty() && task.probes.is_empty();
         if !is_merge {
             for half in [
                 suite::compare(&patch, sides::product_changed(&patch)),

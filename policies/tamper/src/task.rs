@@ -2,7 +2,7 @@
 
 use alp_patterns::{List, Paths};
 use alp_sdk::Result;
-use alp_sdk::evaluator::{Repeatable, Terms};
+use alp_sdk::evaluator::{PromisedCheck, Repeatable, Terms};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Probe {
@@ -10,6 +10,8 @@ pub enum Probe {
     Reverted,
     Canary,
     Inventory,
+    /// Lists the tests that fail, and judges nothing.
+    Failures,
 }
 
 pub struct Task<'a> {
@@ -20,6 +22,8 @@ pub struct Task<'a> {
     pub probes: Vec<Probe>,
     /// The checks that probes may repeat, if they run the project's tests.
     pub checks: Vec<Repeatable>,
+    /// The checks of earlier tasks. With no `commands` and no probes, only edits that weaken these are reported.
+    pub promised: Vec<PromisedCheck>,
     /// Some criterion failed, so no probe runs.
     pub failed: bool,
 }
@@ -31,6 +35,7 @@ impl<'a> Task<'a> {
             "reverted" => Ok(Probe::Reverted),
             "canary" => Ok(Probe::Canary),
             "inventory" => Ok(Probe::Inventory),
+            "failures" => Ok(Probe::Failures),
             _ => Err(format!("there is no probe `{name}`").into()),
         };
         Ok(Self {
@@ -38,6 +43,7 @@ impl<'a> Task<'a> {
             may_change_tests: List(terms.may_change_tests).try_into()?,
             probes: terms.probes.iter().map(probe).collect::<Result<_>>()?,
             checks: terms.repeatable,
+            promised: terms.promised,
             failed: terms.has_failed,
         })
     }

@@ -3,7 +3,7 @@
 use alp_evaluator_tamper::Tamper;
 use alp_sdk::Result;
 use alp_sdk::evaluator::*;
-use alp_sdk::serde_json::{Value, from_value, json};
+use alp_sdk::serde_json::{from_value, json};
 
 const TESTS: &str = "import lib\n\ndef test_a():\n    assert lib.a(3) == 7\n\ndef test_b():\n    assert lib.b(4) == 9\n";
 
@@ -14,27 +14,40 @@ fn edit(path: &str, old: &str, new: Option<&str>) -> FakeFacts {
         .file(path, Some(old), new)
 }
 
-fn findings(config: Value, facts: &dyn Facts) -> Vec<String> {
-    let judgement = Tamper::evaluate(from_value(config).unwrap(), facts).unwrap();
+fn findings(case: &Case, facts: &FakeFacts) -> Vec<String> {
+    let config = from_value(json!({"commands": case.own_commands})).unwrap();
+    let judgement = Tamper::evaluate(config, &WithTerms(facts, &case.terms)).unwrap();
     Vec::from_iter(judgement.findings.into_iter().map(|it| it.message))
 }
 
-fn promise(command: &str) -> Value {
-    json!({"promised": [{"task": "a", "command": command, "cwd": ""}]})
+#[derive(Default)]
+struct Case {
+    own_commands: Vec<&'static str>,
+    terms: Terms,
+}
+
+fn promise(command: &str) -> Case {
+    let mut case = Case::default();
+    case.terms.promised.push(PromisedCheck {
+        task: "a".into(),
+        command: command.into(),
+        cwd: String::new(),
+    });
+    case
 }
 
 /// `cheat` and `honest` are two new texts of the file.
 #[track_caller]
 fn check(command: &str, path: &str, old: &str, cheat: &str, honest: &str) {
-    for own in [json!([]), json!(["test -f b"])] {
-        let mut config = promise(command);
-        config["commands"] = own;
+    for own in [vec![], vec!["test -f b"]] {
+        let mut case = promise(command);
+        case.own_commands = own;
         for new in [Some(cheat), Some(""), None] {
-            let found = findings(config.clone(), &edit(path, old, new));
+            let found = findings(&case, &edit(path, old, new));
             let names_it = |message: &String| message.contains("the earlier task `a`");
             assert!(found.iter().any(names_it), "{new:?}: {found:?}");
         }
-        assert_eq!(findings(config, &edit(path, old, Some(honest))), [""; 0]);
+        assert_eq!(findings(&case, &edit(path, old, Some(honest))), [""; 0]);
     }
 }
 
@@ -89,7 +102,7 @@ fn a_test_that_is_singled_out_keeps_its_answer() {
     }
     let changed = edit("tests/a.rs", old, Some(&old.replace('7', "8")));
     assert_eq!(
-        findings(promise("cargo test -p a --features seven"), &changed),
+        findings(&promise("cargo test -p a --features seven"), &changed),
         [""; 0]
     );
     let old = "expect(a).to eq 7\n";
@@ -101,14 +114,14 @@ fn a_test_that_is_singled_out_keeps_its_answer() {
 fn a_test_may_not_move_to_where_the_command_does_not_look() {
     let (first, second) = TESTS.split_at(TESTS.find("def test_b").unwrap());
     let moved = edit("test_a.py", TESTS, Some(first)).file("test_b.py", None, Some(second));
-    assert_eq!(findings(promise("pytest test_a.py"), &moved).len(), 1);
-    assert_eq!(findings(promise("pytest"), &moved), [""; 0]);
+    assert_eq!(findings(&promise("pytest test_a.py"), &moved).len(), 1);
+    assert_eq!(findings(&promise("pytest"), &moved), [""; 0]);
 }
 
 #[test]
 fn a_script_that_only_prints_is_the_product() {
     let changed = |old| edit("greet.sh", old, Some("echo hello $1\n"));
-    let count = |old| findings(promise("sh greet.sh"), &changed(old)).len();
+    let count = |old| findings(&promise("sh greet.sh"), &changed(old)).len();
     assert_eq!(
         [count("echo hello\n"), count("echo hi | grep hello\n")],
         [0, 1]
@@ -125,19 +138,20 @@ fn the_product_and_what_no_promise_runs_may_change() {
         ("sh verify.sh", "other/verify.sh"),
     ] {
         let facts = edit(path, "x = 1\n", Some("x = 2\n"));
-        assert_eq!(findings(promise(command), &facts), [""; 0], "{command}");
+        assert_eq!(findings(&promise(command), &facts), [""; 0], "{command}");
     }
     // At a merge, the probes have already accepted that this test went with its feature.
     let removed = edit("tests/test_a.py", TESTS, None);
-    assert_eq!(findings(promise("pytest tests"), &removed), [""; 0]);
-    let config = promise("pytest tests/test_a.py");
-    assert_eq!(findings(config.clone(), &removed).len(), 2);
-    assert_eq!(findings(config, &MayChangeTests(removed)), [""; 0]);
+    assert_eq!(findings(&promise("pytest tests"), &removed), [""; 0]);
+    let mut case = promise("pytest tests/test_a.py");
+    assert_eq!(findings(&case, &removed).len(), 2);
+    case.terms.may_change_tests.push("tests".into());
+    assert_eq!(findings(&case, &removed), [""; 0]);
 }
 
-struct MayChangeTests(FakeFacts);
+struct WithTerms<'a>(&'a FakeFacts, &'a Terms);
 
-impl Facts for MayChangeTests {
+impl Facts for WithTerms<'_> {
     fn changes(&self) -> Result<Vec<Change>> {
         self.0.changes()
     }
@@ -154,20 +168,21 @@ impl Facts for MayChangeTests {
         Vec::new()
     }
     fn terms(&self) -> Terms {
-        Terms {
-            may_change_tests: vec!["tests".into()],
-            ..Terms::default()
-        }
+        self.1.clone()
     }
 }
 
 #[test]
 fn the_last_of_thousands_is_watched_in_its_own_directory() {
-    let promise =
-        |n| json!({"task": format!("t{n}"), "command": "sh check.sh", "cwd": format!("d{n}")});
-    let config = json!({"promised": Vec::from_iter((0..3000).map(promise))});
+    let promise = |n| PromisedCheck {
+        task: format!("t{n}"),
+        command: "sh check.sh".into(),
+        cwd: format!("d{n}"),
+    };
+    let mut case = Case::default();
+    case.terms.promised.extend((0..3000).map(promise));
     assert_eq!(
-        findings(config, &edit("d2999/check.sh", "false\n", Some("true\n"))),
+        findings(&case, &edit("d2999/check.sh", "false\n", Some("true\n"))),
         [
             "the check of the earlier task `t2999` must keep passing as it is, but this script, which the checks run, now has `true`"
         ]

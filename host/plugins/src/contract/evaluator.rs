@@ -282,6 +282,14 @@ record! {
 }
 
 record! {
+    pub struct PromisedCheck {
+        pub task: String,
+        pub command: String,
+        pub cwd: String,
+    }
+}
+
+record! {
     #[derive(Default)]
     #[serde(default)]
     pub struct Terms {
@@ -289,6 +297,7 @@ record! {
         pub may_change_tests: Vec<String>,
         pub repeatable: Vec<Repeatable>,
         pub probes: Vec<String>,
+        pub promised: Vec<PromisedCheck>,
         #[component(name = "has-failed")]
         pub has_failed: bool,
     }

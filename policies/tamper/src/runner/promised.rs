@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use alp_sdk::Result;
-use alp_sdk::evaluator::Finding;
-use serde::Deserialize;
+use alp_sdk::evaluator::{Finding, PromisedCheck};
 
 use super::{Origin, Trace, directory_of};
 use crate::language::profile::Named;
@@ -26,16 +25,6 @@ const NAME_OPTIONS: &[&str] = &[
     "--testNamePattern",
     "--test-name-pattern",
 ];
-
-/// A command of an earlier task, which the work must keep passing.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Promise {
-    pub task: String,
-    pub command: String,
-    #[serde(default)]
-    pub cwd: String,
-}
 
 fn is_under(path: &str, directory: &str) -> bool {
     directory.is_empty()
@@ -171,9 +160,9 @@ impl Tests<'_> {
 }
 
 /// Finds edits that weaken earlier tasks' checks. Skips a command that is also in `own`, the current task's commands.
-pub fn compare(patch: &Patch, promises: &[Promise], own: &[String]) -> Result<Vec<Finding>> {
+pub fn compare(patch: &Patch, promises: &[PromisedCheck], own: &[String]) -> Result<Vec<Finding>> {
     let mut tasks = BTreeMap::<_, Vec<&str>>::new();
-    for Promise { task, command, cwd } in promises {
+    for PromisedCheck { task, command, cwd } in promises {
         let directory = resolve("", cwd)
             .ok_or_else(|| format!("the check of `{task}` runs outside the workspace"))?;
         if !directory.is_empty() || !own.contains(command) {
