@@ -32,7 +32,7 @@ fn a_shared_check_that_fails_on_the_base_or_a_missing_reviewer_starts_nothing() 
         .says("taskDefaults.services");
     queue(&world, &tasks, &["--check", check, "--known-failures"])
         .exits(2)
-        .says("no test runner gave a report");
+        .says("cannot take it, since no test runner gave a report (a criterion can name");
     let reviewed = making("b").with(json!({"stage2": "auto", "reviewer": {"executor": "codex"}}));
     queue(&world, &[reviewed], &[])
         .exits(2)
