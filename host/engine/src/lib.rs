@@ -64,6 +64,7 @@ pub use launcher::{Admitted, Assignment, CheckAccess, Launcher, RemoteRunner, Ro
 pub use runtime::Runtime;
 pub use rustix::event::PollFlags;
 pub use scratch::Scratch;
+pub use secrets::Secrets;
 pub use toolchain::Toolchain;
 pub use watch::PlantedCodeWatch;
 

@@ -77,6 +77,10 @@ impl Confinement {
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
+    pub fn values(&self) -> &[String] {
+        &self.0
+    }
+
     pub fn redact(&self, text: &str) -> String {
         redact(&self.redact_values(text)).into_owned()
     }
@@ -108,13 +112,13 @@ impl Engine {
     /// The exact values of the user's secret variables, let in or not, and of the credentials in
     /// their tools' settings. The longest comes first. A short value or a plain word is left out,
     /// since honest work may hold it too.
-    pub fn known_secrets(&self) -> Vec<String> {
+    pub fn known_secrets(&self) -> Secrets {
         let is_word = |secret: &str| {
             secret.len() < SHORTEST_SECRET_WORD
                 && secret.bytes().all(|byte| byte.is_ascii_alphabetic())
         };
-        let mut secrets = self.secrets().0;
-        secrets.retain(|secret| !is_word(secret));
+        let mut secrets = self.secrets();
+        secrets.0.retain(|secret| !is_word(secret));
         secrets
     }
 
@@ -196,7 +200,8 @@ mod tests {
         };
         let known = crate::Engine::open(&env, home.path())
             .unwrap()
-            .known_secrets();
+            .known_secrets()
+            .0;
         let expected = [
             "postgres://me:from-url1@db/x",
             "/base64/with+slashes",

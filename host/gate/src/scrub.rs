@@ -18,6 +18,7 @@ impl Scrubber {
         let values = Vec::from_iter(
             engine
                 .known_secrets()
+                .values()
                 .iter()
                 .map(|value| regex::escape(value)),
         );

@@ -26,6 +26,7 @@ impl Judge<'_> {
         });
         let (mut config, known) = (own.unwrap_or_default(), self.engine.known_secrets());
         let lines = known
+            .values()
             .iter()
             .flat_map(|secret| secret.lines())
             .map(str::trim);

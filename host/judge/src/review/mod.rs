@@ -203,10 +203,7 @@ impl Comparison<'_> {
         review.agent_details = run.agent_details.clone();
         review.agent_details.cost_usd = costs.map(|(earlier, now)| earlier.plus(now));
         let secrets = engine.known_secrets();
-        let without_secrets = |text: String| {
-            let hide = |text: String, secret: &String| text.replace(secret, "[REDACTED]");
-            secrets.iter().fold(text, hide)
-        };
+        let without_secrets = |text: String| secrets.redact_values(&text);
         let file = view.read_answer().map(|read| read.map(without_secrets));
         Ok(Reply { run, file })
     }
