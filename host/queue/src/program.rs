@@ -8,6 +8,7 @@ use std::time::Duration;
 use alp_model::text::excerpt;
 use alp_settings::Environment;
 use anyhow::{Context, Result};
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use crate::refusals::{MAX_FILE_BYTES, failed, too_large};
 
@@ -21,6 +22,15 @@ pub fn read_at_most(from: impl Read) -> std::io::Result<Option<Vec<u8>>> {
 
 /// Runs a program as the user, outside any sandbox. Gives its stdout, and its stderr if it failed.
 pub fn output_of(
+    env: &Environment,
+    command: &mut Command,
+    name: &str,
+) -> Result<(Vec<u8>, Option<String>)> {
+    output_within(LONGEST_COMMAND, env, command, name)
+}
+
+fn output_within(
+    limit: Duration,
     env: &Environment,
     command: &mut Command,
     name: &str,
@@ -42,15 +52,26 @@ pub fn output_of(
         child.stdout.take().context("it has no stdout")?,
         mpsc::channel(),
     );
-    std::thread::spawn(move || sender.send(read_at_most(stdout)));
-    let printed = receiver.recv_timeout(LONGEST_COMMAND);
+    let pid = Pid::from_child(&child);
+    std::thread::spawn(move || {
+        let printed = read_at_most(stdout);
+        if matches!(printed, Ok(Some(_))) {
+            // The limit also covers a program that closes its stdout and goes on. `child` collects the status.
+            let _ = waitid(
+                WaitId::Pid(pid),
+                WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
+            );
+        }
+        sender.send(printed)
+    });
+    let printed = receiver.recv_timeout(limit);
     if !matches!(printed, Ok(Ok(Some(_)))) {
         child.kill()?;
     }
     let status = child.wait()?;
     let late = |_| {
         failed(
-            format!("{name} gave no answer in {} s", LONGEST_COMMAND.as_secs()),
+            format!("{name} did not end in {} s", limit.as_secs()),
             "run it by hand to see why",
         )
     };
@@ -65,4 +86,29 @@ pub fn output_of(
         )
     });
     Ok((printed, failure))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_closes_its_output_must_still_end_in_time() {
+        let env = Environment {
+            variables: [("PATH".into(), "/usr/bin:/bin".into())].into(),
+            cwd: "/".into(),
+        };
+        let run = |script: &str, limit| {
+            output_within(
+                limit,
+                &env,
+                Command::new("/bin/sh").args(["-c", script]),
+                "it",
+            )
+        };
+        let hanging = run("echo a; exec sleep 600 >&-", Duration::from_millis(200));
+        assert!(hanging.unwrap_err().to_string().contains("did not end"));
+        let ending = run("echo a; exec sleep 0.1 >&-", LONGEST_COMMAND);
+        assert_eq!(ending.unwrap(), (b"a\n".to_vec(), None));
+    }
 }
