@@ -72,7 +72,7 @@ pub fn update_pull_request(
 fn unresolved_threads(github: &Github, number: u64) -> Result<Vec<Value>> {
     let page = |after: &str, texts: &[(&str, &str)]| {
         let comments = format!(
-            "comments(first:{PAGE}){{nodes{{id state body author{PERSON} originalCommit{{oid}}}}}}"
+            "comments(last:{PAGE}){{pageInfo{{hasPreviousPage}} nodes{{id state body author{PERSON} originalCommit{{oid}}}}}}"
         );
         let fields = format!(
             "pullRequest(number:{number}){{reviewThreads(first:{PAGE}{after}){{{MORE} nodes{{isResolved path originalLine diffSide {comments}}}}}}}"
@@ -136,6 +136,9 @@ pub fn review_comments(
             ));
             continue;
         };
+        if thread["comments"]["pageInfo"]["hasPreviousPage"] == true {
+            warn(format!("only the last {PAGE} comments on {place} are read"));
+        }
         let own = by_task.entry(index).or_default();
         for comment in trusted {
             own.hint += &format!("\n\n{place}: {}", text(&comment["body"]).trim());

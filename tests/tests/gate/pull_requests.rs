@@ -41,6 +41,7 @@ impl Github {
             );
             json!({"data": {"createPullRequest": {"pullRequest": {"id": "P", "url": address}}}})
         } else if query.contains("reviewThreads") {
+            assert!(query.contains("comments(last:100){pageInfo{hasPreviousPage}"));
             let threads = json!({"nodes": self.threads, "pageInfo": {"hasNextPage": false}});
             repository(json!({"pullRequest": {"reviewThreads": threads}}))
         } else if query.contains("pullRequests(") {
@@ -108,7 +109,8 @@ fn comments_of_writers_come_back_as_new_commits_on_a_forks_pull_request() {
             "id": path, "state": "SUBMITTED", "body": "Use capitals",
             "author": {"__typename": "User", "login": login}, "originalCommit": {"oid": seen.trim()},
         });
-        json!({"isResolved": is_resolved, "path": path, "originalLine": 1, "diffSide": "RIGHT", "comments": {"nodes": [comment]}})
+        let comments = json!({"nodes": [comment], "pageInfo": {"hasPreviousPage": true}});
+        json!({"isResolved": is_resolved, "path": path, "originalLine": 1, "diffSide": "RIGHT", "comments": comments})
     };
     github.lock().unwrap().threads = vec![
         thread("a", "reader", false),
@@ -120,6 +122,7 @@ fn comments_of_writers_come_back_as_new_commits_on_a_forks_pull_request() {
         .sh("alp queue pr --comments")
         .ok()
         .says("1 comment(s) of people without write access")
+        .says("only the last 100 comments on b:1 are read")
         .says("the comment on README.md:1 is left out")
         .prints("/o/r/pull/7");
     let pushed = format!(
