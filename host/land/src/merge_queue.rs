@@ -270,8 +270,7 @@ impl<'a> MergeQueue<'a> {
         };
         if let Some(refusal) = refusal {
             self.line.truncate(before);
-            self.refuse(refusal);
-            return Ok(());
+            return self.refuse(refusal);
         }
         (self.tell)(MergeNews::Tip(self.line.tip().to_owned()));
         for arrival in self.waiting.drain(..self.line.len() - before) {
@@ -286,10 +285,7 @@ impl<'a> MergeQueue<'a> {
         self.tell_flakes();
         let verified = match verified {
             Ok(verified) => verified,
-            Err(refusal) => {
-                self.refuse(refusal);
-                return Ok(());
-            }
+            Err(refusal) => return self.refuse(refusal),
         };
         let _decisions = self.branch.hold_decisions()?;
         let works = Vec::from_iter(self.merged.iter().map(|arrival| &arrival.work));
@@ -320,7 +316,8 @@ impl<'a> MergeQueue<'a> {
         (self.tell)(MergeNews::Tip(self.line.tip().to_owned()));
     }
 
-    fn refuse(&mut self, Refusal { run, setback, .. }: Refusal) {
+    fn refuse(&mut self, Refusal { run, setback, .. }: Refusal) -> Result<()> {
+        self.site.stop_if_machine_caused(&setback)?;
         self.unmerge();
         let place = self
             .waiting
@@ -337,6 +334,7 @@ impl<'a> MergeQueue<'a> {
                 self.hold(format!("{reasons}; mend the branch{waiver}"));
             }
         }
+        Ok(())
     }
 
     fn hold(&mut self, why: String) {

@@ -7,6 +7,7 @@ use alp_model::criterion::CriterionResult;
 use alp_model::ids::TreeId;
 use alp_model::judgement::Judgement;
 use alp_model::promise::{Commit, Promise};
+use alp_model::queue::Setback;
 use anyhow::Result;
 
 use crate::{Accepted, Work};
@@ -43,6 +44,9 @@ pub trait Site {
         head: &str,
         promised: &[(&str, &CheckList)],
     ) -> Result<Vec<CriterionResult>>;
+
+    /// Fails if the machine caused `setback`, as a full disk does. Landing then stops, and no work is blamed.
+    fn stop_if_machine_caused(&self, setback: &Setback) -> Result<()>;
 
     /// Whether `failure` names a test that this part adds.
     fn adds_test_of(&self, part: &MergePart, failure: &CriterionResult) -> bool;

@@ -3,7 +3,7 @@
 use std::sync::mpsc::Receiver;
 
 use alp_gate::{Event, Gate, QueueBranch};
-use alp_land::{Accepted, Arrival, MergeQueue, MergeRequest};
+use alp_land::{Accepted, Arrival, MergeQueue, MergeRequest, Site};
 use alp_model::Error;
 use alp_model::queue::{MergeNews, Queue, Setback};
 use alp_model::run::Run;
@@ -83,7 +83,13 @@ pub fn serve(
                 Ok(work) => {
                     merges.take(MergeRequest::Land(Box::new(Arrival { index, work, needs })))
                 }
-                Err(why) => on_news(MergeNews::Returned(index, Setback::unknown(why))),
+                Err(why) => {
+                    let setback = Setback::unknown(why);
+                    on_news(match branch.lander.stop_if_machine_caused(&setback) {
+                        Ok(()) => MergeNews::Returned(index, setback),
+                        Err(weather) => MergeNews::Held(vec![index], weather.to_string()),
+                    })
+                }
             },
             Some(ToLander::Revise) => merges.take(MergeRequest::Revise),
             Some(ToLander::Settle) => merges.take(MergeRequest::Settle),

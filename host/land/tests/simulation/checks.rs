@@ -73,6 +73,7 @@ impl Executor for World {
             action.checks.steps()[0].run.clone(),
             !flakes && !passes.contains(&false),
         ));
-        ending(passes.into_iter().map(|passes| passes && !flakes))
+        let can_pass = !flakes && !self.is_disk_full.get();
+        ending(passes.into_iter().map(|passes| passes && can_pass))
     }
 }

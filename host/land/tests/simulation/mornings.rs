@@ -194,3 +194,17 @@ fn a_base_that_fails_by_itself_is_not_followed() {
         assert_eq!(has_main, is_followed);
     }
 }
+
+#[test]
+fn a_full_disk_takes_no_work_off_a_branch_that_is_being_rebuilt() {
+    let world = after_a_night((0..3).map(Task::plain).collect(), 1, 0);
+    let old = world.tip_now();
+    world.decides_again(0, Choice::Rejected);
+    world.is_disk_full.set(true);
+    world.run_queue();
+    assert_eq!(world.tip_now(), old);
+    world.is_disk_full.set(false);
+    world.run_queue();
+    assert_eq!(world.tasks_on_branch(), [1, 2]);
+    assert!(world.runs.borrow().iter().all(|run| run.attempts == 1));
+}

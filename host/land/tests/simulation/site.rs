@@ -8,7 +8,8 @@ use alp_model::criterion::CriterionResult;
 use alp_model::ids::TreeId;
 use alp_model::judgement::Judgement;
 use alp_model::promise::{Commit, Promise, found_in};
-use anyhow::Result;
+use alp_model::queue::Setback;
+use anyhow::{Result, ensure};
 
 use crate::checks::{conclude, truth};
 use crate::world::{World, index_of, name};
@@ -43,6 +44,11 @@ impl Site for World {
         _: &[(&str, &CheckList)],
     ) -> Result<Vec<CriterionResult>> {
         Ok(Vec::new())
+    }
+
+    fn stop_if_machine_caused(&self, _: &Setback) -> Result<()> {
+        ensure!(!self.is_disk_full.get(), "the disk is full");
+        Ok(())
     }
 
     fn adds_test_of(&self, part: &MergePart, _: &CriterionResult) -> bool {

@@ -70,6 +70,8 @@ pub struct World {
     pub is_unseen: Cell<bool>,
     /// Every check fails on the tip as it does on any work.
     pub is_tip_broken: Cell<bool>,
+    /// Every check of a merge fails.
+    pub is_disk_full: Cell<bool>,
     /// Cloned for as long as decisions are held.
     pub decisions: Arc<()>,
     pub queue: RefCell<Queue>,
@@ -142,6 +144,7 @@ impl World {
             reflog: vec![start].into(),
             is_unseen: Cell::default(),
             is_tip_broken: Cell::default(),
+            is_disk_full: Cell::default(),
             decisions: Arc::default(),
             queue: RefCell::new(serde_json::from_value(queue).unwrap()),
             items: RefCell::new(tasks.iter().enumerate().map(item).collect()),

@@ -231,7 +231,6 @@ impl Runner<'_, '_> {
             }
             Message::TipTested(failure) => self.board.tip_tested(failure, now()),
             Message::Lander(FromLander::News(news)) => {
-                let news = self.blame_machine(news);
                 match &news {
                     MergeNews::Landed(index, _) => self.close(vec![*index]),
                     MergeNews::Reopened(index) => self.read_again(*index),

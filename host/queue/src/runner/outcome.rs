@@ -1,11 +1,11 @@
-//! What the end of a run or of a merge means for its task: accepted, failed, or no worker's fault.
+//! What the end of a run means for its task: accepted, failed, or no worker's fault.
 
+use alp_model::Error;
 use alp_model::criterion::CriterionResult;
 use alp_model::evaluation::NoteKind;
 use alp_model::gate::Outcome;
-use alp_model::queue::{MergeNews, State, WorkOutcome};
+use alp_model::queue::{State, WorkOutcome};
 use alp_model::run::Run;
-use alp_model::{Code, Error};
 use anyhow::Result;
 
 use super::Runner;
@@ -14,20 +14,6 @@ use crate::spending::take_record;
 use crate::work::is_rejected;
 
 impl Runner<'_, '_> {
-    /// Turns `Returned` into `Held` if the merge failed because of the machine, so that the work stays accepted.
-    pub(super) fn blame_machine(&self, news: MergeNews) -> MergeNews {
-        let MergeNews::Returned(index, setback) = &news else {
-            return news;
-        };
-        let error = Error::new(Code::IoError, setback.reasons.join("; "));
-        // Look for weather only in the reasons of an unknown result: other reasons may quote the work's own output.
-        let error = setback.is_unknown.then_some(&error);
-        match self.gate.runs.weather(&self.board.queue.top, error) {
-            Some(weather) => MergeNews::Held(vec![*index], weather.to_string()),
-            None => news,
-        }
-    }
-
     pub(super) fn worked(&mut self, index: usize, run: Result<Option<Run>>) -> Result<WorkOutcome> {
         let (gate, item) = (self.gate, self.board.item_mut(index));
         take_record(gate, item);

@@ -116,7 +116,9 @@ impl Lander<'_> {
         });
         ensure!(!self.gate.stop.is_triggered(), "it was cancelled");
         let errors = ran.steps.iter().filter_map(|step| step.as_ref().err());
-        self.stop_for_weather(errors.chain(&ran.trouble))?;
+        for error in errors.chain(&ran.trouble) {
+            self.stop_for_weather(Some(error))?;
+        }
         // A list that was restarted reported its steps twice. Keep the last results.
         results.drain(..results.len().saturating_sub(steps.len()));
         for (result, step) in results.iter_mut().zip(&ran.steps) {
@@ -268,23 +270,22 @@ impl Lander<'_> {
             }
         }
         ensure!(!self.gate.stop.is_triggered(), "it was cancelled");
-        self.stop_for_weather(&loaded.engine.pool_trouble())?;
+        if let Some(error) = loaded.engine.pool_trouble() {
+            self.stop_for_weather(Some(&error))?;
+        }
         Ok(results)
     }
 
-    /// Fails if one of `errors` is the fault of the machine, the pool or the registry. The landing then stops with the branch
-    /// as it is. A result would count against the work, and a branch that is being rebuilt would lose that work.
-    fn stop_for_weather<'e>(&self, errors: impl IntoIterator<Item = &'e Error>) -> Result<()> {
-        for error in errors {
-            let weather = self.gate.runs.weather(self.checkout.top(), [error]);
-            if let Some(weather) = weather.filter(|weather| {
-                matches!(weather, Weather::Machine { .. })
-                    || error.code == Code::DependenciesUnavailable
-            }) {
-                bail!("{weather}");
+    /// Fails if the disk is full, or if `error` is the fault of the machine, the pool or the registry. The landing then
+    /// stops with the branch as it is. A result would count against the work, and a branch that is being rebuilt would lose that work.
+    pub(super) fn stop_for_weather(&self, error: Option<&Error>) -> Result<()> {
+        let is_of_registry = error.is_some_and(|error| error.code == Code::DependenciesUnavailable);
+        match self.gate.runs.weather(self.checkout.top(), error) {
+            Some(weather) if is_of_registry || matches!(weather, Weather::Machine { .. }) => {
+                bail!("{weather}")
             }
+            _ => Ok(()),
         }
-        Ok(())
     }
 }
 

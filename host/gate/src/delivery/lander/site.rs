@@ -9,6 +9,7 @@ use alp_model::criterion::CriterionResult;
 use alp_model::ids::TreeId;
 use alp_model::judgement::Judgement;
 use alp_model::promise::{Commit, Promise};
+use alp_model::queue::Setback;
 use alp_model::{Code, Error};
 use alp_store::Subject;
 use anyhow::Result;
@@ -120,6 +121,12 @@ impl Site for Lander<'_> {
         promised: &[(&str, &CheckList)],
     ) -> Result<Vec<CriterionResult>> {
         self.judge_part(work, part, head, promised)
+    }
+
+    fn stop_if_machine_caused(&self, setback: &Setback) -> Result<()> {
+        let error = Error::new(Code::IoError, setback.reasons.join("; "));
+        // Read only the reasons of an unknown result: other reasons may quote the work's own output.
+        self.stop_for_weather(setback.is_unknown.then_some(&error))
     }
 
     fn adds_test_of(&self, part: &MergePart, failure: &CriterionResult) -> bool {
