@@ -5,11 +5,13 @@ use alp_judge::{Candidate, Judge, Origin};
 use alp_model::action::{CheckStep, CommonCheck};
 use alp_model::criterion::{Criterion, CriterionResult, CriterionVerdict};
 use alp_model::evaluation::NoteKind;
+use alp_model::ids::TreeId;
 use alp_model::text::{excerpt, listed, printable};
 use alp_model::{Code, Error, redact};
 use alp_workspace::{GitState, Snapshots};
 use anyhow::{Context as _, Result, bail, ensure};
 
+use crate::context::Context;
 use crate::load::LoadedTask;
 use crate::{Gate, OnEvent, Request};
 
@@ -31,40 +33,77 @@ const NO_LIBRARY: [&str; 3] = [
 const OF_THE_SHELL: &str =
     "cd declare echo eval exec exit export false for local read set source test true";
 
+/// A task of a queue, and the commit that the queue starts from.
+struct Base<'a> {
+    context: Context<'a>,
+    loaded: LoadedTask,
+    snapshots: Snapshots,
+    commit: String,
+    tree: TreeId,
+    _scratch: Scratch,
+}
+
+impl<'a> Base<'a> {
+    fn open(gate: Gate<'a>, request: Request, on_event: OnEvent<'a>) -> Result<Self> {
+        let queued = request.queued.as_ref().context("it has no queue")?;
+        let commit = queued.start.clone();
+        let context = gate.context(request, on_event);
+        let loaded = context.load(0)?;
+        let scratch = Scratch::create(&loaded.engine.home)?;
+        let snapshots = Snapshots::open(&loaded.checkout, scratch.path(), &[])?;
+        Ok(Self {
+            tree: snapshots.tree_of_commit(&commit)?,
+            context,
+            loaded,
+            snapshots,
+            commit,
+            _scratch: scratch,
+        })
+    }
+
+    fn origin(&self) -> Origin<'_> {
+        Origin::Tree(
+            &self.snapshots,
+            self.tree.clone(),
+            GitState::CleanAt(&self.commit),
+        )
+    }
+
+    fn judge<'j>(&'j self, on_step: &'j dyn Fn(alp_judge::Step)) -> Judge<'j> {
+        let quarantine = self.loaded.engine.home.root().join(PLANTED);
+        Judge {
+            seeks_tampering: false,
+            ..self.context.judge(&self.loaded, &quarantine, on_step)
+        }
+    }
+}
+
 impl Gate<'_> {
+    /// Fails if a check of the task needs a program that its queue's base lacks.
+    pub fn look_for_programs(self, request: Request, on_event: OnEvent) -> Result<()> {
+        let base = Base::open(self, request, on_event)?;
+        refuse_missing_programs(&base.loaded, &base.judge(&|_| {}), base.origin())
+    }
+
     /// Runs the task's common checks on its queue's base. An error means that work on that base would be wasted.
-    /// If the task has no common check, this only looks for missing programs.
     pub fn try_base(
         self,
         request: Request,
         takes_known_failures: bool,
         on_event: OnEvent,
     ) -> Result<Vec<CommonCheck>> {
-        let start = request
-            .queued
-            .as_ref()
-            .context("it has no queue")?
-            .start
-            .clone();
-        let context = self.context(request, on_event);
-        let (loaded, on_step) = (context.load(0)?, |step: alp_judge::Step| {
-            context.on_step(step)
-        });
-        let (home, lists) = (&loaded.engine.home, loaded.lists());
-        let scratch = Scratch::create(home)?;
-        let snapshots = Snapshots::open(&loaded.checkout, scratch.path(), &[])?;
-        let tree = snapshots.tree_of_commit(&start)?;
-        let base = || Origin::Tree(&snapshots, tree.clone(), GitState::CleanAt(&start));
-        let judge = Judge {
-            seeks_tampering: false,
-            ..context.judge(&loaded, &home.root().join(PLANTED), &on_step)
-        };
+        let base = Base::open(self, request, on_event)?;
+        let Base {
+            context,
+            loaded,
+            snapshots,
+            ..
+        } = &base;
+        let on_step = |step: alp_judge::Step| context.on_step(step);
+        let (judge, lists) = (base.judge(&on_step), loaded.lists());
         let mut criteria = loaded.task.criteria.clone();
         criteria.retain(|it| it.command().is_some_and(|command| command.is_common));
-        if criteria.is_empty() {
-            return refuse_missing_programs(&loaded, &judge, base()).map(|()| Vec::new());
-        }
-        let report = judge.judge(Candidate::base(base()), &criteria);
+        let report = judge.judge(Candidate::base(base.origin()), &criteria);
         let cancelled = Error::new(Code::ExecutionCancelled, "it was cancelled before any work");
         ensure!(!self.stop.is_triggered(), cancelled);
         report.ensure_ran()?;
@@ -81,14 +120,17 @@ impl Gate<'_> {
                 CriterionVerdict::Fail if takes_known_failures => {
                     let criterion = criteria.iter().find(|it| it.id == step.id);
                     let junit = criterion.and_then(|it| it.command()?.junit.clone());
-                    let known = judge.failing_tests(&base(), step, junit).and_then(|known| {
-                        ensure!(
-                            !known.failed.is_empty(),
-                            "its report shows no test that fails"
-                        );
-                        ensure!(known.passed > 0, "its report shows no test that passes");
-                        Ok(known)
-                    });
+                    let known =
+                        judge
+                            .failing_tests(&base.origin(), step, junit)
+                            .and_then(|known| {
+                                ensure!(
+                                    !known.failed.is_empty(),
+                                    "its report shows no test that fails"
+                                );
+                                ensure!(known.passed > 0, "its report shows no test that passes");
+                                Ok(known)
+                            });
                     let known = known.map_err(|why| {
                         let cure = format!(
                             "--known-failures cannot take it, since {why:#}; mend the check"
@@ -104,7 +146,7 @@ impl Gate<'_> {
                 _ => bail!(fails_on_base(
                     step,
                     result,
-                    &cure(&loaded, &snapshots, result)
+                    &cure(loaded, snapshots, result)
                 )),
             };
             common.push(CommonCheck {

@@ -71,7 +71,7 @@ impl PlannedQueue {
         self.queue.common = unseen.collect();
         // A backlog of one item is like `alp do`: its check may fail now, but must be able to run.
         if matches!(&self.tasks[..], [(_, brief)] if brief.origin.is_some()) {
-            gate.try_base(self.request(gate, 0)?, takes_known_failures, on_event)?;
+            gate.look_for_programs(self.request(gate, 0)?, on_event)?;
         }
         let mut common = Vec::<CommonCheck>::new();
         while let Some((_, holders)) = untried.pop() {
