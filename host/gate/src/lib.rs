@@ -51,6 +51,7 @@ pub use enqueue::with_criteria;
 pub use event::{Event, OnEvent};
 pub use garbage::garbage;
 pub use plan::{ChainPreview, merged_hops, plan};
+pub use preflight::installed_agents;
 pub use queued::TaskOutline;
 pub use request::Request;
 pub use resume::{Resumption, resume};

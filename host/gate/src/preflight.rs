@@ -1,6 +1,6 @@
 //! Looking at the base before any worker is paid.
 
-use alp_engine::{PLANTED, Scratch};
+use alp_engine::{Engine, PLANTED, Runtime, Scratch};
 use alp_judge::{Candidate, Judge, Origin};
 use alp_model::action::{CheckStep, CommonCheck};
 use alp_model::criterion::{Criterion, CriterionResult, CriterionVerdict};
@@ -8,6 +8,7 @@ use alp_model::evaluation::NoteKind;
 use alp_model::ids::TreeId;
 use alp_model::text::{excerpt, listed, printable};
 use alp_model::{Code, Error, redact};
+use alp_settings::task::{Agent, Task};
 use alp_workspace::{GitState, Snapshots};
 use anyhow::{Context as _, Result, bail, ensure};
 
@@ -252,4 +253,30 @@ pub fn refuse_missing_programs(loaded: &LoadedTask, judge: &Judge, base: Origin)
         }
     }
     Ok(())
+}
+
+/// The agent CLIs that `task` will start on this machine. Fails if one is not installed. Agents that a router may
+/// replace are left out, and so are those of a pool, whose first job reveals a missing CLI before any money is spent.
+pub fn installed_agents<'t>(engine: &Engine, task: &'t Task) -> Result<Vec<(&'t Agent, Runtime)>> {
+    let has_router = !task.names_agents() && !engine.plugins.own_routers()?.0.is_empty();
+    let mut installed = Vec::new();
+    for agent in task
+        .agents()
+        .filter(|agent| !agent.is_routed && !has_router)
+    {
+        let runtime = engine.runtime(&agent.executor)?;
+        if runtime.description.runs_commands || engine.pool.is_some() {
+            continue;
+        }
+        let missing = Error::new(
+            Code::RuntimeUnavailable,
+            format!("{} is not installed", agent.executor),
+        );
+        ensure!(
+            runtime.executable.is_some(),
+            missing.hint(&runtime.description.install_hint)
+        );
+        installed.push((agent, runtime));
+    }
+    Ok(installed)
 }

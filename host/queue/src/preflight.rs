@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use alp_engine::{AgentSpec, Confinement, Engine};
-use alp_gate::{Event, Gate, TaskOutline};
+use alp_engine::{AgentSpec, Confinement, Engine, Runtime};
+use alp_gate::{Event, Gate, TaskOutline, installed_agents};
 use alp_model::action::{CommonCheck, StepKey};
 use alp_model::queue::Queue;
 use alp_model::{Code, Error};
@@ -41,7 +41,7 @@ impl PlannedQueue {
         on_event: &dyn Fn(Event),
     ) -> Result<()> {
         let warn = &|text| on_event(Event::Warning(text));
-        let (mut holders, mut probed) = (HashMap::<StepKey, StepOwners>::new(), HashSet::new());
+        let (mut owners, mut probed) = (HashMap::<StepKey, StepOwners>::new(), HashSet::new());
         let mut loaded = HashMap::new();
         for (index, (_, brief)) in self.tasks.iter().enumerate() {
             let shape = brief.origin.as_ref().and_then(|_| shape_of(&brief.file));
@@ -51,18 +51,24 @@ impl PlannedQueue {
             }
             let outline = &loaded[&shape];
             let engine = gate.launcher.engine(&outline.top.join(&outline.prefix))?;
-            for agent in outline.task.agents() {
-                let is_routed = agent.is_routed
-                    || !(outline.task.names_agents() || engine.plugins.own_routers()?.0.is_empty());
-                if !is_routed && probed.insert(agent.to_string()) {
-                    probe(&engine, outline, agent, !self.queue.no_sandbox, warn)
-                        .with_context(|| self.tasks[index].0.place.clone())?;
+            let place = || self.tasks[index].0.place.clone();
+            for (agent, runtime) in installed_agents(&engine, &outline.task).with_context(place)? {
+                if probed.insert(agent.to_string()) {
+                    probe(
+                        &engine,
+                        outline,
+                        agent,
+                        &runtime,
+                        !self.queue.no_sandbox,
+                        warn,
+                    )
+                    .with_context(place)?;
                 }
             }
-            self.count_steps(index, outline, &mut holders);
+            self.count_steps(index, outline, &mut owners);
         }
-        holders.retain(|_, holders| holders.is_common());
-        let mut untried = Vec::from_iter(holders);
+        owners.retain(|_, owners| owners.is_common());
+        let mut untried = Vec::from_iter(owners);
         untried.sort_by(|a, b| (b.1.tasks[0], &b.0).cmp(&(a.1.tasks[0], &a.0)));
         let unseen = untried.iter().map(|(key, _)| CommonCheck {
             key: key.clone(),
@@ -74,8 +80,8 @@ impl PlannedQueue {
             gate.look_for_programs(self.request(gate, 0)?, on_event)?;
         }
         let mut common = Vec::<CommonCheck>::new();
-        while let Some((_, holders)) = untried.pop() {
-            let request = self.request(gate, holders.tasks[0])?;
+        while let Some((_, owners)) = untried.pop() {
+            let request = self.request(gate, owners.tasks[0])?;
             common.extend(gate.try_base(request, takes_known_failures, on_event)?);
             untried.retain(|(key, _)| common.iter().all(|tried| tried.key != *key));
         }
@@ -87,7 +93,7 @@ impl PlannedQueue {
         &self,
         index: usize,
         outline: &TaskOutline,
-        holders: &mut HashMap<StepKey, StepOwners>,
+        owners: &mut HashMap<StepKey, StepOwners>,
     ) {
         for list in &outline.lists {
             // Steps after a `before: fail` step count as such too: they may need what the task has yet to build.
@@ -95,11 +101,11 @@ impl PlannedQueue {
             for (step, key) in list.steps().iter().zip(list.keys()) {
                 let criterion = outline.task.criteria.iter().find(|it| it.id == step.id);
                 fails_before |= criterion.is_some_and(|it| it.fails_before());
-                let holders = holders.entry(key.clone()).or_default();
-                holders.tasks.push(index);
-                holders.independent += usize::from(self.tasks[index].0.needs.is_empty());
-                holders.is_general |= is_general(&self.queue, &step.run);
-                holders.fails_before |= fails_before || !step.held_out.is_empty();
+                let owners = owners.entry(key.clone()).or_default();
+                owners.tasks.push(index);
+                owners.independent += usize::from(self.tasks[index].0.needs.is_empty());
+                owners.is_general |= is_general(&self.queue, &step.run);
+                owners.fails_before |= fails_before || !step.held_out.is_empty();
             }
         }
     }
@@ -120,29 +126,22 @@ fn probe(
     engine: &Engine,
     outline: &TaskOutline,
     agent: &Agent,
+    runtime: &Runtime,
     sandboxed: bool,
     warn: &dyn Fn(String),
 ) -> Result<()> {
-    let (name, runtime) = (&agent.executor, engine.runtime(&agent.executor)?);
-    let (description, root) = (&runtime.description, &engine.project.root);
-    let unusable = |problem: &str, hint: &str| {
-        Error::new(Code::RuntimeUnavailable, format!("{name} {problem}")).hint(hint)
-    };
+    let root = &engine.project.root;
     // Try twice: on a busy machine the first try may time out.
-    let starts = || (0..2).any(|_| engine.version(&runtime, sandboxed).is_some());
-    // A pool is not probed: its first job reveals a missing CLI before any money is spent.
-    if description.runs_commands || engine.pool.is_some() {
-        return Ok(());
-    } else if runtime.executable.is_none() {
-        bail!(unusable("is not installed", &description.install_hint));
-    } else if !description.version_arguments.is_empty() && !starts() {
+    let starts = || (0..2).any(|_| engine.version(runtime, sandboxed).is_some());
+    if !runtime.description.version_arguments.is_empty() && !starts() {
         if sandboxed {
             engine.try_sandbox()?;
         }
-        bail!(unusable(
-            "does not start, or does not tell its version",
-            "`alp doctor` checks each CLI"
-        ));
+        let message = format!(
+            "{} does not start, or does not tell its version",
+            agent.executor
+        );
+        bail!(Error::new(Code::RuntimeUnavailable, message).hint("`alp doctor` checks each CLI"));
     }
     let confinement = Confinement {
         options: outline.task.options.clone(),

@@ -58,3 +58,25 @@ fn a_mistyped_name_gets_the_nearest_one_and_no_other_hint() {
         assert!(!said.stderr.contains("hint:"), "{said}");
     }
 }
+
+#[test]
+fn a_goal_is_not_begun_without_its_agent_cli() {
+    let world = World::new();
+    let goal = [
+        "do",
+        "#!sh touch a #!end",
+        "--check",
+        "test -f a",
+        "--no-review",
+    ];
+    world
+        .alp(&[&goal[..], &["--executor", "codex"]].concat())
+        .exits(2)
+        .says("codex is not installed")
+        .says("hint: ");
+    assert_eq!(
+        world.alp(&["gate", "list", "--json"]).json(),
+        serde_json::json!([])
+    );
+    world.alp(&goal).ok();
+}

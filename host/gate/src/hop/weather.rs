@@ -24,6 +24,7 @@ impl RunningHop<'_> {
         if !self.context.request.is_goal {
             return Ok(());
         }
+        preflight::installed_agents(&self.loaded.engine, &self.loaded.task)?;
         if let Some(files) = preflight::uncommitted(self.loaded, &self.site.snapshots) {
             self.context.warn(files);
         }
