@@ -32,7 +32,7 @@ pub fn decide(
     else {
         let error = Error::new(
             Code::RunNotDecidable,
-            format!("{id} was cut off before its last hop had an outcome"),
+            format!("{id} was cut off before its last task had an outcome"),
         );
         return Err(error
             .hint(format!("finish it with `alp gate resume {id}`"))

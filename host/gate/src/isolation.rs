@@ -83,7 +83,7 @@ pub fn check_place(worktree: Option<&Worktree>, loaded: &LoadedTask) -> Result<(
     let Some(worktree) = worktree else {
         let error = source.fault(
             "scope.isolation",
-            "a new worktree would lack the work of the earlier hops",
+            "a new worktree would lack the work of the earlier tasks",
         );
         return if loaded.task.isolated {
             Err(error.hint("set it in the chain's first task, for the whole chain"))
@@ -115,7 +115,7 @@ pub fn snapshots(run: &Run, index: usize, checkout: &Checkout) -> Result<Snapsho
         .take(index + 1)
         .map(|hop| hop.dir.join(SNAPSHOTS))
         .collect();
-    let (own, earlier) = stores.split_last().context("the run has no hop")?;
+    let (own, earlier) = stores.split_last().context("the run has no task")?;
     Snapshots::open(checkout, own, earlier)
 }
 

@@ -118,7 +118,7 @@ pub fn merged_hops(source: &Source) -> Result<Vec<(String, Node)>, Error> {
         let id = id.ok_or_else(|| {
             source.fault(
                 &format!("hops[{index}].id"),
-                "each hop needs its own id, of letters, digits, `_`, `.` and `-`",
+                "each task needs its own id, of letters, digits, `_`, `.` and `-`",
             )
         })?;
         names.push(format!("hop-{:02}-{id}.task.yaml", index + 1));

@@ -146,7 +146,7 @@ pub fn resume(
     if run.is_complete() && run.stop_reason.is_some() {
         return Err(refusal(
             run,
-            "is complete: every hop is accepted",
+            "is complete: every task is accepted",
             "reject it with `alp gate decide`, or start a new run",
         ));
     }

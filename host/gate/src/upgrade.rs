@@ -22,7 +22,7 @@ pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
     else {
         return Ok(());
     };
-    let first = run.hops.first().context("the run has no hop")?;
+    let first = run.hops.first().context("the run has no task")?;
     let commit = own::read_to_string(first.dir.join("base-commit"))
         .context("the run does not say what it started from")?;
     let snapshots = snapshots(run, run.hops.len() - 1, checkout)?;

@@ -150,7 +150,7 @@ pub(crate) fn hop_notes(hop: &Hop) -> Vec<String> {
     let mut notes = Vec::new();
     notes.extend(hop.written_by.map(|by| {
         format!(
-            "the task of hop {} appeared during hop {by}, and is held to that hop's rules",
+            "task {} appeared during task {by}, and is held to that task's rules",
             hop.hop
         )
     }));

@@ -96,7 +96,7 @@ impl VouchedTip {
             .iter()
             .map(|caveat| format!("\n- {}", literal(caveat)));
         let statement = format!(
-            "The tip of the branch, {}, passed the kept checks of every task on it.\n",
+            "The last commit of the branch, {}, passed the kept checks of every task on it.\n",
             short(&self.commit)
         );
         statement + &String::from_iter(caveats)

@@ -86,6 +86,6 @@ fn a_task_that_cannot_start_fails_in_the_foreground() {
             &["--background"],
         )
         .exits(2)
-        .says("could not load task");
+        .says("gate: task validation failed");
     assert_eq!(refused.stdout, "");
 }

@@ -254,7 +254,7 @@ fn progress_can_be_asked_for_without_a_terminal() {
     let ran = world
         .gate_with(task, &["--progress"])
         .ok()
-        .says("t  ·  before any work\n  new fails, as it must\nhop 1 t  ·  attempt 1 of 2");
+        .says("t  ·  before any work\n  new fails, as it must\ntask 1 t  ·  attempt 1 of 2");
     assert!(ran.stderr.ends_with("  verdict PASS\n") && !ran.stderr.contains('\u{1b}'));
 }
 
@@ -280,7 +280,7 @@ fn a_terminal_shows_progress_that_an_agent_cannot_steer() {
         .unwrap()
         .replace_all(&screen, "");
     for shown in [
-        "hop 1 t  ·  attempt 1 of 2  ·  claude",
+        "task 1 t  ·  attempt 1 of 2  ·  claude",
         "Bash make",
         "PASS  done  ·  ",
         "verdict PASS",

@@ -81,12 +81,12 @@ fn a_chain_that_is_cut_short_escalates() {
 #[test]
 fn a_task_that_appears_later_runs_under_the_rules_of_the_hop_that_wrote_it() {
     for (late, code, said) in [
-        (task("touch b", "true"), 0, "appeared during hop 1"),
+        (task("touch b", "true"), 0, "appeared during task 1"),
         (task("touch key.pem", "true"), 11, "key.pem: changed"),
         (
             task("touch b", "true").with(json!({"scope": {"cwd": "../other"}})),
             10,
-            "where the hop that wrote this task worked",
+            "where the task that wrote this one worked",
         ),
     ] {
         let world = World::new();

@@ -38,7 +38,7 @@ fn the_checkout_is_untouched_until_the_work_is_applied() {
     world
         .alp(&["gate", "apply", "a"])
         .ok()
-        .prints("6 file(s) from 2 hop(s)");
+        .prints("6 file(s) from 2 task(s)");
     assert_eq!(
         world.status(),
         " M README.md\n D old\n?? lib/new\n?? lib/stamp\n?? link\n?? mine\n?? tool\n"

@@ -30,7 +30,7 @@ fn a_spec_becomes_linked_tasks_that_run() {
     world.write("plans/chain/notes.md", "");
     let planned = plan(&world, &["plans/spec.yaml"])
         .ok()
-        .says("2 hop")
+        .says("2 task")
         .says("ccs-dispatch-run /");
     let first = world.repo.join("plans/chain/hop-01-1.10.task.yaml");
     assert_eq!(planned.stdout, format!("{}\n", first.display()));

@@ -80,7 +80,7 @@ fn a_run_of_the_original_tool_can_be_read() {
     world
         .alp(&["gate", "show", "old"])
         .ok()
-        .prints("hop 1 old  ·  accepted")
+        .prints("task 1 old  ·  accepted")
         .prints("PASS  a  ·  4 ms");
     world
         .alp(&["gate", "resume", "old"])

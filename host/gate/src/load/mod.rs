@@ -146,7 +146,7 @@ impl Context<'_> {
         let author = self.load(hop - 1)?;
         if author.directory != directory {
             let problem = format!(
-                "is not {}, where the hop that wrote this task worked",
+                "is not {}, where the task that wrote this one worked",
                 author.directory.display()
             );
             let hint = "read the task; `alp gate resume --reload` then takes it as yours";

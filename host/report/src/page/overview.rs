@@ -154,7 +154,7 @@ impl Page<'_> {
                     span { "cost " (crate::cost(status.cost(), status.review_cost())) }
                 },
                 Subject::Run(run) => {
-                    span { (plural(run.hops.len(), "hop")) }
+                    span { (plural(run.hops.len(), "task")) }
                     span { "cost " (crate::cost(run.cost(), run.review_cost())) }
                 },
             } }

@@ -248,7 +248,7 @@ pub fn chain_schema() -> Value {
         "type": "object",
         "required": ["hops"],
         "properties": {
-            "defaults": part(&[], "Task keys for every hop; a hop's own key replaces one whole"),
+            "defaults": part(&[], "Keys for every task; a task's own key replaces one whole"),
             "hops": {"description": "The tasks, in order", "type": "array", "items": part(&["id"], "A task")},
         },
         "patternProperties": task["patternProperties"],

@@ -76,7 +76,7 @@ pub fn apply(env: &Environment, runs: &Runs, dir: &Path, target: &Target) -> Res
         None => applied.checkout.display().to_string(),
     };
     output::line(format!(
-        "Applied {} file(s) from {} hop(s) to {place}",
+        "Applied {} file(s) from {} task(s) to {place}",
         applied.files, applied.hops
     ))?;
     if !applied.is_exact {

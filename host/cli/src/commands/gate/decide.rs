@@ -11,7 +11,7 @@ use crate::commands::queue::{revise, with_gate};
 use crate::output;
 use crate::shared::pool::on_pool;
 
-/// Record your own judgment of the hop at which a run stopped
+/// Record your own judgment of the task at which a run stopped
 ///
 /// The gate's outcome stays on record. `alp gate apply` and `alp gate resume` follow your decision.
 /// A queue's task lands, or is taken off the branch with those that need it. Exits 10 if that fails.

@@ -73,7 +73,7 @@ fn remarks(run: &Run) -> Vec<String> {
         .stop_reason
         .filter(|_| run.accepted_hops() == run.hops.len() && !run.is_complete());
     let remarks = [
-        (run.hops.len() > 1).then(|| format!("{} hops", run.hops.len())),
+        (run.hops.len() > 1).then(|| format!("{} tasks", run.hops.len())),
         stopped_early.map(|stop| format!("stop={stop}")),
         run.decision()
             .map(|decision| format!("{} by a person", decision.decision)),

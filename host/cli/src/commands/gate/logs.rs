@@ -43,7 +43,7 @@ pub fn print(name: &RunName, follow: bool, env: &Environment) -> Result<Outcome>
                 continue;
             };
             output::line(format!(
-                "── hop {} {}  ·  attempt {}  ·  {worker}",
+                "── task {} {}  ·  attempt {}  ·  {worker}",
                 hop.hop, hop.task_id, attempt.attempt
             ))?;
             transcript(&client, attempt, follow).unwrap_or_else(output::warning);

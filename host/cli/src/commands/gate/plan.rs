@@ -59,7 +59,7 @@ fn expand(args: &Args, spec: &Path, env: &Environment) -> Result<()> {
     plan.lint.iter().for_each(output::note);
     let first = plan.first.to_string_lossy();
     output::note(format!(
-        "ccs-dispatch-plan: wrote {} hop(s); read them, then run:",
+        "ccs-dispatch-plan: wrote {} task(s); read them, then run:",
         plan.hops
     ));
     output::note(format!("  ccs-dispatch-run {}", shlex::try_quote(&first)?));

@@ -77,7 +77,7 @@ impl Progress {
                     excerpt(&worker, 60)
                 });
                 let title = format!(
-                    "hop {hop} {}  ·  attempt {attempt} of {last_attempt}  ·  {worker}",
+                    "task {hop} {}  ·  attempt {attempt} of {last_attempt}  ·  {worker}",
                     excerpt(&task_id, 60)
                 );
                 self.step(style(title).for_stderr().bold());

@@ -14,15 +14,15 @@ use crate::shared::background::Placement;
 use crate::shared::interrupt::Interrupt;
 use crate::shared::pool::On;
 
-/// Go on with a run from its first hop that is not accepted
+/// Go on with a run from its first task that is not accepted
 ///
-/// That hop gets a fresh retry budget. What its earlier attempts changed still counts against it.
+/// That task gets a fresh retry budget. What its earlier attempts changed still counts against it.
 /// A queue's task lands afterwards, in place of any earlier work of its own. Exits 10 if it cannot.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     name: RunName,
-    /// Read the task files again, from that hop's on, or the backlog's item, in place of the copies frozen at the start
+    /// Read the task files again, from that task on, or the backlog's item, in place of the copies frozen at the start
     #[arg(long)]
     reload: bool,
     /// First merge the work with your checkout as it is now, and give any conflict to the worker

@@ -139,9 +139,11 @@ fn not_loaded(env: &Environment, task: &Path, error: anyhow::Error) -> Result<Ex
     };
     output::note(failure);
     output::error(&error);
-    output::note(format!(
-        "ccs-dispatch-run: could not load task: {}",
-        task.display()
-    ));
+    if crate::has_other_name() {
+        output::note(format!(
+            "ccs-dispatch-run: could not load task: {}",
+            task.display()
+        ));
+    }
     Ok(ExitCode::from(2))
 }

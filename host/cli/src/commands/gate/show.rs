@@ -70,7 +70,7 @@ fn lines(run: &Run) -> Vec<String> {
 
 fn hop_lines(hop: &Hop, lines: &mut Vec<String>) {
     lines.push(format!(
-        "\nhop {} {}{SEPARATOR}{}{SEPARATOR}cost {}",
+        "\ntask {} {}{SEPARATOR}{}{SEPARATOR}cost {}",
         hop.hop,
         hop.task_id,
         hop.outcome,

@@ -14,7 +14,7 @@ use crate::shared::pull_request::{PullRequest, Source};
 
 /// Push a queue's branch, and open or update a pull request with the evidence as its body
 ///
-/// The tip of the branch is judged first, unless the queue has done so. Exits 10 if it does not pass.
+/// The last commit of the branch is judged first, unless the queue has done so. Exits 10 if it does not pass.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
