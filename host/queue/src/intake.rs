@@ -421,7 +421,7 @@ impl PlannedQueue {
         match self.tasks.is_empty() {
             true => Err(invalid(
                 "no task is left to do".to_owned(),
-                "add an item such as `- [ ] the goal`; to do a landed task again, reword it or revert its commit",
+                "add an item such as `- [ ] the goal`; to do a landed task again, revert its commit",
             )),
             false => Ok(()),
         }

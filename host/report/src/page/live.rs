@@ -233,7 +233,7 @@ impl<'a> Page<'a> {
             }
             Subject::Run(_) => (
                 "Apply".to_owned(),
-                "alp merges the work into your checkout, and judges the result. It makes no commit.".to_owned(),
+                "alp merges the work into your checkout. It runs no check there, and makes no commit.".to_owned(),
             ),
         };
         if unread > 0 && self.has_overview() {
