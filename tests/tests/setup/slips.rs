@@ -80,3 +80,22 @@ fn a_goal_is_not_begun_without_its_agent_cli() {
     );
     world.alp(&goal).ok();
 }
+
+#[test]
+fn a_flag_that_task_files_do_not_take_gets_a_warning() {
+    let world = World::new();
+    world.write("TODO.md", "- [ ] Make a\n");
+    world.write("a.yaml", "{id: a, goal: Make a}");
+    for (arguments, is_warned) in [
+        ("a.yaml --forbid src", true),
+        ("a.yaml --require-proof tested", false),
+        ("TODO.md --forbid src", false),
+    ] {
+        let said = world.sh(&format!("alp queue check {arguments} --check true"));
+        assert_eq!(
+            said.stderr.contains("task files get only"),
+            is_warned,
+            "{said}"
+        );
+    }
+}

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::time_limits::TimeLimits;
 
-#[derive(Default, clap::Args)]
+#[derive(Default, PartialEq, clap::Args)]
 pub struct GoalFlags {
     /// A command that must pass afterwards; by default the project's verify commands
     #[arg(long, value_name = "CMD")]
@@ -68,6 +68,15 @@ impl GoalFlags {
 
     pub fn checks(&self) -> &[String] {
         &self.check
+    }
+
+    /// Whether any flag is given that a task file does not take.
+    pub fn has_more_than_checks(&self) -> bool {
+        let for_every_task = Self {
+            require_proof: self.require_proof,
+            ..Self::checking(self.check.clone())
+        };
+        *self != for_every_task
     }
 
     /// All of a task but its `id` and `goal`.

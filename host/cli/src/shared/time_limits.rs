@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-#[derive(Default, clap::Args)]
+#[derive(Default, PartialEq, clap::Args)]
 pub struct TimeLimits {
     /// How long the worker may take for one attempt, such as 90m [default: 2h]
     #[arg(long, value_name = "TIME", value_parser = seconds)]

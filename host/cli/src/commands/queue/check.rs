@@ -39,7 +39,7 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
             are_bundles: false,
             goal_task: &|| args.flags.item(gate.env),
         },
-        args.flags.checks(),
+        &args.flags,
     )?;
     args.base.look(gate, &mut plan)?;
     let (mut tried, mut tasks, mut is_ready) =

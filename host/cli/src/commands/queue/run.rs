@@ -79,10 +79,10 @@ impl Base {
 }
 
 impl Target {
-    pub fn plan(&self, intake: &Intake, checks: &[String]) -> Result<alp_queue::PlannedQueue> {
+    pub fn plan(&self, intake: &Intake, flags: &GoalFlags) -> Result<alp_queue::PlannedQueue> {
         let plan = intake.plan(
             Queue {
-                checks: checks.to_vec(),
+                checks: flags.checks().to_vec(),
                 jobs: USUAL_JOBS,
                 ..intake.blank(self.into.as_deref(), self.no_sandbox)?
             },
@@ -90,6 +90,12 @@ impl Target {
         )?;
         plan.warnings.iter().for_each(output::warning);
         plan.refuse_empty()?;
+        if flags.has_more_than_checks() && plan.tasks.iter().any(|(_, task)| task.origin.is_none())
+        {
+            output::warning(
+                "task files get only --check and --require-proof, and no flag for the agent, the paths, the time or the review; set those in the files",
+            );
+        }
         Ok(plan)
     }
 }
@@ -231,7 +237,7 @@ impl Running {
             return self.placement.detach();
         }
         on_pool(intake.gate, self.pool.on.as_deref(), |gate| {
-            let mut plan = target.plan(&Intake { gate, ..*intake }, flags.checks())?;
+            let mut plan = target.plan(&Intake { gate, ..*intake }, flags)?;
             plan.queue.require_proof = flags.require_proof;
             base.map(|base| base.look(gate, &mut plan)).transpose()?;
             // Set the limits before the queue is stored, so that they also apply if it is killed and resumed.
