@@ -13,28 +13,17 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
+use crate::Repository;
 use crate::files::as_path;
 use crate::ignores::Ignores;
+use crate::made_by_tools::BUILD_MARKERS;
 use crate::tree::{Directory, File, Mode, Stamp};
-use crate::{Checkout, Repository};
 
 /// A directory deeper than this is recorded as unreadable.
 pub const MAX_DEPTH: usize = 200;
 
-pub const BUILD_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 /// A newly ignored directory with more files than this counts as build output, whatever its name.
 const BUILD_OUTPUT_FILES: usize = 1000;
-
-impl Checkout {
-    /// Whether a directory holds dependencies or build output, by its name or by a file that marks it.
-    pub fn is_made_by_a_tool(&self, directory: &Path) -> bool {
-        let mut names = self.git.output_directories.iter();
-        names.any(|name| directory.ends_with(name))
-            || BUILD_MARKERS
-                .iter()
-                .any(|marker| directory.join(marker).exists())
-    }
-}
 
 pub struct Walk<'a> {
     pub top: &'a Path,

@@ -35,12 +35,8 @@ pub fn look(snapshots: &mut Snapshots, judge: &mut Judge) -> Result<TreeId> {
             .any(|hidden| hidden.starts_with(path) || path.starts_with(hidden))
     };
     // Leave caches out: a stale one could make checks test old code. The presets provide the caches that are safe.
-    let is_cache = |path: &Path| {
-        path.ends_with("__pycache__")
-            || (files.is_file(path.join("CACHEDIR.TAG")) && !files.is_file(path.join("pyvenv.cfg")))
-    };
     now.ignored
-        .retain(|path| !is_hidden(&top.join(path)) && !is_cache(path));
+        .retain(|path| !is_hidden(&top.join(path)) && !alp_workspace::is_build_cache(&files, path));
     judge.ignored = now.ignored;
     Ok(now.tree)
 }

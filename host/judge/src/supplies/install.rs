@@ -261,7 +261,7 @@ fn untracked(
 ) -> Result<()> {
     for entry in top.entries(directory)? {
         let path = PathBuf::from(entry.path);
-        if path.ends_with(".git") || path.ends_with("__pycache__") {
+        if path.ends_with(".git") || alp_workspace::is_bytecode(&path) {
             continue;
         } else if !survey.holds(&path) {
             found.push(path);

@@ -11,7 +11,7 @@ use anyhow::Result;
 use crate::Checkout;
 use crate::files::as_path;
 use crate::git::GitCall;
-use crate::walk::BUILD_MARKERS;
+use crate::made_by_tools::can_be_remade;
 
 /// The smallest files are copied, up to this total. The rest get a hard link, which survives a deletion but not a write.
 const MOST_COPIED_BYTES: u64 = 1 << 30;
@@ -73,22 +73,11 @@ impl KeptFiles {
         let (top, mut found) = (UntrustedDir::open(workspace)?, Vec::new());
         for (start, is_ignored) in places(workspace, checkout, store)? {
             let is_made = |entry: &Entry| {
-                let is_named = match checkout.filter(|_| is_ignored) {
-                    Some(checkout) => checkout
-                        .git
-                        .output_directories
-                        .iter()
-                        .any(|name| entry.path.ends_with(name)),
-                    None => ["node_modules", "__pycache__"]
-                        .iter()
-                        .any(|name| entry.path.ends_with(name)),
-                };
-                let is_marked = || {
-                    BUILD_MARKERS
-                        .iter()
-                        .any(|marker| top.is_file(entry.path.join(marker)))
-                };
-                entry.kind == Kind::Directory && (is_named || is_marked())
+                let of_presets = checkout.filter(|_| is_ignored).into_iter();
+                let mut names = of_presets.flat_map(|checkout| &*checkout.git.output_directories);
+                entry.kind == Kind::Directory
+                    && (names.any(|name| entry.path.ends_with(name))
+                        || can_be_remade(&top, &entry.path))
             };
             let is_within_reach = |entry: &Entry| {
                 let path = workspace.join(&entry.path);

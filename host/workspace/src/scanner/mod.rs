@@ -17,11 +17,12 @@ use crate::checkout::Checkout;
 use crate::files::{MAX_FILE_BYTES, as_bytes};
 use crate::ignores::{Ignores, SavedRules};
 use crate::index::Tracked;
+use crate::made_by_tools::can_be_remade;
 use crate::objects::{Objects, Store};
 use crate::repository::{Repository, parse_id};
 use crate::snapshots::{Snapshots, oid, tree_id};
 use crate::tree::{Directory, File, Mode, Stamp};
-use crate::walk::{BUILD_MARKERS, Found, MAX_DEPTH, Walk};
+use crate::walk::{Found, MAX_DEPTH, Walk};
 
 /// Below this many files, starting threads costs more than it saves.
 const MANY_FILES: usize = 2000;
@@ -70,15 +71,10 @@ impl Snapshot {
         let Ok(files) = UntrustedDir::open(top) else {
             return self.ignored.clone();
         };
-        let is_cache = |path: &Path| {
-            path.ends_with("__pycache__")
-                || path.ends_with("node_modules")
-                || BUILD_MARKERS
-                    .iter()
-                    .any(|marker| files.kind(path.join(marker)).is_some())
-        };
         let could_be_work = |path: &&PathBuf| {
-            !path.ancestors().any(|above| above != "" && is_cache(above))
+            !path
+                .ancestors()
+                .any(|above| above != "" && can_be_remade(&files, above))
                 && !crate::is_copy_of(&files, path, &user.top().join(path))
         };
         let mut made: Vec<_> = self.ignored.iter().filter(could_be_work).cloned().collect();
