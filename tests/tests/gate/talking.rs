@@ -66,3 +66,28 @@ fn a_parent_tells_its_child_and_the_evidence_has_it() {
     finish(session).ok().prints("Use tabs");
     assert!(world.exists("heard"));
 }
+
+#[test]
+fn a_conversation_that_cannot_go_on_starts_afresh_and_keeps_its_cost() {
+    let mut world = World::new();
+    world.write("../flags/.keep", "");
+    let script = format!(
+        r#"if [[ $AGENT_ARGS = *--resume* ]]; then exit 1; fi
+mkdir -p $CLAUDE_CONFIG_DIR/projects/p; touch $CLAUDE_CONFIG_DIR/projects/p/s.jsonl
+echo '{{"type":"system","subtype":"init","session_id":"s"}}'; {LISTENS}
+echo '{{"type":"result","result":"ok","session_id":"s","total_cost_usd":2}}'"#
+    );
+    world.agent_does(&script);
+    let gate = world.start(
+        task("", "test -f heard")
+            .with(json!({"goal": "Work"}))
+            .once(),
+    );
+    world.await_file("begun");
+    world.alp(&["gate", "say", "t", "Use tabs"]).ok();
+    world.write("../flags/go", "");
+    finish(gate)
+        .ok()
+        .says("starts afresh")
+        .prints("cost: $4.00");
+}

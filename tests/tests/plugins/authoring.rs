@@ -75,7 +75,7 @@ fn a_rust_preset_opens_a_cache() {
     world.write(world.home.join(".cache/zig/old"), "");
     let task = || json!({"acceptance_criteria": [{"id": "builds", "verify": {"cmd": "touch ~/.cache/zig/new"}}]});
     gate(&world, task()).exits(10);
-    world.machine_settings(json!({"toolchain": {"presets": ["zig"]}}));
+    world.machine_settings(json!({"toolchain": {"add": ["zig"]}}));
     gate(&world, task()).ok();
     assert!(!world.exists(world.home.join(".cache/zig/new")));
 }

@@ -163,6 +163,23 @@ fn the_cheapest_router_picks_for_a_task_that_names_no_executor() {
 }
 
 #[test]
+fn a_router_sees_what_is_left_of_a_queues_money() {
+    let world = with_example("cheapest");
+    world.machine_settings(json!({"plugins": {"router": "cheapest"}}));
+    world.write(
+        "../a.yaml",
+        json!({"id": "a", "goal": "#!sh touch a #!end"}).to_string(),
+    );
+    let run = |dollars: &str| {
+        world.sh(&format!(
+            "alp queue run ../a.yaml --check 'test -f a' --max-usd {dollars}"
+        ))
+    };
+    run("0.05").exits(10).prints("NO_MODEL_FITS");
+    run("5").ok();
+}
+
+#[test]
 fn a_project_asks_for_the_cmake_preset_and_a_reader_builds_from_a_warm_cache() {
     let world = with_example("cmake");
     world.write(

@@ -40,6 +40,13 @@ fn a_false_claim_is_retried_and_the_fix_passes(cli: Cli) {
     assert_eq!(usage(1), conversation.usage_of(0..1));
     assert_eq!(usage(2), conversation.usage_of(1..4));
 
+    // With an API key, no CLI has a reason to ask for the host of ChatGPT accounts.
+    assert!(
+        !world
+            .read(run.file(1, "worker.json"))
+            .contains("chatgpt.com")
+    );
+
     let repro = world.read_json(run.file(1, "repro.json"));
     let script = alp_tests::project_root().join("scripts/setup.d/50-agent-clis");
     let pinned = |word: &str| world.read(&script).contains(&format!("@{word}\n"));
