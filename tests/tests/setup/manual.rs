@@ -7,6 +7,7 @@
 //! | `tested: terminal` | Runs it on a terminal, and types `yes` |
 //! | `file: PATH` | Saves it |
 //! | `agent: SCRIPT` | From here on, the scripted agent runs this |
+//! | `project: NAME` | Moves to a new machine, with that project of `tests/fixtures/projects` and its dependencies |
 //! | `untested: WHY` | Excuses a shell block of the README, where all others run on a terminal |
 
 use std::path::{Path, PathBuf};
@@ -106,6 +107,11 @@ impl Reader {
     }
 
     fn follow(&mut self, block: &Block, runs_unmarked: bool) -> Result<(), String> {
+        if let Some(name) = block.comment("project") {
+            self.world = World::with_project(name);
+            self.world.set("NO_COLOR", "1");
+            self.directory = self.world.repo.clone();
+        }
         if let Some(script) = block.comment("agent") {
             self.world.agent_does(script);
         }
