@@ -22,7 +22,7 @@ use crate::network::AUTHORITY_VARIABLES;
 use crate::secrets::names_variable;
 use crate::setup::SandboxSetup;
 use crate::watch::PlantedCodeWatch;
-use crate::{Confinement, Denial, Ending, Engine, Fence};
+use crate::{Confinement, Denial, Ending, Engine, MountsAtStart};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckSpec {
@@ -69,7 +69,7 @@ pub struct Checker<'a> {
     ports: Vec<std::fs::File>,
 }
 
-struct Capture {
+struct CapturedOutput {
     stdout: Tail,
     stderr: Tail,
     both: Tail,
@@ -80,7 +80,7 @@ struct Capture {
 /// Extra bytes kept before a tail, so that a secret that straddles the cut is still redacted.
 const MARGIN_BYTES: usize = 1024;
 
-impl Listener for Capture {
+impl Listener for CapturedOutput {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         match stream {
             Stream::Stdout => self.stdout.push(bytes),
@@ -179,8 +179,8 @@ impl Drop for Checker<'_> {
 }
 
 impl Checker<'_> {
-    pub fn fence(&self) -> &Fence {
-        &self.watch.fence
+    pub fn mounts_at_start(&self) -> &MountsAtStart {
+        &self.watch.mounts_at_start
     }
 
     pub fn can_write(&self, path: &Path) -> bool {
@@ -239,7 +239,7 @@ impl Checker<'_> {
     /// An error means that the command did not run.
     pub fn run(&mut self, spec: &CheckSpec, stop: &Stop) -> Result<CheckRun> {
         let end = || Tail::new(spec.tail_bytes + MARGIN_BYTES);
-        let mut capture = Capture {
+        let mut capture = CapturedOutput {
             stdout: end(),
             stderr: end(),
             both: end(),

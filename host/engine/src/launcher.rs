@@ -39,7 +39,7 @@ pub struct Assignment<'a> {
     /// A person typed the agent's command, so its sandbox may show the script that it names.
     pub shows_command: bool,
     /// Takes the place of [`Engine::run_agent`], for an engine that has a pool.
-    pub elsewhere: Option<RemoteRunner<'a>>,
+    pub remote_runner: Option<RemoteRunner<'a>>,
 }
 
 pub type RemoteRunner<'a> =

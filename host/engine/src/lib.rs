@@ -16,13 +16,13 @@ mod check;
 mod confinement;
 mod denials;
 mod evaluate;
-mod fence;
 mod git;
 mod hints;
 mod java;
 mod job_settings;
 mod launcher;
 mod logs;
+mod mounts_at_start;
 mod network;
 mod overlay;
 mod permissions;
@@ -49,7 +49,7 @@ pub use alp_model::denial::Denial;
 pub use alp_model::evidence::Completeness;
 use alp_plugins::Plugins;
 pub use alp_sandbox::{Mount, Overlay, SandboxPlan, Stop, react_during};
-use alp_settings::Choices;
+use alp_settings::CommonSettings;
 use alp_settings::{Environment, Project, Settings, StateHome};
 use anyhow::Result;
 
@@ -58,9 +58,9 @@ pub use agent_config::AgentConfig;
 pub use check::{CheckRun, CheckSpec, Checker};
 pub use confinement::{Confinement, MemoryMount, MountedCopy};
 pub use evaluate::RecordedFacts;
-pub use fence::Fence;
 pub use job_settings::JobSettings;
 pub use launcher::{Admitted, Assignment, CheckAccess, Launcher, RemoteRunner, Role, RunAgent};
+pub use mounts_at_start::MountsAtStart;
 pub use runtime::Runtime;
 pub use rustix::event::PollFlags;
 pub use scratch::Scratch;
@@ -98,7 +98,7 @@ pub struct Engine {
 
 impl Engine {
     /// The machine's choices, overridden by the project's, and a warning if the project's are not trusted.
-    pub fn choices(&self) -> (Choices, Option<String>) {
+    pub fn choices(&self) -> (CommonSettings, Option<String>) {
         alp_settings::trust::choices(&self.home, &self.project, &self.settings)
     }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use alp_fs::own;
 use alp_model::network::HostPattern;
 use alp_proxy::{
-    ADDRESS, Broker, Credential, LoginServers, PROXY_PORT, Proxy, Rules, Serving, Upstream,
+    ADDRESS, Broker, Credential, LoginServers, PROXY_PORT, Proxy, Rules, RunningProxy, Upstream,
 };
 use alp_sandbox::{Doors, Listener, Mount, Next, Stream};
 use alp_workspace::Checkout;
@@ -326,7 +326,7 @@ struct SandboxListener<'a> {
     listener: &'a mut dyn Listener,
     proxy: Option<&'a Proxy>,
     service_log: Option<&'a ServiceLog>,
-    _serving: Option<Serving>,
+    _serving: Option<RunningProxy>,
 }
 
 impl Listener for SandboxListener<'_> {

@@ -60,7 +60,7 @@ pub struct ToolSettings {
     pub named: Places,
 }
 
-struct Reader<'a> {
+struct ToolSettingsReader<'a> {
     engine: &'a Engine,
     has_variable: &'a dyn Fn(&str) -> bool,
     found: ToolSettings,
@@ -74,7 +74,7 @@ impl ToolSettings {
 
 impl Engine {
     pub(crate) fn tool_settings(&self, has_variable: &dyn Fn(&str) -> bool) -> ToolSettings {
-        let mut reader = Reader {
+        let mut reader = ToolSettingsReader {
             engine: self,
             has_variable,
             found: ToolSettings {
@@ -109,7 +109,7 @@ impl Engine {
     }
 }
 
-impl Reader<'_> {
+impl ToolSettingsReader<'_> {
     /// A file that cannot be read as text is shown empty.
     fn read(&self, path: &Path, format: Format) -> Option<Cleaned> {
         let text = || read_text(path, FILE_BYTES).unwrap_or_default();

@@ -15,7 +15,7 @@ use alp_workspace::{Guard, Violation};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::fence::{EditorSaves, Fence};
+use crate::mounts_at_start::{EditorSaves, MountsAtStart};
 
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
@@ -54,7 +54,8 @@ fn directory_of(path: &Path) -> std::io::Result<(UntrustedDir, &Path)> {
 pub struct PlantedCodeWatch {
     git: Option<Guard>,
     places: Vec<Unmountable>,
-    pub fence: Fence,
+    #[serde(rename = "fence")]
+    pub mounts_at_start: MountsAtStart,
     started_at: i64,
     #[serde(with = "path")]
     quarantine: PathBuf,
@@ -89,10 +90,10 @@ impl PlantedCodeWatch {
                 .filter_map(|path| Unmountable::at(&path))
                 .collect(),
             saves: sandboxed.then(|| EditorSaves::follow(plan)).flatten(),
-            fence: if sandboxed {
-                Fence::of(plan)
+            mounts_at_start: if sandboxed {
+                MountsAtStart::of(plan)
             } else {
-                Fence::default()
+                MountsAtStart::default()
             },
             started_at: SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() as i64 - 1,
             quarantine: quarantine.to_owned(),
@@ -129,10 +130,10 @@ impl PlantedCodeWatch {
     pub fn clear(&mut self) -> Vec<Violation> {
         self.saves
             .iter_mut()
-            .for_each(|saves| saves.mend(&mut self.fence));
+            .for_each(|saves| saves.mend(&mut self.mounts_at_start));
         let mut found = self.git.as_ref().map(Guard::violations).unwrap_or_default();
         found.retain(|violation| {
-            violation.path.ends_with(".git") || !self.fence.kept_out(&violation.path)
+            violation.path.ends_with(".git") || !self.mounts_at_start.kept_out(&violation.path)
         });
         let moved = self
             .places

@@ -48,7 +48,7 @@ pub fn dispatch(
         holds: None,
         variables: Vec::new(),
         shows_command: false,
-        elsewhere: None,
+        remote_runner: None,
         max_usd: options.max_usd.as_ref().map(|limit| limit.0),
         confinement: Confinement {
             hidden: vec![runs.directory.clone(), runs.workspaces()],

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use alp_engine::Engine;
 use alp_fs::own;
 use alp_model::Error;
-use alp_settings::task::{self, Defaults, Source, file, is_plain_id};
+use alp_settings::task::{self, Defaults, TaskSource, file, is_plain_id};
 use alp_settings::yaml::{self, Entry, FREE_PREFIX, Node, Value};
 use alp_settings::{Environment, nearest};
 use anyhow::{Context, Result};
@@ -32,7 +32,7 @@ pub fn plan(
     strict: bool,
 ) -> Result<ChainPreview> {
     let spec = file::read(env, spec);
-    let source = Source {
+    let source = TaskSource {
         file: spec.path.clone(),
         root: file::tree(&spec)?,
     };
@@ -96,7 +96,7 @@ pub fn plan(
 }
 
 /// Each hop's file name and whole task; at least one.
-pub fn merged_hops(source: &Source) -> Result<Vec<(String, Node)>, Error> {
+pub fn merged_hops(source: &TaskSource) -> Result<Vec<(String, Node)>, Error> {
     let hops = source
         .root
         .get("hops")

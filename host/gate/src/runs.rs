@@ -13,7 +13,7 @@ use alp_model::run::{Run, Setup};
 use alp_model::{Code, Error};
 use alp_report::directory::{CHAIN, Export, RUN, import};
 use alp_settings::{Environment, StateHome, nearest};
-use alp_store::{Listening, Store};
+use alp_store::{LifelineListener, Store};
 use alp_workspace::Repository;
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
@@ -54,7 +54,7 @@ pub struct OpenRun {
     pub run: Run,
     store: Store,
     export: Export,
-    _lifeline: Listening,
+    _lifeline: LifelineListener,
 }
 
 impl Runs {
@@ -273,7 +273,7 @@ impl Runs {
         })
     }
 
-    fn hold(&self, dir: &Path, stop: &Stop) -> Result<Listening> {
+    fn hold(&self, dir: &Path, stop: &Stop) -> Result<LifelineListener> {
         let Some(lifeline) = self.store.own_run(dir)? else {
             let id = dir.file_name().unwrap_or_default().display();
             let error = Error::new(Code::RunBusy, format!("{id} is still running"));

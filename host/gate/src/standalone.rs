@@ -101,7 +101,7 @@ impl Launcher for Standalone {
             max_usd,
             variables,
             shows_command,
-            elsewhere,
+            remote_runner,
         } = assignment;
         let (workspace, scope) =
             holds.unwrap_or_else(|| (confinement.workspace.clone(), confinement.scope.clone()));
@@ -150,7 +150,7 @@ impl Launcher for Standalone {
             model: agent.model.clone(),
             execution,
             run: Box::new(|on_progress| {
-                let run = match elsewhere {
+                let run = match remote_runner {
                     Some(run) => run(spec, on_progress)?,
                     None => engine.run_agent(spec, stop, on_progress)?,
                 };

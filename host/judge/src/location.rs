@@ -6,7 +6,7 @@ use alp_engine::{Checker, Scratch};
 use alp_fs::{Kind, UntrustedDir};
 use alp_model::ids::TreeId;
 use alp_model::scope::WriteScope;
-use alp_workspace::{GitState, Recorder, Snapshots, Span, View, Writer};
+use alp_workspace::{GitState, Recorder, Snapshots, View, Writer, WrittenPaths};
 use anyhow::Result;
 
 use crate::{Judge, Origin, TargetView, ViewDependencies};
@@ -163,14 +163,17 @@ impl<'a> CheckLocation<'a> {
     }
 
     /// Returns the paths that the commands wrote. For a view, only changed files of the tree and new forbidden paths count.
-    pub fn close(self, judge: &Judge) -> Result<Span> {
-        let (rules, fence) = (&judge.confinement.rules, self.checker.fence().clone());
+    pub fn close(self, judge: &Judge) -> Result<WrittenPaths> {
+        let (rules, mounts_at_start) = (
+            &judge.confinement.rules,
+            self.checker.mounts_at_start().clone(),
+        );
         // Drop the checker first: it may have made a temporary directory in the workspace for its sandboxes.
         drop(self.checker);
         match self.place {
-            Place::Checkout(None) => Ok(Span::default()),
+            Place::Checkout(None) => Ok(WrittenPaths::default()),
             Place::Checkout(Some(recorder)) => {
-                let mut span = recorder.end(&|path| fence.kept_out(path))?;
+                let mut span = recorder.end(&|path| mounts_at_start.kept_out(path))?;
                 span.written.extend(recorder.unseen_changes());
                 Ok(span)
             }
@@ -185,7 +188,7 @@ impl<'a> CheckLocation<'a> {
                 let mut written = rules.existing_forbidden(&view.checkout);
                 written.retain(|path| forbidden.binary_search(path).is_err());
                 written.extend(rewritten.iter().cloned());
-                Ok(Span {
+                Ok(WrittenPaths {
                     written,
                     rewritten,
                     foreign: view_dependencies

@@ -34,7 +34,7 @@ type CacheContext<'a> = Box<dyn Fn(&Action) -> Option<String> + 'a>;
 pub struct CachingExecutor<'a> {
     pub inner: &'a dyn Executor,
     pub directory: PathBuf,
-    pub surroundings: CacheContext<'a>,
+    pub context: CacheContext<'a>,
     /// Run the action even if a result is cached. This is how a failure is confirmed.
     pub is_fresh: bool,
 }
@@ -46,7 +46,7 @@ impl Judge<'_> {
         source: Option<&'m CandidateTree>,
         lifetime: Lifetime,
     ) -> CachingExecutor<'m> {
-        let surroundings = move |action: &Action| {
+        let context = move |action: &Action| {
             let (confinement, source) = (&self.confinement, source?);
             let of_queue = self
                 .queue
@@ -92,7 +92,7 @@ impl Judge<'_> {
         CachingExecutor {
             inner,
             directory: self.engine.home.executions(),
-            surroundings: Box::new(surroundings),
+            context: Box::new(context),
             is_fresh: false,
         }
     }
@@ -106,7 +106,7 @@ impl CachingExecutor<'_> {
     )]
     fn take_turn(&self, action: &Action) -> Option<File> {
         let key = json!([
-            (self.surroundings)(action)?,
+            (self.context)(action)?,
             action.tree,
             action.head,
             action.dependencies_of,
@@ -201,7 +201,7 @@ mod tests {
     fn ask(
         inner: &Counting,
         directory: &Path,
-        (tree, run, surroundings, is_fresh): (&str, &str, Option<&str>, bool),
+        (tree, run, context, is_fresh): (&str, &str, Option<&str>, bool),
     ) -> StepEnding {
         let step = CheckStep {
             run: run.to_owned(),
@@ -216,7 +216,7 @@ mod tests {
         let memory = CachingExecutor {
             inner,
             directory: directory.to_owned(),
-            surroundings: Box::new(|_| surroundings.map(str::to_owned)),
+            context: Box::new(|_| context.map(str::to_owned)),
             is_fresh,
         };
         memory.run(&action, &mut |_| {}).steps[0]

@@ -6,7 +6,7 @@ use alp_model::queue::Setback;
 use alp_model::text::{printable, tail};
 use anyhow::Result;
 
-use crate::demands::RequiredList;
+use crate::required_lists::RequiredList;
 
 const OUTPUT_BYTES: usize = 2000;
 const MOST_REASONS: usize = 10;
@@ -35,14 +35,14 @@ pub fn first_failure<F>(
 }
 
 /// Describes a failed list. The worker is shown all its commands, since a step may need those before it.
-pub fn of_list(demand: &RequiredList, failures: &[KeyedResult]) -> Setback {
-    let mut setback = of_results(demand.task, failures);
-    let list = demand.to_run();
+pub fn of_list(required_list: &RequiredList, failures: &[KeyedResult]) -> Setback {
+    let mut setback = of_results(required_list.task, failures);
+    let list = required_list.to_run();
     if list.steps().len() > 1 {
         let facts = setback.facts.get_or_insert_default();
         *facts += &format!(
             "\nThe commands of the task {} run in this order, on one fresh copy of the tree:",
-            demand.task
+            required_list.task
         );
         facts.extend(
             list.steps()
@@ -61,8 +61,8 @@ pub fn of_list(demand: &RequiredList, failures: &[KeyedResult]) -> Setback {
 }
 
 /// Describes a list that failed once and then passed, where the flaky test is one that the work adds.
-pub fn of_new_flake(demand: &RequiredList, failures: &[KeyedResult]) -> Setback {
-    let mut setback = of_list(demand, failures);
+pub fn of_new_flake(required_list: &RequiredList, failures: &[KeyedResult]) -> Setback {
+    let mut setback = of_list(required_list, failures);
     let reason = |keyed: &KeyedResult| keyed.result.as_flake("a test that it adds").message;
     setback.reasons = failures.iter().take(MOST_REASONS).map(reason).collect();
     *setback.facts.get_or_insert_default() += "\nIt then passed on the same tree, so a test that you added is flaky. Make it pass every time.";

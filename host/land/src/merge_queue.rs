@@ -15,7 +15,7 @@ use alp_model::queue::MergeNews;
 use anyhow::Result;
 
 use crate::revision::{self, Revision};
-use crate::{Accepted, Arrival, Branch, Line, Refusal, Site};
+use crate::{Accepted, Arrival, Branch, LandingBackend, Line, Refusal};
 
 /// Bisecting a batch of this size takes five runs of one list.
 const LARGEST_BATCH: usize = 16;
@@ -32,7 +32,7 @@ pub enum MergeRequest {
 }
 
 pub struct MergeQueue<'a> {
-    site: &'a dyn Site,
+    backend: &'a dyn LandingBackend,
     branch: &'a dyn Branch,
     /// The branch's commit when it was last read. None makes the next step read it again.
     seen: Option<String>,
@@ -60,16 +60,16 @@ impl Arrival {
 impl<'a> MergeQueue<'a> {
     /// `runs` are the queue's runs so far. Before returning, it reports through `tell` which work is on the branch.
     pub fn open(
-        site: &'a dyn Site,
+        backend: &'a dyn LandingBackend,
         branch: &'a dyn Branch,
         runs: Vec<String>,
         tell: &'a dyn Fn(MergeNews),
     ) -> Result<Self> {
         let tip = branch.tip()?;
-        let mut line = Line::on(site, &tip)?;
+        let mut line = Line::on(backend, &tip)?;
         line.require(runs.into_iter());
         let mut queue = Self {
-            site,
+            backend,
             branch,
             seen: Some(tip.clone()),
             line,
@@ -159,18 +159,18 @@ impl<'a> MergeQueue<'a> {
         self.waiting.extend(self.deferred.drain(..));
         let base = self.new_base(tip);
         self.followed = base.clone().or(self.followed.take());
-        let mut planned = revision::plan(self.site, self.branch, tip, base.as_deref())?;
+        let mut planned = revision::plan(self.backend, self.branch, tip, base.as_deref())?;
         if let (Err(why), Some(_)) = (&planned, base) {
             let warning = format!("the branch does not follow its base: {why}");
-            self.site.warn(warning);
-            planned = revision::plan(self.site, self.branch, tip, None)?;
+            self.backend.warn(warning);
+            planned = revision::plan(self.backend, self.branch, tip, None)?;
         }
         let Revision { start, arrivals } = match planned {
             Ok(Some(revision)) => revision,
             Ok(None) => return Ok(false),
             Err(why) => {
                 let why = format!("work that no longer stands cannot be taken out: {why}");
-                self.site.warn(why.clone());
+                self.backend.warn(why.clone());
                 self.hold(why.clone());
                 (self.tell)(MergeNews::Held(Vec::new(), why));
                 return Ok(false);
@@ -317,7 +317,7 @@ impl<'a> MergeQueue<'a> {
     }
 
     fn refuse(&mut self, Refusal { run, setback, .. }: Refusal) -> Result<()> {
-        self.site.stop_if_machine_caused(&setback)?;
+        self.backend.stop_if_machine_caused(&setback)?;
         self.unmerge();
         let place = self
             .waiting

@@ -6,7 +6,7 @@ use alp_model::action::CheckList;
 use alp_model::promise::Promise;
 use anyhow::Result;
 
-use crate::{Arrival, Branch, Line, OwnTask, Site, land};
+use crate::{Arrival, Branch, LandingBackend, Line, OwnTask, land};
 
 /// A plan for the branch: restart at `start`, then land each of `arrivals` that passes.
 pub struct Revision {
@@ -17,13 +17,13 @@ pub struct Revision {
 
 /// Plans how to rebuild the branch at `tip`. None if it needs no change. The inner error says why it cannot be rebuilt.
 pub fn plan(
-    site: &dyn Site,
+    backend: &dyn LandingBackend,
     branch: &dyn Branch,
     tip: &str,
     base: Option<&str>,
 ) -> Result<Result<Option<Revision>, String>> {
-    let tasks = branch.own_tasks(&site.promises_on(tip)?)?;
-    let on_base = base.map(|base| site.promises_on(base)).transpose()?;
+    let tasks = branch.own_tasks(&backend.promises_on(tip)?)?;
+    let on_base = base.map(|base| backend.promises_on(base)).transpose()?;
     let must_move = |task: &OwnTask| {
         let lacks = |all: &Vec<_>| !has_run(all, &task.promise.run);
         task.is_outdated || on_base.as_ref().is_some_and(lacks)
@@ -37,7 +37,7 @@ pub fn plan(
     {
         let start = base.unwrap_or(&cut).to_owned();
         if start != cut
-            && let Some(why) = broken_by_itself(site, &cut, &start, &arrivals)?
+            && let Some(why) = broken_by_itself(backend, &cut, &start, &arrivals)?
         {
             return Ok(Err(why));
         }
@@ -65,7 +65,7 @@ pub fn plan(
             start = branch.join(reverted, base)?;
         }
         why = match start {
-            Ok(start) => match land(site, &start, &[], &required)? {
+            Ok(start) => match land(backend, &start, &[], &required)? {
                 Ok(_) => return Ok(Ok(Some(Revision { start, arrivals }))),
                 Err(refusal) => refusal.setback.reasons.join("; "),
             },
@@ -110,7 +110,7 @@ fn arrivals_of(branch: &dyn Branch, tasks: &[&OwnTask]) -> Option<Vec<Arrival>> 
 /// Says why, if the new base alone fails a list that all the tasks share and that the old base passes. Following that
 /// base would send every task back.
 fn broken_by_itself(
-    site: &dyn Site,
+    backend: &dyn LandingBackend,
     old: &str,
     new: &str,
     arrivals: &[Arrival],
@@ -124,8 +124,8 @@ fn broken_by_itself(
         works.all(|work| work.lists.iter().any(is_same))
     };
     for list in first.work.work().lists.iter().filter(is_shared) {
-        if let Some(reasons) = Line::on(site, new)?.failure_of(list)?
-            && Line::on(site, old)?.failure_of(list)?.is_none()
+        if let Some(reasons) = Line::on(backend, new)?.failure_of(list)?
+            && Line::on(backend, old)?.failure_of(list)?.is_none()
         {
             return Ok(Some(format!(
                 "it fails a check that all tasks share, with none of their work: {reasons}"

@@ -61,7 +61,7 @@ impl std::fmt::Display for Proof {
 
 /// What was seen to fail on the base, and to pass on the work.
 #[derive(Debug, Default)]
-pub struct Shown {
+pub struct Demonstrations {
     /// The ids of a person's criteria.
     pub criteria: Vec<String>,
     /// How many of the reviewer's scripts did so. `reviewer` names the agent that wrote them.
@@ -85,7 +85,7 @@ impl Proof {
         }
     }
 
-    pub fn of(shown: &Shown) -> Self {
+    pub fn of(shown: &Demonstrations) -> Self {
         let verb = |count: usize| RED_THEN_GREEN[usize::from(count > 1)];
         let (grade, reason) = match (shown.scripts, &shown.criteria[..], &shown.reviewer) {
             (count @ 1.., _, Some(reviewer)) => {
@@ -163,24 +163,24 @@ mod tests {
 
     #[test]
     fn the_grade_is_that_of_the_most_independent_witness() {
-        let reviewed = || Shown {
+        let reviewed = || Demonstrations {
             reviewer: Some("codex".to_owned()),
-            ..Shown::default()
+            ..Demonstrations::default()
         };
-        let tested = || Shown {
+        let tested = || Demonstrations {
             by_own_tests: true,
             ..reviewed()
         };
-        let by_person = Shown {
+        let by_person = Demonstrations {
             criteria: vec!["feature".to_owned()],
             ..tested()
         };
-        let by_reviewer = Shown {
+        let by_reviewer = Demonstrations {
             scripts: 2,
             ..tested()
         };
         assert_eq!(
-            [Shown::default(), reviewed(), tested()].map(|shown| Proof::of(&shown).grade),
+            [Demonstrations::default(), reviewed(), tested()].map(|shown| Proof::of(&shown).grade),
             [Grade::Unproven, Grade::Unproven, Grade::Tested]
         );
         assert_eq!(

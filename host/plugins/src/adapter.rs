@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::contract::{
-    Description, Event, Interruption, LaunchPlan, LaunchRequest, Report, Source, StateContent,
-    Surroundings, UserFile,
+    AdapterHost, Description, Event, Interruption, LaunchPlan, LaunchRequest, Report, Source,
+    StateContent, UserFile,
 };
 use crate::plugin::{is_variable_name, names_nothing, stays_inside};
 use crate::wasm::Guest;
@@ -135,8 +135,8 @@ pub(crate) fn finish(guest: &mut Guest, exit_code: Option<i32>) -> Result<Vec<Ev
 }
 
 impl Adapter {
-    pub fn surround(&self, surroundings: std::sync::Arc<dyn Surroundings>) {
-        self.guest.surround(surroundings);
+    pub fn set_host(&self, adapter_host: std::sync::Arc<dyn AdapterHost>) {
+        self.guest.set_host(adapter_host);
     }
 
     /// Takes the reports that the adapter has sent since the last call.

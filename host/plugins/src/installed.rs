@@ -271,7 +271,7 @@ impl Plugins {
             check(
                 Origin::Repository,
                 name,
-                shipped.and_then(crate::Shipped::if_trusted),
+                shipped.and_then(crate::RepositoryPlugin::if_trusted),
             )
         });
         installed.chain(shipped).collect()

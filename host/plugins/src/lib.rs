@@ -24,6 +24,6 @@ pub use contract::Facts;
 pub use installed::{Health, Inspection};
 pub use manifest::{Kind, Manifest};
 pub use plugin::{Origin, Plugin, Provenance};
-pub use repository::Shipped;
+pub use repository::RepositoryPlugin;
 pub use router::Routed;
 pub use toolchain::NamedPreset;

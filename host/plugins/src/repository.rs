@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use crate::catalog::entries;
 use crate::{Kind, Manifest, Origin, Plugin, Plugins};
 
-pub struct Shipped {
+pub struct RepositoryPlugin {
     pub plugin: Plugin,
     pub trust: TrustState,
     /// The digest that trust is granted to. It covers every byte of the manifest and the component.
@@ -22,7 +22,7 @@ fn subject(name: &str) -> String {
     format!("plugin:{name}")
 }
 
-impl Shipped {
+impl RepositoryPlugin {
     pub(crate) fn if_trusted(self) -> Result<Plugin> {
         let problem = match self.trust {
             TrustState::Trusted => return Ok(self.plugin),
@@ -38,14 +38,14 @@ impl Shipped {
 
 impl Plugins {
     /// Each plugin in `.alp/plugins/`, or why it cannot be used.
-    pub fn shipped(&self) -> Vec<(String, Result<Shipped>)> {
+    pub fn shipped(&self) -> Vec<(String, Result<RepositoryPlugin>)> {
         let places = self.shipped_places().into_iter();
         places
             .map(|(name, place)| (name, self.read_shipped(&place)))
             .collect()
     }
 
-    pub fn shipped_named(&self, name: &str) -> Option<Result<Shipped>> {
+    pub fn shipped_named(&self, name: &str) -> Option<Result<RepositoryPlugin>> {
         let (_, place) = self
             .shipped_places()
             .into_iter()
@@ -54,7 +54,7 @@ impl Plugins {
     }
 
     /// Trusts exactly the bytes that `shipped` was read from. Ask the person first.
-    pub fn trust(&self, shipped: &Shipped) -> Result<()> {
+    pub fn trust(&self, shipped: &RepositoryPlugin) -> Result<()> {
         self.trust
             .grant(&subject(shipped.plugin.name()), &shipped.digest)
     }
@@ -103,7 +103,10 @@ impl Plugins {
             if own.unwrap_or(Kind::Router) != kind {
                 continue;
             }
-            match self.read_shipped(&place).and_then(Shipped::if_trusted) {
+            match self
+                .read_shipped(&place)
+                .and_then(RepositoryPlugin::if_trusted)
+            {
                 Ok(plugin) => plugins.push(plugin),
                 Err(error) if self.trust.state(&subject(&name), "") == TrustState::Untrusted => {
                     let Error { message, hint, .. } = Error::of(error.as_ref());
@@ -128,7 +131,7 @@ impl Plugins {
         entries(directory).into_iter().filter_map(place).collect()
     }
 
-    fn read_shipped(&self, place: &Path) -> Result<Shipped> {
+    fn read_shipped(&self, place: &Path) -> Result<RepositoryPlugin> {
         let misplaced = |problem: String| {
             Error::new(
                 Code::PluginManifestInvalid,
@@ -152,7 +155,7 @@ impl Plugins {
         let plugin = Plugin::read(manifest, &place.join(Plugin::COMPONENT), Origin::Repository)?;
         let digest = sha256(manifest_digest + &plugin.sha256);
         let trust = self.trust.state(&subject(plugin.name()), &digest);
-        Ok(Shipped {
+        Ok(RepositoryPlugin {
             plugin: self.configured(plugin),
             trust,
             digest,

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use alp_fs::{UntrustedDir, own};
 use alp_settings::StateHome;
 use alp_settings::files::write_atomically;
-use alp_workspace::{Checkout, Pointer, Snapshots};
+use alp_workspace::{Checkout, LfsPointer, Snapshots};
 use anyhow::{Context, Result};
 
 use crate::upload::PACK;
@@ -111,7 +111,7 @@ impl Mirror {
         lacking.retain(|pointer| !pointer.is_in(&storage));
         link.send(&lacking)?;
         let incoming = self.receive_files(link)?;
-        for pointer in Pointer::all_in(&incoming, "") {
+        for pointer in LfsPointer::all_in(&incoming, "") {
             checkout.keep_lfs(&pointer, incoming.open_file(pointer.digest())?)?;
             incoming.remove_file(pointer.digest())?;
         }

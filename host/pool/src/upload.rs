@@ -7,7 +7,7 @@ use alp_fs::own;
 use alp_model::ids::TreeId;
 use alp_model::text::{listed, path, sha256};
 use alp_model::{Code, Error};
-use alp_workspace::{GitRecord, Pointer, Repository, RepositoryDescription, Snapshots};
+use alp_workspace::{GitRecord, LfsPointer, Repository, RepositoryDescription, Snapshots};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -116,7 +116,7 @@ impl Upload {
                 .as_deref(),
         )?;
         send(self.pack.as_deref())?;
-        for pointer in link.receive::<Vec<Pointer>>()? {
+        for pointer in link.receive::<Vec<LfsPointer>>()? {
             if let Some(content) = self.snapshots.open_lfs(&pointer) {
                 link.send_file(content, pointer.digest())?;
             }

@@ -21,7 +21,7 @@ use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use crate::{Permit, Shared, Target};
+use crate::{Permit, ProxyState, Target};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -149,7 +149,7 @@ async fn connect(addresses: Vec<SocketAddr>) -> Result<Stream> {
     Err(failure)
 }
 
-impl Shared {
+impl ProxyState {
     /// Applies the rules to `target`, and returns the addresses to use.
     /// The name is resolved once, so it cannot change after the check.
     async fn admit(

@@ -17,8 +17,8 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::dial::{Refused, Stream};
-use crate::registry::{NotARead, Reader};
-use crate::{Shared, Target};
+use crate::registry::{NotARead, RegistryReader};
+use crate::{ProxyState, Target};
 
 const BUFFER_BYTES: usize = 256 << 10;
 /// The first byte of a TLS connection.
@@ -48,8 +48,8 @@ fn own_answer(status: StatusCode, words: &str) -> Answer {
 }
 
 /// Serves one connection. With `fixed`, all its requests go to that host, by TLS or not, whatever host they name.
-pub fn serve(shared: Arc<Shared>, stream: Stream, fixed: Option<(Target, bool)>) {
-    let reader = Arc::new(Reader::default());
+pub fn serve(shared: Arc<ProxyState>, stream: Stream, fixed: Option<(Target, bool)>) {
+    let reader = Arc::new(RegistryReader::default());
     let service = service_fn(move |request| {
         let (shared, reader, fixed) = (shared.clone(), reader.clone(), fixed.clone());
         async move { Ok::<_, Infallible>(answer(shared, &reader, request, fixed).await) }
@@ -64,7 +64,7 @@ pub fn serve(shared: Arc<Shared>, stream: Stream, fixed: Option<(Target, bool)>)
 }
 
 /// Serves a stream that the sandbox meant for `target`.
-pub async fn pass(shared: Arc<Shared>, inside: Stream, target: Target) -> Result<()> {
+pub async fn pass(shared: Arc<ProxyState>, inside: Stream, target: Target) -> Result<()> {
     if !shared.rules.inspects(&target) {
         let outside = shared.tunnel(&target, shared.rules.permit(&target)).await?;
         return relay(inside, outside).await;
@@ -94,8 +94,8 @@ fn named_in(request: &Request<Incoming>) -> Option<(Target, bool)> {
 }
 
 async fn answer(
-    shared: Arc<Shared>,
-    reader: &Reader,
+    shared: Arc<ProxyState>,
+    reader: &RegistryReader,
     request: Request<Incoming>,
     fixed: Option<(Target, bool)>,
 ) -> Answer {
@@ -130,7 +130,7 @@ fn failure(error: &anyhow::Error, target: &Target) -> Answer {
 }
 
 async fn open_tunnel(
-    shared: Arc<Shared>,
+    shared: Arc<ProxyState>,
     request: Request<Incoming>,
     target: Target,
 ) -> Result<Answer> {
@@ -149,7 +149,7 @@ async fn open_tunnel(
 }
 
 async fn forward(
-    shared: &Shared,
+    shared: &ProxyState,
     mut request: Request<Incoming>,
     target: &Target,
     is_tls: bool,

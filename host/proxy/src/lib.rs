@@ -22,9 +22,9 @@ use anyhow::Result;
 pub use authority::java_trust_store;
 pub use broker::{Broker, Credential};
 pub use dial::Upstream;
-pub use login::{LoginServers, Turn};
+pub use login::{LoginServers, RefreshTurn};
 pub use rules::{ADDRESS, PROXY_PORT, Rules};
-pub use serve::{Serving, server_name};
+pub use serve::{RunningProxy, server_name};
 
 /// Caps each list of recorded hosts, since a worker can ask for any number of names.
 const MOST_RECORDED: usize = 200;
@@ -38,16 +38,16 @@ pub fn cryptography() -> rustls::crypto::CryptoProvider {
 }
 
 #[derive(Clone)]
-pub struct Proxy(Arc<Shared>);
+pub struct Proxy(Arc<ProxyState>);
 
-struct Shared {
+struct ProxyState {
     rules: Rules,
     authority: Option<authority::Authority>,
-    seen: Mutex<Seen>,
+    seen: Mutex<SeenTraffic>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct SeenTraffic {
     hosts: Hosts,
     /// The `Retry-After` of the model host's latest response, if that was a 429.
     retry_after: Option<Duration>,
@@ -87,8 +87,8 @@ impl Target {
     }
 }
 
-impl Shared {
-    fn seen(&self) -> MutexGuard<'_, Seen> {
+impl ProxyState {
+    fn seen(&self) -> MutexGuard<'_, SeenTraffic> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -110,7 +110,7 @@ impl Proxy {
         let ends_tls =
             !rules.registries.is_empty() || rules.brokers.iter().any(|broker| broker.is_tls);
         let authority = ends_tls.then(authority::Authority::new).transpose()?;
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(ProxyState {
             rules,
             authority,
             seen: Mutex::default(),
@@ -130,7 +130,7 @@ impl Proxy {
     }
 
     /// Serves those of [`Rules::doors`] that could be opened, until the result is dropped.
-    pub fn serve(&self, doors: Vec<OwnedFd>) -> Result<Serving> {
+    pub fn serve(&self, doors: Vec<OwnedFd>) -> Result<RunningProxy> {
         serve::start(self.0.clone(), doors, &self.0.rules.tcp_doors())
     }
 

@@ -11,11 +11,11 @@ const INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct LoginServers {
     pub hosts: Vec<HostPattern>,
-    pub ask_for_turn: Box<dyn Fn() -> Result<Turn> + Send + Sync>,
+    pub ask_for_turn: Box<dyn Fn() -> Result<RefreshTurn> + Send + Sync>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Turn {
+pub enum RefreshTurn {
     Go,
     /// Someone else is refreshing the login.
     Wait,
@@ -30,9 +30,11 @@ impl LoginServers {
         }
         loop {
             match (self.ask_for_turn)()? {
-                Turn::Go => return Ok(()),
-                Turn::Wait => tokio::time::sleep(INTERVAL).await,
-                Turn::Spent => bail!("another process has just refreshed the login, so try again"),
+                RefreshTurn::Go => return Ok(()),
+                RefreshTurn::Wait => tokio::time::sleep(INTERVAL).await,
+                RefreshTurn::Spent => {
+                    bail!("another process has just refreshed the login, so try again")
+                }
             }
         }
     }

@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use crate::dial::{Refused, Route};
-use crate::{Permit, Shared, Target};
+use crate::{Permit, ProxyState, Target};
 
 /// The requests that only read but are sent as POST: the end of the path, and the type of the body.
 const QUERIES: [(&str, &str); 4] = [
@@ -47,7 +47,7 @@ type Outside = (Route, SendRequest<Full<Bytes>>);
 
 /// Serves the requests of one connection from the sandbox.
 #[derive(Default)]
-pub struct Reader {
+pub struct RegistryReader {
     /// An install makes thousands of requests, so the last connection to a registry is used again.
     last: Mutex<Option<(Target, bool, Outside)>>,
 }
@@ -76,12 +76,12 @@ fn body_limit<B>(request: &Request<B>) -> Option<usize> {
         .then_some(QUERY_BYTES)
 }
 
-impl Reader {
+impl RegistryReader {
     /// Forwards a request that only reads. The proxy itself follows a redirect to a host that is not allowed, so
     /// that the sandbox gets that one URL and no access to the host.
     pub(crate) async fn read(
         &self,
-        shared: &Shared,
+        shared: &ProxyState,
         request: Request<Incoming>,
         registry: &Target,
         is_tls: bool,
@@ -141,7 +141,7 @@ impl Reader {
 
     async fn ask(
         &self,
-        shared: &Shared,
+        shared: &ProxyState,
         request: &Request<Full<Bytes>>,
         registry: &Target,
         is_tls: bool,
@@ -182,7 +182,7 @@ fn redirect<B>(from: &Url, response: &Response<B>) -> Option<(Url, Target)> {
 }
 
 async fn follow(
-    shared: &Shared,
+    shared: &ProxyState,
     asked: &Request<Full<Bytes>>,
     registry: &Target,
     url: &Url,

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::rules::Door;
-use crate::{Shared, Target, dns, http};
+use crate::{ProxyState, Target, dns, http};
 
 const GREETING_BYTES: usize = 64 << 10;
 /// After a failed `accept`, as when descriptors have run out.
@@ -25,12 +25,12 @@ const PAUSE: Duration = Duration::from_millis(50);
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// Dropping it closes every door, and returns once the connections have closed.
-pub struct Serving {
+pub struct RunningProxy {
     ended: watch::Sender<()>,
     drained: mpsc::Receiver<()>,
 }
 
-impl Drop for Serving {
+impl Drop for RunningProxy {
     fn drop(&mut self) {
         self.ended.send_replace(());
         let _ = self.drained.recv();
@@ -38,10 +38,10 @@ impl Drop for Serving {
 }
 
 pub(crate) fn start(
-    shared: Arc<Shared>,
+    shared: Arc<ProxyState>,
     sockets: Vec<OwnedFd>,
     known: &[(SocketAddr, Door)],
-) -> Result<Serving> {
+) -> Result<RunningProxy> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(8)
@@ -78,7 +78,7 @@ pub(crate) fn start(
             drop(draining);
             runtime.shutdown_background();
         })?;
-    Ok(Serving { ended, drained })
+    Ok(RunningProxy { ended, drained })
 }
 
 async fn until(mut end: watch::Receiver<()>, work: impl Future) {
@@ -88,7 +88,7 @@ async fn until(mut end: watch::Receiver<()>, work: impl Future) {
     }
 }
 
-async fn name_server(shared: Arc<Shared>, socket: UdpSocket) {
+async fn name_server(shared: Arc<ProxyState>, socket: UdpSocket) {
     let mut query = [0; 1500];
     while let Ok((length, asker)) = socket.recv_from(&mut query).await {
         let answer = dns::answer(&query[..length], |name| {
@@ -110,7 +110,12 @@ async fn name_server(shared: Arc<Shared>, socket: UdpSocket) {
     }
 }
 
-async fn attend(shared: Arc<Shared>, listener: TcpListener, door: Door, end: watch::Receiver<()>) {
+async fn attend(
+    shared: Arc<ProxyState>,
+    listener: TcpListener,
+    door: Door,
+    end: watch::Receiver<()>,
+) {
     until(end, async {
         loop {
             match listener.accept().await {
@@ -128,7 +133,7 @@ async fn attend(shared: Arc<Shared>, listener: TcpListener, door: Door, end: wat
     }
 }
 
-fn enter(shared: Arc<Shared>, stream: TcpStream, door: &Door) {
+fn enter(shared: Arc<ProxyState>, stream: TcpStream, door: &Door) {
     let _ = stream.set_nodelay(true);
     match door {
         Door::Proxy | Door::Http => http::serve(shared, Box::new(stream), None),
@@ -158,7 +163,7 @@ pub fn server_name(mut greeting: &[u8]) -> Result<Option<String>> {
     Ok(None)
 }
 
-async fn pass_by_greeting(shared: Arc<Shared>, mut stream: TcpStream) -> Result<()> {
+async fn pass_by_greeting(shared: Arc<ProxyState>, mut stream: TcpStream) -> Result<()> {
     let mut greeting = Vec::with_capacity(4096);
     while greeting.len() < GREETING_BYTES && stream.read_buf(&mut greeting).await? > 0 {
         if let Some(name) = server_name(&greeting)? {

@@ -22,7 +22,7 @@ const MAX_DIRECTORY_FILES: usize = 20_000;
 const OUTPUT: &str = "output.json";
 
 /// A source, as the plugins get it.
-pub struct Fetched {
+pub struct FetchedSource {
     pub source: Source,
     pub bytes: BacklogSource,
     /// The top of the repository, from which the paths start.
@@ -38,7 +38,7 @@ pub struct Answer {
     pub listing: Listing,
 }
 
-impl Fetched {
+impl FetchedSource {
     pub fn new(env: &Environment, source: &Source) -> Result<Self> {
         let top = Repository::discover(&env.cwd)?.map_or(env.cwd.clone(), |found| found.work_tree);
         let mut fetched = Self {

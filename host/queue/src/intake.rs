@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use alp_gate::{BranchContents, Gate, Request, TaskOutline};
 use alp_model::backlog::Source;
 use alp_model::commit_message::Finished;
-use alp_model::queue::{Brief, Item, MAX_TASKS, Needs, OrderError, Queue};
+use alp_model::queue::{Item, ItemTask, MAX_TASKS, Needs, OrderError, Queue};
 use alp_model::text::excerpt;
 use alp_settings::nearest;
 use alp_settings::task::{self, Defaults, file};
@@ -35,7 +35,7 @@ pub struct Intake<'a> {
 /// A queue that has not been stored.
 pub struct PlannedQueue {
     pub queue: Queue,
-    pub tasks: Vec<(Item, Brief)>,
+    pub tasks: Vec<(Item, ItemTask)>,
     /// One for each task.
     pub previews: Vec<Preview>,
     pub warnings: BTreeSet<String>,
@@ -50,13 +50,13 @@ pub struct Preview {
 }
 
 impl Preview {
-    fn of(outline: &TaskOutline, brief: &Brief) -> Self {
+    fn of(outline: &TaskOutline, item_task: &ItemTask) -> Self {
         let criteria = outline.task.criteria.iter();
         let commands = Vec::from_iter(criteria.filter(|criterion| criterion.command().is_some()));
         Self {
             prompt: outline.prompt(),
             checks: format!("{:?}", (&outline.prefix, &outline.task.options, commands)),
-            digest: brief
+            digest: item_task
                 .origin
                 .as_ref()
                 .map_or(&outline.digest, |origin| &origin.digest)
@@ -221,7 +221,7 @@ impl Intake<'_> {
                     anyhow::bail!("a bundle is a file");
                 };
                 Ok(Draft {
-                    brief: alp_gate::import(&checkout, &env.cwd.join(source))?,
+                    item_task: alp_gate::import(&checkout, &env.cwd.join(source))?,
                     place: source.display().to_string(),
                     after: None,
                 })
@@ -231,7 +231,7 @@ impl Intake<'_> {
             let landed = BranchContents::of(store, &checkout, &queue.start, None)?.landed;
             // Compare only bundles that change something: all the others have their start tree, and would match each other.
             let has_landed = |draft: &Draft| {
-                let changes = draft.brief.imported.as_ref().filter(|it| it.0 != it.1);
+                let changes = draft.item_task.imported.as_ref().filter(|it| it.0 != it.1);
                 let tree = changes.and_then(|(_, work)| checkout.tree_of(work));
                 tree.is_some() && landed.values().any(|(promise, _)| promise.tree == tree)
             };
@@ -261,20 +261,23 @@ impl Intake<'_> {
     fn outline<'o>(
         &self,
         queue: &Queue,
-        brief: &Brief,
+        item_task: &ItemTask,
         loaded: &'o mut HashMap<Option<String>, TaskOutline>,
     ) -> Result<&'o TaskOutline> {
-        let shape = brief.origin.as_ref().and_then(|_| shape_of(&brief.file));
+        let shape = item_task
+            .origin
+            .as_ref()
+            .and_then(|_| shape_of(&item_task.file));
         if let Some(TaskOutline { task, .. }) = loaded.get_mut(&shape).filter(|_| shape.is_some()) {
             let own = task::read(
-                &brief.file.path,
-                &file::tree(&brief.file)?,
+                &item_task.file.path,
+                &file::tree(&item_task.file)?,
                 &Defaults::default(),
                 false,
             )?;
             (task.id, task.goal, task.needs) = (own.id, own.goal, own.needs);
         } else {
-            let request = request(self.gate, queue, brief.clone(), &queue.start, None)?;
+            let request = request(self.gate, queue, item_task.clone(), &queue.start, None)?;
             loaded.insert(shape.clone(), self.gate.outline(request, true)?);
         }
         Ok(&loaded[&shape])
@@ -292,7 +295,7 @@ impl Intake<'_> {
         };
         let mut queued = HashMap::new();
         for (index, item) in known.iter().enumerate() {
-            let origin = self.gate.runs.store.brief(&queue.name, index)?.origin;
+            let origin = self.gate.runs.store.item_task(&queue.name, index)?.origin;
             queued.extend(origin.map(|origin| (origin.digest, item.id.clone())));
         }
         Ok(OtherTasks {
@@ -312,22 +315,22 @@ impl Intake<'_> {
         mut backlog: Backlog,
     ) -> Result<PlannedQueue> {
         let (mut tasks, mut warnings, mut afters) =
-            (Vec::<(Item, Brief)>::new(), BTreeSet::new(), Vec::new());
+            (Vec::<(Item, ItemTask)>::new(), BTreeSet::new(), Vec::new());
         let (mut previews, mut loaded) = (Vec::new(), HashMap::new());
         let others = self.others(&queue, known, &mut backlog)?;
         warnings.extend(backlog.warnings);
         for Draft {
-            mut brief,
+            mut item_task,
             place,
             after,
         } in backlog.drafts
         {
-            brief.imported = brief.imported.filter(|_| backlog.is_imported);
-            for origin in brief.origin.iter_mut().filter(|_| !backlog.is_own) {
+            item_task.imported = item_task.imported.filter(|_| backlog.is_imported);
+            for origin in item_task.origin.iter_mut().filter(|_| !backlog.is_own) {
                 origin.source = None;
             }
-            let outline = self.outline(&queue, &brief, &mut loaded)?;
-            previews.push(Preview::of(outline, &brief));
+            let outline = self.outline(&queue, &item_task, &mut loaded)?;
+            previews.push(Preview::of(outline, &item_task));
             ensure!(
                 outline.top == queue.top,
                 invalid(
@@ -360,7 +363,7 @@ impl Intake<'_> {
                     rivals: task.rivals.len(),
                     ..Item::default()
                 },
-                brief,
+                item_task,
             ));
             warnings.extend(task.warnings.iter().cloned());
             backlog.secret.extend_from_slice(&outline.held_out);

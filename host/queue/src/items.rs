@@ -14,7 +14,7 @@ use alp_workspace::from_workspace;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::fetch::{Answer, Fetched};
+use crate::fetch::{Answer, FetchedSource};
 use crate::refusals::invalid;
 
 /// The prefix of the ids of criteria that are written in prose.
@@ -22,7 +22,7 @@ const IN_WORDS: &str = "criterion-";
 
 /// One source's items.
 pub struct Items<'a> {
-    fetched: &'a Fetched,
+    fetched: &'a FetchedSource,
     plugin: String,
     pub tasks: Vec<BacklogTask>,
     /// The directory in which the tasks work, relative to the top of the repository.
@@ -65,7 +65,7 @@ pub fn checks_in(cwd: &Path, top: &Path) -> String {
 impl<'a> Items<'a> {
     /// `is_tracked` says whether a worker's workspace has a file.
     pub fn new(
-        fetched: &'a Fetched,
+        fetched: &'a FetchedSource,
         answer: Answer,
         cwd: &Path,
         is_tracked: impl Fn(&Path) -> bool,

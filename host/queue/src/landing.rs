@@ -3,7 +3,7 @@
 use std::sync::mpsc::Receiver;
 
 use alp_gate::{Event, Gate, QueueBranch};
-use alp_land::{Accepted, Arrival, MergeQueue, MergeRequest, Site};
+use alp_land::{Accepted, Arrival, LandingBackend, MergeQueue, MergeRequest};
 use alp_model::Error;
 use alp_model::queue::{MergeNews, Queue, Setback};
 use alp_model::run::Run;

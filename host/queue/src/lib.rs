@@ -23,7 +23,7 @@ mod sources;
 mod spending;
 mod work;
 
-pub use fetch::Fetched;
+pub use fetch::FetchedSource;
 pub use intake::{Intake, PlannedQueue, Preview};
 pub use items::checks_in;
 pub use leftovers::{Discarded, Leftovers, discard};

@@ -43,8 +43,11 @@ impl PlannedQueue {
         let warn = &|text| on_event(Event::Warning(text));
         let (mut owners, mut probed) = (HashMap::<StepKey, StepOwners>::new(), HashSet::new());
         let mut loaded = HashMap::new();
-        for (index, (_, brief)) in self.tasks.iter().enumerate() {
-            let shape = brief.origin.as_ref().and_then(|_| shape_of(&brief.file));
+        for (index, (_, item_task)) in self.tasks.iter().enumerate() {
+            let shape = item_task
+                .origin
+                .as_ref()
+                .and_then(|_| shape_of(&item_task.file));
             if shape.is_none() || !loaded.contains_key(&shape) {
                 let outline = gate.outline(self.request(gate, index)?, false)?;
                 loaded.insert(shape.clone(), outline);
@@ -76,7 +79,7 @@ impl PlannedQueue {
         });
         self.queue.common = unseen.collect();
         // A backlog of one item is like `alp do`: its check may fail now, but must be able to run.
-        if matches!(&self.tasks[..], [(_, brief)] if brief.origin.is_some()) {
+        if matches!(&self.tasks[..], [(_, item_task)] if item_task.origin.is_some()) {
             gate.look_for_programs(self.request(gate, 0)?, on_event)?;
         }
         let mut common = Vec::<CommonCheck>::new();

@@ -11,7 +11,7 @@ use alp_plugins::contract::TaskState;
 use alp_settings::Environment;
 use anyhow::{Context, Result};
 
-use crate::fetch::Fetched;
+use crate::fetch::FetchedSource;
 use crate::items::Items;
 use crate::sources::is_tracked_in;
 
@@ -49,9 +49,15 @@ pub fn reload(
                 "an agent in a session read this item, so alp does not read it again".to_owned(),
             )
         })?;
-        let (id, cwd) = (&known[place].id, runs.store.brief(&queue.name, place)?.cwd);
+        let (id, cwd) = (
+            &known[place].id,
+            runs.store.item_task(&queue.name, place)?.cwd,
+        );
         let env = Environment { cwd, ..env.clone() };
-        let (engine, mut fetched) = (Engine::open(&env, &env.cwd)?, Fetched::new(&env, source)?);
+        let (engine, mut fetched) = (
+            Engine::open(&env, &env.cwd)?,
+            FetchedSource::new(&env, source)?,
+        );
         let Some(answer) = fetched.ask(&engine.plugins)? else {
             return Err(fetched.refusal(&engine.plugins)?.into());
         };
@@ -69,7 +75,7 @@ pub fn reload(
         let find = |is_it: &dyn Fn(usize) -> bool| open.iter().copied().find(|index| is_it(*index));
         let others = (0..known.len())
             .filter(|other| *other != place)
-            .map(|other| Ok(runs.store.brief(&queue.name, other)?.origin));
+            .map(|other| Ok(runs.store.item_task(&queue.name, other)?.origin));
         let others = Vec::from_iter(
             others
                 .collect::<Result<Vec<_>>>()?

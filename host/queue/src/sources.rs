@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use alp_engine::Engine;
 use alp_model::backlog::Source;
-use alp_model::queue::{Brief, Item, MAX_TASKS};
+use alp_model::queue::{Item, ItemTask, MAX_TASKS};
 use alp_model::run::TaskFile;
 use alp_plugins::contract::TaskState;
 use alp_settings::task::{self, Defaults, file};
@@ -14,7 +14,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::fetch::{Answer, Fetched};
+use crate::fetch::{Answer, FetchedSource};
 use crate::github;
 use crate::items::Items;
 use crate::refusals::too_many;
@@ -26,7 +26,7 @@ pub type GoalTask<'a> = &'a dyn Fn() -> Result<Value>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Draft {
-    pub brief: Brief,
+    pub item_task: ItemTask,
     /// Where the task is written, as `file:line`.
     pub place: String,
     /// The draft that comes before it in a chain.
@@ -65,7 +65,7 @@ impl Backlog {
         known: &[Item],
     ) -> Result<Self> {
         let ids = known.iter().map(|item| item.id.clone()).collect();
-        let mut reader = Reader {
+        let mut reader = BacklogReader {
             env,
             goal_task,
             checks,
@@ -82,7 +82,7 @@ impl Backlog {
     }
 }
 
-struct Reader<'a> {
+struct BacklogReader<'a> {
     env: &'a Environment,
     goal_task: GoalTask<'a>,
     checks: &'a [String],
@@ -176,11 +176,11 @@ fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-impl Reader<'_> {
+impl BacklogReader<'_> {
     fn push(&mut self, file: TaskFile, place: String, after: Option<usize>) -> Result<usize> {
         ensure!(self.found.drafts.len() < MAX_TASKS, too_many());
         self.found.drafts.push(Draft {
-            brief: Brief {
+            item_task: ItemTask {
                 file,
                 cwd: self.env.cwd.clone(),
                 imported: None,
@@ -205,7 +205,7 @@ impl Reader<'_> {
         {
             let (engine, mut fetched) = (
                 Engine::open(self.env, &self.env.cwd)?,
-                Fetched::new(self.env, source)?,
+                FetchedSource::new(self.env, source)?,
             );
             if let Some(answer) = fetched.ask(&engine.plugins)? {
                 return self.items(&fetched, answer, &engine);
@@ -234,7 +234,7 @@ impl Reader<'_> {
                 self.found.drafts[*known].after = self.found.drafts[*known].after.or(after);
                 break;
             }
-            let source = task::Source {
+            let source = task::TaskSource {
                 file: file.path.clone(),
                 root: file::tree(&file)?,
             };
@@ -265,7 +265,7 @@ impl Reader<'_> {
     }
 
     /// Each hop needs the one before, unless it says itself what it needs.
-    fn spec(&mut self, spec: &TaskFile, source: &task::Source) -> Result<()> {
+    fn spec(&mut self, spec: &TaskFile, source: &task::TaskSource) -> Result<()> {
         let mut after = None;
         for (_, hop) in alp_gate::merged_hops(source)? {
             task::read(
@@ -292,7 +292,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn items(&mut self, fetched: &Fetched, answer: Answer, engine: &Engine) -> Result<()> {
+    fn items(&mut self, fetched: &FetchedSource, answer: Answer, engine: &Engine) -> Result<()> {
         let cwd = &self.env.cwd;
         let mut items = Items::new(fetched, answer, cwd, is_tracked_in(engine, cwd)?);
         items.avoid(&mut self.ids);
@@ -312,7 +312,7 @@ impl Reader<'_> {
                     let file =
                         items.file(index, self.found.goal_task.insert(goal_task), self.checks)?;
                     let draft = self.push(file, items.place(index), None)?;
-                    self.found.drafts[draft].brief.origin = Some(items.origin(index));
+                    self.found.drafts[draft].item_task.origin = Some(items.origin(index));
                 }
             }
         }

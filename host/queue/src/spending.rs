@@ -57,13 +57,13 @@ fn time_at_work(attempt: &Attempt) -> Option<Duration> {
 
 /// The running cost of one rival's run.
 #[derive(Clone, Copy)]
-pub struct Meter {
+pub struct RunCost {
     /// The cost in the run's record when its last worker ended.
     pub recorded: Cost,
     pub at_work: Dollars,
 }
 
-impl Meter {
+impl RunCost {
     pub fn read(gate: Gate, dir: &Path) -> Self {
         Self {
             recorded: read(gate, dir).iter().map(cost_of).sum(),

@@ -8,19 +8,19 @@ use alp_engine::{Stop, react_during};
 use alp_gate::{Event, Gate, Request, Resumption};
 use alp_model::cost::{Cost, Dollars};
 use alp_model::gate::Outcome;
-use alp_model::queue::{Brief, Item, Queue, Setback, Stage};
+use alp_model::queue::{Item, ItemTask, Queue, Setback, Stage};
 use alp_model::run::{Attempt, Queued, Run};
 use alp_model::weather::Weather;
 use alp_report::directory::{PATCH, SNAPSHOTS};
 use anyhow::{Context, Result};
 
 use crate::slots::Slots;
-use crate::spending::Meter;
+use crate::spending::RunCost;
 
 pub struct Job {
     pub queue: Queue,
     pub item: Item,
-    pub brief: Brief,
+    pub item_task: ItemTask,
     pub tip: String,
     /// Why the merge queue sent the task back.
     pub setback: Option<Setback>,
@@ -41,11 +41,11 @@ pub enum Step {
 pub fn request(
     gate: Gate,
     queue: &Queue,
-    brief: Brief,
+    item_task: ItemTask,
     tip: &str,
     rival: Option<usize>,
 ) -> Result<Request> {
-    let (start, imported) = brief
+    let (start, imported) = item_task
         .imported
         .map_or((tip.to_owned(), None), |(start, work)| (start, Some(work)));
     let queued = Queued {
@@ -57,9 +57,9 @@ pub fn request(
         rival,
         imported,
         common: queue.common.clone(),
-        origin: brief.origin,
+        origin: item_task.origin,
     };
-    let mut request = Request::queued(gate.env, brief.file, brief.cwd, queued)?;
+    let mut request = Request::queued(gate.env, item_task.file, item_task.cwd, queued)?;
     request.no_sandbox = queue.no_sandbox;
     request.require_proof = queue.require_proof;
     Ok(request)
@@ -187,15 +187,15 @@ impl Job {
         known.resize(known.len().max(count), PathBuf::new());
         let (runs, first_attempts) = (Mutex::new(known.clone()), Mutex::new(count));
         let meters = Mutex::new(Vec::from_iter(
-            known.iter().map(|dir| Meter::read(gate, dir)),
+            known.iter().map(|dir| RunCost::read(gate, dir)),
         ));
         let share = self.share.map(|share| share.part(count));
         let rival = |place: usize| {
             let (has_worked, _turn) = (AtomicBool::new(false), slots.take_turn());
-            let measure = |change: &dyn Fn(&mut Meter)| {
+            let measure = |change: &dyn Fn(&mut RunCost)| {
                 let mut meters = meters.lock().unwrap_or_else(PoisonError::into_inner);
                 change(&mut meters[place]);
-                tell(Step::Cost(meters.iter().map(Meter::total).sum()));
+                tell(Step::Cost(meters.iter().map(RunCost::total).sum()));
             };
             let on_event = |event| match event {
                 Event::Created(dir) => {
@@ -206,7 +206,7 @@ impl Job {
                 Event::Spent(so_far) => measure(&|meter| meter.at_work = so_far),
                 Event::WorkerEnded { .. } => {
                     let dir = runs.lock().unwrap_or_else(PoisonError::into_inner)[place].clone();
-                    measure(&|meter| *meter = Meter::read(gate, &dir));
+                    measure(&|meter| *meter = RunCost::read(gate, &dir));
                     if has_worked.swap(true, Ordering::SeqCst) {
                         return;
                     }
@@ -276,7 +276,7 @@ impl Job {
         });
         let Some(mut run) = earlier else {
             let rival = (self.item.rivals > 0).then_some(place);
-            let mut request = request(gate, &self.queue, self.brief.clone(), &self.tip, rival)?;
+            let mut request = request(gate, &self.queue, self.item_task.clone(), &self.tip, rival)?;
             request.share = share;
             return gate.run(request, on_event);
         };

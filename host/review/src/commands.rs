@@ -48,13 +48,13 @@ pub fn arguments(
     Ok(arguments)
 }
 
-pub struct Started {
+pub struct StartedCommand {
     child: Child,
     output: File,
 }
 
 /// Starts the command in its own process group and with no pipe to this process, so that it can outlive the server.
-pub fn start(record: &Record, arguments: &[OsString]) -> Result<Started> {
+pub fn start(record: &Record, arguments: &[OsString]) -> Result<StartedCommand> {
     let output = tempfile::tempfile()?;
     let mut command = Command::new(std::env::current_exe()?);
     if let Record::Queue(status) = record {
@@ -68,10 +68,10 @@ pub fn start(record: &Record, arguments: &[OsString]) -> Result<Started> {
         .stdout(output.try_clone()?)
         .stderr(output.try_clone()?);
     let child = command.spawn().context("cannot start alp")?;
-    Ok(Started { child, output })
+    Ok(StartedCommand { child, output })
 }
 
-impl Started {
+impl StartedCommand {
     /// Its exit code, and the end of what it printed.
     pub fn wait(mut self) -> Result<(i32, String)> {
         let status = self.child.wait()?;

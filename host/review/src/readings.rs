@@ -110,12 +110,12 @@ fn mark_sent(reading: &mut ReadingState, attempts: usize, mark: Option<usize>) {
 
 #[cfg(test)]
 mod tests {
-    use alp_report::page::review_state::Anchor;
+    use alp_report::page::review_state::CommentPlace;
 
     use super::*;
 
     fn comment(line: Option<u64>, text: &str) -> Comment {
-        let at = line.map(|line| Anchor {
+        let at = line.map(|line| CommentPlace {
             attempt: 1,
             path: "a.py".to_owned(),
             is_old: line == 9,

@@ -6,11 +6,11 @@ use alp_model::ids::ExecutionId;
 use alp_model::session::{CancelReason, Execution, PRINCIPAL, Status, Tree};
 use alp_model::{Code, Error};
 use alp_settings::roles;
-use alp_store::{Waited, now};
+use alp_store::{WaitOutcome, now};
 use anyhow::{Context, Result};
 use serde_json::{Value, to_value};
 
-use crate::views::{Listed, ResultView, TreeView};
+use crate::views::{ListedDelegation, ResultView, TreeView};
 use crate::{Event, Peer, Request, Service, evidence};
 
 const FIRST_HEARTBEAT: Duration = Duration::from_secs(5);
@@ -44,13 +44,13 @@ impl Service {
         })
     }
 
-    fn list(&self, limit: Option<u32>) -> Result<Vec<Listed>> {
+    fn list(&self, limit: Option<u32>) -> Result<Vec<ListedDelegation>> {
         let Some(caller) = &self.caller else {
-            return Listed::all(&self.store.all(limit)?, &self.store);
+            return ListedDelegation::all(&self.store.all(limit)?, &self.store);
         };
         let executions = self.store.tree(caller)?.executions;
         let older = limit.map_or(0, |limit| executions.len().saturating_sub(limit as usize));
-        Listed::all(&executions[older..], &self.store)
+        ListedDelegation::all(&executions[older..], &self.store)
     }
 
     fn tree(&self, id: Option<ExecutionId>) -> Result<TreeView> {
@@ -101,8 +101,8 @@ impl Service {
             Ok(is_parent && !self.store.tree(id)?.get(id)?.background)
         };
         match self.sleep_until_end(awaited, timeout_ms.map(Duration::from_millis), peer)? {
-            Waited::Ended => self.final_result(id, peer),
-            Waited::TimedOut => {
+            WaitOutcome::Ended => self.final_result(id, peer),
+            WaitOutcome::TimedOut => {
                 let hint = if attached()? {
                     self.cancel(id)?;
                     "it is cancelled; with --background a child outlasts a wait".to_owned()
@@ -117,7 +117,7 @@ impl Service {
                     .hint(hint)
                     .into())
             }
-            Waited::Abandoned => {
+            WaitOutcome::Abandoned => {
                 // If the caller is the interactive agent, the user pressed Esc, so cancel.
                 // Otherwise the caller timed out, so keep the work running.
                 if attached()? && self.caller == self.on_screen {
@@ -138,7 +138,7 @@ impl Service {
         awaited: &Execution,
         timeout: Option<Duration>,
         peer: &Peer,
-    ) -> Result<Waited> {
+    ) -> Result<WaitOutcome> {
         let (id, began) = (&awaited.id, Instant::now());
         let mut pause = FIRST_HEARTBEAT;
         loop {
@@ -146,7 +146,7 @@ impl Service {
                 timeout.saturating_sub(began.elapsed())
             });
             let waited = self.store.wait(id, Some(pause.min(left)), peer.hangup())?;
-            if waited != Waited::TimedOut || left <= pause {
+            if waited != WaitOutcome::TimedOut || left <= pause {
                 return Ok(waited);
             }
             let usage = self.store.tree(id)?.get(id)?.usage;

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::protocol::OnEvent;
-use crate::views::{Listed, ResultView, TreeView};
+use crate::views::{ListedDelegation, ResultView, TreeView};
 use crate::{Delegation, Event, Peer, Request, Service, wire};
 
 pub fn inside_session() -> bool {
@@ -75,7 +75,7 @@ impl Client {
     }
 
     /// Oldest first; with a limit, only the newest so many.
-    pub fn list(&self, limit: Option<u32>) -> Result<Vec<Listed>> {
+    pub fn list(&self, limit: Option<u32>) -> Result<Vec<ListedDelegation>> {
         self.call(Request::List { limit }, &mut drop)
     }
 

@@ -22,7 +22,7 @@ pub use environment::Environment;
 pub use format::{AgentSettings, PoolSettings};
 pub use nearest::nearest;
 pub use project::Project;
-pub use settings::{Choices, Layer, Settings};
+pub use settings::{CommonSettings, Layer, Settings};
 pub use state_home::StateHome;
 pub use trust::verify_is_trusted;
 pub use verify::{VerifyCommand, is_id};

@@ -8,7 +8,7 @@ use crate::{Environment, StateHome, files};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Source {
+pub enum ModeSource {
     Flag,
     Environment,
     Saved,
@@ -17,11 +17,11 @@ pub enum Source {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Choice {
     pub name: String,
-    pub source: Source,
+    pub source: ModeSource,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct SavedMode {
     #[serde(default)]
     version: u32,
     mode: String,
@@ -30,9 +30,9 @@ struct Saved {
 /// `--mode`, then `ALP_MODE`, then `alp mode set`. `None` leaves it to a menu or the router.
 pub fn choose(flag: Option<&str>, env: &Environment, home: &StateHome) -> Result<Option<Choice>> {
     let (name, source) = match (flag, env.get("ALP_MODE")) {
-        (Some(name), _) => (Some(name.to_owned()), Source::Flag),
-        (None, Some(name)) => (Some(name.to_owned()), Source::Environment),
-        (None, None) => (saved(home)?, Source::Saved),
+        (Some(name), _) => (Some(name.to_owned()), ModeSource::Flag),
+        (None, Some(name)) => (Some(name.to_owned()), ModeSource::Environment),
+        (None, None) => (saved(home)?, ModeSource::Saved),
     };
     Ok(name.map(|name| Choice { name, source }))
 }
@@ -42,7 +42,7 @@ fn saved(home: &StateHome) -> Result<Option<String>> {
     let Some(text) = files::read_optional_text(&file, 4096)? else {
         return Ok(None);
     };
-    let saved: Saved = serde_json::from_str(&text).map_err(|error| {
+    let saved: SavedMode = serde_json::from_str(&text).map_err(|error| {
         Error::new(
             Code::InvalidSettings,
             format!("{}: {error}", file.display()),
@@ -54,5 +54,5 @@ fn saved(home: &StateHome) -> Result<Option<String>> {
 
 pub fn save(home: &StateHome, mode: &str) -> Result<()> {
     let mode = mode.to_owned();
-    files::write_json(&home.mode_file(), &Saved { version: 1, mode })
+    files::write_json(&home.mode_file(), &SavedMode { version: 1, mode })
 }

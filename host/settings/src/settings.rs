@@ -35,9 +35,9 @@ pub struct Settings {
     pub expose: Vec<PathBuf>,
     pub router: Option<String>,
     pub verify: Vec<VerifyCommand>,
-    pub machine: Choices,
+    pub machine: CommonSettings,
     /// The project's choices. Until the user trusts them, only those that make a run stricter apply.
-    pub project: Choices,
+    pub project: CommonSettings,
     pub avoids_overlays: bool,
     pub avoids_namespaces: bool,
     pub roles: BTreeMap<String, Options>,
@@ -54,14 +54,14 @@ pub struct Settings {
 /// The settings that both the machine's file and a project's may hold.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Choices {
+pub struct CommonSettings {
     pub task_defaults: Options,
     pub plugin_config: BTreeMap<String, Map<String, Value>>,
     pub required_evaluators: Vec<String>,
     pub added_presets: Vec<String>,
 }
 
-impl Choices {
+impl CommonSettings {
     fn of(file: &SettingsFile) -> Self {
         Self {
             task_defaults: file.task_defaults.clone(),
@@ -179,7 +179,7 @@ impl Settings {
             &file.sandbox.expose,
             touches_state,
         )?;
-        self.machine = Choices::of(&file);
+        self.machine = CommonSettings::of(&file);
         for (name, agent) in &file.agents {
             if let Some(error) = agent
                 .hosts
@@ -239,7 +239,7 @@ impl Settings {
         }
         let mut declared = BTreeMap::new();
         let file = read(document)?;
-        self.project = std::mem::take(&mut self.project).under(Choices::of(&file));
+        self.project = std::mem::take(&mut self.project).under(CommonSettings::of(&file));
         for (index, command) in file.verify.commands.into_iter().enumerate() {
             let key = format!("verify.commands[{index}]");
             command.validate(document, &key)?;

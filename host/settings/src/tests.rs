@@ -177,7 +177,7 @@ fn machine_keys_work_in_the_machine_file_and_are_refused_in_a_project() {
         hide: vec![machine.root.join(".ssh")],
         expose: vec!["/run/nothing".into()],
         router: Some("mine".into()),
-        machine: crate::Choices {
+        machine: crate::CommonSettings {
             plugin_config: [(
                 "mine".into(),
                 [("a".into(), json!(1))].into_iter().collect(),

@@ -8,12 +8,12 @@ use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{Choices, Project, Settings, StateHome, VerifyCommand, files};
+use crate::{CommonSettings, Project, Settings, StateHome, VerifyCommand, files};
 
 /// The subject under which a project's verify commands are trusted, all together.
 pub const VERIFY: &str = "verify";
 
-/// The subject for a project's [`Choices`].
+/// The subject for a project's [`CommonSettings`].
 pub const TASK_DEFAULTS: &str = "task-defaults";
 
 /// The subject for a project's pre-commit hook.
@@ -155,7 +155,7 @@ pub fn choices(
     home: &StateHome,
     project: &Project,
     settings: &Settings,
-) -> (Choices, Option<String>) {
+) -> (CommonSettings, Option<String>) {
     let (own, machine) = (&settings.project, settings.machine.clone());
     let whole = machine.clone().under(own.clone());
     let state = Trust::open(home, project).state(TASK_DEFAULTS, &defaults_digest(settings));

@@ -27,9 +27,9 @@ use anyhow::{Context, Result};
 pub use changes::Changes;
 pub use database::Store;
 pub use judgements::Subject;
-pub use lifeline::{Lifeline, Listening, Waited};
+pub use lifeline::{Lifeline, LifelineListener, WaitOutcome};
 pub use roots::{RootExecution, RootSpec};
-pub use upkeep::Health;
+pub use upkeep::DatabaseHealth;
 
 pub fn now() -> Time {
     jiff::Timestamp::now().into()

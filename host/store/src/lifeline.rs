@@ -38,7 +38,7 @@ impl Lifeline {
     }
 
     /// Calls `react` on another thread at each nudge, until the result is dropped.
-    pub fn on_nudge(self, react: impl Fn() + Send + 'static) -> Result<Listening> {
+    pub fn on_nudge(self, react: impl Fn() + Send + 'static) -> Result<LifelineListener> {
         let shared = Arc::new((self, AtomicBool::new(false)));
         let theirs = shared.clone();
         let thread = std::thread::Builder::new().spawn(move || {
@@ -46,20 +46,20 @@ impl Lifeline {
                 react();
             }
         })?;
-        Ok(Listening {
+        Ok(LifelineListener {
             shared,
             thread: Some(thread),
         })
     }
 }
 
-pub struct Listening {
+pub struct LifelineListener {
     /// The lifeline, and a flag that tells the thread to end.
     shared: Arc<(Lifeline, AtomicBool)>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Drop for Listening {
+impl Drop for LifelineListener {
     fn drop(&mut self) {
         self.shared.1.store(true, Ordering::SeqCst);
         self.shared.0.nudge();
@@ -90,7 +90,7 @@ pub(crate) fn sleep(watched: &mut [PollFd], timeout: Option<Duration>) -> Result
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Waited {
+pub enum WaitOutcome {
     Ended,
     TimedOut,
     /// The other end of `hangup` was closed.
@@ -142,9 +142,9 @@ impl Store {
         id: impl AsRef<str>,
         timeout: Option<Duration>,
         hangup: Option<BorrowedFd>,
-    ) -> Result<Waited> {
+    ) -> Result<WaitOutcome> {
         let Some(pipe) = self.reach(id)? else {
-            return Ok(Waited::Ended);
+            return Ok(WaitOutcome::Ended);
         };
         // With no events asked for, only a closed other end wakes the poll.
         let ends = [Some(pipe.as_fd()), hangup].into_iter().flatten();
@@ -154,9 +154,9 @@ impl Store {
         sleep(&mut watched, timeout)?;
         Ok(
             match watched.iter().position(|end| !end.revents().is_empty()) {
-                Some(0) => Waited::Ended,
-                Some(_) => Waited::Abandoned,
-                None => Waited::TimedOut,
+                Some(0) => WaitOutcome::Ended,
+                Some(_) => WaitOutcome::Abandoned,
+                None => WaitOutcome::TimedOut,
             },
         )
     }

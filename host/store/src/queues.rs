@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use alp_model::queue::{Brief, Item, Queue};
+use alp_model::queue::{Item, ItemTask, Queue};
 use anyhow::{Context, Result};
 use rusqlite::{Connection, params};
 use serde_json::to_string;
@@ -36,14 +36,24 @@ fn put(connection: &Connection, queue: &Queue) -> Result<()> {
         .map(drop)?)
 }
 
-fn append(connection: &Connection, name: &str, from: usize, tasks: &[(Item, Brief)]) -> Result<()> {
+fn append(
+    connection: &Connection,
+    name: &str,
+    from: usize,
+    tasks: &[(Item, ItemTask)],
+) -> Result<()> {
     let mut statement = connection.prepare("INSERT INTO queue_items VALUES (?, ?, ?, ?)")?;
     tasks
         .iter()
         .zip(from as i64..)
-        .try_for_each(|((item, brief), position)| {
+        .try_for_each(|((item, item_task), position)| {
             Ok(statement
-                .execute(params![name, position, to_string(item)?, to_string(brief)?])
+                .execute(params![
+                    name,
+                    position,
+                    to_string(item)?,
+                    to_string(item_task)?
+                ])
                 .map(drop)?)
         })
 }
@@ -65,7 +75,7 @@ impl Store {
         self.read(|connection| Ok((queue(connection, name)?, items(connection, name, from)?)))
     }
 
-    pub fn brief(&self, name: &str, position: usize) -> Result<Brief> {
+    pub fn item_task(&self, name: &str, position: usize) -> Result<ItemTask> {
         let query = "SELECT brief FROM queue_items WHERE queue = ? AND position = ?";
         self.read(|connection| {
             records(connection, query, params![name, position as i64])?
@@ -74,7 +84,7 @@ impl Store {
         })
     }
 
-    pub fn create_queue(&self, queue: &Queue, tasks: &[(Item, Brief)]) -> Result<()> {
+    pub fn create_queue(&self, queue: &Queue, tasks: &[(Item, ItemTask)]) -> Result<()> {
         self.write(|transaction| {
             put(transaction, queue).and_then(|()| append(transaction, &queue.name, 0, tasks))
         })
@@ -84,7 +94,7 @@ impl Store {
     pub fn add_to_queue(
         &self,
         name: &str,
-        tasks: &[(Item, Brief)],
+        tasks: &[(Item, ItemTask)],
         admit: impl FnOnce(&mut Queue, Vec<Item>) -> Result<()>,
     ) -> Result<Queue> {
         self.write(|transaction| {
@@ -120,12 +130,12 @@ impl Store {
         self.write(|transaction| {
             let mut queue = queue(transaction, name)?;
             let query = "SELECT brief FROM queue_items WHERE queue = ? ORDER BY position";
-            let briefs: Vec<Brief> = records(transaction, query, [name])?;
-            for (mut brief, position) in briefs.into_iter().zip(0i64..) {
+            let item_tasks: Vec<ItemTask> = records(transaction, query, [name])?;
+            for (mut item_task, position) in item_tasks.into_iter().zip(0i64..) {
                 for path in [
-                    &mut brief.cwd,
-                    &mut brief.file.path,
-                    &mut brief.file.real_path,
+                    &mut item_task.cwd,
+                    &mut item_task.file.path,
+                    &mut item_task.file.real_path,
                 ] {
                     if let Ok(inside) = path.strip_prefix(&queue.top) {
                         *path = top.join(inside).components().collect();
@@ -133,7 +143,7 @@ impl Store {
                 }
                 transaction.execute(
                     "UPDATE queue_items SET brief = ? WHERE queue = ? AND position = ?",
-                    params![to_string(&brief)?, name, position],
+                    params![to_string(&item_task)?, name, position],
                 )?;
             }
             queue.top = top.to_owned();

@@ -9,7 +9,7 @@ use alp_model::session::{Ending, Execution, Status, Tree, WORKER};
 use alp_model::text::excerpt;
 use anyhow::Result;
 
-use crate::{Listening, Store, now, random};
+use crate::{LifelineListener, Store, now, random};
 
 #[derive(Clone, Debug)]
 pub struct RootSpec {
@@ -24,7 +24,7 @@ pub struct RootSpec {
 pub struct RootExecution {
     store: Store,
     id: ExecutionId,
-    _listening: Listening,
+    _listening: LifelineListener,
 }
 
 impl Store {

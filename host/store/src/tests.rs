@@ -88,10 +88,10 @@ fn a_root_hears_of_its_cancellation_and_holds_its_scope_until_it_ends() {
         store
             .wait(&id, Some(Duration::from_millis(1)), None)
             .unwrap(),
-        Waited::TimedOut
+        WaitOutcome::TimedOut
     );
     assert_eq!(root.finish(Ending::default()).unwrap(), Status::Cancelled);
-    assert_eq!(store.wait(&id, None, None).unwrap(), Waited::Ended);
+    assert_eq!(store.wait(&id, None, None).unwrap(), WaitOutcome::Ended);
 
     let dropped = store.admit_root(root_spec(), || ()).unwrap().id().clone();
     assert_eq!(

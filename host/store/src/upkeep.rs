@@ -8,7 +8,7 @@ use crate::{Store, schema};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Health {
+pub struct DatabaseHealth {
     pub schema_version: u32,
     pub executions: u32,
     pub live: usize,
@@ -16,7 +16,7 @@ pub struct Health {
 
 impl Store {
     /// Reads every page, and tries a write. Any fault is the error that a command would meet.
-    pub fn health(&self) -> Result<Health> {
+    pub fn health(&self) -> Result<DatabaseHealth> {
         let (schema_version, executions) = self.read(|connection| {
             let verdict: String =
                 connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
@@ -28,7 +28,7 @@ impl Store {
             Ok((schema::version(connection)?, count))
         })?;
         self.write(|transaction| schema::migrate(transaction))?;
-        Ok(Health {
+        Ok(DatabaseHealth {
             schema_version,
             executions,
             live: self.live()?.len(),

@@ -6,7 +6,7 @@ use alp_model::{Code, Error};
 use anyhow::{Context, Result};
 use git2::{ObjectType, Oid};
 
-use crate::lfs::Pointer;
+use crate::lfs::LfsPointer;
 use crate::objects::Objects;
 use crate::snapshots::{Snapshots, oid};
 use crate::tree::Mode;
@@ -81,7 +81,7 @@ impl Snapshots {
             let object = objects.odb.read(id)?;
             own.write(object.kind(), object.data())?;
             if let Some(pointer) =
-                Pointer::parse(object.data()).filter(|_| object.kind() == ObjectType::Blob)
+                LfsPointer::parse(object.data()).filter(|_| object.kind() == ObjectType::Blob)
             {
                 self.hand_over_lfs(&pointer)?;
             }

@@ -50,13 +50,13 @@ pub struct Journal {
 
 /// The journal format of alp 0.1: the accumulated edits, with paths relative to the workspace.
 #[derive(Deserialize)]
-struct FirstJournal {
-    open: Option<FirstSpan>,
+struct FirstFormatJournal {
+    open: Option<FirstFormatWrites>,
     edited: Sum,
 }
 
 #[derive(Deserialize)]
-struct FirstSpan {
+struct FirstFormatWrites {
     tree: Id,
 }
 
@@ -89,7 +89,7 @@ impl Saved {
         if self.version == VERSION {
             return Ok(serde_json::from_slice(&self.text)?);
         }
-        let FirstJournal { open, mut edited } = serde_json::from_slice(&self.text)?;
+        let FirstFormatJournal { open, mut edited } = serde_json::from_slice(&self.text)?;
         if let Some(span) = open {
             let objects = snapshots.objects()?;
             let part = objects

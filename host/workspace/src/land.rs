@@ -30,7 +30,7 @@ pub struct StagedEdits {
     seen_at: SystemTime,
 }
 
-enum Step {
+enum FileStep {
     Moved { from: PathBuf, to: PathBuf },
     Exchanged(PathBuf, PathBuf),
     MadeDirectory(PathBuf),
@@ -204,7 +204,7 @@ impl StagedEdits {
             .is_some_and(|there| Some(there) == content(&self.top, &self.staged(path)))
     }
 
-    fn replace(&self, edit: &Edit, done: &mut Vec<Step>) -> io::Result<()> {
+    fn replace(&self, edit: &Edit, done: &mut Vec<FileStep>) -> io::Result<()> {
         let (top, path, new) = (&self.top, &edit.path, self.staged(&edit.path));
         match top.metadata(path) {
             Err(error) if is_absent(&error) => {}
@@ -230,7 +230,7 @@ impl StagedEdits {
                         Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
                         exchanged => {
                             return exchanged
-                                .map(|()| done.push(Step::Exchanged(new, path.clone())));
+                                .map(|()| done.push(FileStep::Exchanged(new, path.clone())));
                         }
                     }
                 }
@@ -245,14 +245,14 @@ impl StagedEdits {
         let missing: Vec<_> = above.take_while(|above| !top.is_dir(above)).collect();
         for directory in missing.into_iter().rev() {
             top.create_dir(directory)?;
-            done.push(Step::MadeDirectory(directory.into()));
+            done.push(FileStep::MadeDirectory(directory.into()));
         }
         done.push(self.move_to_free_place(&new, path)?);
         Ok(())
     }
 
     /// Removes `path` and the directories in it. The kernel refuses if any of them holds a file, even one that was just created.
-    fn remove_empty_directories(&self, path: &Path, done: &mut Vec<Step>) -> io::Result<()> {
+    fn remove_empty_directories(&self, path: &Path, done: &mut Vec<FileStep>) -> io::Result<()> {
         let directories = self.top.walk(path, |entry| entry.kind == Kind::Directory);
         for entry in directories
             .collect::<io::Result<Vec<_>>>()?
@@ -260,12 +260,12 @@ impl StagedEdits {
             .rev()
         {
             self.top.remove_dir(&entry.path)?;
-            done.push(Step::RemovedDirectory(entry.path.into()));
+            done.push(FileStep::RemovedDirectory(entry.path.into()));
         }
         Ok(())
     }
 
-    fn move_to_free_place(&self, from: &Path, to: &Path) -> io::Result<Step> {
+    fn move_to_free_place(&self, from: &Path, to: &Path) -> io::Result<FileStep> {
         let top = &self.top;
         match top.rename_with(from, top, to, RenameFlags::NOREPLACE) {
             // Network file systems do not support `RENAME_NOREPLACE` either.
@@ -274,19 +274,21 @@ impl StagedEdits {
             }
             moved => moved?,
         }
-        Ok(Step::Moved {
+        Ok(FileStep::Moved {
             from: from.into(),
             to: to.into(),
         })
     }
 
-    fn take_back(&self, step: &Step) -> io::Result<()> {
+    fn take_back(&self, step: &FileStep) -> io::Result<()> {
         let top = &self.top;
         match step {
-            Step::Moved { from, to } => self.move_to_free_place(to, from).map(drop),
-            Step::Exchanged(one, other) => top.rename_with(one, top, other, RenameFlags::EXCHANGE),
-            Step::MadeDirectory(directory) => top.remove_dir(directory),
-            Step::RemovedDirectory(directory) => top.create_dir(directory),
+            FileStep::Moved { from, to } => self.move_to_free_place(to, from).map(drop),
+            FileStep::Exchanged(one, other) => {
+                top.rename_with(one, top, other, RenameFlags::EXCHANGE)
+            }
+            FileStep::MadeDirectory(directory) => top.remove_dir(directory),
+            FileStep::RemovedDirectory(directory) => top.create_dir(directory),
         }
     }
 }

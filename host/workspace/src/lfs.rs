@@ -21,12 +21,12 @@ const MAX_POINTER_BYTES: usize = 1024;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "(String, u64)", into = "(String, u64)")]
-pub struct Pointer {
+pub struct LfsPointer {
     digest: String,
     size: u64,
 }
 
-impl TryFrom<(String, u64)> for Pointer {
+impl TryFrom<(String, u64)> for LfsPointer {
     type Error = &'static str;
 
     fn try_from((digest, size): (String, u64)) -> Result<Self, Self::Error> {
@@ -34,13 +34,13 @@ impl TryFrom<(String, u64)> for Pointer {
     }
 }
 
-impl From<Pointer> for (String, u64) {
-    fn from(pointer: Pointer) -> Self {
+impl From<LfsPointer> for (String, u64) {
+    fn from(pointer: LfsPointer) -> Self {
         (pointer.digest, pointer.size)
     }
 }
 
-impl Pointer {
+impl LfsPointer {
     fn new(digest: &str, size: u64) -> Option<Self> {
         let is_digest = digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_digest.then(|| Self {
@@ -127,7 +127,7 @@ impl Snapshots {
         &self,
         before: Option<&TreeId>,
         tree: &TreeId,
-    ) -> Result<BTreeSet<Pointer>> {
+    ) -> Result<BTreeSet<LfsPointer>> {
         let objects = self.objects()?;
         let edits = objects.compare(before.map(oid).transpose()?, Some(oid(tree)?))?;
         let blobs = || {
@@ -151,12 +151,12 @@ impl Snapshots {
             header.is_ok_and(|(size, _)| size < MAX_POINTER_BYTES)
         });
         Ok(small
-            .filter_map(|(_, id)| Pointer::parse(&objects.read(id).ok()?))
+            .filter_map(|(_, id)| LfsPointer::parse(&objects.read(id).ok()?))
             .collect())
     }
 
     /// Opens the pointer's content. None if no local store has it, though the LFS server may.
-    pub fn open_lfs(&self, pointer: &Pointer) -> Option<File> {
+    pub fn open_lfs(&self, pointer: &LfsPointer) -> Option<File> {
         // The user may keep this directory on another disk, behind a link.
         let stores = self.object_directories.iter();
         let stores = stores.map(|objects| UntrustedDir::open(objects.with_file_name("lfs")));
@@ -167,7 +167,7 @@ impl Snapshots {
     }
 
     /// Copies the content that a new commit points at into the user's repository, if a local store has it.
-    pub(crate) fn hand_over_lfs(&self, pointer: &Pointer) -> Result<()> {
+    pub(crate) fn hand_over_lfs(&self, pointer: &LfsPointer) -> Result<()> {
         let storage = self.checkout.repository.common_dir.join("lfs");
         let Some(source) = self.open_lfs(pointer).filter(|_| !pointer.is_in(&storage)) else {
             return Ok(());
@@ -179,7 +179,7 @@ impl Snapshots {
 }
 
 impl Checkout {
-    pub fn keep_lfs(&self, pointer: &Pointer, content: impl Read) -> Result<()> {
+    pub fn keep_lfs(&self, pointer: &LfsPointer, content: impl Read) -> Result<()> {
         let storage = self.repository.common_dir.join("lfs");
         alp_fs::own::create_dir_all(&storage)?;
         pointer.keep(content, &UntrustedDir::open(storage)?)

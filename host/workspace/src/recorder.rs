@@ -30,7 +30,7 @@ pub struct Recorder {
 
 /// What changed while one writer was at work. Paths are relative to the workspace.
 #[derive(Debug, Default)]
-pub struct Span {
+pub struct WrittenPaths {
     pub written: Vec<PathBuf>,
     /// The written paths that existed before.
     pub rewritten: Vec<PathBuf>,
@@ -100,7 +100,7 @@ impl Recorder {
     }
 
     /// Call once the writer's processes are dead. `kept_out` says whether the writer was unable to write an absolute path.
-    pub fn end(&mut self, kept_out: &dyn Fn(&Path) -> bool) -> Result<Span> {
+    pub fn end(&mut self, kept_out: &dyn Fn(&Path) -> bool) -> Result<WrittenPaths> {
         let now = self.scanner.scan()?;
         self.settle(now, kept_out)
     }
@@ -109,7 +109,7 @@ impl Recorder {
         parse_id(self.snapshots().checkout.repository.head()?.as_bytes()).map(Id)
     }
 
-    fn settle(&mut self, now: Oid, kept_out: &dyn Fn(&Path) -> bool) -> Result<Span> {
+    fn settle(&mut self, now: Oid, kept_out: &dyn Fn(&Path) -> bool) -> Result<WrittenPaths> {
         let head = self.head();
         let Self {
             scanner,
@@ -125,7 +125,7 @@ impl Recorder {
         let (writer, earlier_head) = journal.open.take().unzip();
 
         let edits = objects.compare(Some(journal.last.0), Some(now))?;
-        let (mut span, mut absorbed) = (Span::default(), Vec::new());
+        let (mut span, mut absorbed) = (WrittenPaths::default(), Vec::new());
         for edit in &edits {
             let in_base = objects.find(journal.base.0, &edit.path)?;
             let was_unchanged = in_base.filter(|blob| blob.mode != Mode::Directory) == edit.before;

@@ -40,7 +40,7 @@ pub struct Walk<'a> {
 
 /// Paths start at the top of the working tree.
 #[derive(Default)]
-pub struct Found {
+pub struct WalkedFiles {
     /// New, or perhaps modified.
     pub unsure: Vec<FoundFile>,
     pub missing: Vec<PathBuf>,
@@ -59,7 +59,7 @@ pub struct FoundFile {
     pub stamp: Stamp,
 }
 
-impl Found {
+impl WalkedFiles {
     pub fn absorb(&mut self, other: Self) {
         self.unsure.extend(other.unsure);
         self.missing.extend(other.missing);
@@ -105,7 +105,7 @@ const DIRECTORY: OFlags = OFlags::DIRECTORY
 
 impl Walk<'_> {
     /// Walks `path`, which is the workspace or a repository in it.
-    pub fn run(&self, path: &Path, known: Option<&Directory>) -> Result<Found> {
+    pub fn run(&self, path: &Path, known: Option<&Directory>) -> Result<WalkedFiles> {
         let absolute = self.top.join(path);
         let visit = Visit {
             path: path.to_owned(),
@@ -122,7 +122,7 @@ impl Walk<'_> {
             .with_context(|| format!("cannot read {}", absolute.display()))
     }
 
-    fn enter(&self, parent: BorrowedFd, visit: &Visit) -> Result<Found, Errno> {
+    fn enter(&self, parent: BorrowedFd, visit: &Visit) -> Result<WalkedFiles, Errno> {
         let name = visit.path.file_name().unwrap_or_default();
         let listed = match visit.path.iter().count() > MAX_DEPTH {
             true => Err(Errno::ACCESS),
@@ -130,7 +130,7 @@ impl Walk<'_> {
                 .and_then(Dir::new)
                 .and_then(|directory| self.list(directory, visit, false)),
         };
-        let mut found = Found::default();
+        let mut found = WalkedFiles::default();
         match listed {
             Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => {}
             Err(Errno::ACCESS | Errno::PERM) => {
@@ -147,7 +147,12 @@ impl Walk<'_> {
         Ok(found)
     }
 
-    fn list(&self, mut directory: Dir, visit: &Visit, is_start: bool) -> Result<Found, Errno> {
+    fn list(
+        &self,
+        mut directory: Dir,
+        visit: &Visit,
+        is_start: bool,
+    ) -> Result<WalkedFiles, Errno> {
         let mut entries = directory.by_ref().collect::<Result<Vec<_>, _>>()?;
         entries.sort_unstable_by(|a, b| a.file_name().cmp(b.file_name()));
         let has = |name: &[u8]| {
@@ -157,7 +162,7 @@ impl Walk<'_> {
         };
         let absolute = self.top.join(&visit.path);
         let at_launch = self.at_launch;
-        let mut found = Found::default();
+        let mut found = WalkedFiles::default();
         if !is_start && has(b".git") && Repository::at(&absolute).is_some() {
             found.nested.insert(visit.path.clone());
             if at_launch {

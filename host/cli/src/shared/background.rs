@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use crate::output;
 
 #[derive(Default, clap::Args)]
-pub struct Placement {
+pub struct BackgroundFlags {
     /// Print its directory once it has started, and return; see `wait`
     #[arg(long)]
     background: bool,
@@ -23,7 +23,7 @@ pub struct Placement {
     pub detached: bool,
 }
 
-impl Placement {
+impl BackgroundFlags {
     pub fn must_detach(&self) -> bool {
         self.background && !self.detached
     }

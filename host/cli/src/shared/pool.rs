@@ -4,7 +4,7 @@ use alp_gate::{Gate, Standalone};
 use anyhow::Result;
 
 #[derive(clap::Args)]
-pub struct On {
+pub struct PoolFlag {
     /// Run workers, reviewers and checks on this pool of the machine's settings; `local` is none
     #[arg(long, value_name = "POOL")]
     pub on: Option<String>,

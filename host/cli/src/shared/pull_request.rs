@@ -30,7 +30,7 @@ pub struct PullRequest {
 
 /// What a pull request is made from.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
+pub struct PullRequestSource<'a> {
     pub top: &'a Path,
     /// The branch's full ref name.
     pub branch: &'a str,
@@ -57,10 +57,10 @@ impl PullRequest {
     pub fn open(
         &self,
         gate: Gate,
-        source: &Source,
+        source: &PullRequestSource,
         describe: impl FnOnce(&VouchedTip) -> (String, String),
     ) -> Result<ExitCode> {
-        let Source {
+        let PullRequestSource {
             top,
             branch,
             base,

@@ -18,10 +18,10 @@ use alp_sandbox::{Launch, Mount, Sandbox, Streams};
 use anyhow::{Context, Result};
 
 use super::AgentSpec;
+use super::adapter_host::AdapterView;
 use super::conversation::Conversation;
 use super::keys::{Placeholders, login_servers};
 use super::login::{LentLogin, StateLogins, remember};
-use super::surroundings::AdapterView;
 use super::talk::AdapterReports;
 use crate::confinement::{hide, stays_inside};
 use crate::network::ModelAccess;
@@ -76,17 +76,17 @@ pub fn prepare(
         .map_or(Some(Dollars::ZERO), |(conversation, _)| {
             conversation.cost_usd
         });
-    let around = Arc::new(surroundings(
+    let adapter_host = Arc::new(adapter_host(
         engine,
         spec,
         &mut setup,
         earlier.as_ref().map(|(conversation, _)| conversation),
     )?);
-    adapter.surround(around.clone());
+    adapter.set_host(adapter_host.clone());
     let request = request(engine, spec, &setup, &state_directory, &memory_root)?;
     let read = |path: String| {
         Some(
-            around
+            adapter_host
                 .read_users(path.as_ref())
                 .transpose()?
                 .map(|content| UserFile { path, content }),
@@ -143,7 +143,7 @@ pub fn prepare(
         model = engine.take_keys(
             runtime,
             std::mem::take(&mut reported.endpoints),
-            around.placeholders,
+            adapter_host.placeholders,
             &mut plan,
             &mut setup.variables,
         )?;
@@ -178,7 +178,7 @@ pub fn prepare(
     })
 }
 
-fn surroundings(
+fn adapter_host(
     engine: &Engine,
     spec: &AgentSpec,
     setup: &mut SandboxSetup,

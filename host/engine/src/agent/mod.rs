@@ -1,11 +1,11 @@
 //! Running one agent in its sandbox, from launch to the end of its last process.
 
+mod adapter_host;
 mod conversation;
 mod events;
 mod inbox;
 mod keys;
 mod login;
-mod surroundings;
 mod talk;
 mod turn;
 
@@ -28,9 +28,9 @@ use alp_plugins::contract::{McpServer, Tool};
 use alp_workspace::Violation;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::adapter_host::SeenRules;
 pub use self::inbox::{Inbox, say};
-pub(crate) use self::surroundings::SeenRules;
-use crate::{Confinement, Fence, Runtime};
+use crate::{Confinement, MountsAtStart, Runtime};
 
 pub struct AgentSpec {
     pub runtime: Runtime,
@@ -165,7 +165,7 @@ pub struct AgentRun {
     /// The first thousand calls. `usage` counts all of them.
     pub tool_calls: Vec<ToolUse>,
     pub completeness: Completeness,
-    pub fence: Fence,
+    pub mounts_at_start: MountsAtStart,
     /// Any of these fails the run.
     pub violations: Vec<Violation>,
     /// The kernel held the write scope from start to end.

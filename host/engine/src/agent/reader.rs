@@ -138,7 +138,7 @@ impl Interpreter<'_> {
     }
 }
 
-pub struct Reader<'a> {
+pub struct AgentOutputReader<'a> {
     interpreter: Interpreter<'a>,
     engine: &'a Engine,
     spec: &'a AgentSpec,
@@ -159,7 +159,7 @@ pub struct Reader<'a> {
     ended_at: Option<Instant>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> AgentOutputReader<'a> {
     pub fn new(
         engine: &'a Engine,
         spec: &'a AgentSpec,
@@ -337,7 +337,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Listener for Reader<'_> {
+impl Listener for AgentOutputReader<'_> {
     fn launched(&mut self) {
         (self.interpreter.record.on_progress)(Progress::Started);
     }

@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use super::conversation::Conversation;
 use super::inbox::Inbox;
 use super::launch::prepare;
-use super::reader::{Logs, Reader};
+use super::reader::{AgentOutputReader, Logs};
 use super::talk::AdapterReports;
 use super::{AgentRun, AgentSpec, Ending, Progress};
 use crate::{Confinement, Engine};
@@ -242,7 +242,7 @@ impl Engine {
             Some(logs) => logs,
             None => logs.insert(Logs::create(spec, self.secrets())?),
         };
-        let mut reader = Reader::new(
+        let mut reader = AgentOutputReader::new(
             self,
             spec,
             (adapter, reported),
@@ -369,8 +369,8 @@ impl Engine {
                     .roots
                     .iter()
                     .chain(&scope.exclusions)
-                    .all(|path| watch.fence.held(path)),
-            fence: watch.fence,
+                    .all(|path| watch.mounts_at_start.held(path)),
+            mounts_at_start: watch.mounts_at_start,
             is_silent: output.is_silent && matches!(output.ending, Ending::Exited(_)),
             denials: self.explain_denials(
                 output.denials,

@@ -7,11 +7,11 @@ use std::string::FromUtf8Error;
 use alp_engine::{PLANTED, Scratch};
 use alp_fs::{Kind, UntrustedDir};
 use alp_land::land;
-use alp_model::queue::Brief;
+use alp_model::queue::ItemTask;
 use alp_model::run::{Run, TaskFile};
 use alp_model::{Code, Error, redact};
 use alp_report::directory::{CHAIN, RUN, SNAPSHOTS};
-use alp_workspace::{Checkout, NewFile, Pointer, Snapshots};
+use alp_workspace::{Checkout, LfsPointer, NewFile, Snapshots};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,7 @@ struct Manifest {
     cwd: PathBuf,
     /// The LFS content of the work, which is in the evidence's `lfs`.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    lfs: BTreeSet<Pointer>,
+    lfs: BTreeSet<LfsPointer>,
 }
 
 pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
@@ -111,7 +111,10 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
     }
     lfs.retain(|pointer| snapshots.open_lfs(pointer).is_some());
     ensure!(
-        lfs.iter().map(Pointer::size).fold(0, u64::saturating_add) <= MOST_LFS_BYTES,
+        lfs.iter()
+            .map(LfsPointer::size)
+            .fold(0, u64::saturating_add)
+            <= MOST_LFS_BYTES,
         refusal(
             &format!("adds over {} GiB of LFS content", MOST_LFS_BYTES >> 30),
             "apply it here, and push the branch"
@@ -173,7 +176,7 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
 }
 
 /// Nothing in the bundle counts as proof: the work is only there to be judged.
-pub fn import(checkout: &Checkout, file: &Path) -> Result<Brief> {
+pub fn import(checkout: &Checkout, file: &Path) -> Result<ItemTask> {
     let read = || {
         let evidence = checkout.unbundle(file)?;
         let manifest: Manifest = serde_json::from_slice(
@@ -205,7 +208,7 @@ pub fn import(checkout: &Checkout, file: &Path) -> Result<Brief> {
             content: Ok(manifest.task),
             written_by: None,
         };
-        Ok(Brief {
+        Ok(ItemTask {
             file,
             cwd: checkout.top().join(manifest.cwd),
             imported: Some((manifest.start, work)),

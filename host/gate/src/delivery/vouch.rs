@@ -1,7 +1,7 @@
 //! Judging a branch as it is now, before a pull request says anything about it.
 
 use alp_engine::Scratch;
-use alp_land::{Site, land};
+use alp_land::{LandingBackend, land};
 use alp_report::VouchedTip;
 use alp_workspace::Checkout;
 use anyhow::{Context as _, Result};

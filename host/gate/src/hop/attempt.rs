@@ -104,7 +104,7 @@ impl RunningHop<'_> {
             variables: Vec::new(),
             shows_command: loaded.task.is_from_goal()
                 && context.request.chain[self.index].written_by.is_none(),
-            elsewhere: self.site.elsewhere(&self.judge),
+            remote_runner: self.site.remote_runner(&self.judge),
             log: self.record().next_attempt().dir.join(WORKER_OUTPUT),
         };
         let mut judged = None;
@@ -223,6 +223,6 @@ impl RunningHop<'_> {
         self.open.save()?;
         // Send this only after saving: a queue reads the record when it gets the event.
         context.tell(ended);
-        Ok(self.site.end_work(&run.fence))
+        Ok(self.site.end_work(&run.mounts_at_start))
     }
 }

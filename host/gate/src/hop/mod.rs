@@ -244,7 +244,7 @@ impl RunningHop<'_> {
         self.site.catch_up(
             &left
                 .as_ref()
-                .map(|watch| watch.fence.clone())
+                .map(|watch| watch.mounts_at_start.clone())
                 .unwrap_or_default(),
         )?;
         left.iter()

@@ -10,7 +10,7 @@ use alp_model::action::CheckList;
 use alp_model::criterion::{CriterionResult, CriterionVerdict};
 use alp_model::evaluation::{Finding, Note, NoteKind};
 use alp_model::promise::Promise;
-use alp_model::proof::{Grade, Proof, Shown};
+use alp_model::proof::{Demonstrations, Grade, Proof};
 use alp_model::review::lines::dispute;
 use alp_model::review::{Fault, Review, ReviewVerdict};
 use alp_model::run::{Hop, VerdictRecord, Worker, agent_name};
@@ -280,10 +280,10 @@ impl ProofStep<'_> {
     }
 
     fn grade(&self, review: Option<&Review>) -> Result<Proof> {
-        let mut shown = Shown {
+        let mut shown = Demonstrations {
             reviewer: review.map(|review| agent_name(&review.executor, review.model.as_deref())),
             by_own_tests: self.notes(NoteKind::Tested).next().is_some(),
-            ..Shown::default()
+            ..Demonstrations::default()
         };
         let environment = &self.hop.loaded.environment;
         for list in review.iter().flat_map(|it| it.promised(environment)) {

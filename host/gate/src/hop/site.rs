@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use alp_engine::{Confinement, Fence, RemoteRunner};
+use alp_engine::{Confinement, MountsAtStart, RemoteRunner};
 use alp_fs::{Kind, UntrustedDir};
 use alp_judge::{Candidate, HookOutcome, Judge, Origin, ViewDependencies, written_to_borrowed};
 use alp_model::ids::TreeId;
@@ -99,16 +99,16 @@ impl WorkSite {
     }
 
     /// What runs a worker of this site on the judge's pool, if it has one.
-    pub fn elsewhere<'a>(&self, judge: &Judge<'a>) -> Option<RemoteRunner<'a>> {
+    pub fn remote_runner<'a>(&self, judge: &Judge<'a>) -> Option<RemoteRunner<'a>> {
         match &self.place {
             Place::Checkout { .. } => None,
-            Place::Workspace { base, .. } => judge.elsewhere(&self.snapshots, base, None),
+            Place::Workspace { base, .. } => judge.remote_runner(&self.snapshots, base, None),
         }
     }
 
     /// Records the changes since the last snapshot. If a killed process left a span open, they count as its writer's,
-    /// except at paths that `fence` kept it out of. Otherwise they count as someone else's.
-    pub fn catch_up(&mut self, fence: &Fence) -> Result<()> {
+    /// except at paths that its mounts kept it out of. Otherwise they count as someone else's.
+    pub fn catch_up(&mut self, mounts_at_start: &MountsAtStart) -> Result<()> {
         let Place::Checkout {
             recorder, disowned, ..
         } = &mut self.place
@@ -123,7 +123,7 @@ impl WorkSite {
         let recorder = recorder.insert(opened);
         recorder.disowned.clone_from(disowned);
         match recorder.is_open() {
-            true => drop(recorder.end(&|path| fence.kept_out(path))?),
+            true => drop(recorder.end(&|path| mounts_at_start.kept_out(path))?),
             false if is_fresh => {}
             false => drop(recorder.end(&|_| true)?),
         }
@@ -144,10 +144,10 @@ impl WorkSite {
     }
 
     /// Ends the worker's span, and returns the paths that others changed meanwhile.
-    pub fn end_work(&mut self, fence: &Fence) -> Result<Vec<PathBuf>> {
+    pub fn end_work(&mut self, mounts_at_start: &MountsAtStart) -> Result<Vec<PathBuf>> {
         let span = self
             .recorder()
-            .map(|recorder| recorder.end(&|path| fence.kept_out(path)));
+            .map(|recorder| recorder.end(&|path| mounts_at_start.kept_out(path)));
         Ok(span.transpose()?.unwrap_or_default().foreign)
     }
 

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use super::far::ReceivedJob;
 use super::job::{JobSpec, RemoteJob, misfit};
 use super::workspace::{RemoteWorkspace, SentWorkspace, Work};
-use super::{JobControl, JobEvent, Task};
+use super::{JobControl, JobEvent, JobKind};
 use crate::Judge;
 use crate::supplies::Purpose;
 
@@ -49,7 +49,7 @@ pub struct AgentJob {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Done {
+struct FinishedAgent {
     run: AgentRun,
     work: Work,
 }
@@ -75,7 +75,7 @@ fn conversation_in(directory: &UntrustedDir) -> impl Iterator<Item = PathBuf> + 
 impl<'a> Judge<'a> {
     /// Returns a function that runs an agent on the pool, or None if there is no pool. The agent's working copy was made from
     /// `base`. If `workers` is given, the copy is a view of the work done in that directory.
-    pub fn elsewhere(
+    pub fn remote_runner(
         &self,
         snapshots: &Snapshots,
         base: &TreeId,
@@ -104,7 +104,7 @@ impl<'a> Judge<'a> {
         let job = RemoteJob::new(self, snapshots)?;
         let sent = SentWorkspace::of(&job.snapshots, directory, base)?;
         let packed = job.pack(JobSpec {
-            task: Task::Agent(AgentJob {
+            task: JobKind::Agent(AgentJob {
                 runtime: spec.runtime.name.clone(),
                 prompt: spec.prompt.clone(),
                 command: spec.command.clone(),
@@ -129,7 +129,7 @@ impl<'a> Judge<'a> {
             lost: (Usage::default(), Some(Dollars::ZERO)),
             so_far: Default::default(),
         };
-        let (Done { mut run, work }, returned) = job.go(pool, &packed, &mut |link| {
+        let (FinishedAgent { mut run, work }, returned) = job.go(pool, &packed, &mut |link| {
             sent.send_files(link)?;
             watcher.follow(&job, link, self.stop, on_progress)
         })?;
@@ -156,7 +156,7 @@ impl AgentWatcher<'_> {
         link: &Link,
         stop: &Stop,
         on_progress: &mut dyn FnMut(Progress),
-    ) -> Result<Done> {
+    ) -> Result<FinishedAgent> {
         let spec = self.spec;
         for earlier in spec.continues.iter().flat_map(UntrustedDir::open) {
             for path in conversation_in(&earlier) {
@@ -188,7 +188,7 @@ impl AgentWatcher<'_> {
                     .then(|| link.send(&JobControl::Stop))
                     .transpose()?;
             }
-            let Some((news, data)) = job.hear::<Done>(link)? else {
+            let Some((news, data)) = job.hear::<FinishedAgent>(link)? else {
                 continue;
             };
             match news {
@@ -294,14 +294,14 @@ fn attend(
 pub(super) fn serve(
     job: &ReceivedJob,
     judge: &Judge,
-    brief: &AgentJob,
+    agent_job: &AgentJob,
     said: Receiver<String>,
 ) -> Result<()> {
     let (engine, user, scratch) = (judge.engine, &job.snapshots.checkout, job.scratch.path());
     let workspace = RemoteWorkspace::create(job, judge)?;
-    let (checkout, mut prompt) = (&workspace.view.checkout, brief.prompt.clone());
+    let (checkout, mut prompt) = (&workspace.view.checkout, agent_job.prompt.clone());
     // The checkout has another path on this machine. Rewrite the prompt too, since a reviewer's prompt names its answer file.
-    let variables = brief.variables.iter().map(|(name, value)| {
+    let variables = agent_job.variables.iter().map(|(name, value)| {
         let inside = Path::new(value).strip_prefix(&job.manifest.top);
         let moved = inside.map_or(value.clone(), |it| {
             user.top().join(it).display().to_string()
@@ -314,15 +314,15 @@ pub(super) fn serve(
         workspace
             .view_dependencies
             .mounted_copy(&judge.confinement, user, checkout, None);
-    let (runtime, directory) = (engine.runtime(&brief.runtime)?, scratch.join(OWN));
+    let (runtime, directory) = (engine.runtime(&agent_job.runtime)?, scratch.join(OWN));
     let spec = AgentSpec {
-        command: brief.command.clone(),
-        model: brief.model.clone(),
-        timeout: brief.timeout,
+        command: agent_job.command.clone(),
+        model: agent_job.model.clone(),
+        timeout: agent_job.timeout,
         variables,
         continues: Some(scratch.join(EARLIER)).filter(|path| path.exists()),
         max_usd: job.max_usd,
-        shows_command: brief.shows_command,
+        shows_command: agent_job.shows_command,
         ..AgentSpec::new(runtime, confinement, directory.clone(), prompt)
     };
     let (log, over) = (spec.log.clone(), Stop::new()?);
@@ -347,15 +347,15 @@ pub(super) fn serve(
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         attended.and(run)
     })?;
-    run.fence = Default::default();
+    run.mounts_at_start = Default::default();
     for violation in &mut run.violations {
         job.reword(&mut violation.message);
         if let Ok(inside) = violation.path.strip_prefix(checkout.top()) {
             violation.path = inside.to_owned();
         }
     }
-    let work = workspace.work(job, judge, &brief.ignored)?;
-    let done = Done { run, work };
+    let work = workspace.work(job, judge, &agent_job.ignored)?;
+    let done = FinishedAgent { run, work };
     job.link.send(&JobEvent::Done(&done))?;
     workspace.send_files(job, &done.work)?;
     let own = UntrustedDir::open(&directory)?;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::far::ReceivedJob;
 use super::job::{JobSpec, RemoteJob, misfit};
-use super::{JobEvent, Task};
+use super::{JobEvent, JobKind};
 use crate::Judge;
 use crate::steps::on_tree;
 use crate::supplies::Purpose;
@@ -79,7 +79,7 @@ pub fn run_action(
     let needs_as = action.dependencies_of.as_ref().unwrap_or(&action.tree);
     let job = RemoteJob::new(judge, snapshots)?;
     let packed = job.pack(JobSpec {
-        task: Task::Check(action.clone()),
+        task: JobKind::Check(action.clone()),
         confinement: &judge.confinement,
         runtime: None,
         tree: &action.tree,

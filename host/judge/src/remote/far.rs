@@ -14,7 +14,7 @@ use alp_settings::{Environment, StateHome};
 use alp_workspace::{Snapshots, remove_tree};
 use anyhow::{Context, Result};
 
-use super::{JobControl, JobEvent, JobTerms, PLANTED, Task, agent, check};
+use super::{JobControl, JobEvent, JobKind, JobTerms, PLANTED, agent, check};
 use crate::{Judge, Step};
 
 /// A job whose settings, objects and files have all arrived.
@@ -48,8 +48,8 @@ impl ReceivedJob {
 
         // Presets look for their markers in the user's checkout, and adapters for the project's rules.
         let (prefix, mut setup) = (&terms.rules.prefix, Vec::new());
-        if let Task::Agent(brief) = &terms.task {
-            setup = engine.plugins.project_setup(&brief.runtime)?;
+        if let JobKind::Agent(agent_job) = &terms.task {
+            setup = engine.plugins.project_setup(&agent_job.runtime)?;
         }
         mirror.show(&snapshots, &format!("{:?}", (prefix, &setup)), |path| {
             path.parent()
@@ -64,8 +64,8 @@ impl ReceivedJob {
         Ok(Self {
             link: link.clone(),
             max_usd: match terms.task {
-                Task::Agent(_) => link.receive()?,
-                Task::Check(_) => None,
+                JobKind::Agent(_) => link.receive()?,
+                JobKind::Check(_) => None,
             },
             toolchain: engine.toolchain(&workspace)?,
             manifest,
@@ -187,8 +187,8 @@ pub fn serve(env: &Environment, link: &Arc<Link>) -> Result<()> {
     };
     let judge = job.judge(&stop, &on_step);
     match &job.terms.task {
-        Task::Check(action) => check::serve(&job, &judge, action)?,
-        Task::Agent(brief) => agent::serve(&job, &judge, brief, said)?,
+        JobKind::Check(action) => check::serve(&job, &judge, action)?,
+        JobKind::Agent(agent_job) => agent::serve(&job, &judge, agent_job, said)?,
     }
     let scratch = UntrustedDir::open(job.scratch.path())?;
     link.send_tree(&scratch, PLANTED.as_ref(), PLANTED.as_ref())?;

@@ -12,7 +12,7 @@ use alp_workspace::{GitState, Snapshots};
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 
-use super::{Job, JobEvent, JobTerms, PLANTED, Task};
+use super::{Job, JobEvent, JobKind, JobTerms, PLANTED};
 use crate::supplies::DependencyRequest;
 use crate::{Judge, Step};
 
@@ -35,7 +35,7 @@ pub struct PackedJob {
 }
 
 pub struct JobSpec<'a> {
-    pub task: Task,
+    pub task: JobKind,
     pub confinement: &'a Confinement,
     pub runtime: Option<&'a Runtime>,
     pub tree: &'a TreeId,
@@ -96,7 +96,7 @@ impl<'a> RemoteJob<'a> {
     ) -> Result<(T, PathBuf)> {
         let (judge, terms) = (self.judge, &packed.terms);
         let options = JobOptions {
-            is_urgent: matches!(terms.task, Task::Check(_)),
+            is_urgent: matches!(terms.task, JobKind::Check(_)),
             tries_again: true,
             withheld: &judge.engine.withheld_from_pool(&packed.job_settings)?,
             stop: judge.stop,

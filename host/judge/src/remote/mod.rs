@@ -39,7 +39,7 @@ pub enum Job {
 /// The job's task, and the settings for its sandbox.
 #[derive(Serialize, Deserialize)]
 struct JobTerms {
-    task: Task,
+    task: JobKind,
     rules: PathRules,
     options: Options,
     /// Relative to the top of the repository.
@@ -55,7 +55,7 @@ struct JobTerms {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Task {
+enum JobKind {
     Check(Action),
     Agent(agent::AgentJob),
 }

@@ -8,7 +8,7 @@ use alp_fs::{Kind, UntrustedDir, own};
 use alp_model::ids::TreeId;
 use alp_model::text::{listed, paths};
 use alp_pool::Link;
-use alp_workspace::{Checkout, GitRecord, GitState, Pointer, Snapshots, View};
+use alp_workspace::{Checkout, GitRecord, GitState, LfsPointer, Snapshots, View};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
@@ -102,7 +102,7 @@ impl SentWorkspace {
         if files.is_file(PACK) {
             snapshots.take_pack(&returned.join(PACK))?;
         }
-        for pointer in Pointer::all_in(&files, LFS) {
+        for pointer in LfsPointer::all_in(&files, LFS) {
             // Keep two copies: the store's is for writing the files below, and the workspace's is for landing the work later.
             for (directory, storage) in [
                 (&UntrustedDir::open(&snapshots.path)?, "lfs"),
@@ -249,7 +249,7 @@ impl RemoteWorkspace {
         if let Some(pack) = snapshots.pack(&wanted, &known, Some(&checkout.repository))? {
             link.send_file(own::open(pack)?, PACK)?;
         }
-        let mut added = Pointer::all_in(&top, ".git/lfs/objects");
+        let mut added = LfsPointer::all_in(&top, ".git/lfs/objects");
         if !added.is_empty() {
             added = BTreeSet::from_iter(
                 added

@@ -177,7 +177,7 @@ impl Comparison<'_> {
             max_usd,
             variables: vec![(VARIABLE.to_owned(), view.answer_path())],
             shows_command: true,
-            elsewhere: self.judge.elsewhere(
+            remote_runner: self.judge.remote_runner(
                 self.sides.snapshots,
                 &self.sides.work,
                 self.sides.workers.map(|workers| &*workers.work_tree),

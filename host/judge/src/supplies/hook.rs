@@ -74,7 +74,7 @@ impl HookOutcome {
 }
 
 /// The commit that the hook is asked about.
-struct Commit<'a> {
+struct HookCommit<'a> {
     snapshots: &'a Snapshots,
     workspace: &'a Checkout,
     /// The commit that the workspace started from.
@@ -122,7 +122,7 @@ impl Judge<'_> {
         let Some(parent) = parent else {
             return HookOutcome::not_run("the repository has no commit yet");
         };
-        let commit = Commit {
+        let commit = HookCommit {
             snapshots,
             workspace,
             parent,
@@ -133,7 +133,12 @@ impl Judge<'_> {
             .unwrap_or_else(|error| HookOutcome::of_error(Error::of(error.as_ref())))
     }
 
-    fn hook_outcome(&self, commit: &Commit, base: &TreeId, work: &TreeId) -> Result<HookOutcome> {
+    fn hook_outcome(
+        &self,
+        commit: &HookCommit,
+        base: &TreeId,
+        work: &TreeId,
+    ) -> Result<HookOutcome> {
         let changed = commit.snapshots.differences(base, work)?;
         if changed.is_empty() {
             return Ok(HookOutcome::default());
@@ -165,7 +170,7 @@ impl Judge<'_> {
     /// Runs the hook on a view of `tree`. Also returns the files among `changed` that the hook rewrote.
     fn run_on_view(
         &self,
-        commit: &Commit,
+        commit: &HookCommit,
         tree: &TreeId,
         changed: &[PathBuf],
     ) -> Result<(Result<(), ToolFailure>, Vec<PathBuf>)> {

@@ -6,13 +6,13 @@ use alp_model::judgement::{Judgement, KeyedResult};
 use alp_model::queue::Setback;
 use anyhow::Result;
 
-use super::{Entry, Line, Refusal};
+use super::{Line, MergedWork, Refusal};
 use crate::blame;
-use crate::demands::{self, RequiredList};
+use crate::required_lists::{self, RequiredList};
 
 /// A list that fails from `place` on.
-struct Broken<'d> {
-    demand: &'d RequiredList<'d>,
+struct FailingList<'d> {
+    required_list: &'d RequiredList<'d>,
     place: usize,
     failures: Vec<KeyedResult>,
     /// True if the list passed on a second run, but the test that failed is one that the work at `place` adds.
@@ -23,8 +23,8 @@ impl Line<'_> {
     /// Why the last tree fails `list`, if it does so twice.
     pub(crate) fn failure_of(&self, list: &CheckList) -> Result<Option<String>> {
         let lists = std::slice::from_ref(list);
-        let demands = demands::own("every task", lists, &Default::default(), 0);
-        let failures = self.first_broken(&demands)?.map(|broken| broken.failures);
+        let required = required_lists::own("every task", lists, &Default::default(), 0);
+        let failures = self.first_broken(&required)?.map(|broken| broken.failures);
         Ok(failures.map(|failures| {
             Vec::from_iter(failures.iter().flat_map(|keyed| keyed.result.reasons())).join("; ")
         }))
@@ -32,10 +32,14 @@ impl Line<'_> {
 
     pub(super) fn evaluate(&mut self, before: usize) -> Result<Option<Refusal>> {
         for index in before..self.len() {
-            let Entry { work, part, .. } = &self.entries[index];
+            let MergedWork { work, part, .. } = &self.entries[index];
             let promised = self.promised_before(index + 1);
-            let lists = Vec::from_iter(promised.iter().map(|demand| (demand.task, demand.list)));
-            let results = self.site.evaluate(work, part, self.tip(), &lists)?;
+            let lists = Vec::from_iter(
+                promised
+                    .iter()
+                    .map(|required_list| (required_list.task, required_list.list)),
+            );
+            let results = self.backend.evaluate(work, part, self.tip(), &lists)?;
             let judgement = Judgement::of(&results, &[]);
             let failures = judgement.obstacles().filter(|keyed| {
                 !keyed
@@ -63,31 +67,31 @@ impl Line<'_> {
         asked: impl Fn(&Self) -> Vec<RequiredList<'_>>,
     ) -> Result<Option<Refusal>> {
         loop {
-            let demands = asked(self);
-            let Some(Broken {
-                demand,
+            let required = asked(self);
+            let Some(FailingList {
+                required_list,
                 place,
                 failures,
                 is_flaky,
-            }) = self.first_broken(&demands)?
+            }) = self.first_broken(&required)?
             else {
                 return Ok(None);
             };
             if is_flaky {
-                let setback = blame::of_new_flake(demand, &failures);
+                let setback = blame::of_new_flake(required_list, &failures);
                 return Ok(Some(self.refuse(place, setback, &failures)));
             }
             let keys = Vec::from_iter(failures.iter().filter_map(|keyed| keyed.key.clone()));
-            let mut setback = blame::of_list(demand, &failures);
+            let mut setback = blame::of_list(required_list, &failures);
             let reasons =
                 Vec::from_iter(failures.iter().flat_map(|keyed| keyed.result.reasons())).join("; ");
-            let had_passed = self.forget(place, &keys) && place == demand.since;
-            let task = demand.task;
-            if place == 0 && demand.is_excusable && !setback.is_unknown {
+            let had_passed = self.forget(place, &keys) && place == required_list.since;
+            let task = required_list.task;
+            if place == 0 && required_list.is_excusable && !setback.is_unknown {
                 let excuse = format!(
                     "the branch already fails a criterion of {task}, so no new work is held to it: {reasons}"
                 );
-                self.site.warn(excuse.clone());
+                self.backend.warn(excuse.clone());
                 self.excuses.push(excuse);
                 self.excused.extend(keys);
                 continue;
@@ -109,30 +113,34 @@ impl Line<'_> {
         }
     }
 
-    fn first_broken<'d>(&self, demands: &'d [RequiredList<'d>]) -> Result<Option<Broken<'d>>> {
-        for demand in demands {
-            if self.has_passed(demand, self.len()) {
+    fn first_broken<'d>(
+        &self,
+        required: &'d [RequiredList<'d>],
+    ) -> Result<Option<FailingList<'d>>> {
+        for required_list in required {
+            if self.has_passed(required_list, self.len()) {
                 continue;
             }
-            let Some(first) = self.run(demand, self.len())? else {
+            let Some(first) = self.run(required_list, self.len())? else {
                 continue;
             };
-            let confirmed =
-                blame::first_failure(demand.since, self.len(), |place| self.run(demand, place))?;
+            let confirmed = blame::first_failure(required_list.since, self.len(), |place| {
+                self.run(required_list, place)
+            })?;
             let is_flaky = confirmed.is_none();
             let by_author = || Some((self.author_of(&first)?, first.clone()));
             if let Some((place, failures)) = confirmed.or_else(by_author) {
-                return Ok(Some(Broken {
-                    demand,
+                return Ok(Some(FailingList {
+                    required_list,
                     place,
                     failures,
                     is_flaky,
                 }));
             }
             for KeyedResult { result, .. } in &first {
-                let whose = format!("the criterion {} of {}", result.ac_id, demand.task);
+                let whose = format!("the criterion {} of {}", result.ac_id, required_list.task);
                 let flake = result.as_flake(&whose);
-                self.site.warn(flake.to_string());
+                self.backend.warn(flake.to_string());
                 let last = self.entries.last().map(|entry| &entry.work.work().run);
                 self.flakes
                     .borrow_mut()
@@ -144,9 +152,9 @@ impl Line<'_> {
 
     /// The place of the work that added a test which `failures` name.
     fn author_of(&self, failures: &[KeyedResult]) -> Option<usize> {
-        let has_added = |entry: &Entry| {
+        let has_added = |entry: &MergedWork| {
             let mut results = failures.iter().map(|keyed| &keyed.result);
-            results.any(|result| self.site.adds_test_of(&entry.part, result))
+            results.any(|result| self.backend.adds_test_of(&entry.part, result))
         };
         Some(self.entries.iter().position(has_added)? + 1)
     }
@@ -156,7 +164,7 @@ impl Line<'_> {
         let results = Vec::from_iter(failures.iter().map(|keyed| keyed.result.clone()));
         let at_fault = place.checked_sub(1);
         for entry in &self.entries[at_fault.map_or(0..self.len(), |index| index..place)] {
-            self.site
+            self.backend
                 .record_merge(entry.work.work(), &results, &setback.failures);
         }
         let refusal = Refusal::of(at_fault.map(|index| &self.entries[index].work), setback);
@@ -165,14 +173,14 @@ impl Line<'_> {
     }
 
     /// Runs the list on the tree at `place`. Returns the counted steps that did not pass, if any.
-    fn run(&self, demand: &RequiredList, place: usize) -> Result<Option<Vec<KeyedResult>>> {
+    fn run(&self, required_list: &RequiredList, place: usize) -> Result<Option<Vec<KeyedResult>>> {
         let action = Action {
             tree: self.tree_at(place).clone(),
             head: Some(self.head_at(place).to_owned()),
             dependencies_of: None,
-            checks: demand.to_run(),
+            checks: required_list.to_run(),
         };
-        let results = self.site.check(&action)?;
+        let results = self.backend.check(&action)?;
         let keyed = action.checks.keys().iter().cloned().zip(results);
         let judgement = Judgement {
             tree: Some(action.tree.clone()),
@@ -186,7 +194,7 @@ impl Line<'_> {
         };
         self.learn(&judgement);
         let counted = Judgement {
-            results: demand
+            results: required_list
                 .counted
                 .iter()
                 .filter_map(|step| judgement.results.get(*step).cloned())
@@ -194,7 +202,7 @@ impl Line<'_> {
             ..Judgement::default()
         };
         anyhow::ensure!(
-            counted.results.len() == demand.counted.len(),
+            counted.results.len() == required_list.counted.len(),
             "a check gave no result"
         );
         Ok((!counted.is_pass()).then(|| counted.obstacles().cloned().collect()))
@@ -226,10 +234,10 @@ impl Line<'_> {
             == keys.len()
     }
 
-    pub(super) fn has_passed(&self, demand: &RequiredList, place: usize) -> bool {
+    pub(super) fn has_passed(&self, required_list: &RequiredList, place: usize) -> bool {
         let passed = self.passed.borrow();
         passed
             .get(self.tree_at(place))
-            .is_some_and(|passed| demand.keys().all(|key| passed.contains_key(key)))
+            .is_some_and(|passed| required_list.keys().all(|key| passed.contains_key(key)))
     }
 }

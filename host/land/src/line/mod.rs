@@ -18,16 +18,16 @@ use alp_model::queue::Setback;
 use alp_model::text::listed;
 use anyhow::Result;
 
-use crate::{Accepted, MergePart, Site};
+use crate::{Accepted, LandingBackend, MergePart};
 
 /// A base commit and the work merged onto it. A "place" in the line is 0 for the base, 1 for the first work, and so on.
 pub struct Line<'a> {
-    site: &'a dyn Site,
+    backend: &'a dyn LandingBackend,
     /// The commit and its tree.
     base: (String, TreeId),
     /// The promises of the base's history, oldest first, each with its commit.
     inherited: Vec<(Promise, String)>,
-    entries: Vec<Entry>,
+    entries: Vec<MergedWork>,
     /// The runs whose promises are never excused.
     required: HashSet<String>,
     /// Steps that other runs promised and that the base already fails. New work need not pass them.
@@ -40,7 +40,7 @@ pub struct Line<'a> {
     flakes: RefCell<Vec<(String, Finding)>>,
 }
 
-struct Entry {
+struct MergedWork {
     work: Accepted,
     part: MergePart,
     /// Its evaluators' results on the merge.
@@ -103,21 +103,22 @@ impl Refusal {
 }
 
 impl<'a> Line<'a> {
-    pub fn on(site: &'a dyn Site, base: &str) -> Result<Self> {
+    pub fn on(backend: &'a dyn LandingBackend, base: &str) -> Result<Self> {
         let line = Self {
-            inherited: site.promises_on(base)?,
-            ..Self::bare(site, base, site.tree_of(base)?)
+            inherited: backend.promises_on(base)?,
+            ..Self::bare(backend, base, backend.tree_of(base)?)
         };
-        site.judgement_of(base)?
+        backend
+            .judgement_of(base)?
             .iter()
             .for_each(|judgement| line.learn(judgement));
         Ok(line)
     }
 
     /// A line that inherits no promises, for work that goes to no branch. Its checks see `head` as git's HEAD.
-    pub fn bare(site: &'a dyn Site, head: &str, tree: TreeId) -> Self {
+    pub fn bare(backend: &'a dyn LandingBackend, head: &str, tree: TreeId) -> Self {
         Self {
-            site,
+            backend,
             base: (head.to_owned(), tree),
             inherited: Vec::new(),
             entries: Vec::new(),
@@ -136,7 +137,7 @@ impl<'a> Line<'a> {
 
     /// Starts again on another base, with no work.
     pub(crate) fn restart(&mut self, base: &str) -> Result<()> {
-        let new = Self::on(self.site, base)?;
+        let new = Self::on(self.backend, base)?;
         *self = Self {
             required: std::mem::take(&mut self.required),
             watched: std::mem::take(&mut self.watched),
@@ -222,7 +223,7 @@ impl<'a> Line<'a> {
 
     fn merge(&mut self, work: &Accepted) -> Result<(), Refusal> {
         let onto = self.tree_at(self.len()).clone();
-        let merged = self.site.merge(work.work(), &onto);
+        let merged = self.backend.merge(work.work(), &onto);
         let (tree, conflicts) = merged.map_err(|error| Refusal::of_error(work, &error))?;
         if !conflicts.is_empty() {
             let reasons = vec![format!(
@@ -244,7 +245,7 @@ impl<'a> Line<'a> {
         work.judgement()
             .into_iter()
             .for_each(|judgement| self.learn(judgement));
-        self.entries.push(Entry {
+        self.entries.push(MergedWork {
             work: work.clone(),
             part: MergePart {
                 onto,
@@ -267,7 +268,7 @@ impl<'a> Line<'a> {
         for index in first..self.len() {
             let (entry, parent) = (&self.entries[index], self.head_at(index));
             let work = entry.work.work();
-            let commits = match self.site.commit(work, &entry.part, parent) {
+            let commits = match self.backend.commit(work, &entry.part, parent) {
                 Ok(commits) => commits,
                 Err(error) => {
                     let refusal = Refusal::of_error(&entry.work, &error);
@@ -291,9 +292,10 @@ impl<'a> Line<'a> {
                 commits,
                 tree: Some(work.tree.clone()),
             };
-            self.site.record_promise(&promise)?;
+            self.backend.record_promise(&promise)?;
             if work.tree != entry.part.judged || entry.work.judgement().is_none() {
-                self.site.record_merge(work, &self.results_of(entry), &[]);
+                self.backend
+                    .record_merge(work, &self.results_of(entry), &[]);
             }
             self.entries[index].committed = Some((promise, last));
         }
@@ -301,7 +303,7 @@ impl<'a> Line<'a> {
     }
 
     /// The results of the entry's own criteria on the merged tree.
-    fn results_of(&self, entry: &Entry) -> Vec<CriterionResult> {
+    fn results_of(&self, entry: &MergedWork) -> Vec<CriterionResult> {
         let passed = self.passed.borrow();
         let steps = entry
             .work
@@ -324,7 +326,7 @@ impl<'a> Line<'a> {
     pub(crate) fn lists_to_verify(&self) -> usize {
         self.promised()
             .iter()
-            .filter(|demand| !self.has_passed(demand, self.len()))
+            .filter(|required_list| !self.has_passed(required_list, self.len()))
             .count()
     }
 
@@ -350,7 +352,7 @@ impl<'a> Line<'a> {
                 .collect(),
             ..Judgement::default()
         };
-        self.site.record_judgement(self.tip(), &judgement)?;
+        self.backend.record_judgement(self.tip(), &judgement)?;
         let promises = self
             .entries
             .iter()
@@ -365,7 +367,7 @@ impl<'a> Line<'a> {
     /// Cuts the line before `index`. Earlier work of the same batch is dropped too, since it was judged only together
     /// with the rest.
     fn end_before(&mut self, index: usize) {
-        let is_judged = |entry: &Entry| entry.part.judged == entry.part.tree;
+        let is_judged = |entry: &MergedWork| entry.part.judged == entry.part.tree;
         self.truncate(
             self.entries[..index]
                 .iter()

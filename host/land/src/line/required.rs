@@ -1,7 +1,7 @@
 //! Which lists of checks a line must pass.
 
 use super::Line;
-use crate::demands::{self, RequiredList, TaskPromise};
+use crate::required_lists::{self, RequiredList, TaskPromise};
 
 impl Line<'_> {
     /// The lists that the base and earlier work have promised, and that the work at `place` must pass.
@@ -29,7 +29,7 @@ impl Line<'_> {
                 is_excusable: false,
             }
         });
-        demands::promised(of_base.chain(of_line).collect(), &self.excused)
+        required_lists::promised(of_base.chain(of_line).collect(), &self.excused)
     }
 
     pub(super) fn promised(&self) -> Vec<RequiredList<'_>> {
@@ -42,7 +42,7 @@ impl Line<'_> {
         let newcomers = self.entries.iter().zip(1..).skip(before);
         let own = Vec::from_iter(newcomers.flat_map(|(entry, since)| {
             let work = entry.work.work();
-            demands::own(&work.task, &work.lists, entry.work.waived(), since)
+            required_lists::own(&work.task, &work.lists, entry.work.waived(), since)
         }));
         // Prefer the oldest promise of a shared list, so that bisecting goes back far enough to notice a base that fails it.
         let is_asked = |promised: &RequiredList| {
@@ -50,6 +50,6 @@ impl Line<'_> {
                 || own.iter().any(|own| own.keys().eq(promised.keys()))
         };
         let promised = Vec::from_iter(self.promised().into_iter().filter(is_asked));
-        demands::distinct(promised.into_iter().chain(own))
+        required_lists::distinct(promised.into_iter().chain(own))
     }
 }

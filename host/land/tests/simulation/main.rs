@@ -1,6 +1,7 @@
 //! Whole queues in one thread: the real board and merge queue, with a fake executor, agent and
 //! clock, and real git objects. `ALP_SEED=7` runs one history alone, and prints its steps.
 
+mod backend;
 mod checks;
 mod costs;
 mod git;
@@ -8,7 +9,6 @@ mod histories;
 mod mornings;
 mod process;
 mod promises;
-mod site;
 mod user;
 mod weather;
 mod world;

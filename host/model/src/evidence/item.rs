@@ -26,7 +26,7 @@ pub enum Provenance {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Source {
+pub enum EvidenceSource {
     Git,
     #[serde(rename = "history-bridge")]
     #[strum(to_string = "history-bridge")]
@@ -75,7 +75,7 @@ pub enum SkipReason {
 pub struct Item {
     #[serde(flatten)]
     pub fact: Fact,
-    pub source: Source,
+    pub source: EvidenceSource,
     pub provenance: Provenance,
 }
 
@@ -104,7 +104,7 @@ pub enum Fact {
 }
 
 impl Fact {
-    pub fn seen(self, source: Source, provenance: Provenance) -> Item {
+    pub fn seen(self, source: EvidenceSource, provenance: Provenance) -> Item {
         Item {
             fact: self,
             source,

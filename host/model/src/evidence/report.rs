@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Completeness, Disposition, Fact, Item, Provenance, Requirement, Source};
+use super::{Completeness, Disposition, EvidenceSource, Fact, Item, Provenance, Requirement};
 use crate::Time;
 use crate::criterion::{CriterionResult, CriterionVerdict};
 use crate::decision::Decision;
@@ -135,7 +135,7 @@ pub struct Summary {
 #[serde(rename_all = "camelCase")]
 pub struct ChangeSummary {
     pub provenance: Provenance,
-    pub source: Source,
+    pub source: EvidenceSource,
     pub commit: Option<String>,
     pub path_count: usize,
     pub outside_scope_count: usize,

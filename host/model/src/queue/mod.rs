@@ -242,7 +242,7 @@ impl Item {
 
 /// An item's task. It is read only when the item starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Brief {
+pub struct ItemTask {
     pub file: TaskFile,
     #[serde(with = "path")]
     pub cwd: PathBuf,

@@ -26,7 +26,7 @@ pub struct Answer {
 /// An unknown key is refused, since a misspelt `faults` would otherwise read as approval.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct WrittenAnswer {
     #[serde(default)]
     requirements: Vec<WrittenRequirement>,
     faults: Option<Vec<WrittenFault>>,
@@ -62,7 +62,7 @@ fn script(text: Option<String>) -> Option<Script> {
 impl Answer {
     /// Parses an answer. The error tells the reviewer what to fix.
     pub fn read(text: &str) -> Result<Self, String> {
-        let written: Written = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        let written: WrittenAnswer = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("it is not JSON of the form that was asked for: {error}"))?;
         let requirements = written.requirements.into_iter().map(|it| Requirement {
             text: words(&it.text),

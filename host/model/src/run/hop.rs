@@ -264,7 +264,7 @@ pub mod as_in_final_json {
     use crate::decision::{Choice, Decision};
 
     #[derive(Serialize, Deserialize)]
-    struct Shown {
+    struct Demonstrations {
         accepted: bool,
         reason: Option<String>,
         timestamp: Time,
@@ -276,7 +276,7 @@ pub mod as_in_final_json {
         decision: &Option<Decision>,
         out: S,
     ) -> Result<S::Ok, S::Error> {
-        let shown = decision.as_ref().map(|decision| Shown {
+        let shown = decision.as_ref().map(|decision| Demonstrations {
             accepted: decision.accepts(),
             reason: decision.reasons.first().cloned(),
             timestamp: decision.decided_at,
@@ -286,15 +286,17 @@ pub mod as_in_final_json {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Decision>, D::Error> {
-        Ok(Option::<Shown>::deserialize(input)?.map(|shown| Decision {
-            decision: if shown.accepted {
-                Choice::Accepted
-            } else {
-                Choice::Rejected
-            },
-            evidence_digest: shown.tree,
-            decided_at: shown.timestamp,
-            reasons: shown.reason.into_iter().collect(),
-        }))
+        Ok(
+            Option::<Demonstrations>::deserialize(input)?.map(|shown| Decision {
+                decision: if shown.accepted {
+                    Choice::Accepted
+                } else {
+                    Choice::Rejected
+                },
+                evidence_digest: shown.tree,
+                decided_at: shown.timestamp,
+                reasons: shown.reason.into_iter().collect(),
+            }),
+        )
     }
 }

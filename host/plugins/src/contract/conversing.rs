@@ -104,7 +104,7 @@ enumeration! {
 }
 
 /// The host's answers to an adapter's questions about its run, the machine and the project.
-pub trait Surroundings: Send + Sync {
+pub trait AdapterHost: Send + Sync {
     fn situation(&self) -> Situation;
     fn read(&self, place: Place, path: &str) -> Option<String>;
     fn entries(&self, place: Place, path: &str) -> Vec<String>;

@@ -18,11 +18,11 @@ const MAX_BYTES: u64 = 4 << 20;
 pub struct Lock {
     version: u32,
     #[serde(default, rename = "plugin")]
-    pub plugins: Vec<Locked>,
+    pub plugins: Vec<LockedPlugin>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Locked {
+pub struct LockedPlugin {
     #[serde(flatten)]
     pub provenance: Provenance,
     pub sha256: String,
@@ -30,7 +30,7 @@ pub struct Locked {
     pub manifest: Manifest,
 }
 
-impl Locked {
+impl LockedPlugin {
     pub fn is(&self, plugin: &Plugin) -> bool {
         (&self.sha256, &self.manifest) == (&plugin.sha256, &plugin.manifest)
     }
@@ -74,7 +74,7 @@ impl Plugins {
         let lock: Lock = toml::from_str(&text)
             .map_err(|error| invalid(&crate::manifest::locate(&error, &text)))?;
         ensure!(lock.version == FORMAT, invalid(" is from a newer alp"));
-        for Locked { manifest, .. } in &lock.plugins {
+        for LockedPlugin { manifest, .. } in &lock.plugins {
             manifest.check().map_err(|problem| invalid(&problem))?;
         }
         Ok(lock)
@@ -93,7 +93,7 @@ impl Plugins {
         let (mut lock, file) = (self.lock()?, self.lock_file()?);
         lock.plugins
             .retain(|known| known.manifest.name != plugin.name());
-        lock.plugins.push(Locked {
+        lock.plugins.push(LockedPlugin {
             provenance: provenance.clone(),
             sha256: plugin.sha256.clone(),
             manifest: plugin.manifest.clone(),

@@ -12,7 +12,7 @@ use alp_model::{Code, Error, redact};
 use alp_settings::Environment;
 use anyhow::{Result, ensure};
 
-pub use lock::{Lock, Locked};
+pub use lock::{Lock, LockedPlugin};
 
 use crate::plugin::MAX_COMPONENT_BYTES;
 use crate::{Manifest, Plugin, Plugins, Provenance};

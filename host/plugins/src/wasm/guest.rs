@@ -17,7 +17,7 @@ use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use super::state::{self, MAX_ANSWER_BYTES, MAX_MEMORY_BYTES, Message, State};
 use super::{ENGINE, Loader, REBUILD};
 use crate::contract::{
-    Circumstances, Finding, Interruption, NoteKind, RatedFinding, Report, RunTrial, Surroundings,
+    AdapterHost, Circumstances, Finding, Interruption, NoteKind, RatedFinding, Report, RunTrial,
 };
 use crate::{Facts, Kind, Plugin, contract};
 
@@ -145,9 +145,9 @@ impl Guest {
         })
     }
 
-    pub fn surround(&self, surroundings: Arc<dyn Surroundings>) {
+    pub fn set_host(&self, adapter_host: Arc<dyn AdapterHost>) {
         let _ = self.jobs.send(Box::new(|running| {
-            running.store.data_mut().surroundings = Some(surroundings)
+            running.store.data_mut().adapter_host = Some(adapter_host)
         }));
     }
 

@@ -9,8 +9,8 @@ use wasmtime::component::Linker;
 use super::state::{Message, State};
 use crate::Facts;
 use crate::contract::{
-    File, Finding, Interruption, NoteKind, Place, RatedFinding, Report, ShellCommand, Side,
-    Surroundings, Trial,
+    AdapterHost, File, Finding, Interruption, NoteKind, Place, RatedFinding, Report, ShellCommand,
+    Side, Trial,
 };
 
 type Context<'a> = StoreContextMut<'a, State>;
@@ -30,14 +30,14 @@ fn answer<T>(
     Ok((ask(facts(&store)?).map_err(|error| format!("{error:#}")),))
 }
 
-/// Answers an adapter's question from its surroundings, or with the default value outside a run.
+/// Answers an adapter's question from its [`AdapterHost`], or with the default value outside a run.
 fn around<T: Default>(
     store: Context,
-    ask: impl FnOnce(&dyn Surroundings) -> T,
+    ask: impl FnOnce(&dyn AdapterHost) -> T,
 ) -> wasmtime::Result<(T,)> {
     Ok((store
         .data()
-        .surroundings
+        .adapter_host
         .as_deref()
         .map(ask)
         .unwrap_or_default(),))

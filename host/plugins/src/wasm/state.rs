@@ -15,7 +15,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use super::ENGINE;
 use crate::Facts;
 use crate::contract::{
-    Circumstances, Finding, Interruption, NoteKind, RatedFinding, Report, Surroundings, Trial,
+    AdapterHost, Circumstances, Finding, Interruption, NoteKind, RatedFinding, Report, Trial,
     TrialResult,
 };
 
@@ -44,7 +44,7 @@ pub struct State {
     pub caller: Option<Sender<Message>>,
     /// Messages sent during this call.
     pub told: usize,
-    pub surroundings: Option<Arc<dyn Surroundings>>,
+    pub adapter_host: Option<Arc<dyn AdapterHost>>,
     pub circumstances: Option<Arc<dyn Fn() -> Circumstances + Send + Sync>>,
     pub deadline: Instant,
     pub ran_out_of_memory: bool,
@@ -62,7 +62,7 @@ pub fn store(facts: Option<Arc<dyn Facts>>, printed: MemoryOutputPipe) -> Store<
     let state = State {
         caller: None,
         told: 0,
-        surroundings: None,
+        adapter_host: None,
         circumstances: None,
         deadline: Instant::now(),
         ran_out_of_memory: false,

@@ -102,13 +102,13 @@ impl Runner<'_, '_> {
                     share,
                 } => {
                     let (queue, item) = (self.board.queue.clone(), self.board.items[index].clone());
-                    let brief = self.gate.runs.store.brief(&queue.name, index)?;
+                    let item_task = self.gate.runs.store.item_task(&queue.name, index)?;
                     self.start(
                         index,
                         Job {
                             queue,
                             item,
-                            brief,
+                            item_task,
                             tip,
                             setback,
                             share,
@@ -143,8 +143,8 @@ impl Runner<'_, '_> {
 
     fn test_tip(&self, index: usize, tip: &str, words: String) -> Result<()> {
         let (gate, slots, messages) = (self.gate, self.slots, self.messages.clone());
-        let brief = gate.runs.store.brief(&self.board.queue.name, index)?;
-        let request = request(gate, &self.board.queue, brief, tip, None)?;
+        let item_task = gate.runs.store.item_task(&self.board.queue.name, index)?;
+        let request = request(gate, &self.board.queue, item_task, tip, None)?;
         self.scope.spawn(move || {
             let _turn = slots.take_turn();
             let hops = gate

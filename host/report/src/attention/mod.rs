@@ -71,7 +71,7 @@ pub struct Concern {
 pub fn attention(tasks: &[Task], will_go_on: bool) -> Vec<Concern> {
     let mut concerns = Vec::new();
     for &task in tasks {
-        let mut found = Found(task, Vec::new());
+        let mut found = TaskConcerns(task, Vec::new());
         match task.standing() {
             Standing::Running => {}
             Standing::Pending if will_go_on => {}
@@ -103,9 +103,9 @@ pub(crate) fn output(result: &CriterionResult) -> String {
     streams.join("\n").trim_matches('\n').to_owned()
 }
 
-struct Found<'a>(Task<'a>, Vec<Concern>);
+struct TaskConcerns<'a>(Task<'a>, Vec<Concern>);
 
-impl<'a> Found<'a> {
+impl<'a> TaskConcerns<'a> {
     fn add(&mut self, kind: Kind, finding: Finding, output: String) {
         let concern = Concern {
             kind,

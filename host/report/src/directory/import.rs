@@ -13,8 +13,8 @@ use super::*;
 
 /// Also returns an error for each unreadable file. Such a file counts as missing, so work that depends on it is not accepted.
 pub fn import(dir: &Path) -> Result<(Run, Vec<Error>), Error> {
-    let (mut reader, mut run) = (Reader::default(), Run::new(dir.to_owned()));
-    let version = Reader::default()
+    let (mut reader, mut run) = (DirectoryReader::default(), Run::new(dir.to_owned()));
+    let version = DirectoryReader::default()
         .json::<serde_json::Value>(&dir.join(RUN))
         .and_then(|record| record["version"].as_u64());
     if version > Some(FORMAT_VERSION.into()) {
@@ -91,11 +91,11 @@ fn numbered(parent: &Path, prefix: &str) -> Vec<(u32, String, PathBuf)> {
 }
 
 #[derive(Default)]
-struct Reader {
+struct DirectoryReader {
     damaged: Vec<Error>,
 }
 
-impl Reader {
+impl DirectoryReader {
     fn json<T: DeserializeOwned>(&mut self, path: &Path) -> Option<T> {
         let read = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
         let damaged = |error: anyhow::Error| {

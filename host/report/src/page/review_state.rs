@@ -20,7 +20,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Anchor {
+pub struct CommentPlace {
     pub attempt: u32,
     pub path: String,
     /// True for a line that the work removed. `line` is then its number in the base.
@@ -32,7 +32,7 @@ pub struct Anchor {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Comment {
     /// None for a comment on the whole task.
-    pub at: Option<Anchor>,
+    pub at: Option<CommentPlace>,
     pub text: String,
     /// How many attempts there were when it was handed to a command.
     #[serde(default)]
@@ -48,7 +48,7 @@ impl Comment {
 
 impl fmt::Display for Comment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Anchor {
+        if let Some(CommentPlace {
             path,
             is_old,
             line,

@@ -7,7 +7,7 @@ use alp_fs::own;
 use alp_model::criterion::CriterionResult;
 use alp_model::evaluation::{Finding, Judgement, NoteKind, Verdict};
 use alp_model::evidence::{
-    Boundary, Fact, Item, Judged, Presence, Provenance, Report, Requirement, Source,
+    Boundary, EvidenceSource, Fact, Item, Judged, Presence, Provenance, Report, Requirement,
 };
 use alp_model::session::Execution;
 use alp_model::text::excerpt;
@@ -173,8 +173,8 @@ fn closing_items(
             budget,
             status: budget.status(&usage),
         }
-        .seen(Source::Transcript, counted),
-        Fact::Boundary { boundary }.seen(Source::RuntimeEvent, Provenance::Observed),
+        .seen(EvidenceSource::Transcript, counted),
+        Fact::Boundary { boundary }.seen(EvidenceSource::RuntimeEvent, Provenance::Observed),
     ]
 }
 

@@ -70,14 +70,14 @@ pub(super) fn diff(service: &Service, execution: &Execution, peer: &Peer) -> Res
 }
 
 /// Sends whole lines, so that no secret or character is split between two pieces.
-struct Reader<'a> {
+struct LineReader<'a> {
     path: &'a Path,
     file: Option<File>,
     pending: Vec<u8>,
     last_bytes: Option<u64>,
 }
 
-impl Reader<'_> {
+impl LineReader<'_> {
     fn send_new(&mut self, to_the_end: bool, peer: &Peer) -> Result<()> {
         if self.file.is_none() {
             self.file = open(self.path)?;
@@ -135,7 +135,7 @@ pub(super) fn logs(
 ) -> Result<()> {
     let directory = service.home.execution(&execution.id);
     let path = directory.join(AgentSpec::TRANSCRIPT);
-    let mut reader = Reader {
+    let mut reader = LineReader {
         path: &path,
         file: None,
         pending: Vec::new(),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use alp_engine::{AgentRun, Engine, ToolUse};
 use alp_model::evidence::{
-    Change, Completeness, Fact, Item, Outcome, Provenance, Source, ToolCall, ToolResult,
+    Change, Completeness, EvidenceSource, Fact, Item, Outcome, Provenance, ToolCall, ToolResult,
 };
 use alp_model::redact;
 use alp_model::session::{Execution, Status};
@@ -143,7 +143,7 @@ pub fn record_end(
                 ..Change::default()
             };
             (
-                Fact::Change(nothing).seen(Source::Git, Provenance::Observed),
+                Fact::Change(nothing).seen(EvidenceSource::Git, Provenance::Observed),
                 None,
             )
         }
@@ -152,13 +152,15 @@ pub fn record_end(
     let completeness = run.completeness;
     let mut items = vec![change];
     items.extend(
-        run.tool_calls
-            .iter()
-            .map(|call| tool_call(call).seen(Source::Transcript, completeness.provenance())),
+        run.tool_calls.iter().map(|call| {
+            tool_call(call).seen(EvidenceSource::Transcript, completeness.provenance())
+        }),
     );
     if !run.answer.is_empty() {
         let digest = sha256(redact(&run.answer).as_bytes());
-        items.push(Fact::Output { digest }.seen(Source::AgentOutput, Provenance::SelfReported));
+        items.push(
+            Fact::Output { digest }.seen(EvidenceSource::AgentOutput, Provenance::SelfReported),
+        );
     }
     store.put_document(
         &execution.id,
@@ -178,7 +180,7 @@ fn unknown_change(why: &str) -> Item {
         note: Some(why.to_owned()),
         ..Change::default()
     })
-    .seen(Source::Git, Provenance::Unknown)
+    .seen(EvidenceSource::Git, Provenance::Unknown)
 }
 
 fn tool_call(call: &ToolUse) -> Fact {
@@ -267,7 +269,10 @@ fn attribute(
     } else {
         Provenance::Observed
     };
-    (Fact::Change(change).seen(Source::Git, provenance), own)
+    (
+        Fact::Change(change).seen(EvidenceSource::Git, provenance),
+        own,
+    )
 }
 
 fn same_checkout(one: &Path, other: &Path) -> bool {

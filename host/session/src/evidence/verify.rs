@@ -7,7 +7,7 @@ use alp_model::action::{StepEnding, StepResult};
 use alp_model::criterion::Command;
 use alp_model::evaluation::Judgement;
 use alp_model::evidence::{
-    Fact, Item, Provenance, Requirement, SkipReason, Source, VERIFY_TAIL_BYTES, Verify,
+    EvidenceSource, Fact, Item, Provenance, Requirement, SkipReason, VERIFY_TAIL_BYTES, Verify,
     VerifySkipped,
 };
 use alp_model::ids::{ExecutionId, TreeId};
@@ -68,7 +68,7 @@ pub(super) fn skipped(name: &str, command: &str, reason: SkipReason, detail: Str
         detail,
     });
     Verified {
-        item: fact.seen(Source::Verifier, Provenance::Unknown),
+        item: fact.seen(EvidenceSource::Verifier, Provenance::Unknown),
         check,
         violations: Vec::new(),
         tamper: None,
@@ -173,7 +173,7 @@ impl Verified {
             Provenance::Derived
         };
         Some(Self {
-            item: Fact::Verify(verify).seen(Source::Verifier, provenance),
+            item: Fact::Verify(verify).seen(EvidenceSource::Verifier, provenance),
             violations,
             tamper,
             check: Check {

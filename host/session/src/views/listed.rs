@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Listed {
+pub struct ListedDelegation {
     pub execution_id: ExecutionId,
     pub request_id: Option<RequestId>,
     pub parent_execution_id: Option<ExecutionId>,
@@ -29,7 +29,7 @@ pub struct Listed {
     pub task: String,
 }
 
-impl Listed {
+impl ListedDelegation {
     pub(crate) fn all(executions: &[Execution], store: &Store) -> Result<Vec<Self>> {
         let roles: HashMap<_, _> = executions
             .iter()

@@ -5,7 +5,7 @@ mod result;
 mod tree;
 mod tree_text;
 
-pub use listed::Listed;
+pub use listed::ListedDelegation;
 pub use result::{Metadata, ResultView};
 pub use tree::{DelegationCount, Limits, NodeView, TreeSummary, TreeUsage, TreeView};
 

@@ -3,7 +3,7 @@
 use alp_model::Error;
 use alp_model::text::excerpt;
 
-use super::Source;
+use super::TaskSource;
 use crate::yaml::{Ambiguity, Node, Value};
 
 const PROSE: [&str; 2] = ["goal", "guidance"];
@@ -20,11 +20,11 @@ const BUILTINS: [&str; 10] = [
     "cd", "export", "source", "set", "!", "[", "[[", "if", "for", "exit",
 ];
 
-pub fn refuse_misread_text(source: &Source) -> Result<(), Error> {
+pub fn refuse_misread_text(source: &TaskSource) -> Result<(), Error> {
     look_into(source, &source.root, "")
 }
 
-fn look_into(source: &Source, node: &Node, path: &str) -> Result<(), Error> {
+fn look_into(source: &TaskSource, node: &Node, path: &str) -> Result<(), Error> {
     let key = path.rsplit('.').next().unwrap_or_default();
     match (&node.value, &node.doubt) {
         (Value::Map(entries), _) => {

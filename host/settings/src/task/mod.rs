@@ -40,7 +40,7 @@ pub fn starter(id: &str, test_command: Option<&str>) -> String {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Task {
-    pub source: Source,
+    pub source: TaskSource,
     pub id: String,
     /// Empty if the file has none.
     pub goal: String,
@@ -74,12 +74,12 @@ pub struct Task {
 
 /// Where a task came from, so that a fault which shows only later can still name its line.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Source {
+pub struct TaskSource {
     pub file: PathBuf,
     pub root: Node,
 }
 
-impl Source {
+impl TaskSource {
     /// `key` is a path such as `acceptance_criteria[0].id`.
     pub fn fault(&self, key: &str, message: impl fmt::Display) -> Error {
         let (file, line) = (self.file.display(), self.root.line_of(key));

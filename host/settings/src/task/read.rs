@@ -13,7 +13,7 @@ use super::format::{
     AgentFormat, BestOf, CriterionFormat, Isolation, Stage2, TaskFormat, home_of, task_schema,
 };
 use super::values::{Positive, Seconds, Text};
-use super::{Agent, Defaults, Options, ProjectDefaults, Source, Task, meaning, unheeded};
+use super::{Agent, Defaults, Options, ProjectDefaults, Task, TaskSource, meaning, unheeded};
 use crate::nearest;
 use crate::yaml::{self, FREE_PREFIX, Node, UnknownKey};
 
@@ -34,8 +34,8 @@ pub fn is_plain_id(id: &str) -> bool {
             .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
 }
 
-struct Reading {
-    source: Source,
+struct TaskReader {
+    source: TaskSource,
     warnings: Vec<String>,
 }
 
@@ -51,8 +51,8 @@ pub fn read_with(
     usual: &ProjectDefaults,
     strict: bool,
 ) -> Result<Task, Error> {
-    let mut reading = Reading {
-        source: Source {
+    let mut reading = TaskReader {
+        source: TaskSource {
             file: file.to_owned(),
             root: root.clone(),
         },
@@ -79,7 +79,7 @@ pub fn read_with(
     reading.task(format, defaults, usual)
 }
 
-impl Reading {
+impl TaskReader {
     fn warn(&mut self, key: &str, message: impl std::fmt::Display) {
         self.warnings.push(self.source.fault(key, message).message);
     }

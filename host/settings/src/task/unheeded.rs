@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use alp_model::Error;
 use serde_json::Value;
 
-use super::Source;
+use super::TaskSource;
 use super::format::{home_of, task_schema};
 use crate::nearest;
 use crate::yaml::{self, Ambiguity, Entry, FREE_PREFIX, Node};
@@ -29,7 +29,7 @@ pub fn refuse(file: &Path, text: &str) -> Result<(), Error> {
     let Ok(root) = yaml::parse(file, text.as_bytes()) else {
         return Ok(());
     };
-    let source = |root: &Node| Source {
+    let source = |root: &Node| TaskSource {
         file: file.to_owned(),
         root: root.clone(),
     };
@@ -54,7 +54,7 @@ pub fn refuse(file: &Path, text: &str) -> Result<(), Error> {
 }
 
 /// `defaults` are those of the chain spec that the task is a hop of.
-fn in_task(source: &Source, defaults: Option<&Node>) -> Result<(), Error> {
+fn in_task(source: &TaskSource, defaults: Option<&Node>) -> Result<(), Error> {
     in_keys(source)?;
     let get = |key| source.root.get(key).or_else(|| defaults?.get(key));
     let stage2 = get("stage2").or_else(|| get("execution_policy")?.get("stage2"));
@@ -65,7 +65,7 @@ fn in_task(source: &Source, defaults: Option<&Node>) -> Result<(), Error> {
     Ok(())
 }
 
-fn in_keys(source: &Source) -> Result<(), Error> {
+fn in_keys(source: &TaskSource) -> Result<(), Error> {
     let known = SCHEMA["properties"].as_object().into_iter().flatten();
     let known = Vec::from_iter(known.map(|(key, _)| key.as_str()));
     // Skip `plan`, and text that a comma has turned into a key: `read` has better errors for both.
@@ -102,7 +102,7 @@ fn unknown(node: &Node) -> impl Iterator<Item = &Entry> {
     entries.filter(|entry| !is_note(&entry.key))
 }
 
-fn unknown_key(source: &Source, key: &str, meant: Option<&str>) -> Error {
+fn unknown_key(source: &TaskSource, key: &str, meant: Option<&str>) -> Error {
     let advice = meant.map(|meant| format!("; did you mean `{meant}`?"));
     let message = format!("unknown key{}", advice.unwrap_or_default());
     let key = alp_model::text::excerpt(key, 80);

@@ -40,7 +40,7 @@ pub fn read<T: DeserializeOwned>(
     node: &Node,
     unknown: Option<&RefCell<Vec<UnknownKey>>>,
 ) -> Result<T, Fault> {
-    let reader = Reader {
+    let reader = NodeReader {
         node,
         line: node.line,
         path: String::new(),
@@ -106,14 +106,14 @@ impl de::Error for Fault {
 }
 
 #[derive(Clone)]
-struct Reader<'a> {
+struct NodeReader<'a> {
     node: &'a Node,
     line: usize,
     path: String,
     unknown: Option<&'a RefCell<Vec<UnknownKey>>>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> NodeReader<'a> {
     fn below(&self, key: &str) -> String {
         let dot = if self.path.is_empty() { "" } else { "." };
         format!("{}{dot}{}", self.path, excerpt(key, 80))
@@ -191,7 +191,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl<'a> IntoDeserializer<'a, Fault> for Reader<'a> {
+impl<'a> IntoDeserializer<'a, Fault> for NodeReader<'a> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -207,7 +207,7 @@ macro_rules! numbers {
     )*};
 }
 
-impl<'a> Deserializer<'a> for Reader<'a> {
+impl<'a> Deserializer<'a> for NodeReader<'a> {
     type Error = Fault;
 
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use alp_model::evaluation::Finding;
 use serde::{Deserialize, Serialize};
 
-use self::original::Original;
+use self::original::OriginalFile;
 use self::survey::{Hazards, Survey};
 use crate::checkout::Checkout;
 use crate::files::ByPath;
@@ -49,7 +49,7 @@ pub struct Guard {
     hooks_path: Vec<PathBuf>,
     ignores: SavedRules,
     at_launch: Hazards,
-    originals: ByPath<Original>,
+    originals: ByPath<OriginalFile>,
 }
 
 impl Guard {
@@ -61,7 +61,7 @@ impl Guard {
         let pointer = checkout.top().join(".git");
         let files = at_launch.0.keys().chain([&pointer]);
         let originals = files
-            .filter_map(|path| Some((path.clone(), Original::of(path)?)))
+            .filter_map(|path| Some((path.clone(), OriginalFile::of(path)?)))
             .collect();
         Self {
             repository,

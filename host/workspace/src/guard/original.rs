@@ -12,12 +12,12 @@ use crate::{files, followed};
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
-pub enum Original {
+pub enum OriginalFile {
     Link(#[serde(with = "alp_model::text::path")] PathBuf),
     File { hex: String, mode: u32 },
 }
 
-impl Original {
+impl OriginalFile {
     pub fn of(path: &Path) -> Option<Self> {
         if let Ok(target) = followed::link_target(path) {
             return Some(Self::Link(target));

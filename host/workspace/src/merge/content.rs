@@ -11,7 +11,7 @@ use crate::objects::Store;
 use crate::tree::Blob;
 
 #[derive(PartialEq)]
-enum Driver {
+enum MergeDriver {
     Text,
     Union,
     Binary,
@@ -44,7 +44,7 @@ impl Merge<'_> {
         let versions = [base.filter(|blob| is_file(*blob)), Some(ours), Some(theirs)];
         let driver = self.driver(path)?;
         let is_too_large = |blob: &Blob| self.objects.is_too_large(blob.id);
-        if driver == Driver::Binary || versions.iter().flatten().any(is_too_large) {
+        if driver == MergeDriver::Binary || versions.iter().flatten().any(is_too_large) {
             return Ok((file(theirs.id), false));
         }
         let read =
@@ -61,7 +61,7 @@ impl Merge<'_> {
         });
         let mut options = MergeFileOptions::new();
         options.our_label(OURS)?.their_label(THEIRS)?;
-        if driver == Driver::Union {
+        if driver == MergeDriver::Union {
             options.favor(FileFavor::Union);
         }
         let merged = git2::merge_file(&inputs[0], &inputs[1], &inputs[2], Some(&mut options))?;
@@ -70,12 +70,13 @@ impl Merge<'_> {
             .repository
             .odb()?
             .write(ObjectType::Blob, merged.content())?;
-        let is_clean = merged.is_automergeable() && mode.is_some() && driver != Driver::Program;
+        let is_clean =
+            merged.is_automergeable() && mode.is_some() && driver != MergeDriver::Program;
         Ok((file(id), is_clean))
     }
 
     /// The file's merge driver. Like git, it reads our side's attributes, so the work cannot choose its own driver.
-    fn driver(&self, path: &Path) -> Result<Driver> {
+    fn driver(&self, path: &Path) -> Result<MergeDriver> {
         let checkout = &self.snapshots.checkout;
         let mut attributes = Attributes::of(checkout);
         for directory in path.ancestors().skip(1) {
@@ -92,16 +93,18 @@ impl Merge<'_> {
         let flags = AttrCheckFlags::FILE_THEN_INDEX;
         let value = store.repository.get_attr_bytes(path, "merge", flags)?;
         let name = match AttrValue::from_bytes(value) {
-            AttrValue::False => return Ok(Driver::Binary),
-            AttrValue::True | AttrValue::Bytes(_) => return Ok(Driver::Text),
+            AttrValue::False => return Ok(MergeDriver::Binary),
+            AttrValue::True | AttrValue::Bytes(_) => return Ok(MergeDriver::Text),
             AttrValue::String(name) => name,
             AttrValue::Unspecified => checkout.setting("merge.default").unwrap_or("text"),
         };
         Ok(match name {
-            _ if checkout.setting(&format!("merge.{name}.driver")).is_some() => Driver::Program,
-            "union" => Driver::Union,
-            "binary" => Driver::Binary,
-            _ => Driver::Text,
+            _ if checkout.setting(&format!("merge.{name}.driver")).is_some() => {
+                MergeDriver::Program
+            }
+            "union" => MergeDriver::Union,
+            "binary" => MergeDriver::Binary,
+            _ => MergeDriver::Text,
         })
     }
 }

@@ -21,10 +21,10 @@ const DESTROYED: &str = "files";
 
 pub struct KeptFiles {
     workspace: PathBuf,
-    files: Vec<Kept>,
+    files: Vec<KeptFile>,
 }
 
-struct Kept {
+struct KeptFile {
     path: PathBuf,
     status: Metadata,
     is_copy: bool,
@@ -110,7 +110,7 @@ impl KeptFiles {
                     .create_dir_all(path.with_file_name(""))
                     .and_then(|_| top.hard_link(&path, &copies, &path));
             }
-            Kept {
+            KeptFile {
                 path,
                 status,
                 is_copy,
@@ -129,7 +129,7 @@ impl KeptFiles {
             place.open_dir(ALL)?,
         );
         let (mut kept, mut lost) = (Vec::new(), Vec::new());
-        for Kept {
+        for KeptFile {
             path,
             status,
             is_copy,

@@ -13,7 +13,7 @@ use crate::followed;
 
 /// A task's path rules. Its methods take and return paths that are relative to the workspace.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-#[serde(from = "written::Written", into = "written::Written")]
+#[serde(from = "written::RulesAsJson", into = "written::RulesAsJson")]
 pub struct PathRules {
     /// From the top of the repository to the workspace.
     pub prefix: PathBuf,

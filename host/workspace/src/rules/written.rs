@@ -12,7 +12,7 @@ use super::PathRules;
 type Patterns = Vec<(String, String)>;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Written {
+pub(super) struct RulesAsJson {
     #[serde(with = "path")]
     prefix: PathBuf,
     allowed: Vec<Patterns>,
@@ -21,7 +21,7 @@ pub(super) struct Written {
     exempt: Vec<PathBuf>,
 }
 
-impl From<PathRules> for Written {
+impl From<PathRules> for RulesAsJson {
     fn from(rules: PathRules) -> Self {
         let write = |patterns: Vec<Pattern>| {
             let patterns = patterns.into_iter();
@@ -36,8 +36,8 @@ impl From<PathRules> for Written {
     }
 }
 
-impl From<Written> for PathRules {
-    fn from(written: Written) -> Self {
+impl From<RulesAsJson> for PathRules {
+    fn from(written: RulesAsJson) -> Self {
         let read = |patterns: Patterns| {
             let patterns = patterns.iter();
             Vec::from_iter(

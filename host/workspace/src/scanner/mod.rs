@@ -22,7 +22,7 @@ use crate::objects::{Objects, Store};
 use crate::repository::{Repository, parse_id};
 use crate::snapshots::{Snapshots, oid, tree_id};
 use crate::tree::{Directory, File, Mode, Stamp};
-use crate::walk::{Found, MAX_DEPTH, Walk};
+use crate::walk::{MAX_DEPTH, Walk, WalkedFiles};
 
 /// Below this many files, starting threads costs more than it saves.
 const MANY_FILES: usize = 2000;
@@ -252,7 +252,7 @@ impl Scanner {
         }
     }
 
-    fn walk(&self, path: &Path) -> Result<Found> {
+    fn walk(&self, path: &Path) -> Result<WalkedFiles> {
         let current_rules = (self.launched || self.resumed.is_some()).then(|| {
             let mut rules = Ignores::default();
             for repository in &self.launch_repositories {
@@ -273,9 +273,9 @@ impl Scanner {
         walk.run(path, self.tree.directory(path))
     }
 
-    fn walk_at_launch(&mut self) -> Result<Found> {
+    fn walk_at_launch(&mut self) -> Result<WalkedFiles> {
         let top = self.checkout.top().to_owned();
-        let (mut found, mut pending) = (Found::default(), vec![PathBuf::new()]);
+        let (mut found, mut pending) = (WalkedFiles::default(), vec![PathBuf::new()]);
         while let Some(path) = pending.pop() {
             let inner = (path != Path::new("")).then(|| Repository::at(&top.join(&path)));
             if let Some(repository) = inner.unwrap_or(Some(self.checkout.repository.clone())) {

@@ -15,13 +15,13 @@ use anyhow::{Context, Result};
 use git2::{Index, ObjectType, Oid};
 use rayon::prelude::*;
 
-use super::Written;
+use super::WrittenEntries;
 use crate::files::{MAX_FILE_BYTES, as_bytes};
 use crate::index::{Tracked, entry};
 use crate::snapshots::Snapshots;
 use crate::tree::{self, Blob, Mode, Stamp};
 
-pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Result<Written> {
+pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Result<WrittenEntries> {
     let (user, objects) = (&snapshots.checkout, snapshots.objects()?);
     let (users, view) = (user.files()?, UntrustedDir::open(directory)?);
     let submodules = user.repository.submodules();
@@ -35,7 +35,7 @@ pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Resul
         });
     }
 
-    let (mut written, mut wanted) = (Written::new(), Vec::new());
+    let (mut written, mut wanted) = (WrittenEntries::new(), Vec::new());
     let (mut directories, mut empty_submodule) = (BTreeSet::new(), None::<PathBuf>);
     for edit in objects.compare(None, Some(tree))? {
         let (path, Some(blob)) = (edit.path, edit.after) else {

@@ -7,7 +7,7 @@ use alp_model::ids::TreeId;
 use anyhow::Result;
 use git2::{Index, IndexEntry, IndexEntryExtendedFlag, ObjectFormat};
 
-use super::Written;
+use super::WrittenEntries;
 use super::config::shared_settings;
 use super::references::References;
 use crate::checkout::Checkout;
@@ -59,14 +59,14 @@ pub fn alternates_of(
 
 /// Adds a git directory to a directory that already has its files.
 pub fn give_git_directory(snapshots: &Snapshots, directory: &Path, state: GitState) -> Result<()> {
-    create(snapshots, directory, state, &Written::new())
+    create(snapshots, directory, state, &WrittenEntries::new())
 }
 
 pub(super) fn create(
     snapshots: &Snapshots,
     directory: &Path,
     state: GitState,
-    files: &Written,
+    files: &WrittenEntries,
 ) -> Result<()> {
     let user = &snapshots.checkout;
     let submodules = user.repository.submodules();
@@ -166,7 +166,7 @@ impl Checkout {
 }
 
 /// Copies an index entry, with the status of the view's file if that file has the entry's content.
-fn restamp(left: &IndexEntry, files: &Written) -> IndexEntry {
+fn restamp(left: &IndexEntry, files: &WrittenEntries) -> IndexEntry {
     let (path, blob) = (as_path(&left.path), Blob::new(Mode::of(left.mode), left.id));
     let status = files
         .get(path)

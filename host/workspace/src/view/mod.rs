@@ -29,12 +29,12 @@ use crate::tree::{Blob, Stamp};
 
 pub struct View {
     pub checkout: Checkout,
-    files: Written,
+    files: WrittenEntries,
 }
 
 /// Each entry of the tree, with its status once it was written. A submodule has none, and nor has
 /// a file that the user's sparse checkout leaves out.
-type Written = BTreeMap<PathBuf, (Blob, Option<Metadata>)>;
+type WrittenEntries = BTreeMap<PathBuf, (Blob, Option<Metadata>)>;
 
 impl View {
     /// `directory` must be empty.

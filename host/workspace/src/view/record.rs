@@ -42,12 +42,12 @@ struct Refs {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct GitRecord {
     refs: Refs,
-    staged: Vec<Staged>,
+    staged: Vec<StagedEntry>,
     excludes: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Staged {
+struct StagedEntry {
     #[serde(with = "alp_model::text::path")]
     path: PathBuf,
     /// None where the index lacks the tree's file.
@@ -200,7 +200,7 @@ impl Snapshots {
             let flags = IndexEntryExtendedFlag::from_bits_truncate(entry.flags_extended);
             let (stage, is_intended) = (entry.flags & STAGE, flags.is_intent_to_add());
             if files.remove(path) != Some(blob) || stage != 0 || is_intended {
-                staged.push(Staged {
+                staged.push(StagedEntry {
                     path: path.to_owned(),
                     blob: Some(blob),
                     stage,
@@ -208,7 +208,7 @@ impl Snapshots {
                 });
             }
         }
-        staged.extend(files.into_keys().map(|path| Staged {
+        staged.extend(files.into_keys().map(|path| StagedEntry {
             path,
             blob: None,
             stage: 0,

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::RunName;
 use super::progress::Progress;
 use crate::output;
-use crate::shared::background::Placement;
+use crate::shared::background::BackgroundFlags;
 use crate::shared::interrupt::Interrupt;
 
 /// Bring an isolated run's accepted work into your checkout, or onto a branch
@@ -45,7 +45,7 @@ pub fn apply(env: &Environment, runs: &Runs, dir: &Path, target: &Target) -> Res
     // A signal can stop a check, but not the landing.
     let (interrupt, progress) = (
         Interrupt::catch()?,
-        Progress::new(&Placement::default(), false)?,
+        Progress::new(&BackgroundFlags::default(), false)?,
     );
     let applied = alp_gate::apply(env, runs, dir, target, &interrupt.stop, &|event| {
         progress.show(event)

@@ -12,13 +12,13 @@ use alp_settings::Environment;
 use anyhow::Result;
 
 use super::ask::{ask_on, open_runs};
-use super::ending::Reporting;
+use super::ending::ReportFlags;
 use super::progress::Progress;
 use crate::output;
-use crate::shared::background::Placement;
+use crate::shared::background::BackgroundFlags;
 use crate::shared::goal::GoalFlags;
 use crate::shared::interrupt::Interrupt;
-use crate::shared::pool::On;
+use crate::shared::pool::PoolFlag;
 
 /// Have an agent reach a goal in a workspace of its own, and accept that only if the checks pass
 ///
@@ -39,11 +39,11 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     max_usd: Option<alp_model::cost::Dollars>,
     #[command(flatten)]
-    pool: On,
+    pool: PoolFlag,
     #[command(flatten)]
-    placement: Placement,
+    background: BackgroundFlags,
     #[command(flatten)]
-    reporting: Reporting,
+    reporting: ReportFlags,
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
@@ -54,8 +54,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             .into());
     }
     let mut task = args.flags.task(env)?;
-    if args.placement.must_detach() {
-        return args.placement.detach();
+    if args.background.must_detach() {
+        return args.background.detach();
     }
     (task["id"], task["goal"]) = (id_for(&args.goal).into(), args.goal.into());
     let mut request = Request::of_text(env, "alp do", serde_json::to_string_pretty(&task)?)?;
@@ -64,7 +64,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     request.is_goal = true;
     let (interrupt, progress) = (
         Interrupt::catch()?,
-        Progress::new(&args.placement, args.reporting.json)?,
+        Progress::new(&args.background, args.reporting.json)?,
     );
     let run: Run = ask_on(
         env,

@@ -13,7 +13,7 @@ use anyhow::Result;
 use crate::output;
 
 #[derive(clap::Args)]
-pub struct Reporting {
+pub struct ReportFlags {
     /// Print the whole run as JSON, and nothing else on stdout
     #[arg(long)]
     pub json: bool,
@@ -22,7 +22,7 @@ pub struct Reporting {
     junit: Option<PathBuf>,
 }
 
-impl Reporting {
+impl ReportFlags {
     pub fn write_junit(&self, run: &Run, env: &Environment) -> Result<()> {
         self.junit
             .iter()

@@ -5,9 +5,9 @@ use alp_gate::Request;
 use alp_settings::Environment;
 use anyhow::Result;
 
-use super::ending::Reporting;
+use super::ending::ReportFlags;
 use super::progress::Progress;
-use crate::shared::background::Placement;
+use crate::shared::background::BackgroundFlags;
 
 /// Judge work that exists already: a branch, a pull request, what anyone did in this checkout
 ///
@@ -31,19 +31,19 @@ pub struct Args {
     #[arg(long)]
     no_sandbox: bool,
     #[command(flatten)]
-    placement: Placement,
+    background: BackgroundFlags,
     #[command(flatten)]
-    reporting: Reporting,
+    reporting: ReportFlags,
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    if args.placement.must_detach() {
-        return args.placement.detach();
+    if args.background.must_detach() {
+        return args.background.detach();
     }
     let mut request = Request::new(env, &args.task)?;
     (request.strict, request.no_sandbox, request.against) =
         (args.strict, args.no_sandbox, Some(args.base));
     request.may_change_tests = args.may_change_tests;
-    let progress = Progress::new(&args.placement, args.reporting.json)?;
+    let progress = Progress::new(&args.background, args.reporting.json)?;
     super::run::follow(env, &args.task, request, progress, &args.reporting)
 }

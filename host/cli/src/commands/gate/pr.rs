@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::RunName;
 use crate::commands::queue::with_gate;
-use crate::shared::pull_request::{PullRequest, Source};
+use crate::shared::pull_request::{PullRequest, PullRequestSource};
 
 /// Commit an isolated run's accepted work on a branch of its own, push that, and open a pull request with the evidence
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let (step, top) = own_branch(&run)
         .zip(run.worktree.as_ref())
         .context("the run has no branch")?;
-    let source = Source {
+    let source = PullRequestSource {
         top: &top.checkout,
         branch: &step.branch,
         base: None,

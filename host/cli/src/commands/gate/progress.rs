@@ -15,7 +15,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use crate::output;
-use crate::shared::background::{Placement, leave_caller};
+use crate::shared::background::{BackgroundFlags, leave_caller};
 
 #[derive(Default)]
 pub struct Progress {
@@ -29,16 +29,16 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(placement: &Placement, json: bool) -> Result<Self> {
-        if placement.detached {
+    pub fn new(background: &BackgroundFlags, json: bool) -> Result<Self> {
+        if background.detached {
             rustix::process::setsid()?;
         }
-        let live = std::io::stderr().is_terminal() && !placement.detached;
+        let live = std::io::stderr().is_terminal() && !background.detached;
         Ok(Self {
             spinner: live.then(spinner).transpose()?,
-            shows_steps: live || placement.progress,
+            shows_steps: live || background.progress,
             before_work: Cell::new(false),
-            detached: placement.detached,
+            detached: background.detached,
             json,
         })
     }

@@ -7,12 +7,12 @@ use alp_settings::Environment;
 use anyhow::Result;
 
 use super::RunName;
-use super::ending::Reporting;
+use super::ending::ReportFlags;
 use super::progress::Progress;
 use crate::commands::queue::revise;
-use crate::shared::background::Placement;
+use crate::shared::background::BackgroundFlags;
 use crate::shared::interrupt::Interrupt;
-use crate::shared::pool::On;
+use crate::shared::pool::PoolFlag;
 
 /// Go on with a run from its first task that is not accepted
 ///
@@ -38,20 +38,20 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     max_usd: Option<alp_model::cost::Dollars>,
     #[command(flatten)]
-    pool: On,
+    pool: PoolFlag,
     #[command(flatten)]
-    placement: Placement,
+    background: BackgroundFlags,
     #[command(flatten)]
-    reporting: Reporting,
+    reporting: ReportFlags,
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let (runs, dir) = args.name.find_as_user(env, RunSearch::Anywhere)?;
     let (dir, task) = revise::task_named(&runs, &args.name.run, dir)?;
-    if args.placement.must_detach() {
-        return args.placement.detach();
+    if args.background.must_detach() {
+        return args.background.detach();
     }
-    let progress = Progress::new(&args.placement, args.reporting.json)?;
+    let progress = Progress::new(&args.background, args.reporting.json)?;
     let interrupt = Interrupt::catch()?;
     let how = Resumption {
         reload: args.reload,

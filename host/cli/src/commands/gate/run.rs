@@ -9,10 +9,10 @@ use alp_settings::task::file::load_failure;
 use anyhow::Result;
 
 use super::ask::ask;
-use super::ending::Reporting;
+use super::ending::ReportFlags;
 use super::progress::Progress;
 use crate::output;
-use crate::shared::background::Placement;
+use crate::shared::background::BackgroundFlags;
 use crate::shared::interrupt::Interrupt;
 
 /// Have an agent do a task, and accept its work only if the task's criteria pass
@@ -37,9 +37,9 @@ pub struct Args {
     #[arg(long, value_name = "GRADE", value_parser = crate::shared::goal::parse_grade)]
     require_proof: Option<alp_model::proof::Grade>,
     #[command(flatten)]
-    placement: Placement,
+    background: BackgroundFlags,
     #[command(flatten)]
-    reporting: Reporting,
+    reporting: ReportFlags,
     /// Ignored
     #[arg(hide = true, allow_hyphen_values = true)]
     extra: Vec<OsString>,
@@ -68,8 +68,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             .hint("link tasks with `next`, or give them all to `alp queue run`")
             .into());
     }
-    if args.placement.must_detach() {
-        return args.placement.detach();
+    if args.background.must_detach() {
+        return args.background.detach();
     }
     for extra in &args.extra {
         output::warning(format!(
@@ -81,7 +81,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     (request.strict, request.no_sandbox, request.max_usd) =
         (args.strict, args.no_sandbox, args.max_usd);
     request.require_proof = args.require_proof;
-    let progress = Progress::new(&args.placement, args.reporting.json)?;
+    let progress = Progress::new(&args.background, args.reporting.json)?;
     follow(env, task, request, progress, &args.reporting)
 }
 
@@ -91,7 +91,7 @@ pub fn follow(
     task: &Path,
     request: Request,
     progress: Progress,
-    reporting: &Reporting,
+    reporting: &ReportFlags,
 ) -> Result<ExitCode> {
     let interrupt = Interrupt::catch()?;
     let ended = ask(env, Call::Run(request), &interrupt.stop, &|event| {

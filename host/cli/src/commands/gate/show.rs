@@ -9,7 +9,7 @@ use alp_settings::Environment;
 use anyhow::Result;
 
 use super::RunName;
-use super::ending::Reporting;
+use super::ending::ReportFlags;
 use crate::output;
 
 /// How many lines are shown from each output stream of a failed check.
@@ -22,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     name: RunName,
     #[command(flatten)]
-    reporting: Reporting,
+    reporting: ReportFlags,
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {

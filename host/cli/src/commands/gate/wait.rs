@@ -4,7 +4,7 @@ use alp_settings::Environment;
 use anyhow::Result;
 
 use super::RunName;
-use super::ending::Reporting;
+use super::ending::ReportFlags;
 
 /// Wait for a run to end, and report it as `alp gate run` does
 ///
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     timeout_ms: Option<u64>,
     #[command(flatten)]
-    reporting: Reporting,
+    reporting: ReportFlags,
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {

@@ -5,7 +5,7 @@ use alp_model::Error;
 use alp_model::text::path_to_text;
 use alp_plugins::contract::Grant;
 use alp_session::policy::choose_runtime;
-use alp_settings::mode::{self, Source};
+use alp_settings::mode::{self, ModeSource};
 use alp_settings::{Environment, Settings};
 use anyhow::Result;
 use serde::Serialize;
@@ -66,9 +66,9 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let source = match source {
-        Some(Source::Flag) => "from --mode",
-        Some(Source::Environment) => "from ALP_MODE",
-        Some(Source::Saved) => "saved by `alp mode set`",
+        Some(ModeSource::Flag) => "from --mode",
+        Some(ModeSource::Environment) => "from ALP_MODE",
+        Some(ModeSource::Saved) => "saved by `alp mode set`",
         None => "the default",
     };
     output::line(format!(

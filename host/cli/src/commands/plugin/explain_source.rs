@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use alp_model::text::excerpt;
-use alp_queue::Fetched;
+use alp_queue::FetchedSource;
 use alp_settings::Environment;
 use anyhow::Result;
 use serde_json::json;
@@ -13,7 +13,7 @@ use crate::output;
 
 pub fn run(named: &Path, as_json: bool, env: &Environment) -> Result<ExitCode> {
     let plugins = super::open(env)?;
-    let mut fetched = Fetched::new(env, &alp_queue::source_named(named, &[]))?;
+    let mut fetched = FetchedSource::new(env, &alp_queue::source_named(named, &[]))?;
     let Some(answer) = fetched.ask(&plugins)? else {
         output::error(&fetched.refusal(&plugins)?.into());
         return Ok(ExitCode::FAILURE);

@@ -26,7 +26,7 @@ use serde_json::Value;
 const MAX_BYTES: u64 = 32 << 20;
 
 /// One delegation or gate attempt.
-struct Source {
+struct RecordedWork {
     name: String,
     facts: RecordedFacts,
     route_request: Option<RouteRequest>,
@@ -173,7 +173,7 @@ fn last_attempt(
     name: String,
     run: Run,
     is_meant: impl Fn(&Attempt) -> bool,
-) -> Option<Result<Source>> {
+) -> Option<Result<RecordedWork>> {
     let in_hop =
         |(index, hop): (usize, &Hop)| Some((index, hop.attempts.iter().rposition(&is_meant)?));
     let (hop, index) = run.hops.iter().enumerate().rev().find_map(in_hop)?;
@@ -182,13 +182,13 @@ fn last_attempt(
         &run.hops[hop].goal,
         run.hops[hop].attempts[index].clone(),
     );
-    Some(source.map(|source| Source {
+    Some(source.map(|source| RecordedWork {
         place: Some((run, hop, index)),
         ..source
     }))
 }
 
-fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {
+fn execution(id: &ExecutionId, env: &Environment) -> Result<RecordedWork> {
     let home = StateHome::open(env)?;
     let tree = Store::open(&home)?.tree(id)?;
     let (execution, directory) = (tree.get(id)?, home.execution(id));
@@ -207,7 +207,7 @@ fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {
         let runs = Runs::open(env)?;
         let mut all = runs.all()?.into_iter().flat_map(|dir| runs.read(&dir));
         if let Some(found) = all.find_map(|(run, _)| last_attempt(id.to_string(), run, is_this)) {
-            return Ok(Source {
+            return Ok(RecordedWork {
                 route_request,
                 ..found?
             });
@@ -227,7 +227,7 @@ fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {
         ..LaunchRequest::default()
     };
     let (log, exit_code) = (directory.join("output.log"), execution.exit_code);
-    Ok(Source {
+    Ok(RecordedWork {
         name: id.to_string(),
         facts,
         route_request,
@@ -239,7 +239,7 @@ fn execution(id: &ExecutionId, env: &Environment) -> Result<Source> {
 }
 
 /// The last attempt in a run, or in one of its hop or attempt directories.
-fn gate_run(from: &Path, env: &Environment) -> Result<Source> {
+fn gate_run(from: &Path, env: &Environment) -> Result<RecordedWork> {
     let runs = Runs::open(env)?;
     let inside = env.cwd.join(from).canonicalize().ok();
     let mut places = inside
@@ -267,7 +267,7 @@ fn gate_run(from: &Path, env: &Environment) -> Result<Source> {
     last_attempt(run.chain_id.clone(), run, is_meant).ok_or_else(missing)?
 }
 
-fn attempt(name: String, goal: &str, attempt: Attempt) -> Result<Source> {
+fn attempt(name: String, goal: &str, attempt: Attempt) -> Result<RecordedWork> {
     let mut work = Work::default();
     (work.assignment.goal, work.assignment.role) =
         (goal.to_owned(), alp_model::session::WORKER.to_owned());
@@ -293,7 +293,7 @@ fn attempt(name: String, goal: &str, attempt: Attempt) -> Result<Source> {
         ..LaunchRequest::default()
     };
     let changes = files::read_optional_text(&attempt.dir.join(CHANGES), MAX_BYTES)?;
-    Ok(Source {
+    Ok(RecordedWork {
         name,
         facts: RecordedFacts {
             changes: changes.as_deref().map(serde_json::from_str).transpose()?,

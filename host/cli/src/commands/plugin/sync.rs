@@ -23,7 +23,7 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     refuse_inside_sandbox()?;
     let (plugins, mut code) = (super::open(env)?, ExitCode::SUCCESS);
     let lock = plugins.lock()?.plugins;
-    let is_shipped = |locked: &alp_plugins::sharing::Locked| {
+    let is_shipped = |locked: &alp_plugins::sharing::LockedPlugin| {
         locked.manifest.kind.may_come_from_repository() && !args.install
     };
     let missing = lock.iter().filter(|locked| {

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::QueueName;
 use super::revise::{exit_code, reported, tell_item};
 use crate::output;
-use crate::shared::pool::{On, on_pool};
+use crate::shared::pool::{PoolFlag, on_pool};
 
 /// Bring what has landed into the branch that the queue started from
 ///
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     undo: bool,
     #[command(flatten)]
-    pool: On,
+    pool: PoolFlag,
     /// Print JSON
     #[arg(long, conflicts_with = "undo")]
     json: bool,

@@ -10,7 +10,7 @@ use super::revise::{exit_code, land};
 use super::{QueueName, read};
 use crate::output;
 use crate::shared::pool::on_pool;
-use crate::shared::pull_request::{PullRequest, Source};
+use crate::shared::pull_request::{PullRequest, PullRequestSource};
 
 /// Push a queue's branch, and open or update a pull request with the evidence as its body
 ///
@@ -55,7 +55,7 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
         )
         .hint("`alp queue status` says why")
     );
-    let source = Source {
+    let source = PullRequestSource {
         top: &queue.top,
         branch: &queue.branch,
         base: queue.base_branch.as_deref(),

@@ -17,10 +17,10 @@ use super::in_session::{Call, ask};
 use super::sources::Sources;
 use super::{QueueName, status};
 use crate::output;
-use crate::shared::background::{Placement, leave_caller};
+use crate::shared::background::{BackgroundFlags, leave_caller};
 use crate::shared::goal::GoalFlags;
 use crate::shared::interrupt::Interrupt;
-use crate::shared::pool::{On, on_pool};
+use crate::shared::pool::{PoolFlag, on_pool};
 
 const USUAL_JOBS: usize = 4;
 
@@ -39,9 +39,9 @@ struct Running {
     #[arg(long)]
     follow_main: bool,
     #[command(flatten)]
-    pool: On,
+    pool: PoolFlag,
     #[command(flatten)]
-    placement: Placement,
+    background: BackgroundFlags,
     /// Print the status as JSON, and nothing else on stdout
     #[arg(long)]
     json: bool,
@@ -171,7 +171,7 @@ pub fn in_session(
         && running.jobs.is_none()
         && !running.follow_main
         && running.pool.on.is_none()
-        && !running.placement.must_detach();
+        && !running.background.must_detach();
     let refusal = Error::new(
         Code::GateNotInSession,
         "--into, --no-sandbox, --jobs, --follow-main, --on and --background are not available inside a session",
@@ -217,8 +217,8 @@ pub fn land(args: Land, gate: Gate) -> Result<ExitCode> {
 
 pub fn resume(args: Resume, gate: Gate) -> Result<ExitCode> {
     let queue = args.name.find(gate.env, gate.runs)?;
-    if args.running.placement.must_detach() {
-        args.running.placement.detach()
+    if args.running.background.must_detach() {
+        args.running.background.detach()
     } else {
         let pool = args.running.pool.on.as_deref().or(queue.pool.as_deref());
         on_pool(gate, pool, |gate| args.running.follow(gate, &queue))
@@ -233,8 +233,8 @@ impl Running {
         base: Option<&Base>,
         flags: &GoalFlags,
     ) -> Result<ExitCode> {
-        if self.placement.must_detach() {
-            return self.placement.detach();
+        if self.background.must_detach() {
+            return self.background.detach();
         }
         on_pool(intake.gate, self.pool.on.as_deref(), |gate| {
             let mut plan = target.plan(&Intake { gate, ..*intake }, flags)?;
@@ -266,9 +266,10 @@ impl Running {
     }
 
     fn follow(&self, gate: Gate, queue: &Queue) -> Result<ExitCode> {
-        let is_detached = self.placement.detached;
+        let is_detached = self.background.detached;
         is_detached.then(rustix::process::setsid).transpose()?;
-        let shows_steps = std::io::stderr().is_terminal() || self.placement.progress || is_detached;
+        let shows_steps =
+            std::io::stderr().is_terminal() || self.background.progress || is_detached;
         let announce = |queue: &Queue| {
             match (self.json, is_detached) {
                 (false, _) => output::line(format!(

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use alp_fs::{UntrustedDir, own};
-use alp_proxy::Turn;
+use alp_proxy::RefreshTurn;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -121,17 +121,17 @@ impl LoginCopy {
     }
 
     /// Whether the sandbox may connect to the login's server now.
-    pub fn ask_for_turn(&mut self) -> Result<Turn> {
+    pub fn ask_for_turn(&mut self) -> Result<RefreshTurn> {
         if self.lock.is_some() {
-            return Ok(Turn::Go);
+            return Ok(RefreshTurn::Go);
         }
         let lock = RefreshLock::take(&self.directory, &self.lock_names);
         let Some(lock) = lock.context("cannot lock the login")? else {
-            return Ok(Turn::Wait);
+            return Ok(RefreshTurn::Wait);
         };
         self.synchronise()?;
         if self.replaced_at.is_some_and(|at| at.elapsed() < SETTLING) {
-            return Ok(Turn::Spent);
+            return Ok(RefreshTurn::Spent);
         }
         for (name, _) in &self.files {
             // Check that the file is writable first: a refresh uses up the old token, so the new one must be saved.
@@ -141,7 +141,7 @@ impl LoginCopy {
         }
         self.lock = Some(lock);
         self.has_asked = Some(true);
-        Ok(Turn::Go)
+        Ok(RefreshTurn::Go)
     }
 
     /// Saves a last refresh, once the sandbox has ended.
@@ -219,11 +219,11 @@ mod tests {
         let home = logged_in();
         let ((first_files, mut first), (second_files, mut second)) =
             (sandbox(&home), sandbox(&home));
-        assert_eq!(first.ask_for_turn().unwrap(), Turn::Go);
-        assert_eq!(second.ask_for_turn().unwrap(), Turn::Wait);
+        assert_eq!(first.ask_for_turn().unwrap(), RefreshTurn::Go);
+        assert_eq!(second.ask_for_turn().unwrap(), RefreshTurn::Wait);
         write(&first_files, &login(2));
         first.synchronise().unwrap();
-        assert_eq!(second.ask_for_turn().unwrap(), Turn::Spent);
+        assert_eq!(second.ask_for_turn().unwrap(), RefreshTurn::Spent);
         assert_eq!(
             [read(&home), read(&second_files)],
             [2, 2].map(|n| Some(login(n)))
@@ -236,9 +236,9 @@ mod tests {
         let home = logged_in();
         let ((_first_files, mut first), (_second_files, mut second)) =
             (sandbox(&home), sandbox(&home));
-        assert_eq!(first.ask_for_turn().unwrap(), Turn::Go);
+        assert_eq!(first.ask_for_turn().unwrap(), RefreshTurn::Go);
         first.finish().unwrap();
-        assert_eq!(second.ask_for_turn().unwrap(), Turn::Go);
+        assert_eq!(second.ask_for_turn().unwrap(), RefreshTurn::Go);
     }
 
     #[test]

@@ -142,7 +142,7 @@ impl Branch for QueueBranch<'_> {
     fn stands(&self, work: &Accepted) -> bool {
         let work = work.work();
         let is_unchanged = || {
-            let then = &self.lander.member(work).ok()?.run;
+            let then = &self.lander.landing_run(work).ok()?.run;
             let (now, _) = self.lander.gate.runs.read(&then.dir).ok()?;
             let (hop, worktree) = (now.hops.get(work.hop)?, now.worktree.as_ref()?);
             let is_discarded = worktree.removed && worktree.applied_hops == 0;
@@ -228,7 +228,7 @@ impl Branch for QueueBranch<'_> {
                 works.iter().for_each(|work| {
                     drop(
                         self.lander
-                            .members
+                            .landing_runs
                             .borrow_mut()
                             .remove(&key_of(work.work())),
                     )

@@ -151,9 +151,9 @@ impl Lander<'_> {
     }
 
     /// The promises on `head` that landed after `member` started, which its reviewer therefore never saw.
-    fn promised_since(&self, member: &LandingRun, head: &str) -> Result<Vec<Promise>> {
+    fn promised_since(&self, landing_run: &LandingRun, head: &str) -> Result<Vec<Promise>> {
         let on = |commit| promises_on(&self.gate.runs.store, &self.checkout, commit);
-        let start = member
+        let start = landing_run
             .run
             .worktree
             .as_ref()
@@ -170,10 +170,10 @@ impl Lander<'_> {
         head: &str,
         promised: &[(&str, &CheckList)],
     ) -> Result<Vec<CriterionResult>> {
-        let member = self.member(work.work())?;
+        let landing_run = self.landing_run(work.work())?;
         let LandingRun {
             loaded, request, ..
-        } = &*member;
+        } = &*landing_run;
         let (context, snapshots) = (self.context(request.clone()), self.snapshots()?);
         let recent = RecentResults { lander: self, head };
         let judge = Judge {
@@ -184,7 +184,7 @@ impl Lander<'_> {
         let is_as_judged = work.judgement().is_some()
             && work.work().base == part.onto
             && work.work().tree == part.judged;
-        let own_tree = self.unticked(&member, &snapshots, part)?;
+        let own_tree = self.unticked(&landing_run, &snapshots, part)?;
         let changes = snapshots.changes(&part.onto, &own_tree, &loaded.rules.prefix)?;
         // Look for secrets even if the merge changed nothing: an earlier release of alp may have accepted the work
         // without this check.
@@ -197,7 +197,7 @@ impl Lander<'_> {
                 start: Some(head),
                 workers: None,
             };
-            let unseen = self.promised_since(&member, head)?;
+            let unseen = self.promised_since(&landing_run, head)?;
             results.extend(earlier_proof(
                 Comparison::new(&judge, sides).changed_expectations(&unseen),
             ));

@@ -1,9 +1,9 @@
-//! The real [`Site`] for landing: the user's repository, the record, and this machine's sandboxes.
+//! The real [`alp_land::LandingBackend`]: the user's repository, the record, and this machine's sandboxes.
 
+mod backend;
 mod branch;
 mod checks;
 mod history;
-mod site;
 mod tick;
 
 use std::cell::RefCell;
@@ -41,7 +41,7 @@ pub struct Lander<'a> {
     is_of_queue: bool,
     on_event: OnEvent<'a>,
     /// `members` is the accepted work, and `uncommitted` the work that is merged but not committed. Both are keyed by run and hop.
-    members: RefCell<HashMap<(String, usize), Rc<LandingRun>>>,
+    landing_runs: RefCell<HashMap<(String, usize), Rc<LandingRun>>>,
     uncommitted: RefCell<BTreeSet<(String, usize)>>,
     /// The paths hidden from the most recently accepted run. In a queue they include those of every earlier run.
     hidden: RefCell<Vec<PathBuf>>,
@@ -79,7 +79,7 @@ impl MergeRecord {
 /// Unpins a single run's commits: by now a branch or a bundle has them, or they are not needed.
 impl Drop for Lander<'_> {
     fn drop(&mut self) {
-        if !self.is_of_queue && !self.members.get_mut().is_empty() {
+        if !self.is_of_queue && !self.landing_runs.get_mut().is_empty() {
             let _ = self.unpin(|_| true);
         }
     }
@@ -138,7 +138,7 @@ impl<'a> Lander<'a> {
             ),
             is_of_queue: false,
             on_event,
-            members: RefCell::default(),
+            landing_runs: RefCell::default(),
             uncommitted: RefCell::default(),
             hidden: RefCell::default(),
             recent: RefCell::default(),
@@ -189,7 +189,7 @@ impl<'a> Lander<'a> {
         } else {
             index
         };
-        self.members.borrow_mut().insert(
+        self.landing_runs.borrow_mut().insert(
             key_of(&work),
             Rc::new(LandingRun {
                 run: run.clone(),
@@ -226,8 +226,8 @@ impl<'a> Lander<'a> {
         self.gate.context(request, self.on_event)
     }
 
-    fn member(&self, work: &Work) -> Result<Rc<LandingRun>> {
-        self.members
+    fn landing_run(&self, work: &Work) -> Result<Rc<LandingRun>> {
+        self.landing_runs
             .borrow()
             .get(&key_of(work))
             .cloned()
@@ -236,11 +236,11 @@ impl<'a> Lander<'a> {
 
     /// Opens the merged trees, and the snapshots of work that is not yet committed to the user's repository.
     fn snapshots(&self) -> Result<Snapshots> {
-        let (members, uncommitted) = (self.members.borrow(), self.uncommitted.borrow());
+        let (landing_runs, uncommitted) = (self.landing_runs.borrow(), self.uncommitted.borrow());
         let hops = uncommitted
             .iter()
-            .filter_map(|key| members.get(key))
-            .flat_map(|member| &member.run.hops);
+            .filter_map(|key| landing_runs.get(key))
+            .flat_map(|landing_run| &landing_run.run.hops);
         let stores = BTreeSet::from_iter(hops.map(|hop: &Hop| hop.dir.join(SNAPSHOTS)));
         Snapshots::open(&self.checkout, &self.store, &Vec::from_iter(stores))
     }

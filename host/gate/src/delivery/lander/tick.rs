@@ -22,9 +22,9 @@ impl LandingRun {
 }
 
 impl Lander<'_> {
-    fn file_to_tick<'m>(&self, member: &'m LandingRun) -> Option<(&'m Origin, &'m str)> {
-        let origin = member.origin().filter(|_| self.is_of_queue)?;
-        let (path, rules) = (origin.file.as_deref()?, &member.loaded.rules);
+    fn file_to_tick<'m>(&self, landing_run: &'m LandingRun) -> Option<(&'m Origin, &'m str)> {
+        let origin = landing_run.origin().filter(|_| self.is_of_queue)?;
+        let (path, rules) = (origin.file.as_deref()?, &landing_run.loaded.rules);
         // Tick only a file that the worker may not change, so that any change to it is certainly alp's own.
         rules.violation(&from_workspace(&rules.prefix, Path::new(path)))?;
         Some((origin, path))
@@ -33,11 +33,11 @@ impl Lander<'_> {
     /// Returns `merged` with the task ticked. If ticking fails the work still lands, since its commit marks the task as done.
     pub(super) fn tick(
         &self,
-        member: &LandingRun,
+        landing_run: &LandingRun,
         snapshots: &Snapshots,
         merged: TreeId,
     ) -> Result<TreeId> {
-        let Some((origin, path)) = self.file_to_tick(member) else {
+        let Some((origin, path)) = self.file_to_tick(landing_run) else {
             return Ok(merged);
         };
         let Some(content) = snapshots.read_file(&merged, Path::new(path))? else {
@@ -48,8 +48,8 @@ impl Lander<'_> {
             content,
         };
         // Use the run's start time, so that merging again gives the same tree.
-        let time = member.run.started_at.as_deref().unwrap_or_default();
-        let plugins = &member.loaded.engine.plugins;
+        let time = landing_run.run.started_at.as_deref().unwrap_or_default();
+        let plugins = &landing_run.loaded.engine.plugins;
         let marked = plugins
             .mark_done(&origin.plugin, file, &origin.key, time)
             .and_then(|marked| marked.context("the committed file does not have this item"));
@@ -63,7 +63,7 @@ impl Lander<'_> {
                 snapshots.with_files(&merged, &[file])
             }
             Err(error) => {
-                let id = &member.loaded.task.id;
+                let id = &landing_run.loaded.task.id;
                 (self.on_event)(Event::Warning(format!(
                     "{id} is not ticked in {path}: {error:#}"
                 )));
@@ -75,11 +75,11 @@ impl Lander<'_> {
     /// The part's tree without alp's tick.
     pub(super) fn unticked(
         &self,
-        member: &LandingRun,
+        landing_run: &LandingRun,
         snapshots: &Snapshots,
         part: &MergePart,
     ) -> Result<TreeId> {
-        match self.file_to_tick(member) {
+        match self.file_to_tick(landing_run) {
             Some((_, path)) => {
                 snapshots.with_paths_of(&part.tree, &part.onto, &[PathBuf::from(path)])
             }

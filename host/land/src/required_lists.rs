@@ -46,7 +46,7 @@ pub fn own<'a>(
     waived: &BTreeSet<String>,
     since: usize,
 ) -> Vec<RequiredList<'a>> {
-    let demand = |list: &'a CheckList| RequiredList {
+    let required_list = |list: &'a CheckList| RequiredList {
         task,
         list,
         counted: (0..list.keys().len())
@@ -57,54 +57,54 @@ pub fn own<'a>(
     };
     lists
         .iter()
-        .map(demand)
-        .filter(|demand| !demand.counted.is_empty())
+        .map(required_list)
+        .filter(|required_list| !required_list.counted.is_empty())
         .collect()
 }
 
 /// The lists that `claims` (oldest first) still require. Equal lists appear once, under the oldest task.
 pub fn promised<'a>(
-    claims: Vec<TaskPromise<'a>>,
+    promises: Vec<TaskPromise<'a>>,
     excused: &HashSet<StepKey>,
 ) -> Vec<RequiredList<'a>> {
-    let (mut waived, mut runs, mut demands) = (HashSet::new(), HashSet::new(), Vec::new());
-    for claim in claims.into_iter().rev() {
-        waived.extend(claim.waives);
+    let (mut waived, mut runs, mut required) = (HashSet::new(), HashSet::new(), Vec::new());
+    for promise in promises.into_iter().rev() {
+        waived.extend(promise.waives);
         // Later work of the same run takes the place of its earlier work.
-        if !runs.insert(claim.run) {
+        if !runs.insert(promise.run) {
             continue;
         }
-        for list in claim.lists.iter().rev() {
+        for list in promise.lists.iter().rev() {
             let counts = |step: &usize| {
                 let key = &list.keys()[*step];
-                let is_excused = claim.is_excusable && excused.contains(key);
+                let is_excused = promise.is_excusable && excused.contains(key);
                 !(list.steps()[*step].may_lapse || waived.contains(&*key.0) || is_excused)
             };
-            demands.push(RequiredList {
-                task: claim.task,
+            required.push(RequiredList {
+                task: promise.task,
                 list,
                 counted: (0..list.keys().len()).filter(counts).collect(),
-                since: claim.since,
-                is_excusable: claim.is_excusable,
+                since: promise.since,
+                is_excusable: promise.is_excusable,
             });
         }
     }
     distinct(
-        demands
+        required
             .into_iter()
             .rev()
-            .filter(|demand| !demand.counted.is_empty()),
+            .filter(|required_list| !required_list.counted.is_empty()),
     )
 }
 
 /// Removes duplicates: of the lists whose counted steps are the same, keeps the first.
-pub fn distinct<'a>(demands: impl Iterator<Item = RequiredList<'a>>) -> Vec<RequiredList<'a>> {
+pub fn distinct<'a>(required: impl Iterator<Item = RequiredList<'a>>) -> Vec<RequiredList<'a>> {
     let (mut places, mut kept) = (HashMap::new(), Vec::<RequiredList>::new());
-    for demand in demands {
-        let list = demand.list;
-        let keys = Vec::from_iter(demand.counted.iter().map(|step| &list.keys()[*step]));
+    for required_list in required {
+        let list = required_list.list;
+        let keys = Vec::from_iter(required_list.counted.iter().map(|step| &list.keys()[*step]));
         if *places.entry(keys).or_insert(kept.len()) == kept.len() {
-            kept.push(demand);
+            kept.push(required_list);
         }
     }
     kept

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use alp_model::{Code, Error};
-use alp_plugins::contract::{Place, Situation, Surroundings};
+use alp_plugins::contract::{AdapterHost, Place, Situation};
 use alp_sandbox::SandboxPlan;
 use alp_workspace::Checkout;
 use anyhow::{Context, Result};
@@ -87,7 +87,7 @@ impl AdapterView {
     }
 }
 
-impl Surroundings for AdapterView {
+impl AdapterHost for AdapterView {
     fn situation(&self) -> Situation {
         self.situation.clone()
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use alp_land::{Accepted, Branch, MergePart, OwnTask, Site, Verified, Work};
+use alp_land::{Accepted, Branch, LandingBackend, MergePart, OwnTask, Verified, Work};
 use alp_model::action::{Action, CheckList, Executor};
 use alp_model::criterion::CriterionResult;
 use alp_model::ids::TreeId;
@@ -14,7 +14,7 @@ use anyhow::{Result, ensure};
 use crate::checks::{conclude, truth};
 use crate::world::{World, index_of, name};
 
-impl Site for World {
+impl LandingBackend for World {
     fn tree_of(&self, commit: &str) -> Result<TreeId> {
         Ok(self.git.tree_of(commit))
     }

@@ -15,12 +15,12 @@ use serde::{Deserialize, Serialize};
 
 /// A sandbox's mounts, as they were at its start. The default has none, so `kept_out` is false for every path.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Fence {
-    mounts: HashMap<String, FenceMount>,
+pub struct MountsAtStart {
+    mounts: HashMap<String, RecordedMount>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct FenceMount {
+struct RecordedMount {
     writable: bool,
     /// The inode and creation time of the mount point. The mount is lost if a process outside replaces that file.
     identity: Identity,
@@ -33,20 +33,20 @@ fn identity(path: &Path) -> Identity {
     Some((found.ino(), found.created().ok()))
 }
 
-impl Fence {
+impl MountsAtStart {
     /// Call before the sandbox is set up.
     pub fn of(plan: &SandboxPlan) -> Self {
-        let post = |(path, mount): (&Path, &Mount)| {
+        let mount = |(path, mount): (&Path, &Mount)| {
             (
                 path_to_text(path),
-                FenceMount {
+                RecordedMount {
                     writable: *mount == Mount::Writable,
                     identity: identity(path),
                 },
             )
         };
         Self {
-            mounts: plan.mounts().map(post).collect(),
+            mounts: plan.mounts().map(mount).collect(),
         }
     }
 
@@ -54,7 +54,7 @@ impl Fence {
     pub fn held(&self, path: &Path) -> bool {
         self.mounts
             .get(&path_to_text(path))
-            .is_none_or(|post| post.identity == identity(path))
+            .is_none_or(|mount| mount.identity == identity(path))
     }
 
     pub fn kept_out(&self, path: &Path) -> bool {
@@ -64,8 +64,8 @@ impl Fence {
         let mut above = path
             .ancestors()
             .filter_map(|place| Some((place, self.mounts.get(&path_to_text(place))?)));
-        let decisive = above.find(|(place, post)| post.writable || self.held(place));
-        !has_other_names && decisive.is_some_and(|(_, post)| !post.writable)
+        let decisive = above.find(|(place, mount)| mount.writable || self.held(place));
+        !has_other_names && decisive.is_some_and(|(_, mount)| !mount.writable)
     }
 }
 
@@ -120,8 +120,8 @@ impl EditorSaves {
         })
     }
 
-    /// Updates `fence`, so that a file that was saved once and not written since still counts as protected.
-    pub fn mend(&mut self, fence: &mut Fence) {
+    /// Updates `mounts_at_start`, so that a file that was saved once and not written since still counts as protected.
+    pub fn mend(&mut self, mounts_at_start: &mut MountsAtStart) {
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let Some(events) = &self.events else { return };
         let mut reader = inotify::Reader::new(events, &mut buffer);
@@ -150,12 +150,12 @@ impl EditorSaves {
             }
         }
         for (path, save) in &self.files {
-            if let Some(post) = fence
+            if let Some(mount) = mounts_at_start
                 .mounts
                 .get_mut(&path_to_text(path))
                 .filter(|_| *save != Save::NotYet)
             {
-                post.identity = identity(path).filter(|_| *save == Save::Done);
+                mount.identity = identity(path).filter(|_| *save == Save::Done);
             }
         }
     }

@@ -23,7 +23,7 @@ pub struct MergePart {
 }
 
 /// A repository, alp's record of it, and the judge.
-pub trait Site {
+pub trait LandingBackend {
     fn tree_of(&self, commit: &str) -> Result<TreeId>;
 
     /// `onto` with the work's changes, and the paths at which the two conflict.

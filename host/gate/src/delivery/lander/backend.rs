@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use alp_land::{Accepted, MergePart, Site, Work};
+use alp_land::{Accepted, LandingBackend, MergePart, Work};
 use alp_model::action::{Action, CheckList};
 use alp_model::commit_message::{Trailers, proof_trailers, with_trailers};
 use alp_model::criterion::CriterionResult;
@@ -21,7 +21,7 @@ use crate::{Event, upgrade};
 /// Committing is retried, because `git gc --prune=now` can delete a commit's objects while alp is writing them.
 const TRIES: usize = 3;
 
-impl Site for Lander<'_> {
+impl LandingBackend for Lander<'_> {
     fn tree_of(&self, commit: &str) -> Result<TreeId> {
         self.snapshots()?.tree_of_commit(commit)
     }
@@ -38,28 +38,31 @@ impl Site for Lander<'_> {
                 task_id: work.task.clone(),
             });
         }
-        let tree = self.tick(&*self.member(work)?, &snapshots, merged.tree)?;
+        let tree = self.tick(&*self.landing_run(work)?, &snapshots, merged.tree)?;
         Ok((tree, Vec::new()))
     }
 
     fn commit(&self, work: &Work, part: &MergePart, parent: &str) -> Result<Vec<Commit>> {
-        let (member, snapshots) = (self.member(work)?, self.snapshots()?);
-        let snapshots = member
+        let (landing_run, snapshots) = (self.landing_run(work)?, self.snapshots()?);
+        let snapshots = landing_run
             .run
             .kept_worktree()
             .into_iter()
             .fold(snapshots, |all, worktree| all.borrowing(&worktree.path));
         let committer = Committer {
-            context: &self.context(member.request.clone()),
+            context: &self.context(landing_run.request.clone()),
             snapshots: &snapshots,
-            unticked: &self.unticked(&member, &snapshots, part)?,
+            unticked: &self.unticked(&landing_run, &snapshots, part)?,
         };
-        let origin = member.origin();
-        let digest = origin.map_or_else(|| member.loaded.digest(), |origin| origin.digest.clone());
+        let origin = landing_run.origin();
+        let digest = origin.map_or_else(
+            || landing_run.loaded.digest(),
+            |origin| origin.digest.clone(),
+        );
         let steps = committer.steps(
-            &member.run,
-            member.first_untold..=work.hop,
-            &member.loaded,
+            &landing_run.run,
+            landing_run.first_untold..=work.hop,
+            &landing_run.loaded,
             part,
             self.is_of_queue,
         );
@@ -78,7 +81,7 @@ impl Site for Lander<'_> {
                 };
                 let mut message = with_trailers(message, trailers);
                 if is_last {
-                    message += &proof_trailers(&member.run.hops[work.hop].proof());
+                    message += &proof_trailers(&landing_run.run.hops[work.hop].proof());
                 }
                 match snapshots.commit(tree, &tip, &message) {
                     Ok(commit) => tip = commit,
@@ -160,8 +163,8 @@ impl Site for Lander<'_> {
         self.uncommitted.borrow_mut().remove(&key_of(work));
         self.merges
             .borrow_mut()
-            .extend(self.member(work).map(|member| MergeRecord {
-                dir: member.run.dir.clone(),
+            .extend(self.landing_run(work).map(|landing_run| MergeRecord {
+                dir: landing_run.run.dir.clone(),
                 hop: work.hop,
                 results: results.to_vec(),
                 failures: failures.to_vec(),
