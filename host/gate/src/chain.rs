@@ -39,7 +39,8 @@ pub fn run(mut context: Context) -> Result<Run> {
         .flat_map(|file| context.parse(file))
         .filter(|_| context.request.against.is_none());
     context.launcher.has_room_for(hops.count())?;
-    let (request, repository) = (&context.request, &first.checkout.repository.common_dir);
+    let request = &context.request;
+    let repository = &first.checkout.repository.common_dir;
     let setup = Setup {
         cwd: request.cwd.clone(),
         strict: request.strict,
@@ -142,7 +143,8 @@ pub fn follow(
                 hop.escalate(EscalationReason::Refused);
                 let error = Error::of(error.as_ref());
                 hop.weather = context.runs.weather(task.checkout.top(), [&error]);
-                (open.run.stop_detail, open.run.error) = (Some(error.to_string()), Some(error));
+                open.run.stop_detail = Some(error.to_string());
+                open.run.error = Some(error);
             }
         }
         let outcome = hop.outcome;
@@ -157,7 +159,8 @@ pub fn follow(
         }
     };
     context.announce();
-    (open.run.stop_reason, open.run.outcome) = (Some(reason), reason.outcome());
+    open.run.stop_reason = Some(reason);
+    open.run.outcome = reason.outcome();
     open.save()
 }
 
@@ -166,7 +169,8 @@ fn deliver(context: &Context, open: &mut OpenRun) -> bool {
     let Err(error) = in_place::deliver(context, open) else {
         return true;
     };
-    let (error, id) = (Error::of(error.as_ref()), &open.run.chain_id);
+    let error = Error::of(error.as_ref());
+    let id = &open.run.chain_id;
     let hint = format!(
         "the work is kept: `alp gate apply {id}` tries again, and `alp gate resume {id} --rebase` gives a conflict to the worker"
     );

@@ -106,7 +106,8 @@ fn load_chain(context: &Context) -> Result<Vec<LoadedTask>> {
 }
 
 fn check_hop(context: &Context, loaded: &LoadedTask, isolated: bool) -> Result<BaselineHop> {
-    let (task, engine) = (&loaded.task, &loaded.engine);
+    let task = &loaded.task;
+    let engine = &loaded.engine;
     task.warnings
         .iter()
         .for_each(|warning| context.warn(warning));
@@ -144,24 +145,21 @@ fn check_hop(context: &Context, loaded: &LoadedTask, isolated: bool) -> Result<B
         .filter(|criterion| criterion.command().is_some())
         .cloned()
         .collect();
-    let (scratch, on_step) = (Scratch::create(&engine.home)?, |step: alp_judge::Step| {
-        context.on_step(step)
-    });
+    let scratch = Scratch::create(&engine.home)?;
+    let on_step = |step: alp_judge::Step| context.on_step(step);
     let mut judge = Judge {
         seeks_tampering: false,
         ..context.judge(loaded, &engine.home.root().join(PLANTED), &on_step)
     };
-    let (mut snapshots, head, mut recorder) = (
-        Snapshots::open(&loaded.checkout, scratch.path(), &[])?,
-        context
-            .request
-            .queued
-            .as_ref()
-            .map(|queued| Ok(queued.start.clone()))
-            .or(isolated.then(|| isolation::start(loaded)))
-            .transpose()?,
-        None,
-    );
+    let mut snapshots = Snapshots::open(&loaded.checkout, scratch.path(), &[])?;
+    let head = context
+        .request
+        .queued
+        .as_ref()
+        .map(|queued| Ok(queued.start.clone()))
+        .or(isolated.then(|| isolation::start(loaded)))
+        .transpose()?;
+    let mut recorder = None;
     let origin = match &head {
         None if context.works_on_copies() => {
             let now = in_place::look(&mut snapshots, &mut judge)?;

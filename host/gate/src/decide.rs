@@ -23,7 +23,8 @@ pub fn decide(
     let mut decision = Decision::new(choice, reasons, alp_store::now())?;
     let _decisions = runs.hold_decisions()?;
     let mut open = runs.own(dir, &Stop::new()?)?;
-    let (run, id) = (&mut open.run, dir.file_name().unwrap_or_default().display());
+    let run = &mut open.run;
+    let id = dir.file_name().unwrap_or_default().display();
     let Some(index) = run
         .hops
         .len()

@@ -26,18 +26,14 @@ pub fn dispatch(
     stop: &Stop,
     on_progress: &mut dyn FnMut(Progress),
 ) -> Result<(Option<ExecutionId>, AgentRun)> {
-    let (launcher, directory) = (
-        Standalone::new(env, &runs.store),
-        request
-            .directory
-            .canonicalize()
-            .with_context(|| format!("cannot use {}", request.directory.display()))?,
-    );
+    let launcher = Standalone::new(env, &runs.store);
+    let directory = request
+        .directory
+        .canonicalize()
+        .with_context(|| format!("cannot use {}", request.directory.display()))?;
     let engine = launcher.engine(&directory)?;
-    let (options, own) = (
-        engine.choices().0.task_defaults,
-        alp_engine::Scratch::create(&engine.home)?,
-    );
+    let options = engine.choices().0.task_defaults;
+    let own = alp_engine::Scratch::create(&engine.home)?;
     let assignment = Assignment {
         role: Role::Worker,
         agent: &request.agent,

@@ -51,7 +51,9 @@ pub fn fit(task: &mut Task, queued: &Queued) {
     }
     // A bundle's task is untrusted, so it starts no agent and gets no permissions beyond the defaults.
     if queued.imported.is_some() {
-        (task.loop_budget, task.reviewer, task.worker) = (0, None, Default::default());
+        task.loop_budget = 0;
+        task.reviewer = None;
+        task.worker = Default::default();
         (task.ladder, task.rivals) = Default::default();
         task.options = Options {
             on_tamper: None,

@@ -65,10 +65,8 @@ pub fn take(snapshots: &Snapshots, worktree: &Worktree) -> Result<Snapshot> {
     let mut now = snapshots.take_of(&worktree.path, worktree.base.as_ref().unwrap_or(before))?;
     // A file of the user's that the worker has only made git ignore must not count as deleted.
     if worktree.in_place_hop.is_some() && !now.ignored.is_empty() {
-        let (top, mut hidden) = (
-            UntrustedDir::open(&worktree.path)?,
-            snapshots.differences(before, &now.tree)?,
-        );
+        let top = UntrustedDir::open(&worktree.path)?;
+        let mut hidden = snapshots.differences(before, &now.tree)?;
         hidden.retain(|path| {
             now.ignored.iter().any(|ignored| path.starts_with(ignored)) && top.kind(path).is_some()
         });
@@ -132,7 +130,8 @@ pub fn base_of(run: &Run, index: usize) -> Result<TreeId> {
 
 /// The checkout that an isolated run came from. If that has moved, it is the one at `cwd`, and the record is mended.
 pub fn home_checkout(run: &mut Run, engine: &Engine, cwd: &Path) -> Result<Checkout> {
-    let (id, sandboxed) = (run.chain_id.clone(), run.sandbox);
+    let id = run.chain_id.clone();
+    let sandboxed = run.sandbox;
     let (worktree, setup) = run
         .worktree
         .as_mut()
@@ -163,10 +162,8 @@ pub fn home_checkout(run: &mut Run, engine: &Engine, cwd: &Path) -> Result<Check
     if let Ok(inside) = setup.cwd.strip_prefix(&worktree.checkout) {
         setup.cwd = checkout.top().join(inside);
     }
-    (worktree.checkout, setup.repository) = (
-        checkout.top().to_owned(),
-        checkout.repository.common_dir.clone(),
-    );
+    worktree.checkout = checkout.top().to_owned();
+    setup.repository = checkout.repository.common_dir.clone();
     checkout.lend_objects_to(&worktree.path, None)?;
     Ok(checkout)
 }

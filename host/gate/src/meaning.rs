@@ -84,14 +84,12 @@ fn meant(
             .trim_start_matches('/')
             .to_owned()
     };
-    let (plain, parts) = (
-        bare(typed),
-        Vec::from_iter(
-            typed
-                .split([',', ' ', ';', '\n'])
-                .map(bare)
-                .filter(|part| !part.is_empty()),
-        ),
+    let plain = bare(typed);
+    let parts = Vec::from_iter(
+        typed
+            .split([',', ' ', ';', '\n'])
+            .map(bare)
+            .filter(|part| !part.is_empty()),
     );
     let from_regex = typed
         .strip_prefix('^')
@@ -141,7 +139,8 @@ pub fn missing_program(
     engine: &Engine,
     checkout: &Checkout,
 ) -> Option<String> {
-    let (command, goal) = (result.cmd.as_deref()?, &task.goal);
+    let command = result.cmd.as_deref()?;
+    let goal = &task.goal;
     let is_named = |name: &str| {
         goal.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c))
             .any(|word| word == name)

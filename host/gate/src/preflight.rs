@@ -101,7 +101,8 @@ impl Gate<'_> {
             ..
         } = &base;
         let on_step = |step: alp_judge::Step| context.on_step(step);
-        let (judge, lists) = (base.judge(&on_step), loaded.lists());
+        let judge = base.judge(&on_step);
+        let lists = loaded.lists();
         let mut criteria = loaded.task.criteria.clone();
         criteria.retain(|it| it.command().is_some_and(|command| command.is_common));
         let report = judge.judge(Candidate::base(base.origin()), &criteria);

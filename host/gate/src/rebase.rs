@@ -23,13 +23,12 @@ pub fn rebase(
     checkout: &Checkout,
     onto: Option<&str>,
 ) -> Result<()> {
-    let (old, index) = (
-        open.run
-            .worktree
-            .clone()
-            .context("the run has no worktree")?,
-        open.run.hops.len() - 1,
-    );
+    let old = open
+        .run
+        .worktree
+        .clone()
+        .context("the run has no worktree")?;
+    let index = open.run.hops.len() - 1;
     let mut snapshots = isolation::snapshots(&open.run, index, checkout)?;
     let from = old
         .delivered()
@@ -86,7 +85,8 @@ pub fn rebase(
         ..new.clone()
     });
     let hop = &mut open.run.hops[index];
-    (hop.outcome, hop.decision) = (Outcome::Interrupted, None);
+    hop.outcome = Outcome::Interrupted;
+    hop.decision = None;
     if conflicts.is_empty() {
         hop.await_verdict();
     }
@@ -129,7 +129,8 @@ fn mend_lock_files(
             context.warn(format!(
                 "the only conflict was in {paths}, which has been made anew"
             ));
-            (merged.tree, merged.conflicts) = (tree, Vec::new());
+            merged.tree = tree;
+            merged.conflicts = Vec::new();
         }
         Err(error) => context.warn(format!("the conflict in {paths} needs a worker: {error:#}")),
     }

@@ -61,7 +61,8 @@ pub fn resume(
     on_event: OnEvent,
 ) -> Result<Run> {
     let mut open = runs.own(dir, stop)?;
-    let (mut has_new_conflicts, mut is_unfinished) = (false, false);
+    let mut has_new_conflicts = false;
+    let mut is_unfinished = false;
     if let Some(hop) = open.run.hops.last_mut()
         && hop.decision.is_none()
         && (hop.weather.is_some() || how.forgives)
@@ -142,7 +143,8 @@ pub fn resume(
         }
     }
     open.setup().max_usd = how.max_usd.or(open.setup().max_usd);
-    let (run, index) = (&open.run, open.run.accepted_hops());
+    let run = &open.run;
+    let index = open.run.accepted_hops();
     if run.is_complete() && run.stop_reason.is_some() {
         return Err(refusal(
             run,
@@ -162,10 +164,8 @@ pub fn resume(
         ));
     }
 
-    let (stopped_at, setup) = (
-        unfinished.map(|hop| hop.task_id.clone()),
-        open.setup().clone(),
-    );
+    let stopped_at = unfinished.map(|hop| hop.task_id.clone());
+    let setup = open.setup().clone();
     let request = Request {
         no_sandbox: how.no_sandbox,
         budget: how.budget,
@@ -177,7 +177,8 @@ pub fn resume(
     context.advice.set(advice);
     context.continues.set(how.hint.is_some());
     if let (Some((file, origin)), Some(queued)) = (how.item, &mut context.request.queued) {
-        (context.request.chain, queued.origin) = (vec![file], Some(origin));
+        context.request.chain = vec![file];
+        queued.origin = Some(origin);
     } else if context.request.queued.is_none() || how.reload {
         read_tasks_again(&mut context, &open, how.reload);
     }
@@ -218,7 +219,8 @@ pub fn resume(
 
 /// Restores the workspace of work that a queue has landed, as its worker left it. The run's next landing replaces the old one.
 fn reopen_landed(gate: Gate, open: &mut OpenRun) -> Result<()> {
-    let (run, cwd) = (&mut open.run, &gate.env.cwd);
+    let run = &mut open.run;
+    let cwd = &gate.env.cwd;
     let checkout = isolation::home_checkout(run, &*gate.launcher.engine(cwd)?, cwd)?;
     upgrade::record_promises(gate, &checkout)?;
     let mut worktree = run.worktree.clone().context("the run has no worktree")?;
@@ -232,14 +234,16 @@ fn reopen_landed(gate: Gate, open: &mut OpenRun) -> Result<()> {
             let problem = "no longer has its snapshots, or the commit that it started from";
             return Err(refusal(run, problem, "start a new run"));
         };
-        let (parent, state) = (gate.runs.workspaces(), GitState::CleanAt(&start));
+        let parent = gate.runs.workspaces();
+        let state = GitState::CleanAt(&start);
         let snapshots = isolation::snapshots(run, 0, &checkout)?;
         worktree = Worktree {
             base: worktree.base,
             ..isolation::create(&parent, &run.chain_id, &snapshots, state, &tree)?
         };
     }
-    (worktree.applied_hops, worktree.applied) = (0, None);
+    worktree.applied_hops = 0;
+    worktree.applied = None;
     run.worktree = Some(worktree);
     open.save()
 }
@@ -270,7 +274,8 @@ fn want_worker(run: &mut Run) {
         return;
     };
     if is_complete {
-        (hop.outcome, hop.decision) = (Outcome::Interrupted, None);
+        hop.outcome = Outcome::Interrupted;
+        hop.decision = None;
         run.worktree
             .iter_mut()
             .for_each(|worktree| worktree.applied_hops = worktree.applied_hops.min(hop.hop - 1));
@@ -299,8 +304,9 @@ fn take_in_later_edits(run: &mut Run, checkout: &Checkout) -> Result<()> {
     };
     if Some(isolation::take(&snapshots, worktree)?.tree) != hop.tree() {
         hop.await_verdict();
-        (hop.outcome, hop.decision, worktree.applied_hops) =
-            (Outcome::Interrupted, None, worktree.applied_hops.min(index));
+        hop.outcome = Outcome::Interrupted;
+        hop.decision = None;
+        worktree.applied_hops = worktree.applied_hops.min(index);
     }
     Ok(())
 }
@@ -308,14 +314,13 @@ fn take_in_later_edits(run: &mut Run, checkout: &Checkout) -> Result<()> {
 /// Reads the remaining task files again, with `reload` or if they did not parse. A file that is read again counts as
 /// written by the user, not by a worker.
 fn read_tasks_again(context: &mut Context, open: &OpenRun, reload: bool) {
-    let (env, index, mut chain) = (
-        context.env,
-        open.run.accepted_hops(),
-        context.request.chain.clone(),
-    );
+    let env = context.env;
+    let index = open.run.accepted_hops();
+    let mut chain = context.request.chain.clone();
     let had_ended = open.run.stop_reason.is_some();
     for place in index..chain.len() {
-        let (frozen, now) = (&chain[place], file::read(env, &chain[place].path));
+        let frozen = &chain[place];
+        let now = file::read(env, &chain[place].path);
         if (reload && (now.content.is_ok() || frozen.written_by.is_none()))
             || ((had_ended || place == 0)
                 && frozen.written_by.is_none()

@@ -118,7 +118,8 @@ impl Runs {
         }) {
             return Ok(dir.components().collect());
         }
-        let (name, all) = (name.to_string_lossy(), self.all()?);
+        let name = name.to_string_lossy();
+        let all = self.all()?;
         let id = |dir: &PathBuf| {
             dir.file_name()
                 .unwrap_or_default()
@@ -329,8 +330,10 @@ impl OpenRun {
     pub fn reopen(&mut self) -> Result<()> {
         self.save()?;
         let run = &mut self.run;
-        (run.outcome, run.stop_reason, run.stop_detail, run.error) =
-            (Outcome::Running, None, None, None);
+        run.outcome = Outcome::Running;
+        run.stop_reason = None;
+        run.stop_detail = None;
+        run.error = None;
         Ok(())
     }
 

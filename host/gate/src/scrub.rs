@@ -47,10 +47,8 @@ impl Scrubber {
         let Some(values) = &self.0 else {
             return Ok(());
         };
-        let (top, name) = (
-            UntrustedDir::open(path.with_file_name(""))?,
-            path.file_name().unwrap_or_default(),
-        );
+        let top = UntrustedDir::open(path.with_file_name(""))?;
+        let name = path.file_name().unwrap_or_default();
         for entry in top
             .walk(name.as_ref(), |_| true)
             .flatten()

@@ -25,7 +25,8 @@ pub fn shell(
     stop: &Stop,
     on_event: OnEvent,
 ) -> Result<i32> {
-    let (mut open, launcher) = (runs.own(dir, stop)?, Standalone::new(env, &runs.store));
+    let mut open = runs.own(dir, stop)?;
+    let launcher = Standalone::new(env, &runs.store);
     if open.run.kept_worktree().is_none() {
         let error = Error::new(
             Code::WorkspaceNotFound,
@@ -42,13 +43,10 @@ pub fn shell(
         no_sandbox: !open.run.sandbox,
         ..Request::of_run(env, open.setup().clone())?
     };
-    let (context, index) = (
-        Context::new(env, runs, request, &launcher, stop, on_event),
-        open.run.hops.len() - 1,
-    );
-    let (loaded, on_step) = (context.load(index)?, |step: alp_judge::Step| {
-        context.on_step(step)
-    });
+    let context = Context::new(env, runs, request, &launcher, stop, on_event);
+    let index = open.run.hops.len() - 1;
+    let loaded = context.load(index)?;
+    let on_step = |step: alp_judge::Step| context.on_step(step);
     let judge = context.judge(&loaded, &open.run.hops[index].dir.join(PLANTED), &on_step);
     let site = WorkSite::workspace(
         isolation::snapshots(&open.run, index, &checkout)?,

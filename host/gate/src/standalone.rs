@@ -112,7 +112,8 @@ impl Launcher for Standalone {
             model: agent.model.clone(),
             task: prompt.to_owned(),
         };
-        let (on_cancel, runtime) = (stop.clone(), engine.runtime(&agent.executor)?);
+        let on_cancel = stop.clone();
+        let runtime = engine.runtime(&agent.executor)?;
         let held = (role == Role::Worker)
             .then(|| self.store.admit_root(root, move || on_cancel.trigger()))
             .transpose()?;
@@ -154,7 +155,8 @@ impl Launcher for Standalone {
                     Some(run) => run(spec, on_progress)?,
                     None => engine.run_agent(spec, stop, on_progress)?,
                 };
-                (ending.exit_code, ending.usage) = (Some(run.ending.exit_code()), Some(run.usage));
+                ending.exit_code = Some(run.ending.exit_code());
+                ending.usage = Some(run.usage);
                 ending.agent_details = Some(run.agent_details.clone());
                 ending.error = run.error.as_ref().map(|error| {
                     Error::new(

@@ -27,7 +27,8 @@ pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
         .context("the run does not say what it started from")?;
     let snapshots = snapshots(run, run.hops.len() - 1, checkout)?;
     let mut tree = snapshots.tree_of_commit(commit.trim())?;
-    (worktree.base, worktree.commit) = (Some(tree.clone()), Some(commit.trim().to_owned()));
+    worktree.base = Some(tree.clone());
+    worktree.commit = Some(commit.trim().to_owned());
     for hop in &mut run.hops {
         let base = tree.clone();
         for attempt in &mut hop.attempts {
@@ -36,7 +37,8 @@ pub fn upgrade(run: &mut Run, checkout: &Checkout) -> Result<()> {
                 .and_then(|json| serde_json::from_slice::<Changes>(&json).ok());
             if let (Some(changes), Some(verdict)) = (recorded, &mut attempt.verdict) {
                 tree = snapshots.with_changes(&base, &changes)?;
-                (verdict.base, verdict.tree) = (Some(base.clone()), Some(tree.clone()));
+                verdict.base = Some(base.clone());
+                verdict.tree = Some(tree.clone());
             }
         }
         if hop.hop == worktree.applied_hops {

@@ -12,7 +12,8 @@ impl Context<'_> {
         let mut options = engine.choices().0.task_defaults;
         if self.launcher.delegates() {
             // A session's router chooses every agent.
-            (options.executor, options.model) = (None, None);
+            options.executor = None;
+            options.model = None;
         } else if !names_executor(&task) && self.request.against.is_none() {
             options = options.or_executor(installed_instead(engine)?);
         }
@@ -20,7 +21,8 @@ impl Context<'_> {
         if options == Options::default() && !is_long {
             return Ok(task);
         }
-        let (source, request) = (task.source, &self.request);
+        let source = task.source;
+        let request = &self.request;
         Ok(task::read_with(
             &source.file,
             &source.root,

@@ -80,7 +80,8 @@ fn write_settings(engine: &Engine, directory: &Path) -> Result<()> {
     if let Some(setup) = &setup {
         content["taskDefaults"]["setup"] = json!(setup);
     }
-    let (mut services, mut failed) = (Vec::new(), Vec::new());
+    let mut services = Vec::new();
+    let mut failed = Vec::new();
     for service in proposal
         .services
         .iter()

@@ -32,11 +32,10 @@ pub struct Args {
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     alp_settings::trust::refuse_inside_sandbox()?;
     let runs = open_runs(env)?;
-    let (home, store) = (runs.home.clone(), runs.store.clone());
-    let (read, interrupt) = (
-        reader(args.name.as_deref(), env, runs)?,
-        Interrupt::catch()?,
-    );
+    let home = runs.home.clone();
+    let store = runs.store.clone();
+    let read = reader(args.name.as_deref(), env, runs)?;
+    let interrupt = Interrupt::catch()?;
     let server = Server::start(&home, &store, args.port.unwrap_or(0), read)?;
     // Print the secret link only to a terminal: other output may go to a file that a sandbox can read.
     match std::io::stdout().is_terminal() {

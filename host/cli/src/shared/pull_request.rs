@@ -66,10 +66,8 @@ impl PullRequest {
             base,
             runs,
         } = *source;
-        let (gh, no_sandbox) = (
-            Self::find_gh(gate.env)?,
-            runs.iter().any(|run| !run.sandbox),
-        );
+        let gh = Self::find_gh(gate.env)?;
+        let no_sandbox = runs.iter().any(|run| !run.sandbox);
         let checkout = gate
             .launcher
             .engine(top)?

@@ -74,11 +74,9 @@ pub(super) fn bring(
     target: &Target,
     on_event: OnEvent,
 ) -> Result<Result<Applied, Vec<String>>> {
-    let (runs, mut worktree, id) = (
-        gate.runs,
-        super::worktree(&open.run)?,
-        open.run.chain_id.clone(),
-    );
+    let runs = gate.runs;
+    let mut worktree = super::worktree(&open.run)?;
+    let id = open.run.chain_id.clone();
     let accepted = open.run.accepted_hops();
     let is_new = accepted > worktree.applied_hops.max(open.run.first_own_hop());
     if !is_new && !open.run.is_complete() {
@@ -108,7 +106,9 @@ pub(super) fn bring(
         .cloned()
         .context("the run does not say what it started from")?;
     let mut snapshots = isolation::snapshots(&open.run, open.run.hops.len() - 1, checkout)?;
-    let (hops, mut commits, mut is_exact) = (accepted - worktree.applied_hops, None, true);
+    let hops = accepted - worktree.applied_hops;
+    let mut commits = None;
+    let mut is_exact = true;
     if is_new {
         let hint = format!("`alp gate resume {id} --rebase` gives the conflict to the worker");
         let turn = CheckoutLock::wait_for(runs, checkout)?;
@@ -168,8 +168,9 @@ pub(super) fn bring(
             commits: step.clone(),
             earlier: (worktree.applied_hops, worktree.applied.take()),
         });
-        (worktree.applied_hops, worktree.applied, worktree.undone) =
-            (accepted, Some(tree.clone()), false);
+        worktree.applied_hops = accepted;
+        worktree.applied = Some(tree.clone());
+        worktree.undone = false;
         let record = Run {
             worktree: Some(worktree.clone()),
             ..open.run.clone()
@@ -354,7 +355,8 @@ fn tidy(
     worktree: &Worktree,
     tree: &TreeId,
 ) -> Result<Result<Removal, String>> {
-    let (path, id) = (worktree.path.display(), &open.run.chain_id);
+    let path = worktree.path.display();
+    let id = &open.run.chain_id;
     if !open.run.is_complete() {
         return Ok(Err(format!("The chain is not finished, so {path} stays.")));
     }

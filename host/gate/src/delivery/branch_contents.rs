@@ -33,8 +33,10 @@ impl BranchContents {
             return Ok(Self::default());
         };
         let since = since.and_then(|since| checkout.tip(since));
-        let (history, known) = (checkout.history(&tip, since.as_deref())?, store.promises()?);
-        let (landed, reverted) = (found_in(&history, &known), reverted_in(&history, &known));
+        let history = checkout.history(&tip, since.as_deref())?;
+        let known = store.promises()?;
+        let landed = found_in(&history, &known);
+        let reverted = reverted_in(&history, &known);
         Ok(Self {
             landed: landed
                 .into_iter()

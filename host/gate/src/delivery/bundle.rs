@@ -62,16 +62,13 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
             "give the task `scope.isolation: worktree`",
         )
     })?;
-    let (context, scratch) = (
-        gate.context(gate.request_of(run)?, &drop),
-        Scratch::create(&gate.runs.home)?,
-    );
-    let (loaded, hop) = (context.load(0)?, &run.hops[0]);
+    let context = gate.context(gate.request_of(run)?, &drop);
+    let scratch = Scratch::create(&gate.runs.home)?;
+    let loaded = context.load(0)?;
+    let hop = &run.hops[0];
     let snapshots = Snapshots::open(&loaded.checkout, scratch.path(), &[hop.dir.join(SNAPSHOTS)])?;
-    let (onto, tree) = (
-        snapshots.tree_of_commit(&start)?,
-        hop.tree().context("the run has no snapshot")?,
-    );
+    let onto = snapshots.tree_of_commit(&start)?;
+    let tree = hop.tree().context("the run has no snapshot")?;
     ensure!(
         isolation::base_of(run, 0)? == onto,
         refusal(
@@ -97,14 +94,16 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
             |error| *error,
         )
     })?;
-    let (file, top) = (&context.request.chain[0], loaded.checkout.top());
+    let file = &context.request.chain[0];
+    let top = loaded.checkout.top();
     let inside = |path: &Path| {
         path.canonicalize()
             .ok()
             .and_then(|real| Some(real.strip_prefix(top).ok()?.to_owned()))
     };
     // Collect LFS files from every commit, not just the last, so that each commit can be checked out.
-    let (mut lfs, mut commit) = (BTreeSet::new(), Some(tip.commit().to_owned()));
+    let mut lfs = BTreeSet::new();
+    let mut commit = Some(tip.commit().to_owned());
     while let Some(id) = commit.filter(|id| *id != start) {
         lfs.extend(snapshots.lfs_pointers(Some(&onto), &snapshots.tree_of_commit(&id)?)?);
         commit = loaded.checkout.tip(&format!("{id}^"));
@@ -143,7 +142,8 @@ pub fn export(gate: Gate, run: &Run) -> Result<Vec<u8>> {
         files.push(new(&Path::new("lfs").join(pointer.digest()), content));
     }
     // Export only the files that alp wrote. Snapshots and quarantined files come from the worker, and were not judged.
-    let (evidence, scrubber) = (UntrustedDir::open(&run.dir)?, Scrubber::of(&loaded.engine)?);
+    let evidence = UntrustedDir::open(&run.dir)?;
+    let scrubber = Scrubber::of(&loaded.engine)?;
     let hop_name = hop.dir.file_name().unwrap_or_default();
     let is_evidence = |path: &Path| match path.iter().count() {
         0 => true,

@@ -35,7 +35,9 @@ impl Committer<'_> {
         part: &MergePart,
         never_none: bool,
     ) -> Vec<(TreeId, String)> {
-        let (index, onto, merged) = (*hops.end(), &part.onto, &part.tree);
+        let index = *hops.end();
+        let onto = &part.onto;
+        let merged = &part.tree;
         let head_of = |hop: &Hop| hop.attempts.last()?.verdict.as_ref()?.head.clone();
         let start = if index == run.first_own_hop() {
             run.worktree
@@ -107,11 +109,10 @@ impl Committer<'_> {
         onto: &TreeId,
         drafts: &[PathBuf],
     ) -> Option<Vec<(TreeId, String)>> {
-        let (snapshots, mut steps) = (self.snapshots, Vec::<(TreeId, String)>::new());
-        let (judge, scrubber) = (
-            self.context.judge(loaded, Path::new(""), &|_| {}),
-            Scrubber::of(&loaded.engine).ok()?,
-        );
+        let snapshots = self.snapshots;
+        let mut steps = Vec::<(TreeId, String)>::new();
+        let judge = self.context.judge(loaded, Path::new(""), &|_| {});
+        let scrubber = Scrubber::of(&loaded.engine).ok()?;
         for commit in snapshots.commits_between(start, end)? {
             if snapshots
                 .differences(&commit.parent_tree, &commit.tree)

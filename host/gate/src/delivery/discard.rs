@@ -90,7 +90,8 @@ pub fn remove_workspace(
             .try_for_each(|kept| scrubber.clean_files(kept))?;
     }
     // Save the record first, so that a half-deleted workspace is never mistaken for the work.
-    (worktree.removed, worktree.undone) = (true, false);
+    worktree.removed = true;
+    worktree.undone = false;
     let mut worktree = worktree.clone();
     open.save()?;
     isolation::remove(&mut worktree).map(|()| removal)

@@ -26,7 +26,8 @@ use crate::{Gate, Standalone, isolation};
 /// Snapshots the checkout and returns its tree. Also tells `judge` which git-ignored paths to make available in every copy.
 pub fn look(snapshots: &mut Snapshots, judge: &mut Judge) -> Result<TreeId> {
     let mut now = snapshots.take_with_ignored()?;
-    let (top, files) = (snapshots.checkout.top(), snapshots.checkout.files()?);
+    let top = snapshots.checkout.top();
+    let files = snapshots.checkout.files()?;
     let is_hidden = |path: &Path| {
         judge
             .confinement
@@ -117,7 +118,8 @@ pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
     let engine = context.launcher.engine(&context.env.cwd)?;
     let checkout = isolation::home_checkout(&mut open.run, &engine, &context.env.cwd)?;
     let mut snapshots = isolation::snapshots(&open.run, index, &checkout)?;
-    let (worktree, hop) = (super::worktree(&open.run)?, &open.run.hops[index]);
+    let worktree = super::worktree(&open.run)?;
+    let hop = &open.run.hops[index];
     let start = worktree
         .delivered()
         .context("the run does not say what it started from")?;
@@ -245,10 +247,8 @@ fn removed_drafts(
         return Ok(None);
     };
     let head = snapshots.tree_of_commit(head)?;
-    let (mut drafts, now) = (
-        snapshots.differences(&head, start)?,
-        BTreeSet::from_iter(snapshots.differences(&head, tree)?),
-    );
+    let mut drafts = snapshots.differences(&head, start)?;
+    let now = BTreeSet::from_iter(snapshots.differences(&head, tree)?);
     let has = |tree: &TreeId, path: &Path| {
         snapshots
             .read_file(tree, path)

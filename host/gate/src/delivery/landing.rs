@@ -116,10 +116,8 @@ impl CheckoutLock {
         snapshots: &Snapshots,
         landing: CheckoutUpdate,
     ) -> Result<()> {
-        let (checkout, reason) = (
-            &snapshots.checkout,
-            format!("alp: {}", landing.owner.name()),
-        );
+        let checkout = &snapshots.checkout;
+        let reason = format!("alp: {}", landing.owner.name());
         let mut change = || {
             let staged = landing
                 .files
@@ -165,7 +163,8 @@ impl CheckoutLock {
             return change();
         };
         // Take a write scope, or a worker that is running in the checkout would be blamed for these changes.
-        let (top, changed) = (checkout.top(), snapshots.differences(from, to)?);
+        let top = checkout.top();
+        let changed = snapshots.differences(from, to)?;
         let scope = match changed.len() {
             ..=MOST_PATHS_HELD => WriteScope {
                 roots: changed.iter().map(|path| top.join(path)).collect(),
@@ -257,7 +256,8 @@ impl CheckoutUpdate {
         let mut kept = Vec::new();
         if let Some((from, to)) = &self.files {
             let (seen_at, now, rest);
-            (seen_at, now) = (SystemTime::now(), snapshots.take()?);
+            seen_at = SystemTime::now();
+            now = snapshots.take()?;
             (rest, kept) = snapshots.rest_of_landing(from, to, &now)?;
             snapshots.stage(&now, &rest, seen_at)?.carry_out()??;
         }

@@ -44,7 +44,8 @@ pub fn merge_branch(
         return Ok(Ok(None));
     }
     obstacles.extend((!checkout.contains(&tip, &from)).then(|| {
-        let (branch, base) = (queue.branch_name(), queue.base_name());
+        let branch = queue.branch_name();
+        let base = queue.base_name();
         format!("{branch} is not built on {base} as that is now")
     }));
     if !obstacles.is_empty() {
@@ -77,7 +78,8 @@ pub fn undo_merge(gate: Gate, checkout: &Checkout, queue: &Queue) -> Result<Move
         let message = format!("{} has not been merged", queue.name);
         nothing(message, "`alp queue merge` merges it")
     })?;
-    let (name, merged) = (step.name(), step.to.as_deref().unwrap_or_default());
+    let name = step.name();
+    let merged = step.to.as_deref().unwrap_or_default();
     let cure = "`alp gate decide TASK reject` and another `alp queue merge` take a task out with a new commit";
     ensure!(
         checkout.tip(&step.branch) == step.to,
@@ -114,7 +116,8 @@ fn move_base(gate: Gate, checkout: &Checkout, record: Queue, step: &Move) -> Res
         let tree_of = |commit: &Option<String>| {
             snapshots.tree_of_commit(commit.as_deref().context("the move has no commit")?)
         };
-        let (from, to) = (tree_of(&step.from)?, tree_of(&step.to)?);
+        let from = tree_of(&step.from)?;
+        let to = tree_of(&step.to)?;
         files = Some(merged_with_checkout(
             &mut snapshots,
             &from,
@@ -123,7 +126,8 @@ fn move_base(gate: Gate, checkout: &Checkout, record: Queue, step: &Move) -> Res
             HINT,
         )?);
     } else if checkout.is_checked_out(&step.branch)? {
-        let (name, top) = (step.name(), checkout.top().display());
+        let name = step.name();
+        let top = checkout.top().display();
         let message = format!("{name} is checked out elsewhere than in {top}, or is being rebased");
         return Err(unusable(message, "switch to another branch there").into());
     }

@@ -77,10 +77,9 @@ pub fn patch(env: &Environment, run: &Run) -> Result<Vec<u8>> {
             .ok()?
             .checkout(&worktree.checkout, run.sandbox)
             .ok()??;
-        let (snapshots, base) = (
-            isolation::snapshots(run, run.hops.len().checked_sub(1)?, &checkout).ok()?,
-            worktree.base.as_ref()?,
-        );
+        let snapshots =
+            isolation::snapshots(run, run.hops.len().checked_sub(1)?, &checkout).ok()?;
+        let base = worktree.base.as_ref()?;
         snapshots
             .changes(
                 base,

@@ -22,7 +22,8 @@ impl RunningHop<'_> {
     }
 
     pub(super) fn tell_attempt(&mut self, worker: Option<String>) {
-        let (task, attempt) = (&self.loaded.task, self.record().attempts.len() as u32);
+        let task = &self.loaded.task;
+        let attempt = self.record().attempts.len() as u32;
         let budget = if self.context.request.against.is_some() {
             0
         } else {
@@ -40,11 +41,9 @@ impl RunningHop<'_> {
 
     /// The worker's scope stays held until the criteria have run too.
     pub(super) fn attempt(&mut self) -> Result<JudgedAttempt> {
-        let (context, loaded, rejection) = (
-            self.context,
-            self.loaded,
-            std::mem::take(&mut self.rejection),
-        );
+        let context = self.context;
+        let loaded = self.loaded;
+        let rejection = std::mem::take(&mut self.rejection);
         let conflicts = conflicts::notice(self.open_conflicts());
         let hints = self.record().earlier_hints();
         let hints = Vec::from_iter(
@@ -127,12 +126,11 @@ impl RunningHop<'_> {
         prompt: &str,
         reason: Option<String>,
     ) -> Result<Result<Vec<PathBuf>>> {
-        let (context, engine, mut attempt) = (
-            self.context,
-            &self.loaded.engine,
-            self.record().next_attempt(),
-        );
-        let (sandbox, dir) = (!context.request.no_sandbox, attempt.dir.clone());
+        let context = self.context;
+        let engine = &self.loaded.engine;
+        let mut attempt = self.record().next_attempt();
+        let sandbox = !context.request.no_sandbox;
+        let dir = attempt.dir.clone();
         self.catch_up()?;
         let runs_commands = engine
             .runtime(&admitted.executor)?
@@ -198,7 +196,8 @@ impl RunningHop<'_> {
                 .collect(),
             agent_details: run.agent_details,
         };
-        (self.was_silent, self.denials) = (run.is_silent && !runs_commands, run.denials);
+        self.was_silent = run.is_silent && !runs_commands;
+        self.denials = run.denials;
         let error = worker.error.as_ref().map(|error| error.code.to_string());
         let ended = Event::WorkerEnded {
             exit_code: worker.exit_code,

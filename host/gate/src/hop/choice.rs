@@ -18,7 +18,8 @@ pub fn routed(
     loaded: &LoadedTask,
     known: Circumstances,
 ) -> Result<Option<(Vec<Agent>, Option<String>)>> {
-    let (task, engine) = (&loaded.task, &loaded.engine);
+    let task = &loaded.task;
+    let engine = &loaded.engine;
     if task.names_agents() || task.worker.is_routed || engine.plugins.own_routers()?.0.is_empty() {
         return Ok(None);
     }
@@ -38,14 +39,12 @@ pub fn routed(
             .position(|candidate| candidate.pinned)
             .map_or(usize::MAX, |pinned| pinned + 1),
     );
-    let (named, usable) = (
-        Vec::from_iter(
-            candidates
-                .iter()
-                .map(|one| agent_name(&one.runtime, one.model.as_deref())),
-        ),
-        engine.usable_runtimes(),
+    let named = Vec::from_iter(
+        candidates
+            .iter()
+            .map(|one| agent_name(&one.runtime, one.model.as_deref())),
     );
+    let usable = engine.usable_runtimes();
     candidates.retain(|candidate| usable.contains(&candidate.runtime));
     if candidates.is_empty() {
         let error = Error::new(
@@ -114,10 +113,8 @@ impl RunningHop<'_> {
     /// The agents that may make the attempt after `retries` retries, best first, without the rate-limited ones. Also
     /// returns the router's reason, if a router chose.
     pub(super) fn candidates(&self, retries: u32) -> Result<(Vec<Agent>, Option<String>)> {
-        let (task, last) = (
-            &self.loaded.task,
-            self.open.run.hops[self.index].attempts.last(),
-        );
+        let task = &self.loaded.task;
+        let last = self.open.run.hops[self.index].attempts.last();
         let known = Circumstances {
             usd_left: self.money_left().map(Into::into),
             ..Engine::circumstances_after(last, retries + 1)

@@ -33,7 +33,8 @@ pub(super) struct JudgedAttempt {
 impl RunningHop<'_> {
     /// Judges the hop's last attempt. `foreign` is what others changed while its worker ran.
     pub(super) fn judge_attempt(&mut self, foreign: Result<Vec<PathBuf>>) -> Result<JudgedAttempt> {
-        let (context, task) = (self.context, &self.loaded.task);
+        let context = self.context;
+        let task = &self.loaded.task;
         let count = self.record().attempts.len();
         let dir = self.record().attempts[count - 1].dir.clone();
         let worker = self.record().attempts[count - 1].worker.as_ref();
@@ -81,8 +82,8 @@ impl RunningHop<'_> {
             let (candidate, left_out) = self.site.candidate()?;
             if let Ok(changes) = &candidate.changes {
                 keep(&dir, &changes.by_agents(), &scrubber)?;
-                (record.base, record.tree) =
-                    (changes.base().cloned(), Some(changes.tree().clone()));
+                record.base = changes.base().cloned();
+                record.tree = Some(changes.tree().clone());
             }
             record.left_out = left_out.iter().map(|path| path_to_text(path)).collect();
             let is_idle = candidate
@@ -174,17 +175,17 @@ impl RunningHop<'_> {
 
     /// Has work that passes reviewed, and gives the attempt its verdict. The worker's scope is free by now.
     pub(super) fn conclude(&mut self, judged: JudgedAttempt) -> Result<Verdict> {
-        let (context, task) = (self.context, &self.loaded.task);
+        let context = self.context;
+        let task = &self.loaded.task;
         let JudgedAttempt {
             mut record,
             mut report,
         } = judged;
         let count = self.record().attempts.len();
-        let (retries, last) = (
-            self.retries(count),
-            &self.open.run.hops[self.index].attempts[count - 1],
-        );
-        let (dir, was_stopped) = (last.dir.clone(), last.worker.iter().any(|it| it.stopped));
+        let retries = self.retries(count);
+        let last = &self.open.run.hops[self.index].attempts[count - 1];
+        let dir = last.dir.clone();
+        let was_stopped = last.worker.iter().any(|it| it.stopped);
         let is_cancelled = || was_stopped || context.stop.is_triggered();
         let judgement_of = |report: &Report, record: &VerdictRecord| judgement::Judgement {
             base: record.base.clone(),
@@ -208,7 +209,8 @@ impl RunningHop<'_> {
                             None => report.results.push(result),
                         }
                     }
-                    (review, record.proof) = (found.review, found.proof);
+                    review = found.review;
+                    record.proof = found.proof;
                 }
                 Err(error) => report.trouble = Some(alp_model::Error::of(error.as_ref())),
             }
@@ -216,7 +218,8 @@ impl RunningHop<'_> {
             report.trouble = self.loaded.engine.pool_trouble().or(report.trouble);
         }
         let weather = self.weather_behind(&report, review.as_ref());
-        let (mut judgement, cancelled) = (judgement_of(&report, &record), is_cancelled());
+        let mut judgement = judgement_of(&report, &record);
+        let cancelled = is_cancelled();
         let budget = if context.request.against.is_some() {
             0
         } else {

@@ -99,15 +99,15 @@ pub fn run<'a>(
     }
     context.advice.set(advice);
     hop.set_review(None);
-    (hop.outcome, hop.escalation) = (Outcome::Running, None);
+    hop.outcome = Outcome::Running;
+    hop.escalation = None;
     hop.failed_on_merge.clear();
     hop.weather = None;
-    (hop.goal, hop.next) = (task.goal.trim_end().to_owned(), task.next.clone());
+    hop.goal = task.goal.trim_end().to_owned();
+    hop.next = task.next.clone();
     hop.written_by = context.request.chain[index].written_by;
-    let (dir, is_unjudged) = (
-        hop.dir.clone(),
-        hop.attempts.last().is_some_and(Attempt::awaits_verdict),
-    );
+    let dir = hop.dir.clone();
+    let is_unjudged = hop.attempts.last().is_some_and(Attempt::awaits_verdict);
     let earlier_attempts = hop.attempts.len() - usize::from(is_unjudged);
     open.save()?;
 
@@ -200,7 +200,8 @@ impl RunningHop<'_> {
     }
 
     fn end(&mut self, outcome: Outcome) -> Result<()> {
-        let (context, hop) = (self.context, &mut self.open.run.hops[self.index]);
+        let context = self.context;
+        let hop = &mut self.open.run.hops[self.index];
         let Some(attempt) = hop.attempts.last() else {
             return Ok(());
         };

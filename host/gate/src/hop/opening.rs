@@ -21,7 +21,8 @@ pub fn open_site(
     judge: &mut Judge,
 ) -> Result<WorkSite> {
     let mut snapshots = isolation::snapshots(&open.run, index, &loaded.checkout)?;
-    let (task, is_judged_only) = (&loaded.task, context.request.against.is_some());
+    let task = &loaded.task;
+    let is_judged_only = context.request.against.is_some();
     let is_isolated = open
         .run
         .worktree
@@ -85,7 +86,8 @@ fn own_workspace(
     let head = queued
         .and_then(|queued| queued.imported.as_ref())
         .unwrap_or(&start);
-    let (state, tree) = (GitState::CleanAt(head), snapshots.tree_of_commit(head)?);
+    let state = GitState::CleanAt(head);
+    let tree = snapshots.tree_of_commit(head)?;
     let worktree = isolation::create(&context.runs.workspaces(), name, snapshots, state, &tree)?;
     Ok(Worktree {
         base: Some(snapshots.tree_of_commit(&start)?),

@@ -49,7 +49,8 @@ fn stands_in_the_way(results: &[CriterionResult]) -> bool {
 impl RunningHop<'_> {
     /// Rechecks earlier faults, runs the review and grades the work. `report` must be a pass of the tree that `verdict` names.
     pub(super) fn prove(&self, verdict: &VerdictRecord, report: &Report) -> Result<Findings> {
-        let (record, snapshots) = (&self.open.run.hops[self.index], &self.site.snapshots);
+        let record = &self.open.run.hops[self.index];
+        let snapshots = &self.site.snapshots;
         let start = self.start_commit();
         let sides = ComparedTrees {
             snapshots,
@@ -76,7 +77,8 @@ impl RunningHop<'_> {
     /// The commit of the user's repository that the work started from. The worker's own commits are not used: the
     /// repository may lack them, and the worker wrote their messages.
     fn start_commit(&self) -> Option<String> {
-        let (run, snapshots) = (&self.open.run, &self.site.snapshots);
+        let run = &self.open.run;
+        let snapshots = &self.site.snapshots;
         let of_hop = || own::read_to_string(run.hops[self.index].dir.join(BASE_COMMIT)).ok();
         let of_workspace = run.worktree.as_ref().and_then(|it| it.commit.clone());
         snapshots.checkout.tip(of_workspace.or_else(of_hop)?.trim())
@@ -106,7 +108,8 @@ impl ProofStep<'_> {
             let review = self.review(&agent, &found.results)?;
             found.results.extend(review.failures());
             let is_approved = review.verdict == ReviewVerdict::Approved;
-            let (criteria, findings) = (&self.hop.loaded.task.criteria, review.findings());
+            let criteria = &self.hop.loaded.task.criteria;
+            let findings = review.findings();
             let is_shown = is_approved && !review.promised(&self.hop.loaded.environment).is_empty();
             found.results.extend(question.filter(|_| !is_shown));
             found.review = Some(review);
@@ -140,7 +143,8 @@ impl ProofStep<'_> {
     /// A result for a worker that stopped early or asked a question, unless some check went from failing to passing.
     /// Checks that passed before the work cannot show that the work is finished.
     fn unfinished(&self) -> Option<CriterionResult> {
-        let (worker, task) = (self.worker()?, &self.hop.loaded.task);
+        let worker = self.worker()?;
+        let task = &self.hop.loaded.task;
         let stopped = finishing::stopped_early(worker);
         let stopped = stopped.filter(|_| task.needs_clean_exit != Some(false));
         let result = finishing::asked(worker).or(stopped)?;
@@ -238,7 +242,8 @@ impl ProofStep<'_> {
     }
 
     fn review(&self, agent: &Agent, more: &[CriterionResult]) -> Result<Review> {
-        let (context, task) = (self.hop.context, &self.hop.loaded.task);
+        let context = self.hop.context;
+        let task = &self.hop.loaded.task;
         let attempt = self.record.attempts.last().context("the attempt is gone")?;
         let tamper = self.report.tamper.iter();
         let of_earlier_tasks = more.iter().flat_map(|result| &result.notes);

@@ -195,7 +195,8 @@ impl WorkSite {
                 recorder, on_view, ..
             } => {
                 let recorder = recorder.as_deref_mut().context("no snapshot was taken")?;
-                let (changes, unseen) = (Ok(recorder.changes()?), recorder.unseen_changes());
+                let changes = Ok(recorder.changes()?);
+                let unseen = recorder.unseen_changes();
                 let origin = match on_view {
                     true => Origin::Tree(
                         snapshots,

@@ -75,7 +75,8 @@ impl RunningHop<'_> {
 
     /// For `alp do`: waits until the last worker's runtime may work again, and gives whether it did.
     pub(super) fn waits_out(&mut self) -> Result<bool> {
-        let (context, hop) = (self.context, &self.open.run.hops[self.index]);
+        let context = self.context;
+        let hop = &self.open.run.hops[self.index];
         let mut met = hop.attempts.iter().rev().map_while(Attempt::weather);
         let Some(weather) = met.next().filter(|_| context.request.is_goal) else {
             return Ok(false);

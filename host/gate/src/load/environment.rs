@@ -51,7 +51,8 @@ impl Context<'_> {
             .ancestors()
             .find(|path| path.is_dir())
             .unwrap_or(top);
-        let (engine, sandboxed) = (self.launcher.engine(existing)?, !self.request.no_sandbox);
+        let engine = self.launcher.engine(existing)?;
+        let sandboxed = !self.request.no_sandbox;
         let access = self.launcher.fit(&mut task, &engine, existing, sandboxed)?;
         take_defaults(&mut task, &engine, sandboxed)?;
         Ok(LoadedTask {

@@ -66,7 +66,8 @@ impl Context<'_> {
                 "the request lacks a task of its chain",
             )
         })?;
-        let (task, sandboxed) = (self.parse(file)?, !self.request.no_sandbox);
+        let task = self.parse(file)?;
+        let sandboxed = !self.request.no_sandbox;
         if task.goal.is_empty() && self.request.against.is_none() {
             return Err(missing_goal(&task).into());
         }

@@ -48,7 +48,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 
 /// Refuses unknown runtime names: with a typo, the role would silently use the worker's model.
 fn check_runtimes(engine: &Engine, role: &roles::CustomRole) -> Result<(), Error> {
-    let (known, definition) = (engine.plugins.adapter_names(), &role.definition);
+    let known = engine.plugins.adapter_names();
+    let definition = &role.definition;
     let mut named = definition
         .model
         .keys()

@@ -82,7 +82,8 @@ fn of_everything(env: &Environment) -> Result<Report> {
 
 /// The checks that a pool's machine runs on itself.
 pub fn of_machine(env: &Environment) -> Result<impl serde::Serialize> {
-    let (mut report, nowhere) = (Report::default(), tempfile::tempdir()?);
+    let mut report = Report::default();
+    let nowhere = tempfile::tempdir()?;
     let name = rustix::system::uname();
     let name = name.nodename().to_string_lossy();
     report.ok(

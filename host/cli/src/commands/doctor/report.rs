@@ -46,7 +46,8 @@ impl Report {
         message: impl Display,
         cure: impl Display,
     ) {
-        let (message, cure) = (message.to_string(), Some(cure.to_string()));
+        let message = message.to_string();
+        let cure = Some(cure.to_string());
         self.0.push(Check {
             area: area.to_owned(),
             status,

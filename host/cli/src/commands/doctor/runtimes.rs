@@ -56,7 +56,8 @@ pub fn check(engine: &Engine, sandbox_works: bool, report: &mut Report) {
 
 /// Rehearses a worker's launch, and reports its warnings and whether its sandbox would contain a real login.
 fn rehearse(engine: &Engine, runtime: &Runtime, report: &mut Report) {
-    let (name, root) = (&runtime.name, &engine.project.root);
+    let name = &runtime.name;
+    let root = &engine.project.root;
     let confinement = Confinement {
         options: engine.choices().0.task_defaults,
         ..Confinement::new(root, Default::default(), Default::default())

@@ -43,10 +43,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 
 pub fn apply(env: &Environment, runs: &Runs, dir: &Path, target: &Target) -> Result<ExitCode> {
     // A signal can stop a check, but not the landing.
-    let (interrupt, progress) = (
-        Interrupt::catch()?,
-        Progress::new(&BackgroundFlags::default(), false)?,
-    );
+    let interrupt = Interrupt::catch()?;
+    let progress = Progress::new(&BackgroundFlags::default(), false)?;
     let applied = alp_gate::apply(env, runs, dir, target, &interrupt.stop, &|event| {
         progress.show(event)
     })?;

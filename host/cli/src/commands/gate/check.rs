@@ -36,8 +36,10 @@ pub struct Args {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     let mut request = Request::new(env, &args.task)?;
-    (request.strict, request.no_sandbox) = (args.strict, args.no_sandbox);
-    let (interrupt, progress) = (Interrupt::catch()?, Progress::warnings_only());
+    request.strict = args.strict;
+    request.no_sandbox = args.no_sandbox;
+    let interrupt = Interrupt::catch()?;
+    let progress = Progress::warnings_only();
     let baseline: Baseline = ask(env, Call::Check(request), &interrupt.stop, &|event| {
         progress.show(event)
     })?;

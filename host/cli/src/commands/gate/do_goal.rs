@@ -57,15 +57,15 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     if args.background.must_detach() {
         return args.background.detach();
     }
-    (task["id"], task["goal"]) = (id_for(&args.goal).into(), args.goal.into());
+    task["id"] = id_for(&args.goal).into();
+    task["goal"] = args.goal.into();
     let mut request = Request::of_text(env, "alp do", serde_json::to_string_pretty(&task)?)?;
-    (request.no_sandbox, request.max_usd) = (args.no_sandbox, args.max_usd);
+    request.no_sandbox = args.no_sandbox;
+    request.max_usd = args.max_usd;
     request.require_proof = args.flags.require_proof;
     request.is_goal = true;
-    let (interrupt, progress) = (
-        Interrupt::catch()?,
-        Progress::new(&args.background, args.reporting.json)?,
-    );
+    let interrupt = Interrupt::catch()?;
+    let progress = Progress::new(&args.background, args.reporting.json)?;
     let run: Run = ask_on(
         env,
         args.pool.on.as_deref(),
@@ -76,11 +76,9 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     drop(progress);
     let code = interrupt.exit_code(args.reporting.tell(&run, env)?);
     interrupt.release();
-    let (patch, id, is_accepted) = (
-        alp_gate::patch(env, &run)?,
-        &run.chain_id,
-        run.outcome == Outcome::Accepted,
-    );
+    let patch = alp_gate::patch(env, &run)?;
+    let id = &run.chain_id;
+    let is_accepted = run.outcome == Outcome::Accepted;
     if args.reporting.json {
         output::keep_stdout();
     }

@@ -73,7 +73,8 @@ impl ReportFlags {
 }
 
 fn outcome_line(run: &Run) -> String {
-    let (outcome, see) = (run.outcome, run.dir.join(CHAIN));
+    let outcome = run.outcome;
+    let see = run.dir.join(CHAIN);
     match (run.hops.len(), run.stop_reason) {
         (_, None) => format!("outcome: {outcome} (see {})", run.dir.display()),
         (hops @ 2.., Some(stop)) => format!(

@@ -41,8 +41,9 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         return args.background.detach();
     }
     let mut request = Request::new(env, &args.task)?;
-    (request.strict, request.no_sandbox, request.against) =
-        (args.strict, args.no_sandbox, Some(args.base));
+    request.strict = args.strict;
+    request.no_sandbox = args.no_sandbox;
+    request.against = Some(args.base);
     request.may_change_tests = args.may_change_tests;
     let progress = Progress::new(&args.background, args.reporting.json)?;
     super::run::follow(env, &args.task, request, progress, &args.reporting)

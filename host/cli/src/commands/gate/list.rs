@@ -35,10 +35,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             .max()
             .unwrap_or(0);
         for run in &runs {
-            let (id, started) = (
-                pad_str(&run.chain_id, width, Alignment::Left, None),
-                run.started_at.as_deref(),
-            );
+            let id = pad_str(&run.chain_id, width, Alignment::Left, None);
+            let started = run.started_at.as_deref();
             let line = format!(
                 "{id}  {:11}  {:25}  {}",
                 run.outcome,

@@ -28,7 +28,9 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 }
 
 pub fn print(name: &RunName, follow: bool, env: &Environment) -> Result<Outcome> {
-    let (client, mut run, mut shown) = (Client::connect(env)?, name.read(env, Some(0))?, 0);
+    let client = Client::connect(env)?;
+    let mut run = name.read(env, Some(0))?;
+    let mut shown = 0;
     let name = RunName {
         run: run.dir.clone(),
     };

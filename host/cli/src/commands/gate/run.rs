@@ -78,8 +78,9 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         ));
     }
     let mut request = Request::new(env, task)?;
-    (request.strict, request.no_sandbox, request.max_usd) =
-        (args.strict, args.no_sandbox, args.max_usd);
+    request.strict = args.strict;
+    request.no_sandbox = args.no_sandbox;
+    request.max_usd = args.max_usd;
     request.require_proof = args.require_proof;
     let progress = Progress::new(&args.background, args.reporting.json)?;
     follow(env, task, request, progress, &args.reporting)

@@ -42,7 +42,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 
 /// Sends `text` to the running worker. While the criteria run, waits to see whether another worker starts.
 fn say(name: &RunName, text: &str, env: &Environment) -> Result<()> {
-    let (client, mut run) = (Client::connect(env)?, name.read(env, Some(0))?);
+    let client = Client::connect(env)?;
+    let mut run = name.read(env, Some(0))?;
     let name = RunName {
         run: run.dir.clone(),
     };
@@ -80,7 +81,8 @@ pub fn attach(args: Attach, env: &Environment) -> Result<ExitCode> {
     if std::io::stdin().is_terminal() {
         output::note("Type a line to tell the worker. Ctrl-C leaves the run going.");
     }
-    let (name, own_env) = (RunName { run: dir.clone() }, env.clone());
+    let name = RunName { run: dir.clone() };
+    let own_env = env.clone();
     std::thread::Builder::new().spawn(move || {
         for line in std::io::stdin()
             .lines()

@@ -27,7 +27,8 @@ pub fn run(mut args: Args, env: &Environment) -> Result<ExitCode> {
         args.command
             .push(env.get_os("SHELL").unwrap_or("bash".as_ref()).into());
     }
-    let (interrupt, progress) = (Interrupt::catch()?, Progress::warnings_only());
+    let interrupt = Interrupt::catch()?;
+    let progress = Progress::warnings_only();
     let code = alp_gate::shell(env, &runs, &dir, args.command, &interrupt.stop, &|event| {
         progress.show(event)
     })?;

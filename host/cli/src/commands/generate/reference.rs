@@ -21,7 +21,8 @@ pub fn page(mut commands: Vec<&Command>) -> String {
     commands.retain(|command| !command.is_subcommand_required_set());
     let mut page = OPENING.to_owned();
     for command in &commands {
-        let (name, about) = (name(command), cell(command.get_about()));
+        let name = name(command);
+        let about = cell(command.get_about());
         page += &format!("| [`{name}`](#{}) | {about} |\n", name.replace(' ', "-"));
     }
     page.extend(commands.into_iter().map(section));

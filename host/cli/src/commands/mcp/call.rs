@@ -98,7 +98,9 @@ impl Runner {
             .peer
             .peer_info()
             .is_some_and(|client| client.client_info.name.starts_with("gemini"));
-        let (began, mut said, mut count) = (Instant::now(), String::new(), 0.0);
+        let began = Instant::now();
+        let mut said = String::new();
+        let mut count = 0.0;
         while let Some(next) = context
             .ct
             .run_until_cancelled(timeout(HEARTBEAT, remarks.recv()))

@@ -146,7 +146,9 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 
 /// `main`, and every role that a chain of delegations can reach from it.
 fn reachable_roles(engine: &Engine, mode: Option<&str>) -> Result<Vec<Role>> {
-    let (mut names, mut roles, mut next) = (vec![MAIN.to_owned()], Vec::new(), 0);
+    let mut names = vec![MAIN.to_owned()];
+    let mut roles = Vec::new();
+    let mut next = 0;
     // Limit the search, since a router could keep returning new role names.
     while let Some(name) = names.get(next).filter(|_| next < 200) {
         next += 1;
@@ -190,11 +192,9 @@ impl Explanation {
         self.may_call = grant.role.may_call.clone();
         self.tools = serde_json::from_value(serde_json::to_value(&grant.role.tools)?)?;
         let options = &confinement.options;
-        (self.network, self.any_public_host, self.limits) = (
-            Some(options.network()),
-            confinement.researches,
-            Some(engine.limits(options)),
-        );
+        self.network = Some(options.network());
+        self.any_public_host = confinement.researches;
+        self.limits = Some(engine.limits(options));
         self.ports = options
             .ports
             .iter()
@@ -207,7 +207,8 @@ impl Explanation {
 
         let choice = policy::choose_runtime(engine, &grant, &[])?;
         self.runtime = Some(choice.runtime.name.clone());
-        (self.model, self.effort) = (choice.model.clone(), choice.effort.clone());
+        self.model = choice.model.clone();
+        self.effort = choice.effort.clone();
         let directory = tempfile::tempdir_in(engine.home.root())?;
         let spec = AgentSpec {
             model: choice.model,
@@ -223,11 +224,9 @@ impl Explanation {
         let rehearsal = engine.rehearse(&spec)?;
         rehearsal.warnings.iter().for_each(output::warning);
         self.take_mounts(&rehearsal.plan, Some(&engine.home.executions()));
-        (self.hosts, self.signed_hosts, self.holds_login) = (
-            rehearsal.hosts,
-            rehearsal.signed_hosts,
-            rehearsal.holds_login,
-        );
+        self.hosts = rehearsal.hosts;
+        self.signed_hosts = rehearsal.signed_hosts;
+        self.holds_login = rehearsal.holds_login;
         Ok(())
     }
 

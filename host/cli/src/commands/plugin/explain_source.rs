@@ -18,7 +18,8 @@ pub fn run(named: &Path, as_json: bool, env: &Environment) -> Result<ExitCode> {
         output::error(&fetched.refusal(&plugins)?.into());
         return Ok(ExitCode::FAILURE);
     };
-    let (plugin, tasks) = (&answer.plugin, &answer.listing.tasks);
+    let plugin = &answer.plugin;
+    let tasks = &answer.listing.tasks;
     if as_json {
         output::json(
             &json!({"plugin": plugin, "declined": answer.declined, "tasks": tasks, "warnings": fetched.warnings}),

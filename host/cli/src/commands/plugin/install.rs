@@ -34,7 +34,8 @@ pub struct Args {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     refuse_inside_sandbox()?;
-    let (plugins, path) = (super::open(env)?, super::absolute(&args.plugin, env));
+    let plugins = super::open(env)?;
+    let path = super::absolute(&args.plugin, env);
     let mut plugin = match args
         .plugin
         .to_str()
@@ -105,15 +106,13 @@ pub fn add_to_project(plugins: &Plugins, plugin: &Plugin) -> Result<()> {
 }
 
 pub fn add_to_machine(plugins: &Plugins, plugin: &Plugin) -> Result<()> {
-    let (
-        inspection,
-        Manifest {
-            name,
-            version,
-            kind,
-            ..
-        },
-    ) = (plugins.install(plugin)?, &plugin.manifest);
+    let inspection = plugins.install(plugin)?;
+    let Manifest {
+        name,
+        version,
+        kind,
+        ..
+    } = &plugin.manifest;
     output::line(format!(
         "installed {kind} `{name}` {version}, sha256 {}",
         plugin.sha256

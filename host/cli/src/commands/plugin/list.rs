@@ -100,7 +100,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
             .max()
             .unwrap_or_default()
     };
-    let (names, versions) = (width(0), width(2));
+    let names = width(0);
+    let versions = width(2);
     for [name, kind, version, sha256, origin] in &table {
         output::line(format!(
             "{name:names$}  {kind:15}  {version:versions$}  {sha256:12}  {origin}"

@@ -18,7 +18,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
-    let (plugins, path) = (super::open(env)?, super::absolute(&args.plugin, env));
+    let plugins = super::open(env)?;
+    let path = super::absolute(&args.plugin, env);
     if authoring::is_stale(&path) {
         output::warning(
             "its sources are newer than plugin.wasm: `alp plugin build` brings it up to date",

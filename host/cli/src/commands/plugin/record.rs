@@ -191,7 +191,8 @@ fn last_attempt(
 fn execution(id: &ExecutionId, env: &Environment) -> Result<RecordedWork> {
     let home = StateHome::open(env)?;
     let tree = Store::open(&home)?.tree(id)?;
-    let (execution, directory) = (tree.get(id)?, home.execution(id));
+    let execution = tree.get(id)?;
+    let directory = home.execution(id);
     let facts = alp_session::evidence::facts(env, id)?;
     let asked = files::read_optional_text(&directory.join(alp_session::ROUTE_REQUEST), MAX_BYTES)?;
     let route_request: Option<RouteRequest> =
@@ -226,7 +227,8 @@ fn execution(id: &ExecutionId, env: &Environment) -> Result<RecordedWork> {
         },
         ..LaunchRequest::default()
     };
-    let (log, exit_code) = (directory.join("output.log"), execution.exit_code);
+    let log = directory.join("output.log");
+    let exit_code = execution.exit_code;
     Ok(RecordedWork {
         name: id.to_string(),
         facts,
@@ -269,8 +271,8 @@ fn gate_run(from: &Path, env: &Environment) -> Result<RecordedWork> {
 
 fn attempt(name: String, goal: &str, attempt: Attempt) -> Result<RecordedWork> {
     let mut work = Work::default();
-    (work.assignment.goal, work.assignment.role) =
-        (goal.to_owned(), alp_model::session::WORKER.to_owned());
+    work.assignment.goal = goal.to_owned();
+    work.assignment.role = alp_model::session::WORKER.to_owned();
     work.disposition = attempt.worker.as_ref().map(|it| it.disposition().into());
     for result in attempt
         .criteria

@@ -21,7 +21,8 @@ pub struct Args {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     refuse_inside_sandbox()?;
-    let (plugins, mut code) = (super::open(env)?, ExitCode::SUCCESS);
+    let plugins = super::open(env)?;
+    let mut code = ExitCode::SUCCESS;
     let lock = plugins.lock()?.plugins;
     let is_shipped = |locked: &alp_plugins::sharing::LockedPlugin| {
         locked.manifest.kind.may_come_from_repository() && !args.install

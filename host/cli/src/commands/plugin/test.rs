@@ -65,7 +65,8 @@ It expects what the plugin answers now, and holds the run's own data: read it be
         let hint = "write one, or make one from a real run with --from";
         return Err(Error::new(Code::FixtureNotFound, message).hint(hint).into());
     }
-    let (mut failed, mut results) = (0, Vec::new());
+    let mut failed = 0;
+    let mut results = Vec::new();
     for file in &files {
         let outcome = plugins.run_fixture(&plugin, file)?;
         let name = file.strip_prefix(&directory)?;

@@ -33,7 +33,8 @@ fn lines(plugins: &Plugins, plugin: &Plugin) -> Result<Vec<String>> {
 
 pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
     refuse_inside_sandbox()?;
-    let (plugins, mut code) = (super::open(env)?, ExitCode::SUCCESS);
+    let plugins = super::open(env)?;
+    let mut code = ExitCode::SUCCESS;
     let lock = plugins.lock()?.plugins;
     let installed = Vec::from_iter(
         plugins
@@ -68,10 +69,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
         .hint("one from a directory is updated by `alp plugin install`")
     );
     for (manifest, sha256, provenance) in chosen {
-        let (name, mut new) = (
-            &manifest.name,
-            plugins.fetch(&provenance.source, None, env)?,
-        );
+        let name = &manifest.name;
+        let mut new = plugins.fetch(&provenance.source, None, env)?;
         new.manifest.name = name.clone();
         if (manifest, sha256) == (&new.manifest, &new.sha256) {
             output::line(format!("`{name}` {} is up to date", manifest.version))?;
@@ -88,12 +87,10 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
                     .map(|shipped| shipped.plugin),
             )
             .find(|old| old.name() == name && old.sha256 == *sha256);
-        let (before, after) = (
-            at_hand
-                .and_then(|old| lines(&plugins, &old).ok())
-                .unwrap_or_default(),
-            lines(&plugins, &new)?,
-        );
+        let before = at_hand
+            .and_then(|old| lines(&plugins, &old).ok())
+            .unwrap_or_default();
+        let after = lines(&plugins, &new)?;
         output::line(format!(
             "`{name}` {} → {}",
             manifest.version, new.manifest.version

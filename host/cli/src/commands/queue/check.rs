@@ -42,17 +42,16 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
         &args.flags,
     )?;
     args.base.look(gate, &mut plan)?;
-    let (mut tried, mut tasks, mut is_ready) =
-        (HashMap::<&String, Baseline>::new(), Vec::new(), true);
+    let mut tried = HashMap::<&String, Baseline>::new();
+    let mut tasks = Vec::new();
+    let mut is_ready = true;
     for index in plan.order()? {
-        let (
-            item,
-            Preview {
-                prompt,
-                checks: key,
-                ..
-            },
-        ) = (&plan.tasks[index].0, &plan.previews[index]);
+        let item = &plan.tasks[index].0;
+        let Preview {
+            prompt,
+            checks: key,
+            ..
+        } = &plan.previews[index];
         if !tried.contains_key(key) {
             let baseline = gate.check(plan.request(gate, index)?, &|event| {
                 if let Event::Warning(text) = event {
@@ -61,7 +60,8 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
             })?;
             tried.insert(key, baseline);
         }
-        let (ready, hop) = (tried[key].ready, &tried[key].hops[0]);
+        let ready = tried[key].ready;
+        let hop = &tried[key].hops[0];
         // A task with needs counts as ready: their work may change what its criteria find.
         is_ready &= ready || !item.needs.is_empty();
         tasks.push(

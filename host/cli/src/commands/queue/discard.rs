@@ -17,7 +17,8 @@ pub struct Args {
 pub fn run(args: &Args, gate: Gate) -> Result<ExitCode> {
     let queue = alp_queue::find_here(gate.env, &gate.runs.store, Some(&args.queue))?;
     let discarded = alp_queue::discard(gate, &queue)?;
-    let (name, branch) = (&queue.name, queue.branch_name());
+    let name = &queue.name;
+    let branch = queue.branch_name();
     output::line(format!(
         "Discarded {name}, with {} workspace(s).",
         discarded.workspaces

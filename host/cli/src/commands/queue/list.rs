@@ -20,7 +20,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
-    let (mut queues, here) = (runs.store.queues()?, env.cwd.canonicalize()?);
+    let mut queues = runs.store.queues()?;
+    let here = env.cwd.canonicalize()?;
     queues.retain(|queue| args.all || (here.starts_with(&queue.top) && !queue.is_discarded));
     let all = queues.iter().map(|queue| super::read(env, runs, queue));
     let all = all.collect::<Result<Vec<_>>>()?;

@@ -36,7 +36,8 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
     if args.undo {
         let step = alp_queue::undo_merge(gate, &queue)?;
         let to = short(step.to.as_deref().unwrap_or_default());
-        let (name, branch) = (step.name(), queue.branch_name());
+        let name = step.name();
+        let branch = queue.branch_name();
         output::line(format!(
             "{name} is back at {to}, and {branch} has the work."
         ))?;
@@ -46,7 +47,8 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
     let (Merge { step, left_out }, status, _) = on_pool(gate, pool, |gate| {
         reported(gate, &queue, |tell| alp_queue::merge(gate, &queue, tell))
     })?;
-    let (base, landed) = (queue.base_name(), status.count(State::Landed));
+    let base = queue.base_name();
+    let landed = status.count(State::Landed);
     ensure!(
         landed > 0 || !left_out.is_empty() || step != Ok(None),
         Error::new(

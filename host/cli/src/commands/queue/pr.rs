@@ -69,7 +69,8 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
 /// Has workers address the pull request's review comments. Returns whether all the work that was on the branch has landed again.
 fn rework(gate: Gate, queue: &Queue) -> Result<bool> {
     let before = read(gate.env, gate.runs, queue)?;
-    let (queue, items) = (&before.queue, &before.items);
+    let queue = &before.queue;
+    let items = &before.items;
     ensure!(!before.is_live, alp_queue::busy(queue));
     let comments = alp_queue::review_comments(gate, queue, items, &output::warning)?;
     let on_event = |event| {
@@ -79,7 +80,8 @@ fn rework(gate: Gate, queue: &Queue) -> Result<bool> {
     };
     let mut reworked = Vec::new();
     for (index, comments) in comments {
-        let (id, dir) = (&items[index].id, &items[index].runs[0]);
+        let id = &items[index].id;
+        let dir = &items[index].runs[0];
         let (run, _) = gate.runs.read(dir)?;
         if run.decision().is_some_and(|decision| !decision.accepts()) {
             output::warning(format!(

@@ -93,7 +93,8 @@ pub fn take_out(gate: Gate, task: &Task) -> Result<bool> {
     let has = if is_off { "does not have" } else { "still has" };
     output::note(format!("{} {has} its work.", task.queue.branch_name()));
     if task.is_merged(gate)? {
-        let (base, name) = (task.queue.base_name(), &task.queue.name);
+        let base = task.queue.base_name();
+        let name = &task.queue.name;
         output::note(format!(
             "{base} still has it, until you run `alp queue merge {name}`."
         ));

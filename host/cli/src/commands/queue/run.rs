@@ -258,11 +258,10 @@ impl Running {
         }
         queue.follows_base |= self.follow_main;
         queue.jobs = self.jobs.map_or(queue.jobs, |jobs| jobs.get().into());
-        (queue.max_usd, queue.until) = (
-            self.max_usd.or(queue.max_usd),
-            self.until
-                .or(queue.until.filter(|until| alp_store::now() < *until)),
-        );
+        queue.max_usd = self.max_usd.or(queue.max_usd);
+        queue.until = self
+            .until
+            .or(queue.until.filter(|until| alp_store::now() < *until));
     }
 
     fn follow(&self, gate: Gate, queue: &Queue) -> Result<ExitCode> {

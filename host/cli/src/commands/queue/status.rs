@@ -81,11 +81,9 @@ pub fn cancel(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
 }
 
 pub fn watch(args: &Args, env: &Environment, runs: &Runs) -> Result<ExitCode> {
-    let (queue, mut shown, changes) = (
-        args.name.find(env, runs)?,
-        Vec::new(),
-        runs.store.changes()?,
-    );
+    let queue = args.name.find(env, runs)?;
+    let mut shown = Vec::new();
+    let changes = runs.store.changes()?;
     loop {
         let status = read(env, runs, &queue)?;
         if !status.is_live || status.queue.ended_at.is_some() {

@@ -4,7 +4,8 @@ use alp_model::Time;
 use jiff::{SignedDuration, Timestamp};
 
 pub fn parse(text: &str) -> Result<Time, String> {
-    let (now, zone) = (Timestamp::now(), jiff::tz::TimeZone::system());
+    let now = Timestamp::now();
+    let zone = jiff::tz::TimeZone::system();
     let of_day = |time: jiff::civil::Time| {
         let today = zone.to_datetime(now).date();
         [today, today.tomorrow().ok()?]

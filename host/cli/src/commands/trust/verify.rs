@@ -65,7 +65,8 @@ pub fn run(args: Args, env: &Environment) -> Result<ExitCode> {
 }
 
 fn ask_for_hook(trust: &Trust, hook: &Hook) -> Result<bool> {
-    let (path, digest) = (&hook.path, hook.digest());
+    let path = &hook.path;
+    let digest = hook.digest();
     output::line(format!(
         "\nThe hook {path:?} ({}):",
         trust.state(HOOK, &digest)
@@ -84,14 +85,17 @@ fn ask_for_commands(
     settings: &Settings,
     root: &impl std::fmt::Display,
 ) -> Result<bool> {
-    let (commands, has_defaults) = (&settings.verify, settings.project != Default::default());
+    let commands = &settings.verify;
+    let has_defaults = settings.project != Default::default();
     let digest = verify_digest(commands);
     output::line(format!(
         "Verify commands of {root} ({}):",
         trust.state(VERIFY, &digest)
     ))?;
     for command in commands {
-        let (id, cwd, limit) = (&command.id, &command.cwd, command.timeout_ms);
+        let id = &command.id;
+        let cwd = &command.cwd;
+        let limit = command.timeout_ms;
         output::line(format!("\nverify:{id}  ·  in {cwd:?}  ·  up to {limit} ms"))?;
         output::page(confirm::quoted(&command.run))?;
     }

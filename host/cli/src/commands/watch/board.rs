@@ -95,7 +95,8 @@ impl Board {
                 return ControlFlow::Break(());
             }
             KeyCode::Char('y') if confirming => {
-                let (client, id) = (self.client.clone(), self.selected.clone());
+                let client = self.client.clone();
+                let id = self.selected.clone();
                 // Cancel on another thread: the call blocks until the processes are dead, and the screen must keep updating.
                 self.cancelling = Some(std::thread::spawn(move || client.cancel(id).map(drop)));
             }

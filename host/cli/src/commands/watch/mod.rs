@@ -59,8 +59,10 @@ fn watch(
     colour: bool,
     signalled: &AtomicBool,
 ) -> Result<()> {
-    let (changes, stdin) = (board.client.changes()?, std::io::stdin());
-    let (mut read_at, mut is_stale) = (Instant::now(), true);
+    let changes = board.client.changes()?;
+    let stdin = std::io::stdin();
+    let mut read_at = Instant::now();
+    let mut is_stale = true;
     while !signalled.load(Ordering::Relaxed) {
         if is_stale || read_at.elapsed() > LONGEST_QUIET {
             changes

@@ -89,10 +89,8 @@ fn table(board: &Board, colour: bool) -> Table<'static> {
         }
     };
     let row = |(branches, node): (String, &NodeView)| {
-        let (usage, budget) = (
-            node.usage.unwrap_or_default(),
-            node.budget.unwrap_or_default(),
-        );
+        let usage = node.usage.unwrap_or_default();
+        let budget = node.budget.unwrap_or_default();
         let spent = match budget.status(&usage) {
             BudgetStatus::Exceeded => paint(Color::Red).bold(),
             BudgetStatus::Within | BudgetStatus::Unknown => Style::new(),
@@ -152,7 +150,8 @@ fn table(board: &Board, colour: bool) -> Table<'static> {
 fn wrap(text: &str, width: usize) -> Vec<String> {
     let mut rows = Vec::new();
     for line in printable(text).replace('\t', "    ").lines() {
-        let (mut row, mut used) = (String::new(), 0);
+        let mut row = String::new();
+        let mut used = 0;
         for c in line.chars() {
             let columns = Span::raw(&*c.encode_utf8(&mut [0; 4])).width();
             if used + columns > width {

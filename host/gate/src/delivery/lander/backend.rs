@@ -43,7 +43,8 @@ impl LandingBackend for Lander<'_> {
     }
 
     fn commit(&self, work: &Work, part: &MergePart, parent: &str) -> Result<Vec<Commit>> {
-        let (landing_run, snapshots) = (self.landing_run(work)?, self.snapshots()?);
+        let landing_run = self.landing_run(work)?;
+        let snapshots = self.snapshots()?;
         let snapshots = landing_run
             .run
             .kept_worktree()

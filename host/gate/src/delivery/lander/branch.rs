@@ -54,7 +54,8 @@ impl<'a> QueueBranch<'a> {
     }
 
     fn branch_contents(&self, branch: &str) -> Result<BranchContents> {
-        let (store, checkout) = (&self.lander.gate.runs.store, &self.lander.checkout);
+        let store = &self.lander.gate.runs.store;
+        let checkout = &self.lander.checkout;
         BranchContents::of(store, checkout, branch, Some(&self.queue.start))
     }
 
@@ -85,11 +86,9 @@ impl<'a> QueueBranch<'a> {
 
     /// The commit at which to recreate a missing branch. That is the base's tip if the user merged the branch before deleting it.
     fn fresh_start(&self) -> Result<String> {
-        let (checkout, queue, store) = (
-            &self.lander.checkout,
-            self.queue,
-            &self.lander.gate.runs.store,
-        );
+        let checkout = &self.lander.checkout;
+        let queue = self.queue;
+        let store = &self.lander.gate.runs.store;
         let base = queue.base_ref();
         let merged = self.branch_contents(&base)?;
         let (_, items) = store.queue(&queue.name, 0)?;
@@ -144,7 +143,8 @@ impl Branch for QueueBranch<'_> {
         let is_unchanged = || {
             let then = &self.lander.landing_run(work).ok()?.run;
             let (now, _) = self.lander.gate.runs.read(&then.dir).ok()?;
-            let (hop, worktree) = (now.hops.get(work.hop)?, now.worktree.as_ref()?);
+            let hop = now.hops.get(work.hop)?;
+            let worktree = now.worktree.as_ref()?;
             let is_discarded = worktree.removed && worktree.applied_hops == 0;
             Some(
                 hop.stands()
@@ -214,7 +214,8 @@ impl Branch for QueueBranch<'_> {
     }
 
     fn advance(&self, from: &str, to: &Verified, works: &[&Accepted]) -> Result<bool> {
-        let (checkout, name) = (&self.lander.checkout, self.queue.branch_name());
+        let checkout = &self.lander.checkout;
+        let name = self.queue.branch_name();
         ensure!(
             !checkout.is_checked_out(&self.queue.branch)?,
             "the branch {name} is checked out, or is being rebased, and a queue touches no checkout"

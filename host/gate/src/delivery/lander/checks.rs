@@ -95,7 +95,8 @@ impl Lander<'_> {
             no_sandbox: self.no_sandbox,
             ..Request::of_run(self.gate.env, Default::default())?
         };
-        let (context, steps) = (self.context(request), action.checks.steps());
+        let context = self.context(request);
+        let steps = action.checks.steps();
         let loaded =
             match context.load_environment(self.checkout.top(), action.checks.environment()) {
                 Ok(loaded) => loaded,
@@ -174,7 +175,8 @@ impl Lander<'_> {
         let LandingRun {
             loaded, request, ..
         } = &*landing_run;
-        let (context, snapshots) = (self.context(request.clone()), self.snapshots()?);
+        let context = self.context(request.clone());
+        let snapshots = self.snapshots()?;
         let recent = RecentResults { lander: self, head };
         let judge = Judge {
             executor: Some(&recent),

@@ -45,7 +45,8 @@ impl QueueBranch<'_> {
 
     /// Whether moving the branch would drop a task's commit that someone else has.
     pub(super) fn drops_shared_work(&self, from: &str, to: &str) -> Result<bool> {
-        let (checkout, items) = (&self.lander.checkout, self.items.borrow());
+        let checkout = &self.lander.checkout;
+        let items = self.items.borrow();
         let dropped = checkout.history(from, Some(to))?;
         let is_own = |run: &String| items.iter().any(|it| it.run_name().as_ref() == Some(run));
         let mut oldest_first = dropped.iter().rev();
@@ -91,7 +92,8 @@ impl QueueBranch<'_> {
     }
 
     pub(super) fn add_merge(&self, tip: &str, base: &str) -> Result<Result<String, String>> {
-        let (checkout, snapshots) = (&self.lander.checkout, self.lander.snapshots()?);
+        let checkout = &self.lander.checkout;
+        let snapshots = self.lander.snapshots()?;
         if checkout.contains(base, tip) {
             return Ok(Ok(base.to_owned()));
         }
@@ -100,7 +102,8 @@ impl QueueBranch<'_> {
         };
         let tree_of = |commit: &str| snapshots.tree_of_commit(commit);
         let merged = snapshots.merge(&tree_of(&fork)?, &tree_of(tip)?, &tree_of(base)?)?;
-        let (name, branch) = (self.queue.base_name(), self.queue.branch_name());
+        let name = self.queue.base_name();
+        let branch = self.queue.branch_name();
         if !merged.conflicts.is_empty() {
             return Ok(Err(format!(
                 "commits that are no task's conflict with it in {}; merge {name} into {branch} with git",
@@ -114,7 +117,8 @@ impl QueueBranch<'_> {
 
     /// The commit before the task's first. The commits are counted in the history, since the user may have squashed some.
     fn commit_before(&self, task: &OwnTask) -> Result<String> {
-        let (checkout, last) = (&self.lander.checkout, &task.commit);
+        let checkout = &self.lander.checkout;
+        let last = &task.commit;
         let farthest = checkout.tip(&format!("{last}~{}", task.promise.commits.len()));
         let history = checkout.history(last, farthest.as_deref())?;
         let run = Some(&task.promise.run);

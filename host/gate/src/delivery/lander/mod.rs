@@ -151,7 +151,8 @@ impl<'a> Lander<'a> {
     pub fn accept(&self, run: &Run, index: usize) -> Result<Option<Accepted>> {
         let request = self.gate.request_of(run)?;
         let context = self.context(request.clone());
-        let (loaded, hop) = (context.load(index)?, &run.hops[index]);
+        let loaded = context.load(index)?;
+        let hop = &run.hops[index];
         let worktree = run.worktree.as_ref().context("the run has no worktree")?;
         let applied = worktree
             .applied
@@ -236,7 +237,8 @@ impl<'a> Lander<'a> {
 
     /// Opens the merged trees, and the snapshots of work that is not yet committed to the user's repository.
     fn snapshots(&self) -> Result<Snapshots> {
-        let (landing_runs, uncommitted) = (self.landing_runs.borrow(), self.uncommitted.borrow());
+        let landing_runs = self.landing_runs.borrow();
+        let uncommitted = self.uncommitted.borrow();
         let hops = uncommitted
             .iter()
             .filter_map(|key| landing_runs.get(key))

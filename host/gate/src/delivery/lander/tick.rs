@@ -24,7 +24,8 @@ impl LandingRun {
 impl Lander<'_> {
     fn file_to_tick<'m>(&self, landing_run: &'m LandingRun) -> Option<(&'m Origin, &'m str)> {
         let origin = landing_run.origin().filter(|_| self.is_of_queue)?;
-        let (path, rules) = (origin.file.as_deref()?, &landing_run.loaded.rules);
+        let path = origin.file.as_deref()?;
+        let rules = &landing_run.loaded.rules;
         // Tick only a file that the worker may not change, so that any change to it is certainly alp's own.
         rules.violation(&from_workspace(&rules.prefix, Path::new(path)))?;
         Some((origin, path))
