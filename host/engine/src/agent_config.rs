@@ -68,7 +68,8 @@ impl Engine {
 
 /// Reads the files under `paths`. Follows a link only if it stays inside `root`.
 fn read(root: &Path, paths: &[String]) -> Result<AgentConfig> {
-    let (mut config, mut bytes) = (AgentConfig::new(), 0);
+    let mut config = AgentConfig::new();
+    let mut bytes = 0;
     let project = UntrustedDir::open(root)?;
     let is_inside = |entry: &walkdir::DirEntry| {
         entry

@@ -94,7 +94,8 @@ impl Engine {
     }
 
     pub(crate) fn agent_files(&self, runtime: &Runtime) -> Result<AgentFiles> {
-        let (logins, list) = (self.login_paths()?, self.no_places());
+        let logins = self.login_paths()?;
+        let list = self.no_places();
         let mut places = self.paths_in(&USUAL_PLACES.replace("NAME", &runtime.name));
         let own_logins = self.logins_of(&runtime.description.login_paths);
         places.extend(own_logins.iter().map(|login| login.with_file_name("")));

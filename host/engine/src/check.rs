@@ -255,7 +255,8 @@ impl Checker<'_> {
         let ended = self
             .launch(spec, &sandbox)
             .run(stop, &mut self.setup.attend(&mut capture))?;
-        let (ending, secrets) = (Ending::from(ended), self.engine.secrets());
+        let ending = Ending::from(ended);
+        let secrets = self.engine.secrets();
         let clean = |end: &Tail| {
             tail(
                 &secrets.redact(&without_colours(&end.text())),

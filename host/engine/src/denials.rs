@@ -140,11 +140,10 @@ impl Engine {
         if paths.is_empty() {
             return Vec::new();
         }
-        let (closed, cwd) = (
-            self.closed_presets(&confinement.toolchain)
-                .unwrap_or_default(),
-            plan.inside(cwd),
-        );
+        let closed = self
+            .closed_presets(&confinement.toolchain)
+            .unwrap_or_default();
+        let cwd = plan.inside(cwd);
         let explain = |path: String| {
             let denied: PathBuf = cwd.join(&path).components().collect();
             let opens = closed.iter().find(|preset| {

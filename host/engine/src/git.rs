@@ -57,7 +57,8 @@ impl Engine {
             for path in call.writable {
                 git.plan.grant(&path.canonicalize()?);
             }
-            (git.cwd, git.stdin) = (call.cwd, call.stdin);
+            git.cwd = call.cwd;
+            git.stdin = call.stdin;
             git.run(&tools, sandboxed)
         });
         let config_home = self

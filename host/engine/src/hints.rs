@@ -82,9 +82,11 @@ impl Engine {
             String::from_utf8_lossy(&mentions.start),
             mentions.end.text()
         );
-        let (cwd, mut seen) = (plan.inside(cwd), BTreeSet::new());
+        let cwd = plan.inside(cwd);
+        let mut seen = BTreeSet::new();
         let words = paths_in(&text).filter(|word| seen.insert(*word));
-        let (user, mut hints) = (OnceCell::new(), Vec::<Denial>::new());
+        let user = OnceCell::new();
+        let mut hints = Vec::<Denial>::new();
         for word in words.take(MOST_CANDIDATES) {
             let named = plain(&cwd.join(self.env.expand_or_keep(word)));
             let hint = self
@@ -106,10 +108,8 @@ impl Engine {
     ) -> Option<Denial> {
         let mounted_copy = confinement.mounted_copy.as_ref()?;
         let real = named.canonicalize().ok()?;
-        let (inside, copy) = (
-            real.strip_prefix(&mounted_copy.at).ok()?,
-            plan.outside(&real),
-        );
+        let inside = real.strip_prefix(&mounted_copy.at).ok()?;
+        let copy = plan.outside(&real);
         let is_there = copy.symlink_metadata().is_ok()
             || mounted_copy
                 .overlays

@@ -120,15 +120,13 @@ fn add_remotes(checkout: &Checkout, rules: &mut Rules) {
             rules.hosts.push(host);
             continue;
         }
-        let (is_tls, path) = (
-            scheme == "https",
-            format!(
-                "/{}",
-                url.splitn(4, '/')
-                    .nth(3)
-                    .unwrap_or_default()
-                    .trim_end_matches('/')
-            ),
+        let is_tls = scheme == "https";
+        let path = format!(
+            "/{}",
+            url.splitn(4, '/')
+                .nth(3)
+                .unwrap_or_default()
+                .trim_end_matches('/')
         );
         let checkout = checkout.clone();
         let ask: Box<dyn FnOnce() -> Option<String> + Send> = Box::new(move || {

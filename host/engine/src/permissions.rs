@@ -61,10 +61,8 @@ impl Engine {
     }
 
     pub fn limits(&self, options: &Options) -> Limits {
-        let (asked, usual) = (
-            options.limits.unwrap_or_default(),
-            Limits::usual(alp_sandbox::machine_memory()),
-        );
+        let asked = options.limits.unwrap_or_default();
+        let usual = Limits::usual(alp_sandbox::machine_memory());
         Limits {
             memory: asked.memory.map_or(usual.memory, |size| size.0),
             processes: asked.processes.map_or(usual.processes, Into::into),

@@ -95,7 +95,8 @@ impl Engine {
 
     /// Returns a function that reads the statistics of recent work in this checkout.
     pub fn history(&self) -> impl Fn() -> Vec<contract::Figures> + use<> {
-        let (home, checkout) = (self.home.clone(), self.checkout_root().to_owned());
+        let home = self.home.clone();
+        let checkout = self.checkout_root().to_owned();
         let row = |row: ExecutorStats| contract::Figures {
             seconds: row.mean_seconds,
             cost_usd: row.mean_cost_usd.map(Into::into),

@@ -163,7 +163,8 @@ impl Engine {
         else {
             return Ok(());
         };
-        let (path, workspace) = (path.display(), workspace.display());
+        let path = path.display();
+        let workspace = workspace.display();
         let message = format!("{owner} opens {path}, which overlaps the workspace {workspace}");
         let hint = format!("take it out of {}", self.home.settings_file().display());
         Err(Error::new(Code::ToolchainPathOverlapsWorkspace, message)

@@ -201,7 +201,8 @@ impl Engine {
     /// `confinement` is None for alp's own commands.
     pub(crate) fn base_plan(&self, confinement: Option<&Confinement>) -> Result<SandboxPlan> {
         let is_closed = confinement.is_none_or(Confinement::is_closed);
-        let (mut plan, home) = (SandboxPlan::default(), self.user_home());
+        let mut plan = SandboxPlan::default();
+        let home = self.user_home();
         if is_closed {
             plan.doors = Some(Default::default());
             plan.mount(&home, Mount::Unlisted);
@@ -373,7 +374,8 @@ impl Engine {
         let tracked = tracked.unwrap_or_default();
         plan.mount(&home, Mount::ReadOnly);
         for entry in home.read_dir().into_iter().flatten().flatten() {
-            let (name, path) = (entry.file_name(), entry.path());
+            let name = entry.file_name();
+            let path = entry.path();
             let is_work = !name.as_encoded_bytes().starts_with(b".")
                 || name == ".git"
                 || tracked.iter().any(|file| file.starts_with(&name));

@@ -32,7 +32,8 @@ struct Unmountable {
 
 impl Unmountable {
     fn at(path: &Path) -> Option<Self> {
-        let (target, exists) = (path.read_link().unwrap_or_default(), path.exists());
+        let target = path.read_link().unwrap_or_default();
+        let exists = path.exists();
         (!exists || path.is_symlink()).then(|| Self {
             path: path.to_owned(),
             target,

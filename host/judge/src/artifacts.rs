@@ -92,7 +92,8 @@ pub fn collect(
     location: &CheckLocation,
     globs: &[String],
 ) -> Result<BTreeMap<String, Vec<u8>>, Error> {
-    let (found, mut room) = (matches(location, globs)?, MOST_BYTES);
+    let found = matches(location, globs)?;
+    let mut room = MOST_BYTES;
     let files = found.iter().filter(|(_, file)| !file.is_link);
     let files = files.map(|(path, file)| {
         let content = file.directory.read(&file.path, room).ok()?;

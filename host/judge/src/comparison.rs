@@ -58,7 +58,8 @@ impl<'a> ComparedTrees<'a> {
 
 impl<'a> Comparison<'a> {
     pub fn new(judge: &Judge<'a>, sides: ComparedTrees<'a>) -> Self {
-        let (layers, mut judge) = (Scratch::create(&judge.engine.home).ok(), judge.clone());
+        let layers = Scratch::create(&judge.engine.home).ok();
+        let mut judge = judge.clone();
         judge.confinement.cache_layers = layers.as_ref().map(|layers| layers.path().to_owned());
         Self {
             judge,

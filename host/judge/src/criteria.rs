@@ -32,7 +32,8 @@ impl<'a> Judge<'a> {
     /// Commands go first, so that every evaluator can read all of their results.
     pub fn judge(&self, candidate: Candidate<'a>, criteria: &[Criterion]) -> Report {
         // The checks of one candidate share cache layers with each other, but not with other candidates.
-        let (layers, mut judge) = (Scratch::create(&self.engine.home).ok(), self.clone());
+        let layers = Scratch::create(&self.engine.home).ok();
+        let mut judge = self.clone();
         judge.confinement.cache_layers = layers.as_ref().map(|layers| layers.path().to_owned());
         let mut report = judge.judge_warm(candidate, criteria);
         // If the pool failed, a probe may not have run, and its lack of findings must not count as a pass.
@@ -53,7 +54,8 @@ impl<'a> Judge<'a> {
         }
         report.violations = self.violations(&changed);
 
-        let (source, is_work) = (CandidateTree::of(&candidate.origin), changes.is_some());
+        let source = CandidateTree::of(&candidate.origin);
+        let is_work = changes.is_some();
         let local = SandboxExecutor::on_views(self, source.as_ref());
         let is_on_views = matches!(candidate.origin, Origin::Tree(..)) && self.executor.is_none();
         let doubt = source
@@ -210,10 +212,8 @@ impl<'a> Judge<'a> {
         let is_open =
             |criterion: &&Criterion| self.known.iter().all(|known| known.id != criterion.id);
         let open = Vec::from_iter(criteria.iter().filter(is_open).cloned());
-        let (lists, mut written) = (
-            plan(&open, &self.environment, &self.shared),
-            BTreeSet::new(),
-        );
+        let lists = plan(&open, &self.environment, &self.shared);
+        let mut written = BTreeSet::new();
         let mut concluded = BTreeMap::new();
         for checks in &lists {
             let action = Action {

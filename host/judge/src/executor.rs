@@ -50,16 +50,15 @@ impl<'a> SandboxExecutor<'a, '_> {
     }
 
     fn judge_for(&self, action: &Action) -> Judge<'a> {
-        let (mut judge, directory) = (self.judge.clone(), &action.checks.environment().directory);
+        let mut judge = self.judge.clone();
+        let directory = &action.checks.environment().directory;
         // A queue's checks run in the directory where the queue was started, which may not be the task's.
         if let Some(source) = self
             .source
             .filter(|_| *directory != self.judge.environment.directory)
         {
-            let (confinement, defaults) = (
-                &mut judge.confinement,
-                self.judge.engine.choices().0.task_defaults,
-            );
+            let confinement = &mut judge.confinement;
+            let defaults = self.judge.engine.choices().0.task_defaults;
             confinement.workspace = source.snapshots.checkout.top().join(directory);
             confinement.rules = PathRules::new(directory);
             confinement.options.setup = defaults.setup;

@@ -39,7 +39,8 @@ impl Judge<'_> {
                 ..Command::default()
             }),
         }];
-        let (tree, prefix) = (&source.tree, &self.confinement.rules.prefix);
+        let tree = &source.tree;
+        let prefix = &self.confinement.rules.prefix;
         let failure = StepResult::quiet(StepEnding::Exited(1));
         let mut facts = RecordedFacts {
             changes: Some(source.snapshots.changes(tree, tree, prefix)?),

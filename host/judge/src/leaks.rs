@@ -24,7 +24,8 @@ impl Judge<'_> {
             }
             _ => None,
         });
-        let (mut config, known) = (own.unwrap_or_default(), self.engine.known_secrets());
+        let mut config = own.unwrap_or_default();
+        let known = self.engine.known_secrets();
         let lines = known
             .values()
             .iter()

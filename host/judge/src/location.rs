@@ -64,7 +64,8 @@ impl<'a> CheckLocation<'a> {
         warm: bool,
         needs_as: Option<&TreeId>,
     ) -> Result<Self> {
-        let (engine, rules) = (judge.engine, &judge.confinement.rules);
+        let engine = judge.engine;
+        let rules = &judge.confinement.rules;
         let mut confinement = judge.confinement.clone();
         let mut place = match origin {
             Origin::Checkout(recorder) => {
@@ -83,7 +84,8 @@ impl<'a> CheckLocation<'a> {
                 Place::Checkout(recorder)
             }
             Origin::Tree(snapshots, tree, state) => {
-                let (directory, user) = (Scratch::create(&engine.home)?, &snapshots.checkout);
+                let directory = Scratch::create(&engine.home)?;
+                let user = &snapshots.checkout;
                 let view = View::create(snapshots, &tree, &directory.path().join("view"), state)?;
                 // Git stores no empty directories, so the task's directory may be missing from the view.
                 let _ = view.checkout.files()?.create_dir_all(&rules.prefix);
@@ -164,10 +166,8 @@ impl<'a> CheckLocation<'a> {
 
     /// Returns the paths that the commands wrote. For a view, only changed files of the tree and new forbidden paths count.
     pub fn close(self, judge: &Judge) -> Result<WrittenPaths> {
-        let (rules, mounts_at_start) = (
-            &judge.confinement.rules,
-            self.checker.mounts_at_start().clone(),
-        );
+        let rules = &judge.confinement.rules;
+        let mounts_at_start = self.checker.mounts_at_start().clone();
         // Drop the checker first: it may have made a temporary directory in the workspace for its sandboxes.
         drop(self.checker);
         match self.place {

@@ -47,7 +47,8 @@ impl Judge<'_> {
         lifetime: Lifetime,
     ) -> CachingExecutor<'m> {
         let context = move |action: &Action| {
-            let (confinement, source) = (&self.confinement, source?);
+            let confinement = &self.confinement;
+            let source = source?;
             let of_queue = self
                 .queue
                 .as_ref()
@@ -227,7 +228,8 @@ mod tests {
 
     #[test]
     fn eight_who_ask_at_once_share_one_run() {
-        let (inner, directory) = (Counting::default(), tempfile::tempdir().unwrap());
+        let inner = Counting::default();
+        let directory = tempfile::tempdir().unwrap();
         std::thread::scope(|scope| {
             for _ in 0..8 {
                 scope.spawn(|| {
@@ -243,7 +245,8 @@ mod tests {
 
     #[test]
     fn anything_that_differs_runs_again_and_so_does_what_never_ended() {
-        let (inner, directory) = (Counting::default(), tempfile::tempdir().unwrap());
+        let inner = Counting::default();
+        let directory = tempfile::tempdir().unwrap();
         let same = ("base", "test", Some("node 20"), false);
         for (asked, runs) in [
             (same, 1),

@@ -39,7 +39,8 @@ impl Judge<'_> {
             command: (*command).to_owned(),
             cwd: path_to_text(cwd),
         });
-        let (options, rules) = (&self.confinement.options, &self.confinement.rules);
+        let options = &self.confinement.options;
+        let rules = &self.confinement.rules;
         let may_change = options.may_change_tests.iter().flatten();
         let mut facts = RecordedFacts {
             changes: Some(changes),

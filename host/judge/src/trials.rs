@@ -36,7 +36,8 @@ impl Trials<'_> {
             .budget
             .checked_sub(1)
             .context("the budget of trials is spent")?;
-        let (judge, action) = (self.judge, self.action(trial)?);
+        let judge = self.judge;
+        let action = self.action(trial)?;
         let local = SandboxExecutor::on_views(judge, self.source);
         let of_base = CachingExecutor {
             is_fresh: trial.fresh,

@@ -116,7 +116,8 @@ pub fn from_top(prefix: &Path, path: &Path) -> PathBuf {
 impl Snapshots {
     /// The changes from `base` to `tree`, with paths relative to the workspace at `prefix`.
     pub fn changes(&self, base: &TreeId, tree: &TreeId, prefix: &Path) -> Result<Changes> {
-        let (objects, store) = (self.objects()?, self.store()?);
+        let objects = self.objects()?;
+        let store = self.store()?;
         let odb = store.repository.odb()?;
         let mut changes = Vec::new();
         for Edit {
@@ -304,7 +305,8 @@ impl Changes {
 
     /// A patch that `git apply -R` undoes. Its paths start at the top of the repository.
     pub fn patch(&self) -> Result<Vec<u8>> {
-        let (mut notes, mut patch) = (Vec::new(), Vec::new());
+        let mut notes = Vec::new();
+        let mut patch = Vec::new();
         for change in self
             .changes
             .iter()

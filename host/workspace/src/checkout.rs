@@ -165,11 +165,9 @@ impl Checkout {
     /// The user name and password that the user's credential helper has for `url`. It never prompts.
     pub fn credential(&self, url: &str) -> Option<(String, String)> {
         let mut call = GitCall::new(&self.repository, &[]);
-        (call.arguments, call.confined, call.stdin) = (
-            vec!["credential".into(), "fill".into()],
-            false,
-            format!("url={url}\n\n").into(),
-        );
+        call.arguments = vec!["credential".into(), "fill".into()];
+        call.confined = false;
+        call.stdin = format!("url={url}\n\n").into();
         call.variables.extend([
             ("GIT_TERMINAL_PROMPT".into(), "0".into()),
             ("GCM_INTERACTIVE".into(), "never".into()),

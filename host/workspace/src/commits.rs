@@ -19,7 +19,8 @@ impl Snapshots {
 
     pub fn commit_on(&self, tree: &TreeId, parents: &[&str], message: &str) -> Result<String> {
         let parent = parents.first().context("the commit has no parent")?;
-        let (checkout, objects) = (&self.checkout, self.objects()?);
+        let checkout = &self.checkout;
+        let objects = self.objects()?;
         let edits = objects.compare(Some(oid(&self.tree_of_commit(parent)?)?), Some(oid(tree)?))?;
         let is_submodule = |edit: &&crate::objects::Edit| {
             edit.after
@@ -92,7 +93,8 @@ impl Snapshots {
             &["pack-objects", "-q", "--stdout"],
         )
         .variable("GIT_OBJECT_DIRECTORY", &self.object_directories[0]);
-        (pack.confined, pack.stdin) = (false, list.into());
+        pack.confined = false;
+        pack.stdin = list.into();
         self.checkout
             .as_user(
                 &["unpack-objects", "-q", "--strict"],

@@ -24,10 +24,12 @@ pub struct Hook {
 
 impl Checkout {
     pub fn pre_commit_hook(&self) -> Option<Hook> {
-        let (top, git) = (self.top(), &self.repository.common_dir);
+        let top = self.top();
+        let git = &self.repository.common_dir;
         let named = self.hooks_path.as_ref();
         let named = named.map_or(git.join("hooks"), |path| top.join(path));
-        let (path, directory) = (named.join(NAME), followed::resolve(&named).ok()?);
+        let path = named.join(NAME);
+        let directory = followed::resolve(&named).ok()?;
         let status = path.metadata().ok()?;
         let in_tree = directory.strip_prefix(top).ok();
         let in_tree = in_tree.filter(|inside| !inside.starts_with(".git"));
@@ -47,7 +49,8 @@ impl Hook {
 
     /// Copies the hook into `view`, with the files beside it, which it may call. Returns the hook's path from the top.
     pub fn install_in(&self, view: &Checkout) -> Result<PathBuf> {
-        let (top, own) = (view.files()?, UntrustedDir::open(&self.directory)?);
+        let top = view.files()?;
+        let own = UntrustedDir::open(&self.directory)?;
         for entry in own
             .entries("")?
             .iter()

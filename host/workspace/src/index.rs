@@ -35,7 +35,8 @@ impl Tracked {
         if let Ok(plain) = Self::open(repository) {
             return Ok(plain);
         }
-        let (path, copy) = (repository.git_dir.join("index"), store.join("plain-index"));
+        let path = repository.git_dir.join("index");
+        let copy = store.join("plain-index");
         let written = written(&path)?;
         std::io::copy(&mut followed::open(&path)?, &mut own::create(&copy)?)?;
         #[rustfmt::skip]

@@ -75,7 +75,8 @@ fn content(top: &UntrustedDir, path: &Path) -> Option<(Mode, Vec<u8>)> {
 impl Snapshots {
     /// Stages the edits from `from`, the checkout's tree at `seen_at`, to `to`. Only one landing at a time may use a checkout.
     pub fn stage(&self, from: &TreeId, to: &TreeId, seen_at: SystemTime) -> Result<StagedEdits> {
-        let (objects, top) = (self.objects()?, self.checkout.files()?);
+        let objects = self.objects()?;
+        let top = self.checkout.files()?;
         // Stage inside the checkout, because a rename cannot cross file systems.
         let staging = Path::new(match top.is_dir(".git") {
             true => ".git/alp-landing",
@@ -125,9 +126,13 @@ impl Snapshots {
         to: &TreeId,
         now: &TreeId,
     ) -> Result<(TreeId, Vec<PathBuf>)> {
-        let (objects, top, now) = (self.objects()?, self.checkout.files()?, oid(now)?);
+        let objects = self.objects()?;
+        let top = self.checkout.files()?;
+        let now = oid(now)?;
         let edits = file_edits(&objects, from, to)?;
-        let (mut rest, mut missing, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut rest = Vec::new();
+        let mut missing = Vec::new();
+        let mut changed = Vec::new();
         for edit in &edits {
             let found = objects.find(now, &edit.path)?;
             match found.filter(|blob| blob.mode != Mode::Directory) {
@@ -205,7 +210,9 @@ impl StagedEdits {
     }
 
     fn replace(&self, edit: &Edit, done: &mut Vec<FileStep>) -> io::Result<()> {
-        let (top, path, new) = (&self.top, &edit.path, self.staged(&edit.path));
+        let top = &self.top;
+        let path = &edit.path;
+        let new = self.staged(&edit.path);
         match top.metadata(path) {
             Err(error) if is_absent(&error) => {}
             Err(error) => return Err(error),

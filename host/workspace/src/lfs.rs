@@ -109,7 +109,8 @@ impl LfsPointer {
             "the LFS object {digest} is larger than {} GiB",
             MAX_BYTES >> 30
         );
-        let (mut source, mut hash) = (source.take(self.size + 1), Sha256::new());
+        let mut source = source.take(self.size + 1);
+        let mut hash = Sha256::new();
         let mut buffer = vec![0; 1 << 16];
         while let count @ 1.. = source.read(&mut buffer)? {
             hash.update(&buffer[..count]);

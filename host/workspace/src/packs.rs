@@ -44,11 +44,13 @@ impl Snapshots {
         known: &BTreeSet<String>,
         workers: Option<&Repository>,
     ) -> Result<Option<PathBuf>> {
-        let (objects, mut lenders) = (self.objects()?, self.clone());
+        let objects = self.objects()?;
+        let mut lenders = self.clone();
         let ids = |ids: &BTreeSet<String>| {
             Vec::from_iter(ids.iter().filter_map(|id| parse_id(id.as_bytes())))
         };
-        let (wanted, mut known) = (ids(wanted), ids(known));
+        let wanted = ids(wanted);
+        let mut known = ids(known);
         known.retain(|id| objects.has(*id));
         if wanted.iter().all(|id| known.contains(id)) {
             return Ok(None);
@@ -75,7 +77,8 @@ impl Snapshots {
 
     /// Moves a received pack into the store, and indexes it.
     pub fn take_pack(&self, file: &Path) -> Result<()> {
-        let (pack, objects) = (self.path.join("incoming.pack"), &self.object_directories[0]);
+        let pack = self.path.join("incoming.pack");
+        let objects = &self.object_directories[0];
         own::rename(file, &pack)?;
         let mut call = self.git_on(objects, &["index-pack"]);
         call.arguments.push(pack.clone().into());

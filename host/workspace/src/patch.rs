@@ -114,7 +114,8 @@ pub(crate) fn write(
 
     let [old, new] =
         [before, after].map(|blob| blob.map_or(Ok(Vec::new()), |blob| objects.read(blob.id)));
-    let (old, new) = (old?, new?);
+    let old = old?;
+    let new = new?;
     let text = Patch::from_buffers(
         &old,
         None,

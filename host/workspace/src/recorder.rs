@@ -117,7 +117,8 @@ impl Recorder {
             rules,
             disowned,
         } = self;
-        let (checkout, objects) = (&scanner.snapshots.checkout, scanner.snapshots.objects()?);
+        let checkout = &scanner.snapshots.checkout;
+        let objects = scanner.snapshots.objects()?;
         let is_foreign = |path: &Path| {
             let path = checkout.top().join(path);
             disowned.contains(&path) || kept_out(&path)
@@ -125,7 +126,8 @@ impl Recorder {
         let (writer, earlier_head) = journal.open.take().unzip();
 
         let edits = objects.compare(Some(journal.last.0), Some(now))?;
-        let (mut span, mut absorbed) = (WrittenPaths::default(), Vec::new());
+        let mut span = WrittenPaths::default();
+        let mut absorbed = Vec::new();
         for edit in &edits {
             let in_base = objects.find(journal.base.0, &edit.path)?;
             let was_unchanged = in_base.filter(|blob| blob.mode != Mode::Directory) == edit.before;
@@ -143,10 +145,8 @@ impl Recorder {
             span.rewritten.extend(edit.before.map(|_| named.clone()));
             span.written.push(named);
         }
-        (journal.base, journal.last) = (
-            Id(scanner.snapshots.edit(journal.base.0, &absorbed)?),
-            Id(now),
-        );
+        journal.base = Id(scanner.snapshots.edit(journal.base.0, &absorbed)?);
+        journal.last = Id(now);
 
         let mut unseen = rules.unseen(checkout, &|path| scanner.tree.holds(path));
         for path in unseen.keys() {

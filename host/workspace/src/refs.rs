@@ -108,7 +108,8 @@ impl Checkout {
         path: &Path,
         line: Option<u64>,
     ) -> Vec<String> {
-        let (path, format) = (path.to_string_lossy(), format!("--format={RUN_TRAILERS}"));
+        let path = path.to_string_lossy();
+        let format = format!("--format={RUN_TRAILERS}");
         let log = |range: &[&str]| {
             let start = [
                 "--literal-pathspecs",
@@ -161,10 +162,8 @@ impl Checkout {
 
     /// The commits that lead to `tip` and not to `since`, newest first.
     pub fn history(&self, tip: &str, since: Option<&str>) -> Result<Vec<Commit>> {
-        let (most, since) = (
-            format!("--max-count={LONGEST_HISTORY}"),
-            since.map(|since| format!("^{since}")),
-        );
+        let most = format!("--max-count={LONGEST_HISTORY}");
+        let since = since.map(|since| format!("^{since}"));
         let format = format!("--format=%H %at {RUN_TRAILERS}%n%b");
         let mut arguments = vec![
             "log",

@@ -33,7 +33,8 @@ impl Checkout {
             let owner = url.trim_end_matches('/').rsplit(['/', ':']).nth(1);
             owner.filter(|_| !is_local).map(str::to_owned)
         };
-        let (own, remotes) = (owner(remote)?, self.ask(&["remote"]).ok()?);
+        let own = owner(remote)?;
+        let remotes = self.ask(&["remote"]).ok()?;
         let mut owners = remotes.lines().filter_map(owner);
         owners
             .any(|other| !other.eq_ignore_ascii_case(&own))

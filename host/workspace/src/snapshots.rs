@@ -140,7 +140,8 @@ impl Snapshots {
         tree: &TreeId,
         paths: impl Iterator<Item = &'a PathBuf>,
     ) -> Result<Vec<&'a PathBuf>> {
-        let (objects, tree) = (self.objects()?, oid(tree)?);
+        let objects = self.objects()?;
+        let tree = oid(tree)?;
         let plain = |mut content: Vec<u8>| {
             content.retain(|byte| *byte != b'\r');
             content
@@ -181,7 +182,9 @@ impl Snapshots {
 
     /// A copy of `tree` with each of `files` written, or removed if it has no content. An executable file stays executable.
     pub fn with_files(&self, tree: &TreeId, files: &[NewFile]) -> Result<TreeId> {
-        let (objects, store, mut edits) = (self.objects()?, self.store()?, Vec::new());
+        let objects = self.objects()?;
+        let store = self.store()?;
+        let mut edits = Vec::new();
         for NewFile {
             path,
             content,

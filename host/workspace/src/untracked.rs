@@ -42,7 +42,8 @@ impl Checkout {
         let mut waiting: Vec<PathBuf> = entries
             .map(|entry| as_path(entry).components().collect())
             .collect();
-        let (top, mut found) = (self.files()?, Vec::new());
+        let top = self.files()?;
+        let mut found = Vec::new();
         while let Some(path) = waiting.pop() {
             let place = self.top().join(&path);
             let names_inside = |line: &&str| {

@@ -72,7 +72,8 @@ impl WalkedFiles {
 
 impl FoundFile {
     fn new(path: PathBuf, stat: &Stat) -> Self {
-        let (mode, size) = (Mode::of(stat.st_mode), stat.st_size as u64);
+        let mode = Mode::of(stat.st_mode);
+        let size = stat.st_size as u64;
         Self {
             path,
             mode,
@@ -209,7 +210,8 @@ impl Walk<'_> {
                 None if entry.file_type() == FileType::Directory => FileType::Directory,
                 None => FileType::Unknown,
             };
-            let (file, subdirectory) = (known.files.get(name), known.directories.get(name));
+            let file = known.files.get(name);
+            let subdirectory = known.directories.get(name);
             if let Some(stat) =
                 stat.filter(|_| matches!(kind, FileType::RegularFile | FileType::Symlink))
             {

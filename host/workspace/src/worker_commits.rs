@@ -36,14 +36,17 @@ impl Snapshots {
 
     /// The commits after `start` up to `end`, oldest first. None unless they are all valid and none is a merge.
     pub fn commits_between(&self, start: &str, end: &str) -> Option<Vec<Commit>> {
-        let (start, mut id) = (parse_id(start.as_bytes())?, parse_id(end.as_bytes())?);
+        let start = parse_id(start.as_bytes())?;
+        let mut id = parse_id(end.as_bytes())?;
         if id != start && !self.objects().ok()?.has(id) {
             let mut workspaces = self.workspaces.iter();
             workspaces.find(|workspace| self.import(workspace, id).is_ok())?;
         }
-        let (objects, mut commits) = (self.objects().ok()?, Vec::new());
+        let objects = self.objects().ok()?;
+        let mut commits = Vec::new();
         while id != start {
-            let (commit, text) = (objects.commit(id).ok()?, objects.read(id).ok()?);
+            let commit = objects.commit(id).ok()?;
+            let text = objects.read(id).ok()?;
             let text = String::from_utf8_lossy(&text);
             let (header, message) = text.split_once("\n\n")?;
             id = commit.first_parent.filter(|_| {

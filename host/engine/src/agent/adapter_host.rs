@@ -47,10 +47,8 @@ fn read_if(path: &Path, may_read: impl FnOnce(&Path) -> bool) -> Result<Option<S
     let Ok(file) = rustix::fs::open(path, flags, Mode::empty()).map(File::from) else {
         return Ok(None);
     };
-    let (real, found) = (
-        fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?,
-        file.metadata()?,
-    );
+    let real = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+    let found = file.metadata()?;
     if !found.is_file() || real.starts_with("/proc") || !may_read(&real) {
         return Ok(None);
     }

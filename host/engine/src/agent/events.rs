@@ -134,14 +134,16 @@ impl<'a> EventRecord<'a> {
     }
 
     fn add_call(&mut self, call: &ToolCall) {
-        let (key, place) = (self.calls.hasher().hash_one(&call.id), self.calls.len());
+        let key = self.calls.hasher().hash_one(&call.id);
+        let place = self.calls.len();
         if self.calls.contains_key(&key) || place >= COUNTED_TOOL_CALLS {
             return;
         }
         self.calls.insert(key, place);
         self.done = false;
         self.usage.tool_calls = Some(self.calls.len() as u64);
-        let (name, summary) = (excerpt(&call.name, 100), excerpt(&call.summary, 300));
+        let name = excerpt(&call.name, 100);
+        let summary = excerpt(&call.summary, 300);
         self.write(&format!(
             "> {name}: {}",
             head(&call.summary, RESULT_TAIL_BYTES)

@@ -113,13 +113,11 @@ impl Engine {
         variables: &mut Variables,
     ) -> Result<ModelAccess> {
         let (endpoints, hosts) = self.model_hosts(runtime, endpoints)?;
-        let (mut access, mut swaps) = (
-            ModelAccess {
-                hosts,
-                ..ModelAccess::default()
-            },
-            Vec::new(),
-        );
+        let mut access = ModelAccess {
+            hosts,
+            ..ModelAccess::default()
+        };
+        let mut swaps = Vec::new();
         for Endpoint { url, key, header } in endpoints {
             let Some((host, scheme)) = HostPattern::of_url(&url) else {
                 let error = Error::new(

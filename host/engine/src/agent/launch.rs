@@ -55,7 +55,8 @@ pub fn prepare(
     adapter: &mut Adapter,
     reported: &mut AdapterReports,
 ) -> Result<PreparedLaunch> {
-    let (confinement, runtime) = (&spec.confinement, &spec.runtime);
+    let confinement = &spec.confinement;
+    let runtime = &spec.runtime;
     let mut variables = engine.env.variables.clone();
     variables.retain(|name, _| !name.as_encoded_bytes().starts_with(b"AGENT_PAGER_"));
     let mut setup = SandboxSetup::prepare(engine, confinement, variables)?;
@@ -316,7 +317,8 @@ fn connect(engine: &Engine, spec: &AgentSpec, setup: &mut SandboxSetup) -> Resul
 
 fn shown_variables(variables: &Variables, patterns: &[String]) -> Vec<Variable> {
     let shown = variables.iter().filter_map(|(name, value)| {
-        let (name, value) = (name.to_str()?, value.to_str()?);
+        let name = name.to_str()?;
+        let value = value.to_str()?;
         patterns
             .iter()
             .any(|pattern| names_variable(pattern, name))
@@ -415,7 +417,8 @@ fn write_state_file(file: &StateFile, state_directory: &Path, owner: &str) -> Re
             .into());
     }
     let write = || {
-        let (top, path) = (UntrustedDir::open(state_directory)?, Path::new(&file.path));
+        let top = UntrustedDir::open(state_directory)?;
+        let path = Path::new(&file.path);
         top.create_dir_all(path.parent().unwrap_or(Path::new("")))?;
         match &file.content {
             StateContent::Directory => top.create_dir_all(path).map(drop),

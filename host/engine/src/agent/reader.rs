@@ -222,10 +222,8 @@ impl<'a> AgentOutputReader<'a> {
 
     fn deliver_messages(&mut self) {
         for text in self.inbox.into_iter().flat_map(Inbox::take) {
-            let (text, mut is_told) = (
-                note(&text, self.interpreter.record.transcript, self.messages),
-                false,
-            );
+            let text = note(&text, self.interpreter.record.transcript, self.messages);
+            let mut is_told = false;
             self.interpreter.ask(|adapter| {
                 adapter
                     .tell(&text)
@@ -253,7 +251,8 @@ impl<'a> AgentOutputReader<'a> {
         let Some(limit) = self.spec.max_usd else {
             return false;
         };
-        let (model, prices) = (self.spec.model.as_deref(), &self.engine.settings.prices);
+        let model = self.spec.model.as_deref();
+        let prices = &self.engine.settings.prices;
         let spent = reported.cost(record.usage, model, prices);
         if let Some((spent, _)) = spent.filter(|(spent, _)| *spent != self.spent) {
             self.spent = spent;

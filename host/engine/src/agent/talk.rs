@@ -95,10 +95,8 @@ impl AdapterReports {
     /// Records a model's new totals. More input tokens mean a new request; more output tokens alone belong to the previous one.
     fn count(&mut self, model: String, totals: Usage) {
         let before = self.models.insert(model.clone(), totals);
-        let (rise, has_room) = (
-            totals.less(before.unwrap_or_default()),
-            self.requests.len() < MOST_REQUESTS,
-        );
+        let rise = totals.less(before.unwrap_or_default());
+        let has_room = self.requests.len() < MOST_REQUESTS;
         match self.requests.last_mut() {
             Some((last, request)) if *last == model && rise.all_input() == 0 => {
                 *request = request.plus(rise)
@@ -113,7 +111,8 @@ impl AdapterReports {
         if self.unwritten.is_empty() {
             return Ok(None);
         }
-        let ((reader, mut writer), (sender, texts)) = (pipe()?, mpsc::channel::<String>());
+        let (reader, mut writer) = pipe()?;
+        let (sender, texts) = mpsc::channel::<String>();
         self.unwritten
             .drain(..)
             .try_for_each(|text| sender.send(text))?;

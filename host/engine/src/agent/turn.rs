@@ -36,7 +36,8 @@ pub struct LaunchPreview {
 
 impl AgentRun {
     fn after(self, earlier: Self) -> Self {
-        let (mut agent_details, before) = (self.agent_details, earlier.agent_details);
+        let mut agent_details = self.agent_details;
+        let before = earlier.agent_details;
         agent_details.cost_usd = agent_details
             .cost_usd
             .zip(before.cost_usd)
@@ -149,8 +150,11 @@ impl Engine {
             .is_none()
             .then(|| Inbox::open(&spec.directory))
             .transpose()?;
-        let (mut logs, mut whole, mut task) = (None, None::<AgentRun>, spec.prompt.clone());
-        let (timeout, max_usd) = (spec.timeout, spec.max_usd);
+        let mut logs = None;
+        let mut whole = None::<AgentRun>;
+        let mut task = spec.prompt.clone();
+        let timeout = spec.timeout;
+        let max_usd = spec.max_usd;
         loop {
             let earlier = whole.as_ref().map(|run| run.usage).unwrap_or_default();
             let spent = whole
@@ -172,7 +176,8 @@ impl Engine {
                 on_progress(Progress::Warning(
                     "the earlier conversation could not be continued, so this one starts afresh",
                 ));
-                (spec.continues, spec.prompt) = (None, task.clone());
+                spec.continues = None;
+                spec.prompt = task.clone();
                 continue;
             }
             let mut run = whole.take().into_iter().fold(run, AgentRun::after);
@@ -220,17 +225,18 @@ impl Engine {
         logs: &mut Option<Logs>,
         on_progress: &mut dyn FnMut(Progress),
     ) -> Result<(AgentRun, bool)> {
-        let (mut adapter, mut reported) = (
-            self.plugins.adapter(&spec.runtime.name)?,
-            AdapterReports::default(),
-        );
+        let mut adapter = self.plugins.adapter(&spec.runtime.name)?;
+        let mut reported = AdapterReports::default();
         let prepared = prepare(self, spec, &mut adapter, &mut reported)?;
         prepared
             .warnings
             .iter()
             .for_each(|warning| on_progress(Progress::Warning(warning)));
-        let (terminal, spec, setup) = (spec.terminal.take(), &*spec, &prepared.setup);
-        let (is_headless, confinement) = (terminal.is_none(), &spec.confinement);
+        let terminal = spec.terminal.take();
+        let spec = &*spec;
+        let setup = &prepared.setup;
+        let is_headless = terminal.is_none();
+        let confinement = &spec.confinement;
         let sandbox = self
             .tools
             .sandbox(setup.plan.clone(), confinement.sandboxed)?;
@@ -266,7 +272,9 @@ impl Engine {
             None => (run(), Vec::new()),
         };
         prepared.state_logins.remember_refreshes(&prepared.state);
-        let (duration, violations, scope) = (started.elapsed(), watch.clear(), &confinement.scope);
+        let duration = started.elapsed();
+        let violations = watch.clear();
+        let scope = &confinement.scope;
         watch.forget(&self.home);
         let ending = ending?;
         if let Some(log) = &setup.service_log {
@@ -282,11 +290,9 @@ impl Engine {
                 code,
                 message: excerpt(&output.stderr_tail, 400),
             });
-        let (error, reported, usage) = (
-            could_not_start.or(output.error),
-            output.reported,
-            output.usage,
-        );
+        let error = could_not_start.or(output.error);
+        let reported = output.reported;
+        let usage = output.usage;
         let has_spent = [usage.input_tokens, usage.output_tokens]
             .iter()
             .any(|count| *count > Some(0))

@@ -103,10 +103,8 @@ fn each_match(build: &BuildDirectory, workspace: &Path) -> Vec<BuildDirectory> {
     if !build.path.contains(['*', '?', '[', '{']) {
         return vec![build.clone()];
     }
-    let (pattern, depth) = (
-        alp_globs::Pattern::new(&build.path),
-        build.path.split('/').count(),
-    );
+    let pattern = alp_globs::Pattern::new(&build.path);
+    let depth = build.path.split('/').count();
     let Ok(workspace) = UntrustedDir::open_resolved(workspace) else {
         return Vec::new();
     };

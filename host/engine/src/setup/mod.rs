@@ -113,10 +113,8 @@ impl SandboxSetup {
             .as_ref()
             .map_or(&*confinement.workspace, Checkout::top);
         let owner = top.metadata().map(|found| (found.uid(), found.gid()))?;
-        (self.plan.is_staged, self.plan.limits) = (
-            engine.can_stage(),
-            Some(engine.limits(&confinement.options)),
-        );
+        self.plan.is_staged = engine.can_stage();
+        self.plan.limits = Some(engine.limits(&confinement.options));
         self.plan.guest_of = Some(owner).filter(|(user, _)| {
             *user != 0 && rustix::process::getuid().is_root() && self.plan.is_staged
         });

@@ -82,7 +82,9 @@ impl<'a> Judge<'a> {
         workers: Option<&Path>,
     ) -> Option<RemoteRunner<'a>> {
         let pool = self.engine.pool.as_deref()?;
-        let (judge, snapshots, base) = (self.clone(), snapshots.clone(), base.clone());
+        let judge = self.clone();
+        let snapshots = snapshots.clone();
+        let base = base.clone();
         let workers = workers.map(Path::to_owned);
         Some(Box::new(move |spec, on_progress| {
             let purpose = workers.as_deref().map_or(Purpose::Workspace, Purpose::Work);
@@ -175,8 +177,10 @@ impl AgentWatcher<'_> {
             log.write_all(b"\n[alp: the job was lost, and starts again]\n")?;
         }
 
-        let (mut has_started, mut is_stopping, mut told, mut room) =
-            (false, false, 0, MOST_LOG_BYTES);
+        let mut has_started = false;
+        let mut is_stopping = false;
+        let mut told = 0;
+        let mut room = MOST_LOG_BYTES;
         loop {
             if has_started && !is_stopping {
                 self.said.extend(self.inbox.take());
@@ -297,9 +301,12 @@ pub(super) fn serve(
     agent_job: &AgentJob,
     said: Receiver<String>,
 ) -> Result<()> {
-    let (engine, user, scratch) = (judge.engine, &job.snapshots.checkout, job.scratch.path());
+    let engine = judge.engine;
+    let user = &job.snapshots.checkout;
+    let scratch = job.scratch.path();
     let workspace = RemoteWorkspace::create(job, judge)?;
-    let (checkout, mut prompt) = (&workspace.view.checkout, agent_job.prompt.clone());
+    let checkout = &workspace.view.checkout;
+    let mut prompt = agent_job.prompt.clone();
     // The checkout has another path on this machine. Rewrite the prompt too, since a reviewer's prompt names its answer file.
     let variables = agent_job.variables.iter().map(|(name, value)| {
         let inside = Path::new(value).strip_prefix(&job.manifest.top);
@@ -314,7 +321,8 @@ pub(super) fn serve(
         workspace
             .view_dependencies
             .mounted_copy(&judge.confinement, user, checkout, None);
-    let (runtime, directory) = (engine.runtime(&agent_job.runtime)?, scratch.join(OWN));
+    let runtime = engine.runtime(&agent_job.runtime)?;
+    let directory = scratch.join(OWN);
     let spec = AgentSpec {
         command: agent_job.command.clone(),
         model: agent_job.model.clone(),
@@ -325,9 +333,13 @@ pub(super) fn serve(
         shows_command: agent_job.shows_command,
         ..AgentSpec::new(runtime, confinement, directory.clone(), prompt)
     };
-    let (log, over) = (spec.log.clone(), Stop::new()?);
+    let log = spec.log.clone();
+    let over = Stop::new()?;
     let mut run = std::thread::scope(|scope| {
-        let (link, directory, log, ended) = (&*job.link, &directory, &log, &over);
+        let link = &*job.link;
+        let directory = &directory;
+        let log = &log;
+        let ended = &over;
         let attendant = scope.spawn(move || attend(link, directory, log, &said, ended));
         let run = engine.run_agent(spec, judge.stop, &mut |progress| {
             job.tell(match progress {

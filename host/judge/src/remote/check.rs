@@ -33,7 +33,8 @@ fn follow(
     action: &Action,
     watch: &mut dyn FnMut(Progress),
 ) -> Result<ActionResult> {
-    let (asked, mut steps) = (action.checks.steps(), Vec::new());
+    let asked = action.checks.steps();
+    let mut steps = Vec::new();
     link.end_files()?;
     loop {
         let Some((news, _)) = job.hear::<Done>(link)? else {
@@ -109,7 +110,8 @@ pub(super) fn serve(job: &ReceivedJob, judge: &Judge, action: &Action) -> Result
     let origin = origin.transpose()?;
     let state = origin.as_ref().map(GitState::AsIn);
     let state = state.or(action.head.as_deref().map(GitState::CleanAt));
-    let (state, mut ended) = (state.context("the job has no git state")?, 0);
+    let state = state.context("the job has no git state")?;
+    let mut ended = 0;
     let mut result = on_tree(
         judge,
         &job.snapshots,

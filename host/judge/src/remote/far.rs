@@ -36,7 +36,8 @@ impl ReceivedJob {
         let (manifest, job_settings): (Manifest, _) = (link.receive()?, link.receive()?);
         let (mut terms, home): (JobTerms, _) = (link.receive()?, StateHome::open(env)?);
         sweep(&home);
-        let (scratch, mirror) = (Scratch::create(&home)?, Mirror::open(&home, &manifest)?);
+        let scratch = Scratch::create(&home)?;
+        let mirror = Mirror::open(&home, &manifest)?;
         let env = Environment {
             cwd: mirror.top.clone(),
             ..env.clone()
@@ -47,7 +48,8 @@ impl ReceivedJob {
         let snapshots = mirror.receive(link, &manifest, &checkout, scratch.path())?;
 
         // Presets look for their markers in the user's checkout, and adapters for the project's rules.
-        let (prefix, mut setup) = (&terms.rules.prefix, Vec::new());
+        let prefix = &terms.rules.prefix;
+        let mut setup = Vec::new();
         if let JobKind::Agent(agent_job) = &terms.task {
             setup = engine.plugins.project_setup(&agent_job.runtime)?;
         }
@@ -93,7 +95,8 @@ impl ReceivedJob {
     }
 
     fn judge<'a>(&'a self, stop: &'a Stop, on_step: &'a dyn Fn(Step)) -> Judge<'a> {
-        let (terms, top) = (&self.terms, self.snapshots.checkout.top());
+        let terms = &self.terms;
+        let top = self.snapshots.checkout.top();
         let workspace: PathBuf = top.join(&terms.rules.prefix).components().collect();
         Judge {
             engine: &self.engine,

@@ -54,7 +54,8 @@ impl<'a> RemoteJob<'a> {
     }
 
     pub fn pack(&self, load: JobSpec) -> Result<PackedJob> {
-        let (judge, confinement) = (self.judge, load.confinement);
+        let judge = self.judge;
+        let confinement = load.confinement;
         let (origin, head) = match load.state {
             GitState::AsIn(origin) => (Some(origin), None),
             GitState::CleanAt(head) => (None, Some(head)),
@@ -94,7 +95,8 @@ impl<'a> RemoteJob<'a> {
         packed: &PackedJob,
         follow: &mut dyn FnMut(&Link) -> Result<T>,
     ) -> Result<(T, PathBuf)> {
-        let (judge, terms) = (self.judge, &packed.terms);
+        let judge = self.judge;
+        let terms = &packed.terms;
         let options = JobOptions {
             is_urgent: matches!(terms.task, JobKind::Check(_)),
             tries_again: true,

@@ -78,7 +78,8 @@ fn within_limit(top: &UntrustedDir, paths: Vec<PathBuf>) -> (Vec<PathBuf>, Vec<P
 impl SentWorkspace {
     /// Takes a snapshot of `directory`, which was made from `base`.
     pub fn of(snapshots: &Snapshots, directory: &Path, base: &TreeId) -> Result<Self> {
-        let (now, user) = (snapshots.take_of(directory, base)?, &snapshots.checkout);
+        let now = snapshots.take_of(directory, base)?;
+        let user = &snapshots.checkout;
         let checkout = user.beside(directory)?;
         Ok(Self {
             ignored: within_limit(&checkout.files()?, now.made_and_ignored(directory, user)).0,
@@ -98,7 +99,8 @@ impl SentWorkspace {
 
     /// Applies `work` to the local working copy. `returned` is the directory with the files that came back.
     pub fn take_in(&self, snapshots: &Snapshots, work: &Work, returned: &Path) -> Result<()> {
-        let (files, top) = (UntrustedDir::open(returned)?, self.checkout.files()?);
+        let files = UntrustedDir::open(returned)?;
+        let top = self.checkout.files()?;
         if files.is_file(PACK) {
             snapshots.take_pack(&returned.join(PACK))?;
         }
@@ -153,7 +155,8 @@ pub struct RemoteWorkspace {
 
 impl RemoteWorkspace {
     pub fn create(job: &ReceivedJob, judge: &Judge) -> Result<Self> {
-        let (snapshots, tree) = (&job.snapshots, &job.manifest.trees[0]);
+        let snapshots = &job.snapshots;
+        let tree = &job.manifest.trees[0];
         let record = job
             .manifest
             .record
@@ -166,10 +169,8 @@ impl RemoteWorkspace {
         let place = job.scratch.path().join("workspace");
         let view = View::create(snapshots, tree, &place, GitState::CleanAt(&head))?;
         snapshots.impose(record, tree, view.checkout.top())?;
-        let (scratch, top) = (
-            UntrustedDir::open(job.scratch.path())?,
-            view.checkout.files()?,
-        );
+        let scratch = UntrustedDir::open(job.scratch.path())?;
+        let top = view.checkout.files()?;
         if scratch.is_dir(IGNORED) {
             scratch.copy_tree(IGNORED, &top, "")?;
         }
@@ -185,11 +186,11 @@ impl RemoteWorkspace {
 
     /// Collects the agent's work. Call it once the agent is dead. `sent` are the ignored paths that the agent started with.
     pub fn work(&self, job: &ReceivedJob, judge: &Judge, sent: &[PathBuf]) -> Result<Work> {
-        let (snapshots, checkout, rules) = (&job.snapshots, &self.view.checkout, &job.terms.rules);
-        let (now, top) = (
-            snapshots.take_of(checkout.top(), &job.terms.order.tree)?,
-            checkout.files()?,
-        );
+        let snapshots = &job.snapshots;
+        let checkout = &self.view.checkout;
+        let rules = &job.terms.rules;
+        let now = snapshots.take_of(checkout.top(), &job.terms.order.tree)?;
+        let top = checkout.files()?;
         let is_ignored =
             |path: &PathBuf| now.ignored.iter().any(|ignored| path.starts_with(ignored));
         // Send back forbidden paths even from ignored caches: the user's machine applies the path rules to the files that it
@@ -241,8 +242,11 @@ impl RemoteWorkspace {
     }
 
     pub fn send_files(&self, job: &ReceivedJob, work: &Work) -> Result<()> {
-        let (link, checkout, before) = (&job.link, &self.view.checkout, &job.manifest.trees[0]);
-        let (snapshots, top) = (job.snapshots.borrowing(checkout.top()), checkout.files()?);
+        let link = &job.link;
+        let checkout = &self.view.checkout;
+        let before = &job.manifest.trees[0];
+        let snapshots = job.snapshots.borrowing(checkout.top());
+        let top = checkout.files()?;
         let mut wanted = work.record.objects();
         wanted.insert(work.tree.to_string());
         let known = job.manifest.history(&snapshots);

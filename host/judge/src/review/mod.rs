@@ -183,11 +183,13 @@ impl Comparison<'_> {
                 self.sides.workers.map(|workers| &*workers.work_tree),
             ),
         };
-        let (engine, mut ran) = (self.judge.engine, None);
+        let engine = self.judge.engine;
+        let mut ran = None;
         let mut work = |admitted: alp_engine::Admitted| {
             let name = agent_name(&admitted.executor, admitted.model.as_deref());
             (reviewer.on_news)(ReviewNews::Started(name));
-            (review.executor, review.model) = (admitted.executor, admitted.model);
+            review.executor = admitted.executor;
+            review.model = admitted.model;
             let mut relay = |progress: Progress| (reviewer.on_news)(ReviewNews::Agent(progress));
             ran = Some((admitted.run)(&mut relay)?);
             Ok(())
@@ -231,8 +233,10 @@ impl Comparison<'_> {
             true => ReviewVerdict::Rejected,
             false => ReviewVerdict::Approved,
         };
-        (review.requirements, review.faults) = (answer.requirements, answer.faults);
-        (review.notes, review.criteria) = (answer.notes, criteria);
+        review.requirements = answer.requirements;
+        review.faults = answer.faults;
+        review.notes = answer.notes;
+        review.criteria = criteria;
         Ok(Ok(()))
     }
 

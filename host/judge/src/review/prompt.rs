@@ -94,7 +94,8 @@ fn change(case: &Case, view: &ReviewersView) -> String {
 
 fn guidance(case: &Case) -> String {
     let criteria = case.results.iter().filter_map(|result| {
-        let (text, guidance) = (indented(&result.text), indented(result.guidance.as_ref()?));
+        let text = indented(&result.text);
+        let guidance = indented(result.guidance.as_ref()?);
         Some(format!("- {}:\n{text}{guidance}", result.ac_id))
     });
     match String::from_iter(criteria) {

@@ -34,8 +34,10 @@ pub struct ReviewersView {
 
 impl ReviewersView {
     pub fn open(comparison: &Comparison, agent: &Agent, patch: &[u8]) -> Result<Self> {
-        let (sides, mut judge) = (&comparison.sides, comparison.judge.clone());
-        let (snapshots, prefix) = (sides.snapshots, judge.confinement.rules.prefix.clone());
+        let sides = &comparison.sides;
+        let mut judge = comparison.judge.clone();
+        let snapshots = sides.snapshots;
+        let prefix = judge.confinement.rules.prefix.clone();
         let as_on_base = changed_instructions(comparison, agent, &prefix)?;
         let tree = snapshots.with_paths_of(&sides.work, &sides.base, &as_on_base)?;
         let directory = Scratch::create(&judge.engine.home)?;

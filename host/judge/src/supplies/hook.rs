@@ -174,11 +174,10 @@ impl Judge<'_> {
         tree: &TreeId,
         changed: &[PathBuf],
     ) -> Result<(Result<(), ToolFailure>, Vec<PathBuf>)> {
-        let (snapshots, scratch) = (commit.snapshots, Scratch::create(&self.engine.home)?);
-        let (directory, state) = (
-            scratch.path().join("view"),
-            GitState::CleanAt(commit.parent),
-        );
+        let snapshots = commit.snapshots;
+        let scratch = Scratch::create(&self.engine.home)?;
+        let directory = scratch.path().join("view");
+        let state = GitState::CleanAt(commit.parent);
         let view = View::create(snapshots, tree, &directory, state)?;
         let view_dependencies = self.add_dependencies(TargetView {
             snapshots,
@@ -196,7 +195,8 @@ impl Judge<'_> {
             .engine
             .checker(confinement, self.access.inherits_variables)?;
 
-        let (top, files) = (view.checkout.top(), view.checkout.files()?);
+        let top = view.checkout.top();
+        let files = view.checkout.files()?;
         let is_in_submodule = |path: &Path| {
             let mut above = path.ancestors().skip(1).filter(|above| *above != "");
             above.any(|above| files.kind(above.join(".git")).is_some())
@@ -219,7 +219,8 @@ impl Judge<'_> {
         }
         // A hook that was cut off may have left half a file.
         let is_whole = ran.as_ref().err().is_none_or(|failure| failure.has_exited);
-        let (rewritten, workspace) = (rewritten()?, commit.workspace.files()?);
+        let rewritten = rewritten()?;
+        let workspace = commit.workspace.files()?;
         let rewritten = if is_whole { rewritten } else { Vec::new() };
         for path in &rewritten {
             let copied = files.copy_tree(path, &workspace, path);

@@ -48,11 +48,10 @@ impl Judge<'_> {
         install: &Install,
         included: &[SuppliedPath],
     ) -> Result<Installed> {
-        let (snapshots, user) = (survey.snapshots, &survey.snapshots.checkout);
-        let (scratch, executions) = (
-            Scratch::create(&self.engine.home)?,
-            self.engine.home.executions(),
-        );
+        let snapshots = survey.snapshots;
+        let user = &survey.snapshots.checkout;
+        let scratch = Scratch::create(&self.engine.home)?;
+        let executions = self.engine.home.executions();
         // Installs from the same inputs can differ in the other files that they read, so they are numbered.
         let places = |owner: &str| {
             let directory = path_to_text(&user.top().join(&install.directory));
@@ -86,7 +85,8 @@ impl Judge<'_> {
             &scratch.path().join("view"),
             GitState::CleanAt(&head),
         )?;
-        let (top, mut view_dependencies) = (view.checkout.files()?, ViewDependencies::default());
+        let top = view.checkout.files()?;
+        let mut view_dependencies = ViewDependencies::default();
         self.lay_out(
             &view.checkout,
             included.to_vec(),
@@ -191,7 +191,8 @@ impl Judge<'_> {
         install: &Install,
         included: &[SuppliedPath],
     ) -> Result<bool> {
-        let (snapshots, user) = (survey.snapshots, &survey.snapshots.checkout);
+        let snapshots = survey.snapshots;
+        let user = &survey.snapshots.checkout;
         let head = user.repository.head().context("there is no commit")?;
         let tree = snapshots.tree_of_commit(&head)?;
         let files = snapshots.files(&tree)?;
@@ -203,11 +204,10 @@ impl Judge<'_> {
         {
             return Ok(false);
         }
-        let (scratch, mut view_dependencies) = (
-            Scratch::create(&self.engine.home)?,
-            ViewDependencies::default(),
-        );
-        let (directory, layers) = (scratch.path().join("view"), scratch.path().join("layers"));
+        let scratch = Scratch::create(&self.engine.home)?;
+        let mut view_dependencies = ViewDependencies::default();
+        let directory = scratch.path().join("view");
+        let layers = scratch.path().join("layers");
         let view = View::create(snapshots, &tree, &directory, GitState::CleanAt(&head))?;
         self.lay_out(
             &view.checkout,

@@ -20,7 +20,8 @@ const PLACE: &str = "place";
 /// The files that a worker wrote in borrowed directories that are neither dependencies nor build
 /// output. Each is given as where it lies now, and its path from the top of the repository.
 pub fn written_to_borrowed(workspace: &Path) -> Vec<(PathBuf, PathBuf)> {
-    let (layers, mut written) = (layers_of(workspace), Vec::new());
+    let layers = layers_of(workspace);
+    let mut written = Vec::new();
     let all = UntrustedDir::open(&layers).and_then(|all| all.entries(""));
     for layer in all
         .into_iter()
@@ -79,7 +80,8 @@ impl Judge<'_> {
         layers: &Path,
         view_dependencies: &mut ViewDependencies,
     ) -> Result<()> {
-        let (top, mut all) = (checkout.files()?, Vec::<(SuppliedPath, bool)>::new());
+        let top = checkout.files()?;
+        let mut all = Vec::<(SuppliedPath, bool)>::new();
         let supplies = supplies.into_iter().map(|one| (one, false));
         for (supply, is_cache) in supplies.chain(caches.into_iter().map(|one| (one, true))) {
             let is_taken = all.iter().any(|(other, _)| {

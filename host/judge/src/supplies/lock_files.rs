@@ -49,7 +49,8 @@ impl Judge<'_> {
         tree: &TreeId,
         locks: &[(PathBuf, &str)],
     ) -> Result<TreeId> {
-        let (user, scratch) = (&snapshots.checkout, Scratch::create(&self.engine.home)?);
+        let user = &snapshots.checkout;
+        let scratch = Scratch::create(&self.engine.home)?;
         let head = user.repository.head().unwrap_or_default();
         let directory = scratch.path().join("view");
         let view = View::create(snapshots, tree, &directory, GitState::CleanAt(&head))?;
@@ -57,7 +58,8 @@ impl Judge<'_> {
         let mut checker = self
             .engine
             .checker(confinement, self.access.inherits_variables)?;
-        let (top, mut files) = (view.checkout.files()?, Vec::new());
+        let top = view.checkout.files()?;
+        let mut files = Vec::new();
         for (path, command) in locks {
             let place = path.parent().unwrap_or(Path::new(""));
             ensure!(top.is_dir(place), "{} is gone", place.display());

@@ -105,15 +105,18 @@ impl Judge<'_> {
         purpose: Purpose,
         room: &TargetView,
     ) -> Result<ViewDependencies> {
-        let (user, checkout) = (&room.snapshots.checkout, room.checkout);
-        let (top, sandboxed) = (checkout.files()?, self.confinement.sandboxed);
+        let user = &room.snapshots.checkout;
+        let checkout = room.checkout;
+        let top = checkout.files()?;
+        let sandboxed = self.confinement.sandboxed;
         let survey = self.survey(room.snapshots, room.tree, purpose)?;
         let sources = match self.order {
             Some(order) => order.sources(),
             None => self.sources(&survey, room.warm)?,
         };
 
-        let (mut view_dependencies, mut supplies) = (ViewDependencies::default(), Vec::new());
+        let mut view_dependencies = ViewDependencies::default();
+        let mut supplies = Vec::new();
         for install in sources.installs.iter().filter(|_| sandboxed) {
             let installed = self
                 .install(&survey, install, &sources.included)

@@ -122,7 +122,8 @@ impl DependencySurvey<'_> {
         let mut plan = DependencyPlan::default();
         plan.installs
             .extend(setup.map(|(command, directory)| self.setup(presets, command, directory)));
-        let (user, mut tracked) = (&self.snapshots.checkout, None);
+        let user = &self.snapshots.checkout;
+        let mut tracked = None;
         for needs in presets {
             let is_manifest = matches(manifests(needs));
             let mut projects = BTreeMap::<_, BTreeSet<_>>::new();
@@ -346,7 +347,8 @@ impl DependencySurvey<'_> {
 
     /// The user's directories that `glob` names, from `home`.
     fn expand(&self, home: &Path, glob: &str) -> impl Iterator<Item = PathBuf> {
-        let (top, mut found) = (self.snapshots.checkout.top(), vec![home.to_owned()]);
+        let top = self.snapshots.checkout.top();
+        let mut found = vec![home.to_owned()];
         for step in glob.split('/') {
             let is_meant = matches([step]);
             let entries = found.iter().flat_map(|directory| {

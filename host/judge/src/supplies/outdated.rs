@@ -39,7 +39,8 @@ const NOTICE: &str = ")]} The worker changed this included file, so alp withhold
 
 /// The files of `supply` that the worker has rebuilt, relative to the top of the repository.
 pub fn outdated_files(supply: &SuppliedPath, workspace: &Path) -> Result<Vec<PathBuf>> {
-    let (copies, (users, name)) = (UntrustedDir::open(workspace)?, supply.open_source()?);
+    let copies = UntrustedDir::open(workspace)?;
+    let (users, name) = supply.open_source()?;
     let layer = UntrustedDir::open(supply.layer(&layers_of(workspace)).join("upper")).ok();
     // No worker can write this file, so it tells when the workspace was made.
     let made = copies
@@ -50,7 +51,8 @@ pub fn outdated_files(supply: &SuppliedPath, workspace: &Path) -> Result<Vec<Pat
         .is_ok_and(|inside| !inside.is_empty());
     let not_built = NOT_BUILT.map(Pattern::new);
 
-    let (mut changed, mut removed) = (Vec::new(), Vec::new());
+    let mut changed = Vec::new();
+    let mut removed = Vec::new();
     let of_pool = noted(workspace);
     for entry in users.walk(name, |_| true).flatten() {
         let inside = entry.path.strip_prefix(name)?;

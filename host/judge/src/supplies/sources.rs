@@ -71,7 +71,8 @@ impl Judge<'_> {
 
     /// Decides where everything comes from, without changing or installing anything. Includes build caches only if `warm`.
     pub(super) fn sources(&self, survey: &DependencySurvey, warm: bool) -> Result<Sources> {
-        let (user, confinement) = (&survey.snapshots.checkout, &self.confinement);
+        let user = &survey.snapshots.checkout;
+        let confinement = &self.confinement;
         let setup = confinement.options.setup.as_deref();
         let setup = setup.map(|command| (command, &*confinement.rules.prefix));
         let plan = survey.plan(&confinement.toolchain.needs, setup)?;

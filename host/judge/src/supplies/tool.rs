@@ -30,7 +30,8 @@ impl Judge<'_> {
         view_dependencies: &ViewDependencies,
     ) -> Confinement {
         let mut unlimited = self.confinement.clone();
-        (unlimited.rules, unlimited.options.services) = (PathRules::default(), None);
+        unlimited.rules = PathRules::default();
+        unlimited.options.services = None;
         Confinement {
             scope: WriteScope::whole(copy.top()),
             ..view_dependencies.mounted_copy(&unlimited, user, copy, None)

@@ -55,7 +55,8 @@ pub struct Guard {
 impl Guard {
     /// Call before the writer starts.
     pub fn capture(checkout: &Checkout) -> Self {
-        let (repository, ignores) = (checkout.repository.clone(), checkout.ignores());
+        let repository = checkout.repository.clone();
+        let ignores = checkout.ignores();
         let hooks_path = Vec::from_iter(checkout.hooks_path.clone());
         let at_launch = Survey::take(&repository, &hooks_path, &ignores, None);
         let pointer = checkout.top().join(".git");

@@ -66,7 +66,8 @@ impl<'a> Survey<'a> {
 
     /// Looks for `.git`, `.alp` and bare repositories wherever git would look for files.
     fn work_tree(&mut self) {
-        let (repository, ignores) = (self.repository, self.ignores);
+        let repository = self.repository;
+        let ignores = self.ignores;
         let mut tracked = None;
         let mut pending = vec![repository.work_tree.clone()];
         while let Some(directory) = pending.pop() {

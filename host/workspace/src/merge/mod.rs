@@ -53,7 +53,8 @@ impl Snapshots {
                 conflicts: Vec::new(),
             });
         }
-        let (objects, trees) = (self.objects()?, [oid(base)?, oid(ours)?, oid(theirs)?]);
+        let objects = self.objects()?;
+        let trees = [oid(base)?, oid(ours)?, oid(theirs)?];
         let before = differing_paths(&objects, trees)?;
         let mut merge = Merge {
             snapshots: self,
@@ -151,7 +152,8 @@ fn is_file(blob: Blob) -> bool {
 
 fn differing_paths(objects: &Objects, trees: [Oid; 3]) -> Result<BTreeMap<PathBuf, Versions>> {
     let is_directory = |blob: &Blob| blob.mode == Mode::Directory;
-    let (mut found, mut steps) = (BTreeMap::new(), 0);
+    let mut found = BTreeMap::new();
+    let mut steps = 0;
     let mut pending = vec![(PathBuf::new(), trees.map(Some))];
     while let Some((directory, trees)) = pending.pop() {
         let mut names = BTreeMap::<_, Versions>::new();

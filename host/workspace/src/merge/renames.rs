@@ -53,7 +53,8 @@ impl Merge<'_> {
         to: &Path,
         others_name: Option<&PathBuf>,
     ) -> Result<()> {
-        let (old, mut new) = (self.paths[from], self.paths[to]);
+        let old = self.paths[from];
+        let mut new = self.paths[to];
         match old[other(side)] {
             None if others_name.is_some_and(|name| name == to) => new[BASE] = old[BASE],
             // The other side deleted it, or gave it another name.
@@ -212,7 +213,8 @@ impl Merge<'_> {
             }
         }
         pairs.sort();
-        let (mut renames, mut used) = (Renames::new(), BTreeSet::new());
+        let mut renames = Renames::new();
+        let mut used = BTreeSet::new();
         for (_, from, to) in pairs {
             if !renames.contains_key(from) && used.insert(to) {
                 renames.insert(from.to_owned(), to.to_owned());
@@ -230,7 +232,8 @@ struct Pieces {
 
 impl Pieces {
     fn of(content: &[u8]) -> Self {
-        let (is_text, mut bytes_by_hash) = (!is_binary(content), HashMap::new());
+        let is_text = !is_binary(content);
+        let mut bytes_by_hash = HashMap::new();
         for line in content.split_inclusive(|byte| *byte == b'\n') {
             let unix = line.strip_suffix(b"\r\n").filter(|_| is_text);
             let unix = unix.map(|start| [start, b"\n"].concat());

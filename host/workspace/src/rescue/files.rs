@@ -70,7 +70,8 @@ impl KeptFiles {
         place: &UntrustedDir,
         store: &Path,
     ) -> Result<Self> {
-        let (top, mut found) = (UntrustedDir::open(workspace)?, Vec::new());
+        let top = UntrustedDir::open(workspace)?;
+        let mut found = Vec::new();
         for (start, is_ignored) in places(workspace, checkout, store)? {
             let is_made = |entry: &Entry| {
                 let of_presets = checkout.filter(|_| is_ignored).into_iter();
@@ -99,7 +100,8 @@ impl KeptFiles {
             }));
         }
         found.sort_by_key(|(status, _)| status.len());
-        let (copies, mut bytes) = (place.create_dir_all(ALL)?, 0);
+        let copies = place.create_dir_all(ALL)?;
+        let mut bytes = 0;
         let keep = |(status, path): (Metadata, PathBuf)| {
             bytes += status.len();
             let is_copy =
@@ -124,11 +126,10 @@ impl KeptFiles {
 
     /// Finds the files that the writer changed or deleted. Returns those that have a backup, and those that do not.
     pub fn sift(self, place: &UntrustedDir) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
-        let (top, copies) = (
-            UntrustedDir::open(&self.workspace).ok(),
-            place.open_dir(ALL)?,
-        );
-        let (mut kept, mut lost) = (Vec::new(), Vec::new());
+        let top = UntrustedDir::open(&self.workspace).ok();
+        let copies = place.open_dir(ALL)?;
+        let mut kept = Vec::new();
+        let mut lost = Vec::new();
         for KeptFile {
             path,
             status,

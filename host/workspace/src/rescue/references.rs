@@ -44,11 +44,10 @@ fn list(checkout: &Checkout) -> Vec<(String, String)> {
 
 impl KeptReferences {
     pub fn keep(checkout: Checkout, place: &UntrustedDir) -> Result<Self> {
-        let (repository, before) = (&checkout.repository, list(&checkout));
-        let (own, kept) = (
-            UntrustedDir::open(&repository.common_dir)?,
-            place.create_dir_all(REPOSITORY)?,
-        );
+        let repository = &checkout.repository;
+        let before = list(&checkout);
+        let own = UntrustedDir::open(&repository.common_dir)?;
+        let kept = place.create_dir_all(REPOSITORY)?;
         for entry in own
             .walk(Path::new("objects"), |entry| *entry.path != *"objects/info")
             .flatten()

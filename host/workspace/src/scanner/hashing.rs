@@ -117,7 +117,8 @@ impl Scanner {
             "{} cannot be read",
             file.path.display()
         );
-        let (size, (seconds, nanoseconds)) = (file.size, file.stamp.changed);
+        let size = file.size;
+        let (seconds, nanoseconds) = file.stamp.changed;
         let description =
             format!("{OPAQUE_MARK}{size} bytes, changed at {seconds}.{nanoseconds:09}\n");
         self.keep(Mode::Opaque, description.as_bytes(), None)

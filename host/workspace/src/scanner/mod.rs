@@ -181,11 +181,13 @@ impl Scanner {
                 blob.map_or(File::Gone, |blob| File::Present(blob, stamp)),
             );
         }
-        (self.nested, self.build_output, self.ignored) =
-            (found.nested, found.build_output, found.ignored);
+        self.nested = found.nested;
+        self.build_output = found.build_output;
+        self.ignored = found.ignored;
         self.launched = true;
         self.link_submodules()?;
-        let (objects, odb) = (self.snapshots.objects()?, self.store.repository.odb()?);
+        let objects = self.snapshots.objects()?;
+        let odb = self.store.repository.odb()?;
         let id = self.tree.id(self.store.format)?;
         self.tree.store(&|id| objects.has(id), &odb)?;
         Ok(id.map_or_else(|| odb.write(ObjectType::Tree, b""), Ok)?)
@@ -207,7 +209,8 @@ impl Scanner {
         let mut last = PathBuf::new();
         // Look up the next entry each time, because a submodule that was checked out since the launch can add nested ones.
         while let Some((path, recorded)) = self.submodules.iter().find(|(path, _)| **path > last) {
-            let (path, recorded) = (path.clone(), *recorded);
+            let path = path.clone();
+            let recorded = *recorded;
             let place = self.checkout.top().join(&path);
             let is_directory = self.files.is_dir(&path);
             let link = match Repository::at(&place)
@@ -240,10 +243,8 @@ impl Scanner {
     }
 
     fn borrow_from(&mut self, repository: &Repository) {
-        let (known, objects) = (
-            &mut self.snapshots.object_directories,
-            repository.common_dir.join("objects"),
-        );
+        let known = &mut self.snapshots.object_directories;
+        let objects = repository.common_dir.join("objects");
         if !self.self_contained
             && repository.format() == self.store.format
             && !known.contains(&objects)
@@ -275,7 +276,8 @@ impl Scanner {
 
     fn walk_at_launch(&mut self) -> Result<WalkedFiles> {
         let top = self.checkout.top().to_owned();
-        let (mut found, mut pending) = (WalkedFiles::default(), vec![PathBuf::new()]);
+        let mut found = WalkedFiles::default();
+        let mut pending = vec![PathBuf::new()];
         while let Some(path) = pending.pop() {
             let inner = (path != Path::new("")).then(|| Repository::at(&top.join(&path)));
             if let Some(repository) = inner.unwrap_or(Some(self.checkout.repository.clone())) {

@@ -22,8 +22,10 @@ use crate::snapshots::Snapshots;
 use crate::tree::{self, Blob, Mode, Stamp};
 
 pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Result<WrittenEntries> {
-    let (user, objects) = (&snapshots.checkout, snapshots.objects()?);
-    let (users, view) = (user.files()?, UntrustedDir::open(directory)?);
+    let user = &snapshots.checkout;
+    let objects = snapshots.objects()?;
+    let users = user.files()?;
+    let view = UntrustedDir::open(directory)?;
     let submodules = user.repository.submodules();
     let mut tracked = HashMap::new();
     for (at, repository) in submodules
@@ -35,8 +37,10 @@ pub(super) fn write(snapshots: &Snapshots, tree: Oid, directory: &Path) -> Resul
         });
     }
 
-    let (mut written, mut wanted) = (WrittenEntries::new(), Vec::new());
-    let (mut directories, mut empty_submodule) = (BTreeSet::new(), None::<PathBuf>);
+    let mut written = WrittenEntries::new();
+    let mut wanted = Vec::new();
+    let mut directories = BTreeSet::new();
+    let mut empty_submodule = None::<PathBuf>;
     for edit in objects.compare(None, Some(tree))? {
         let (path, Some(blob)) = (edit.path, edit.after) else {
             continue;
@@ -173,10 +177,8 @@ pub(crate) fn check_out<'a>(
     if files.is_empty() {
         return Ok(());
     }
-    let (repository, listing) = (
-        &snapshots.checkout.repository,
-        snapshots.path.join("checkout-index"),
-    );
+    let repository = &snapshots.checkout.repository;
+    let listing = snapshots.path.join("checkout-index");
     let _ = own::remove_file(&listing);
     let mut index = Index::open_ext(&listing, repository.format())?;
     for (path, blob) in all

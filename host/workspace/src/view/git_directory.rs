@@ -143,10 +143,8 @@ impl Checkout {
     /// Points the git directories in `workspace` at this repository's objects, and at `origin`'s.
     pub fn lend_objects_to(&self, workspace: &Path, origin: Option<&Repository>) -> Result<()> {
         for (file, lenders) in alternates_of(workspace, &self.repository, origin) {
-            let (top, file) = (
-                UntrustedDir::open(workspace)?,
-                file.strip_prefix(workspace)?,
-            );
+            let top = UntrustedDir::open(workspace)?;
+            let file = file.strip_prefix(workspace)?;
             let text = alternates_text(&lenders);
             // Write only if the text differs: replacing the file would unmount it from a sandbox that has it mounted.
             if top.read(file, MAX_FILE_BYTES).ok().as_ref() != Some(&text) {
@@ -167,7 +165,8 @@ impl Checkout {
 
 /// Copies an index entry, with the status of the view's file if that file has the entry's content.
 fn restamp(left: &IndexEntry, files: &WrittenEntries) -> IndexEntry {
-    let (path, blob) = (as_path(&left.path), Blob::new(Mode::of(left.mode), left.id));
+    let path = as_path(&left.path);
+    let blob = Blob::new(Mode::of(left.mode), left.id);
     let status = files
         .get(path)
         .filter(|(written, _)| *written == blob)

@@ -77,7 +77,8 @@ impl View {
 
     /// The view's original files that have since been changed or removed, relative to the workspace of `rules`.
     pub fn rewritten(&self, snapshots: &Snapshots, rules: &PathRules) -> Result<Vec<PathBuf>> {
-        let (objects, top) = (snapshots.objects()?, self.checkout.files()?);
+        let objects = snapshots.objects()?;
+        let top = self.checkout.files()?;
         let differs = |path: &Path, blob: Blob, was: &Metadata| {
             let touched = !top
                 .metadata(path)

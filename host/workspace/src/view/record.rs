@@ -190,15 +190,15 @@ impl Snapshots {
 
     /// Records the git state of `origin`. The index is stored as its difference from `tree`, which should be close to it.
     pub fn record(&self, origin: &Repository, tree: &TreeId) -> Result<GitRecord> {
-        let (mut files, mut staged) = (self.index_of(tree)?, Vec::new());
+        let mut files = self.index_of(tree)?;
+        let mut staged = Vec::new();
         let index = Tracked::open_any(origin, &self.path, &self.checkout.git)?.index;
         for entry in index.iter() {
-            let (path, blob) = (
-                as_path(&entry.path),
-                Blob::new(Mode::of(entry.mode), entry.id),
-            );
+            let path = as_path(&entry.path);
+            let blob = Blob::new(Mode::of(entry.mode), entry.id);
             let flags = IndexEntryExtendedFlag::from_bits_truncate(entry.flags_extended);
-            let (stage, is_intended) = (entry.flags & STAGE, flags.is_intent_to_add());
+            let stage = entry.flags & STAGE;
+            let is_intended = flags.is_intent_to_add();
             if files.remove(path) != Some(blob) || stage != 0 || is_intended {
                 staged.push(StagedEntry {
                     path: path.to_owned(),
@@ -286,7 +286,8 @@ impl Snapshots {
     /// Creates a repository with the record's git state and no files in the empty directory `top`. Views copy their state from
     /// it.
     pub fn origin_with(&self, record: &GitRecord, tree: &TreeId, top: &Path) -> Result<Repository> {
-        let (top, user) = (followed::resolve(top)?, &self.checkout);
+        let top = followed::resolve(top)?;
+        let user = &self.checkout;
         let head = "ref: refs/heads/main";
         lay_out(
             &UntrustedDir::open(&top)?,

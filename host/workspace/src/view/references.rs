@@ -35,7 +35,8 @@ impl References {
     }
 
     pub fn parse(listing: &[u8], head: Option<&str>) -> Result<Self> {
-        let (mut all, mut traits) = (Self::default(), "peeled fully-peeled sorted");
+        let mut all = Self::default();
+        let mut traits = "peeled fully-peeled sorted";
         for line in listing
             .split(|&byte| byte == b'\n')
             .filter(|line| !line.is_empty())

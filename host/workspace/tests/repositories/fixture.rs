@@ -77,10 +77,8 @@ impl Fixture {
     }
 
     pub fn checkout(&self) -> Checkout {
-        let (home, calls) = (
-            self.scratch.path().to_owned(),
-            self.confined_git_calls.clone(),
-        );
+        let home = self.scratch.path().to_owned();
+        let calls = self.confined_git_calls.clone();
         let user_directory = home.join(".config/git");
         let runner = Arc::new(move |call: GitCall| {
             calls.fetch_add(call.confined.into(), Ordering::Relaxed);
@@ -129,7 +127,8 @@ impl Fixture {
 
     /// A view of HEAD, at `~/view`.
     pub fn view(&self, snapshots: &Snapshots) -> View {
-        let (head, place) = (self.id("HEAD"), self.scratch.path().join("view"));
+        let head = self.id("HEAD");
+        let place = self.scratch.path().join("view");
         let tree = snapshots.tree_of_commit(&head).unwrap();
         View::create(snapshots, &tree, &place, GitState::CleanAt(&head)).unwrap()
     }

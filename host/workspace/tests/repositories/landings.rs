@@ -97,7 +97,8 @@ fn the_rest_of_a_landing_that_was_cut_off_goes_around_new_files() {
         for (work, user) in CLASHES {
             let (fixture, mut snapshots, base, tree) = with_work(work);
             fixture.sh(&format!("{user}; echo {ignored} >.git/info/exclude"));
-            let (before, now) = (fixture.state(), snapshots.take().unwrap());
+            let before = fixture.state();
+            let now = snapshots.take().unwrap();
             let (rest, kept) = snapshots.rest_of_landing(&base, &tree, &now).unwrap();
             let landing = snapshots.stage(&now, &rest, SystemTime::now()).unwrap();
             landing.carry_out().unwrap().unwrap();

@@ -103,10 +103,8 @@ fn both_sides_can_be_read() {
 fn a_later_process_has_the_patch_even_without_the_repository() {
     let fixture = Fixture::usual();
     let changes = fixture.record(r"echo 1 >src/a; echo 1 >$'caf\xe9'");
-    let (json, patch) = (
-        serde_json::to_string(&changes).unwrap(),
-        changes.patch().unwrap(),
-    );
+    let json = serde_json::to_string(&changes).unwrap();
+    let patch = changes.patch().unwrap();
     fixture.sh("rm -rf .git");
     let loaded: Changes = serde_json::from_str(&json).unwrap();
     assert_eq!(

@@ -13,10 +13,8 @@ const USERS: &str =
     echo stashed >src/a; git stash -q; echo edited >src/a";
 
 fn rescued(fixture: &Fixture, has_git: bool, writer: &str) -> Option<Rescued> {
-    let (scope, place) = (
-        WriteScope::whole(&fixture.workspace),
-        fixture.scratch.path().join("rescued"),
-    );
+    let scope = WriteScope::whole(&fixture.workspace);
+    let place = fixture.scratch.path().join("rescued");
     let rescue = Rescue::prepare(
         &fixture.workspace,
         has_git.then(|| fixture.checkout()),

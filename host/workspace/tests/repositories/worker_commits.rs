@@ -7,7 +7,8 @@ fn replay(fixture: &Fixture, worker: &str, afterwards: &str) -> anyhow::Result<O
     let snapshots = fixture.snapshots();
     let view = fixture.view(&snapshots);
     let script = format!("cd ~/view; {{ {worker}; }} >&2; git rev-parse HEAD; {afterwards}");
-    let (start, end) = (fixture.id("HEAD"), fixture.sh(&script));
+    let start = fixture.id("HEAD");
+    let end = fixture.sh(&script);
     let snapshots = snapshots.borrowing(view.checkout.top());
     let Some(commits) = snapshots.commits_between(&start, end.trim()) else {
         return Ok(None);

@@ -171,10 +171,8 @@ fn put(copy: &UntrustedDir, name: &str, text: &str) -> io::Result<()> {
 /// Pads with spaces to the old length, so that the file is valid JSON even before it is truncated.
 fn overwrite(path: &Path, login: &Value) -> io::Result<()> {
     let mut bytes = serde_json::to_vec_pretty(login)?;
-    let (length, mut file) = (
-        bytes.len(),
-        own::open_with(File::options().write(true), path)?,
-    );
+    let length = bytes.len();
+    let mut file = own::open_with(File::options().write(true), path)?;
     bytes.resize(length.max(file.metadata()?.len() as usize), b' ');
     file.write_all(&bytes)?;
     file.set_len(length as u64)?;
@@ -204,7 +202,8 @@ mod tests {
 
     fn sandbox(home: &TempDir) -> (TempDir, LoginCopy) {
         let own = tempfile::tempdir().unwrap();
-        let (names, copy) = (["auth.json".into()], UntrustedDir::open(&own).unwrap());
+        let names = ["auth.json".into()];
+        let copy = UntrustedDir::open(&own).unwrap();
         (own, LoginCopy::create(home.path(), &names, copy).unwrap())
     }
 
@@ -217,8 +216,8 @@ mod tests {
     #[test]
     fn one_sandbox_refreshes_and_the_other_gets_the_result() {
         let home = logged_in();
-        let ((first_files, mut first), (second_files, mut second)) =
-            (sandbox(&home), sandbox(&home));
+        let (first_files, mut first) = sandbox(&home);
+        let (second_files, mut second) = sandbox(&home);
         assert_eq!(first.ask_for_turn().unwrap(), RefreshTurn::Go);
         assert_eq!(second.ask_for_turn().unwrap(), RefreshTurn::Wait);
         write(&first_files, &login(2));
@@ -234,8 +233,8 @@ mod tests {
     #[test]
     fn a_sandbox_that_ends_without_refreshing_gives_up_its_turn() {
         let home = logged_in();
-        let ((_first_files, mut first), (_second_files, mut second)) =
-            (sandbox(&home), sandbox(&home));
+        let (_first_files, mut first) = sandbox(&home);
+        let (_second_files, mut second) = sandbox(&home);
         assert_eq!(first.ask_for_turn().unwrap(), RefreshTurn::Go);
         first.finish().unwrap();
         assert_eq!(second.ask_for_turn().unwrap(), RefreshTurn::Go);
@@ -243,7 +242,8 @@ mod tests {
 
     #[test]
     fn a_link_in_the_copy_leads_nowhere() {
-        let (home, other) = (logged_in(), tempfile::tempdir().unwrap());
+        let home = logged_in();
+        let other = tempfile::tempdir().unwrap();
         let (files, mut copy) = sandbox(&home);
         write(&other, &login(5));
         let path = files.path().join("auth.json");

@@ -35,7 +35,8 @@ impl Engine {
             }
         }
         remember(self.env.variables.iter().filter_map(|(name, value)| {
-            let (name, value) = (name.to_str()?, value.to_str()?);
+            let name = name.to_str()?;
+            let value = value.to_str()?;
             let is_named = patterns.iter().any(|pattern| names_variable(pattern, name));
             is_named.then(|| value.to_owned())
         }));
@@ -62,7 +63,8 @@ mod tests {
             ("CODEX_API_KEY".into(), "known-key-in-a-variable".into()),
             ("EDITOR".into(), "known-to-be-no-secret".into()),
         ];
-        let (variables, cwd) = (variables.into(), home.path().into());
+        let variables = variables.into();
+        let cwd = home.path().into();
         let engine = Engine::open(&Environment { variables, cwd }, home.path()).unwrap();
         let known = || {
             let all = engine.login_secrets().into_iter();

@@ -94,7 +94,8 @@ mod tests {
     #[test]
     fn it_waits_for_another_sandbox_and_for_the_users_own_cli() {
         let home = tempfile::tempdir().unwrap();
-        let (made, flocked) = (home.path().join("a.lock"), home.path().join("b.lock"));
+        let made = home.path().join("a.lock");
+        let flocked = home.path().join("b.lock");
         let names = ["a.lock/", "b.lock"].map(String::from);
         let take = |names| RefreshLock::take(home.path(), names).unwrap();
 

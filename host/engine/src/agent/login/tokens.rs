@@ -58,7 +58,8 @@ pub fn all_in(file: &Value) -> BTreeSet<String> {
 
 /// Every object in `file`, nested ones included, with its JSON pointer.
 fn objects(file: &Value) -> Vec<(String, &Map<String, Value>)> {
-    let (mut found, mut pending) = (Vec::new(), vec![(String::new(), file)]);
+    let mut found = Vec::new();
+    let mut pending = vec![(String::new(), file)];
     while let Some((pointer, value)) = pending.pop() {
         let Some(object) = value.as_object() else {
             continue;
@@ -122,7 +123,8 @@ pub fn refreshed(
         // A CLI may keep the time of the refresh beside the object that has the tokens.
         let above = &pointer[..pointer.rfind('/').unwrap_or_default()];
         let times = [&*pointer, above].map(|place| {
-            let (old, new) = (given.pointer(place), copy.pointer(place));
+            let old = given.pointer(place);
+            let new = copy.pointer(place);
             (place, later_times(old, new, circumstances.now))
         });
         let is_newer = times.iter().any(|(_, times)| !times.is_empty());
@@ -217,7 +219,8 @@ mod tests {
 
     #[test]
     fn only_a_whole_and_newer_login_is_a_refresh() {
-        let (old, new) = (login(1, -1), login(2, 8));
+        let old = login(1, -1);
+        let new = login(2, 8);
         assert_eq!(merged(&old, &new, &old, true), Some(new.clone()));
         for copy in [
             json!({}),
@@ -239,7 +242,8 @@ mod tests {
 
     #[test]
     fn nothing_but_tokens_and_times_is_taken() {
-        let (old, mut copy) = (login(1, -1), with(login(2, 8), "plan", json!("other")));
+        let old = login(1, -1);
+        let mut copy = with(login(2, 8), "plan", json!("other"));
         copy["planted"] = json!({"type": "wellknown", "key": "planted-key-0123"});
         copy["API_KEY"] = json!("planted-key-0123");
         assert_eq!(merged(&old, &copy, &old, true), Some(login(2, 8)));
@@ -247,7 +251,8 @@ mod tests {
 
     #[test]
     fn what_the_user_did_meanwhile_stays() {
-        let (old, new) = (login(1, -1), login(2, 8));
+        let old = login(1, -1);
+        let new = login(2, 8);
         for current in [login(7, 1), json!({})] {
             assert_eq!(merged(&old, &new, &current, true), None);
         }
@@ -260,7 +265,9 @@ mod tests {
 
     #[test]
     fn a_login_that_is_not_due_is_replaced_only_after_a_visit_to_its_server() {
-        let (due, lasting, new) = (login(1, 0), login(1, 100), login(2, 8));
+        let due = login(1, 0);
+        let lasting = login(1, 100);
+        let new = login(2, 8);
         assert_eq!(merged(&lasting, &new, &lasting, false), None);
         assert_eq!(merged(&lasting, &new, &lasting, true), Some(new.clone()));
         assert_eq!(merged(&due, &new, &due, false), Some(new));
