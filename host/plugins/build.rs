@@ -86,10 +86,8 @@ fn builtins(out: &Path) -> Result<String> {
         if let (Some((_, kind)), Some(name)) = (kind, file.file_stem())
             && file.extension().is_some_and(|ending| ending == "wasm")
         {
-            let (sha256, path) = (
-                hex::encode(Sha256::digest(fs::read(&file)?)),
-                absolute(&file),
-            );
+            let sha256 = hex::encode(Sha256::digest(fs::read(&file)?));
+            let path = absolute(&file);
             let native = precompile(&file, &sha256, out)?;
             writeln!(
                 table,

@@ -201,7 +201,8 @@ impl UntrustedDir {
         /// While following a `..` in a link's target, `openat2` fails with `EAGAIN` if anything on the machine is renamed.
         const TRIES: usize = 100;
         let path = Path::new(".").join(RepoPath::new(path)?);
-        let (flags, links) = (flags | OFlags::CLOEXEC, links | ResolveFlags::BENEATH);
+        let flags = flags | OFlags::CLOEXEC;
+        let links = links | ResolveFlags::BENEATH;
         for _ in 0..TRIES {
             match openat2(&self.0, &path, flags, mode, links) {
                 Err(Errno::AGAIN) => {}

@@ -53,10 +53,8 @@ impl UntrustedDir {
         let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
         let mut directories = HashMap::new();
         for path in paths {
-            let (directory, flags) = (
-                self.open_dir(path)?,
-                WatchFlags::OPEN | WatchFlags::MOVED_FROM,
-            );
+            let directory = self.open_dir(path)?;
+            let flags = WatchFlags::OPEN | WatchFlags::MOVED_FROM;
             directories.insert(inotify::add_watch(&events, directory.alias(), flags)?, path);
         }
         Ok(Watch {
@@ -70,7 +68,8 @@ impl Watch<'_> {
     fn collect_until(&self, ended: &PipeReader) -> io::Result<BTreeSet<PathBuf>> {
         let mut buffer = [MaybeUninit::uninit(); 1 << 14];
         let mut reader = inotify::Reader::new(&self.events, &mut buffer);
-        let (mut opened, mut is_over) = (BTreeSet::new(), false);
+        let mut opened = BTreeSet::new();
+        let mut is_over = false;
         loop {
             match reader.next() {
                 Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {

@@ -49,7 +49,8 @@ impl UntrustedDir {
         target: &Self,
         to: impl AsRef<Path>,
     ) -> io::Result<()> {
-        let (from, to) = (RepoPath::new(from)?, RepoPath::new(to)?);
+        let from = RepoPath::new(from)?;
+        let to = RepoPath::new(to)?;
         self.metadata(&from)?;
         target.create_dir_all(to.parent().unwrap_or(&to))?;
         let place = |entry: &Entry| to.join(entry.path.strip_prefix(&from).unwrap_or(&entry.path));

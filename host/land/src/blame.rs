@@ -19,7 +19,8 @@ pub fn first_failure<F>(
     last: usize,
     mut run: impl FnMut(usize) -> Result<Option<F>>,
 ) -> Result<Option<(usize, F)>> {
-    let (mut lowest, mut suspects) = (since, vec![last]);
+    let mut lowest = since;
+    let mut suspects = vec![last];
     while let Some(&suspect) = suspects.last() {
         let place = usize::midpoint(lowest, suspect);
         match run(place)? {

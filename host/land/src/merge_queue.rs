@@ -128,7 +128,8 @@ impl<'a> MergeQueue<'a> {
         if self.seen.as_ref() != Some(&tip) {
             // Someone else moved the branch, and may have restored work that was taken out, so revise it again.
             if self.seen.is_some() {
-                (self.is_to_revise, self.followed) = (true, None);
+                self.is_to_revise = true;
+                self.followed = None;
             }
             self.line.restart(&tip)?;
             self.seen = Some(tip);
@@ -258,7 +259,8 @@ impl<'a> MergeQueue<'a> {
     }
 
     fn merge_batch(&mut self) -> Result<()> {
-        let (batch, before) = (self.next_batch(), self.line.len());
+        let batch = self.next_batch();
+        let before = self.line.len();
         if batch.is_empty() {
             return Ok(());
         }
@@ -302,7 +304,9 @@ impl<'a> MergeQueue<'a> {
                 (self.tell)(MergeNews::Landed(arrival.index, commit));
             }
         } else {
-            (self.seen, self.followed, self.is_to_revise) = (None, None, true);
+            self.seen = None;
+            self.followed = None;
+            self.is_to_revise = true;
         }
         Ok(())
     }
@@ -330,7 +334,8 @@ impl<'a> MergeQueue<'a> {
                     let run = first.run();
                     format!(", or give that criterion up with `alp gate decide {run} accept`")
                 });
-                let (reasons, waiver) = (setback.reasons.join("; "), waiver.unwrap_or_default());
+                let reasons = setback.reasons.join("; ");
+                let waiver = waiver.unwrap_or_default();
                 self.hold(format!("{reasons}; mend the branch{waiver}"));
             }
         }

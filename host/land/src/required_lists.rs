@@ -67,7 +67,9 @@ pub fn promised<'a>(
     promises: Vec<TaskPromise<'a>>,
     excused: &HashSet<StepKey>,
 ) -> Vec<RequiredList<'a>> {
-    let (mut waived, mut runs, mut required) = (HashSet::new(), HashSet::new(), Vec::new());
+    let mut waived = HashSet::new();
+    let mut runs = HashSet::new();
+    let mut required = Vec::new();
     for promise in promises.into_iter().rev() {
         waived.extend(promise.waives);
         // Later work of the same run takes the place of its earlier work.
@@ -99,7 +101,8 @@ pub fn promised<'a>(
 
 /// Removes duplicates: of the lists whose counted steps are the same, keeps the first.
 pub fn distinct<'a>(required: impl Iterator<Item = RequiredList<'a>>) -> Vec<RequiredList<'a>> {
-    let (mut places, mut kept) = (HashMap::new(), Vec::<RequiredList>::new());
+    let mut places = HashMap::new();
+    let mut kept = Vec::<RequiredList>::new();
     for required_list in required {
         let list = required_list.list;
         let keys = Vec::from_iter(required_list.counted.iter().map(|step| &list.keys()[*step]));

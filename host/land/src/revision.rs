@@ -80,7 +80,8 @@ fn has_run(promises: &[(Promise, String)], run: &str) -> bool {
 }
 
 fn outdated_with_dependents<'t>(tasks: &[&'t OwnTask]) -> Vec<&'t OwnTask> {
-    let (mut runs, mut out) = (HashSet::<&String>::new(), Vec::new());
+    let mut runs = HashSet::<&String>::new();
+    let mut out = Vec::new();
     for task in tasks {
         if task.is_outdated || task.needs.iter().any(|need| runs.contains(need)) {
             runs.insert(&task.promise.run);

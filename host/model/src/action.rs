@@ -433,9 +433,9 @@ mod tests {
 
     #[test]
     fn a_step_that_could_not_run_or_planted_code_never_passes() {
-        let (step, pass) = (CheckStep::default(), |_: &StepResult| {
-            evaluation::Judgement::new(evaluation::Verdict::Pass, Vec::new())
-        });
+        let step = CheckStep::default();
+        let pass =
+            |_: &StepResult| evaluation::Judgement::new(evaluation::Verdict::Pass, Vec::new());
         let clean = StepResult::quiet(StepEnding::Exited(0));
         let planted = StepResult {
             planted: vec![Finding::new("a hook")],

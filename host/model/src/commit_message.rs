@@ -124,7 +124,8 @@ impl Finished {
 
     /// From commits and their messages, newest first. Any line counts, since a squash moves trailers into the body.
     pub fn in_history(history: &[(String, String)]) -> Self {
-        let (mut finished, mut reverted) = (Self::default(), HashSet::new());
+        let mut finished = Self::default();
+        let mut reverted = HashSet::new();
         for (commit, message) in history {
             if reverted.contains(&**commit) {
                 continue;

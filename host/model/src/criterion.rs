@@ -170,7 +170,8 @@ impl CriterionResult {
                 (result.track, result.plugin) = (Track::Plugin, Some(name.clone()))
             }
             Test::Guidance(guidance) => {
-                (result.track, result.guidance) = (Track::Guidance, Some(guidance.clone()));
+                result.track = Track::Guidance;
+                result.guidance = Some(guidance.clone());
                 result.verdict = CriterionVerdict::Guidance;
             }
         }
@@ -189,11 +190,9 @@ impl CriterionResult {
     }
 
     pub fn take(&mut self, judgement: Judgement) {
-        (self.verdict, self.findings, self.notes) = (
-            judgement.verdict.into(),
-            judgement.findings,
-            judgement.notes,
-        );
+        self.verdict = judgement.verdict.into();
+        self.findings = judgement.findings;
+        self.notes = judgement.notes;
     }
 
     pub fn judgement(self) -> Judgement {

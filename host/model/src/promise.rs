@@ -79,7 +79,8 @@ fn trace<'a, 'h>(
     history: &'h [Commit],
     known: &'a [Promise],
 ) -> Vec<(&'a Promise, &'h Commit, Option<&'h Commit>)> {
-    let (mut by_id, mut by_origin) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+    let mut by_id = HashMap::<_, Vec<_>>::new();
+    let mut by_origin = HashMap::new();
     for promise in known {
         let Some(last) = promise.commits.last() else {
             continue;
@@ -98,7 +99,8 @@ fn trace<'a, 'h>(
         .flat_map(|promise| &promise.commits)
         .map(|commit| &*commit.id)
         .collect();
-    let (mut found, mut runs) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut runs = HashSet::new();
     let mut reverted = HashMap::<&str, &Commit>::new();
     for commit in history {
         if !reverted.contains_key(&*commit.id) {

@@ -98,7 +98,8 @@ impl Proof {
             }
             (_, ids @ [_, ..], _) => {
                 let checks = if ids.len() > 1 { "checks" } else { "check" };
-                let (named, verb) = (listed(ids, 5), verb(ids.len()));
+                let named = listed(ids, 5);
+                let verb = verb(ids.len());
                 (Grade::Proven, format!("your own {checks} ({named}) {verb}"))
             }
             _ if shown.by_own_tests => (

@@ -48,11 +48,9 @@ pub fn figures(samples: impl IntoIterator<Item = Sample>) -> Vec<ExecutorStats> 
     let of_group = |((executor, model), samples): (_, Vec<Sample>)| {
         let count =
             |is: fn(&Sample) -> bool| samples.iter().filter(|sample| is(sample)).count() as u32;
-        let (attempts, passes, priced) = (
-            count(|_| true),
-            count(|sample| sample.passed),
-            count(|sample| sample.cost.is_some()),
-        );
+        let attempts = count(|_| true);
+        let passes = count(|sample| sample.passed);
+        let priced = count(|sample| sample.cost.is_some());
         let cost_usd = samples
             .iter()
             .filter_map(|sample| sample.cost)

@@ -47,10 +47,8 @@ impl Plugins {
 
     pub fn describe(&self, name: &str) -> Result<Description> {
         if let Some(agent) = self.acp_agents.get(name) {
-            let (executable, install_hint) = (
-                agent.command[0].clone(),
-                format!("install it, or mend agents.{name}.command in the settings"),
-            );
+            let executable = agent.command[0].clone();
+            let install_hint = format!("install it, or mend agents.{name}.command in the settings");
             return Ok(Description {
                 executable,
                 install_hint,
@@ -213,7 +211,8 @@ fn problem_with_state(plan: &LaunchPlan) -> Option<String> {
         if let Some(other) = (0..files.len())
             .find(|&other| other != index && paths[other].starts_with(&paths[index]))
         {
-            let (file, link) = (&files[other].path, &link.path);
+            let file = &files[other].path;
+            let link = &link.path;
             return Some(format!(
                 "gave the state file `{file}`, which would be written through the link `{link}`"
             ));

@@ -95,7 +95,8 @@ impl Plugins {
     /// The repository's trusted plugins of a kind, and a warning for each that is skipped. A plugin that changed since it was
     /// trusted is an error, or else changing one byte would switch a policy off.
     pub(crate) fn repository_plugins(&self, kind: Kind) -> Result<(Vec<Plugin>, Vec<String>)> {
-        let (mut plugins, mut warnings) = (Vec::new(), Vec::new());
+        let mut plugins = Vec::new();
+        let mut warnings = Vec::new();
         for (name, place) in self.shipped_places() {
             // Treat a plugin with an unreadable manifest or a forbidden kind as a router, so that routing reports it.
             let own = Manifest::read(&place).ok().map(|manifest| manifest.kind);

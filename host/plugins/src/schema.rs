@@ -7,7 +7,8 @@ const NAME: &str = "alp:config_schema";
 
 /// What is wrong with `config`, if anything. Returns an error if the schema itself is invalid.
 pub fn problem(schema: &Value, config: &Value) -> Result<Option<String>, String> {
-    let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
+    let mut compiler = Compiler::new();
+    let mut schemas = Schemas::new();
     // With no loader, a `$ref` can read no file.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
     let explain = |error| alp_model::text::excerpt(&format!("{error:#}"), 400);

@@ -96,10 +96,8 @@ impl Plugins {
     pub fn propose(&self, look: &dyn Fn(&str) -> Vec<Clue>) -> Result<Proposal> {
         let mut all = Proposal::default();
         for plugin in self.machine(Kind::Toolchain) {
-            let (mut guest, config) = (
-                self.loader.start(&plugin, None)?,
-                plugin.config(&Value::Null),
-            );
+            let mut guest = self.loader.start(&plugin, None)?;
+            let config = plugin.config(&Value::Null);
             if !guest.has("propose") {
                 continue;
             }

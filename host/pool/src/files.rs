@@ -35,7 +35,8 @@ impl Link {
     pub fn send_file(&self, file: File, name: impl Into<PathBuf>) -> Result<()> {
         let status = file.metadata()?;
         self.send(&FilePiece::File(name.into(), status.mode() & 0o100 != 0))?;
-        let (mut file, mut chunk) = (file.take(status.len()), Vec::new());
+        let mut file = file.take(status.len());
+        let mut chunk = Vec::new();
         while (&mut file).take(CHUNK_BYTES).read_to_end(&mut chunk)? > 0 {
             self.send_with(&FilePiece::Content, &chunk)?;
             chunk.clear();
@@ -65,7 +66,8 @@ impl Link {
 
     /// Receives files until the sender calls [`Self::end_files`]. None of the files may exist in `into` yet.
     pub fn receive_files(&self, into: &UntrustedDir, most_bytes: u64) -> Result<()> {
-        let (mut room, mut last) = (most_bytes, None);
+        let mut room = most_bytes;
+        let mut last = None;
         loop {
             let (piece, data) = self.receive_with()?;
             room = room
@@ -106,7 +108,8 @@ mod tests {
 
     /// Gives a directory with `inside`, in which the files arrived.
     fn deliver(most_bytes: u64, send: impl FnOnce(&Link)) -> (tempfile::TempDir, Result<()>) {
-        let ((one, other), top) = (pair(), tempfile::tempdir().unwrap());
+        let (one, other) = pair();
+        let top = tempfile::tempdir().unwrap();
         let inside = UntrustedDir::open(&top)
             .unwrap()
             .create_dir_all("inside")

@@ -97,7 +97,8 @@ fn read_frame(input: &mut impl BufRead) -> io::Result<Frame> {
     let (json, data) = sizes.ok_or_else(malformed)?;
     let mut read = |size: &str| {
         let size = size.parse().ok().filter(|size| *size <= MOST_FRAME_BYTES);
-        let (size, mut bytes) = (size.ok_or_else(malformed)?, Vec::new());
+        let size = size.ok_or_else(malformed)?;
+        let mut bytes = Vec::new();
         let is_whole = input.take(size).read_to_end(&mut bytes)? as u64 == size;
         is_whole.then_some(bytes).ok_or_else(broke_off)
     };
@@ -152,7 +153,8 @@ impl Link {
                     return;
                 }
                 let mut timeouts = locked(&shared);
-                (timeouts.heard_at, timeouts.silence) = (Instant::now(), LONGEST_SILENCE);
+                timeouts.heard_at = Instant::now();
+                timeouts.silence = LONGEST_SILENCE;
                 drop(timeouts);
                 next = read_frame(&mut ActivityReader(&mut input, &shared));
             }
@@ -319,8 +321,8 @@ pub(crate) mod tests {
     use super::*;
 
     pub fn pair() -> (Link, Link) {
-        let ((from_one, to_other), (from_other, to_one)) =
-            (io::pipe().unwrap(), io::pipe().unwrap());
+        let (from_one, to_other) = io::pipe().unwrap();
+        let (from_other, to_one) = io::pipe().unwrap();
         let stop = Stop::new().unwrap();
         let links = (
             Link::open(from_other, to_other, LONGEST_SILENCE, &stop).unwrap(),

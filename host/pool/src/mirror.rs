@@ -44,7 +44,8 @@ impl Mirror {
             let top = Path::new(&manifest.key).join("checkout").join(name);
             UntrustedDir::open(&all)?.create_dir_all(&top)?;
             let all = own::resolve(&all)?;
-            let (directory, top) = (all.join(&manifest.key), all.join(top));
+            let directory = all.join(&manifest.key);
+            let top = all.join(top);
             let turn = own::create(directory.join("turn"))?;
             turn.lock()?;
             manifest.description.lay_out(&top)?;
@@ -104,7 +105,8 @@ impl Mirror {
             snapshots.take_pack(&scratch.join(PACK))?;
         }
 
-        let (storage, mut lacking) = (self.top.join(".git/lfs"), BTreeSet::new());
+        let storage = self.top.join(".git/lfs");
+        let mut lacking = BTreeSet::new();
         for tree in BTreeSet::from_iter(&manifest.trees) {
             lacking.extend(snapshots.lfs_pointers(None, tree)?);
         }

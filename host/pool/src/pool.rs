@@ -98,7 +98,8 @@ impl Pool {
     }
 
     fn take_slot(&self, options: &JobOptions) -> Result<Slot<'_>> {
-        let (mut state, urgency) = (self.state(), usize::from(options.is_urgent));
+        let mut state = self.state();
+        let urgency = usize::from(options.is_urgent);
         state.urgent_waiting += urgency;
         let is_blocked = |state: &State| {
             state.running >= self.slots() || (!options.is_urgent && state.urgent_waiting > 0)
@@ -123,8 +124,11 @@ impl Pool {
         options: &JobOptions,
         talk: &mut dyn FnMut(&Link) -> Result<T>,
     ) -> Result<T> {
-        let (name, _slot) = (&self.name, self.take_slot(options)?);
-        let (mut tries, mut starts, mut waiting_since) = (0, 0, Instant::now());
+        let name = &self.name;
+        let _slot = self.take_slot(options)?;
+        let mut tries = 0;
+        let mut starts = 0;
+        let mut waiting_since = Instant::now();
         loop {
             let tried = self.try_once(options, &mut |link| {
                 self.state().has_worked = true;

@@ -69,7 +69,8 @@ impl Process {
             .zip(child.stderr.take());
         let ((input, output), mut errors) = pipes.context("it has no pipes")?;
         std::thread::Builder::new().spawn(move || {
-            let (mut kept, mut buffer) = (Vec::new(), [0; COMPLAINT_BYTES]);
+            let mut kept = Vec::new();
+            let mut buffer = [0; COMPLAINT_BYTES];
             while let Ok(count @ 1..) = errors.read(&mut buffer) {
                 kept.extend(&buffer[..count]);
                 kept.drain(..kept.len().saturating_sub(COMPLAINT_BYTES));
@@ -81,7 +82,8 @@ impl Process {
 
     /// Waits for the command to exit. Returns None if it is still running after `time`.
     pub fn wait(&mut self, time: Duration) -> Option<ExitStatus> {
-        let (child, since) = (self.child.as_mut()?, Instant::now());
+        let child = self.child.as_mut()?;
+        let since = Instant::now();
         loop {
             match child.try_wait() {
                 Ok(None) if since.elapsed() < time => {

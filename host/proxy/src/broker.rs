@@ -52,7 +52,8 @@ impl Broker {
         if request.method() == Method::TRACE {
             return false;
         }
-        let (mut headers, mut swaps) = (Vec::from(KEY_HEADERS), Vec::new());
+        let mut headers = Vec::from(KEY_HEADERS);
+        let mut swaps = Vec::new();
         for credential in &self.credentials {
             match credential {
                 Credential::Key {

@@ -13,12 +13,14 @@ pub fn answer(query: &[u8], address_of: impl FnOnce(&str) -> Option<Ipv4Addr>) -
     let header = query
         .get(..HEADER_BYTES)
         .filter(|header| header[2] & 0xf8 == 0 && header[4..6] == [0, 1])?;
-    let (mut labels, mut at) = (Vec::new(), HEADER_BYTES);
+    let mut labels = Vec::new();
+    let mut at = HEADER_BYTES;
     while let length @ 1.. = usize::from(*query.get(at)?) {
         labels.push(String::from_utf8_lossy(query.get(at + 1..at + 1 + length)?));
         at += 1 + length;
     }
-    let (question, kind) = (query.get(HEADER_BYTES..at + 5)?, &query[at + 1..at + 3]);
+    let question = query.get(HEADER_BYTES..at + 5)?;
+    let kind = &query[at + 1..at + 3];
     let address = host_name(&labels.join(".")).and_then(|name| address_of(&name));
     let given = address.filter(|_| kind == TYPE_A);
     let outcome = if address.is_some() { 0 } else { NO_SUCH_NAME };

@@ -51,7 +51,9 @@ fn own_answer(status: StatusCode, words: &str) -> Answer {
 pub fn serve(shared: Arc<ProxyState>, stream: Stream, fixed: Option<(Target, bool)>) {
     let reader = Arc::new(RegistryReader::default());
     let service = service_fn(move |request| {
-        let (shared, reader, fixed) = (shared.clone(), reader.clone(), fixed.clone());
+        let shared = shared.clone();
+        let reader = reader.clone();
+        let fixed = fixed.clone();
         async move { Ok::<_, Infallible>(answer(shared, &reader, request, fixed).await) }
     });
     tokio::spawn(

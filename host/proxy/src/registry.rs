@@ -111,7 +111,8 @@ impl RegistryReader {
         let request = Request::from_parts(head, Full::new(body.to_bytes()));
         let mut response = self.ask(shared, &request, registry, is_tls).await?;
         let scheme = if is_tls { "https" } else { "http" };
-        let (host, path) = (registry.pattern(true), request.uri().path());
+        let host = registry.pattern(true);
+        let path = request.uri().path();
         let mut url = Url::parse(&format!("{scheme}://{host}{path}"))?;
         for followed in 0..MOST_REDIRECTS {
             let Some((next, target)) = redirect(&url, &response) else {

@@ -47,7 +47,8 @@ pub(crate) fn start(
         .max_blocking_threads(8)
         .build()?;
     let (ended, end) = watch::channel(());
-    let (mut doors, entered) = (JoinSet::new(), runtime.enter());
+    let mut doors = JoinSet::new();
+    let entered = runtime.enter();
     for socket in sockets {
         rustix::io::ioctl_fionbio(&socket, true)?;
         if sockopt::socket_type(&socket)? == SocketType::DGRAM {
@@ -191,10 +192,8 @@ mod tests {
     fn what_a_sandbox_sent_as_it_ended_arrives_if_allowed_and_is_on_record() {
         for is_allowed in [true, false] {
             let [server, door] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-            let (address, port) = (
-                door.local_addr().unwrap(),
-                server.local_addr().unwrap().port(),
-            );
+            let address = door.local_addr().unwrap();
+            let port = server.local_addr().unwrap().port();
             let proxy = Proxy::new(Rules {
                 ports: Vec::from_iter(is_allowed.then_some(port)),
                 ..Rules::default()

@@ -83,7 +83,8 @@ impl FetchedSource {
         let unreadable = |path: &Path| format!("cannot read {}", path.display());
         let path = named.canonicalize().with_context(|| unreadable(named))?;
         self.source = Source::Path(named.components().collect());
-        (self.bytes.path, self.bytes.is_directory) = (self.name_of(&path), path.is_dir());
+        self.bytes.path = self.name_of(&path);
+        self.bytes.is_directory = path.is_dir();
         let is_shown = |entry: &walkdir::DirEntry| {
             entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
         };

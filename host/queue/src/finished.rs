@@ -31,8 +31,10 @@ impl OtherTasks {
                     .then(|| format!("{} task(s) {why}: {}", ids.len(), listed(&ids, 20))),
             )
         };
-        let (mut stays, mut aliases) = (vec![true; new.len()], HashMap::new());
-        let (mut landed, mut queued) = (Vec::new(), Vec::new());
+        let mut stays = vec![true; new.len()];
+        let mut aliases = HashMap::new();
+        let mut landed = Vec::new();
+        let mut queued = Vec::new();
         for (index, (item, digest)) in new.iter().enumerate() {
             if let Some(commit) = self.landed.commits.get(*digest) {
                 landed.push(format!("{} ({})", item.id, head(commit, 8)));

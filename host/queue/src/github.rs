@@ -302,7 +302,8 @@ pub fn issues(
             .map(|number| json!({"number": number}))
             .chain(listed),
     );
-    let (mut seen, mut taken) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut taken = Vec::new();
     while let Some(mut issue) = waiting.pop_front() {
         let number = issue["number"]
             .as_u64()

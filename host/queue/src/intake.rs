@@ -227,7 +227,8 @@ impl Intake<'_> {
                 })
             };
             let all = self.sources.iter().map(import);
-            let (store, all) = (&self.gate.runs.store, all.collect::<Result<Vec<_>>>()?);
+            let store = &self.gate.runs.store;
+            let all = all.collect::<Result<Vec<_>>>()?;
             let landed = BranchContents::of(store, &checkout, &queue.start, None)?.landed;
             // Compare only bundles that change something: all the others have their start tree, and would match each other.
             let has_landed = |draft: &Draft| {
@@ -275,7 +276,9 @@ impl Intake<'_> {
                 &Defaults::default(),
                 false,
             )?;
-            (task.id, task.goal, task.needs) = (own.id, own.goal, own.needs);
+            task.id = own.id;
+            task.goal = own.goal;
+            task.needs = own.needs;
         } else {
             let request = request(self.gate, queue, item_task.clone(), &queue.start, None)?;
             loaded.insert(shape.clone(), self.gate.outline(request, true)?);
@@ -314,9 +317,11 @@ impl Intake<'_> {
         known: &[Item],
         mut backlog: Backlog,
     ) -> Result<PlannedQueue> {
-        let (mut tasks, mut warnings, mut afters) =
-            (Vec::<(Item, ItemTask)>::new(), BTreeSet::new(), Vec::new());
-        let (mut previews, mut loaded) = (Vec::new(), HashMap::new());
+        let mut tasks = Vec::<(Item, ItemTask)>::new();
+        let mut warnings = BTreeSet::new();
+        let mut afters = Vec::new();
+        let mut previews = Vec::new();
+        let mut loaded = HashMap::new();
         let others = self.others(&queue, known, &mut backlog)?;
         warnings.extend(backlog.warnings);
         for Draft {
@@ -459,8 +464,8 @@ impl PlannedQueue {
     /// Adds the tasks to the stored queue. Returns whether a process is running the queue, and so will pick them up.
     pub fn add(&self, store: &Store) -> Result<bool> {
         let queue = store.add_to_queue(&self.queue.name, &self.tasks, |queue, known| {
-            (queue.hidden, queue.goal_task) =
-                (self.queue.hidden.clone(), self.queue.goal_task.clone());
+            queue.hidden = self.queue.hidden.clone();
+            queue.goal_task = self.queue.goal_task.clone();
             needs(&[known, self.items()].concat()).map(drop)
         })?;
         store.nudge(Store::run_lifeline(&queue.dir))?;

@@ -167,7 +167,8 @@ impl<'a> Items<'a> {
                 .is_some_and(|place| above(*place).contains(&whole))
         };
         let needs_of = |place: usize| {
-            let (task, mut seen) = (&self.tasks[place], HashSet::new());
+            let task = &self.tasks[place];
+            let mut seen = HashSet::new();
             let inherited = above(place).into_iter().skip(1).flat_map(|whole| {
                 self.tasks[whole]
                     .needs
@@ -242,7 +243,8 @@ impl<'a> Items<'a> {
     }
 
     fn message(&self, task: &BacklogTask) -> String {
-        let (title, goal) = (words(&task.title), task.goal.trim());
+        let title = words(&task.title);
+        let goal = task.goal.trim();
         // The title may be the goal's first lines, without their labels and emphasis.
         let letters = |text: &str| String::from_iter(text.chars().filter(|c| c.is_alphanumeric()));
         let ends = goal
@@ -310,9 +312,12 @@ impl<'a> Items<'a> {
 
     /// The item's task. `shared` are the queue's checks.
     pub fn file(&self, index: usize, goal_task: &Value, shared: &[String]) -> Result<TaskFile> {
-        let (item, place, mut task) = (&self.tasks[index], self.place(index), goal_task.clone());
-        (task["id"], task["goal"], task["needs"]) =
-            (json!(item.id), self.goal(item).into(), json!(item.needs));
+        let item = &self.tasks[index];
+        let place = self.place(index);
+        let mut task = goal_task.clone();
+        task["id"] = json!(item.id);
+        task["goal"] = self.goal(item).into();
+        task["needs"] = json!(item.needs);
 
         let criteria = list_in(&mut task, &["acceptance_criteria"]);
         // The queue adds its checks as a list of their own, which then runs once for all the tasks.

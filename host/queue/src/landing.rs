@@ -69,7 +69,8 @@ pub fn serve(
         Err(error) => return tell(FromLander::Opened(Err(error))),
     };
     tell(FromLander::Opened(Ok(())));
-    let (mut is_finished, mut turn) = (false, None);
+    let mut is_finished = false;
+    let mut turn = None;
     loop {
         let request = if merges.has_work() {
             turn = turn.or_else(|| slots.take_turn());

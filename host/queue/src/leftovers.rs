@@ -77,7 +77,8 @@ pub struct Leftovers {
 impl Leftovers {
     /// Finds the leftovers of tasks that ended before `before`.
     pub fn find(gate: Gate, before: Time) -> Result<Self> {
-        let (store, mut left) = (&gate.runs.store, Self::default());
+        let store = &gate.runs.store;
+        let mut left = Self::default();
         for queue in store.queues()? {
             let (queue, items, is_live) = read(gate.env, store, &queue)?;
             let checkout = checkout_at(gate, &queue.top, queue.no_sandbox).ok();

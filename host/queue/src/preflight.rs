@@ -41,7 +41,8 @@ impl PlannedQueue {
         on_event: &dyn Fn(Event),
     ) -> Result<()> {
         let warn = &|text| on_event(Event::Warning(text));
-        let (mut owners, mut probed) = (HashMap::<StepKey, StepOwners>::new(), HashSet::new());
+        let mut owners = HashMap::<StepKey, StepOwners>::new();
+        let mut probed = HashSet::new();
         let mut loaded = HashMap::new();
         for (index, (_, item_task)) in self.tasks.iter().enumerate() {
             let shape = item_task

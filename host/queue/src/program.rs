@@ -48,10 +48,8 @@ fn output_within(
         .stderr(said.reopen()?)
         .spawn()
         .with_context(|| format!("cannot start {name}"))?;
-    let (stdout, (sender, receiver)) = (
-        child.stdout.take().context("it has no stdout")?,
-        mpsc::channel(),
-    );
+    let stdout = child.stdout.take().context("it has no stdout")?;
+    let (sender, receiver) = mpsc::channel();
     let pid = Pid::from_child(&child);
     std::thread::spawn(move || {
         let printed = read_at_most(stdout);

@@ -114,7 +114,8 @@ pub fn review_comments(
     let mut github = Github::new(&env, &[])?;
     let number = find(&github, &checkout, &queue.branch)?;
     github.learn_writers()?;
-    let (mut by_task, mut strangers) = (BTreeMap::<usize, Comments>::new(), 0);
+    let mut by_task = BTreeMap::<usize, Comments>::new();
+    let mut strangers = 0;
     for thread in unresolved_threads(&github, number)? {
         // Skip pending comments: GitHub also returns the user's own unsent drafts.
         let new = nodes(&thread["comments"]).filter(|comment| {

@@ -71,11 +71,9 @@ pub fn remove_empty_branch(store: &Store, checkout: &Checkout, name: &str) -> Re
 
 /// Finds a queue by name. No name, or `last`, means the newest queue of the checkout at `cwd`.
 pub fn find(store: &Store, name: Option<&str>, cwd: &Path) -> Result<Queue> {
-    let (all, name, here) = (
-        store.queues()?,
-        name.filter(|name| *name != "last"),
-        cwd.canonicalize()?,
-    );
+    let all = store.queues()?;
+    let name = name.filter(|name| *name != "last");
+    let here = cwd.canonicalize()?;
     let found = all.iter().find(|queue| match name {
         Some(name) => queue.name == name,
         None => here.starts_with(&queue.top) && !queue.is_discarded,
@@ -149,7 +147,8 @@ fn follow_branch(
     let checkout =
         checkout.with_context(|| format!("{} is no longer a git checkout", queue.top.display()))?;
     // The user may have merged the branch, and then deleted it.
-    let (base, branch) = (queue.base_ref(), &queue.branch);
+    let base = queue.base_ref();
+    let branch = &queue.branch;
     let branch = if checkout.tip(branch).is_some() {
         branch
     } else {
@@ -161,10 +160,8 @@ fn follow_branch(
         .filter(|item| !is_live || item.state == State::Landed)
     {
         let name = item.run_name().unwrap_or_default();
-        let (landed, was_reverted) = (
-            branch_contents.landed.get(&name),
-            branch_contents.reverted.contains_key(&name),
-        );
+        let landed = branch_contents.landed.get(&name);
+        let was_reverted = branch_contents.reverted.contains_key(&name);
         let dir = item
             .runs
             .first()
@@ -187,10 +184,12 @@ fn follow_branch(
             .as_ref()
             .and_then(|run| branch_contents.reverted_by_hand(run))
         {
-            (item.state, item.reasons) = (State::Escalated, vec![why]);
+            item.state = State::Escalated;
+            item.reasons = vec![why];
             // Only a later decision can fix this, and `reverted_by_hand` found none. Set the time so that `is_mended`
             // ignores older ones.
-            (item.was_returned, item.ended_at) = (true, Some(alp_store::now()));
+            item.was_returned = true;
+            item.ended_at = Some(alp_store::now());
         } else if let Some(commit) = landed.map(|it| it.1.clone()).or_else(as_recorded) {
             item.state = State::Landed;
             item.commit = Some(commit);

@@ -49,15 +49,11 @@ pub fn reload(
                 "an agent in a session read this item, so alp does not read it again".to_owned(),
             )
         })?;
-        let (id, cwd) = (
-            &known[place].id,
-            runs.store.item_task(&queue.name, place)?.cwd,
-        );
+        let id = &known[place].id;
+        let cwd = runs.store.item_task(&queue.name, place)?.cwd;
         let env = Environment { cwd, ..env.clone() };
-        let (engine, mut fetched) = (
-            Engine::open(&env, &env.cwd)?,
-            FetchedSource::new(&env, source)?,
-        );
+        let engine = Engine::open(&env, &env.cwd)?;
+        let mut fetched = FetchedSource::new(&env, source)?;
         let Some(answer) = fetched.ask(&engine.plugins)? else {
             return Err(fetched.refusal(&engine.plugins)?.into());
         };

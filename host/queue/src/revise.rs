@@ -69,10 +69,8 @@ impl Task {
 
     /// Whether the branch that the queue started from has this task's work.
     pub fn is_merged(&self, gate: Gate) -> Result<bool> {
-        let (queue, run) = (
-            &self.queue,
-            self.dir.file_name().unwrap_or_default().to_string_lossy(),
-        );
+        let queue = &self.queue;
+        let run = self.dir.file_name().unwrap_or_default().to_string_lossy();
         let checkout = checkout_at(gate, &moved::follow(gate, queue)?, queue.no_sandbox)?;
         let base = BranchContents::of(
             &gate.runs.store,

@@ -203,10 +203,8 @@ impl BacklogReader<'_> {
             .iter()
             .any(|file| !file.is_file() && !file.is_dir() || is_task_file(file))
         {
-            let (engine, mut fetched) = (
-                Engine::open(self.env, &self.env.cwd)?,
-                FetchedSource::new(self.env, source)?,
-            );
+            let engine = Engine::open(self.env, &self.env.cwd)?;
+            let mut fetched = FetchedSource::new(self.env, source)?;
             if let Some(answer) = fetched.ask(&engine.plugins)? {
                 return self.items(&fetched, answer, &engine);
             }
@@ -227,7 +225,8 @@ impl BacklogReader<'_> {
 
     /// Reads a task file and those linked by `next`. Each task needs the one before it.
     fn chain(&mut self, first: &Path) -> Result<()> {
-        let (mut next, mut after) = (Some(first.to_owned()), None);
+        let mut next = Some(first.to_owned());
+        let mut after = None;
         while let Some(path) = next {
             let file = file::read(self.env, &path);
             if let Some(known) = self.by_path.get(&file.real_path) {

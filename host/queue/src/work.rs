@@ -185,13 +185,15 @@ impl Job {
         };
         let mut known = self.item.runs.clone();
         known.resize(known.len().max(count), PathBuf::new());
-        let (runs, first_attempts) = (Mutex::new(known.clone()), Mutex::new(count));
+        let runs = Mutex::new(known.clone());
+        let first_attempts = Mutex::new(count);
         let meters = Mutex::new(Vec::from_iter(
             known.iter().map(|dir| RunCost::read(gate, dir)),
         ));
         let share = self.share.map(|share| share.part(count));
         let rival = |place: usize| {
-            let (has_worked, _turn) = (AtomicBool::new(false), slots.take_turn());
+            let has_worked = AtomicBool::new(false);
+            let _turn = slots.take_turn();
             let measure = |change: &dyn Fn(&mut RunCost)| {
                 let mut meters = meters.lock().unwrap_or_else(PoisonError::into_inner);
                 change(&mut meters[place]);
@@ -280,7 +282,8 @@ impl Job {
             request.share = share;
             return gate.run(request, on_event);
         };
-        let (weather, forgives) = (run.weather(), self.item.is_spared);
+        let weather = run.weather();
+        let forgives = self.item.is_spared;
         let last = run.attempts().next_back();
         let could_not_work = last.and_then(|attempt| attempt.worker.as_ref()?.error.as_ref());
         let has_failed = matches!(run.outcome, Outcome::Escalated | Outcome::HardStop)

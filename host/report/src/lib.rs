@@ -26,7 +26,8 @@ pub fn json(run: &Run) -> Value {
         setup: None,
         ..run.clone()
     });
-    (shown["tree"], shown["cost_usd"]) = (json!(run.tree()), json!(run.cost().total()));
+    shown["tree"] = json!(run.tree());
+    shown["cost_usd"] = json!(run.cost().total());
     add_proof(&mut shown, &run.proof(), run.review_cost());
     shown["attention"] = json!(attention::attention(&task::Task::of_run(run), false));
     for (index, hop) in run.hops.iter().enumerate() {
@@ -40,6 +41,7 @@ pub fn json(run: &Run) -> Value {
 }
 
 fn add_proof(shown: &mut Value, proof: &Proof, review_cost: Cost) {
-    (shown["proof"], shown["proof_reason"]) = (json!(proof.grade), json!(proof.reason));
+    shown["proof"] = json!(proof.grade);
+    shown["proof_reason"] = json!(proof.reason);
     shown["review_cost_usd"] = json!(review_cost.total());
 }

@@ -235,7 +235,8 @@ pub fn summaries(run: &Run) -> impl Iterator<Item = String> {
 
 /// Other facts that alp recorded about an attempt, such as its routing, messages and hosts.
 pub fn remarks(attempt: &Attempt) -> Vec<String> {
-    let (mut remarks, hosts) = (Vec::new(), attempt.hosts());
+    let mut remarks = Vec::new();
+    let hosts = attempt.hosts();
     remarks.extend(
         attempt
             .repro

@@ -53,10 +53,8 @@ fn evidence(run: &Run) -> String {
     } else {
         ""
     };
-    let (workers, tree) = (
-        Vec::from_iter(run.workers()).join(", "),
-        run.tree().map(ToString::to_string).unwrap_or_default(),
-    );
+    let workers = Vec::from_iter(run.workers()).join(", ");
+    let tree = run.tree().map(ToString::to_string).unwrap_or_default();
     text + &format!(
         "\n\nRun {} by {}: {} attempt(s), cost {}, tree `{tree}`.{by_person}\n",
         literal(&run.chain_id),

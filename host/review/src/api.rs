@@ -177,10 +177,8 @@ impl Api {
             None => reason,
         };
         let started = commands::start(record, &commands::arguments(record, task, action, &words)?)?;
-        let (number, task) = (
-            jobs.last().map_or(0, |last| last.0 + 1),
-            task.map(|task| task.index),
-        );
+        let number = jobs.last().map_or(0, |last| last.0 + 1);
+        let task = task.map(|task| task.index);
         // Drop this task's earlier job, and any finished job for the whole queue or run, whose output is now out of date.
         jobs.retain(|(_, job)| job.task != task && (job.task.is_some() || job.ended.is_none()));
         jobs.push((

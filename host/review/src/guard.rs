@@ -73,7 +73,8 @@ impl Guard {
 
     /// Takes the request's ticket, and gives the secret.
     pub fn redeem(&self, headers: &HeaderMap, now: Instant) -> Option<&str> {
-        let (shown, mut tickets) = (self.shown(headers)?, self.tickets(now));
+        let shown = self.shown(headers)?;
+        let mut tickets = self.tickets(now);
         let place = tickets.iter().position(|(digest, _)| *digest == shown)?;
         tickets.remove(place);
         Some(&self.secret)
@@ -125,9 +126,11 @@ mod tests {
 
     #[test]
     fn a_ticket_works_once_and_that_of_a_reload_only_for_a_moment() {
-        let ((guard, link), now) = (Guard::new(7000).unwrap(), Instant::now());
+        let (guard, link) = Guard::new(7000).unwrap();
+        let now = Instant::now();
         let buys = |ticket, time| guard.redeem(&headers(OWN, ticket), time).is_some();
-        let (first, late) = (link.split_once('=').unwrap().1, now + RELOAD_TIME);
+        let first = link.split_once('=').unwrap().1;
+        let late = now + RELOAD_TIME;
         guard.expect(b"quick", now);
         guard.expect(b"slow", now);
         assert!(!buys("guessed", now) && buys("quick", now) && !buys("quick", now));

@@ -59,7 +59,8 @@ async fn accept(listener: TcpListener, shared: Arc<(Guard, Api)>) {
 }
 
 async fn route(shared: Arc<(Guard, Api)>, request: Request<Incoming>) -> Answer {
-    let (guard, headers) = (&shared.0, request.headers());
+    let guard = &shared.0;
+    let headers = request.headers();
     let file = |kind, text: String| answer(StatusCode::OK, kind, text);
     match (request.method(), request.uri().path()) {
         _ if !guard.is_own_host(headers) => forbidden(),

@@ -41,7 +41,8 @@ pub fn change<T>(task: &Task, change: impl FnOnce(&mut ReadingState) -> Result<T
 
 /// Adds `comment`, replacing the unsent comment on the same line. A blank comment only removes the old one.
 pub fn put(reading: &mut ReadingState, attempts: usize, mut comment: Comment) -> Result<()> {
-    (comment.sent_after, comment.text) = (None, comment.text.replace('\0', ""));
+    comment.sent_after = None;
+    comment.text = comment.text.replace('\0', "");
     // Drop the comments that were sent: the run's record has them.
     reading.comments.retain(|it| it.is_unsent(attempts));
     let mut own = reading.comments.iter();

@@ -97,7 +97,8 @@ mod tests {
     #[test]
     fn a_group_is_made_only_beside_an_unlimited_one_and_tells_what_it_stopped() {
         let slice = tempfile::tempdir().unwrap();
-        let (own, limits) = (slice.path().join("own"), Limits::usual(400));
+        let own = slice.path().join("own");
+        let limits = Limits::usual(400);
         fs::create_dir(&own).unwrap();
         for (file, text) in [
             ("../cgroup.subtree_control", "memory pids\n"),

@@ -34,10 +34,8 @@ impl Doors {
             .map(OwnedFd::from);
         let sockets =
             Vec::from_iter(tcp.chain(self.udp.iter().flat_map(UdpSocket::bind).map(OwnedFd::from)));
-        let (borrowed, mut space) = (
-            Vec::from_iter(sockets.iter().map(AsFd::as_fd)),
-            [MaybeUninit::uninit(); SPACE],
-        );
+        let borrowed = Vec::from_iter(sockets.iter().map(AsFd::as_fd));
+        let mut space = [MaybeUninit::uninit(); SPACE];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&borrowed));
         Ok(sendmsg(

@@ -125,16 +125,15 @@ impl Meter {
                 .filter(|entry| entry.file_name().as_encoded_bytes()[0].is_ascii_digit())
                 .map(|entry| entry.path()),
         );
-        let (mut threads, mut kilobytes) = (0, 0);
+        let mut threads = 0;
+        let mut kilobytes = 0;
         for process in &processes {
             let status = figures(
                 &process.join("status"),
                 &["Threads:", "RssAnon:", "RssShmem:", "VmSwap:"],
             );
-            (threads, kilobytes) = (
-                threads + status[0],
-                kilobytes + status[1..].iter().sum::<u64>(),
-            );
+            threads = threads + status[0];
+            kilobytes = kilobytes + status[1..].iter().sum::<u64>();
         }
         // The sum above counts a page once for each process that shares it. The exact figure is slow, so read it only to confirm.
         let exact = || {

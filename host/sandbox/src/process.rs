@@ -120,7 +120,8 @@ fn connect(command: &mut Command, streams: &Streams) -> Result<()> {
 
 impl Process {
     pub fn start(launch: &Launch) -> Result<Self> {
-        let (watchdog, mut argv) = (Watchdog::start(launch.timeout)?, launch.argv.clone());
+        let watchdog = Watchdog::start(launch.timeout)?;
+        let mut argv = launch.argv.clone();
         if matches!(launch.streams, Streams::Terminal(_)) {
             // Only the command joins the terminal's session, so Ctrl-C never reaches bubblewrap,
             // whose own complaints stay on the pipe.
@@ -138,8 +139,9 @@ impl Process {
             connect(&mut command, &launch.streams)?;
             return Self::spawn(command, &[], watchdog);
         };
-        let (mut before, mut inside, mut passed) =
-            (Stage::default(), Stage::default(), Vec::<OwnedFd>::new());
+        let mut before = Stage::default();
+        let mut inside = Stage::default();
+        let mut passed = Vec::<OwnedFd>::new();
         let mut pass = |descriptor: OwnedFd| {
             passed.push(descriptor);
             passed[passed.len() - 1].as_raw_fd()
@@ -159,12 +161,15 @@ impl Process {
         if variables.len() > MOST_VARIABLES {
             inside.variables = std::mem::take(&mut variables).into_iter().collect();
         }
-        let (mut service_log, mut service_report) = (None, None);
+        let mut service_log = None;
+        let mut service_report = None;
         if !plan.services.is_empty() {
-            let ((log, log_writer), report) = (pipe()?, in_memory(b"")?);
+            let (log, log_writer) = pipe()?;
+            let report = in_memory(b"")?;
             let passed = [log_writer.into(), report.try_clone()?.into()].map(&mut pass);
             inside.services = Some((plan.services.clone(), passed));
-            (service_log, service_report) = (Some(log), Some(report));
+            service_log = Some(log);
+            service_report = Some(report);
         }
         if inside.doors.is_some() || inside.services.is_some() || !inside.variables.is_empty() {
             inside.spent = vec![pass(File::open("/proc/self/exe")?.into())];
@@ -208,7 +213,8 @@ impl Process {
             watchdog,
         )?;
         process.door_channel = door_channel;
-        (process.service_log, process.service_report) = (service_log, service_report);
+        process.service_log = service_log;
+        process.service_report = service_report;
         process.status = Some(BufReader::new(status));
         Ok(process)
     }

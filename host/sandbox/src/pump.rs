@@ -124,10 +124,13 @@ impl Launch<'_> {
         if stop.is_triggered() {
             return Ok(Ending::Stopped);
         }
-        let (timeout, argv, cwd) = (self.timeout, &self.argv, self.cwd);
+        let timeout = self.timeout;
+        let argv = &self.argv;
+        let cwd = self.cwd;
         tracing::debug!(?argv, ?cwd, ?timeout, sandbox = ?self.sandbox, "launching");
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let (mut tries, mut has_launched) = (1, false);
+        let mut tries = 1;
+        let mut has_launched = false;
         loop {
             let process = self.set_up(listener)?;
             if process.has_started()

@@ -24,7 +24,8 @@ pub fn react_during<T>(
     react: impl FnOnce() + Send,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    let (source, over) = (source.as_fd(), Stop::new()?);
+    let source = source.as_fd();
+    let over = Stop::new()?;
     std::thread::scope(|scope| {
         let _over = StopOnDrop(&over);
         std::thread::Builder::new().spawn_scoped(scope, || {

@@ -142,7 +142,8 @@ fn prepare_and_start(
 }
 
 fn enter_namespaces(stage: &Stage) -> Result<()> {
-    let (user, group) = (getuid().as_raw(), getgid().as_raw());
+    let user = getuid().as_raw();
+    let group = getgid().as_raw();
     let map = |own: u32, other: u32| {
         std::collections::BTreeSet::from([own, other])
             .iter()

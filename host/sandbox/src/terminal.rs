@@ -61,7 +61,8 @@ impl Relay {
         raw.make_raw();
         tcsetattr(stdin(), OptionalActions::Now, &raw)?;
 
-        let (mut inward, over) = (master.try_clone()?, relay.over.clone());
+        let mut inward = master.try_clone()?;
+        let over = relay.over.clone();
         let keyboard = File::from(stdin().as_fd().try_clone_to_owned()?);
         // Never joined: it may be stuck writing to a program that reads nothing.
         std::thread::Builder::new().spawn(move || {
@@ -70,7 +71,8 @@ impl Relay {
                 on_loss();
             }
         })?;
-        let (outward, over) = (master.try_clone()?, relay.over.clone());
+        let outward = master.try_clone()?;
+        let over = relay.over.clone();
         relay.screen = Some(std::thread::Builder::new().spawn(move || show(&outward, &over))?);
         Ok(relay)
     }

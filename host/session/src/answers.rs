@@ -139,7 +139,8 @@ impl Service {
         timeout: Option<Duration>,
         peer: &Peer,
     ) -> Result<WaitOutcome> {
-        let (id, began) = (&awaited.id, Instant::now());
+        let id = &awaited.id;
+        let began = Instant::now();
         let mut pause = FIRST_HEARTBEAT;
         loop {
             let left = timeout.map_or(Duration::MAX, |timeout| {
@@ -196,12 +197,13 @@ impl Service {
 
     fn say(&self, id: &ExecutionId, text: &str) -> Result<ResultView> {
         self.tree_to_change(id, "speak to")?;
-        let (directory, is_starting) = (self.home.execution(id), || {
+        let directory = self.home.execution(id);
+        let is_starting = || {
             Ok::<_, anyhow::Error>(matches!(
                 self.store.tree(id)?.get(id)?.status,
                 Status::Preparing | Status::Queued
             ))
-        });
+        };
         while is_starting()? {
             self.store.wait(id, Some(Duration::from_millis(50)), None)?;
         }

@@ -75,7 +75,9 @@ impl Opening {
         };
         forward_signals(pty.clone(), cancel())?;
 
-        let (mut root, mut relay, mut held_back) = (None, None, Vec::new());
+        let mut root = None;
+        let mut relay = None;
+        let mut held_back = Vec::new();
         let answer = wire::exchange(&control, self, &mut |event| match (event, &pty) {
             (Event::Started, Some(pty)) => {
                 relay = Some(Relay::start(pty, cancel()).inspect_err(|_| cancel()()));

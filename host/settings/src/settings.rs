@@ -203,13 +203,12 @@ impl Settings {
             }
             self.prices.insert(model, price);
         }
-        (self.agents, self.agent_setup, self.on_queue_end) =
-            (file.agents, file.agent_setup, file.queue.on_end);
-        (self.roles, self.forbid, self.avoids_namespaces) = (
-            file.sandbox.roles,
-            file.sandbox.forbid,
-            file.sandbox.namespaces == Some(false),
-        );
+        self.agents = file.agents;
+        self.agent_setup = file.agent_setup;
+        self.on_queue_end = file.queue.on_end;
+        self.roles = file.sandbox.roles;
+        self.forbid = file.sandbox.forbid;
+        self.avoids_namespaces = file.sandbox.namespaces == Some(false);
         let has_program =
             |pool: &PoolSettings| pool.command.first().is_some_and(|it| !it.is_empty());
         if let Some((name, _)) = file.pools.iter().find(|(_, pool)| !has_program(pool)) {

@@ -513,7 +513,8 @@ fn a_router_sees_a_role_only_while_it_is_as_it_was_trusted() {
     machine
         .write(ROLE_FILE, ROLE)
         .write("repo/.alp/agents/broken/agent.yaml", "[");
-    let (home, project) = (&machine.home, &machine.project("repo"));
+    let home = &machine.home;
+    let project = &machine.project("repo");
     let usable = || {
         (
             roles::trusted(home, project).len(),

@@ -156,7 +156,8 @@ pub fn choices(
     project: &Project,
     settings: &Settings,
 ) -> (CommonSettings, Option<String>) {
-    let (own, machine) = (&settings.project, settings.machine.clone());
+    let own = &settings.project;
+    let machine = settings.machine.clone();
     let whole = machine.clone().under(own.clone());
     let state = Trust::open(home, project).state(TASK_DEFAULTS, &defaults_digest(settings));
     if state == TrustState::Trusted {

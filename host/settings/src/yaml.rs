@@ -65,7 +65,8 @@ pub struct Entry {
 
 impl Node {
     pub fn text(text: impl Into<String>) -> Self {
-        let (text, plain) = (text.into(), false);
+        let text = text.into();
+        let plain = false;
         Self {
             line: 1,
             value: Value::Scalar { text, plain },
@@ -133,7 +134,8 @@ impl Node {
 
     /// The line of the key at a path such as `scope.paths[2]`, or else of the nearest thing above it.
     pub fn line_of(&self, path: &str) -> usize {
-        let (mut node, mut line) = (self, self.line);
+        let mut node = self;
+        let mut line = self.line;
         for step in path.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
             let item = || {
                 node.as_list()?

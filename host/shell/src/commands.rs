@@ -43,7 +43,8 @@ pub fn commands(script: &str) -> Result<Vec<Command>, String> {
         if depth > MAX_SUBSTITUTION_DEPTH {
             return Err("a shell script nests its substitutions too deeply".to_owned());
         }
-        let (kind, inside) = (node.kind(), children(node));
+        let kind = node.kind();
+        let inside = children(node);
         redirects.extend(inside.iter().filter(|it| it.kind().ends_with("_redirect")));
         // The parser marks text that it cannot parse as ERROR, and that text may still be a command.
         if matches!(
@@ -110,7 +111,8 @@ fn unquoted(word: Node, script: &str) -> String {
 }
 
 fn without_escapes(text: &str) -> String {
-    let (mut plain, mut characters) = (String::new(), text.chars());
+    let mut plain = String::new();
+    let mut characters = text.chars();
     while let Some(character) = characters.next() {
         match character {
             '\\' => plain.extend(characters.next().filter(|next| *next != '\n')),

@@ -51,7 +51,8 @@ pub fn comparisons(command: &str) -> Vec<Comparison> {
         if !matches!(sign.text(), "=" | "==") {
             return None;
         }
-        let (near_left, near_right) = (*left.pieces().last()?, *right.pieces().first()?);
+        let near_left = *left.pieces().last()?;
+        let near_right = *right.pieces().first()?;
         let (output, literal) = near_left
             .output()
             .zip(near_right.quoted())
@@ -87,10 +88,8 @@ impl<'a> Word<'a> {
 
     /// The words in this node, in order and without comments. `test`, `[` and `[[` parse differently but give the same words.
     fn inside(&self) -> Vec<Self> {
-        let (mut words, mut pending) = (
-            Vec::new(),
-            Vec::from_iter(self.children().into_iter().rev()),
-        );
+        let mut words = Vec::new();
+        let mut pending = Vec::from_iter(self.children().into_iter().rev());
         while let Some(next) = pending.pop() {
             match next.node.kind() {
                 "comment" => {}

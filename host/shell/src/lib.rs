@@ -19,7 +19,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// The tree may hold errors. None if the time ran out.
 fn parse_with_errors(script: &str) -> Option<Tree> {
-    let (mut parser, started) = (Parser::new(), Instant::now());
+    let mut parser = Parser::new();
+    let started = Instant::now();
     parser
         .set_language(&tree_sitter_bash::LANGUAGE.into())
         .ok()?;

@@ -36,7 +36,8 @@ pub fn strict(script: &str) -> String {
         return script.to_owned();
     }
     rewriter.insertions.sort_by_key(|(at, _)| *at);
-    let (mut text, mut done) = (format!("{LINE}{PIPE}"), 0);
+    let mut text = format!("{LINE}{PIPE}");
+    let mut done = 0;
     for (at, inserted) in rewriter.insertions {
         text.extend([&script[done..at], &inserted]);
         done = at;
@@ -84,7 +85,8 @@ impl Rewriter<'_> {
                         .is_some_and(|line| line.contains(name))
                 })
             };
-            let (reads_status, reads_stages) = (reads("$?") || reads("${?}"), reads("PIPESTATUS"));
+            let reads_status = reads("$?") || reads("${?}");
+            let reads_stages = reads("PIPESTATUS");
             let in_background = statement
                 .next_sibling()
                 .is_some_and(|after| after.kind() == "&");

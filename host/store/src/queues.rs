@@ -98,7 +98,8 @@ impl Store {
         admit: impl FnOnce(&mut Queue, Vec<Item>) -> Result<()>,
     ) -> Result<Queue> {
         self.write(|transaction| {
-            let (mut queue, known) = (queue(transaction, name)?, items(transaction, name, 0)?);
+            let mut queue = queue(transaction, name)?;
+            let known = items(transaction, name, 0)?;
             let count = known.len();
             admit(&mut queue, known)?;
             append(transaction, name, count, tasks)

@@ -45,7 +45,8 @@ impl Store {
         });
         tree.session.deadline = None;
         tree.start(&id, now())?;
-        let (store, watched) = (self.clone(), id.clone());
+        let store = self.clone();
+        let watched = id.clone();
         let listening = self.open_session(&tree)?.on_nudge(move || {
             // A nudge is only sent to cancel, so cancel even if the record cannot be read.
             let status = store.update(&watched, |tree| Ok(tree.root().status));

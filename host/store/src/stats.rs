@@ -59,7 +59,8 @@ impl Store {
 /// Whether the attempt passed. None if it says nothing about the model: the worker could not run, the attempt was
 /// cancelled, or judging broke without finding a fault.
 fn passed(attempt: &Attempt) -> Option<bool> {
-    let (worker, record) = (attempt.worker.as_ref()?, attempt.verdict.as_ref()?);
+    let worker = attempt.worker.as_ref()?;
+    let record = attempt.verdict.as_ref()?;
     let of_probes = record.tamper.iter().map(|tamper| tamper.verdict.into());
     let verdicts = Vec::from_iter(
         attempt
@@ -82,7 +83,8 @@ fn passed(attempt: &Attempt) -> Option<bool> {
 }
 
 fn of_attempt(attempt: &Attempt, at: Option<Time>) -> Option<Sample> {
-    let (repro, worker) = (attempt.repro.as_ref()?, attempt.worker.as_ref()?);
+    let repro = attempt.repro.as_ref()?;
+    let worker = attempt.worker.as_ref()?;
     let models = &worker.agent_details.models;
     let only_model = models.keys().next().filter(|_| models.len() == 1);
     Some(Sample {

@@ -266,7 +266,8 @@ impl<'a> Line<'a> {
             .take_while(|entry| entry.committed.is_some())
             .count();
         for index in first..self.len() {
-            let (entry, parent) = (&self.entries[index], self.head_at(index));
+            let entry = &self.entries[index];
+            let parent = self.head_at(index);
             let work = entry.work.work();
             let commits = match self.backend.commit(work, &entry.part, parent) {
                 Ok(commits) => commits,
@@ -339,7 +340,8 @@ impl<'a> Line<'a> {
         if let Err(refusal) = self.commit()? {
             return Ok(Err(refusal));
         }
-        let (tree, passed) = (self.tree_at(self.len()), self.passed.borrow());
+        let tree = self.tree_at(self.len());
+        let passed = self.passed.borrow();
         let passes = passed.get(tree).into_iter().flatten();
         let judgement = Judgement {
             base: Some(self.base.1.clone()),

@@ -156,7 +156,8 @@ impl Branch for World {
     }
 
     fn revert(&self, tip: &str, tasks: &[&OwnTask]) -> Result<Result<String, String>> {
-        let (git, mut message) = (&self.git, "reverts".to_owned());
+        let git = &self.git;
+        let mut message = "reverts".to_owned();
         let mut tree = git.tree_of(tip);
         for OwnTask {
             promise, commit, ..
@@ -229,14 +230,16 @@ impl World {
     }
 
     fn require_sound(&self, from: &str, to: &str) {
-        let (tasks, files) = (self.tasks_on(to), self.git.files(&self.git.tree_of(to)));
+        let tasks = self.tasks_on(to);
+        let files = self.git.files(&self.git.tree_of(to));
         self.require(
             self.dropped(from, to)
                 .iter()
                 .all(|commit| commit.run.is_some()),
             "the branch lost a commit of the user's",
         );
-        let (old, commits) = (self.commits_on(from), self.commits_on(to));
+        let old = self.commits_on(from);
+        let commits = self.commits_on(to);
         let is_new = |(place, _): &(usize, &usize)| !old.contains(&commits[*place]);
         for (place, task) in tasks.iter().enumerate().filter(is_new) {
             self.require(

@@ -18,7 +18,8 @@ fn runs_for_a_chain(length: usize) -> usize {
 
 #[test]
 fn a_chain_ten_times_as_long_runs_at_most_fifteen_times_the_checks() {
-    let (short, long) = (runs_for_a_chain(10), runs_for_a_chain(100));
+    let short = runs_for_a_chain(10);
+    let long = runs_for_a_chain(100);
     assert!(long <= 15 * short, "{short} and {long}");
 }
 

@@ -63,10 +63,8 @@ impl Git {
         let parents = parents
             .iter()
             .map(|id| self.0.find_commit(oid(id)).unwrap());
-        let (parents, tree) = (
-            Vec::from_iter(parents),
-            self.0.find_tree(oid(&tree.0)).unwrap(),
-        );
+        let parents = Vec::from_iter(parents);
+        let tree = self.0.find_tree(oid(&tree.0)).unwrap();
         self.0
             .commit(
                 None,
@@ -105,7 +103,8 @@ impl Git {
     }
 
     pub fn contains(&self, tip: &str, commit: &str) -> bool {
-        let (mut seen, mut open) = (BTreeSet::new(), vec![oid(tip)]);
+        let mut seen = BTreeSet::new();
+        let mut open = vec![oid(tip)];
         while let Some(id) = open.pop() {
             if id == oid(commit) {
                 return true;

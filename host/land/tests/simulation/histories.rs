@@ -9,7 +9,8 @@ use crate::world::{Odds, Task, World, name};
 
 fn night(seed: u64) -> World {
     let mut random = fastrand::Rng::with_seed(seed);
-    let (count, has_suite) = (random.usize(2..10), random.bool());
+    let count = random.usize(2..10);
+    let has_suite = random.bool();
     let mut task = |index: usize| {
         let mut task = Task::plain(index);
         task.needs = (0..index).filter(|_| random.u8(..5) == 0).collect();
@@ -49,7 +50,8 @@ fn night(seed: u64) -> World {
 fn morning(world: &World) {
     world.odds.set(Odds::default());
     let mut queue = world.queue.borrow_mut();
-    (queue.max_usd, queue.until) = (None, None);
+    queue.max_usd = None;
+    queue.until = None;
     drop(queue);
     for task in 0..world.tasks.len() {
         let tip = world.branch.borrow().clone();
@@ -64,7 +66,8 @@ fn morning(world: &World) {
 
 /// Whether anything but alp could be why the task has not landed.
 fn has_excuse(world: &World, index: usize) -> bool {
-    let (task, run) = (&world.tasks[index], &world.runs.borrow()[index]);
+    let task = &world.tasks[index];
+    let run = &world.runs.borrow()[index];
     let is_broken = world
         .tasks
         .iter()
@@ -84,7 +87,8 @@ fn a_thousand_nights_keep_every_promise_and_lose_no_work() {
         let world = night(seed);
         world.run_queue();
         morning(&world);
-        let (items, on_branch) = (world.items.borrow(), world.tasks_on_branch());
+        let items = world.items.borrow();
+        let on_branch = world.tasks_on_branch();
         for (index, item) in items.iter().enumerate() {
             world.require(
                 (item.state == State::Landed) == on_branch.contains(&index),

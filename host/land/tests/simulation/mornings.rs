@@ -8,7 +8,8 @@ use crate::world::{Odds, Task, World, name};
 
 impl World {
     pub fn has_second_thoughts(&self) {
-        let (task, tip) = (self.pick(self.tasks.len()), self.branch.borrow().clone());
+        let task = self.pick(self.tasks.len());
+        let tip = self.branch.borrow().clone();
         match (self.pick(12), tip) {
             (0..3, _) => self.decides_again(task, Choice::Rejected),
             (3..5, _) => self.decides_again(task, Choice::Accepted),
@@ -50,7 +51,8 @@ impl World {
             Some(work.tree.0.clone()),
         );
         work.tree = self.git.edit(Some(&work.tree), &[file]);
-        (judgement.tree, run.decision) = (Some(work.tree.clone()), None);
+        judgement.tree = Some(work.tree.clone());
+        run.decision = None;
         self.revised.borrow_mut().push(task);
     }
 
@@ -88,7 +90,8 @@ fn five_hundred_mornings_leave_just_the_work_that_stands() {
     let mut seen = String::new();
     for seed in chosen.map_or(0..500, |seed| seed..seed + 1) {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (count, jobs) = (random.usize(2..8), random.usize(1..4));
+        let count = random.usize(2..8);
+        let jobs = random.usize(1..4);
         let task = |index: usize| Task {
             needs: (0..index).filter(|_| random.u8(..5) == 0).collect(),
             writes: Vec::from_iter((random.u8(..6) == 0).then(|| "shared".to_owned())),
@@ -122,12 +125,14 @@ fn five_hundred_mornings_leave_just_the_work_that_stands() {
 }
 
 fn require_just_what_stands(world: &World) {
-    let (tip, states) = (world.tip_now(), world.states());
+    let tip = world.tip_now();
+    let states = world.states();
     let files = world.git.files(&world.git.tree_of(&tip));
     let has_main = world.git.contains(&tip, &world.main.borrow());
     world.require(has_main, "the branch lacks its base");
     for (index, task) in world.tasks.iter().enumerate() {
-        let (work, id) = (world.runs.borrow()[index].accepted(), name(index));
+        let work = world.runs.borrow()[index].accepted();
+        let id = name(index);
         let is_there = files.contains(&id);
         let says = |what: &str| format!("{id}: {what}");
         world.require(
@@ -143,7 +148,8 @@ fn require_just_what_stands(world: &World) {
             &says("its work is lost"),
         );
         if let Some(work) = work.filter(|_| is_there) {
-            let (mark, own) = (format!("reworked-{id}"), world.git.files(&work.work().tree));
+            let mark = format!("reworked-{id}");
+            let own = world.git.files(&work.work().tree);
             let is_last = own.contains(&mark) == files.contains(&mark);
             world.require(is_last, &says("the branch has its earlier work"));
         }

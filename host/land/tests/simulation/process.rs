@@ -146,7 +146,8 @@ impl World {
 
 impl Process<'_> {
     fn next(&mut self) -> Todo {
-        let (world, todo) = (self.world, self.board.next(self.world.now()));
+        let world = self.world;
+        let todo = self.board.next(self.world.now());
         self.save();
         match &todo {
             Todo::Start {
@@ -255,7 +256,8 @@ impl Process<'_> {
     }
 
     fn require_room(&self) {
-        let (world, queue) = (self.world, &self.board.queue);
+        let world = self.world;
+        let queue = &self.board.queue;
         let spent: Cost = (0..world.tasks.len())
             .map(|index| world.cost_of(index))
             .sum();
@@ -275,7 +277,8 @@ impl Process<'_> {
     }
 
     fn require_landed_are_on_the_branch(&self) {
-        let (world, on_branch) = (self.world, self.world.tasks_on_branch());
+        let world = self.world;
+        let on_branch = self.world.tasks_on_branch();
         let mut landed =
             (0..world.tasks.len()).filter(|index| self.board.items[*index].state == State::Landed);
         world.require(

@@ -8,7 +8,8 @@ use crate::world::{World, name};
 
 impl World {
     pub fn user_acts(&self) {
-        let (task, tip) = (self.pick(self.tasks.len()), self.branch.borrow().clone());
+        let task = self.pick(self.tasks.len());
+        let tip = self.branch.borrow().clone();
         match (self.pick(8), tip) {
             (0, Some(tip)) => {
                 self.user_commits(&tip, &format!("note-{}", self.seconds.get()), true)

@@ -8,7 +8,8 @@ use crate::world::{Odds, Task, World, name};
 
 impl World {
     pub fn weather(&self) -> Weather {
-        let (runtime, why) = (String::new(), "it rains".to_owned());
+        let runtime = String::new();
+        let why = "it rains".to_owned();
         match self.pick(12) {
             0 => Weather::Login { runtime },
             1 => Weather::Setup { why },

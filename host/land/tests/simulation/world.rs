@@ -202,7 +202,8 @@ impl World {
 
     /// One attempt from `tip`, with its judgement.
     pub fn attempt(&self, index: usize, tip: &str) {
-        let (task, mut runs) = (&self.tasks[index], self.runs.borrow_mut());
+        let task = &self.tasks[index];
+        let mut runs = self.runs.borrow_mut();
         let writes = task
             .writes
             .iter()

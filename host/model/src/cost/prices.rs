@@ -76,7 +76,8 @@ fn fits(pattern: &[u8], name: &[u8]) -> bool {
 }
 
 fn listed(model: &str, now: Time) -> Option<PriceTiers> {
-    let (model, today) = (model.to_ascii_lowercase(), now.to_string());
+    let model = model.to_ascii_lowercase();
+    let today = now.to_string();
     let is_it = |name: &str| fits(name.as_bytes(), model.as_bytes());
     let mut lines = TABLE.lines().filter(|line| !line.starts_with('#'));
     lines.find(|line| {

@@ -58,7 +58,8 @@ fn kept(text: &str, max_bytes: usize) -> Option<String> {
 impl Outcome {
     /// Reads from the last `Disposition:` line on.
     pub fn parse(answer: &str) -> Self {
-        let (mut reason, mut refs) = (None, "");
+        let mut reason = None;
+        let mut refs = "";
         for line in answer.lines().rev() {
             reason = labelled(line, "reason").or(reason);
             refs = labelled(line, "evidence").unwrap_or(refs);

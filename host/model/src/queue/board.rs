@@ -28,7 +28,8 @@ impl Streak {
     /// Adds a failure, and returns whether the streak is now long enough to be suspicious.
     fn add(&mut self, index: usize, words: String) -> bool {
         if words != self.words {
-            (self.words, self.items) = (words, Vec::new());
+            self.words = words;
+            self.items = Vec::new();
         }
         self.items.push(index);
         self.items.len() >= SUSPICIOUS_STREAK
@@ -115,7 +116,8 @@ impl Board {
             if !matches!(item.state, State::Escalated | State::HardStop) || is_mended(item) {
                 item.state = State::Pending;
                 item.reasons.clear();
-                (item.ended_at, item.waits) = (None, 0);
+                item.ended_at = None;
+                item.waits = 0;
             }
         }
         Ok(Self {
@@ -165,7 +167,8 @@ impl Board {
         for other in 0..self.items.len() {
             if self.items[other].state == State::Blocked {
                 let item = self.item_mut(other);
-                (item.state, item.reasons) = (State::Pending, Vec::new());
+                item.state = State::Pending;
+                item.reasons = Vec::new();
             }
         }
         self.setbacks.remove(&index);
@@ -304,7 +307,8 @@ impl Board {
         self.ceilings.release(index);
         let item = self.item_mut(index);
         item.stage = Stage::Unfinished;
-        let (was_spared, runtime) = (item.is_spared, item.runtime.clone());
+        let was_spared = item.is_spared;
+        let runtime = item.runtime.clone();
         if matches!(
             worked,
             WorkOutcome::Accepted { .. } | WorkOutcome::Failed { .. }

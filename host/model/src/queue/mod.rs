@@ -100,7 +100,8 @@ impl Queue {
 
     /// A sentence on how the branch compares with its base, if there is anything to report.
     pub fn standing(&self) -> Option<String> {
-        let (base, name) = (self.base_name(), &self.name);
+        let base = self.base_name();
+        let name = &self.name;
         match self.behind {
             _ if self.is_merged => Some(format!("{base} has all that has landed")),
             0 => None,

@@ -44,17 +44,13 @@ impl Needs {
             .enumerate()
             .map(resolved)
             .collect::<Result<_, _>>()?;
-        let (mut needed_by, mut open) = (
-            vec![Vec::new(); of.len()],
-            Vec::from_iter(of.iter().map(Vec::len)),
-        );
+        let mut needed_by = vec![Vec::new(); of.len()];
+        let mut open = Vec::from_iter(of.iter().map(Vec::len));
         of.iter()
             .enumerate()
             .for_each(|(index, needs)| needs.iter().for_each(|need| needed_by[*need].push(index)));
-        let (mut ready, mut order) = (
-            VecDeque::from_iter((0..of.len()).filter(|index| open[*index] == 0)),
-            Vec::new(),
-        );
+        let mut ready = VecDeque::from_iter((0..of.len()).filter(|index| open[*index] == 0));
+        let mut order = Vec::new();
         while let Some(index) = ready.pop_front() {
             order.push(index);
             for later in &needed_by[index] {
@@ -63,7 +59,8 @@ impl Needs {
             }
         }
         // Every remaining task needs another remaining task, so following the needs must lead to a cycle.
-        let (mut path, mut at) = (Vec::new(), open.iter().position(|count| *count > 0));
+        let mut path = Vec::new();
+        let mut at = open.iter().position(|count| *count > 0);
         while let Some(index) = at {
             if let Some(start) = path.iter().position(|seen| *seen == index) {
                 return Err(OrderError::Cycle(path.split_off(start)));
@@ -83,10 +80,9 @@ impl Needs {
                 .find(|need| items[**need].state.has_failed())
                 .filter(|_| items[index].state == State::Pending)
             {
-                (items[index].reasons, items[index].state) = (
-                    vec![format!("it needs {}, which did not land", items[*need].id)],
-                    State::Blocked,
-                );
+                items[index].reasons =
+                    vec![format!("it needs {}, which did not land", items[*need].id)];
+                items[index].state = State::Blocked;
                 blocked.push(index);
             }
         }

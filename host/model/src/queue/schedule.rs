@@ -198,11 +198,10 @@ mod tests {
                     .map(|id| item(id, &Vec::from_iter((0..id).filter(|_| random.u8(..8) == 0)))),
             );
             random.shuffle(&mut items);
-            let (fails, needs) = (
-                Vec::from_iter(items.iter().map(|_| random.u8(..6) == 0)),
-                Needs::new(&items).unwrap(),
-            );
-            let (mut running, mut starts) = (Vec::new(), vec![0; items.len()]);
+            let fails = Vec::from_iter(items.iter().map(|_| random.u8(..6) == 0));
+            let needs = Needs::new(&items).unwrap();
+            let mut running = Vec::new();
+            let mut starts = vec![0; items.len()];
             loop {
                 match next(
                     &queue(),
@@ -223,7 +222,8 @@ mod tests {
                                 && running.len() < 3,
                             "{seed}"
                         );
-                        (items[index].state, starts[index]) = (State::Running, starts[index] + 1);
+                        items[index].state = State::Running;
+                        starts[index] = starts[index] + 1;
                         running.push(index);
                     }
                     Next::Wait(_) => {

@@ -34,7 +34,8 @@ pub fn opinion(answer: &str, id: &str) -> Option<Opinion> {
 
 /// The reason that follows `DISPUTE <id>:` at the margin, to the end of its paragraph.
 pub fn dispute(closing_words: &str, id: &str) -> Option<String> {
-    let (label, mut lines) = (format!("DISPUTE {id}:"), closing_words.lines());
+    let label = format!("DISPUTE {id}:");
+    let mut lines = closing_words.lines();
     let first = lines.find_map(|line| line.trim_start_matches(['*', '`']).strip_prefix(&label))?;
     let rest = lines.take_while(|line| !line.trim().is_empty() && !line.contains("DISPUTE "));
     let reason = Vec::from_iter([first].into_iter().chain(rest)).join(" ");

@@ -314,7 +314,8 @@ mod tests {
             faults: vec![fault("real", true), fault("imagined", false)],
             ..Review::default()
         };
-        let (failures, notes) = (Vec::from_iter(review.failures()), review.unshown());
+        let failures = Vec::from_iter(review.failures());
+        let notes = review.unshown();
         assert!(failures.len() == 1 && failures[0].findings[0].message.ends_with("real"));
         assert!(notes.len() == 1 && notes[0].message.ends_with("imagined"));
     }

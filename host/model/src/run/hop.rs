@@ -235,7 +235,8 @@ impl Hop {
     }
 
     pub fn escalate(&mut self, reason: EscalationReason) {
-        (self.outcome, self.escalation) = (Outcome::Escalated, Some(Escalation { reason }));
+        self.outcome = Outcome::Escalated;
+        self.escalation = Some(Escalation { reason });
     }
 }
 

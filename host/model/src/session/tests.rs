@@ -252,8 +252,10 @@ fn scopes_only_narrow() {
     let mut parent = node("parent", &["/w/src"], start());
     parent.scope.exclusions = paths(&["/w/src/a/kept"]);
     let grant = |may_write, roots: &[&str], exclusions: &[&str], parent| {
-        let (roots, exclusions) = (&paths(roots), &paths(exclusions));
-        let (workspace, protected) = (Path::new("/w"), Path::new("/w/state/alp"));
+        let roots = &paths(roots);
+        let exclusions = &paths(exclusions);
+        let workspace = Path::new("/w");
+        let protected = Path::new("/w/state/alp");
         ScopeRequest {
             role: "role",
             may_write,

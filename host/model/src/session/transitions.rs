@@ -109,7 +109,8 @@ impl Tree {
         node.signal = ending.signal;
         node.error = node.error.take().or(ending.error);
         node.usage = ending.usage.or(node.usage);
-        (node.outcome, node.agent_details) = (ending.outcome, ending.agent_details);
+        node.outcome = ending.outcome;
+        node.agent_details = ending.agent_details;
         node.status = match (&node.cancellation, &node.error, node.exit_code) {
             (Some(_), _, _) => Status::Cancelled,
             (None, None, Some(0)) => Status::Completed,

@@ -61,7 +61,8 @@ fn with_progress<T>(name: &str, work: impl FnOnce() -> T) -> T {
             "building plugin `{name}`{text}"
         ))
     };
-    let (began, (working, ended)) = (Instant::now(), mpsc::channel::<()>());
+    let began = Instant::now();
+    let (working, ended) = mpsc::channel::<()>();
     say("");
     std::thread::scope(|scope| {
         scope.spawn(move || {
@@ -114,7 +115,8 @@ impl Builder<'_> {
         let add_target = format!("rustup target add {TARGET}");
         let install =
             format!("install Rust with rustup (https://rustup.rs), then run `{add_target}`");
-        let (cargo, rustc) = (self.find("cargo", &install)?, self.find("rustc", &install)?);
+        let cargo = self.find("cargo", &install)?;
+        let rustc = self.find("rustc", &install)?;
         let libraries = self.output(self.command(&rustc).args([
             "--print",
             "target-libdir",

@@ -69,7 +69,8 @@ pub fn supply_contract(directory: &Path, language: Language) -> Result<()> {
             .iter()
             .try_for_each(|(path, text)| write_atomically(&into.join(path), text))
     };
-    let (sdk, wit) = (directory.join("sdk"), directory.join("wit"));
+    let sdk = directory.join("sdk");
+    let wit = directory.join("wit");
     match language {
         Language::Rust if !sdk.exists() => {
             copy(SDK_SOURCES, &sdk.join("src"))?;

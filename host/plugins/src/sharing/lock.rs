@@ -90,7 +90,8 @@ impl Plugins {
             redact(&provenance.source) == provenance.source,
             has_secret.hint("log in with git's credential helper, or `docker login`")
         );
-        let (mut lock, file) = (self.lock()?, self.lock_file()?);
+        let mut lock = self.lock()?;
+        let file = self.lock_file()?;
         lock.plugins
             .retain(|known| known.manifest.name != plugin.name());
         lock.plugins.push(LockedPlugin {

@@ -28,10 +28,8 @@ pub async fn body(mut response: Response) -> Result<Vec<u8>> {
 }
 
 pub async fn fetch(source: &str) -> Result<Download> {
-    let (url, is_loopback) = (
-        Url::parse(source)?,
-        HostPattern::of_url(source).is_some_and(|(host, _)| host.is_loopback()),
-    );
+    let url = Url::parse(source)?;
+    let is_loopback = HostPattern::of_url(source).is_some_and(|(host, _)| host.is_loopback());
     ensure!(
         url.scheme() == "https" || is_loopback,
         "only HTTPS keeps a download from being changed on the way"

@@ -188,11 +188,14 @@ impl Guest {
         }
         let timeout = self.plugin.manifest.timeout();
         let mut deadline = Instant::now() + timeout;
-        let ((reply, answer), (caller, messages)) = (mpsc::sync_channel(1), mpsc::channel());
+        let (reply, answer) = mpsc::sync_channel(1);
+        let (caller, messages) = mpsc::channel();
         // If the thread has died, the job is dropped, which disconnects `messages`.
         let _ = self.jobs.send(Box::new(move |running| {
             let state = running.store.data_mut();
-            (state.deadline, state.caller, state.told) = (deadline, Some(caller.clone()), 0);
+            state.deadline = deadline;
+            state.caller = Some(caller.clone());
+            state.told = 0;
             // An epoch deadline of zero makes the guest check its time limit at once, in case the job waited too long.
             running.store.set_epoch_deadline(0);
             let _ = reply.send(work(running));

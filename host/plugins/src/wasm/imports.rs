@@ -180,8 +180,9 @@ fn for_evaluators(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     linker.instance("alp:plugin/trials@0.1.2")?.func_wrap(
         "run",
         |mut store, (trial,): (Trial,)| {
-            let (state, began, (reply, answer)) =
-                (store.data_mut(), Instant::now(), mpsc::sync_channel(1));
+            let state = store.data_mut();
+            let began = Instant::now();
+            let (reply, answer) = mpsc::sync_channel(1);
             state.tell(Message::Run(trial, reply))?;
             let result = answer.recv()?;
             state.deadline += began.elapsed();

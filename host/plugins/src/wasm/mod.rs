@@ -66,7 +66,8 @@ impl Loader {
         {
             return Ok(component);
         }
-        let (wasm, key) = (plugin.wasm()?, native_key(plugin));
+        let wasm = plugin.wasm()?;
+        let key = native_key(plugin);
         let cached = || {
             anyhow::Ok(
                 self.cache

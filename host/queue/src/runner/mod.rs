@@ -101,7 +101,8 @@ impl Runner<'_, '_> {
                     setback,
                     share,
                 } => {
-                    let (queue, item) = (self.board.queue.clone(), self.board.items[index].clone());
+                    let queue = self.board.queue.clone();
+                    let item = self.board.items[index].clone();
                     let item_task = self.gate.runs.store.item_task(&queue.name, index)?;
                     self.start(
                         index,
@@ -132,7 +133,9 @@ impl Runner<'_, '_> {
     }
 
     fn start(&self, index: usize, job: Job) {
-        let (gate, slots, messages) = (self.gate, self.slots, self.messages.clone());
+        let gate = self.gate;
+        let slots = self.slots;
+        let messages = self.messages.clone();
         self.scope.spawn(move || {
             let run = job.work(gate, slots, &|step| {
                 drop(messages.send(Message::Step(index, step)))
@@ -142,7 +145,9 @@ impl Runner<'_, '_> {
     }
 
     fn test_tip(&self, index: usize, tip: &str, words: String) -> Result<()> {
-        let (gate, slots, messages) = (self.gate, self.slots, self.messages.clone());
+        let gate = self.gate;
+        let slots = self.slots;
+        let messages = self.messages.clone();
         let item_task = gate.runs.store.item_task(&self.board.queue.name, index)?;
         let request = request(gate, &self.board.queue, item_task, tip, None)?;
         self.scope.spawn(move || {
@@ -162,7 +167,8 @@ impl Runner<'_, '_> {
 
     /// Records that the queue has ended. Returns false instead if tasks were added or changed meanwhile.
     fn end(&self, why: &Option<String>) -> Result<bool> {
-        let (items, mut has_ended) = (&self.board.items, false);
+        let items = &self.board.items;
+        let mut has_ended = false;
         let end = |queue: &mut Queue, count| {
             if self.mode != RunMode::Everything {
                 let limit = self.board.queue.limit_reached(items, now());
@@ -185,7 +191,8 @@ impl Runner<'_, '_> {
     }
 
     fn save(&mut self) -> Result<()> {
-        let (changed, items) = (self.board.take_changed(), &self.board.items);
+        let changed = self.board.take_changed();
+        let items = &self.board.items;
         if !changed.is_empty() {
             self.gate.runs.store.put_items(
                 &self.board.queue.name,
@@ -261,7 +268,9 @@ impl Runner<'_, '_> {
                 .into_iter()
                 .filter_map(|index| Some((index, self.board.items[index].runs.first()?.clone()))),
         );
-        let (gate, checkout, messages) = (self.gate, self.checkout, self.messages.clone());
+        let gate = self.gate;
+        let checkout = self.checkout;
+        let messages = self.messages.clone();
         self.scope.spawn(move || {
             let has_workspace = |dir: &std::path::Path| {
                 gate.runs
@@ -285,7 +294,8 @@ impl Runner<'_, '_> {
 
     /// Updates an item from its run's record, which another process may have changed.
     fn read_again(&mut self, index: usize) {
-        let (gate, item) = (self.gate, self.board.item_mut(index));
+        let gate = self.gate;
+        let item = self.board.item_mut(index);
         take_record(gate, item);
         if let Some(Ok((run, _))) = item.runs.first().map(|dir| gate.runs.read(dir)) {
             self.board.allow_retry(index, self.may_retry(index, &run));

@@ -15,7 +15,8 @@ use crate::work::is_rejected;
 
 impl Runner<'_, '_> {
     pub(super) fn worked(&mut self, index: usize, run: Result<Option<Run>>) -> Result<WorkOutcome> {
-        let (gate, item) = (self.gate, self.board.item_mut(index));
+        let gate = self.gate;
+        let item = self.board.item_mut(index);
         take_record(gate, item);
         let run = match run {
             Ok(Some(run)) if !gate.stop.is_triggered() => run,

@@ -51,28 +51,30 @@ pub fn run_as(
     refuse_checked_out(checkout, &queue.branch)?;
     let mut revised = Vec::new();
     store.change_queue(&queue.name, |queue, _| {
-        (revised, queue.is_cancelled) = (std::mem::take(&mut queue.revised), false);
+        revised = std::mem::take(&mut queue.revised);
+        queue.is_cancelled = false;
         if mode == RunMode::Everything {
-            (queue.ended_at, queue.stopped) = (None, None);
+            queue.ended_at = None;
+            queue.stopped = None;
             change(queue);
             set_usual_limits(queue);
         } else if queue.ended_at.is_none() {
-            (queue.ended_at, queue.stopped) = (Some(now()), Some("it was interrupted".to_owned()));
+            queue.ended_at = Some(now());
+            queue.stopped = Some("it was interrupted".to_owned());
         }
     })?;
     let (mut queue, items) = store.queue(&queue.name, 0)?;
     if mode != RunMode::Everything {
-        (queue.stopped, queue.until) = (None, None);
+        queue.stopped = None;
+        queue.until = None;
     }
     queue.follows_base |= mode == RunMode::Merge;
     let slots = &Slots::new(gate.launcher, queue.jobs);
-    let (gate, queue) = (
-        Gate {
-            launcher: slots,
-            ..gate
-        },
-        &queue,
-    );
+    let gate = Gate {
+        launcher: slots,
+        ..gate
+    };
+    let queue = &queue;
     let mut board = recover(gate, queue, items, mode)?;
     if mode != RunMode::Everything {
         revised
@@ -82,7 +84,8 @@ pub fn run_as(
     let look = || drop(messages.send(Message::Look));
     let ended = react_during(gate.stop, PollFlags::IN, look, || {
         std::thread::scope(|scope| {
-            let ((lander, requests), from_lander) = (mpsc::channel(), messages.clone());
+            let (lander, requests) = mpsc::channel();
+            let from_lander = messages.clone();
             let runs = board.items.iter().filter_map(Item::run_name).collect();
             scope.spawn(move || {
                 let tell = |news| drop(from_lander.send(Message::Lander(news)));

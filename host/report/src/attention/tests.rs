@@ -55,9 +55,11 @@ fn noting(id: &str, kind: NoteKind) -> Case {
 
 fn failing(id: &str, criterion: &str, verdict: CriterionVerdict) -> Case {
     case(id, |item, hop| {
-        (item.state, hop.outcome) = (State::Escalated, Outcome::Escalated);
+        item.state = State::Escalated;
+        hop.outcome = Outcome::Escalated;
         let result = &mut hop.attempts[0].criteria[0];
-        (result.ac_id, result.verdict) = (criterion.to_owned(), verdict);
+        result.ac_id = criterion.to_owned();
+        result.verdict = verdict;
         result.stderr_tail = "no such module".to_owned();
     })
 }

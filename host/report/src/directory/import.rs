@@ -13,7 +13,8 @@ use super::*;
 
 /// Also returns an error for each unreadable file. Such a file counts as missing, so work that depends on it is not accepted.
 pub fn import(dir: &Path) -> Result<(Run, Vec<Error>), Error> {
-    let (mut reader, mut run) = (DirectoryReader::default(), Run::new(dir.to_owned()));
+    let mut reader = DirectoryReader::default();
+    let mut run = Run::new(dir.to_owned());
     let version = DirectoryReader::default()
         .json::<serde_json::Value>(&dir.join(RUN))
         .and_then(|record| record["version"].as_u64());
@@ -29,12 +30,10 @@ pub fn import(dir: &Path) -> Result<(Run, Vec<Error>), Error> {
         .map(|(number, task_id, dir)| reader.hop(Hop::new(number as usize, task_id, dir)))
         .collect();
     if let Some(chain) = reader.json::<ChainFile>(&dir.join(CHAIN)) {
-        (run.outcome, run.stop_reason, run.stop_detail, run.error) = (
-            chain.outcome,
-            Some(chain.stop_reason),
-            chain.stop_detail,
-            chain.error,
-        );
+        run.outcome = chain.outcome;
+        run.stop_reason = Some(chain.stop_reason);
+        run.stop_detail = chain.stop_detail;
+        run.error = chain.error;
     }
     if let Some(RunFile {
         started_at,
@@ -66,8 +65,10 @@ pub fn import(dir: &Path) -> Result<(Run, Vec<Error>), Error> {
             };
             setup.chain = tasks.into_iter().enumerate().map(frozen).collect();
         }
-        (run.started_at, run.sandbox, run.worktree, run.setup) =
-            (started_at, sandbox, worktree, Some(setup));
+        run.started_at = started_at;
+        run.sandbox = sandbox;
+        run.worktree = worktree;
+        run.setup = Some(setup);
     }
     Ok((run, reader.damaged))
 }

@@ -54,7 +54,8 @@ impl HunkHighlighter {
             _ => 'x',
         }));
         highlighter.append(&plain);
-        let (mut ranges, mut end) = (Vec::new(), 0);
+        let mut ranges = Vec::new();
+        let mut end = 0;
         for token in highlighter.line(highlighter.atoms.len() - 1, &plain) {
             let start = end;
             end += token.text().len();

@@ -20,7 +20,8 @@ impl Page<'_> {
         match self.subject {
             Subject::Queue(status) => {
                 let so_far = if status.is_live { " so far" } else { "" };
-                let (landed, all) = (status.count(State::Landed), status.items.len());
+                let landed = status.count(State::Landed);
+                let all = status.items.len();
                 format!("{landed} of {all} landed{so_far}")
             }
             Subject::Run(run) => match run.outcome {
@@ -193,7 +194,8 @@ pub(super) fn said(concern: &Concern, lines: usize) -> Markup {
 }
 
 fn timeline(page: &Page, status: &Status) -> Markup {
-    let (start, end) = (status.queue.started_at, page.end_of(status));
+    let start = status.queue.started_at;
+    let end = page.end_of(status);
     let whole = start.until(end).as_secs_f64().max(0.001);
     let percent = |time: std::time::Duration| {
         format!("{:.1}%", (100.0 * time.as_secs_f64() / whole).max(0.4))

@@ -141,10 +141,8 @@ pub fn section(task: &Task) -> Markup {
     let Some((hop, attempt)) = task.hop.zip(judged) else {
         return html! {};
     };
-    let (review, proof) = (
-        attempt.review.as_ref().or(hop.stage2.as_ref()),
-        task.proof(),
-    );
+    let review = attempt.review.as_ref().or(hop.stage2.as_ref());
+    let proof = task.proof();
     let requirements = review.iter().flat_map(|review| &review.requirements);
     let mut rows = Vec::from_iter(requirements.map(Row::of_requirement));
     for result in &attempt.criteria {

@@ -27,7 +27,9 @@ impl Page<'_> {
     }
 
     fn head(&self, task: &Task) -> Markup {
-        let (goal, title, standing) = (task.goal(), task.title(), task.standing());
+        let goal = task.goal();
+        let title = task.title();
+        let standing = task.standing();
         let rest = goal.strip_prefix(&title).unwrap_or(goal).trim();
         let worker = task.attempts().iter().rev().find_map(Attempt::worker_name);
         let cost = task.item.map(|item| (item.cost, item.review_cost));

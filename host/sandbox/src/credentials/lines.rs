@@ -39,7 +39,8 @@ fn find_credential(line: &str, format: Format) -> Option<(usize, bool)> {
         end = line[start..]
             .find(|c| !is_name_part(c))
             .map_or(line.len(), |length| start + length);
-        let (before, name) = (line[..start].trim_start(), &line[start..end]);
+        let before = line[..start].trim_start();
+        let name = &line[start..end];
         let is_public = format == Format::Git
             && PUBLIC_IN_GIT
                 .iter()
@@ -75,7 +76,8 @@ fn bare(value: &str) -> &str {
 
 impl Cleaner<'_> {
     pub(super) fn lines(&mut self, text: &str, format: Format) -> String {
-        let (mut clean, mut section) = (String::new(), String::new());
+        let mut clean = String::new();
+        let mut section = String::new();
         let mut lines = logical_lines(text).into_iter().peekable();
         while let Some(line) = lines.next() {
             let start = line.trim_start();

@@ -33,7 +33,9 @@ impl Cleaner<'_> {
         let mut pieces = text.split("<!--");
         let mut text = pieces.next().unwrap_or_default().to_owned();
         text.extend(pieces.filter_map(|piece| Some(piece.split_once("-->")?.1)));
-        let (mut clean, mut rest, mut is_in_headers) = (String::new(), &*text, false);
+        let mut clean = String::new();
+        let mut rest = &*text;
+        let mut is_in_headers = false;
         while let Some((before, tag, after)) = next_tag(rest) {
             clean += &format!("{}<{}>", self.plain(before), self.plain(tag));
             rest = after;

@@ -61,7 +61,8 @@ impl Places {
 
     /// Gives the real path, and lists the links on the way to it, but not the place itself.
     pub fn follow(&mut self, path: &Path) -> Option<PathBuf> {
-        let (mut real, mut links) = (PathBuf::new(), Vec::new());
+        let mut real = PathBuf::new();
+        let mut links = Vec::new();
         let mut rest = Some(path.to_owned()).filter(|path| path.is_absolute())?;
         while let Some(part) = rest.components().next() {
             let mut after: PathBuf = rest.components().skip(1).collect();

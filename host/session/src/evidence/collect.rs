@@ -33,7 +33,8 @@ pub(super) fn report(
     peer: &Peer,
 ) -> Result<Report> {
     ensure_ended(execution)?;
-    let (store, id) = (&service.store, &execution.id);
+    let store = &service.store;
+    let id = &execution.id;
     let runs_something =
         |it: &Requirement| matches!(it, Requirement::Verify(_) | Requirement::Review);
     let _turn = execution
@@ -157,7 +158,8 @@ fn closing_items(
     execution: &Execution,
     completeness: alp_model::evidence::Completeness,
 ) -> [Item; 2] {
-    let (usage, budget) = (execution.usage.unwrap_or_default(), execution.budget);
+    let usage = execution.usage.unwrap_or_default();
+    let budget = execution.budget;
     let counted = if usage == Default::default() {
         Provenance::Unknown
     } else {

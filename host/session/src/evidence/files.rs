@@ -174,7 +174,9 @@ fn when_over(service: &Service, execution: &Execution, peer: &Peer) -> Result<St
         .hangup()
         .map(|fd| fd.try_clone_to_owned())
         .transpose()?;
-    let (store, id, trigger) = (service.store.clone(), execution.id.clone(), over.clone());
+    let store = service.store.clone();
+    let id = execution.id.clone();
+    let trigger = over.clone();
     std::thread::Builder::new().spawn(move || {
         let _ = store.wait(&id, None, hangup.as_ref().map(std::os::fd::AsFd::as_fd));
         trigger.trigger();

@@ -45,7 +45,9 @@ type Judged = (Report, Vec<ExecutionId>);
 impl DelegationCheck<'_, '_> {
     /// The report has one result for each of `required`, which must include every verify command.
     pub fn run(&self, required: &[&Requirement], retry: Retry) -> Result<(Report, Vec<Verified>)> {
-        let (id, mut verified, mut to_run) = (&self.execution.id, Vec::new(), Vec::new());
+        let id = &self.execution.id;
+        let mut verified = Vec::new();
+        let mut to_run = Vec::new();
         for name in verify::required(self.execution) {
             let kept = verify::kept(self.store, id, name)?;
             match kept.filter(|kept| {
@@ -293,7 +295,8 @@ impl DelegationCheck<'_, '_> {
         let (snapshots, rules) =
             record::snapshots(self.engine, self.execution)?.ok_or_else(gone)?;
         let mut recorder = Recorder::open(&snapshots, &rules)?;
-        (judge.confinement.rules, judge.seeks_tampering) = (rules, true);
+        judge.confinement.rules = rules;
+        judge.seeks_tampering = true;
         if recorder.tree() == *changes.tree() && self.writers_since(began)?.is_empty() {
             let report = judge.judge(
                 self.candidate(Origin::Checkout(Some(&mut recorder))),

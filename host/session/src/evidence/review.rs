@@ -16,7 +16,8 @@ const DOCUMENT: &str = "review";
 impl DelegationCheck<'_, '_> {
     /// Runs the reviewer as another child of the caller. `report` has the results of the other requirements.
     pub fn review(&self, launcher: &dyn Launcher, report: &Report) -> Result<Judgement> {
-        let (engine, execution) = (self.engine, self.execution);
+        let engine = self.engine;
+        let execution = self.execution;
         let changes = self.changes.and_then(|it| Some((it, it.base()?)));
         let (Some((changes, base)), Some((snapshots, rules))) =
             (changes, record::snapshots(engine, execution)?)

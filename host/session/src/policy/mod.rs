@@ -54,7 +54,9 @@ pub struct Caller<'a> {
 /// The root of a session in the current directory. `task` is empty for an interactive one.
 pub fn plan_main(engine: &Engine, mode_flag: Option<&str>, task: &str) -> Result<DelegationPlan> {
     let mode = mode::choose(mode_flag, &engine.env, &engine.home)?.map(|choice| choice.name);
-    let (role, task, workspace) = (MAIN.to_owned(), task.to_owned(), engine.env.cwd.clone());
+    let role = MAIN.to_owned();
+    let task = task.to_owned();
+    let workspace = engine.env.cwd.clone();
     plan(
         engine,
         None,
@@ -143,7 +145,8 @@ pub fn plan(
         ..Confinement::new(&paths.workspace, scope, toolchain)
     };
     let prompt = prompt::task(delegation, &confinement);
-    let (plugin, warnings) = (routed.plugin, routed.warnings);
+    let plugin = routed.plugin;
+    let warnings = routed.warnings;
     Ok(DelegationPlan {
         is_isolated: false,
         grant,

@@ -60,7 +60,8 @@ pub fn instructions(
     session: &Session,
     execution: &Execution,
 ) -> String {
-    let (role, confinement) = (&plan.grant.role, &plan.confinement);
+    let role = &plan.grant.role;
+    let confinement = &plan.confinement;
     let mut text = format!("{}\n\n", role.instructions.trim_end());
     text += &threads::briefing(engine, role, &confinement.memory);
     text.push('\n');

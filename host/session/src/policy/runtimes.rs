@@ -25,7 +25,8 @@ pub fn choose_runtime(engine: &Engine, grant: &Grant, logged_out: &[String]) -> 
         candidates.truncate(pinned + 1);
     }
 
-    let (mut reasons, mut cure) = (Vec::new(), None);
+    let mut reasons = Vec::new();
+    let mut cure = None;
     for candidate in &candidates {
         let name = &candidate.runtime;
         let (reason, hint) = if rank(candidate).is_none() {

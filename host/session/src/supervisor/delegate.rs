@@ -35,7 +35,8 @@ impl Supervisor {
         let supervisor = self.clone();
         // Run the child on its own thread: it dies with the thread that launched it, and may have to outlive this request.
         std::thread::Builder::new().spawn(move || {
-            let (id, mut warnings) = (job.execution.id.clone(), Vec::new());
+            let id = job.execution.id.clone();
+            let mut warnings = Vec::new();
             // Ignore the error: the caller learns of a failure from the execution's record.
             let _ = supervisor.run(job, &mut |progress| {
                 if let Progress::Warning(text) = progress {
@@ -97,13 +98,12 @@ impl Supervisor {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone();
-        let (limited, mut rested) = (
-            self.rate_limited
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone(),
-            plan.grant.clone(),
-        );
+        let limited = self
+            .rate_limited
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        let mut rested = plan.grant.clone();
         rested.candidates.retain(|one| {
             one.pinned
                 || !limited.iter().any(|(name, until)| {

@@ -31,13 +31,11 @@ pub(super) struct Delegating {
 impl Supervisor {
     /// Answers a call to the gate. The work stops when the client disconnects, or shuts down its end of the socket to cancel.
     pub fn gate(self: &Arc<Self>, caller: &Identity, call: Value, peer: &Peer) -> Result<Value> {
-        let (launcher, service) = (
-            Delegating {
-                supervisor: self.clone(),
-                caller: caller.clone(),
-            },
-            &self.service,
-        );
+        let launcher = Delegating {
+            supervisor: self.clone(),
+            caller: caller.clone(),
+        };
+        let service = &self.service;
         peer.until_gone(|stop| {
             (self.gate)(
                 &service.env,
@@ -52,10 +50,8 @@ impl Supervisor {
 }
 
 fn delegation(assignment: &Assignment) -> Result<Delegation, Error> {
-    let (workspace, scope) = (
-        &assignment.confinement.workspace,
-        &assignment.confinement.scope,
-    );
+    let workspace = &assignment.confinement.workspace;
+    let scope = &assignment.confinement.scope;
     let mut task = Delegation {
         task: assignment.prompt.to_owned(),
         workspace: workspace.clone(),
@@ -106,21 +102,19 @@ impl Delegating {
         let is_isolated = assignment.confinement.mounted_copy.is_some();
         plan.is_isolated = is_isolated;
         let mut job = self.supervisor.admit(&self.caller, plan, &delegation)?;
-        let (spec, asked) = (&mut job.spec, assignment.confinement);
-        (spec.prompt, spec.log, spec.timeout) =
-            (delegation.task, assignment.log, assignment.timeout);
-        (spec.max_usd, spec.continues) = (
-            assignment.max_usd,
-            assignment
-                .continues
-                .map(|id| job.engine.home.execution(&id)),
-        );
+        let spec = &mut job.spec;
+        let asked = assignment.confinement;
+        spec.prompt = delegation.task;
+        spec.log = assignment.log;
+        spec.timeout = assignment.timeout;
+        spec.max_usd = assignment.max_usd;
+        spec.continues = assignment
+            .continues
+            .map(|id| job.engine.home.execution(&id));
         if is_isolated {
-            (
-                spec.confinement.workspace,
-                spec.confinement.scope,
-                spec.confinement.mounted_copy,
-            ) = (asked.workspace, asked.scope, asked.mounted_copy);
+            spec.confinement.workspace = asked.workspace;
+            spec.confinement.scope = asked.scope;
+            spec.confinement.mounted_copy = asked.mounted_copy;
         }
         spec.confinement.pushes = None;
         spec.confinement.options.silence_timeout_sec = asked.options.silence_timeout_sec;
@@ -131,7 +125,8 @@ impl Delegating {
             .or(spec.confinement.options.network.take());
         spec.confinement.hidden.extend(asked.hidden);
         spec.confinement.hide_workspace |= asked.hide_workspace;
-        (spec.confinement.rules, spec.confinement.quarantine) = (asked.rules, asked.quarantine);
+        spec.confinement.rules = asked.rules;
+        spec.confinement.quarantine = asked.quarantine;
         spec.variables.extend(assignment.variables);
         if assignment.role == Role::Reviewer {
             // The reviewer gets only its prompt, with no role instructions or memory.
@@ -182,7 +177,8 @@ impl Delegating {
 
 impl Launcher for Delegating {
     fn engine(&self, workspace: &Path) -> Result<Arc<Engine>> {
-        let (service, id) = (&self.supervisor.service, &self.caller.id);
+        let service = &self.supervisor.service;
+        let id = &self.caller.id;
         check_workspace(workspace, service.store.tree(id)?.active_caller(id)?)?;
         if !self.caller.sees_workspace {
             let error = Error::new(
@@ -305,7 +301,8 @@ impl Launcher for Delegating {
         };
         let execution = job.execution.clone();
         let cancel = || {
-            let (id, by) = (&execution.id, self.caller.id.as_str());
+            let id = &execution.id;
+            let by = self.caller.id.as_str();
             let marked = self.supervisor.service.store.update(id, |tree| {
                 Ok(tree.cancel(id, CancelReason::UserRequest, by, now())?)
             });

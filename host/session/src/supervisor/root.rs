@@ -165,7 +165,8 @@ fn cancel_when_left(
     mut signals: Signals,
     interactive: bool,
 ) -> Result<()> {
-    let (store, root) = (store.clone(), root.clone());
+    let store = store.clone();
+    let root = root.clone();
     let cancel = move |even_after_main: bool| {
         let marked = store.update(&root, |tree| {
             if even_after_main || tree.root().is_live() {

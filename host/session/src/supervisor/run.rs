@@ -42,7 +42,8 @@ pub struct Job {
 
 /// The record of an execution that has no place in a tree yet.
 pub fn draft(plan: &DelegationPlan, choice: &Choice) -> Result<Execution> {
-    let (id, confinement) = (ExecutionId::from_random(random()?), &plan.confinement);
+    let id = ExecutionId::from_random(random()?);
+    let confinement = &plan.confinement;
     Ok(Execution {
         scope: if plan.is_isolated {
             Default::default()
@@ -136,7 +137,9 @@ impl Supervisor {
             route_request,
             lifeline,
         } = job;
-        let (store, id, mut ending) = (&self.service.store, &execution.id, None);
+        let store = &self.service.store;
+        let id = &execution.id;
+        let mut ending = None;
         let identity = Identity {
             id: id.clone(),
             may_call,

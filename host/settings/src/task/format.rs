@@ -239,7 +239,8 @@ pub fn chain_schema() -> Value {
         .and_then(|task| task.shift_remove("$schema"));
     let part = |required: &[&str], about: &str| {
         let mut part = task.clone();
-        (part["required"], part["title"]) = (json!(required), json!(about));
+        part["required"] = json!(required);
+        part["title"] = json!(about);
         part
     };
     json!({

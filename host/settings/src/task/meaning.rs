@@ -72,10 +72,8 @@ fn look_into(source: &TaskSource, node: &Node, path: &str) -> Result<(), Error> 
 }
 
 fn starts_command(before: &str, line: &str) -> bool {
-    let (first, last) = (
-        line.split(' ').next().unwrap_or_default(),
-        before.rsplit(' ').next().unwrap_or_default(),
-    );
+    let first = line.split(' ').next().unwrap_or_default();
+    let last = before.rsplit(' ').next().unwrap_or_default();
     let is_program = BUILTINS.contains(&first)
         || first.starts_with("./") && first != "./..."
         || before.split(' ').next() == Some(first)

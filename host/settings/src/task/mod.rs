@@ -82,7 +82,8 @@ pub struct TaskSource {
 impl TaskSource {
     /// `key` is a path such as `acceptance_criteria[0].id`.
     pub fn fault(&self, key: &str, message: impl fmt::Display) -> Error {
-        let (file, line) = (self.file.display(), self.root.line_of(key));
+        let file = self.file.display();
+        let line = self.root.line_of(key);
         Error::new(
             Code::TaskInvalid,
             format!("{file}:{line}: {key}: {message}"),

@@ -165,7 +165,8 @@ impl TaskReader {
         defaults: &Defaults,
         usual: &ProjectDefaults,
     ) -> Result<Task, Error> {
-        let (is_long, usual) = (usual.is_long, &usual.options);
+        let is_long = usual.is_long;
+        let usual = &usual.options;
         let TaskFormat {
             scope,
             execution_policy: policy,
@@ -374,7 +375,8 @@ impl TaskReader {
         timeout: Option<Duration>,
     ) -> Result<Vec<Criterion>, Error> {
         self.few(CRITERIA, items.len(), "criteria")?;
-        let (mut criteria, mut seen) = (Vec::new(), HashSet::new());
+        let mut criteria = Vec::new();
+        let mut seen = HashSet::new();
         for (index, item) in items.into_iter().enumerate() {
             let name = format!("{CRITERIA}[{index}]");
             let id = self.bounded(&format!("{name}.id"), item.id.0.clone(), MAX_ID_BYTES)?;
@@ -430,15 +432,11 @@ impl TaskReader {
         timeout: Option<Duration>,
     ) -> Result<Test, Error> {
         let verify = item.verify;
-        let (before, network) = (
-            item.before.or(verify.before),
-            item.network.or(verify.network),
-        );
-        let (probe, junit, held_out) = (
-            item.probe.or(verify.probe),
-            item.junit.or(verify.junit),
-            item.held_out.or(verify.held_out),
-        );
+        let before = item.before.or(verify.before);
+        let network = item.network.or(verify.network);
+        let probe = item.probe.or(verify.probe);
+        let junit = item.junit.or(verify.junit);
+        let held_out = item.held_out.or(verify.held_out);
         let inside = |key: &str, Text(path): &Text| match Path::new(path)
             .components()
             .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
@@ -497,10 +495,8 @@ impl TaskReader {
                 ));
             }
         };
-        let (is_command, is_plugin) = (
-            matches!(test, Test::Command(_)),
-            matches!(test, Test::Evaluator { .. }),
-        );
+        let is_command = matches!(test, Test::Command(_));
+        let is_plugin = matches!(test, Test::Evaluator { .. });
         let misplaced = [
             ("verify.with", verify.with.is_some() && !is_plugin, "plugin"),
             ("probe", probe.is_some() && !is_command, "cmd"),

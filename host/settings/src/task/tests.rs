@@ -207,10 +207,8 @@ fn a_tasks_own_key_wins_over_the_settings_and_those_over_the_generous_limit() {
     let read = |keys: &str, settings: &str, is_long| {
         let text =
             format!("id: t\ngoal: g\nacceptance_criteria: [{{id: c, verify: {{cmd: x}}}}]\n{keys}");
-        let (file, options) = (
-            load(&text, false).unwrap().source,
-            serde_json::from_str(settings).unwrap(),
-        );
+        let file = load(&text, false).unwrap().source;
+        let options = serde_json::from_str(settings).unwrap();
         let usual = super::ProjectDefaults { options, is_long };
         let task =
             super::read_with(&file.file, &file.root, &Defaults::default(), &usual, false).unwrap();

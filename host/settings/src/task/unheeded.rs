@@ -137,7 +137,8 @@ mod tests {
             ),
             ("reviewer: {model: m}", "t.yaml:4: reviewer: would review"),
         ] {
-            let (file, text) = (Path::new("t.yaml"), format!("{TASK}{more}"));
+            let file = Path::new("t.yaml");
+            let text = format!("{TASK}{more}");
             assert!(refusal(&text).unwrap().starts_with(start), "{more}");
             let stored = yaml::parse(file, text.as_bytes()).unwrap();
             read(file, &stored, &Defaults::default(), false).unwrap();
@@ -153,7 +154,8 @@ mod tests {
             "reviewer: {model: m}\nexecution_policy: {stage2: auto}",
             "reviewer: {model: m}\nstage2: manual",
         ] {
-            let (file, text) = (Path::new("t.yaml"), format!("{TASK}{more}"));
+            let file = Path::new("t.yaml");
+            let text = format!("{TASK}{more}");
             assert_eq!(refusal(&text), None, "{more}");
             let root = yaml::parse(file, text.as_bytes()).unwrap();
             read(file, &root, &Defaults::default(), false).unwrap();

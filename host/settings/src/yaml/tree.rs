@@ -174,10 +174,8 @@ impl Builder<'_> {
             return Some(Ambiguity::Comment(format!("#{rest}")));
         }
         let is_joined = |pair: &&[&str]| {
-            let (one, next) = (
-                pair[0].trim().rsplit(' ').next().unwrap_or_default(),
-                pair[1].trim(),
-            );
+            let one = pair[0].trim().rsplit(' ').next().unwrap_or_default();
+            let next = pair[1].trim();
             !one.is_empty() && !next.is_empty() && value.contains(&format!("{one} {next}"))
         };
         let joined = lines
@@ -214,7 +212,9 @@ impl Builder<'_> {
     }
 
     fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Error> {
-        let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
+        let mut seen = HashSet::new();
         while let Some(key) = self.node(depth)? {
             let line = key.line;
             let Some(mut node) = self.node(depth)? else {
