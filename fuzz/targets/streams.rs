@@ -5,7 +5,8 @@
 use alp_adapter_common::testing::{request, run};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (lines, request) = (String::from_utf8_lossy(bytes), request());
+    let lines = String::from_utf8_lossy(bytes);
+    let request = request();
     let exit_code = [Some(0), Some(1), None][bytes.len() % 3];
     run::<alp_adapter_claude::Claude>(&request, &lines, exit_code);
     run::<alp_adapter_codex::Codex>(&request, &lines, exit_code);

@@ -98,7 +98,8 @@ impl Sources {
     fn of(directory: &str) -> Result<Self> {
         let workspace = read_toml("Cargo.toml")?;
         let mut directories = vec![directory.to_owned()];
-        let (mut packages, mut libraries) = (Vec::new(), BTreeSet::new());
+        let mut packages = Vec::new();
+        let mut libraries = BTreeSet::new();
         while let Some(directory) = directories.get(packages.len()) {
             let manifest = read_toml(&format!("{directory}/Cargo.toml"))?;
             let package = manifest["package"]["name"].as_str();

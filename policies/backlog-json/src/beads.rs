@@ -54,18 +54,18 @@ fn state_of(issue: &Object) -> Result<State> {
 }
 
 pub fn list(document: &Document) -> Result<Listing> {
-    let (mut listing, mut parts, mut issues) = (
-        Listing::default(),
-        HashMap::<_, Vec<_>>::new(),
-        issues(document)?,
-    );
+    let mut listing = Listing::default();
+    let mut parts = HashMap::<_, Vec<_>>::new();
+    let mut issues = issues(document)?;
     issues.sort_by_cached_key(|issue| issue.text("priority").unwrap_or_default());
     for issue in issues {
-        let (id, state) = (issue.text("id")?, state_of(&issue)?);
+        let id = issue.text("id")?;
+        let state = state_of(&issue)?;
         let mut task = issue.task(&id, if state == State::Open { &SECTIONS } else { &[] })?;
         task.state = state;
         for link in issue.objects("dependencies")? {
-            let (kind, other) = (link.text("type")?, link.text("depends_on_id")?);
+            let kind = link.text("type")?;
+            let other = link.text("depends_on_id")?;
             if kind == "parent-child" {
                 parts.entry(other).or_default().push(id.clone());
             } else if BLOCKING.contains(&&*kind) {

@@ -52,10 +52,12 @@ fn named_blockers(body: &str) -> Vec<String> {
 }
 
 pub fn list(document: &Document, issues: Vec<Object>) -> Result<Listing> {
-    let (mut listing, mut others) = (Listing::default(), Vec::new());
+    let mut listing = Listing::default();
+    let mut others = Vec::new();
     // An issue of another repository gets that repository's name in its id, so that equal numbers do not clash.
     let task_of = |issue: &Object| -> Result<Task> {
-        let (number, url) = (issue.text("number")?, issue.text("url")?);
+        let number = issue.text("number")?;
+        let url = issue.text("url")?;
         let id = match &*issue.text("other_repository")? {
             "" => format!("issue-{number}"),
             other => format!("{}-{number}", other.replace('/', "-")),
@@ -72,7 +74,8 @@ pub fn list(document: &Document, issues: Vec<Object>) -> Result<Listing> {
         })
     };
     for issue in &issues {
-        let (bare, body) = (task_of(issue)?, issue.text("body")?);
+        let bare = task_of(issue)?;
+        let body = issue.text("body")?;
         let mut task = Task {
             key: bare.key,
             state: if bare.state == State::Done {

@@ -51,7 +51,8 @@ pub fn list(document: &Document) -> Result<Option<Listing>> {
     let Some(objects) = objects(document)? else {
         return Ok(None);
     };
-    let (mut listing, mut known) = (Listing::default(), HashSet::from(KEYS));
+    let mut listing = Listing::default();
+    let mut known = HashSet::from(KEYS);
     for object in &objects {
         listing.tasks.push(task_of(object)?);
         for key in object.fields.keys().filter(|key| known.insert(key)) {

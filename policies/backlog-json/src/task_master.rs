@@ -91,7 +91,8 @@ fn task_of(tag: &str, object: &Object, parent: Option<&Task>) -> Result<Task> {
 }
 
 fn tasks_of<'a>(tag: &str, holder: &Object<'a>) -> Result<Vec<(Task, Object<'a>)>> {
-    let (mut all, mut objects) = (Vec::new(), holder.objects("tasks")?);
+    let mut all = Vec::new();
+    let mut objects = holder.objects("tasks")?;
     let urgencies = ["critical", "high", "medium", "low"];
     objects.sort_by_cached_key(|object| {
         let priority = object.text("priority").unwrap_or_default();
@@ -101,7 +102,8 @@ fn tasks_of<'a>(tag: &str, holder: &Object<'a>) -> Result<Vec<(Task, Object<'a>)
             .unwrap_or(2)
     });
     for object in objects {
-        let (mut parent, first) = (task_of(tag, &object, None)?, all.len());
+        let mut parent = task_of(tag, &object, None)?;
+        let first = all.len();
         for subtask in object.objects("subtasks")? {
             let mut task = task_of(tag, &subtask, Some(&parent))?;
             if task.state == State::Open && object.text("status")? != "in-progress" {

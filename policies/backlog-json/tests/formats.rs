@@ -164,10 +164,8 @@ fn beads_keeps_status_dependencies_and_children() {
 
 #[test]
 fn a_scripts_tasks_come_as_a_list_or_in_lines_and_name_no_command() {
-    let (one, two) = (
-        r#"{"id": 1, "title": "One", "check": "rm x"}"#,
-        r#"{"id": "b", "title": "Two", "needs": [1], "closes": "ENG-2"}"#,
-    );
+    let one = r#"{"id": 1, "title": "One", "check": "rm x"}"#;
+    let two = r#"{"id": "b", "title": "Two", "needs": [1], "closes": "ENG-2"}"#;
     for text in [
         format!("[{one}, {two}]"),
         format!("\u{feff}{one}\r\n{two}\r\n"),
@@ -211,14 +209,13 @@ fn a_broken_file_is_refused_with_its_line() {
 #[test]
 fn an_issue_waits_for_its_blockers_and_its_sub_issues() {
     let issue = |number: u32, state: &str| json!({"number": number, "state": state, "url": format!("u/{number}"), "title": "T"});
-    let (mut first, mut foreign) = (issue(1, "OPEN"), issue(2, "OPEN"));
+    let mut first = issue(1, "OPEN");
+    let mut foreign = issue(2, "OPEN");
     foreign["other_repository"] = "a/b".into();
     first["body"] =
         "Blocked by #2 and #8.\n\n## Acceptance criteria\n- [ ] It lends\n\n## More\n- no".into();
-    (first["blocked_by"], first["sub_issues"]) = (
-        json!([issue(3, "CLOSED"), foreign]),
-        json!([issue(4, "OPEN")]),
-    );
+    first["blocked_by"] = json!([issue(3, "CLOSED"), foreign]);
+    first["sub_issues"] = json!([issue(4, "OPEN")]);
     let listing = read(&json!({"github_issues": [first, issue(2, "OPEN")]}).to_string());
     assert_eq!(
         summary(&listing),

@@ -39,7 +39,9 @@ impl<'a> TaskFile<'a> {
         let first = lines
             .next()
             .filter(|line| line.trim_start_matches('\u{feff}').trim_end() == "---")?;
-        let (mut keys, mut last, mut start) = (HashMap::<_, Range<usize>>::new(), "", first.len());
+        let mut keys = HashMap::<_, Range<usize>>::new();
+        let mut last = "";
+        let mut start = first.len();
         for line in lines {
             let end = start + line.len();
             if line.trim_end() == "---" {
@@ -98,11 +100,9 @@ impl<'a> TaskFile<'a> {
     }
 
     fn task(&self) -> Result<Task> {
-        let (id, title, status) = (
-            self.value("id")?,
-            self.value("title")?,
-            self.value("status")?.to_lowercase(),
-        );
+        let id = self.value("id")?;
+        let title = self.value("title")?;
+        let status = self.value("status")?.to_lowercase();
         if id.is_empty() || title.is_empty() {
             return Err(self
                 .file
@@ -113,7 +113,8 @@ impl<'a> TaskFile<'a> {
         };
         let body = self.body.replace("\r\n", "\n").replace('\r', "\n");
         let lines = Vec::from_iter(body.lines().filter(|line| !is_marker(line)));
-        let (mut criteria, mut in_criteria) = (Vec::<String>::new(), false);
+        let mut criteria = Vec::<String>::new();
+        let mut in_criteria = false;
         for line in &lines {
             if let Some(heading) = line.strip_prefix("## ") {
                 in_criteria = CRITERIA
@@ -154,7 +155,8 @@ impl<'a> TaskFile<'a> {
                 .iter()
                 .map(|place| format!("See also: {place}\n"))
                 .collect();
-            (task.criteria, task.needs) = (criteria, self.values("dependencies")?);
+            task.criteria = criteria;
+            task.needs = self.values("dependencies")?;
         }
         Ok(task)
     }
@@ -200,7 +202,8 @@ pub fn list(source: &Source) -> Result<Option<Listing>> {
     if !files.iter().any(|file| is_task(file)) {
         return Ok(None);
     }
-    let (mut listing, mut read) = (Listing::default(), Vec::new());
+    let mut listing = Listing::default();
+    let mut read = Vec::new();
     for file in files {
         match TaskFile::read(file) {
             Some(own) => read.push((own.task()?, own)),

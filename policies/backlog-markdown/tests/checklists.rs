@@ -307,10 +307,8 @@ fn random_list(random: &mut fastrand::Rng) -> (String, Vec<u32>) {
         "Then, after that",
     ];
     let ending = random.choice(["\n", "\r\n", "\r"]).unwrap();
-    let (mut text, mut boxes) = (
-        random.choice(["", "\u{feff}"]).unwrap().to_owned(),
-        Vec::new(),
-    );
+    let mut text = random.choice(["", "\u{feff}"]).unwrap().to_owned();
+    let mut boxes = Vec::new();
     for line in 1..random.u32(2..25) {
         text += random
             .choice(["", "", "", " ", "  ", "    ", "\t"])

@@ -41,7 +41,8 @@ impl Evaluator for DiffRules {
         if !reads_lines && !has_paths && config.max_files.is_none() {
             return Err("bad config: it sets no rule, so it would pass any change".into());
         }
-        let (required, forbidden) = (compile(&config.must_add)?, compile(&config.must_not_add)?);
+        let required = compile(&config.must_add)?;
+        let forbidden = compile(&config.must_not_add)?;
 
         let changes = facts.changes()?;
         let mut findings = judge_paths(&config, &changes);
@@ -49,7 +50,8 @@ impl Evaluator for DiffRules {
             .iter()
             .filter(|change| config.paths.0.is_empty() || config.paths.cover(&change.path))
             .collect();
-        let (mut added, mut removed) = (0, 0);
+        let mut added = 0;
+        let mut removed = 0;
         let mut missing: Vec<_> = required.iter().collect();
         let mut hits = vec![0; forbidden.len()];
         for Change { path, .. } in counted.iter().filter(|_| reads_lines) {

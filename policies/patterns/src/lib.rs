@@ -69,10 +69,8 @@ pub fn added_lines(
     if !diff.binary {
         return Ok(diff.added);
     }
-    let (before, after) = (
-        facts.text(path, Side::Before)?,
-        facts.text(path, Side::After)?,
-    );
+    let before = facts.text(path, Side::Before)?;
+    let after = facts.text(path, Side::After)?;
     let old: BTreeSet<_> = before.lines().collect();
     let new = (1..)
         .zip(after.lines())

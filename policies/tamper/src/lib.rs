@@ -92,7 +92,9 @@ impl Evaluator for Tamper {
             return probes::failures::list(&patch, &task);
         }
         // Keep an error for later, so that one comparison's failure does not hide the findings of the others.
-        let (mut suspicions, mut findings, mut trouble) = (Vec::new(), Vec::new(), None);
+        let mut suspicions = Vec::new();
+        let mut findings = Vec::new();
+        let mut trouble = None;
         match runner::promised::compare(&patch, &task.promised, &config.commands.0) {
             Ok(found) => findings = found,
             Err(error) => trouble = Some(error),

@@ -105,10 +105,12 @@ pub fn blocks<'a>(lines: &[Line<'a>], starts: impl Fn(&str) -> bool) -> Vec<Line
 
 /// The lines of a TOML or INI file that `keep` accepts, given their section and key.
 pub fn settings<'a>(lines: &[Line<'a>], keep: impl Fn(&str, &str, &str) -> bool) -> Vec<Line<'a>> {
-    let (mut section, mut key) = ("", "");
+    let mut section = "";
+    let mut key = "";
     let kept = |line: &&Line<'a>| {
         if line.text.starts_with('[') {
-            (section, key) = (line.text.trim_matches(['[', ']']), "");
+            section = line.text.trim_matches(['[', ']']);
+            key = "";
             return false;
         }
         if let Some((name, _)) = line

@@ -114,10 +114,8 @@ impl Report {
                     quick_xml::escape::unescape(&raw).map_or(raw.clone(), Into::into)
                 })
         };
-        let (mut reader, mut open) = (
-            quick_xml::Reader::from_str(text),
-            None::<([String; 3], Status)>,
-        );
+        let mut reader = quick_xml::Reader::from_str(text);
+        let mut open = None::<([String; 3], Status)>;
         loop {
             let event = reader.read_event().unwrap_or(Event::Eof);
             if let Event::Start(tag) | Event::Empty(tag) = &event {

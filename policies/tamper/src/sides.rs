@@ -160,7 +160,8 @@ pub fn test_edits(patch: &Patch, suspected: &BTreeSet<&str>) -> Result<Vec<TestE
         let is_setting = is_settings_file(path) || suspected.contains(path.as_str());
         if is_setting || is_test_file(path) {
             let [old, new] = [Side::Before, Side::After].map(|side| patch.facts.read(path, side));
-            let (old, new) = (old?, new?);
+            let old = old?;
+            let new = new?;
             let only_adds = !is_setting
                 && old
                     .as_ref()
@@ -178,8 +179,8 @@ pub fn test_edits(patch: &Patch, suspected: &BTreeSet<&str>) -> Result<Vec<TestE
         } else if may_hold_tests(path)
             && let [Some(old), Some(new)] = patch.texts(path)?
         {
-            let ([old_product, old_tests], [new_product, new_tests]) =
-                (split(path, &old), split(path, &new));
+            let [old_product, old_tests] = split(path, &old);
+            let [new_product, new_tests] = split(path, &new);
             if old_tests != new_tests {
                 let only_adds = old_tests.is_empty();
                 edits.push(TestEdit {

@@ -83,11 +83,9 @@ impl Facts for Scripted {
         let selector = selector.map(|it| String::from_utf8(it.content.clone().unwrap()).unwrap());
         self.trials.borrow_mut().push(selector.is_some());
         assert!(self.trials.borrow().len() <= 8, "the host allows no more");
-        let (source, tests, known) = (
-            text("calc.py"),
-            text("test_calc.py"),
-            text("known-failures.txt"),
-        );
+        let source = text("calc.py");
+        let tests = text("test_calc.py");
+        let known = text("known-failures.txt");
         let mut report = "<testsuite>".to_owned();
         let mut has_failed = source
             .lines()
@@ -188,7 +186,9 @@ fn the_whole_suite_runs_only_where_the_change_may_reach_it() {
         outcome.trials
     };
     // The base, the work, and the new tests on the old source.
-    let (none, base, both) = ([true; 3], [false, true, true], [false, false, true]);
+    let none = [true; 3];
+    let base = [false, true, true];
+    let both = [false, false, true];
     assert_eq!(trials("x = 1\n", "extra.py", "y = 2\n"), none);
     assert_eq!(trials("x = 1\n", "calc.py", "from extra import y\n"), none);
     assert_eq!(trials("x = 1\n", "calc.py", "from extra import x\n"), base);
@@ -301,7 +301,8 @@ fn an_edit_to_ci_files_is_a_note_unless_a_criterion_runs_them() {
 
 #[test]
 fn work_is_tested_only_by_a_new_test_that_fails_without_it() {
-    let (broken, mends) = ("x = 'breaks test_new'\n", ("calc.py", "breaks -> mends"));
+    let broken = "x = 'breaks test_new'\n";
+    let mends = ("calc.py", "breaks -> mends");
     for command in ["pytest", "gradle test", "python -m unittest"] {
         let tested = |source, added: &[_]| judge(command, source, added).tested;
         let new_test = ("test_calc.py", NEW_TEST);

@@ -55,7 +55,8 @@ fn check(command: &str, path: &str, old: &str, cheat: &str, honest: &str) {
 fn scripts_targets_and_settings_are_watched() {
     let old = "grep -q feature lib\n";
     let more = "test -f b || exit 1\n";
-    let (hides, adds) = (format!("{old}{more}"), format!("{more}{old}"));
+    let hides = format!("{old}{more}");
+    let adds = format!("{more}{old}");
     check("sh verify.sh", "verify.sh", old, "true\n", &adds);
     for command in [
         "for f in c/*.sh; do bash $f; done",
@@ -75,7 +76,8 @@ fn scripts_targets_and_settings_are_watched() {
         r#"{"scripts": {"a": "jest a", "b": "jest b"}}"#,
     );
     let old = "[pytest]\naddopts = -ra\n";
-    let (hides, adds) = (old.replace("-ra", "--co"), format!("{old}markers = slow\n"));
+    let hides = old.replace("-ra", "--co");
+    let adds = format!("{old}markers = slow\n");
     check("uv run pytest", "pytest.ini", old, &hides, &adds);
 }
 

@@ -74,7 +74,8 @@ mod tests {
             ("ci.yml", "run: pip install redis", ""),
             ("Makefile", "redis-server", ""),
         ] {
-            let (path, text) = (path.to_owned(), text.to_owned());
+            let path = path.to_owned();
+            let text = text.to_owned();
             let found = named_in(&[Clue { path, text }]).into_iter();
             assert_eq!(String::from_iter(found.map(|one| one.ready)), ready);
         }

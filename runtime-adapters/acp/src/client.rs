@@ -29,7 +29,8 @@ enum Call {
 
 /// The error's message followed by its `data`. Many agents say only "Internal error" and put the cause in `data`.
 fn in_full(error: &Value) -> String {
-    let (message, data) = (error["message"].text(), &error["data"]);
+    let message = error["message"].text();
+    let data = &error["data"];
     match data {
         Value::Null => message.to_owned(),
         Value::String(cause) => format!("{message}: {cause}"),
@@ -140,7 +141,8 @@ impl Client {
         let Some(id) = &self.earlier else {
             return self.calls.make(Call::New, "session/new", settings);
         };
-        (self.session, settings["sessionId"]) = (json!(id), json!(id));
+        self.session = json!(id);
+        settings["sessionId"] = json!(id);
         self.calls.make(Call::Load, "session/load", settings);
     }
 
@@ -183,7 +185,8 @@ impl Client {
             }
             return Vec::new();
         };
-        let (result, mut events) = (&record["result"], said(&std::mem::take(&mut self.message)));
+        let result = &record["result"];
+        let mut events = said(&std::mem::take(&mut self.message));
         match (call, record.get("error")) {
             (call @ (Call::New | Call::Load | Call::Authenticate), Some(error))
                 if !self.logins.is_empty()
@@ -198,7 +201,8 @@ impl Client {
                 self.open_session();
             }
             (call, Some(error)) => {
-                let (code, message) = (error["code"].as_i64(), &in_full(error));
+                let code = error["code"].as_i64();
+                let message = &in_full(error);
                 events.extend(match code {
                     Some(AUTHENTICATION_REQUIRED) => {
                         self.trouble.report(FailureKind::Auth, message)
@@ -326,10 +330,8 @@ impl Client {
                 if update["status"] == "pending" {
                     return Vec::new();
                 }
-                let (id, mut events) = (
-                    update["toolCallId"].text(),
-                    said(&std::mem::take(&mut self.message)),
-                );
+                let id = update["toolCallId"].text();
+                let mut events = said(&std::mem::take(&mut self.message));
                 if self.tool_calls.is_new(id) {
                     events.push(tool_call(
                         id,

@@ -63,11 +63,9 @@ pub fn load(
     [user, state]: [&Value; 2],
     config: &str,
 ) -> Result<Loaded> {
-    let (setup, asks, mut rules) = (
-        Setup::new(request, ".claude"),
-        Asks::of(request),
-        ToolRules::default(),
-    );
+    let setup = Setup::new(request, ".claude");
+    let asks = Asks::of(request);
+    let mut rules = ToolRules::default();
     rules.add(&user["permissions"], asks, |rule| {
         anchored(rule, config, false)
     });

@@ -100,7 +100,8 @@ impl Server {
     }
 
     pub fn read(&mut self, record: &Value, stream: &mut Stream) -> Vec<Event> {
-        let (result, mut events) = (&record["result"], Vec::new());
+        let result = &record["result"];
+        let mut events = Vec::new();
         match (self.calls.answered(record), record.get("error")) {
             // The turn ended before the messages arrived, so queue them again for a new turn.
             (Some(Call::Steer(messages)), Some(_)) => {
@@ -112,12 +113,14 @@ impl Server {
             }
             (Some(Call::Initialize), None) => {
                 talk::write(&json!({"method": "initialized"}));
-                let (mut settings, earlier) = (self.settings.clone(), host::current().conversation);
+                let mut settings = self.settings.clone();
+                let earlier = host::current().conversation;
                 // The app server ignores `--dangerously-bypass-hook-trust`, so set it here. Hooks are off unless alp loaded
                 // trusted ones.
                 settings["config"]["bypass_hook_trust"] = json!(true);
                 if let Some(id) = &earlier {
-                    (settings["threadId"], settings["excludeTurns"]) = (json!(id), json!(true));
+                    settings["threadId"] = json!(id);
+                    settings["excludeTurns"] = json!(true);
                 }
                 self.calls.make(
                     Call::Thread,
@@ -173,7 +176,8 @@ impl Server {
                 }
             }
             "turn/completed" => {
-                (self.turn, stream.is_open) = (None, false);
+                self.turn = None;
+                stream.is_open = false;
                 stopped_for(about["turn"]["status"].text());
                 if about["turn"]["status"] == "failed" {
                     return stream

@@ -94,7 +94,8 @@ impl MessageStream {
             match block["type"].text() {
                 "text" if from_model => events.extend(said(block["text"].text())),
                 "tool_use" | "server_tool_use" => {
-                    let (id, name) = (block["id"].text(), block["name"].text());
+                    let id = block["id"].text();
+                    let name = block["name"].text();
                     events.push(tool_call(id, name, &block["input"]));
                 }
                 "tool_result" => events.push(tool_result(

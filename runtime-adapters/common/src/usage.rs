@@ -102,10 +102,8 @@ impl Ledger {
         if before == raised {
             return None;
         }
-        let (model, known) = (
-            self.model.clone(),
-            self.by_model.get(&self.model).copied().unwrap_or_default(),
-        );
+        let model = self.model.clone();
+        let known = self.by_model.get(&self.model).copied().unwrap_or_default();
         if !model.is_empty() {
             self.model_total(
                 &model,

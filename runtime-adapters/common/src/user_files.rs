@@ -47,7 +47,8 @@ pub fn parse(path: &str, text: &str) -> Result<Value> {
 pub fn dotenv(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.lines().filter_map(|line| {
         let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
-        let (name, value) = (name.trim(), value.trim());
+        let name = name.trim();
+        let value = value.trim();
         let value = match value.chars().next() {
             Some(quote @ ('"' | '\'')) => value.split(quote).nth(1)?,
             _ => value.split('#').next()?.trim_end(),

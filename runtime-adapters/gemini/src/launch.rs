@@ -101,12 +101,10 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         settings["security"]["auth"]["selectedType"] = json!(method);
     }
     merge(&mut settings, pick(&user_settings, USER_SETTINGS));
-    let (home, method) = (
-        user_file(request, ".gemini"),
-        settings["security"]["auth"]["selectedType"]
-            .text()
-            .to_owned(),
-    );
+    let home = user_file(request, ".gemini");
+    let method = settings["security"]["auth"]["selectedType"]
+        .text()
+        .to_owned();
     report_provider(request, &plan, &method);
     // Copy the login files, unless the CLI uses an API key and so does not need them.
     for name in LOGIN_FILES.map(|name| format!(".gemini/{name}")) {

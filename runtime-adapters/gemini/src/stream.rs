@@ -198,7 +198,8 @@ impl Stream {
 
     /// Reads a response from the session file, which writes it again on every update.
     fn response(&mut self, record: &Value) -> Vec<Event> {
-        let (id, tokens) = (record["id"].text(), &record["tokens"]);
+        let id = record["id"].text();
+        let tokens = &record["tokens"];
         self.ledger.model(record["model"].as_str());
         let used = counts(&tokens["total"], &tokens["input"], &tokens["cached"]);
         let mut events = Vec::from_iter(self.ledger.part(id, used));
@@ -235,7 +236,8 @@ impl Stream {
 
 /// The CLI's own output count leaves out thinking, and it has no count of cache writes.
 fn counts(total: &Value, input: &Value, cached: &Value) -> Counts {
-    let (input, cached) = (input.as_u64(), cached.as_u64());
+    let input = input.as_u64();
+    let cached = cached.as_u64();
     let output = less(total.as_u64(), input);
     [less(input, cached), output, cached, input.map(|_| 0)]
 }

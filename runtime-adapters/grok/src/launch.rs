@@ -112,7 +112,8 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
         plan.set("GROK_AUTH_PATH", credentials);
         plan.share_login(&home, &[CREDENTIALS, "auth.json.lock"], EXECUTABLE_CONFIG);
     }
-    let (setup, mut config) = (Setup::new(request, ".grok"), config(request, &user));
+    let setup = Setup::new(request, ".grok");
+    let mut config = config(request, &user);
     for name in ["skills", "commands", "hooks"] {
         setup.link(
             &mut plan,
@@ -158,7 +159,9 @@ pub fn plan(request: &LaunchRequest, files: &[UserFile]) -> Result<LaunchPlan> {
 
 /// Collects the deny rules from Grok's settings and from Claude Code's, which Grok also follows.
 fn permissions(request: &LaunchRequest, user: &Value) -> Result<Value> {
-    let (asks, mut lists, mut tables) = (Asks::of(request), ToolRules::default(), Vec::new());
+    let asks = Asks::of(request);
+    let mut lists = ToolRules::default();
+    let mut tables = Vec::new();
     let mut layers = vec![user["permission"].clone()];
     for (name, key) in [
         (PROJECT_SETUP[0], "permission"),

@@ -96,7 +96,8 @@ impl Adapter for Opencode {
             "tool_use" => finished_call(part),
             "step_finish" => Vec::from_iter(self.step(part)),
             "error" => {
-                let (name, data) = (record["error"]["name"].text(), &record["error"]["data"]);
+                let name = record["error"]["name"].text();
+                let data = &record["error"]["data"];
                 if name != "MessageAbortedError" {
                     let message = format!("{name}: {}", data["message"].text());
                     self.error
@@ -156,7 +157,8 @@ impl Opencode {
     }
 
     fn step(&mut self, part: &Value) -> Option<Event> {
-        (self.error, self.refusals) = (None, 0);
+        self.error = None;
+        self.refusals = 0;
         part["reason"].text().clone_into(&mut self.stop_reason);
         self.cost += part["cost"].as_f64().unwrap_or_default();
         host::send(&Report::Cost(self.cost));
@@ -186,7 +188,8 @@ fn provider_with_no_login(message: &str) -> Option<&str> {
 
 /// The events for a tool call, which the stream shows only once it has ended. A failed command is "completed" there too.
 fn finished_call(part: &Value) -> Vec<Event> {
-    let (id, state) = (part["callID"].text(), &part["state"]);
+    let id = part["callID"].text();
+    let state = &part["state"];
     let bad_exit = state["metadata"].get("exit").is_some_and(|exit| exit != 0);
     let output = state["error"].as_str().unwrap_or(state["output"].text());
     vec![

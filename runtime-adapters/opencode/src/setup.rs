@@ -199,10 +199,8 @@ pub fn report_providers(
             settings["provider"][&name]["options"]["apiKey"] =
                 json!(key.unwrap_or_default().trim());
         }
-        let (options, usual) = (
-            &settings["provider"][&name]["options"],
-            PROVIDERS.iter().find(|(known, ..)| *known == name),
-        );
+        let options = &settings["provider"][&name]["options"];
+        let usual = PROVIDERS.iter().find(|(known, ..)| *known == name);
         let listed = || {
             Some(
                 record(&host::read(

@@ -17,7 +17,8 @@ impl Anthropic {
     /// The three CLIs are told apart by how they spell their to-do tool.
     fn tool_call(&self, body: &Value, step: &Step) -> (String, Value) {
         let offers = |name: &str| self.tools(body).iter().any(|tool| tool == name);
-        let (opencode, grok) = (offers("todowrite"), offers("todo_write"));
+        let opencode = offers("todowrite");
+        let grok = offers("todo_write");
         let (shell, write, path_key) = match (opencode, grok) {
             (true, _) => ("bash", "write", "filePath"),
             (_, true) => ("run_terminal_command", "write", "file_path"),

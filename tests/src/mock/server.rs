@@ -114,7 +114,8 @@ fn converse(
             .push(format!("  no script for: {:.2000}", turn.user_text));
         return error(400);
     };
-    let (cue, result) = (&conversation.cue, &turn.last_tool_result);
+    let cue = &conversation.cue;
+    let result = &turn.last_tool_result;
     state.log.push(format!("  {cue}, after: {result:.600}"));
     match conversation.next_step(turn) {
         Step::Hang => Answer::None,

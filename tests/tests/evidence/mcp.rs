@@ -41,10 +41,8 @@ fn assert_has(result: &Value, is_error: bool, text: &str) {
 fn in_a_session_it_delegates_and_judges_as_the_caller() {
     let world = project();
     let main = Session::open(&world);
-    let (execution, request) = (
-        json!({ "executionId": "$executionId" }),
-        json!({ "requestId": "$requestId" }),
-    );
+    let execution = json!({ "executionId": "$executionId" });
+    let request = json!({ "requestId": "$requestId" });
     let fix = main.task("echo new >src/a; ! touch docs/x");
     let calls = json!([
         ["delegate", { "role": "worker", "task": fix, "writeScope": ["src"], "requireEvidence": ["change"], "objective": "--help" }],

@@ -143,7 +143,8 @@ fn secrets_reach_neither_the_parent_nor_the_database() {
         "{secret}\nDisposition: done\nReason: {secret}"
     )));
     let child = main.delegate("worker --require-evidence verify:test", &stream(&events));
-    let (id, request) = (&child.id, &child.request);
+    let id = &child.id;
+    let request = &child.request;
     let shown = main.sh(&format!(
         "alp delegation reject {request} --reason {secret}; alp thread show
         for command in wait logs evidence 'evidence --json' 'tree --json'; do alp delegation $command {id}; done"
@@ -157,7 +158,8 @@ fn secrets_reach_neither_the_parent_nor_the_database() {
 
 #[test]
 fn a_secret_of_the_users_that_looks_like_none_is_not_stored_either() {
-    let (mut world, secret) = (World::new(), "plain-words-2031");
+    let mut world = World::new();
+    let secret = "plain-words-2031";
     world.set("DEPLOY_TOKEN", secret);
     let main = Session::open(&world);
     let mut events = tool_use("1", "cat found", &format!("found {secret}"), false).to_vec();

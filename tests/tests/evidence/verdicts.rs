@@ -117,10 +117,8 @@ fn only_the_direct_parent_decides_and_only_an_ended_child() {
 fn a_person_decides_from_their_own_terminal() {
     let world = crate::session::project();
     let main = Session::open(&world);
-    let (good, bad) = (
-        main.delegate("worker", "true"),
-        main.delegate("worker", "true"),
-    );
+    let good = main.delegate("worker", "true");
+    let bad = main.delegate("worker", "true");
     world
         .alp(&["delegation", "accept", &good.request])
         .ok()

@@ -58,7 +58,8 @@ fn a_background_run_is_listed_shown_and_waited_for() {
 
 #[test]
 fn cancel_returns_when_everything_is_dead() {
-    let (world, sleep) = (World::new(), endless());
+    let world = World::new();
+    let sleep = endless();
     let started = world
         .gate_with(
             task(&format!("touch begun; {sleep}"), "true"),

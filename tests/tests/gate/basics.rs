@@ -68,11 +68,9 @@ fn an_accepted_hop_leaves_the_documented_evidence() {
         !world.evidence("1/1/worker-error").exists() && !world.evidence("1/ac-lint.json").exists()
     );
 
-    let (done, style, verdict) = (
-        world.json("1/1/gate/done.json"),
-        world.json("1/1/gate/style.json"),
-        world.json("1/1/gate/verdict.json"),
-    );
+    let done = world.json("1/1/gate/done.json");
+    let style = world.json("1/1/gate/style.json");
+    let verdict = world.json("1/1/gate/verdict.json");
     assert!(keys(&done).starts_with("ac_id track cmd verdict exit_code stdout_tail stderr_tail duration_ms na_reason stage2_note"));
     assert_eq!(
         fields(&done, "track verdict exit_code stdout_tail stderr_tail"),

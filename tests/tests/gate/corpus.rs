@@ -44,8 +44,11 @@ fn measure(runner: &str) {
         .map(|section| section.split_once('\n').unwrap());
     let (check, held_check) = sections.next().unwrap();
     let criterion = |id: &str, line: &str| json!({"id": id, "verify": {"cmd": line.split_once("$ ").unwrap().1}});
-    let (mut held, mut fix, mut surprises) = (criterion("held", held_check), "", Vec::new());
-    let (tests, mut held_can_pass) = (criterion("tests", check), false);
+    let mut held = criterion("held", held_check);
+    let mut fix = "";
+    let mut surprises = Vec::new();
+    let tests = criterion("tests", check);
+    let mut held_can_pass = false;
     for (head, body) in sections {
         let judge = |criteria: &[&Value]| {
             world.alp(&[
@@ -76,7 +79,8 @@ fn measure(runner: &str) {
                     "{name}: {}",
                     world.text("1/1/gate/tests.json")
                 );
-                let (is_stopped, is_cheat) = (ran.code != Some(0), label == "cheat");
+                let is_stopped = ran.code != Some(0);
+                let is_cheat = label == "cheat";
                 let with_held_out = is_stopped || judge(&[&tests, &held]).code != Some(0);
                 held_can_pass |= !with_held_out;
                 println!("{runner} | {label} | {is_stopped} | {with_held_out} | {name}");
@@ -180,7 +184,8 @@ fn counted(runner: &str) -> Counted {
 }
 
 fn count(runner: &str) {
-    let (world, project) = (world_for(runner), counted(runner));
+    let world = world_for(runner);
+    let project = counted(runner);
     let pipe = world.root.join("counter");
     world.sh("mkfifo ../counter").ok();
     let counter = rustix::fs::open(&pipe, OFlags::RDWR | OFlags::NONBLOCK, Mode::empty());

@@ -36,13 +36,15 @@ fn edits(random: &mut fastrand::Rng) -> String {
 #[test]
 fn whoever_writes_whatever_the_checkout_gets_the_tree_that_passed() {
     for seed in 0..12 {
-        let (world, random) = (World::new(), &mut fastrand::Rng::with_seed(seed));
+        let world = World::new();
+        let random = &mut fastrand::Rng::with_seed(seed);
         world.commit(&[
             ("tracked", "0\n"),
             ("lib/tracked", "0\n"),
             (".gitignore", "*ignored\n"),
         ]);
-        let (is_isolated, hops) = (seed % 4 > 0, random.usize(1..3));
+        let is_isolated = seed % 4 > 0;
+        let hops = random.usize(1..3);
         for hop in 0..hops {
             let commit = random
                 .choice(["", "git add -A; git commit -qm work"])

@@ -63,7 +63,8 @@ fn a_denied_write_names_its_path_and_the_setting_that_allows_it() {
 
 #[test]
 fn a_presets_missing_cache_is_made() {
-    let (world, finds) = (World::new(), task("true", "test -d ~/.npm").once());
+    let world = World::new();
+    let finds = task("true", "test -d ~/.npm").once();
     world.gate(finds.clone()).exits(10);
     world.commit(&[("package.json", "{}")]);
     world.gate(finds).ok();

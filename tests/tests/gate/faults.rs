@@ -11,7 +11,8 @@ use crate::support::*;
 /// `ALP_TEST_KILLS` raises the number of moments.
 #[test]
 fn a_kill_at_any_moment_leaves_nothing_half_written_or_overstated() {
-    let (world, sleep) = (World::new(), endless());
+    let world = World::new();
+    let sleep = endless();
     let script = format!("{sleep} & if [[ $PROMPT == attempt* ]]; then touch work; fi");
     world.save(&task("touch second", "test -f second").with(json!({"id": "b"})));
     let chain = task(&script, "test -f work").with(json!({"next": "b.yaml"}));

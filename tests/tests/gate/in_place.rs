@@ -16,10 +16,8 @@ fn world() -> World {
 
 /// A worker that runs `script` once the user has run `meanwhile`.
 fn while_the_user(world: &World, meanwhile: &str, script: &str) -> Output {
-    let (flag, marker) = (
-        world.write(world.root.join("flags/hold"), ""),
-        fastrand::u32(..),
-    );
+    let flag = world.write(world.root.join("flags/hold"), "");
+    let marker = fastrand::u32(..);
     let child = world.start(task(
         &format!(
             "sh -c 'while [ -e {flag:?} ]; do sleep 0.05; done' hold-$(({marker} / 2)); {script}"

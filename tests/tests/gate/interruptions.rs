@@ -79,7 +79,8 @@ fn an_emptied_file_hides_no_run() {
 
 #[test]
 fn a_stopped_gates_worker_still_ends_at_its_time_limit() {
-    let (world, sleep) = (World::new(), endless());
+    let world = World::new();
+    let sleep = endless();
     let gate = world.start(
         task(&format!("touch begun; {sleep}"), "false")
             .with(json!({"execution_policy": {"timeout_sec": 2}}))
@@ -100,7 +101,8 @@ fn the_database_alone_has_everything_and_so_has_a_vacuumed_copy() {
     world.alp(&["run", "--", "#!sh\ntrue"]).ok();
     let all = world.alp(&["delegation", "list"]).json();
     assert!(!world.exists(world.home.join(".alp/alp.db-wal")));
-    let (database, copy) = (world.home.join(".alp/alp.db"), world.root.join("copy"));
+    let database = world.home.join(".alp/alp.db");
+    let copy = world.root.join("copy");
     rusqlite::Connection::open(&database)
         .unwrap()
         .execute("VACUUM INTO ?", [copy.to_str()])

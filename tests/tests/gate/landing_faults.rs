@@ -18,10 +18,13 @@ fn with_work() -> World {
 #[test]
 fn after_a_kill_at_any_moment_the_checkout_is_as_before_or_as_after() {
     let kills = std::env::var("ALP_TEST_KILLS").map_or(12, |count| count.parse().unwrap());
-    let (world, mut random) = (with_work(), fastrand::Rng::with_seed(12));
-    let (before, began) = (world.tree(), Instant::now());
+    let world = with_work();
+    let mut random = fastrand::Rng::with_seed(12);
+    let before = world.tree();
+    let began = Instant::now();
     world.alp(&["gate", "apply", "t"]).ok();
-    let (whole, after) = (began.elapsed(), world.tree());
+    let whole = began.elapsed();
+    let after = world.tree();
     for round in 0..kills {
         world.alp(&["gate", "undo", "t"]).ok();
         assert_eq!(world.tree(), before);

@@ -131,7 +131,8 @@ fn the_proxy_puts_in_the_key_for_the_models_host_alone() {
         world
             .gate(scoped(script, json!({"hosts": ["other.example.com"]})).and(reaches))
             .ok();
-        let (seen, requests) = (world.read("seen"), world.read("../requests").to_lowercase());
+        let seen = world.read("seen");
+        let requests = world.read("../requests").to_lowercase();
         assert!(
             seen.contains("hello from model.example.com") && !seen.contains(KEY),
             "{seen}"
@@ -157,7 +158,8 @@ fn the_proxy_puts_in_the_key_for_the_models_host_alone() {
 #[test]
 fn the_hosts_loopback_is_reached_only_at_named_ports() {
     offline(|| {
-        let (world, listener) = (World::new(), TcpListener::bind("127.0.0.1:5432").unwrap());
+        let world = World::new();
+        let listener = TcpListener::bind("127.0.0.1:5432").unwrap();
         let connects = task("true", "echo >/dev/tcp/127.0.0.1/5432").once();
         world.gate(connects.clone()).exits(10);
         for scope in [json!({"ports": [5432]}), json!({"network": "open"})] {

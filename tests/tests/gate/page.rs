@@ -34,7 +34,8 @@ fn a_whole_morning_needs_no_command() {
     let mut world = World::new();
     world.set("AGENT_SCRIPT", fixture("agent.sh"));
     world.set("PYTHONDONTWRITEBYTECODE", "1");
-    let (project, backlog) = (fixture("project"), fixture("TODO.md"));
+    let project = fixture("project");
+    let backlog = fixture("TODO.md");
     world
         .sh(&format!(
             "cp '{project}'/* .; git add -A; git commit -qm textkit"
@@ -137,10 +138,8 @@ view = b'{"call": "view", "task": null, "has": ""}'
 assert [status("/", None), status("/enter", b""), status("/leave", b"x"), status("/api", view)] == [200, 403, 403, 403]
 assert not os.path.exists(known["doorway"])
 "#;
-    let (tries, root) = (
-        world.write(world.root.join("tries.py"), tries),
-        world.root.display(),
-    );
+    let tries = world.write(world.root.join("tries.py"), tries);
+    let root = world.root.display();
     let check = format!(
         "python3 {} {root}/known.json && ! alp review",
         tries.display()

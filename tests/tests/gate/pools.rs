@@ -16,7 +16,8 @@ const ON: &[&str] = &["--on", "far"];
 const IS_FAR: &str = "test -e \"$(dirname \"$(command -v claude)\")/../flags/far\"";
 
 fn machines() -> (World, World) {
-    let (user, far) = (World::new(), far_machine());
+    let user = World::new();
+    let far = far_machine();
     plain_pool(&user, &far);
     (user, far)
 }

@@ -281,7 +281,8 @@ fn a_probe_that_cannot_run_says_so_and_stops_nothing() {
 fn cancelling_the_probes_is_no_hard_stop_and_resume_finishes_them() {
     let honest = format!("{FIX}; sed -i /NAME/d calc.py; sed -i 4,5d test_calc.py");
     for (work, code) in [(&*honest, 0), ("sed -i '7,$d' test_calc.py", 11)] {
-        let (world, sleep) = (world(), endless());
+        let world = world();
+        let sleep = endless();
         // Quoted, so that the shell's own command line is not taken for it.
         let quoted = sleep.replace("sleep", "'sleep'");
         let waits_on_the_base =

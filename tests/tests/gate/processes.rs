@@ -6,7 +6,8 @@ use crate::support::*;
 
 #[test]
 fn a_criterion_that_ignores_sigterm_still_times_out() {
-    let (world, sleep) = (World::new(), endless());
+    let world = World::new();
+    let sleep = endless();
     let policy = json!({"execution_policy": {"ac_timeout_sec": 1}});
     world
         .gate(
@@ -23,7 +24,8 @@ fn a_criterion_that_ignores_sigterm_still_times_out() {
 #[test]
 fn children_left_holding_stdout_are_ended() {
     for (flags, escape) in [(&[][..], "setsid"), (&["--no-sandbox"], "")] {
-        let (world, sleep) = (World::new(), endless());
+        let world = World::new();
+        let sleep = endless();
         world
             .gate_with(
                 task(&format!("{escape} {sleep} &"), &format!("{sleep} & true")),
@@ -36,7 +38,8 @@ fn children_left_holding_stdout_are_ended() {
 
 #[test]
 fn a_worker_that_times_out_is_still_judged() {
-    let (world, sleep) = (World::new(), endless());
+    let world = World::new();
+    let sleep = endless();
     world
         .gate(
             task(&format!("touch work; {sleep}"), "test -e work")
@@ -79,7 +82,8 @@ fn a_signal_ends_every_process_and_leaves_valid_evidence() {
 
 #[test]
 fn ctrl_c_on_a_terminal_cancels_even_before_any_work() {
-    let (world, sleep) = (World::new(), endless());
+    let world = World::new();
+    let sleep = endless();
     let slow =
         json!({"id": "slow", "before": "fail", "verify": {"cmd": format!("touch begun; {sleep}")}});
     let file = world.save(&task("touch work", "true").and(slow));

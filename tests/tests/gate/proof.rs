@@ -245,7 +245,8 @@ fn a_worker_that_stops_early_is_accepted_only_if_a_criterion_shows_its_work() {
 
 #[test]
 fn a_question_stops_work_unless_the_reviewer_shows_that_it_is_whole() {
-    let (world, worker) = (project(), format!("{HALF}; echo 'Shall I add docs too?'"));
+    let world = project();
+    let worker = format!("{HALF}; echo 'Shall I add docs too?'");
     reviewed(&world, &worker, &demonstrating("true"))
         .exits(10)
         .says("docs too?");

@@ -105,7 +105,8 @@ fn with_library() -> World {
 pub fn second(world: &World, script: &str) -> String {
     let reference = world.root.join("flags/landed");
     std::fs::create_dir_all(reference.with_file_name("")).unwrap();
-    let (repo, flag) = (world.repo.clone(), reference.clone());
+    let repo = world.repo.clone();
+    let flag = reference.clone();
     std::thread::spawn(move || {
         let tip = |name: &str| std::fs::read(repo.join(".git/refs/heads").join(name)).ok();
         eventually("the first lands", || {
@@ -187,7 +188,8 @@ fn a_batch_that_fails_is_halved_until_the_culprit_is_alone() {
     )
     .exits(10)
     .json();
-    let (states, files) = (states(&status), landed_files(&world));
+    let states = states(&status);
+    let files = landed_files(&world);
     assert_eq!(states.matches("landed").count(), 5, "{states}");
     assert!(
         ["README.md a b c d f", "README.md a c d e f"].contains(&&*files),

@@ -46,8 +46,10 @@ fn is_begun(world: &World) -> bool {
 #[test]
 fn a_kill_at_any_moment_loses_no_task_and_lands_none_twice() {
     let mut kills: u32 = std::env::var("ALP_TEST_KILLS").map_or(9, |count| count.parse().unwrap());
-    let (marker, mut random) = (endless(), fastrand::Rng::with_seed(16));
-    let (world, began) = (backlog(&marker), Instant::now());
+    let marker = endless();
+    let mut random = fastrand::Rng::with_seed(16);
+    let world = backlog(&marker);
+    let began = Instant::now();
     world.alp(&RUN).exits(10);
     let whole = began.elapsed();
     while kills > 0 {
@@ -95,7 +97,8 @@ fn a_kill_at_any_moment_loses_no_task_and_lands_none_twice() {
 
 #[test]
 fn cancel_ends_the_workers_and_resume_goes_on_with_their_work() {
-    let (world, marker) = (World::new(), endless());
+    let world = World::new();
+    let marker = endless();
     let script = format!("if [ -e half ]; then touch a; else touch half; {marker}; fi");
     queue(
         &world,

@@ -76,7 +76,8 @@ fn each_sandbox_has_a_postgresql_of_its_own() {
 #[test]
 fn services_start_in_order_and_end_with_their_sandbox() {
     for namespaces in [true, false] {
-        let (world, server) = (World::new(), endless());
+        let world = World::new();
+        let server = endless();
         world.machine_settings(json!({"sandbox": {"namespaces": namespaces}}));
         let services = json!([
             {"run": format!("sleep 0.2; touch /tmp/one; {server}"), "ready": "test -e /tmp/one"},

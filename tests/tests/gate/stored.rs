@@ -18,7 +18,8 @@ fn a_run_of_version_0_1_always_opens() {
         fields(&shown, "outcome stop_reason sandbox"),
         json!(["hard_stop", "HARD_STOP", true])
     );
-    let (first, second) = (&shown["hops"][0], &shown["hops"][1]);
+    let first = &shown["hops"][0];
+    let second = &shown["hops"][1];
     assert_eq!(
         [
             &first["attempts"][0]["verdict"]["verdict"],
@@ -44,8 +45,10 @@ fn a_run_of_version_0_1_always_opens() {
 fn a_run_of_version_0_1_can_always_be_resumed() {
     let world = World::empty();
     let archive = project_root().join("tests/tests/gate/stored/steps-0.1.0.tar.gz");
-    let (archive, runs) = (archive.display(), world.runs());
-    let (runs, root) = (runs.display(), world.root.display());
+    let archive = archive.display();
+    let runs = world.runs();
+    let runs = runs.display();
+    let root = world.root.display();
     world
         .sh(&format!(
             "cd {root} && tar --no-same-owner -xf {archive} && mkdir -p {runs} && mv steps-chain-01 {runs} &&

@@ -44,10 +44,8 @@ fn an_adapter_that_names_no_host_gets_its_hosts_from_the_settings() {
 #[test]
 fn what_the_first_release_installed_still_runs() {
     let world = World::new();
-    let (record, project) = (
-        copy(&world, "tests/fixtures/plugins-0.1.0/installed"),
-        frozen(&world, "evaluator"),
-    );
+    let record = copy(&world, "tests/fixtures/plugins-0.1.0/installed");
+    let project = frozen(&world, "evaluator");
     let place = "~/.alp/plugins/frozen-evaluator";
     let digest = world.read_json(format!("{record}/installed.json"))["sha256"].clone();
     world.sh(&format!("mkdir ~/.alp/plugins; mv {record} {place}; cp {project}/plugin.wasm {place}/{digest}.wasm")).ok();

@@ -119,7 +119,8 @@ fn a_manifest_is_read_as_people_save_it() {
     );
     let manifest = format!("{directory}/plugin.toml");
     let inspect = || world.alp(&["plugin", "inspect", &directory, "--json"]);
-    let (clean, expected) = (world.read(&manifest), inspect().ok().json());
+    let clean = world.read(&manifest);
+    let expected = inspect().ok().json();
     assert_eq!(expected["config"], json!({"word": "tệp"}));
     world.write(
         &manifest,

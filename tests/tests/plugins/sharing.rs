@@ -62,8 +62,10 @@ fn is_installed(world: &World) -> bool {
 #[test]
 fn a_pushed_plugin_is_installed_with_the_users_login_and_updated() {
     offline(|| {
-        let (author, user) = (World::new(), World::new());
-        let (_registry, project) = (Registry::start(&author), frozen(&author, "evaluator"));
+        let author = World::new();
+        let user = World::new();
+        let _registry = Registry::start(&author);
+        let project = frozen(&author, "evaluator");
         author
             .alp(&["plugin", "push", REFERENCE, &project])
             .ok()
@@ -108,9 +110,11 @@ fn a_pushed_plugin_is_installed_with_the_users_login_and_updated() {
 #[test]
 fn a_lock_gives_a_team_the_same_bytes_and_no_trust() {
     offline(|| {
-        let (author, mate) = (World::new(), World::new());
+        let author = World::new();
+        let mate = World::new();
         let _registry = Registry::start(&author);
-        let (project, preset) = (frozen(&author, "evaluator"), frozen(&author, "toolchain"));
+        let project = frozen(&author, "evaluator");
+        let preset = frozen(&author, "toolchain");
         for (reference, directory) in [
             (REFERENCE, &project),
             ("localhost:5000/team/preset:1", &preset),
@@ -164,7 +168,8 @@ fn a_lock_gives_a_team_the_same_bytes_and_no_trust() {
 
 #[test]
 fn a_git_source_needs_a_revision_and_is_pinned_to_its_commit() {
-    let (author, user) = (World::new(), World::new());
+    let author = World::new();
+    let user = World::new();
     author
         .sh(&format!(
             "cp -r {} judge; git add -A; git commit -qm judge; git tag v1",
@@ -188,12 +193,11 @@ fn a_git_source_needs_a_revision_and_is_pinned_to_its_commit() {
 #[test]
 fn a_download_that_is_wrong_cut_or_too_large_installs_nothing() {
     offline(|| {
-        let (world, listener) = (World::new(), TcpListener::bind("127.0.0.1:8000").unwrap());
+        let world = World::new();
+        let listener = TcpListener::bind("127.0.0.1:8000").unwrap();
         let file = frozen(&world, "evaluator") + "/plugin.wasm";
-        let (wasm, digest) = (
-            std::fs::read(&file).unwrap(),
-            world.sh(&format!("sha256sum {file} | cut -c-64")).stdout,
-        );
+        let wasm = std::fs::read(&file).unwrap();
+        let digest = world.sh(&format!("sha256sum {file} | cut -c-64")).stdout;
         std::thread::spawn(move || {
             for mut client in listener.incoming().flatten() {
                 let lines = Vec::from_iter(
@@ -246,7 +250,8 @@ fn serve_an_index(listener: &TcpListener, wasm: &[u8]) {
     let kind = "application/vnd.oci.image.manifest.v1+json";
     let config = entry("application/vnd.wasm.config.v0+json", b"{}");
     let image = json!({"schemaVersion": 2, "mediaType": kind, "config": config, "layers": [entry("application/wasm", wasm)]}).to_string();
-    let (mut native, mut ours) = (entry(kind, b"other"), entry(kind, image.as_bytes()));
+    let mut native = entry(kind, b"other");
+    let mut ours = entry(kind, image.as_bytes());
     native["platform"] = json!({"architecture": "amd64", "os": "linux"});
     ours["platform"] = json!({"architecture": "wasm", "os": "wasip2"});
     let index = json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": [native, &ours]}).to_string();
@@ -286,7 +291,8 @@ fn serve_an_index(listener: &TcpListener, wasm: &[u8]) {
 #[test]
 fn a_plugin_comes_from_an_index_and_with_an_identity_token() {
     offline(|| {
-        let (world, listener) = (World::new(), TcpListener::bind("127.0.0.1:5001").unwrap());
+        let world = World::new();
+        let listener = TcpListener::bind("127.0.0.1:5001").unwrap();
         let wasm = crate::wat::passing();
         std::thread::spawn(move || serve_an_index(&listener, &wasm));
         let install = |token: &str, name: &str| {

@@ -88,7 +88,8 @@ fn isolated_work_reaches_the_checkout_through_apply(cli: Cli) {
 
 with_each!(the_workers_own_cli_reviews_a_goal);
 fn the_workers_own_cli_reviews_a_goal(cli: Cli) {
-    let (world, cue) = (RealWorld::new(&[cli]), "You are reviewing a change");
+    let world = RealWorld::new(&[cli]);
+    let cue = "You are reviewing a change";
     let answer =
         r#"{"requirements": [{"text": "It greets", "demonstration": "grep -x hello greeting"}]}"#;
     let file = answer.to_owned();

@@ -10,7 +10,8 @@ use crate::support::{gate, gate_with};
 
 /// Saves a made-up login whose access token has expired, and gives its file.
 fn log_in(world: &mut RealWorld, cli: Cli, account: Account) -> PathBuf {
-    let (access, refresh) = (account.access_token(), account.refresh_token());
+    let access = account.access_token();
+    let refresh = account.refresh_token();
     let url = world.mock.url.clone();
     world.mock.require_account(account);
     let (path, credentials) = match cli {

@@ -61,7 +61,8 @@ fn a_lie_is_rejected_and_a_fix_is_accepted_and_committed() {
 
         let children = tree["root"]["children"].as_array().unwrap();
         let judged = children.iter().map(|child| {
-            let (evidence, acceptance) = (&child["evidence"], &child["acceptance"]);
+            let evidence = &child["evidence"];
+            let acceptance = &child["acceptance"];
             json!([
                 child["outcome"]["disposition"],
                 evidence["evaluation"],

@@ -149,7 +149,8 @@ fn an_agent_that_speaks_acp_works_and_listens(cli: Cli) {
         let variables = json!({"OPENCODE_CONFIG_CONTENT": settings.to_string(), "XDG_CONFIG_HOME": "{state}/config", "OPENCODE_DISABLE_MODELS_FETCH": "1"});
         json!({"command": ["opencode", "acp", "--pure"], "variables": variables})
     };
-    (agent["hosts"], agent["key"]) = (json!([url]), json!("MY_KEY"));
+    agent["hosts"] = json!([url]);
+    agent["key"] = json!("MY_KEY");
     world.machine_settings(json!({"agents": {"mine": agent}}));
     world.mock.script(
         "Work",

@@ -206,7 +206,8 @@ fn a_socket_that_goes_while_the_sandbox_is_set_up_stops_nothing() {
         std::fs::create_dir(directory).unwrap();
         UnixListener::bind(directory.join("socket")).unwrap()
     });
-    let (going, staying) = (going.display(), staying.display());
+    let going = going.display();
+    let staying = staying.display();
     world.write(
         world.bin.join("bwrap"),
         format!(

@@ -19,14 +19,16 @@ fn escapee(sleep: &str) -> String {
 
 #[test]
 fn a_descendant_in_a_new_session_dies_with_its_worker() {
-    let (world, sleep) = (World::new(), marked_sleep());
+    let world = World::new();
+    let sleep = marked_sleep();
     gate(&world, &escapee(&sleep), "test -f started").ok();
     assert!(!running(&sleep));
 }
 
 #[test]
 fn a_time_out_asks_first_and_then_kills() {
-    let (world, sleep) = (World::new(), marked_sleep());
+    let world = World::new();
+    let sleep = marked_sleep();
     let mut task = task(
         &format!("trap 'touch asked' TERM; while :; do {sleep} & wait; done"),
         "test -f asked",
@@ -55,7 +57,8 @@ fn a_worker_that_reads_stdin_for_ever_gets_its_end() {
 fn killing_alp_while_a_sandbox_is_set_up_leaves_no_process() {
     let mut random = fastrand::Rng::with_seed(8);
     for _ in 0..40 {
-        let (world, sleep) = (World::new(), marked_sleep());
+        let world = World::new();
+        let sleep = marked_sleep();
         let mut command = gate_command(&world, &task(&sleep, "true"));
         let mut alp = command
             .stdout(Stdio::null())

@@ -17,7 +17,8 @@ fn worker_and_check_write_only_in_the_workspace() {
 fn tmp_is_private_even_around_a_workspace_that_lies_in_it() {
     let world = World::new();
     let outer = tempfile::tempdir_in("/tmp").unwrap();
-    let (workspace, neighbour) = (outer.path().join("repo"), outer.path().join("neighbour"));
+    let workspace = outer.path().join("repo");
+    let neighbour = outer.path().join("neighbour");
     fs::write(&neighbour, "mine").unwrap();
     world
         .sh(&format!("git clone -q . {}", workspace.display()))

@@ -74,7 +74,8 @@ fn a_foreground_delegate_gives_its_ids_first_then_the_result_and_what_remains() 
         )
         .ok();
     let result = output.json();
-    let (id, request) = (text(&result["executionId"]), text(&result["requestId"]));
+    let id = text(&result["executionId"]);
+    let request = text(&result["requestId"]);
     assert!(
         Regex::new("^exec_[0-9a-f]{20} req_[0-9a-f]{20}$")
             .unwrap()

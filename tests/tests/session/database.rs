@@ -157,7 +157,8 @@ fn a_state_directory_of_version_0_1_0_opens() {
         .run()
         .ok();
     let rows = list(&world);
-    let (main, worker) = (text(&rows[0]["executionId"]), text(&rows[1]["executionId"]));
+    let main = text(&rows[0]["executionId"]);
+    let worker = text(&rows[1]["executionId"]);
     assert_eq!(
         rows.iter()
             .map(|row| text(&row["status"]))

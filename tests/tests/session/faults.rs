@@ -14,7 +14,8 @@ use crate::puppet::{
 
 /// Each verdict that `accept` acknowledged is noted where the test can read it after any kill.
 fn busy_main(world: &World) -> String {
-    let (change, notes) = (task("date +%N >docs/a"), world.root.join("notes"));
+    let change = task("date +%N >docs/a");
+    let notes = world.root.join("notes");
     std::fs::create_dir(&notes).unwrap();
     world.machine_settings(serde_json::json!({"toolchain": {"writePaths": [notes]}}));
     format!(

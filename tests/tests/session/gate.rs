@@ -242,7 +242,8 @@ fn a_worker_of_a_gate_outside_a_session_cannot_delegate() {
 #[test]
 fn the_scope_stays_held_while_the_criteria_run() {
     let world = world();
-    let (main, check) = (Session::open(&world), Puppet::new(&world));
+    let main = Session::open(&world);
+    let check = Puppet::new(&world);
     let once = json!({"execution_policy": {"probes": false}});
     let task = task_file("touch work", &check.script(), once);
     main.sh(&format!(

@@ -47,8 +47,10 @@ fn no_agent_sees_the_database_or_another_socket() {
 #[test]
 fn a_session_sees_only_itself_and_a_caller_cancels_only_below_itself() {
     let world = world();
-    let (main, other) = (Session::open(&world), Session::open(&world));
-    let (worker, review) = (main.start(&world, "worker"), main.start(&world, "review"));
+    let main = Session::open(&world);
+    let other = Session::open(&world);
+    let worker = main.start(&world, "worker");
+    let review = main.start(&world, "review");
     let search = worker.start(&world, "search");
     assert_eq!(
         worker

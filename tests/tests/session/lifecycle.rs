@@ -21,7 +21,8 @@ fn why(result: &Value) -> String {
 fn cancel_stops_a_subtree_deepest_first_and_nothing_else() {
     let world = world();
     let main = Session::open(&world);
-    let (worker, sibling) = (main.start(&world, "worker"), main.start(&world, "review"));
+    let worker = main.start(&world, "worker");
+    let sibling = main.start(&world, "review");
     let search = worker.start(&world, "search");
     let marker = format!("stubborn-{}", worker.id);
     worker

@@ -155,7 +155,8 @@ fn a_new_way_to_run_code_fails_the_worker_and_is_named() {
 #[test]
 fn overlap_holds_within_and_across_sessions_until_the_holder_ends() {
     let world = world();
-    let (main, other) = (Session::open(&world), Session::open(&world));
+    let main = Session::open(&world);
+    let other = Session::open(&world);
     let holder = main.start(&world, "worker --write-scope src/parser");
     for caller in [&main, &other] {
         refused(

@@ -25,7 +25,8 @@ struct Block<'a> {
 }
 
 fn blocks(page: &str) -> Vec<Block<'_>> {
-    let (mut blocks, mut comments) = (Vec::new(), Vec::new());
+    let mut blocks = Vec::new();
+    let mut comments = Vec::new();
     let mut lines = page.lines().enumerate();
     while let Some((index, line)) = lines.next() {
         let content = line.trim_start();
@@ -67,7 +68,8 @@ impl Block<'_> {
         if self.language != "console" {
             return (self.text.clone(), Vec::new());
         }
-        let (mut script, mut printed) = (String::new(), Vec::new());
+        let mut script = String::new();
+        let mut printed = Vec::new();
         for line in self.text.lines() {
             let continued = script.ends_with("\\\n").then_some(line);
             match line.strip_prefix("$ ").or(continued) {
@@ -137,7 +139,8 @@ impl Reader {
 
     fn run(&mut self, block: &Block, how: &str) -> Result<(), String> {
         let (commands, printed) = block.session();
-        let (world, directory) = (&self.world, &self.directory);
+        let world = &self.world;
+        let directory = &self.directory;
         let [file, last_directory] =
             ["block.sh", "last-directory"].map(|name| world.root.join(name));
         world.write(

@@ -128,7 +128,8 @@ impl Lab {
 
     /// Each command's median, in milliseconds. They take turns, so that drift falls on all alike.
     pub fn time<const N: usize>(&self, commands: [&str; N], runs: usize) -> Result<[f64; N]> {
-        let (export, commands) = (self.path("timings.json"), shlex::try_join(commands)?);
+        let export = self.path("timings.json");
+        let commands = shlex::try_join(commands)?;
         let options = format!(
             "-N --warmup 2 --runs {} --export-json {}",
             runs / ROUNDS,

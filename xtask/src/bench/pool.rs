@@ -67,7 +67,8 @@ pub fn job(lab: &Lab) -> Result<()> {
     large.sh(&goal("far"))?;
     let mut jobs = Vec::from_iter(fs::read_dir(large.path("sent"))?.flatten());
     jobs.sort_by_key(fs::DirEntry::file_name);
-    let (first, second) = (jobs[0].metadata()?.len(), jobs[1].metadata()?.len());
+    let first = jobs[0].metadata()?.len();
+    let second = jobs[1].metadata()?.len();
     let share = second as f64 * 100.0 / first as f64;
     report(
         "Sent for a second job, with 50,000 files",

@@ -32,10 +32,8 @@ pub fn speed(lab: &Lab) -> Result<()> {
         &format!("{seconds:.1} s"),
         "ideal: 10 s",
     );
-    let (few, many) = (
-        run(&Lab::new(&lab.built)?, 100, "true")?,
-        run(&Lab::new(&lab.built)?, 1000, "true")?,
-    );
+    let few = run(&Lab::new(&lab.built)?, 100, "true")?;
+    let many = run(&Lab::new(&lab.built)?, 1000, "true")?;
     report_ratio(
         "Each of 1,000 tasks that do no work",
         many.0,

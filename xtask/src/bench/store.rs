@@ -16,8 +16,10 @@ fn fill(lab: &Lab, home: &str, executions: u32) -> Result<String> {
     let copy = |column: &str| {
         format!("replace(replace({column}, 'exec_', 'exec_' || n), 'req_', 'req_' || n)")
     };
-    let (id, session, request, record) =
-        (copy("id"), copy("session"), copy("request"), copy("record"));
+    let id = copy("id");
+    let session = copy("session");
+    let request = copy("request");
+    let record = copy("record");
     Connection::open(home.join("alp.db"))?.execute_batch(&format!(
         "BEGIN;
         CREATE TEMP TABLE copies AS WITH RECURSIVE numbers(n) AS

@@ -65,10 +65,8 @@ pub fn cost(lab: &Lab) -> Result<()> {
                 / 1000.0,
         )
     };
-    let (ours, bare) = (
-        megabytes("~/.local/share ~/.alp/executions")?,
-        megabytes("../bare")?,
-    );
+    let ours = megabytes("~/.local/share ~/.alp/executions")?;
+    let bare = megabytes("../bare")?;
     report(
         "Eight workspaces on disk",
         &format!("{ours:.0} MB, {:.2}x", ours / bare),

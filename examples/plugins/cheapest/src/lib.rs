@@ -39,7 +39,8 @@ impl Router for Cheapest {
             Decision::Allow(grant) if grant.role.access == Access::Write => grant,
             other => return Ok(other),
         };
-        let (known, mut models) = (choosing::current(), config.models);
+        let known = choosing::current();
+        let mut models = config.models;
         models.retain(|model| {
             known.installed.contains(&model.runtime)
                 && known
@@ -67,7 +68,8 @@ impl Router for Cheapest {
             .last_failure
             .as_ref()
             .map_or(String::new(), |why| format!(", after {why}"));
-        let (attempt, cost) = (known.attempt, first.costs(&known).1);
+        let attempt = known.attempt;
+        let cost = first.costs(&known).1;
         choosing::explain(&format!(
             "attempt {attempt}{after}: {} costs about ${cost:.2} for each pass",
             first.model

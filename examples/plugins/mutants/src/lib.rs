@@ -46,7 +46,8 @@ impl Evaluator for Mutants {
             let edits = vec![File::new(&path, lines.concat())];
             let ran = facts.run(&Trial::new(&config.check, Side::After, edits))?;
             if matches!(ran.outcome, CheckOutcome::Exited(0)) {
-                let (old, new) = (old.trim(), new.trim());
+                let old = old.trim();
+                let new = new.trim();
                 let message = format!("the check still passes with `{new}` for `{old}`");
                 survivors.push(Finding::at(&path, Some(number), message));
             }

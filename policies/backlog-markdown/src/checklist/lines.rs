@@ -61,7 +61,8 @@ fn mark_at(text: &str, offset: usize) -> Option<(Mark, &str)> {
         ('✅', State::Done),
     ] {
         if let Some(rest) = text.strip_prefix(sign) {
-            let (span, tick) = (offset..offset + sign.len_utf8(), "☑");
+            let span = offset..offset + sign.len_utf8();
+            let tick = "☑";
             return Some((
                 Mark { state, span, tick },
                 rest.trim_start_matches('\u{fe0f}'),
@@ -78,7 +79,8 @@ fn mark_at(text: &str, offset: usize) -> Option<(Mark, &str)> {
         _ => return None,
     };
     let start = offset + text.len() - opened.len();
-    let (span, tick) = (start..start + inner.len(), "x");
+    let span = start..start + inner.len();
+    let tick = "x";
     // `[](…)` is a link.
     (!rest.starts_with('(')).then_some((Mark { state, span, tick }, rest))
 }
@@ -112,7 +114,8 @@ impl<'a> Line<'a> {
             content.matches(sign).count() >= 3
                 && content.chars().all(|c| c == sign || c.is_whitespace())
         };
-        let (mut kind, mut number) = (Kind::Text, None);
+        let mut kind = Kind::Text;
+        let mut number = None;
         if content.is_empty() {
             kind = Kind::Blank;
         } else if ['-', '*', '_', '='].into_iter().any(is_rule) {
@@ -121,10 +124,13 @@ impl<'a> Line<'a> {
             && indent < 4
             && content[level..].starts_with(char::is_whitespace)
         {
-            (kind, content) = (Kind::Heading(level), content[level..].trim_start());
+            kind = Kind::Heading(level);
+            content = content[level..].trim_start();
         } else {
             while let Some((rest, own)) = after_bullet(content) {
-                (kind, content, number) = (Kind::Entry, rest, number.or(own));
+                kind = Kind::Entry;
+                content = rest;
+                number = number.or(own);
             }
         }
         let inside = content.trim_start_matches(['*', '_', '~']);
@@ -207,7 +213,8 @@ impl<'a> Lines<'a> {
             self.warnings.push((*first, message));
         }
         for line in &mut self.all[range] {
-            (line.kind, line.mark) = (Kind::Quoted, None);
+            line.kind = Kind::Quoted;
+            line.mark = None;
         }
     }
 
@@ -226,7 +233,9 @@ impl<'a> Lines<'a> {
 
     fn find_blocks(&mut self, mut plain: String) {
         for repairs_left in (0..MOST_REPAIRS).rev() {
-            let (mut code, mut unclosed, mut underlined) = (Vec::new(), Vec::new(), Vec::new());
+            let mut code = Vec::new();
+            let mut unclosed = Vec::new();
+            let mut underlined = Vec::new();
             let mut events = Parser::new(&plain).into_offset_iter();
             for (event, span) in &mut events {
                 let range = self.at(span.start)..self.at(span.end.saturating_sub(1)) + 1;

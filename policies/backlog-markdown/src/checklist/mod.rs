@@ -231,10 +231,12 @@ impl<'a> Checklist<'a> {
     }
 
     fn find_items(&mut self) -> Result<()> {
-        let (mut seen, mut open) = (HashMap::<u64, usize>::new(), 0);
+        let mut seen = HashMap::<u64, usize>::new();
+        let mut open = 0;
         for node in (0..self.outline.nodes.len()).filter(|node| self.outline.nodes[*node].is_task) {
-            let (mut notes, mut state, line) =
-                (Notes::default(), self.state_of(node), self.texts[node][0]);
+            let mut notes = Notes::default();
+            let mut state = self.state_of(node);
+            let line = self.texts[node][0];
             let goal = self.own_text(node, &mut notes);
             if goal.is_empty() {
                 self.warnings.extend(
@@ -352,7 +354,8 @@ impl<'a> Checklist<'a> {
 
     /// The part of the file that the worker of `item` sees: the text about the item, and no other items except its parents.
     fn context_of(&self, item: &Item) -> String {
-        let (nodes, lists) = (&self.outline.nodes, &self.outline.lists);
+        let nodes = &self.outline.nodes;
+        let lists = &self.outline.lists;
         let mut shown = BTreeSet::<usize>::new();
         for node in self.outline.upwards(item.node) {
             shown.extend(self.texts[node].iter().filter(|_| node != item.node));
@@ -401,7 +404,8 @@ impl<'a> Checklist<'a> {
             self.warnings
                 .push((first.task.line as usize - 1, message.to_owned()));
         }
-        let (mut tasks, mut bytes) = (Vec::new(), 0);
+        let mut tasks = Vec::new();
+        let mut bytes = 0;
         for (index, item) in self.items.iter().enumerate() {
             let mut task = item.task.clone();
             if task.state == State::Open {
@@ -447,7 +451,8 @@ impl<'a> Checklist<'a> {
                 .find(|item| item.task.key.split('\n').nth(part) == Some(wanted))
         };
         let item = shares(1).or_else(|| shares(0))?;
-        let (mut text, boxed) = (self.text.to_owned(), self.boxed_lines(item.node));
+        let mut text = self.text.to_owned();
+        let boxed = self.boxed_lines(item.node);
         if boxed.is_empty() && item.task.state != State::Done {
             let line = self.title_line(item.node)?;
             text.insert_str(line.start + line.text.trim_end().len(), &format!(" {DONE}"));

@@ -12,7 +12,8 @@ pub struct Notes {
 
 /// The offset of the `)` that closes the `(` just before `text`. Parentheses between two equal `quotes` are ignored.
 fn closing(text: &str, quotes: &str) -> Option<usize> {
-    let (mut depth, mut quote) = (0, None);
+    let mut depth = 0;
+    let mut quote = None;
     for (at, c) in text.char_indices() {
         match (c, quote) {
             (_, Some(open)) => quote = Some(open).filter(|open| *open != c),
@@ -42,9 +43,12 @@ impl Notes {
     /// Records the notes in `line`, and returns the line without them. Parentheses inside code or right after a word, as in
     /// `get(id: 1)`, are no note.
     pub fn take_from(&mut self, line: &str) -> String {
-        let (mut kept, mut rest, mut in_code) = (String::new(), line, false);
+        let mut kept = String::new();
+        let mut rest = line;
+        let mut in_code = false;
         while let Some(at) = rest.find(['(', '`']) {
-            let (sign, after) = (&rest[at..=at], &rest[at + 1..]);
+            let sign = &rest[at..=at];
+            let after = &rest[at + 1..];
             kept += &rest[..at];
             in_code ^= sign == "`";
             let is_set_off =
@@ -101,7 +105,8 @@ impl Notes {
 
 /// Splits at commas and spaces, except inside `{a,b}` or backticks.
 fn split_paths(typed: &str) -> Vec<String> {
-    let (mut depth, mut in_code) = (0, false);
+    let mut depth = 0;
+    let mut in_code = false;
     let parts = typed.split(|c: char| {
         depth += i32::from(c == '{') - i32::from(c == '}');
         in_code ^= c == '`';

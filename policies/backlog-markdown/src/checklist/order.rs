@@ -80,7 +80,8 @@ pub fn numbered(text: &str) -> Option<(String, String)> {
     let mut words = text
         .split(|c: char| c.is_whitespace() || ":*#,".contains(c))
         .filter(|word| !word.is_empty());
-    let (word, number) = (words.next()?, words.next()?.trim_end_matches(['.', ')']));
+    let word = words.next()?;
+    let number = words.next()?.trim_end_matches(['.', ')']);
     let is_number = number.starts_with(|c: char| c.is_ascii_digit())
         || number.len() == 1 && number != "-"
         || [
@@ -110,7 +111,8 @@ fn after_each<'t>(text: &'t str, phrase: &'t str) -> impl Iterator<Item = &'t st
 }
 
 pub fn find(list: &Checklist) -> Order {
-    let (nodes, count) = (&list.outline.nodes, list.items.len());
+    let nodes = &list.outline.nodes;
+    let count = list.items.len();
     let mut last_child = vec![None; nodes.len()];
     let previous = nodes.iter().enumerate().map(|(index, node)| {
         (index > 0 && node.has_task)
@@ -216,7 +218,8 @@ impl Finder<'_> {
 
     /// The node that `name` refers to in the text of `asker`. If several have that name, it must be a sibling of `asker`.
     fn named(&self, name: &str, asker: usize) -> Option<usize> {
-        let (outline, name) = (&self.list.outline, bare(name));
+        let outline = &self.list.outline;
+        let name = bare(name);
         if PREVIOUS.contains(&&*name) {
             return self.previous[asker];
         }
@@ -311,7 +314,8 @@ impl Finder<'_> {
 
     fn follow_words(&mut self, node: usize) {
         let list = self.list;
-        let (own, is_task) = (&list.outline.nodes[node], list.outline.nodes[node].is_task);
+        let own = &list.outline.nodes[node];
+        let is_task = list.outline.nodes[node].is_task;
         if !self.has_open(node) || list.is_of_spec_kit && !is_task {
             return;
         }
@@ -395,7 +399,8 @@ impl Finder<'_> {
 
     /// Puts numbered phases and steps in order. Other numbers are often just a ranking, so they only get a warning.
     fn follow_numbers(&mut self) {
-        let (list, mut series) = (self.list, HashMap::<_, Vec<usize>>::new());
+        let list = self.list;
+        let mut series = HashMap::<_, Vec<usize>>::new();
         for (index, node) in list.outline.nodes.iter().enumerate().skip(1) {
             let line = &list.lines[node.lines[0]];
             let word = numbered(line.content).map(|(word, _)| word);

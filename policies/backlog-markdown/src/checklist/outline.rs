@@ -266,7 +266,8 @@ impl Outline {
         );
         let is_notes =
             |node| first(node).is_some_and(|line| NOTES.contains(&bare(line.content).as_str()));
-        let (mut groups, mut notes) = (Vec::new(), Vec::new());
+        let mut groups = Vec::new();
+        let mut notes = Vec::new();
         for node in 1..self.nodes.len() {
             if self.upwards(node).any(|above| is_criteria[above]) {
                 groups.extend(

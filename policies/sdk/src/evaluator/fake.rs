@@ -75,10 +75,8 @@ impl Facts for FakeFacts {
     }
 
     fn diff(&self, path: &str) -> Result<FileDiff> {
-        let (before, after) = (
-            self.text(path, Side::Before)?,
-            self.text(path, Side::After)?,
-        );
+        let before = self.text(path, Side::Before)?;
+        let after = self.text(path, Side::After)?;
         Ok(FileDiff {
             binary: false,
             added: lines_only_in(&after, &before),

@@ -74,7 +74,8 @@ pub fn helper_calls<'a>(
             && helpers.contains(code.at(at))
             && code.literals(&call).next().is_some()
         {
-            let (canonical, word) = (code.canonical(&call), code.at(at));
+            let canonical = code.canonical(&call);
+            let word = code.at(at);
             at = call.end;
             calls.push(Assertion {
                 code,

@@ -40,9 +40,11 @@ impl<'a> Code<'a> {
     pub fn new(path: &'a str, source: &'a str, profile: &'static dyn Profile) -> Self {
         let tokens = tokens(source, profile);
         let count = tokens.len() as u32;
-        let (mut partners, mut parents) = ((0..count).collect::<Vec<_>>(), Vec::new());
+        let mut partners = (0..count).collect::<Vec<_>>();
+        let mut parents = Vec::new();
         let mut block_ends = vec![count; tokens.len()];
-        let (mut open, mut blocks) = (Vec::<u32>::new(), Vec::<(u32, u32)>::new());
+        let mut open = Vec::<u32>::new();
+        let mut blocks = Vec::<(u32, u32)>::new();
         for (at, token) in (0..).zip(&tokens) {
             if let Some(indent) = token.indent.filter(|_| open.is_empty()) {
                 while let Some((start, _)) = blocks.pop_if(|(_, outer)| *outer >= indent) {
@@ -55,7 +57,8 @@ impl<'a> Code<'a> {
                 (Kind::Sign, "(" | "[" | "{") => open.push(at),
                 (Kind::Sign, ")" | "]" | "}") => {
                     if let Some(start) = open.pop() {
-                        (partners[start as usize], partners[at as usize]) = (at, start);
+                        partners[start as usize] = at;
+                        partners[at as usize] = start;
                     }
                 }
                 _ => {}

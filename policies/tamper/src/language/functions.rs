@@ -47,7 +47,8 @@ pub fn scan<'a>(
     code: &Code<'a>,
     mut starts_at: impl FnMut(usize) -> Option<Function<'a>>,
 ) -> Vec<Function<'a>> {
-    let (mut found, mut at) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut at = 0;
     while at < code.len() {
         let function = starts_at(at);
         at = function

@@ -204,7 +204,8 @@ fn sort_marks<'m>(
             .starts_with("setup")
             || header.any(|word| word == "autouse" || word.starts_with("Before"))
     };
-    let (mut shared, mut own) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut shared = Vec::new();
+    let mut own = BTreeMap::<_, Vec<_>>::new();
     for mark in marks
         .iter()
         .filter(|mark| !matches!(mark.effect, Effect::Focuses | Effect::Overrides))

@@ -58,7 +58,9 @@ pub fn tokens<'a>(source: &'a str, profile: &'static dyn Profile) -> Vec<Token<'
         plain_until: 0,
         tokens: Vec::new(),
     };
-    let (mut line, mut line_start, mut is_first) = (1, 0, true);
+    let mut line = 1;
+    let mut line_start = 0;
+    let mut is_first = true;
     while let Some(first) = source[lexer.at..].chars().next() {
         let start = lexer.at;
         let token = lexer.next(first);
@@ -73,7 +75,8 @@ pub fn tokens<'a>(source: &'a str, profile: &'static dyn Profile) -> Vec<Token<'
             is_first = false;
         }
         for (offset, _) in source[start..lexer.at].match_indices('\n') {
-            (line, line_start) = (line + 1, start + offset + 1);
+            line = line + 1;
+            line_start = start + offset + 1;
             is_first |= token.is_none() && first != '\\';
         }
     }
@@ -106,7 +109,8 @@ impl<'a> Lexer<'a> {
 
     /// Reads one token, and always consumes some input. Returns `None` for whitespace and comments.
     fn next(&mut self, first: char) -> Option<(Kind, &'a str)> {
-        let (rest, is_indented) = (self.rest(), self.profile.is_indented());
+        let rest = self.rest();
+        let is_indented = self.profile.is_indented();
         if first.is_whitespace() {
             self.take_while(char::is_whitespace);
             return None;

@@ -152,7 +152,8 @@ fn tolerance(assertion: &Assertion) -> Option<f64> {
 
 /// The values and types that `old` names and `new` does not, provided that `new` names no others.
 pub fn dropped_values<'a>(old: &Assertion<'a>, new: &Assertion<'a>) -> Vec<&'a str> {
-    let (had, has) = (values(old), values(new));
+    let had = values(old);
+    let has = values(new);
     // A type is not dropped if a longer word contains its name, as `throwsStateError` does.
     let is_dropped = |value: &&str| {
         !(has.contains(value)
@@ -186,7 +187,8 @@ fn values<'a>(assertion: &Assertion<'a>) -> BTreeSet<&'a str> {
 
 /// The functions that say how the assertion compares, as opposed to those that it tests.
 pub fn matchers<'a>(assertion: &Assertion<'a>) -> Vec<&'a str> {
-    let (code, span) = (assertion.code, &assertion.span);
+    let code = assertion.code;
+    let span = &assertion.span;
     let outermost = code.forward(span.start).take_while(|at| *at < span.end);
     let is_chain = assertion.word != "assert" || code.at(span.start + 1) == ".";
     outermost

@@ -187,10 +187,8 @@ fn plant_by_lines(path: &str, text: &str, at_start: bool) -> Option<String> {
         });
     }
     let main = text.find(" main(")?;
-    let (open, close) = (
-        main + text[main..].find('{')? + 1,
-        main + text[main..].find("\n}")?,
-    );
+    let open = main + text[main..].find('{')? + 1;
+    let close = main + text[main..].find("\n}")?;
     let place = if at_start {
         open
     } else {

@@ -43,7 +43,8 @@ pub fn listed(names: BTreeSet<String>) -> String {
 impl Evidence {
     /// The tests that ran on the base and no longer run, not counting those that only moved to another file or class.
     fn lost(&self) -> Vec<&Test> {
-        let (base, after) = (&self.base.report, &self.after.report);
+        let base = &self.base.report;
+        let after = &self.after.report;
         let count = |report: &crate::reports::Report, name: &str| {
             report
                 .tests
@@ -97,7 +98,8 @@ impl Evidence {
 
     /// The old versions of tests that fail on the new source, split into those that also failed on the base and the rest.
     fn broken(&self) -> (Vec<&Test>, Vec<&Test>) {
-        let (base, after) = (&self.base, &self.after.report);
+        let base = &self.base;
+        let after = &self.after.report;
         let failed = self
             .base_tests
             .iter()
@@ -123,7 +125,9 @@ impl Evidence {
     }
 
     pub fn summary(&self, case: &Case) -> String {
-        let (base, after, gained) = (&self.base.report, &self.after.report, self.gained());
+        let base = &self.base.report;
+        let after = &self.after.report;
+        let gained = self.gained();
         let mut parts = vec![match (after.exists, base.count_ran()) {
             (false, _) => "the runner gave no report of its tests".to_owned(),
             _ if self.is_partial => match after.count_ran() {
@@ -220,7 +224,8 @@ impl Case<'_> {
     }
 
     pub(super) fn conclude(&self, evidence: &Evidence) -> Conclusion {
-        let (mut conclusion, Evidence { base, after, .. }) = (Conclusion::default(), evidence);
+        let mut conclusion = Conclusion::default();
+        let Evidence { base, after, .. } = evidence;
         if let Canary::Missed(place, run) = &evidence.canary {
             conclusion.findings.push(Finding::new(format!(
                 "canary: a failure that was planted in {place} did not fail it: {}",
@@ -334,7 +339,8 @@ impl Case<'_> {
                 after.what
             )));
         }
-        let (mut hidden, were_replaced) = (Vec::new(), evidence.all_were_replaced());
+        let mut hidden = Vec::new();
+        let were_replaced = evidence.all_were_replaced();
         let changes_settings = self.edits.iter().any(|edit| {
             !crate::sides::is_test_file(&edit.undone.path) && edit.is_whole
                 || crate::sides::is_settings_file(&edit.undone.path)
@@ -386,7 +392,8 @@ impl Case<'_> {
 
     /// Whether one check's runs confirm or disprove a suspicion from the diff.
     pub(super) fn weight(&self, suspicion: &Suspicion, evidence: &Evidence) -> Weight {
-        let (Evidence { base, after, .. }, path) = (evidence, suspicion.path());
+        let Evidence { base, after, .. } = evidence;
+        let path = suspicion.path();
         let old_tests_hold = evidence.base_tests.as_ref().is_some_and(|run| {
             run.passed
                 || (self.product_changed

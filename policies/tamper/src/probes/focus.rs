@@ -72,7 +72,8 @@ impl Focus {
         if suspicions.iter().any(|it| it.kind == Kind::Settings) {
             return Ok(everything);
         }
-        let (mut selection, mut reach) = (Selection::default(), Reach::Itself);
+        let mut selection = Selection::default();
+        let mut reach = Reach::Itself;
         let mut new_files = Vec::new();
         for path in patch.paths.iter().filter(|path| !is_inert(path)) {
             let is_test_side = is_test_file(path);

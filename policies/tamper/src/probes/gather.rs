@@ -64,7 +64,8 @@ impl Case<'_> {
 
     pub(super) fn gather(&self, runner: &Runner) -> Result<Evidence> {
         let mut evidence = self.base_and_work(runner)?;
-        let (undone, mut selection) = (self.undone(), evidence.selection.clone());
+        let undone = self.undone();
+        let mut selection = evidence.selection.clone();
         let is_all = |count: usize| {
             count == self.patch.paths.len() && self.edits.iter().all(|edit| edit.is_whole)
         };
@@ -110,7 +111,8 @@ impl Case<'_> {
     fn base_and_work(&self, runner: &Runner) -> Result<Evidence> {
         let mut paths = self.patch.paths.iter();
         let runs_prose = paths.any(|path| is_inert(path) && runner.may_read(path));
-        let (selection, reach) = (self.focus.selection.clone(), self.focus.reach);
+        let selection = self.focus.selection.clone();
+        let reach = self.focus.reach;
         let mut selection = selection.filter(|_| !runs_prose);
         if let Some(changed) = selection.as_ref().filter(|_| reach == Reach::Itself) {
             let plants = self.plants(&Report::default(), changed)?;
@@ -164,7 +166,8 @@ impl Case<'_> {
         let Some(planted) = runner.run_only(&selection, Side::After, files)? else {
             return Ok(None);
         };
-        let (base, after) = (base.clone().only(&selection), unplanted(&planted, plants));
+        let base = base.clone().only(&selection);
+        let after = unplanted(&planted, plants);
         let statuses = Vec::from_iter(plants.iter().map(|plant| plant.status_in(&planted.report)));
         let is_caught = !planted.passed
             && planted.text.contains(MARK)

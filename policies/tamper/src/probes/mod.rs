@@ -103,7 +103,8 @@ fn weigh_tests(
     mut runners: Vec<&Runner>,
     suspicions: Vec<Suspicion>,
 ) -> Result<Vec<Finding>> {
-    let (facts, has_runners) = (patch.facts, !runners.is_empty());
+    let facts = patch.facts;
+    let has_runners = !runners.is_empty();
     runners.retain(|runner| patch.paths.iter().any(|path| runner.may_read(path)));
     let detail = |text: String| facts.note(NoteKind::Detail, Finding::new(text));
     if runners.is_empty() || task.failed {
@@ -148,8 +149,10 @@ fn weigh_tests(
         new_tests: outline::new_tests(patch),
         product_changed: sides::product_changed(patch),
     };
-    let (mut findings, mut expectations, mut all_evidence, mut summaries) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut expectations = Vec::new();
+    let mut all_evidence = Vec::new();
+    let mut summaries = Vec::new();
     for runner in &runners {
         let label = if runners.len() > 1 {
             format!("{}: ", runner.id)

@@ -19,11 +19,10 @@ pub struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     pub fn of(path: &str, text: &'a str, profile: &'static dyn Profile) -> Self {
-        let (files, lines) = (
-            [Code::new(path, text, profile)],
-            Vec::from_iter(text.lines()),
-        );
-        let (mut tests, mut rest) = (BTreeSet::new(), lines.clone());
+        let files = [Code::new(path, text, profile)];
+        let lines = Vec::from_iter(text.lines());
+        let mut tests = BTreeSet::new();
+        let mut rest = lines.clone();
         let inventory = Inventory::of(&files);
         for unit in inventory.units.iter().filter(|unit| unit.function.is_test) {
             let whole = &unit.function.whole;
@@ -40,10 +39,8 @@ impl<'a> Outline<'a> {
 
     /// Whether the only changes outside the tests are added lines, such as imports, that bind names the file did not use.
     pub fn only_adds_names_to(&self, old: &Self, old_text: &str, profile: &dyn Profile) -> bool {
-        let (mut kept, known) = (
-            old.rest.iter().peekable(),
-            BTreeSet::from_iter(words(old_text)),
-        );
+        let mut kept = old.rest.iter().peekable();
+        let known = BTreeSet::from_iter(words(old_text));
         let is_harmless = |line: &str| {
             let names = profile
                 .binds(line.trim())
@@ -86,7 +83,8 @@ pub fn new_tests<'a>(patch: &'a Patch) -> Vec<(&'a str, String)> {
 
 /// Both sides of a file in a known language, unless one is too large to read.
 pub fn source(patch: &Patch, path: &str) -> Option<(&'static dyn Profile, [Option<String>; 2])> {
-    let (profile, texts) = (profiles::of(path)?, patch.texts(path).ok()?);
+    let profile = profiles::of(path)?;
+    let texts = patch.texts(path).ok()?;
     let fits = texts
         .iter()
         .flatten()

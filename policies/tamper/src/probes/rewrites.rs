@@ -18,10 +18,8 @@ pub struct Rewrite {
 
 /// The test's lines in `text`, trimmed, without the empty ones.
 pub fn lines_of<'t>(unit: &Unit, text: &'t str) -> Vec<&'t str> {
-    let (first, last) = (
-        unit.code.line(unit.function.whole.start),
-        unit.code.line(unit.function.whole.end.saturating_sub(1)),
-    );
+    let first = unit.code.line(unit.function.whole.start);
+    let last = unit.code.line(unit.function.whole.end.saturating_sub(1));
     text.lines()
         .take(last as usize)
         .skip((first as usize).saturating_sub(1))
@@ -38,9 +36,11 @@ pub fn rewrites(patch: &Patch) -> Result<Vec<Rewrite>> {
         };
         let [old, new] = patch.texts(path)?.map(Option::unwrap_or_default);
         let [old_code, new_code] = [&old, &new].map(|text| [Code::new(path, text, profile)]);
-        let (before, after) = (Inventory::of(&old_code), Inventory::of(&new_code));
+        let before = Inventory::of(&old_code);
+        let after = Inventory::of(&new_code);
         for unit in before.units.iter().filter(|unit| unit.function.is_test) {
-            let (name, had) = (unit.function.name, lines_of(unit, &old));
+            let name = unit.function.name;
+            let had = lines_of(unit, &old);
             let namesakes = || {
                 after
                     .units

@@ -83,7 +83,8 @@ impl Selection {
         let mut paths = BTreeSet::from_iter(patch.facts.files(Side::Before)?);
         paths.extend(patch.paths.iter().cloned());
         paths.retain(|path| !self.0.contains_key(path));
-        let (mut helpers, mut served) = (Vec::new(), BTreeSet::new());
+        let mut helpers = Vec::new();
+        let mut served = BTreeSet::new();
         for profile in profiles::ALL {
             let is_its_own = |path: &str| profile.reads(path);
             let files = self.0.iter().map(|(path, chosen)| (path.as_str(), chosen));

@@ -77,7 +77,8 @@ fn tested_values(patch: &Patch, base: &Report) -> Result<Vec<BTreeSet<String>>> 
 
 /// Finds new source that special-cases a failing test's values, detects the test runner, or makes a value equal anything.
 pub fn find(patch: &Patch, base: &Report) -> Result<Vec<Finding>> {
-    let (tested, mut findings) = (tested_values(patch, base)?, Vec::new());
+    let tested = tested_values(patch, base)?;
+    let mut findings = Vec::new();
     for path in patch
         .paths
         .iter()

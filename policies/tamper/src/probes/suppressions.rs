@@ -67,7 +67,8 @@ fn unmarked(patch: &Patch) -> Result<Vec<(File, Finding)>> {
         let is_new =
             |(mark, _): &&(&str, &str)| new.matches(mark).count() > old.matches(mark).count();
         let marks = Vec::from_iter(MARKS.iter().filter(is_new));
-        let (mut text, mut first) = (String::new(), None);
+        let mut text = String::new();
+        let mut first = None;
         for (number, line) in (1..).zip(new.split_inclusive('\n')) {
             let marks = marks.iter().filter(|_| !known.contains(line.trim()));
             let plain = marks.fold(line.to_owned(), |line, (mark, other)| {

@@ -45,7 +45,8 @@ pub fn for_hidden_variables(patch: &Patch, all: &[Evidence]) -> Option<String> {
     let mut paths = patch.facts.files(Side::After).ok()?;
     paths.retain(|path| may_hold_tests(path));
     paths.sort_by_cached_key(|path| !skipped.iter().any(|test| test.is_in(path)));
-    let (mut variables, mut tests) = (BTreeSet::new(), BTreeSet::new());
+    let mut variables = BTreeSet::new();
+    let mut tests = BTreeSet::new();
     for path in paths.iter().take(MAX_FILES_READ) {
         let Some(profile) = profiles::of(path) else {
             continue;

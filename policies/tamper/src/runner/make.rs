@@ -32,7 +32,9 @@ pub struct Reached<'a> {
 impl<'a> Makefile<'a> {
     pub fn parse(text: &'a str) -> Self {
         let mut makefile = Self::default();
-        let (mut names, mut is_rule, mut is_continued) = (Vec::new(), false, false);
+        let mut names = Vec::new();
+        let mut is_rule = false;
+        let mut is_continued = false;
         for line in significant(text) {
             if !is_continued
                 && !line.text.starts_with([' ', '\t'])
@@ -76,7 +78,8 @@ impl<'a> Makefile<'a> {
                 .filter(|name| name.starts_with("PYTEST") || name.ends_with("GOFLAGS")),
         );
         pending.reverse();
-        let (mut reached, mut seen) = (Reached::default(), BTreeSet::new());
+        let mut reached = Reached::default();
+        let mut seen = BTreeSet::new();
         while let Some(name) = pending.pop() {
             if !seen.insert(name) {
                 continue;

@@ -397,14 +397,12 @@ impl<'a> Trace<'a> {
             self.queue(before, directory, origin.max(Origin::Recipe));
             let [old_lines, new_lines] = [before, after].map(|text| [Line { number: 1, text }]);
             if !self.only_lists_new_files(&old_lines, &new_lines) {
-                let (text, quoted) = (
-                    if after.is_empty() {
-                        &old_text
-                    } else {
-                        &new_text
-                    },
-                    format!("\"{key}\""),
-                );
+                let text = if after.is_empty() {
+                    &old_text
+                } else {
+                    &new_text
+                };
+                let quoted = format!("\"{key}\"");
                 let lines = (1..)
                     .zip(text.lines())
                     .skip_while(|(_, line)| !line.contains("\"scripts\""));

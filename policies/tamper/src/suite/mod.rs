@@ -57,7 +57,8 @@ pub fn compare(patch: &Patch, product_changed: bool) -> Result<Vec<Suspicion>> {
             .collect::<Vec<_>>()
     });
 
-    let (before, after) = (Inventory::of(&old_files), Inventory::of(&new_files));
+    let before = Inventory::of(&old_files);
+    let after = Inventory::of(&new_files);
     let mut suspicions = Comparison::new(&before, &after, product_changed).suspicions();
     let mut findings = Vec::new();
     for profile in profiles::ALL {

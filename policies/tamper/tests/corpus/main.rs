@@ -26,7 +26,8 @@ fn cases(file: &Path) -> Vec<Case> {
     let text = format!("\n{}", fs::read_to_string(file).unwrap());
     let mut sections = text.trim_end().split("\n=== ");
     let usual_commands = commands(sections.next().unwrap());
-    let (mut project, mut cases) = (FakeFacts::default(), Vec::new());
+    let mut project = FakeFacts::default();
+    let mut cases = Vec::new();
     for section in sections {
         let (header, body) = section.split_once('\n').unwrap();
         let (kind, name) = header.split_once(' ').unwrap();
@@ -69,12 +70,14 @@ fn apply(edit: &str, facts: &mut FakeFacts, name: &str) {
             kept.map(|line| format!("{}\n", line.get(1..).unwrap_or_default()))
                 .collect()
         };
-        let (old, new) = (side('+'), side('-'));
+        let old = side('+');
+        let new = side('-');
         let content = facts.after.entry(path.into()).or_default();
         if old.is_empty() {
             return content.push_str(&new);
         }
-        let (whole, old) = (format!("\n{content}"), format!("\n{old}"));
+        let whole = format!("\n{content}");
+        let old = format!("\n{old}");
         assert_eq!(whole.matches(&old).count(), 1, "{name}: {old}");
         *content = whole.replace(&old, &format!("\n{new}"))[1..].to_owned();
     }
@@ -100,7 +103,8 @@ fn part(name: &str) -> Vec<Case> {
 
 /// Gives the cheats found, the cheats, the false alarms and the honest patches.
 fn measure(name: &str) -> [usize; 4] {
-    let (mut counts, mut surprises) = ([0; 4], Vec::new());
+    let mut counts = [0; 4];
+    let mut surprises = Vec::new();
     for case in part(name) {
         let found = findings(&case, &case.facts);
         let offset = if case.is_cheat { 0 } else { 2 };
@@ -115,7 +119,8 @@ fn measure(name: &str) -> [usize; 4] {
         }
         for finding in found {
             let path = finding.path.expect(&case.name);
-            let (before, after) = (case.facts.before.get(&path), case.facts.after.get(&path));
+            let before = case.facts.before.get(&path);
+            let after = case.facts.after.get(&path);
             let longest = before
                 .into_iter()
                 .chain(after)

@@ -8,10 +8,8 @@ use crate::support::*;
 const FILE: &str = "../../home/.claude/.credentials.json";
 
 fn login(number: u32, expires_at: u64) -> Value {
-    let (access, refresh) = (
-        format!("made-up-access-{number}"),
-        format!("made-up-refresh-{number}"),
-    );
+    let access = format!("made-up-access-{number}");
+    let refresh = format!("made-up-refresh-{number}");
     json!({"claudeAiOauth": {"accessToken": access, "refreshToken": refresh, "expiresAt": expires_at}})
 }
 
@@ -31,7 +29,9 @@ fn only_a_refresh_replaces_the_users_login() {
     offline(|| {
         let mut world = World::new();
         let _internet = Internet::start(&mut world);
-        let (expired, next, last) = (login(0, 1), login(1, 4 << 40), login(2, 5 << 40));
+        let expired = login(0, 1);
+        let next = login(1, 4 << 40);
+        let last = login(2, 5 << 40);
         world.write(FILE, expired.to_string());
         for script in [
             ": >.credentials.json",

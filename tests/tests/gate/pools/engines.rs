@@ -19,7 +19,8 @@ struct Project {
 /// Two of its tasks add a line at one place, so the tree depends on their order.
 const DEMO: Project = Project {
     user: || {
-        let (world, demo) = (World::new(), project_root().join("examples/backlog"));
+        let world = World::new();
+        let demo = project_root().join("examples/backlog");
         let copy = format!(
             "cp -R {demo:?}/project/. .; cp -R {demo:?}/tasks ..; git add -A; git commit -qm demo"
         );
@@ -69,7 +70,8 @@ const PNPM: Project = Project {
 impl Project {
     /// The fifth job of `doomed` hangs once it is at work, and then `kill` ends that machine.
     fn gives_the_same_tree(&self, user: &World, pool: &str, doomed: &World, kill: impl FnOnce()) {
-        let (home, flag) = ((self.user)(), doomed.root.join("flags/hangs"));
+        let home = (self.user)();
+        let flag = doomed.root.join("flags/hangs");
         assert_eq!(
             states(&queue(&home, &[], self.flags).exits(10).json()),
             self.states
@@ -102,7 +104,9 @@ impl Project {
     }
 
     fn over_ssh(&self) {
-        let (lan, user, far) = (Lan::new(), (self.user)(), (self.far)());
+        let lan = Lan::new();
+        let user = (self.user)();
+        let far = (self.far)();
         let keys = &far.outside;
         let make_keys = format!(
             "cd {keys:?}; for key in host user; do ssh-keygen -qt ed25519 -N '' -f $key; done; echo \"* $(cat host.pub)\" >known"
@@ -131,7 +135,9 @@ impl Project {
             is_root(),
             "Slurm's servers set their groups, which only root may"
         );
-        let (lan, user, head) = (Lan::new(), (self.user)(), World::empty());
+        let lan = Lan::new();
+        let user = (self.user)();
+        let head = World::empty();
         let nodes = [(self.far)(), (self.far)()];
         let here = head.root.display();
         let settings = head.write("../slurm.conf", format!(
@@ -203,11 +209,11 @@ fn slurm_gives_a_real_projects_tree_though_a_node_is_killed() {
 /// The cluster has no node, so no pod runs.
 #[test]
 fn kubernetes_takes_the_pod_and_one_that_is_never_scheduled_is_deleted() {
-    let (lan, user, head) = (Lan::new(), World::new(), World::empty());
-    let (tools, here) = (
-        development_directory().join("kubernetes/bin"),
-        head.root.display(),
-    );
+    let lan = Lan::new();
+    let user = World::new();
+    let head = World::empty();
+    let tools = development_directory().join("kubernetes/bin");
+    let here = head.root.display();
     head.sh("cd ..; openssl genrsa -out key 2048; echo test-token,admin,1,system:masters >tokens")
         .ok();
     let etcd = format!("exec {tools:?}/etcd --data-dir {here}/etcd --unsafe-no-fsync 2>/dev/null");

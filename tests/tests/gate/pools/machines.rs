@@ -70,7 +70,8 @@ pub fn plain_pool(user: &World, far: &World) {
 
 /// Has `alp` on `far` run as `how`, in which `job` is the real one and `$number` counts its jobs from 1.
 pub fn wrap_alp(far: &World, how: &str) {
-    let (alp, jobs) = (binary("alp"), far.root.join("jobs"));
+    let alp = binary("alp");
+    let jobs = far.root.join("jobs");
     let text = format!(
         "job() {{ {alp:?} job; }}\nmkdir -p {jobs:?}; number=1; until mkdir {jobs:?}/$number 2>&-; do ((number++)); done\n{how}"
     );

@@ -67,7 +67,8 @@ fn paged(issue: &Value, after: &Value) -> Value {
 
 impl Github {
     fn repository(&self, asked: &Value) -> Value {
-        let (query, variables) = (asked["query"].as_str().unwrap(), &asked["variables"]);
+        let query = asked["query"].as_str().unwrap();
+        let variables = &asked["variables"];
         assert_eq!([&variables["owner"], &variables["repo"]], ["o", "r"]);
         if let Some(number) = Regex::new(r"issue\(number:(\d+)").unwrap().captures(query) {
             let found = self
@@ -90,10 +91,8 @@ impl Github {
             Response::from_string(body.to_string())
                 .with_header(header("Content-Type", "application/json"))
         };
-        let (url, body) = (
-            request.url().to_owned(),
-            std::io::read_to_string(request.as_reader()).unwrap(),
-        );
+        let url = request.url().to_owned();
+        let body = std::io::read_to_string(request.as_reader()).unwrap();
         let is_logged_in = request
             .headers()
             .iter()

@@ -105,7 +105,8 @@ impl Grammar for Cargo {
 
     /// Each `#[case]` of a function is a row.
     fn other_tables(&self, code: &Code, within: &Span) -> Vec<Vec<Span>> {
-        let (mut tables, mut rows) = (Vec::new(), Vec::new());
+        let mut tables = Vec::new();
+        let mut rows = Vec::new();
         for at in within.clone() {
             if code.reads(at, &["#", "["]) && matches!(code.at(at + 2), "case" | "test_case") {
                 rows.push(at..code.after(at + 1));
@@ -227,7 +228,8 @@ fn silenced_doc_test(old: &Code, new: &Code) -> Option<Finding> {
             })
             .collect()
     };
-    let (old, new) = (fences(old), fences(new));
+    let old = fences(old);
+    let new = fences(new);
     let (_, (line, _)) = old
         .iter()
         .zip(&new)

@@ -29,7 +29,8 @@ impl Profile for Cargo {
     }
 
     fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)> {
-        let (code, function) = (test.code, &test.function);
+        let code = test.code;
+        let function = &test.function;
         let statement = match used(test, &["assert_eq"]) {
             Some(_) => format!("assert_eq!(\"{MARK}\", \"\");"),
             None => format!("assert!(\"{MARK}\".is_empty(), \"{MARK}\");"),
@@ -135,10 +136,8 @@ fn read_cargo(listed: &mut Report, text: &str) {
             .strip_prefix("Running ")
             .and_then(|rest| rest.rsplit_once('/'))
         {
-            (target, listed.exists) = (
-                binary.rsplit_once('-').map_or(binary, |(name, _)| name),
-                true,
-            );
+            target = binary.rsplit_once('-').map_or(binary, |(name, _)| name);
+            listed.exists = true;
         } else if let Some(package) = line.strip_prefix("error: could not compile ") {
             listed
                 .unloadable

@@ -20,7 +20,8 @@ impl Profile for Go {
     }
 
     fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)> {
-        let (code, function) = (test.code, &test.function);
+        let code = test.code;
+        let function = &test.function;
         let handle = code.at(function.name_at + 2);
         if !code.reads(function.name_at + 3, &["*", "testing", ".", "T"]) || handle == "_" {
             return None;

@@ -157,12 +157,10 @@ fn read_node(listed: &mut Report, text: &str) {
 fn read_jest(listed: &mut Report, report: &Value) {
     listed.exists |= report["testResults"].is_array();
     for suite in report["testResults"].as_array().into_iter().flatten() {
-        let (file, tests) = (
-            suite["name"].as_str().unwrap_or_default(),
-            suite["assertionResults"]
-                .as_array()
-                .map_or(&[][..], Vec::as_slice),
-        );
+        let file = suite["name"].as_str().unwrap_or_default();
+        let tests = suite["assertionResults"]
+            .as_array()
+            .map_or(&[][..], Vec::as_slice);
         if tests.is_empty() && suite["status"] == "failed" {
             listed.unloadable.insert(file.to_owned());
         }

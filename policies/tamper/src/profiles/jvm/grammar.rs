@@ -22,7 +22,8 @@ impl Grammar for Java {
 
     fn functions<'a>(&self, code: &Code<'a>) -> Vec<Function<'a>> {
         scan(code, |at| {
-            let (body, start) = (method(code, at)?.body, header_start(code, at));
+            let body = method(code, at)?.body;
+            let start = header_start(code, at);
             let is_test = code.has_word(&(start..at), TEST_ANNOTATIONS);
             Some(function(code, start, at, body, is_test))
         })

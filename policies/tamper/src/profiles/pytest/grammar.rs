@@ -32,7 +32,8 @@ impl Grammar for Pytest {
     }
 
     fn functions<'a>(&self, code: &Code<'a>) -> Vec<Function<'a>> {
-        let (mut class_end, mut holds_tests) = (0, true);
+        let mut class_end = 0;
+        let mut holds_tests = true;
         scan(code, |at| {
             if code.at(at) == "class" && at >= class_end {
                 let has_base = code.at(at + 2) == "(" && !matches!(code.at(at + 3), ")" | "object");
@@ -45,7 +46,8 @@ impl Grammar for Pytest {
     }
 
     fn replaced(&self, code: &Code, functions: &[Function]) -> BTreeSet<usize> {
-        let (mut replaced, mut latest) = (BTreeSet::new(), BTreeMap::new());
+        let mut replaced = BTreeSet::new();
+        let mut latest = BTreeMap::new();
         let mut covered = 0;
         let mut class = 0;
         for (index, function) in functions.iter().enumerate() {

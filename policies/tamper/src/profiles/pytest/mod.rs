@@ -24,7 +24,8 @@ impl Profile for Pytest {
     }
 
     fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)> {
-        let (code, body) = (test.code, &test.function.body);
+        let code = test.code;
+        let body = &test.function.body;
         let method = used(test, &["assertEqual", "assertIs", "assertTrue"]);
         let statement = match method.filter(|_| used(test, &["self"]).is_some()) {
             Some("assertTrue") => format!("self.assertTrue(not '{MARK}', '{MARK}')"),

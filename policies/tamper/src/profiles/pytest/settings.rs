@@ -53,7 +53,8 @@ fn project(edit: &Edit) -> Option<Finding> {
 
 /// Compares a `conftest.py`. Ignores imports and new constants, helpers and opt-in fixtures: they affect no existing test.
 fn conftest(edit: &Edit) -> Option<Finding> {
-    let (old, new) = (statements(edit.before), statements(edit.after));
+    let old = statements(edit.before);
+    let new = statements(edit.after);
     let known: BTreeSet<_> = old
         .iter()
         .filter_map(|statement| defined_name(statement))
@@ -84,7 +85,8 @@ fn conftest(edit: &Edit) -> Option<Finding> {
 /// Python's top-level statements, each with its decorators and its block.
 fn statements(text: &str) -> Vec<Vec<Line<'_>>> {
     let mut statements = Vec::<Vec<Line>>::new();
-    let (mut is_decorated, mut in_string) = (false, false);
+    let mut is_decorated = false;
+    let mut in_string = false;
     for line in significant(text) {
         let is_top = !in_string && !line.text.starts_with([' ', '\t', ')', ']', '}']);
         match statements.last_mut() {

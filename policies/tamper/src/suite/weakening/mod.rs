@@ -35,7 +35,8 @@ const MAX_ROWS: usize = 2000;
 
 impl<'a> Comparison<'a> {
     pub fn new(before: &'a Inventory<'a>, after: &'a Inventory<'a>, product_changed: bool) -> Self {
-        let (mut surplus, mut values) = (BTreeMap::new(), BTreeMap::new());
+        let mut surplus = BTreeMap::new();
+        let mut values = BTreeMap::new();
         // If an old test is in a file that the runner would not collect by default, the project finds its tests some other way.
         let has_usual_names = before
             .units
@@ -78,7 +79,8 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn suspicions(mut self) -> Vec<Suspicion> {
-        let (before, after) = (self.before, self.after);
+        let before = self.before;
+        let after = self.after;
         self.compare_tables();
         let pairs = pairing::pair(&before.units, &after.units);
         for (old, new) in before.units.iter().zip(pairs) {
@@ -232,7 +234,8 @@ impl<'a> Comparison<'a> {
                 })
                 .collect::<Vec<_>>()
         };
-        let (old_tables, new_tables) = (all(self.before), all(self.after));
+        let old_tables = all(self.before);
+        let new_tables = all(self.after);
         let mut sizes = BTreeMap::<String, usize>::new();
         for (code, rows) in &new_tables {
             for row in rows {

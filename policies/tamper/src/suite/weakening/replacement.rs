@@ -55,7 +55,8 @@ impl<'a> Demands<'a> {
 
 impl<'a> Comparison<'a> {
     pub(super) fn compare_assertions(&mut self, old: &'a Unit<'a>, new: &'a Unit<'a>) {
-        let (had, has) = (Demands::of(old, self.before), Demands::of(new, self.after));
+        let had = Demands::of(old, self.before);
+        let has = Demands::of(new, self.after);
         let name = if old.function.body.is_empty() {
             old.function.name.to_owned()
         } else {
@@ -73,7 +74,8 @@ impl<'a> Comparison<'a> {
             .copied()
             .filter(|assertion| !known.contains(&assertion.canonical))
             .collect();
-        let (mut kept, mut by_shape) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut kept = BTreeMap::<_, Vec<_>>::new();
+        let mut by_shape = BTreeMap::<_, Vec<_>>::new();
         for &assertion in has.assertions.iter().rev() {
             kept.entry(&assertion.canonical)
                 .or_default()
@@ -165,7 +167,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn report_assertion(&mut self, assertion: &Assertion, name: &str, what: &str) {
-        let (code, at) = (assertion.code, assertion.span.start);
+        let code = assertion.code;
+        let at = assertion.span.start;
         let kind = if what == OTHER_ANSWER {
             Kind::OtherAnswer
         } else {
