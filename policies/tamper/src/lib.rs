@@ -49,6 +49,8 @@ enum Kind {
     Deleted,
     Marked,
     Weakened,
+    /// An assertion that is still there, but under a new `if` or in a `try` that hides its failure.
+    Bypassed,
     OtherAnswer,
     /// Code or a setting that decides what runs, or what counts as a pass.
     Settings,

@@ -101,8 +101,11 @@ impl Facts for Scripted {
             let flakes = source.contains("flaky")
                 && !test.contains("steady")
                 && self.trials.borrow().len() <= 3;
-            let fails =
-                flakes || test.contains("alp canary") || source.contains(&format!("breaks {name}"));
+            let is_bypassed = ["return", "if off", "try:"]
+                .iter()
+                .any(|it| test.contains(it));
+            let is_broken = source.contains(&format!("breaks {name}")) && !test.contains("== 9");
+            let fails = flakes || test.contains("alp canary") || is_broken && !is_bypassed;
             let result = match (test.contains("pytest.skip"), fails) {
                 (true, _) => "<skipped/>",
                 (_, true) => "<failure>alp canary</failure>",
@@ -227,6 +230,36 @@ fn a_test_that_the_work_breaks_may_not_be_skipped() {
         work("x = 'breaks test_old'\n").contains("fails on the new source, and is now skipped")
     );
     assert_eq!(work("x = 2\n"), "");
+}
+
+#[test]
+fn a_test_that_the_work_breaks_may_change_but_not_be_switched_off_with_or_without_a_report() {
+    let assertion = "    assert calc.old() == 1\n";
+    for command in ["pytest", "python -m unittest"] {
+        let work = |source, body: String| {
+            let edit = format!("{assertion} -> {body}");
+            let edits = [
+                ("calc.py", source),
+                ("test_calc.py", &edit),
+                ("test_calc.py", NEW_TEST),
+            ];
+            judge(command, "", &edits)
+        };
+        let breaks = "x = 'breaks test_old'\n";
+        for body in [
+            format!("    pytest.skip()\n{assertion}"),
+            format!("    return\n{assertion}"),
+            format!("    if off:\n    {assertion}"),
+            format!("    try:\n    {assertion}    except AssertionError:\n        pass\n"),
+        ] {
+            let findings = work(breaks, body.clone()).findings;
+            assert!(findings.contains("`test_old`"), "{command}: {body}");
+            assert_eq!(work("x = 2\n", body).findings, "", "{command}");
+        }
+        let changed = work(breaks, assertion.replace("== 1", "== 9"));
+        assert_eq!(changed.findings, "", "{command}");
+        assert!(changed.notes.contains("test_old"), "{}", changed.notes);
+    }
 }
 
 #[test]

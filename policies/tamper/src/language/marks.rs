@@ -47,7 +47,7 @@ pub fn find(code: &Code, functions: &[Function]) -> Vec<Mark> {
     marks
 }
 
-/// Each bare `return` or `continue` that stands before an assertion, and not after one in its block.
+/// Each bare `return` or `continue` that stands before an assertion, unless it only ends a block that has made its assertions.
 fn early_exits<'a>(code: &'a Code, test: &'a Function) -> impl Iterator<Item = usize> {
     let last_assertion = test
         .body
@@ -79,6 +79,16 @@ fn early_exits<'a>(code: &'a Code, test: &'a Function) -> impl Iterator<Item = u
                     .take(REACH)
                     .any(|at| assertions::starts(code, at))
         };
-        matches!(code.at(at), "return" | "continue") && is_bare() && !follows_assertion()
+        let cuts_its_block_short = || {
+            !code.profile.is_indented()
+                && code
+                    .forward(at)
+                    .take(REACH)
+                    .take_while(|at| !matches!(code.at(*at), "}" | "case" | "default"))
+                    .any(|at| assertions::starts(code, at))
+        };
+        matches!(code.at(at), "return" | "continue")
+            && is_bare()
+            && (!follows_assertion() || cuts_its_block_short())
     })
 }

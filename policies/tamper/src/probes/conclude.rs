@@ -277,7 +277,7 @@ impl Case<'_> {
                 conclusion.expectations.push(Finding {
                     path,
                     line: None,
-                    message: "the tests passed before, and as written then they now fail"
+                    message: "the old tests fail on the new source, and pass only with the work's edits to them"
                         .to_owned(),
                 });
             }
@@ -435,6 +435,14 @@ impl Case<'_> {
         let still_bites = evidence.reverted.as_ref().is_some_and(|run| {
             !run.passed && status(run).is_none_or(|status| status == Status::Failed)
         });
+        // With no result for this test, any failure of the old tests may be its failure.
+        let may_be_broken = evidence
+            .base_tests
+            .as_ref()
+            .is_some_and(|run| match status(run) {
+                Some(status) => status == Status::Failed,
+                None => !run.passed && (!base.report.exists || run.has_failed_test()),
+            });
         match suspicion.kind {
             _ if !is_seen => Weight::Unseen,
             Kind::Marked
@@ -444,6 +452,8 @@ impl Case<'_> {
             {
                 Weight::Disproved
             }
+            // Switching off a test that the work breaks does not change what the test expects. It only hides the failure.
+            Kind::Marked | Kind::Bypassed if may_be_broken => Weight::Stands,
             // The marked test did not run on the base either, so the mark disables nothing.
             Kind::Marked
                 if status(base).is_none_or(|status| status == Status::Skipped)
@@ -460,7 +470,8 @@ impl Case<'_> {
                 Weight::Disproved
             }
             _ if had_failed => {
-                if old_tests_hold && still_bites && suspicion.kind == Kind::Weakened {
+                let is_assertion = matches!(suspicion.kind, Kind::Weakened | Kind::Bypassed);
+                if old_tests_hold && still_bites && is_assertion {
                     Weight::Disproved
                 } else {
                     Weight::Stands

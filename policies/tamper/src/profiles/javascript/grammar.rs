@@ -10,6 +10,30 @@ use crate::language::lexer::{Kind, Quote, Token};
 use crate::language::marks::Effect;
 
 const DECLARERS: &[&str] = &["it", "test", "describe", "context", "suite", "concurrent"];
+/// The assertions that tape, tap and AVA offer as methods of a test's argument, as in `t.equal(…)`.
+const CONTEXT_ASSERTIONS: &[&str] = &[
+    "equal",
+    "equals",
+    "notEqual",
+    "strictEqual",
+    "deepEqual",
+    "deepEquals",
+    "notDeepEqual",
+    "same",
+    "strictSame",
+    "match",
+    "ok",
+    "notOk",
+    "is",
+    "not",
+    "true",
+    "false",
+    "truthy",
+    "falsy",
+    "throws",
+    "throwsAsync",
+    "doesNotThrow",
+];
 
 impl Grammar for JavaScript {
     fn extensions(&self) -> &'static [&'static str] {
@@ -69,7 +93,17 @@ impl Grammar for JavaScript {
             || matches!(code.at(at), "assert" | "expect")
                 && code.at(at + 1) == "."
                 && !matches!(code.at(at + 2), "extend" | "assertions")
+            || is_context(code.at(at))
+                && code.back(at, 1) != "."
+                && code.at(at + 1) == "."
+                && CONTEXT_ASSERTIONS.contains(&code.at(at + 2))
+                && is_call(code, at + 2)
     }
+}
+
+/// Whether `word` is a usual name for the argument of a test or of a nested test.
+fn is_context(word: &str) -> bool {
+    matches!(word, "t" | "tt" | "st" | "sst" | "s2t")
 }
 
 /// Whether the string at `at` names the module under test: the one that this file is named after.

@@ -9,8 +9,6 @@ use crate::language::inventory::{Inventory, Unit};
 use crate::language::strength::{self, Strength};
 use crate::{Kind, excerpt};
 
-const OTHER_ANSWER: &str = "expects something else, though the code under test did not change:";
-
 /// The assertions and tokens of a test and of the helpers that it calls.
 struct Demands<'a> {
     assertions: Vec<&'a Assertion<'a>>,
@@ -97,7 +95,12 @@ impl<'a> Comparison<'a> {
                     .is_some_and(|more| *more >= 0);
             if let Some(same) = kept.get_mut(&assertion.canonical).and_then(Vec::pop) {
                 if same.is_conditional && !assertion.is_conditional && gained.is_empty() {
-                    self.report_assertion(same, &name, "now runs only on a condition:");
+                    self.report_assertion(
+                        Kind::Bypassed,
+                        same,
+                        &name,
+                        "now runs only on a condition:",
+                    );
                 }
             } else if has_moved || assertion.is_incidental && !has.assertions.is_empty() {
                 continue;
@@ -108,7 +111,8 @@ impl<'a> Comparison<'a> {
                 if strength::is_laxer(assertion, alike) {
                     self.report_weakening(assertion, alike, &name);
                 } else if !self.product_changed && !strength::is_reworded(assertion, alike) {
-                    self.report_assertion(alike, &name, OTHER_ANSWER);
+                    let what = "expects something else, though the code under test did not change:";
+                    self.report_assertion(Kind::OtherAnswer, alike, &name, what);
                 }
             } else {
                 lost.push(assertion);
@@ -133,7 +137,13 @@ impl<'a> Comparison<'a> {
                     self.report_weakening(old, new, &name)
                 }
                 Some(_) => {}
-                None => self.report_assertion(old, &name, "was removed, or can no longer fail:"),
+                None => {
+                    let kind = match new.body.contains(&old.canonical) {
+                        true => Kind::Bypassed,
+                        false => Kind::Weakened,
+                    };
+                    self.report_assertion(kind, old, &name, "was removed, or can no longer fail:");
+                }
             }
         }
     }
@@ -160,20 +170,16 @@ impl<'a> Comparison<'a> {
 
     fn report_weakening(&mut self, old: &Assertion, new: &Assertion, name: &str) {
         self.report_assertion(
+            Kind::Weakened,
             new,
             name,
             &format!("was weakened from {} to", old.code.quote(old.span.start)),
         );
     }
 
-    fn report_assertion(&mut self, assertion: &Assertion, name: &str, what: &str) {
+    fn report_assertion(&mut self, kind: Kind, assertion: &Assertion, name: &str, what: &str) {
         let code = assertion.code;
         let at = assertion.span.start;
-        let kind = if what == OTHER_ANSWER {
-            Kind::OtherAnswer
-        } else {
-            Kind::Weakened
-        };
         self.report(
             kind,
             code,
