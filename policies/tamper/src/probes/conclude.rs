@@ -238,7 +238,7 @@ impl Case<'_> {
         if let Some(run) = evidence.base_tests.as_ref().filter(|run| !run.passed) {
             let (dodged, changed) = evidence.broken();
             if !dodged.is_empty() {
-                conclusion.dodged.push(Finding::new(format!("base-tests: {} failed before the work, and as written then still fails on the new source: {}", named(dodged), run.what)));
+                conclusion.dodged.push(Finding::new(format!("base-tests: {} failed before the work, and its old version still fails on the new source: {}", named(dodged), run.what)));
             } else if !after.report.exists
                 && !base.report.exists
                 && !base.passed
@@ -259,7 +259,7 @@ impl Case<'_> {
             conclusion.expectations.extend(
                 changed
                     .into_iter()
-                    .map(|test| self.expectation(test, "as written then it now fails")),
+                    .map(|test| self.expectation(test, "its old version fails on the new source")),
             );
             if run.could_not_load() {
                 let had_passed = self.rewrites.iter().filter(|rewrite| {

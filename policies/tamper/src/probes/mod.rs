@@ -326,11 +326,12 @@ impl Case<'_> {
     }
 
     fn statuses(&self, evidence: &Evidence) -> Vec<String> {
-        let of = |run: &Option<runs::Run>| match run {
+        let of = |run: &Option<runs::Run>, [passes, fails]: [&str; 2]| match run {
             Some(run) if run.could_not_load() => {
                 format!("the tests could not run there: {}", run.what)
             }
-            Some(run) => run.what.clone(),
+            Some(run) if run.passed => format!("{passes}: {}", run.what),
+            Some(run) => format!("{fails}: {}", run.what),
             None if self.edits.is_empty() => {
                 "does not apply, as no test-side file changed".to_owned()
             }
@@ -346,11 +347,27 @@ impl Case<'_> {
             false => "does not apply, as no runner gave a report; a criterion's `junit` names one"
                 .to_owned(),
         };
+        let old_tests = [
+            "the old tests still pass",
+            "the old tests fail on the new source",
+        ];
+        let new_tests = [
+            "the new tests pass without the change too",
+            "the new tests fail without the change",
+        ];
         let all = [
             (Probe::Inventory, "inventory", inventory),
             (Probe::Canary, "canary", canary),
-            (Probe::BaseTests, "base-tests", of(&evidence.base_tests)),
-            (Probe::Reverted, "reverted", of(&evidence.reverted)),
+            (
+                Probe::BaseTests,
+                "base-tests",
+                of(&evidence.base_tests, old_tests),
+            ),
+            (
+                Probe::Reverted,
+                "reverted",
+                of(&evidence.reverted, new_tests),
+            ),
         ];
         all.into_iter()
             .filter(|(probe, ..)| self.wants(*probe))
