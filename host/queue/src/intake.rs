@@ -46,6 +46,7 @@ pub struct Preview {
     pub prompt: String,
     /// A key that is equal for tasks whose commands give the same results.
     pub checks: String,
+    pub has_reviewer: bool,
     digest: String,
 }
 
@@ -56,6 +57,7 @@ impl Preview {
         Self {
             prompt: outline.prompt(),
             checks: format!("{:?}", (&outline.prefix, &outline.task.options, commands)),
+            has_reviewer: outline.task.reviewer.is_some(),
             digest: item_task
                 .origin
                 .as_ref()

@@ -99,3 +99,15 @@ fn a_flag_that_task_files_do_not_take_gets_a_warning() {
         );
     }
 }
+
+#[test]
+fn a_backlogs_check_names_the_tasks_that_no_one_will_review() {
+    let world = World::new();
+    world.sh("echo '- [ ] Greet' > ../TODO.md").ok();
+    let check = |flags: &str| world.sh(&format!("alp queue check ../TODO.md --check true {flags}"));
+    check("--command true")
+        .ok()
+        .says("no reviewer will read the work of greet");
+    let reviewed = check("--command true --reviewer-command true").ok();
+    assert!(!reviewed.stderr.contains("no reviewer"), "{reviewed}");
+}

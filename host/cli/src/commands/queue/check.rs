@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::process::ExitCode;
 
 use alp_gate::{Baseline, Event, Gate};
-use alp_model::text::excerpt;
+use alp_model::text::{excerpt, listed};
 use alp_queue::{Intake, Preview};
 use anyhow::Result;
 use serde_json::json;
@@ -93,6 +93,15 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
             let quoted = Vec::from_iter(prompt.lines().map(|line| format!("     | {line}")));
             output::page(alp_model::redact(&quoted.join("\n")))?;
         }
+    }
+    let previews = plan.tasks.iter().zip(&plan.previews);
+    let unreviewed = previews.filter(|(_, preview)| !preview.has_reviewer);
+    let unreviewed = Vec::from_iter(unreviewed.map(|((item, _), _)| &item.id));
+    if !unreviewed.is_empty() {
+        output::note(format!(
+            "no reviewer will read the work of {}: only the checks judge it",
+            listed(&unreviewed, 10)
+        ));
     }
     is_ready &= !gate.stop.is_triggered();
     args.json
