@@ -193,7 +193,7 @@ fn cure(loaded: &LoadedTask, snapshots: &Snapshots, result: &CriterionResult) ->
         "it seems to lack a dependency, or a generated file that git ignores: in .alp/settings.json, name the command that makes it in `taskDefaults.setup`, or name your file in `taskDefaults.include`"
             .to_owned()
     } else {
-        "mend it first, or pass --known-failures to demand only that no other test fails".to_owned()
+        "mend it first. If it fails only for some broken tests, --known-failures lets those fail, and no others".to_owned()
     };
     let files = uncommitted(loaded, snapshots).map(|files| format!("\nAlso, {files}"));
     likely + &files.unwrap_or_default()
@@ -273,10 +273,11 @@ pub fn installed_agents<'t>(engine: &Engine, task: &'t Task) -> Result<Vec<(&'t 
             Code::RuntimeUnavailable,
             format!("{} is not installed", agent.executor),
         );
-        ensure!(
-            runtime.executable.is_some(),
-            missing.hint(&runtime.description.install_hint)
-        );
+        let mut hint = runtime.description.install_hint.clone();
+        if task.is_from_goal() && *agent == task.worker {
+            hint += "\nOr name another worker with --executor, or a script with --command";
+        }
+        ensure!(runtime.executable.is_some(), missing.hint(hint));
         installed.push((agent, runtime));
     }
     Ok(installed)

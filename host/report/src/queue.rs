@@ -35,7 +35,7 @@ pub fn line(item: &Item) -> String {
         .filter(|_| item.state == State::Landed)
         .map(short)
         .or(item.reasons.first().map(String::as_str));
-    let cost = (item.cost != Default::default()).then(|| item.cost.to_string());
+    let cost = (item.cost != Default::default()).then(|| format!("cost {}", item.cost));
     let parts = [
         Some(excerpt(&item.id, 60)),
         cost,

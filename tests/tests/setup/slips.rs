@@ -73,7 +73,7 @@ fn a_goal_is_not_begun_without_its_agent_cli() {
         .alp(&[&goal[..], &["--executor", "codex"]].concat())
         .exits(2)
         .says("codex is not installed")
-        .says("hint: ");
+        .says("a script with --command");
     assert_eq!(
         world.alp(&["gate", "list", "--json"]).json(),
         serde_json::json!([])
@@ -110,4 +110,16 @@ fn a_backlogs_check_names_the_tasks_that_no_one_will_review() {
         .says("no reviewer will read the work of greet");
     let reviewed = check("--command true --reviewer-command true").ok();
     assert!(!reviewed.stderr.contains("no reviewer"), "{reviewed}");
+}
+
+#[test]
+fn a_mistyped_agent_is_blamed_on_its_flag_and_not_on_the_backlog() {
+    let world = World::new();
+    world.sh("echo '- [ ] Greet' > ../TODO.md").ok();
+    let check = |flags: &str| world.sh(&format!("alp queue check ../TODO.md --check true {flags}"));
+    for flag in ["--executor", "--reviewer"] {
+        let said = check(&format!("{flag} claud")).exits(2).says(flag);
+        assert!(!said.stderr.contains("TODO.md"), "{said}");
+        check(&format!("{flag} claude")).ok();
+    }
 }

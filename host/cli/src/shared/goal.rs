@@ -7,7 +7,7 @@ use alp_model::proof::Grade;
 use alp_model::{Code, Error};
 use alp_settings::task::FROM_GOAL;
 use alp_settings::{Environment, VerifyCommand, verify_is_trusted};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::time_limits::TimeLimits;
@@ -68,6 +68,19 @@ impl GoalFlags {
 
     pub fn checks(&self) -> &[String] {
         &self.check
+    }
+
+    /// Refuses a mistyped agent here, where the error cannot be taken for a fault of the backlog.
+    pub fn check_agents(&self, env: &Environment) -> Result<()> {
+        for (flag, name) in [
+            ("--executor", &self.executor),
+            ("--reviewer", &self.reviewer),
+        ] {
+            if let Some(name) = name {
+                Engine::open(env, &env.cwd)?.runtime(name).context(flag)?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether any flag is given that a task file does not take.

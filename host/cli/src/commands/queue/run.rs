@@ -80,6 +80,7 @@ impl Base {
 
 impl Target {
     pub fn plan(&self, intake: &Intake, flags: &GoalFlags) -> Result<alp_queue::PlannedQueue> {
+        flags.check_agents(intake.gate.env)?;
         let plan = intake.plan(
             Queue {
                 checks: flags.checks().to_vec(),
