@@ -7,7 +7,7 @@ use alp_queue::{Intake, Preview};
 use anyhow::Result;
 use serde_json::json;
 
-use super::run::{Base, Target};
+use super::planning::{Base, Target};
 use super::sources::Sources;
 use crate::output;
 use crate::shared::goal::GoalFlags;
