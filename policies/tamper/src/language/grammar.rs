@@ -21,8 +21,13 @@ pub trait Grammar {
         extension.is_some_and(|(_, extension)| self.extensions().contains(&extension))
     }
 
-    /// Whether blocks go by indentation, and comments start with `#`.
+    /// Whether blocks go by indentation.
     fn is_indented(&self) -> bool {
+        false
+    }
+
+    /// Whether comments start with `#`, and not with `//` or `/*`.
+    fn has_hash_comments(&self) -> bool {
         false
     }
 

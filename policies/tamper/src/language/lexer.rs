@@ -110,7 +110,7 @@ impl<'a> Lexer<'a> {
     /// Reads one token, and always consumes some input. Returns `None` for whitespace and comments.
     fn next(&mut self, first: char) -> Option<(Kind, &'a str)> {
         let rest = self.rest();
-        let is_indented = self.profile.is_indented();
+        let has_hash_comments = self.profile.has_hash_comments();
         if first.is_whitespace() {
             self.take_while(char::is_whitespace);
             return None;
@@ -122,13 +122,13 @@ impl<'a> Lexer<'a> {
             self.take(joint.len());
             return None;
         }
-        if rest.starts_with(if is_indented { "#" } else { "//" }) {
+        if rest.starts_with(if has_hash_comments { "#" } else { "//" }) {
             let comment = self.take_while(|c| c != '\n').trim_end();
             let mut directives = self.profile.directives().iter();
             let is_directive = directives.any(|start| comment.starts_with(start));
             return is_directive.then_some((Kind::Directive, comment));
         }
-        if !is_indented && rest.starts_with("/*") {
+        if !has_hash_comments && rest.starts_with("/*") {
             self.take(rest[2..].find("*/").map_or(rest.len(), |end| end + 4));
             return None;
         }

@@ -71,12 +71,7 @@ pub struct Runner<'a> {
 impl Runner<'_> {
     pub fn runs_tests(&self) -> bool {
         let has = |word: &str| self.words.contains(word);
-        let is_runner = [
-            "pytest", "py.test", "unittest", "jest", "vitest", "--test", "nextest", "mocha", "ava",
-            "tox", "nox", "ctest", "bats", "rspec", "phpunit",
-        ]
-        .into_iter()
-        .any(has);
+        let is_runner = profiles::RUNNERS.iter().any(|word| has(word));
         let tools = [
             "cargo",
             "go",

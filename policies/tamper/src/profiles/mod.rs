@@ -19,6 +19,12 @@ use crate::language::inventory::Unit;
 use crate::language::profile::{Chosen, Profile};
 use crate::reports::Report;
 
+/// Words by which a command is known to run tests, whether or not a profile can read its results.
+pub const RUNNERS: &[&str] = &[
+    "pytest", "py.test", "unittest", "jest", "vitest", "--test", "nextest", "mocha", "ava", "tox",
+    "nox", "ctest", "bats", "rspec", "phpunit",
+];
+
 pub const ALL: [&dyn Profile; 7] = [
     &cargo::Cargo,
     &pytest::Pytest,

@@ -13,9 +13,6 @@ use crate::sides::{TEST_DIRECTORIES, is_test_file};
 use crate::{Patch, Suspicion, excerpt, file_name, profiles, suite};
 
 const MAX_TASKS_NAMED: usize = 3;
-const RUNNERS: &[&str] = &[
-    "pytest", "py.test", "unittest", "jest", "vitest", "mocha", "--test", "test", "nextest",
-];
 const NAME_OPTIONS: &[&str] = &[
     "-k",
     "-t",
@@ -35,7 +32,8 @@ fn is_under(path: &str, directory: &str) -> bool {
 
 impl Named {
     pub(super) fn add(&mut self, command: &Command, directory: &str) {
-        let is_runner = command.program() != "test" && RUNNERS.iter().any(|word| command.has(word));
+        let mut runners = profiles::RUNNERS.iter().chain(&["test"]);
+        let is_runner = command.program() != "test" && runners.any(|word| command.has(word));
         let mut test_files = Vec::new();
         for operand in command.operands(NAME_OPTIONS) {
             let (name, test) = match operand.split_once("::") {

@@ -1,4 +1,4 @@
-# Stands for cargo or go: the same tests, each named in the output, of which a copy is kept.
+# Wraps cargo or go, so that it prints each test's name, and saves a copy of that output.
 # shellcheck shell=bash disable=SC2154
 arguments=() mode=
 for argument; do

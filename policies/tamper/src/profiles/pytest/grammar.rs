@@ -16,6 +16,10 @@ impl Grammar for Pytest {
         &["py"]
     }
 
+    fn has_hash_comments(&self) -> bool {
+        true
+    }
+
     fn is_indented(&self) -> bool {
         true
     }
