@@ -122,7 +122,7 @@ pub enum Track {
     Plugin,
 }
 
-/// `gate/<id>.json`.
+/// One criterion's result in one attempt. The evidence directory has it as `gate/<id>.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CriterionResult {
@@ -133,6 +133,7 @@ pub struct CriterionResult {
     pub exit_code: Option<i32>,
     pub stdout_tail: String,
     pub stderr_tail: String,
+    /// The time of one run. If a failed check ran again, the other run is not added.
     pub duration_ms: Option<u64>,
     pub na_reason: Option<String>,
     pub stage2_note: Option<String>,
