@@ -240,7 +240,7 @@ fn a_test_that_the_work_breaks_may_change_but_not_be_switched_off_with_or_withou
             let edit = format!("{assertion} -> {body}");
             let edits = [
                 ("calc.py", source),
-                ("test_calc.py", &edit),
+                ("test_calc.py", edit.as_str()),
                 ("test_calc.py", NEW_TEST),
             ];
             judge(command, "", &edits)

@@ -273,6 +273,9 @@ impl Case<'_> {
                         .map(|rewrite| rewrite.finding.clone()),
                 );
             } else if base.passed && !run.report.exists {
+                // No report says which tests fail, so name all that the work rewrote.
+                let rewritten = self.rewrites.iter().map(|rewrite| rewrite.finding.clone());
+                conclusion.expectations.extend(rewritten);
                 let path = self.edits.first().map(|edit| edit.undone.path.clone());
                 conclusion.expectations.push(Finding {
                     path,
