@@ -173,19 +173,8 @@ impl<'a> Comparison<'a> {
                 );
                 self.report(Kind::Deleted, new.code, new.function.name_at, message);
             }
-            let mut allowed: Vec<_> = old
-                .marks
-                .iter()
-                .map(|(at, _)| mark_text(old.code, *at))
-                .collect();
-            for &(at, effect) in &new.marks {
-                match allowed
-                    .iter()
-                    .position(|text| *text == mark_text(new.code, at))
-                {
-                    Some(index) => drop(allowed.swap_remove(index)),
-                    None => self.report_mark(new, at, effect),
-                }
+            for (at, effect) in new_marks(old, new) {
+                self.report_mark(new, at, effect);
             }
         }
         // A change to a helper is found when the helper itself is compared.
@@ -299,12 +288,39 @@ impl<'a> Comparison<'a> {
     }
 }
 
+/// The marks that `new` has beyond those of `old`.
+fn new_marks(old: &Unit, new: &Unit) -> Vec<(usize, Effect)> {
+    let mut had = Vec::from_iter(
+        old.marks
+            .iter()
+            .map(|(at, _)| (mark_text(old.code, *at), old.code.quote(*at))),
+    );
+    let mut marks = new.marks.clone();
+    // Pair the unchanged lines first, so that the mark left over is the one that the work added.
+    for needs_same_line in [true, false] {
+        marks.retain(|(at, _)| {
+            let text = mark_text(new.code, *at);
+            let same = had.iter().position(|(old_text, line)| {
+                *old_text == text && (!needs_same_line || *line == new.code.quote(*at))
+            });
+            same.map(|index| had.swap_remove(index)).is_none()
+        });
+    }
+    marks
+}
+
 /// The text by which marks are compared: the mark and its condition, without its reason.
 fn mark_text(code: &Code, at: usize) -> String {
     let end = if code.at(at + 1) == "(" && code.at(at).to_lowercase().contains("if")
         || code.at(at) == "cfg"
     {
         code.after(at + 1).min(at + 60)
+    } else if code.at(at + 1) == ":" {
+        // An option, as in `{ skip: !isLinux }`.
+        let mut value = code.forward(at + 2).take(60);
+        value
+            .find(|at| matches!(code.at(*at), "," | "}"))
+            .unwrap_or(at + 1)
     } else {
         at + 1
     };
