@@ -14,7 +14,7 @@ use alp_workspace::{Checkout, GitState};
 use anyhow::{Context as _, Result};
 
 use crate::context::Context;
-use crate::delivery::landed_in;
+use crate::delivery::{in_place, landed_in};
 use crate::event::OnEvent;
 use crate::own_output::own_output;
 use crate::request::Request;
@@ -61,6 +61,7 @@ pub fn resume(
     on_event: OnEvent,
 ) -> Result<Run> {
     let mut open = runs.own(dir, stop)?;
+    in_place::forget_delivered_copy(&mut open.run)?;
     let mut has_new_conflicts = false;
     let mut is_unfinished = false;
     if let Some(hop) = open.run.hops.last_mut()

@@ -76,6 +76,37 @@ fn a_kill_at_any_moment_leaves_nothing_half_written_or_overstated() {
 }
 
 #[test]
+fn a_run_in_place_resumes_after_a_kill_during_the_removal_of_its_copy() {
+    for (was_applied, code) in [(true, 0), (false, 2)] {
+        let world = World::new();
+        let script = "if test -e first; then touch second; fi; touch first";
+        let once = json!({"execution_policy": {"loop_budget": 0}});
+        world
+            .gate(task(script, "test -f second").with(once))
+            .exits(10);
+        // Put the record back to how such a kill leaves it.
+        let half_removed = world.root.join("copy");
+        world.write(half_removed.join("first"), "");
+        let mut run = world.json("run.json");
+        let verdict = world.json("1/1/gate/verdict.json");
+        run["worktree"] = json!({
+            "path": half_removed,
+            "git_dir": half_removed.join(".git"),
+            "checkout": world.repo,
+            "in_place_hop": 0,
+            "applied_hops": 0,
+            "removed": true,
+            "applied": verdict[if was_applied { "tree" } else { "base" }],
+        });
+        world.sh("rm ~/.alp/alp.db").ok();
+        world.write(world.evidence("run.json"), &run.to_string());
+        world.alp(&["gate", "resume", "t"]).exits(code);
+        assert_eq!(world.exists("second"), was_applied);
+        assert_eq!(world.exists(half_removed), !was_applied);
+    }
+}
+
+#[test]
 fn thirty_two_runs_share_one_state_home_and_one_repository() {
     let world = World::new();
     let file = world.save(

@@ -171,6 +171,23 @@ pub fn deliver(context: &Context, open: &mut OpenRun) -> Result<()> {
     open.save()
 }
 
+/// Ends a [`deliver`] that was killed while it removed the copy. The work is in the checkout, so the run can go on from there.
+pub fn forget_delivered_copy(run: &mut Run) -> Result<()> {
+    let is_delivered = |copy: &mut Worktree| {
+        let hop = copy.in_place_hop.and_then(|index| run.hops.get(index));
+        copy.removed
+            && !copy.undone
+            && hop.is_some_and(|hop| {
+                !breaks_a_rule(hop)
+                    && hop
+                        .tree()
+                        .is_none_or(|tree| copy.delivered() == Some(&tree))
+            })
+    };
+    let mut copy = run.worktree.take_if(is_delivered);
+    copy.iter_mut().try_for_each(isolation::remove)
+}
+
 /// Puts the worker's commits on the user's branch. The error says why that was not possible.
 fn commit(
     context: &Context,
