@@ -212,10 +212,12 @@ fn is_message(assertion: &Assertion, at: usize) -> bool {
         .parent(call)
         .is_none_or(|outer| outer < assertion.span.start);
     let callee = code.back(call, 1 + usize::from(code.back(call, 1) == "!"));
-    // If the first argument is Go's `t`, the operands come one place later, so treat no string as a message.
-    let takes_message = code.at(call + 1) != "t"
-        && (callee == assertion.word || code.back(call, 3) == "assert")
+    let is_assert = (callee == assertion.word || code.back(call, 3) == "assert")
         && (callee.starts_with("assert") || assertion.word == "assert");
+    // As in tape's `t.equal(a, b, "message")`.
+    let is_method = operands == 2 && code.owner(call.saturating_sub(1)) == assertion.word;
+    // If the first argument is Go's `t`, the operands come one place later, so treat no string as a message.
+    let takes_message = code.at(call + 1) != "t" && (is_assert || is_method);
     code.is(at, Kind::Text)
         && (code.back(at, 2) == "reason" || is_outermost && takes_message && commas >= operands)
 }

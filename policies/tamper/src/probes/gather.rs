@@ -295,9 +295,14 @@ fn unplanted(planted: &Run, plants: &[Plant]) -> Run {
             test.status = Status::Passed;
         }
     }
+    let remark = match planted.passed || plants.is_empty() {
+        true => "",
+        false => ", with the canary planted",
+    };
     Run {
         passed: planted.passed || !plants.is_empty(),
         report,
+        what: format!("{}{remark}", planted.what),
         ..planted.clone()
     }
 }
