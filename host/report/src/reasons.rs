@@ -62,7 +62,7 @@ fn hop_reasons(hop: &Hop) -> Vec<String> {
     }
     match &hop.stage2 {
         Some(review) if let Some(detail) = &review.detail => {
-            reasons.push(format!("stage 2: {detail}"))
+            reasons.push(format!("review: {detail}"))
         }
         review => {
             let last = hop.attempts.last().into_iter();
@@ -71,7 +71,7 @@ fn hop_reasons(hop: &Hop) -> Vec<String> {
             let unmet = reviewed.filter(|reviewed| reviewed.verdict != CriterionVerdict::Pass);
             reasons.extend(unmet.map(|reviewed| {
                 format!(
-                    "stage 2: {} {}: {}",
+                    "review: {} {}: {}",
                     reviewed.ac_id, reviewed.verdict, reviewed.reason
                 )
             }));

@@ -16,7 +16,7 @@ fn a_reviewer_can_escalate_a_pass() {
     world
         .gate(reviewed("echo 'return 42' > code", "true", STRICT))
         .exits(10)
-        .says("stage 2: style FAIL: hard-coded");
+        .says("review: style FAIL: hard-coded");
     let ending = world.json("1/final.json");
     assert_eq!(
         fields(&ending, "outcome attempts escalation"),
@@ -66,7 +66,7 @@ fn an_unreadable_answer_is_not_approval() {
         world
             .gate(reviewed(script, "true", reviewer))
             .exits(10)
-            .says("gate: stage 2: ");
+            .says("gate: review: ");
         assert_eq!(
             world.json("1/final.json")["stage2"]["verdict"],
             "unreadable",
