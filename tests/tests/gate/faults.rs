@@ -47,15 +47,12 @@ fn a_kill_at_any_moment_leaves_nothing_half_written_or_overstated() {
                 world.read_json(entry.path());
             }
         }
-        let executions = world.alp(&["delegation", "list"]).ok().json();
-        assert!(
-            executions
-                .as_array()
-                .unwrap()
-                .iter()
-                .all(|execution| execution["status"] != "running"),
-            "{executions}"
-        );
+        // A child that was just being started holds the gate's lifeline until its `exec`, a moment after the kill.
+        eventually("the end of every execution", || {
+            let executions = world.alp(&["delegation", "list"]).ok().json();
+            let mut executions = executions.as_array().unwrap().iter();
+            executions.all(|execution| execution["status"] != "running")
+        });
         let listed = world.alp(&["gate", "list", "--json"]).ok();
         assert_eq!(listed.stderr, "");
         match listed.json()[0]["outcome"].as_str() {
