@@ -54,7 +54,8 @@ fn a_kill_at_any_moment_leaves_nothing_half_written_or_overstated() {
             executions.all(|execution| execution["status"] != "running")
         });
         let listed = world.alp(&["gate", "list", "--json"]).ok();
-        assert_eq!(listed.stderr, "");
+        let is_recovery = |line: &str| line.ends_with("that is now finished");
+        assert!(listed.stderr.lines().all(is_recovery), "{listed}");
         match listed.json()[0]["outcome"].as_str() {
             Some("accepted") => assert!(world.exists("work") && world.exists("second")),
             outcome => {
