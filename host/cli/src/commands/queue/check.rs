@@ -97,7 +97,7 @@ pub fn run(args: Args, gate: Gate) -> Result<ExitCode> {
     let previews = plan.tasks.iter().zip(&plan.previews);
     let unreviewed = previews.filter(|(_, preview)| !preview.has_reviewer);
     let unreviewed = Vec::from_iter(unreviewed.map(|((item, _), _)| &item.id));
-    if !unreviewed.is_empty() {
+    if !unreviewed.is_empty() && !args.json {
         output::note(format!(
             "no reviewer will read the work of {}: only the checks judge it",
             listed(&unreviewed, 10)
