@@ -132,8 +132,8 @@ impl Meter {
                 &process.join("status"),
                 &["Threads:", "RssAnon:", "RssShmem:", "VmSwap:"],
             );
-            threads = threads + status[0];
-            kilobytes = kilobytes + status[1..].iter().sum::<u64>();
+            threads += status[0];
+            kilobytes += status[1..].iter().sum::<u64>();
         }
         // The sum above counts a page once for each process that shares it. The exact figure is slow, so read it only to confirm.
         let exact = || {

@@ -97,7 +97,7 @@ fn a_run_in_place_resumes_after_a_kill_during_the_removal_of_its_copy() {
             "applied": verdict[if was_applied { "tree" } else { "base" }],
         });
         world.sh("rm ~/.alp/alp.db").ok();
-        world.write(world.evidence("run.json"), &run.to_string());
+        world.write(world.evidence("run.json"), run.to_string());
         world.alp(&["gate", "resume", "t"]).exits(code);
         assert_eq!(world.exists("second"), was_applied);
         assert_eq!(world.exists(half_removed), !was_applied);

@@ -223,7 +223,7 @@ mod tests {
                             "{seed}"
                         );
                         items[index].state = State::Running;
-                        starts[index] = starts[index] + 1;
+                        starts[index] += 1;
                         running.push(index);
                     }
                     Next::Wait(_) => {

@@ -75,7 +75,7 @@ pub fn tokens<'a>(source: &'a str, profile: &'static dyn Profile) -> Vec<Token<'
             is_first = false;
         }
         for (offset, _) in source[start..lexer.at].match_indices('\n') {
-            line = line + 1;
+            line += 1;
             line_start = start + offset + 1;
             is_first |= token.is_none() && first != '\\';
         }
