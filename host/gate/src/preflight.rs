@@ -17,7 +17,7 @@ use crate::load::LoadedTask;
 use crate::{Gate, OnEvent, Request};
 
 const LINES_SHOWN: usize = 25;
-/// In lower case: how programs say that no server listens, and that a library is missing.
+/// In lower case: how programs say that no server listens, and that a dependency is missing.
 const NO_SERVER: [&str; 5] = [
     "couldn't connect",
     "connection refused",
@@ -25,11 +25,13 @@ const NO_SERVER: [&str; 5] = [
     "could not connect",
     "can't connect",
 ];
-const NO_LIBRARY: [&str; 3] = [
+const NO_DEPENDENCY: [&str; 3] = [
     "no module named",
     "cannot find module",
     "cannot find package",
 ];
+/// The exit code of a shell, and of the script runner around it, if a program was not found.
+const NO_SUCH_PROGRAM: i32 = 127;
 /// Shell builtins, which need not be on `PATH`. Omitting one from this list only costs an extra run on the base.
 const OF_THE_SHELL: &str =
     "cd declare echo eval exec exit export false for local read set source test true";
@@ -189,8 +191,8 @@ fn cure(loaded: &LoadedTask, snapshots: &Snapshots, result: &CriterionResult) ->
         refusal
     } else if says(&NO_SERVER) {
         "it seems to need a server, and a sandbox reaches none of this machine's: have `taskDefaults.services` start one, or let yours in with `taskDefaults.ports`".to_owned()
-    } else if says(&NO_LIBRARY) {
-        "it seems to lack a dependency, or a generated file that git ignores: in .alp/settings.json, name the command that makes it in `taskDefaults.setup`, or name your file in `taskDefaults.include`"
+    } else if says(&NO_DEPENDENCY) || result.exit_code == Some(NO_SUCH_PROGRAM) {
+        "it seems to lack a dependency, or a generated file that git ignores: install it in your checkout. Or, in .alp/settings.json, name the command that makes it in `taskDefaults.setup`, or name your file in `taskDefaults.include`"
             .to_owned()
     } else {
         "mend it first. If it fails only for some broken tests, --known-failures lets those fail, and no others".to_owned()

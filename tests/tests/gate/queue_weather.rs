@@ -304,11 +304,13 @@ fn a_backlog_of_one_item_is_refused_a_missing_program_but_not_a_failing_check() 
 fn a_failure_on_the_base_is_shown_without_colour_codes_and_with_its_likely_cure() {
     let world = World::new();
     world.commit(&[("TODO.md", "- [ ] Make a\n- [ ] Make b\n")]);
-    for (printed, cure) in [
-        ("Couldn't connect to server", "taskDefaults.services"),
-        ("No module named _version", "taskDefaults.include"),
+    for (printed, code, cure) in [
+        ("Couldn't connect to server", 1, "taskDefaults.services"),
+        ("No module named _version", 1, "taskDefaults.include"),
+        ("nyc: not found", 127, "install it in your checkout"),
+        ("2 tests failed", 1, "--known-failures"),
     ] {
-        let check = format!(r#"printf '\33[1;31m%s\33[m!' "{printed}"; false"#);
+        let check = format!(r#"printf '\33[1;31m%s\33[m!' "{printed}"; exit {code}"#);
         world
             .alp(&[
                 "queue",
