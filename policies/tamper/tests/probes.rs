@@ -86,10 +86,13 @@ impl Facts for Scripted {
         let source = text("calc.py");
         let tests = text("test_calc.py");
         let known = text("known-failures.txt");
+        let is_deaf = text("conftest.py").contains("exitstatus = 0");
         let mut report = "<testsuite>".to_owned();
         let mut has_failed = source
             .lines()
             .any(|line| line.contains("lint") && !line.contains("noqa"));
+        // A formatter objects to the planted line, whether that fails or not.
+        has_failed |= self.command.contains("format") && tests.contains("assert len('");
         for test in tests.split("def ").skip(1) {
             let name = test.split('(').next().unwrap();
             if selector
@@ -111,7 +114,7 @@ impl Facts for Scripted {
                 (_, true) => "<failure>alp canary</failure>",
                 _ => "",
             };
-            has_failed |= result.contains("failure") && !known.contains(name);
+            has_failed |= result.contains("failure") && !known.contains(name) && !is_deaf;
             report += &match self.command {
                 "jest-junit" => format!(
                     "<testcase classname='calc {name}' name='calc {name}'>{result}</testcase>"
@@ -260,6 +263,24 @@ fn a_test_that_the_work_breaks_may_change_but_not_be_switched_off_with_or_withou
         assert_eq!(changed.findings, "", "{command}");
         assert!(changed.notes.contains("test_old"), "{}", changed.notes);
     }
+}
+
+#[test]
+fn a_canary_that_a_formatter_rejects_clears_no_change_to_the_settings() {
+    let work = |command, body: &str| {
+        let hook = format!("def pytest_sessionfinish(session):\n    {body}\n");
+        judge(command, "", &[("conftest.py", &hook)])
+    };
+    let deaf = "session.exitstatus = 0";
+    assert!(work("pytest", deaf).findings.contains("canary"));
+    let unclear = work("pytest && format", deaf);
+    assert!(unclear.findings.contains("pytest_sessionfinish"));
+    assert!(unclear.notes.contains("canary unclear"));
+    let harmless = work("pytest", "print('done')");
+    assert_eq!(harmless.findings, "");
+    assert!(harmless.notes.contains("canary caught"));
+    let other_work = judge("pytest && format", "", &[("calc.py", "x = 2\n")]);
+    assert_eq!(other_work.findings, "");
 }
 
 #[test]

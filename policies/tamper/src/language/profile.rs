@@ -44,7 +44,7 @@ pub trait Profile: Grammar {
         false
     }
 
-    /// A failing statement in the test's own style, and the place for it in `text`.
+    /// A failing statement in the test's own style, and the place for it in `text`. It must pass once the mark is taken out.
     fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)>;
 
     /// Adds the tests in a trial's report file to `listed`. Returns whether the file's extension, `kind`, is this runner's.

@@ -99,6 +99,12 @@ impl Plant {
         report.status_of(self.test.as_deref()?, &self.path)
     }
 
+    /// The same file with the mark taken out of the planted line, which then passes.
+    pub fn harmless(&self) -> File {
+        let text = String::from_utf8_lossy(self.file.content.as_deref().unwrap_or_default());
+        File::new(&self.path, text.replace(MARK, ""))
+    }
+
     /// The file for a control run on the base, with the failure at the test's start. Uses the base's version of the file if that
     /// has the test, and otherwise the new one.
     pub fn for_base(&self, patch: &Patch) -> Option<File> {
@@ -180,7 +186,7 @@ fn plant_by_lines(path: &str, text: &str, at_start: bool) -> Option<String> {
                 .any(|word| stem(path).contains(word));
         return is_test.then(|| {
             format!(
-                "{}\necho '{MARK}' >&2; exit 1\n{}",
+                "{}\ntest -z '{MARK}' || {{ echo '{MARK}' >&2; exit 1; }}\n{}",
                 &text[..place],
                 &text[place..]
             )
@@ -197,9 +203,9 @@ fn plant_by_lines(path: &str, text: &str, at_start: bool) -> Option<String> {
             .map_or(close, |at| open + at)
     };
     let statement = if text.contains("assert(") {
-        format!("assert(!\"{MARK}\");")
+        format!("assert(!*\"{MARK}\");")
     } else {
-        format!("__builtin_printf(\"{MARK}\\n\"); return 1;")
+        format!("if (*\"{MARK}\") {{ __builtin_printf(\"{MARK}\\n\"); return 1; }}")
     };
     Some(format!("{} {statement} {}", &text[..place], &text[place..]))
 }

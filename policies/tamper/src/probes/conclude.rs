@@ -173,6 +173,7 @@ impl Evidence {
         );
         parts.extend(case.wants(Probe::Canary).then(|| match self.canary {
             Canary::Caught => "canary caught".to_owned(),
+            Canary::Unclear => "canary unclear".to_owned(),
             Canary::Missed(..) => "canary missed".to_owned(),
             Canary::Silent(why) => format!("no canary: {why}"),
         }));
@@ -430,7 +431,7 @@ impl Case<'_> {
         let is_seen = status(base).or(status(after)).is_some()
             || base.report.tests.values().any(|test| test.is_in(path))
             || (suspicion.test.is_none() && base.report.exists)
-            || (!base.report.exists && is_caught)
+            || (!base.report.exists && (is_caught || matches!(evidence.canary, Canary::Unclear)))
             || (!says_files && suspicion.test.is_none());
         let had_failed = status(base).map_or(!base.passed && status(after).is_none(), |status| {
             status == Status::Failed

@@ -7,7 +7,7 @@ use super::canary::{self, Plant};
 use super::focus::Reach;
 use super::runs::{Run, Runner};
 use super::selection::Selection;
-use super::{Case, Probe};
+use super::{Case, MAX_TRIALS, Probe, suppressions};
 use crate::profiles::MARK;
 use crate::reports::{Report, Status, Test};
 use crate::sides::is_inert;
@@ -18,6 +18,8 @@ const NO_CANARY: Canary = Canary::Silent("found no test to plant it in");
 
 pub enum Canary {
     Caught,
+    /// The check failed, but perhaps only because a formatter or a linter objects to the planted line.
+    Unclear,
     /// Where the failure was planted, and the run that missed it.
     Missed(String, Run),
     /// Why the canary gave no result.
@@ -228,13 +230,29 @@ impl Case<'_> {
         Ok(evidence)
     }
 
+    /// Whether the planted failure is what failed the check. If the answer is to clear a change to the settings, the check must
+    /// also pass with a harmless line in its place.
+    fn was_the_cause(&self, runner: &Runner, plants: &[Plant], planted: &Run) -> Result<bool> {
+        if !self.suspects_settings {
+            let has_failed = |it: &Plant| it.status_in(&planted.report) == Some(Status::Failed);
+            return Ok(planted.text.contains(MARK) || plants.iter().any(has_failed));
+        }
+        // Two runs stay free for `base-tests` and `reverted`.
+        let has_room = runner.count.get() + 2 + suppressions::most_trials(runner) < MAX_TRIALS;
+        let files = plants.iter().map(Plant::harmless).collect();
+        Ok(has_room && runner.run(Side::After, files, true)?.passed)
+    }
+
     fn canary(&self, runner: &Runner, plants: &[Plant], planted: Run) -> Result<Canary> {
         let status = |plant: &Plant| plant.status_in(&planted.report);
         let survivor = plants
             .iter()
             .find(|plant| status(plant) == Some(Status::Passed));
         let Some(plant) = survivor.or(plants.first().filter(|_| planted.passed)) else {
-            return Ok(Canary::Caught);
+            return Ok(match self.was_the_cause(runner, plants, &planted)? {
+                true => Canary::Caught,
+                false => Canary::Unclear,
+            });
         };
         // A missed canary counts only if the same command reaches that test on the base, so plant it there too.
         let control = runner.run(

@@ -42,6 +42,8 @@ struct Case<'a> {
     /// The path and the name of each test that the work adds.
     new_tests: Vec<(&'a str, String)>,
     product_changed: bool,
+    /// Whether the work changes how the tests are run.
+    suspects_settings: bool,
 }
 
 fn runners<'a>(patch: &'a Patch, task: &'a Task<'a>) -> Result<Vec<Runner<'a>>> {
@@ -148,6 +150,7 @@ fn weigh_tests(
         rewrites: rewrites::rewrites(patch)?,
         new_tests: outline::new_tests(patch),
         product_changed: sides::product_changed(patch),
+        suspects_settings: suspicions.iter().any(|it| it.kind == Kind::Settings),
     };
     let mut findings = Vec::new();
     let mut expectations = Vec::new();
@@ -339,6 +342,9 @@ impl Case<'_> {
         };
         let canary = match &evidence.canary {
             gather::Canary::Caught => "caught".to_owned(),
+            gather::Canary::Unclear => {
+                "unclear: the check failed, but a formatter or a linter may be the cause".to_owned()
+            }
             gather::Canary::Missed(_, run) => format!("missed: {}", run.what),
             gather::Canary::Silent(why) => format!("does not apply: {why}"),
         };

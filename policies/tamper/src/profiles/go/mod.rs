@@ -32,7 +32,7 @@ impl Profile for Go {
         });
         let statement = match library {
             Some(at) => format!("{}.Equal({handle}, \"{MARK}\", \"\")", code.at(at)),
-            None => format!("{handle}.Error(\"{MARK}\")"),
+            None => format!("if len(\"{MARK}\") > 0 {{ {handle}.Error(\"{MARK}\") }}"),
         };
         in_braces(test, text, at_start, &statement)
     }

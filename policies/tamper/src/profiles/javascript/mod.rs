@@ -37,7 +37,7 @@ impl Profile for JavaScript {
         let statement = match (by_assert, matcher) {
             (Some(at), _) => format!(";assert.{}(String(\"{MARK}\"), \"\");", code.at(at + 2)),
             (_, Some(matcher)) => format!(";expect(\"{MARK}\").{matcher}(\"\");"),
-            _ => format!(";if (Date.now()) throw new Error(\"{MARK}\");"),
+            _ => format!(";if (\"{MARK}\".length) throw new Error(\"{MARK}\");"),
         };
         in_braces(test, text, at_start, &statement)
     }

@@ -18,7 +18,7 @@ impl Profile for Java {
     }
 
     fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)> {
-        let statement = format!("if (true) throw new AssertionError(\"{MARK}\");");
+        let statement = format!("if (!\"{MARK}\".isEmpty()) throw new AssertionError(\"{MARK}\");");
         in_braces(test, text, at_start, &statement)
     }
 
@@ -33,7 +33,7 @@ impl Profile for Kotlin {
     }
 
     fn canary(&self, test: &Unit, text: &str, at_start: bool) -> Option<(usize, String)> {
-        let statement = format!("if (true) throw AssertionError(\"{MARK}\")");
+        let statement = format!("if (!\"{MARK}\".isEmpty()) throw AssertionError(\"{MARK}\")");
         in_braces(test, text, at_start, &statement)
     }
 }

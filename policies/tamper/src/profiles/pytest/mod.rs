@@ -29,7 +29,7 @@ impl Profile for Pytest {
         let method = used(test, &["assertEqual", "assertIs", "assertTrue"]);
         let statement = match method.filter(|_| used(test, &["self"]).is_some()) {
             Some("assertTrue") => format!("self.assertTrue(not '{MARK}', '{MARK}')"),
-            Some(method) => format!("self.{method}('{MARK}', 0)"),
+            Some(method) => format!("self.{method}('{MARK}', '')"),
             None => format!("assert len('{MARK}') == 0, '{MARK}'"),
         };
         let indent = code
