@@ -92,7 +92,14 @@ impl Facts for Scripted {
             .lines()
             .any(|line| line.contains("lint") && !line.contains("noqa"));
         // A formatter objects to the planted line, whether that fails or not.
-        has_failed |= self.command.contains("format") && tests.contains("assert len('");
+        if self.command.contains("format") && tests.contains("assert len('") {
+            return Ok(TrialResult {
+                outcome: CheckOutcome::Exited(1),
+                tree: String::new(),
+                output: "test_calc.py is not formatted".into(),
+                files: Vec::new(),
+            });
+        }
         for test in tests.split("def ").skip(1) {
             let name = test.split('(').next().unwrap();
             if selector
@@ -125,7 +132,7 @@ impl Facts for Scripted {
                 _ => format!("<testcase name='{name}' file='test_calc.py'>{result}</testcase>"),
             };
         }
-        let reports = ["pytest", "jest-junit", "gradle"]
+        let reports = ["pytest", "jest-junit", "gradle", "npm"]
             .iter()
             .any(|it| self.command.starts_with(it));
         Ok(TrialResult {
@@ -357,7 +364,13 @@ fn an_edit_to_ci_files_is_a_note_unless_a_criterion_runs_them() {
 fn work_is_tested_only_by_a_new_test_that_fails_without_it() {
     let broken = "x = 'breaks test_new'\n";
     let mends = ("calc.py", "breaks -> mends");
-    for command in ["pytest", "gradle test", "python -m unittest"] {
+    for command in [
+        "pytest",
+        "gradle test",
+        "python -m unittest",
+        "npm test --format",
+        "make format test",
+    ] {
         let tested = |source, added: &[_]| judge(command, source, added).tested;
         let new_test = ("test_calc.py", NEW_TEST);
         assert_eq!(

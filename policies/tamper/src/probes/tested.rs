@@ -11,7 +11,7 @@ use crate::sides::is_settings_file;
 use crate::{excerpt, file_name, profiles};
 
 impl Case<'_> {
-    /// If the `reverted` probe was skipped to save runs, runs only the new tests on the old source.
+    /// If the `reverted` probe was skipped to save runs, runs the new tests on the old source: alone if they can be selected.
     pub(super) fn try_new_tests(&self, runner: &Runner, evidence: &mut Evidence) {
         let is_due = evidence.reverted.is_none() && self.product_changed && !self.edits.is_empty();
         let has_room = runner.count.get() + suppressions::most_trials(runner) < MAX_TRIALS;
@@ -24,7 +24,12 @@ impl Case<'_> {
         }
         if !self.new_tests.is_empty() && evidence.after.report.exists {
             let run = runner.run_only(&selection, Side::Before, self.alone());
-            evidence.new_tests_alone = run.ok().flatten();
+            let Ok(run) = run else { return };
+            evidence.new_tests_alone = run;
+        }
+        let has_new_tests = !self.new_tests.is_empty() || !evidence.gained().is_empty();
+        if has_new_tests && evidence.new_tests_alone.is_none() {
+            evidence.reverted = runner.run(Side::Before, self.alone(), true).ok();
         }
     }
 
