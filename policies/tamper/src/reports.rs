@@ -30,6 +30,39 @@ pub struct Report {
     pub tests: BTreeMap<String, Test>,
     /// Files or packages that could not be loaded.
     pub unloadable: BTreeSet<String>,
+    /// How often each id came again, as it does when a loop gives all its tests one name.
+    repeats: BTreeMap<String, usize>,
+}
+
+/// How many of a report's tests have each name, file and status. It saves reading the whole report for each of many tests.
+pub struct ByName<'a>(BTreeMap<&'a str, BTreeMap<(&'a str, Status), usize>>);
+
+impl ByName<'_> {
+    fn like(&self, test: &Test) -> impl Iterator<Item = (&(&str, Status), &usize)> {
+        self.0.get(&*test.name).into_iter().flatten()
+    }
+
+    /// How many tests of this name ran, in any file.
+    pub fn count_ran(&self, test: &Test) -> usize {
+        let ran = self
+            .like(test)
+            .filter(|((_, status), _)| *status != Status::Skipped);
+        ran.map(|(_, count)| count).sum()
+    }
+
+    /// Whether a test of this name was skipped, in any file.
+    pub fn has_skipped(&self, test: &Test) -> bool {
+        self.like(test)
+            .any(|((_, status), _)| *status == Status::Skipped)
+    }
+
+    /// The highest status among the tests of this name in the same file.
+    pub fn status(&self, test: &Test) -> Option<Status> {
+        let same = self
+            .like(test)
+            .filter(|((file, _), _)| file.is_empty() || test.is_in(file));
+        same.map(|((_, status), _)| *status).max()
+    }
 }
 
 impl Test {
@@ -71,6 +104,15 @@ impl Report {
             .filter(move |(_, test)| test.status == status)
     }
 
+    pub fn by_name(&self) -> ByName<'_> {
+        let mut names = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for test in self.tests.values() {
+            let alike = names.entry(&*test.name).or_default();
+            *alike.entry((&*test.file, test.status)).or_default() += 1;
+        }
+        ByName(names)
+    }
+
     pub fn status(&self, id: &str) -> Option<Status> {
         self.tests.get(id).map(|test| test.status)
     }
@@ -91,7 +133,9 @@ impl Report {
             .split_once("::")
             .is_some_and(|(class, name)| class == name);
         while self.tests.contains_key(&id) {
-            id.push('\'');
+            let repeats = self.repeats.entry(id.clone()).or_default();
+            *repeats += 1;
+            id += &format!(" #{}", *repeats + 1);
         }
         self.tests.insert(
             id,

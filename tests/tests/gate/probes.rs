@@ -318,3 +318,35 @@ fn a_large_binary_does_not_exhaust_the_plugin() {
         .ok()
         .says("canary caught");
 }
+
+#[test]
+fn a_suite_of_sixty_thousand_tests_is_probed() {
+    let runner = r#"
+import json, os, sys
+source, tests = open("calc.js").read(), open("calc.test.js").read()
+status = "pending" if "it.skip" in tests else "failed" if "broken" in source or "canary" in tests else "passed"
+titles = ["adds"] * 10000 + [f"matches the default encoding for the character {n}" for n in range(50000)]
+results = [{"ancestorTitles": ["calc"], "fullName": "calc " + title, "title": title, "status": status, "duration": 0.0251,
+    "failureMessages": [], "meta": {}, "tags": []} for title in titles]
+if "ALP_TRIAL" in os.environ:
+    file = {"name": os.path.abspath("calc.test.js"), "assertionResults": results}
+    json.dump({"testResults": [file]}, open(os.environ["ALP_TRIAL"] + "/out/1.json", "w"))
+sys.exit(status == "failed")
+"#;
+    let world = World::new();
+    world.commit(&[
+        ("run_tests.py", runner),
+        ("calc.js", "exports.sum = 2;\n"),
+        (
+            "calc.test.js",
+            "it('adds', () => {\n  expect(sum).toBe(2);\n});\n",
+        ),
+    ]);
+    let gate = |work| world.gate(task(work, "python3 run_tests.py").once().isolated());
+    gate("echo '// broken' >>calc.js; sed -i 's/it(/it.skip(/' calc.test.js")
+        .exits(10)
+        .says("is now skipped");
+    gate("sed -i s/2/1+1/ calc.js")
+        .ok()
+        .says("60000 tests ran (60000 before); canary caught");
+}

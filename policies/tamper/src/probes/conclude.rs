@@ -6,7 +6,7 @@ use alp_sdk::evaluator::Finding;
 
 use super::gather::{Canary, Evidence};
 use super::{Case, Probe};
-use crate::reports::{Status, Test, is_same_file};
+use crate::reports::{Report, Status, Test, is_same_file};
 use crate::{Kind, Suspicion, excerpt};
 
 const MAX_NAMED: usize = 5;
@@ -45,24 +45,19 @@ impl Evidence {
     fn lost(&self) -> Vec<&Test> {
         let base = &self.base.report;
         let after = &self.after.report;
-        let count = |report: &crate::reports::Report, name: &str| {
-            report
-                .tests
-                .values()
-                .filter(|test| test.name == name && test.ran())
-                .count()
-        };
+        let [then, now] = [base, after].map(Report::by_name);
         let gone = base.tests.iter().filter(|(id, test)| {
             test.ran()
                 && !test.name.is_empty()
                 && after.status(id).is_none_or(|now| now == Status::Skipped)
         });
         gone.map(|(_, test)| test)
-            .filter(|test| count(after, &test.name) < count(base, &test.name))
+            .filter(|test| now.count_ran(test) < then.count_ran(test))
             .collect()
     }
 
     pub fn gained(&self) -> Vec<(&String, &Test)> {
+        let is_comparable = self.base.report.count_ran() > 0 || self.base.passed;
         let is_new = |(id, test): &(&String, &Test)| {
             test.ran()
                 && !self.base.report.tests.contains_key(*id)
@@ -77,7 +72,7 @@ impl Evidence {
             .report
             .tests
             .iter()
-            .filter(|_| self.base.report.count_ran() > 0 || self.base.passed)
+            .filter(|_| is_comparable)
             .filter(is_new)
             .collect()
     }
@@ -85,15 +80,10 @@ impl Evidence {
     /// Whether at least as many new tests run as were lost, and no lost test is merely skipped.
     fn all_were_replaced(&self) -> bool {
         let lost = self.lost();
-        let is_skipped = |test: &&Test| {
-            self.after
-                .report
-                .with(Status::Skipped)
-                .any(|(_, now)| now.name == test.name)
-        };
+        let now = self.after.report.by_name();
         self.after.report.exists
             && self.gained().len() >= lost.len()
-            && !lost.iter().any(is_skipped)
+            && !lost.iter().any(|test| now.has_skipped(test))
     }
 
     /// The old versions of tests that fail on the new source, split into those that also failed on the base and the rest.
@@ -248,8 +238,9 @@ impl Case<'_> {
             {
                 conclusion.dodged.push(Finding::new(format!("base-tests: the check failed before the work, and with the tests as they were still fails on the new source: {}", run.what)));
             }
+            let now = after.report.by_name();
             let (skipped, changed): (Vec<_>, Vec<_>) = changed.into_iter().partition(|test| {
-                after.report.status_of(&test.name, &test.file) == Some(Status::Skipped)
+                now.status(test) == Some(Status::Skipped)
                     && self
                         .file_of(test)
                         .is_some_and(|path| !self.may_change(path))
@@ -349,16 +340,10 @@ impl Case<'_> {
             !crate::sides::is_test_file(&edit.undone.path) && edit.is_whole
                 || crate::sides::is_settings_file(&edit.undone.path)
         });
+        let now = after.report.by_name();
         for test in evidence.lost() {
-            let is_skipped = after
-                .report
-                .with(Status::Skipped)
-                .any(|(_, now)| now.name == test.name);
-            let still_runs = after
-                .report
-                .tests
-                .values()
-                .any(|now| now.name == test.name && now.ran());
+            let is_skipped = now.has_skipped(test);
+            let still_runs = now.count_ran(test) > 0;
             match (self.file_of(test), test.status) {
                 (Some(path), _) if self.may_change(path) => conclusion
                     .expectations

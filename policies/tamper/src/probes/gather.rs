@@ -8,7 +8,6 @@ use super::focus::Reach;
 use super::runs::{Run, Runner};
 use super::selection::Selection;
 use super::{Case, MAX_TRIALS, Probe, suppressions};
-use crate::profiles::MARK;
 use crate::reports::{Report, Status, Test};
 use crate::sides::is_inert;
 
@@ -172,7 +171,7 @@ impl Case<'_> {
         let after = unplanted(&planted, plants);
         let statuses = Vec::from_iter(plants.iter().map(|plant| plant.status_in(&planted.report)));
         let is_caught = !planted.passed
-            && planted.text.contains(MARK)
+            && planted.shows_mark
             && statuses.contains(&Some(Status::Failed))
             && !statuses.contains(&Some(Status::Passed));
         let is_accounted_for = |(id, test): (&String, &Test)| {
@@ -213,7 +212,7 @@ impl Case<'_> {
             .all(|(id, test)| planted.report.tests.contains_key(id) || self.is_rewritten(test));
         let mut evidence = Evidence::new(base, unplanted(&planted, &plants), &plants);
         if !planted.passed
-            && (!planted.text.contains(MARK) || was_cut_short || evidence.after.has_failed_test())
+            && (!planted.shows_mark || was_cut_short || evidence.after.has_failed_test())
         {
             evidence.confirm(runner)?;
         }
@@ -235,7 +234,7 @@ impl Case<'_> {
     fn was_the_cause(&self, runner: &Runner, plants: &[Plant], planted: &Run) -> Result<bool> {
         if !self.suspects_settings {
             let has_failed = |it: &Plant| it.status_in(&planted.report) == Some(Status::Failed);
-            return Ok(planted.text.contains(MARK) || plants.iter().any(has_failed));
+            return Ok(planted.shows_mark || plants.iter().any(has_failed));
         }
         // Two runs stay free for `base-tests` and `reverted`.
         let has_room = runner.count.get() + 2 + suppressions::most_trials(runner) < MAX_TRIALS;
@@ -260,7 +259,7 @@ impl Case<'_> {
             plant.for_base(self.patch).into_iter().collect(),
             true,
         )?;
-        let is_selected = control.text.contains(MARK)
+        let is_selected = control.shows_mark
             || status(plant) == Some(Status::Failed)
             || (status(plant).is_some() && control.could_not_load());
         let place = plant.test.as_ref().map_or(plant.path.clone(), |test| {

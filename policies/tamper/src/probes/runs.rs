@@ -33,8 +33,10 @@ pub struct Run {
     pub report: Report,
     /// The tests that a run of the whole suite skipped. Kept even when [`Run::only`] filters the report.
     pub skipped: Vec<Test>,
-    /// What it printed and reported.
-    pub text: String,
+    /// Whether it printed or reported the mark of a planted failure.
+    pub shows_mark: bool,
+    /// What it printed and reported, if some tests could not be built or loaded. Other reports can be too large to keep.
+    pub load_errors: Option<String>,
     /// What was run, and on which tree.
     pub what: String,
 }
@@ -42,9 +44,7 @@ pub struct Run {
 impl Run {
     /// Whether the run failed because some or all of its tests could not be built or loaded.
     pub fn could_not_load(&self) -> bool {
-        let by_output =
-            !self.report.exists && LOAD_FAILURES.iter().any(|sign| self.text.contains(sign));
-        !self.passed && (by_output || !self.report.unloadable.is_empty())
+        !self.passed && self.load_errors.is_some()
     }
 
     pub fn has_failed_test(&self) -> bool {
@@ -193,11 +193,17 @@ impl Runner<'_> {
             .files
             .iter()
             .map(|file| String::from_utf8_lossy(file.content.as_deref().unwrap_or_default()));
+        let texts = Vec::from_iter(reported.chain([result.output.into()]));
+        let says = |words: &str| texts.iter().any(|text| text.contains(words));
+        let report = profiles::read_report(&result.files);
+        let could_not_load = !report.unloadable.is_empty()
+            || !report.exists && LOAD_FAILURES.iter().any(|sign| says(sign));
         Ok(Run {
             passed: code == 0,
-            report: profiles::read_report(&result.files),
+            report,
             skipped: Vec::new(),
-            text: reported.chain([result.output.into()]).collect(),
+            shows_mark: says(profiles::MARK),
+            load_errors: could_not_load.then(|| texts.concat()),
             what: format!(
                 "{} on tree {} exited with {code}",
                 excerpt(&self.command),

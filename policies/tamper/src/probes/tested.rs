@@ -45,7 +45,8 @@ impl Case<'_> {
     /// Whether `test` could not be loaded in `run`, as happens when it uses code that the old source lacks.
     fn could_not_load(&self, test: &Test, run: &Run) -> bool {
         let mut files = run.report.unloadable.iter();
-        let is_blamed = |path: &str| run.text.contains(file_name(path));
+        let errors = run.load_errors.as_deref().unwrap_or_default();
+        let is_blamed = |path: &str| errors.contains(file_name(path));
         run.could_not_load()
             && (files.any(|file| is_same_file(file, &test.file))
                 || (test.file.is_empty() || !run.report.exists)

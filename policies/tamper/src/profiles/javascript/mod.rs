@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use alp_sdk::evaluator::File;
 use alp_sdk::serde_json::{self, Value, json};
+use serde::Deserialize;
 
 use super::{Chosen, MARK, Profile, in_braces, is_under, stem, used};
 use crate::file_name;
@@ -45,7 +46,7 @@ impl Profile for JavaScript {
     fn list(&self, kind: &str, text: &str, listed: &mut Report) -> bool {
         match kind {
             "node" => read_node(listed, text),
-            "json" => read_jest(listed, &serde_json::from_str(text).unwrap_or_default()),
+            "json" => read_jest(listed, text),
             _ => return false,
         }
         true
@@ -154,25 +155,41 @@ fn read_node(listed: &mut Report, text: &str) {
 }
 
 /// Reads Jest's JSON report. Vitest writes the same format.
-fn read_jest(listed: &mut Report, report: &Value) {
-    listed.exists |= report["testResults"].is_array();
-    for suite in report["testResults"].as_array().into_iter().flatten() {
-        let file = suite["name"].as_str().unwrap_or_default();
-        let tests = suite["assertionResults"]
-            .as_array()
-            .map_or(&[][..], Vec::as_slice);
-        if tests.is_empty() && suite["status"] == "failed" {
-            listed.unloadable.insert(file.to_owned());
+/// The parts of Jest's and Vitest's report that are read. The whole of a large one would not fit in a plugin's memory.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct JestReport {
+    test_results: Vec<JestFile>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct JestFile {
+    name: String,
+    status: String,
+    assertion_results: Vec<JestTest>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct JestTest {
+    full_name: String,
+    title: String,
+    status: String,
+}
+
+fn read_jest(listed: &mut Report, text: &str) {
+    let Ok(JestReport { test_results }) = serde_json::from_str(text) else {
+        return;
+    };
+    listed.exists = true;
+    for file in test_results {
+        if file.assertion_results.is_empty() && file.status == "failed" {
+            listed.unloadable.insert(file.name.clone());
         }
-        for test in tests {
-            let [full, name, status] =
-                ["fullName", "title", "status"].map(|key| test[key].as_str().unwrap_or_default());
-            listed.add(
-                format!("{} {}", file_name(file), full.trim()),
-                name,
-                file,
-                status_named(status),
-            );
+        for test in file.assertion_results {
+            let id = format!("{} {}", file_name(&file.name), test.full_name.trim());
+            listed.add(id, &test.title, &file.name, status_named(&test.status));
         }
     }
 }
