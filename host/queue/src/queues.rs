@@ -107,9 +107,11 @@ pub fn read(env: &Environment, store: &Store, queue: &Queue) -> Result<(Queue, V
             )];
         }
     }
-    for item in items.iter_mut().filter(|item| is_mended(store, item)) {
-        item.state = State::Pending;
-        item.reasons = vec!["it is accepted, and lands when the queue is resumed".to_owned()];
+    for item in &mut items {
+        if let Some((state, why)) = since_it_failed(store, item) {
+            item.state = state;
+            item.reasons = vec![why];
+        }
     }
     if !is_live {
         queue.stopped = queue.stopped.or(queue
@@ -124,16 +126,20 @@ pub fn read(env: &Environment, store: &Store, queue: &Queue) -> Result<(Queue, V
     Ok((queue, items, is_live))
 }
 
-/// Whether the task failed, and a person has since accepted its work or had it fixed.
-fn is_mended(store: &Store, item: &Item) -> bool {
+/// The state and reason to show for a task that failed, if a person has since accepted its work or is having it fixed.
+fn since_it_failed(store: &Store, item: &Item) -> Option<(State, String)> {
     let has_failed = matches!(item.state, State::Escalated | State::HardStop);
-    let dir = item.runs.first().filter(|_| has_failed);
-    let run = dir.and_then(|dir| store.run(dir).ok().flatten());
-    run.is_some_and(|run| {
-        // Work that a merge sent back was already accepted, so only a later decision counts.
-        let is_news = !item.was_returned || run.decision().map(|it| it.decided_at) > item.ended_at;
-        is_news && can_land(&run)
-    })
+    let dir = item.runs.first().filter(|_| has_failed)?;
+    let run = store.run(dir).ok()??;
+    if run.outcome == Outcome::Running && store.run_is_live(dir).ok()? {
+        let name = item.run_name()?;
+        let why = format!("it is being reworked; `alp gate wait {name}` waits for it");
+        return Some((State::Running, why));
+    }
+    // Work that a merge sent back was already accepted, so only a later decision counts.
+    let is_news = !item.was_returned || run.decision().map(|it| it.decided_at) > item.ended_at;
+    let why = "it is accepted, and lands when the queue is resumed";
+    (is_news && can_land(&run)).then(|| (State::Pending, why.to_owned()))
 }
 
 fn follow_branch(
@@ -186,7 +192,7 @@ fn follow_branch(
         {
             item.state = State::Escalated;
             item.reasons = vec![why];
-            // Only a later decision can fix this, and `reverted_by_hand` found none. Set the time so that `is_mended`
+            // Only a later decision can fix this, and `reverted_by_hand` found none. Set the time so that `since_it_failed`
             // ignores older ones.
             item.was_returned = true;
             item.ended_at = Some(alp_store::now());

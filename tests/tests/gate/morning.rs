@@ -55,6 +55,25 @@ fn rework_takes_the_place_of_what_had_landed() {
 }
 
 #[test]
+fn a_failed_task_shows_as_running_while_it_is_reworked() {
+    let world = World::new();
+    let script = format!(
+        "if grep -q 'Use [c]apitals' <<<$PROMPT; then {}; fi",
+        endless()
+    );
+    let tasks = [named("a", &script, "test -s a")];
+    queue(&world, &tasks, &[]).exits(10);
+    assert_eq!(states_now(&world), "a:escalated");
+    world
+        .sh("alp gate resume a --hint 'Use capitals' --background")
+        .ok();
+    eventually("the rework", || states_now(&world) == "a:running");
+    world.sh("alp queue status").prints("alp gate wait a-");
+    world.sh("alp gate cancel a").ok();
+    assert_eq!(states_now(&world), "a:escalated");
+}
+
+#[test]
 fn a_rejected_task_goes_with_those_that_need_it_and_comes_back_when_accepted() {
     for before in ["true", PUSH] {
         let world = night();
