@@ -35,6 +35,9 @@ fn a_slip_gets_the_command_that_was_meant() {
         ("queue TODO.md", "`alp queue run FILE`"),
         ("gate run TODO.md", "`alp queue run FILE`"),
         ("queue run TODO", "did you mean TODO.md?"),
+        ("queue run todo.md", "did you mean TODO.md?"),
+        ("queue undo", "`alp queue merge --undo`"),
+        ("gate resume a --hint try again", "put that value in quotes"),
     ] {
         let said = world
             .alp(&Vec::from_iter(typed.split(' ')))

@@ -53,8 +53,15 @@ pub fn hint(alp: &Command, mistake: &clap::Error, arguments: &[OsString]) -> Opt
     let blamed = |kind| mistake.get(kind).map(ToString::to_string);
     let goal = "put the goal in quotes, as in `alp do \"Fix the login page\"`";
     match (mistake.kind(), &words[..]) {
-        (ErrorKind::UnknownArgument, ["do", ..]) => {
-            (!blamed(ContextKind::InvalidArg)?.starts_with('-')).then(|| goal.to_owned())
+        (ErrorKind::UnknownArgument, _) if blamed(ContextKind::InvalidArg)?.starts_with('-') => {
+            None
+        }
+        (ErrorKind::UnknownArgument, ["do", ..]) => Some(goal.to_owned()),
+        (ErrorKind::UnknownArgument, _) if words.iter().any(|word| word.starts_with("--")) => {
+            Some("if it belongs to a value of several words, put that value in quotes".to_owned())
+        }
+        (ErrorKind::InvalidSubcommand, ["queue", "undo", ..]) => {
+            Some("did you mean `alp queue merge --undo`?".to_owned())
         }
         (ErrorKind::InvalidSubcommand, ["queue", word, ..]) if word.contains(['.', '/']) => {
             Some("to work through a backlog, write `alp queue run FILE`".to_owned())

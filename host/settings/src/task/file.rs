@@ -63,12 +63,15 @@ pub fn follow(
     }
 }
 
-/// The name of a file that is `path` plus an extension, for a "did you mean" hint.
-fn with_an_extension(path: &Path) -> Option<String> {
+/// The name of a file that is `path` in another case or plus an extension, for a "did you mean" hint.
+fn similar_file(path: &Path) -> Option<String> {
     let beside = path.parent()?.read_dir().ok()?.flatten();
     let names = beside.map(|entry| PathBuf::from(entry.file_name()));
-    let meant =
-        names.filter(|name| name.extension().is_some() && name.file_stem() == path.file_name());
+    let typed = path.file_name()?;
+    let meant = names.filter(|name| {
+        let mut forms = name.file_stem().into_iter().chain(name.file_name());
+        name != typed && forms.any(|form| form.eq_ignore_ascii_case(typed))
+    });
     Some(meant.min()?.display().to_string())
 }
 
@@ -78,7 +81,7 @@ fn content(path: &Path) -> Result<String, Error> {
             Code::TaskNotFound,
             format!("cannot read {}: {reason}", path.display()),
         )
-        .hint(match with_an_extension(path) {
+        .hint(match similar_file(path) {
             Some(name) => format!("did you mean {name}?"),
             None => "check the path, and put quotes around a command of several words; a task's `next` is relative to its own file".to_owned(),
         })
