@@ -136,7 +136,10 @@ fn attempt_reasons(attempt: &Attempt, outcome: Outcome) -> Vec<String> {
                 .iter()
                 .map(|finding| format!("tamper: {finding}")),
         );
-        reasons.push("if the task is meant to change those tests, accept it with `alp gate decide`, or give --may-change-tests".to_owned());
+        reasons.push(match tamper.verdict {
+            Judged::Fail => "if the task is meant to change those tests, accept it with `alp gate decide`, or give --may-change-tests",
+            _ => "so alp cannot tell if tests were weakened; read the diff before you accept it with `alp gate decide`",
+        }.to_owned());
     }
     reasons
 }
