@@ -1,5 +1,7 @@
 //! Looking at the base before any worker is paid.
 
+use std::path::PathBuf;
+
 use alp_engine::{Engine, PLANTED, Runtime, Scratch};
 use alp_judge::{Candidate, Judge, Origin};
 use alp_model::action::{CheckStep, CommonCheck};
@@ -82,6 +84,20 @@ impl<'a> Base<'a> {
 }
 
 impl Gate<'_> {
+    /// Names the changes that no worker of a queue will get. `backlog` is relative to the top of the repository.
+    pub fn warn_of_uncommitted(
+        self,
+        request: Request,
+        backlog: &[PathBuf],
+        on_event: OnEvent,
+    ) -> Result<()> {
+        let base = Base::open(self, request, on_event)?;
+        if let Some(files) = uncommitted(&base.loaded, &base.snapshots, backlog) {
+            base.context.warn(files);
+        }
+        Ok(())
+    }
+
     /// Fails if a check of the task needs a program that its queue's base lacks.
     pub fn look_for_programs(self, request: Request, on_event: OnEvent) -> Result<()> {
         let base = Base::open(self, request, on_event)?;
@@ -97,10 +113,7 @@ impl Gate<'_> {
     ) -> Result<Vec<CommonCheck>> {
         let base = Base::open(self, request, on_event)?;
         let Base {
-            context,
-            loaded,
-            snapshots,
-            ..
+            context, loaded, ..
         } = &base;
         let on_step = |step: alp_judge::Step| context.on_step(step);
         let judge = base.judge(&on_step);
@@ -147,11 +160,7 @@ impl Gate<'_> {
                     ));
                     Some(known)
                 }
-                _ => bail!(fails_on_base(
-                    step,
-                    result,
-                    &cure(loaded, snapshots, result)
-                )),
+                _ => bail!(fails_on_base(step, result, &cure(loaded, result))),
             };
             common.push(CommonCheck {
                 key: key.clone(),
@@ -180,10 +189,10 @@ fn fails_on_base(step: &CheckStep, result: &CriterionResult, cure: &str) -> Erro
     Error::new(Code::BaseFails, message).hint(format!("{cure}{output}"))
 }
 
-fn cure(loaded: &LoadedTask, snapshots: &Snapshots, result: &CriterionResult) -> String {
+fn cure(loaded: &LoadedTask, result: &CriterionResult) -> String {
     let output = String::from_iter(result.output()).to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
-    let likely = if let Some(why) = loaded.missing_program(result) {
+    if let Some(why) = loaded.missing_program(result) {
         format!("it {why}: install that, or name a command that does in `taskDefaults.setup`")
     } else if result.timed_out {
         "give it longer, with --check-timeout or `ac_timeout_sec`".to_owned()
@@ -196,18 +205,26 @@ fn cure(loaded: &LoadedTask, snapshots: &Snapshots, result: &CriterionResult) ->
             .to_owned()
     } else {
         "mend it first. If it fails only for some broken tests, --known-failures lets those fail, and no others".to_owned()
-    };
-    let files = uncommitted(loaded, snapshots).map(|files| format!("\nAlso, {files}"));
-    likely + &files.unwrap_or_default()
+    }
 }
 
-/// A warning that lists the user's uncommitted changes, which a workspace lacks.
-pub fn uncommitted(loaded: &LoadedTask, snapshots: &Snapshots) -> Option<String> {
+/// A warning that lists the user's uncommitted changes, which a workspace lacks. `backlog` has the files that hold the tasks.
+pub fn uncommitted(
+    loaded: &LoadedTask,
+    snapshots: &Snapshots,
+    backlog: &[PathBuf],
+) -> Option<String> {
     let status = loaded.checkout.status(&snapshots.path).ok()?;
     let status = String::from_utf8_lossy(&status);
     let paths = status.lines().filter_map(|line| line.get(3..));
-    // Leave out `.alp/`: alp reads those files from the checkout, not from the workspace.
-    let paths = Vec::from_iter(paths.filter(|path| !path.starts_with(".alp/")));
+    // alp reads its settings and the backlog from the checkout, not from the workspace.
+    let is_read = |path: &str| {
+        path.starts_with(".alp/")
+            || backlog
+                .iter()
+                .any(|file| file.starts_with(path.trim_matches('"')))
+    };
+    let paths = Vec::from_iter(paths.filter(|path| !is_read(path)));
     (!paths.is_empty()).then(|| {
         format!(
             "a workspace has only what is committed, and so lacks your changes to {}",

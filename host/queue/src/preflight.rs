@@ -1,6 +1,7 @@
 //! What is tried before a queue exists: each agent, and each check that several tasks share.
 
 use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use alp_engine::{AgentSpec, Confinement, Engine, Runtime};
 use alp_gate::{Event, Gate, TaskOutline, installed_agents};
@@ -71,6 +72,9 @@ impl PlannedQueue {
             }
             self.count_steps(index, outline, &mut owners);
         }
+        if !self.tasks.is_empty() {
+            gate.warn_of_uncommitted(self.request(gate, 0)?, &self.backlog_files(), on_event)?;
+        }
         owners.retain(|_, owners| owners.is_common());
         let mut untried = Vec::from_iter(owners);
         untried.sort_by(|a, b| (b.1.tasks[0], &b.0).cmp(&(a.1.tasks[0], &a.0)));
@@ -91,6 +95,18 @@ impl PlannedQueue {
         }
         self.queue.common = common;
         Ok(())
+    }
+
+    /// The repository's files that hold the tasks.
+    fn backlog_files(&self) -> Vec<PathBuf> {
+        let files = self
+            .tasks
+            .iter()
+            .filter_map(|(_, task)| match &task.origin {
+                Some(origin) => origin.file.as_deref().map(Path::new),
+                None => task.file.real_path.strip_prefix(&self.queue.top).ok(),
+            });
+        files.map(Path::to_owned).collect()
     }
 
     fn count_steps(

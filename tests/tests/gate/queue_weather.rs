@@ -224,6 +224,22 @@ fn a_goal_is_not_begun_without_its_checks_program_and_waits_out_an_outage() {
 }
 
 #[test]
+fn a_queue_names_the_uncommitted_changes_but_not_its_backlog() {
+    let world = World::new();
+    world.write("TODO.md", "- [ ] Make a\n");
+    world.write("tasks/b.yaml", "{id: b, goal: Make b}");
+    let check = || {
+        world
+            .sh("alp queue check TODO.md tasks --check true --command true")
+            .ok()
+    };
+    let clean = check();
+    assert!(!clean.stderr.contains("lacks your changes"), "{clean}");
+    world.write("README.md", "Changed\n");
+    check().says("lacks your changes to README.md\n");
+}
+
+#[test]
 fn a_worker_is_stopped_for_its_silence_and_not_for_its_length() {
     let world = World::new();
     let run = |script: &str| {

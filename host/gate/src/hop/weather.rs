@@ -25,7 +25,7 @@ impl RunningHop<'_> {
             return Ok(());
         }
         preflight::installed_agents(&self.loaded.engine, &self.loaded.task)?;
-        if let Some(files) = preflight::uncommitted(self.loaded, &self.site.snapshots) {
+        if let Some(files) = preflight::uncommitted(self.loaded, &self.site.snapshots, &[]) {
             self.context.warn(files);
         }
         preflight::refuse_missing_programs(self.loaded, &self.judge, self.site.base())

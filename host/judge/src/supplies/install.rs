@@ -178,7 +178,7 @@ impl Judge<'_> {
         {
             return error;
         }
-        let hint = "it fails without the work too; check the network and the registry, then resume";
+        let hint = "it fails without the work too; check the network and the registry, commit any fix to the project, and try again";
         Error::new(Code::DependenciesUnavailable, failure.message)
             .hint(hint)
             .into()
