@@ -154,8 +154,7 @@ fn read_node(listed: &mut Report, text: &str) {
     }
 }
 
-/// Reads Jest's JSON report. Vitest writes the same format.
-/// The parts of Jest's and Vitest's report that are read. The whole of a large one would not fit in a plugin's memory.
+/// The parts that are read of the JSON report of Jest and Vitest. The whole of a large one would not fit in a plugin's memory.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct JestReport {
