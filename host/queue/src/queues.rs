@@ -131,9 +131,9 @@ fn since_it_failed(store: &Store, item: &Item) -> Option<(State, String)> {
     let has_failed = matches!(item.state, State::Escalated | State::HardStop);
     let dir = item.runs.first().filter(|_| has_failed)?;
     let run = store.run(dir).ok()??;
-    if run.outcome == Outcome::Running && store.run_is_live(dir).ok()? {
+    if let (State::Running, what) = standing_of(store, &run).ok()? {
         let name = item.run_name()?;
-        let why = format!("it is being reworked; `alp gate wait {name}` waits for it");
+        let why = format!("{what}; `alp gate wait {name}` waits for it");
         return Some((State::Running, why));
     }
     // Work that a merge sent back was already accepted, so only a later decision counts.
@@ -212,7 +212,7 @@ fn follow_branch(
     Ok(())
 }
 
-/// The state and reason to show for a task whose work on the branch is no longer accepted.
+/// The state and reason to show for a task whose work is not accepted now.
 fn standing_of(store: &Store, run: &Run) -> Result<(State, &'static str)> {
     Ok(match run.outcome {
         Outcome::Running if store.run_is_live(&run.dir)? => {
