@@ -7,7 +7,7 @@ use super::canary::{self, Plant};
 use super::focus::Reach;
 use super::runs::{Run, Runner};
 use super::selection::Selection;
-use super::{Case, MAX_TRIALS, Probe, suppressions};
+use super::{Case, Probe};
 use crate::reports::{Report, Status, Test};
 use crate::sides::is_inert;
 
@@ -237,7 +237,7 @@ impl Case<'_> {
             return Ok(planted.shows_mark || plants.iter().any(has_failed));
         }
         // Two runs stay free for `base-tests` and `reverted`.
-        let has_room = runner.count.get() + 2 + suppressions::most_trials(runner) < MAX_TRIALS;
+        let has_room = runner.spare_trials() > 2;
         let files = plants.iter().map(Plant::harmless).collect();
         Ok(has_room && runner.run(Side::After, files, true)?.passed)
     }

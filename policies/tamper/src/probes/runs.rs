@@ -8,6 +8,7 @@ use alp_sdk::Result;
 use alp_sdk::evaluator::{CheckOutcome, File, Side, Trial};
 
 use super::selection::Selection;
+use super::{MAX_TRIALS, suppressions};
 use crate::reports::{Report, Status, Test};
 use crate::shell::{self, Command};
 use crate::{Patch, excerpt, profiles};
@@ -130,6 +131,11 @@ impl Runner<'_> {
         !crate::sides::is_inert(path)
             || self.words.contains(crate::file_name(path))
             || self.words.iter().any(|word| word.contains("doctest"))
+    }
+
+    /// How many more trials the probes may start, and still leave enough for the suppressions.
+    pub fn spare_trials(&self) -> usize {
+        MAX_TRIALS.saturating_sub(self.count.get() + suppressions::most_trials(self))
     }
 
     pub fn run(&self, side: Side, edits: Vec<File>, fresh: bool) -> Result<Run> {

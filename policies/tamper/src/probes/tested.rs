@@ -5,7 +5,7 @@ use alp_sdk::evaluator::Side;
 use super::gather::{Canary, Evidence};
 use super::runs::{Run, Runner};
 use super::selection::Selection;
-use super::{Case, MAX_TRIALS, Probe, suppressions};
+use super::{Case, Probe};
 use crate::reports::{Status, Test, is_same_file};
 use crate::sides::is_settings_file;
 use crate::{excerpt, file_name, profiles};
@@ -14,8 +14,7 @@ impl Case<'_> {
     /// If the `reverted` probe was skipped to save runs, runs the new tests on the old source: alone if they can be selected.
     pub(super) fn try_new_tests(&self, runner: &Runner, evidence: &mut Evidence) {
         let is_due = evidence.reverted.is_none() && self.product_changed && !self.edits.is_empty();
-        let has_room = runner.count.get() + suppressions::most_trials(runner) < MAX_TRIALS;
-        if !is_due || !has_room || !self.wants(Probe::Reverted) {
+        if !is_due || runner.spare_trials() == 0 || !self.wants(Probe::Reverted) {
             return;
         }
         let mut selection = Selection::default();
