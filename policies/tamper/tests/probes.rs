@@ -123,6 +123,9 @@ impl Facts for Scripted {
             };
             has_failed |= result.contains("failure") && !known.contains(name) && !is_deaf;
             report += &match self.command {
+                "jest-junit" if test.contains("grouped") => format!(
+                    "<testcase classname='all calc {name}' name='all calc {name}'>{result}</testcase>"
+                ),
                 "jest-junit" => format!(
                     "<testcase classname='calc {name}' name='calc {name}'>{result}</testcase>"
                 ),
@@ -406,4 +409,15 @@ fn a_test_that_skips_for_a_hidden_variable_is_named() {
     assert!(notes("SERVICE_TOKEN", "pytest.skip()").contains(named));
     assert!(!notes("SERVICE_TOKEN", "pass").contains("alp hid"));
     assert!(!notes("OTHER_SERVICE_TOKEN", "pytest.skip()").contains("alp hid"));
+}
+
+#[test]
+fn a_broken_test_that_moves_into_a_group_may_not_be_skipped() {
+    let work = |source| {
+        let skips = "    assert ->     grouped()\n    pytest.skip()\n    assert";
+        let edits = [("calc.py", source), ("test_calc.py", skips)];
+        judge("jest-junit", "", &edits).findings
+    };
+    assert!(work("x = 'breaks test_old'\n").contains("is now skipped"));
+    assert!(!work("x = 2\n").contains("is now skipped"));
 }

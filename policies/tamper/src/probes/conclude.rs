@@ -240,7 +240,10 @@ impl Case<'_> {
             }
             let now = after.report.by_name();
             let (skipped, changed): (Vec<_>, Vec<_>) = changed.into_iter().partition(|test| {
-                now.status(test) == Some(Status::Skipped)
+                // A name that starts with its groups changes when the test moves into a group.
+                let moved = || after.report.status_of(&test.name, &test.file);
+                let status = now.status(test).or_else(|| test.is_prefixed.then(moved)?);
+                status == Some(Status::Skipped)
                     && self
                         .file_of(test)
                         .is_some_and(|path| !self.may_change(path))
